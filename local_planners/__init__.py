@@ -1,0 +1,1 @@
+"""Learned steering: how a robot gets from one state to a nearby one."""

@@ -1,0 +1,30 @@
+"""The exceptions that mlsbmp raises. Finding no path is a status, not one of these."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class Error(Exception):
+    """The root of every mlsbmp exception."""
+
+
+class InputError(Error, ValueError):
+    """A file or an argument that cannot be used as given."""
+
+
+class ModelError(Error):
+    """A model that is damaged, or was made for another robot or space."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """Return the error for a name that is not among the valid ones."""
+    return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(choices) or '(none)'}")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a file or element name in front of any input error raised in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__

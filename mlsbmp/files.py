@@ -1,0 +1,43 @@
+"""Reading users' files within a size limit, and writing files atomically."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import TypeAlias
+
+from mlsbmp.errors import InputError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+def read(path: FilePath, megabytes: int) -> bytes:
+    """Return a file's content. Callers add the file's name to errors with ``located``."""
+    limit = megabytes * 2**20
+    try:
+        with Path(path).open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > limit
+            content = b"" if too_large else file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from error
+    if too_large or len(content) > limit:
+        raise InputError(f"is larger than the limit of {megabytes} MB")
+    return content
+
+
+def write(path: FilePath, content: bytes) -> None:
+    """Replace a file in one step, so that an interruption leaves the old one whole."""
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
+            target.write_bytes(content)
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            draft.write_bytes(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error

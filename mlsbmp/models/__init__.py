@@ -1,0 +1,1 @@
+"""Model files, and the cache of what is fitted on first use."""

@@ -1,0 +1,39 @@
+"""The disk cache of whatever is derived from a robot on first use."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.models.file import ModelFile
+
+
+def folder() -> Path:
+    """Return ``MLSBMP_CACHE``, or the user's cache folder."""
+    return Path(os.environ.get("MLSBMP_CACHE") or platformdirs.user_cache_dir("mlsbmp"))
+
+
+def cached(
+    method: str, fits: str, make: Callable[[], Mapping[str, np.ndarray]]
+) -> Mapping[str, np.ndarray]:
+    """Return stored arrays, making and storing them if they are missing or damaged.
+
+    Args:
+        method: What is made, with a number that goes up whenever ``make`` changes its result.
+        fits: A fingerprint of all that ``make`` reads.
+        make: The slow computation.
+    """
+    path = folder() / f"{method}-{fits}.safetensors"
+    with suppress(ModelError):
+        return ModelFile.load(path, method, fits).arrays
+    arrays = make()
+    try:
+        ModelFile(method, fits, "made on first use", arrays).save(path)
+    except InputError as error:
+        warnings.warn(f"{error}; set MLSBMP_CACHE to a folder that can be", stacklevel=2)
+    return arrays

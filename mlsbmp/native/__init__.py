@@ -1,0 +1,1 @@
+"""The small layer over numba that all compiled code is written in."""

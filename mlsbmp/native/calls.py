@@ -1,0 +1,104 @@
+"""Calls that leave a kernel: to a motion check chosen at run time, and back to Python.
+
+Kernels hold the GIL. An exception in a callback, KeyboardInterrupt included, unwinds them and
+reaches the Python caller as itself.
+"""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from mlsbmp.native.kernels import inline
+from mlsbmp.native.structs import F64, I64, Pointer, Ptr, Struct
+
+STATE = Pointer(F64)
+_MICROSECONDS_BETWEEN_POLLS = 256
+
+
+class MotionCheck(Struct):
+    """A kernel ``(subject, a, b) -> bool`` that says if the motion from a valid ``a`` is free.
+
+    Calling through this pointer lets one compiled planner serve every kind of geometry.
+    """
+
+    _fields_ = (
+        ("function", ctypes.c_void_p),
+        ("subject", ctypes.c_void_p),
+        ("cost", I64),  # Rough microseconds a call, which paces the polling of the clock.
+        ("calls", I64),
+    )
+
+    @classmethod
+    def of(cls, function: Any, subject: Struct, cost: int) -> "MotionCheck":
+        """Bind a loaded kernel to the structure that is its first argument."""
+        check = cls(function.address, ctypes.addressof(subject), cost)
+        check.owner = subject
+        return check
+
+
+class Clock(Struct):
+    """Lets a kernel ask Python now and then whether to stop, which also delivers Ctrl-C."""
+
+    _fields_ = (("should_stop", ctypes.py_object), ("credit", I64), ("stopped", I64))
+
+    @classmethod
+    def asking(cls, should_stop: Callable[[], bool]) -> "Clock":
+        return cls(should_stop, _MICROSECONDS_BETWEEN_POLLS)
+
+
+@intrinsic
+def call_python(context: Any, function: Any) -> Any:
+    """Call a Python object without arguments, and return the truth of its result."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        python = context.get_python_api(builder)
+        result = python.call_function_objargs(builder.bitcast(args[0], python.pyobj), [])
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
+        truth = python.object_istrue(result)
+        python.decref(result)
+        with cgutils.if_unlikely(builder, cgutils.is_neg_int(builder, truth)):
+            context.call_conv.return_exc(builder)
+        return cgutils.is_not_null(builder, truth)
+
+    return types.boolean(types.voidptr), lower
+
+
+@intrinsic
+def _call_check(context: Any, function: Any, subject: Any, a: Any, b: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        arguments = signature.args[1:]
+        kind = context.call_conv.get_function_type(types.boolean, arguments)
+        callee = builder.bitcast(args[0], kind.as_pointer())
+        status, result = context.call_conv.call_function(
+            builder, callee, types.boolean, arguments, args[1:]
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+        return result
+
+    return types.boolean(types.voidptr, types.voidptr, STATE, STATE), lower
+
+
+@inline
+def spend(clock: Ptr, microseconds: int) -> None:
+    """Account for some work, and poll when enough has been done."""
+    clock.credit -= microseconds
+    if clock.credit < 0:
+        clock.credit = _MICROSECONDS_BETWEEN_POLLS
+        if call_python(clock.should_stop):
+            clock.stopped = 1
+
+
+@inline
+def motion_free(check: Ptr, clock: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Run a motion check. Once the clock has stopped, every motion counts as blocked."""
+    spend(clock, check.cost)
+    if clock.stopped:
+        return False
+    check.calls += 1
+    return _call_check(check.function, check.subject, a, b)

@@ -1,0 +1,237 @@
+"""ctypes structures as the data of compiled code.
+
+A robot, a scene or a tree is a dozen arrays. As numba arguments they would be copied word by word
+at every call, which costs more than a collision check and multiplies the compile time. So kernels
+take one pointer to a ``Struct``, and read it with the syntax that ctypes has in Python:
+``arm.frames[i].parent``. ``pointer + n`` steps over n elements. ctypes keeps alive whatever is
+assigned to a pointer field. Like numba's own arrays, pointers have no bounds checks: the Python
+class that owns a structure validates whatever it puts there.
+"""
+
+import ctypes
+import functools
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_setattr_generic
+from numba.core.typing import templates
+from numba.extending import (
+    NativeValue,
+    intrinsic,
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
+
+from mlsbmp.native.lanes import LANES, WIDTH
+
+Ptr: TypeAlias = Any
+
+F32, F64 = ctypes.c_float, ctypes.c_double
+I32, I64, U64 = ctypes.c_int32, ctypes.c_int64, ctypes.c_uint64
+POINTER = ctypes.POINTER
+
+
+class F32x16(ctypes.Array):
+    """Memory that compiled code reads and writes as ``Lanes``."""
+
+    _type_ = F32
+    _length_ = WIDTH
+
+
+_VALUES = {
+    F32: types.float32,
+    F64: types.float64,
+    I32: types.int32,
+    I64: types.int64,
+    U64: types.uint64,
+    F32x16: LANES,
+    ctypes.c_void_p: types.voidptr,
+    ctypes.py_object: types.voidptr,
+}
+
+
+class Pointer(types.Type):
+    """The numba type of a pointer to a ctypes type."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"Pointer[{target.__module__}.{target.__name__}]")
+
+
+class Struct(ctypes.Structure):
+    """A structure that can be passed to a kernel, which receives its address."""
+
+
+@typeof_impl.register(Struct)
+def _typeof(struct: Struct, context: Any) -> Pointer:
+    return Pointer(type(struct))
+
+
+@functools.lru_cache(maxsize=256)
+def array_type(element: Any, count: int) -> Any:
+    """Return ``element * count``, which ctypes itself is slow to make and quick to forget."""
+    return element * count
+
+
+def table(element: Any, rows: Any) -> Any:
+    """Return a ctypes array of the given structures or numbers."""
+    return array_type(element, len(rows))(*rows)
+
+
+def view(element: Any, array: np.ndarray) -> Any:
+    """Return a ctypes array over the memory of a contiguous numpy array."""
+    return array_type(element, array.nbytes // ctypes.sizeof(element)).from_buffer(array)
+
+
+@register_model(Pointer)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Pointer) -> None:
+        super().__init__(manager, numba_type, cgutils.voidptr_t)
+
+
+@unbox(Pointer)
+def _unbox(numba_type: Pointer, struct: Any, c: Any) -> NativeValue:
+    buffer = c.pyapi.alloca_buffer()
+    failed = cgutils.is_not_null(c.builder, c.pyapi.get_buffer(struct, buffer))
+    address = c.builder.load(c.builder.bitcast(buffer, cgutils.voidptr_t.as_pointer()))
+    c.pyapi.release_buffer(buffer)
+    return NativeValue(address, is_error=failed)
+
+
+def _value_type(ctype: Any) -> Any:
+    if ctype in _VALUES:
+        return _VALUES[ctype]
+    return Pointer(ctype if issubclass(ctype, ctypes.Structure) else ctype._type_)
+
+
+def _slot(context: Any, builder: Any, address: Any, ctype: Any) -> Any:
+    return builder.bitcast(address, context.get_value_type(_value_type(ctype)).as_pointer())
+
+
+def _load(context: Any, builder: Any, address: Any, ctype: Any) -> Any:
+    if ctype not in _VALUES and issubclass(ctype, ctypes.Structure | ctypes.Array):
+        return address
+    return builder.load(_slot(context, builder, address, ctype), align=ctypes.alignment(ctype))
+
+
+def _store(context: Any, builder: Any, address: Any, ctype: Any, value: Any, given: Any) -> None:
+    value = context.cast(builder, value, given, _value_type(ctype))
+    builder.store(value, _slot(context, builder, address, ctype), align=ctypes.alignment(ctype))
+
+
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    index = context.cast(builder, args[1], signature.args[1], types.int64)
+    size = index.type(ctypes.sizeof(signature.args[0].target))
+    return builder.gep(args[0], [builder.mul(index, size, flags=["nsw"])], inbounds=True)
+
+
+def _field(builder: Any, address: Any, pointer: Pointer, name: str) -> tuple[Any, Any]:
+    offset = cgutils.intp_t(getattr(pointer.target, name).offset)
+    return builder.gep(address, [offset], inbounds=True), dict(pointer.target._fields_)[name]
+
+
+@templates.infer_getattr
+class _Fields(templates.AttributeTemplate):
+    key = Pointer
+
+    def generic_resolve(self, pointer: Pointer, name: str) -> Any:
+        ctype = dict(getattr(pointer.target, "_fields_", ())).get(name)
+        return None if ctype is None else _value_type(ctype)
+
+
+@lower_getattr_generic(Pointer)
+def _get_field(context: Any, builder: Any, pointer: Pointer, address: Any, name: str) -> Any:
+    return _load(context, builder, *_field(builder, address, pointer, name))
+
+
+@lower_setattr_generic(Pointer)
+def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    address, ctype = _field(builder, args[0], signature.args[0], name)
+    _store(context, builder, address, ctype, args[1], signature.args[1])
+
+
+def _indexing(function: Any, result: Any) -> None:
+    @templates.infer_global(function)
+    class Template(templates.AbstractTemplate):
+        def generic(self, args: Any, keywords: Any) -> Any:
+            if isinstance(args[0], Pointer) and isinstance(args[1], types.Integer):
+                return result(args[0])(args[0], types.int64, *args[2:])
+            return None
+
+
+_indexing(operator.add, lambda pointer: pointer)
+_indexing(operator.getitem, lambda pointer: _value_type(pointer.target))
+_indexing(operator.setitem, lambda pointer: types.none)
+lower_builtin(operator.add, Pointer, types.Integer)(_element)
+
+
+@lower_builtin(operator.getitem, Pointer, types.Integer)
+def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    address = _element(context, builder, signature, args)
+    return _load(context, builder, address, signature.args[0].target)
+
+
+@lower_builtin(operator.setitem, Pointer, types.Integer, types.Any)
+def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    address = _element(context, builder, signature, args)
+    _store(context, builder, address, signature.args[0].target, args[2], signature.args[2])
+    return context.get_dummy_value()
+
+
+def _allocator(ctype: Any) -> Any:
+    @intrinsic
+    def allocate(context: Any, count: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            size = ctypes.sizeof(ctype)
+            if isinstance(count, types.IntegerLiteral):
+                with builder.goto_entry_block():
+                    memory = builder.alloca(ir.IntType(8), size * count.literal_value)
+            else:
+                memory = builder.alloca(ir.IntType(8), builder.mul(args[0], args[0].type(size)))
+            memory.align = size
+            return memory
+
+        return Pointer(ctype)(types.int64), lower
+
+    allocate.prefer_literal = True
+    return allocate
+
+
+# Scratch on the stack, until the calling function returns. Never allocate inside a loop.
+stack_lanes = _allocator(F32x16)
+stack_doubles = _allocator(F64)
+stack_integers = _allocator(I64)
+
+
+@intrinsic
+def data(context: Any, array: Any) -> Any:
+    """Return a pointer to the first element of a contiguous array."""
+    ctype = next(key for key, value in _VALUES.items() if value == array.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = context.make_array(array)(context, builder, args[0]).data
+        return builder.bitcast(start, cgutils.voidptr_t)
+
+    return Pointer(ctype)(array), lower
+
+
+@intrinsic
+def load_lanes(context: Any, pointer: Any) -> Any:
+    """Read sixteen consecutive floats."""
+    return LANES(Pointer(F32)), lambda context, builder, _, args: _load(
+        context, builder, args[0], F32x16
+    )
+
+
+@intrinsic
+def floats(context: Any, pointer: Any) -> Any:
+    """View lanes in memory as single floats."""
+    return Pointer(F32)(Pointer(F32x16)), lambda _, __, ___, args: args[0]

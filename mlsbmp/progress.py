@@ -1,0 +1,28 @@
+"""Progress bars, on standard error, for work that takes longer than a moment."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def track(items: Sequence[T], description: str) -> Iterator[T]:
+    """Yield the items under a progress bar."""
+    if not items:
+        return
+    from rich import console, progress  # Imported late: a warm start never shows a bar.
+
+    screen = console.Console(stderr=True)
+    if not screen.is_terminal:  # A log gets the bar only when it is full.
+        screen.print(f"{description} ...", markup=False)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    # No refresh thread: it would compete with whatever is being timed.
+    with progress.Progress(
+        *columns, console=screen, auto_refresh=False, redirect_stdout=False
+    ) as bar:
+        yield from bar.track(items, description=description)

@@ -1,0 +1,19 @@
+"""What a learned component has to offer: one batched method, on arrays."""
+
+from typing import Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+@runtime_checkable
+class Proxy(Protocol):
+    """A cheap guess at clearance. It may be wrong: paths are verified on the true geometry.
+
+    A proxy may also have ``gradient(q) -> (n, d)``; without one, repair takes finite differences.
+    """
+
+    def clearance(self, q: Array) -> ArrayLike:
+        """Return (n,) values for (n, d) states, positive where a state is free."""

@@ -1,0 +1,89 @@
+"""What every planner returns."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from mlsbmp import files
+from mlsbmp.errors import InputError
+from mlsbmp.protocols import Array
+
+
+class Status(StrEnum):
+    SOLVED = "solved"
+    TIMEOUT = "timeout"
+    NO_PATH = "no_path"
+    INVALID_START = "invalid_start"
+    INVALID_GOAL = "invalid_goal"
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a query cost.
+
+    Attributes:
+        seconds: The whole call, without compiling and fitting on first use.
+        iterations: Samples drawn, over all searches.
+        exact_checks: States and motions checked on the true geometry, or by the user's checker.
+        proxy_checks: Motions scored by the proxy.
+        repairs: Gradient steps taken where the proxy's path failed the proof.
+        fallbacks: Searches on exact checks, local or global, that stood in for the proxy.
+        stages: Seconds in each of prepare, search, shortcut, repair and proof.
+    """
+
+    seconds: float = 0.0
+    iterations: int = 0
+    exact_checks: int = 0
+    proxy_checks: int = 0
+    repairs: int = 0
+    fallbacks: int = 0
+    stages: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outcome of a query. It is true only if it holds a verified path.
+
+    Attributes:
+        status: Why planning ended.
+        message: The same in words, with the bodies or the joint at fault.
+        path: (n, d) waypoints, to be joined by straight lines; n is 0 unless solved.
+        cost: The path's length in joint space; infinite unless solved.
+        stats: Times and counts.
+        joint_names: The path's columns.
+    """
+
+    status: Status
+    message: str
+    path: Array
+    cost: float
+    stats: Stats
+    joint_names: list[str]
+
+    @property
+    def solved(self) -> bool:
+        return self.status is Status.SOLVED
+
+    def __bool__(self) -> bool:
+        return self.solved
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as values that JSON can hold."""
+        return {
+            "solved": self.solved,
+            "status": str(self.status),
+            "message": self.message,
+            "joint_names": self.joint_names,
+            "path": self.path.tolist(),
+            "cost": self.cost if self.solved else None,
+            "stats": asdict(self.stats),
+        }
+
+    def save(self, path: files.FilePath) -> None:
+        """Write a solved result as JSON, with the path under ``waypoints``."""
+        if not self.solved:
+            raise InputError(f"{path}: not written, as there is no path: {self.message}")
+        content = {"format_version": 1, **self.to_dict()}
+        content["waypoints"] = content.pop("path")
+        files.write(path, (json.dumps(content, indent=2) + "\n").encode())

@@ -1,0 +1,54 @@
+"""Checks on the numbers that users hand in."""
+
+import math
+import reprlib
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.protocols import Array
+
+LARGEST = 1e6
+"""No length (metres) or angle (radians) is larger; single precision could not hold the sums."""
+
+
+def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = LARGEST) -> Array:
+    """Return a finite copy of ``value`` with the given shape, in which None is any length."""
+    try:
+        array = np.array(value, dtype=float, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what} must be numeric, got {reprlib.repr(value)}") from None
+    if array.ndim != len(shape) or any(
+        wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    ):
+        wanted = " x ".join("n" if length is None else str(length) for length in shape)
+        count = f"{wanted} values" if shape else "one value"
+        raise InputError(f"{what} must have {count}, got {reprlib.repr(value)}")
+    if not (np.abs(array) <= most).all():
+        raise InputError(f"{what} must be finite and within {most:g}, got {reprlib.repr(value)}")
+    return array
+
+
+def number(value: Any, what: str) -> float:
+    """Return one finite number. Text such as "1e-4", which YAML leaves a string, is read."""
+    return float(numbers(value, (), what))
+
+
+def non_negative(value: Any, what: str, most: float = LARGEST) -> float:
+    """Return an option that has to lie between 0 and ``most``."""
+    try:
+        result = float(value)
+    except (TypeError, ValueError):
+        result = math.nan
+    if not 0 <= result <= most:
+        raise InputError(f"{what} must be a number from 0 to {most:g}, got {value!r}")
+    return result
+
+
+def whole(value: Any, what: str) -> int:
+    """Return an option that has to be a count."""
+    if not isinstance(value, int | Integral) or not 0 <= int(value) < 2**63:
+        raise InputError(f"{what} must be a whole number from 0 to 2^63 - 1, got {value!r}")
+    return int(value)

@@ -1,0 +1,1 @@
+"""Learned samplers: where a planner should look next."""
