@@ -1,0 +1,1 @@
+"""Shapes, and exact distances between them."""

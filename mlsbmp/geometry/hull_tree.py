@@ -1,0 +1,190 @@
+"""A mesh as a tree of convex hulls, from the whole down to single triangles.
+
+Every piece encloses its children, so a query that clears a piece clears all below it. The
+triangles' corners are stored in tree order: a small piece is just a run of them, and only large
+pieces store hull vertices of their own.
+"""
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, QhullError
+
+from mlsbmp.geometry.solids import HULL, Piece
+from mlsbmp.native.lanes import WIDTH
+from mlsbmp.protocols import Array
+
+_RUN = 32  # Pieces of up to this many triangles use their corners as they are.
+_COARSE = 32  # Vertices of the cheap outermost hull.
+_BOX_LEVELS = 5  # The proxy sees a concave obstacle as up to 2^5 boxes.
+
+
+def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the arrays behind a ``Mesh``. Points are relative to the middle of its box."""
+    low, high = vertices[faces].min(axis=(0, 1)), vertices[faces].max(axis=(0, 1))
+    middle = (low + high) / 2
+    mesh = trimesh.Trimesh(vertices - middle, faces, process=False)
+    mesh.merge_vertices()
+    part = trimesh.graph.connected_component_labels(mesh.edges, len(mesh.vertices))
+    seeds = mesh.vertices[np.unique(part, return_index=True)[1]]
+    closed = _closed_faces(mesh, part)
+    convex = len(seeds) == 1 and closed.all() and _is_convex(mesh)
+
+    order, levels = _split(mesh.triangles_center, 1 if convex else 64)
+    triangles = mesh.triangles[order]
+    pieces, points = _pieces(triangles, closed[order], levels)
+    hull = points[pieces["start"][HULL] :][: pieces["count"][HULL]]
+    pieces[0] = pieces[HULL]
+    if len(hull) > _COARSE and (coarse := _coarse_hull(hull)) is not None:
+        outer = pieces[:1]
+        outer["start"], outer["count"], outer["padding"] = len(points), len(coarse[0]), coarse[1]
+        outer["child"], outer["children"] = HULL, 1
+        points = np.concatenate([points, coarse[0]])
+
+    boxes = [_box(triangles[a:b].reshape(-1, 3)) for a, b in _cut(levels)]
+    box_poses = np.array([pose for _, pose in boxes])
+    box_poses[:, :3, 3] += middle
+    padded = np.concatenate([points, np.zeros((WIDTH, 3))])  # Points are read 16 at a time.
+    return {
+        "points": np.ascontiguousarray(padded.T, dtype=np.float32),
+        "triangle_count": np.array([len(triangles)]),
+        "pieces": pieces.view(np.uint8),
+        "seeds": np.array(seeds, dtype=np.float32),
+        "middle": middle,
+        "half": (high - low) / 2,
+        "sphere": enclosing_sphere(hull, np.zeros(len(hull))),
+        "box_halves": np.array([half for half, _ in boxes]),
+        "box_poses": box_poses,
+    }
+
+
+def enclosing_sphere(centres: Array, radii: Array) -> Array:
+    """Return (x, y, z, radius) of a nearly smallest sphere that holds the given spheres."""
+    centre = (centres.min(axis=0) + centres.max(axis=0)) / 2
+    for step in range(100):  # Badoiu and Clarkson: lean ever less toward the farthest.
+        farthest = np.argmax(np.linalg.norm(centres - centre, axis=1) + radii)
+        centre = centre + (centres[farthest] - centre) / (step + 10)
+    return np.append(centre, np.max(np.linalg.norm(centres - centre, axis=1) + radii))
+
+
+def _closed_faces(mesh: trimesh.Trimesh, part: np.ndarray) -> np.ndarray:
+    """Mark the faces of parts that have no boundary, mending their winding if need be."""
+
+    def open_parts(signed: bool) -> np.ndarray:
+        a, b = mesh.edges[mesh.edges[:, 0] != mesh.edges[:, 1]].T
+        key = np.minimum(a, b) * len(part) + np.maximum(a, b)
+        _, first, edge = np.unique(key, return_index=True, return_inverse=True)
+        loose = np.bincount(edge, np.sign(a - b)) != 0 if signed else np.bincount(edge) % 2 == 1
+        return np.unique(part[a[first[loose]]])
+
+    # A part is closed if its faces meet in pairs at every edge. Counting crossings by their
+    # direction also needs each pair to be wound alike.
+    if len(open_parts(signed=True)) > len(open_parts(signed=False)):
+        trimesh.repair.fix_winding(mesh)
+    return ~np.isin(part[mesh.faces[:, 0]], open_parts(signed=True))
+
+
+def _is_convex(mesh: trimesh.Trimesh) -> bool:
+    """Say whether every face lies on the convex hull, to within a micrometre."""
+    try:
+        hull = ConvexHull(mesh.vertices)
+    except QhullError:
+        return False
+    if abs(hull.area - mesh.area) > 1e-3 * hull.area or len(hull.equations) > 10_000:
+        return False
+    planes, centres = hull.equations, mesh.triangles_center
+    return all(
+        (centres[i : i + 256] @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() > -1e-6
+        for i in range(0, len(centres), 256)
+    )
+
+
+def _split(centres: Array, depth: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Halve runs of triangles along their longest side; return their order and each level's runs."""
+    order, cuts = np.arange(len(centres)), np.array([0])
+    levels = [np.array([[0, len(centres)]])]
+    while len(levels) < depth and len(runs := levels[-1][np.diff(levels[-1])[:, 0] > 1]):
+        points = centres[order]
+        run = np.searchsorted(cuts, np.arange(len(order)), side="right") - 1
+        sides = np.maximum.reduceat(points, cuts) - np.minimum.reduceat(points, cuts)
+        order = order[np.lexsort((points[np.arange(len(order)), sides.argmax(axis=1)[run]], run))]
+        halves = runs.sum(axis=1) // 2
+        levels.append(np.column_stack([runs[:, 0], halves, halves, runs[:, 1]]).reshape(-1, 2))
+        cuts = np.union1d(cuts, halves)
+    return order, levels
+
+
+def _pieces(
+    triangles: Array, closed: np.ndarray, levels: list[np.ndarray]
+) -> tuple[np.ndarray, Array]:
+    """Return the pieces in level order after an empty piece 0, and the points that they use."""
+    corners, runs = triangles.reshape(-1, 3), np.concatenate(levels)
+    sizes = runs[:, 1] - runs[:, 0]
+    everything = np.zeros(len(runs) + 1, dtype=np.dtype(Piece))
+    pieces = everything[HULL:]
+    pieces["start"], pieces["count"], pieces["closed"] = (
+        3 * runs[:, 0],
+        3 * sizes,
+        closed[runs[:, 0]],
+    )
+    if len(levels) > 1:
+        pieces["children"] = 2 * (sizes > 1)
+        pieces["child"] = HULL + 1 + np.cumsum(pieces["children"]) - pieces["children"]
+
+    spare = np.concatenate([corners, corners[:1]])  # reduceat cannot take the end as an index.
+    bounds = [
+        np.concatenate([extreme.reduceat(spare, 3 * level.ravel())[::2] for level in levels])
+        for extreme in (np.minimum, np.maximum)
+    ]
+    pieces["centre"] = (bounds[0] + bounds[1]) / 2
+    pieces["radius"] = np.linalg.norm(bounds[1] - bounds[0], axis=1) / 2
+
+    points, total = [corners], len(corners)
+    hulls: dict[int, Array] = {}
+    for i in np.flatnonzero((sizes > _RUN) | (np.arange(len(runs)) == 0))[::-1]:
+        below = [hulls.get(pieces["child"][i] - HULL + k) for k in range(pieces["children"][i])]
+        known = [hull for hull in below if hull is not None]
+        cloud = np.concatenate(known) if len(known) == 2 else corners[slice(*3 * runs[i])]
+        try:
+            hulls[i] = cloud[ConvexHull(cloud).vertices]
+        except QhullError:  # Flat.
+            hulls[i] = np.unique(cloud, axis=0)
+        pieces["start"][i], pieces["count"][i] = total, len(hulls[i])
+        points.append(hulls[i])
+        total += len(hulls[i])
+    return everything, np.concatenate(points)
+
+
+def _coarse_hull(points: Array) -> tuple[Array, float] | None:
+    """Return a few of the points, and a padding with which their hull holds them all."""
+    directions = trimesh.creation.icosahedron().vertices
+    chosen = np.unique((points @ directions.T).argmax(axis=0)).tolist()
+    try:
+        while True:
+            hull = ConvexHull(points[chosen])
+            outside = (points @ hull.equations[:, :3].T + hull.equations[:, 3]).max(axis=1)
+            if len(chosen) >= _COARSE:
+                break
+            chosen.append(int(outside.argmax()))
+    except QhullError:
+        return None
+    distance = np.full(len(points), np.inf)
+    for face in points[chosen][hull.simplices]:
+        nearest = trimesh.triangles.closest_point(np.tile(face, (len(points), 1, 1)), points)
+        distance = np.fmin(distance, np.linalg.norm(points - nearest, axis=1))
+    return points[chosen], float(distance[outside > 0].max(initial=0.0))
+
+
+def _cut(levels: list[np.ndarray]) -> np.ndarray:
+    """Return runs from the top of the tree that cover each triangle once."""
+    cuts = np.unique(np.concatenate(levels[: _BOX_LEVELS + 1]))
+    return np.column_stack([cuts[:-1], cuts[1:]])
+
+
+def _box(points: Array) -> tuple[Array, Array]:
+    """Return the half sides and pose of a box about points: on the mesh's axes, or their own."""
+    options = []
+    for axes in (np.eye(3), np.linalg.eigh(np.cov(points.T))[1]):
+        local, pose = points @ axes, np.eye(4)
+        pose[:3, :3], pose[:3, 3] = axes, axes @ (local.min(axis=0) + local.max(axis=0)) / 2
+        options.append((np.ptp(local, axis=0) / 2, pose))
+    return min(options, key=lambda option: float(np.prod(option[0] + 1e-3)))

@@ -1,0 +1,62 @@
+"""Rigid transforms, as 4x4 matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.protocols import Array
+from mlsbmp.values import numbers
+
+
+def _skew(v: Array) -> Array:
+    return np.array([[0.0, -v[2], v[1]], [v[2], 0.0, -v[0]], [-v[1], v[0], 0.0]])
+
+
+def about_axis(axis: Array, angle: Any) -> Array:
+    """Return the rotations (..., 4, 4) by angles (...) about a unit axis."""
+    k, angle = np.zeros((4, 4)), np.asarray(angle)[..., None, None]
+    k[:3, :3] = _skew(axis)
+    return np.eye(4) + np.sin(angle) * k + (1 - np.cos(angle)) * (k @ k)
+
+
+def along_axis(axis: Array, distance: Any) -> Array:
+    """Return the translations (..., 4, 4) by distances (...) along a unit axis."""
+    k = np.zeros((4, 4))
+    k[:3, 3] = axis
+    return np.eye(4) + np.asarray(distance)[..., None, None] * k
+
+
+def from_rpy(position: Array, rpy: Array) -> Array:
+    """Return URDF's origin: roll, pitch and yaw about the fixed x, y and z axes."""
+    x, y, z = np.eye(3)
+    pose = about_axis(z, rpy[2]) @ about_axis(y, rpy[1]) @ about_axis(x, rpy[0])
+    pose[:3, 3] = position
+    return pose
+
+
+def from_quaternion(position: Any, orientation: Any) -> Array:
+    """Return the pose at a position, with an orientation in ROS's order: x, y, z, w."""
+    quaternion = numbers(orientation, (4,), "orientation")
+    norm = np.linalg.norm(quaternion)
+    if abs(norm - 1) > 0.02:  # Room for values typed with two decimals.
+        raise InputError(f"orientation {quaternion.tolist()} is not a unit quaternion (x, y, z, w)")
+    k, pose = _skew(quaternion[:3] / norm), np.eye(4)
+    pose[:3, :3] += 2 * (quaternion[3] / norm * k + k @ k)
+    pose[:3, 3] = numbers(position, (3,), "position")
+    return pose
+
+
+def with_z_along(axis: Array) -> Array:
+    """Return a rotation that takes z to a unit axis."""
+    x = np.eye(3)[np.argmin(np.abs(axis))]
+    x = x - (x @ axis) * axis
+    x /= np.linalg.norm(x)
+    pose = np.eye(4)
+    pose[:3, :3] = np.column_stack([x, np.cross(axis, x), axis])
+    return pose
+
+
+def apply(pose: Array, points: Array) -> Array:
+    """Move points (n, 3) by poses (..., 4, 4), giving (..., n, 3)."""
+    return points @ np.swapaxes(pose[..., :3, :3], -1, -2) + pose[..., None, :3, 3]

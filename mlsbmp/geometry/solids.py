@@ -1,0 +1,41 @@
+"""How compiled code sees a shape."""
+
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Struct
+
+BOX, CYLINDER, MESH = range(3)
+HULL = 1
+"""The index of a mesh's convex hull among its pieces. Piece 0 is a cheaper, looser hull."""
+
+
+class Piece(Struct):
+    """A convex set that encloses part of a mesh: the hull of some points, grown by ``padding``."""
+
+    _fields_ = (
+        ("start", I32),
+        ("count", I32),
+        ("child", I32),  # The first of its children, which are adjacent.
+        ("children", I32),  # 0 for a triangle, and for the hull of a convex mesh.
+        ("centre", F32 * 3),
+        ("radius", F32),  # Of a sphere about ``centre`` that holds the points.
+        ("padding", F32),
+        ("closed", I32),  # For a triangle: whether it is part of a closed surface.
+    )
+
+
+class Solid(Struct):
+    """A shape fixed to one of the robot's frames. Obstacles are fixed to frame 0."""
+
+    _fields_ = (
+        ("pose", F64 * 12),  # From the shape to its frame: the top three rows of the matrix.
+        ("half", F64 * 3),  # Half the sides of its box. A cylinder has radius, radius, length / 2.
+        ("rounding", F64),  # A sphere is a box of size zero, rounded by its radius.
+        ("kind", I32),
+        ("frame", I32),
+        ("centre", F32 * 3),  # An enclosing sphere, in the frame.
+        ("radius", F32),
+        ("pieces", POINTER(Piece)),
+        ("points", POINTER(F32)),  # All x, then all y, then all z, ``stride`` apart.
+        ("stride", I64),
+        ("seeds", POINTER(F32)),  # One point of each connected part: x, y, z.
+        ("seed_count", I64),
+    )

@@ -1,0 +1,1 @@
+"""Robots: reading URDF and SRDF, kinematics, and self-collision."""

@@ -1,0 +1,63 @@
+"""Which links may touch, for a robot whose SRDF is missing or silent about it.
+
+Two links are exempt when they are fixed to each other, when a joint joins them, when they touch in
+nearly every state, or when they are close neighbours that were drawn to overlap. Unlike MoveIt's
+Setup Assistant, we do not exempt a pair just because it touches in the zero pose (on a Panda that
+is a real collision) or was never seen to touch (unsafe).
+"""
+
+import itertools
+from collections import defaultdict
+
+import numpy as np
+
+from mlsbmp.models.cache import cached
+from mlsbmp.robots.sampling import pair_distances
+from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.srdf import LinkPair
+
+_SAMPLES = 400
+_ALWAYS = 0.95
+_OFTEN = 0.2
+
+
+def find_exemptions(skeleton: Skeleton) -> frozenset[LinkPair]:
+    """Return the exempt pairs of links."""
+    arrays = cached("exemptions-1", skeleton.fingerprint, lambda: {"bodies": _search(skeleton)})
+    names = [body.name for body in skeleton.bodies]
+    return frozenset(frozenset((names[a], names[b])) for a, b in arrays["bodies"].tolist())
+
+
+def _search(skeleton: Skeleton) -> np.ndarray:
+    """Return one pair of bodies for each exempt pair of links."""
+    bodies = defaultdict(list)
+    for index, body in enumerate(skeleton.bodies):
+        bodies[body.name].append(index)
+    arm = skeleton.arm(list(skeleton.limits), {}, [])
+    states = skeleton.sample(_SAMPLES, np.random.default_rng(0))
+    bounds = skeleton.bounds(list(skeleton.limits))
+    states[:2] = np.clip(0.0, *bounds.T), bounds.mean(axis=1)  # The two poses of rest.
+    joined, exempt = _joined(skeleton, set(bodies)), []
+    for a, b in itertools.combinations(bodies, 2):
+        pairs = list(itertools.product(bodies[a], bodies[b]))
+        apart = len(skeleton.between(skeleton.frame_of[a], skeleton.frame_of[b]))
+        if apart and frozenset((a, b)) not in joined:
+            touch = pair_distances(arm, states, pairs) == 0
+            drawn_so = apart <= 2 and touch[:2].all() and touch.mean() >= _OFTEN
+            if touch.mean() < _ALWAYS and not drawn_so:
+                continue
+        exempt.append(pairs[0])
+    return np.array(exempt, dtype=np.int64).reshape(-1, 2)
+
+
+def _joined(skeleton: Skeleton, solid: set[str]) -> set[LinkPair]:
+    """Return each link with geometry paired with the nearest such link above it."""
+    nearest, pairs = {skeleton.urdf.root: skeleton.urdf.root}, set()
+    for joint in skeleton.urdf.joints:
+        above = nearest[joint.parent]
+        nearest[joint.child] = joint.child if joint.child in solid else above
+        frames = skeleton.between(skeleton.frame_of[above], skeleton.frame_of[joint.child])
+        # Across several joints, as in a wrist drawn without geometry, links can truly collide.
+        if len(frames) <= 1:
+            pairs.add(frozenset((above, joint.child)))
+    return pairs

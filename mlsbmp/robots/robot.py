@@ -1,0 +1,181 @@
+"""A robot, with the joints that are planned and the values at which the others are held."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.files import FilePath
+from mlsbmp.models.file import digest
+from mlsbmp.protocols import Array
+from mlsbmp.robots.exemptions import find_exemptions
+from mlsbmp.robots.sampling import pair_distances
+from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.srdf import LinkPair, Srdf, read_srdf
+from mlsbmp.robots.urdf import read_urdf
+from mlsbmp.values import LARGEST, number, numbers
+
+ROUNDING = 1e-5 + 1e-12
+"""How far past a joint limit a value is taken for rounding, and accepted."""
+
+
+class Robot:
+    """A robot from ``Robot.from_urdf``. It is immutable, and can be shared between threads.
+
+    Attributes:
+        name: The URDF's name for it.
+        joint_names: The planned joints, in the order of a state's values.
+        bounds: Their (d, 2) limits in radians or metres; -pi to pi for a continuous joint.
+        accepted: The (d, 2) range of valid values: the limits, with room for rounding.
+        held: The value of each independent joint that is not planned.
+        exempt: The pairs of links that may touch each other.
+    """
+
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        srdf: Srdf,
+        exempt: frozenset[LinkPair],
+        joints: Sequence[str] | None,
+        held: Mapping[str, float],
+    ) -> None:
+        self.skeleton, self.srdf, self.exempt = skeleton, srdf, exempt
+        self.name = skeleton.urdf.name
+        self.joints_chosen = joints is not None
+        self._planned = tuple(skeleton.limits if joints is None else joints)
+        self.held: Mapping[str, float] = MappingProxyType(
+            {
+                name: held.get(name, min(max(0.0, lower), upper))
+                for name, (lower, upper) in skeleton.limits.items()
+                if name not in self._planned
+            }
+        )
+        self.bounds = skeleton.bounds(self._planned)
+        limits = np.array([skeleton.limits[name] for name in self._planned])
+        self.continuous = np.flatnonzero(np.isinf(limits[:, 0])).tolist()
+        self.accepted = np.clip(limits + np.array([-ROUNDING, ROUNDING]), -LARGEST, LARGEST)
+        self.bounds.flags.writeable = self.accepted.flags.writeable = False
+
+        names, frames = [body.name for body in skeleton.bodies], skeleton.body_frames
+        self.body_pairs = [
+            (a, b)
+            for a, b in itertools.combinations(range(len(names)), 2)
+            if names[a] != names[b] and frozenset((names[a], names[b])) not in exempt
+        ]
+        moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(self._planned))
+        moving = [(a, b) for a, b in self.body_pairs if moves(frames[a], frames[b])]
+        self._still = sorted(set(self.body_pairs) - set(moving))
+        # Proofs follow a pair's first body as seen from the second; the smaller has less to sweep.
+        radii = [solid.radius for solid in skeleton.solids]
+        moving = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
+        self.arm = skeleton.arm(self._planned, self.held, moving)
+        # The same robot comes back for the same choice, and with it all that is cached on it.
+        self._variant = functools.lru_cache(maxsize=64)(
+            lambda joints, held: Robot(skeleton, srdf, exempt, joints, dict(held))
+        )
+
+    @classmethod
+    def from_urdf(
+        cls,
+        urdf: FilePath,
+        srdf: FilePath | None = None,
+        group: str | None = None,
+        *,
+        joints: Sequence[str] | None = None,
+        held: Mapping[str, float] | None = None,
+        packages: Mapping[str, FilePath] | None = None,
+        exempt: Iterable[tuple[str, str]] = (),
+    ) -> "Robot":
+        """Read a robot.
+
+        Args:
+            urdf: The URDF file.
+            srdf: The SRDF file. Without one, the link pairs that may touch are worked out.
+            group: The SRDF group to plan for. By default all independent joints are planned.
+            joints: The joints to plan for, instead of a group.
+            held: Values for joints that are not planned; by default 0, or the limit nearest to it.
+            packages: The folder of each ``package://`` name that is not found by itself.
+            exempt: More pairs of links that may touch.
+        """
+        tree = read_urdf(urdf, packages or {})
+        skeleton = Skeleton(tree)
+        if not skeleton.limits:
+            raise InputError(f"{urdf}: has no joint that moves")
+        semantics = Srdf() if srdf is None else read_srdf(srdf, tree)
+        extra = {frozenset(pair) for pair in exempt}
+        for link in sorted(frozenset().union(*extra) - set(tree.links)):
+            raise unknown("link", link, tree.links)
+        pairs = find_exemptions(skeleton) if semantics.exempt is None else semantics.exempt
+        robot = cls(skeleton, semantics, pairs | extra, None, {})
+        return robot.using(group, joints=joints, held=held)
+
+    @property
+    def joint_names(self) -> list[str]:
+        return list(self._planned)
+
+    def using(
+        self,
+        group: str | None = None,
+        *,
+        joints: Sequence[str] | None = None,
+        held: Mapping[str, float] | None = None,
+    ) -> "Robot":
+        """Return this robot with other planned joints or held values. Nothing is fitted anew."""
+        limits = self.skeleton.limits
+        if group is not None:
+            if joints is not None:
+                raise InputError("give a group or joints, not both")
+            members = self.srdf.group_joints(group, self.skeleton.urdf)
+            if not (joints := [name for name in limits if name in members]):
+                raise InputError(f"{self.srdf.source}: group {group!r} has no joint that moves")
+        for name in (*(joints or ()), *(held or ())):
+            if name not in limits:
+                raise unknown("independent joint", name, limits)
+        if joints is not None and not 0 < len(set(joints)) == len(joints):
+            raise InputError(f"joints must name at least one joint, each once; got {list(joints)}")
+        planned = self._planned if joints is None else tuple(joints)
+        values = {name: value for name, value in self.held.items() if name not in planned}
+        for name, given in (held or {}).items():
+            with located(f"joint {name!r}"):
+                values[name], (lower, upper) = number(given, "its value"), limits[name]
+                if name in planned:
+                    raise InputError("is planned, so it cannot be held")
+                if not lower - ROUNDING <= values[name] <= upper + ROUNDING:
+                    raise InputError(f"is held at {given}, outside its limits {lower} to {upper}")
+        chosen = self.joints_chosen or joints is not None
+        if (planned, values, chosen) == (self._planned, self.held, self.joints_chosen):
+            return self
+        return self._variant(planned if chosen else None, tuple(values.items()))
+
+    def state(self, values: Any, what: str = "the state") -> Array:
+        """Return a checked state from d numbers, or from a mapping of the planned joints."""
+        if isinstance(values, Mapping):
+            for name in values.keys() - self._planned:
+                raise InputError(f"{what}: {unknown('planned joint', name, self._planned)}")
+            if missing := [name for name in self._planned if name not in values]:
+                raise InputError(f"{what} lacks the joints {missing}")
+            values = [values[name] for name in self._planned]
+        return numbers(values, (len(self._planned),), what)
+
+    def link_poses(self, state: Any) -> dict[str, Array]:
+        """Return each link's 4x4 pose in the frame of the root link."""
+        planned = dict(zip(self._planned, self.state(state), strict=True))
+        return self.skeleton.urdf.link_poses({**self.held, **planned})
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with the kinematics, the geometry and the exemptions, but not with the group."""
+        return digest(self.skeleton.fingerprint, self.body_pairs)
+
+    @functools.cached_property
+    def lasting_contact(self) -> tuple[int, int] | None:
+        """Two bodies that touch, and that no planned joint can part."""
+        state = self.bounds.mean(axis=1)[None]
+        return next((p for p in self._still if not pair_distances(self.arm, state, [p])[0]), None)
+
+    def __repr__(self) -> str:
+        return f"Robot({self.name!r}, joint_names={self.joint_names})"

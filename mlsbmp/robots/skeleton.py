@@ -1,0 +1,124 @@
+"""A URDF reduced to rigid frames, and its tables for compiled code."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlsbmp.geometry import poses
+from mlsbmp.geometry.solids import Solid
+from mlsbmp.models.file import digest
+from mlsbmp.native.structs import I32, table
+from mlsbmp.protocols import Array
+from mlsbmp.robots.kinematics import Arm, Frame
+from mlsbmp.robots.urdf import Urdf
+
+BodyPair = tuple[int, int]
+
+
+class Skeleton:
+    """One frame for the root and one for each moving joint, with the bodies that they carry.
+
+    Attributes:
+        joints: The moving joints; frame f > 0 belongs to ``joints[f - 1]``.
+        limits: The limits of each independent joint, infinite if it is continuous.
+        parents: Each frame's parent.
+        frame_of: Each link's frame.
+        bodies: The collision bodies, each with its pose in its frame.
+        size: The farthest that any body gets from the root, in metres.
+        fingerprint: Changes with the kinematics and the geometry.
+    """
+
+    def __init__(self, urdf: Urdf) -> None:
+        self.urdf = urdf
+        self.joints = [joint for joint in urdf.joints if joint.kind != "fixed"]
+        self.limits = {j.name: j.limits for j in self.joints if j.driver == j.name}
+        self.parents, self._origins, self._lengths = [0], [np.eye(4)], [0.0]
+        self.frame_of, inside = {urdf.root: 0}, {urdf.root: np.eye(4)}
+        for joint in urdf.joints:
+            frame, pose = self.frame_of[joint.parent], inside[joint.parent] @ joint.origin
+            if joint.kind != "fixed":
+                turn = poses.with_z_along(joint.axis)
+                travel = 0.0
+                if joint.kind == "prismatic":
+                    ends = self.limits[joint.driver]
+                    travel = max(abs(joint.multiplier * end + joint.offset) for end in ends)
+                self.parents.append(frame)
+                self._origins.append(pose @ turn)
+                self._lengths.append(float(np.linalg.norm(pose[:3, 3])) + travel)
+                frame, pose = len(self.parents) - 1, turn.T
+            self.frame_of[joint.child], inside[joint.child] = frame, pose
+        self.bodies = [replace(body, pose=inside[body.name] @ body.pose) for body in urdf.bodies]
+        self.body_frames = [self.frame_of[body.name] for body in self.bodies]
+        self.solids = table(Solid, [b.solid(self.frame_of[b.name]) for b in self.bodies])
+        self.size = max(
+            math.hypot(*solid.centre)
+            + solid.radius
+            + sum(self._lengths[f] for f in self.between(solid.frame, 0))
+            for solid in self.solids
+        )
+        self.fingerprint = digest(
+            self.parents,
+            np.array(self._origins).round(9) + 0.0,
+            [(j.name, j.kind, j.limits, j.driver, j.multiplier, j.offset) for j in self.joints],
+            [(b.name, self.frame_of[b.name], b.shape.fingerprint) for b in self.bodies],
+            np.array([body.pose for body in self.bodies]).round(9) + 0.0,
+        )
+
+    def between(self, a: int, b: int) -> list[int]:
+        """Return the frames whose joints lie between two frames."""
+        frames = []
+        while a != b:
+            frames.append(max(a, b))
+            a, b = min(a, b), self.parents[max(a, b)]
+        return frames
+
+    def drivers(self, a: int, b: int) -> set[str]:
+        """Return the independent joints that move one frame relative to another."""
+        return {self.joints[f - 1].driver for f in self.between(a, b)}
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Return uniform (count, len(limits)) values of all independent joints."""
+        return rng.uniform(*self.bounds(list(self.limits)).T, (count, len(self.limits)))
+
+    def bounds(self, joints: Sequence[str]) -> Array:
+        """Return (d, 2) limits, with one turn for a continuous joint."""
+        limits = np.array([self.limits[name] for name in joints])
+        return np.where(np.isfinite(limits), limits, [-np.pi, np.pi])
+
+    def joint_values(self, states: Array) -> Array:
+        """Return (n, frames) values of the frames' joints, for states as ``sample`` gives them."""
+        columns = dict(zip(self.limits, states.T, strict=True))
+        values = (j.multiplier * columns[j.driver] + j.offset for j in self.joints)
+        return np.column_stack([np.zeros(len(states)), *values])
+
+    def arm(
+        self, planned: Sequence[str], held: Mapping[str, float], pairs: Sequence[BodyPair]
+    ) -> Arm:
+        """Return the tables for some planned joints, with the other joints at held values."""
+        frames = [Frame()]
+        for f, joint in enumerate(self.joints, start=1):
+            frame = Frame(tuple(self._origins[f][:3].T.ravel()), self.parents[f])
+            frame.sliding, frame.length = joint.kind == "prismatic", self._lengths[f]
+            if joint.driver in planned:
+                frame.variable = planned.index(joint.driver)
+                frame.multiplier, frame.offset = joint.multiplier, joint.offset
+            else:
+                frame.offset = joint.multiplier * held[joint.driver] + joint.offset
+            frames.append(frame)
+        depth = max(len(self.between(f, 0)) for f in range(len(frames)))
+        moves = [not self.drivers(f, 0).isdisjoint(planned) for f in self.body_frames]
+        return Arm(
+            frames=table(Frame, frames),
+            frame_count=len(frames),
+            solids=self.solids,
+            solid_count=len(self.bodies),
+            moves=table(I32, moves),
+            pairs=table(I32, [body for pair in pairs for body in pair]),
+            pair_count=len(pairs),
+            dimension=len(planned),
+            size=self.size,
+            # Each joint adds an error of under 5e-7 rad, on a lever of at most the robot's size.
+            slack=1e-6 * (depth + 1) * self.size,
+        )

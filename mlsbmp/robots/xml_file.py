@@ -1,0 +1,55 @@
+"""What the URDF and SRDF readers share."""
+
+from difflib import get_close_matches
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from mlsbmp import files
+from mlsbmp.errors import InputError
+
+MAX_MEGABYTES = 16
+
+
+class _WithoutDoctype(ElementTree.TreeBuilder):
+    def doctype(self, name: str, public_id: str | None, system_id: str | None) -> None:
+        raise InputError("a <!DOCTYPE> is not allowed; expand its entities and remove it")
+
+
+def read_robot(path: files.FilePath) -> Element:
+    """Return a file's <robot> element, with namespaces taken off the tags."""
+    content = files.read(path, MAX_MEGABYTES)
+    try:
+        # Editors and templates often leave a blank line above the XML declaration.
+        parser = ElementTree.XMLParser(target=_WithoutDoctype())
+        root = ElementTree.fromstring(content.lstrip(), parser)
+    except (ElementTree.ParseError, LookupError) as error:
+        raise InputError(f"is not well-formed XML: {error}") from error
+    for element in root.iter():
+        namespace, _, element.tag = element.tag.rpartition("}")
+        if "xacro" in namespace:
+            raise InputError(f"holds <xacro:{element.tag}>; expand it first with: xacro {path}")
+    if root.tag != "robot":
+        raise InputError(f"its outermost element is <{root.tag}>, not <robot>")
+    return root
+
+
+def attribute(element: Element, name: str) -> str:
+    """Return an attribute that has to be there."""
+    if not (value := element.get(name, "").strip()):
+        raise InputError(f"<{element.tag}> has no {name!r} attribute")
+    return value
+
+
+def child(element: Element, tag: str) -> Element:
+    """Return a child that has to be there."""
+    if (found := element.find(tag)) is None:
+        raise InputError(f"<{element.tag}> has no <{tag}>")
+    return found
+
+
+def refuse_misspelt(element: Element, tags: tuple[str, ...], attributes: tuple[str, ...]) -> None:
+    """Refuse near misses of the given names, which would otherwise be taken for extensions."""
+    for given, known in (([item.tag for item in element], tags), (element.keys(), attributes)):
+        for name in given:
+            if name not in known and (meant := get_close_matches(name.lower(), known, 1, 0.9)):
+                raise InputError(f"<{element.tag}> has {name!r}, where {meant[0]!r} is meant")

@@ -1,0 +1,1 @@
+"""Obstacles: built in code, or read from MoveIt YAML."""

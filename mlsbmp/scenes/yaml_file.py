@@ -1,0 +1,107 @@
+"""Reading a ROS message from a YAML file, and its parts with their types checked."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from mlsbmp import files
+from mlsbmp.errors import InputError, unknown
+
+Message = Mapping[str, Any]
+
+MAX_MEGABYTES = 64
+MAX_DEPTH = 64
+MAX_ALIASED_NODES = 1_000_000
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            # PyYAML would keep the last, and lose the obstacles under the first.
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise InputError(f"line {key.start_mark.line + 1}: {key.value!r} is repeated")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# Scalars stay text until their meaning is known: YAML 1.1 would read 010 as 8, and an id 1.10 as 1.1.
+for _tag in ("int", "float", "bool", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
+def _check_size(content: bytes) -> None:
+    """Refuse nesting that would overflow the parser's stack, and aliases that explode."""
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    nodes = aliased = 0
+    for event in yaml.parse(content, _Loader):
+        nodes += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, nodes + aliased))
+            sizes[event.anchor] = MAX_ALIASED_NODES + 1  # Inside itself, it has no end.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = nodes + aliased - before
+        elif isinstance(event, yaml.AliasEvent):
+            aliased += sizes.get(event.anchor, 1)
+        if len(opened) > MAX_DEPTH:
+            raise InputError(f"is nested deeper than the limit of {MAX_DEPTH}")
+        if aliased > MAX_ALIASED_NODES:
+            raise InputError(f"its aliases expand past the limit of {MAX_ALIASED_NODES:,} nodes")
+
+
+def read_message(path: files.FilePath) -> Message:
+    """Return a file's one mapping. ``rostopic echo`` ends it with ``---``, which is allowed."""
+    content = files.read(path, MAX_MEGABYTES)
+    try:
+        _check_size(content)
+        documents = [item for item in yaml.load_all(content, _Loader) if item is not None]
+    except yaml.YAMLError as error:
+        reason = " ".join(str(error).replace('in "<byte string>",', "at").split())
+        raise InputError(f"is not valid YAML: {reason}") from error
+    if len(documents) != 1 or not isinstance(documents[0], Mapping):
+        raise InputError("must hold exactly one YAML mapping")
+    return documents[0]
+
+
+def part(message: Message, key: str) -> Message:
+    """Return a mapping that may be absent or empty."""
+    value = message.get(key) or {}
+    if not isinstance(value, Mapping):
+        raise InputError(f"{key} must be a mapping, got {reprlib.repr(value)}")
+    return value
+
+
+def items(message: Message, key: str) -> list[Any]:
+    """Return a list that may be absent or empty."""
+    value = message.get(key) or []
+    if not isinstance(value, list):
+        raise InputError(f"{key} must be a list, got {reprlib.repr(value)}")
+    return value
+
+
+def parts(message: Message, key: str) -> list[Message]:
+    """Return a list of mappings that may be absent or empty, without its empty rows."""
+    rows = [row for row in items(message, key) if row is not None]
+    for row in rows:
+        if not isinstance(row, Mapping):
+            raise InputError(f"each entry of {key} must be a mapping, got {reprlib.repr(row)}")
+    return rows
+
+
+def text(value: Any, what: str) -> str:
+    """Return a name."""
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f"{what} must be a name, got {reprlib.repr(value)}")
+    return value.strip()
+
+
+def only(message: Message, keys: str) -> None:
+    """Refuse keys other than the given ones: a misspelt key would drop what is under it."""
+    for key in message:
+        if key not in keys.split():
+            raise unknown("key", key, keys.split())
