@@ -1,0 +1,1 @@
+"""The one step that can call a path valid."""

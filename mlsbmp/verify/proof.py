@@ -1,0 +1,231 @@
+"""The proof that a straight motion in joint space is free on the true geometry.
+
+Over a time h, a point whose acceleration is at most A strays at most A h^2 / 8 from the chord
+between its two ends: its *sag*. So a body is clear for the whole interval if the convex hull of
+its two end placements is more than the sag away. A motion is cut into intervals, fifteen at a
+time, and each pair of bodies is cleared by the cheapest test that suffices:
+
+1. spheres around each body's sweep, for all intervals at once;
+2. a plane between the two convex hulls, found by GJK for one interval and tried on all;
+3. the meshes' own pieces, down to triangles, halving the interval until it is clear or a state
+   in contact turns up.
+
+Surfaces that never meet cannot change sides, so containment is tested at single states only.
+"""
+
+import math
+
+from mlsbmp.geometry.distance import aim, nested, solid_gap
+from mlsbmp.geometry.gjk import piece_gap, support
+from mlsbmp.geometry.solids import BOX, HULL, MESH
+from mlsbmp.geometry.vectors import (
+    advance,
+    dot,
+    fetch,
+    minus,
+    put,
+    rotate,
+    transform,
+    unrotate,
+)
+from mlsbmp.native.calls import STATE, Clock, spend
+from mlsbmp.native.kernels import inline, kernel, routine
+from mlsbmp.native.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    first_bit,
+    following,
+    minimum,
+    ramp,
+    root,
+    splat,
+)
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, stack_lanes
+from mlsbmp.robots.kinematics import PLACED, Arm, motion_bounds, place_between, relative_pose
+from mlsbmp.scenes.obstacles import Obstacles, overlapping, span, within
+
+_INTERVALS = WIDTH - 1
+# As shares of the robot's size: the sag and the stride that intervals are first cut to, and the
+# sag below which it is worth looking inside a mesh's hull. They affect the speed alone.
+_SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 1e-3
+_MOST_HALVINGS = 48
+
+
+class World(Struct):
+    """A robot among obstacles, and the last contact found between them."""
+
+    _fields_ = (
+        ("arm", POINTER(Arm)),
+        ("obstacles", POINTER(Obstacles)),
+        ("clock", POINTER(Clock)),
+        ("margin", F64),
+        ("first", I64),  # One of the robot's solids.
+        ("second", I64),  # Another, or an obstacle, numbered on from the robot's.
+        ("fraction", F64),
+        # The motion being proven, and where in it the placed frames are.
+        ("a", POINTER(F64)),
+        ("b", POINTER(F64)),
+        ("start", F64),
+        ("step", F64),
+    )
+
+
+@routine
+def _touching(world: Ptr, a: Ptr, b: Ptr, pose: Ptr, need: float, direction: Ptr) -> bool:
+    # One more slack than a motion needs, so that any motion can leave a free state.
+    need += world.arm.slack
+    return solid_gap(a, b, pose, 1, need, need, False, direction, world.clock) < need
+
+
+@routine
+def _halve(
+    world: Ptr, a: Ptr, b: Ptr, start: float, need: float, acceleration: float, direction: Ptr
+) -> bool:
+    """Decide one interval for one pair, by halving it."""
+    arm, stack, poses = world.arm, stack_doubles(2 * _MOST_HALVINGS + 4), stack_doubles(24)
+    placed = stack_lanes(PLACED * arm.frame_count)
+    stack[0], stack[1], size = start, world.step, 2
+    while size:
+        size -= 2
+        start, length = stack[size], stack[size + 1]
+        place_between(arm, world.a, world.b, start, length / 2, minimum(ramp(), 2.0), placed)
+        relative_pose(placed, 0, a, b, poses)
+        relative_pose(placed, 2, a, b, poses + 12)
+        sag = acceleration * length * length / 8
+        coarse, wanted = sag > _FINE_SAG * arm.size, need + sag
+        if solid_gap(a, b, poses, 2, wanted, wanted, coarse, direction, world.clock) >= wanted:
+            continue
+        relative_pose(placed, 1, a, b, poses)
+        if length < world.step * 0.5**_MOST_HALVINGS or _touching(
+            world, a, b, poses, need, direction
+        ):
+            world.fraction = start + length / 2
+            return False
+        stack[size], stack[size + 1] = start + length / 2, length / 2
+        stack[size + 2], stack[size + 3] = start, length / 2
+        size += 4
+    return True
+
+
+@inline
+def _height_above_plane(
+    a: Ptr, piece_a: Ptr, b: Ptr, piece_b: Ptr, direction: Ptr, placed: Ptr
+) -> Lanes:
+    """Return, for each lane, how far a's piece is above the plane that rests on b's."""
+    normal = rotate(b.pose, fetch(direction))
+    level = dot(normal, transform(b.pose, support(b, piece_b, fetch(direction))))
+    level += a.rounding + piece_a.padding + b.rounding + piece_b.padding
+    frame_a, frame_b = placed + PLACED * a.frame, placed + PLACED * b.frame
+    up = rotate(frame_b, normal)
+    origin = transform(frame_a, (a.pose[3], a.pose[7], a.pose[11]))
+    height = dot(up, minus(origin, (frame_b[3], frame_b[7], frame_b[11]))) - level
+    x, y, z = unrotate(a.pose, unrotate(frame_a, up))
+    if a.kind == MESH:
+        points, stride, lowest = a.points + piece_a.start, a.stride, splat(math.inf)
+        for i in range(piece_a.count):
+            point = points + i
+            lowest = minimum(lowest, x * point[0] + y * point[stride] + z * point[2 * stride])
+        return height + lowest
+    height -= absolute(z) * a.half[2]
+    if a.kind == BOX:
+        return height - absolute(x) * a.half[0] - absolute(y) * a.half[1]
+    return height - root(x * x + y * y) * a.half[0]
+
+
+@routine
+def _pair_free(world: Ptr, placed: Ptr, first: int, second: int, undecided: int) -> bool:
+    """Decide, for two solids, each interval that has a bit in ``undecided``."""
+    arm, poses, direction = world.arm, stack_doubles(24), stack_doubles(3)
+    a, b, need = arm.solids + first, arm.solids + second, arm.slack
+    if second >= arm.solid_count:
+        b = world.obstacles.solids + (second - arm.solid_count)
+        need += world.margin * arm.moves[first]
+    world.first, world.second, world.fraction = first, second, 0.0
+    relative_pose(placed, first_bit(undecided), a, b, poses)
+    aim(b, poses, direction)
+    if world.step == 0.0:
+        return not (_touching(world, a, b, poses, need, direction) or nested(a, b, poses))
+
+    acceleration = motion_bounds(arm, world.a, world.b, a, b.frame + 0)[1]
+    wanted = need + acceleration * world.step * world.step / 8
+    while True:
+        k, gap = first_bit(undecided), -math.inf
+        relative_pose(placed, k + 1, a, b, poses + 12)
+        for level in range(HULL + 1):
+            piece_a = a.pieces + level * (a.pieces.children == 1)
+            piece_b = b.pieces + level * (b.pieces.children == 1)
+            gap = piece_gap(a, piece_a, b, piece_b, poses, 2, wanted, wanted, direction)
+            if gap > wanted:
+                if undecided >> k > 1:
+                    above = _height_above_plane(a, piece_a, b, piece_b, direction, placed) > wanted
+                    undecided &= ~(above & above >> 1)
+                break
+        if not gap > wanted:
+            # Most blocked motions are blocked at a placed state, which is the quickest to test.
+            world.fraction = world.start + (k + 1) * world.step
+            if _touching(world, a, b, poses + 12, need, direction) or not _halve(
+                world, a, b, world.start + k * world.step, need, acceleration, direction
+            ):
+                return False
+        undecided &= ~(1 << k)
+        if not undecided:
+            return True
+        relative_pose(placed, first_bit(undecided), a, b, poses)
+
+
+@routine
+def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
+    """Decide the fifteen intervals from ``world.start``, or one state if the step is zero."""
+    arm, obstacles, step = world.arm, world.obstacles, world.step
+    placed, sweeps = stack_lanes(PLACED * arm.frame_count), stack_lanes(4 * arm.solid_count)
+    place_between(arm, world.a, world.b, world.start, step, ramp(), placed)
+    intervals = (1 << _INTERVALS) - 1 if step else 1
+    for i in range(arm.solid_count - 1, -1, -1):  # The tip is the likeliest to hit.
+        solid = arm.solids + i
+        at = transform(placed + PLACED * solid.frame, fetch(solid.centre))
+        chord = minus((following(at[0]), following(at[1]), following(at[2])), at)
+        centre, sag = advance(at, chord, 0.5), accelerations[i] * step * step / 8
+        radius = 0.5 * root(dot(chord, chord)) + (solid.radius + sag + 2 * arm.slack)
+        put(sweeps + 4 * i, centre)
+        sweeps[4 * i + 3] = radius
+        if step and not arm.moves[i]:
+            continue
+        radius += world.margin
+        low, high = span(centre, radius)
+        for block in range(0, obstacles.count, WIDTH):
+            near = overlapping(obstacles, block, low, high)
+            while near:
+                j = block + first_bit(near)
+                near &= near - 1
+                bits = within(obstacles.boxes + j, centre, radius) & intervals
+                if bits and not _pair_free(world, placed, i, arm.solid_count + j, bits):
+                    return False
+    for p in range(arm.pair_count):
+        i, j = arm.pairs[2 * p] + 0, arm.pairs[2 * p + 1] + 0
+        offset = minus(fetch(sweeps + 4 * i), fetch(sweeps + 4 * j))
+        reach = sweeps[4 * i + 3] + sweeps[4 * j + 3]
+        bits = (dot(offset, offset) <= reach * reach) & intervals
+        if bits and not _pair_free(world, placed, i, j, bits):
+            return False
+    return True
+
+
+@kernel(World, STATE, STATE)
+def prove_motion(world: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Prove the motion from a free state ``a`` to ``b``. If nothing moves, test that state."""
+    arm = world.arm
+    accelerations, intervals = stack_doubles(arm.solid_count), 0.0
+    for i in range(arm.solid_count):
+        speed, accelerations[i] = motion_bounds(arm, a, b, arm.solids + i, 0)
+        by_sag = math.sqrt(accelerations[i] / (8 * _SAG * arm.size))
+        intervals = max(intervals, by_sag, speed / (_STRIDE * arm.size))
+    stretches = int(intervals / _INTERVALS) + 1
+    world.a, world.b = a, b
+    world.step = 1.0 / (stretches * _INTERVALS) if intervals else 0.0
+    for stretch in range(stretches):
+        world.start = stretch / stretches
+        spend(world.clock, 2 + world.obstacles.count // 64)
+        if world.clock.stopped or not _stretch_free(world, accelerations):
+            return False
+    return True

@@ -1,0 +1,38 @@
+"""What decides whether states and paths are valid."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from mlsbmp.native.calls import MotionCheck
+from mlsbmp.protocols import Array
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong, and where: ``fraction`` of the way from waypoint ``edge`` to the next.
+
+    Attributes:
+        reason: In words, such as "panda_hand touches shelf_top".
+        bodies: The two bodies, if it is a contact on our own geometry.
+    """
+
+    reason: str
+    bodies: tuple[str, str] | None = None
+    edge: int = 0
+    fraction: float = 0.0
+
+
+class Truth(Protocol):
+    """Our verifier, or a user's own OMPL checker and motion validator."""
+
+    motion_check: MotionCheck
+
+    @property
+    def checks(self) -> int:
+        """How many states and motions have been checked."""
+
+    def state_fault(self, state: Array) -> Fault | None:
+        """Return what is wrong with a (d,) state, if anything."""
+
+    def path_fault(self, path: Array) -> Fault | None:
+        """Return what is wrong with (n, d) waypoints joined by straight lines, if anything."""

@@ -1,0 +1,103 @@
+"""The verifier for robots whose geometry we own."""
+
+import ctypes
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.native.calls import Clock, MotionCheck, motion_free
+from mlsbmp.native.kernels import ROWS, kernel, load
+from mlsbmp.native.structs import Ptr, data
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.obstacles import Obstacles, arrange
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.values import non_negative
+from mlsbmp.verify.proof import World, prove_motion
+from mlsbmp.verify.truth import Fault
+
+_VALID, _PAST_LIMITS = -1, -2
+
+
+@kernel(World, MotionCheck, ROWS, ROWS)
+def _first_failure(world: Ptr, check: Ptr, limits: Array, path: Array) -> int:
+    """Return the first waypoint that is not proven to be reached."""
+    states, d = data(path), world.arm.dimension
+    for i in range(len(path) * d):
+        limit = data(limits) + 2 * (i % d)
+        if not limit[0] <= states[i] <= limit[1]:
+            return _PAST_LIMITS
+    for i in range(len(path)):
+        if not motion_free(check, world.clock, states + max(i - 1, 0) * d, states + i * d):
+            return i
+    return _VALID
+
+
+KERNELS = (arrange, prove_motion, _first_failure)
+
+
+class Verifier:
+    """Proves paths free on a robot's true geometry. Use one per thread.
+
+    Args:
+        robot: The robot.
+        scene: The obstacles, taken as they are now.
+        margin: The clearance in metres that moving links must keep from obstacles.
+        should_stop: Polled during a proof. Once it is true, nothing more is called valid.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        scene: Scene,
+        margin: float = 0.0,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        load(*KERNELS)
+        self.robot, self.margin = robot, non_negative(margin, "margin")
+        self.obstacles, self._clock = Obstacles.of(scene), Clock.asking(should_stop)
+        parts = map(ctypes.pointer, (robot.arm, self.obstacles, self._clock))
+        self._world = World(*parts, self.margin)
+        self.motion_check = MotionCheck.of(prove_motion, self._world, cost=4)
+
+    @property
+    def checks(self) -> int:
+        return self.motion_check.calls
+
+    def state_fault(self, state: Array) -> Fault | None:
+        return self.path_fault(state[None])
+
+    def path_fault(self, path: Array) -> Fault | None:
+        """Return what is wrong with a contiguous (n, d) path; None is the proof that it is valid."""
+        robot, world = self.robot, self._world
+        if path.shape[1:] != robot.bounds.shape[:1] or not len(path):
+            raise InputError(f"a path must be n x {len(robot.bounds)}, got the shape {path.shape}")
+        failed = _first_failure(world, self.motion_check, robot.accepted, path)
+        if failed == _PAST_LIMITS:
+            return self._limit_fault(path)
+        if robot.lasting_contact:
+            return self._contact(*robot.lasting_contact)
+        if failed == _VALID:
+            return None
+        if self._clock.stopped:
+            return Fault("the proof ran out of time", None, max(failed - 1, 0))
+        return self._contact(world.first, world.second, max(failed - 1, 0), world.fraction)
+
+    def _limit_fault(self, path: Array) -> Fault:
+        lower, upper = self.robot.accepted.T
+        row, joint = np.argwhere(~((lower <= path) & (path <= upper)))[0].tolist()
+        name = self.robot.joint_names[joint]
+        limits = "{:g} to {:g}".format(*self.robot.skeleton.limits[name])
+        reason = f"{name} = {path[row, joint]:.7g} is outside its limits, {limits}"
+        return Fault(reason, None, max(row - 1, 0), min(row, 1))
+
+    def _contact(self, first: int, second: int, edge: int = 0, fraction: float = 0.0) -> Fault:
+        links = self.robot.skeleton.bodies
+        if second < len(links):
+            a, b = (links[index].name for index in sorted((first, second)))
+            return Fault(f"{a} touches {b}", (a, b), edge, fraction)
+        a, b = links[first].name, self.obstacles.bodies[second - len(links)].name
+        near = self.margin and self.robot.arm.moves[first]
+        verb = f"is within the margin of {self.margin:g} m of" if near else "touches"
+        return Fault(f"{a} {verb} {b}", (a, b), edge, fraction)
