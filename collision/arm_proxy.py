@@ -1,0 +1,96 @@
+"""A learned clearance model for URDF robots, after ClearanceNet (Kew et al. 2020).
+
+What is learned: spheres that cover each link, and for each pair of links either the spheres that
+matter or a small network. The paper learns one network from joint values and obstacle poses to
+clearance; here the kinematics are inside the model, so it fits any scene without retraining and
+stays accurate next to obstacles. If the model is wrong, planning takes longer and nothing else.
+"""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.collision.arm_kernels import EASED_OBSTACLES, Field, measure, score_motion
+from mlsbmp.collision.arm_model import ArmModel
+from mlsbmp.collision.guide import Guide, central_differences
+from mlsbmp.errors import ModelError
+from mlsbmp.native.calls import MotionCheck
+from mlsbmp.native.kernels import load
+from mlsbmp.native.structs import F32, I32, array_type
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.obstacles import Obstacles, arrange
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.values import non_negative, numbers
+
+KERNELS = (arrange, score_motion, measure)
+
+_NOWHERE = np.empty(0)
+_PATIENCE, _ADVANTAGE = 8192, 8.0
+
+
+class ArmProxy:
+    """The approximate clearance of a robot in a scene, in metres.
+
+    The robot is fitted on its first use, and the fit is cached on disk.
+
+    Args:
+        robot: The robot.
+        scene: The obstacles, taken as they are now.
+        margin: Taken off the clearance from obstacles.
+    """
+
+    def __init__(self, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
+        load(*KERNELS)
+        self.robot, self.margin = robot, non_negative(margin, "margin")
+        self._model, self._obstacles = ArmModel.of(robot), Obstacles.of(scene, meshes_as_boxes=True)
+
+    def clearance(self, q: Any) -> Array:
+        """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
+        states = numbers(q, (None, len(self.robot.bounds)), "the states")
+        out = np.empty(len(states))
+        measure(self._field(), states, out)
+        return out
+
+    def gradient(self, q: Any) -> Array:
+        """Return the (n, d) gradients of the clearance."""
+        states = numbers(q, (None, len(self.robot.bounds)), "the states")
+        return central_differences(self.clearance, states, 1e-3)
+
+    def check_fits(self, robot: Robot) -> None:
+        """Refuse to stand in for another robot, or for other joints."""
+        own = self.robot
+        if own.skeleton.fingerprint != robot.skeleton.fingerprint:
+            raise ModelError(
+                f"the proxy was fitted to the robot {own.name!r}, whose kinematics or geometry "
+                f"differ from those of {robot.name!r}"
+            )
+        if own.joint_names != robot.joint_names:
+            raise ModelError(f"the proxy is for {own.joint_names}, not for {robot.joint_names}")
+
+    def guide(self, ends: Array) -> Guide:
+        """Return the compiled guide for one query, eased so that its (n, d) ends are clear."""
+        if ends.shape[1] != len(self.robot.bounds):
+            raise ModelError(
+                f"the proxy is for the {len(self.robot.bounds)} joints of {self.robot.name!r}, "
+                f"but the space has {ends.shape[1]} dimensions"
+            )
+        field = self._field()
+        measure(field, ends, _NOWHERE)
+        check = MotionCheck.of(score_motion, field, cost=1 + self._obstacles.count // 64)
+        return Guide(check, self.gradient, 0.006 * self._model.span, _PATIENCE, _ADVANTAGE)
+
+    def _field(self) -> Field:
+        model, obstacles = self._model, self._obstacles
+        easings = model.rule_count + model.net_count + (EASED_OBSTACLES + 1) * model.sphere_count
+        return Field(
+            ctypes.pointer(model),
+            ctypes.pointer(obstacles),
+            self.margin,
+            array_type(F32, easings)(),
+            array_type(I32, obstacles.count)(),
+        )
+
+    def __repr__(self) -> str:
+        return f"ArmProxy({self.robot.name!r}, {self._model.sphere_count} spheres)"
