@@ -1,6 +1,6 @@
 """A planning problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,15 @@ from mlsbmp.scenes.yaml_file import part, read_message
 class Problem:
     """Move a robot through a scene from ``start`` to ``goal``, in ``robot.joint_names`` order.
 
-    Make one with ``for_arm`` or ``from_moveit``.
+    Make one with ``for_arm`` or ``from_moveit``. ``bounds`` is the (d, 2) box to search, in which
+    a continuous joint gets half a turn beyond either end.
     """
 
     robot: Robot
     scene: Scene
     start: Array
     goal: Array
+    bounds: Array = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, kind in (("robot", Robot), ("scene", Scene)):
@@ -36,6 +38,8 @@ class Problem:
             state = self.robot.state(getattr(self, name), f"the {name}")
             state.flags.writeable = False
             object.__setattr__(self, name, state)
+        object.__setattr__(self, "bounds", self._enclosing_bounds())
+        self.bounds.flags.writeable = False
 
     @classmethod
     def for_arm(cls, robot: Robot, scene: Scene, start: Any, goal: Any) -> "Problem":
@@ -61,12 +65,11 @@ class Problem:
         with located(scene):
             return cls(robot, read_scene(world, robot, base), start, goal)
 
-    @property
-    def bounds(self) -> Array:
-        """The (d, 2) box to search. A continuous joint gets half a turn beyond either end."""
-        if not (turning := self.robot.continuous):
-            return self.robot.bounds
+    def _enclosing_bounds(self) -> Array:
+        ends = np.sort([self.start, self.goal], axis=0).T
         bounds = self.robot.bounds.copy()
-        bounds[turning, 0] = np.minimum(self.start, self.goal)[turning] - np.pi
-        bounds[turning, 1] = np.maximum(self.start, self.goal)[turning] + np.pi
-        return bounds
+        bounds[self.robot.continuous] = ends[self.robot.continuous] + [-np.pi, np.pi]
+        # Ends past a limit by rounding are valid, so OMPL must not find them out of bounds.
+        bounds[:, 0] = np.minimum(bounds[:, 0], ends[:, 0])
+        bounds[:, 1] = np.maximum(bounds[:, 1], ends[:, 1])
+        return np.clip(bounds, self.robot.accepted[:, :1], self.robot.accepted[:, 1:])

@@ -8,12 +8,14 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mlsbmp.native.kernels import inline
-from mlsbmp.native.structs import F64, I64, Pointer, Ptr, Struct
+from mlsbmp.native.kernels import inline, kernel, load
+from mlsbmp.native.structs import F64, I64, POINTER, Pointer, Ptr, Struct, view
+from mlsbmp.protocols import Array
 
 STATE = Pointer(F64)
 _MICROSECONDS_BETWEEN_POLLS = 256
@@ -102,3 +104,22 @@ def motion_free(check: Ptr, clock: Ptr, a: Ptr, b: Ptr) -> bool:
         return False
     check.calls += 1
     return _call_check(check.function, check.subject, a, b)
+
+
+class _Callback(Struct):
+    _fields_ = (("function", ctypes.py_object), ("ends", POINTER(F64)), ("dimension", I64))
+
+
+@kernel(_Callback, STATE, STATE)
+def ask_python(callback: Ptr, a: Ptr, b: Ptr) -> bool:
+    for k in range(callback.dimension):
+        callback.ends[k], callback.ends[callback.dimension + k] = a[k], b[k]
+    return call_python(callback.function)
+
+
+def python_check(is_free: Callable[[Array, Array], bool], dimension: int) -> MotionCheck:
+    """Wrap a Python test of the motion between two (d,) states, which it must not keep."""
+    load(ask_python)
+    ends = np.empty((2, dimension))
+    callback = _Callback(lambda: is_free(*ends), view(F64, ends), dimension)
+    return MotionCheck.of(ask_python, callback, cost=_MICROSECONDS_BETWEEN_POLLS + 1)

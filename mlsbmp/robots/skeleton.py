@@ -27,6 +27,7 @@ class Skeleton:
         frame_of: Each link's frame.
         bodies: The collision bodies, each with its pose in its frame.
         size: The farthest that any body gets from the root, in metres.
+        span: The same from the first joint, so that a pedestal does not count.
         fingerprint: Changes with the kinematics and the geometry.
     """
 
@@ -52,12 +53,15 @@ class Skeleton:
         self.bodies = [replace(body, pose=inside[body.name] @ body.pose) for body in urdf.bodies]
         self.body_frames = [self.frame_of[body.name] for body in self.bodies]
         self.solids = table(Solid, [b.solid(self.frame_of[b.name]) for b in self.bodies])
-        self.size = max(
-            math.hypot(*solid.centre)
-            + solid.radius
-            + sum(self._lengths[f] for f in self.between(solid.frame, 0))
-            for solid in self.solids
-        )
+        chains = [
+            [
+                math.hypot(*s.centre) + s.radius,
+                *(self._lengths[f] for f in self.between(s.frame, 0)),
+            ]
+            for s in self.solids
+        ]
+        self.size = max(map(sum, chains))
+        self.span = max(sum(chain[:-1]) for chain in chains) or self.size
         self.fingerprint = digest(
             self.parents,
             np.array(self._origins).round(9) + 0.0,
@@ -78,6 +82,18 @@ class Skeleton:
         """Return the independent joints that move one frame relative to another."""
         return {self.joints[f - 1].driver for f in self.between(a, b)}
 
+    def lever(self, joint: str) -> float:
+        """Bound roughly how far a body moves when an independent joint changes by one unit."""
+        longest = 0.0
+        for solid in self.solids:
+            reach = math.hypot(*solid.centre) + solid.radius
+            for f in self.between(solid.frame, 0):
+                if (own := self.joints[f - 1]).driver == joint:
+                    arm = 1.0 if own.kind == "prismatic" else reach
+                    longest = max(longest, abs(own.multiplier) * arm)
+                reach += self._lengths[f]
+        return longest
+
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Return uniform (count, len(limits)) values of all independent joints."""
         return rng.uniform(*self.bounds(list(self.limits)).T, (count, len(self.limits)))
@@ -86,12 +102,6 @@ class Skeleton:
         """Return (d, 2) limits, with one turn for a continuous joint."""
         limits = np.array([self.limits[name] for name in joints])
         return np.where(np.isfinite(limits), limits, [-np.pi, np.pi])
-
-    def joint_values(self, states: Array) -> Array:
-        """Return (n, frames) values of the frames' joints, for states as ``sample`` gives them."""
-        columns = dict(zip(self.limits, states.T, strict=True))
-        values = (j.multiplier * columns[j.driver] + j.offset for j in self.joints)
-        return np.column_stack([np.zeros(len(states)), *values])
 
     def arm(
         self, planned: Sequence[str], held: Mapping[str, float], pairs: Sequence[BodyPair]

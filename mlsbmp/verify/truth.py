@@ -22,10 +22,15 @@ class Fault:
     fraction: float = 0.0
 
 
+OUT_OF_TIME = Fault("the proof ran out of time")
+
+
 class Truth(Protocol):
     """Our verifier, or a user's own OMPL checker and motion validator."""
 
-    motion_check: MotionCheck
+    @property
+    def motion_check(self) -> MotionCheck:
+        """Its verdict on a motion, for compiled code."""
 
     @property
     def checks(self) -> int:

@@ -15,7 +15,7 @@ from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.values import non_negative
 from mlsbmp.verify.proof import World, prove_motion
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 
 _VALID, _PAST_LIMITS = -1, -2
 
@@ -65,6 +65,9 @@ class Verifier:
     def checks(self) -> int:
         return self.motion_check.calls
 
+    def accepts(self, path: Array) -> bool:
+        return self.path_fault(path) is None
+
     def state_fault(self, state: Array) -> Fault | None:
         return self.path_fault(state[None])
 
@@ -81,7 +84,7 @@ class Verifier:
         if failed == _VALID:
             return None
         if self._clock.stopped:
-            return Fault("the proof ran out of time", None, max(failed - 1, 0))
+            return OUT_OF_TIME
         return self._contact(world.first, world.second, max(failed - 1, 0), world.fraction)
 
     def _limit_fault(self, path: Array) -> Fault:

@@ -1,0 +1,32 @@
+"""When a query has to end."""
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+
+_GRACE = 0.1  # Seconds.
+
+
+class Budget:
+    """A condition to stop on, and a number of samples.
+
+    Once the condition holds, searching ends. The truth gets a little longer, so that a path found
+    at the last moment can still be proven.
+    """
+
+    def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
+        self.iterations = 2**62 if iterations is None else iterations
+        self._should_stop, self._stopped_at = should_stop, math.inf
+
+    @classmethod
+    def lasting(cls, seconds: float, iterations: int | None = None) -> "Budget":
+        deadline = perf_counter() + seconds
+        return cls(lambda: perf_counter() >= deadline, iterations)
+
+    def spent(self) -> bool:
+        if self._stopped_at == math.inf and self._should_stop():
+            self._stopped_at = perf_counter()
+        return self._stopped_at != math.inf
+
+    def overdue(self) -> bool:
+        return self.spent() and perf_counter() > self._stopped_at + _GRACE

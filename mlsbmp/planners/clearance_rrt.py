@@ -1,0 +1,61 @@
+"""``clearance-rrt``: plan on a learned proxy, and prove afterwards (CN-RRT, Kew et al. 2020).
+
+Trees are grown and the path is shortened on the proxy alone. Only the finished path meets the true
+geometry. Where it fails, gradient steps bend it away, and then a local search on exact checks
+replaces the edge. Searches on the proxy alternate with searches on exact checks, both ever longer,
+so a proxy that blocks the only passage cannot hide it.
+
+We depart from the paper by growing two trees, and by easing the proxy around the start and goal
+before the search, where the paper lowers one threshold after a failure.
+"""
+
+from mlsbmp.collision.arm_model import ArmModel
+from mlsbmp.collision.arm_proxy import KERNELS, ArmProxy
+from mlsbmp.collision.guide import Guide, python_guide
+from mlsbmp.native.calls import ask_python
+from mlsbmp.native.kernels import load
+from mlsbmp.planners.query import Query
+from mlsbmp.planners.repair import repaired
+from mlsbmp.planners.rrt_connect import exact_attempt, rrt_connect
+from mlsbmp.protocols import Array, Proxy
+from mlsbmp.robots.robot import Robot
+
+
+def prepare_for(robot: Robot, proxy: Proxy | None) -> None:
+    """Compile and fit what a robot's first query needs, and refuse another robot's proxy."""
+    if proxy is None:
+        load(*KERNELS)
+        ArmModel.of(robot)
+        return
+    load(ask_python)
+    if isinstance(proxy, ArmProxy):
+        proxy.check_fits(robot)
+
+
+def clearance_rrt(query: Query) -> Array | None:
+    proxy = query.proxy
+    if proxy is None:
+        query.fallbacks += 1
+        return rrt_connect(query)
+    if type(proxy) is ArmProxy:  # A subclass may have a clearance of its own.
+        guide = proxy.guide(query.ends)
+    else:
+        guide = python_guide(proxy, query.ends, query.bounds)
+    query.proxy_check = guide.motion_check
+    query.lap("prepare")
+    samples = guide.patience
+    while (path := _proxy_attempt(query, guide, samples)) is None and not query.exhausted:
+        query.fallbacks += 1
+        if (path := exact_attempt(query, int(samples / guide.advantage))) is not None:
+            break
+        samples = min(2 * samples, 2**40)
+    return path
+
+
+def _proxy_attempt(query: Query, guide: Guide, samples: int) -> Array | None:
+    # Half of what is left, so that a limit on the samples leaves some for the fallback.
+    if (path := query.search(guide.motion_check, min(samples, query.samples_left // 2))) is None:
+        return None
+    path = query.shortened(guide.motion_check, path)
+    fault = query.fault(path)
+    return path if fault is None else repaired(query, guide, path, fault)

@@ -1,0 +1,72 @@
+"""Mending a path that the proxy accepted and the truth did not."""
+
+import math
+
+import numpy as np
+
+from mlsbmp.collision.guide import Guide
+from mlsbmp.planners.query import Query
+from mlsbmp.protocols import Array
+from mlsbmp.verify.truth import Fault
+
+_STEPS, _DETOURS = 8, 4
+_DETOUR_SAMPLES = 256
+_LONGEST_STEP = 0.01  # As a share of the diagonal of the bounds.
+
+
+def repaired(query: Query, guide: Guide, path: Array, fault: Fault) -> Array | None:
+    """Return a verified path near a faulty one: by gradient steps, then by local searches."""
+    steps, detours = _STEPS, _DETOURS
+    while detours and not query.budget.spent():
+        mended = _pushed(query, guide, path, fault) if steps else None
+        if mended is None:
+            steps, detours = 0, detours - 1
+            query.fallbacks += 1
+            if (mended := _with_detour(query, path, fault.edge)) is None:
+                return None
+        else:
+            steps -= 1
+            query.repairs += 1
+        query.lap("repair")
+        path = mended
+        if (left := query.fault(path)) is None:
+            return path
+        fault = left
+    return None
+
+
+def _pushed(query: Query, guide: Guide, path: Array, fault: Fault) -> Array | None:
+    """Bend the path at its fault, up the proxy's gradient and across the direction of travel."""
+    edge, (lower, upper) = fault.edge, query.bounds.T
+    travel = path[edge + 1] - path[edge]
+    contact = path[edge] + fault.fraction * travel
+    slope = guide.gradient(contact[None])[0]
+    if not (np.isfinite(slope).all() and travel.any()):
+        return None
+    across = slope - travel * (slope @ travel / (travel @ travel))
+    if not 1e-9 < (size := math.hypot(*across)) < math.inf:
+        return None
+    longest = _LONGEST_STEP * math.dist(lower, upper)
+    step = min(guide.push / size, longest) if guide.push else longest / 2
+
+    # A contact beside a waypoint moves that waypoint, instead of crowding it with a new one.
+    nearest = edge + round(fault.fraction)
+    if 0 < nearest < len(path) - 1 and math.dist(contact, path[nearest]) < 2 * step:
+        before, after, contact = path[:nearest], path[nearest + 1 :], path[nearest]
+    else:
+        before, after = path[: edge + 1], path[edge + 1 :]
+    corner = np.minimum(np.maximum(contact + across * (step / size), lower), upper)
+    return np.concatenate([before, corner[None], after])
+
+
+def _with_detour(query: Query, path: Array, edge: int) -> Array | None:
+    """Search on exact checks from the start of a faulty edge to the next valid waypoint."""
+    truth = query.truth
+    later = (i for i in range(edge + 1, len(path)) if truth.state_fault(path[i]) is None)
+    if (rejoin := next(later, None)) is None:
+        return None
+    detour = query.search(truth.motion_check, _DETOUR_SAMPLES, between=path[[edge, rejoin]])
+    if detour is None:
+        return None
+    detour = query.shortened(truth.motion_check, detour, "repair")
+    return np.concatenate([path[:edge], detour, path[rejoin + 1 :]])

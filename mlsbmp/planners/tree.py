@@ -1,0 +1,96 @@
+"""The tree that sampling planners grow, and the box that they sample."""
+
+import math
+
+import numpy as np
+
+from mlsbmp.native.kernels import inline, routine
+from mlsbmp.native.lanes import WIDTH, first_bit, lane, ramp, smallest, splat, where
+from mlsbmp.native.structs import F64, I32, I64, POINTER, U64, F32x16, Ptr, Struct, floats, view
+
+CAPACITY = 1 << 16
+"""The most nodes in a tree, which bounds the memory of a search."""
+
+
+class Tree(Struct):
+    _fields_ = (
+        ("dimension", I64),
+        ("count", I64),
+        ("states", POINTER(F64)),
+        ("parents", POINTER(I32)),  # -1 for a root.
+        ("domains", POINTER(F64)),  # Samples farther from a node than this do not extend it.
+        ("blocks", POINTER(F32x16)),  # The states again, sixteen at a time, less the first root.
+    )
+
+    @classmethod
+    def empty(cls, dimension: int) -> "Tree":
+        """Reserve memory, which the system only provides as nodes are added."""
+        return cls(
+            dimension,
+            0,
+            view(F64, np.empty(CAPACITY * dimension)),
+            view(I32, np.empty(CAPACITY, np.int32)),
+            view(F64, np.empty(CAPACITY)),
+            view(F32x16, np.empty(CAPACITY * dimension, np.float32)),
+        )
+
+
+class Random(Struct):
+    _fields_ = (("state", U64),)
+
+
+@inline
+def uniform(random: Ptr) -> float:
+    """Return a number in [0, 1), by SplitMix64."""
+    random.state += np.uint64(0x9E3779B97F4A7C15)
+    z = random.state
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def distance(a: Ptr, b: Ptr, d: int) -> float:
+    total = 0.0
+    for k in range(d):
+        total += (a[k] - b[k]) * (a[k] - b[k])
+    return math.sqrt(total)
+
+
+@routine
+def blend(a: Ptr, b: Ptr, t: float, d: int, out: Ptr) -> None:
+    """Write the state a fraction t of the way from a to b. At 0 it is an exact copy of a."""
+    for k in range(d):
+        out[k] = a[k] + t * (b[k] - a[k])
+
+
+@routine
+def add_node(tree: Ptr, state: Ptr, parent: int) -> int:
+    """Add a node to a tree that is not full, and return its index."""
+    i, d = tree.count, tree.dimension
+    for k in range(d):
+        tree.states[i * d + k] = state[k]
+        block = tree.blocks + (i // WIDTH * d + k)
+        if i % WIDTH == 0:
+            block[0] = splat(math.inf)
+        floats(block)[i % WIDTH] = state[k] - tree.states[k]
+    tree.parents[i], tree.domains[i], tree.count = parent, math.inf, i + 1
+    return i
+
+
+@routine
+def nearest(tree: Ptr, state: Ptr, spread: Ptr) -> int:
+    """Return the node nearest to a state. ``spread`` is scratch for d lanes."""
+    d = tree.dimension
+    for k in range(d):
+        spread[k] = splat(state[k] - tree.states[k])
+    best, index, at = splat(math.inf), splat(0.0), ramp()
+    for first in range(0, (tree.count + WIDTH - 1) // WIDTH * d, d):
+        total = splat(0.0)
+        for k in range(d):
+            offset = tree.blocks[first + k] - spread[k]
+            total += offset * offset
+        better = total < best
+        best, index = where(better, total, best), where(better, at, index)
+        at += WIDTH
+    return int(lane(index, first_bit(best <= smallest(best)) & (WIDTH - 1)))
