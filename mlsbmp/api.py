@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp import registry
+from mlsbmp.collision.arm_proxy import KERNELS as PROXY_KERNELS
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import load
@@ -19,13 +20,15 @@ from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, Proxy
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.values import non_negative, numbers, whole
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 from mlsbmp.verify.verifier import KERNELS as VERIFIER_KERNELS
 from mlsbmp.verify.verifier import Verifier
 
-_KERNELS = (*VERIFIER_KERNELS, *QUERY_KERNELS)
+# All at once, so that first use shows one progress bar.
+_KERNELS = (*VERIFIER_KERNELS, *QUERY_KERNELS, *PROXY_KERNELS, *SAMPLING_KERNELS)
 
 
 def plan(

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError
 from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.moveit_request import joint_state, read_request
-from mlsbmp.scenes.moveit_scene import base_pose, read_scene
+from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.scenes.yaml_file import part, read_message
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +50,7 @@ class Problem:
 
         The problem's robot holds the joints that are not planned at the request's start state.
         """
-        with located(scene):
-            world = read_message(scene)
-            with located("robot_state"):
-                state = part(world, "robot_state")
-                base, current = base_pose(robot, state, np.eye(4)), joint_state(state)
-        with located(request):
-            query = read_message(request)
-            robot, start, goal = read_request(query, robot, current)
-            with located("start_state"):
-                base = base_pose(robot, part(query, "start_state"), base)
-        with located(scene):
-            return cls(robot, read_scene(world, robot, base), start, goal)
+        return cls(*read_query(robot, scene, request))
 
     def _enclosing_bounds(self) -> Array:
         ends = np.sort([self.start, self.goal], axis=0).T

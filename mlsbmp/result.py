@@ -9,6 +9,8 @@ from mlsbmp import files
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 
+FORMAT_VERSION = 1
+
 
 class Status(StrEnum):
     SOLVED = "solved"
@@ -84,6 +86,6 @@ class Result:
         """Write a solved result as JSON, with the path under ``waypoints``."""
         if not self.solved:
             raise InputError(f"{path}: not written, as there is no path: {self.message}")
-        content = {"format_version": 1, **self.to_dict()}
+        content = {"format_version": FORMAT_VERSION, **self.to_dict()}
         content["waypoints"] = content.pop("path")
         files.write(path, (json.dumps(content, indent=2) + "\n").encode())

@@ -85,7 +85,7 @@ class Mesh:
         corners = numbers(faces, (None, 3), "mesh faces", most=2**31)
         indices = corners.astype(np.int64)
         if not (
-            indices.size and ((indices == corners) & (0 <= indices) & (indices < len(points))).all()
+            indices.size and ((indices == corners) & (indices >= 0) & (indices < len(points))).all()
         ):
             raise InputError(f"mesh faces must be rows of 3 indices into {len(points)} vertices")
         if len(indices) > MAX_TRIANGLES:

@@ -5,6 +5,7 @@ then on (Yershova et al. 2005), which keeps a tree inside a shelf from pushing a
 """
 
 import math
+import os
 
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import INT, ROWS, kernel, routine
@@ -12,8 +13,6 @@ from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes
 from mlsbmp.planners.tree import CAPACITY, add_node, blend, distance, nearest, uniform
 from mlsbmp.planners.workspace import Workspace
 from mlsbmp.protocols import Array
-
-import os
 
 _RANGE = float(os.environ.get("RANGE", 1 / 13))
 _DOMAIN = float(os.environ.get("DOMAIN", 4))

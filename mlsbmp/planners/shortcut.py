@@ -1,13 +1,13 @@
 """Shortening a path, on any motion check."""
 
+import os
+
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free
 from mlsbmp.native.kernels import ROWS, kernel, routine
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.planners.tree import blend, distance, uniform
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
-
-import os
 
 _ROUNDS = int(os.environ.get("ROUNDS", 2))
 _GAIN = float(os.environ.get("GAIN", 0.005))

@@ -1,0 +1,43 @@
+"""The MotionBenchMaker problems (Chamzas et al., RA-L 7(2)), laid out as VAMP publishes them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.problem import Problem
+from mlsbmp.progress import track
+from mlsbmp.robots.robot import Robot
+
+
+def robots_in(data: Path) -> list[str]:
+    """Return the names of the robots that have problems under ``data/mbm``."""
+    if not (names := sorted(path.parent.name for path in data.glob("mbm/*/problems"))):
+        raise InputError(f"{data}: has no mbm/<robot>/problems folder; see docs/benchmarks.md")
+    return names
+
+
+def read_problems(
+    data: Path, name: str, scenarios: Sequence[str] = (), limit: int | None = None
+) -> dict[str, Problem]:
+    """Return one robot's problems by ``scenario/number``: the first ``limit`` of each scenario."""
+    if name not in robots_in(data):
+        raise unknown("robot", name, robots_in(data))
+    home = data / "mbm" / name
+    folders = {f.name.removesuffix(f"_{name}"): f for f in sorted(home.glob("problems/*/"))}
+    for scenario in scenarios:
+        if scenario not in folders:
+            raise unknown("scenario", scenario, folders)
+    scenes = [
+        (scenario, scene)
+        for scenario in scenarios or folders
+        for scene in sorted(folders[scenario].glob("scene*.yaml"))[:limit]
+    ]
+    if not scenes:
+        raise InputError(f"{home / 'problems'}: holds no scene*.yaml files")
+    robot = Robot.from_urdf(home / f"{name}.urdf", home / f"{name}.srdf")
+    return {
+        f"{scenario}/{scene.stem.removeprefix('scene')}": Problem.from_moveit(
+            robot, scene, scene.with_name(scene.name.replace("scene", "request", 1))
+        )
+        for scenario, scene in track(scenes, f"Reading the problems for {name}")
+    }

@@ -1,0 +1,45 @@
+"""Planners' figures as tables in the terminal."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mlsbmp.planners.query import STAGES
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.{3 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f}"
+
+
+def _table(title: str, *columns: str) -> Table:
+    table = Table(
+        title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+    )
+    table.add_column("planner", no_wrap=True)
+    for column in columns:
+        table.add_column(column, justify="right", overflow="fold")
+    return table
+
+
+def print_figures(title: str, figures: dict[str, dict[str, Any]]) -> None:
+    """Print the ``summaries`` of some planners on the same problems."""
+    times = "median\nms", "p95\nms", "median\nspeed-up", "p95\nspeed-up"
+    totals = _table(title, "solved", "collide", "mean\nlength", *times)
+    stages = _table(
+        "Median ms by stage, and queries that needed help", *STAGES, "repaired", "fell\nback"
+    )
+    for planner, row in figures.items():
+        totals.add_row(
+            planner,
+            f"{row['solved']}/{row['problems']}",
+            str(row["collides"]),
+            f"{row['mean_length']:.2f}" if row["solved"] else "",
+            *(_milliseconds(row[f"{at}_seconds"]) for at in ("median", "p95")),
+            *(f"{x:,.0f}x" if (x := row[f"{at}_speedup"]) else "" for at in ("median", "p95")),
+        )
+        medians = (_milliseconds(x) if x else "" for x in row["median_stages"].values())
+        stages.add_row(planner, *medians, str(row["repaired"]), str(row["fell_back"]))
+    Console().print(totals, stages)

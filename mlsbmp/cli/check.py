@@ -1,0 +1,70 @@
+"""``mlsbmp check``."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+from mlsbmp import api
+from mlsbmp.cli import options
+from mlsbmp.errors import InputError, located
+from mlsbmp.path_file import read_path
+from mlsbmp.problem import Problem
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import ROUNDING
+from mlsbmp.scenes.moveit import read_scene_alone
+from mlsbmp.verify.truth import Fault
+
+
+def check(
+    urdf: options.Urdf,
+    scene: options.SceneFile,
+    file: Annotated[
+        Path | None, Argument(metavar="PATH", help="JSON with joint_names and waypoints.")
+    ] = None,
+    path: Annotated[Path | None, Option(help="The same, as an option.")] = None,
+    request: Annotated[
+        Path | None, Option(help="A request whose start and goal the path has to join.")
+    ] = None,
+    srdf: options.Srdf = None,
+    margin: options.Margin = 0.0,
+    packages: options.Packages = None,
+    exempt: options.Exempt = None,
+    as_json: options.Json = False,
+) -> int:
+    """Prove a path from any planner free, or say where it first fails."""
+    if (source := file or path) is None or (file and path):
+        raise InputError("give one path file to check")
+    names, waypoints = read_path(source)
+    robot = options.read_robot(urdf, srdf, packages, exempt)
+    with located(f"{source}: joint_names"):
+        robot = robot.using(joints=names)
+    if request:
+        problem = Problem.from_moveit(robot, scene, request)
+        fault = _misses_ends(problem, waypoints)
+        fault = fault or api.check(problem.robot, problem.scene, waypoints, margin)
+    else:
+        fault = api.check(*read_scene_alone(robot, scene), waypoints, margin)
+
+    if as_json:
+        print(json.dumps({"valid": fault is None, "fault": fault and asdict(fault)}))
+    elif fault:
+        print(
+            f"invalid: {fault.reason}, {fault.fraction:.1%} of the way from waypoint {fault.edge}"
+        )
+    else:
+        print(f"valid: {len(waypoints)} waypoints, proven free")
+    return 1 if fault else 0
+
+
+def _misses_ends(problem: Problem, path: Array) -> Fault | None:
+    if np.abs(path[0] - problem.start).max() > ROUNDING:
+        return Fault("the path does not begin at the request's start")
+    if np.abs(path[-1] - problem.goal).max() > ROUNDING:
+        return Fault(
+            "the path does not end at the request's goal", None, max(len(path) - 2, 0), 1.0
+        )
+    return None

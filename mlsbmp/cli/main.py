@@ -1,0 +1,41 @@
+"""The ``mlsbmp`` command. Exit status: 0 solved or valid, 1 not, 2 bad input."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from mlsbmp import registry
+from mlsbmp.cli import bench, check, demo, plan
+from mlsbmp.errors import Error
+
+app = typer.Typer(
+    help="Learned components for OMPL motion planning, with verified paths.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(plan.plan)
+app.command()(check.check)
+app.add_typer(bench.app, name="bench")
+
+
+@app.command("list")
+def list_planners() -> None:
+    """List the planners."""
+    for name, method in registry.METHODS.items():
+        print(f"{name:22}{method.summary}{' The default.' * (name == registry.DEFAULT)}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return app(given or ["--help"], prog_name="mlsbmp", standalone_mode=False) or 0
+    except Error as error:
+        reason = str(error)
+    except typer.TyperException as error:
+        reason = getattr(error, "format_message", error.__str__)()
+    print("mlsbmp:", " ".join(reason.splitlines()), file=sys.stderr)
+    return 2

@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mlsbmp.errors import InputError
+from mlsbmp.robots.robot import Robot
+
+Urdf = Annotated[Path, Option("--robot", help="The robot's URDF file.")]
+Srdf = Annotated[Path | None, Option(help="Its SRDF file, for groups and exempt link pairs.")]
+SceneFile = Annotated[Path, Option(help="A MoveIt PlanningScene, as YAML.")]
+Packages = Annotated[
+    list[str] | None,
+    Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
+]
+Exempt = Annotated[
+    list[str] | None, Option(metavar="LINK,LINK", help="Two links that may touch. Repeatable.")
+]
+Margin = Annotated[float, Option(help="Metres that moving links must keep from obstacles.")]
+TimeLimit = Annotated[float, Option(help="Seconds for each query.")]
+Seed = Annotated[int, Option(min=0, max=2**62, help="Seeds the run.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[str, str]]:
+    pairs = []
+    for value in values or ():
+        first, _, second = (part.strip() for part in value.partition(separator))
+        if not (first and second):
+            raise InputError(f"expected {form}, got {value!r}")
+        pairs.append((first, second))
+    return pairs
+
+
+def read_robot(
+    urdf: Path, srdf: Path | None, packages: list[str] | None, exempt: list[str] | None
+) -> Robot:
+    folders = {n: Path(f).expanduser() for n, f in _split(packages, "=", "--package NAME=FOLDER")}
+    pairs = _split(exempt, ",", "--exempt LINK,LINK")
+    return Robot.from_urdf(urdf, srdf, packages=folders, exempt=pairs)

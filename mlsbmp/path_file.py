@@ -1,0 +1,43 @@
+"""Reading a path from JSON, as ``Result.save`` and ``mlsbmp plan --json`` write it."""
+
+import json
+
+from mlsbmp import files
+from mlsbmp.errors import InputError, located
+from mlsbmp.protocols import Array
+from mlsbmp.result import FORMAT_VERSION
+from mlsbmp.values import numbers
+
+MAX_MEGABYTES = 64
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(content := dict(pairs)) < len(pairs):
+        raise InputError("a key is repeated")
+    return content
+
+
+def read_path(path: files.FilePath) -> tuple[list[str], Array]:
+    """Return the joint names, and the (n, d) waypoints in their order."""
+    with located(path):
+        try:
+            content = json.loads(
+                files.read(path, MAX_MEGABYTES), object_pairs_hook=_without_repeats
+            )
+        except InputError:
+            raise
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"is not valid JSON: {error}") from error
+        if not isinstance(content, dict) or not content.keys() & {"waypoints", "path"}:
+            raise InputError('must be an object with "joint_names" and "waypoints"')
+        if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise InputError(f"has format_version {content['format_version']!r}; upgrade mlsbmp")
+        names = content.get("joint_names")
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise InputError('"joint_names" must be a list of names')
+        rows = content.get("waypoints", content.get("path"))
+        if not (isinstance(rows, list) and rows):
+            raise InputError("holds no waypoints")
+        for index, row in enumerate(rows):
+            numbers(row, (len(names),), f"waypoint {index}")
+        return [name.strip() for name in names], numbers(rows, (None, len(names)), "waypoints")
