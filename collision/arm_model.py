@@ -14,7 +14,7 @@ from mlsbmp.robots.robot import Robot
 
 # As shares of the robot's span: how far apart an edge's states are, and how much room a sphere is
 # given at a start or goal that it would block.
-_STRIDE, _ROOM = 0.025, 0.001
+_STRIDE, _ROOM = 0.05, 0.002
 
 
 class Sphere(Struct):

@@ -1,24 +1,22 @@
 """The RRT-Connect loop (Kuffner and LaValle 2000), on any motion check.
 
-The smaller tree is the one that grows. A node that fails to extend takes only nearby samples from
-then on (Yershova et al. 2005), which keeps a tree inside a shelf from pushing at its walls.
+The smaller tree is the one that grows. Most samples are drawn around one of its nodes that has
+seldom been used, as in EST (Hsu et al. 1997): uniform samples all lie to one side of a tree inside
+a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform, for completeness.
 """
 
 import math
-import os
-
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import INT, ROWS, kernel, routine
 from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes
-from mlsbmp.planners.tree import CAPACITY, add_node, blend, distance, nearest, uniform
+from mlsbmp.planners.tree import CAPACITY, add_node, blend, copy, distance, nearest, uniform
 from mlsbmp.planners.workspace import Workspace
 from mlsbmp.protocols import Array
 
-_RANGE = float(os.environ.get("RANGE", 1 / 13))
-_DOMAIN = float(os.environ.get("DOMAIN", 4))
-_LOCAL = float(os.environ.get("LOCAL", 0))
-_SHORT = float(os.environ.get("SHORT", 1))
-_FORCE = int(os.environ.get("FORCE", 16))
+_RANGE = 1 / 13  # The longest extension, as a share of the diagonal of the bounds.
+_LOCAL = 0.85  # The share of samples that are drawn around a node.
+_RIVALS = 3  # That node is the least used of this many more.
+_TURNS = 64  # The larger tree gets one turn in so many.
 
 
 @routine
@@ -32,10 +30,25 @@ def _trace(workspace: Ptr, from_start: int, from_goal: int) -> None:
         tree, node = workspace.trees + side, from_goal if side else from_start
         at = length - 1 + side
         while node >= 0:
-            state = tree.states + node * d
-            blend(state, state, 0.0, d, workspace.path + at * d)
+            copy(tree.states + node * d, d, workspace.path + at * d)
             at, node = at + 2 * side - 1, tree.parents[node] + 0
         workspace.length = at
+
+
+@routine
+def _draw(tree: Ptr, limits: Ptr, random: Ptr, sample: Ptr) -> None:
+    """Write a sample: uniform in the bounds, or in a box of their size around a node."""
+    local, node = uniform(random) < _LOCAL, int(uniform(random) * tree.count)
+    if local:
+        for _ in range(_RIVALS):
+            rival = int(uniform(random) * tree.count)
+            if tree.uses[rival] < tree.uses[node]:
+                node = rival
+        tree.uses[node] += 1
+    for k in range(tree.dimension):
+        low, high = limits[2 * k], limits[2 * k + 1]
+        middle = tree.states[node * tree.dimension + k] if local else (low + high) / 2
+        sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low), low), high)
 
 
 @routine
@@ -74,41 +87,23 @@ def connect(
             _trace(workspace, start, goal)
             return True
 
-    for turn in range(samples):
-        side = int(trees[1].count <= trees[0].count)
-        if turn % _FORCE == _FORCE - 1:  # Neither tree may starve.
-            side = 1 - side
+    for turn in range(1, samples + 1):
+        side = int((trees[1].count <= trees[0].count) != (turn % _TURNS == 0))
         tree, other = trees + side, trees + (1 - side)
         spend(clock, 1 + tree.count // 1024)
         if clock.stopped or tree.count == CAPACITY:
             return False
         workspace.samples += 1
-        for k in range(d):
-            low, high = limits[2 * k], limits[2 * k + 1]
-            sample[k] = low + uniform(workspace.random) * (high - low)
-        if uniform(workspace.random) < _LOCAL:
-            origin = tree.states + int(uniform(workspace.random) * tree.count) * d
-            for k in range(d):
-                low, high = limits[2 * k], limits[2 * k + 1]
-                offset = (uniform(workspace.random) - 0.5) * (high - low) * _RANGE * _DOMAIN
-                sample[k] = min(max(origin[k] + offset, low), high)
+        _draw(tree, limits, workspace.random, sample)
         node = nearest(tree, sample, spread)
         origin = tree.states + node * d
         far = distance(origin, sample, d)
-        if far > tree.domains[node]:
-            continue
-        own = (
-            step
-            if tree.domains[node] == math.inf
-            else step * (1 - (1 - _SHORT) * uniform(workspace.random))
-        )
-        if far > own:
-            blend(origin, sample, own / far, d, sample)
+        if far > step:
+            blend(origin, sample, step / far, d, sample)
         if not motion_free(check, clock, origin, sample):
-            tree.domains[node] = _DOMAIN * step
             continue
         node = add_node(tree, sample, node)
-        met = _reach(other, nearest(other, sample, spread), sample, step, check, clock)
+        met = _reach(other, nearest(other, sample, spread), sample, 2 * step, check, clock)
         if met >= 0:
             _trace(workspace, met if side else node, node if side else met)
             return True

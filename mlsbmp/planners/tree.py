@@ -18,7 +18,7 @@ class Tree(Struct):
         ("count", I64),
         ("states", POINTER(F64)),
         ("parents", POINTER(I32)),  # -1 for a root.
-        ("domains", POINTER(F64)),  # Samples farther from a node than this do not extend it.
+        ("uses", POINTER(I64)),  # How many samples were drawn around each node.
         ("blocks", POINTER(F32x16)),  # The states again, sixteen at a time, less the first root.
     )
 
@@ -30,7 +30,7 @@ class Tree(Struct):
             0,
             view(F64, np.empty(CAPACITY * dimension)),
             view(I32, np.empty(CAPACITY, np.int32)),
-            view(F64, np.empty(CAPACITY)),
+            view(I64, np.empty(CAPACITY, np.int64)),
             view(F32x16, np.empty(CAPACITY * dimension, np.float32)),
         )
 
@@ -57,9 +57,15 @@ def distance(a: Ptr, b: Ptr, d: int) -> float:
     return math.sqrt(total)
 
 
+@inline
+def copy(a: Ptr, d: int, out: Ptr) -> None:
+    for k in range(d):
+        out[k] = a[k]
+
+
 @routine
 def blend(a: Ptr, b: Ptr, t: float, d: int, out: Ptr) -> None:
-    """Write the state a fraction t of the way from a to b. At 0 it is an exact copy of a."""
+    """Write the state a fraction t of the way from a to b."""
     for k in range(d):
         out[k] = a[k] + t * (b[k] - a[k])
 
@@ -74,7 +80,7 @@ def add_node(tree: Ptr, state: Ptr, parent: int) -> int:
         if i % WIDTH == 0:
             block[0] = splat(math.inf)
         floats(block)[i % WIDTH] = state[k] - tree.states[k]
-    tree.parents[i], tree.domains[i], tree.count = parent, math.inf, i + 1
+    tree.parents[i], tree.uses[i], tree.count = parent, 0, i + 1
     return i
 
 

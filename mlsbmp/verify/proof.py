@@ -48,7 +48,7 @@ from mlsbmp.scenes.obstacles import Obstacles, overlapping, span, within
 _INTERVALS = WIDTH - 1
 # As shares of the robot's size: the sag and the stride that intervals are first cut to, and the
 # sag below which it is worth looking inside a mesh's hull. They affect the speed alone.
-_SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 1e-3
+_SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 4e-3
 _MOST_HALVINGS = 48
 
 
