@@ -52,7 +52,7 @@ def fit_net(inputs: Array, free: np.ndarray, lever: float) -> Array:
     x = np.column_stack([inputs[rows], np.ones(len(rows))]).astype(np.float32)
     sign = np.where(free[rows], 1.0, -1.0)
 
-    def forward(weights: Array) -> tuple[Array, Array, Array]:
+    def forward(weights: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         units = weights[:-1].reshape(HIDDEN, -1).astype(np.float32)
         hidden = np.maximum(x @ units[:, :-1].T, 0.0)
         return units, hidden, hidden @ units[:, -1] + weights[-1]

@@ -1,6 +1,5 @@
 """``plan`` and ``check``."""
 
-import itertools
 import math
 from time import perf_counter
 from typing import Any
@@ -17,8 +16,8 @@ from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.query import KERNELS as QUERY_KERNELS
 from mlsbmp.planners.query import Query
 from mlsbmp.problem import Problem
-from mlsbmp.protocols import Array, Proxy
-from mlsbmp.result import Result, Stats, Status
+from mlsbmp.protocols import Proxy
+from mlsbmp.result import Result, Stats, Status, path_length
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.scenes.scene import Scene
@@ -87,17 +86,13 @@ def plan(
             f"{iterations} iterations" if stats.iterations == iterations else f"{time_limit:g} s"
         )
         return _unsolved(Status.TIMEOUT, f"no path found within {limit}", stats, robot)
-    return Result(Status.SOLVED, "solved", path, _length(path), stats, robot.joint_names)
+    return Result(Status.SOLVED, "solved", path, path_length(path), stats, robot.joint_names)
 
 
 def check(robot: Robot, scene: Scene, path: Any, margin: float = 0.0) -> Fault | None:
     """Prove (n, d) waypoints, joined by straight lines, free; or return the first fault."""
     waypoints = numbers(path, (None, len(robot.bounds)), "the path")
     return Verifier(robot, scene, margin).path_fault(waypoints)
-
-
-def _length(path: Array) -> float:
-    return sum(itertools.starmap(math.dist, itertools.pairwise(path.tolist())), 0.0)
 
 
 def _unsolved(status: Status, message: str, stats: Stats, robot: Robot) -> Result:

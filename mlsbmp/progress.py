@@ -23,6 +23,10 @@ def track(items: Sequence[T], description: str) -> Iterator[T]:
     )
     # No refresh thread: it would compete with whatever is being timed.
     with progress.Progress(
-        *columns, console=screen, auto_refresh=False, redirect_stdout=False
+        *columns,
+        console=screen,
+        auto_refresh=False,
+        redirect_stdout=False,
+        transient=screen.is_terminal,
     ) as bar:
         yield from bar.track(items, description=description)

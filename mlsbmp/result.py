@@ -1,6 +1,8 @@
 """What every planner returns."""
 
+import itertools
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -10,6 +12,11 @@ from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 
 FORMAT_VERSION = 1
+
+
+def path_length(path: Array) -> float:
+    """Return the Euclidean length of (n, d) waypoints."""
+    return sum(itertools.starmap(math.dist, itertools.pairwise(path.tolist())), 0.0)
 
 
 class Status(StrEnum):

@@ -1,5 +1,6 @@
 """What users run today: OMPL's RRTConnect and simplifier over a python-fcl callback."""
 
+import itertools
 import math
 from time import perf_counter
 from typing import Any
@@ -129,7 +130,7 @@ class FclChecker:
         """Test states at most ``step`` apart along a path."""
         return all(
             self.is_free(state)
-            for a, b in zip(path[:-1], path[1:], strict=True)
+            for a, b in itertools.pairwise(path)
             for state in np.linspace(a, b, math.ceil(math.dist(a, b) / step) + 1)
         )
 

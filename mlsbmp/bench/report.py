@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mlsbmp.bench.runs import STOCK
 from mlsbmp.planners.query import STAGES
 
 
@@ -43,3 +44,7 @@ def print_figures(title: str, figures: dict[str, dict[str, Any]]) -> None:
         medians = (_milliseconds(x) if x else "" for x in row["median_stages"].values())
         stages.add_row(planner, *medians, str(row["repaired"]), str(row["fell_back"]))
     Console().print(totals, stages)
+    if stock := figures.get(STOCK):
+        each = stock["total_seconds"] / max(stock["exact_checks"], 1) * 1e6
+        print(f"stock: OMPL's RRTConnect and simplifier on python-fcl, {each:.0f} us a state.")
+    print("collide: paths in which FCL finds a contact.\n")

@@ -63,7 +63,7 @@ def valid_ends(planner: Any, should_stop: Callable[[], bool]) -> tuple[list, lis
     """
     inputs, d = planner.getPlannerInputStates(), planner.getSpaceInformation().getStateDimension()
     inputs.restart()
-    starts, goals, tries = [], [], 0
+    starts, goals, tries = list[list[float]](), list[list[float]](), 0
     while (state := inputs.nextStart()) is not None:
         starts.append(state[0:d])
     while starts and inputs.haveMoreGoalStates() and len(goals) < _MOST_GOALS:

@@ -1,5 +1,6 @@
 """A user's own validity checker and motion validator, as the truth."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class UserTruth:
     def path_fault(self, path: Array) -> Fault | None:
         if fault := self.state_fault(path[0]):
             return fault
-        for edge, (a, b) in enumerate(zip(path[:-1], path[1:], strict=True)):
+        for edge, (a, b) in enumerate(itertools.pairwise(path)):
             if not self._motion_valid(a, b):
                 at = next((t for t in _FRACTIONS if not self._valid(a + t * (b - a))), 0.5)
                 return Fault("the motion validator rejects it", None, edge, float(at))

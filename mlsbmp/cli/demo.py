@@ -12,11 +12,11 @@ from mlsbmp.demo import shelf_problem
 
 def demo(
     out: Annotated[Path, Option(help="The folder for the path and the picture.")] = Path(),
-    runs: Annotated[int, Option(min=1, max=10_000, help="Seeds for each planner.")] = 9,
+    runs: Annotated[int, Option(min=1, max=10_000, help="Seeds for each planner.")] = 5,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
-    """Move a built-in 7-joint arm between two shelves, beside stock OMPL."""
+    """Reach into a shelf with a built-in 7-joint arm, beside stock OMPL."""
     from mlsbmp.bench import report  # Kept off the start-up of other commands.
     from mlsbmp.bench.runs import STOCK, run_all, summaries
     from mlsbmp.viz.arm_picture import draw_path
@@ -30,7 +30,6 @@ def demo(
     if as_json:
         print(json.dumps({**result.to_dict(), "planners": summaries(found)}))
     else:
-        report.print_figures(f"From one shelf to the next, {runs} seeds", summaries(found))
-        print("stock is OMPL's RRTConnect and simplifier on python-fcl; its paths are not proven.")
+        report.print_figures(f"Reaching into a shelf, {runs} seeds", summaries(found))
         print(f"wrote {written} and {written.with_suffix('.png')}" if result else result.message)
     return 0 if result else 1

@@ -12,5 +12,5 @@ URDF, SRDF, SCENE, REQUEST = (
 
 
 def shelf_problem() -> Problem:
-    """Return the move from a can on the lower shelf to one on the upper."""
+    """Return the move from beside the shelf to a can on its upper board."""
     return Problem.from_moveit(Robot.from_urdf(URDF, SRDF), SCENE, REQUEST)

@@ -1,9 +1,9 @@
-# A MoveIt MotionPlanRequest: from around the red can to around the blue one.
+# A MoveIt MotionPlanRequest: from beside the shelf to around the blue can.
 group_name: arm
 start_state:
   joint_state:
     name: [joint1, joint2, joint3, joint4, joint5, joint6, joint7, gripper]
-    position: [-0.296, 1.01, -0.106, 1.26, -0.503, -0.795, 0.463, 0.045]
+    position: [-1.0, 0.6, 0.0, 1.7, 0.0, 0.8, 0.0, 0.045]
 goal_constraints:
   - joint_constraints:
       - {joint_name: joint1, position: 0.359}

@@ -99,7 +99,7 @@ def _is_convex(mesh: trimesh.Trimesh) -> bool:
 
 
 def _split(centres: Array, depth: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Halve runs of triangles along their longest side; return their order and each level's runs."""
+    """Halve runs of triangles along their longest side; return the order and each level's runs."""
     order, cuts = np.arange(len(centres)), np.array([0])
     levels = [np.array([[0, len(centres)]])]
     while len(levels) < depth and len(runs := levels[-1][np.diff(levels[-1])[:, 0] > 1]):

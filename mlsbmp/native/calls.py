@@ -41,6 +41,11 @@ class MotionCheck(Struct):
         check.owner = subject
         return check
 
+    @property
+    def compiled(self) -> bool:
+        """Whether it runs without calling back to Python."""
+        return not isinstance(self.owner, _Callback)
+
 
 class Clock(Struct):
     """Lets a kernel ask Python now and then whether to stop, which also delivers Ctrl-C."""

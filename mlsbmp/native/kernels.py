@@ -54,6 +54,11 @@ def _files_declaring(ctype: Any) -> set[str]:
 class _Cache(FunctionCache):
     """numba notices edits to a kernel's own file only; this cache covers all that it uses."""
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that it can compile, which takes a third of a second.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         files = _sources | _files_behind(self._py_func, set())
         for argument in signature:

@@ -56,6 +56,6 @@ def _proxy_attempt(query: Query, guide: Guide, samples: int) -> Array | None:
     # Half of what is left, so that a limit on the samples leaves some for the fallback.
     if (path := query.search(guide.motion_check, min(samples, query.samples_left // 2))) is None:
         return None
-    path = query.shortened(guide.motion_check, path)
+    path = query.improved(guide.motion_check, path)
     fault = query.fault(path)
     return path if fault is None else repaired(query, guide, path, fault)

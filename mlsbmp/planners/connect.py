@@ -6,6 +6,7 @@ a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform
 """
 
 import math
+
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import INT, ROWS, kernel, routine
 from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes

@@ -38,6 +38,7 @@ class _Planner(ob.Planner):
         self, si: Any, name: str, strategy: Strategy, seed: int | None, simplify: bool
     ) -> None:
         super().__init__(si, name)
+        bounds_of(si)  # Refuses a space that is not R^d.
         self._strategy, self._simplify = strategy, simplify
         self._seed = None if seed is None else whole(seed, "seed")
         self._solves, self.stats = 0, Stats()

@@ -1,5 +1,6 @@
 """One query: the steps that every planner is made of, with their times and counts."""
 
+import math
 from collections.abc import Callable
 from time import perf_counter
 
@@ -9,11 +10,14 @@ from mlsbmp.planners.connect import connect
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array, Proxy
-from mlsbmp.result import Stats
+from mlsbmp.result import Stats, path_length
 from mlsbmp.verify.truth import Fault, Truth
 
 KERNELS = (connect, shorten)
 STAGES = ("prepare", "search", "shortcut", "repair", "proof")
+
+_ROUNDABOUT = 1.2  # Times the straight line.
+_SECOND_SAMPLES = 384
 
 
 class Query:
@@ -85,6 +89,17 @@ class Query:
         found = connect(workspace, check, self._clock, self.bounds, ends, starts, samples)
         path = workspace.take_path() if found else None
         self.lap("search" if between is None else "repair")
+        return path
+
+    def improved(self, check: MotionCheck, path: Array) -> Array:
+        """Shorten a path. If it stays roundabout and checks are cheap, try another way round."""
+        path = self.shortened(check, path)
+        if self.simplify and check.compiled and len(path) > 2:
+            cost = path_length(path)
+            if cost > _ROUNDABOUT * math.dist(path[0], path[-1]):
+                other = self.search(check, _SECOND_SAMPLES)
+                if other is not None and path_length(other := self.shortened(check, other)) < cost:
+                    return other
         return path
 
     def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:

@@ -11,7 +11,7 @@ from mlsbmp.protocols import Array
 
 _ROUNDS = 3
 # The least gain, as a share of the path's length, that is worth checking a move or a cut for.
-_MOVE_GAIN, _CUT_GAIN = 0.005, 0.01
+_MOVE_GAIN, _CUT_GAIN = 0.003, 0.006
 _LOOK = 16  # Waypoints farther ahead than this are tried ever more sparsely.
 
 

@@ -96,7 +96,8 @@ class Skeleton:
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Return uniform (count, len(limits)) values of all independent joints."""
-        return rng.uniform(*self.bounds(list(self.limits)).T, (count, len(self.limits)))
+        lower, upper = self.bounds(list(self.limits)).T
+        return rng.uniform(lower, upper, (count, len(self.limits)))
 
     def bounds(self, joints: Sequence[str]) -> Array:
         """Return (d, 2) limits, with one turn for a continuous joint."""

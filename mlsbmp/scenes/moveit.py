@@ -22,7 +22,7 @@ def _open_scene(robot: Robot, scene: FilePath) -> tuple[Message, Array, dict[str
 
 
 def read_scene_alone(robot: Robot, scene: FilePath) -> tuple[Robot, Scene]:
-    """Return the robot, with the joints that are not planned as the scene has them, and the scene."""
+    """Return the robot, with its other joints held as the scene has them, and the scene."""
     world, base, current = _open_scene(robot, scene)
     with located(scene):
         robot = robot.using(held={name: current[name] for name in robot.held if name in current})

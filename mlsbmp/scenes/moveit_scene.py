@@ -98,7 +98,7 @@ def read_scene(message: Message, robot: Robot, base: Array) -> Scene:
     return scene
 
 
-def _fixed_frames(message: Message, robot: Robot, world: Array) -> dict[str, Array]:
+def _fixed_frames(message: Message, robot: Robot, world: np.ndarray) -> dict[str, Array]:
     """Return the pose in the root's frame of each frame that does not move."""
     skeleton = robot.skeleton
     links = skeleton.urdf.link_poses(dict.fromkeys(skeleton.limits, 0.0))

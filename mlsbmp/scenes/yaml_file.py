@@ -28,18 +28,19 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# Scalars stay text until their meaning is known: YAML 1.1 would read 010 as 8, and an id 1.10 as 1.1.
+# Scalars stay text until their meaning is known: YAML 1.1 reads 010 as 8, and an id 1.10 as 1.1.
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(
+        f"tag:yaml.org,2002:{_tag}", _Loader.yaml_constructors["tag:yaml.org,2002:str"]
+    )
 
 
 def _check_size(content: bytes) -> None:
     """Refuse nesting that would overflow the parser's stack, and aliases that explode."""
     opened: list[tuple[str | None, int]] = []
     sizes: dict[str | None, int] = {}
-    nodes = aliased = 0
-    for event in yaml.parse(content, _Loader):
-        nodes += 1
+    aliased = 0
+    for nodes, event in enumerate(yaml.parse(content, _Loader)):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes + aliased))
             sizes[event.anchor] = MAX_ALIASED_NODES + 1  # Inside itself, it has no end.

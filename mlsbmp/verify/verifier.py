@@ -72,7 +72,7 @@ class Verifier:
         return self.path_fault(state[None])
 
     def path_fault(self, path: Array) -> Fault | None:
-        """Return what is wrong with a contiguous (n, d) path; None is the proof that it is valid."""
+        """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
         robot, world = self.robot, self._world
         if path.shape[1:] != robot.bounds.shape[:1] or not len(path):
             raise InputError(f"a path must be n x {len(robot.bounds)}, got the shape {path.shape}")

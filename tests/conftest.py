@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from ompl import util as ou
+
+import mlsbmp
+from mlsbmp import demo
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Fit every robot afresh, and leave the user's cache alone."""
+    ou.setLogLevel(ou.LOG_ERROR)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLSBMP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shelf():
+    return demo.shelf_problem()
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("MLSBMP_DATA"):
+        pytest.skip("MLSBMP_DATA is not set")
+    return Path(os.environ["MLSBMP_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tree_urdf():
+    return Path(__file__).with_name("tree.urdf")
+
+
+@pytest.fixture(scope="session")
+def tree(tree_urdf):
+    return mlsbmp.Robot.from_urdf(tree_urdf)
+
+
+@pytest.fixture(scope="session")
+def cube():
+    """A 10 cm cube that slides along x and y, so that every clearance is known by heart."""
+    return mlsbmp.Robot.from_urdf(Path(__file__).with_name("cube.urdf"))

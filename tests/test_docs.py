@@ -1,0 +1,41 @@
+"""The examples, and the code in the README and docs, run as written."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mlsbmp import demo
+from mlsbmp.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SAYS = {"01": "of everything: solved", "02": "disc: valid True"}
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda file: file.name)
+def test_examples(script, tmp_path):
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert SAYS[script.name[:2]] in done.stdout
+    assert "leaked" not in done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda file: file.name)
+def test_pages_run_and_their_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_readmes_plan_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
+    (command,) = re.findall(r"^mlsbmp (plan .*)", PAGES[0].read_text(), re.MULTILINE)
+    assert main(shlex.split(command)) == 0
+    assert Path("path.json").exists()

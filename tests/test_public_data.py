@@ -1,0 +1,41 @@
+"""Real robots and problems. These run when MLSBMP_DATA is set."""
+
+import numpy as np
+import pytest
+import yourdfpy
+from reference import clutter, free_states
+
+import mlsbmp
+from mlsbmp.bench import mbm
+from mlsbmp.bench.baseline import FclChecker, FclRobot
+
+
+@pytest.mark.parametrize("name", ["panda", "ur5"])
+def test_motionbenchmaker(data, name):
+    problems = mbm.read_problems(data, name, limit=3)
+    assert len(problems) == 21
+    robot = FclRobot(next(iter(problems.values())).robot)
+    for key, problem in problems.items():
+        result = mlsbmp.plan(problem, time_limit=60)
+        assert result, key
+        assert FclChecker(robot, problem.scene).path_free(result.path, 0.01), key
+
+
+@pytest.mark.parametrize("name", ["baxter", "kinova", "open_manipulator_x", "xarm6"])
+def test_robots_load_unchanged_and_plan(data, name):
+    folder, rng = data / "urdf" / name, np.random.default_rng(0)
+    urdf = next(folder.rglob("*.urdf"))
+    robot = mlsbmp.Robot.from_urdf(urdf, next(folder.rglob("*.srdf"), None))
+    model = yourdfpy.URDF.load(str(urdf), load_meshes=False)
+    assert len(robot.skeleton.bodies) == sum(len(link.collisions) for link in model.robot.links)
+
+    scene = clutter(rng, 4, reach=0.8 * robot.skeleton.span)
+    states = free_states(robot, scene, rng, 6)
+    model.update_cfg(dict(zip(robot.joint_names, states[0], strict=True)))
+    for link, pose in robot.link_poses(states[0]).items():
+        assert pose == pytest.approx(model.get_transform(link), abs=1e-5)
+    judge = FclChecker(FclRobot(robot), scene)
+    for start, goal in states.reshape(3, 2, -1):
+        result = mlsbmp.plan(mlsbmp.Problem.for_arm(robot, scene, start, goal), time_limit=20)
+        assert result
+        assert judge.path_free(result.path, 0.01)
