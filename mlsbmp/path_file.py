@@ -30,7 +30,7 @@ def read_path(path: files.FilePath) -> tuple[list[str], Array]:
             raise InputError(f"is not valid JSON: {error}") from error
         if not isinstance(content, dict) or not content.keys() & {"waypoints", "path"}:
             raise InputError('must be an object with "joint_names" and "waypoints"')
-        if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        if str(content.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise InputError(f"has format_version {content['format_version']!r}; upgrade mlsbmp")
         names = content.get("joint_names")
         if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):

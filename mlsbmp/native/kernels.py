@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba import types
+import numpy as np
+from numba import typeof, types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -104,6 +105,7 @@ def load(*kernels: Any) -> None:
     missing = [k for k in kernels if not k.address]
     if not missing:
         return
+    typeof(np.empty(0))  # It imports numpy.ma, which would otherwise hold up the first query.
     with global_compiler_lock:
         for entry in missing:
             cached = entry.overloads or entry._cache.load_overload(entry.declared, entry.targetctx)
