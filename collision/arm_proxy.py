@@ -22,7 +22,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.values import non_negative, numbers
+from mlsbmp.values import instance, non_negative, numbers
 
 KERNELS = (arrange, score_motion, measure)
 
@@ -43,8 +43,11 @@ class ArmProxy:
 
     def __init__(self, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
         load(*KERNELS)
-        self.robot, self.margin = robot, non_negative(margin, "margin")
-        self._model, self._obstacles = ArmModel.of(robot), Obstacles.of(scene, meshes_as_boxes=True)
+        self.robot, self.margin = instance(robot, Robot, "robot"), non_negative(margin, "margin")
+        self._model, self._obstacles = (
+            ArmModel.of(robot),
+            Obstacles.of(instance(scene, Scene, "scene"), meshes_as_boxes=True),
+        )
 
     def clearance(self, q: Any) -> Array:
         """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
@@ -91,6 +94,9 @@ class ArmProxy:
             array_type(F32, easings)(),
             array_type(I32, obstacles.count)(),
         )
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.robot, Scene(self._obstacles.bodies), self.margin)
 
     def __repr__(self) -> str:
         return f"ArmProxy({self.robot.name!r}, {self._model.sphere_count} spheres)"

@@ -68,7 +68,10 @@ def python_guide(proxy: Proxy, ends: Array, bounds: Array) -> Guide:
 
 
 def _shaped(answer: object, shape: tuple[int, ...], method: str) -> Array:
-    values = np.asarray(answer, dtype=float)
+    try:
+        values = np.asarray(answer, dtype=float)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ModelError(f"the proxy's {method} must be an array of numbers: {error}") from error
     if values.shape not in (shape, (*shape, 1)):
         raise ModelError(f"the proxy's {method} must have the shape {shape}, got {values.shape}")
     return values.reshape(shape)

@@ -6,7 +6,7 @@ from ompl import geometric as og
 from ompl import util as ou
 
 from mlsbmp import demo
-from mlsbmp.bridge import MotionValidator, ValidityChecker
+from mlsbmp.bridge import ValidityChecker
 from mlsbmp.planners import ClearanceRRT
 
 ou.setLogLevel(ou.LOG_WARN)
@@ -25,14 +25,12 @@ def make_setup(bounds, start, goal):
     return setup
 
 
-# An arm. With our checker the planner fits its own proxy and runs compiled. With our motion
-# validator, OMPL's simplifier and planners also work on proven edges.
+# An arm. With our checker the planner fits its own proxy and runs compiled, and OMPL's own
+# simplifier and planners work on proven edges.
 problem = demo.shelf_problem()
 setup = make_setup(problem.robot.bounds, problem.start, problem.goal)
 si = setup.getSpaceInformation()
-checker = ValidityChecker(si, problem.robot, problem.scene)
-setup.setStateValidityChecker(checker)
-si.setMotionValidator(MotionValidator(si, checker))
+setup.setStateValidityChecker(ValidityChecker(si, problem.robot, problem.scene))
 setup.setPlanner(ClearanceRRT(si))
 setup.solve(5.0)
 print(f"arm: solved {setup.haveExactSolutionPath()}, length {setup.getSolutionPath().length():.2f}")

@@ -21,7 +21,7 @@ from mlsbmp.result import Result, Stats, Status, path_length
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.values import non_negative, numbers, whole
+from mlsbmp.values import instance, non_negative, numbers, whole
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 from mlsbmp.verify.verifier import KERNELS as VERIFIER_KERNELS
 from mlsbmp.verify.verifier import Verifier
@@ -53,8 +53,7 @@ def plan(
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
         margin: The clearance in metres that moving links must keep from obstacles.
     """
-    if not isinstance(problem, Problem):
-        raise InputError(f"the problem must be an mlsbmp.Problem, got {problem!r}")
+    instance(problem, Problem, "problem")
     method, robot, seed = registry.find(planner), problem.robot, whole(seed, "seed")
     time_limit = non_negative(time_limit, "time_limit", math.inf)
     iterations = None if iterations is None else whole(iterations, "iterations")
@@ -86,15 +85,17 @@ def plan(
             f"{iterations} iterations" if stats.iterations == iterations else f"{time_limit:g} s"
         )
         return _unsolved(Status.TIMEOUT, f"no path found within {limit}", stats, robot)
-    return Result(Status.SOLVED, "solved", path, path_length(path), stats, robot.joint_names)
+    return Result(
+        Status.SOLVED, "solved", path, path_length(path), stats, robot.joint_names, dict(robot.held)
+    )
 
 
 def check(robot: Robot, scene: Scene, path: Any, margin: float = 0.0) -> Fault | None:
     """Prove (n, d) waypoints, joined by straight lines, free; or return the first fault."""
-    waypoints = numbers(path, (None, len(robot.bounds)), "the path")
-    return Verifier(robot, scene, margin).path_fault(waypoints)
+    waypoints = numbers(path, (None, len(instance(robot, Robot, "robot").bounds)), "the path")
+    return Verifier(robot, instance(scene, Scene, "scene"), margin).path_fault(waypoints)
 
 
 def _unsolved(status: Status, message: str, stats: Stats, robot: Robot) -> Result:
     nothing = np.empty((0, len(robot.bounds)))
-    return Result(status, message, nothing, math.inf, stats, robot.joint_names)
+    return Result(status, message, nothing, math.inf, stats, robot.joint_names, dict(robot.held))

@@ -17,8 +17,8 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return content
 
 
-def read_path(path: files.FilePath) -> tuple[list[str], Array]:
-    """Return the joint names, and the (n, d) waypoints in their order."""
+def read_path(path: files.FilePath) -> tuple[list[str], Array, dict[str, float]]:
+    """Return the joint names, the (n, d) waypoints in their order, and any held joints."""
     with located(path):
         try:
             content = json.loads(
@@ -40,4 +40,7 @@ def read_path(path: files.FilePath) -> tuple[list[str], Array]:
             raise InputError("holds no waypoints")
         for index, row in enumerate(rows):
             numbers(row, (len(names),), f"waypoint {index}")
-        return [name.strip() for name in names], numbers(rows, (None, len(names)), "waypoints")
+        if not isinstance(held := content.get("held") or {}, dict):
+            raise InputError('"held" must map joint names to values')
+        waypoints = numbers(rows, (None, len(names)), "waypoints")
+        return [name.strip() for name in names], waypoints, held

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
 from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.values import instance
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +28,8 @@ class Problem:
     bounds: Array = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, kind in (("robot", Robot), ("scene", Scene)):
-            if not isinstance(value := getattr(self, name), kind):
-                raise InputError(f"{name} must be an mlsbmp.{kind.__name__}, got {value!r}")
-        object.__setattr__(self, "scene", self.scene.copy())
+        instance(self.robot, Robot, "robot")
+        object.__setattr__(self, "scene", instance(self.scene, Scene, "scene").copy())
         for name in ("start", "goal"):
             state = self.robot.state(getattr(self, name), f"the {name}")
             state.flags.writeable = False
@@ -50,7 +48,10 @@ class Problem:
 
         The problem's robot holds the joints that are not planned at the request's start state.
         """
-        return cls(*read_query(robot, scene, request))
+        return cls(*read_query(instance(robot, Robot, "robot"), scene, request))
+
+    def __reduce__(self) -> tuple:
+        return Problem, (self.robot, self.scene, self.start, self.goal)
 
     def _enclosing_bounds(self) -> Array:
         ends = np.sort([self.start, self.goal], axis=0).T

@@ -61,6 +61,7 @@ class Result:
         cost: The path's length in joint space; infinite unless solved.
         stats: Times and counts.
         joint_names: The path's columns.
+        held: The values of the other joints, for which the path was proven.
     """
 
     status: Status
@@ -69,6 +70,7 @@ class Result:
     cost: float
     stats: Stats
     joint_names: list[str]
+    held: dict[str, float] = field(default_factory=dict)
 
     @property
     def solved(self) -> bool:
@@ -84,6 +86,7 @@ class Result:
             "status": str(self.status),
             "message": self.message,
             "joint_names": self.joint_names,
+            "held": self.held,
             "path": self.path.tolist(),
             "cost": self.cost if self.solved else None,
             "stats": asdict(self.stats),

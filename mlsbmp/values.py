@@ -3,12 +3,14 @@
 import math
 import reprlib
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
+
+T = TypeVar("T")
 
 LARGEST = 1e6
 """No length (metres) or angle (radians) is larger; single precision could not hold the sums."""
@@ -52,3 +54,10 @@ def whole(value: Any, what: str) -> int:
     if not isinstance(value, int | Integral) or not 0 <= int(value) < 2**63:
         raise InputError(f"{what} must be a whole number from 0 to 2^63 - 1, got {value!r}")
     return int(value)
+
+
+def instance(value: Any, kind: type[T], what: str) -> T:
+    """Return an argument that has to be one of our objects."""
+    if not isinstance(value, kind):
+        raise InputError(f"{what} must be an mlsbmp.{kind.__name__}, got {reprlib.repr(value)}")
+    return value

@@ -30,7 +30,7 @@ def test_plan_then_check(run, tmp_path, shelf):
     printed, saved = json.loads(out), json.loads((tmp_path / "path.json").read_text())
     assert (status, printed["status"], printed["path"]) == (0, "solved", saved["waypoints"])
     assert imread(tmp_path / "path.png").std() > 0.05
-    assert run("check", "path.json", *QUERY)[0] == 0
+    assert run("check", "path.json", *QUERY)[0] == run("check", "path.json", *FILES)[0] == 0
 
     names, rows = saved["joint_names"][::-1], [row[::-1] for row in saved["waypoints"]]
     for waypoints, words in (

@@ -74,6 +74,25 @@ def test_a_users_validator_counts_beside_our_checker(cube):
     assert np.linalg.norm(np.diff(solution(setup), axis=0), axis=1).max() < 0.5
 
 
+@pytest.mark.parametrize("planner", [ClearanceRRT, RRTConnect, og.RRTConnect])
+@pytest.mark.parametrize("change", ["own function", "new checker", "edited scene"])
+def test_a_wall_that_is_added_later_blocks(cube, planner, change):
+    setup = bridge.simple_setup(Problem.for_arm(cube, Scene(), (-0.9, 0), (0.9, 0)))
+    si = setup.getSpaceInformation()
+    setup.setPlanner(planner(si))
+    assert setup.solve(30.0) == ob.PlannerStatus.EXACT_SOLUTION
+    setup.clear()
+    if change == "own function":
+        setup.setStateValidityChecker(lambda s: abs(s[0]) > 0.05)
+    elif change == "new checker":
+        scene = Scene().add_box("wall", (0.001, 3, 1))
+        setup.setStateValidityChecker(bridge.ValidityChecker(si, cube, scene))
+    else:
+        si.getStateValidityChecker().scene.add_box("wall", (0.001, 3, 1))
+    setup.solve(0.1)
+    assert not setup.haveExactSolutionPath()
+
+
 def test_several_goals_of_which_one_is_invalid():
     setup, si = square()
     goals = ob.GoalStates(si)

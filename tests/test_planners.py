@@ -1,5 +1,8 @@
 import _thread
+import copy
 import math
+import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -45,6 +48,11 @@ def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
     problem = wall(cube, 0.4)
     result = plan(problem, planner, time_limit=60, iterations=3000)
     assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
+    for goal in ((-0.5, 0.3), (-0.5, 0)):  # In sight of the start, and the start itself.
+        easy = Problem.for_arm(cube, problem.scene, problem.start, goal)
+        assert_valid(
+            plan(easy, planner, 60, iterations=3000), easy, tree_urdf.with_name("cube.urdf")
+        )
     closed = plan(wall(cube, 0.0999), planner, time_limit=0.1)
     assert (closed.status, bool(closed), closed.path.shape) == (Status.TIMEOUT, False, (0, 2))
 
@@ -137,6 +145,26 @@ def test_threads_do_not_disturb_each_other(shelf):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(path, range(100))) == [path(seed) for seed in range(100)]
+
+
+def test_problems_can_be_sent_to_other_processes(tree):
+    scene = clutter(rng := np.random.default_rng(1), 8, reach=1.1)
+    robot = tree.using(held={"slide": 0.1})
+    problem = Problem.for_arm(robot, scene, *free_states(robot, scene, rng, 2))
+    twin, proxy = pickle.loads(pickle.dumps((problem, ArmProxy(robot, scene))))
+    assert plan(twin, proxy=proxy).path.tolist() == plan(problem).path.tolist() != []
+    assert (twin.robot.held, len(copy.copy(scene).add_sphere("more", 1)), len(scene)) == (
+        robot.held,
+        9,
+        8,
+    )
+
+
+def test_ctrl_c_does_not_abort_prm(cube):
+    for delay in np.linspace(0.05, 0.1, 10):
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(delay, _thread.interrupt_main).start()
+            plan(wall(cube, 0), "ompl:PRM", math.inf)
 
 
 def test_invalid_ends_name_their_cause(cube, shelf):

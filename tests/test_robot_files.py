@@ -38,6 +38,7 @@ def edited(tmp_path, tree_urdf):
         ('<child link="left"/>', '<child link="lift"/>', "joint 'lift'.*unknown link"),
         ('<axis xyz="1 0 0"/>', '<axis xyz="0 0 0"/>', "joint 'slide'.*axis"),
         ("collision>", "Collision>", "'collision' is meant"),
+        ('"1.0"?>', '"1.0" encoding="GBK"?>', "save it as UTF-8"),
         ("</robot>", "", "not well-formed"),
         ("<robot ", '<!DOCTYPE robot [<!ENTITY a "b">]><robot ', "DOCTYPE"),
     ],
@@ -103,6 +104,12 @@ def test_a_mesh_that_is_cut_short_is_refused(tmp_path, kind):
 def test_without_an_srdf_only_neighbours_are_exempt(tree):
     joined = ["base trunk", "trunk left", "left slider", "trunk right", "right hook"]
     assert tree.exempt == {frozenset(pair.split()) for pair in joined}
+
+
+@pytest.mark.parametrize(("limits", "expected"), [("-1 2", [-1.2, 0.8]), ("3 4", [-1.5, 1.5])])
+def test_a_mimics_limits_narrow_its_driver_unless_nothing_is_left(edited, limits, expected):
+    urdf = edited('lower="-3" upper="3"', 'lower="{}" upper="{}"'.format(*limits.split()))
+    assert Robot.from_urdf(urdf).bounds[-1] == pytest.approx(expected)
 
 
 def test_a_pair_that_always_touches_is_exempt(edited):

@@ -84,7 +84,7 @@ def test_an_obstacle_inside_a_links_mesh_is_a_hit(tree):
 def test_a_cavity_and_an_open_box_are_free_inside(cube):
     outer, inner = trimesh.creation.box((1, 1, 1)), trimesh.creation.box((0.5, 0.5, 0.5))
     inner.invert()
-    hollow = Scene().add_mesh("hollow", as_arrays(outer + inner))
+    hollow = Scene().add_mesh("hollow", outer + inner)
     assert check(cube, hollow, [(0, 0), (0.1, 0.1)]) is None
     assert check(cube, hollow, [(0.375, 0)])
     lidless = outer.vertices, outer.faces[outer.face_normals[:, 2] < 0.5]

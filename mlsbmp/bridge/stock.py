@@ -9,6 +9,7 @@ from ompl import base as ob
 from ompl import geometric as og
 from ompl import util as ou
 
+from mlsbmp.bridge.guard import Guard
 from mlsbmp.bridge.states import box_space, from_path, to_state
 from mlsbmp.protocols import Array
 
@@ -55,15 +56,10 @@ class StockRun:
     def __init__(
         self, name: str, bounds: Array, ends: Array, accepts: Callable[[Array], bool]
     ) -> None:
-        d, errors = len(bounds), list[BaseException]()
-        self._dimension, self._errors = d, errors
+        self._dimension, self._guard = d, guard = len(bounds), Guard()
 
         def test(*states: Any) -> bool:
-            try:
-                return not errors and accepts(np.array([state[0:d] for state in states]))
-            except BaseException as error:  # Passing through PRM, it would abort the process.
-                errors.append(error)
-                return False
+            return guard.call(accepts, np.array([state[0:d] for state in states]))
 
         self._setup = og.SimpleSetup(box_space(bounds))
         si = self._setup.getSpaceInformation()
@@ -75,25 +71,26 @@ class StockRun:
 
     def solve(self, should_stop: Callable[[], bool]) -> Array | None:
         """Return an exact solution. An optimising planner goes on until it is stopped."""
-        setup = self._setup
-        if self._threaded:  # Its second thread deadlocks on a termination condition in Python.
-            while not (self._errors or should_stop() or setup.haveExactSolutionPath()):
-                setup.solve(_SLICE)
-        else:
-            setup.solve(self._condition(should_stop))
+        setup, stop = self._setup, self._or_tripped(should_stop)
+        with self._guard.running():
+            if self._threaded:  # Its second thread deadlocks on a condition written in Python.
+                while not (stop() or setup.haveExactSolutionPath()):
+                    setup.solve(_SLICE)
+            else:
+                setup.solve(ob.PlannerTerminationCondition(stop))
         return self._path()
 
     def simplify(self, should_stop: Callable[[], bool]) -> Array | None:
-        self._setup.simplifySolution(self._condition(should_stop))
+        with self._guard.running():
+            stop = ob.PlannerTerminationCondition(self._or_tripped(should_stop))
+            self._setup.simplifySolution(stop)
         return self._path()
 
-    def _condition(self, should_stop: Callable[[], bool]) -> Any:
-        errors = self._errors
-        return ob.PlannerTerminationCondition(lambda: bool(errors) or should_stop())
+    def _or_tripped(self, should_stop: Callable[[], bool]) -> Callable[[], bool]:
+        guard = self._guard
+        return lambda: guard.tripped or should_stop()
 
     def _path(self) -> Array | None:
-        if self._errors:
-            raise self._errors.pop()
         if not self._setup.haveExactSolutionPath():
             return None
         return from_path(self._setup.getProblemDefinition().getSolutionPath(), self._dimension)

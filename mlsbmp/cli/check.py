@@ -38,7 +38,7 @@ def check(
     """Prove a path from any planner free, or say where it first fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
-    names, waypoints = read_path(source)
+    names, waypoints, held = read_path(source)
     robot = options.read_robot(urdf, srdf, packages, exempt)
     with located(f"{source}: joint_names"):
         robot = robot.using(joints=names)
@@ -47,7 +47,10 @@ def check(
         fault = _misses_ends(problem, waypoints)
         fault = fault or api.check(problem.robot, problem.scene, waypoints, margin)
     else:
-        fault = api.check(*read_scene_alone(robot, scene), waypoints, margin)
+        robot, obstacles = read_scene_alone(robot, scene)
+        with located(f"{source}: held"):
+            robot = robot.using(held=held)
+        fault = api.check(robot, obstacles, waypoints, margin)
 
     if as_json:
         print(json.dumps({"valid": fault is None, "fault": fault and asdict(fault)}))

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -20,6 +22,13 @@ app.command()(demo.demo)
 app.command()(plan.plan)
 app.command()(check.check)
 app.add_typer(bench.app, name="bench")
+
+
+@app.callback(invoke_without_command=True)
+def _version(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+    if version:
+        print(metadata.version("mlsbmp"))
+        raise typer.Exit
 
 
 @app.command("list")

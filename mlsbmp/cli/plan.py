@@ -1,6 +1,7 @@
 """``mlsbmp plan``."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +60,7 @@ def plan(
     else:
         print(
             f"solved in {result.stats.seconds * 1e3:.2f} ms: {len(result.path)} waypoints, "
-            f"length {result.cost:.3f}, proven free"
+            f"length {result.cost:.3f}, proven free of {len(problem.scene)} obstacles"
         )
         if out:
             print(f"wrote {out}")
@@ -67,4 +68,6 @@ def plan(
             print(*result.joint_names)
             for waypoint in result.path.tolist():
                 print(*waypoint)  # In full: a rounded path is not the proven one.
+    if not result and out and out.exists():
+        print(f"{out} is left as it was, and is not a path for this query", file=sys.stderr)
     return 0 if result else 1

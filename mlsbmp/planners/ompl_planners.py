@@ -71,8 +71,8 @@ class _Planner(ob.Planner):
         checker, sufficient = own_checker(si)
         truth: Truth = UserTruth(si)
         if checker and sufficient:
-            robot = checker.verifier.robot
-            truth = Verifier(robot, checker.scene, checker.verifier.margin, budget.overdue)
+            robot = checker.robot
+            truth = Verifier(robot, checker.scene, checker.margin, budget.overdue)
             bounds = np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:])
         seed = ou.RNG().uniformInt(0, 2**30) if self._seed is None else self._seed + self._solves
         self._solves += 1
@@ -129,9 +129,9 @@ class ClearanceRRT(_Planner):
     def _prepare(self, si: Any) -> None:
         """Fit the robot before the clock starts, whenever its checker turns up."""
         if checker := own_checker(si)[0]:
-            prepare_for(checker.verifier.robot, self._proxy)
+            prepare_for(checker.robot, self._proxy)
 
     def _proxy_for(self, si: Any) -> Proxy | None:
         if self._proxy is None and (checker := own_checker(si)[0]):
-            return ArmProxy(checker.verifier.robot, checker.scene, checker.verifier.margin)
+            return ArmProxy(checker.robot, checker.scene, checker.margin)
         return self._proxy

@@ -18,6 +18,7 @@ STAGES = ("prepare", "search", "shortcut", "repair", "proof")
 
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
+_ASTRAY = Fault("the path does not lead from a start to a goal")
 
 
 class Query:
@@ -111,7 +112,10 @@ class Query:
 
     def fault(self, path: Array) -> Fault | None:
         """Verify a whole path. A planner returns a path only straight after this found nothing."""
-        fault = self.truth.path_fault(path)
+        ends = self.ends.tolist()
+        fault: Fault | None = _ASTRAY
+        if path[0].tolist() in ends[: self.starts] and path[-1].tolist() in ends[self.starts :]:
+            fault = self.truth.path_fault(path)
         self.lap("proof")
         return fault
 

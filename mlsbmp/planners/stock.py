@@ -1,5 +1,7 @@
 """``ompl:<name>``: a stock OMPL planner and its simplifier, under our verifier."""
 
+import math
+
 import numpy as np
 
 from mlsbmp.bridge.stock import StockRun, seeded
@@ -16,6 +18,8 @@ def stock(name: str, query: Query) -> Array | None:
         query.count_sample()
         return False
 
+    if math.dist(*query.ends) < 1e-6 and query.fault(query.ends) is None:
+        return query.ends  # The informed planners fail on an ellipse whose foci coincide.
     truth, attempt = query.truth, 0
     while True:
         with seeded(query.seed + attempt):
@@ -27,11 +31,14 @@ def stock(name: str, query: Query) -> Array | None:
                 paths.insert(0, run.simplify(query.budget.spent))
                 query.lap("shortcut")
         for path in paths:
-            # OMPL calls a path exact if it ends within a threshold of the goal.
-            if path is not None and not np.array_equal(path[-1], query.ends[-1]):
-                path = np.concatenate([path, query.ends[-1:]])
-            if path is not None and query.fault(path) is None:
+            if path is not None and query.fault(path := _joined(path, query.ends)) is None:
                 return path
         if should_stop():
             return None
         attempt += 1
+
+
+def _joined(path: Array, ends: Array) -> Array:
+    """Add the ends that a path lacks. AORRTC leaves out the start if it can see the goal."""
+    path = np.concatenate([ends[:1], path, ends[1:]])
+    return path[np.append(True, np.diff(path, axis=0).any(axis=1))]

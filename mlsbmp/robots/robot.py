@@ -106,7 +106,11 @@ class Robot:
         if not skeleton.limits:
             raise InputError(f"{urdf}: has no joint that moves")
         semantics = Srdf() if srdf is None else read_srdf(srdf, tree)
-        extra = {frozenset(pair) for pair in exempt}
+        extra = set()
+        for pair in exempt:
+            if isinstance(pair, str) or len(pair) != 2:
+                raise InputError(f"exempt must hold pairs of link names, got {pair!r}")
+            extra.add(frozenset(pair))
         for link in sorted(frozenset().union(*extra) - set(tree.links)):
             raise unknown("link", link, tree.links)
         pairs = find_exemptions(skeleton) if semantics.exempt is None else semantics.exempt
@@ -132,6 +136,10 @@ class Robot:
             members = self.srdf.group_joints(group, self.skeleton.urdf)
             if not (joints := [name for name in limits if name in members]):
                 raise InputError(f"{self.srdf.source}: group {group!r} has no joint that moves")
+        if isinstance(joints, str):
+            raise InputError(f"joints must be a list of names, got {joints!r}")
+        if joints is None and not set(held or ()).isdisjoint(self._planned):
+            joints = [name for name in self._planned if name not in (held or ())]
         for name in (*(joints or ()), *(held or ())):
             if name not in limits:
                 raise unknown("independent joint", name, limits)
@@ -176,6 +184,10 @@ class Robot:
         """Two bodies that touch, and that no planned joint can part."""
         state = self.bounds.mean(axis=1)[None]
         return next((p for p in self._still if not pair_distances(self.arm, state, [p])[0]), None)
+
+    def __reduce__(self) -> tuple:
+        joints = self._planned if self.joints_chosen else None
+        return Robot, (self.skeleton, self.srdf, self.exempt, joints, dict(self.held))
 
     def __repr__(self) -> str:
         return f"Robot({self.name!r}, joint_names={self.joint_names})"

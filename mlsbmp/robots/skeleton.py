@@ -22,7 +22,7 @@ class Skeleton:
 
     Attributes:
         joints: The moving joints; frame f > 0 belongs to ``joints[f - 1]``.
-        limits: The limits of each independent joint, infinite if it is continuous.
+        limits: The limits of each independent joint, within those of its mimics.
         parents: Each frame's parent.
         frame_of: Each link's frame.
         bodies: The collision bodies, each with its pose in its frame.
@@ -35,6 +35,13 @@ class Skeleton:
         self.urdf = urdf
         self.joints = [joint for joint in urdf.joints if joint.kind != "fixed"]
         self.limits = {j.name: j.limits for j in self.joints if j.driver == j.name}
+        for joint in self.joints:
+            if joint.driver != joint.name and joint.multiplier and joint.kind != "continuous":
+                own = sorted((end - joint.offset) / joint.multiplier for end in joint.limits)
+                lower, upper = self.limits[joint.driver]
+                # Limits that leave no range are a slip of the sign, as in many grippers.
+                if (lower := max(lower, own[0])) + 1e-6 < (upper := min(upper, own[1])):
+                    self.limits[joint.driver] = lower, upper
         self.parents, self._origins, self._lengths = [0], [np.eye(4)], [0.0]
         self.frame_of, inside = {urdf.root: 0}, {urdf.root: np.eye(4)}
         for joint in urdf.joints:
@@ -69,6 +76,9 @@ class Skeleton:
             [(b.name, self.frame_of[b.name], b.shape.fingerprint) for b in self.bodies],
             np.array([body.pose for body in self.bodies]).round(9) + 0.0,
         )
+
+    def __reduce__(self) -> tuple:
+        return Skeleton, (self.urdf,)
 
     def between(self, a: int, b: int) -> list[int]:
         """Return the frames whose joints lie between two frames."""

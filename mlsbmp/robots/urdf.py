@@ -140,6 +140,7 @@ def _joint(element: Element) -> Joint:
             if np.linalg.norm(axis) < 1e-9:
                 raise InputError("its <axis> has no direction")
             joint = replace(joint, axis=axis / np.linalg.norm(axis))
+        joint = replace(joint, limits=_limits(element, kind))
         if (mimic := element.find("mimic")) is not None:
             refuse_misspelt(mimic, (), ("multiplier", "offset"))
             if attribute(mimic, "joint") == name:
@@ -150,14 +151,19 @@ def _joint(element: Element) -> Joint:
                 multiplier=number(mimic.get("multiplier", 1), "<mimic multiplier>"),
                 offset=number(mimic.get("offset", 0), "<mimic offset>"),
             )
-        if kind == "continuous":  # URDF ignores any limits written for it.
-            return replace(joint, limits=(-math.inf, math.inf))
-        limit = child(element, "limit")
-        refuse_misspelt(limit, (), ("lower", "upper"))
-        lower, upper = (number(limit.get(key, 0), f"<limit {key}>") for key in ("lower", "upper"))
-        if lower > upper:
+        if (lower := joint.limits[0]) > (upper := joint.limits[1]):
             raise InputError(f"its lower limit {lower} is above its upper limit {upper}")
-        return replace(joint, limits=(lower, upper))
+        return joint
+
+
+def _limits(joint: Element, kind: str) -> tuple[float, float]:
+    # URDF ignores any limits written for a continuous joint, and mimic joints often have none.
+    if kind == "continuous" or (joint.find("limit") is None and joint.find("mimic") is not None):
+        return -math.inf, math.inf
+    limit = child(joint, "limit")
+    refuse_misspelt(limit, (), ("lower", "upper"))
+    lower, upper = (number(limit.get(key, 0), f"<limit {key}>") for key in ("lower", "upper"))
+    return lower, upper
 
 
 def _resolve_mimics(joints: list[Joint]) -> list[Joint]:

@@ -22,7 +22,11 @@ def read_robot(path: files.FilePath) -> Element:
         # Editors and templates often leave a blank line above the XML declaration.
         parser = ElementTree.XMLParser(target=_WithoutDoctype())
         root = ElementTree.fromstring(content.lstrip(), parser)
-    except (ElementTree.ParseError, LookupError) as error:
+    except InputError:
+        raise
+    except (LookupError, ValueError) as error:
+        raise InputError(f"its encoding cannot be read ({error}); save it as UTF-8") from error
+    except ElementTree.ParseError as error:
         raise InputError(f"is not well-formed XML: {error}") from error
     for element in root.iter():
         namespace, _, element.tag = element.tag.rpartition("}")

@@ -1,10 +1,10 @@
 """A set of named obstacles."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
 from mlsbmp.errors import InputError, located
-from mlsbmp.files import FilePath
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 
@@ -57,14 +57,20 @@ class Scene:
     def add_mesh(
         self,
         name: str,
-        mesh: FilePath | tuple[Any, Any],
+        mesh: Any,
         position: Any = _ORIGIN,
         orientation: Any = _UPRIGHT,
     ) -> "Scene":
-        """Add an STL, OBJ or DAE file, or ``(vertices, faces)``. The pose is that of its origin."""
+        """Add an STL, OBJ or DAE file, a trimesh, or ``(vertices, faces)``, posed by its origin."""
         with located(f"obstacle {name!r}"):
             pose = poses.from_quaternion(position, orientation)
-            shape = Mesh.from_arrays(*mesh) if isinstance(mesh, tuple) else Mesh.load(mesh)
+            match mesh:
+                case str() | os.PathLike():
+                    shape = Mesh.load(mesh)
+                case (vertices, faces) | object(vertices=vertices, faces=faces):
+                    shape = Mesh.from_arrays(vertices, faces)
+                case _:
+                    raise InputError("a mesh is a file, a trimesh or (vertices, faces)")
             return self.add(Body(name, shape, pose))
 
     def add(self, body: Body) -> "Scene":
@@ -92,6 +98,9 @@ class Scene:
         twin._bodies, twin._rows = self._bodies.copy(), self._rows.copy()
         twin._proxy_rows = self._proxy_rows.copy()
         return twin
+
+    def __reduce__(self) -> tuple:
+        return Scene, (self.bodies,)  # The rows hold addresses.
 
     def __len__(self) -> int:
         return len(self._bodies)

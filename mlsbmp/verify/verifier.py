@@ -65,9 +65,6 @@ class Verifier:
     def checks(self) -> int:
         return self.motion_check.calls
 
-    def accepts(self, path: Array) -> bool:
-        return self.path_fault(path) is None
-
     def state_fault(self, state: Array) -> Fault | None:
         return self.path_fault(state[None])
 
