@@ -22,6 +22,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.spaces import Space
 from mlsbmp.values import instance, non_negative, numbers
 
 KERNELS = (arrange, score_motion, measure)
@@ -72,13 +73,16 @@ class ArmProxy:
         if own.joint_names != robot.joint_names:
             raise ModelError(f"the proxy is for {own.joint_names}, not for {robot.joint_names}")
 
-    def guide(self, ends: Array) -> Guide:
-        """Return the compiled guide for one query, eased so that its (n, d) ends are clear."""
-        if ends.shape[1] != len(self.robot.bounds):
+    def check_space(self, space: Space) -> None:
+        """Refuse a space that is not one real number for each joint."""
+        if not space.flat or space.dimension != len(self.robot.bounds):
             raise ModelError(
                 f"the proxy is for the {len(self.robot.bounds)} joints of {self.robot.name!r}, "
-                f"but the space has {ends.shape[1]} dimensions"
+                f"in R^n, but the space has {space.dimension} dimensions or is not R^n"
             )
+
+    def guide(self, ends: Array) -> Guide:
+        """Return the compiled guide for one query, eased so that its (n, d) ends are clear."""
         field = self._field()
         measure(field, ends, _NOWHERE)
         check = MotionCheck.of(score_motion, field, cost=1 + self._obstacles.count // 64)

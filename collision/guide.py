@@ -8,9 +8,11 @@ import numpy as np
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.native.calls import MotionCheck, python_check
 from mlsbmp.protocols import Array, Proxy
+from mlsbmp.spaces import Space
+from mlsbmp.values import answer
 
-_STATES_PER_DIAGONAL = 400
-_PATIENCE, _ADVANTAGE = 64, 0.125
+_PATIENCE, _ADVANTAGE = 256, 1.0
+_EASED = 0.08  # How far from a start or goal its easing reaches, as a share of the space's extent.
 
 
 class Guide(NamedTuple):
@@ -40,38 +42,60 @@ def central_differences(function: Callable[[Array], Array], q: Array, step: floa
         return (values[:, 0] - values[:, 1]) / (2 * step)
 
 
-def python_guide(proxy: Proxy, ends: Array, bounds: Array) -> Guide:
-    """Make a guide of any object with ``clearance``, which then scores each edge in one batch.
-
-    The threshold drops from zero until the (n, d) ends of the query pass. NaN counts as blocked.
-    """
+def check_proxy(proxy: object, space: Space) -> None:
+    """Refuse what is no proxy, or was made for another space."""
     if not callable(getattr(proxy, "clearance", None)):
         raise InputError(f"a proxy needs the method clearance(q), which {proxy!r} lacks")
-    spacing = float(np.linalg.norm(np.ptp(bounds, axis=1))) / _STATES_PER_DIAGONAL or 1.0
-
-    def clearance(q: Array) -> Array:
-        return _shaped(proxy.clearance(q), q.shape[:1], "clearance")
-
-    def gradient(q: Array) -> Array:
-        if hasattr(proxy, "gradient"):
-            return _shaped(proxy.gradient(q), q.shape, "gradient")
-        return central_differences(clearance, q, spacing / 4)
-
-    def is_free(a: Array, b: Array) -> bool:
-        count = int(np.linalg.norm(b - a) / spacing) + 1
-        fractions = np.arange(1, count + 1)[:, None] / count
-        return bool((clearance(a + fractions * (b - a)) > threshold).all())
-
-    lowest = np.fmin.reduce(clearance(ends.copy()))
-    threshold = 1.05 * lowest if lowest < 0 else 0.0
-    return Guide(python_check(is_free, len(bounds)), gradient, 0.0, _PATIENCE, _ADVANTAGE)
+    if callable(check := getattr(proxy, "check_space", None)):
+        check(space)
 
 
-def _shaped(answer: object, shape: tuple[int, ...], method: str) -> Array:
-    try:
-        values = np.asarray(answer, dtype=float)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(f"the proxy's {method} must be an array of numbers: {error}") from error
+class ProxyScorer:
+    """The verdicts of any object with ``clearance``, which gets each motion in one batch.
+
+    Free is what lies above the proxy's ``threshold``, or zero if it has none; NaN is blocked.
+    Around each of the (n, d) ``ends``, which are known to be free, the threshold dips as need be.
+    """
+
+    def __init__(self, proxy: Proxy, space: Space, ends: Array) -> None:
+        check_proxy(proxy, space)
+        self._proxy, self._space = proxy, space
+        self._threshold = float(getattr(proxy, "threshold", 0.0))
+        values = self.clearance(ends.copy()) - self._threshold if len(ends) else np.empty(0)
+        blocked = np.isfinite(values) & (values < 0)
+        self._eased, self._dips = space.embedded(ends[blocked]), 1.25 * values[blocked]
+
+    def clearance(self, q: Array) -> Array:
+        return _shaped(self._proxy.clearance(q), q.shape[:1], "clearance")
+
+    def gradient(self, q: Array) -> Array:
+        if hasattr(self._proxy, "gradient"):
+            return _shaped(self._proxy.gradient(q), q.shape, "gradient")
+        return central_differences(self.clearance, q, self._space.spacing / 4)
+
+    def state_free(self, q: Array) -> bool:
+        return self._all_free(q[None])
+
+    def motion_free(self, a: Array, b: Array) -> bool:
+        return self._all_free(self._space.along(a, b))
+
+    def guide(self) -> Guide:
+        check = python_check(self.motion_free, self._space.dimension)
+        return Guide(check, self.gradient, 0.0, _PATIENCE, _ADVANTAGE)
+
+    def _all_free(self, q: Array) -> bool:
+        values = self.clearance(q.copy()) - self._threshold
+        if (lowest := values.min()) > 0:
+            return True
+        if not (len(self._dips) and lowest > self._dips.min()):
+            return False
+        apart = np.linalg.norm(self._space.embedded(q)[:, None] - self._eased, axis=2)
+        dips = self._dips * np.maximum(1 - (apart / (_EASED * self._space.extent)) ** 2, 0.0)
+        return bool((values > dips.min(axis=1)).all())
+
+
+def _shaped(given: object, shape: tuple[int, ...], method: str) -> Array:
+    values = answer(given, f"the proxy's {method}")
     if values.shape not in (shape, (*shape, 1)):
         raise ModelError(f"the proxy's {method} must have the shape {shape}, got {values.shape}")
     return values.reshape(shape)

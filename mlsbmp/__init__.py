@@ -1,15 +1,19 @@
 """Learned components for OMPL motion planning, with verified paths."""
 
-from mlsbmp import bridge, collision, planners
-from mlsbmp.api import check, plan
+from mlsbmp import bridge, collision, pieces, planners, samplers
+from mlsbmp.api import check, load_model, plan
 from mlsbmp.errors import Error, InputError, ModelError
+from mlsbmp.planners.attach import attach
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.training.cell import Cell
+from mlsbmp.training.train import train
 from mlsbmp.verify.truth import Fault
 
 __all__ = [
+    "Cell",
     "Error",
     "Fault",
     "InputError",
@@ -20,9 +24,14 @@ __all__ = [
     "Scene",
     "Stats",
     "Status",
+    "attach",
     "bridge",
     "check",
     "collision",
+    "load_model",
+    "pieces",
     "plan",
     "planners",
+    "samplers",
+    "train",
 ]

@@ -10,6 +10,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.spaces import Space
 from mlsbmp.values import instance
 
 
@@ -17,7 +18,7 @@ from mlsbmp.values import instance
 class Problem:
     """Move a robot through a scene from ``start`` to ``goal``, in ``robot.joint_names`` order.
 
-    Make one with ``for_arm`` or ``from_moveit``. ``bounds`` is the (d, 2) box to search, in which
+    Make one with ``for_arm`` or ``from_moveit``. ``space`` is the box to search, in which
     a continuous joint gets half a turn beyond either end.
     """
 
@@ -25,7 +26,7 @@ class Problem:
     scene: Scene
     start: Array
     goal: Array
-    bounds: Array = field(init=False, repr=False)
+    space: Space = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         instance(self.robot, Robot, "robot")
@@ -34,8 +35,8 @@ class Problem:
             state = self.robot.state(getattr(self, name), f"the {name}")
             state.flags.writeable = False
             object.__setattr__(self, name, state)
-        object.__setattr__(self, "bounds", self._enclosing_bounds())
-        self.bounds.flags.writeable = False
+        object.__setattr__(self, "space", Space(self._enclosing_bounds()))
+        self.space.bounds.flags.writeable = False
 
     @classmethod
     def for_arm(cls, robot: Robot, scene: Scene, start: Any, goal: Any) -> "Problem":

@@ -1,9 +1,12 @@
 """Progress bars, on standard error, for work that takes longer than a moment."""
 
 from collections.abc import Iterator, Sequence
+from time import monotonic
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_SECONDS_BETWEEN_FRAMES = 0.1
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:
@@ -29,4 +32,10 @@ def track(items: Sequence[T], description: str) -> Iterator[T]:
         redirect_stdout=False,
         transient=screen.is_terminal,
     ) as bar:
-        yield from bar.track(items, description=description)
+        task, shown = bar.add_task(description, total=len(items)), 0.0
+        for done, item in enumerate(items):
+            if (now := monotonic()) - shown > _SECONDS_BETWEEN_FRAMES:
+                bar.update(task, completed=done, refresh=True)
+                shown = now
+            yield item
+        bar.update(task, completed=len(items))

@@ -9,6 +9,18 @@ Array: TypeAlias = NDArray[np.float64]
 
 
 @runtime_checkable
+class Sampler(Protocol):
+    """A guess at where samples are useful. A share of samples always stays uniform.
+
+    A sampler that also has ``observe(q, free)`` is told the (n, d) states that a user's checker has
+    seen since the last call, with their (n,) outcomes.
+    """
+
+    def sample(self, n: int, rng: np.random.Generator) -> ArrayLike:
+        """Return (n, d) states."""
+
+
+@runtime_checkable
 class Proxy(Protocol):
     """A cheap guess at clearance. It may be wrong: paths are verified on the true geometry.
 

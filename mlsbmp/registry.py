@@ -1,9 +1,13 @@
-"""The planners by name, for ``plan``, the command line, the benchmarks and the contract test."""
+"""Planners and models by name, for ``plan``, the command line, the benchmarks and the tests."""
 
 import functools
 from dataclasses import dataclass
 
+from ompl import geometric as og
+
+from mlsbmp.bridge.routes import ROUTES
 from mlsbmp.bridge.stock import PLANNERS as STOCK_PLANNERS
+from mlsbmp.collision import clearance_net
 from mlsbmp.errors import unknown
 from mlsbmp.planners.clearance_rrt import clearance_rrt
 from mlsbmp.planners.query import Strategy
@@ -11,26 +15,34 @@ from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.stock import stock
 
 DEFAULT = "clearance-rrt"
+MODELS = {clearance_net.METHOD: clearance_net.ClearanceNet.from_file}
+"""How to open each kind of model file."""
 
 
 @dataclass(frozen=True)
 class Method:
-    """A planner, and the learned components that it takes."""
+    """A planner, the learned components that it takes, and whether it fits a proxy by itself."""
 
     summary: str
     strategy: Strategy
-    components: tuple[str, ...] = ()
+    components: tuple[str, ...]
+    fits_proxy: bool = False
 
 
 METHODS = {
     "clearance-rrt": Method(
         "Plans on a learned collision proxy, then proves and repairs the path.",
         clearance_rrt,
-        ("proxy",),
+        ("sampler", "proxy"),
+        fits_proxy=True,
     ),
-    "rrt-connect": Method("The same compiled loop on exact checks.", rrt_connect),
+    "rrt-connect": Method("The same compiled loop on exact checks.", rrt_connect, ("sampler",)),
     **{
-        f"ompl:{name}": Method(f"OMPL's {name}, on our verifier.", functools.partial(stock, name))
+        f"ompl:{name}": Method(
+            f"OMPL's {name}, on our verifier.",
+            functools.partial(stock, name),
+            ("sampler", "proxy") if getattr(og, name) in ROUTES else ("proxy",),
+        )
         for name in sorted(STOCK_PLANNERS)
     },
 }

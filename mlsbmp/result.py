@@ -1,8 +1,6 @@
 """What every planner returns."""
 
-import itertools
 import json
-import math
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -12,11 +10,6 @@ from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 
 FORMAT_VERSION = 1
-
-
-def path_length(path: Array) -> float:
-    """Return the Euclidean length of (n, d) waypoints."""
-    return sum(itertools.starmap(math.dist, itertools.pairwise(path.tolist())), 0.0)
 
 
 class Status(StrEnum):
@@ -37,7 +30,9 @@ class Stats:
         exact_checks: States and motions checked on the true geometry, or by the user's checker.
         proxy_checks: Motions scored by the proxy.
         repairs: Gradient steps taken where the proxy's path failed the proof.
-        fallbacks: Searches on exact checks, local or global, that stood in for the proxy.
+        fallbacks: Searches on exact checks, local or global, that stood in for the proxy; and
+            uniform samples that stood in for a sampler's bad ones.
+        learned_samples: Samples that came from the sampler.
         stages: Seconds in each of prepare, search, shortcut, repair and proof.
     """
 
@@ -47,6 +42,7 @@ class Stats:
     proxy_checks: int = 0
     repairs: int = 0
     fallbacks: int = 0
+    learned_samples: int = 0
     stages: dict[str, float] = field(default_factory=dict)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, ModelError
 from mlsbmp.protocols import Array
 
 T = TypeVar("T")
@@ -31,6 +31,16 @@ def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = 
     if not (np.abs(array) <= most).all():
         raise InputError(f"{what} must be finite and within {most:g}, got {reprlib.repr(value)}")
     return array
+
+
+def answer(value: Any, what: str) -> Array:
+    """Return a component's answer, which may be a torch tensor, as an array."""
+    try:
+        return np.asarray(
+            value.detach().tolist() if hasattr(value, "detach") else value, dtype=float
+        )
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{what} must be an array of numbers: {error}") from error
 
 
 def number(value: Any, what: str) -> float:

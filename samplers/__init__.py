@@ -1,1 +1,5 @@
-"""Learned samplers: where a planner should look next."""
+"""Learned samplers."""
+
+from mlsbmp.samplers.density import DensitySampler
+
+__all__ = ["DensitySampler"]

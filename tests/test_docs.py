@@ -8,13 +8,21 @@ import sys
 from pathlib import Path
 
 import pytest
+from scripts import Script
 
+import mlsbmp
 from mlsbmp import demo
 from mlsbmp.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SAYS = {"01": "of everything: solved", "02": "disc: valid True"}
+SAYS = {
+    "01": "of everything: solved",
+    "02": "disc: valid True",
+    "03": "after: valid True",
+    "04": "learned: valid True",
+    "05": "5 of 5 valid",
+}
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda file: file.name)
@@ -32,6 +40,13 @@ def test_pages_run_and_their_links_lead_somewhere(page, tmp_path, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+def test_the_readmes_attach_lines():
+    (code,) = re.findall(r"```py\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    script = Script()
+    exec(code, {"mlsbmp": mlsbmp, "setup": script.setup})
+    script.assert_valid()
 
 
 def test_the_readmes_plan_command(tmp_path, monkeypatch):

@@ -7,16 +7,17 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "errors protocols progress",
     "files values",
-    "result native models",
+    "result spaces native models",
     "geometry path_file",
     "robots",
     "scenes",
     "problem verify",
     "bridge",
     "samplers collision local_planners",
-    "planners",
+    "planners pieces",
     "registry",
     "api",
+    "training",
     "bench viz demo",
     "cli",
     "__init__ __main__",
@@ -46,7 +47,8 @@ def test_layers_import_only_from_below():
         own = file.relative_to(ROOT).parts[1].removesuffix(".py")
         for name in imports(file):
             top, other, *_ = *name.split("."), ""
-            assert top not in ("torch", "samplers", "collision", "local_planners"), file
+            assert top not in ("samplers", "collision", "local_planners"), file
+            assert top != "torch" or own == "training", file
             if top == "mlsbmp" and other != own:
                 assert RANK[other] < RANK[own], f"{file} imports {name}"
 

@@ -9,7 +9,8 @@ from reference import Reference
 
 import mlsbmp
 from mlsbmp import Problem, Scene, bridge, demo
-from mlsbmp.bridge.states import box_space, from_path, to_state
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.stock import box_setup
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners import ClearanceRRT, RRTConnect
 
@@ -18,16 +19,15 @@ both = pytest.mark.parametrize("planner", [ClearanceRRT, RRTConnect])
 
 def square(start=(0.1, 0.1), goal=(0.9, 0.1)):
     """The unit square, with a wall up to y = 0.8."""
-    setup = og.SimpleSetup(box_space(np.array([[0.0, 1.0], [0.0, 1.0]])))
+    setup = box_setup(np.array([[0.0, 1.0], [0.0, 1.0]]), start, goal)
     setup.setStateValidityChecker(lambda s: abs(s[0] - 0.5) > 0.05 or s[1] > 0.8)
     si = setup.getSpaceInformation()
-    setup.setStartAndGoalStates(to_state(si, np.array(start)), to_state(si, np.array(goal)))
     return setup, si
 
 
 def solution(setup):
     assert setup.haveExactSolutionPath()
-    return from_path(setup.getSolutionPath(), setup.getSpaceInformation().getStateDimension())
+    return OmplSpace(setup.getSpaceInformation()).from_path(setup.getSolutionPath())
 
 
 @both
@@ -97,7 +97,7 @@ def test_several_goals_of_which_one_is_invalid():
     setup, si = square()
     goals = ob.GoalStates(si)
     for goal in ((0.5, 0.5), (0.9, 0.3)):
-        goals.addState(to_state(si, np.array(goal)))
+        goals.addState(OmplSpace(si).to_state(goal))
     setup.setGoal(goals)
     setup.setPlanner(RRTConnect(si))
     setup.solve(30.0)
@@ -127,9 +127,6 @@ def test_what_cannot_work_says_why(shelf):
     setup.setPlanner(ClearanceRRT(si, ArmProxy(shelf.robot, shelf.scene)))
     with pytest.raises(mlsbmp.ModelError, match="2 dimensions"):
         setup.solve(0.5)
-    turning = og.SimpleSetup(ob.SO2StateSpace())
-    with pytest.raises(mlsbmp.InputError, match="RealVectorStateSpace"):
-        RRTConnect(turning.getSpaceInformation())
 
 
 def test_ompls_benchmark_runs_them(shelf, tmp_path, monkeypatch):

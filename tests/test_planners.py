@@ -59,7 +59,7 @@ def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
 
 @pytest.mark.parametrize("model", BAD_MODELS)
 @pytest.mark.parametrize(
-    "planner", [n for n, m in registry.METHODS.items() if "proxy" in m.components]
+    "planner", [n for n, m in registry.METHODS.items() if m.fits_proxy] + ["ompl:RRTConnect"]
 )
 def test_a_bad_proxy_costs_only_time(shelf, planner, model):
     good = ArmProxy(shelf.robot, shelf.scene)

@@ -6,8 +6,9 @@ import yourdfpy
 from reference import clutter, free_states
 
 import mlsbmp
-from mlsbmp.bench import mbm
+from mlsbmp.bench import cell, mbm
 from mlsbmp.bench.baseline import FclChecker, FclRobot
+from mlsbmp.bench.work_cell import WorkCell
 
 
 @pytest.mark.parametrize("name", ["panda", "ur5"])
@@ -39,3 +40,12 @@ def test_robots_load_unchanged_and_plan(data, name):
         result = mlsbmp.plan(mlsbmp.Problem.for_arm(robot, scene, start, goal), time_limit=20)
         assert result
         assert judge.path_free(result.path, 0.01)
+
+
+def test_the_cell_benchmark_counts_what_the_checker_saw(data):
+    panda = data / "mbm" / "panda" / "panda.urdf"
+    work_cell = WorkCell(mlsbmp.Robot.from_urdf(panda, panda.with_suffix(".srdf")))
+    model = mlsbmp.train("clearance-net", cell.training_source(work_cell), steps=300, scenes=100)
+    stock, attached, _ = cell.measure(work_cell, model, 3, 60.0, seed=0)["variants"].values()
+    assert (attached["solved"], attached["invalid"]) == (3, 0)
+    assert 0 < attached["median_checks"] < stock["median_checks"]

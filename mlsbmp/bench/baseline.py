@@ -9,8 +9,8 @@ import fcl
 import numpy as np
 from ompl import geometric as og
 
-from mlsbmp.bridge.states import box_space, from_path, to_state
-from mlsbmp.bridge.stock import seeded
+from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.stock import box_setup, seeded
 from mlsbmp.geometry.shapes import Body, Mesh
 from mlsbmp.geometry.solids import CYLINDER
 from mlsbmp.problem import Problem
@@ -110,10 +110,17 @@ class FclChecker:
         self._links = fcl.DynamicAABBTreeCollisionManager()
         self._world = fcl.DynamicAABBTreeCollisionManager()
         self._links.registerObjects(robot.moving)
-        self._world.registerObjects([_fcl_object(body) for body in scene.bodies])
+        self._obstacles = [_fcl_object(body) for body in scene.bodies]
+        self._world.registerObjects(self._obstacles)
         self._links.setup()
         self._world.setup()
         self._request = fcl.CollisionRequest()
+
+    def move(self, poses: Array) -> None:
+        """Put the scene's last m obstacles at (m, 7) positions and quaternions."""
+        for item, pose in zip(self._obstacles[-len(poses) :], poses, strict=True):
+            item.setTransform(fcl.Transform(pose[[6, 3, 4, 5]], pose[:3]))
+        self._world.update()
 
     def is_free(self, state: Array) -> bool:
         self.calls += 1
@@ -139,11 +146,10 @@ def plan_stock(problem: Problem, robot: FclRobot, time_limit: float, seed: int) 
     """Plan as a stock script would. Its path is not verified, and its setup is not timed."""
     checker, d = FclChecker(robot, problem.scene), len(problem.start)
     with seeded(seed):
-        setup = og.SimpleSetup(box_space(problem.bounds))
+        setup = box_setup(problem.space.bounds, problem.start, problem.goal)
         si = setup.getSpaceInformation()
         setup.setStateValidityChecker(lambda state: checker.is_free(np.array(state[0:d])))
         si.setStateValidityCheckingResolution(RESOLUTION / si.getMaximumExtent())
-        setup.setStartAndGoalStates(to_state(si, problem.start), to_state(si, problem.goal))
         setup.setPlanner(og.RRTConnect(si))
         setup.setup()
         began = perf_counter()
@@ -157,4 +163,6 @@ def plan_stock(problem: Problem, robot: FclRobot, time_limit: float, seed: int) 
     if not solved:
         return Result(Status.TIMEOUT, "no path found", np.empty((0, d)), math.inf, stats, names)
     path = setup.getProblemDefinition().getSolutionPath()
-    return Result(Status.SOLVED, "not verified", from_path(path, d), path.length(), stats, names)
+    return Result(
+        Status.SOLVED, "not verified", Layout(si).from_path(path), path.length(), stats, names
+    )

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlsbmp.bench.runs import STOCK
-from mlsbmp.planners.query import STAGES
+from mlsbmp.planners.search import STAGES
 
 
 def _milliseconds(seconds: float) -> str:
@@ -48,3 +48,31 @@ def print_figures(title: str, figures: dict[str, dict[str, Any]]) -> None:
         each = stock["total_seconds"] / max(stock["exact_checks"], 1) * 1e6
         print(f"stock: OMPL's RRTConnect and simplifier on python-fcl, {each:.0f} us a state.")
     print("collide: paths in which FCL finds a contact.\n")
+
+
+def print_variants(figures: dict[str, Any]) -> None:
+    """Print a table with a row for each of ``figures["variants"]``, and then the other figures."""
+    rows = figures["variants"]
+    columns = [key.replace("_", "\n") for key in next(iter(rows.values()))]
+    table = _table("", *columns)
+    for name, row in rows.items():
+        table.add_row(name, *map(_number, row.values()))
+    Console().print(table)
+    print_values({key: value for key, value in figures.items() if key != "variants"})
+
+
+def print_values(values: dict[str, Any], indent: str = "") -> None:
+    """Print nested figures, one to a line."""
+    for key, value in values.items():
+        label = indent + key.replace("_", " ")
+        if isinstance(value, dict):
+            print(label)
+            print_values(value, indent + "  ")
+        else:
+            print(f"{label:26}{_number(value)}")
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "none"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

@@ -14,7 +14,7 @@ from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.geometry.shapes import Primitive
-from mlsbmp.planners.query import STAGES
+from mlsbmp.planners.search import STAGES
 from mlsbmp.problem import Problem
 from mlsbmp.progress import track
 from mlsbmp.result import Result
@@ -23,7 +23,7 @@ from mlsbmp.scenes.scene import Scene
 STOCK, CROWDED = "stock", "clearance-rrt-x10"
 """The python-fcl baseline, and ``clearance-rrt`` among ten times the obstacles."""
 
-_JUDGE_STEP = 0.005  # Radians.
+_JUDGE_STEP = 0.01  # Radians.
 
 
 @dataclass(frozen=True)

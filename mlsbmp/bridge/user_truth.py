@@ -1,30 +1,41 @@
 """A user's own validity checker and motion validator, as the truth."""
 
 import itertools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
+from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.native.calls import MotionCheck, python_check
 from mlsbmp.protocols import Array
 from mlsbmp.verify.truth import Fault
 
 # Where along a rejected motion to look for the state at fault, coarsely at first.
-_FRACTIONS = sorted(np.arange(1, 33) / 32, key=lambda t: t.as_integer_ratio()[1])
+_FRACTIONS = sorted(np.arange(1, 17) / 16, key=lambda t: t.as_integer_ratio()[1])
+_REMEMBERED = 100_000
 
 
 class UserTruth:
-    """Valid is what a ``SpaceInformation`` on R^d says, at its own resolution."""
+    """Valid is what a ``SpaceInformation`` says, at its own resolution, during one query.
 
-    def __init__(self, si: Any) -> None:
-        self._si, self._d = si, si.getStateDimension()
-        self._a, self._b = si.allocState(), si.allocState()
-        self.checks = 0
+    What it has accepted is not asked again, so proving a repaired path costs only the new edges.
+
+    Args:
+        space: The space.
+        last_rejected: Returns the state that the checker last rejected, if that is known.
+    """
+
+    def __init__(
+        self, space: OmplSpace, last_rejected: Callable[[], list[float] | None] | None = None
+    ) -> None:
+        self._space, self._last_rejected, self.checks = space, last_rejected or (lambda: None), 0
+        self._a, self._b = space.si.allocState(), space.si.allocState()
+        self._accepted: set[bytes] = set()
 
     @property
     def motion_check(self) -> MotionCheck:
         # Not kept: a cycle through this object would keep the user's space alive.
-        return python_check(self._motion_valid, self._d)
+        return python_check(self._motion_valid, self._space.dimension)
 
     def state_fault(self, state: Array) -> Fault | None:
         return None if self._valid(state) else Fault("the validity checker rejects it")
@@ -32,17 +43,41 @@ class UserTruth:
     def path_fault(self, path: Array) -> Fault | None:
         if fault := self.state_fault(path[0]):
             return fault
+        self._last_rejected()
         for edge, (a, b) in enumerate(itertools.pairwise(path)):
             if not self._motion_valid(a, b):
-                at = next((t for t in _FRACTIONS if not self._valid(a + t * (b - a))), 0.5)
-                return Fault("the motion validator rejects it", None, edge, float(at))
+                return Fault("the motion validator rejects it", None, edge, self._locate(a, b))
         return None
 
+    def _locate(self, a: Array, b: Array) -> float:
+        """Return the fraction of a rejected motion at which it fails."""
+        space = self._space
+        if (rejected := self._last_rejected()) is not None:
+            points = space.embedded(np.vstack([space.along(a, b), rejected]))
+            return float(np.linalg.norm(points[:-1] - points[-1], axis=1).argmin()) / (
+                len(points) - 2
+            )
+        states = zip(_FRACTIONS, space.interpolate(a, b, _FRACTIONS), strict=True)
+        return float(next((t for t, state in states if not self._valid(state)), 0.5))
+
     def _valid(self, state: Array) -> bool:
-        self.checks += 1
-        self._b[0 : self._d] = state.tolist()
-        return self._si.satisfiesBounds(self._b) and self._si.isValid(self._b)
+        if (key := state.tobytes()) in self._accepted:
+            return True
+        si, own = self._space.si, self._space.write(self._b, state)
+        return self._note(key, si.satisfiesBounds(own) and si.isValid(own))
 
     def _motion_valid(self, a: Array, b: Array) -> bool:
-        self._a[0 : self._d] = a.tolist()
-        return self._valid(b) and self._si.checkMotion(self._a, self._b)
+        if (key := a.tobytes() + b.tobytes()) in self._accepted:
+            return True
+        if not (self._valid(b) and self._valid(a)):
+            return False
+        space = self._space
+        return self._note(
+            key, space.si.checkMotion(space.write(self._a, a), space.write(self._b, b))
+        )
+
+    def _note(self, key: bytes, valid: bool) -> bool:
+        self.checks += 1
+        if valid and len(self._accepted) < _REMEMBERED:
+            self._accepted.add(key)
+        return valid

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from ompl import base as ob
-from ompl import geometric as og
 
-from mlsbmp.bridge.states import bounds_of, box_space, to_state
+from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.stock import box_setup
 from mlsbmp.errors import InputError
 from mlsbmp.problem import Problem
 from mlsbmp.robots.robot import Robot
@@ -36,10 +36,10 @@ class ValidityChecker(ob.StateValidityChecker):
         super().__init__(si)
         self.robot, self.scene = instance(robot, Robot, "robot"), instance(scene, Scene, "scene")
         self.margin = non_negative(margin, "margin")
-        if (dimension := len(bounds_of(si))) != len(robot.bounds):
+        if not (space := Layout(si)).flat or space.dimension != len(robot.bounds):
             raise InputError(
-                f"the space has {dimension} dimensions, "
-                f"but the robot plans for {len(robot.bounds)} joints"
+                f"the robot needs a RealVectorStateSpace for its {len(robot.bounds)} joints, "
+                f"not a {type(si.getStateSpace()).__name__} of {space.dimension} dimensions"
             )
         self._made_for: tuple | None = None
         self.install_validator(si)
@@ -76,10 +76,9 @@ class _ProvingValidator(ob.MotionValidator):
 
 def simple_setup(problem: Problem, margin: float = 0.0) -> Any:
     """Return an ``ompl.geometric.SimpleSetup`` for a problem, on the true geometry."""
-    setup = og.SimpleSetup(box_space(problem.bounds))
+    setup = box_setup(problem.space.bounds, problem.start, problem.goal)
     si = setup.getSpaceInformation()
     setup.setStateValidityChecker(ValidityChecker(si, problem.robot, problem.scene.copy(), margin))
-    setup.setStartAndGoalStates(to_state(si, problem.start), to_state(si, problem.goal))
     return setup
 
 

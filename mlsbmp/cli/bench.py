@@ -2,22 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
+from mlsbmp import api
 from mlsbmp.cli import options
+from mlsbmp.robots.robot import Robot
+from mlsbmp.training.train import train
 from mlsbmp.values import non_negative
 
 app = typer.Typer(help="Measure planners beside stock OMPL.", rich_markup_mode=None)
 
+_Data = Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder that holds mbm/.")]
+_Queries = Annotated[int, Option(min=1, help="How many queries to run.")]
 _PLANNERS = ["clearance-rrt", "rrt-connect", "clearance-rrt-x10", "stock"]
 
 
 @app.command()
 def mbm(
-    data: Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder that holds mbm/.")],
+    data: _Data,
     robot: Annotated[list[str] | None, Option(help="Only this robot. Repeatable.")] = None,
     scenario: Annotated[list[str] | None, Option(help="Only this scenario. Repeatable.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Problems from each scenario.")] = None,
@@ -53,3 +58,53 @@ def mbm(
         return
     for name, table in figures.items():
         report.print_figures(name, table)
+
+
+@app.command()
+def cell(
+    data: _Data,
+    model: Annotated[
+        Path | None, Option(help="Use this model; if it is missing, train and write it.")
+    ] = None,
+    queries: _Queries = 100,
+    time_limit: options.TimeLimit = 10.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train a ClearanceNet for a Panda among movable obstacles, and attach it to a stock script."""
+    from mlsbmp.bench import cell as suite
+    from mlsbmp.bench.work_cell import WorkCell
+
+    non_negative(time_limit, "--time-limit")
+    panda = data / "mbm" / "panda" / "panda.urdf"
+    work_cell = WorkCell(Robot.from_urdf(panda, panda.with_suffix(".srdf")))
+    if model and model.exists():
+        proxy = api.load_model(model)
+    else:
+        command = f"mlsbmp bench cell --seed {seed}"
+        proxy = train(
+            "clearance-net", suite.training_source(work_cell), seed, out=model, command=command
+        )
+    _show(suite.measure(work_cell, proxy, queries, time_limit, seed), as_json)
+
+
+@app.command()
+def density(
+    queries: _Queries = 50,
+    time_limit: options.TimeLimit = 10.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Count the checks that hit obstacles, with and without the density sampler."""
+    from mlsbmp.bench import density as suite
+
+    _show(suite.measure(queries, non_negative(time_limit, "--time-limit"), seed), as_json)
+
+
+def _show(figures: dict[str, Any], as_json: bool) -> None:
+    from mlsbmp.bench import report
+
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        report.print_variants(figures)

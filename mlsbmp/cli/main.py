@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from mlsbmp import registry
-from mlsbmp.cli import bench, check, demo, plan
+from mlsbmp.cli import bench, check, demo, plan, train
 from mlsbmp.errors import Error
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(plan.plan)
 app.command()(check.check)
+app.command()(train.train)
 app.add_typer(bench.app, name="bench")
 
 

@@ -31,13 +31,14 @@ class MotionCheck(Struct):
         ("function", ctypes.c_void_p),
         ("subject", ctypes.c_void_p),
         ("cost", I64),  # Rough microseconds a call, which paces the polling of the clock.
+        ("directed", I64),  # If set, it checks ``a`` too, and may differ on the way back.
         ("calls", I64),
     )
 
     @classmethod
-    def of(cls, function: Any, subject: Struct, cost: int) -> "MotionCheck":
+    def of(cls, function: Any, subject: Struct, cost: int, directed: bool = False) -> "MotionCheck":
         """Bind a loaded kernel to the structure that is its first argument."""
-        check = cls(function.address, ctypes.addressof(subject), cost)
+        check = cls(function.address, ctypes.addressof(subject), cost, directed)
         check.owner = subject
         return check
 
@@ -127,4 +128,4 @@ def python_check(is_free: Callable[[Array, Array], bool], dimension: int) -> Mot
     load(ask_python)
     ends = np.empty((2, dimension))
     callback = _Callback(lambda: is_free(*ends), view(F64, ends), dimension)
-    return MotionCheck.of(ask_python, callback, cost=_MICROSECONDS_BETWEEN_POLLS + 1)
+    return MotionCheck.of(ask_python, callback, _MICROSECONDS_BETWEEN_POLLS + 1, directed=True)

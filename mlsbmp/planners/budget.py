@@ -3,6 +3,9 @@
 import math
 from collections.abc import Callable
 from time import perf_counter
+from typing import Any
+
+from mlsbmp.values import non_negative
 
 _GRACE = 0.1  # Seconds.
 
@@ -17,6 +20,14 @@ class Budget:
     def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
         self.iterations = 2**62 if iterations is None else iterations
         self._should_stop, self._stopped_at = should_stop, math.inf
+        self.began = perf_counter()
+
+    @classmethod
+    def until(cls, limit: Any) -> "Budget":
+        """Take what OMPL's ``solve`` takes: seconds, or a termination condition."""
+        if callable(limit):
+            return cls(limit)
+        return cls.lasting(non_negative(limit, "the time limit", math.inf))
 
     @classmethod
     def lasting(cls, seconds: float, iterations: int | None = None) -> "Budget":

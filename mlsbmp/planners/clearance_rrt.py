@@ -11,11 +11,11 @@ before the search, where the paper lowers one threshold after a failure.
 
 from mlsbmp.collision.arm_model import ArmModel
 from mlsbmp.collision.arm_proxy import KERNELS, ArmProxy
-from mlsbmp.collision.guide import Guide, python_guide
+from mlsbmp.collision.guide import Guide, ProxyScorer
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.query import Query
-from mlsbmp.planners.repair import repaired
+from mlsbmp.planners.repair import verified
 from mlsbmp.planners.rrt_connect import exact_attempt, rrt_connect
 from mlsbmp.protocols import Array, Proxy
 from mlsbmp.robots.robot import Robot
@@ -38,9 +38,10 @@ def clearance_rrt(query: Query) -> Array | None:
         query.fallbacks += 1
         return rrt_connect(query)
     if type(proxy) is ArmProxy:  # A subclass may have a clearance of its own.
+        proxy.check_space(query.space)
         guide = proxy.guide(query.ends)
     else:
-        guide = python_guide(proxy, query.ends, query.bounds)
+        guide = ProxyScorer(proxy, query.space, query.ends).guide()
     query.proxy_check = guide.motion_check
     query.lap("prepare")
     samples = guide.patience
@@ -56,6 +57,4 @@ def _proxy_attempt(query: Query, guide: Guide, samples: int) -> Array | None:
     # Half of what is left, so that a limit on the samples leaves some for the fallback.
     if (path := query.search(guide.motion_check, min(samples, query.samples_left // 2))) is None:
         return None
-    path = query.improved(guide.motion_check, path)
-    fault = query.fault(path)
-    return path if fault is None else repaired(query, guide, path, fault)
+    return verified(query, guide, query.improved(guide.motion_check, path))

@@ -5,25 +5,26 @@ seldom been used, as in EST (Hsu et al. 1997): uniform samples all lie to one si
 a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform, for completeness.
 """
 
-import math
-
-from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
-from mlsbmp.native.kernels import INT, ROWS, kernel, routine
-from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes
-from mlsbmp.planners.tree import CAPACITY, add_node, blend, copy, distance, nearest, uniform
+from mlsbmp.native.calls import Clock, MotionCheck, call_python, motion_free, spend
+from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
+from mlsbmp.native.structs import Ptr, data, stack_doubles
+from mlsbmp.planners.metric import blend, copy, distance
+from mlsbmp.planners.tree import CAPACITY, add_node, nearest, uniform
 from mlsbmp.planners.workspace import Workspace
 from mlsbmp.protocols import Array
 
-_RANGE = 1 / 13  # The longest extension, as a share of the diagonal of the bounds.
+_RANGE = 1 / 13  # The longest extension, as a share of the space's extent.
 _LOCAL = 0.85  # The share of samples that are drawn around a node.
 _RIVALS = 3  # That node is the least used of this many more.
 _TURNS = 64  # The larger tree gets one turn in so many.
+_MOST_STEPS = 64  # Toward the other tree.
+_BLOCKED, _ADVANCED, _REACHED = range(3)
 
 
 @routine
 def _trace(workspace: Ptr, from_start: int, from_goal: int) -> None:
     """Leave the path through two nodes, one of each tree, that a free motion joins."""
-    d, length = workspace.dimension, 0
+    d, length = workspace.metric.dimension, 0
     tree, node = workspace.trees + 0, from_start
     while node >= 0:
         length, node = length + 1, tree.parents[node] + 0
@@ -37,8 +38,13 @@ def _trace(workspace: Ptr, from_start: int, from_goal: int) -> None:
 
 
 @routine
-def _draw(tree: Ptr, limits: Ptr, random: Ptr, sample: Ptr) -> None:
-    """Write a sample: uniform in the bounds, or in a box of their size around a node."""
+def _draw(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
+    """Write a sample: Python's, uniform in the bounds, or in a box of their size about a node."""
+    d, random = workspace.metric.dimension, workspace.random
+    if workspace.supplied and uniform(random) < workspace.supplied:
+        call_python(workspace.supply)
+        copy(workspace.path, d, sample)
+        return
     local, node = uniform(random) < _LOCAL, int(uniform(random) * tree.count)
     if local:
         for _ in range(_RIVALS):
@@ -46,65 +52,90 @@ def _draw(tree: Ptr, limits: Ptr, random: Ptr, sample: Ptr) -> None:
             if tree.uses[rival] < tree.uses[node]:
                 node = rival
         tree.uses[node] += 1
-    for k in range(tree.dimension):
+    for k in range(d):
         low, high = limits[2 * k], limits[2 * k + 1]
-        middle = tree.states[node * tree.dimension + k] if local else (low + high) / 2
+        middle = tree.states[node * d + k] if local else (low + high) / 2
         sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low), low), high)
 
 
 @routine
-def _reach(tree: Ptr, node: int, target: Ptr, step: float, check: Ptr, clock: Ptr) -> int:
-    """Step from a node toward a target. Return the node that sees it, or -1."""
-    d = tree.dimension
-    state = stack_doubles(d)
-    steps = int(distance(tree.states + node * d, target, d) / step) + 1
-    for left in range(steps, 1, -1):
-        blend(tree.states + node * d, target, 1.0 / left, d, state)
-        if tree.count == CAPACITY or not motion_free(check, clock, tree.states + node * d, state):
-            return -1
-        node = add_node(tree, state, node)
-    return node if motion_free(check, clock, tree.states + node * d, target) else -1
+def _step(
+    workspace: Ptr, side: int, node: int, target: Ptr, step: float, check: Ptr, clock: Ptr, out: Ptr
+) -> int:
+    """Go at most a step from a node toward a target, and write where that ends.
+
+    The goal's tree is travelled toward its root, which matters to a car or a user's validator.
+    """
+    metric = workspace.metric
+    origin = workspace.trees[side].states + node * metric.dimension
+    inward = side == 1 and (check.directed or metric.curved)
+    first, last = (target, origin) if inward else (origin, target)
+    far = distance(metric, first, last)
+    if far > step:
+        blend(metric, first, last, 1 - step / far if inward else step / far, out)
+    else:
+        copy(target, metric.dimension, out)
+    first, last = (out, origin) if inward and check.directed else (origin, out)
+    if not motion_free(check, clock, first, last):
+        return _BLOCKED
+    return _ADVANCED if far > step else _REACHED
 
 
-@kernel(Workspace, MotionCheck, Clock, ROWS, ROWS, INT, INT)
+@routine
+def _reach(workspace: Ptr, side: int, target: Ptr, step: float, check: Ptr, clock: Ptr) -> int:
+    """Grow a tree toward a target. Return the node that sees it, or -1."""
+    tree, metric = workspace.trees + side, workspace.metric
+    node, state = nearest(tree, metric, target), stack_doubles(metric.dimension)
+    for _ in range(_MOST_STEPS):
+        outcome = _step(workspace, side, node, target, step, check, clock, state)
+        if outcome == _REACHED:
+            return node
+        if outcome == _BLOCKED or tree.count == CAPACITY:
+            break
+        node = add_node(tree, metric, state, node)
+    return -1
+
+
+@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT)
 def connect(
-    workspace: Ptr, check: Ptr, clock: Ptr, bounds: Array, ends: Array, starts: int, samples: int
+    workspace: Ptr,
+    check: Ptr,
+    clock: Ptr,
+    bounds: Array,
+    extent: float,
+    ends: Array,
+    starts: int,
+    samples: int,
 ) -> bool:
     """Search from the first ``starts`` of the valid ``ends`` to the others, within (d, 2) bounds.
 
     Gives up after so many samples, when a tree is full, or when the clock stops.
     """
-    d, trees, limits = workspace.dimension, workspace.trees, data(bounds)
-    sample, spread, diagonal = stack_doubles(d), stack_lanes(d), 0.0
-    for k in range(d):
-        diagonal += (limits[2 * k + 1] - limits[2 * k]) ** 2
-    step = max(_RANGE * math.sqrt(diagonal), 1e-9)
+    metric, trees, step = workspace.metric, workspace.trees, max(_RANGE * extent, 1e-9)
+    d = metric.dimension
+    sample, state = stack_doubles(d), stack_doubles(d)
     trees[0].count, trees[1].count = 0, 0
     for i in range(len(ends)):
-        add_node(trees + int(i >= starts), data(ends) + i * d, -1)
+        add_node(trees + int(i >= starts), metric, data(ends) + i * d, -1)
     for goal in range(trees[1].count):
-        start = nearest(trees + 0, trees[1].states + goal * d, spread)
+        start = nearest(trees + 0, metric, trees[1].states + goal * d)
         if motion_free(check, clock, trees[0].states + start * d, trees[1].states + goal * d):
             _trace(workspace, start, goal)
             return True
 
     for turn in range(1, samples + 1):
         side = int((trees[1].count <= trees[0].count) != (turn % _TURNS == 0))
-        tree, other = trees + side, trees + (1 - side)
+        tree = trees + side
         spend(clock, 1 + tree.count // 1024)
         if clock.stopped or tree.count == CAPACITY:
             return False
         workspace.samples += 1
-        _draw(tree, limits, workspace.random, sample)
-        node = nearest(tree, sample, spread)
-        origin = tree.states + node * d
-        far = distance(origin, sample, d)
-        if far > step:
-            blend(origin, sample, step / far, d, sample)
-        if not motion_free(check, clock, origin, sample):
+        _draw(workspace, tree, data(bounds), sample)
+        node = nearest(tree, metric, sample)
+        if _step(workspace, side, node, sample, step, check, clock, state) == _BLOCKED:
             continue
-        node = add_node(tree, sample, node)
-        met = _reach(other, nearest(other, sample, spread), sample, 2 * step, check, clock)
+        node = add_node(tree, metric, state, node)
+        met = _reach(workspace, 1 - side, state, 2 * step, check, clock)
         if met >= 0:
             _trace(workspace, met if side else node, node if side else met)
             return True

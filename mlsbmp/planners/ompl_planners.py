@@ -1,15 +1,15 @@
 """Our planners as ``ompl.base.Planner`` objects, for ``SimpleSetup`` and ``Benchmark``."""
 
 from collections.abc import Callable
-from numbers import Real
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from ompl import base as ob
-from ompl import util as ou
 
-from mlsbmp.bridge.states import bounds_of, to_path, valid_ends
+from mlsbmp.bridge.ends import can_sample, valid_ends
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.stock import drawn_seed
+from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
 from mlsbmp.bridge.validity import own_checker
 from mlsbmp.collision.arm_proxy import ArmProxy
@@ -18,30 +18,44 @@ from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import clearance_rrt, prepare_for
-from mlsbmp.planners.query import KERNELS, Query, Strategy
+from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
-from mlsbmp.protocols import Proxy
+from mlsbmp.planners.search import KERNELS
+from mlsbmp.protocols import Array, Proxy, Sampler
 from mlsbmp.result import Stats
-from mlsbmp.values import non_negative, whole
+from mlsbmp.samplers.mixture import Mixture
+from mlsbmp.spaces import Space
+from mlsbmp.values import whole
 from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
 
+_MOST_GOALS = 32
 
-class _Planner(ob.Planner):
-    """Runs a strategy on R^d, from any valid start to any of up to 32 sampled goals.
+
+class OwnPlanner(ob.Planner):
+    """Runs a strategy from any valid start to any of up to 32 sampled goals.
 
     Attributes:
         stats: The times and counts of the last ``solve``.
+        shortened: Its path, if that was shortened.
     """
 
     def __init__(
-        self, si: Any, name: str, strategy: Strategy, seed: int | None, simplify: bool
+        self,
+        si: Any,
+        name: str,
+        strategy: Strategy,
+        sampler: Sampler | None,
+        seed: int | None,
+        simplify: bool,
     ) -> None:
         super().__init__(si, name)
-        bounds_of(si)  # Refuses a space that is not R^d.
-        self._strategy, self._simplify = strategy, simplify
+        self._strategy, self._sampler, self._simplify = strategy, sampler, simplify
         self._seed = None if seed is None else whole(seed, "seed")
         self._solves, self.stats = 0, Stats()
+        self.shortened: Array | None = None
+        if hasattr(sampler, "observe"):
+            raise InputError("a sampler that learns from checks needs mlsbmp.attach to see them")
         load(*KERNELS, ask_python)
 
     def clear(self) -> None:
@@ -50,75 +64,92 @@ class _Planner(ob.Planner):
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for some seconds, or until a termination condition holds."""
-        si, began = self.getSpaceInformation(), perf_counter()
-        if isinstance(until, Real):
-            budget = Budget.lasting(non_negative(until, "the time limit", np.inf))
-        else:
-            budget = Budget(until)  # type: ignore[arg-type]
+        return self.solve_with(until, None, None, None)
+
+    def solve_with(
+        self, until: Any, mixture: Mixture | None, proxy: Proxy | None, board: Switchboard | None
+    ) -> Any:
+        """Solve with attached components, where there are any, in place of its own."""
+        si, budget = self.getSpaceInformation(), Budget.until(until)
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem definition")
+        checker, sufficient = own_checker(si)
         if not si.isSetup():
             si.setup()
-        bounds = bounds_of(si)
-        if not isinstance(definition.getGoal(), ob.GoalSampleableRegion):
+        if not can_sample(definition.getGoal()):
             return ob.PlannerStatus(ob.PlannerStatus.UNRECOGNIZED_GOAL_TYPE)
-        starts, goals = valid_ends(self, budget.spent)
+        states = OmplSpace(si)
+        starts, goals = valid_ends(self, states, _MOST_GOALS, budget.spent)
         if not starts:
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_START)
         if not goals:
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_GOAL)
 
-        checker, sufficient = own_checker(si)
-        truth: Truth = UserTruth(si)
+        space: Space = states
+        truth: Truth = UserTruth(states, board.last_rejected if board else None)
         if checker and sufficient:
-            robot = checker.robot
-            truth = Verifier(robot, checker.scene, checker.margin, budget.overdue)
-            bounds = np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:])
-        seed = ou.RNG().uniformInt(0, 2**30) if self._seed is None else self._seed + self._solves
-        self._solves += 1
-        ends, proxy = np.array(starts + goals), self._proxy_for(si)
-        with Query(
-            truth, bounds, ends, len(starts), budget, seed, self._simplify, proxy, began
-        ) as query:
+            truth = Verifier(checker.robot, checker.scene, checker.margin, budget.overdue)
+            space = Space(np.clip(states.bounds, *checker.robot.accepted.T[:, :, None]))
+        seed, self._solves = drawn_seed(self._seed) + self._solves, self._solves + 1
+        if mixture is None and self._sampler is not None:
+            mixture = Mixture(self._sampler, states, seed)
+        ends, proxy = np.array(starts + goals), self._proxy_for(si) if proxy is None else proxy
+        search = space, ends, len(starts), budget, seed, self._simplify, mixture
+        with Query(truth, proxy, *search) as query:
             path = self._strategy(query)
-            self.stats = query.stats()
+            self.stats, self.shortened = query.stats(), path if self._simplify else None
         if path is None:
             return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
-        definition.addSolutionPath(to_path(si, path), False, 0.0, self.getName())
+        definition.addSolutionPath(states.to_path(path), False, 0.0, self.getName())
         return ob.PlannerStatus(True, False)
 
     def _proxy_for(self, si: Any) -> Proxy | None:
         return None
 
 
-class RRTConnect(_Planner):
+class RRTConnect(OwnPlanner):
     """``rrt-connect``: the compiled loop on exact checks.
 
     Args:
         si: The ``SpaceInformation``, with any validity checker.
+        sampler: Any object with ``sample(n, rng)``.
         seed: Seeds the samples. By default it is drawn from OMPL's random numbers.
         simplify: Whether the path is shortened before it is verified.
     """
 
-    def __init__(self, si: Any, *, seed: int | None = None, simplify: bool = True) -> None:
-        super().__init__(si, "mlsbmp-rrt-connect", rrt_connect, seed, simplify)
+    def __init__(
+        self,
+        si: Any,
+        *,
+        sampler: Sampler | None = None,
+        seed: int | None = None,
+        simplify: bool = True,
+    ) -> None:
+        super().__init__(si, "mlsbmp-rrt-connect", rrt_connect, sampler, seed, simplify)
 
 
-class ClearanceRRT(_Planner):
+class ClearanceRRT(OwnPlanner):
     """``clearance-rrt``: plans on a proxy, and returns only what the space's checker accepts.
 
     Args:
         si: The ``SpaceInformation``, with any validity checker.
         proxy: Any object with ``clearance(q)``. By default an ``ArmProxy`` if the checker is a
             ``bridge.ValidityChecker``; with any other, exact checks stand in, as a fallback.
+        sampler: Any object with ``sample(n, rng)``.
         seed: Seeds the samples. By default it is drawn from OMPL's random numbers.
         simplify: Whether the path is shortened before it is verified.
     """
 
     def __init__(
-        self, si: Any, proxy: Proxy | None = None, *, seed: int | None = None, simplify: bool = True
+        self,
+        si: Any,
+        proxy: Proxy | None = None,
+        *,
+        sampler: Sampler | None = None,
+        seed: int | None = None,
+        simplify: bool = True,
     ) -> None:
-        super().__init__(si, "mlsbmp-clearance-rrt", clearance_rrt, seed, simplify)
+        super().__init__(si, "mlsbmp-clearance-rrt", clearance_rrt, sampler, seed, simplify)
         self._proxy = proxy
         self._prepare(si)
 

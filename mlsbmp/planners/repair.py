@@ -11,14 +11,16 @@ from mlsbmp.verify.truth import Fault
 
 _STEPS, _DETOURS = 8, 4
 _DETOUR_SAMPLES = 256
-_LONGEST_STEP = 0.01  # As a share of the diagonal of the bounds.
+_LONGEST_STEP = 0.01  # As a share of the space's extent.
 
 
-def repaired(query: Query, guide: Guide, path: Array, fault: Fault) -> Array | None:
-    """Return a verified path near a faulty one: by gradient steps, then by local searches."""
+def verified(query: Query, guide: Guide | None, path: Array) -> Array | None:
+    """Return a path once the truth accepts it, mended by gradient steps and then local searches."""
     steps, detours = _STEPS, _DETOURS
-    while detours and not query.budget.spent():
-        mended = _pushed(query, guide, path, fault) if steps else None
+    while fault := query.fault(path):
+        if not detours or query.budget.overdue():
+            return None
+        mended = _pushed(query, guide, path, fault) if guide and steps else None
         if mended is None:
             steps, detours = 0, detours - 1
             query.fallbacks += 1
@@ -29,25 +31,22 @@ def repaired(query: Query, guide: Guide, path: Array, fault: Fault) -> Array | N
             query.repairs += 1
         query.lap("repair")
         path = mended
-        if (left := query.fault(path)) is None:
-            return path
-        fault = left
-    return None
+    return path
 
 
 def _pushed(query: Query, guide: Guide, path: Array, fault: Fault) -> Array | None:
     """Bend the path at its fault, up the proxy's gradient and across the direction of travel."""
-    edge, (lower, upper) = fault.edge, query.bounds.T
-    travel = path[edge + 1] - path[edge]
-    contact = path[edge] + fault.fraction * travel
-    slope = guide.gradient(contact[None])[0]
+    edge, space = fault.edge, query.space
+    around = np.clip(fault.fraction + np.array([0, -1e-3, 1e-3]), 0.0, 1.0)
+    contact, behind, ahead = space.interpolate(path[edge], path[edge + 1], around)
+    slope, travel = guide.gradient(contact[None].copy())[0], ahead - behind
     if not (np.isfinite(slope).all() and travel.any()):
         return None
     across = slope - travel * (slope @ travel / (travel @ travel))
     if not 1e-9 < (size := math.hypot(*across)) < math.inf:
         return None
-    longest = _LONGEST_STEP * math.dist(lower, upper)
-    step = min(guide.push / size, longest) if guide.push else longest / 2
+    longest = _LONGEST_STEP * space.extent
+    step = min(guide.push / size, longest) if guide.push else longest
 
     # A contact beside a waypoint moves that waypoint, instead of crowding it with a new one.
     nearest = edge + round(fault.fraction)
@@ -55,8 +54,7 @@ def _pushed(query: Query, guide: Guide, path: Array, fault: Fault) -> Array | No
         before, after, contact = path[:nearest], path[nearest + 1 :], path[nearest]
     else:
         before, after = path[: edge + 1], path[edge + 1 :]
-    corner = np.minimum(np.maximum(contact + across * (step / size), lower), upper)
-    return np.concatenate([before, corner[None], after])
+    return np.concatenate([before, space.clipped(contact[None] + across * (step / size)), after])
 
 
 def _with_detour(query: Query, path: Array, edge: int) -> Array | None:

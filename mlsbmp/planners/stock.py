@@ -2,9 +2,11 @@
 
 import math
 
-import numpy as np
+from ompl import base as ob
 
-from mlsbmp.bridge.stock import StockRun, seeded
+from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.stock import seeded, stock_setup
+from mlsbmp.planners.attach import attach
 from mlsbmp.planners.query import Query
 from mlsbmp.protocols import Array
 
@@ -20,25 +22,19 @@ def stock(name: str, query: Query) -> Array | None:
 
     if math.dist(*query.ends) < 1e-6 and query.fault(query.ends) is None:
         return query.ends  # The informed planners fail on an ellipse whose foci coincide.
-    truth, attempt = query.truth, 0
-    while True:
-        with seeded(query.seed + attempt):
-            run = StockRun(name, query.bounds, query.ends, lambda q: truth.path_fault(q) is None)
-            query.lap("prepare")
-            paths = [run.solve(should_stop)]
-            query.lap("search")
-            if paths[0] is not None and query.simplify and not query.budget.spent():
-                paths.insert(0, run.simplify(query.budget.spent))
-                query.lap("shortcut")
-        for path in paths:
-            if path is not None and query.fault(path := _joined(path, query.ends)) is None:
-                return path
-        if should_stop():
+    truth, sampler = query.truth, query.mixture.sampler if query.mixture else None
+    with seeded(query.seed):
+        setup = stock_setup(name, query.space.bounds, query.ends, lambda q: not truth.path_fault(q))
+        attached = attach(setup, sampler, query.proxy, seed=query.seed)
+        query.lap("prepare")
+        setup.solve(ob.PlannerTerminationCondition(should_stop))
+        query.lap("search")
+        query.absorb(attached.stats)
+        if not setup.haveExactSolutionPath():
             return None
-        attempt += 1
-
-
-def _joined(path: Array, ends: Array) -> Array:
-    """Add the ends that a path lacks. AORRTC leaves out the start if it can see the goal."""
-    path = np.concatenate([ends[:1], path, ends[1:]])
-    return path[np.append(True, np.diff(path, axis=0).any(axis=1))]
+        if query.simplify and not query.budget.spent():
+            setup.simplifySolution(ob.PlannerTerminationCondition(query.budget.spent))
+            query.lap("shortcut")
+        path = Layout(setup.getSpaceInformation()).from_path(setup.getSolutionPath())
+    path[-1] = query.ends[-1]  # OMPL is content with a rounding error from it.
+    return None if query.fault(path) else path

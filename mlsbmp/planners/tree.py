@@ -1,4 +1,4 @@
-"""The tree that sampling planners grow, and the box that they sample."""
+"""The tree that sampling planners grow, and their random numbers."""
 
 import math
 
@@ -6,7 +6,20 @@ import numpy as np
 
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane, ramp, smallest, splat, where
-from mlsbmp.native.structs import F64, I32, I64, POINTER, U64, F32x16, Ptr, Struct, floats, view
+from mlsbmp.native.structs import (
+    F64,
+    I32,
+    I64,
+    POINTER,
+    U64,
+    F32x16,
+    Ptr,
+    Struct,
+    floats,
+    stack_lanes,
+    view,
+)
+from mlsbmp.planners.metric import copy, embedded
 
 CAPACITY = 1 << 16
 """The most nodes in a tree, which bounds the memory of a search."""
@@ -14,24 +27,26 @@ CAPACITY = 1 << 16
 
 class Tree(Struct):
     _fields_ = (
-        ("dimension", I64),
+        ("width", I64),
         ("count", I64),
         ("states", POINTER(F64)),
         ("parents", POINTER(I32)),  # -1 for a root.
         ("uses", POINTER(I64)),  # How many samples were drawn around each node.
-        ("blocks", POINTER(F32x16)),  # The states again, sixteen at a time, less the first root.
+        ("blocks", POINTER(F32x16)),  # Their embeddings, sixteen at a time, less the origin.
+        ("origin", POINTER(F64)),  # That of the first root, which keeps single precision enough.
     )
 
     @classmethod
-    def empty(cls, dimension: int) -> "Tree":
+    def empty(cls, dimension: int, width: int) -> "Tree":
         """Reserve memory, which the system only provides as nodes are added."""
         return cls(
-            dimension,
+            width,
             0,
             view(F64, np.empty(CAPACITY * dimension)),
             view(I32, np.empty(CAPACITY, np.int32)),
             view(I64, np.empty(CAPACITY, np.int64)),
-            view(F32x16, np.empty(CAPACITY * dimension, np.float32)),
+            view(F32x16, np.empty(CAPACITY * width, np.float32)),
+            view(F64, np.empty(width)),
         )
 
 
@@ -49,47 +64,29 @@ def uniform(random: Ptr) -> float:
     return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@inline
-def distance(a: Ptr, b: Ptr, d: int) -> float:
-    total = 0.0
-    for k in range(d):
-        total += (a[k] - b[k]) * (a[k] - b[k])
-    return math.sqrt(total)
-
-
-@inline
-def copy(a: Ptr, d: int, out: Ptr) -> None:
-    for k in range(d):
-        out[k] = a[k]
-
-
 @routine
-def blend(a: Ptr, b: Ptr, t: float, d: int, out: Ptr) -> None:
-    """Write the state a fraction t of the way from a to b."""
-    for k in range(d):
-        out[k] = a[k] + t * (b[k] - a[k])
-
-
-@routine
-def add_node(tree: Ptr, state: Ptr, parent: int) -> int:
+def add_node(tree: Ptr, metric: Ptr, state: Ptr, parent: int) -> int:
     """Add a node to a tree that is not full, and return its index."""
-    i, d = tree.count, tree.dimension
-    for k in range(d):
-        tree.states[i * d + k] = state[k]
-        block = tree.blocks + (i // WIDTH * d + k)
+    i, d, point = tree.count, metric.dimension, embedded(metric, state)
+    copy(state, d, tree.states + i * d)
+    if i == 0:
+        copy(point, tree.width, tree.origin)
+    for k in range(tree.width):
+        block = tree.blocks + (i // WIDTH * tree.width + k)
         if i % WIDTH == 0:
             block[0] = splat(math.inf)
-        floats(block)[i % WIDTH] = state[k] - tree.states[k]
+        floats(block)[i % WIDTH] = point[k] - tree.origin[k]
     tree.parents[i], tree.uses[i], tree.count = parent, 0, i + 1
     return i
 
 
 @routine
-def nearest(tree: Ptr, state: Ptr, spread: Ptr) -> int:
-    """Return the node nearest to a state. ``spread`` is scratch for d lanes."""
-    d = tree.dimension
+def nearest(tree: Ptr, metric: Ptr, state: Ptr) -> int:
+    """Return the node whose embedding is nearest to that of a state."""
+    d, point = tree.width, embedded(metric, state)
+    spread = stack_lanes(d)
     for k in range(d):
-        spread[k] = splat(state[k] - tree.states[k])
+        spread[k] = splat(point[k] - tree.origin[k])
     best, index, at = splat(math.inf), splat(0.0), ramp()
     for first in range(0, (tree.count + WIDTH - 1) // WIDTH * d, d):
         total = splat(0.0)

@@ -1,45 +1,64 @@
 """The memory of a search, kept between queries so that they allocate nothing."""
 
+import ctypes
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
 from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
+from mlsbmp.planners.metric import Metric
 from mlsbmp.planners.tree import CAPACITY, Random, Tree
 from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
 
 MOST_WAYPOINTS = 2 * CAPACITY
 
 
 class Workspace(Struct):
-    """Two trees, and the path that a kernel last left."""
+    """Two trees, the source of their samples, and the path that a kernel last left."""
 
     _fields_ = (
-        ("dimension", I64),
+        ("metric", Metric),
         ("trees", Tree * 2),
         ("random", Random),
         ("samples", I64),  # Drawn so far in this query.
+        ("supplied", F64),  # The share of them that comes from Python.
+        ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
         ("path", POINTER(F64)),
         ("length", I64),
     )
     waypoints: Array
+    shape: tuple[int, int]
 
     @classmethod
-    def borrow(cls, dimension: int, seed: int) -> "Workspace":
+    def borrow(cls, space: Space, seed: int) -> "Workspace":
+        d = space.dimension
+        width = d if space.flat else space.embedded(np.zeros((1, d))).shape[1]
         try:
-            workspace = _idle[dimension].pop()
+            workspace = _idle[d, width].pop()
         except IndexError:
-            waypoints = np.empty((MOST_WAYPOINTS, dimension))
-            workspace = cls(dimension, (Tree.empty(dimension), Tree.empty(dimension)))
+            waypoints = np.empty((MOST_WAYPOINTS, d))
+            workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
+            workspace.shape = d, width
         workspace.random.state, workspace.samples = seed, 0
+        if not space.flat:
+            workspace.metric.follow(space, width)
         return workspace
 
+    def draw_from(self, source: Callable[[], Array], share: float) -> None:
+        sample = self.waypoints[0]
+        self.supply, self.supplied = lambda: np.copyto(sample, source()), share
+
     def give_back(self) -> None:
-        _idle[self.dimension].append(self)
+        if self.supplied:  # An idle workspace must not keep a user's objects alive.
+            self.supply, self.supplied = lambda: None, 0.0
+            self.metric.straighten()
+        _idle[self.shape].append(self)
 
     def take_path(self) -> Array:
         return self.waypoints[: self.length].copy()
 
 
-_idle: dict[int, list[Workspace]] = defaultdict(list)
+_idle: dict[tuple[int, int], list[Workspace]] = defaultdict(list)

@@ -1,0 +1,158 @@
+"""ClearanceNet (Kew et al. 2020): a learned clearance for a black-box checker.
+
+What is learned: a network from a state and the poses of movable obstacles to clearance. If it is
+wrong, planning takes longer and nothing else: the user's checker has the last word.
+
+The paper feeds the poses to a plain network. Ours maps the state alone to points with radii, which
+come to stand for the robot, and learns a rounded box for each obstacle. The clearance is the least
+distance between those, or the network's own output for all that never moves. So it need not learn
+the same obstacle again at every place.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.collision.guide import central_differences
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.files import FilePath
+from mlsbmp.geometry.poses import from_quaternion
+from mlsbmp.models.file import ModelFile, digest
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.values import numbers
+
+METHOD = "clearance-net"
+LAYERS, FIXED_TERMS = 3, 4
+POSE_SIZES = (2, 3, 7)
+
+
+def state_features(space: Space, q: Array) -> np.ndarray:
+    """Return (n, f) inputs. Sines and cosines are there for real numbers that are joint angles."""
+    low, high = space.bounds[space.reals].T
+    reals, angles = q[:, space.reals], q[:, list(space.angles)]
+    turning = np.concatenate([reals, angles], axis=1)
+    parts = [
+        (2 * reals - low - high) / np.maximum(high - low, 1e-12),
+        np.sin(turning),
+        np.cos(turning),
+    ]
+    for k in space.rotations:  # Products, since q and -q are the same rotation.
+        parts.append((q[:, k : k + 4, None] * q[:, None, k : k + 4]).reshape(-1, 16))
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def pose_features(poses: Array, centre: Array, scale: float) -> np.ndarray:
+    """Return (3 m, 4) rows that take points, centred and scaled, into each obstacle's frame."""
+    rows = np.zeros((len(poses), 3, 4), np.float32)
+    for row, pose in zip(rows, poses, strict=True):
+        position = np.append(pose[:3], np.zeros(3))[:3]
+        frame = from_quaternion(position, pose[3:] if len(pose) == 7 else (0, 0, 0, 1))[:3, :3].T
+        row[:, :3], row[:, 3] = frame, -frame @ (position - centre) / scale
+    return rows.reshape(-1, 4)
+
+
+def gaps(xp: Any, weights: Mapping[str, Any], states: Any, frames: Any) -> Any:
+    """Return (n, k) terms whose least is the clearance. ``xp`` is numpy, or torch for training."""
+    waves = xp.sin(
+        states[:, : len(weights["frequencies"])] @ weights["frequencies"] + weights["phases"]
+    )
+    hidden = xp.concatenate([states, waves], 1)
+    for layer in range(LAYERS):
+        hidden = hidden @ weights[f"weight{layer}"] + weights[f"bias{layer}"]
+        hidden = hidden * (1 + xp.tanh(hidden))  # SiLU, scaled: it cannot overflow.
+    out = hidden @ weights["weight_out"] + weights["bias_out"]
+    n, obstacles, radii = len(out), len(weights["halves"]), weights["radii"]
+    if not obstacles:
+        return out
+    local = frames[..., :3] @ out[:, FIXED_TERMS:].reshape(n, 3, len(radii)) + frames[..., 3:]
+    beyond = abs(local.reshape(n, obstacles, 3, -1) - weights["centres"]) - weights["halves"]
+    outside = beyond.clip(0.0, None)
+    inside = xp.maximum(xp.maximum(beyond[:, :, 0], beyond[:, :, 1]), beyond[:, :, 2]).clip(
+        None, 0.0
+    )
+    apart = xp.sqrt((outside * outside).sum(2) + 1e-9) + inside - radii - weights["roundings"]
+    return xp.concatenate([out[:, :FIXED_TERMS], apart.reshape(n, -1)], 1)
+
+
+class ClearanceNet:
+    """A trained proxy, from ``mlsbmp.train`` or ``mlsbmp.load_model``. Planning needs no torch.
+
+    Attributes:
+        space: The space that it was trained in.
+        pose_shape: The (m, k) shape of the movable obstacles' poses.
+        threshold: Planners keep this much clearance, to allow for the model's error.
+        report: How it did on scenes that were held out of training.
+        command: What trained it.
+    """
+
+    def __init__(
+        self, weights: Mapping[str, np.ndarray], details: dict[str, Any], command: str
+    ) -> None:
+        self._weights, self._details, self.command = weights, details, command
+        self.space, self.pose_shape = (
+            Space.described(details["space"]),
+            tuple(details["pose_shape"]),
+        )
+        self.threshold, self.report = float(details["threshold"]), dict(details["report"])
+        self._unit = float(details["unit"])
+        self._frames = None if self.pose_shape[0] else np.empty((0, 4), np.float32)
+
+    def at(self, poses: Any) -> "ClearanceNet":
+        """Return this model with the movable obstacles at poses like those of ``draw_poses``."""
+        if not self.pose_shape[0]:
+            raise InputError(
+                "the model was trained without movable obstacles, so it takes no poses"
+            )
+        placed, given = copy.copy(self), numbers(poses, self.pose_shape, "the poses")
+        placed._frames = pose_features(
+            given, np.array(self._details["centre"]), self._details["scale"]
+        )
+        return placed
+
+    def clearance(self, q: Any) -> Array:
+        """Return (n,) clearances of (n, d) states; in the checker's unit, if it had one."""
+        states = state_features(self.space, numbers(q, (None, self.space.dimension), "the states"))
+        if not len(states):
+            return np.empty(0)
+        return gaps(np, self._weights, states, self._placed()).min(axis=1) * np.float64(self._unit)
+
+    def gradient(self, q: Any) -> Array:
+        """Return the (n, d) gradients of the clearance."""
+        states = numbers(q, (None, self.space.dimension), "the states")
+        return central_differences(self.clearance, states, 2e-4 * self.space.extent)
+
+    def check_space(self, space: Space) -> None:
+        """Refuse another space, and use without the obstacles' poses."""
+        self.space.require_same(space, "the model")
+        self._placed()
+
+    def _placed(self) -> np.ndarray:
+        if self._frames is None:
+            raise InputError(
+                f"the model has {self.pose_shape[0]} movable obstacles; use model.at(poses)"
+            )
+        return self._frames
+
+    def save(self, path: FilePath) -> None:
+        """Write the model, without any poses. An existing file is replaced in one step."""
+        ModelFile(
+            METHOD, digest(self._details["space"]), self.command, self._weights, self._details
+        ).save(path)
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "ClearanceNet":
+        try:
+            model = cls(file.arrays, file.details, file.command)
+            upright = np.zeros(model.pose_shape) + (np.arange(model.pose_shape[1]) == 6)
+            (model.at(upright) if len(upright) else model).clearance(model.space.bounds.T)
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise ModelError(f"its weights are not those of a {METHOD}: {error!r}") from error
+        return model
+
+    def __repr__(self) -> str:
+        return (
+            f"ClearanceNet({self.space.dimension} numbers, {self.pose_shape[0]} movable obstacles)"
+        )

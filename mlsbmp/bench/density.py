@@ -1,0 +1,83 @@
+"""The density sampler in mostly blocked spaces, whose only way is a narrow passage."""
+
+import itertools
+import statistics
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from ompl import geometric as og
+
+from mlsbmp.bridge.stock import box_setup, seeded
+from mlsbmp.planners.attach import attach
+from mlsbmp.progress import track
+from mlsbmp.samplers.density import DensitySampler
+
+PLANNERS = ("PRM", "RRTConnect", "RRT", "BITstar")
+_ROOMS, _ROOM, _CORRIDOR, _PASSAGE = 4, 0.07, 0.025, 0.006  # The last three are half widths.
+
+
+class Tunnels:
+    """Square rooms in solid rock, joined in a chain by bent corridors, of which one is narrow."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        xs = np.linspace(0.1, 0.9, _ROOMS)
+        self.rooms = np.column_stack([xs, rng.uniform(0.1, 0.9, _ROOMS)])
+        boxes = [(*(room - _ROOM), *(room + _ROOM)) for room in self.rooms]
+        narrow = rng.integers(_ROOMS - 1)
+        for k, ((x, y), (next_x, next_y)) in enumerate(itertools.pairwise(self.rooms)):
+            across, (low, high) = _PASSAGE if k == narrow else _CORRIDOR, sorted((y, next_y))
+            boxes.append((x, y - across, next_x, y + across))
+            boxes.append(
+                (next_x - _CORRIDOR, low - _CORRIDOR, next_x + _CORRIDOR, high + _CORRIDOR)
+            )
+        self._boxes = np.array(boxes).tolist()
+        self.checks = self.hits = 0
+
+    def is_free(self, state: Any) -> bool:
+        x, y = state[0], state[1]
+        free = any(a <= x <= c and b <= y <= d for a, b, c, d in self._boxes)
+        self.checks += 1
+        self.hits += not free
+        return free
+
+
+def _run(name: str, learning: bool, seed: int, limit: float) -> dict[str, float]:
+    world = Tunnels(np.random.default_rng(seed))
+    with seeded(seed):
+        setup = box_setup(np.array([[0.0, 1.0], [0.0, 1.0]]), world.rooms[0], world.rooms[-1])
+        setup.setStateValidityChecker(world.is_free)
+        setup.getSpaceInformation().setStateValidityCheckingResolution(0.003)
+        setup.setPlanner(planner := getattr(og, name)(setup.getSpaceInformation()))
+        if name == "BITstar":
+            planner.setStopOnSolnImprovement(True)
+        if learning:
+            attach(setup, DensitySampler(setup))
+        began = perf_counter()
+        setup.solve(limit)
+        seconds, checks, hits = perf_counter() - began, world.checks, world.hits
+        solved = setup.haveExactSolutionPath() and setup.getSolutionPath().check()
+    return {"solved": solved, "seconds": seconds, "checks": checks, "hits": hits}
+
+
+def measure(count: int, limit: float, seed: int) -> dict[str, Any]:
+    """Return each planner's medians until its first path, with and without the sampler."""
+    _run("RRT", True, seed, 0.01)  # Compiling and importing are reported apart.
+    seeds, figures = range(seed, seed + count), dict[str, Any]()
+    for name in PLANNERS:
+        for label, learning in (("uniform", False), ("density", True)):
+            runs = [_run(name, learning, own, limit) for own in track(seeds, f"{name}, {label}")]
+            figures[f"{name}, {label}"] = {
+                "queries": count,
+                "solved": sum(run["solved"] for run in runs),
+                **{
+                    f"median_{key}": statistics.median(r[key] for r in runs)
+                    for key in ("hits", "checks", "seconds")
+                },
+            }
+    worlds, points = (
+        [Tunnels(np.random.default_rng(own)) for own in seeds],
+        np.random.default_rng(0).random((1000, 2)),
+    )
+    blocked = 1 - statistics.fmean(world.is_free(point) for world in worlds for point in points)
+    return {"variants": figures, "blocked_share": blocked}

@@ -1,0 +1,83 @@
+"""How learned samples get into each stock planner, as OMPL has no hook for a state sampler.
+
+All routes run the user's own planner object on the user's own space, so nothing has to be copied.
+"""
+
+from enum import Enum, auto
+from typing import Any
+
+from ompl import base as ob
+from ompl import geometric as og
+
+from mlsbmp.errors import InputError
+
+
+class Route(Enum):
+    PIN = auto()
+    """Shrink the bounds of R^n to the sample when the planner asks whether to stop, which it does
+    just before it draws; restore them before any of the user's code runs."""
+    GOAL = auto()
+    """Pose as a goal that can be sampled, under a high goal bias. Sound for one tree only."""
+    OVERWRITE = auto()
+    """Overwrite each fresh sample of a batch planner as it is handed to the checker."""
+    VALID_SAMPLER = auto()
+    """OMPL's valid-state sampler, which only roadmaps use."""
+
+
+# In R^n, and in other spaces.
+ROUTES: dict[type, tuple[Route, Route | None]] = {
+    og.RRT: (Route.PIN, Route.GOAL),
+    og.RRTstar: (Route.PIN, Route.GOAL),
+    og.KPIECE1: (Route.GOAL, Route.GOAL),
+    og.PRM: (Route.VALID_SAMPLER, Route.VALID_SAMPLER),
+    og.PRMstar: (Route.VALID_SAMPLER, Route.VALID_SAMPLER),
+    og.RRTConnect: (Route.PIN, None),
+    og.InformedRRTstar: (Route.PIN, None),
+    og.AORRTC: (Route.PIN, None),
+    og.BITstar: (Route.OVERWRITE, None),
+}
+
+
+def stock_class(planner: Any) -> type:
+    """Return the class of OMPL's that a planner is, or is derived from."""
+    return next(kind for kind in type(planner).__mro__ if kind.__module__.startswith("ompl."))
+
+
+def sampling_route(planner: Any, flat: bool) -> Route:
+    """Return a planner's route, or raise and name the planners that have one."""
+    column = 0 if flat else 1
+    if (route := ROUTES.get(stock_class(planner), (None, None))[column]) is None:
+        able = ", ".join(kind.__name__ for kind, routes in ROUTES.items() if routes[column])
+        raise InputError(
+            f"a sampler cannot reach {type(planner).__name__}{'' if flat else ' outside R^n'}; "
+            f"use {able}, or a planner of mlsbmp.planners"
+        )
+    if isinstance(planner, og.RRTstar):
+        if planner.getOrderedSampling():
+            raise InputError("a sampler cannot reach ordered sampling; setOrderedSampling(False)")
+        if planner.getInformedSampling() and not flat:
+            raise InputError(
+                "a sampler cannot reach informed sampling outside R^n; "
+                "use RRTstar with setSampleRejection(True)"
+            )
+    return route
+
+
+def needs_both_ways(planner: Any) -> bool:
+    """A roadmap travels an edge both ways, and a Dubins car then takes two different curves."""
+    space = planner.getSpaceInformation().getStateSpace()
+    return isinstance(planner, og.PRM) and not space.hasSymmetricInterpolate()
+
+
+def refuse_deadlock(planner: Any, definition: Any) -> None:
+    """PRM's second thread waits for ever on any call into Python, which these would make."""
+    if not isinstance(planner, og.PRM):
+        return
+    goal, objective = definition.getGoal(), definition.getOptimizationObjective()
+    single = type(goal) is ob.GoalState or (
+        type(goal) is ob.GoalStates and goal.maxSampleCount() < 2
+    )
+    if not (goal is None or single):
+        raise InputError("PRM hangs in Python on any goal but a single state; use RRT or RRTstar")
+    if objective is not None and not type(objective).__module__.startswith("ompl."):
+        raise InputError("PRM hangs on an objective written in Python; use RRTstar")

@@ -1,0 +1,144 @@
+"""Between rows of numbers and OMPL's spaces, states and paths.
+
+States come from ``si.allocState()`` and are left to the collector: freeing one, or listing one
+without a slice, crashes the process.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+from ompl import geometric as og
+
+from mlsbmp.errors import InputError
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+
+_KINDS = "R^n, SO2, SO3, SE2, SE3, Dubins, Reeds-Shepp, or a compound of those"
+_OTHER_COMPOUNDS = (
+    ob.OwenStateSpace,
+    ob.SpaceTimeStateSpace,
+    ob.VanaOwenStateSpace,
+    ob.VanaStateSpace,
+)
+
+
+def box_space(bounds: Array) -> Any:
+    """Return OMPL's R^d within (d, 2) bounds."""
+    space, box = ob.RealVectorStateSpace(len(bounds)), ob.RealVectorBounds(len(bounds))
+    box.low, box.high = bounds.T.tolist()
+    space.setBounds(box)
+    return space
+
+
+def _parts(space: Any, weight: float) -> Iterator[tuple[Any, float]]:
+    if isinstance(space, ob.RealVectorStateSpace | ob.SO2StateSpace | ob.SO3StateSpace):
+        yield space, weight
+    elif isinstance(space, ob.CompoundStateSpace) and not isinstance(space, _OTHER_COMPOUNDS):
+        for k in range(space.getSubspaceCount()):
+            yield from _parts(space.getSubspace(k), weight * space.getSubspaceWeight(k))
+    else:
+        raise InputError(f"a {type(space).__name__} is not supported; the space must be {_KINDS}")
+
+
+def space_information(owner: Any) -> Any:
+    """Return the ``SpaceInformation`` that is given, or that a ``SimpleSetup`` has."""
+    si = owner.getSpaceInformation() if isinstance(owner, og.SimpleSetup) else owner
+    if not isinstance(si, ob.SpaceInformation):
+        raise InputError(f"expected OMPL's SpaceInformation or SimpleSetup, got {owner!r}")
+    return si
+
+
+class Layout(Space):
+    """Where the numbers of an OMPL space's states are.
+
+    It does not hold the ``SpaceInformation``, so a checker or a sampler may keep it.
+    """
+
+    def __init__(self, si: Any) -> None:
+        self._space = space = si.getStateSpace()
+        rows: list[tuple[float, float]] = []
+        weights: list[float] = []
+        for part, weight in _parts(space, 1.0):
+            if isinstance(part, ob.SO2StateSpace):
+                self.angles, own = (*self.angles, len(rows)), [(-math.pi, math.pi)]
+            elif isinstance(part, ob.SO3StateSpace):
+                self.rotations, own = (*self.rotations, len(rows)), [(-1.0, 1.0)] * 4
+            else:
+                box = part.getBounds()
+                own = list(zip(box.low, box.high, strict=True))
+            rows += own
+            weights += [weight] * len(own)
+        if not (rows and np.isfinite(rows).all() and np.ptp(rows, axis=1).any()):
+            raise InputError(f"the space needs finite bounds, but has {rows}; call setBounds")
+        super().__init__(np.array(rows))
+        self.weights, self.flat = np.array(weights), isinstance(space, ob.RealVectorStateSpace)
+        if not si.isSetup():  # Before that, writing to a compound state crashes.
+            space.setup()
+        self.extent = si.getMaximumExtent()
+        self.spacing = max(self.spacing, self.resolution)
+
+    @property
+    def resolution(self) -> float:
+        """How far apart the states are that OMPL checks along a motion."""
+        return self._space.getLongestValidSegmentLength()
+
+    def read(self, state: Any) -> list[float]:
+        if self.flat:
+            return state[0 : self.dimension]
+        value = self._space.getValueAddressAtIndex
+        return [value(state, k) for k in range(self.dimension)]
+
+    def write(self, state: Any, values: Any) -> Any:
+        self._space.copyFromReals(state, values.tolist())
+        return state
+
+    def from_path(self, path: Any) -> Array:
+        return np.array([self.read(path.getState(i)) for i in range(path.getStateCount())])
+
+
+class Motions(Layout):
+    """An OMPL space with its own distances and motions. It does not hold the ``si`` either."""
+
+    def __init__(self, si: Any) -> None:
+        super().__init__(si)
+        if not self.flat:
+            private = ob.SpaceInformation(self._space)  # A state keeps its allocator alive.
+            self._a, self._b, self._between = (private.allocState() for _ in range(3))
+
+    def distance(self, a: Array, b: Array) -> float:
+        if self.flat:
+            return super().distance(a, b)
+        return self._space.distance(self.write(self._a, a), self.write(self._b, b))
+
+    def length(self, path: Array) -> float:
+        return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)
+
+    def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
+        if self.flat:
+            return super().interpolate(a, b, fractions)
+        first, last, rows = self.write(self._a, a), self.write(self._b, b), []
+        for fraction in fractions:
+            self._space.interpolate(first, last, float(fraction), self._between)
+            rows.append(self.read(self._between))
+        return np.array(rows)
+
+
+class OmplSpace(Motions):
+    """The same with its ``SpaceInformation``. Never keep one in a checker."""
+
+    def __init__(self, si: Any) -> None:
+        super().__init__(si)
+        self.si = si
+
+    def to_state(self, values: Any) -> Any:
+        return self.write(self.si.allocState(), np.asarray(values, dtype=float))
+
+    def to_path(self, waypoints: Array) -> Any:
+        path, state = og.PathGeometric(self.si), self.si.allocState()
+        for values in waypoints:
+            path.append(self.write(state, values))
+        return path

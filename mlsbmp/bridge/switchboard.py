@@ -1,0 +1,146 @@
+"""Stand-ins for a user's checker and validator, through which a running planner's questions pass.
+
+Between runs they only pass questions on. None holds the ``SpaceInformation``. The collector cannot
+see OMPL's hold on a validator, so that keeps no more than a weak reference to the user's code.
+"""
+
+import atexit
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from ompl import base as ob
+
+from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.user_checker import checker_function
+
+
+class Listener(Protocol):
+    """Answers a planner's questions in place of the user's objects."""
+
+    def state_valid(self, state: Any) -> bool: ...
+
+    def motion_valid(self, a: Any, b: Any, truth: Callable[[Any, Any], Any]) -> bool: ...
+
+    def sample_valid(self, state: Any, uniform: Any) -> bool: ...
+
+
+class Switchboard:
+    """The stand-in checker. Making one installs it in a ``SimpleSetup``.
+
+    Attributes:
+        listener: Who answers while a planner runs.
+        observer: Told the numbers of each state that the user's checker sees, and its answer.
+        layout: Reads states for that; None between queries.
+        checks: How often the user's checker has been called.
+    """
+
+    def __init__(self, setup: Any) -> None:
+        si = setup.getSpaceInformation()
+        self._test, original = checker_function(setup), si.getStateValidityChecker()
+        self.listener: Listener | None = None
+        self.observer: Callable[[list[float], bool], None] | None = None
+        self.layout: Layout | None = None
+        self.checks = 0
+        self._rejected: list[float] | None = None
+        # The bindings report this entry to the collector as held by OMPL, which it will not be.
+        vars(si).pop("_svc", None)
+        # Only with a function for a checker can the collector free a setup that it refers to.
+        is_function = type(original) is ob.StateValidityChecker
+        setup.setStateValidityChecker(self.valid if is_function else _Checker(si, self, original))
+
+    def valid(self, state: Any) -> bool:
+        return self.truth(state) if self.listener is None else self.listener.state_valid(state)
+
+    def truth(self, state: Any) -> bool:
+        valid = bool(self._test(state))
+        self.checks += 1
+        if self.layout is not None and (self.observer or not valid):
+            values = self.layout.read(state)
+            self._rejected = self._rejected if valid else values
+            if self.observer:
+                self.observer(values, valid)
+        return valid
+
+    def last_rejected(self) -> list[float] | None:
+        """Return, once, the last state that the user's checker rejected."""
+        rejected, self._rejected = self._rejected, None
+        return rejected
+
+    def take_motions(self, si: Any, always: bool) -> None:
+        """Stand in for the motion validator.
+
+        OMPL's own asks the checker anyway, and gives KPIECE partial motions, so it stays if it can.
+        """
+        current = si.getMotionValidator()
+        if isinstance(current, _Validator):
+            current.board = weakref.ref(self)
+        elif always or not type(current).__module__.startswith("ompl."):
+            si.setMotionValidator(_Validator(si, self, current))
+
+    def take_samples(self, si: Any) -> None:
+        """Stand in for the valid-state sampler, which still draws the share that is not learned."""
+        uniform, board = si.allocValidStateSampler(), weakref.ref(self)
+        if isinstance(uniform, _Sampler):
+            if uniform._board() is self:
+                return
+            uniform = uniform.uniform
+        si.setValidStateSamplerAllocator(lambda si: _Sampler(si, board, uniform))
+
+
+class _Checker(ob.StateValidityChecker):
+    def __init__(self, si: Any, board: Switchboard, original: Any) -> None:
+        super().__init__(si)
+        self._board, self._original = board, original
+        _objects.add(self)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("_board", "_original"):
+            super().__setattr__(name, value)
+        else:
+            setattr(self._original, name, value)
+
+    def isValid(self, state: Any) -> bool:
+        return self._board.valid(state)
+
+    def clearance(self, state: Any) -> float:
+        return float(self._original.clearance(state))
+
+
+_objects: weakref.WeakSet[_Checker] = weakref.WeakSet()
+
+
+@atexit.register
+def _let_go() -> None:
+    """A checker's class leads through its module back to the setup, and OMPL reports a leak."""
+    for checker in list(_objects):
+        vars(checker._board).clear()
+        checker._original = None
+
+
+class _Validator(ob.MotionValidator):
+    def __init__(self, si: Any, board: Switchboard, original: Any) -> None:
+        super().__init__(si)
+        self.board, self.original = weakref.ref(board), original
+
+    def checkMotion(self, a: Any, b: Any) -> bool:
+        if (board := self.board()) is None or board.listener is None:
+            return bool(self.original.checkMotion(a, b))
+        return board.listener.motion_valid(a, b, self.original.checkMotion)
+
+
+class _Sampler(ob.ValidStateSampler):
+    def __init__(self, si: Any, board: Callable[[], Switchboard | None], uniform: Any) -> None:
+        super().__init__(si)
+        self._board, self.uniform = board, uniform
+
+    def sample(self, state: Any) -> bool:
+        if (board := self._board()) is None or board.listener is None:
+            return bool(self.uniform.sample(state))
+        return board.listener.sample_valid(state, self.uniform)
+
+    def sampleNear(self, state: Any, near: Any, distance: float) -> bool:
+        return bool(self.uniform.sampleNear(state, near, distance))

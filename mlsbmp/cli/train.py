@@ -1,0 +1,72 @@
+"""``mlsbmp train``."""
+
+import json
+import runpy
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mlsbmp.cli import options
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.training import train as training
+
+
+def train(
+    method: Annotated[str, Argument(help=", ".join(training.RECIPES))],
+    source: Annotated[
+        str,
+        Option(
+            metavar="FILE.py:NAME",
+            help="A SimpleSetup, SpaceInformation or Cell in a script of yours, or a function "
+            "without arguments that returns one.",
+        ),
+    ],
+    out: Annotated[Path, Option(help="The model file to write.")],
+    steps: Annotated[int | None, Option(min=1, help="Gradient steps.")] = None,
+    scenes: Annotated[int | None, Option(min=1, help="Scenes to generate.")] = None,
+    workers: Annotated[int | None, Option(min=1, help="Processes; by default one a core.")] = None,
+    device: Annotated[str, Option(help="Where torch learns, such as cuda.")] = "cpu",
+    checkpoint: Annotated[Path | None, Option(help="By default OUT.checkpoints.")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train a model. If it is interrupted, the same command resumes."""
+    if method not in training.RECIPES:
+        raise unknown("method", method, training.RECIPES)
+    script, _, name = source.rpartition(":")
+    if not (script and Path(script).is_file()):
+        raise InputError(f"--source must be FILE.py:NAME with a file that exists, got {source!r}")
+    if out.is_dir() or out.resolve() == Path(script).resolve():
+        raise InputError(f"{out}: cannot take the model; name a new file")
+    given = {"--source": source, "--out": out, "--seed": seed, "--steps": steps, "--scenes": scenes}
+    words = [str(word) for option in given.items() if option[1] is not None for word in option]
+    model = training.train(
+        method,
+        _from_script(script, name),
+        seed,
+        steps=steps,
+        scenes=scenes,
+        workers=workers,
+        device=device,
+        checkpoint=checkpoint or out.with_name(f"{out.name}.checkpoints"),
+        out=out,
+        command=shlex.join(["mlsbmp", "train", method, *words]),
+    )
+    if as_json:
+        print(json.dumps(model.report))
+        return
+    from mlsbmp.bench.report import print_values  # Kept off the start-up of other commands.
+
+    print_values(model.report)
+    print(f"wrote {out}")
+
+
+def _from_script(script: str, name: str) -> Any:
+    sys.path.insert(0, str(Path(script).resolve().parent))  # As when Python runs it.
+    names = runpy.run_path(script)
+    if name not in names:
+        raise InputError(f"{script}: {unknown('name', name, [n for n in names if n[0] != '_'])}")
+    return names[name]() if callable(names[name]) else names[name]

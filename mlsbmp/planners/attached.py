@@ -1,0 +1,234 @@
+"""The planner that stands around a user's own, once components are attached.
+
+With a proxy, the user's planner runs on the proxy; its path is shortened, verified and repaired as
+in ``clearance-rrt``; and runs on the user's checker alternate with those, both ever longer.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+from ompl import geometric as og
+
+from mlsbmp.bridge.ends import can_sample, valid_ends
+from mlsbmp.bridge.routes import Route, refuse_deadlock, sampling_route
+from mlsbmp.bridge.spaces import Layout, OmplSpace
+from mlsbmp.bridge.stock import drawn_seed
+from mlsbmp.bridge.stock_run import StockRun
+from mlsbmp.bridge.switchboard import Switchboard
+from mlsbmp.bridge.user_truth import UserTruth
+from mlsbmp.collision.guide import ProxyScorer, check_proxy
+from mlsbmp.errors import InputError
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.ompl_planners import OwnPlanner, RRTConnect
+from mlsbmp.planners.query import Query
+from mlsbmp.planners.repair import verified
+from mlsbmp.protocols import Array, Proxy, Sampler
+from mlsbmp.result import Stats
+from mlsbmp.samplers.mixture import Mixture, check_sampler
+
+_FIRST_ALLOWANCE = 4096  # Iterations and checks.
+_TRUTHS_SHARE = 0.125  # Of the proxy's allowance, while the proxy's paths hold.
+_KNOWN_GOALS = 8
+_HOPELESS = (
+    ob.PlannerStatus.INVALID_START,
+    ob.PlannerStatus.INVALID_GOAL,
+    ob.PlannerStatus.UNRECOGNIZED_GOAL_TYPE,
+)
+
+
+@dataclass(frozen=True)
+class Components:
+    sampler: Sampler | None
+    proxy: Proxy | None
+    uniform_share: float
+    seed: int | None
+
+    def check(self, planner: Any, space: Layout, definition: Any) -> Route | None:
+        """Refuse what cannot work, and return the route of the samples into a stock planner."""
+        refuse_deadlock(planner, definition)
+        if self.proxy is not None:
+            check_proxy(self.proxy, space)
+            if isinstance(planner, RRTConnect):
+                raise InputError("our RRTConnect takes no proxy; use mlsbmp.planners.ClearanceRRT")
+        if self.sampler is None:
+            return None
+        check_sampler(self.sampler, space)
+        return None if isinstance(planner, OwnPlanner) else sampling_route(planner, space.flat)
+
+
+class Attached(ob.Planner):
+    """What ``attach`` returns.
+
+    Attributes:
+        planner: The user's planner.
+        stats: The last ``solve``'s times and counts; ``exact_checks`` counts calls of the checker.
+    """
+
+    components: Components
+
+    def __init__(self, si: Any) -> None:
+        super().__init__(si, "attached")
+        self.stats = Stats()
+        self.shortened: Array | None = None
+        self.board: Switchboard | None = None
+        self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
+        self._solves = 0
+
+    def surround(self, planner: Any) -> None:
+        self.planner = planner
+        self.setName(planner.getName())
+        self._grown_on: object = self  # The proxy behind the planner's graph; None is the truth.
+
+    def clear(self) -> None:
+        super().clear()
+        self._restart()
+        self._solves = 0
+
+    def _restart(self) -> None:
+        if not isinstance(self.planner, og.AORRTC):  # Which is set up anew for each run instead.
+            self.planner.clear()
+
+    def solve(self, until: Callable[[], bool]) -> Any:
+        si, definition = self.getSpaceInformation(), self.getProblemDefinition()
+        space, parts, board = OmplSpace(si), self.components, self.board
+        route = parts.check(self.planner, space, definition)
+        self.planner.setProblemDefinition(definition)
+        seed, self._solves = drawn_seed(parts.seed) + self._solves, self._solves + 1
+        mixture = None
+        if parts.sampler is not None:
+            mixture = Mixture(parts.sampler, space, seed, parts.uniform_share)
+        if board is None:  # Ours, on our own geometry.
+            return self._solve_own(until, mixture)
+        before, board.layout = board.checks, space
+        board.observer = mixture.note if mixture and mixture.learns else None
+        try:
+            if isinstance(self.planner, OwnPlanner):
+                status = self._solve_own(until, mixture)
+            else:
+                status = self._solve_stock(Budget.until(until), space, board, seed, mixture, route)
+            if mixture:
+                mixture.report()
+        finally:
+            board.layout = board.observer = None
+        self.stats = replace(self.stats, exact_checks=board.checks - before)
+        return status
+
+    def _solve_own(self, until: Callable[[], bool], mixture: Mixture | None) -> Any:
+        status = self.planner.solve_with(until, mixture, self.components.proxy, self.board)
+        self.stats, self.shortened = self.planner.stats, self.planner.shortened
+        return status
+
+    def _solve_stock(
+        self,
+        budget: Budget,
+        space: OmplSpace,
+        board: Switchboard,
+        seed: int,
+        mixture: Mixture | None,
+        route: Route | None,
+    ) -> Any:
+        definition, proxy = self.getProblemDefinition(), self.components.proxy
+        # PRM would wait for a valid goal without calling back, and a proxy is eased around them.
+        wanted = proxy is not None or isinstance(self.planner, og.PRM)
+        most = _KNOWN_GOALS if wanted and can_sample(definition.getGoal()) else 0
+        starts, goals = valid_ends(self, space, most, budget.spent)
+        self.stats, self.shortened = Stats(), None
+        if not starts or (most and not goals):
+            return ob.PlannerStatus(_HOPELESS[bool(starts)])
+        ends, truth = np.array(starts + goals), UserTruth(space, board.last_rejected)
+        scorer = None if proxy is None else ProxyScorer(proxy, space, ends)
+        feed = (mixture, route) if mixture and route else None
+        with Query(truth, proxy, space, ends, len(starts), budget, seed, True, mixture) as query:
+            query.lap("prepare")
+            best, on_proxy, trusted = None, scorer, False
+            allowance = _FIRST_ALLOWANCE if scorer else math.inf
+            while True:
+                self._prepare(proxy if on_proxy else None)
+                run = StockRun(self.planner, space, board, starts + goals, feed, on_proxy)
+                share = _TRUTHS_SHARE if trusted and not on_proxy else 1.0
+                status = run.solve(budget.spent, allowance * share)
+                query.lap("search")
+                query.count_sample(run.polls)
+                query.proxy_checks += run.questions if on_proxy else 0
+                path = self._verified(query, space, starts, on_proxy, finished=not run.stopped)
+                if path is not None and (best is None or self._cheaper(space, path, best)):
+                    best = path
+                if on_proxy:
+                    trusted = path is not None
+                # Without a proxy, a planner that gives up by itself has the last word, as ever.
+                gave_up = not (on_proxy or run.stopped or definition.hasExactSolution())
+                if budget.spent() or gave_up or (path is not None and not run.stopped):
+                    break
+                if path is None:
+                    self._grown_on = self
+                if scorer:
+                    query.fallbacks += bool(on_proxy)
+                    on_proxy, allowance = (None, allowance) if on_proxy else (scorer, 4 * allowance)
+            self.stats = query.stats()
+        return self._conclude(space, best, status, on_truth=not on_proxy)
+
+    def _prepare(self, proxy: object) -> None:
+        """Let the planner go on from its graph only if that was grown on the same checks."""
+        definition, anew = self.getProblemDefinition(), isinstance(self.planner, og.AORRTC)
+        if anew or self._grown_on is not proxy:
+            self._restart()
+            definition.clearSolutionPaths()
+        if anew:
+            self.planner.setup()
+        self._grown_on = proxy
+
+    def _verified(
+        self,
+        query: Query,
+        space: OmplSpace,
+        starts: list,
+        scorer: ProxyScorer | None,
+        finished: bool,
+    ) -> Array | None:
+        """Return the planner's exact solution, once the user's checker has accepted it."""
+        definition = self.getProblemDefinition()
+        if not definition.hasExactSolution():
+            return None
+        path = space.from_path(definition.getSolutionPath())
+        if path[0].tolist() not in starts:  # AORRTC leaves out the start if it can see the goal.
+            path = np.vstack([starts[0], path])
+        if not definition.getGoal().isSatisfied(space.to_state(path[-1])):
+            return None
+        query.ends, query.starts = path[[0, -1]], 1
+        if scorer is None:
+            query.simplify = False
+            return verified(query, None, path)
+        guide = scorer.guide()
+        # A short path is cheaper to verify, and simplifySolution then has nothing left to do.
+        query.simplify = finished and minimises_length(definition)
+        found = verified(query, guide, query.shortened(guide.motion_check, path))
+        query.proxy_checks += guide.motion_check.calls
+        self.shortened = found if query.simplify else None
+        return found
+
+    def _cheaper(self, space: OmplSpace, a: Array, b: Array) -> bool:
+        if (objective := self.getProblemDefinition().getOptimizationObjective()) is None:
+            return space.length(a) < space.length(b)
+        return objective.isCostBetterThan(*(space.to_path(p).cost(objective) for p in (a, b)))
+
+    def _conclude(self, space: OmplSpace, best: Array | None, status: Any, on_truth: bool) -> Any:
+        """Leave in the problem only what has been verified, or what the truth grew."""
+        definition = self.getProblemDefinition()
+        if best is None and on_truth and not definition.hasExactSolution():
+            return status
+        kept = definition.hasExactSolution() and space.from_path(definition.getSolutionPath())
+        if best is None or not np.array_equal(kept, best):
+            definition.clearSolutionPaths()
+            if best is None:
+                return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
+            definition.addSolutionPath(space.to_path(best), False, 0.0, self.getName())
+        return ob.PlannerStatus(True, False)
+
+
+def minimises_length(definition: Any) -> bool:
+    objective = definition.getOptimizationObjective()
+    return objective is None or type(objective) is ob.PathLengthOptimizationObjective

@@ -1,0 +1,122 @@
+"""Searching and shortening on any motion check, with the time of each stage."""
+
+from time import perf_counter
+from typing import Self
+
+import numpy as np
+
+from mlsbmp.native.calls import Clock, MotionCheck
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.connect import connect
+from mlsbmp.planners.shortcut import shorten
+from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
+from mlsbmp.protocols import Array
+from mlsbmp.samplers.mixture import Mixture
+from mlsbmp.spaces import Space
+
+KERNELS = (connect, shorten)
+STAGES = ("prepare", "search", "shortcut", "repair", "proof")
+
+_ROUNDABOUT = 1.2  # Times the straight line.
+_SECOND_SAMPLES = 384
+
+
+class Search:
+    """Searches between valid states. Use it in a ``with`` block, once ``KERNELS`` are loaded.
+
+    Args:
+        space: Where to search.
+        ends: The (n, d) starts, then the goals.
+        starts: How many of them are starts.
+        budget: When to give up. Its making is the beginning of the query.
+        seed: Seeds the samples.
+        simplify: Whether paths are shortened.
+        mixture: The learned samples, if there are any.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        ends: Array,
+        starts: int,
+        budget: Budget,
+        seed: int,
+        simplify: bool = True,
+        mixture: Mixture | None = None,
+    ) -> None:
+        self.space, self.ends, self.starts, self.budget = space, ends, starts, budget
+        self.seed, self.simplify, self.mixture = seed, simplify, mixture
+        self.stages, self._lap = dict.fromkeys(STAGES, 0.0), budget.began
+        self._clock = Clock.asking(budget.spent)
+        self._workspace = workspace = Workspace.borrow(space, seed)
+        if not space.flat:  # The kernel can only sample a box.
+            rng, share = np.random.default_rng([seed, 1]), mixture.learned_share if mixture else 0.0
+            workspace.draw_from(
+                lambda: (
+                    mixture.learned()
+                    if mixture and rng.random() < share
+                    else space.sample(1, rng)[0]
+                ),
+                share=1.0,
+            )
+        elif mixture:
+            workspace.draw_from(mixture.learned, mixture.learned_share)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._workspace.give_back()
+
+    @property
+    def samples(self) -> int:
+        return self._workspace.samples
+
+    @property
+    def samples_left(self) -> int:
+        return self.budget.iterations - self._workspace.samples
+
+    @property
+    def exhausted(self) -> bool:
+        return self.samples_left <= 0 or self.budget.spent()
+
+    def count_sample(self, count: int = 1) -> None:
+        self._workspace.samples += count
+
+    def lap(self, stage: str) -> None:
+        """Count the time since the last lap toward a stage."""
+        now = perf_counter()
+        self.stages[stage] += now - self._lap
+        self._lap = now
+
+    def search(
+        self, check: MotionCheck, samples: int, between: Array | None = None
+    ) -> Array | None:
+        """Return a path that a check accepts: between the query's ends, or two given states."""
+        workspace, space = self._workspace, self.space
+        ends, starts = (self.ends, self.starts) if between is None else (between, 1)
+        samples = min(samples, self.samples_left)
+        found = connect(
+            workspace, check, self._clock, space.bounds, space.extent, ends, starts, samples
+        )
+        path = workspace.take_path() if found else None
+        self.lap("search" if between is None else "repair")
+        return path
+
+    def improved(self, check: MotionCheck, path: Array) -> Array:
+        """Shorten a path. If it stays roundabout and checks are cheap, try another way round."""
+        path, length = self.shortened(check, path), self.space.length
+        if self.simplify and check.compiled and len(path) > 2:
+            cost = length(path)
+            if cost > _ROUNDABOUT * self.space.distance(path[0], path[-1]):
+                other = self.search(check, _SECOND_SAMPLES)
+                if other is not None and length(other := self.shortened(check, other)) < cost:
+                    return other
+        return path
+
+    def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
+        if self.simplify and 2 < len(path) <= MOST_WAYPOINTS:
+            shorten(self._workspace, check, self._clock, path)
+            path = self._workspace.take_path()
+            self.lap(stage)
+        return path

@@ -1,0 +1,79 @@
+"""``train``."""
+
+import importlib.util
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.files import FilePath
+from mlsbmp.models.file import digest
+from mlsbmp.training.checkpoints import Checkpoints
+from mlsbmp.training.clearance_recipe import ClearanceRecipe
+from mlsbmp.training.recipe import Recipe
+from mlsbmp.values import whole
+
+RECIPES: dict[str, Callable[[Any], Recipe]] = {"clearance-net": ClearanceRecipe}
+
+
+def train(
+    method: str,
+    source: Any,
+    seed: int = 0,
+    *,
+    steps: int | None = None,
+    scenes: int | None = None,
+    workers: int | None = None,
+    device: str = "cpu",
+    checkpoint: FilePath | None = None,
+    out: FilePath | None = None,
+    command: str | None = None,
+) -> Any:
+    """Train a model. This needs torch, from the extra ``train``; using the model does not.
+
+    Args:
+        method: ``clearance-net``.
+        source: A ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``.
+        seed: The same seed gives the same model on the same machine.
+        steps: Gradient steps. By default they follow from the size of the problem.
+        scenes: Scenes to generate, of which a tenth is held out for the report. Likewise.
+        workers: Processes that generate them; by default one a core. 1 forks nothing.
+        device: Where torch learns, such as ``cuda``.
+        checkpoint: A folder to keep progress in, and to resume from. It is emptied at the end.
+        out: A file to save the model to, before the checkpoint is emptied.
+        command: What to record in the model as its origin; by default this call.
+    """
+    if not isinstance(method, str) or method not in RECIPES:
+        raise unknown("method", method, RECIPES)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    seed, workers = whole(seed, "seed"), _count(workers, "workers", cores)
+    if importlib.util.find_spec("torch") is None:
+        raise InputError(
+            'training needs torch; in the project\'s folder, run pip install ".[train]"'
+        )
+    from mlsbmp.training.loop import Training, usable_device
+
+    target, recipe = usable_device(device), RECIPES[method](source)
+    recipe.steps = _count(steps, "steps", recipe.steps)
+    recipe.scenes = _count(scenes, "scenes", recipe.scenes)
+    settings = f"seed={seed}, steps={recipe.steps}, scenes={recipe.scenes}"
+    # A black box has no fingerprint, but its answers do.
+    answers = (recipe.scene(np.random.default_rng([seed, 3, k]), None) for k in range(3))
+    fits = digest(method, settings, *(array for scene in answers for array in scene.values()))
+    checkpoints = Checkpoints(checkpoint, fits)
+    command = command or f"mlsbmp.train({method!r}, source, {settings})"
+    model = Training(recipe, seed, target, checkpoints).run(workers, command)
+    if out is not None:
+        model.save(out)
+    checkpoints.remove()
+    return model
+
+
+def _count(value: Any, what: str, default: int) -> int:
+    if value is not None and not whole(value, what):
+        raise InputError(f"{what} must be at least 1")
+    return default if value is None else int(value)

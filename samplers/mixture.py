@@ -1,0 +1,101 @@
+"""The fallback of every sampler: a share of uniform samples, and uniform ones for bad ones."""
+
+import numpy as np
+
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.protocols import Array, Sampler
+from mlsbmp.spaces import Space
+from mlsbmp.values import answer, non_negative
+
+_UNIFORM_SHARE = 0.2
+_BATCH = 64
+_REMEMBERED = 100_000
+
+
+def uniform_share_of(sampler: object, value: object) -> float:
+    """Return the given share, or else the sampler's own ``uniform_share``, or else the default."""
+    value = getattr(sampler, "uniform_share", _UNIFORM_SHARE) if value is None else value
+    if not 0 < (share := non_negative(value, "uniform_share", 1.0)) < 1:
+        raise InputError(f"uniform_share must be above 0 and below 1, got {value!r}")
+    return share
+
+
+class Mixture:
+    """A sampler's states, one at a time.
+
+    One that is out of bounds, is not finite or has come before is replaced by a uniform one.
+
+    Attributes:
+        drawn: How many of the sampler's states were handed out.
+        replaced: How many were replaced.
+    """
+
+    def __init__(
+        self, sampler: Sampler, space: Space, seed: int, uniform_share: float | None = None
+    ) -> None:
+        check_sampler(sampler, space)
+        self.sampler, self._space, self.rng = sampler, space, np.random.default_rng(seed)
+        self.learned_share, self.drawn, self.replaced = (
+            1 - uniform_share_of(sampler, uniform_share),
+            0,
+            0,
+        )
+        self._waiting: list[tuple[Array, bool]] = []
+        self._seen: set[bytes] = set()
+        self._checked: list[list[float]] = []
+        self._free: list[bool] = []
+
+    @property
+    def learns(self) -> bool:
+        """Whether the sampler wants to be told the outcome of checks."""
+        return callable(getattr(self.sampler, "observe", None))
+
+    def note(self, state: list[float], free: bool) -> None:
+        self._checked.append(state)
+        self._free.append(free)
+        if len(self._free) >= _REMEMBERED:
+            self.report()
+
+    def report(self) -> None:
+        """Tell the sampler of the checks noted since the last time."""
+        if self._free:
+            checked, free, self._checked, self._free = self._checked, self._free, [], []
+            self.sampler.observe(np.array(checked), np.array(free))  # type: ignore[attr-defined]
+
+    def learned(self) -> Array:
+        if not self._waiting:
+            self._refill()
+        state, good = self._waiting.pop()
+        self.drawn += good
+        self.replaced += not good
+        return state
+
+    def _refill(self) -> None:
+        self.report()
+        space = self._space
+        given = answer(self.sampler.sample(_BATCH, self.rng), "the sampler's sample")
+        if given.ndim != 2 or given.shape[1] != space.dimension:
+            raise ModelError(
+                f"the sampler's sample must have the shape {(_BATCH, space.dimension)}, "
+                f"got {given.shape}"
+            )
+        # One that rejects some of its own draws may return fewer.
+        states = space.wrapped(
+            given[:_BATCH] if len(given) else np.full((8, space.dimension), np.nan)
+        )
+        good = np.all((space.bounds[:, 0] <= states) & (states <= space.bounds[:, 1]), axis=1)
+        if len(self._seen) > _REMEMBERED:
+            self._seen.clear()
+        for i, key in enumerate(map(bytes, states)):
+            good[i] &= key not in self._seen
+            self._seen.add(key)
+        states[~good] = space.sample(len(good) - good.sum(), self.rng)
+        self._waiting = list(zip(states, good.tolist(), strict=True))[::-1]
+
+
+def check_sampler(sampler: object, space: Space) -> None:
+    """Refuse what is no sampler, or was made for another space."""
+    if not callable(getattr(sampler, "sample", None)):
+        raise InputError(f"a sampler needs the method sample(n, rng), which {sampler!r} lacks")
+    if isinstance(own := getattr(sampler, "space", None), Space):
+        own.require_same(space, "the sampler")
