@@ -32,6 +32,8 @@ sampler = SimpleNamespace(sample=lambda n, rng: rng.random((n, 2)))
 proxy = SimpleNamespace(clearance=lambda q: np.maximum(abs(q[:, 0] - 0.5) - 0.06, q[:, 1] - 0.51))
 planners = (og.RRTConnect, og.RRT, og.KPIECE1, og.PRM, ClearanceRRT)
 kept = {planner: make(planner) for planner in planners}  # Still there when the process ends.
+mlsbmp.attach(anytime := make(og.AORRTC), sampler)
+anytime.solve(0.01)
 choices = itertools.product(
     planners, [False, True], [(sampler, None), (None, proxy), (sampler, proxy)]
 )

@@ -297,6 +297,55 @@ def test_failures_keep_their_status(planner, proxy):
     assert not script.setup.haveExactSolutionPath()
 
 
+@pytest.mark.parametrize("grown", ["before", "after"])
+def test_a_roadmap_is_kept_and_still_gets_the_samples(grown):
+    script = Script(planner=og.PRM)
+    sampler = Uniform(script.space)
+    if grown == "after":
+        attach(script.setup, sampler)
+    script.setup.setup()
+    enough = ob.PlannerTerminationCondition(lambda: script.planner.milestoneCount() > 1)
+    script.planner.growRoadmapPtc(enough)
+    size, attached = script.planner.milestoneCount(), attach(script.setup, sampler)
+    script.solve()
+    assert script.planner.milestoneCount() > size > 0
+    assert attached.stats.learned_samples > 0
+    assert sampler.given & {x for x, _ in script.seen}
+    script.assert_valid()
+
+
+@pytest.mark.parametrize("change", ["query", "obstacle"])
+@pytest.mark.parametrize("planner", [og.RRT, og.RRTstar, og.BITstar, og.AORRTC, og.PRM])
+def test_solving_again_after_a_change_without_clear(planner, change):
+    script, door = Script(planner=planner), [0.8]
+    script.setup.setStateValidityChecker(
+        lambda s: abs(s[0] - 0.5) > 0.05 or abs(s[1] - door[0]) < 0.15
+    )
+    attach(script.setup, Uniform(script.space))
+    script.solve()
+    if change == "query":
+        script.start[1] = script.goal[1] = 0.9
+        script.setup.setStartAndGoalStates(*map(script.space.to_state, (script.start, script.goal)))
+    else:
+        door[0] = 0.3
+    assert script.solve() == ob.PlannerStatus.EXACT_SOLUTION
+    assert (script.path()[0].tolist(), script.setup.getSolutionPath().check()) == (
+        script.start,
+        True,
+    )
+
+
+def test_the_default_planner_suits_a_goal_that_is_set_later():
+    class Region(ob.GoalRegion):
+        def distanceGoal(self, state):
+            return max(0.9 - state[0], 0.0)
+
+    script = Script(planner=None)
+    attach(script.setup, Uniform(script.space))
+    script.setup.setGoal(Region(script.si))
+    assert script.solve() == ob.PlannerStatus.EXACT_SOLUTION
+
+
 def test_what_cannot_work_is_refused_at_attach():
     script = Script(planner=og.PRM)
     with pytest.raises(InputError, match="sample"):

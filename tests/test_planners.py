@@ -57,6 +57,18 @@ def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
     assert (closed.status, bool(closed), closed.path.shape) == (Status.TIMEOUT, False, (0, 2))
 
 
+@pytest.mark.parametrize("planner", registry.METHODS)
+def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, planner):
+    worst = {
+        "sampler": SimpleNamespace(sample=lambda n, rng: np.zeros((n, 2))),
+        "proxy": SimpleNamespace(clearance=lambda q: np.full(len(q), np.nan)),
+    }
+    components = {role: worst[role] for role in registry.METHODS[planner].components}
+    result = plan(problem := wall(cube, 0.4), planner, 60, iterations=6000, **components)
+    assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
+    assert result.stats.fallbacks > 0
+
+
 @pytest.mark.parametrize("model", BAD_MODELS)
 @pytest.mark.parametrize(
     "planner", [n for n, m in registry.METHODS.items() if m.fits_proxy] + ["ompl:RRTConnect"]

@@ -15,7 +15,7 @@ from mlsbmp.errors import InputError
 class Route(Enum):
     PIN = auto()
     """Shrink the bounds of R^n to the sample when the planner asks whether to stop, which it does
-    just before it draws; restore them before any of the user's code runs."""
+    just before it draws; restore them at its next check, or use of the goal."""
     GOAL = auto()
     """Pose as a goal that can be sampled, under a high goal bias. Sound for one tree only."""
     OVERWRITE = auto()

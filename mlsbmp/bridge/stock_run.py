@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -78,10 +79,11 @@ class StockRun:
             self._bounds, self._point = (ob.RealVectorBounds(self._space.dimension) for _ in "ab")
             self._bounds.low, self._bounds.high = self._space.bounds.T.tolist()
         self._board.listener = self
+        poll: Any = weakref.WeakMethod(self._poll)  # AORRTC keeps its termination condition.
         try:
             with self._guard.running(), self._posing_as_goal():
                 if not isinstance(self._planner, og.PRM):
-                    return self._planner.solve(ob.PlannerTerminationCondition(self._poll))
+                    return self._planner.solve(ob.PlannerTerminationCondition(lambda: poll()()))
                 # Its second thread would deadlock on a condition in Python, so checks raise a flag.
                 self._halt = ob.plannerNonTerminatingCondition()
                 return self._planner.solve(self._halt)
@@ -100,9 +102,9 @@ class StockRun:
         return self.stopped
 
     def _poll(self) -> bool:
-        if self._is_over() or self._pinned:  # Still pinned: this poll was not followed by a sample.
-            self._unpin()
-        elif self._route is Route.PIN:
+        unused = self._pinned  # The last poll was followed by no check, so this one may not be.
+        self._unpin()
+        if not (self._is_over() or unused) and self._route is Route.PIN:
             self._guard.call(self._pin)
         return self.stopped or self._guard.tripped
 
@@ -176,7 +178,8 @@ class StockRun:
         """Put a stand-in for the goal in the problem, if the route needs one."""
         real, planner, feed = self._definition.getGoal(), self._planner, self._feed
         as_sampler = self._route is Route.GOAL
-        if not (as_sampler or (can_sample(real) and self._route in (Route.PIN, Route.OVERWRITE))):
+        watched = can_sample(real) and self._route in (Route.PIN, Route.OVERWRITE)
+        if not (as_sampler or watched) or isinstance(planner, og.PRM):
             yield
             return
         goal, bias = _Goal(self, self._space.si, real), planner.getGoalBias() if as_sampler else 0.0

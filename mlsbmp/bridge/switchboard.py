@@ -78,14 +78,18 @@ class Switchboard:
         elif always or not type(current).__module__.startswith("ompl."):
             si.setMotionValidator(_Validator(si, self, current))
 
-    def take_samples(self, si: Any) -> None:
-        """Stand in for the valid-state sampler, which still draws the share that is not learned."""
+    def take_samples(self, si: Any) -> bool:
+        """Stand in for the valid-state sampler, and say whether that is new.
+
+        The old one still draws the share that is not learned.
+        """
         uniform, board = si.allocValidStateSampler(), weakref.ref(self)
         if isinstance(uniform, _Sampler):
             if uniform._board() is self:
-                return
+                return False
             uniform = uniform.uniform
         si.setValidStateSamplerAllocator(lambda si: _Sampler(si, board, uniform))
+        return True
 
 
 class _Checker(ob.StateValidityChecker):

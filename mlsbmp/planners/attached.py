@@ -73,6 +73,8 @@ class Attached(ob.Planner):
     def __init__(self, si: Any) -> None:
         super().__init__(si, "attached")
         self.stats = Stats()
+        self.planner: Any = None
+        self.chose_planner = False
         self.shortened: Array | None = None
         self.board: Switchboard | None = None
         self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
@@ -81,7 +83,9 @@ class Attached(ob.Planner):
     def surround(self, planner: Any) -> None:
         self.planner = planner
         self.setName(planner.getName())
-        self._grown_on: object = self  # The proxy behind the planner's graph; None is the truth.
+        self.has_old_sampler = False  # A roadmap keeps its first sampler until it is cleared.
+        self._grown_on: object = None  # The proxy behind the planner's graph; None is the truth.
+        self._query: tuple | None = None
 
     def clear(self) -> None:
         super().clear()
@@ -89,8 +93,11 @@ class Attached(ob.Planner):
         self._solves = 0
 
     def _restart(self) -> None:
-        if not isinstance(self.planner, og.AORRTC):  # Which is set up anew for each run instead.
+        if not isinstance(self.planner, og.AORRTC):  # Which is set up anew for each run.
             self.planner.clear()
+        self._grown_on, self.has_old_sampler = None, False
+        if definition := self.getProblemDefinition():
+            definition.clearSolutionPaths()
 
     def solve(self, until: Callable[[], bool]) -> Any:
         si, definition = self.getSpaceInformation(), self.getProblemDefinition()
@@ -141,13 +148,19 @@ class Attached(ob.Planner):
             return ob.PlannerStatus(_HOPELESS[bool(starts)])
         ends, truth = np.array(starts + goals), UserTruth(space, board.last_rejected)
         scorer = None if proxy is None else ProxyScorer(proxy, space, ends)
-        feed = (mixture, route) if mixture and route else None
+        self._drop_what_is_stale(space, truth, starts)
         with Query(truth, proxy, space, ends, len(starts), budget, seed, True, mixture) as query:
             query.lap("prepare")
             best, on_proxy, trusted = None, scorer, False
             allowance = _FIRST_ALLOWANCE if scorer else math.inf
             while True:
-                self._prepare(proxy if on_proxy else None)
+                self._grown_on = proxy if on_proxy else None
+                if isinstance(self.planner, og.AORRTC):  # Solving again would crash it.
+                    definition.clearSolutionPaths()
+                    self.planner.setup()
+                feed = None
+                if mixture and route:
+                    feed = mixture, Route.OVERWRITE if self.has_old_sampler else route
                 run = StockRun(self.planner, space, board, starts + goals, feed, on_proxy)
                 share = _TRUTHS_SHARE if trusted and not on_proxy else 1.0
                 status = run.solve(budget.spent, allowance * share)
@@ -163,23 +176,26 @@ class Attached(ob.Planner):
                 gave_up = not (on_proxy or run.stopped or definition.hasExactSolution())
                 if budget.spent() or gave_up or (path is not None and not run.stopped):
                     break
-                if path is None:
-                    self._grown_on = self
+                self._restart()
                 if scorer:
                     query.fallbacks += bool(on_proxy)
                     on_proxy, allowance = (None, allowance) if on_proxy else (scorer, 4 * allowance)
             self.stats = query.stats()
         return self._conclude(space, best, status, on_truth=not on_proxy)
 
-    def _prepare(self, proxy: object) -> None:
-        """Let the planner go on from its graph only if that was grown on the same checks."""
-        definition, anew = self.getProblemDefinition(), isinstance(self.planner, og.AORRTC)
-        if anew or self._grown_on is not proxy:
+    def _drop_what_is_stale(self, space: OmplSpace, truth: UserTruth, starts: list) -> None:
+        """Clear a planner whose graph is for another query, other obstacles or another proxy."""
+        definition, last = self.getProblemDefinition(), self._query
+        self._query = starts, definition.getGoal()
+        if (
+            (last not in (None, self._query) and not isinstance(self.planner, og.PRM))
+            or not (self._grown_on is None or self._grown_on is self.components.proxy)
+            or (
+                definition.hasExactSolution()
+                and truth.path_fault(space.from_path(definition.getSolutionPath()))
+            )
+        ):
             self._restart()
-            definition.clearSolutionPaths()
-        if anew:
-            self.planner.setup()
-        self._grown_on = proxy
 
     def _verified(
         self,
@@ -224,6 +240,7 @@ class Attached(ob.Planner):
         if best is None or not np.array_equal(kept, best):
             definition.clearSolutionPaths()
             if best is None:
+                self._restart()
                 return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
             definition.addSolutionPath(space.to_path(best), False, 0.0, self.getName())
         return ob.PlannerStatus(True, False)

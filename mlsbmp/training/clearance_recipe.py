@@ -125,6 +125,7 @@ class ClearanceRecipe:
             if not len(truth):
                 continue
             report[name] = {
+                "states": len(truth),
                 "accuracy": float(np.mean((guess > 0) == truth)),
                 "free_share": float(truth.mean()),
                 "missed_contacts": float(np.mean(~truth & (guess > threshold))),

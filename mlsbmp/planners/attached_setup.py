@@ -1,0 +1,92 @@
+"""The methods of a ``SimpleSetup`` that ``attach`` replaces."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from ompl import geometric as og
+
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.user_truth import UserTruth
+from mlsbmp.collision.guide import ProxyScorer
+from mlsbmp.planners.attached import Attached, minimises_length
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.query import Query
+from mlsbmp.planners.repair import verified
+from mlsbmp.planners.wiring import wire
+from mlsbmp.protocols import Array, Proxy
+
+
+@functools.cache
+def attached_class(kind: type) -> type:
+    """Return the subclass that a setup of some class becomes."""
+    # OMPL's classes allow one base only, and the user's may be a subclass already.
+    methods = {name: item for name, item in vars(_AttachedSetup).items() if callable(item)}
+    return type(kind.__name__, (kind,), {**methods, "__slots__": (), "_before": kind})
+
+
+class _AttachedSetup:
+    """What changes about a setup. It holds no state, so it cannot put the setup in a cycle."""
+
+    def _attached(self) -> Attached:
+        return og.SimpleSetup.getPlanner(self)
+
+    def getPlanner(self) -> Any:
+        return self._attached().planner
+
+    def getPlannerData(self, plannerData: Any) -> None:
+        plannerData.clear()
+        self.getPlanner().getPlannerData(plannerData)
+
+    def setPlanner(self, planner: Any) -> None:
+        wire(self, planner, self._attached().components)
+
+    def setPlannerAllocator(self: Any, allocator: Callable[[Any], Any]) -> None:
+        self.setPlanner(allocator(self.getSpaceInformation()))
+
+    def setup(self: Any) -> None:
+        self._before.setup(self)
+        with contextlib.suppress(RuntimeError):  # It may have no start yet.
+            self.getPlanner().checkValidity()  # Which sets it up, unless it is.
+
+    def solve(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        wire(self, None, self._attached().components)  # The checker may have been replaced.
+        return self._before.solve(self, *arguments, **keywords)
+
+    def simplifySolution(self: Any, duration: Any = 0.0, *, ptc: Any = None) -> None:
+        """Simplify on the proxy, or as OMPL does; keep the outcome only if it is valid."""
+        limit, attached = duration if ptc is None else ptc, self._attached()
+        if not self.haveSolutionPath():
+            self._before.simplifySolution(self, limit)
+            return
+        space, path = OmplSpace(self.getSpaceInformation()), self.getSolutionPath()
+        before, proxy = space.from_path(path), attached.components.proxy
+        if attached.shortened is not None and np.array_equal(before, attached.shortened):
+            return
+        if proxy is not None and minimises_length(self.getProblemDefinition()):
+            budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
+            path.assign(space.to_path(_shortened_on(proxy, space, before, budget)))
+            return
+        valid = False
+        try:
+            self._before.simplifySolution(self, limit)
+            valid = path.check()  # OMPL only warns when its simplifier leaves a path in contact.
+        finally:
+            if not valid:
+                path.assign(space.to_path(before))
+
+
+def _shortened_on(proxy: Proxy, space: OmplSpace, path: Array, budget: Budget) -> Array:
+    ends = path[[0, -1]]
+    guide = ProxyScorer(proxy, space, ends).guide()
+    with Query(UserTruth(space), proxy, space, ends, 1, budget, 0) as query:
+        short = query.shortened(guide.motion_check, path)
+        found = None if np.array_equal(short, path) else verified(query, guide, short)
+        if found is None:  # The proxy is of no use here.
+            found = query.shortened(query.truth.motion_check, path)
+            found = None if query.fault(found) else found
+    return found if found is not None and space.length(found) < space.length(path) else path
