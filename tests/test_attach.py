@@ -254,9 +254,12 @@ def test_checkers_may_return_numpy_bool(planner, through):
     script.assert_valid()
 
 
-@pytest.mark.parametrize("where", ["checker", "sampler", "proxy"])
+@pytest.mark.parametrize(
+    ("where", "on_proxy"),
+    [("checker", False), ("checker", True), ("sampler", False), ("proxy", True)],
+)
 @pytest.mark.parametrize("planner", ONE_OF_EACH_ROUTE)
-def test_an_exception_arrives_as_itself(planner, where):
+def test_an_exception_arrives_as_itself(planner, where, on_proxy):
     class Mine(Exception):
         pass
 
@@ -272,11 +275,12 @@ def test_an_exception_arrives_as_itself(planner, where):
     calls = dict.fromkeys(["checker", "sampler", "proxy"], 0)
     script = Script(planner=planner, answer=failing("checker", bool, 20))
     sampler = SimpleNamespace(sample=failing("sampler", script.space.sample, 1))
-    proxy = SimpleNamespace(clearance=failing("proxy", clearance, 3)) if where == "proxy" else None
+    proxy = SimpleNamespace(clearance=failing("proxy", clearance, 3)) if on_proxy else None
     attach(script.setup, sampler, proxy)
     with pytest.raises(Mine):
         script.solve()
     assert script.si.getStateSpace().getBounds().high == [1, 1, 1]
+    assert not script.setup.haveExactSolutionPath()
     script.setup.clear()
     script.solve()
     script.assert_valid()
@@ -299,13 +303,16 @@ def test_failures_keep_their_status(planner, proxy):
 
 @pytest.mark.parametrize("grown", ["before", "after"])
 def test_a_roadmap_is_kept_and_still_gets_the_samples(grown):
-    script = Script(planner=og.PRM)
-    sampler = Uniform(script.space)
+    script = Script(
+        planner=og.PRM, answer=lambda free: bool(free and (opened or script.seen[-1][0] < 0.4))
+    )
+    sampler, opened = Uniform(script.space), False
     if grown == "after":
         attach(script.setup, sampler)
     script.setup.setup()
     enough = ob.PlannerTerminationCondition(lambda: script.planner.milestoneCount() > 1)
     script.planner.growRoadmapPtc(enough)
+    opened = True  # So far all milestones are on the start's side, and cannot solve it.
     size, attached = script.planner.milestoneCount(), attach(script.setup, sampler)
     script.solve()
     assert script.planner.milestoneCount() > size > 0

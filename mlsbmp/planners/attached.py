@@ -119,6 +119,9 @@ class Attached(ob.Planner):
                 status = self._solve_stock(Budget.until(until), space, board, seed, mixture, route)
             if mixture:
                 mixture.report()
+        except BaseException:
+            definition.clearSolutionPaths()  # What the planner left there may be unverified.
+            raise
         finally:
             board.layout = board.observer = None
         self.stats = replace(self.stats, exact_checks=board.checks - before)
