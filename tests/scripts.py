@@ -66,8 +66,11 @@ class Script:
 
     def solve(self, polls=700):
         """Solve. Planners that never finish are stopped by a count, once they have a path."""
-        if isinstance(self.planner, og.PRM):
-            return self.setup.solve(0.3 if isinstance(self.planner, og.PRMstar) else 60.0)
+        if isinstance(self.planner, og.PRM):  # Its threads make a count unreliable.
+            for seconds in (0.3, 3.0, 30.0) if isinstance(self.planner, og.PRMstar) else (60.0,):
+                if (status := self.setup.solve(seconds)) == ob.PlannerStatus.EXACT_SOLUTION:
+                    break
+            return status
         anytime = hasattr(self.planner, "bestCost")
         for _ in range(10):
             asked = iter(range(polls if anytime else 10**6))

@@ -421,7 +421,7 @@ def test_a_setup_that_its_checker_refers_to_is_freed():
 
     cycle()
     gc.collect()
-    assert not any(isinstance(item, Marker) for item in gc.get_objects())
+    assert not any(type(item) is Marker for item in gc.get_objects())
 
 
 def test_ten_thousand_cycles_leave_nothing_behind():

@@ -35,6 +35,13 @@ def wall(cube, gap):
     return Problem.for_arm(cube, scene, (-0.5, 0), (0.5, 0))
 
 
+def limits(planner, iterations):
+    """PRM looks for its path in a second thread, which a count of checks could outrun."""
+    if planner.startswith("ompl:PRM"):
+        return {"time_limit": 3 if planner.endswith("star") else 60}
+    return {"time_limit": 60, "iterations": iterations}
+
+
 def assert_valid(result, problem, urdf):
     assert result.solved, result.message
     assert result.path[0].tolist() == problem.start.tolist()
@@ -46,12 +53,12 @@ def assert_valid(result, problem, urdf):
 @pytest.mark.parametrize("planner", registry.METHODS)
 def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
     problem = wall(cube, 0.4)
-    result = plan(problem, planner, time_limit=60, iterations=3000)
+    result = plan(problem, planner, **limits(planner, 3000))
     assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
     for goal in ((-0.5, 0.3), (-0.5, 0)):  # In sight of the start, and the start itself.
         easy = Problem.for_arm(cube, problem.scene, problem.start, goal)
         assert_valid(
-            plan(easy, planner, 60, iterations=3000), easy, tree_urdf.with_name("cube.urdf")
+            plan(easy, planner, **limits(planner, 3000)), easy, tree_urdf.with_name("cube.urdf")
         )
     closed = plan(wall(cube, 0.0999), planner, time_limit=0.1)
     assert (closed.status, bool(closed), closed.path.shape) == (Status.TIMEOUT, False, (0, 2))
@@ -64,7 +71,7 @@ def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, 
         "proxy": SimpleNamespace(clearance=lambda q: np.full(len(q), np.nan)),
     }
     components = {role: worst[role] for role in registry.METHODS[planner].components}
-    result = plan(problem := wall(cube, 0.4), planner, 60, iterations=6000, **components)
+    result = plan(problem := wall(cube, 0.4), planner, **limits(planner, 6000), **components)
     assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
     assert result.stats.fallbacks > 0
 

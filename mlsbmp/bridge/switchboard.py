@@ -139,12 +139,16 @@ class _Validator(ob.MotionValidator):
 class _Sampler(ob.ValidStateSampler):
     def __init__(self, si: Any, board: Callable[[], Switchboard | None], uniform: Any) -> None:
         super().__init__(si)
-        self._board, self.uniform = board, uniform
+        self._board, self.uniform, self._one_draw = board, uniform, uniform
+        if type(uniform) is ob.UniformValidStateSampler:
+            # It draws until a state is valid, which would multiply its share among obstacles.
+            self._one_draw = ob.UniformValidStateSampler(si)
+            self._one_draw.setNrAttempts(1)
 
     def sample(self, state: Any) -> bool:
         if (board := self._board()) is None or board.listener is None:
             return bool(self.uniform.sample(state))
-        return board.listener.sample_valid(state, self.uniform)
+        return board.listener.sample_valid(state, self._one_draw)
 
     def sampleNear(self, state: Any, near: Any, distance: float) -> bool:
         return bool(self.uniform.sampleNear(state, near, distance))
