@@ -22,7 +22,7 @@ from mlsbmp.protocols import Proxy, Sampler
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
-from mlsbmp.samplers.mixture import Mixture
+from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.values import instance, non_negative, numbers, whole
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
@@ -66,7 +66,7 @@ def plan(
     for role, component in (("sampler", sampler), ("proxy", proxy)):
         if component is not None and role not in method.components:
             raise InputError(f"{planner} takes no {role}; {registry.DEFAULT} does")
-    if hasattr(sampler, "observe") and not (planner or "").startswith("ompl:"):
+    if learns(sampler) and not (planner or "").startswith("ompl:"):
         raise InputError("compiled planners report no checks to a sampler; use ompl:PRM, say")
     if method.fits_proxy or proxy is not None:
         prepare_for(robot, proxy)

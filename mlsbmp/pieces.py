@@ -12,7 +12,7 @@ from mlsbmp.bridge.spaces import Layout, Motions
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.collision.guide import ProxyScorer
 from mlsbmp.protocols import Proxy, Sampler
-from mlsbmp.samplers.mixture import Mixture
+from mlsbmp.samplers.mixture import Mixture, learns
 
 
 class ValidStateSampler(ob.ValidStateSampler):
@@ -44,10 +44,10 @@ class ValidStateSampler(ob.ValidStateSampler):
     def sample(self, state: Any) -> bool:
         mixture, layout = self._mixture, self._layout
         for _ in range(self.getNrAttempts()):
-            learned = mixture.rng.random() < mixture.learned_share
-            values = mixture.learned() if learned else layout.sample(1, mixture.rng)[0]
+            if (values := mixture.draw()) is None:
+                values = layout.sample(1, mixture.rng)[0]
             valid = self._tester.sampleNear(state, layout.write(state, values), 0.0)
-            if mixture.learns:
+            if learns(mixture.sampler):
                 mixture.note(values.tolist(), valid)
             if valid:
                 return True

@@ -45,11 +45,6 @@ class Mixture:
         self._checked: list[list[float]] = []
         self._free: list[bool] = []
 
-    @property
-    def learns(self) -> bool:
-        """Whether the sampler wants to be told the outcome of checks."""
-        return callable(getattr(self.sampler, "observe", None))
-
     def note(self, state: list[float], free: bool) -> None:
         self._checked.append(state)
         self._free.append(free)
@@ -61,6 +56,10 @@ class Mixture:
         if self._free:
             checked, free, self._checked, self._free = self._checked, self._free, [], []
             self.sampler.observe(np.array(checked), np.array(free))  # type: ignore[attr-defined]
+
+    def draw(self) -> Array | None:
+        """Return a learned state, or None when it is the uniform share's turn."""
+        return self.learned() if self.rng.random() < self.learned_share else None
 
     def learned(self) -> Array:
         if not self._waiting:
@@ -91,6 +90,11 @@ class Mixture:
             self._seen.add(key)
         states[~good] = space.sample(len(good) - good.sum(), self.rng)
         self._waiting = list(zip(states, good.tolist(), strict=True))[::-1]
+
+
+def learns(sampler: object) -> bool:
+    """Say whether a sampler wants to be told the outcome of checks."""
+    return callable(getattr(sampler, "observe", None))
 
 
 def check_sampler(sampler: object, space: Space) -> None:

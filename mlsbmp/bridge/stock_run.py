@@ -26,6 +26,9 @@ class Feed(Protocol):
     learned_share: float
     rng: np.random.Generator
 
+    def draw(self) -> Array | None:
+        """Return a learned state, or None when it is the uniform share's turn."""
+
     def learned(self) -> Array:
         """Return the sampler's next state, or a uniform one in place of a bad one."""
 
@@ -108,6 +111,10 @@ class StockRun:
             self._guard.call(self._pin)
         return self.stopped or self._guard.tripped
 
+    def _poll_for_prm(self) -> None:
+        if self._halt is not None and self._is_over():
+            self._halt.terminate()
+
     def _pin(self) -> None:
         # After each solution AORRTC reads its start again, which has to be within the bounds.
         restarting = isinstance(self._planner, og.AORRTC)
@@ -124,12 +131,10 @@ class StockRun:
             self._pinned = False
 
     def _sample(self) -> Array | None:
-        feed = self._feed
-        return feed.learned() if feed and feed.rng.random() < feed.learned_share else None
+        return self._feed.draw() if self._feed else None
 
     def state_valid(self, state: Any) -> bool:
-        if self._halt is not None and self._is_over():
-            self._halt.terminate()
+        self._poll_for_prm()
         self._unpin()
         return self._guard.call(self._state_valid, state)
 
@@ -169,8 +174,7 @@ class StockRun:
             return self.state_valid(self._space.write(state, sample))
 
         valid = self._guard.call(draw)
-        if self._halt is not None and self._is_over():
-            self._halt.terminate()
+        self._poll_for_prm()
         return valid
 
     @contextlib.contextmanager

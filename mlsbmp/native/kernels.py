@@ -17,7 +17,6 @@ from mlsbmp.native.structs import Pointer
 from mlsbmp.progress import track
 
 INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
-ROW = types.Array(types.float64, 1, "C", readonly=True)
 ROWS = types.Array(types.float64, 2, "C", readonly=True)
 INDEX_ROWS = types.Array(types.int64, 2, "C", readonly=True)
 OUT_ROW, OUT_ROWS = types.float64[::1], types.float64[:, ::1]

@@ -28,7 +28,7 @@ from mlsbmp.planners.query import Query
 from mlsbmp.planners.repair import verified
 from mlsbmp.protocols import Array, Proxy, Sampler
 from mlsbmp.result import Stats
-from mlsbmp.samplers.mixture import Mixture, check_sampler
+from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
 
 _FIRST_ALLOWANCE = 4096  # Iterations and checks.
 _TRUTHS_SHARE = 0.125  # Of the proxy's allowance, while the proxy's paths hold.
@@ -111,7 +111,7 @@ class Attached(ob.Planner):
         if board is None:  # Ours, on our own geometry.
             return self._solve_own(until, mixture)
         before, board.layout = board.checks, space
-        board.observer = mixture.note if mixture and mixture.learns else None
+        board.observer = mixture.note if mixture and learns(parts.sampler) else None
         try:
             if isinstance(self.planner, OwnPlanner):
                 status = self._solve_own(until, mixture)

@@ -23,7 +23,7 @@ from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.search import KERNELS
 from mlsbmp.protocols import Array, Proxy, Sampler
 from mlsbmp.result import Stats
-from mlsbmp.samplers.mixture import Mixture
+from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.spaces import Space
 from mlsbmp.values import whole
 from mlsbmp.verify.truth import Truth
@@ -54,7 +54,7 @@ class OwnPlanner(ob.Planner):
         self._seed = None if seed is None else whole(seed, "seed")
         self._solves, self.stats = 0, Stats()
         self.shortened: Array | None = None
-        if hasattr(sampler, "observe"):
+        if learns(sampler):
             raise InputError("a sampler that learns from checks needs mlsbmp.attach to see them")
         load(*KERNELS, ask_python)
 

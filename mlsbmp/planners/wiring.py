@@ -15,6 +15,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.attached import Attached, Components
 from mlsbmp.planners.ompl_planners import OwnPlanner
 from mlsbmp.planners.search import KERNELS
+from mlsbmp.samplers.mixture import learns
 
 
 def wire(setup: Any, planner: Any, components: Components) -> Attached:
@@ -46,7 +47,7 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     if checker is not attached.checker:
         attached.board = None
     compiled = isinstance(planner, OwnPlanner) and isinstance(checker, ValidityChecker)
-    if hasattr(components.sampler, "observe") or not compiled:
+    if learns(components.sampler) or not compiled:
         _take_over(setup, attached, route)
     attached.checker = si.getStateValidityChecker()
     return attached
