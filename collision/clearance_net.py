@@ -17,6 +17,7 @@ import numpy as np
 
 from mlsbmp.collision.guide import central_differences
 from mlsbmp.errors import InputError, ModelError
+from mlsbmp.features import state_features
 from mlsbmp.files import FilePath
 from mlsbmp.geometry.poses import from_quaternion
 from mlsbmp.models.file import ModelFile, digest
@@ -27,21 +28,6 @@ from mlsbmp.values import numbers
 METHOD = "clearance-net"
 LAYERS, FIXED_TERMS = 3, 4
 POSE_SIZES = (2, 3, 7)
-
-
-def state_features(space: Space, q: Array) -> np.ndarray:
-    """Return (n, f) inputs. Sines and cosines are there for real numbers that are joint angles."""
-    low, high = space.bounds[space.reals].T
-    reals, angles = q[:, space.reals], q[:, list(space.angles)]
-    turning = np.concatenate([reals, angles], axis=1)
-    parts = [
-        (2 * reals - low - high) / np.maximum(high - low, 1e-12),
-        np.sin(turning),
-        np.cos(turning),
-    ]
-    for k in space.rotations:  # Products, since q and -q are the same rotation.
-        parts.append((q[:, k : k + 4, None] * q[:, None, k : k + 4]).reshape(-1, 16))
-    return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
 def pose_features(poses: Array, centre: Array, scale: float) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Learned components for OMPL motion planning, with verified paths."""
 
-from mlsbmp import bridge, collision, pieces, planners, samplers
+from mlsbmp import bridge, collision, heuristics, maps, pieces, planners, samplers
 from mlsbmp.api import check, load_model, plan
 from mlsbmp.errors import Error, InputError, ModelError
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.planners.attach import attach
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
@@ -17,6 +19,8 @@ __all__ = [
     "Error",
     "Fault",
     "InputError",
+    "Map",
+    "MobileRobot",
     "ModelError",
     "Problem",
     "Result",
@@ -28,7 +32,9 @@ __all__ = [
     "bridge",
     "check",
     "collision",
+    "heuristics",
     "load_model",
+    "maps",
     "pieces",
     "plan",
     "planners",

@@ -11,26 +11,31 @@ from mlsbmp.collision.arm_proxy import KERNELS as PROXY_KERNELS
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.files import FilePath
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.portals import KERNELS as PORTAL_KERNELS
 from mlsbmp.models.file import ModelFile
+from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
+from mlsbmp.planners.defaults import component_for
 from mlsbmp.planners.query import Query
-from mlsbmp.planners.search import KERNELS as QUERY_KERNELS
-from mlsbmp.problem import Problem
-from mlsbmp.protocols import Proxy, Sampler
+from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.values import instance, non_negative, numbers, whole
-from mlsbmp.verify.truth import OUT_OF_TIME, Fault
+from mlsbmp.values import FARTHEST, instance, non_negative, numbers, whole
+from mlsbmp.verify.map_verifier import KERNELS as MAP_KERNELS
+from mlsbmp.verify.map_verifier import MapVerifier
+from mlsbmp.verify.truth import OUT_OF_TIME, Fault, Truth
 from mlsbmp.verify.verifier import KERNELS as VERIFIER_KERNELS
 from mlsbmp.verify.verifier import Verifier
 
-# All at once, so that first use shows one progress bar.
-_KERNELS = (*VERIFIER_KERNELS, *QUERY_KERNELS, *PROXY_KERNELS, *SAMPLING_KERNELS)
+_ARM_KERNELS = (*VERIFIER_KERNELS, *PROXY_KERNELS, *SAMPLING_KERNELS)
 
 
 def plan(
@@ -40,73 +45,125 @@ def plan(
     seed: int = 0,
     *,
     iterations: int | None = None,
+    target_cost: float | None = None,
     simplify: bool = True,
     sampler: Sampler | None = None,
     proxy: Proxy | None = None,
+    cost_to_go: CostToGo | None = None,
     margin: float = 0.0,
+    keep_tree: bool = False,
 ) -> Result:
     """Find a path, and prove it free on the true geometry.
 
     Args:
         problem: What to solve.
-        planner: A name from ``mlsbmp list``. By default ``clearance-rrt``.
+        planner: A name from ``mlsbmp list``. An optimal planner uses its whole budget. By default
+            ``clearance-rrt`` for an arm; on a map ``neural-rrtstar``, until its cost has settled.
         time_limit: In seconds. Compiling and fitting on first use come on top.
         seed: The same seed gives the same path, unless the time limit cuts in.
         iterations: The most samples to draw.
+        target_cost: An optimal planner stops as soon as its path costs no more.
         simplify: Whether to shorten the path.
-        sampler: Any object with ``sample(n, rng)``.
+        sampler: Any object with ``sample(n, rng)``; on a map also a ``PathNet``.
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
-        margin: The clearance in metres that moving links must keep from obstacles.
+        cost_to_go: Any object with ``estimate(q, goal)``; on a map also a ``MapCostNet``.
+        margin: The clearance to keep from obstacles: in metres, or the map's units.
+        keep_tree: Whether the result holds the tree of one of our optimal planners.
     """
-    instance(problem, Problem, "problem")
-    method, robot, seed = registry.find(planner), problem.robot, whole(seed, "seed")
-    time_limit = non_negative(time_limit, "time_limit", math.inf)
+    name, method = registry.find(planner, instance(problem, Problem, "problem"))
+    seed, time_limit = whole(seed, "seed"), non_negative(time_limit, "time_limit", math.inf)
     iterations = None if iterations is None else whole(iterations, "iterations")
-    load(*_KERNELS)
-    for role, component in (("sampler", sampler), ("proxy", proxy)):
-        if component is not None and role not in method.components:
-            raise InputError(f"{planner} takes no {role}; {registry.DEFAULT} does")
-    if learns(sampler) and not (planner or "").startswith("ompl:"):
-        raise InputError("compiled planners report no checks to a sampler; use ompl:PRM, say")
-    if method.fits_proxy or proxy is not None:
-        prepare_for(robot, proxy)
-    _ = robot.lasting_contact  # Worked out on first use.
+    target = 0.0 if target_cost is None else non_negative(target_cost, "target_cost", math.inf)
+    if isinstance(problem, MapProblem) and non_negative(margin, "margin"):
+        robot, margin = problem.robot.padded(margin), 0.0
+        problem = MapProblem(robot, problem.map, problem.start, problem.goal)
+    _prepare(problem, name, sampler=sampler, proxy=proxy, cost_to_go=cost_to_go)
+    sampler = component_for(problem, "sampler", sampler, method.needs == "sampler")
+    cost_to_go = component_for(problem, "cost_to_go", cost_to_go, method.needs == "cost_to_go")
 
     budget = Budget.lasting(time_limit, iterations)
-    verifier = Verifier(robot, problem.scene, margin, budget.overdue)
-    ends = np.array((problem.start, problem.goal))
-    for k, status in enumerate((Status.INVALID_START, Status.INVALID_GOAL)):
-        if fault := verifier.path_fault(ends[k : k + 1]):
-            stats = Stats(perf_counter() - budget.began, exact_checks=verifier.checks)
-            message = f"{('start', 'goal')[k]}: {fault.reason}"
-            return _unsolved(
-                Status.TIMEOUT if fault is OUT_OF_TIME else status, message, stats, robot
-            )
-    if method.fits_proxy and proxy is None:
-        proxy = ArmProxy(robot, problem.scene, margin)
+    budget.target = target
+    budget.settles = planner is None and target_cost is None and iterations is None
+    truth, ends = problem.verifier(margin, budget.overdue), np.array((problem.start, problem.goal))
+    if refusal := _refusal(problem, truth, ends):
+        stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
+        return _result(problem, *refusal, None, stats)
+    if method.fits_proxy and proxy is None and isinstance(problem, ArmProblem):
+        proxy = ArmProxy(problem.robot, problem.scene, margin)
     space = problem.space
     mixture = None if sampler is None else Mixture(sampler, space, seed)
-    with Query(verifier, proxy, space, ends, 1, budget, seed, simplify, mixture) as query:
-        path = method.strategy(query)
+    with Query(truth, proxy, space, ends, 1, budget, seed, simplify, mixture) as query:
+        query.problem, query.cost_to_go, query.keeps_tree = problem, cost_to_go, keep_tree
+        if (path := method.strategy(query)) is not None:
+            detailed = space.detailed(path)
+            path = path if detailed is path or query.fault(detailed) else detailed
         stats = query.stats()
-    if path is None:
-        limit = (
-            f"{iterations} iterations" if stats.iterations == iterations else f"{time_limit:g} s"
-        )
-        return _unsolved(Status.TIMEOUT, f"no path found within {limit}", stats, robot)
-    return Result(
-        Status.SOLVED,
-        "solved",
-        path,
-        space.length(path),
-        stats,
-        robot.joint_names,
-        dict(robot.held),
+    if path is not None:
+        return _result(problem, Status.SOLVED, "solved", path, stats, query.tree)
+    limit = f"{iterations} iterations" if stats.iterations == iterations else f"{time_limit:g} s"
+    return _result(
+        problem, Status.TIMEOUT, f"no path found within {limit}", None, stats, query.tree
     )
 
 
-def check(robot: Robot, scene: Scene, path: Any, margin: float = 0.0) -> Fault | None:
-    """Prove (n, d) waypoints, joined by straight lines, free; or return the first fault."""
+def _prepare(problem: Problem, name: str, **components: Any) -> None:
+    """Refuse components that a planner does not take; compile and fit before the clock starts."""
+    method = registry.METHODS[name]
+    for role, component in components.items():
+        if component is not None and role not in method.components:
+            able = next(other for other, m in registry.METHODS.items() if role in m.components)
+            raise InputError(f"{name} takes no {role}; {able} does")
+    if learns(components["sampler"]) and not name.startswith("ompl:"):
+        raise InputError("compiled planners report no checks to a sampler; use ompl:PRM, say")
+    # All at once, so that first use shows one progress bar.
+    if isinstance(problem, ArmProblem):
+        load(*_ARM_KERNELS, *method.kernels)
+        if method.fits_proxy or components["proxy"] is not None:
+            prepare_for(problem.robot, components["proxy"])
+        _ = problem.robot.lasting_contact  # Worked out on first use.
+    else:
+        load(*MAP_KERNELS[problem.space.flat], *PORTAL_KERNELS, *method.kernels)
+        if components["proxy"] is not None:
+            load(ask_python)
+
+
+def _refusal(problem: Problem, truth: Truth, ends: Array) -> tuple[Status, str] | None:
+    """Return why there is no need to search, if there is a reason."""
+    for k, status in enumerate((Status.INVALID_START, Status.INVALID_GOAL)):
+        if fault := truth.path_fault(ends[k : k + 1]):
+            message = f"{('start', 'goal')[k]}: {fault.reason}"
+            return Status.TIMEOUT if fault is OUT_OF_TIME else status, message
+    if isinstance(problem, MapProblem) and problem.is_cut_off():
+        return Status.NO_PATH, "no free space wide enough for the robot joins the start to the goal"
+    return None
+
+
+def _result(
+    problem: Problem,
+    status: Status,
+    message: str,
+    path: Array | None,
+    stats: Stats,
+    tree: Array | None = None,
+) -> Result:
+    robot, space = problem.robot, problem.space
+    path, cost = (
+        (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
+    )
+    held = dict(robot.held) if isinstance(robot, Robot) else {}
+    return Result(status, message, path, cost, stats, list(robot.joint_names), held, tree)
+
+
+def check(
+    robot: Robot | MobileRobot, scene: Scene | Map, path: Any, margin: float = 0.0
+) -> Fault | None:
+    """Prove (n, d) waypoints free, joined as the robot moves; or return the first fault."""
+    if isinstance(robot, MobileRobot):
+        space = robot.space(instance(scene, Map, "the map").bounds)
+        waypoints = space.wrapped(numbers(path, (None, space.dimension), "the path", FARTHEST))
+        return MapVerifier(robot.padded(margin), instance(scene, Map, "the map"), space).path_fault(
+            waypoints
+        )
     waypoints = numbers(path, (None, len(instance(robot, Robot, "robot").bounds)), "the path")
     return Verifier(robot, instance(scene, Scene, "scene"), margin).path_fault(waypoints)
 
@@ -122,8 +179,3 @@ def load_model(path: FilePath) -> Any:
         return registry.MODELS[file.method](file)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from error
-
-
-def _unsolved(status: Status, message: str, stats: Stats, robot: Robot) -> Result:
-    nothing = np.empty((0, len(robot.bounds)))
-    return Result(status, message, nothing, math.inf, stats, robot.joint_names, dict(robot.held))

@@ -6,7 +6,7 @@ from mlsbmp import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
 from mlsbmp.result import FORMAT_VERSION
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, numbers
 
 MAX_MEGABYTES = 64
 
@@ -39,8 +39,8 @@ def read_path(path: files.FilePath) -> tuple[list[str], Array, dict[str, float]]
         if not (isinstance(rows, list) and rows):
             raise InputError("holds no waypoints")
         for index, row in enumerate(rows):
-            numbers(row, (len(names),), f"waypoint {index}")
+            numbers(row, (len(names),), f"waypoint {index}", FARTHEST)
         if not isinstance(held := content.get("held") or {}, dict):
             raise InputError('"held" must map joint names to values')
-        waypoints = numbers(rows, (None, len(names)), "waypoints")
+        waypoints = numbers(rows, (None, len(names)), "waypoints", FARTHEST)
         return [name.strip() for name in names], waypoints, held

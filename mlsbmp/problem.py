@@ -1,64 +1,182 @@
-"""A planning problem."""
+"""A planning problem: for an arm in a scene, or for a mobile robot on a map."""
 
+import functools
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.files import FilePath
+from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
-from mlsbmp.values import instance
+from mlsbmp.values import FARTHEST, instance, numbers
+from mlsbmp.verify.map_verifier import MapVerifier
+from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.verifier import Verifier
+
+_ROOM = 1.25  # Routes for a robot with a heading keep this many half widths clear, if they can.
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Move a robot through a scene from ``start`` to ``goal``, in ``robot.joint_names`` order.
 
-    Make one with ``for_arm`` or ``from_moveit``. ``space`` is the box to search, in which
-    a continuous joint gets half a turn beyond either end.
+    Make one with ``for_arm``, ``from_moveit`` or ``on_map``. ``space`` is where to search.
     """
 
-    robot: Robot
-    scene: Scene
+    robot: Any
+    scene: Any
     start: Array
     goal: Array
     space: Space = field(init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        instance(self.robot, Robot, "robot")
-        object.__setattr__(self, "scene", instance(self.scene, Scene, "scene").copy())
-        for name in ("start", "goal"):
-            state = self.robot.state(getattr(self, name), f"the {name}")
-            state.flags.writeable = False
-            object.__setattr__(self, name, state)
-        object.__setattr__(self, "space", Space(self._enclosing_bounds()))
-        self.space.bounds.flags.writeable = False
-
-    @classmethod
-    def for_arm(cls, robot: Robot, scene: Scene, start: Any, goal: Any) -> "Problem":
+    @staticmethod
+    def for_arm(robot: Robot, scene: Scene, start: Any, goal: Any) -> "ArmProblem":
         """Make a problem on a copy of the scene. A state is d numbers, or a mapping by joint."""
-        return cls(robot, scene, start, goal)
+        return ArmProblem(robot, scene, start, goal)
 
-    @classmethod
-    def from_moveit(cls, robot: Robot, scene: FilePath, request: FilePath) -> "Problem":
+    @staticmethod
+    def from_moveit(robot: Robot, scene: FilePath, request: FilePath) -> "ArmProblem":
         """Read MoveIt's PlanningScene and MotionPlanRequest messages from YAML files.
 
         The problem's robot holds the joints that are not planned at the request's start state.
         """
-        return cls(*read_query(instance(robot, Robot, "robot"), scene, request))
+        return ArmProblem(*read_query(instance(robot, Robot, "robot"), scene, request))
+
+    @staticmethod
+    def on_map(
+        map: Map,
+        start: Any,
+        goal: Any,
+        radius: float = 0.0,
+        *,
+        footprint: Any = None,
+        car: str | None = None,
+        turning_radius: float | None = None,
+    ) -> "MapProblem":
+        """Make a problem in the map's frame and units. The options are those of ``MobileRobot``.
+
+        A state is x, y; with a footprint or a car it is x, y, yaw.
+        """
+        return MapProblem(MobileRobot(radius, footprint, car, turning_radius), map, start, goal)
 
     def __reduce__(self) -> tuple:
-        return Problem, (self.robot, self.scene, self.start, self.goal)
+        return type(self), (self.robot, self.scene, self.start, self.goal)
 
-    def _enclosing_bounds(self) -> Array:
-        ends = np.sort([self.start, self.goal], axis=0).T
-        bounds = self.robot.bounds.copy()
-        bounds[self.robot.continuous] = ends[self.robot.continuous] + [-np.pi, np.pi]
+    def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Truth:
+        raise NotImplementedError
+
+    def _settle(self, start: Array, goal: Array, space: Space) -> None:
+        start.flags.writeable = goal.flags.writeable = space.bounds.flags.writeable = False
+        vars(self).update(start=start, goal=goal, space=space)
+
+
+@dataclass(frozen=True, eq=False)
+class ArmProblem(Problem):
+    """In ``space``, a continuous joint gets half a turn beyond either end."""
+
+    robot: Robot
+    scene: Scene
+
+    def __post_init__(self) -> None:
+        robot = instance(self.robot, Robot, "robot")
+        vars(self)["scene"] = instance(self.scene, Scene, "scene").copy()
+        start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
+        ends, bounds = np.sort([start, goal], axis=0).T, robot.bounds.copy()
+        bounds[robot.continuous] = ends[robot.continuous] + [-np.pi, np.pi]
         # Ends past a limit by rounding are valid, so OMPL must not find them out of bounds.
         bounds[:, 0] = np.minimum(bounds[:, 0], ends[:, 0])
         bounds[:, 1] = np.maximum(bounds[:, 1], ends[:, 1])
-        return np.clip(bounds, self.robot.accepted[:, :1], self.robot.accepted[:, 1:])
+        self._settle(
+            start, goal, Space(np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:]))
+        )
+
+    def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Verifier:
+        return Verifier(self.robot, self.scene, margin, should_stop)
+
+
+@dataclass(frozen=True, eq=False)
+class MapProblem(Problem):
+    """Its ``space`` is a box around the free cells. Headings are wrapped to [-pi, pi)."""
+
+    robot: MobileRobot
+    scene: Map
+
+    def __post_init__(self) -> None:
+        robot, world = instance(self.robot, MobileRobot, "robot"), instance(self.scene, Map, "map")
+        names = robot.joint_names
+        ends = np.array(
+            [
+                numbers(state, (len(names),), f"the {what} ({', '.join(names)})", FARTHEST)
+                for what, state in (("start", self.start), ("goal", self.goal))
+            ]
+        )
+        # The origin of a footprint's frame need not lie inside it.
+        space = robot.space(world.bounds + np.array([-robot.reach, robot.reach]))
+        start, goal = space.wrapped(ends)
+        self._settle(start, goal, space)
+
+    @property
+    def map(self) -> Map:
+        return self.scene
+
+    def verifier(
+        self, margin: float = 0.0, should_stop: Callable[[], bool] = lambda: False
+    ) -> MapVerifier:
+        return MapVerifier(
+            self.robot.padded(margin) if margin else self.robot, self.scene, self.space, should_stop
+        )
+
+    def is_cut_off(self) -> bool:
+        """Say whether it is certain that no path joins the ends, which must be valid."""
+        centres, radius = self.robot.core(np.array([self.start, self.goal]))
+        return not self.map.grid_for(radius, anywhere=True).portals.joins(
+            *self.map.to_cells(centres)
+        )
+
+    @property
+    def guide_grid(self) -> Grid:
+        """The cells that routes are predicted on: the roomiest grid that joins the ends."""
+        return self._guide[0]
+
+    @property
+    def footholds(self) -> tuple[Array, Array]:
+        """Where the start and the goal are on that grid, in cells."""
+        return self._guide[1:]
+
+    def foothold(self, grid: Grid, state: Array) -> Array | None:
+        """Return a state's place in cells; if a grid blocks that, a free centre in sight."""
+        world, point = self.map, self.map.to_cells(state)
+        if grid.portals.region(point) >= 0:
+            return point
+        sight = MapVerifier(MobileRobot(), world, Space(world.bounds))
+        reach = 2 + _ROOM * self.robot.half_width / world.resolution
+        centres = grid.nearest_free(point, min(reach, 256))
+        return next(
+            (c for c in centres[:4096] if sight.joins(*state[:2], 0, *world.to_world(c), 0)), None
+        )
+
+    @functools.cached_property
+    def _guide(self) -> tuple[Grid, Array, Array]:
+        world, width = self.map, self.robot.half_width
+        options = [(_ROOM * width, False)] * (self.space.dimension > 2)
+        for radius, anywhere in [
+            *options,
+            (width, False),
+            (width, True),
+            (width / 2, True),
+            (0.0, True),
+        ]:
+            grid = world.grid_for(radius, anywhere=anywhere)
+            first, last = (self.foothold(grid, end) for end in (self.start, self.goal))
+            if first is not None and last is not None and grid.portals.joins(first, last):
+                return grid, first, last
+        return world.grid, np.full(2, math.nan), np.full(2, math.nan)

@@ -21,6 +21,14 @@ class Sampler(Protocol):
 
 
 @runtime_checkable
+class CostToGo(Protocol):
+    """A guess at the cost of the best path. It may be wrong: it only chooses samples."""
+
+    def estimate(self, q: Array, goal: Array) -> ArrayLike:
+        """Return (n,) costs from (n, d) states to a (d,) goal."""
+
+
+@runtime_checkable
 class Proxy(Protocol):
     """A cheap guess at clearance. It may be wrong: paths are verified on the true geometry.
 

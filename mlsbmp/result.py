@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlsbmp import files
 from mlsbmp.errors import InputError
@@ -20,6 +20,15 @@ class Status(StrEnum):
     INVALID_GOAL = "invalid_goal"
 
 
+class Improvement(NamedTuple):
+    """When an optimal planner found a better path, and what that cost before any shortening."""
+
+    seconds: float
+    iterations: int
+    vertices: int
+    cost: float
+
+
 @dataclass(frozen=True)
 class Stats:
     """What a query cost.
@@ -33,7 +42,10 @@ class Stats:
         fallbacks: Searches on exact checks, local or global, that stood in for the proxy; and
             uniform samples that stood in for a sampler's bad ones.
         learned_samples: Samples that came from the sampler.
-        stages: Seconds in each of prepare, search, shortcut, repair and proof.
+        stages: Seconds in each of prepare, search, shortcut, repair and proof; and for
+            optimal planners in sample, which includes inference.
+        vertices: How many an optimal planner added to its tree.
+        progress: Each better path that it found.
     """
 
     seconds: float = 0.0
@@ -44,6 +56,8 @@ class Stats:
     fallbacks: int = 0
     learned_samples: int = 0
     stages: dict[str, float] = field(default_factory=dict)
+    vertices: int = 0
+    progress: list[Improvement] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +67,13 @@ class Result:
     Attributes:
         status: Why planning ended.
         message: The same in words, with the bodies or the joint at fault.
-        path: (n, d) waypoints, to be joined by straight lines; n is 0 unless solved.
-        cost: The path's length in joint space; infinite unless solved.
+        path: (n, d) waypoints, to be joined by straight lines or a car's curves; n is 0 unless
+            solved.
+        cost: The path's length in joint space or on the map; infinite unless solved.
         stats: Times and counts.
         joint_names: The path's columns.
         held: The values of the other joints, for which the path was proven.
+        tree: With ``keep_tree``, the (n, 2, d) edges of an optimal planner's tree.
     """
 
     status: Status
@@ -67,6 +83,7 @@ class Result:
     stats: Stats
     joint_names: list[str]
     held: dict[str, float] = field(default_factory=dict)
+    tree: Array | None = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:

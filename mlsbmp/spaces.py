@@ -12,6 +12,8 @@ from mlsbmp.protocols import Array
 from mlsbmp.values import numbers
 
 _STATES_PER_EXTENT = 100
+DISTANCE, BLEND, EMBED = range(3)
+"""What a compiled planner asks of a space that is not flat."""
 
 
 class Space:
@@ -26,11 +28,13 @@ class Space:
         rotations: The first column of each quaternion.
         weights: How much each column counts toward distance.
         flat: Whether motions are straight lines of Euclidean length.
+        compiled: A kernel and its subject that answer for a space that is not flat, if it has one.
     """
 
     angles: tuple[int, ...] = ()
     rotations: tuple[int, ...] = ()
     flat = True
+    compiled: tuple[Any, Any] | None = None
 
     def __init__(self, bounds: Array) -> None:
         self.bounds, self.dimension, self.weights = bounds, len(bounds), np.ones(len(bounds))
@@ -76,6 +80,11 @@ class Space:
         return [column for column in range(self.dimension) if column not in turning]
 
     @functools.cached_property
+    def straight(self) -> int:
+        """How many leading columns have a Euclidean distance that no motion is shorter than."""
+        return self.dimension if self.flat else 0
+
+    @functools.cached_property
     def extent(self) -> float:
         """The longest distance in the space."""
         return math.hypot(*(high - low for low, high in self.bounds.tolist()))
@@ -87,7 +96,8 @@ class Space:
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) uniform states."""
-        q = rng.uniform(self.bounds[:, 0], self.bounds[:, 1], (n, self.dimension))
+        low, high = self.bounds.T
+        q = low + (high - low) * rng.random((n, self.dimension))
         for first in self.rotations:
             q[:, first : first + 4] = rng.normal(size=(n, 4))
         return self.wrapped(q)
@@ -132,6 +142,10 @@ class Space:
     def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
         """Return the (n, d) states at some fractions of the motion from a to b."""
         return a + np.asarray(fractions)[:, None] * (b - a)
+
+    def detailed(self, path: Array) -> Array:
+        """Return the same motion with the waypoints that a user needs to follow it."""
+        return path
 
     def along(self, a: Array, b: Array) -> Array:
         """Return states of a motion at most ``spacing`` apart, with both of its ends."""

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 LARGEST = 1e6
 """No length (metres) or angle (radians) is larger; single precision could not hold the sums."""
+FARTHEST = 1e7
+"""The largest coordinate on a map, which leaves room for maps in UTM."""
 
 
 def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = LARGEST) -> Array:

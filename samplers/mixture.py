@@ -4,17 +4,18 @@ import numpy as np
 
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.protocols import Array, Sampler
+from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.spaces import Space
 from mlsbmp.values import answer, non_negative
 
-_UNIFORM_SHARE = 0.2
+UNIFORM_SHARE = 0.2
 _BATCH = 64
 _REMEMBERED = 100_000
 
 
 def uniform_share_of(sampler: object, value: object) -> float:
     """Return the given share, or else the sampler's own ``uniform_share``, or else the default."""
-    value = getattr(sampler, "uniform_share", _UNIFORM_SHARE) if value is None else value
+    value = getattr(sampler, "uniform_share", UNIFORM_SHARE) if value is None else value
     if not 0 < (share := non_negative(value, "uniform_share", 1.0)) < 1:
         raise InputError(f"uniform_share must be above 0 and below 1, got {value!r}")
     return share
@@ -69,20 +70,31 @@ class Mixture:
         self.replaced += not good
         return state
 
-    def _refill(self) -> None:
+    def take(self, n: int) -> tuple[Array, np.ndarray]:
+        """Return some of the sampler's states, at most n, and which are good. None is counted."""
         self.report()
         space = self._space
-        given = answer(self.sampler.sample(_BATCH, self.rng), "the sampler's sample")
+        given = answer(self.sampler.sample(n, self.rng), "the sampler's sample")
         if given.ndim != 2 or given.shape[1] != space.dimension:
             raise ModelError(
-                f"the sampler's sample must have the shape {(_BATCH, space.dimension)}, "
+                f"the sampler's sample must have the shape {(n, space.dimension)}, "
                 f"got {given.shape}"
             )
         # One that rejects some of its own draws may return fewer.
         states = space.wrapped(
-            given[:_BATCH] if len(given) else np.full((8, space.dimension), np.nan)
+            given[:n] if len(given) else np.full((min(n, 8), space.dimension), np.nan)
         )
         good = np.all((space.bounds[:, 0] <= states) & (states <= space.bounds[:, 1]), axis=1)
+        good[1:] &= (states[1:] != states[:-1]).any(axis=1)
+        return states, good
+
+    def usable(self, n: int) -> Array:
+        """Return the good ones among n of the sampler's states."""
+        states, good = self.take(n)
+        return states[good]
+
+    def _refill(self) -> None:
+        (states, good), space = self.take(_BATCH), self._space
         if len(self._seen) > _REMEMBERED:
             self._seen.clear()
         for i, key in enumerate(map(bytes, states)):
@@ -99,6 +111,8 @@ def learns(sampler: object) -> bool:
 
 def check_sampler(sampler: object, space: Space) -> None:
     """Refuse what is no sampler, or was made for another space."""
+    if isinstance(sampler, PathNet):
+        raise InputError("a PathNet needs its query: give samplers.NeuralSampler(problem, model)")
     if not callable(getattr(sampler, "sample", None)):
         raise InputError(f"a sampler needs the method sample(n, rng), which {sampler!r} lacks")
     if isinstance(own := getattr(sampler, "space", None), Space):

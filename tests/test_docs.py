@@ -22,6 +22,9 @@ SAYS = {
     "03": "after: valid True",
     "04": "learned: valid True",
     "05": "5 of 5 valid",
+    "06": "stock RRTstar with the sampler: solved True",
+    "07": "reeds-shepp: solved",
+    "08": "learned: solved",
 }
 
 

@@ -17,6 +17,7 @@ from mlsbmp import InputError, Problem, Scene, Status, demo, plan, registry
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners import budget, tree
 
+ON_ARMS = [name for name, method in registry.METHODS.items() if not method.on_cells]
 BAD_MODELS = {
     "inverted": lambda good, q: -good.clearance(q),
     "always free": lambda good, q: np.ones(len(q)),
@@ -50,7 +51,7 @@ def assert_valid(result, problem, urdf):
     assert not Reference(urdf, problem.robot, problem.scene).path_touches(result.path)
 
 
-@pytest.mark.parametrize("planner", registry.METHODS)
+@pytest.mark.parametrize("planner", [n for n in ON_ARMS if not registry.METHODS[n].needs])
 def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
     problem = wall(cube, 0.4)
     result = plan(problem, planner, **limits(planner, 3000))
@@ -64,11 +65,12 @@ def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
     assert (closed.status, bool(closed), closed.path.shape) == (Status.TIMEOUT, False, (0, 2))
 
 
-@pytest.mark.parametrize("planner", registry.METHODS)
+@pytest.mark.parametrize("planner", ON_ARMS)
 def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, planner):
     worst = {
         "sampler": SimpleNamespace(sample=lambda n, rng: np.zeros((n, 2))),
         "proxy": SimpleNamespace(clearance=lambda q: np.full(len(q), np.nan)),
+        "cost_to_go": SimpleNamespace(estimate=lambda q, goal: np.full(len(q), np.nan)),
     }
     components = {role: worst[role] for role in registry.METHODS[planner].components}
     result = plan(problem := wall(cube, 0.4), planner, **limits(planner, 6000), **components)

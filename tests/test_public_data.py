@@ -1,5 +1,7 @@
 """Real robots and problems. These run when MLSBMP_DATA is set."""
 
+import json
+
 import numpy as np
 import pytest
 import yourdfpy
@@ -9,6 +11,7 @@ import mlsbmp
 from mlsbmp.bench import cell, mbm
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.work_cell import WorkCell
+from mlsbmp.cli.main import main
 
 
 @pytest.mark.parametrize("name", ["panda", "ur5"])
@@ -49,3 +52,43 @@ def test_the_cell_benchmark_counts_what_the_checker_saw(data):
     stock, attached, _ = cell.measure(work_cell, model, 3, 60.0, seed=0)["variants"].values()
     assert (attached["solved"], attached["invalid"]) == (3, 0)
     assert 0 < attached["median_checks"] < stock["median_checks"]
+
+
+def test_grid_astar_gives_the_published_lengths(data):
+    files = sorted(data.glob("movingai/*/*.scen"))
+    for file in files:
+        scenarios = mlsbmp.maps.read_scenarios(file)
+        world = mlsbmp.Map.load(file.with_name(scenarios[0].map_name))
+        for scenario in scenarios[:: -len(scenarios) // 3]:
+            problem = mlsbmp.Problem.on_map(world, scenario.start, scenario.goal)
+            result = mlsbmp.plan(problem, "astar", 60, simplify=False)
+            assert result.cost == pytest.approx(scenario.optimum, abs=0.01), (file, scenario)
+    assert len(files) == 42
+
+
+def test_the_ros_maps_greys(data):
+    shares = {}
+    for file in data.glob("rosmaps/*/*.yaml"):
+        shares[file.stem] = (mlsbmp.Map.load(file).occupancy == -1).mean()
+    assert (shares["depot"], shares["map"] > 0.5, shares["stata_basement"] > 0.5) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "maps --family street --family ros-disc --queries 6 --time-limit 0.05",
+        "maps --family game --queries 2 --taut --planner neural-rrtstar",
+        "maps --family street --queries 1 --bad-models --time-limit 0.05",
+        "car --queries 3 --time-limit 0.2",
+    ],
+)
+def test_the_map_benchmarks_find_no_contact(data, command, capsys):
+    assert main(["bench", *command.split(), "--data", str(data), "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    tables = [figures] if "variants" in figures else figures.values()
+    rows = [row for table in tables for row in table["variants"].values()]
+    assert (
+        sum(row["collide"] for row in rows)
+        == 0
+        < sum(r.get("reached", r.get("solved")) for r in rows)
+    )

@@ -57,7 +57,9 @@ def print_variants(figures: dict[str, Any]) -> None:
     table = _table("", *columns)
     for name, row in rows.items():
         table.add_row(name, *map(_number, row.values()))
-    Console().print(table)
+    console = Console()
+    console.width = max(console.width, Console(width=200).measure(table).maximum)
+    console.print(table)
     print_values({key: value for key, value in figures.items() if key != "variants"})
 
 

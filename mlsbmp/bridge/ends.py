@@ -1,4 +1,4 @@
-"""The starts and goals of an OMPL problem."""
+"""The starts, goals and objective of an OMPL problem."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,3 +33,8 @@ def valid_ends(
         if (goals and tries >= _GOAL_TRIES) or should_stop():
             break
     return starts, goals
+
+
+def minimises_length(definition: Any) -> bool:
+    objective = definition.getOptimizationObjective()
+    return objective is None or type(objective) is ob.PathLengthOptimizationObjective

@@ -1,6 +1,7 @@
 """OMPL's own planners by name, on any test of states and motions."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,8 +10,13 @@ from ompl import base as ob
 from ompl import geometric as og
 from ompl import util as ou
 
-from mlsbmp.bridge.spaces import OmplSpace, box_space
+from mlsbmp.bridge.map_tests import map_tests
+from mlsbmp.bridge.poses import to_ompl
+from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.verify.map_verifier import MapVerifier
+from mlsbmp.verify.truth import Truth
 
 PLANNERS = tuple(
     name
@@ -36,17 +42,22 @@ def drawn_seed(seed: int | None) -> int:
     return ou.RNG().uniformInt(0, 2**30) if seed is None else seed
 
 
-def box_setup(bounds: Array, start: Any, goal: Any) -> Any:
-    """Return a ``SimpleSetup`` in R^d that lacks only its checker and planner."""
-    setup = og.SimpleSetup(box_space(bounds))
+def setup_in(space: Space, start: Any, goal: Any) -> Any:
+    """Return a ``SimpleSetup`` that lacks only its checker and planner."""
+    setup = og.SimpleSetup(to_ompl(space))
     setup.setStartAndGoalStates(
         *map(OmplSpace(setup.getSpaceInformation()).to_state, (start, goal))
     )
     return setup
 
 
+def box_setup(bounds: Array, start: Any, goal: Any) -> Any:
+    """Return such a setup in R^d."""
+    return setup_in(Space(bounds), start, goal)
+
+
 class _Validator(ob.MotionValidator):
-    def __init__(self, si: Any, test: Callable[..., bool]) -> None:
+    def __init__(self, si: Any, test: Callable[[Any, Any], bool]) -> None:
         super().__init__(si)
         self._test = test
 
@@ -54,16 +65,21 @@ class _Validator(ob.MotionValidator):
         return self._test(a, b)
 
 
-def stock_setup(name: str, bounds: Array, ends: Array, accepts: Callable[[Array], bool]) -> Any:
-    """Return a setup with a stock planner, and a test of (1, d) states and (2, d) motions."""
+def stock_setup(name: str, space: Space, ends: Array, truth: Truth, target: float = 0.0) -> Any:
+    """Return a setup with a stock planner on our verifier, content with a path of some cost."""
 
     def test(*states: Any) -> bool:
-        return accepts(np.array([state[0 : len(bounds)] for state in states]))
+        return not truth.path_fault(np.array([state[0 : space.dimension] for state in states]))
 
-    setup = box_setup(bounds, *ends)
+    state_test, motion_test = map_tests(truth) if isinstance(truth, MapVerifier) else (test, test)
+    setup = setup_in(space, *ends)
     si = setup.getSpaceInformation()
-    setup.setStateValidityChecker(test)
-    si.setMotionValidator(_Validator(si, test))
+    setup.setStateValidityChecker(state_test)
+    si.setMotionValidator(_Validator(si, motion_test))
+    if target:
+        objective = ob.PathLengthOptimizationObjective(si)
+        objective.setCostThreshold(ob.Cost(math.nextafter(target, math.inf)))
+        setup.setOptimizationObjective(objective)
     setup.setPlanner(getattr(og, name)(si))
     setup.setup()  # An AORRTC that was never set up crashes when it is freed.
     return setup

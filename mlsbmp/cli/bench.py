@@ -15,7 +15,7 @@ from mlsbmp.values import non_negative
 
 app = typer.Typer(help="Measure planners beside stock OMPL.", rich_markup_mode=None)
 
-_Data = Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder that holds mbm/.")]
+_Data = Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder with the public data.")]
 _Queries = Annotated[int, Option(min=1, help="How many queries to run.")]
 _PLANNERS = ["clearance-rrt", "rrt-connect", "clearance-rrt-x10", "stock"]
 
@@ -99,6 +99,85 @@ def density(
     from mlsbmp.bench import density as suite
 
     _show(suite.measure(queries, non_negative(time_limit, "--time-limit"), seed), as_json)
+
+
+@app.command()
+def maps(
+    data: _Data,
+    family: Annotated[
+        list[str] | None, Option(help="Only this family, such as street. Repeatable.")
+    ] = None,
+    planner: Annotated[
+        list[str] | None, Option(help="Only this row of the table. Repeatable.")
+    ] = None,
+    queries: Annotated[int, Option(min=1, help="How many for each family.")] = 24,
+    taut: Annotated[bool, Option("--taut", help="Race to an any-angle A*'s length.")] = False,
+    bad_models: Annotated[
+        bool, Option("--bad-models", help="Compare final costs with broken models.")
+    ] = False,
+    time_limit: options.TimeLimit = 2.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Race to the 8-connected optimum on MovingAI and ROS maps."""
+    from mlsbmp.bench import map_queries
+    from mlsbmp.bench import maps as suite
+
+    limit, figures = non_negative(time_limit, "--time-limit"), {}
+    sets = {
+        name: map_queries.long_queries(data, name, queries, seed)
+        for name in family or map_queries.families_in(data)
+    }
+    for name, own in sets.items():
+        if bad_models:
+            figures[name] = suite.survive(own, limit, seed)
+        else:
+            own = [suite.taut(query) for query in own] if taut else own
+            figures[name] = suite.race(own, planner or list(suite.RUNNERS), limit, seed)
+        if not as_json:
+            print(f"\n{name}")
+            _show(figures[name], False)
+    if as_json:
+        _show(figures, True)
+
+
+@app.command()
+def car(
+    data: _Data,
+    queries: _Queries = 36,
+    time_limit: options.TimeLimit = 5.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Race to a first path for a Reeds-Shepp car on the ROS maps."""
+    from mlsbmp.bench import map_queries
+    from mlsbmp.bench import maps as suite
+
+    names = [suite.NEURAL, "rrtstar", "ompl:RRTstar", "ompl:RRTstar + sampler"]
+    limit = non_negative(time_limit, "--time-limit")
+    _show(suite.race(map_queries.car_queries(data, queries, seed), names, limit, seed), as_json)
+
+
+@app.command("cost-to-go")
+def cost_to_go(
+    model: Annotated[
+        Path | None, Option(help="Use this model; if it is missing, train and write it.")
+    ] = None,
+    queries: _Queries = 40,
+    time_limit: options.TimeLimit = 2.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train a cost-to-go for the built-in arm at its shelf, and race to a short path."""
+    from mlsbmp.bench import arm_cost as suite
+
+    limit, shelf = non_negative(time_limit, "--time-limit"), suite.ShelfQueries()
+    if model and model.exists():
+        estimate = api.load_model(model)
+    else:
+        command = f"mlsbmp bench cost-to-go --seed {seed}"
+        estimate = train("cost-to-go", shelf.training_source(), seed, out=model, command=command)
+    _show(suite.measure(shelf, estimate, queries, limit, seed), as_json)
 
 
 def _show(figures: dict[str, Any], as_json: bool) -> None:

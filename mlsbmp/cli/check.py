@@ -9,8 +9,9 @@ import numpy as np
 from typer import Argument, Option
 
 from mlsbmp import api
-from mlsbmp.cli import options
+from mlsbmp.cli import map_options, options
 from mlsbmp.errors import InputError, located
+from mlsbmp.maps.map import Map
 from mlsbmp.path_file import read_path
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array
@@ -20,12 +21,12 @@ from mlsbmp.verify.truth import Fault
 
 
 def check(
-    urdf: options.Urdf,
-    scene: options.SceneFile,
     file: Annotated[
         Path | None, Argument(metavar="PATH", help="JSON with joint_names and waypoints.")
     ] = None,
     path: Annotated[Path | None, Option(help="The same, as an option.")] = None,
+    urdf: options.Urdf = None,
+    scene: options.SceneFile = None,
     request: Annotated[
         Path | None, Option(help="A request whose start and goal the path has to join.")
     ] = None,
@@ -33,24 +34,42 @@ def check(
     margin: options.Margin = 0.0,
     packages: options.Packages = None,
     exempt: options.Exempt = None,
+    map_file: map_options.MapFile = None,
+    radius: map_options.Radius = None,
+    footprint: map_options.Footprint = None,
+    car: map_options.Car = None,
+    turning_radius: map_options.TurningRadius = None,
     as_json: options.Json = False,
 ) -> int:
     """Prove a path from any planner free, or say where it first fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
+    shape = radius, footprint, car, turning_radius
+    options.refuse_mixture(map_file, (urdf, scene, request, srdf, packages, exempt), shape)
     names, waypoints, held = read_path(source)
-    robot = options.read_robot(urdf, srdf, packages, exempt)
-    with located(f"{source}: joint_names"):
-        robot = robot.using(joints=names)
-    if request:
-        problem = Problem.from_moveit(robot, scene, request)
-        fault = _misses_ends(problem, waypoints)
-        fault = fault or api.check(problem.robot, problem.scene, waypoints, margin)
+    if map_file:
+        mobile = map_options.read_robot(*shape)
+        if sorted(names) != mobile.joint_names:
+            raise InputError(
+                f"{source}: has the columns {names}, but that robot has {mobile.joint_names}"
+            )
+        columns = [names.index(name) for name in mobile.joint_names]
+        fault = api.check(mobile, Map.load(map_file), waypoints[:, columns], margin)
+    elif urdf and scene:
+        robot = options.read_robot(urdf, srdf, packages, exempt)
+        with located(f"{source}: joint_names"):
+            robot = robot.using(joints=names)
+        if request:
+            problem = Problem.from_moveit(robot, scene, request)
+            fault = _misses_ends(problem, waypoints)
+            fault = fault or api.check(problem.robot, problem.scene, waypoints, margin)
+        else:
+            robot, obstacles = read_scene_alone(robot, scene)
+            with located(f"{source}: held"):
+                robot = robot.using(held=held)
+            fault = api.check(robot, obstacles, waypoints, margin)
     else:
-        robot, obstacles = read_scene_alone(robot, scene)
-        with located(f"{source}: held"):
-            robot = robot.using(held=held)
-        fault = api.check(robot, obstacles, waypoints, margin)
+        raise InputError("give --robot and --scene, or --map")
 
     if as_json:
         print(json.dumps({"valid": fault is None, "fault": fault and asdict(fault)}))

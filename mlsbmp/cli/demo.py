@@ -4,19 +4,33 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+from mlsbmp import api
 from mlsbmp.cli import options
-from mlsbmp.demo import shelf_problem
+from mlsbmp.demo import office_problem, shelf_problem
+from mlsbmp.errors import unknown
+from mlsbmp.samplers.neural import NeuralSampler
+
+_MAP_LIMIT, _CURVE_LIMIT = 1.0, 0.5  # Seconds.
 
 
 def demo(
-    out: Annotated[Path, Option(help="The folder for the path and the picture.")] = Path(),
+    name: Annotated[
+        str, Argument(help="arm: reach into a shelf. map: cross an office floor.")
+    ] = "arm",
+    out: Annotated[Path, Option(help="The folder for the path and the pictures.")] = Path(),
     runs: Annotated[int, Option(min=1, max=10_000, help="Seeds for each planner.")] = 5,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
-    """Reach into a shelf with a built-in 7-joint arm, beside stock OMPL."""
+    """Plan for a built-in robot, beside stock OMPL."""
+    if name not in (demos := {"arm": _arm, "map": _map}):
+        raise unknown("demo", name, demos)
+    return demos[name](out, runs, seed, as_json)
+
+
+def _arm(out: Path, runs: int, seed: int, as_json: bool) -> int:
     from mlsbmp.bench import report  # Kept off the start-up of other commands.
     from mlsbmp.bench.runs import STOCK, run_all, summaries
     from mlsbmp.viz.arm_picture import draw_path
@@ -32,4 +46,39 @@ def demo(
     else:
         report.print_figures(f"Reaching into a shelf, {runs} seeds", summaries(found))
         print(f"wrote {written} and {written.with_suffix('.png')}" if result else result.message)
+    return 0 if result else 1
+
+
+def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
+    from mlsbmp.bench import maps, race, report
+    from mlsbmp.bench.map_queries import against_grid
+    from mlsbmp.viz.map_picture import draw_costs, draw_plan
+
+    query = against_grid("office", problem := office_problem())
+    result = api.plan(problem, seed=seed, keep_tree=True)
+    own, stock = [maps.NEURAL, maps.LEARNED, "rrtstar"], ["ompl:RRTstar", "ompl:BITstar"]
+    figures = maps.race([query] * runs, [*own, "astar", *stock], _MAP_LIMIT, seed)
+    laps = {name: race.run_own(problem, name, 0.0, _CURVE_LIMIT, seed) for name in own}
+    for name in stock:
+        laps[name] = race.run_stock(
+            problem, name.removeprefix("ompl:"), 0.0, _CURVE_LIMIT, seed, watch=True
+        )
+    written = [out / name for name in ("demo_map.json", "demo_map.png", "demo_map_costs.png")]
+    if result:
+        result.save(written[0])
+        draw_plan(problem, result, written[1], NeuralSampler(problem).prediction())
+        draw_costs(
+            {name: (lap.progress, lap.seconds) for name, lap in laps.items()},
+            "m",
+            written[2],
+            query.optimum,
+        )
+    if as_json:
+        print(json.dumps({**result.to_dict(), "planners": figures["variants"]}))
+    else:
+        print(
+            f"A disc crosses an office: time until the path is as short as grid A*'s, {runs} seeds"
+        )
+        report.print_variants({"variants": figures["variants"]})
+        print(f"wrote {', '.join(map(str, written))}" if result else result.message)
     return 0 if result else 1

@@ -9,6 +9,7 @@ import typer
 
 from mlsbmp import registry
 from mlsbmp.cli import bench, check, demo, plan, train
+from mlsbmp.cli.map_options import with_ends_joined
 from mlsbmp.errors import Error
 
 app = typer.Typer(
@@ -35,12 +36,16 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Print it."
 @app.command("list")
 def list_planners() -> None:
     """List the planners."""
+    defaults = {
+        registry.ARM_DEFAULT: " The default for arms.",
+        registry.MAP_DEFAULT: " The default on maps.",
+    }
     for name, method in registry.METHODS.items():
-        print(f"{name:22}{method.summary}{' The default.' * (name == registry.DEFAULT)}")
+        print(f"{name:26}{method.summary}{defaults.get(name, '')}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    given = list(sys.argv[1:] if arguments is None else arguments)
+    given = with_ends_joined(sys.argv[1:] if arguments is None else arguments)
     try:
         return app(given or ["--help"], prog_name="mlsbmp", standalone_mode=False) or 0
     except Error as error:

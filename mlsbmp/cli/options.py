@@ -5,12 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, located
+from mlsbmp.maps import ros
 from mlsbmp.robots.robot import Robot
 
-Urdf = Annotated[Path, Option("--robot", help="The robot's URDF file.")]
+Urdf = Annotated[Path | None, Option("--robot", help="The robot's URDF file.")]
 Srdf = Annotated[Path | None, Option(help="Its SRDF file, for groups and exempt link pairs.")]
-SceneFile = Annotated[Path, Option(help="A MoveIt PlanningScene, as YAML.")]
+SceneFile = Annotated[Path | None, Option(help="A MoveIt PlanningScene, as YAML.")]
 Packages = Annotated[
     list[str] | None,
     Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
@@ -18,7 +19,7 @@ Packages = Annotated[
 Exempt = Annotated[
     list[str] | None, Option(metavar="LINK,LINK", help="Two links that may touch. Repeatable.")
 ]
-Margin = Annotated[float, Option(help="Metres that moving links must keep from obstacles.")]
+Margin = Annotated[float, Option(help="The clearance to keep from obstacles, in metres or cells.")]
 TimeLimit = Annotated[float, Option(help="Seconds for each query.")]
 Seed = Annotated[int, Option(min=0, max=2**62, help="Seeds the run.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -40,3 +41,17 @@ def read_robot(
     folders = {n: Path(f).expanduser() for n, f in _split(packages, "=", "--package NAME=FOLDER")}
     pairs = _split(exempt, ",", "--exempt LINK,LINK")
     return Robot.from_urdf(urdf, srdf, packages=folders, exempt=pairs)
+
+
+def refuse_mixture(map_file: Path | None, for_arms: tuple, for_maps: tuple) -> None:
+    """Refuse options that would be ignored."""
+    if map_file and any(for_arms):
+        raise InputError("--map does not go with an arm's options, such as --robot and --scene")
+    if not map_file and any(option is not None for option in for_maps):
+        raise InputError("options such as --start and --radius need --map")
+
+
+def map_files(path: Path) -> list[Path]:
+    """Return the files that a map is read from, which no output may replace."""
+    with located(path):
+        return [path, ros.read_fields(path)[1]] if path.suffix.lower() in ros.SUFFIXES else [path]

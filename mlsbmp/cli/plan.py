@@ -3,71 +3,153 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from mlsbmp import api, registry
-from mlsbmp.cli import options
+from mlsbmp.cli import map_options, options
+from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
-from mlsbmp.problem import Problem
+from mlsbmp.problem import MapProblem, Problem
+from mlsbmp.result import Result, Status
+from mlsbmp.samplers.neural import NeuralSampler
+from mlsbmp.samplers.path_net import PathNet
 
 
 def plan(
-    urdf: options.Urdf,
-    scene: options.SceneFile,
-    request: Annotated[Path, Option(help="A MoveIt MotionPlanRequest, as YAML.")],
+    urdf: options.Urdf = None,
+    scene: options.SceneFile = None,
+    request: Annotated[Path | None, Option(help="A MoveIt MotionPlanRequest, as YAML.")] = None,
     srdf: options.Srdf = None,
     group: Annotated[str | None, Option(help="The SRDF group; by default the request's.")] = None,
-    out: Annotated[Path | None, Option(help="Write the path to this JSON file.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the path to this PNG, SVG or PDF.")] = None,
-    planner: Annotated[str, Option(help="A name from 'mlsbmp list'.")] = registry.DEFAULT,
-    time_limit: options.TimeLimit = 5.0,
-    iterations: Annotated[int | None, Option(help="The most samples to draw.")] = None,
-    simplify: Annotated[bool, Option(help="Shorten the path.")] = True,
-    margin: options.Margin = 0.0,
     packages: options.Packages = None,
     exempt: options.Exempt = None,
+    map_file: map_options.MapFile = None,
+    start: map_options.End = None,
+    goal: map_options.End = None,
+    scen: map_options.Scen = None,
+    query: map_options.QueryNumber = None,
+    radius: map_options.Radius = None,
+    footprint: map_options.Footprint = None,
+    car: map_options.Car = None,
+    turning_radius: map_options.TurningRadius = None,
+    out: Annotated[Path | None, Option(help="Write the path to this JSON file.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the path to this PNG, SVG or PDF.")] = None,
+    planner: Annotated[str | None, Option(help="A name from 'mlsbmp list'.")] = None,
+    model: Annotated[
+        Path | None, Option(help="A model from 'mlsbmp train', for the planner.")
+    ] = None,
+    time_limit: options.TimeLimit = 5.0,
+    iterations: Annotated[int | None, Option(help="The most samples to draw.")] = None,
+    target_cost: Annotated[float | None, Option(help="Stop at a path that is this short.")] = None,
+    simplify: Annotated[bool, Option(help="Shorten the path.")] = True,
+    margin: options.Margin = 0.0,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
-    """Plan a verified path for a robot, a scene and a request."""
+    """Plan a verified path: for an arm, a scene and a request, or for a robot on a map."""
     registry.find(planner)
-    taken = {file.resolve() for file in (urdf, srdf, scene, request) if file}
+    shape = radius, footprint, car, turning_radius
+    options.refuse_mixture(
+        map_file,
+        (urdf, scene, request, srdf, group, packages, exempt),
+        (start, goal, scen, query, *shape),
+    )
+    inputs = (
+        urdf,
+        srdf,
+        scene,
+        request,
+        scen,
+        model,
+        *(options.map_files(map_file) if map_file else ()),
+    )
+    taken = {file.resolve() for file in inputs if file}
     for output in filter(None, (out, plot)):
         if output.resolve() in taken:
             raise InputError(f"{output}: is given twice, and would be overwritten")
         taken.add(output.resolve())
     if plot:
-        from mlsbmp.viz import arm_picture  # matplotlib takes a second to import.
+        from mlsbmp.viz.saving import picture_format  # matplotlib takes a second to import.
 
-        arm_picture.picture_format(plot)
+        picture_format(plot)
 
-    robot = options.read_robot(urdf, srdf, packages, exempt).using(group)
-    problem = Problem.from_moveit(robot, scene, request)
+    problem: Problem
+    if map_file:
+        problem = map_options.read_problem(
+            map_options.read_robot(*shape), map_file, start, goal, scen, query
+        )
+    elif urdf and scene and request:
+        robot = options.read_robot(urdf, srdf, packages, exempt).using(group)
+        problem = Problem.from_moveit(robot, scene, request)
+    else:
+        raise InputError("give --robot, --scene and --request; or --map, --start and --goal")
+    settings = {
+        "iterations": iterations,
+        "target_cost": target_cost,
+        "simplify": simplify,
+        **_components(model),
+    }
     result = api.plan(
-        problem, planner, time_limit, seed, iterations=iterations, simplify=simplify, margin=margin
+        problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
     )
     if result and out:
         result.save(out)
-    if result and plot:
-        arm_picture.draw_path(problem, result.path, plot)
+    if plot:
+        predicts = registry.find(planner, problem)[1].needs == "sampler" or "sampler" in settings
+        _draw(problem, result, plot, predicts and not margin, settings.get("sampler"))
 
     if as_json:
         print(json.dumps(result.to_dict()))
-    elif not result:
-        print(f"{result.status}: {result.message}")
     else:
-        print(
-            f"solved in {result.stats.seconds * 1e3:.2f} ms: {len(result.path)} waypoints, "
-            f"length {result.cost:.3f}, proven free of {len(problem.scene)} obstacles"
-        )
-        if out:
-            print(f"wrote {out}")
-        else:
-            print(*result.joint_names)
-            for waypoint in result.path.tolist():
-                print(*waypoint)  # In full: a rounded path is not the proven one.
+        _report(problem, result, out)
     if not result and out and out.exists():
         print(f"{out} is left as it was, and is not a path for this query", file=sys.stderr)
     return 0 if result else 1
+
+
+def _components(file: Path | None) -> dict[str, Any]:
+    if file is None:
+        return {}
+    model = api.load_model(file)
+    role = (
+        "sampler"
+        if isinstance(model, PathNet)
+        else "proxy"
+        if isinstance(model, ClearanceNet)
+        else "cost_to_go"
+    )
+    return {role: model}
+
+
+def _draw(problem: Problem, result: Result, file: Path, predicts: bool, model: Any) -> None:
+    from mlsbmp.viz import arm_picture, map_picture
+
+    if isinstance(problem, MapProblem):
+        predicts = predicts and result.status in (Status.SOLVED, Status.TIMEOUT)
+        map_picture.draw_plan(
+            problem, result, file, NeuralSampler(problem, model).prediction() if predicts else None
+        )
+    elif result:
+        arm_picture.draw_path(problem, result.path, file)
+
+
+def _report(problem: Problem, result: Result, out: Path | None) -> None:
+    if not result:
+        print(f"{result.status}: {result.message}")
+        return
+    if isinstance(problem, MapProblem):
+        proven = f" {problem.map.units}, proven free"
+    else:
+        proven = f", proven free of {len(problem.scene)} obstacles"
+    print(
+        f"solved in {result.stats.seconds * 1e3:.2f} ms: {len(result.path)} waypoints, "
+        f"length {result.cost:.3f}{proven}"
+    )
+    if out:
+        print(f"wrote {out}")
+    else:
+        print(*result.joint_names)
+        for waypoint in result.path.tolist():
+            print(*waypoint)  # In full: a rounded path is not the proven one.

@@ -16,15 +16,19 @@ from mlsbmp.training import train as training
 
 def train(
     method: Annotated[str, Argument(help=", ".join(training.RECIPES))],
+    out: Annotated[Path, Option(help="The model file to write.")],
     source: Annotated[
-        str,
+        str | None,
         Option(
             metavar="FILE.py:NAME",
-            help="A SimpleSetup, SpaceInformation or Cell in a script of yours, or a function "
-            "without arguments that returns one.",
+            help="What to learn from, such as a SimpleSetup, in a script of yours; or a function "
+            "without arguments that returns it.",
         ),
-    ],
-    out: Annotated[Path, Option(help="The model file to write.")],
+    ] = None,
+    maps: Annotated[
+        list[Path] | None,
+        Option("--map", help="Fine-tune the shipped map model on this map. Repeatable."),
+    ] = None,
     steps: Annotated[int | None, Option(min=1, help="Gradient steps.")] = None,
     scenes: Annotated[int | None, Option(min=1, help="Scenes to generate.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes; by default one a core.")] = None,
@@ -36,16 +40,24 @@ def train(
     """Train a model. If it is interrupted, the same command resumes."""
     if method not in training.RECIPES:
         raise unknown("method", method, training.RECIPES)
-    script, _, name = source.rpartition(":")
-    if not (script and Path(script).is_file()):
+    if maps and (source or method not in training.ON_MAPS):
+        raise InputError(f"--map is for {' and '.join(training.ON_MAPS)}, in place of --source")
+    script, _, name = (source or "").rpartition(":")
+    if (source or method not in training.ON_MAPS) and not (script and Path(script).is_file()):
         raise InputError(f"--source must be FILE.py:NAME with a file that exists, got {source!r}")
-    if out.is_dir() or out.resolve() == Path(script).resolve():
+    inputs = [Path(script), *(file for path in maps or () for file in options.map_files(path))]
+    if out.is_dir() or out.resolve() in {file.resolve() for file in inputs}:
         raise InputError(f"{out}: cannot take the model; name a new file")
-    given = {"--source": source, "--out": out, "--seed": seed, "--steps": steps, "--scenes": scenes}
-    words = [str(word) for option in given.items() if option[1] is not None for word in option]
+    given: list[tuple[str, object]] = [
+        ("--source", source),
+        *(("--map", path) for path in maps or ()),
+        ("--out", out),
+    ]
+    given += [("--seed", seed), ("--steps", steps), ("--scenes", scenes)]
+    words = [str(word) for option in given if option[1] is not None for word in option]
     model = training.train(
         method,
-        _from_script(script, name),
+        _from_script(script, name) if source else maps or None,
         seed,
         steps=steps,
         scenes=scenes,

@@ -1,16 +1,22 @@
-"""A 7-joint arm and a shelf, as the same files that users bring."""
+"""A 7-joint arm at a shelf, and an office floor, as the same files that users bring."""
 
 from pathlib import Path
 
-from mlsbmp.problem import Problem
+from mlsbmp.maps.map import Map
+from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.robots.robot import Robot
 
-URDF, SRDF, SCENE, REQUEST = (
+URDF, SRDF, SCENE, REQUEST, OFFICE = (
     Path(__file__).with_name(name)
-    for name in ("arm.urdf", "arm.srdf", "shelf.yaml", "request.yaml")
+    for name in ("arm.urdf", "arm.srdf", "shelf.yaml", "request.yaml", "office.yaml")
 )
 
 
-def shelf_problem() -> Problem:
+def shelf_problem() -> ArmProblem:
     """Return the move from beside the shelf to a can on its upper board."""
     return Problem.from_moveit(Robot.from_urdf(URDF, SRDF), SCENE, REQUEST)
+
+
+def office_problem() -> MapProblem:
+    """Return a disc's way from an office to the far corner of the store room."""
+    return Problem.on_map(Map.load(OFFICE), (0.0, 0.0), (28.0, -0.2), radius=0.25)

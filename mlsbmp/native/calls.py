@@ -77,7 +77,9 @@ def call_python(context: Any, function: Any) -> Any:
 
 
 @intrinsic
-def _call_check(context: Any, function: Any, subject: Any, a: Any, b: Any) -> Any:
+def call_kernel(context: Any, function: Any, subject: Any, a: Any, b: Any) -> Any:
+    """Call a kernel ``(subject, a, b) -> bool`` by its address."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         arguments = signature.args[1:]
         kind = context.call_conv.get_function_type(types.boolean, arguments)
@@ -109,7 +111,7 @@ def motion_free(check: Ptr, clock: Ptr, a: Ptr, b: Ptr) -> bool:
     if clock.stopped:
         return False
     check.calls += 1
-    return _call_check(check.function, check.subject, a, b)
+    return call_kernel(check.function, check.subject, a, b)
 
 
 class _Callback(Struct):

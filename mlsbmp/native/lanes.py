@@ -168,3 +168,9 @@ def first_bit(context: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
         args[0], cgutils.false_bit
     )
+
+
+@intrinsic
+def count_bits(context: Any, bits: Any) -> Any:
+    """Return how many bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])

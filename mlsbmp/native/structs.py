@@ -35,7 +35,7 @@ from mlsbmp.native.lanes import LANES, WIDTH
 Ptr: TypeAlias = Any
 
 F32, F64 = ctypes.c_float, ctypes.c_double
-I32, I64, U64 = ctypes.c_int32, ctypes.c_int64, ctypes.c_uint64
+U8, I32, I64, U64 = ctypes.c_uint8, ctypes.c_int32, ctypes.c_int64, ctypes.c_uint64
 POINTER = ctypes.POINTER
 
 
@@ -47,6 +47,7 @@ class F32x16(ctypes.Array):
 
 
 _VALUES = {
+    U8: types.uint8,
     F32: types.float32,
     F64: types.float64,
     I32: types.int32,
@@ -89,6 +90,18 @@ def table(element: Any, rows: Any) -> Any:
 def view(element: Any, array: np.ndarray) -> Any:
     """Return a ctypes array over the memory of a contiguous numpy array."""
     return array_type(element, array.nbytes // ctypes.sizeof(element)).from_buffer(array)
+
+
+def reserve(element: Any, count: int) -> tuple[Any, np.ndarray]:
+    """Return uninitialised memory for at least ``count`` elements, as ctypes and numpy see it."""
+    # Rounded up, since every new length costs ctypes a new type.
+    array = np.empty(1 << int(count).bit_length(), _dtype(element))
+    return view(element, array), array
+
+
+@functools.cache
+def _dtype(element: Any) -> np.dtype:
+    return np.dtype(element)
 
 
 @register_model(Pointer)
@@ -168,9 +181,11 @@ def _indexing(function: Any, result: Any) -> None:
 
 
 _indexing(operator.add, lambda pointer: pointer)
+_indexing(operator.iadd, lambda pointer: pointer)
 _indexing(operator.getitem, lambda pointer: _value_type(pointer.target))
 _indexing(operator.setitem, lambda pointer: types.none)
 lower_builtin(operator.add, Pointer, types.Integer)(_element)
+lower_builtin(operator.iadd, Pointer, types.Integer)(_element)
 
 
 @lower_builtin(operator.getitem, Pointer, types.Integer)
@@ -186,7 +201,9 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _allocator(ctype: Any) -> Any:
+def stack(ctype: Any) -> Any:
+    """Return a compiled function that takes room for some elements on the stack."""
+
     @intrinsic
     def allocate(context: Any, count: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -196,7 +213,7 @@ def _allocator(ctype: Any) -> Any:
                     memory = builder.alloca(ir.IntType(8), size * count.literal_value)
             else:
                 memory = builder.alloca(ir.IntType(8), builder.mul(args[0], args[0].type(size)))
-            memory.align = size
+            memory.align = 64 if ctype is F32x16 else 8
             return memory
 
         return Pointer(ctype)(types.int64), lower
@@ -206,9 +223,9 @@ def _allocator(ctype: Any) -> Any:
 
 
 # Scratch on the stack, until the calling function returns. Never allocate inside a loop.
-stack_lanes = _allocator(F32x16)
-stack_doubles = _allocator(F64)
-stack_integers = _allocator(I64)
+stack_lanes = stack(F32x16)
+stack_doubles = stack(F64)
+stack_integers = stack(I64)
 
 
 @intrinsic
@@ -235,3 +252,14 @@ def load_lanes(context: Any, pointer: Any) -> Any:
 def floats(context: Any, pointer: Any) -> Any:
     """View lanes in memory as single floats."""
     return Pointer(F32)(Pointer(F32x16)), lambda _, __, ___, args: args[0]
+
+
+@intrinsic
+def store_lanes(context: Any, pointer: Any, lanes: Any) -> Any:
+    """Write sixteen consecutive floats."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _store(context, builder, args[0], F32x16, args[1], LANES)
+        return context.get_dummy_value()
+
+    return types.none(Pointer(F32), LANES), lower

@@ -1,5 +1,18 @@
 """Sampling planners, each an ``ompl.base.Planner``."""
 
+from mlsbmp.planners.ompl_optimal import (
+    InformedRRTstar,
+    LearnedInformedRRTstar,
+    NeuralRRTstar,
+    RRTstar,
+)
 from mlsbmp.planners.ompl_planners import ClearanceRRT, RRTConnect
 
-__all__ = ["ClearanceRRT", "RRTConnect"]
+__all__ = [
+    "ClearanceRRT",
+    "InformedRRTstar",
+    "LearnedInformedRRTstar",
+    "NeuralRRTstar",
+    "RRTConnect",
+    "RRTstar",
+]

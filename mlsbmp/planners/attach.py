@@ -8,7 +8,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.planners.attached import Attached, Components
 from mlsbmp.planners.attached_setup import attached_class
 from mlsbmp.planners.wiring import wire
-from mlsbmp.protocols import Proxy, Sampler
+from mlsbmp.protocols import CostToGo, Proxy, Sampler
 from mlsbmp.samplers.mixture import uniform_share_of
 from mlsbmp.values import whole
 
@@ -17,11 +17,12 @@ def attach(
     setup: Any,
     sampler: Sampler | None = None,
     proxy: Proxy | None = None,
+    cost_to_go: CostToGo | None = None,
     *,
     uniform_share: float | None = None,
     seed: int | None = None,
 ) -> Attached:
-    """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, or both.
+    """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, a cost-to-go, or several.
 
     The setup is then used as before. Every exact solution has passed the user's own checker, also
     after ``simplifySolution``. Attaching again replaces the components.
@@ -30,6 +31,7 @@ def attach(
         setup: An ``ompl.geometric.SimpleSetup`` that has its validity checker.
         sampler: Any object with ``sample(n, rng)``.
         proxy: Any object with ``clearance(q)``.
+        cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
         uniform_share: The share of samples that the planner still draws in its own way. By
             default the sampler's own ``uniform_share``, or else 0.2.
         seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
@@ -42,7 +44,9 @@ def attach(
             f"attach needs an ompl.geometric.SimpleSetup, got a {type(setup).__name__}"
         )
     seed = None if seed is None else whole(seed, "seed")
-    components = Components(sampler, proxy, uniform_share_of(sampler, uniform_share), seed)
+    components = Components(
+        sampler, proxy, cost_to_go, uniform_share_of(sampler, uniform_share), seed
+    )
     attached = wire(setup, None, components)
     if not hasattr(setup, "_attached"):
         setup.__class__ = attached_class(setup.__class__)

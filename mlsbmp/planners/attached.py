@@ -13,20 +13,22 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
-from mlsbmp.bridge.ends import can_sample, valid_ends
+from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
 from mlsbmp.bridge.routes import Route, refuse_deadlock, sampling_route
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
-from mlsbmp.bridge.stock_run import StockRun
+from mlsbmp.bridge.stock_run import Feed, StockRun
 from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
 from mlsbmp.collision.guide import ProxyScorer, check_proxy
 from mlsbmp.errors import InputError
+from mlsbmp.heuristics.focus import Focus, check_cost_to_go
 from mlsbmp.planners.budget import Budget
-from mlsbmp.planners.ompl_planners import OwnPlanner, RRTConnect
+from mlsbmp.planners.focus_feed import FocusFeed
+from mlsbmp.planners.ompl_planners import ClearanceRRT, OwnPlanner
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.repair import verified
-from mlsbmp.protocols import Array, Proxy, Sampler
+from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
 
@@ -44,20 +46,31 @@ _HOPELESS = (
 class Components:
     sampler: Sampler | None
     proxy: Proxy | None
+    cost_to_go: CostToGo | None
     uniform_share: float
     seed: int | None
 
     def check(self, planner: Any, space: Layout, definition: Any) -> Route | None:
         """Refuse what cannot work, and return the route of the samples into a stock planner."""
         refuse_deadlock(planner, definition)
+        own, kind = isinstance(planner, OwnPlanner), type(planner).__name__
         if self.proxy is not None:
             check_proxy(self.proxy, space)
-            if isinstance(planner, RRTConnect):
-                raise InputError("our RRTConnect takes no proxy; use mlsbmp.planners.ClearanceRRT")
-        if self.sampler is None:
+            if own and not isinstance(planner, ClearanceRRT):
+                raise InputError(f"our {kind} takes no proxy; use mlsbmp.planners.ClearanceRRT")
+        if self.cost_to_go is not None:
+            check_cost_to_go(self.cost_to_go, space)
+            if own and not planner.optimal:
+                raise InputError(
+                    f"our {kind} takes no cost_to_go; use mlsbmp.planners.InformedRRTstar"
+                )
+            if not ((goal := definition.getGoal()) is None or can_sample(goal)):
+                raise InputError("a cost_to_go needs a goal that can be sampled, such as a state")
+        if self.sampler is not None:
+            check_sampler(self.sampler, space)
+        if own or (self.sampler is None and self.cost_to_go is None):
             return None
-        check_sampler(self.sampler, space)
-        return None if isinstance(planner, OwnPlanner) else sampling_route(planner, space.flat)
+        return sampling_route(planner, space.flat)
 
 
 class Attached(ob.Planner):
@@ -128,7 +141,8 @@ class Attached(ob.Planner):
         return status
 
     def _solve_own(self, until: Callable[[], bool], mixture: Mixture | None) -> Any:
-        status = self.planner.solve_with(until, mixture, self.components.proxy, self.board)
+        parts = self.components
+        status = self.planner.solve_with(until, mixture, parts.proxy, parts.cost_to_go, self.board)
         self.stats, self.shortened = self.planner.stats, self.planner.shortened
         return status
 
@@ -143,7 +157,8 @@ class Attached(ob.Planner):
     ) -> Any:
         definition, proxy = self.getProblemDefinition(), self.components.proxy
         # PRM would wait for a valid goal without calling back, and a proxy is eased around them.
-        wanted = proxy is not None or isinstance(self.planner, og.PRM)
+        estimate = self.components.cost_to_go
+        wanted = proxy is not None or estimate is not None or isinstance(self.planner, og.PRM)
         most = _KNOWN_GOALS if wanted and can_sample(definition.getGoal()) else 0
         starts, goals = valid_ends(self, space, most, budget.spent)
         self.stats, self.shortened = Stats(), None
@@ -152,7 +167,12 @@ class Attached(ob.Planner):
         ends, truth = np.array(starts + goals), UserTruth(space, board.last_rejected)
         scorer = None if proxy is None else ProxyScorer(proxy, space, ends)
         self._drop_what_is_stale(space, truth, starts)
-        with Query(truth, proxy, space, ends, len(starts), budget, seed, True, mixture) as query:
+        samples: Mixture | FocusFeed | None = mixture
+        if estimate is not None:
+            source, bounded = mixture.usable if mixture else None, minimises_length(definition)
+            focus = Focus(estimate, space, ends, len(starts), source, bounded)
+            samples = FocusFeed(focus, self.planner, space, seed, self.components.uniform_share)
+        with Query(truth, proxy, space, ends, len(starts), budget, seed) as query:
             query.lap("prepare")
             best, on_proxy, trusted = None, scorer, False
             allowance = _FIRST_ALLOWANCE if scorer else math.inf
@@ -161,9 +181,9 @@ class Attached(ob.Planner):
                 if isinstance(self.planner, og.AORRTC):  # Solving again would crash it.
                     definition.clearSolutionPaths()
                     self.planner.setup()
-                feed = None
-                if mixture and route:
-                    feed = mixture, Route.OVERWRITE if self.has_old_sampler else route
+                feed: tuple[Feed, Route] | None = None
+                if samples and route:
+                    feed = samples, Route.OVERWRITE if self.has_old_sampler else route
                 run = StockRun(self.planner, space, board, starts + goals, feed, on_proxy)
                 share = _TRUTHS_SHARE if trusted and not on_proxy else 1.0
                 status = run.solve(budget.spent, allowance * share)
@@ -183,6 +203,9 @@ class Attached(ob.Planner):
                 if scorer:
                     query.fallbacks += bool(on_proxy)
                     on_proxy, allowance = (None, allowance) if on_proxy else (scorer, 4 * allowance)
+            if samples:
+                query.learned_samples += samples.drawn
+                query.fallbacks += samples.replaced
             self.stats = query.stats()
         return self._conclude(space, best, status, on_truth=not on_proxy)
 
@@ -247,8 +270,3 @@ class Attached(ob.Planner):
                 return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
             definition.addSolutionPath(space.to_path(best), False, 0.0, self.getName())
         return ob.PlannerStatus(True, False)
-
-
-def minimises_length(definition: Any) -> bool:
-    objective = definition.getOptimizationObjective()
-    return objective is None or type(objective) is ob.PathLengthOptimizationObjective

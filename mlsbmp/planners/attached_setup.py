@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
+from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_truth import UserTruth
 from mlsbmp.collision.guide import ProxyScorer
-from mlsbmp.planners.attached import Attached, minimises_length
+from mlsbmp.planners.attached import Attached
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.repair import verified

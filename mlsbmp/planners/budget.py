@@ -11,11 +11,17 @@ _GRACE = 0.1  # Seconds.
 
 
 class Budget:
-    """A condition to stop on, and a number of samples.
+    """A condition to stop on, a number of samples, and when an optimal planner has done enough.
 
     Once the condition holds, searching ends. The truth gets a little longer, so that a path found
     at the last moment can still be proven.
+
+    Attributes:
+        target: A cost that is low enough.
+        settles: Whether a cost that has stopped falling is low enough.
     """
+
+    target, settles = 0.0, False
 
     def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
         self.iterations = 2**62 if iterations is None else iterations
@@ -39,5 +45,6 @@ class Budget:
             self._stopped_at = perf_counter()
         return self._stopped_at != math.inf
 
-    def overdue(self) -> bool:
-        return self.spent() and perf_counter() > self._stopped_at + _GRACE
+    def overdue(self, share: float = 1.0) -> bool:
+        """Say whether a share of the time that is left for the proof has passed too."""
+        return self.spent() and perf_counter() > self._stopped_at + share * _GRACE

@@ -1,16 +1,14 @@
-"""Distances and motions in compiled code: straight lines, or whatever a space in Python says."""
+"""Distances and motions in compiled code: straight lines, or whatever a curved space says."""
 
 import ctypes
 import math
 
 import numpy as np
 
-from mlsbmp.native.calls import call_python
+from mlsbmp.native.calls import call_kernel, call_python
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, view
-from mlsbmp.spaces import Space
-
-_DISTANCE, _BLEND, _EMBED = range(3)
+from mlsbmp.spaces import BLEND, DISTANCE, EMBED, Space
 
 
 class Metric(Struct):
@@ -18,6 +16,10 @@ class Metric(Struct):
         ("dimension", I64),
         ("curved", I64),
         ("ask", ctypes.py_object),
+        ("function", ctypes.c_void_p),  # A kernel that answers in place of Python, if compiled.
+        ("subject", ctypes.c_void_p),
+        ("compiled", I64),
+        ("straight", I64),  # As the space's, if it is curved.
         ("message", POINTER(F64)),  # The question, a number and two states; then the answer.
     )
 
@@ -28,14 +30,20 @@ class Metric(Struct):
         a, b, reply = message[2 : 2 + d], message[2 + d : 2 + 2 * d], message[2 + 2 * d :]
 
         def ask() -> None:
-            if message[0] == _DISTANCE:
+            if message[0] == DISTANCE:
                 reply[0] = space.distance(a, b)
-            elif message[0] == _BLEND:
+            elif message[0] == BLEND:
                 reply[:d] = space.interpolate(a, b, message[1:2])[0]
             else:
                 reply[:] = space.embedded(a[None])[0]
 
         self.curved, self.ask, self.message = 1, ask, view(F64, message)
+        self.compiled, self.straight = space.compiled is not None, space.straight
+        if space.compiled is not None:  # ``ask`` keeps the space, and so the subject, alive.
+            self.function, self.subject = (
+                space.compiled[0].address,
+                ctypes.addressof(space.compiled[1]),
+            )
 
     def straighten(self) -> None:
         """Stand for R^d again, and let go of the space."""
@@ -58,7 +66,10 @@ def _ask(metric: Ptr, question: int, a: Ptr, b: Ptr, number: float) -> Ptr:
     message[0], message[1] = question, number
     copy(a, d, message + 2)
     copy(b, d, message + (2 + d))
-    call_python(metric.ask)
+    if metric.compiled:
+        call_kernel(metric.function, metric.subject, message, message + (2 + 2 * d))
+    else:
+        call_python(metric.ask)
     return message + (2 + 2 * d)
 
 
@@ -66,9 +77,18 @@ def _ask(metric: Ptr, question: int, a: Ptr, b: Ptr, number: float) -> Ptr:
 def distance(metric: Ptr, a: Ptr, b: Ptr) -> float:
     """Return the length of the motion from a to b, which may differ from that of the way back."""
     if metric.curved:
-        return _ask(metric, _DISTANCE, a, b, 0.0)[0]
+        return _ask(metric, DISTANCE, a, b, 0.0)[0]
     total = 0.0
     for k in range(metric.dimension):
+        total += (a[k] - b[k]) * (a[k] - b[k])
+    return math.sqrt(total)
+
+
+@inline
+def least_distance(metric: Ptr, a: Ptr, b: Ptr) -> float:
+    """Return a cheap lower bound of ``distance``, which is exact unless the space is curved."""
+    total = 0.0
+    for k in range(metric.straight if metric.curved else metric.dimension):
         total += (a[k] - b[k]) * (a[k] - b[k])
     return math.sqrt(total)
 
@@ -77,7 +97,7 @@ def distance(metric: Ptr, a: Ptr, b: Ptr) -> float:
 def blend(metric: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> None:
     """Write the state a fraction t of the way from a to b."""
     if metric.curved:
-        copy(_ask(metric, _BLEND, a, b, t), metric.dimension, out)
+        copy(_ask(metric, BLEND, a, b, t), metric.dimension, out)
         return
     for k in range(metric.dimension):
         out[k] = a[k] + t * (b[k] - a[k])
@@ -86,4 +106,4 @@ def blend(metric: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> None:
 @inline
 def embedded(metric: Ptr, state: Ptr) -> Ptr:
     """Return the point by which a state's neighbours are found. It lasts until the next call."""
-    return _ask(metric, _EMBED, state, state, 0.0) if metric.curved else state
+    return _ask(metric, EMBED, state, state, 0.0) if metric.curved else state

@@ -11,7 +11,7 @@ from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
-from mlsbmp.bridge.validity import own_checker
+from mlsbmp.bridge.validity import ValidityChecker, own_checker
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
@@ -21,13 +21,12 @@ from mlsbmp.planners.clearance_rrt import clearance_rrt, prepare_for
 from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.search import KERNELS
-from mlsbmp.protocols import Array, Proxy, Sampler
+from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.spaces import Space
 from mlsbmp.values import whole
 from mlsbmp.verify.truth import Truth
-from mlsbmp.verify.verifier import Verifier
 
 _MOST_GOALS = 32
 
@@ -39,6 +38,8 @@ class OwnPlanner(ob.Planner):
         stats: The times and counts of the last ``solve``.
         shortened: Its path, if that was shortened.
     """
+
+    optimal = False
 
     def __init__(
         self,
@@ -64,10 +65,15 @@ class OwnPlanner(ob.Planner):
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for some seconds, or until a termination condition holds."""
-        return self.solve_with(until, None, None, None)
+        return self.solve_with(until, None, None, None, None)
 
     def solve_with(
-        self, until: Any, mixture: Mixture | None, proxy: Proxy | None, board: Switchboard | None
+        self,
+        until: Any,
+        mixture: Mixture | None,
+        proxy: Proxy | None,
+        cost_to_go: CostToGo | None,
+        board: Switchboard | None,
     ) -> Any:
         """Solve with attached components, where there are any, in place of its own."""
         si, budget = self.getSpaceInformation(), Budget.until(until)
@@ -88,14 +94,17 @@ class OwnPlanner(ob.Planner):
         space: Space = states
         truth: Truth = UserTruth(states, board.last_rejected if board else None)
         if checker and sufficient:
-            truth = Verifier(checker.robot, checker.scene, checker.margin, budget.overdue)
-            space = Space(np.clip(states.bounds, *checker.robot.accepted.T[:, :, None]))
+            truth, space = checker.verifier(budget.overdue), checker.search_space(states)
         seed, self._solves = drawn_seed(self._seed) + self._solves, self._solves + 1
-        if mixture is None and self._sampler is not None:
-            mixture = Mixture(self._sampler, states, seed)
         ends, proxy = np.array(starts + goals), self._proxy_for(si) if proxy is None else proxy
+        if (
+            mixture is None
+            and (sampler := self._component("sampler", self._sampler, ends)) is not None
+        ):
+            mixture = Mixture(sampler, states, seed)
         search = space, ends, len(starts), budget, seed, self._simplify, mixture
         with Query(truth, proxy, *search) as query:
+            self._equip(query, cost_to_go)
             path = self._strategy(query)
             self.stats, self.shortened = query.stats(), path if self._simplify else None
         if path is None:
@@ -105,6 +114,13 @@ class OwnPlanner(ob.Planner):
 
     def _proxy_for(self, si: Any) -> Proxy | None:
         return None
+
+    def _component(self, role: str, given: Any, ends: Array) -> Any:
+        """Return a sampler or cost-to-go as it applies to a query."""
+        return given
+
+    def _equip(self, query: Query, cost_to_go: CostToGo | None) -> None:
+        """Give a query what only this kind of planner takes."""
 
 
 class RRTConnect(OwnPlanner):
@@ -159,10 +175,10 @@ class ClearanceRRT(OwnPlanner):
 
     def _prepare(self, si: Any) -> None:
         """Fit the robot before the clock starts, whenever its checker turns up."""
-        if checker := own_checker(si)[0]:
+        if isinstance(checker := own_checker(si)[0], ValidityChecker):
             prepare_for(checker.robot, self._proxy)
 
     def _proxy_for(self, si: Any) -> Proxy | None:
-        if self._proxy is None and (checker := own_checker(si)[0]):
+        if self._proxy is None and isinstance(checker := own_checker(si)[0], ValidityChecker):
             return ArmProxy(checker.robot, checker.scene, checker.margin)
         return self._proxy

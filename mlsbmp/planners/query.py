@@ -4,10 +4,11 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from mlsbmp.native.calls import MotionCheck
+from mlsbmp.native.calls import Clock, MotionCheck
 from mlsbmp.planners.search import Search
-from mlsbmp.protocols import Array, Proxy
-from mlsbmp.result import Stats
+from mlsbmp.problem import Problem
+from mlsbmp.protocols import Array, CostToGo, Proxy
+from mlsbmp.result import Improvement, Stats
 from mlsbmp.verify.truth import Fault, Truth
 
 _ASTRAY = Fault("the path does not lead from a start to a goal")
@@ -20,13 +21,35 @@ class Query(Search):
         truth: What decides validity.
         proxy: The proxy, for planners that use one.
         search: The arguments of ``Search``.
+
+    Attributes:
+        problem: What is being solved, if it came through ``plan``.
+        cost_to_go: The estimate, for planners that use one.
+        tree: The (n, 2, d) edges that an optimal planner leaves, if ``keeps_tree``.
     """
+
+    problem: Problem | None = None
+    cost_to_go: CostToGo | None = None
+    keeps_tree = False
+    tree: Array | None = None
 
     def __init__(self, truth: Truth, proxy: Proxy | None, *search: Any) -> None:
         super().__init__(*search)
         self.truth, self.proxy = truth, proxy
         self.proxy_check: MotionCheck | None = None
-        self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = 0
+        self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
+        self.progress: list[Improvement] = []
+
+    def note(self, cost: float, vertices: int) -> None:
+        """Record that an optimal planner has a better path."""
+        seconds = perf_counter() - self.budget.began
+        self.progress.append(Improvement(seconds, self.samples, vertices, cost))
+
+    def polished(self, path: Array) -> Array:
+        """Shorten a path on the truth, in the time that is left for its proof if need be."""
+        budget = self.budget
+        self.clock = Clock.asking(lambda: budget.overdue(0.5))
+        return self.shortened(self.truth.motion_check, path)
 
     def fault(self, path: Array) -> Fault | None:
         """Verify a whole path. A planner returns a path only straight after this found nothing."""
@@ -55,6 +78,8 @@ class Query(Search):
             self.fallbacks + (mixture.replaced if mixture else 0),
             self.learned_samples + (mixture.drawn if mixture else 0),
             self.stages,
+            self.vertices,
+            self.progress,
         )
 
 

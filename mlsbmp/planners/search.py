@@ -47,8 +47,8 @@ class Search:
         self.space, self.ends, self.starts, self.budget = space, ends, starts, budget
         self.seed, self.simplify, self.mixture = seed, simplify, mixture
         self.stages, self._lap = dict.fromkeys(STAGES, 0.0), budget.began
-        self._clock = Clock.asking(budget.spent)
-        self._workspace = workspace = Workspace.borrow(space, seed)
+        self.clock = Clock.asking(budget.spent)
+        self.workspace = workspace = Workspace.borrow(space, seed)
         if not space.flat:  # The kernel can only sample a box.
             rng, share = np.random.default_rng([seed, 1]), mixture.learned_share if mixture else 0.0
             workspace.draw_from(
@@ -66,38 +66,38 @@ class Search:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._workspace.give_back()
+        self.workspace.give_back()
 
     @property
     def samples(self) -> int:
-        return self._workspace.samples
+        return self.workspace.samples
 
     @property
     def samples_left(self) -> int:
-        return self.budget.iterations - self._workspace.samples
+        return self.budget.iterations - self.workspace.samples
 
     @property
     def exhausted(self) -> bool:
         return self.samples_left <= 0 or self.budget.spent()
 
     def count_sample(self, count: int = 1) -> None:
-        self._workspace.samples += count
+        self.workspace.samples += count
 
     def lap(self, stage: str) -> None:
         """Count the time since the last lap toward a stage."""
         now = perf_counter()
-        self.stages[stage] += now - self._lap
+        self.stages[stage] = self.stages.get(stage, 0.0) + now - self._lap
         self._lap = now
 
     def search(
         self, check: MotionCheck, samples: int, between: Array | None = None
     ) -> Array | None:
         """Return a path that a check accepts: between the query's ends, or two given states."""
-        workspace, space = self._workspace, self.space
+        workspace, space = self.workspace, self.space
         ends, starts = (self.ends, self.starts) if between is None else (between, 1)
         samples = min(samples, self.samples_left)
         found = connect(
-            workspace, check, self._clock, space.bounds, space.extent, ends, starts, samples
+            workspace, check, self.clock, space.bounds, space.extent, ends, starts, samples
         )
         path = workspace.take_path() if found else None
         self.lap("search" if between is None else "repair")
@@ -116,7 +116,7 @@ class Search:
 
     def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
         if self.simplify and 2 < len(path) <= MOST_WAYPOINTS:
-            shorten(self._workspace, check, self._clock, path)
-            path = self._workspace.take_path()
+            shorten(self.workspace, check, self.clock, path)
+            path = self.workspace.take_path()
             self.lap(stage)
         return path

@@ -24,8 +24,8 @@ def stock(name: str, query: Query) -> Array | None:
         return query.ends  # The informed planners fail on an ellipse whose foci coincide.
     truth, sampler = query.truth, query.mixture.sampler if query.mixture else None
     with seeded(query.seed):
-        setup = stock_setup(name, query.space.bounds, query.ends, lambda q: not truth.path_fault(q))
-        attached = attach(setup, sampler, query.proxy, seed=query.seed)
+        setup = stock_setup(name, query.space, query.ends, truth, query.budget.target)
+        attached = attach(setup, sampler, query.proxy, query.cost_to_go, seed=query.seed)
         query.lap("prepare")
         setup.solve(ob.PlannerTerminationCondition(should_stop))
         query.lap("search")

@@ -37,15 +37,15 @@ class Tree(Struct):
     )
 
     @classmethod
-    def empty(cls, dimension: int, width: int) -> "Tree":
+    def empty(cls, dimension: int, width: int, capacity: int = CAPACITY) -> "Tree":
         """Reserve memory, which the system only provides as nodes are added."""
         return cls(
             width,
             0,
-            view(F64, np.empty(CAPACITY * dimension)),
-            view(I32, np.empty(CAPACITY, np.int32)),
-            view(I64, np.empty(CAPACITY, np.int64)),
-            view(F32x16, np.empty(CAPACITY * width, np.float32)),
+            view(F64, np.empty(capacity * dimension)),
+            view(I32, np.empty(capacity, np.int32)),
+            view(I64, np.empty(capacity, np.int64)),
+            view(F32x16, np.empty(capacity * width, np.float32)),
             view(F64, np.empty(width)),
         )
 

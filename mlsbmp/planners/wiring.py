@@ -8,7 +8,7 @@ from mlsbmp.bridge.ends import can_sample
 from mlsbmp.bridge.routes import Route, needs_both_ways
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.switchboard import Switchboard
-from mlsbmp.bridge.validity import ValidityChecker
+from mlsbmp.bridge.validity import OwnChecker
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
@@ -46,7 +46,7 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     checker = si.getStateValidityChecker()
     if checker is not attached.checker:
         attached.board = None
-    compiled = isinstance(planner, OwnPlanner) and isinstance(checker, ValidityChecker)
+    compiled = isinstance(planner, OwnPlanner) and isinstance(checker, OwnChecker)
     if learns(components.sampler) or not compiled:
         _take_over(setup, attached, route)
     attached.checker = si.getStateValidityChecker()
@@ -72,5 +72,7 @@ def _default_planner(setup: Any, space: Layout, components: Components) -> Any:
     si, goal = setup.getSpaceInformation(), setup.getGoal()
     if (allocate := setup.getPlannerAllocator()) is not None:
         return allocate(si)
+    if components.cost_to_go is not None:
+        return og.RRTstar(si)
     two_trees = (goal is None or can_sample(goal)) and (space.flat or components.sampler is None)
     return og.RRTConnect(si) if two_trees else og.RRT(si)

@@ -9,7 +9,7 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit_request import joint_state, read_request
 from mlsbmp.scenes.moveit_scene import base_pose, read_scene
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.scenes.yaml_file import Message, part, read_message
+from mlsbmp.yaml_file import Message, part, read_message
 
 
 def _open_scene(robot: Robot, scene: FilePath) -> tuple[Message, Array, dict[str, float]]:

@@ -6,8 +6,8 @@ from typing import Any
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import ROUNDING, Robot
-from mlsbmp.scenes.yaml_file import Message, items, only, part, parts, text
 from mlsbmp.values import number
+from mlsbmp.yaml_file import Message, items, only, part, parts, text
 
 _REQUEST_KEYS = (
     "workspace_parameters start_state goal_constraints path_constraints trajectory_constraints "

@@ -12,8 +12,8 @@ from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.scenes.yaml_file import Message, items, only, part, parts, text
 from mlsbmp.values import number, numbers
+from mlsbmp.yaml_file import Message, items, only, part, parts, text
 
 _SCENE_KEYS = (
     "name robot_state robot_model_name fixed_frame_transforms allowed_collision_matrix "

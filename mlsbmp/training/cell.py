@@ -46,6 +46,7 @@ class Cell:
         if not callable(checker) and space is not None:
             raise InputError("give a space only with a function; OMPL's objects have their own")
         self._draw_poses, self._move, self._draw_query = draw_poses, move, draw_query
+        self.is_ompls = space is None
         if isinstance(space, list | tuple | np.ndarray):
             self.space, self._ask = Space.within(space), checker
         else:

@@ -13,9 +13,9 @@ from mlsbmp.collision.clearance_net import (
     ClearanceNet,
     gaps,
     pose_features,
-    state_features,
 )
 from mlsbmp.errors import InputError
+from mlsbmp.features import state_features
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.search import KERNELS

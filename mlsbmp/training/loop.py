@@ -55,7 +55,7 @@ class Training:
         for turn in range(recipe.rounds):
             title = f"Round {turn + 1} of {recipe.rounds}"
             if not (scenes := self._checkpoints.load(f"scenes{turn}")):
-                scenes = self._generate(turn, count, workers, f"{title}: checking states")
+                scenes = self._generate(turn, count, workers, f"{title}: making examples")
                 self._checkpoints.save(f"scenes{turn}", scenes)
             rounds.append({name: array[~held_out] for name, array in scenes.items()})
             steps = range(self._step, recipe.steps * (turn + 1) // recipe.rounds)

@@ -12,15 +12,21 @@ from mlsbmp.files import FilePath
 from mlsbmp.models.file import digest
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.clearance_recipe import ClearanceRecipe
+from mlsbmp.training.map_cost_recipe import MapCostRecipe
+from mlsbmp.training.path_recipe import PathRecipe
 from mlsbmp.training.recipe import Recipe
+from mlsbmp.training.roadmap_recipe import RoadmapRecipe
 from mlsbmp.values import whole
 
-RECIPES: dict[str, Callable[[Any], Recipe]] = {"clearance-net": ClearanceRecipe}
+RECIPES: dict[str, Callable[[Any], Recipe]] = {
+    recipe.method: recipe for recipe in (ClearanceRecipe, PathRecipe, MapCostRecipe, RoadmapRecipe)
+}
+ON_MAPS = (PathRecipe.method, MapCostRecipe.method)
 
 
 def train(
     method: str,
-    source: Any,
+    source: Any = None,
     seed: int = 0,
     *,
     steps: int | None = None,
@@ -34,8 +40,10 @@ def train(
     """Train a model. This needs torch, from the extra ``train``; using the model does not.
 
     Args:
-        method: ``clearance-net``.
-        source: A ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``.
+        method: ``clearance-net``, ``cost-to-go``, ``neural-rrtstar`` or ``map-cost-to-go``.
+        source: For the first two, a ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``; for
+            ``cost-to-go`` also problems in one scene. For the others, maps to fine-tune the shipped
+            model on; or None, to train a new one on generated maps.
         seed: The same seed gives the same model on the same machine.
         steps: Gradient steps. By default they follow from the size of the problem.
         scenes: Scenes to generate, of which a tenth is held out for the report. Likewise.

@@ -1,32 +1,20 @@
 """A picture of an arm's path through its scene."""
 
-import io
-from pathlib import Path
-
 import numpy as np
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from mlsbmp import files
-from mlsbmp.errors import unknown
 from mlsbmp.geometry import poses
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array
+from mlsbmp.viz.saving import save
 
 _START, _GOAL, _OBSTACLE, _TRACE = "#3b7dd8", "#2ca05a", "#b08850", "#d62728"
 _LIGHT = np.array([0.3, -0.5, 0.8])
 _VIEWS = ((22, -125), (70, -90))  # Elevation and azimuth.
-
-
-def picture_format(file: files.FilePath) -> str:
-    """Return the format that a file's suffix asks for."""
-    formats, suffix = FigureCanvasBase.get_supported_filetypes(), Path(file).suffix[1:].lower()
-    if suffix not in formats:
-        raise unknown("picture format", suffix, formats)
-    return suffix
 
 
 def draw_path(problem: Problem, path: Array, file: files.FilePath) -> None:
@@ -66,8 +54,7 @@ def draw_path(problem: Problem, path: Array, file: files.FilePath) -> None:
     labels = {"start": _START, "goal": _GOAL, f"path of {tip.name}".replace("$", r"\$"): _TRACE}
     handles = [Line2D([], [], color=colour, linewidth=4) for colour in labels.values()]
     figure.legend(handles, labels, loc="upper center", ncols=3, frameon=False)
-    figure.savefig(content := io.BytesIO(), format=picture_format(file), dpi=110)
-    files.write(file, content.getvalue())
+    save(figure, file)
 
 
 def _shaded(triangles: Array, colour: str, opacity: float) -> Array:

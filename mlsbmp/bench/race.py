@@ -1,0 +1,109 @@
+"""Timing planners until their cost reaches a target, without simplification."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+
+from mlsbmp.api import plan
+from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.stock import seeded, stock_setup
+from mlsbmp.planners.attach import attach
+from mlsbmp.problem import Problem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Improvement
+
+STOCK = ("RRTstar", "InformedRRTstar", "BITstar")
+
+
+@dataclass(frozen=True)
+class Lap:
+    """One planner on one query. One that missed the target took its whole time limit."""
+
+    reached: bool
+    seconds: float
+    iterations: int
+    vertices: int | None
+    path: Array
+    cost: float
+    progress: Sequence[Improvement] = ()
+
+
+def run_own(
+    problem: Problem, planner: str, target: float, limit: float, seed: int, **parts: Any
+) -> Lap:
+    """Time the whole call of ``plan``."""
+    began = perf_counter()
+    result = plan(problem, planner, limit, seed, target_cost=target, simplify=False, **parts)
+    seconds, stats = perf_counter() - began, result.stats
+    reached = result.solved and result.cost <= target * (1 + 1e-9)
+    return Lap(
+        reached, seconds, stats.iterations, stats.vertices, result.path, result.cost, stats.progress
+    )
+
+
+def run_stock(
+    problem: Problem,
+    planner: str,
+    target: float,
+    limit: float,
+    seed: int,
+    watch: bool = False,
+    **parts: Any,
+) -> Lap:
+    """Time only ``solve`` of a bare stock planner on our verifier, or of one with components.
+
+    To ``watch`` its cost takes a call into Python for each iteration.
+    """
+    truth, progress = problem.verifier(0.0, lambda: False), list[Improvement]()
+    with seeded(seed):
+        setup = stock_setup(
+            planner, problem.space, np.array([problem.start, problem.goal]), truth, target
+        )
+        if parts:
+            attach(setup, seed=seed, **parts)
+        own, began = setup.getPlanner(), perf_counter()
+
+        def watching() -> bool:
+            seconds, cost = perf_counter() - began, own.bestCost().value()
+            if cost < (progress[-1].cost if progress else math.inf):
+                progress.append(Improvement(seconds, 0, 0, cost))
+            return seconds > limit
+
+        # Unlike solve(seconds), this starts no thread and is not rounded to its period.
+        until = (
+            ob.PlannerTerminationCondition(watching)
+            if watch
+            else ob.timedPlannerTerminationCondition(limit)
+        )
+        setup.solve(until)
+        seconds, si = perf_counter() - began, setup.getSpaceInformation()
+        watching()
+        path = np.empty((0, problem.space.dimension))
+        if setup.haveExactSolutionPath():
+            path = Layout(si).from_path(setup.getSolutionPath())
+        cost = problem.space.length(path) if len(path) else math.inf
+        reached = bool(len(path)) and cost <= target * (1 + 1e-9)
+        # Its vertices are not counted: BITstar's getPlannerData never frees them.
+        return Lap(reached, seconds, own.numIterations(), None, path, cost, progress)
+
+
+def summary(laps: Sequence[Lap], collides: int) -> dict[str, Any]:
+    """Return medians over all laps, in which one that missed its target counts as it ended."""
+
+    def median(key: str) -> float:
+        return statistics.median(getattr(lap, key) for lap in laps)
+
+    return {
+        "queries": len(laps),
+        "reached": sum(lap.reached for lap in laps),
+        "collide": collides,
+        "median_ms": 1e3 * median("seconds"),
+        "median_iterations": median("iterations"),
+        "median_vertices": None if laps[0].vertices is None else median("vertices"),
+    }

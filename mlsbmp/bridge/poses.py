@@ -1,0 +1,44 @@
+"""Between our planar spaces and OMPL's."""
+
+import math
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+
+from mlsbmp.bridge.spaces import Motions, box_space
+from mlsbmp.errors import InputError
+from mlsbmp.maps.poses import PoseSpace
+from mlsbmp.spaces import Space
+
+_CARS = {"dubins": ob.DubinsStateSpace, "reeds-shepp": ob.ReedsSheppStateSpace}
+_HALF_TURN = {"dubins": 7 * math.pi / 3, "reeds-shepp": math.pi}  # In turning radii.
+
+
+def to_ompl(space: Space) -> Any:
+    """Return OMPL's space with the same bounds, distances and motions."""
+    if not isinstance(space, PoseSpace):
+        return box_space(space.bounds)
+    own = _CARS[space.car](space.radius) if space.car else ob.SE2StateSpace()
+    own.setBounds(box_space(space.bounds[:2]).getBounds())
+    if not space.car:
+        own.setSubspaceWeight(1, space.radius)
+    return own
+
+
+def planar_space(si: Any) -> Space:
+    """Return our equal of OMPL's R^2, SE2, Dubins or Reeds-Shepp space."""
+    own, motions = si.getStateSpace(), Motions(si)
+    if motions.flat and motions.dimension == 2:
+        return Space(motions.bounds)
+    car = next((name for name, kind in _CARS.items() if type(own) is kind), None)
+    if car:  # There is no getter for the radius.
+        half_turn = motions.distance(np.array([0, 0, -math.pi / 2]), np.array([0, 0, math.pi / 2]))
+        if car == "reeds-shepp" or not own.hasSymmetricDistance():
+            return PoseSpace(motions.bounds[:2], car, half_turn / _HALF_TURN[car])
+    elif type(own) is ob.SE2StateSpace and motions.weights[0] == 1:
+        return PoseSpace(motions.bounds[:2], None, motions.weights[2])
+    raise InputError(
+        "a map needs R^2, SE2 with a weight of 1 on position, Reeds-Shepp or a Dubins space that "
+        f"is not symmetric; got a {type(own).__name__} of {motions.dimension} dimensions"
+    )

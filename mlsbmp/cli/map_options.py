@@ -1,0 +1,83 @@
+"""The options for maps and the robots on them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from mlsbmp.errors import InputError
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.movingai import read_scenarios
+from mlsbmp.problem import MapProblem
+from mlsbmp.values import FARTHEST, numbers
+
+MapFile = Annotated[Path | None, Option("--map", help="A ROS .yaml, a MovingAI .map or an image.")]
+End = Annotated[str | None, Option(metavar="X,Y[,YAW]", help="In the map's units, and radians.")]
+Scen = Annotated[Path | None, Option(help="A MovingAI .scen file, in place of start and goal.")]
+QueryNumber = Annotated[
+    int | None, Option(help="Which of its queries: 0 is the first, -1 the last.")
+]
+Radius = Annotated[float | None, Option(help="Of a disc robot, or a padding around the footprint.")]
+Footprint = Annotated[
+    str | None, Option(metavar="[[X,Y],...]", help="The corners of a polygon robot.")
+]
+Car = Annotated[str | None, Option(help="dubins or reeds-shepp.")]
+TurningRadius = Annotated[float | None, Option(help="The car's.")]
+
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.,eE+-]*")
+
+
+def with_ends_joined(arguments: Sequence[str]) -> list[str]:
+    """Let ``--start 1 -2`` stand for ``--start 1,-2``."""
+    joined: list[str] = []
+    for word in arguments:
+        if len(joined) > 1 and joined[-2] in ("--start", "--goal") and _NUMBER.fullmatch(word):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\s,;()\[\]]+", text)
+
+
+def read_robot(
+    radius: float | None, footprint: str | None, car: str | None, turning_radius: float | None
+) -> MobileRobot:
+    corners: Any = None
+    if footprint is not None:
+        if len(corners := numbers(_words(footprint), (None,), "--footprint")) % 2:
+            raise InputError(f"--footprint must be pairs of x and y, got {len(corners)} numbers")
+        corners = corners.reshape(-1, 2)
+    return MobileRobot(radius or 0.0, corners, car, turning_radius)
+
+
+def read_problem(
+    robot: MobileRobot,
+    file: Path,
+    start: str | None,
+    goal: str | None,
+    scen: Path | None,
+    query: int | None,
+) -> MapProblem:
+    world = Map.load(file)
+    if start is not None and goal is not None and scen is None and query is None:
+        ends = (
+            numbers(_words(end), (None,), name, FARTHEST).tolist()
+            for name, end in (("--start", start), ("--goal", goal))
+        )
+        return MapProblem(robot, world, *ends)
+    if scen is None or query is None or start is not None or goal is not None:
+        raise InputError("with --map, give --start and --goal, or else --scen and --query")
+    if not -len(scenarios := read_scenarios(scen)) <= query < len(scenarios):
+        raise InputError(f"{scen}: has {len(scenarios)} queries, so there is no --query {query}")
+    if (scenario := scenarios[query]).size != (world.width, world.height) or world.units != "cells":
+        raise InputError(
+            f"{scen}: is for {scenario.map_name} of {scenario.size} cells, not for {world}"
+        )
+    return MapProblem(robot, world, np.array(scenario.start), np.array(scenario.goal))

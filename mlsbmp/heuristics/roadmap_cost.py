@@ -1,0 +1,73 @@
+"""A learned cost-to-go for one scene in any space, from the distances on roadmaps.
+
+What is learned: how much longer than the straight line the best path between two states is, and
+which states are blocked. If it is wrong, planning takes longer and nothing else.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.features import state_features
+from mlsbmp.models.network import Network, perceptron
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.values import numbers
+
+
+def encoded(xp: Any, weights: Mapping[str, Any], features: Any) -> Any:
+    """Return (n, 1 + e): the logit of being free, and a code. ``xp`` is numpy or torch."""
+    waves = xp.sin(features @ weights["frequencies"] + weights["phases"])
+    return perceptron(weights, "state", xp.concatenate([features, waves], 1))
+
+
+def excess(xp: Any, weights: Mapping[str, Any], a: Any, b: Any, straight: Any) -> Any:
+    """Return (n,) lengths beyond the straight line between two ``encoded`` states.
+
+    Lengths are in units of the space's extent. The excess from a state to itself is zero.
+    """
+    a, b = a[:, 1:], b[:, 1:]
+    pair = xp.concatenate([abs(a - b), a + b, 4 * straight[:, None]], 1)
+    return perceptron(weights, "pair", pair)[:, 0] * straight / (straight + 0.05) * 0.25
+
+
+def straight_lines(space: Space, q: Array, goal: Array) -> Array:
+    """Return (n,) distances between embeddings, which in R^d are the true ones."""
+    gaps = space.embedded(q) - space.embedded(goal[None])
+    return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
+
+
+class CostToGoNet(Network):
+    """Estimates the length of the best path in the scene that it was trained in."""
+
+    method, inputs = "cost-to-go", "states-1"
+
+    @functools.cached_property
+    def space(self) -> Space:
+        space = Space.described(self.details["space"])
+        space.weights = np.array(self.details["weights"])
+        return space
+
+    def estimate(self, q: Array, goal: Array) -> Array:
+        """Return (n,) costs from (n, d) states to a (d,) goal; infinite for one that looks blocked.
+
+        The goal is taken to be free.
+        """
+        space, unit = self.space, self.details["unit"]
+        q = numbers(q, (None, space.dimension), "the states", np.inf)
+        goal = numbers(goal, (space.dimension,), "the goal", np.inf)
+        codes = encoded(np, self.arrays, state_features(space, np.vstack([goal, q])))
+        straight = straight_lines(space, q, goal)
+        costs, likely = (
+            np.full(len(q), np.inf),
+            (codes[1:, 0] > self.details["threshold"]) | (straight == 0),
+        )
+        near = (straight[likely] / unit).astype(np.float32)
+        extra = excess(np, self.arrays, codes[1:][likely], codes[:1], near)
+        costs[likely] = straight[likely] + unit * extra.clip(0.0, None)
+        return costs
+
+    def try_out(self) -> None:
+        self.estimate(self.space.bounds.T, self.space.bounds[:, 0])

@@ -1,0 +1,57 @@
+"""What the map's cost network is shown of the route to each portal, in training and planning."""
+
+import math
+
+import numpy as np
+
+from mlsbmp.maps.blocks import FULL, detour
+from mlsbmp.maps.field import Field, apart, is_open
+from mlsbmp.maps.portals import cell_at
+from mlsbmp.native.kernels import SINGLES, kernel
+from mlsbmp.native.structs import Ptr, data
+
+_SUMS = 11
+INPUTS = _SUMS + 2
+
+
+def route_inputs(field: Field) -> np.ndarray:
+    """Return (n, INPUTS) numbers for the portals in ``field.order``."""
+    rows = np.empty((field.count, INPUTS), np.float32)
+    describe_routes(field, np.empty((field.graph[0].count, _SUMS), np.float32), rows)
+    return rows
+
+
+@kernel(Field, SINGLES, SINGLES)
+def describe_routes(field: Ptr, sums: np.ndarray, rows: np.ndarray) -> None:
+    """Add up, along each route, the kinds of step at which the rough distance goes wrong."""
+    graph, marks = field.graph, field.marks
+    for i in range(field.count):
+        index = field.order[i]
+        mark, portal, own = marks + index, graph.portals + index, data(sums) + index * _SUMS
+        for k in range(_SUMS):
+            own[k] = sums[mark.parent, k] if mark.parent >= 0 else 0.0
+        if mark.parent >= 0:
+            before, entry = marks + mark.parent, graph.portals + mark.parent
+            region, x, y = graph.regions + before.beyond, portal.x - entry.x, portal.y - entry.y
+            # How far it turns from the rope, from 0 to 2.
+            rope_x, rope_y = entry.x - before.x, entry.y - before.y
+            turn = 1 - (x * rope_x + y * rope_y) / (apart(x, y) * apart(rope_x, rope_y) + 1e-9)
+            kind = 0 if is_open(graph, before.beyond) else 1 if region.cells == FULL else 2
+            own[kind] += 1
+            own[3 + kind] += turn * (0.5 + (kind < 2) * 0.5)
+            own[6] += turn * entry.width / 8
+            own[7] += 1 / portal.width
+            if kind == 2:
+                extra = detour(
+                    region.cells, cell_at(entry, before.beyond), cell_at(portal, before.beyond)
+                )
+                own[8] += extra
+                own[9] += extra > 0
+                own[10] += region.count / 4
+        scale = 8 / (mark.cost + 8)
+        for k in range(_SUMS):
+            rows[i, k] = own[k] * scale
+        rows[i, _SUMS] = math.sqrt(
+            max(1 - apart(portal.x - field.x, portal.y - field.y) / (mark.cost + 1e-9), 0.0)
+        )
+        rows[i, _SUMS + 1] = math.sqrt(scale)

@@ -1,0 +1,157 @@
+"""Rough distances from a point to the portals of a grid: the input of the map models.
+
+A path from middle to middle of portals zigzags. So it drags a point behind it on a rope, and the
+distance is how far that point has moved, plus the rope. The rope pays out in the open, and is
+reeled in beside obstacles, where it would cut corners.
+"""
+
+import ctypes
+import math
+
+import numpy as np
+
+from mlsbmp.maps.blocks import FULL, SIDE, detour
+from mlsbmp.maps.portals import Portals, cell_at, region_at
+from mlsbmp.native.heap import Heap, pop, push
+from mlsbmp.native.kernels import BOOL, FLOAT, inline, kernel
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct, reserve
+
+_LONGEST_ROPE = 32.0
+_PAY_OUT = 0.9  # The share of the rope and the last step that stays rope.
+_HELD = 0.25  # Beside obstacles, the rope is at most this share of the portal's width.
+
+
+class Mark(Struct):
+    """What is known of one portal."""
+
+    _fields_ = (
+        ("cost", F32),
+        ("parent", I32),  # -1 if it is reached straight from the source.
+        ("beyond", I32),  # The region that it leads into; its complement until it is settled.
+        ("x", F32),  # The end of the rope.
+        ("y", F32),
+    )
+
+
+class Field(Struct):
+    _fields_ = (
+        ("graph", POINTER(Portals)),
+        ("marks", POINTER(Mark)),
+        ("order", POINTER(I32)),  # The settled portals, each after its parent.
+        ("heap", Heap),
+        ("x", F64),
+        ("y", F64),
+        ("count", I64),
+        ("home", I64),  # The source's region.
+        ("length", F64),  # To the target.
+        ("last", I64),  # The last portal on the way there, or -1.
+    )
+    mark_table: np.ndarray
+    order_table: np.ndarray
+
+    @classmethod
+    def at(cls, graph: Portals, source: np.ndarray) -> "Field":
+        """Return a field that is yet to be spread from a free point, given in cells."""
+        (marks, mark_table), (order, order_table) = (
+            reserve(Mark, graph.count),
+            reserve(I32, graph.count),
+        )
+        field = cls(
+            ctypes.pointer(graph), marks, order, Heap.holding(3 * graph.count + 32), *source
+        )
+        field.mark_table, field.order_table = mark_table, order_table
+        return field
+
+    def everywhere(self) -> "Field":
+        spread(self, self, False, 0.0, 0.0)
+        return self
+
+    def toward(self, other: "Field", share: float, slack: float) -> "Field":
+        """Spread to the portals of routes to another source that are nearly the shortest.
+
+        If that field has been spread toward this one, its distances make this search short.
+        """
+        spread(self, other, True, share, slack)
+        return self
+
+
+@inline
+def apart(x: float, y: float) -> float:
+    return math.sqrt(x * x + y * y)
+
+
+@inline
+def is_open(graph: Ptr, region: int) -> bool:
+    """Say whether a region is a whole block with nothing along its sides."""
+    own = graph.regions + region
+    if own.cells != FULL or own.count != 4:
+        return False
+    width = 0
+    for link in range(own.first, own.first + 4):
+        width += graph.portals[graph.links[link]].width
+    return width == 4 * SIDE
+
+
+@inline
+def _offer(
+    field: Ptr, other: Ptr, aimed: bool, region: int, parent: int, x: float, y: float, hauled: float
+) -> None:
+    """Reach the portals of a region from the end of a rope."""
+    graph, own = field.graph, field.graph.regions + region
+    entry = (int(field.y) & 7) * 8 + (int(field.x) & 7)
+    if parent >= 0:
+        entry = cell_at(graph.portals + parent, region)
+    for link in range(own.first, own.first + own.count):
+        index = graph.links[link]
+        mark, portal = field.marks + index, graph.portals + index
+        if mark.beyond >= 0:
+            continue
+        cost = np.float32(hauled + apart(portal.x - x, portal.y - y))
+        if cost < mark.cost and own.cells != FULL:
+            cost = np.float32(cost + detour(own.cells, entry, cell_at(portal, region)))
+        if cost >= mark.cost or field.heap.count == field.heap.capacity:
+            continue
+        ahead = 0.0
+        if aimed and other.count:
+            ahead = other.marks[index].cost
+        elif aimed:
+            ahead = apart(portal.x - other.x, portal.y - other.y)
+        mark.cost, mark.parent = cost, parent
+        mark.beyond = ~(portal.before + portal.after - region)
+        push(field.heap, cost + ahead, index)
+
+
+@kernel(Field, Field, BOOL, FLOAT, FLOAT)
+def spread(field: Ptr, other: Ptr, aimed: bool, share: float, slack: float) -> None:
+    graph, marks, heap = field.graph, field.marks, field.heap
+    for index in range(graph.count):
+        marks[index].cost, marks[index].beyond = math.inf, -1
+    field.home, target = region_at(graph, field.x, field.y), region_at(graph, other.x, other.y)
+    field.count, field.length, field.last, heap.count = 0, math.inf, -1, 0
+    region, index, x, y, hauled = field.home, -1, field.x, field.y, 0.0
+    while region >= 0:
+        if aimed and region == target and hauled + apart(other.x - x, other.y - y) < field.length:
+            field.length, field.last = hauled + apart(other.x - x, other.y - y), index
+        _offer(field, other, aimed, region, index, x, y, hauled)
+        region = -1
+        while (
+            region < 0 and heap.count and heap.entries[0].key <= field.length * (1 + share) + slack
+        ):
+            index = pop(heap)
+            if marks[index].beyond < 0:
+                region = ~marks[index].beyond
+        if region >= 0:
+            mark, portal = marks + index, graph.portals + index
+            x, y = field.x, field.y
+            if mark.parent >= 0:
+                x, y = float(marks[mark.parent].x), float(marks[mark.parent].y)
+            length = apart(portal.x - x, portal.y - y)
+            rope = min(
+                length * _PAY_OUT, _LONGEST_ROPE if is_open(graph, region) else portal.width * _HELD
+            )
+            kept = rope / max(length, 1e-9)
+            x, y = portal.x + (x - portal.x) * kept, portal.y + (y - portal.y) * kept
+            hauled = mark.cost - rope
+            mark.beyond, mark.x, mark.y = region, x, y
+            field.order[field.count] = index
+            field.count += 1

@@ -1,0 +1,137 @@
+"""An occupancy map and its frame."""
+
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, located
+from mlsbmp.files import FilePath
+from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.images import Shading, read_image
+from mlsbmp.maps.movingai import read_grid
+from mlsbmp.maps.occupancy import FREE, OCCUPIED, UNKNOWN, check_size
+from mlsbmp.maps.ros import SUFFIXES, read_ros_map
+from mlsbmp.protocols import Array
+from mlsbmp.values import FARTHEST, number, numbers
+
+_FINEST = 1e-9  # The least size of a cell, as a share of the origin's distance from zero.
+_GRIDS_KEPT = 8
+
+
+class Map:
+    """Square cells, each free or not. Make one with ``load`` or ``from_array``; it never changes.
+
+    Attributes:
+        occupancy: ``[y, x]`` of the cells, as in ROS: 0 is free, 1 to 100 occupied, -1 unknown.
+        resolution: The side of a cell, in ``units``.
+        origin: x, y and yaw of the outer corner of cell (0, 0).
+        units: ``m`` or ``cells``.
+    """
+
+    def __init__(
+        self, occupancy: np.ndarray, resolution: Any = None, origin: Any = (0, 0, 0)
+    ) -> None:
+        if not (isinstance(occupancy, np.ndarray) and occupancy.dtype == np.int8):
+            raise InputError("make a map with Map.load(path) or Map.from_array(occupied=array)")
+        self.height, self.width = occupancy.shape
+        check_size(self.width, self.height)
+        self.units = "cells" if resolution is None else "m"
+        self.resolution = 1.0 if resolution is None else number(resolution, "resolution")
+        self.origin = numbers(origin, (3,), "origin (x, y, yaw)", FARTHEST)
+        if not self.resolution > _FINEST * max(np.abs(self.origin[:2]).max(), 1.0):
+            raise InputError(f"resolution must be positive and not minute, got {resolution!r}")
+        self.occupancy = np.array(occupancy, order="C")
+        self.occupancy.flags.writeable = self.origin.flags.writeable = False
+        if self.occupancy.all():
+            raise InputError(
+                f"has no free cell: {np.mean(occupancy > FREE):.0%} are occupied and "
+                f"{np.mean(occupancy == UNKNOWN):.0%} unknown; is it inverted, or a threshold off?"
+            )
+        cos, sin = math.cos(self.origin[2]), math.sin(self.origin[2])
+        self._turn = np.array([[cos, -sin], [sin, cos]])
+        self.grid = Grid.of(self.occupancy != FREE)
+        self._grids: dict[tuple[int, ...], Grid] = {(0,): self.grid}
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Map":
+        """Read a ROS ``.yaml`` (in metres), a MovingAI ``.map`` or an image (both in cells)."""
+        if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
+            raise InputError("Map.load takes a file's path; for an array use Map.from_array")
+        suffix = Path(path).suffix.lower()
+        with located(path):
+            if suffix in SUFFIXES:
+                return cls(*read_ros_map(path))
+            return cls(read_grid(path) if suffix == ".map" else read_image(path, Shading()))
+
+    @classmethod
+    def from_array(
+        cls,
+        *,
+        occupied: Any = None,
+        free: Any = None,
+        occupancy: Any = None,
+        resolution: float | None = None,
+        origin: Any = (0, 0, 0),
+    ) -> "Map":
+        """Make a map from a copy of one array ``[y, x]``, whose keyword says what it means.
+
+        Args:
+            occupied: True or 1 for a wall, false or 0 for free space.
+            free: The other way round.
+            occupancy: The values of a ROS OccupancyGrid, from -1 to 100. Only 0 is free.
+            resolution: Metres for each cell. Without it the map's unit is the cell.
+            origin: x, y and yaw of the outer corner of cell ``[0, 0]``. y grows with the row.
+        """
+        given = {"occupied": occupied, "free": free, "occupancy": occupancy}
+        if len(names := [name for name, array in given.items() if array is not None]) != 1:
+            raise InputError("give exactly one of occupied=, free= and occupancy=")
+        with located(f"the array {(name := names[0])}"):
+            try:
+                array = np.asarray(given[name])
+            except ValueError as error:
+                raise InputError("has rows of different lengths") from error
+            if array.ndim != 2 or array.dtype.kind not in "biuf":
+                raise InputError(f"must be 2-D and numeric, got {array.shape} of {array.dtype}")
+            check_size(*array.shape[::-1])
+            least, most = (UNKNOWN, OCCUPIED) if name == "occupancy" else (0, 1)
+            in_range = least <= array.min() and array.max() <= most
+            if not in_range or ((values := array.astype(np.int8)) != array).any():
+                raise InputError(f"must hold only whole numbers from {least} to {most}")
+            if name != "occupancy":
+                values = (values if name == "occupied" else 1 - values) * np.int8(OCCUPIED)
+            return cls(values, resolution, origin)
+
+    def __reduce__(self) -> tuple:
+        return Map, (self.occupancy, self.resolution if self.units == "m" else None, self.origin)
+
+    def __repr__(self) -> str:
+        scale = f" of {self.resolution:g} m" if self.units == "m" else ""
+        return f"Map({self.width} x {self.height} cells{scale})"
+
+    def to_cells(self, points: Any) -> Array:
+        """Return (..., 2) points in cells: cell (x, y) reaches from x, y to x + 1, y + 1."""
+        return (np.asarray(points, float)[..., :2] - self.origin[:2]) @ self._turn / self.resolution
+
+    def to_world(self, cells: Any) -> Array:
+        """Return (..., 2) points, given in cells, in the map's frame and units."""
+        return np.asarray(cells, float) @ (self._turn.T * self.resolution) + self.origin[:2]
+
+    @functools.cached_property
+    def bounds(self) -> Array:
+        """The (2, 2) least and greatest x, and y, of a box around the free cells."""
+        free = self.occupancy == FREE
+        xs, ys = (np.flatnonzero(free.any(axis))[[0, -1]] + [0, 1] for axis in (0, 1))
+        corners = self.to_world([(x, y) for x in xs for y in ys])
+        return np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+
+    def grid_for(self, radius: float, *, anywhere: bool = False) -> Grid:
+        """Return the cells in which a disc fits at the centre, or may fit ``anywhere``."""
+        reaches = Grid.disc(min(radius / self.resolution, self.width, self.height), anywhere)
+        if (grid := self._grids.get(reaches)) is None:
+            if len(self._grids) >= _GRIDS_KEPT:
+                self._grids = {(0,): self.grid}
+            grid = self._grids[reaches] = self.grid.dilated(reaches)
+        return grid

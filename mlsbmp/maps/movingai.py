@@ -1,0 +1,95 @@
+"""Reading the ``.map`` and ``.scen`` files of the Moving AI benchmarks (Sturtevant 2012)."""
+
+import reprlib
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+
+import numpy as np
+
+from mlsbmp import files
+from mlsbmp.errors import InputError, located
+from mlsbmp.maps.occupancy import FREE, MAX_MEGABYTES, OCCUPIED, check_size
+from mlsbmp.values import numbers
+
+_PASSABLE, _IMPASSABLE, _NEITHER = ".GSgs", "@OTWotw", 1
+_TERRAIN = np.full(256, _NEITHER, np.int8)
+_TERRAIN[list(_PASSABLE.encode())], _TERRAIN[list(_IMPASSABLE.encode())] = FREE, OCCUPIED
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One query of a ``.scen`` file.
+
+    Attributes:
+        map_name: The map's file name, without a folder.
+        size: Its width and height.
+        start: x and y of the centre of the start's cell.
+        goal: The same for the goal.
+        optimum: The length of the shortest 8-connected path that cuts no corner.
+    """
+
+    map_name: str
+    size: tuple[int, int]
+    start: tuple[float, float]
+    goal: tuple[float, float]
+    optimum: float
+
+
+def _lines(path: files.FilePath) -> list[tuple[int, str]]:
+    """Return the lines that are not blank, with their numbers."""
+    try:
+        lines = files.read(path, MAX_MEGABYTES).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError("is not ASCII or UTF-8 text") from error
+    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def read_grid(path: files.FilePath) -> np.ndarray:
+    """Return the occupancy of a ``.map`` file, in the order of its rows."""
+    lines = _lines(path)
+    header = {words[0]: words[1:] for _, line in lines[:4] if (words := line.lower().split())}
+    try:
+        (height,), (width,) = (map(int, header[key]) for key in ("height", "width"))
+        whole = "type" in header and lines[3][1].lower() == "map"
+    except (KeyError, ValueError, IndexError):
+        whole = False
+    if not whole:
+        raise InputError("must begin with the lines 'type octile', 'height H', 'width W' and 'map'")
+    check_size(width, height)
+    if len(rows := lines[4:]) != height:
+        raise InputError(f"has {len(rows)} rows, but its height is {height}")
+    for number, row in rows:
+        if len(row) != width:
+            raise InputError(f"line {number}: has {len(row)} cells, but the width is {width}")
+    letters = "".join(row for _, row in rows).encode("ascii", "replace")
+    occupancy = _TERRAIN[np.frombuffer(letters, np.uint8)].reshape(height, width)
+    if (strange := occupancy == _NEITHER).any():
+        y, x = divmod(int(strange.argmax()), width)
+        raise InputError(f"line {rows[y][0]}: {rows[y][1][x]!r} is none of . G S @ O T W")
+    return occupancy
+
+
+def read_scenarios(path: files.FilePath) -> list[Scenario]:
+    """Return the queries of a ``.scen`` file, in its order."""
+    with located(path):
+        lines = _lines(path)
+        if not lines or lines[0][1].lower().split()[0] != "version":
+            raise InputError("must begin with a line such as 'version 1'")
+        return [_scenario(*line) for line in lines[1:]]
+
+
+def _scenario(number: int, line: str) -> Scenario:
+    with located(f"line {number}"):
+        if len(words := line.split()) < 9:
+            raise InputError(
+                "must hold bucket, map, width, height, start x, start y, goal x, goal y and "
+                f"length, got {reprlib.repr(line)}"
+            )
+        *cells, optimum = numbers(words[-7:], (7,), "the sizes, cells and length", 1e12).tolist()
+        if not all(value.is_integer() and value >= 0 for value in cells):
+            raise InputError(f"sizes and cells must be whole numbers, got {words[-7:-1]}")
+        width, height, x, y, goal_x, goal_y = map(int, cells)
+        name = PureWindowsPath(" ".join(words[1:-7])).name  # Which knows both kinds of slash.
+        return Scenario(
+            name, (width, height), (x + 0.5, y + 0.5), (goal_x + 0.5, goal_y + 0.5), optimum
+        )

@@ -1,0 +1,148 @@
+"""The space of poses x, y, yaw, with the motions of a car or of a robot that moves freely."""
+
+import functools
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.maps.curves import PIECES, Words, drive, solve, wrapped
+from mlsbmp.native.calls import STATE
+from mlsbmp.native.kernels import INT, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
+from mlsbmp.native.structs import F64, I64, Ptr, Struct, data, stack, stack_doubles
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import BLEND, DISTANCE, Space
+
+CARS = ("dubins", "reeds-shepp")
+FREELY, DUBINS, REEDS_SHEPP = range(3)
+_ARC_STEP = 0.1  # Radians between the waypoints of a car's turn.
+_SHORTEST_PIECE = 1e-4  # In turning radii. A shorter piece gets no waypoint of its own.
+
+
+class Steering(Struct):
+    _fields_ = (
+        ("kind", I64),
+        ("radius", F64),  # Of a car's turns; otherwise the length that a radian counts as.
+    )
+
+
+stack_words = stack(Words)
+
+
+@inline
+def turn_between(a: Ptr, b: Ptr) -> float:
+    """Return the shorter turn. Like OMPL, keep the sign of exactly half a turn."""
+    turn = b[2] - a[2]
+    return turn if abs(turn) <= math.pi else wrapped(turn)
+
+
+@routine
+def _move(steering: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> float:
+    """Return the length of a motion, and write the pose a fraction t along it, unless t < 0."""
+    if steering.kind == FREELY:
+        turn = turn_between(a, b)
+        out[0], out[1], out[2] = (
+            a[0] + t * (b[0] - a[0]),
+            a[1] + t * (b[1] - a[1]),
+            wrapped(a[2] + t * turn),
+        )
+        return math.sqrt((b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2) + steering.radius * abs(turn)
+    found = stack_words(1)
+    found.reverses = steering.kind == REEDS_SHEPP
+    solve(found, a, b, steering.radius)
+    if t >= 0:
+        word, left = found.words + 0, t * found.length
+        out[0], out[1], out[2] = a[0], a[1], a[2]
+        for k in range(PIECES * (found.count > 0)):
+            step = min(left, abs(word.lengths[k]))
+            drive(out, word.steering[k], math.copysign(step, word.lengths[k]), steering.radius, out)
+            left -= step
+        out[2] = wrapped(out[2])
+    return found.length * steering.radius
+
+
+@kernel(Steering, STATE, STATE)
+def answer(steering: Ptr, message: Ptr, reply: Ptr) -> bool:
+    """Answer a compiled planner's question."""
+    a, b = message + 2, message + 5
+    if message[0] == DISTANCE:
+        reply[0] = _move(steering, a, b, -1.0, reply)
+    elif message[0] == BLEND:
+        _move(steering, a, b, message[1], reply)
+    else:
+        reply[0], reply[1] = a[0], a[1]
+        reply[2], reply[3] = steering.radius * math.cos(a[2]), steering.radius * math.sin(a[2])
+    return True
+
+
+@kernel(Steering, ROWS, ROW, OUT_ROWS)
+def _interpolate(steering: Ptr, ends: Array, fractions: Array, out: Array) -> float:
+    for i in range(len(fractions)):
+        _move(steering, data(ends), data(ends) + 3, fractions[i], data(out) + 3 * i)
+    return _move(steering, data(ends), data(ends) + 3, -1.0, stack_doubles(3))
+
+
+@kernel(Steering, ROWS, INT, OUT_ROWS)
+def _pieces(steering: Ptr, path: Array, edge: int, out: Array) -> None:
+    found = stack_words(1)
+    found.reverses = steering.kind == REEDS_SHEPP
+    solve(found, data(path) + 3 * edge, data(path) + 3 * (edge + 1), steering.radius)
+    for k in range(PIECES):
+        out[k, 0], out[k, 1] = found.words[0].steering[k], found.words[0].lengths[k]
+
+
+KERNELS = (answer, _interpolate, _pieces)
+
+
+class PoseSpace(Space):
+    """SE2, Dubins or Reeds-Shepp space, with the same distances and motions as OMPL's.
+
+    Args:
+        bounds: (2, 2) limits of x and y.
+        car: ``dubins``, ``reeds-shepp`` or None.
+        radius: A car's turning radius; otherwise the length that a radian of turning counts as.
+    """
+
+    angles, flat = (2,), False
+
+    def __init__(self, bounds: Array, car: str | None, radius: float) -> None:
+        load(*KERNELS)
+        super().__init__(np.vstack([bounds, (-math.pi, math.pi)]))
+        self.car, self.radius, self.weights[2] = car, radius, radius
+        self.steering = Steering(FREELY if car is None else 1 + CARS.index(car), radius)
+        self.compiled, self.straight = (answer, self.steering), 2
+
+    @functools.cached_property
+    def extent(self) -> float:
+        return math.hypot(*np.ptp(self.bounds[:2], axis=1)) + math.pi * self.radius
+
+    def distance(self, a: Array, b: Array) -> float:
+        return _interpolate(self.steering, np.array([a, b], float), np.empty(0), np.empty((0, 3)))
+
+    def length(self, path: Array) -> float:
+        return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)
+
+    def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
+        out = np.empty((len(fractions), 3))
+        _interpolate(self.steering, np.array([a, b], float), np.array(fractions, float), out)
+        return out
+
+    def detailed(self, path: Array) -> Array:
+        """Return a car's path with a waypoint at each change of steering, and along its turns."""
+        if self.car is None:
+            return path
+        rows, pieces = [path[:1]], np.empty((PIECES, 2))
+        for edge, (a, b) in enumerate(itertools.pairwise(path)):
+            _pieces(self.steering, path, edge, pieces)
+            lengths = np.abs(pieces[:, 1])
+            marks = [
+                np.linspace(end - length, end, 2 + int(length / _ARC_STEP * abs(steering)))[1:]
+                for steering, length, end in zip(
+                    pieces[:, 0], lengths, lengths.cumsum(), strict=True
+                )
+                if length > _SHORTEST_PIECE
+            ]
+            inner = np.concatenate([np.empty(0), *marks])[:-1] / max(lengths.sum(), _SHORTEST_PIECE)
+            rows += [self.interpolate(a, b, inner), b[None]]
+        return np.concatenate(rows)

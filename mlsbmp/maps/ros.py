@@ -1,0 +1,49 @@
+"""Reading a ROS map_server map: a YAML file that names an image."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.files import FilePath
+from mlsbmp.maps.images import MODES, Shading, read_image
+from mlsbmp.values import non_negative
+from mlsbmp.yaml_file import Message, read_message, text
+
+SUFFIXES = (".yaml", ".yml")
+_REQUIRED = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")
+_TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
+    ("0", "false", "no", "off"), False
+)
+
+
+def read_ros_map(path: FilePath) -> tuple[np.ndarray, object, object]:
+    """Return the occupancy, bottom row first, and the resolution and origin as they are written."""
+    fields, image = read_fields(path)
+    shading = _shading(fields)
+    with located(f"its image {image}"):
+        return read_image(image, shading)[::-1], fields["resolution"], fields["origin"]
+
+
+def read_fields(path: FilePath) -> tuple[Message, Path]:
+    """Return what the YAML file says, and where its image is."""
+    written = read_message(path)
+    fields = {str(key).strip().lower(): value for key, value in written.items()}
+    if len(fields) < len(written):
+        raise InputError("a key is repeated in another letter case")
+    if missing := [key for key in _REQUIRED if fields.get(key) is None]:
+        raise InputError(f"is not a whole ROS map: it lacks {', '.join(missing)}")
+    return fields, Path(path).parent / text(fields["image"], "image")
+
+
+def _shading(fields: Message) -> Shading:
+    if (mode := text(fields.get("mode") or "trinary", "mode").lower()) not in MODES:
+        raise unknown("mode", mode, MODES)
+    if (negate := _TRUTH.get(str(fields["negate"]).strip().lower())) is None:
+        raise InputError(f"negate must be 0 or 1, got {fields['negate']!r}")
+    if negate and mode == "raw":
+        raise InputError("negate with mode raw is ambiguous: ROS 1 applies it and ROS 2 does not")
+    occupied, free = (non_negative(fields[k], k, 1.0) for k in ("occupied_thresh", "free_thresh"))
+    if mode != "raw" and (free > occupied or (free == occupied and mode == "scale")):
+        raise InputError(f"free_thresh {free:g} must be below occupied_thresh {occupied:g}")
+    return Shading(mode, negate, occupied, free)

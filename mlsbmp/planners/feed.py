@@ -1,0 +1,90 @@
+"""The samples of an optimal planner, in batches: learned ones among a share of uniform ones."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsbmp.heuristics.focus import Focus
+from mlsbmp.informed import InformedSet
+from mlsbmp.planners.query import Query
+from mlsbmp.protocols import Array
+from mlsbmp.samplers.mixture import UNIFORM_SHARE
+
+_FIRST_BATCH, _LARGEST_BATCH = 96, 2048
+_SETTLING = 512
+_GOAL_EVERY = 20  # Until there is a path, one uniform sample in so many is a goal.
+_PROGRESS = 0.998  # A path counts as better if its cost falls by this factor.
+_PATIENCE = 4096  # After so many samples without one, half of them are uniform.
+_MOST_UNIFORM = (0.5, 0.8)  # Before there is a path, and after.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Samples with their estimated costs to go, or 0; and which are learned or stand in for one."""
+
+    states: Array
+    ahead: Array
+    learned: np.ndarray
+    replaced: np.ndarray
+
+
+class Feed:
+    """Batches for one query. The longer learned samples bring nothing, the fewer they become."""
+
+    def __init__(self, query: Query, informed: bool) -> None:
+        self._query, self._informed, self._mixture = query, informed, query.mixture
+        self._rng = self._mixture.rng if self._mixture else np.random.default_rng(query.seed)
+        self._set, self._size = InformedSet(query.space, query.ends), _FIRST_BATCH
+        self._share = 1 - self._mixture.learned_share if self._mixture else UNIFORM_SHARE
+        self._focus = None
+        if query.cost_to_go is not None:
+            source = self._mixture.usable if self._mixture else None
+            self._focus = Focus(query.cost_to_go, query.space, query.ends, query.starts, source)
+        self._cost, self._improved_at = math.inf, 0
+
+    def note(self, cost: float) -> None:
+        """Take note of a better path."""
+        if cost < _PROGRESS * self._cost:
+            self._cost, self._improved_at = cost, self._query.samples
+
+    @property
+    def settled(self) -> bool:
+        """Whether a path has hardly improved for as long as it took to get it."""
+        return self._cost < math.inf and self._query.samples > 2 * self._improved_at + _SETTLING
+
+    def batch(self, best: float) -> Batch:
+        n, self._size = self._size, min(self._size * 3 // 2, _LARGEST_BATCH)
+        stalled = self._query.samples - self._improved_at
+        share = max(
+            self._share, min(stalled / (stalled + _PATIENCE), _MOST_UNIFORM[best < math.inf])
+        )
+        wanted, ahead = np.zeros(n, bool), np.zeros(n)
+        if self._focus or self._mixture:
+            wanted = self._rng.random(n) >= share
+        places = np.flatnonzero(wanted)
+        own = np.empty((0, self._query.space.dimension))
+        if self._focus:
+            own, estimates = self._focus.take(len(places), best, self._rng)
+            if 0 < len(own) < len(places):  # The round is over, and the next should know more.
+                n = int(places[len(own)])
+            places, wanted, ahead = places[: len(own)], wanted[:n], ahead[:n]
+            ahead[places] = estimates
+        elif self._mixture:
+            own, good = self._mixture.take(len(places))
+            own, places = own[good], places[: len(good)][good]
+        learned = np.zeros(n, bool)
+        learned[places] = True
+        states = np.empty((n, own.shape[1]))
+        states[places], states[~learned] = own, self._uniform(n - len(own), best)
+        return Batch(states, ahead, learned, wanted & ~learned)
+
+    def _uniform(self, n: int, best: float) -> Array:
+        states = self._set.sample(n, best if self._informed else math.inf, self._rng)
+        if best == math.inf:
+            goals, turns = (
+                self._query.ends[self._query.starts :],
+                states[_GOAL_EVERY - 1 :: _GOAL_EVERY],
+            )
+            turns[:] = goals[self._rng.integers(len(goals), size=len(turns))]
+        return states

@@ -1,0 +1,159 @@
+"""The RRT* loop (Karaman and Frazzoli 2011), on any motion check and any samples.
+
+It rewires among the k nearest nodes. Unlike a radius, k needs no knowledge of how dense the samples
+are, so learned ones cannot shrink the neighbourhood where only uniform ones fall.
+"""
+
+import math
+
+from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
+from mlsbmp.native.kernels import INT, ROW, ROWS, kernel, routine
+from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_integers
+from mlsbmp.planners.metric import Metric, blend, copy, distance, embedded, least_distance
+from mlsbmp.planners.neighbours import clear, find
+from mlsbmp.planners.star_tree import Star, add, is_full, nearest_end, rewire, try_goal
+from mlsbmp.protocols import Array
+
+_MOST = 96  # More neighbours than the fullest tree asks for.
+_REWIRING = 1.1 * math.e  # Times (1 + 1 / d) log n.
+_TRIES = 8  # A sample that so many of its nearest nodes cannot reach is given up.
+_DEAR = 100  # Microseconds of a check from which on two are enough.
+_CREEP = 0.25  # Until there is a path, the nearest then goes this share of the way toward it.
+
+
+@routine
+def _neighbours(star: Ptr, metric: Ptr, state: Ptr, near: Ptr, edges: Ptr) -> int:
+    """Write the nearest nodes in order; return how many, or 0 if one is at the very state."""
+    tree, point = star.tree, stack_doubles(star.tree.width)
+    copy(embedded(metric, state), tree.width, point)
+    for k in range(tree.width):
+        point[k] -= tree.origin[k]
+    most = int(_REWIRING * (1 + 1 / metric.dimension) * math.log(tree.count + 1)) + 1
+    count = find(star.index, point, min(most, _MOST), near, edges)
+    return count if count and edges[0] > 0 else 0
+
+
+@routine
+def _join(
+    star: Ptr, metric: Ptr, state: Ptr, near: Ptr, count: int, limit: float, check: Ptr, clock: Ptr
+) -> int:
+    """Add a state under its cheapest neighbour in sight, if that keeps it below a cost.
+
+    Return the new node; or -1 if none is in sight, or -2 if it would cost too much.
+    """
+    states, nodes, d = star.tree.states, star.nodes, metric.dimension
+    parent, costs = -1, stack_doubles(_MOST)
+    for i in range(min(count, _TRIES if check.cost < _DEAR else 2)):
+        if motion_free(check, clock, states + near[i] * d, state):
+            parent = i
+            break
+    if parent < 0:
+        return -1
+    first, edges = parent, stack_doubles(_MOST)
+    for i in range(first, count):
+        costs[i], edges[i] = (
+            nodes[near[i]].cost + least_distance(metric, states + near[i] * d, state),
+            -1.0,
+        )
+    while True:
+        parent = first
+        for i in range(first + 1, count):
+            parent = i if costs[i] < costs[parent] else parent
+        origin = states + near[parent] * d
+        if costs[parent] >= limit:
+            return -2
+        if edges[parent] < 0:
+            edges[parent] = distance(metric, origin, state)
+            costs[parent] = nodes[near[parent]].cost + edges[parent]
+            if metric.curved:
+                continue
+        if parent == first or motion_free(check, clock, origin, state):
+            return add(star, metric, state, near[parent], edges[parent])
+        costs[parent] = math.inf
+
+
+@routine
+def _offer(
+    star: Ptr, metric: Ptr, node: int, near: Ptr, count: int, check: Ptr, clock: Ptr
+) -> None:
+    """Make a new node the parent of each neighbour that it makes cheaper."""
+    states, nodes, d = star.tree.states, star.nodes, metric.dimension
+    for i in range(count):
+        gain = nodes[near[i]].cost * (1 - 1e-12) - nodes[node].cost
+        if gain > least_distance(metric, states + node * d, states + near[i] * d):
+            edge = distance(metric, states + node * d, states + near[i] * d)
+            if edge < gain and motion_free(check, clock, states + node * d, states + near[i] * d):
+                spend(clock, rewire(star, metric, near[i], node, edge, check, clock) // 64)
+
+
+@routine
+def _extend(star: Ptr, metric: Ptr, sample: Ptr, ahead: float, check: Ptr, clock: Ptr) -> None:
+    d, near, squares = metric.dimension, stack_integers(_MOST), stack_doubles(_MOST)
+    state, target = stack_doubles(d), stack_doubles(d)
+    copy(sample, d, state)
+    for attempt in range(3):
+        if star.informed and star.last >= 0:
+            least = (
+                nearest_end(star, metric, state, False)[0]
+                + nearest_end(star, metric, state, True)[0]
+            )
+            if least >= star.best:
+                return
+        if not motion_free(check, clock, state, state):
+            return
+        count = _neighbours(star, metric, state, near, squares)
+        if count == 0:
+            return
+        origin = star.tree.states + near[0] * d
+        share = star.step / distance(metric, origin, state) if attempt == 0 else 1.0
+        if share >= 1:
+            node = _join(
+                star,
+                metric,
+                state,
+                near,
+                count,
+                star.best - ahead if ahead else math.inf,
+                check,
+                clock,
+            )
+            if node >= 0:
+                try_goal(star, metric, node, check, clock)
+                _offer(star, metric, node, near, count, check, clock)
+            if node != -1 or star.last >= 0:
+                return
+            share = _CREEP
+        copy(state, d, target)
+        blend(metric, origin, target, share, state)
+        ahead = 0.0
+
+
+@kernel(Star, Metric, MotionCheck, Clock)
+def plant(star: Ptr, metric: Ptr, check: Ptr, clock: Ptr) -> None:
+    """Begin a tree at the starts."""
+    star.tree.count, star.best, star.last, star.added = 0, math.inf, -1, 0
+    clear(star.index)
+    sight, star.sight = star.sight, math.inf
+    for i in range(star.starts):
+        try_goal(
+            star, metric, add(star, metric, star.ends + i * metric.dimension, -1, 0.0), check, clock
+        )
+    star.sight = sight
+
+
+@kernel(Star, Metric, MotionCheck, Clock, ROWS, ROW, INT)
+def grow(
+    star: Ptr, metric: Ptr, check: Ptr, clock: Ptr, samples: Array, ahead: Array, first: int
+) -> int:
+    """Extend toward samples from ``first`` on, and return the first that is left.
+
+    It returns early when the best path improves, the tree is full or the clock stops. A sample with
+    a positive ``ahead``, its estimated cost to go, is passed over unless it promises a better path.
+    """
+    best = star.best
+    for i in range(first, len(samples)):
+        spend(clock, 24 if metric.curved else 3)
+        if star.best < best or clock.stopped or is_full(star):
+            return i
+        _extend(star, metric, data(samples) + i * metric.dimension, ahead[i], check, clock)
+    return len(samples)

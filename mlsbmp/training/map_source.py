@@ -1,0 +1,67 @@
+"""The maps that the map models learn from, and shortest paths on them."""
+
+import os
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.maps.generate import FAMILIES
+from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.map import Map
+from mlsbmp.problem import MapProblem
+from mlsbmp.protocols import Array
+
+_SIZES = (96, 400)
+_OWN_SHARE = 0.75  # The rest stay generated, so that fine-tuning forgets little.
+_GROWN_SHARE = 0.3  # Of the maps, whose obstacles are grown as for a disc.
+_LEAST_REGIONS, _TRIES = 12, 200
+
+
+class MapSource:
+    """Generated maps; or pieces of a user's own, turned and mirrored, among generated ones.
+
+    Args:
+        source: None; or a ``Map``, a map's file, a problem on a map, or a list of those. A problem
+            also tells the size of the robot.
+    """
+
+    def __init__(self, source: Any) -> None:
+        given = source if isinstance(source, list | tuple) else [source]
+        if not given:
+            raise InputError("the list of maps is empty")
+        self._own = [] if source is None else [self._blocked(item) for item in given]
+        self.is_own = bool(self._own)
+
+    @staticmethod
+    def _blocked(item: Any) -> tuple[np.ndarray, bool]:
+        """Return the blocked cells, and whether they are for a robot of a known size."""
+        if isinstance(item, MapProblem):
+            return item.map.grid_for(item.robot.half_width).blocked, True
+        item = Map.load(item) if isinstance(item, str | os.PathLike) else item
+        if not isinstance(item, Map):
+            raise InputError(
+                f"the source must be maps, their files or None, got {reprlib.repr(item)}"
+            )
+        return item.grid.blocked, False
+
+    def draw(self, rng: np.random.Generator) -> tuple[Grid, Array]:
+        """Return a grid, and the (n, 2) centres of the cells of its largest connected part."""
+        own = self.is_own and rng.random() < _OWN_SHARE
+        for _ in range(_TRIES):
+            size, sized = int(rng.integers(*_SIZES)), False
+            if own:
+                blocked, sized = self._own[rng.integers(len(self._own))]
+                y, x = (max(int(rng.integers(side)) - size // 2, 0) for side in blocked.shape)
+                blocked = blocked[y : y + size, x : x + size]
+            else:
+                blocked = list(FAMILIES.values())[rng.integers(len(FAMILIES))](rng, size)
+            blocked = np.rot90(blocked.T if rng.random() < 0.5 else blocked, int(rng.integers(4)))
+            grid = Grid.of(np.ascontiguousarray(blocked))
+            if not sized and rng.random() < _GROWN_SHARE:
+                grid = grid.dilated(Grid.disc(rng.uniform(0.5, 6), False))
+            parts = grid.portals.region_table["part"]
+            if len(parts) and np.bincount(parts).max() >= _LEAST_REGIONS:
+                return grid, grid.portals.cells_of(int(np.bincount(parts).argmax()))
+        raise InputError("the maps have too little connected free space to learn from")

@@ -1,0 +1,128 @@
+"""The recipe for ``neural-rrtstar``: which cells lie on the paths of an any-angle A*."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.maps import portals
+from mlsbmp.maps.blocks import SIDE
+from mlsbmp.models.network import GRAPH, perceptron
+from mlsbmp.native.kernels import load
+from mlsbmp.protocols import Array
+from mlsbmp.samplers import corridor
+from mlsbmp.samplers.corridor import CELLS, INPUTS, WINDOW, Corridor
+from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.search import best_first
+from mlsbmp.training.layers import exported, perceptron_weights
+from mlsbmp.training.map_source import MapSource
+from mlsbmp.training.recipe import Arrays
+
+_ROWS, _STARTS = 320, 12
+_WIDTH, _CHANNELS, _KERNEL = 128, 12, 5
+_FAVOUR = 3.0  # How many times likelier a region of the best routes is to become an example.
+_ON_PATH, _TURN = 1, 2
+
+
+def logits(weights: Mapping[str, Any], inputs: Any) -> Any:
+    """Return (n, 2, 64) logits.
+
+    A 5 x 5 convolution finds corners and doors. A second branch reads the whole window with the
+    route, as a convolution with a stride of one block would. It says which of those features count
+    here, and adds its own guess for each cell.
+    """
+    import torch
+
+    n, edge = inputs.shape[0], (WINDOW - SIDE - _KERNEL + 1) // 2
+    window = inputs[:, : WINDOW * WINDOW].reshape(n, 1, WINDOW, WINDOW)[..., edge:-edge, edge:-edge]
+    shapes = torch.conv2d(window, weights["shapes"], weights["shapes_bias"]).relu()
+    route = perceptron(weights, "route", inputs - 0.3)
+    mixing = route[:, : 2 * _CHANNELS].reshape(n, 2, _CHANNELS)
+    return mixing @ shapes.reshape(n, _CHANNELS, CELLS) + route[:, 2 * _CHANNELS :].reshape(
+        n, 2, CELLS
+    )
+
+
+def _labels(path: Array, shape: tuple[int, int]) -> np.ndarray:
+    """Return blocks ``[row, column]`` of 64 labels each."""
+    labels = np.zeros((shape[0] * SIDE, shape[1] * SIDE), np.uint8)
+    for a, b in itertools.pairwise(path):
+        x, y = np.linspace(a, b, int(np.abs(b - a).max()) + 1).astype(int).T
+        labels[y, x] = _ON_PATH
+    x, y = path[1:-1].astype(int).T
+    labels[y, x] |= _TURN
+    return labels.reshape(shape[0], SIDE, shape[1], SIDE).swapaxes(1, 2).reshape(*shape, CELLS)
+
+
+class PathRecipe:
+    """Trains from nothing on generated maps, or fine-tunes the shipped model on a user's."""
+
+    method, rounds, batch = PathNet.method, 1, 256
+
+    def __init__(self, source: Any) -> None:
+        self._maps = MapSource(source)
+        self.steps, self.scenes, self.rate = (
+            (4000, 400, 5e-4) if self._maps.is_own else (80_000, 6000, 2.5e-3)
+        )
+        load(*portals.KERNELS, *corridor.KERNELS, *best_first.KERNELS)
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        if self._maps.is_own:
+            return {name: a for name, a in PathNet.shipped().arrays.items() if name != GRAPH}
+        weights = perceptron_weights(
+            rng, "route", (INPUTS, _WIDTH, _WIDTH, _WIDTH, 2 * (_CHANNELS + CELLS))
+        )
+        weights["route3_bias"][2 * _CHANNELS :] = -4.0
+        weights["shapes"] = rng.normal(0, 0.3, (_CHANNELS, 1, _KERNEL, _KERNEL))
+        weights["shapes_bias"] = np.full(_CHANNELS, 0.1)
+        return weights
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        inputs, labels, odds = (list[np.ndarray]() for _ in range(3))
+        while not inputs:
+            grid, cells = self._maps.draw(rng)
+            goal, *starts = rng.choice(cells, _STARTS + 1)
+            search = best_first.GridSearch(grid, goal, any_angle=True).run()
+            for start in starts:
+                route = Corridor(grid, start, goal)
+                if not len(chosen := np.flatnonzero(route.table["open"] == 0)):
+                    continue
+                own, path = route.table[chosen], search.path_to(start)
+                assert path is not None
+                blocks = _labels(path, (grid.portals.down, grid.portals.across))
+                found = blocks[own["y"].astype(int) // SIDE, own["x"].astype(int) // SIDE]
+                # Cells of other regions get no label; the best routes matter most.
+                labels.append(np.where(route.progress(chosen) >= 0, found, 255).astype(np.uint8))
+                inputs.append(np.rint(route.inputs(chosen) * 255).astype(np.uint8))
+                odds.append(1 + (_FAVOUR - 1) * (own["slack"] < 2))
+        chance = np.concatenate(odds)
+        rows = rng.choice(len(chance), _ROWS, len(chance) < _ROWS, chance / chance.sum())
+        return {"inputs": np.concatenate(inputs)[rows], "labels": np.concatenate(labels)[rows]}
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        import torch
+
+        labels = batch["labels"][:, None]
+        truth = torch.cat([labels & _ON_PATH, (labels & _TURN) >> 1], 1).float()
+        counts = (labels != 255) * torch.tensor([[1.0], [3.0]], device=labels.device)
+        return torch.nn.functional.binary_cross_entropy_with_logits(
+            logits(weights, batch["inputs"] / 255), truth, counts
+        )
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> PathNet:
+        inputs = held_out["inputs"].reshape(-1, INPUTS) / np.float32(255)
+        labels = held_out["labels"].reshape(-1, CELLS)
+        graph = exported(lambda own, rows: logits(own, rows).sigmoid(), weights, inputs[:3])
+        model = PathNet({**weights, GRAPH: graph}, {"report": dict(effort)}, command)
+        rivals = {"": model, **({"shipped_": PathNet.shipped()} if self._maps.is_own else {})}
+        for prefix, rival in rivals.items():
+            chances = rival.predict(inputs)
+            for k, (name, bit) in enumerate((("path", _ON_PATH), ("turn", _TURN))):
+                chance, truth = chances[:, k][labels != 255], labels[labels != 255] & bit > 0
+                # How many times likelier than a uniform sample of the corridor one is to hit.
+                gain = chance[truth].sum() / chance.sum() / truth.mean() if truth.any() else None
+                model.report[f"{prefix}{name}_gain"] = gain and float(gain)
+        return model

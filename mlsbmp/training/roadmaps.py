@@ -1,0 +1,153 @@
+"""Distances on a roadmap around one query, as labels for a cost-to-go."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.spatial import KDTree
+
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.user_truth import UserTruth
+from mlsbmp.bridge.validity import own_checker
+from mlsbmp.errors import InputError
+from mlsbmp.informed import InformedSet
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.search import Search
+from mlsbmp.problem import Problem
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.training.cell import Cell
+from mlsbmp.verify.truth import Truth
+
+NODES = 192
+_NEIGHBOURS = 8
+_SEARCH_SAMPLES, _TRIES, _DRAWS = 20_000, 50, 2000
+_AROUND_PATH, _SPREAD = 0.5, 0.1  # A share of the nodes; their most noise, by the path's length.
+
+
+class Roadmaps:
+    """A scene to draw queries in.
+
+    Args:
+        source: A ``SimpleSetup``, a ``SpaceInformation``, or a ``Cell`` of one with typical
+            queries; or a problem, or a list of problems in one scene, whose ends are typical.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self._cell: Cell | None = None
+        self._places: list[Array] = []
+        self._truth: Callable[[], Truth]
+        problems = list(source) if isinstance(source, list | tuple) else [source]
+        if problems and all(isinstance(problem, Problem) for problem in problems):
+            self.space: Space = problems[0].space
+            for problem in problems:
+                self.space.require_same(problem.space, "the first problem")
+                self._places += [problem.start, problem.goal]
+            self._truth = lambda: problems[0].verifier(0.0, lambda: False)
+            return
+        self._cell = cell = source if isinstance(source, Cell) else Cell(source)
+        if cell.pose_shape[0] or not isinstance(cell.space, OmplSpace) or not cell.is_ompls:
+            raise InputError(
+                "a cost-to-go is learned from OMPL's own checker, with nothing that moves"
+            )
+        states, (checker, sufficient) = cell.space, own_checker(cell.space.si)
+        if not states.si.isSetup():
+            states.si.setup()
+        self.space, self._truth = states, lambda: UserTruth(states)
+        if checker and sufficient:
+            self.space, self._truth = (
+                checker.search_space(states),
+                lambda: checker.verifier(lambda: False),
+            )
+
+    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return (NODES, d) states, the first two of which are a query's ends, and their costs.
+
+        The (NODES, 2) costs lead to each end. They are infinite for a blocked state, and NaN for
+        one that the roadmap does not join.
+        """
+        truth, space = self._truth(), self.space
+        path = self._solved(truth, rng)
+        length, count = space.length(path), NODES - len(path)
+        edge = rng.integers(len(path) - 1, size=int(_AROUND_PATH * count))
+        around = np.concatenate(
+            [space.interpolate(path[k], path[k + 1], rng.random(1)) for k in edge]
+        )
+        noise = rng.standard_normal(around.shape) * rng.random((len(around), 1)) * _SPREAD * length
+        around = space.clipped(around + noise / np.maximum(space.weights, 1e-9))
+        spread = InformedSet(space, path[[0, -1]]).sample(
+            count - len(around), length * rng.uniform(1.05, 1.6), rng
+        )
+        states = np.concatenate([path[[0, -1]], path[1:-1], around, spread])
+        free = np.flatnonzero([truth.state_fault(q) is None for q in states])
+        costs = np.full((NODES, 2), np.inf)
+        costs[free] = _distances(states[free], [0, *range(2, len(path)), 1], space, truth)
+        return states, costs
+
+    def _solved(self, truth: Truth, rng: np.random.Generator) -> Array:
+        for _ in range(_TRIES):
+            ends = self._ends(truth, rng)
+            if self.space.distance(*ends) == 0:
+                continue
+            with Search(
+                self.space, ends, 1, Budget(lambda: False), int(rng.integers(2**62))
+            ) as search:
+                path = search.search(truth.motion_check, _SEARCH_SAMPLES)
+                if (
+                    path is not None
+                    and len(path := search.improved(truth.motion_check, path)) < NODES // 2
+                ):
+                    return path
+        raise InputError(f"none of {_TRIES} queries could be solved, so there is nothing to learn")
+
+    def _ends(self, truth: Truth, rng: np.random.Generator) -> Array:
+        ends, found, space = np.empty((2, self.space.dimension)), [False, False], self.space
+        for _ in range(_DRAWS):
+            drawn = self._cell.query(rng) if self._cell else space.sample(2, rng)
+            for k in range(2):
+                if self._places and rng.random() < 0.85:
+                    noise = (
+                        rng.standard_normal(space.dimension) * rng.random() * 0.02 * space.extent
+                    )
+                    drawn[k] = self._places[2 * rng.integers(len(self._places) // 2) + k] + noise
+                if (
+                    not found[k]
+                    and truth.state_fault(state := space.clipped(drawn[k : k + 1])[0]) is None
+                ):
+                    ends[k], found[k] = state, True
+            if all(found):
+                return ends
+        raise InputError("the checker found no free start and goal; it must be true where free")
+
+
+def _distances(states: Array, chain: list[int], space: Space, truth: Truth) -> Array:
+    """Return (n, 2) lengths of the best ways to the first two states, pulled taut."""
+
+    def length(a: int, b: int) -> float:
+        blocked = truth.path_fault(states[[a, b]]) is not None
+        return np.inf if blocked else space.distance(states[a], states[b]) + 1e-12
+
+    points = space.embedded(states)
+    near = KDTree(points).query(points, range(1, min(_NEIGHBOURS + 1, len(states)) + 1))[1]
+    pairs = {(min(a, b), max(a, b)) for a, row in enumerate(near.tolist()) for b in row if a != b}
+    pairs |= {(min(a, b), max(a, b)) for a, b in itertools.pairwise(chain)}
+    edges = np.array([(*pair, length(*pair)) for pair in sorted(pairs)])
+    edges = edges[edges[:, 2] < np.inf]
+    graph = sparse.coo_array(
+        (edges[:, 2], edges[:, :2].T.astype(np.int32)), shape=(len(states),) * 2
+    )
+    costs, parents = csgraph.dijkstra(
+        graph, directed=False, indices=(0, 1), return_predecessors=True
+    )
+    for own, above in zip(costs, parents, strict=True):
+        for node in np.argsort(own)[1 : np.isfinite(own).sum()]:
+            line = [above[node]]
+            while above[line[-1]] >= 0:
+                line.append(above[line[-1]])
+            # The farthest ancestor in sight, or else its own parent.
+            above[node] = next((a for a in line[:0:-1] if length(node, a) < np.inf), line[0])
+            own[node] = own[above[node]] + space.distance(states[node], states[above[node]])
+    return np.where(np.isfinite(costs), costs, np.nan).T

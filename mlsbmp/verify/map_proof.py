@@ -1,0 +1,166 @@
+"""Proving a motion free on a map.
+
+A disc sweeps a capsule, which is tested exactly. A polygon stays within the convex hull of its two
+placements, grown by the most that a corner can stray from its chord: A h^2 / 8 over a time h, for
+an acceleration of at most A. Where that hull is not free, the interval is halved.
+"""
+
+import math
+
+from mlsbmp.maps.curves import PIECES, drive, solve
+from mlsbmp.maps.poses import FREELY, REEDS_SHEPP, Steering, stack_words, turn_between
+from mlsbmp.maps.raster import CLEAR, Planes, capsule_hit, polygon_hit
+from mlsbmp.native.calls import STATE
+from mlsbmp.native.kernels import inline, kernel, routine
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles
+
+_LONGEST_TURN = 0.6  # Radians that one interval covers.
+_MOST_INTERVALS = 2000  # A motion that grazes too closely for so many counts as blocked.
+_LEAST_STRAY = 1e-9
+_FREE_MOVE = 2.0  # In place of a steering.
+
+
+class Ground(Struct):
+    """A robot on a map. Lengths are in cells, except the origin's and the steering's."""
+
+    _fields_ = (
+        ("planes", POINTER(Planes)),
+        ("x", F64),
+        ("y", F64),
+        ("yaw", F64),
+        ("cos", F64),  # Divided by the resolution.
+        ("sin", F64),
+        ("scale", F64),
+        ("radius", F64),
+        ("reach", F64),
+        ("steering", Steering),
+        ("corners", POINTER(F64)),
+        ("firsts", POINTER(I64)),  # The first corner of each convex piece, then their number.
+        ("pieces", I64),
+        ("hit", I64),  # The cell at which the last test failed.
+    )
+
+
+@inline
+def _in_cells(ground: Ptr, x: float, y: float) -> tuple[float, float]:
+    x, y = x - ground.x, y - ground.y
+    return x * ground.cos + y * ground.sin, y * ground.cos - x * ground.sin
+
+
+@kernel(Ground, STATE, STATE)
+def prove_disc(ground: Ptr, a: Ptr, b: Ptr) -> bool:
+    (ax, ay), (bx, by) = _in_cells(ground, a[0], a[1]), _in_cells(ground, b[0], b[1])
+    ground.hit = capsule_hit(ground.planes, ax, ay, bx, by, ground.radius)
+    return ground.hit == CLEAR
+
+
+@routine
+def _wrap(points: Ptr, count: int, hull: Ptr) -> int:
+    """Write the convex hull of some points (Andrew 1979), and return how many corners it has."""
+    for i in range(1, count):
+        x, y, at = points[2 * i], points[2 * i + 1], 2 * i
+        while at and (points[at - 2] > x or (points[at - 2] == x and points[at - 1] > y)):
+            points[at], points[at + 1], at = points[at - 2], points[at - 1], at - 2
+        points[at], points[at + 1] = x, y
+    size, kept = 0, 1
+    for step in range(2 * count - 1):
+        point = points + 2 * (step if step < count else 2 * count - 2 - step)
+        kept = size if step == count else kept
+        while size > kept:
+            a, b = hull + 2 * (size - 2), hull + 2 * (size - 1)
+            if (b[0] - a[0]) * (point[1] - a[1]) > (b[1] - a[1]) * (point[0] - a[0]):
+                break
+            size -= 1
+        hull[2 * size], hull[2 * size + 1], size = point[0], point[1], size + 1
+    return size - 1
+
+
+@routine
+def _span_free(ground: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
+    """Test the hulls of the pieces at two poses, which are in cells."""
+    radius = ground.radius + stray
+    ground.hit = capsule_hit(ground.planes, a[0], a[1], b[0], b[1], radius + ground.reach)
+    if ground.hit == CLEAR or ground.reach == 0:
+        return ground.hit == CLEAR
+    most = ground.firsts[ground.pieces]
+    points, hull = stack_doubles(4 * most), stack_doubles(8 * most)
+    turns = (math.cos(a[2]), math.sin(a[2]), math.cos(b[2]), math.sin(b[2]))
+    for piece in range(ground.pieces):
+        count = 0
+        for corner in range(ground.firsts[piece], ground.firsts[piece + 1]):
+            x, y = ground.corners[2 * corner], ground.corners[2 * corner + 1]
+            out, count = points + 2 * count, count + 2
+            out[0], out[1] = a[0] + x * turns[0] - y * turns[1], a[1] + x * turns[1] + y * turns[0]
+            out[2], out[3] = b[0] + x * turns[2] - y * turns[3], b[1] + x * turns[3] + y * turns[2]
+        ground.hit = polygon_hit(ground.planes, hull, _wrap(points, count, hull), radius)
+        if ground.hit != CLEAR:
+            return False
+    return True
+
+
+@inline
+def _pose_at(
+    ground: Ptr, a: Ptr, b: Ptr, steering: float, length: float, t: float, out: Ptr
+) -> None:
+    if steering == _FREE_MOVE:
+        for k in range(3):
+            out[k] = a[k] + t * (b[k] - a[k])
+    else:
+        drive(a, steering, t * length, ground.steering.radius * ground.scale, out)
+
+
+@routine
+def _piece_free(ground: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
+    """Test one piece of a car's curve, or a free move, between poses in cells."""
+    turn, arm = abs(b[2] - a[2]), ground.reach
+    if steering != _FREE_MOVE:
+        arm += ground.steering.radius * ground.scale
+    if arm * turn * turn < _LEAST_STRAY:
+        return _span_free(ground, a, b, _LEAST_STRAY)
+    first, last = stack_doubles(3), stack_doubles(3)
+    done, longest = 0.0, _LONGEST_TURN / turn
+    step = longest
+    for _ in range(_MOST_INTERVALS):
+        step = min(step, 1 - done)
+        _pose_at(ground, a, b, steering, length, done, first)
+        _pose_at(ground, a, b, steering, length, done + step, last)
+        if _span_free(ground, first, last, arm * (turn * step) ** 2 / 8):
+            if step == 1 - done:
+                return True
+            done, step = done + step, min(2 * step, longest)
+        elif _span_free(ground, last, last, 0.0):
+            step /= 2
+        else:
+            return False
+    ground.hit = CLEAR
+    return False
+
+
+@kernel(Ground, STATE, STATE)
+def prove_poses(ground: Ptr, start: Ptr, end: Ptr) -> bool:
+    a, b = stack_doubles(3), stack_doubles(3)
+    b[0], b[1] = _in_cells(ground, end[0], end[1])
+    b[2] = end[2] - ground.yaw
+    if not (math.isfinite(start[2] + end[2]) and _span_free(ground, b, b, 0.0)):
+        return False
+    if start[0] == end[0] and start[1] == end[1] and start[2] == end[2]:
+        return True
+    (x, y), yaw = _in_cells(ground, start[0], start[1]), start[2] - ground.yaw
+    if ground.steering.kind == FREELY:
+        a[0], a[1], a[2], b[2] = x, y, yaw, yaw + turn_between(start, end)
+        return _piece_free(ground, a, b, _FREE_MOVE, 0.0)
+    found = stack_words(1)
+    found.reverses = ground.steering.kind == REEDS_SHEPP
+    solve(found, start, end, ground.steering.radius)
+    for index in range(found.count):
+        word = found.words + index
+        b[0], b[1], b[2] = x, y, yaw
+        for k in range(PIECES):
+            if word.lengths[k] != 0:
+                a[0], a[1], a[2] = b[0], b[1], b[2]
+                drive(
+                    a, word.steering[k], word.lengths[k], ground.steering.radius * ground.scale, b
+                )
+                if not _piece_free(ground, a, b, word.steering[k], word.lengths[k]):
+                    return False
+    return found.count > 0

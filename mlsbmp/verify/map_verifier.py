@@ -1,0 +1,162 @@
+"""The verifier for robots on maps."""
+
+import ctypes
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.occupancy import FREE, in_words
+from mlsbmp.maps.poses import PoseSpace
+from mlsbmp.maps.raster import OUTSIDE
+from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free
+from mlsbmp.native.kernels import FLOAT, ROWS, kernel, load
+from mlsbmp.native.structs import F64, I64, Ptr, data, stack_doubles, table
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.verify.map_proof import Ground, prove_disc, prove_poses
+from mlsbmp.verify.truth import OUT_OF_TIME, Fault
+
+_LOOKS = np.linspace(0, 1, 513)
+
+
+@kernel(MotionCheck, Clock, ROWS)
+def _first_failure(check: Ptr, clock: Ptr, path: Array) -> int:
+    states, d = data(path), path.shape[1]
+    for i in range(len(path)):
+        if not motion_free(check, clock, states + max(i - 1, 0) * d, states + i * d):
+            return i
+    return -1
+
+
+@kernel(MotionCheck, FLOAT, FLOAT, FLOAT, FLOAT, FLOAT, FLOAT)
+def _joins(
+    check: Ptr, ax: float, ay: float, a_yaw: float, bx: float, by: float, b_yaw: float
+) -> bool:
+    ends = stack_doubles(6)
+    ends[0], ends[1], ends[2], ends[3], ends[4], ends[5] = ax, ay, a_yaw, bx, by, b_yaw
+    check.calls += 1
+    return call_kernel(check.function, check.subject, ends, ends + 3)
+
+
+KERNELS = {
+    True: (prove_disc, _first_failure, _joins),
+    False: (prove_disc, prove_poses, _first_failure, _joins),
+}
+"""By whether the space is flat."""
+
+
+class MapVerifier:
+    """Proves paths free on a map. Use one per thread.
+
+    Args:
+        robot: Its shape.
+        world: The map.
+        space: Its motions.
+        should_stop: Polled during a proof. Once it is true, nothing more is called valid.
+
+    Attributes:
+        joins: Takes x, y and yaw of two states, and says whether the motion is proven. It is the
+            fastest way in from Python.
+    """
+
+    def __init__(
+        self,
+        robot: MobileRobot,
+        world: Map,
+        space: Space,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.robot, self.map, self.space, self._clock = (
+            robot,
+            world,
+            space,
+            Clock.asking(should_stop),
+        )
+        (x, y, yaw), scale = world.origin.tolist(), 1 / world.resolution
+        frame = x, y, yaw, math.cos(yaw) * scale, math.sin(yaw) * scale, scale
+        sizes = robot.radius * scale, robot.reach * scale
+        self._ground = ground = Ground(ctypes.pointer(world.grid.planes), *frame, *sizes)
+        proof, cost = prove_disc, 0
+        if isinstance(space, PoseSpace):
+            firsts = np.cumsum([0, *map(len, robot.pieces)])
+            ground.corners = table(F64, np.concatenate(robot.pieces).ravel() * scale)
+            ground.firsts, ground.pieces = table(I64, firsts), len(robot.pieces)
+            ground.steering, proof, cost = space.steering, prove_poses, 4
+        load(*KERNELS[space.flat])
+        directed = isinstance(space, PoseSpace) and space.car is not None
+        self.motion_check = MotionCheck.of(proof, ground, cost, directed)
+        self.joins = functools.partial(_joins, self.motion_check)
+
+    @property
+    def checks(self) -> int:
+        return self.motion_check.calls
+
+    def state_fault(self, state: Array) -> Fault | None:
+        return self.path_fault(state[None])
+
+    def path_fault(self, path: Array) -> Fault | None:
+        """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
+        if path.shape[1:] != (self.space.dimension,) or not len(path):
+            raise InputError(
+                f"a path must be n x {self.space.dimension}, got the shape {path.shape}"
+            )
+        if (failed := _first_failure(self.motion_check, self._clock, path)) < 0:
+            return None
+        if self._clock.stopped:
+            return OUT_OF_TIME
+        if failed == 0:
+            return Fault(self._place(path[0]))
+        # The first of some states that is blocked; or else the nearest to the cell that was hit.
+        hit, states = (
+            self._ground.hit,
+            self.space.interpolate(path[failed - 1], path[failed], _LOOKS),
+        )
+        blocked = next((k for k, q in enumerate(states) if not self._is_free(q)), None)
+        if blocked is not None:
+            hit = self._ground.hit
+        elif hit >= 0:
+            blocked = np.linalg.norm(states[:, :2] - self._centre(hit), axis=1).argmin()
+        return Fault(
+            f"the robot {self._contact(hit)}", None, failed - 1, float(_LOOKS[blocked or 0])
+        )
+
+    def _is_free(self, state: Array) -> bool:
+        x, y, yaw = *state[:2], state[-1]
+        return self.joins(x, y, yaw, x, y, yaw)
+
+    def _centre(self, cell: int) -> Array:
+        return self.map.to_world((cell % self.map.width + 0.5, cell // self.map.width + 0.5))
+
+    def _spot(self, point: Array) -> str:
+        return f"({point[0]:.10g}, {point[1]:.10g}){' m' * (self.map.units == 'm')}"
+
+    def _contact(self, hit: int) -> str:
+        if hit < 0:
+            return (
+                "touches the edge of the map" if hit == OUTSIDE else "grazes too closely to prove"
+            )
+        what = in_words(self.map.occupancy.flat[hit])
+        return f"touches {what} at {self._spot(self._centre(hit).round(6))}"
+
+    def _place(self, state: Array) -> str:
+        """Say what is wrong with a state, in the map's units."""
+        world, spot = self.map, self._spot(state)
+        x, y = world.to_cells(state)
+        if not (0 <= x <= world.width and 0 <= y <= world.height):
+            corners = world.to_world([(a, b) for a in (0, world.width) for b in (0, world.height)])
+            spans = (
+                f"{n} {c.min():.7g} to {c.max():.7g}" for n, c in zip("xy", corners.T, strict=True)
+            )
+            return f"{spot} is outside the map, which spans {' and '.join(spans)} {world.units}"
+        if (
+            value := world.occupancy[min(int(y), world.height - 1), min(int(x), world.width - 1)]
+        ) != FREE:
+            return f"{spot} is in {in_words(value)}"
+        on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
+        hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""
+        return f"at {spot} the robot {self._contact(self._ground.hit)}{hint}"

@@ -1,0 +1,179 @@
+"""Pictures of planning on a map: prediction, tree and path; and cost against time."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+from matplotlib.transforms import Affine2D
+
+from mlsbmp.files import FilePath
+from mlsbmp.maps.occupancy import FREE, UNKNOWN
+from mlsbmp.problem import MapProblem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Improvement, Result
+from mlsbmp.viz.saving import save
+
+_START, _GOAL, _PATH, _TREE = "#3b7dd8", "#2ca05a", "#d62728", "#7fa8c9"
+_MOST_PIXELS, _MOST_EDGES, _MOST_CURVES = 1000, 20_000, 3000
+_LEAST_CHANCE, _OUTLINES = 0.01, 24
+
+
+def draw_plan(
+    problem: MapProblem, result: Result, file: FilePath, prediction: np.ndarray | None = None
+) -> None:
+    """Draw the map with the path, the result's tree, and a ``NeuralSampler.prediction``.
+
+    Beside it goes the cost against time, if an optimal planner found the path.
+    """
+    progress = result.stats.progress
+    figure = Figure(figsize=(13 if progress else 9, 7), layout="constrained")
+    grid = figure.add_gridspec(3, 3)
+    _draw_map(
+        figure.add_subplot(grid[:, :2] if progress else grid[:, :]), problem, result, prediction
+    )
+    if progress:
+        _draw_costs(
+            figure.add_subplot(grid[1, 2]),
+            {"": (progress, result.stats.seconds)},
+            problem.map.units,
+        )
+    save(figure, file)
+
+
+def draw_costs(
+    curves: Mapping[str, tuple[Sequence[Improvement], float]],
+    units: str,
+    file: FilePath,
+    optimum: float | None = None,
+) -> None:
+    """Draw cost against time for some planners, each given by its progress and when it stopped."""
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    _draw_costs(axes := figure.add_subplot(), curves, units)
+    if optimum is not None:
+        axes.axhline(optimum, color="grey", linestyle=":", label="8-connected optimum")
+    axes.legend(frameon=False, fontsize="small")
+    save(figure, file)
+
+
+def _draw_costs(
+    axes: Any, curves: Mapping[str, tuple[Sequence[Improvement], float]], units: str
+) -> None:
+    for name, (progress, end) in curves.items():
+        times, costs = [1e3 * step.seconds for step in progress], [step.cost for step in progress]
+        label = name if progress else f"{name} (no path)"
+        axes.step(
+            times + [1e3 * end] * bool(times),
+            costs + costs[-1:],
+            where="post",
+            marker="o",
+            markevery=[0] * bool(times),
+            label=label,
+        )
+    axes.set(xscale="log", xlabel="time (ms)", ylabel=f"cost before shortening ({units})")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.set_xlim(left=axes.get_xlim()[0] / 2.5)
+    axes.grid(alpha=0.3)
+
+
+def _pooled(cells: np.ndarray, step: int) -> np.ndarray:
+    """Shrink an image by taking maxima, which keeps thin walls."""
+    for axis, side in enumerate(cells.shape):
+        cells = np.maximum.reduceat(cells, np.arange(0, side, step), axis)
+    return cells
+
+
+def _draw_map(
+    axes: Any, problem: MapProblem, result: Result, prediction: np.ndarray | None
+) -> None:
+    world, space = problem.map, problem.space
+    step = -(-max(world.width, world.height) // _MOST_PIXELS)
+    shades = _pooled(
+        (world.occupancy != FREE).astype(np.uint8) * np.uint8(4)
+        - (world.occupancy == UNKNOWN) * np.uint8(3),
+        step,
+    )
+    frame = Affine2D().scale(world.resolution).rotate(world.origin[2]).translate(*world.origin[:2])
+    place = {
+        "origin": "lower",
+        "extent": (0, step * shades.shape[1], 0, step * shades.shape[0]),
+        "transform": frame + axes.transData,
+    }
+    axes.imshow(shades, cmap="gray_r", vmin=0, vmax=5, **place)
+    if prediction is not None:
+        chances = np.ma.masked_less(_pooled(prediction, step), _LEAST_CHANCE)
+        image = axes.imshow(
+            chances,
+            cmap="YlOrBr",
+            norm=LogNorm(_LEAST_CHANCE / 3, 1),
+            interpolation="nearest",
+            **place,
+        )
+        axes.figure.colorbar(
+            image, ax=axes, shrink=0.5, label="predicted chance of lying on the path"
+        )
+    if result.tree is not None:
+        edges: Any = result.tree[:_MOST_EDGES, :, :2]
+        if problem.robot.car:
+            edges = [
+                space.interpolate(a, b, np.linspace(0, 1, 12))[:, :2]
+                for a, b in result.tree[:_MOST_CURVES]
+            ]
+        axes.add_collection(LineCollection(edges, colors=_TREE, linewidths=0.4, label="tree"))
+    axes.plot(*result.path[:, :2].T, color=_PATH, linewidth=1.2, label="path")
+    ends = np.array([problem.start, problem.goal])
+    outlines = _outlines(problem, np.vstack([ends, _spaced(problem, result.path)]))
+    axes.add_collection(
+        PolyCollection(outlines, facecolors="none", edgecolors=_PATH, linewidths=0.5)
+    )
+    for end, colour, label in zip(ends, (_START, _GOAL), ("start", "goal"), strict=True):
+        axes.plot(*end[:2], "o", color=colour, label=label)
+
+    corners = np.vstack([world.bounds.T, ends[:, :2]])
+    (low, high), room = (
+        (corners.min(axis=0), corners.max(axis=0)),
+        0.02 * np.ptp(corners, axis=0).max(),
+    )
+    axes.set(
+        xlim=(low[0] - room, high[0] + room), ylim=(low[1] - room, high[1] + room), aspect="equal"
+    )
+    axes.set(xlabel=f"x ({world.units})", ylabel=f"y ({world.units})")
+    axes.set_title(
+        f"length {result.cost:.2f} {world.units}" if result else result.message,
+        fontsize="medium",
+        wrap=True,
+    )
+    if world.units == "cells":
+        axes.invert_yaxis()
+    axes.figure.legend(loc="outside upper center", ncols=4, frameon=False)
+
+
+def _spaced(problem: MapProblem, path: Array) -> Array:
+    """Return states at even distances along a path."""
+    if len(path) < 2:
+        return path
+    ends = np.cumsum([0.0, *map(problem.space.distance, path[:-1], path[1:])])
+    places = np.interp(
+        np.linspace(0, ends[-1], _OUTLINES, endpoint=False), ends, np.arange(len(path))
+    )
+    edges = np.minimum(places.astype(int), len(path) - 2)
+    return np.vstack(
+        [
+            problem.space.interpolate(path[k], path[k + 1], [at - k])
+            for k, at in zip(edges, places, strict=True)
+        ]
+    )
+
+
+def _outlines(problem: MapProblem, states: Array) -> list[Array]:
+    robot = problem.robot
+    if robot.footprint is None:
+        placed = robot.radius * np.exp(2j * np.pi * np.arange(24) / 24) * np.ones((len(states), 1))
+    else:
+        placed = robot.footprint @ [1, 1j] * np.exp(1j * states[:, 2:])
+    return list(np.stack([placed.real, placed.imag], axis=-1) + states[:, None, :2])
