@@ -11,6 +11,7 @@ from mlsbmp.collision.arm_proxy import KERNELS as PROXY_KERNELS
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.files import FilePath
+from mlsbmp.maps.charts import nearest_in_sight
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.portals import KERNELS as PORTAL_KERNELS
@@ -122,7 +123,7 @@ def _prepare(problem: Problem, name: str, **components: Any) -> None:
             prepare_for(problem.robot, components["proxy"])
         _ = problem.robot.lasting_contact  # Worked out on first use.
     else:
-        load(*MAP_KERNELS[problem.space.flat], *PORTAL_KERNELS, *method.kernels)
+        load(*MAP_KERNELS[problem.space.flat], *PORTAL_KERNELS, nearest_in_sight, *method.kernels)
         if components["proxy"] is not None:
             load(ask_python)
 
@@ -133,7 +134,7 @@ def _refusal(problem: Problem, truth: Truth, ends: Array) -> tuple[Status, str] 
         if fault := truth.path_fault(ends[k : k + 1]):
             message = f"{('start', 'goal')[k]}: {fault.reason}"
             return Status.TIMEOUT if fault is OUT_OF_TIME else status, message
-    if isinstance(problem, MapProblem) and problem.is_cut_off():
+    if isinstance(problem, MapProblem) and problem.charts.is_cut_off():
         return Status.NO_PATH, "no free space wide enough for the robot joins the start to the goal"
     return None
 

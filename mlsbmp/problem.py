@@ -1,7 +1,6 @@
 """A planning problem: for an arm in a scene, or for a mobile robot on a map."""
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.files import FilePath
-from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.charts import Charts
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
@@ -21,8 +20,6 @@ from mlsbmp.values import FARTHEST, instance, numbers
 from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
-
-_ROOM = 1.25  # Routes for a robot with a heading keep this many half widths clear, if they can.
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,48 +132,6 @@ class MapProblem(Problem):
             self.robot.padded(margin) if margin else self.robot, self.scene, self.space, should_stop
         )
 
-    def is_cut_off(self) -> bool:
-        """Say whether it is certain that no path joins the ends, which must be valid."""
-        centres, radius = self.robot.core(np.array([self.start, self.goal]))
-        return not self.map.grid_for(radius, anywhere=True).portals.joins(
-            *self.map.to_cells(centres)
-        )
-
-    @property
-    def guide_grid(self) -> Grid:
-        """The cells that routes are predicted on: the roomiest grid that joins the ends."""
-        return self._guide[0]
-
-    @property
-    def footholds(self) -> tuple[Array, Array]:
-        """Where the start and the goal are on that grid, in cells."""
-        return self._guide[1:]
-
-    def foothold(self, grid: Grid, state: Array) -> Array | None:
-        """Return a state's place in cells; if a grid blocks that, a free centre in sight."""
-        world, point = self.map, self.map.to_cells(state)
-        if grid.portals.region(point) >= 0:
-            return point
-        sight = MapVerifier(MobileRobot(), world, Space(world.bounds))
-        reach = 2 + _ROOM * self.robot.half_width / world.resolution
-        centres = grid.nearest_free(point, min(reach, 256))
-        return next(
-            (c for c in centres[:4096] if sight.joins(*state[:2], 0, *world.to_world(c), 0)), None
-        )
-
     @functools.cached_property
-    def _guide(self) -> tuple[Grid, Array, Array]:
-        world, width = self.map, self.robot.half_width
-        options = [(_ROOM * width, False)] * (self.space.dimension > 2)
-        for radius, anywhere in [
-            *options,
-            (width, False),
-            (width, True),
-            (width / 2, True),
-            (0.0, True),
-        ]:
-            grid = world.grid_for(radius, anywhere=anywhere)
-            first, last = (self.foothold(grid, end) for end in (self.start, self.goal))
-            if first is not None and last is not None and grid.portals.joins(first, last):
-                return grid, first, last
-        return world.grid, np.full(2, math.nan), np.full(2, math.nan)
+    def charts(self) -> Charts:
+        return Charts(self.robot, self.scene, np.array([self.start, self.goal]))

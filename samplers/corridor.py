@@ -1,33 +1,34 @@
-"""The regions that a good route may cross, and what the path network is shown of each.
-
-Training and planning both take their inputs from here.
-"""
+"""The regions that a good route may cross."""
 
 import ctypes
 import math
 
 import numpy as np
 
-from mlsbmp.maps.blocks import SIDE, grown
-from mlsbmp.maps.field import Field, apart, spread
+from mlsbmp.maps.blocks import SIDE
+from mlsbmp.maps.field import Field, spread
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.portals import cell_at
 from mlsbmp.maps.raster import Bits
-from mlsbmp.native.kernels import INDEX_ROW, SINGLES, inline, kernel, load, routine
-from mlsbmp.native.lanes import count_bits, first_bit, where
-from mlsbmp.native.structs import F32, I32, I64, POINTER, Ptr, Struct, data, reserve, store_lanes
+from mlsbmp.native.kernels import inline, kernel, load, routine
+from mlsbmp.native.lanes import count_bits
+from mlsbmp.native.structs import (
+    F32,
+    I32,
+    I64,
+    POINTER,
+    Ptr,
+    Struct,
+    as_table,
+    reserve,
+)
 from mlsbmp.protocols import Array
 
-WINDOW, CELLS = 16, SIDE * SIDE
-"""The network sees a window of 16 x 16 cells around a block."""
-_DOORS = WINDOW * WINDOW
-CONTEXT = _DOORS + 2 * 4 * SIDE
-"""Where the inputs on the route begin. The first is 1 for the best route, and less for others."""
-INPUTS = CONTEXT + 32
-
+CELLS = SIDE * SIDE
 _SHARE, _SLACK = 0.025, 10.0  # A route may be longer than the best by this share, and these cells.
-_LOOKS = (1, 2, 4, 8, 16)  # How many portals ahead and behind the route is looked up.
-_SOFTNESS = 3.0  # Cells of slack that make a route e times less likely.
+_NARROW = 1.0  # Cells of slack that the very best routes have at most.
+SOFTNESS = 3.0  # Cells of slack that make a route e times less likely.
+_LISTED, _CHOSEN = 1, 2
 
 
 class Stretch(Struct):
@@ -54,8 +55,8 @@ class Corridor(Struct):
     """The corridor between two connected points of a grid, given in cells.
 
     Attributes:
-        table: Its stretches.
-        length: The rough length of the best route.
+        count: How many stretches it has.
+        narrow: How many of them, which come first, are on the very best routes.
     """
 
     _fields_ = (
@@ -66,6 +67,8 @@ class Corridor(Struct):
         ("totals", POINTER(F32)),
         ("rank_count", I64),
         ("on_route", POINTER(I32)),
+        ("count", I64),
+        ("narrow", I64),
     )
 
     def __init__(self, grid: Grid, start: Array, goal: Array) -> None:
@@ -73,30 +76,19 @@ class Corridor(Struct):
         forth, back = Field.at(grid.portals, start), Field.at(grid.portals, goal)
         back.toward(forth, _SHARE, _SLACK)
         forth.toward(back, _SHARE, _SLACK)
-        self.length = min(forth.length, back.length)
-        stretches, table = reserve(Stretch, 2 * forth.count + 2)
-        ranks = int(self.length / SIDE) + 2
-        flags, cleared = reserve(I32, grid.portals.region_count)
-        cleared[: grid.portals.region_count] = 0
+        ranks = int(min(forth.length, back.length, 1e9 * (forth.home >= 0)) / SIDE) + 2
+        stretches, totals = reserve(Stretch, 2 * forth.count + 2), reserve(F32, ranks)
         fields = map(ctypes.pointer, (grid.bits, forth, back))
-        super().__init__(*fields, stretches, reserve(F32, ranks)[0], ranks, flags)
-        self.table = table[: _list_stretches(self)]
+        super().__init__(*fields, stretches, totals, ranks, reserve(I32, grid.portals.region_count))
+        _list_stretches(self)
 
-    def inputs(self, chosen: np.ndarray) -> np.ndarray:
-        """Return (n, INPUTS) numbers from 0 to 1 for the stretches with some indices."""
-        rows = np.empty((len(chosen), INPUTS), np.float32)
-        _describe(self, chosen, rows)
-        return rows
-
-    def progress(self, chosen: np.ndarray) -> np.ndarray:
-        """Return (n, 64) distances along the route to each cell; -1 for one outside the region."""
-        rows = np.empty((len(chosen), CELLS), np.float32)
-        _walk(self, chosen, rows)
-        return rows
+    @property
+    def table(self) -> np.ndarray:
+        return as_table(self.stretches, self.count)
 
 
 @inline
-def _window_row(bits: Ptr, x: int, y: int) -> int:
+def window_row(bits: Ptr, x: int, y: int) -> int:
     """Return the 16 cells from x on, as bits that are set if blocked."""
     if not 0 <= y < bits.height:
         return 0xFFFF
@@ -112,7 +104,7 @@ def _window_row(bits: Ptr, x: int, y: int) -> int:
 
 
 @inline
-def _slack(corridor: Ptr, portal: int) -> float:
+def slack_of(corridor: Ptr, portal: int) -> float:
     forth, back = corridor.forth, corridor.back
     if forth.marks[portal].beyond < 0 or back.marks[portal].beyond < 0:
         return math.inf
@@ -120,7 +112,7 @@ def _slack(corridor: Ptr, portal: int) -> float:
 
 
 @routine
-def _look(field: Ptr, portal: int, steps: int) -> tuple[float, float]:
+def look(field: Ptr, portal: int, steps: int) -> tuple[float, float]:
     """Return the point some portals nearer to a field's source."""
     while steps and portal >= 0:
         portal, steps = field.marks[portal].parent + 0, steps - 1
@@ -142,9 +134,9 @@ def _survey(corridor: Ptr, region: int, stretch: Ptr) -> None:
     )
     best, slack = -1, math.inf
     for link in range(own.first, own.first + own.count):
-        if _slack(corridor, graph.links[link]) < slack:
-            best, slack = graph.links[link] + 0, _slack(corridor, graph.links[link])
-    stretch.chosen = corridor.on_route[region] >> 1
+        if slack_of(corridor, graph.links[link]) < slack:
+            best, slack = graph.links[link] + 0, slack_of(corridor, graph.links[link])
+    stretch.chosen = corridor.on_route[region] & _CHOSEN > 0
     stretch.portal, stretch.slack = best, 0.0 if stretch.chosen else max(slack, 0.0)
     entered = (
         best if best < 0 or forth.marks[best].beyond == region else forth.marks[best].parent + 0
@@ -158,105 +150,53 @@ def _survey(corridor: Ptr, region: int, stretch: Ptr) -> None:
         )
     near, edges, above = 0, 0, -1
     for y in range(row * SIDE - 2, row * SIDE + SIDE + 2):
-        blocked = _window_row(corridor.bits, column * SIDE - 4, y) & 0x3FFC
+        blocked = window_row(corridor.bits, column * SIDE - 4, y) & 0x3FFC
         edges += count_bits((blocked ^ (blocked >> 1)) & 0x1FFC) + count_bits(blocked ^ above) * (
             above >= 0
         )
         near, above = near | blocked, blocked
     stretch.open, stretch.tight = near == 0, edges / (edges + 24)
-    (x, y), (to_x, to_y) = _look(forth, best, 3), _look(back, best, 3)
+    (x, y), (to_x, to_y) = look(forth, best, 3), look(back, best, 3)
     stretch.heading = math.atan2(to_y - y, to_x - x)
 
 
+@inline
+def _rank(corridor: Ptr, stretch: Ptr) -> int:
+    return min(int(stretch.progress / SIDE), corridor.rank_count - 1)
+
+
 @kernel(Corridor)
-def _list_stretches(corridor: Ptr) -> int:
-    forth, back, flags, count = corridor.forth, corridor.back, corridor.on_route, 0
+def _list_stretches(corridor: Ptr) -> None:
+    forth, back, flags = corridor.forth, corridor.back, corridor.on_route
     portals, stretches, totals = forth.graph.portals, corridor.stretches, corridor.totals
-    flags[forth.home], portal = 2, back.last
+    if forth.home < 0:
+        return
+    for region in range(forth.graph.region_count):
+        flags[region] = 0
+    flags[forth.home], portal = _CHOSEN, back.last
     while portal >= 0:
-        flags[portals[portal].before], flags[portals[portal].after] = 2, 2
+        flags[portals[portal].before], flags[portals[portal].after] = _CHOSEN, _CHOSEN
         portal = back.marks[portal].parent + 0
     for rank in range(corridor.rank_count):
         totals[rank] = 0.0
-    for i in range(-1, 2 * forth.count):
-        region = forth.home
-        if i >= 0:
-            own = portals + forth.order[i >> 1]
-            region = own.after + 0 if i & 1 else own.before + 0
-        if flags[region] & 1:
-            continue
-        flags[region] |= 1
-        stretch = stretches + count
-        _survey(corridor, region, stretch)
-        if stretch.slack < math.inf:
-            stretch.share = math.exp(-stretch.slack / _SOFTNESS) + 1e-30
-            totals[min(int(stretch.progress / SIDE), corridor.rank_count - 1)] += stretch.share
-            count += 1
-    for i in range(count):
-        stretches[i].share /= totals[
-            min(int(stretches[i].progress / SIDE), corridor.rank_count - 1)
-        ]
-    return count
+    for wide in range(2):
+        corridor.narrow = corridor.count
+        for i in range(-1, 2 * forth.count):
+            region, slack = forth.home, 0.0
+            if i >= 0:
+                own, slack = portals + forth.order[i >> 1], slack_of(corridor, forth.order[i >> 1])
+                region = own.after + 0 if i & 1 else own.before + 0
+            if flags[region] & _LISTED or not (
+                flags[region] or slack < (math.inf if wide else _NARROW)
+            ):
+                continue
+            flags[region] |= _LISTED
+            stretch, corridor.count = stretches + corridor.count, corridor.count + 1
+            _survey(corridor, region, stretch)
+            stretch.share = math.exp(-stretch.slack / SOFTNESS) + 1e-30
+            totals[_rank(corridor, stretch)] += stretch.share
+    for i in range(corridor.count):
+        stretches[i].share /= totals[_rank(corridor, stretches + i)]
 
 
-@routine
-def _describe_doors(corridor: Ptr, stretch: Ptr, out: Ptr) -> None:
-    """Write, for each cell along the block's sides, how good a way in and a way out it is."""
-    graph = corridor.forth.graph
-    own = graph.regions + stretch.region
-    for link in range(own.first, own.first + own.count):
-        index = graph.links[link]
-        portal, worth = (
-            graph.portals + index,
-            math.exp(-max(_slack(corridor, index) - stretch.slack, 0.0) / 4),
-        )
-        side = SIDE * (2 * portal.upright + (portal.before == stretch.region))
-        first = int((portal.y if portal.upright else portal.x) - portal.width / 2) & 7
-        for cell in range(side + first, side + first + portal.width):
-            out[cell] = worth * (corridor.forth.marks[index].beyond == stretch.region)
-            out[4 * SIDE + cell] = worth * (corridor.back.marks[index].beyond == stretch.region)
-
-
-@kernel(Corridor, INDEX_ROW, SINGLES)
-def _describe(corridor: Ptr, chosen: np.ndarray, rows: np.ndarray) -> None:
-    length = min(corridor.forth.length, corridor.back.length)
-    for i in range(len(chosen)):
-        stretch, out = corridor.stretches + chosen[i], data(rows) + i * INPUTS
-        for y in range(INPUTS // WINDOW):
-            blocked = _window_row(corridor.bits, int(stretch.x) - 4, int(stretch.y) - 4 + y)
-            store_lanes(out + y * WINDOW, where(blocked if y < WINDOW else 0, 1.0, 0.0))
-        _describe_doors(corridor, stretch, out + _DOORS)
-        out += CONTEXT
-        out[0], out[1] = math.exp(-stretch.slack / _SOFTNESS), 1 / (1 + stretch.slack / 8)
-        out[2], out[3] = math.exp(-stretch.slack / (2 + 0.01 * length)), math.sqrt(stretch.share)
-        out[4], out[5] = stretch.chosen, stretch.region == corridor.forth.home
-        out[6], out[7] = stretch.region == corridor.back.home, length / (length + 300)
-        out += 8
-        for field in (corridor.forth, corridor.back):
-            for steps in _LOOKS:
-                x, y = _look(field, stretch.portal, steps)
-                x, y = x - stretch.x - SIDE / 2, y - stretch.y - SIDE / 2
-                scale = 2 * max(apart(x, y), 12.0)
-                out[0], out[1] = 0.5 + x / scale, 0.5 + y / scale
-                out += 2
-        if stretch.portal >= 0:
-            portal = corridor.forth.graph.portals + stretch.portal
-            out[0], out[1] = (portal.x - stretch.x) / SIDE, (portal.y - stretch.y) / SIDE
-
-
-@kernel(Corridor, INDEX_ROW, SINGLES)
-def _walk(corridor: Ptr, chosen: np.ndarray, rows: np.ndarray) -> None:
-    for i in range(len(chosen)):
-        stretch, out = corridor.stretches + chosen[i], data(rows) + i * CELLS
-        for cell in range(CELLS):
-            out[cell] = -1.0
-        reached, before, progress = 1 << stretch.entry, 0, stretch.progress + 0.0
-        while reached != before:
-            fresh = reached & ~before
-            while fresh:
-                out[first_bit(fresh)] = progress
-                fresh &= fresh - 1
-            reached, before, progress = grown(reached, stretch.cells), reached, progress + 0.7
-
-
-KERNELS = (spread, _list_stretches, _describe, _walk)
+KERNELS = (spread, _list_stretches)

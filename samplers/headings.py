@@ -12,20 +12,19 @@ _NEAR_ENDS = (
 )  # The first and the last share of samples for manoeuvres at the start and at the goal, each.
 
 
-def posed(
-    problem: MapProblem, points: Array, headings: np.ndarray, sweep: int, rng: np.random.Generator
-) -> Array:
-    """Return (n, d) states at points of a sweep, facing along the route, ever more loosely.
+def posed(problem: MapProblem, poses: Array, sweep: int, rng: np.random.Generator) -> Array:
+    """Return states near (n, 3) poses that face along the route, ever more loosely.
 
     The route is that of a disc. A longer robot swings wide of it, and may have to turn at its ends.
     """
-    robot, space, n = problem.robot, problem.space, len(points)
-    if space.dimension == 2:
-        return points
+    robot, space, n = problem.robot, problem.space, len(poses)
     size = max(robot.reach + robot.radius, robot.turning_radius or 0.0)
     noise = min(_FIRST_NOISE * (1 + sweep / 2), _MOST_NOISE)
-    states = np.column_stack([points, headings + problem.map.origin[2]])
-    states += rng.standard_normal((n, 3)) * (noise * rng.random((n, 1)) * 2) * (size, size, 1)
+    states = poses + rng.standard_normal((n, 3)) * (noise * rng.random((n, 1)) * 2) * (
+        size,
+        size,
+        1,
+    )
     if robot.car != "dubins" and sweep % 3 == 2:
         states[:, 2] += np.pi
     count = int(min(_NEAR_ENDS[0] * (1 + sweep), _NEAR_ENDS[1]) * n) + 2

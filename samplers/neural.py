@@ -9,31 +9,26 @@ which is our informed set. No region of the best route is left without samples, 
 prediction connected. And samples come in sweeps from start to goal, so each finds the tree near it.
 """
 
-import functools
-import math
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError, ModelError
-from mlsbmp.maps.blocks import SIDE
+from mlsbmp.errors import InputError
+from mlsbmp.maps.charts import Route
 from mlsbmp.native.kernels import load
 from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array
-from mlsbmp.samplers import corridor, sweep
-from mlsbmp.samplers.corridor import CELLS, Corridor
+from mlsbmp.samplers import corridor, patches, sweep
+from mlsbmp.samplers.corridor import Corridor
 from mlsbmp.samplers.headings import posed
 from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.samplers.prediction import Prediction
 from mlsbmp.values import instance, whole
 
-_NARROW = 1.5  # Cells of slack within which the first sweeps stay.
+KERNELS = (*corridor.KERNELS, patches.describe, sweep.draw)
+
+_COARSE_SWEEPS = 3  # These come first, on a coarser grid if the map has one.
 _NARROW_SWEEPS = 5  # From then on, every other sweep covers the whole corridor.
-_TURNS, _PATHS = 5.0, 0.05  # Samples in a sweep for each turn, and each cell of path, expected.
-# Samples in a sweep for a cramped region of the best route: at first, as it grows, and at most.
-_LEAST, _GROWTH, _MOST = 1.0, 2.5, 32.0
-_LOOSER, _LOOSEST = 0.005, 0.1  # The weight of doubtful cells: its step, and its limit.
-_SHORT = 150.0  # Cells.
-_JITTER = 0.4  # The part of its cell that a sample of the first sweep can fall in.
 
 
 class NeuralSampler:
@@ -45,13 +40,13 @@ class NeuralSampler:
     """
 
     def __init__(self, problem: MapProblem, model: Any = None) -> None:
-        load(*corridor.KERNELS, sweep.draw)
+        load(*KERNELS)
         self.problem = instance(problem, MapProblem, "problem")
         self._model = PathNet.shipped() if model is None else model
         if not callable(getattr(self._model, "predict", None)):
             raise InputError(f"the model needs the method predict(inputs), which {model!r} lacks")
-        self._drawn = np.empty((512, 4))
-        self._stages: dict[bool, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+        self._corridors: dict[int, Corridor] = {}
+        self._predictions: dict[tuple[int, bool], Prediction] = {}
         self._rng: object = None
         self._waiting, self._sweeps = np.empty((0, problem.space.dimension)), 0
 
@@ -72,55 +67,33 @@ class NeuralSampler:
         self._waiting = states[n:]
         return states[:n]
 
+    @property
+    def warmed_up(self) -> bool:
+        """Whether a sweep on the map's own cells has been handed out whole."""
+        return self._sweeps > _COARSE_SWEEPS + 1
+
     def prediction(self) -> np.ndarray:
         """Return each cell's chance ``[y, x]`` of lying on a shortest path."""
-        world, (chosen, predicted, progress) = self.problem.map, self._stage(wide=True)
-        chances = np.zeros((world.height, world.width), np.float32)
-        row, cell = np.nonzero(progress >= 0)
-        x, y = (self._corridor.table[axis][chosen[row]].astype(int) for axis in "xy")
-        chances[y + cell // SIDE, x + cell % SIDE] = predicted[row, cell]
-        return chances
+        world = self.problem.map
+        return self._predicted(self.problem.charts.fine, True).image(world.height, world.width)
 
-    @functools.cached_property
-    def _corridor(self) -> Corridor:
-        return Corridor(self.problem.guide_grid, *self.problem.footholds)
-
-    def _stage(self, wide: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the indices of stretches, their (n, 2 x 64) chances, and their cells' progress."""
-        if wide not in self._stages:
-            route, table = self._corridor, self._corridor.table
-            chosen = np.flatnonzero(table["slack"] < (math.inf if wide else _NARROW))
-            chances = np.zeros((len(chosen), 2 * CELLS), np.float32)
-            chances[:, :CELLS] = (
-                table["share"][chosen, None] / SIDE
-            )  # In the open, paths are straight.
-            if len(near := np.flatnonzero(table["open"][chosen] == 0)):
-                found, shape = (
-                    np.asarray(self._model.predict(route.inputs(chosen[near]))),
-                    (len(near), 2, CELLS),
-                )
-                if found.shape != shape:
-                    raise ModelError(
-                        f"the prediction must have the shape {shape}, got {found.shape}"
-                    )
-                chances[near] = found.reshape(len(near), -1)
-            if not np.isfinite(chances).all():
-                chances[:] = 0.0
-            self._stages[wide] = chosen, chances, route.progress(chosen)
-        return self._stages[wide]
+    def _predicted(self, route: Route, wide: bool) -> Prediction:
+        if (scale := route.chart.scale) not in self._corridors:
+            self._corridors[scale] = Corridor(route.chart.grid, route.start, route.goal)
+        if (scale, wide) not in self._predictions:
+            own = self._corridors[scale]
+            self._predictions[scale, wide] = Prediction(
+                self._model, route, own, own.count if wide else own.narrow
+            )
+        return self._predictions[scale, wide]
 
     def _sweep(self, rng: np.random.Generator) -> Array:
-        turn, self._sweeps = self._sweeps, self._sweeps + 1
-        stage = self._stage(wide=turn >= _NARROW_SWEEPS and turn % 2 == 1)
-        # A short route gets more to a cell, so that a sweep is worth its overhead.
-        dense = max(_SHORT / (self._corridor.length + SIDE), 1.0)
-        least = min(_LEAST * _GROWTH ** min(turn, 32), _MOST)
-        shares = _TURNS * dense, _PATHS * dense, min(_LOOSER * turn, _LOOSEST), least, rng.random()
-        while (count := sweep.draw(self._corridor, *stage, *shares, self._drawn)) > len(
-            self._drawn
-        ):
-            self._drawn = np.empty((2 * count, 4))
-        drawn = self._drawn[np.argsort(self._drawn[:count, 2], kind="stable")]
-        points = drawn[:, :2] + (rng.random((count, 2)) - 0.5) * min(_JITTER * (1 + turn / 2), 1.0)
-        states = self.problem.map.to_world(points)
-        return posed(self.problem, states, drawn[:, 3], turn, rng) if count else self._waiting[:0]
+        turn, self._sweeps, charts = self._sweeps, self._sweeps + 1, self.problem.charts
+        route = charts.coarse if turn < _COARSE_SWEEPS else charts.fine
+        if route.chart.scale == 1 < charts.coarse.chart.scale:
+            turn -= _COARSE_SWEEPS
+        own = self._predicted(route, wide=turn >= _NARROW_SWEEPS and turn % 2 == 1)
+        drawn = own.sweep(turn, rng.bit_generator.random_raw())
+        if len(drawn) and not self.problem.space.flat:
+            return posed(self.problem, drawn, turn, rng)
+        return drawn[:, : self._waiting.shape[1]]

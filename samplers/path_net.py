@@ -4,7 +4,8 @@ import numpy as np
 
 from mlsbmp.errors import ModelError
 from mlsbmp.models.network import Network
-from mlsbmp.samplers.corridor import CELLS, INPUTS
+from mlsbmp.samplers.corridor import CELLS
+from mlsbmp.samplers.patches import INPUTS
 
 _BATCH = 256  # Small enough for the layers to stay in the processor's cache.
 
@@ -15,9 +16,11 @@ class PathNet(Network):
     method, inputs = "neural-rrtstar", "corridor-1"
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        """Return (n, 2, 64) chances for n rows of ``Corridor.inputs``."""
+        """Return (n, 2, 64) chances for n rows of ``patches``."""
+        if len(inputs) <= _BATCH:
+            return self.session.run(None, {"inputs": inputs})[0]
         batches = (inputs[at : at + _BATCH] for at in range(0, len(inputs), _BATCH))
-        return np.concatenate([self.session.run(None, {"inputs": rows})[0] for rows in batches])
+        return np.concatenate([self.predict(rows) for rows in batches])
 
     def try_out(self) -> None:
         session = self.session

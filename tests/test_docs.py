@@ -52,8 +52,9 @@ def test_the_readmes_attach_lines():
     script.assert_valid()
 
 
-def test_the_readmes_plan_command(tmp_path, monkeypatch):
+def test_the_readmes_plan_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
-    (command,) = re.findall(r"^mlsbmp (plan .*)", PAGES[0].read_text(), re.MULTILINE)
-    assert main(shlex.split(command)) == 0
-    assert Path("path.json").exists()
+    for_arm, on_map = re.findall(r"^mlsbmp (plan .*)", PAGES[0].read_text(), re.MULTILINE)
+    for command in (for_arm, on_map):
+        assert main(shlex.split(command)) == 0
+        Path("path.json").unlink()

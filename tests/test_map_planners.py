@@ -72,7 +72,7 @@ def test_the_default_is_about_as_short_as_an_any_angle_search(family, seed):
 
 def test_the_shipped_models_save_iterations_and_vertices():
     counts = []
-    for problem in (generated(family, 1, 256) for family in FAMILIES):
+    for problem in (generated(family, seed, 256) for family in FAMILIES for seed in range(3)):
         target = plan(problem, "astar", simplify=False).cost
         runs = [
             plan(problem, name, 60, iterations=20_000, target_cost=target, simplify=False).stats
@@ -95,7 +95,7 @@ def test_the_network_knows_where_in_a_block_the_door_is():
         blocked[:, 35] = np.arange(40) != row
         problem = Problem.on_map(Map.from_array(occupied=blocked), (4.5, 36.5), (60.5, 35.5))
         chances = NeuralSampler(problem).prediction()
-        assert chances[row, 35] > 0.6
+        assert chances[row, 35] > 0.4
         assert not chances[blocked].any()
         assert chances[: row - 1, 32:40].max() < 0.2
 

@@ -14,6 +14,7 @@ from walls import BOX, SHORTEST, assert_valid, walled
 import mlsbmp
 from mlsbmp import InputError, ModelError, plan, planners
 from mlsbmp.bridge import simple_setup
+from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.informed import InformedSet
@@ -109,7 +110,12 @@ def test_any_space_and_checker(space):
 
 @pytest.mark.parametrize("kind", [planners.NeuralRRTstar, planners.LearnedInformedRRTstar])
 @pytest.mark.parametrize(
-    "robot", [{}, {"footprint": np.array(BOX) * 8}, {"car": "dubins", "turning_radius": 3}]
+    "robot",
+    [
+        {},
+        {"footprint": np.array(BOX) * 8},
+        *({"car": car, "turning_radius": 3} for car in ("dubins", "reeds-shepp")),
+    ],
 )
 def test_a_map_checker_brings_the_shipped_models(kind, robot):
     setup = simple_setup(problem := walled(**robot))
@@ -117,6 +123,7 @@ def test_a_map_checker_brings_the_shipped_models(kind, robot):
     be_content(setup)
     setup.solve(60.0)
     assert planner.stats.learned_samples > 0
+    assert own_checker(si)[1]  # Its edges are proven, and not sampled by OMPL's validator.
     assert setup.getSolutionPath().check()
     assert_valid(
         SimpleNamespace(solved=True, path=OmplSpace(si).from_path(setup.getSolutionPath())), problem
@@ -189,3 +196,20 @@ def test_what_cannot_work_is_refused():
     script.setup.setOptimizationObjective(ob.StateCostIntegralObjective(script.si, False))
     with pytest.raises(InputError, match="minimises length"):
         script.setup.solve(1.0)
+
+
+def test_a_curve_that_ompl_misses_is_not_trusted():
+    world = mlsbmp.Map.from_array(free=np.ones((90, 90)))
+    problem = mlsbmp.Problem.on_map(
+        world, (9, 9, 0), (9, 9, 0), car="reeds-shepp", turning_radius=2
+    )
+    setup, space, rng = simple_setup(problem), problem.space, np.random.default_rng(0)
+    theirs, missed = OmplSpace(si := setup.getSpaceInformation()), 0
+    while missed < 3:
+        ends = rng.uniform((25, 25, -3), (65, 65, 3), (2, 3))
+        a, b = edge = space.interpolate(*ends, np.sort(rng.random(2)))
+        if theirs.distance(a, b) > space.distance(a, b) + 1e-4:
+            missed += 1
+            assert not si.checkMotion(*map(theirs.to_state, edge))
+            path = si.getStateValidityChecker().for_ompl(edge)
+            assert theirs.length(path) == pytest.approx(space.distance(a, b), abs=1e-5)

@@ -11,7 +11,7 @@ from mlsbmp import demo
 from mlsbmp.api import check, plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.race import Lap, run_own, run_stock, summary
-from mlsbmp.bridge.validity import simple_setup
+from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.problem import ArmProblem, Problem
 from mlsbmp.progress import track
 from mlsbmp.protocols import Array, CostToGo

@@ -39,6 +39,12 @@ class MapQuery:
     problem: MapProblem
     optimum: float
 
+    def again(self) -> MapProblem:
+        """Return a new problem, on a map that has been planned on before."""
+        old = self.problem
+        _ = old.charts.is_cut_off(), old.charts.coarse, old.charts.fine, old.map.grid.planes
+        return MapProblem(old.robot, old.map, old.start, old.goal)
+
     def anew(self) -> MapProblem:
         """Return the problem on a map that has only what the motion check needs."""
         old = self.problem
@@ -103,9 +109,7 @@ def _of_scenarios(file: Path, seed: int) -> Iterator[MapQuery]:
             _load(file.with_name(scenario.map_name)), scenario.start, scenario.goal
         )
         if not any(map(problem.verifier().state_fault, (problem.start, problem.goal))):
-            # Some files round their optima, which a straight path could then never reach.
-            straight = math.dist(scenario.start, scenario.goal) * (1 + 1e-12)
-            found.append(MapQuery(scenario.map_name, problem, max(scenario.optimum, straight)))
+            found.append(against_grid(scenario.map_name, problem))  # The files round their optima.
             yield found[-1]
     if not found:
         raise InputError(f"{file}: holds no long query with a free start and goal")

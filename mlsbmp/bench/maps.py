@@ -1,11 +1,13 @@
 """The planners on maps, beside stock OMPL's on the same compiled motion check.
 
-Each run of a learned planner gets a map of its own, so it pays for all that it derives from one.
+The graph of portals belongs to the map, and is made once, like the bits of the motion check. Only
+the row "neural, first query" pays for it.
 """
 
 import functools
+import random
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -19,8 +21,9 @@ from mlsbmp.errors import unknown
 from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
 from mlsbmp.problem import MapProblem
 from mlsbmp.progress import track
-from mlsbmp.samplers.corridor import CELLS, CONTEXT
+from mlsbmp.samplers.corridor import CELLS
 from mlsbmp.samplers.neural import NeuralSampler
+from mlsbmp.samplers.patches import CONTEXT
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search.best_first import GridSearch
 
@@ -32,9 +35,7 @@ _judge = functools.cache(MapJudge)
 
 def _own(planner: str, fresh: bool = False, **parts: Callable[[MapProblem], Any]) -> Runner:
     def run(query: MapQuery, limit: float, seed: int) -> Lap:
-        problem = query.anew() if fresh else query.problem
-        if not fresh:
-            problem.is_cut_off()
+        problem = query.anew() if fresh else query.again()
         return run_own(
             problem,
             planner,
@@ -49,7 +50,7 @@ def _own(planner: str, fresh: bool = False, **parts: Callable[[MapProblem], Any]
 
 def _stock(planner: str, **parts: Callable[[MapProblem], Any]) -> Runner:
     def run(query: MapQuery, limit: float, seed: int) -> Lap:
-        problem = query.anew() if parts else query.problem
+        problem = query.again()
         return run_stock(
             problem,
             planner,
@@ -84,10 +85,11 @@ def _inflated(problem: MapProblem) -> Any:
 
 
 RUNNERS: dict[str, Runner] = {
-    NEURAL: _own(NEURAL, True),
-    "neural, no network": _own(NEURAL, True, sampler=_predicting(_corridor_alone)),
-    LEARNED: _own(LEARNED, True),
-    "learned, no network": _own(LEARNED, True, cost_to_go=_uncorrected),
+    NEURAL: _own(NEURAL),
+    "neural, first query": _own(NEURAL, fresh=True),
+    "neural, no network": _own(NEURAL, sampler=_predicting(_corridor_alone)),
+    LEARNED: _own(LEARNED),
+    "learned, no network": _own(LEARNED, cost_to_go=_uncorrected),
     **{name: _own(name) for name in ("rrtstar", "informed-rrtstar", "astar")},
     **{f"ompl:{name}": _stock(name) for name in STOCK},
     "ompl:RRTstar + sampler": _stock("RRTstar", sampler=NeuralSampler),
@@ -120,15 +122,25 @@ def taut(query: MapQuery) -> MapQuery:
 
 
 def _laps(
-    name: str, run: Runner, queries: Sequence[MapQuery], limit: float, seed: int
-) -> tuple[list[Lap], int]:
-    """Return a lap for each query, after an untimed one, and how many paths touch something."""
-    run(queries[0], 0.02, seed)
-    laps = [run(query, limit, seed + k) for k, query in track(list(enumerate(queries)), name)]
-    found = (
-        (query.problem, lap.path) for query, lap in zip(queries, laps, strict=True) if len(lap.path)
-    )
-    return laps, sum(_judge(problem.map).touches(problem, path) for problem, path in found)
+    runners: Mapping[str, Runner], queries: Sequence[MapQuery], limit: float, seed: int
+) -> dict[str, tuple[list[Lap], int]]:
+    """Return each runner's laps, and how many of its paths touch something.
+
+    They take turns on each query in a random order, so that the machine's changes of speed, and its
+    caches, favour none.
+    """
+    for run in runners.values():
+        run(queries[0], 0.02, seed)
+    rng, turns, found = random.Random(seed), {name: list[Lap]() for name in runners}, {}
+    for k, query in track(list(enumerate(queries)), "Racing"):
+        for name in rng.sample(list(runners), len(runners)):
+            turns[name].append(runners[name](query, limit, seed + k))
+    for name, laps in turns.items():
+        paths = (
+            (q.problem, lap.path) for q, lap in zip(queries, laps, strict=True) if len(lap.path)
+        )
+        found[name] = laps, sum(_judge(own.map).touches(own, path) for own, path in paths)
+    return found
 
 
 def race(
@@ -138,7 +150,8 @@ def race(
     for name in names:
         if name not in RUNNERS:
             raise unknown("planner", name, RUNNERS)
-    rows = {name: summary(*_laps(name, RUNNERS[name], queries, limit, seed)) for name in names}
+    found = _laps({name: RUNNERS[name] for name in names}, queries, limit, seed)
+    rows = {name: summary(*own) for name, own in found.items()}
     stock = [rows[name]["median_ms"] for name in rows if name.removeprefix("ompl:") in STOCK]
     figures: dict[str, Any] = {"variants": rows}
     if NEURAL in rows and stock:
@@ -156,15 +169,15 @@ def race(
 def survive(queries: Sequence[MapQuery], limit: float, seed: int) -> dict[str, Any]:
     """Return the costs with bad models, as multiples of a uniform planner's in the same time."""
     endless, rows = [replace(query, optimum=0.0) for query in queries], {}
-    plain = {
-        name: _laps(name, RUNNERS[name], endless, limit, seed)[0]
-        for name in ("rrtstar", "informed-rrtstar")
-    }
-    for name, (rival, run) in BAD_MODELS.items():
-        laps, collides = _laps(name, run, endless, limit, seed)
+    runners = {rival: RUNNERS[rival] for rival, _ in BAD_MODELS.values()}
+    found = _laps(
+        runners | {name: own[1] for name, own in BAD_MODELS.items()}, endless, limit, seed
+    )
+    for name, (rival, _) in BAD_MODELS.items():
+        laps, collides = found[name]
         ratios = [
             own.cost / other.cost
-            for own, other in zip(laps, plain[rival], strict=True)
+            for own, other in zip(laps, found[rival][0], strict=True)
             if len(other.path)
         ]
         finite = [ratio for ratio in ratios if ratio < np.inf]

@@ -4,28 +4,19 @@ Neither keeps its ``SpaceInformation``: that cycle could never be collected. Bot
 ``bool``, as the bindings take nothing else.
 """
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp.bridge.map_tests import map_tests
-from mlsbmp.bridge.poses import planar_space
 from mlsbmp.bridge.spaces import Layout
-from mlsbmp.bridge.stock import setup_in
 from mlsbmp.errors import InputError
-from mlsbmp.maps.map import Map
-from mlsbmp.maps.mobile_robot import MobileRobot
-from mlsbmp.maps.poses import PoseSpace
-from mlsbmp.problem import MapProblem, Problem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
 from mlsbmp.values import instance, non_negative
-from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
 
@@ -44,6 +35,10 @@ class OwnChecker(ob.StateValidityChecker):
         """Return OMPL's space as one that our planners search without calling back."""
         raise NotImplementedError
 
+    def for_ompl(self, path: Array) -> Array | None:
+        """Return a proven path such that OMPL's motions between its waypoints are proven too."""
+        return path
+
     def isValid(self, state: Any) -> bool:
         return self.accepts(state)
 
@@ -52,7 +47,7 @@ class OwnChecker(ob.StateValidityChecker):
         current = si.getMotionValidator()
         if type(current) is _ProvingValidator and current.checker is not self:
             si.setMotionValidator(_ProvingValidator(si, self, current.default))
-        elif type(current) is ob.MotionValidator:  # OMPL's default shows as the plain base class.
+        elif type(current).__module__.startswith("ompl."):  # Cars have defaults of their own.
             si.setMotionValidator(_ProvingValidator(si, self, current))
         return type(si.getMotionValidator()) is _ProvingValidator
 
@@ -95,55 +90,6 @@ class ValidityChecker(OwnChecker):
         return Space(np.clip(states.bounds, *self.robot.accepted.T[:, :, None]))
 
 
-class MapChecker(OwnChecker):
-    """Checks states of a robot on a map. With it, our planners run compiled.
-
-    Making one also gives the space a motion validator that proves whole edges, unless the space has
-    one of the user's own. For a car, those are the curves of the space.
-
-    Args:
-        si: R^2, SE2, a Dubins or a Reeds-Shepp space, in the map's frame and units.
-        map: The map.
-        radius: Of a disc; with a footprint, a padding around it.
-        footprint: (n, 2) corners in the robot's frame.
-    """
-
-    def __init__(self, si: Any, map: Map, radius: float = 0.0, footprint: Any = None) -> None:
-        super().__init__(si)
-        self._map, self._space = instance(map, Map, "map"), planar_space(si)
-        if footprint is not None and self._space.flat:
-            raise InputError("a footprint needs a heading: use SE2, Dubins or Reeds-Shepp space")
-        car = (self._space.car, self._space.radius) if isinstance(self._space, PoseSpace) else ()
-        self._robot = MobileRobot(radius, footprint, *(car if car and car[0] else ()))
-        self._state_free, self._motion_free = map_tests(self.verifier(lambda: False))
-        self.install_validator(si)
-
-    def accepts(self, *states: Any) -> bool:
-        return self._state_free(states[0]) and all(
-            itertools.starmap(self._motion_free, itertools.pairwise(states))
-        )
-
-    def isValid(self, state: Any) -> bool:
-        return self._state_free(state)
-
-    def verifier(self, should_stop: Callable[[], bool]) -> MapVerifier:
-        return MapVerifier(self._robot, self._map, self._space, should_stop)
-
-    def search_space(self, states: Space) -> Space:
-        own = self._space
-        return (
-            PoseSpace(states.bounds[:2], own.car, own.radius)
-            if isinstance(own, PoseSpace)
-            else Space(states.bounds)
-        )
-
-    def problem(self, start: Array, goal: Array) -> MapProblem | None:
-        """Return a query as a problem, unless the space has a heading that the robot lacks."""
-        if len(self._robot.joint_names) != self._space.dimension:
-            return None
-        return MapProblem(self._robot, self._map, start, goal)
-
-
 class _ProvingValidator(ob.MotionValidator):
     def __init__(self, si: Any, checker: OwnChecker, default: Any) -> None:
         super().__init__(si)
@@ -152,25 +98,3 @@ class _ProvingValidator(ob.MotionValidator):
     def checkMotion(self, a: Any, b: Any) -> bool:
         # The default validator asks whichever checker the space has by now, which we cannot see.
         return self.checker.accepts(a, b) and self.default.checkMotion(a, b)
-
-
-def simple_setup(problem: Problem, margin: float = 0.0) -> Any:
-    """Return an ``ompl.geometric.SimpleSetup`` for a problem, on the true geometry."""
-    setup = setup_in(instance(problem, Problem, "problem").space, problem.start, problem.goal)
-    si, robot = setup.getSpaceInformation(), problem.robot
-    if isinstance(problem, MapProblem):
-        checker: OwnChecker = MapChecker(
-            si, problem.map, robot.padded(margin).radius, robot.footprint
-        )
-    else:
-        checker = ValidityChecker(si, robot, problem.scene.copy(), margin)
-    setup.setStateValidityChecker(checker)
-    return setup
-
-
-def own_checker(si: Any) -> tuple[OwnChecker | None, bool]:
-    """Return a space's checker if it is ours, and whether our verifier then is the whole truth."""
-    checker = si.getStateValidityChecker()
-    if not isinstance(checker, OwnChecker):
-        return None, False
-    return checker, checker.install_validator(si) and type(checker) in (ValidityChecker, MapChecker)

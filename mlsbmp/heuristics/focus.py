@@ -71,13 +71,11 @@ class Focus:
             InformedSet(space, ends),
             getattr(self._model, "candidates", None),
         )
-        # Bred candidates get better with each round, so their rounds begin small and grow slowly.
-        self._places, self._growth = (
-            (3 * _FIRST_PLACES, 1.5) if self._candidates or source else (_FIRST_PLACES, 1.2)
-        )
+        # Bred candidates get better with each round, so their rounds grow slowly.
+        self._places, self._growth = _FIRST_PLACES, 2.0 if self._candidates or source else 1.2
         self._states, self._ahead = np.empty((0, space.dimension)), np.empty(0)
         self._winners, self._pause, self._wait = (self._states, self._ahead), 0, 0
-        self._knows_starts: bool | None = None
+        self._knows_starts = True if self._candidates else None
 
     def take(self, n: int, best: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return up to n states that promise a path below a cost, with their costs to go."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from mlsbmp.heuristics.routes import INPUTS, describe_routes, route_inputs
 from mlsbmp.maps.blocks import SIDE
+from mlsbmp.maps.charts import Chart, Route
 from mlsbmp.maps.field import Field, apart, spread
 from mlsbmp.maps.portals import region_at
 from mlsbmp.models.network import Network, perceptron
@@ -22,7 +23,7 @@ from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.values import FARTHEST, instance, numbers
 
-_FIELDS_KEPT = 8
+_FIELDS_KEPT, _COARSE_ROUNDS = 8, 2
 _BAND = (
     0.01,
     6.0,
@@ -62,63 +63,69 @@ class MapCostToGo:
 
     def estimate(self, q: Array, goal: Array) -> Array:
         """Return (n,) costs from (n, d) states to a (d,) goal; infinite where there is no way."""
-        world, d = self.problem.map, self.problem.space.dimension
-        states, goal = (
-            numbers(q, (None, d), "the states", np.inf),
-            numbers(goal, (d,), "the goal", FARTHEST),
-        )
+        chart, d = self.problem.charts.fine.chart, self.problem.space.dimension
+        goal = numbers(goal, (d,), "the goal", FARTHEST)
         if (key := goal.tobytes()) not in self._fields:
             if len(self._fields) >= _FIELDS_KEPT:
                 self._fields.clear()
-            field = self._field(goal)
-            self._fields[key] = field and self._corrected(field.everywhere())
-        costs = np.full(len(states), np.inf)
-        if (field := self._fields[key]) is not None:
-            _look_up(field, states, *world.origin, world.resolution, costs)
-        return costs
+            source, self._fields[key] = chart.foothold(chart.map.to_cells(goal)), None
+            if source is not None:
+                field = Field.at(chart.grid.portals, source).everywhere()
+                self._fields[key] = _corrected(field, self._model)
+        return _costs(self._fields[key], chart, numbers(q, (None, d), "the states", np.inf))
 
-    def focused(self, start: Array, goal: Array) -> "MapCostToGo":
-        """Return an estimate for one query, which is far quicker to make.
+    def focused(self, start: Array, goal: Array) -> "_NearRoutes":
+        """Return an estimate for one query only, which is far quicker to make."""
+        problem = self.problem
+        if (start.tolist(), goal.tolist()) != (problem.start.tolist(), problem.goal.tolist()):
+            problem = MapProblem(problem.robot, problem.map, start, goal)
+        return _NearRoutes(problem, self._model)
 
-        It is finite only near the best routes, and draws candidates there.
-        """
-        forth, back = self._field(start), self._field(goal)
-        if forth is None or back is None or back.toward(forth, *_BAND).last < 0:
-            return self
+
+class _NearRoutes:
+    """Costs to a query's two ends, which are finite only near its best routes."""
+
+    def __init__(self, problem: MapProblem, model: MapCostNet) -> None:
+        self._problem, self._model, self._rounds = problem, model, 0
+        self._follow(problem.charts.coarse)
+
+    def _follow(self, route: Route) -> None:
+        self._chart, graph = route.chart, route.chart.grid.portals
+        forth, back = Field.at(graph, route.start), Field.at(graph, route.goal)
+        back.toward(forth, *_BAND)
         forth.toward(back, *_BAND)
-        near = _NearRoutes(self.problem, self._model)
-        near.know(
-            {start.tobytes(): self._corrected(forth), goal.tobytes(): self._corrected(back)}, forth
-        )
-        return near
+        self._forth, self._back = (_corrected(field, self._model) for field in (forth, back))
 
-    def _field(self, state: Array) -> Field | None:
-        grid = self.problem.guide_grid
-        source = self.problem.foothold(grid, state)
-        return None if source is None else Field.at(grid.portals, source)
-
-    def _corrected(self, field: Field) -> Field:
-        ratios = ratio(self._model.arrays, route_inputs(field))
-        field.mark_table["cost"][field.order_table[: field.count]] *= ratios
-        return field
-
-
-class _NearRoutes(MapCostToGo):
-    def know(self, fields: dict[bytes, Field | None], band: Field) -> None:
-        self._fields, self._band = fields, band
+    def estimate(self, q: Array, goal: Array) -> Array:
+        to_goal = goal.tolist() == self._problem.goal.tolist()
+        return _costs(self._back if to_goal else self._forth, self._chart, q)
 
     def candidates(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states around the portals of the best routes."""
-        band, problem = self._band, self.problem
+        if self._rounds == _COARSE_ROUNDS and self._chart.scale > 1:
+            self._follow(self._problem.charts.fine)
+        self._rounds, band, space = self._rounds + 1, self._forth, self._problem.space
+        if not band.count:
+            return space.sample(n, rng)
         chosen = band.order_table[rng.integers(band.count, size=n)]
-        portals, cells = problem.guide_grid.portals.portal_table, (rng.random((2, n)) - 0.5) * SIDE
-        cells += portals["x"][chosen], portals["y"][chosen]
-        states = problem.map.to_world(cells.T)
-        return (
-            states
-            if problem.space.flat
-            else np.column_stack([states, rng.uniform(-np.pi, np.pi, n)])
-        )
+        portals, cells = self._chart.grid.portals.portal_table, (rng.random((2, n)) - 0.5) * SIDE
+        cells[0] += portals["x"][chosen]
+        cells[1] += portals["y"][chosen]
+        points = self._chart.to_world(cells.T)
+        return points if space.flat else np.column_stack([points, rng.uniform(-np.pi, np.pi, n)])
+
+
+def _corrected(field: Field, model: MapCostNet) -> Field:
+    ratios = ratio(model.arrays, route_inputs(field))
+    field.mark_table["cost"][field.order_table] *= ratios
+    return field
+
+
+def _costs(field: Field | None, chart: Chart, states: Array) -> Array:
+    costs, world = np.full(len(states), np.inf), chart.map
+    if field is not None:
+        _look_up(field, states, *world.origin.tolist(), world.resolution * chart.scale, costs)
+    return costs
 
 
 @kernel(Field, ROWS, FLOAT, FLOAT, FLOAT, FLOAT, OUT_ROW)
@@ -136,7 +143,7 @@ def _look_up(
         x, y = states[i, 0] - left, states[i, 1] - bottom
         x, y = x * cos + y * sin, y * cos - x * sin
         region = region_at(graph, x, y)
-        if region == field.home:
+        if region == field.home >= 0:
             costs[i] = apart(x - field.x, y - field.y)
         elif region >= 0:
             own = graph.regions + region

@@ -14,7 +14,7 @@ from mlsbmp.maps.blocks import FULL, SIDE, detour
 from mlsbmp.maps.portals import Portals, cell_at, region_at
 from mlsbmp.native.heap import Heap, pop, push
 from mlsbmp.native.kernels import BOOL, FLOAT, inline, kernel
-from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct, reserve
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct, as_table, reserve
 
 _LONGEST_ROPE = 32.0
 _PAY_OUT = 0.9  # The share of the rope and the last step that stays rope.
@@ -46,21 +46,22 @@ class Field(Struct):
         ("length", F64),  # To the target.
         ("last", I64),  # The last portal on the way there, or -1.
     )
-    mark_table: np.ndarray
-    order_table: np.ndarray
 
     @classmethod
     def at(cls, graph: Portals, source: np.ndarray) -> "Field":
         """Return a field that is yet to be spread from a free point, given in cells."""
-        (marks, mark_table), (order, order_table) = (
-            reserve(Mark, graph.count),
-            reserve(I32, graph.count),
+        tables = reserve(Mark, graph.count), reserve(I32, graph.count)
+        return cls(
+            ctypes.pointer(graph), *tables, Heap.holding(3 * graph.count + 32), *source.tolist()
         )
-        field = cls(
-            ctypes.pointer(graph), marks, order, Heap.holding(3 * graph.count + 32), *source
-        )
-        field.mark_table, field.order_table = mark_table, order_table
-        return field
+
+    @property
+    def mark_table(self) -> np.ndarray:
+        return as_table(self.marks, self.graph[0].count)
+
+    @property
+    def order_table(self) -> np.ndarray:
+        return as_table(self.order, self.count)
 
     def everywhere(self) -> "Field":
         spread(self, self, False, 0.0, 0.0)

@@ -9,6 +9,7 @@ from mlsbmp.maps.portals import Portals
 from mlsbmp.maps.raster import TOUCH, Bits, Planes
 from mlsbmp.native.structs import I64, view
 
+_COARSE_ENOUGH, _KEPT = 100, 0.8  # Cells a side; a share of the free space.
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
@@ -18,6 +19,13 @@ def _packed(blocked: np.ndarray) -> np.ndarray:
     rows = np.full((-(-height // 8) * 8, (width // 64 + 1) * 8), 255, np.uint8)
     rows[:height, : -(-width // 8)] = ~np.packbits(~blocked, axis=1, bitorder="little")
     return rows.view("<u8")
+
+
+@functools.cache
+def _halves() -> np.ndarray:
+    """Return, for each 16 cells, the 8 that cover them."""
+    cells = np.unpackbits(np.arange(2**16, dtype="<u2").view(np.uint8), bitorder="little")
+    return np.packbits(cells[::2] | cells[1::2], bitorder="little")
 
 
 class Grid:
@@ -44,6 +52,27 @@ class Grid:
     @functools.cached_property
     def portals(self) -> Portals:
         return Portals.of(self.bits)
+
+    @functools.cached_property
+    def coarser(self) -> list["Grid"]:
+        """Grids of a half, a quarter, ... the size, for as long as most free space stays free."""
+        grids, free = [self], self._free_count()
+        while max(grids[-1].width, grids[-1].height) > _COARSE_ENOUGH:
+            if (half := grids[-1]._halved())._free_count() * 4 ** len(grids) < _KEPT * free:
+                break
+            grids.append(half)
+        return grids[1:]
+
+    def _free_count(self) -> int:
+        return int(np.bitwise_count(~self.words).sum())
+
+    def _halved(self) -> "Grid":
+        """Return the grid of 2 x 2 cells, which are blocked if any of them is."""
+        width, height = -(-self.width // 2), -(-self.height // 2)
+        pairs = (self.words[::2] | self.words[1::2]).view("<u2")
+        rows = np.full((-(-height // 8) * 8, (width // 64 + 1) * 8), 255, np.uint8)
+        rows[: len(pairs), : pairs.shape[1]] = _halves().take(pairs)
+        return Grid(rows.view("<u8"), width, height)
 
     @staticmethod
     @functools.lru_cache(maxsize=64)

@@ -51,7 +51,8 @@ class Map:
                 f"{np.mean(occupancy == UNKNOWN):.0%} unknown; is it inverted, or a threshold off?"
             )
         cos, sin = math.cos(self.origin[2]), math.sin(self.origin[2])
-        self._turn = np.array([[cos, -sin], [sin, cos]])
+        turn, self._corner = np.array([[cos, -sin], [sin, cos]]), self.origin[:2]
+        self._inward, self._outward = turn / self.resolution, turn.T * self.resolution
         self.grid = Grid.of(self.occupancy != FREE)
         self._grids: dict[tuple[int, ...], Grid] = {(0,): self.grid}
 
@@ -113,11 +114,11 @@ class Map:
 
     def to_cells(self, points: Any) -> Array:
         """Return (..., 2) points in cells: cell (x, y) reaches from x, y to x + 1, y + 1."""
-        return (np.asarray(points, float)[..., :2] - self.origin[:2]) @ self._turn / self.resolution
+        return (np.asarray(points, float)[..., :2] - self._corner).dot(self._inward)
 
     def to_world(self, cells: Any) -> Array:
         """Return (..., 2) points, given in cells, in the map's frame and units."""
-        return np.asarray(cells, float) @ (self._turn.T * self.resolution) + self.origin[:2]
+        return np.dot(cells, self._outward) + self._corner
 
     @functools.cached_property
     def bounds(self) -> Array:

@@ -12,7 +12,7 @@ from mlsbmp.maps.blocks import FIRST_COLUMN, SIDE, flooded, free_cells
 from mlsbmp.maps.raster import Bits
 from mlsbmp.native.kernels import FLOAT, inline, kernel, load, routine
 from mlsbmp.native.lanes import first_bit
-from mlsbmp.native.structs import F32, I32, I64, POINTER, Ptr, Struct, reserve
+from mlsbmp.native.structs import F32, I32, I64, POINTER, Ptr, Struct, as_table, reserve
 
 
 class Region(Struct):
@@ -55,21 +55,21 @@ class Portals(Struct):
     def of(cls, bits: Bits) -> "Portals":
         load(*KERNELS)
         across, down = -(-bits.width // SIDE), -(-bits.height // SIDE)
-        graph = cls(across, down, reserve(I32, across * down + 1)[0])
+        graph = cls(across, down, reserve(I32, across * down + 1))
         graph.room = 3 * across * down + 64
         while True:
-            graph.regions, regions = reserve(Region, graph.room)
-            graph.portals, portals = reserve(Portal, graph.room)
-            graph.links = reserve(I32, 2 * graph.room)[0]
+            graph.regions = reserve(Region, graph.room)
+            graph.portals = reserve(Portal, graph.room)
+            graph.links = reserve(I32, 2 * graph.room)
             if _build(graph, bits):
-                graph.region_table = regions[: graph.region_count]
-                graph.portal_table = portals[: graph.count]
+                graph.region_table = as_table(graph.regions, graph.region_count)
+                graph.portal_table = as_table(graph.portals, graph.count)
                 return graph
             graph.room *= 3
 
     def region(self, point: Any) -> int:
         """Return the region at x, y in cells, or -1 if that is blocked."""
-        return _region(self, point[0], point[1])
+        return _region(self, float(point[0]), float(point[1]))
 
     def cells_of(self, part: int) -> np.ndarray:
         """Return the (n, 2) centres of the cells in one connected part."""

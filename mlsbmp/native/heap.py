@@ -15,7 +15,7 @@ class Heap(Struct):
 
     @classmethod
     def holding(cls, capacity: int) -> "Heap":
-        return cls(reserve(Entry, capacity + 1)[0], 0, capacity)
+        return cls(reserve(Entry, capacity + 1), 0, capacity)
 
     def doubled(self) -> "Heap":
         larger = Heap.holding(2 * self.capacity)

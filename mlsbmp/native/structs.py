@@ -37,6 +37,7 @@ Ptr: TypeAlias = Any
 F32, F64 = ctypes.c_float, ctypes.c_double
 U8, I32, I64, U64 = ctypes.c_uint8, ctypes.c_int32, ctypes.c_int64, ctypes.c_uint64
 POINTER = ctypes.POINTER
+_ZEROED_BYTES = 1 << 16  # Up to here, ctypes' own memory is the quicker to get.
 
 
 class F32x16(ctypes.Array):
@@ -92,11 +93,21 @@ def view(element: Any, array: np.ndarray) -> Any:
     return array_type(element, array.nbytes // ctypes.sizeof(element)).from_buffer(array)
 
 
-def reserve(element: Any, count: int) -> tuple[Any, np.ndarray]:
-    """Return uninitialised memory for at least ``count`` elements, as ctypes and numpy see it."""
+def reserve(element: Any, count: int) -> Any:
+    """Return memory for more than ``count`` elements, whose content is not defined."""
     # Rounded up, since every new length costs ctypes a new type.
-    array = np.empty(1 << int(count).bit_length(), _dtype(element))
-    return view(element, array), array
+    kind = array_type(element, 1 << int(count).bit_length())
+    if (size := ctypes.sizeof(kind)) <= _ZEROED_BYTES:
+        return kind()
+    return kind.from_buffer(np.empty(size, np.uint8))  # The system provides it as it is used.
+
+
+def as_table(pointer: Any, count: int) -> np.ndarray:
+    """Return numpy's view of the first elements that ``reserve`` gave."""
+    memory = array_type(pointer._type_, 1 << int(count).bit_length())
+    memory = memory.from_address(ctypes.addressof(pointer.contents))
+    memory.owner = pointer
+    return np.frombuffer(memory, _dtype(pointer._type_), count)
 
 
 @functools.cache

@@ -7,9 +7,10 @@ a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform
 
 from mlsbmp.native.calls import Clock, MotionCheck, call_python, motion_free, spend
 from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
+from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.planners.metric import blend, copy, distance
-from mlsbmp.planners.tree import CAPACITY, add_node, nearest, uniform
+from mlsbmp.planners.tree import CAPACITY, add_node, nearest
 from mlsbmp.planners.workspace import Workspace
 from mlsbmp.protocols import Array
 

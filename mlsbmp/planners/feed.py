@@ -11,7 +11,7 @@ from mlsbmp.planners.query import Query
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.mixture import UNIFORM_SHARE
 
-_FIRST_BATCH, _LARGEST_BATCH = 96, 2048
+_FIRST_BATCH, _LARGEST_BATCH = 64, 2048
 _SETTLING = 512
 _GOAL_EVERY = 20  # Until there is a path, one uniform sample in so many is a goal.
 _PROGRESS = 0.998  # A path counts as better if its cost falls by this factor.
@@ -41,7 +41,7 @@ class Feed:
         if query.cost_to_go is not None:
             source = self._mixture.usable if self._mixture else None
             self._focus = Focus(query.cost_to_go, query.space, query.ends, query.starts, source)
-        self._cost, self._improved_at = math.inf, 0
+        self._cost, self._improved_at, self._turn = math.inf, 0, 0
 
     def note(self, cost: float) -> None:
         """Take note of a better path."""
@@ -51,6 +51,8 @@ class Feed:
     @property
     def settled(self) -> bool:
         """Whether a path has hardly improved for as long as it took to get it."""
+        if self._mixture and not getattr(self._mixture.sampler, "warmed_up", True):
+            return False
         return self._cost < math.inf and self._query.samples > 2 * self._improved_at + _SETTLING
 
     def batch(self, best: float) -> Batch:
@@ -59,32 +61,29 @@ class Feed:
         share = max(
             self._share, min(stalled / (stalled + _PATIENCE), _MOST_UNIFORM[best < math.inf])
         )
-        wanted, ahead = np.zeros(n, bool), np.zeros(n)
-        if self._focus or self._mixture:
-            wanted = self._rng.random(n) >= share
-        places = np.flatnonzero(wanted)
-        own = np.empty((0, self._query.space.dimension))
+        states, ahead, learned = self._uniform(n, best), np.zeros(n), np.zeros(n, bool)
+        if not (self._focus or self._mixture):
+            return Batch(states, ahead, learned, learned)
+        wanted = self._rng.random(n) >= share
+        places = wanted.nonzero()[0]
         if self._focus:
             own, estimates = self._focus.take(len(places), best, self._rng)
             if 0 < len(own) < len(places):  # The round is over, and the next should know more.
                 n = int(places[len(own)])
-            places, wanted, ahead = places[: len(own)], wanted[:n], ahead[:n]
+            places = places[: len(own)]
             ahead[places] = estimates
         elif self._mixture:
             own, good = self._mixture.take(len(places))
-            own, places = own[good], places[: len(good)][good]
-        learned = np.zeros(n, bool)
-        learned[places] = True
-        states = np.empty((n, own.shape[1]))
-        states[places], states[~learned] = own, self._uniform(n - len(own), best)
-        return Batch(states, ahead, learned, wanted & ~learned)
+            if len(own) < len(places) or not good.all():
+                own, places = own[good], places[: len(good)][good]
+        states[places], learned[places] = own, True
+        return Batch(states[:n], ahead, learned, wanted ^ learned)
 
     def _uniform(self, n: int, best: float) -> Array:
+        query = self._query
         states = self._set.sample(n, best if self._informed else math.inf, self._rng)
         if best == math.inf:
-            goals, turns = (
-                self._query.ends[self._query.starts :],
-                states[_GOAL_EVERY - 1 :: _GOAL_EVERY],
-            )
-            turns[:] = goals[self._rng.integers(len(goals), size=len(turns))]
+            self._turn += 1
+            goal = query.starts + self._turn % (len(query.ends) - query.starts)
+            states[_GOAL_EVERY - 1 :: _GOAL_EVERY] = query.ends[goal]
         return states

@@ -45,15 +45,15 @@ class Index(Struct):
     def empty(cls, width: int, capacity: int) -> "Index":
         leaves = capacity // 4
         points = view(F32x16, np.empty(leaves * width * WIDTH, np.float32))
-        members, sizes = reserve(I32, leaves * WIDTH - 1)[0], reserve(I32, leaves - 1)[0]
+        members, sizes = reserve(I32, leaves * WIDTH - 1), reserve(I32, leaves - 1)
         return cls(
             width,
             leaves,
-            reserve(Split, leaves - 1)[0],
+            reserve(Split, leaves - 1),
             points,
             members,
             sizes,
-            reserve(Visit, leaves - 1)[0],
+            reserve(Visit, leaves - 1),
         )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from ompl import base as ob
 
 from mlsbmp.bridge.ends import minimises_length
-from mlsbmp.bridge.validity import MapChecker, own_checker
+from mlsbmp.bridge.map_checker import MapChecker
+from mlsbmp.bridge.setups import own_checker
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import load
 from mlsbmp.planners import rrt_star

@@ -7,11 +7,12 @@ import numpy as np
 from ompl import base as ob
 
 from mlsbmp.bridge.ends import can_sample, valid_ends
+from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
-from mlsbmp.bridge.validity import ValidityChecker, own_checker
+from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
@@ -105,7 +106,8 @@ class OwnPlanner(ob.Planner):
         search = space, ends, len(starts), budget, seed, self._simplify, mixture
         with Query(truth, proxy, *search) as query:
             self._equip(query, cost_to_go)
-            path = self._strategy(query)
+            if (path := self._strategy(query)) is not None and checker and sufficient:
+                path = checker.for_ompl(path)
             self.stats, self.shortened = query.stats(), path if self._simplify else None
         if path is None:
             return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)

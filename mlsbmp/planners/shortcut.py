@@ -4,9 +4,9 @@ import math
 
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free
 from mlsbmp.native.kernels import ROWS, kernel, routine
+from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.planners.metric import blend, copy, distance
-from mlsbmp.planners.tree import uniform
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
 

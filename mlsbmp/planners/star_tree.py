@@ -53,7 +53,7 @@ class Star(Struct):
         except IndexError:
             capacity = max(_NUMBERS >> (width - 1).bit_length() + 1, 1 << 16)
             tree, index = Tree.empty(dimension, width, capacity), Index.empty(width, capacity)
-            star = cls(tree, index, reserve(Node, capacity - 1)[0], capacity)
+            star = cls(tree, index, reserve(Node, capacity - 1), capacity)
             star.shape = dimension, width
             return star
 

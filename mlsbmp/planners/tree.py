@@ -1,17 +1,16 @@
-"""The tree that sampling planners grow, and their random numbers."""
+"""The tree that sampling planners grow."""
 
 import math
 
 import numpy as np
 
-from mlsbmp.native.kernels import inline, routine
+from mlsbmp.native.kernels import routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane, ramp, smallest, splat, where
 from mlsbmp.native.structs import (
     F64,
     I32,
     I64,
     POINTER,
-    U64,
     F32x16,
     Ptr,
     Struct,
@@ -48,20 +47,6 @@ class Tree(Struct):
             view(F32x16, np.empty(capacity * width, np.float32)),
             view(F64, np.empty(width)),
         )
-
-
-class Random(Struct):
-    _fields_ = (("state", U64),)
-
-
-@inline
-def uniform(random: Ptr) -> float:
-    """Return a number in [0, 1), by SplitMix64."""
-    random.state += np.uint64(0x9E3779B97F4A7C15)
-    z = random.state
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
 @routine

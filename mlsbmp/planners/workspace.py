@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mlsbmp.native.random import Random
 from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
 from mlsbmp.planners.metric import Metric
-from mlsbmp.planners.tree import CAPACITY, Random, Tree
+from mlsbmp.planners.tree import CAPACITY, Tree
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
 

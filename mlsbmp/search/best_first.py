@@ -15,7 +15,7 @@ from mlsbmp.maps.raster import CLEAR, Planes, capsule_hit, is_blocked
 from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.heap import Heap, pop, push
 from mlsbmp.native.kernels import INT, OUT_ROWS, inline, kernel, load, routine
-from mlsbmp.native.structs import F64, I32, I64, POINTER, U8, Ptr, Struct, reserve, view
+from mlsbmp.native.structs import F64, I32, I64, POINTER, U8, Ptr, Struct, as_table, reserve, view
 from mlsbmp.protocols import Array
 
 _NEW, _OPEN, _CLOSED = range(3)
@@ -44,13 +44,13 @@ class GridSearch(Struct):
         load(*KERNELS)
         count, self._width = grid.width * grid.height, grid.width
         self._states, self._shape = np.zeros(count, np.uint8), (grid.height, grid.width)
-        (costs, self._costs), (parents, self._parents) = reserve(F64, count), reserve(I32, count)
+        costs, parents = reserve(F64, count), reserve(I32, count)
         heap = Heap.holding(16 * (grid.width + grid.height))
         super().__init__(
             ctypes.pointer(grid.planes), view(U8, self._states), costs, parents, heap, any_angle
         )
         cell = self._cell(start)
-        self._states[cell], self._costs[cell], self._parents[cell] = _OPEN, 0.0, cell
+        self._states[cell], self.costs[cell], self.parents[cell] = _OPEN, 0.0, cell
         self.heap.entries[0].key, self.heap.entries[0].item, self.heap.count = 0.0, cell, 1
 
     def run(
@@ -67,7 +67,7 @@ class GridSearch(Struct):
 
     def distances(self) -> Array:
         """Return the cost ``[y, x]`` of each cell, infinite if it was not reached."""
-        costs = self._costs[: len(self._states)]
+        costs = as_table(self.costs, len(self._states))
         return np.where(self._states == _CLOSED, costs, np.inf).reshape(self._shape)
 
     def path_to(self, goal: Array) -> Array | None:

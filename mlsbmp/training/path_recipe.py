@@ -12,7 +12,8 @@ from mlsbmp.models.network import GRAPH, perceptron
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 from mlsbmp.samplers import corridor
-from mlsbmp.samplers.corridor import CELLS, INPUTS, WINDOW, Corridor
+from mlsbmp.samplers.corridor import CELLS, Corridor
+from mlsbmp.samplers.patches import INPUTS, WINDOW, describe, patches
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search import best_first
 from mlsbmp.training.layers import exported, perceptron_weights
@@ -65,7 +66,7 @@ class PathRecipe:
         self.steps, self.scenes, self.rate = (
             (4000, 400, 5e-4) if self._maps.is_own else (80_000, 6000, 2.5e-3)
         )
-        load(*portals.KERNELS, *corridor.KERNELS, *best_first.KERNELS)
+        load(*portals.KERNELS, *corridor.KERNELS, describe, *best_first.KERNELS)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         if self._maps.is_own:
@@ -86,19 +87,20 @@ class PathRecipe:
             search = best_first.GridSearch(grid, goal, any_angle=True).run()
             for start in starts:
                 route = Corridor(grid, start, goal)
-                if not len(chosen := np.flatnonzero(route.table["open"] == 0)):
+                rows, near, progress, _ = patches(route, route.count)
+                if not len(near):
                     continue
-                own, path = route.table[chosen], search.path_to(start)
+                own, path = route.table[near], search.path_to(start)
                 assert path is not None
                 blocks = _labels(path, (grid.portals.down, grid.portals.across))
                 found = blocks[own["y"].astype(int) // SIDE, own["x"].astype(int) // SIDE]
                 # Cells of other regions get no label; the best routes matter most.
-                labels.append(np.where(route.progress(chosen) >= 0, found, 255).astype(np.uint8))
-                inputs.append(np.rint(route.inputs(chosen) * 255).astype(np.uint8))
+                labels.append(np.where(progress[near] >= 0, found, 255).astype(np.uint8))
+                inputs.append(np.rint(rows * 255).astype(np.uint8))
                 odds.append(1 + (_FAVOUR - 1) * (own["slack"] < 2))
         chance = np.concatenate(odds)
-        rows = rng.choice(len(chance), _ROWS, len(chance) < _ROWS, chance / chance.sum())
-        return {"inputs": np.concatenate(inputs)[rows], "labels": np.concatenate(labels)[rows]}
+        kept = rng.choice(len(chance), _ROWS, len(chance) < _ROWS, chance / chance.sum())
+        return {"inputs": np.concatenate(inputs)[kept], "labels": np.concatenate(labels)[kept]}
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         import torch

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
+from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_truth import UserTruth
-from mlsbmp.bridge.validity import own_checker
 from mlsbmp.errors import InputError
 from mlsbmp.informed import InformedSet
 from mlsbmp.planners.budget import Budget
