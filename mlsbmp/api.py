@@ -89,6 +89,9 @@ def plan(
     if refusal := _refusal(problem, truth, ends):
         stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
         return _result(problem, *refusal, None, stats)
+    if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
+        problem.charts.prepare()
+        budget.restart(time_limit)
     if method.fits_proxy and proxy is None and isinstance(problem, ArmProblem):
         proxy = ArmProxy(problem.robot, problem.scene, margin)
     space = problem.space
@@ -112,7 +115,8 @@ def _prepare(problem: Problem, name: str, **components: Any) -> None:
     method = registry.METHODS[name]
     for role, component in components.items():
         if component is not None and role not in method.components:
-            able = next(other for other, m in registry.METHODS.items() if role in m.components)
+            others = (registry.find(None, problem)[0], *registry.METHODS)
+            able = next(other for other in others if role in registry.METHODS[other].components)
             raise InputError(f"{name} takes no {role}; {able} does")
     if learns(components["sampler"]) and not name.startswith("ompl:"):
         raise InputError("compiled planners report no checks to a sampler; use ompl:PRM, say")

@@ -76,7 +76,9 @@ class Corridor(Struct):
         forth, back = Field.at(grid.portals, start), Field.at(grid.portals, goal)
         back.toward(forth, _SHARE, _SLACK)
         forth.toward(back, _SHARE, _SLACK)
-        ranks = int(min(forth.length, back.length, 1e9 * (forth.home >= 0)) / SIDE) + 2
+        ranks = (
+            int(min(forth.length, back.length, 1e9 * (min(forth.home, back.home) >= 0)) / SIDE) + 2
+        )
         stretches, totals = reserve(Stretch, 2 * forth.count + 2), reserve(F32, ranks)
         fields = map(ctypes.pointer, (grid.bits, forth, back))
         super().__init__(*fields, stretches, totals, ranks, reserve(I32, grid.portals.region_count))
@@ -169,7 +171,7 @@ def _rank(corridor: Ptr, stretch: Ptr) -> int:
 def _list_stretches(corridor: Ptr) -> None:
     forth, back, flags = corridor.forth, corridor.back, corridor.on_route
     portals, stretches, totals = forth.graph.portals, corridor.stretches, corridor.totals
-    if forth.home < 0:
+    if min(forth.home, back.home) < 0:
         return
     for region in range(forth.graph.region_count):
         flags[region] = 0

@@ -4,6 +4,7 @@ import numpy as np
 
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.protocols import Array, Sampler
+from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.spaces import Space
 from mlsbmp.values import answer, non_negative
@@ -35,6 +36,9 @@ class Mixture:
         self, sampler: Sampler, space: Space, seed: int, uniform_share: float | None = None
     ) -> None:
         check_sampler(sampler, space)
+        if isinstance(sampler, NeuralSampler):
+            sampler = sampler.for_space(space)
+        self.sampler: Sampler
         self.sampler, self._space, self.rng = sampler, space, np.random.default_rng(seed)
         self.learned_share, self.drawn, self.replaced = (
             1 - uniform_share_of(sampler, uniform_share),

@@ -4,6 +4,7 @@ import numpy as np
 
 from mlsbmp.errors import ModelError
 from mlsbmp.models.network import Network
+from mlsbmp.native.calls import RUNNING
 from mlsbmp.samplers.corridor import CELLS
 from mlsbmp.samplers.patches import INPUTS
 
@@ -16,11 +17,13 @@ class PathNet(Network):
     method, inputs = "neural-rrtstar", "corridor-1"
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        """Return (n, 2, 64) chances for n rows of ``patches``."""
+        """Return (n, 2, 64) chances for n rows of ``patches``; NaN once a query is out of time."""
         if len(inputs) <= _BATCH:
             return self.session.run(None, {"inputs": inputs})[0]
-        batches = (inputs[at : at + _BATCH] for at in range(0, len(inputs), _BATCH))
-        return np.concatenate([self.predict(rows) for rows in batches])
+        chances, stop = np.empty((len(inputs), 2, CELLS), np.float32), RUNNING.get()
+        for at in range(0, len(inputs), _BATCH):
+            chances[at : at + _BATCH] = np.nan if stop() else self.predict(inputs[at : at + _BATCH])
+        return chances
 
     def try_out(self) -> None:
         session = self.session

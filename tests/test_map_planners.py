@@ -15,6 +15,7 @@ from mlsbmp import InputError, Map, ModelError, Problem, demo, plan, registry
 from mlsbmp.cli.main import main
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.maps.generate import FAMILIES
+from mlsbmp.native.calls import RUNNING
 from mlsbmp.samplers import NeuralSampler, PathNet
 from mlsbmp.search.best_first import GridSearch
 
@@ -263,3 +264,45 @@ def test_the_demo(tmp_path, capsys):
     planners = json.loads(capsys.readouterr().out)["planners"]
     assert (planners["neural-rrtstar"]["reached"], planners["ompl:BITstar"]["collide"]) == (1, 0)
     assert min(imread(file).std() for file in tmp_path.glob("*.png")) > 0.05
+
+
+@pytest.mark.parametrize(
+    "robot",
+    [
+        {"radius": 0.23},
+        {"radius": 0.24},
+        {"footprint": BOX},
+        {"footprint": BOX, "car": "reeds-shepp", "turning_radius": 0.6},
+        {"footprint": BOX, "car": "dubins", "turning_radius": 0.6},
+    ],
+)
+def test_the_default_does_not_settle_for_a_detour_round_a_snug_door(robot):
+    blocked, heading = np.zeros((200, 200), bool), [0] * ("footprint" in robot)
+    blocked[:, 100:103] = True
+    blocked[40:50] = blocked[170:195] = False
+    world = Map.from_array(occupied=blocked, resolution=0.05)
+    problem = Problem.on_map(world, [2, 1, *heading], [8, 1, *heading], **robot)
+    assert max(plan(problem, None, 60, seed).cost for seed in range(6)) < 7.2
+
+
+@pytest.mark.parametrize("role", ["sampler", "cost_to_go"])
+def test_a_component_that_ran_out_of_time_is_whole_afterwards(role):
+    blocked = np.random.default_rng(0).random((1500, 1500)) < 0.2
+    blocked[:9, :9] = blocked[-9:, -9:] = False
+    problem = Problem.on_map(Map.from_array(occupied=blocked), (2, 2), (1498, 1498))
+    make = {"sampler": NeuralSampler, "cost_to_go": MapCostToGo}[role]
+    used = make(problem)
+    token = RUNNING.set(lambda: True)
+    try:
+        if role == "sampler":
+            assert np.isnan(used.sample(9, np.random.default_rng(0))).all()
+        else:
+            assert np.isinf(used.estimate(problem.start[None], problem.goal)).all()
+    finally:
+        RUNNING.reset(token)
+    a, b = (
+        plan(problem, "rrtstar", 60, iterations=300, keep_tree=True, **{role: own})
+        for own in (used, make(problem))
+    )
+    assert a.tree.tolist() == b.tree.tolist() != []
+    assert role == "sampler" or np.isfinite(used.estimate(problem.start[None], problem.goal))

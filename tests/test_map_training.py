@@ -64,7 +64,7 @@ def test_fine_tuning_on_a_users_map(method, planner, tmp_path, capsys):
     assert 0 < max(changes) < 0.1
     assert "shipped" in capsys.readouterr().out
     ends = ["--start", "0,0", "--goal", "28,-0.2", "--target-cost", "55"]
-    assert main(["plan", *where, *ends, "--planner", planner, "--model", str(out)]) == 0
+    assert main(["plan", *where, *ends, "--planner", planner, "--weights", str(out)]) == 0
 
 
 def test_the_map_cost_is_learned_from_nothing():

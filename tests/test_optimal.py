@@ -13,11 +13,13 @@ from walls import BOX, SHORTEST, assert_valid, walled
 
 import mlsbmp
 from mlsbmp import InputError, ModelError, plan, planners
-from mlsbmp.bridge import simple_setup
+from mlsbmp.bridge import MapChecker, simple_setup
 from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.stock import setup_in
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.informed import InformedSet
+from mlsbmp.maps.poses import PoseSpace
 from mlsbmp.native.kernels import INT, OUT_ROWS, ROWS, SINGLES, kernel, load
 from mlsbmp.native.structs import data, stack_doubles, stack_integers
 from mlsbmp.planners import star_tree
@@ -213,3 +215,21 @@ def test_a_curve_that_ompl_misses_is_not_trusted():
             assert not si.checkMotion(*map(theirs.to_state, edge))
             path = si.getStateValidityChecker().for_ompl(edge)
             assert theirs.length(path) == pytest.approx(space.distance(a, b), abs=1e-5)
+
+
+@pytest.mark.parametrize("role", ["sampler", "cost_to_go", "neural", "learned"])
+def test_a_discs_models_serve_a_space_with_a_heading(role):
+    disc = walled(radius=1)
+    setup = setup_in(PoseSpace(disc.space.bounds, None, 0.5), [*disc.start, 1], [*disc.goal, -2])
+    setup.setStateValidityChecker(MapChecker(si := setup.getSpaceInformation(), disc.map, 1))
+    own = {"neural": planners.NeuralRRTstar, "learned": planners.LearnedInformedRRTstar}
+    setup.setPlanner(own.get(role, og.RRTstar)(si))
+    parts = {"sampler": NeuralSampler(disc), "cost_to_go": MapCostToGo(disc)}
+    attached = mlsbmp.attach(setup, seed=0, **{k: part for k, part in parts.items() if k == role})
+    be_content(setup)
+    setup.solve(60.0)
+    assert attached.stats.learned_samples > 0
+    assert_valid(
+        SimpleNamespace(solved=True, path=OmplSpace(si).from_path(setup.getSolutionPath())[:, :2]),
+        disc,
+    )

@@ -88,8 +88,7 @@ class MapChecker(OwnChecker):
             else Space(states.bounds)
         )
 
-    def problem(self, start: Array, goal: Array) -> MapProblem | None:
-        """Return a query as a problem, unless the space has a heading that the robot lacks."""
-        if len(self._robot.joint_names) != self._space.dimension:
-            return None
-        return MapProblem(self._robot, self._map, start, goal)
+    def problem(self, start: Array, goal: Array) -> MapProblem:
+        """Return a query as a problem, without a heading that the robot has no use for."""
+        width = len(self._robot.joint_names)
+        return MapProblem(self._robot, self._map, start[:width], goal[:width])

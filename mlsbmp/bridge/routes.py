@@ -43,21 +43,21 @@ def stock_class(planner: Any) -> type:
     return next(kind for kind in type(planner).__mro__ if kind.__module__.startswith("ompl."))
 
 
-def sampling_route(planner: Any, flat: bool) -> Route:
+def sampling_route(planner: Any, flat: bool, role: str) -> Route:
     """Return a planner's route, or raise and name the planners that have one."""
     column = 0 if flat else 1
     if (route := ROUTES.get(stock_class(planner), (None, None))[column]) is None:
         able = ", ".join(kind.__name__ for kind, routes in ROUTES.items() if routes[column])
         raise InputError(
-            f"a sampler cannot reach {type(planner).__name__}{'' if flat else ' outside R^n'}; "
+            f"a {role} cannot reach {type(planner).__name__}{'' if flat else ' outside R^n'}; "
             f"use {able}, or a planner of mlsbmp.planners"
         )
     if isinstance(planner, og.RRTstar):
         if planner.getOrderedSampling():
-            raise InputError("a sampler cannot reach ordered sampling; setOrderedSampling(False)")
+            raise InputError(f"a {role} cannot reach ordered sampling; setOrderedSampling(False)")
         if planner.getInformedSampling() and not flat:
             raise InputError(
-                "a sampler cannot reach informed sampling outside R^n; "
+                f"a {role} cannot reach informed sampling outside R^n; "
                 "use RRTstar with setSampleRejection(True)"
             )
     return route

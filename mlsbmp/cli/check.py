@@ -51,7 +51,8 @@ def check(
         mobile = map_options.read_robot(*shape)
         if sorted(names) != mobile.joint_names:
             raise InputError(
-                f"{source}: has the columns {names}, but that robot has {mobile.joint_names}"
+                f"{source}: has the columns {names}, but that robot has {mobile.joint_names}; "
+                "give the --footprint and --car that it was planned for"
             )
         columns = [names.index(name) for name in mobile.joint_names]
         fault = api.check(mobile, Map.load(map_file), waypoints[:, columns], margin)

@@ -37,7 +37,7 @@ def plan(
     out: Annotated[Path | None, Option(help="Write the path to this JSON file.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the path to this PNG, SVG or PDF.")] = None,
     planner: Annotated[str | None, Option(help="A name from 'mlsbmp list'.")] = None,
-    model: Annotated[
+    weights: Annotated[
         Path | None, Option(help="A model from 'mlsbmp train', for the planner.")
     ] = None,
     time_limit: options.TimeLimit = 5.0,
@@ -62,7 +62,7 @@ def plan(
         scene,
         request,
         scen,
-        model,
+        weights,
         *(options.map_files(map_file) if map_file else ()),
     )
     taken = {file.resolve() for file in inputs if file}
@@ -89,7 +89,7 @@ def plan(
         "iterations": iterations,
         "target_cost": target_cost,
         "simplify": simplify,
-        **_components(model),
+        **_components(weights),
     }
     result = api.plan(
         problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings

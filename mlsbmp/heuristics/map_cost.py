@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.errors import ModelError
 from mlsbmp.heuristics.routes import INPUTS, describe_routes, route_inputs
 from mlsbmp.maps.blocks import SIDE
-from mlsbmp.maps.charts import Chart, Route
+from mlsbmp.maps.charts import Chart, Charts, Route
 from mlsbmp.maps.field import Field, apart, spread
 from mlsbmp.maps.portals import region_at
 from mlsbmp.models.network import Network, perceptron
@@ -59,35 +60,37 @@ class MapCostToGo:
         self._model = (
             MapCostNet.shipped() if model is None else instance(model, MapCostNet, "model")
         )
-        self._fields: dict[bytes, Field | None] = {}
+        self._fields: dict[bytes, Field] = {}
 
     def estimate(self, q: Array, goal: Array) -> Array:
         """Return (n,) costs from (n, d) states to a (d,) goal; infinite where there is no way."""
-        chart, d = self.problem.charts.fine.chart, self.problem.space.dimension
-        goal = numbers(goal, (d,), "the goal", FARTHEST)
-        if (key := goal.tobytes()) not in self._fields:
+        chart, goal = self.problem.charts.fine.chart, _planar(goal)
+        states = numbers(q, (None, len(goal)), "the states", 1e3 * FARTHEST)
+        if (field := self._fields.get(key := goal.tobytes())) is None:
+            source = chart.foothold(chart.map.to_cells(goal))
+            if source is None:
+                return np.full(len(states), np.inf)
+            field = _corrected(Field.at(chart.grid.portals, source).everywhere(), self._model)
             if len(self._fields) >= _FIELDS_KEPT:
                 self._fields.clear()
-            source, self._fields[key] = chart.foothold(chart.map.to_cells(goal)), None
-            if source is not None:
-                field = Field.at(chart.grid.portals, source).everywhere()
-                self._fields[key] = _corrected(field, self._model)
-        return _costs(self._fields[key], chart, numbers(q, (None, d), "the states", np.inf))
+            if field.home >= 0:  # Otherwise it was cut short.
+                self._fields[key] = field
+        return _costs(field, chart, states)
 
     def focused(self, start: Array, goal: Array) -> "_NearRoutes":
         """Return an estimate for one query only, which is far quicker to make."""
-        problem = self.problem
-        if (start.tolist(), goal.tolist()) != (problem.start.tolist(), problem.goal.tolist()):
-            problem = MapProblem(problem.robot, problem.map, start, goal)
-        return _NearRoutes(problem, self._model)
+        problem, ends = self.problem, np.array([start, _planar(goal)])
+        if ends[:, :2].tolist() == [problem.start[:2].tolist(), problem.goal[:2].tolist()]:
+            return _NearRoutes(problem.charts, ends, self._model)
+        return _NearRoutes(Charts(problem.robot, problem.map, ends), ends, self._model)
 
 
 class _NearRoutes:
     """Costs to a query's two ends, which are finite only near its best routes."""
 
-    def __init__(self, problem: MapProblem, model: MapCostNet) -> None:
-        self._problem, self._model, self._rounds = problem, model, 0
-        self._follow(problem.charts.coarse)
+    def __init__(self, charts: Charts, ends: Array, model: MapCostNet) -> None:
+        self._charts, self._ends, self._model, self._rounds = charts, ends, model, 0
+        self._follow(charts.coarse)
 
     def _follow(self, route: Route) -> None:
         self._chart, graph = route.chart, route.chart.grid.portals
@@ -97,22 +100,28 @@ class _NearRoutes:
         self._forth, self._back = (_corrected(field, self._model) for field in (forth, back))
 
     def estimate(self, q: Array, goal: Array) -> Array:
-        to_goal = goal.tolist() == self._problem.goal.tolist()
+        to_goal = goal.tolist() == self._ends[1].tolist()
         return _costs(self._back if to_goal else self._forth, self._chart, q)
 
     def candidates(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states around the portals of the best routes."""
         if self._rounds == _COARSE_ROUNDS and self._chart.scale > 1:
-            self._follow(self._problem.charts.fine)
-        self._rounds, band, space = self._rounds + 1, self._forth, self._problem.space
+            self._follow(self._charts.fine)
+        self._rounds, band, d = self._rounds + 1, self._forth, self._ends.shape[1]
         if not band.count:
-            return space.sample(n, rng)
+            return np.empty((0, d))
         chosen = band.order_table[rng.integers(band.count, size=n)]
         portals, cells = self._chart.grid.portals.portal_table, (rng.random((2, n)) - 0.5) * SIDE
         cells[0] += portals["x"][chosen]
         cells[1] += portals["y"][chosen]
         points = self._chart.to_world(cells.T)
-        return points if space.flat else np.column_stack([points, rng.uniform(-np.pi, np.pi, n)])
+        return points if d == 2 else np.column_stack([points, rng.uniform(-np.pi, np.pi, n)])
+
+
+def _planar(goal: Array) -> Array:
+    if len(goal := numbers(goal, (None,), "the goal", FARTHEST)) not in (2, 3):
+        raise ModelError("a MapCostToGo is made for a space of x and y, or x, y and yaw")
+    return goal
 
 
 def _corrected(field: Field, model: MapCostNet) -> Field:
@@ -121,10 +130,9 @@ def _corrected(field: Field, model: MapCostNet) -> Field:
     return field
 
 
-def _costs(field: Field | None, chart: Chart, states: Array) -> Array:
+def _costs(field: Field, chart: Chart, states: Array) -> Array:
     costs, world = np.full(len(states), np.inf), chart.map
-    if field is not None:
-        _look_up(field, states, *world.origin.tolist(), world.resolution * chart.scale, costs)
+    _look_up(field, states, *world.origin.tolist(), world.resolution * chart.scale, costs)
     return costs
 
 
@@ -145,7 +153,7 @@ def _look_up(
         region = region_at(graph, x, y)
         if region == field.home >= 0:
             costs[i] = apart(x - field.x, y - field.y)
-        elif region >= 0:
+        elif min(region, field.home) >= 0:
             own = graph.regions + region
             for link in range(own.first, own.first + own.count):
                 mark, portal = field.marks + graph.links[link], graph.portals + graph.links[link]

@@ -16,6 +16,7 @@ from mlsbmp.protocols import Array
 
 _ROOM = 1.25  # Routes for a robot with a heading keep this many half widths clear, if they can.
 _FARTHEST_FOOTHOLD = 256  # Cells.
+_SLOW = 1e6  # Words of a grid, times the cells by which it is grown.
 
 
 @kernel(Planes, Bits, INT, FLOAT, FLOAT, INT)
@@ -58,7 +59,7 @@ class Chart:
         return None if cell < 0 else np.array(divmod(cell, self.grid.width)[::-1]) + 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Route:
     """A chart, with a start and a goal that it joins. They are NaN if there is no such chart."""
 
@@ -78,6 +79,13 @@ class Charts:
         width = robot.half_width
         self._radius = width * (_ROOM if len(robot.joint_names) > 2 else 1.0)
         self._reach = self._radius / world.resolution
+        self._sizes = (
+            (self._radius, False),
+            (width, False),
+            (width, True),
+            (width / 2, True),
+            (0.0, True),
+        )
 
     @functools.cached_property
     def coarse(self) -> Route:
@@ -89,13 +97,27 @@ class Charts:
     @functools.cached_property
     def fine(self) -> Route:
         """That on the map's own cells, with as much room for the robot as will join the ends."""
-        width, world = self._robot.half_width, self._map
-        sizes = (self._radius, False), (width, False), (width, True), (width / 2, True), (0.0, True)
-        routes = (self._route(world.grid_for(r, anywhere=loose), 1) for r, loose in sizes)
+        world = self._map
+        routes = (self._route(world.grid_for(r, anywhere=loose), 1) for r, loose in self._sizes)
         nowhere = np.full(2, math.nan)
         return next(filter(None, routes), None) or Route(
             Chart(world, world.grid, 1, 0), nowhere, nowhere
         )
+
+    @functools.cached_property
+    def snug(self) -> list[Route]:
+        """Routes with ever less room, down to doors that the robot may or may not get through."""
+        routes, seen = list[Route](), self.fine.chart.grid.words
+        for radius, loose in self._sizes[:3]:
+            grid = self._map.grid_for(radius, anywhere=loose)
+            if (seen & ~grid.words).any() and (route := self._route(grid, 1)):
+                routes, seen = [*routes, route], grid.words
+        return routes
+
+    def prepare(self) -> None:
+        """Derive now what would take so long that it would break a time limit later."""
+        if self._map.grid.words.size * (1 + self._reach) > _SLOW:
+            _ = self.coarse, self.snug
 
     def is_cut_off(self) -> bool:
         """Say whether it is certain that no path joins the ends, which must be valid."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from mlsbmp.maps.blocks import FULL, SIDE, detour
 from mlsbmp.maps.portals import Portals, cell_at, region_at
+from mlsbmp.native.calls import RUNNING, Clock, spend
 from mlsbmp.native.heap import Heap, pop, push
 from mlsbmp.native.kernels import BOOL, FLOAT, inline, kernel
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct, as_table, reserve
@@ -64,7 +65,7 @@ class Field(Struct):
         return as_table(self.order, self.count)
 
     def everywhere(self) -> "Field":
-        spread(self, self, False, 0.0, 0.0)
+        spread(self, self, Clock.asking(RUNNING.get()), False, 0.0, 0.0)
         return self
 
     def toward(self, other: "Field", share: float, slack: float) -> "Field":
@@ -72,7 +73,7 @@ class Field(Struct):
 
         If that field has been spread toward this one, its distances make this search short.
         """
-        spread(self, other, True, share, slack)
+        spread(self, other, Clock.asking(RUNNING.get()), True, share, slack)
         return self
 
 
@@ -122,8 +123,9 @@ def _offer(
         push(field.heap, cost + ahead, index)
 
 
-@kernel(Field, Field, BOOL, FLOAT, FLOAT)
-def spread(field: Ptr, other: Ptr, aimed: bool, share: float, slack: float) -> None:
+@kernel(Field, Field, Clock, BOOL, FLOAT, FLOAT)
+def spread(field: Ptr, other: Ptr, clock: Ptr, aimed: bool, share: float, slack: float) -> None:
+    """If the clock stops, the field is left as if its source were blocked."""
     graph, marks, heap = field.graph, field.marks, field.heap
     for index in range(graph.count):
         marks[index].cost, marks[index].beyond = math.inf, -1
@@ -131,6 +133,10 @@ def spread(field: Ptr, other: Ptr, aimed: bool, share: float, slack: float) -> N
     field.count, field.length, field.last, heap.count = 0, math.inf, -1, 0
     region, index, x, y, hauled = field.home, -1, field.x, field.y, 0.0
     while region >= 0:
+        spend(clock, int(field.count & 63 == 0))
+        if clock.stopped:
+            field.home, field.count, field.length, field.last = -1, 0, math.inf, -1
+            return
         if aimed and region == target and hauled + apart(other.x - x, other.y - y) < field.length:
             field.length, field.last = hauled + apart(other.x - x, other.y - y), index
         _offer(field, other, aimed, region, index, x, y, hauled)

@@ -48,7 +48,9 @@ class MobileRobot:
             None if car is None else non_negative(turning_radius, "turning_radius")
         )
         if self.turning_radius is not None and self.turning_radius < 1e-6:
-            raise InputError(f"turning_radius must be positive, got {turning_radius!r}")
+            raise InputError(
+                f"turning_radius must be positive, and at least 1e-6; got {turning_radius!r}"
+            )
         self.footprint: Array | None = None
         self.pieces: list[Array] = [np.zeros((1, 2))]
         self._core, self._inscribed, self._half_width = np.zeros(2), 0.0, 0.0

@@ -6,6 +6,7 @@ reaches the Python caller as itself.
 
 import ctypes
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from mlsbmp.protocols import Array
 
 STATE = Pointer(F64)
 _MICROSECONDS_BETWEEN_POLLS = 256
+RUNNING: ContextVar[Callable[[], bool]] = ContextVar("running", default=lambda: False)
+"""Says whether the query that is under way has to stop. Slow components ask it."""
 
 
 class MotionCheck(Struct):

@@ -70,7 +70,9 @@ class Components:
             check_sampler(self.sampler, space)
         if own or (self.sampler is None and self.cost_to_go is None):
             return None
-        return sampling_route(planner, space.flat)
+        return sampling_route(
+            planner, space.flat, "cost_to_go" if self.sampler is None else "sampler"
+        )
 
 
 class Attached(ob.Planner):

@@ -37,8 +37,14 @@ class Budget:
 
     @classmethod
     def lasting(cls, seconds: float, iterations: int | None = None) -> "Budget":
+        budget = cls(lambda: False, iterations)
+        budget.restart(seconds)
+        return budget
+
+    def restart(self, seconds: float) -> None:
+        """Allow some seconds from now."""
         deadline = perf_counter() + seconds
-        return cls(lambda: perf_counter() >= deadline, iterations)
+        self._should_stop, self._stopped_at = lambda: perf_counter() >= deadline, math.inf
 
     def spent(self) -> bool:
         if self._stopped_at == math.inf and self._should_stop():

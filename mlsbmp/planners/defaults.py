@@ -17,7 +17,7 @@ _ON_MAPS: dict[str, tuple[Any, Any]] = {
 _ELSEWHERE = {
     "sampler": "give it sampler=, any object with sample(n, rng)",
     "cost_to_go": "run 'mlsbmp train cost-to-go --source FILE.py:NAME --out MODEL', with a problem "
-    "or a SimpleSetup for NAME, and give it the model as cost_to_go= or --model",
+    "or a SimpleSetup for NAME, and give it the model as cost_to_go= or --weights",
 }
 
 

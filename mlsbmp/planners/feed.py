@@ -51,9 +51,10 @@ class Feed:
     @property
     def settled(self) -> bool:
         """Whether a path has hardly improved for as long as it took to get it."""
-        if self._mixture and not getattr(self._mixture.sampler, "warmed_up", True):
+        if self._cost == math.inf or self._query.samples <= 2 * self._improved_at + _SETTLING:
             return False
-        return self._cost < math.inf and self._query.samples > 2 * self._improved_at + _SETTLING
+        is_spent = getattr(self._mixture and self._mixture.sampler, "is_spent", None)
+        return is_spent is None or bool(is_spent(self._cost))
 
     def batch(self, best: float) -> Batch:
         n, self._size = self._size, min(self._size * 3 // 2, _LARGEST_BATCH)

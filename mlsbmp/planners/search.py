@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mlsbmp.native.calls import Clock, MotionCheck
+from mlsbmp.native.calls import RUNNING, Clock, MotionCheck
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.connect import connect
 from mlsbmp.planners.shortcut import shorten
@@ -63,9 +63,11 @@ class Search:
             workspace.draw_from(mixture.learned, mixture.learned_share)
 
     def __enter__(self) -> Self:
+        self._outer = RUNNING.set(self.budget.spent)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        RUNNING.reset(self._outer)
         self.workspace.give_back()
 
     @property

@@ -45,9 +45,12 @@ class GridSearch(Struct):
         count, self._width = grid.width * grid.height, grid.width
         self._states, self._shape = np.zeros(count, np.uint8), (grid.height, grid.width)
         costs, parents = reserve(F64, count), reserve(I32, count)
+        planes = (
+            grid.planes if any_angle else Planes(grid.bits)
+        )  # Only lines of sight need columns.
         heap = Heap.holding(16 * (grid.width + grid.height))
         super().__init__(
-            ctypes.pointer(grid.planes), view(U8, self._states), costs, parents, heap, any_angle
+            ctypes.pointer(planes), view(U8, self._states), costs, parents, heap, any_angle
         )
         cell = self._cell(start)
         self._states[cell], self.costs[cell], self.parents[cell] = _OPEN, 0.0, cell

@@ -30,17 +30,16 @@ def draw_plan(
     Beside it goes the cost against time, if an optimal planner found the path.
     """
     progress = result.stats.progress
-    figure = Figure(figsize=(13 if progress else 9, 7), layout="constrained")
-    grid = figure.add_gridspec(3, 3)
-    _draw_map(
-        figure.add_subplot(grid[:, :2] if progress else grid[:, :]), problem, result, prediction
-    )
+    wide, high = np.ptp(problem.map.bounds, axis=1)
+    height = float(np.clip(1.3 + 7 * high / wide, 3.8, 9))
+    figure = Figure(figsize=(13 if progress else 9, height), layout="constrained")
+    panels = figure.subplots(
+        1, 1 + bool(progress), squeeze=False, width_ratios=[2.6, 1][: 1 + bool(progress)]
+    )[0]
+    _draw_map(panels[0], problem, result, prediction)
     if progress:
-        _draw_costs(
-            figure.add_subplot(grid[1, 2]),
-            {"": (progress, result.stats.seconds)},
-            problem.map.units,
-        )
+        _draw_costs(panels[1], {"": (progress, result.stats.seconds)}, problem.map.units)
+        panels[1].set_box_aspect(0.8)
     save(figure, file)
 
 
@@ -104,6 +103,7 @@ def _draw_map(
         "extent": (0, step * shades.shape[1], 0, step * shades.shape[0]),
         "transform": frame + axes.transData,
     }
+    axes.set_facecolor("0.82")  # Outside the map, as unknown space.
     axes.imshow(shades, cmap="gray_r", vmin=0, vmax=5, **place)
     if prediction is not None:
         chances = np.ma.masked_less(_pooled(prediction, step), _LEAST_CHANCE)
