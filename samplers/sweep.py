@@ -17,7 +17,9 @@ _TURNS, _PATHS = 5.0, 0.05  # Samples for each turn, and each cell of path, that
 _SHORT = 250.0  # Cells. A shorter route gets more, so that a sweep is worth its overhead.
 _LOOSER, _LOOSEST = 0.005, 0.1  # The weight of what the network doubts: its step, and its limit.
 # Samples for a cramped region of the best route: at first, as that grows, and at most.
-_LEAST, _GROWTH, _MOST = 1.0, 2.5, 32.0
+_LEAST, _GROWTH, _MOST = 1.0, 2.5, 16.0
+# That growth is also spread evenly, for what the network misses: early on, and now and then.
+_EVEN_UNTIL, _EVEN_EVERY = 7, 6
 _JITTER = 0.4  # The part of its cell that a sample of the first sweep can fall in.
 
 
@@ -59,16 +61,18 @@ def _choose(sweep: Ptr, corridor: Ptr, chances: np.ndarray, progress: np.ndarray
     weights, count, due = stack_lanes(CELLS // WIDTH), 0, uniform(sweep.random)
     dense = max(_SHORT / (corridor.forth.length + SIDE), 1.0)
     loose, least = min(_LOOSER * turn, _LOOSEST), min(_LEAST * _GROWTH ** min(turn, 32), _MOST)
+    spread = (least - _LEAST) / CELLS if turn < _EVEN_UNTIL or turn % _EVEN_EVERY == 0 else 0.0
     for i in range(len(chances)):
         stretch, own = corridor.stretches + i, data(progress) + CELLS * i
         mass = _weigh(data(chances) + 2 * CELLS * i, own, dense, loose, weights)
         # This keeps the prediction connected: no part of the best route goes without.
         scale = max(least * stretch.tight / mass, 1.0) if stretch.chosen and mass > 0 else 1.0
-        if mass * scale < due:
+        even = spread * stretch.tight if stretch.chosen and mass > 0 else 0.0
+        if mass * scale < due and even == 0:
             due -= mass * scale
             continue
         for cell in range(CELLS):
-            due -= min(floats(weights)[cell] * scale, 1.0)
+            due -= min(floats(weights)[cell] * scale + even * (own[cell] >= 0), 1.0)
             if due < 0:
                 if count < sweep.heap.capacity:
                     push(sweep.heap, own[cell], CELLS * i + cell)

@@ -14,7 +14,7 @@ from mlsbmp.samplers.mixture import UNIFORM_SHARE
 _FIRST_BATCH, _LARGEST_BATCH = 64, 2048
 _SETTLING = 512
 _GOAL_EVERY = 20  # Until there is a path, one uniform sample in so many is a goal.
-_PROGRESS = 0.998  # A path counts as better if its cost falls by this factor.
+_PROGRESS = 0.995  # A path counts as better if its cost falls by this factor.
 _PATIENCE = 4096  # After so many samples without one, half of them are uniform.
 _MOST_UNIFORM = (0.5, 0.8)  # Before there is a path, and after.
 
