@@ -58,7 +58,7 @@ class ValidStateSampler(ob.ValidStateSampler):
 
 
 class ProxyChecker(ob.StateValidityChecker):
-    """Calls a state valid where a proxy's clearance is positive."""
+    """Calls a state valid where a proxy's clearance is above its ``threshold``, or zero."""
 
     def __init__(self, si: Any, proxy: Proxy) -> None:
         super().__init__(si)
@@ -66,7 +66,7 @@ class ProxyChecker(ob.StateValidityChecker):
         self._scorer = ProxyScorer(proxy, self._layout, np.empty((0, self._layout.dimension)))
 
     def isValid(self, state: Any) -> bool:
-        return self.clearance(state) > 0
+        return self._scorer.state_free(np.array(self._layout.read(state)))
 
     def clearance(self, state: Any) -> float:
         return float(self._scorer.clearance(np.array([self._layout.read(state)]))[0])

@@ -92,6 +92,8 @@ def test_the_pieces_wired_by_hand(space):
     assert np.mean(np.equal(ours, [si.checkMotion(states[0], other) for other in states])) > 0.9
     assert checker.clearance(states[1]) == clearance(drawn[1])
     assert checker.isValid(script.space.to_state([0.5, *script.start[1:]])) is False
+    proxy.threshold = 9.0
+    assert checker.isValid(states[1]) and not pieces.ProxyChecker(si, proxy).isValid(states[1])
 
 
 def test_prm_draws_from_the_valid_state_sampler():
