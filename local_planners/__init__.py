@@ -1,1 +1,1 @@
-"""Learned steering: how a robot gets from one state to a nearby one."""
+"""Local planners: the optimiser that closes the gaps of a trajectory."""

@@ -1,7 +1,8 @@
 """Learned components for OMPL motion planning, with verified paths."""
 
-from mlsbmp import bridge, collision, heuristics, maps, pieces, planners, samplers
+from mlsbmp import bridge, collision, dynamics, heuristics, maps, pieces, planners, samplers
 from mlsbmp.api import check, load_model, plan
+from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, InputError, ModelError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -28,10 +29,12 @@ __all__ = [
     "Scene",
     "Stats",
     "Status",
+    "Vehicle",
     "attach",
     "bridge",
     "check",
     "collision",
+    "dynamics",
     "heuristics",
     "load_model",
     "maps",

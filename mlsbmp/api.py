@@ -1,6 +1,7 @@
 """``plan``, ``check`` and ``load_model``."""
 
 import math
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from mlsbmp import registry
 from mlsbmp.collision.arm_proxy import KERNELS as PROXY_KERNELS
 from mlsbmp.collision.arm_proxy import ArmProxy
+from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.files import FilePath
 from mlsbmp.maps.charts import nearest_in_sight
@@ -21,8 +23,9 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.defaults import component_for
+from mlsbmp.planners.drive import Drive
 from mlsbmp.planners.query import Query
-from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
@@ -30,6 +33,7 @@ from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.values import FARTHEST, instance, non_negative, numbers, whole
+from mlsbmp.verify.course import KERNELS as COURSE_KERNELS
 from mlsbmp.verify.map_verifier import KERNELS as MAP_KERNELS
 from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault, Truth
@@ -59,7 +63,8 @@ def plan(
     Args:
         problem: What to solve.
         planner: A name from ``mlsbmp list``. An optimal planner uses its whole budget. By default
-            ``clearance-rrt`` for an arm; on a map ``neural-rrtstar``, until its cost has settled.
+            ``clearance-rrt`` for an arm; on a map ``neural-rrtstar``, until its cost has settled;
+            for a vehicle ``kino-rrt``, until its first trajectory.
         time_limit: In seconds. Compiling and fitting on first use come on top.
         seed: The same seed gives the same path, unless the time limit cuts in.
         iterations: The most samples to draw.
@@ -89,6 +94,14 @@ def plan(
     if refusal := _refusal(problem, truth, ends):
         stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
         return _result(problem, *refusal, None, stats)
+    if isinstance(problem, VehicleProblem):
+        method.strategy(drive := Drive(problem, truth, budget, seed, simplify))
+        if drive.best is None:
+            return _timeout(problem, drive.stats(), iterations, time_limit)
+        result = _result(problem, Status.SOLVED, "solved", None, drive.stats())
+        return replace(
+            result, path=drive.best.states, controls=drive.best.controls, cost=drive.cost
+        )
     if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
         problem.charts.prepare()
         budget.restart(time_limit)
@@ -104,10 +117,12 @@ def plan(
         stats = query.stats()
     if path is not None:
         return _result(problem, Status.SOLVED, "solved", path, stats, query.tree)
-    limit = f"{iterations} iterations" if stats.iterations == iterations else f"{time_limit:g} s"
-    return _result(
-        problem, Status.TIMEOUT, f"no path found within {limit}", None, stats, query.tree
-    )
+    return replace(_timeout(problem, stats, iterations, time_limit), tree=query.tree)
+
+
+def _timeout(problem: Problem, stats: Stats, iterations: int | None, seconds: float) -> Result:
+    limit = f"{iterations} iterations" if stats.iterations == iterations else f"{seconds:g} s"
+    return _result(problem, Status.TIMEOUT, f"no path found within {limit}", None, stats)
 
 
 def _prepare(problem: Problem, name: str, **components: Any) -> None:
@@ -126,6 +141,8 @@ def _prepare(problem: Problem, name: str, **components: Any) -> None:
         if method.fits_proxy or components["proxy"] is not None:
             prepare_for(problem.robot, components["proxy"])
         _ = problem.robot.lasting_contact  # Worked out on first use.
+    elif isinstance(problem, VehicleProblem):
+        load(*COURSE_KERNELS, *method.kernels)
     else:
         load(*MAP_KERNELS[problem.space.flat], *PORTAL_KERNELS, nearest_in_sight, *method.kernels)
         if components["proxy"] is not None:
@@ -135,7 +152,7 @@ def _prepare(problem: Problem, name: str, **components: Any) -> None:
 def _refusal(problem: Problem, truth: Truth, ends: Array) -> tuple[Status, str] | None:
     """Return why there is no need to search, if there is a reason."""
     for k, status in enumerate((Status.INVALID_START, Status.INVALID_GOAL)):
-        if fault := truth.path_fault(ends[k : k + 1]):
+        if fault := truth.state_fault(ends[k]):
             message = f"{('start', 'goal')[k]}: {fault.reason}"
             return Status.TIMEOUT if fault is OUT_OF_TIME else status, message
     if isinstance(problem, MapProblem) and problem.charts.is_cut_off():
@@ -156,13 +173,20 @@ def _result(
         (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
     )
     held = dict(robot.held) if isinstance(robot, Robot) else {}
-    return Result(status, message, path, cost, stats, list(robot.joint_names), held, tree)
+    result = Result(status, message, path, cost, stats, list(robot.joint_names), held, tree)
+    if isinstance(problem, VehicleProblem):
+        return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)
+    return result
 
 
 def check(
     robot: Robot | MobileRobot, scene: Scene | Map, path: Any, margin: float = 0.0
 ) -> Fault | None:
     """Prove (n, d) waypoints free, joined as the robot moves; or return the first fault."""
+    if isinstance(robot, Vehicle):
+        raise InputError(
+            "a vehicle's trajectory is checked by its controls: problem.replay(controls)"
+        )
     if isinstance(robot, MobileRobot):
         space = robot.space(instance(scene, Map, "the map").bounds)
         waypoints = space.wrapped(numbers(path, (None, space.dimension), "the path", FARTHEST))

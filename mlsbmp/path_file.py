@@ -1,12 +1,13 @@
 """Reading a path from JSON, as ``Result.save`` and ``mlsbmp plan --json`` write it."""
 
 import json
+from typing import Any
 
 from mlsbmp import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
 from mlsbmp.result import FORMAT_VERSION
-from mlsbmp.values import FARTHEST, numbers
+from mlsbmp.values import FARTHEST, number, numbers
 
 MAX_MEGABYTES = 64
 
@@ -17,21 +18,34 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return content
 
 
+def _content(path: files.FilePath) -> dict[str, Any]:
+    try:
+        content = json.loads(files.read(path, MAX_MEGABYTES), object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not valid JSON: {error}") from error
+    if not isinstance(content, dict) or not content.keys() & {"waypoints", "path"}:
+        raise InputError('must be an object with "joint_names" and "waypoints"')
+    if str(content.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+        raise InputError(f"has format_version {content['format_version']!r}; upgrade mlsbmp")
+    return content
+
+
+def read_controls(path: files.FilePath, dt: float) -> Any:
+    """Return the controls of a trajectory, which must be for steps of some seconds."""
+    with located(path):
+        if not isinstance(controls := (content := _content(path)).get("controls"), list):
+            raise InputError('holds no "controls"')
+        if number(content.get("dt", dt), "dt") != dt:
+            raise InputError(f"has steps of {content['dt']} s, but the vehicle's are {dt:g} s")
+        return controls
+
+
 def read_path(path: files.FilePath) -> tuple[list[str], Array, dict[str, float]]:
     """Return the joint names, the (n, d) waypoints in their order, and any held joints."""
     with located(path):
-        try:
-            content = json.loads(
-                files.read(path, MAX_MEGABYTES), object_pairs_hook=_without_repeats
-            )
-        except InputError:
-            raise
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"is not valid JSON: {error}") from error
-        if not isinstance(content, dict) or not content.keys() & {"waypoints", "path"}:
-            raise InputError('must be an object with "joint_names" and "waypoints"')
-        if str(content.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
-            raise InputError(f"has format_version {content['format_version']!r}; upgrade mlsbmp")
+        content = _content(path)
         names = content.get("joint_names")
         if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
             raise InputError('"joint_names" must be a list of names')

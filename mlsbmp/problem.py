@@ -1,4 +1,4 @@
-"""A planning problem: for an arm in a scene, or for a mobile robot on a map."""
+"""A planning problem: for an arm, a mobile robot on a map, or a vehicle with dynamics."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.dynamics import dynobench
+from mlsbmp.dynamics.catalogue import built_in
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
+from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.charts import Charts
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -16,17 +21,22 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
-from mlsbmp.values import FARTHEST, instance, numbers
+from mlsbmp.values import FARTHEST, instance, non_negative, numbers
+from mlsbmp.verify.course import Replayer
 from mlsbmp.verify.map_verifier import MapVerifier
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.truth import Fault
 from mlsbmp.verify.verifier import Verifier
+
+TOLERANCE = 0.03
+"""How near its goal a vehicle has to end by default. It is Dynobench's."""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Move a robot through a scene from ``start`` to ``goal``, in ``robot.joint_names`` order.
 
-    Make one with ``for_arm``, ``from_moveit`` or ``on_map``. ``space`` is where to search.
+    Make one with ``for_arm``, ``from_moveit``, ``on_map``, ``for_vehicle`` or ``from_dynobench``.
+    ``space`` is where to search.
     """
 
     robot: Any
@@ -65,10 +75,27 @@ class Problem:
         """
         return MapProblem(MobileRobot(radius, footprint, car, turning_radius), map, start, goal)
 
+    @staticmethod
+    def for_vehicle(
+        vehicle: Vehicle, scene: Map | Boxes, start: Any, goal: Any, tolerance: float = TOLERANCE
+    ) -> "VehicleProblem":
+        """Make a problem that is solved by controls, which end within a tolerance of the goal."""
+        return VehicleProblem(vehicle, scene, start, goal, tolerance)
+
+    @staticmethod
+    def from_dynobench(
+        problem: FilePath, model: FilePath | Vehicle | None = None, tolerance: float = TOLERANCE
+    ) -> "VehicleProblem":
+        """Read Dynobench's files. Without a model, the vehicle is the built-in one they name."""
+        vehicle = model if isinstance(model, Vehicle | None) else dynobench.read_vehicle(model)
+        with located(problem):
+            scene, name, start, goal = dynobench.read_problem(problem)
+            return VehicleProblem(vehicle or built_in(name), scene, start, goal, tolerance)
+
     def __reduce__(self) -> tuple:
         return type(self), (self.robot, self.scene, self.start, self.goal)
 
-    def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Truth:
+    def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Any:
         raise NotImplementedError
 
     def _settle(self, start: Array, goal: Array, space: Space) -> None:
@@ -135,3 +162,55 @@ class MapProblem(Problem):
     @functools.cached_property
     def charts(self) -> Charts:
         return Charts(self.robot, self.scene, np.array([self.start, self.goal]))
+
+
+@dataclass(frozen=True, eq=False)
+class VehicleProblem(Problem):
+    """Its cost is the duration. ``space`` has the limits of its states."""
+
+    robot: Vehicle
+    scene: Map | Boxes
+    tolerance: float = TOLERANCE
+
+    def __post_init__(self) -> None:
+        vehicle = instance(self.robot, Vehicle, "vehicle")
+        if not isinstance(self.scene, Map | Boxes):
+            raise InputError(
+                f"the scene must be an mlsbmp.Map or dynamics.Boxes, got {self.scene!r}"
+            )
+        vars(self)["tolerance"] = non_negative(self.tolerance, "tolerance")
+        if not self.tolerance:
+            raise InputError("tolerance must be positive: no controls end exactly at a goal")
+        names = ", ".join(vehicle.joint_names)
+        start, goal = (
+            numbers(state, (vehicle.dimension,), f"the {what} ({names})", FARTHEST)
+            for what, state in (("start", self.start), ("goal", self.goal))
+        )
+        reach = vehicle.bodies[0][0].reach if isinstance(self.scene, Map) else 0.0
+        space = Space(
+            np.vstack([self.scene.bounds + np.array([-reach, reach]), vehicle.state_bounds])
+        )
+        space.angles, space.weights, space.flat = vehicle.angles, vehicle.weights, False
+        self._settle(start, goal, space)
+
+    def __reduce__(self) -> tuple:
+        return VehicleProblem, (self.robot, self.scene, self.start, self.goal, self.tolerance)
+
+    def verifier(
+        self, margin: float = 0.0, should_stop: Callable[[], bool] = lambda: False
+    ) -> Replayer:
+        return Replayer(self.robot.padded(margin), self.scene, self.space.bounds[:2], should_stop)
+
+    def replay(self, controls: Any, margin: float = 0.0) -> tuple[Array, Fault | None]:
+        """Return the states that (k, m) controls lead through, and what is wrong, if anything."""
+        width, truth = len(self.robot.control_bounds), self.verifier(margin)
+        steps = numbers(
+            np.empty((0, width)) if isinstance(controls, list) and not controls else controls,
+            (None, width),
+            "the controls",
+        )
+        states, fault = truth.replay(self.start, steps)
+        if fault is None and not (gap := truth.distance(states[-1], self.goal)) < self.tolerance:
+            reason = f"it ends {gap:.4g} from the goal, and the tolerance is {self.tolerance:g}"
+            fault = Fault(reason, None, max(len(steps) - 1, 0), 1.0)
+        return states, fault

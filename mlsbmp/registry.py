@@ -14,18 +14,17 @@ from mlsbmp.errors import InputError, unknown
 from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
 from mlsbmp.models.file import ModelFile
-from mlsbmp.planners import rrt_star, search
+from mlsbmp.planners import kino_rrt, rrt_star, search
 from mlsbmp.planners.clearance_rrt import clearance_rrt
 from mlsbmp.planners.on_grid import astar
-from mlsbmp.planners.query import Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.stock import stock
-from mlsbmp.problem import MapProblem, Problem
+from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search import best_first
 
-ARM_DEFAULT, MAP_DEFAULT = "clearance-rrt", "neural-rrtstar"
+ARM_DEFAULT, MAP_DEFAULT, VEHICLE_DEFAULT = "clearance-rrt", "neural-rrtstar", "kino-rrt"
 MODELS: dict[str, Callable[[ModelFile], Any]] = {
     clearance_net.METHOD: clearance_net.ClearanceNet.from_file,
     **{kind.method: kind.from_file for kind in (PathNet, MapCostNet, CostToGoNet)},
@@ -42,15 +41,17 @@ class Method:
         fits_proxy: Whether it fits a proxy to an arm by itself.
         needs: The component that it is named for, which is shipped for maps.
         on_cells: Whether it only plans for a point or a disc on a map.
+        drives: Whether it plans for vehicles, and so is a ``Driver`` and not a ``Strategy``.
         kernels: The compiled code that it runs.
     """
 
     summary: str
-    strategy: Strategy
+    strategy: Callable[[Any], Any]
     components: tuple[str, ...]
     fits_proxy: bool = False
     needs: str | None = None
     on_cells: bool = False
+    drives: bool = False
     kernels: tuple = search.KERNELS
 
 
@@ -83,6 +84,13 @@ METHODS = {
         on_cells=True,
         kernels=(*best_first.KERNELS, *search.KERNELS),
     ),
+    "kino-rrt": Method(
+        "A tree of random controls, closed and quickened by optimisation.",
+        kino_rrt.kino_rrt,
+        (),
+        drives=True,
+        kernels=kino_rrt.KERNELS,
+    ),
     **{
         f"ompl:{name}": Method(
             f"OMPL's {name}, on our verifier.",
@@ -96,10 +104,16 @@ METHODS = {
 
 def find(name: str | None, problem: Problem | None = None) -> tuple[str, Method]:
     """Return a planner that suits a problem, with its name; None is the default."""
-    on_map = isinstance(problem, MapProblem)
-    name = (MAP_DEFAULT if on_map else ARM_DEFAULT) if name is None else name
+    on_map, driven = isinstance(problem, MapProblem), isinstance(problem, VehicleProblem)
+    if name is None:
+        name = VEHICLE_DEFAULT if driven else MAP_DEFAULT if on_map else ARM_DEFAULT
     if not isinstance(name, str) or name not in METHODS:
         raise unknown("planner", name, METHODS)
+    if problem and METHODS[name].drives != driven:
+        able = ", ".join(other for other, method in METHODS.items() if method.drives)
+        raise InputError(
+            f"vehicles with dynamics, and only those, are planned for by {able}; got {name}"
+        )
     if problem and METHODS[name].on_cells and not (on_map and problem.space.flat):
         raise InputError(f"{name} plans for a point or a disc on a map only")
     return name, METHODS[name]

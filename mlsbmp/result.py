@@ -73,6 +73,8 @@ class Result:
         stats: Times and counts.
         joint_names: The path's columns.
         held: The values of the other joints, for which the path was proven.
+        controls: For a vehicle, the (n - 1, m) controls, each held for ``dt`` seconds. ``path``
+            then has the states that they lead through, and ``cost`` is their duration.
         tree: With ``keep_tree``, the (n, 2, d) edges of an optimal planner's tree.
     """
 
@@ -84,6 +86,8 @@ class Result:
     joint_names: list[str]
     held: dict[str, float] = field(default_factory=dict)
     tree: Array | None = field(default=None, repr=False)
+    controls: Array | None = field(default=None, repr=False)
+    dt: float | None = None
 
     @property
     def solved(self) -> bool:
@@ -101,6 +105,9 @@ class Result:
             "joint_names": self.joint_names,
             "held": self.held,
             "path": self.path.tolist(),
+            **(
+                {} if self.controls is None else {"controls": self.controls.tolist(), "dt": self.dt}
+            ),
             "cost": self.cost if self.solved else None,
             "stats": asdict(self.stats),
         }

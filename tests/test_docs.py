@@ -24,6 +24,7 @@ SAYS = {
     "05": "5 of 5 valid",
     "06": "stock RRTstar with the sampler: solved True",
     "07": "reeds-shepp: solved",
+    "09": "own vehicle: solved",
     "08": "learned: solved",
 }
 
@@ -54,7 +55,8 @@ def test_the_readmes_attach_lines():
 
 def test_the_readmes_plan_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
-    for_arm, on_map = re.findall(r"^mlsbmp (plan .*)", PAGES[0].read_text(), re.MULTILINE)
-    for command in (for_arm, on_map):
+    commands = re.findall(r"^mlsbmp (plan .*)", PAGES[0].read_text(), re.MULTILINE)
+    assert len(commands) == 3
+    for command in commands:
         assert main(shlex.split(command)) == 0
         Path("path.json").unlink()

@@ -10,7 +10,7 @@ LAYERS = [
     "result spaces native models yaml_file",
     "geometry path_file informed features",
     "robots maps",
-    "scenes",
+    "scenes dynamics",
     "verify",
     "problem",
     "bridge",

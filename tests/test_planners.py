@@ -17,7 +17,9 @@ from mlsbmp import InputError, Problem, Scene, Status, demo, plan, registry
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners import budget, tree
 
-ON_ARMS = [name for name, method in registry.METHODS.items() if not method.on_cells]
+ON_ARMS = [
+    name for name, method in registry.METHODS.items() if not (method.on_cells or method.drives)
+]
 BAD_MODELS = {
     "inverted": lambda good, q: -good.clearance(q),
     "always free": lambda good, q: np.ones(len(q)),

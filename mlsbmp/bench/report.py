@@ -55,6 +55,7 @@ def print_variants(figures: dict[str, Any]) -> None:
     rows = figures["variants"]
     columns = [key.replace("_", "\n") for key in next(iter(rows.values()))]
     table = _table("", *columns)
+    table.columns[0].header = ""
     for name, row in rows.items():
         table.add_row(name, *map(_number, row.values()))
     console = Console()

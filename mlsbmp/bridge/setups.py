@@ -2,15 +2,18 @@
 
 from typing import Any
 
+from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.map_checker import MapChecker
 from mlsbmp.bridge.stock import setup_in
 from mlsbmp.bridge.validity import OwnChecker, ValidityChecker
-from mlsbmp.problem import MapProblem, Problem
+from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.values import instance
 
 
 def simple_setup(problem: Problem, margin: float = 0.0) -> Any:
-    """Return an ``ompl.geometric.SimpleSetup`` for a problem, on the true geometry."""
+    """Return a ``SimpleSetup`` on a problem's true geometry: ``ompl.control``'s for a vehicle."""
+    if isinstance(problem, VehicleProblem):
+        return control_setup(problem, margin)
     setup = setup_in(instance(problem, Problem, "problem").space, problem.start, problem.goal)
     si, robot = setup.getSpaceInformation(), problem.robot
     if isinstance(problem, MapProblem):

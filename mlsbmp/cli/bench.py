@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from mlsbmp import api
+from mlsbmp import api, registry
 from mlsbmp.cli import options
 from mlsbmp.robots.robot import Robot
 from mlsbmp.training.train import train
@@ -178,6 +178,29 @@ def cost_to_go(
         command = f"mlsbmp bench cost-to-go --seed {seed}"
         estimate = train("cost-to-go", shelf.training_source(), seed, out=model, command=command)
     _show(suite.measure(shelf, estimate, queries, limit, seed), as_json)
+
+
+@app.command()
+def dynobench(
+    data: _Data,
+    vehicle: Annotated[list[str] | None, Option(help="Such as quad2d_v0. Repeatable.")] = None,
+    planner: Annotated[str, Option(help="A name from 'mlsbmp list'.")] = registry.VEHICLE_DEFAULT,
+    seeds: Annotated[int, Option(min=1, help="Runs of each problem.")] = 10,
+    move: Annotated[
+        bool, Option("--move", help="Shift and turn starts and goals at random.")
+    ] = False,
+    time_limit: options.TimeLimit = 10.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Run Dynobench's problems, beside OMPL's control RRT and the best stored trajectories."""
+    from mlsbmp.bench import dynobench as suite
+
+    cases, limit = (
+        suite.read_cases(data, vehicle or suite.VEHICLES),
+        non_negative(time_limit, "--time-limit"),
+    )
+    _show(suite.measure(cases, planner, range(seed, seed + seeds), limit, move), as_json)
 
 
 def _show(figures: dict[str, Any], as_json: bool) -> None:

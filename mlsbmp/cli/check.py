@@ -12,7 +12,7 @@ from mlsbmp import api
 from mlsbmp.cli import map_options, options
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps.map import Map
-from mlsbmp.path_file import read_path
+from mlsbmp.path_file import read_controls, read_path
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import ROUNDING
@@ -39,15 +39,29 @@ def check(
     footprint: map_options.Footprint = None,
     car: map_options.Car = None,
     turning_radius: map_options.TurningRadius = None,
+    problem_file: options.ProblemFile = None,
+    model: options.VehicleModel = None,
+    tolerance: options.Tolerance = None,
+    start: map_options.End = None,
+    goal: map_options.End = None,
     as_json: options.Json = False,
 ) -> int:
     """Prove a path from any planner free, or say where it first fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
     shape = radius, footprint, car, turning_radius
-    options.refuse_mixture(map_file, (urdf, scene, request, srdf, packages, exempt), shape)
+    options.refuse_mixture(
+        map_file, (urdf, scene, request, srdf, packages, exempt), (*shape, start, goal)
+    )
     names, waypoints, held = read_path(source)
-    if map_file:
+    if problem_file or model or start or goal or tolerance is not None:
+        if urdf or scene or request or any(option is not None for option in shape):
+            raise InputError("a vehicle takes --problem; or --model with --map, --start and --goal")
+        driven = map_options.read_vehicle_problem(
+            problem_file, model, tolerance, map_file, start, goal
+        )
+        waypoints, fault = driven.replay(read_controls(source, driven.robot.dt), margin)
+    elif map_file:
         mobile = map_options.read_robot(*shape)
         if sorted(names) != mobile.joint_names:
             raise InputError(
@@ -70,7 +84,7 @@ def check(
                 robot = robot.using(held=held)
             fault = api.check(robot, obstacles, waypoints, margin)
     else:
-        raise InputError("give --robot and --scene, or --map")
+        raise InputError("give --robot and --scene, --map, or --problem")
 
     if as_json:
         print(json.dumps({"valid": fault is None, "fault": fault and asdict(fault)}))

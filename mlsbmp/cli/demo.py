@@ -1,6 +1,7 @@
 """``mlsbmp demo``."""
 
 import json
+import statistics
 from pathlib import Path
 from typing import Annotated
 
@@ -8,16 +9,17 @@ from typer import Argument, Option
 
 from mlsbmp import api
 from mlsbmp.cli import options
-from mlsbmp.demo import office_problem, shelf_problem
+from mlsbmp.demo import YARD, office_problem, shelf_problem
 from mlsbmp.errors import unknown
+from mlsbmp.problem import Problem
 from mlsbmp.samplers.neural import NeuralSampler
 
-_MAP_LIMIT, _CURVE_LIMIT = 1.0, 0.5  # Seconds.
+_MAP_LIMIT, _CURVE_LIMIT, _CAR_LIMIT = 1.0, 0.5, 5.0  # Seconds.
 
 
 def demo(
     name: Annotated[
-        str, Argument(help="arm: reach into a shelf. map: cross an office floor.")
+        str, Argument(help="arm: reach into a shelf. map: cross an office. car: park a trailer.")
     ] = "arm",
     out: Annotated[Path, Option(help="The folder for the path and the pictures.")] = Path(),
     runs: Annotated[int, Option(min=1, max=10_000, help="Seeds for each planner.")] = 5,
@@ -25,7 +27,7 @@ def demo(
     as_json: options.Json = False,
 ) -> int:
     """Plan for a built-in robot, beside stock OMPL."""
-    if name not in (demos := {"arm": _arm, "map": _map}):
+    if name not in (demos := {"arm": _arm, "map": _map, "car": _car}):
         raise unknown("demo", name, demos)
     return demos[name](out, runs, seed, as_json)
 
@@ -81,4 +83,28 @@ def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
         )
         report.print_variants({"variants": figures["variants"]})
         print(f"wrote {', '.join(map(str, written))}" if result else result.message)
+    return 0 if result else 1
+
+
+def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
+    from mlsbmp.bench.dynobench import STOCK_TOLERANCE, stock_seconds
+    from mlsbmp.viz.vehicle_picture import draw_trajectory
+
+    problem, seeds = Problem.from_dynobench(YARD), range(seed, seed + runs)
+    results = [api.plan(problem, None, _CAR_LIMIT, own) for own in seeds]
+    first = statistics.median(r.stats.progress[0].seconds if r else _CAR_LIMIT for r in results)
+    stock = statistics.median(stock_seconds(problem, _CAR_LIMIT, own) for own in seeds)
+    result, written = min(results, key=lambda r: r.cost), out / "demo_car.json"
+    if result:
+        result.save(written)
+        draw_trajectory(problem, result, written.with_suffix(".gif"))
+    if as_json:
+        print(json.dumps({**result.to_dict(), "first_seconds": first, "stock_seconds": stock}))
+    elif result:
+        print(f"A car parks its trailer in {result.cost:.1f} s. Median times of {runs} seeds:")
+        print(f"{1e3 * first:9,.1f} ms  to end within {problem.tolerance} of the goal")
+        print(f"{1e3 * stock:9,.1f} ms  for OMPL's control RRT, to within {STOCK_TOLERANCE}")
+        print(f"wrote {written} and {written.with_suffix('.gif')}")
+    else:
+        print(result.message)
     return 0 if result else 1

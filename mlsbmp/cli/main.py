@@ -39,6 +39,7 @@ def list_planners() -> None:
     defaults = {
         registry.ARM_DEFAULT: " The default for arms.",
         registry.MAP_DEFAULT: " The default on maps.",
+        registry.VEHICLE_DEFAULT: " The default for vehicles.",
     }
     for name, method in registry.METHODS.items():
         print(f"{name:26}{method.summary}{defaults.get(name, '')}")

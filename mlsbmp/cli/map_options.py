@@ -8,11 +8,13 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp.dynamics.catalogue import NAMED, built_in
+from mlsbmp.dynamics.dynobench import read_vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.movingai import read_scenarios
-from mlsbmp.problem import MapProblem
+from mlsbmp.problem import TOLERANCE, MapProblem, Problem, VehicleProblem
 from mlsbmp.values import FARTHEST, numbers
 
 MapFile = Annotated[Path | None, Option("--map", help="A ROS .yaml, a MovingAI .map or an image.")]
@@ -46,6 +48,29 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\s,;()\[\]]+", text)
 
 
+def _ends(start: str, goal: str) -> list[Any]:
+    named = ("--start", start), ("--goal", goal)
+    return [numbers(_words(end), (None,), name, FARTHEST).tolist() for name, end in named]
+
+
+def read_vehicle_problem(
+    file: Path | None,
+    model: Path | None,
+    tolerance: float | None,
+    world: Path | None,
+    start: str | None,
+    goal: str | None,
+) -> VehicleProblem:
+    tolerance = TOLERANCE if tolerance is None else tolerance
+    named = built_in(str(model)) if str(model) in NAMED else None
+    if file and not world:
+        return Problem.from_dynobench(file, named or model, tolerance)
+    if file or not (world and model and start and goal):
+        raise InputError("a vehicle takes --problem; or --model with --map, --start and --goal")
+    first, last = _ends(start, goal)
+    return VehicleProblem(named or read_vehicle(model), Map.load(world), first, last, tolerance)
+
+
 def read_robot(
     radius: float | None, footprint: str | None, car: str | None, turning_radius: float | None
 ) -> MobileRobot:
@@ -67,10 +92,7 @@ def read_problem(
 ) -> MapProblem:
     world = Map.load(file)
     if start is not None and goal is not None and scen is None and query is None:
-        ends = (
-            numbers(_words(end), (None,), name, FARTHEST).tolist()
-            for name, end in (("--start", start), ("--goal", goal))
-        )
+        ends = _ends(start, goal)
         return MapProblem(robot, world, *ends)
     if scen is None or query is None or start is not None or goal is not None:
         raise InputError("with --map, give --start and --goal, or else --scen and --query")

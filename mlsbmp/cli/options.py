@@ -19,6 +19,13 @@ Packages = Annotated[
 Exempt = Annotated[
     list[str] | None, Option(metavar="LINK,LINK", help="Two links that may touch. Repeatable.")
 ]
+ProblemFile = Annotated[Path | None, Option("--problem", help="A Dynobench problem, as YAML.")]
+VehicleModel = Annotated[
+    Path | None, Option(help="A Dynobench model file, or a name such as car1_v0.")
+]
+Tolerance = Annotated[
+    float | None, Option(help="How near its goal a vehicle must end; by default 0.03.")
+]
 Margin = Annotated[float, Option(help="The clearance to keep from obstacles, in metres or cells.")]
 TimeLimit = Annotated[float, Option(help="Seconds for each query.")]
 Seed = Annotated[int, Option(min=0, max=2**62, help="Seeds the run.")]

@@ -5,13 +5,14 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from typer import Option
 
 from mlsbmp import api, registry
 from mlsbmp.cli import map_options, options
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
-from mlsbmp.problem import MapProblem, Problem
+from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.result import Result, Status
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
@@ -34,8 +35,13 @@ def plan(
     footprint: map_options.Footprint = None,
     car: map_options.Car = None,
     turning_radius: map_options.TurningRadius = None,
+    problem_file: options.ProblemFile = None,
+    model: options.VehicleModel = None,
+    tolerance: options.Tolerance = None,
     out: Annotated[Path | None, Option(help="Write the path to this JSON file.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the path to this PNG, SVG or PDF.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the path to this PNG, SVG or PDF; a GIF animates a vehicle.")
+    ] = None,
     planner: Annotated[str | None, Option(help="A name from 'mlsbmp list'.")] = None,
     weights: Annotated[
         Path | None, Option(help="A model from 'mlsbmp train', for the planner.")
@@ -48,7 +54,7 @@ def plan(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
-    """Plan a verified path: for an arm, a scene and a request, or for a robot on a map."""
+    """Plan a verified path: for an arm, for a robot on a map, or for a vehicle with dynamics."""
     registry.find(planner)
     shape = radius, footprint, car, turning_radius
     options.refuse_mixture(
@@ -62,6 +68,8 @@ def plan(
         scene,
         request,
         scen,
+        problem_file,
+        model,
         weights,
         *(options.map_files(map_file) if map_file else ()),
     )
@@ -76,7 +84,25 @@ def plan(
         picture_format(plot)
 
     problem: Problem
-    if map_file:
+    if problem_file or model or tolerance is not None:
+        if (
+            urdf
+            or scene
+            or request
+            or srdf
+            or group
+            or packages
+            or exempt
+            or scen
+            or any(x is not None for x in (query, *shape))
+        ):
+            raise InputError(
+                "a vehicle takes --problem, or --map with --start and --goal; and --model"
+            )
+        problem = map_options.read_vehicle_problem(
+            problem_file, model, tolerance, map_file, start, goal
+        )
+    elif map_file:
         problem = map_options.read_problem(
             map_options.read_robot(*shape), map_file, start, goal, scen, query
         )
@@ -84,7 +110,9 @@ def plan(
         robot = options.read_robot(urdf, srdf, packages, exempt).using(group)
         problem = Problem.from_moveit(robot, scene, request)
     else:
-        raise InputError("give --robot, --scene and --request; or --map, --start and --goal")
+        raise InputError(
+            "give --robot, --scene and --request; --map, --start and --goal; or --problem"
+        )
     settings = {
         "iterations": iterations,
         "target_cost": target_cost,
@@ -124,13 +152,15 @@ def _components(file: Path | None) -> dict[str, Any]:
 
 
 def _draw(problem: Problem, result: Result, file: Path, predicts: bool, model: Any) -> None:
-    from mlsbmp.viz import arm_picture, map_picture
+    from mlsbmp.viz import arm_picture, map_picture, vehicle_picture
 
     if isinstance(problem, MapProblem):
         predicts = predicts and result.status in (Status.SOLVED, Status.TIMEOUT)
         map_picture.draw_plan(
             problem, result, file, NeuralSampler(problem, model).prediction() if predicts else None
         )
+    elif isinstance(problem, VehicleProblem):
+        vehicle_picture.draw_trajectory(problem, result, file)
     elif result:
         arm_picture.draw_path(problem, result.path, file)
 
@@ -139,17 +169,22 @@ def _report(problem: Problem, result: Result, out: Path | None) -> None:
     if not result:
         print(f"{result.status}: {result.message}")
         return
-    if isinstance(problem, MapProblem):
-        proven = f" {problem.map.units}, proven free"
+    names, rows = result.joint_names, result.path.tolist()
+    what = f"{len(rows)} waypoints, length {result.cost:.3f}"
+    if result.controls is not None:
+        what = (
+            f"{len(result.controls)} steps, duration {result.cost:.3f} s, replayed and proven free"
+        )
+        names = [*names, *(f"u{k}" for k in range(result.controls.shape[1]))]
+        rows = [*np.hstack([result.path[:-1], result.controls]).tolist(), rows[-1]]
+    elif isinstance(problem, MapProblem):
+        what += f" {problem.map.units}, proven free"
     else:
-        proven = f", proven free of {len(problem.scene)} obstacles"
-    print(
-        f"solved in {result.stats.seconds * 1e3:.2f} ms: {len(result.path)} waypoints, "
-        f"length {result.cost:.3f}{proven}"
-    )
+        what += f", proven free of {len(problem.scene)} obstacles"
+    print(f"solved in {result.stats.seconds * 1e3:.2f} ms: {what}")
     if out:
         print(f"wrote {out}")
     else:
-        print(*result.joint_names)
-        for waypoint in result.path.tolist():
-            print(*waypoint)  # In full: a rounded path is not the proven one.
+        print(*names)
+        for row in rows:
+            print(*row)  # In full: a rounded path is not the proven one.

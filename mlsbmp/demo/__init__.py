@@ -1,4 +1,4 @@
-"""A 7-joint arm at a shelf, and an office floor, as the same files that users bring."""
+"""A 7-joint arm at a shelf, an office floor and a yard, as the same files that users bring."""
 
 from pathlib import Path
 
@@ -6,9 +6,9 @@ from mlsbmp.maps.map import Map
 from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.robots.robot import Robot
 
-URDF, SRDF, SCENE, REQUEST, OFFICE = (
+URDF, SRDF, SCENE, REQUEST, OFFICE, YARD = (
     Path(__file__).with_name(name)
-    for name in ("arm.urdf", "arm.srdf", "shelf.yaml", "request.yaml", "office.yaml")
+    for name in ("arm.urdf", "arm.srdf", "shelf.yaml", "request.yaml", "office.yaml", "yard.yaml")
 )
 
 

@@ -274,3 +274,9 @@ def store_lanes(context: Any, pointer: Any, lanes: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(Pointer(F32), LANES), lower
+
+
+@intrinsic
+def address(context: Any, pointer: Any) -> Any:
+    """Return a pointer without its type."""
+    return types.voidptr(pointer), lambda _, __, ___, args: args[0]

@@ -2,12 +2,13 @@
 
 import ctypes
 import math
+from typing import Any
 
 import numpy as np
 
 from mlsbmp.native.calls import call_kernel, call_python
 from mlsbmp.native.kernels import inline, routine
-from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, view
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, reserve, view
 from mlsbmp.spaces import BLEND, DISTANCE, EMBED, Space
 
 
@@ -23,9 +24,14 @@ class Metric(Struct):
         ("message", POINTER(F64)),  # The question, a number and two states; then the answer.
     )
 
+    ask: Any
+
     def follow(self, space: Space, width: int) -> None:
         """Stand for a curved space, whose embedding has ``width`` numbers."""
-        d = self.dimension
+        d, self.straight = self.dimension, space.straight
+        if space.compiled is not None:
+            self.answer_with(*space.compiled, width)
+            return
         message = np.empty(2 + 2 * d + width)
         a, b, reply = message[2 : 2 + d], message[2 + d : 2 + 2 * d], message[2 + 2 * d :]
 
@@ -37,13 +43,13 @@ class Metric(Struct):
             else:
                 reply[:] = space.embedded(a[None])[0]
 
-        self.curved, self.ask, self.message = 1, ask, view(F64, message)
-        self.compiled, self.straight = space.compiled is not None, space.straight
-        if space.compiled is not None:  # ``ask`` keeps the space, and so the subject, alive.
-            self.function, self.subject = (
-                space.compiled[0].address,
-                ctypes.addressof(space.compiled[1]),
-            )
+        self.curved, self.compiled, self.ask, self.message = 1, 0, ask, view(F64, message)
+
+    def answer_with(self, kernel: Any, subject: Struct, width: int) -> None:
+        """Stand for a space that a loaded kernel answers for."""
+        self.curved, self.compiled, self.ask = 1, 1, lambda: subject  # Which keeps it alive.
+        self.function, self.subject = kernel.address, ctypes.addressof(subject)
+        self.message = reserve(F64, 2 + 2 * self.dimension + width)
 
     def straighten(self) -> None:
         """Stand for R^d again, and let go of the space."""

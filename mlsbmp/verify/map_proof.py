@@ -1,4 +1,4 @@
-"""Proving a motion free on a map.
+"""Proving a motion free on a map, or among boxes.
 
 A disc sweeps a capsule, which is tested exactly. A polygon stays within the convex hull of its two
 placements, grown by the most that a corner can stray from its chord: A h^2 / 8 over a time h, for
@@ -7,12 +7,14 @@ an acceleration of at most A. Where that hull is not free, the interval is halve
 
 import math
 
+from mlsbmp.maps.boxes import separation
 from mlsbmp.maps.curves import PIECES, drive, solve
-from mlsbmp.maps.poses import FREELY, REEDS_SHEPP, Steering, stack_words, turn_between
-from mlsbmp.maps.raster import CLEAR, Planes, capsule_hit, polygon_hit
+from mlsbmp.maps.poses import FREELY, REEDS_SHEPP, stack_words, turn_between
+from mlsbmp.maps.raster import CLEAR, TOUCH, capsule_hit, polygon_hit
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import inline, kernel, routine
-from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles
+from mlsbmp.native.structs import Ptr, stack_doubles
+from mlsbmp.verify.ground import Ground, in_cells
 
 _LONGEST_TURN = 0.6  # Radians that one interval covers.
 _MOST_INTERVALS = 2000  # A motion that grazes too closely for so many counts as blocked.
@@ -20,36 +22,9 @@ _LEAST_STRAY = 1e-9
 _FREE_MOVE = 2.0  # In place of a steering.
 
 
-class Ground(Struct):
-    """A robot on a map. Lengths are in cells, except the origin's and the steering's."""
-
-    _fields_ = (
-        ("planes", POINTER(Planes)),
-        ("x", F64),
-        ("y", F64),
-        ("yaw", F64),
-        ("cos", F64),  # Divided by the resolution.
-        ("sin", F64),
-        ("scale", F64),
-        ("radius", F64),
-        ("reach", F64),
-        ("steering", Steering),
-        ("corners", POINTER(F64)),
-        ("firsts", POINTER(I64)),  # The first corner of each convex piece, then their number.
-        ("pieces", I64),
-        ("hit", I64),  # The cell at which the last test failed.
-    )
-
-
-@inline
-def _in_cells(ground: Ptr, x: float, y: float) -> tuple[float, float]:
-    x, y = x - ground.x, y - ground.y
-    return x * ground.cos + y * ground.sin, y * ground.cos - x * ground.sin
-
-
 @kernel(Ground, STATE, STATE)
 def prove_disc(ground: Ptr, a: Ptr, b: Ptr) -> bool:
-    (ax, ay), (bx, by) = _in_cells(ground, a[0], a[1]), _in_cells(ground, b[0], b[1])
+    (ax, ay), (bx, by) = in_cells(ground, a[0], a[1]), in_cells(ground, b[0], b[1])
     ground.hit = capsule_hit(ground.planes, ax, ay, bx, by, ground.radius)
     return ground.hit == CLEAR
 
@@ -76,10 +51,25 @@ def _wrap(points: Ptr, count: int, hull: Ptr) -> int:
 
 
 @routine
+def _hit(ground: Ptr, corners: Ptr, count: int, radius: float) -> int:
+    """Test all that is within a radius of a convex polygon or a segment."""
+    for k in range(ground.box_count):
+        if not separation(ground.boxes + k, corners, count, radius + TOUCH) > radius + TOUCH:
+            return k
+    if ground.box_count >= 0:
+        return CLEAR
+    if count == 2:
+        return capsule_hit(ground.planes, corners[0], corners[1], corners[2], corners[3], radius)
+    return polygon_hit(ground.planes, corners, count, radius)
+
+
+@routine
 def _span_free(ground: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
     """Test the hulls of the pieces at two poses, which are in cells."""
     radius = ground.radius + stray
-    ground.hit = capsule_hit(ground.planes, a[0], a[1], b[0], b[1], radius + ground.reach)
+    line = stack_doubles(4)
+    line[0], line[1], line[2], line[3] = a[0], a[1], b[0], b[1]
+    ground.hit = _hit(ground, line, 2, radius + ground.reach)
     if ground.hit == CLEAR or ground.reach == 0:
         return ground.hit == CLEAR
     most = ground.firsts[ground.pieces]
@@ -92,7 +82,7 @@ def _span_free(ground: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
             out, count = points + 2 * count, count + 2
             out[0], out[1] = a[0] + x * turns[0] - y * turns[1], a[1] + x * turns[1] + y * turns[0]
             out[2], out[3] = b[0] + x * turns[2] - y * turns[3], b[1] + x * turns[3] + y * turns[2]
-        ground.hit = polygon_hit(ground.planes, hull, _wrap(points, count, hull), radius)
+        ground.hit = _hit(ground, hull, _wrap(points, count, hull), radius)
         if ground.hit != CLEAR:
             return False
     return True
@@ -139,13 +129,13 @@ def _piece_free(ground: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> 
 @kernel(Ground, STATE, STATE)
 def prove_poses(ground: Ptr, start: Ptr, end: Ptr) -> bool:
     a, b = stack_doubles(3), stack_doubles(3)
-    b[0], b[1] = _in_cells(ground, end[0], end[1])
+    b[0], b[1] = in_cells(ground, end[0], end[1])
     b[2] = end[2] - ground.yaw
     if not (math.isfinite(start[2] + end[2]) and _span_free(ground, b, b, 0.0)):
         return False
     if start[0] == end[0] and start[1] == end[1] and start[2] == end[2]:
         return True
-    (x, y), yaw = _in_cells(ground, start[0], start[1]), start[2] - ground.yaw
+    (x, y), yaw = in_cells(ground, start[0], start[1]), start[2] - ground.yaw
     if ground.steering.kind == FREELY:
         a[0], a[1], a[2], b[2] = x, y, yaw, yaw + turn_between(start, end)
         return _piece_free(ground, a, b, _FREE_MOVE, 0.0)

@@ -1,8 +1,6 @@
 """The verifier for robots on maps."""
 
-import ctypes
 import functools
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,13 +10,13 @@ from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.occupancy import FREE, in_words
 from mlsbmp.maps.poses import PoseSpace
-from mlsbmp.maps.raster import OUTSIDE
 from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free
 from mlsbmp.native.kernels import FLOAT, ROWS, kernel, load
-from mlsbmp.native.structs import F64, I64, Ptr, data, stack_doubles, table
+from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
-from mlsbmp.verify.map_proof import Ground, prove_disc, prove_poses
+from mlsbmp.verify.ground import centre_of, contact, ground_for, spot
+from mlsbmp.verify.map_proof import prove_disc, prove_poses
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 
 _LOOKS = np.linspace(0, 1, 513)
@@ -77,15 +75,9 @@ class MapVerifier:
             space,
             Clock.asking(should_stop),
         )
-        (x, y, yaw), scale = world.origin.tolist(), 1 / world.resolution
-        frame = x, y, yaw, math.cos(yaw) * scale, math.sin(yaw) * scale, scale
-        sizes = robot.radius * scale, robot.reach * scale
-        self._ground = ground = Ground(ctypes.pointer(world.grid.planes), *frame, *sizes)
+        self._ground = ground = ground_for(robot, world, turns=not space.flat)
         proof, cost = prove_disc, 0
         if isinstance(space, PoseSpace):
-            firsts = np.cumsum([0, *map(len, robot.pieces)])
-            ground.corners = table(F64, np.concatenate(robot.pieces).ravel() * scale)
-            ground.firsts, ground.pieces = table(I64, firsts), len(robot.pieces)
             ground.steering, proof, cost = space.steering, prove_poses, 4
         load(*KERNELS[space.flat])
         directed = isinstance(space, PoseSpace) and space.car is not None
@@ -120,43 +112,29 @@ class MapVerifier:
         if blocked is not None:
             hit = self._ground.hit
         elif hit >= 0:
-            blocked = np.linalg.norm(states[:, :2] - self._centre(hit), axis=1).argmin()
+            blocked = np.linalg.norm(states[:, :2] - centre_of(self.map, hit), axis=1).argmin()
         return Fault(
-            f"the robot {self._contact(hit)}", None, failed - 1, float(_LOOKS[blocked or 0])
+            f"the robot {contact(self.map, hit)}", None, failed - 1, float(_LOOKS[blocked or 0])
         )
 
     def _is_free(self, state: Array) -> bool:
         x, y, yaw = *state[:2], state[-1]
         return self.joins(x, y, yaw, x, y, yaw)
 
-    def _centre(self, cell: int) -> Array:
-        return self.map.to_world((cell % self.map.width + 0.5, cell // self.map.width + 0.5))
-
-    def _spot(self, point: Array) -> str:
-        return f"({point[0]:.10g}, {point[1]:.10g}){' m' * (self.map.units == 'm')}"
-
-    def _contact(self, hit: int) -> str:
-        if hit < 0:
-            return (
-                "touches the edge of the map" if hit == OUTSIDE else "grazes too closely to prove"
-            )
-        what = in_words(self.map.occupancy.flat[hit])
-        return f"touches {what} at {self._spot(self._centre(hit).round(6))}"
-
     def _place(self, state: Array) -> str:
         """Say what is wrong with a state, in the map's units."""
-        world, spot = self.map, self._spot(state)
+        world, place = self.map, spot(self.map, state)
         x, y = world.to_cells(state)
         if not (0 <= x <= world.width and 0 <= y <= world.height):
             corners = world.to_world([(a, b) for a in (0, world.width) for b in (0, world.height)])
             spans = (
                 f"{n} {c.min():.7g} to {c.max():.7g}" for n, c in zip("xy", corners.T, strict=True)
             )
-            return f"{spot} is outside the map, which spans {' and '.join(spans)} {world.units}"
+            return f"{place} is outside the map, which spans {' and '.join(spans)} {world.units}"
         if (
             value := world.occupancy[min(int(y), world.height - 1), min(int(x), world.width - 1)]
         ) != FREE:
-            return f"{spot} is in {in_words(value)}"
+            return f"{place} is in {in_words(value)}"
         on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
         hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""
-        return f"at {spot} the robot {self._contact(self._ground.hit)}{hint}"
+        return f"at {place} the robot {contact(self.map, self._ground.hit)}{hint}"

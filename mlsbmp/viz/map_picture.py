@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
-from matplotlib.transforms import Affine2D
 
 from mlsbmp.files import FilePath
-from mlsbmp.maps.occupancy import FREE, UNKNOWN
 from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Improvement, Result
+from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells, frame_view, outlines
 from mlsbmp.viz.saving import save
 
-_START, _GOAL, _PATH, _TREE = "#3b7dd8", "#2ca05a", "#d62728", "#7fa8c9"
-_MOST_PIXELS, _MOST_EDGES, _MOST_CURVES = 1000, 20_000, 3000
-_LEAST_CHANCE, _OUTLINES = 0.01, 24
+_TREE = "#7fa8c9"
+_MOST_EDGES, _MOST_CURVES = 20_000, 3000
+_OUTLINES = 24
 
 
 def draw_plan(
@@ -80,43 +78,11 @@ def _draw_costs(
     axes.grid(alpha=0.3)
 
 
-def _pooled(cells: np.ndarray, step: int) -> np.ndarray:
-    """Shrink an image by taking maxima, which keeps thin walls."""
-    for axis, side in enumerate(cells.shape):
-        cells = np.maximum.reduceat(cells, np.arange(0, side, step), axis)
-    return cells
-
-
 def _draw_map(
     axes: Any, problem: MapProblem, result: Result, prediction: np.ndarray | None
 ) -> None:
     world, space = problem.map, problem.space
-    step = -(-max(world.width, world.height) // _MOST_PIXELS)
-    shades = _pooled(
-        (world.occupancy != FREE).astype(np.uint8) * np.uint8(4)
-        - (world.occupancy == UNKNOWN) * np.uint8(3),
-        step,
-    )
-    frame = Affine2D().scale(world.resolution).rotate(world.origin[2]).translate(*world.origin[:2])
-    place = {
-        "origin": "lower",
-        "extent": (0, step * shades.shape[1], 0, step * shades.shape[0]),
-        "transform": frame + axes.transData,
-    }
-    axes.set_facecolor("0.82")  # Outside the map, as unknown space.
-    axes.imshow(shades, cmap="gray_r", vmin=0, vmax=5, **place)
-    if prediction is not None:
-        chances = np.ma.masked_less(_pooled(prediction, step), _LEAST_CHANCE)
-        image = axes.imshow(
-            chances,
-            cmap="YlOrBr",
-            norm=LogNorm(_LEAST_CHANCE / 3, 1),
-            interpolation="nearest",
-            **place,
-        )
-        axes.figure.colorbar(
-            image, ax=axes, shrink=0.5, label="predicted chance of lying on the path"
-        )
+    draw_cells(axes, world, prediction)
     if result.tree is not None:
         edges: Any = result.tree[:_MOST_EDGES, :, :2]
         if problem.robot.car:
@@ -125,32 +91,19 @@ def _draw_map(
                 for a, b in result.tree[:_MOST_CURVES]
             ]
         axes.add_collection(LineCollection(edges, colors=_TREE, linewidths=0.4, label="tree"))
-    axes.plot(*result.path[:, :2].T, color=_PATH, linewidth=1.2, label="path")
+    axes.plot(*result.path[:, :2].T, color=PATH, linewidth=1.2, label="path")
     ends = np.array([problem.start, problem.goal])
-    outlines = _outlines(problem, np.vstack([ends, _spaced(problem, result.path)]))
-    axes.add_collection(
-        PolyCollection(outlines, facecolors="none", edgecolors=_PATH, linewidths=0.5)
-    )
-    for end, colour, label in zip(ends, (_START, _GOAL), ("start", "goal"), strict=True):
+    shapes = outlines(problem.robot, np.vstack([ends, _spaced(problem, result.path)]))
+    axes.add_collection(PolyCollection(shapes, facecolors="none", edgecolors=PATH, linewidths=0.5))
+    for end, colour, label in zip(ends, (START, GOAL), ("start", "goal"), strict=True):
         axes.plot(*end[:2], "o", color=colour, label=label)
 
-    corners = np.vstack([world.bounds.T, ends[:, :2]])
-    (low, high), room = (
-        (corners.min(axis=0), corners.max(axis=0)),
-        0.02 * np.ptp(corners, axis=0).max(),
-    )
-    axes.set(
-        xlim=(low[0] - room, high[0] + room), ylim=(low[1] - room, high[1] + room), aspect="equal"
-    )
-    axes.set(xlabel=f"x ({world.units})", ylabel=f"y ({world.units})")
+    frame_view(axes, world, ends[:, :2])
     axes.set_title(
         f"length {result.cost:.2f} {world.units}" if result else result.message,
         fontsize="medium",
         wrap=True,
     )
-    if world.units == "cells":
-        axes.invert_yaxis()
-    axes.figure.legend(loc="outside upper center", ncols=4, frameon=False)
 
 
 def _spaced(problem: MapProblem, path: Array) -> Array:
@@ -168,12 +121,3 @@ def _spaced(problem: MapProblem, path: Array) -> Array:
             for k, at in zip(edges, places, strict=True)
         ]
     )
-
-
-def _outlines(problem: MapProblem, states: Array) -> list[Array]:
-    robot = problem.robot
-    if robot.footprint is None:
-        placed = robot.radius * np.exp(2j * np.pi * np.arange(24) / 24) * np.ones((len(states), 1))
-    else:
-        placed = robot.footprint @ [1, 1j] * np.exp(1j * states[:, 2:])
-    return list(np.stack([placed.real, placed.imag], axis=-1) + states[:, None, :2])

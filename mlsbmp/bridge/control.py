@@ -1,0 +1,134 @@
+"""Between vehicles and ``ompl.control``."""
+
+import math
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+from ompl import control as oc
+
+from mlsbmp.bridge.spaces import Layout, OmplSpace, box_space
+from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES, Vehicle
+from mlsbmp.errors import InputError
+from mlsbmp.maps.boxes import Boxes
+from mlsbmp.problem import VehicleProblem
+from mlsbmp.protocols import Array
+
+_LONGEST_HOLD = 10  # Steps, as OMPL has it by default.
+_FINEST_GOAL = 1e-9
+
+
+class VehicleChecker(ob.StateValidityChecker):
+    """Checks the states of a problem's vehicle. With it, our planners for vehicles run compiled."""
+
+    def __init__(self, si: Any, problem: VehicleProblem) -> None:
+        super().__init__(si)
+        self.problem, self._truth, self._read = problem, problem.verifier(), Layout(si).read
+
+    def isValid(self, state: Any) -> bool:
+        return self._truth.allows(self._read(state))
+
+
+def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
+    """Return an ``ompl.control.SimpleSetup`` with a problem's equations, distance and goal."""
+    vehicle, bounds = problem.robot.padded(margin), problem.space.bounds
+    problem = VehicleProblem(vehicle, problem.scene, problem.start, problem.goal, problem.tolerance)
+    states = ob.CompoundStateSpace()
+    for k in range(vehicle.dimension):
+        if k - 1 not in vehicle.joined:
+            part = (
+                ob.SO2StateSpace()
+                if k in vehicle.angles
+                else box_space(bounds[k : k + 1 + (k in vehicle.joined)])
+            )
+            states.addSubspace(part, vehicle.weights[k])
+    controls = oc.RealVectorControlSpace(states, m := len(vehicle.control_bounds))
+    controls.setBounds(box_space(vehicle.control_bounds).getBounds())
+    setup = oc.SimpleSetup(controls)
+    si, truth = setup.getSpaceInformation(), problem.verifier()
+    layout = Layout(si)
+
+    def propagate(start: Any, control: Any, seconds: float, result: Any) -> None:
+        u = [control[i] for i in range(m)]
+        states.copyFromReals(
+            result, truth.advanced(layout.read(start), u, round(seconds / vehicle.dt))
+        )
+
+    setup.setStatePropagator(propagate)
+    setup.setStateValidityChecker(VehicleChecker(si, problem))
+    si.setPropagationStepSize(vehicle.dt)
+    si.setMinMaxControlDuration(1, _LONGEST_HOLD)
+    ends = problem.space.wrapped(np.array([problem.start, problem.goal]))
+    setup.setStartAndGoalStates(*map(OmplSpace(si).to_state, ends), problem.tolerance)
+    return setup
+
+
+class _Propagated(Vehicle):
+    """A user's propagator and checker. Its distance is never less than that of their space."""
+
+    joined = ()
+
+    def __init__(self, space: OmplSpace) -> None:
+        si, controls = space.si, space.si.getControlSpace()
+        if space.rotations or not isinstance(controls, oc.RealVectorControlSpace):
+            raise InputError("a vehicle needs a RealVectorControlSpace, and states without SO3")
+        if not (2 <= space.dimension <= MAX_STATES and controls.getDimension() <= MAX_CONTROLS):
+            raise InputError(
+                f"a vehicle has 2 to {MAX_STATES} states and at most {MAX_CONTROLS} controls"
+            )
+        a, b, control, dt = (
+            si.allocState(),
+            si.allocState(),
+            si.allocControl(),
+            si.getPropagationStepSize(),
+        )
+        angles = list(space.angles)
+
+        def dynamics(state: Array, u: Array) -> Array:
+            si.propagate(space.write(a, space.wrapped(state[None])[0]), _filled(control, u), 1, b)
+            change = space.read(b) - state
+            change[angles] = (change[angles] + math.pi) % (2 * math.pi) - math.pi
+            return change / dt
+
+        limits = np.array([controls.getBounds().low, controls.getBounds().high]).T
+        super().__init__(
+            dynamics, space.bounds[2:], limits, dt, weights=np.maximum(space.weights, 1e-6)
+        )
+        self.angles, self.bodies = space.angles, []
+        self.is_valid = lambda state: bool(
+            si.isValid(space.write(a, space.wrapped(state[None])[0]))
+        )
+
+
+def _filled(control: Any, values: Array) -> Any:
+    for i, value in enumerate(values.tolist()):
+        control[i] = value
+    return control
+
+
+def problem_in(space: OmplSpace, start: Array, goal: Array, tolerance: float) -> VehicleProblem:
+    """Return a query in a user's control space as a problem."""
+    if tolerance < _FINEST_GOAL:
+        raise InputError(
+            "no controls end exactly at a goal: give setStartAndGoalStates a threshold"
+        )
+    if type(checker := space.si.getStateValidityChecker()) is VehicleChecker:
+        return VehicleProblem(checker.problem.robot, checker.problem.scene, start, goal, tolerance)
+    return VehicleProblem(_Propagated(space), Boxes(space.bounds[:2]), start, goal, tolerance)
+
+
+def to_path(space: OmplSpace, start: Array, controls: Array) -> Any:
+    """Return the ``PathControl`` along which the space's own propagator takes some controls."""
+    si = space.si
+    path, state, after, control = (
+        oc.PathControl(si),
+        space.to_state(start),
+        si.allocState(),
+        si.allocControl(),
+    )
+    path.append(state)
+    for u in controls:
+        si.propagate(state, _filled(control, u), 1, after)
+        path.append(after, control, si.getPropagationStepSize())
+        state, after = after, state
+    return path

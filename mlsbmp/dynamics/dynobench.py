@@ -1,0 +1,37 @@
+"""Reading Dynobench's problem and model files."""
+
+from typing import Any
+
+from mlsbmp.dynamics.catalogue import from_keys
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.errors import InputError, located
+from mlsbmp.files import FilePath
+from mlsbmp.maps.boxes import Boxes
+from mlsbmp.values import numbers
+from mlsbmp.yaml_file import only, part, parts, read_message, text
+
+
+def read_vehicle(path: FilePath) -> Vehicle:
+    """Return the vehicle of a model file."""
+    with located(path):
+        return from_keys(read_message(path))
+
+
+def read_problem(path: FilePath) -> tuple[Boxes, str, Any, Any]:
+    """Return the obstacles, the name of the vehicle, and its start and goal as they are written."""
+    only(message := read_message(path), "name environment robots")
+    only(area := part(message, "environment"), "min max obstacles")
+    bounds = [numbers(area.get(key), (2,), f"environment.{key}") for key in ("min", "max")]
+    centres, sizes = [], []
+    for index, obstacle in enumerate(parts(area, "obstacles")):
+        with located(f"obstacle {index}"):
+            only(obstacle, "type center size")
+            if (kind := text(obstacle.get("type"), "type").lower()) != "box":
+                raise InputError(f"is a {kind}; only boxes can be read")
+            centres.append(numbers(obstacle.get("center"), (2,), "center"))
+            sizes.append(numbers(obstacle.get("size"), (2,), "size"))
+    if len(robots := parts(message, "robots")) != 1:
+        raise InputError(f"must have one robot under robots, but has {len(robots)}")
+    only(robot := robots[0], "type start goal")
+    scene = Boxes(list(zip(*bounds, strict=True)), centres, sizes)
+    return scene, text(robot.get("type"), "the robot's type"), robot.get("start"), robot.get("goal")

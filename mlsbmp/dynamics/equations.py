@@ -1,0 +1,119 @@
+"""A vehicle's equations, limits and distance in compiled code. A step is one of explicit Euler."""
+
+import ctypes
+import math
+
+from mlsbmp.maps.curves import wrapped
+from mlsbmp.native.calls import STATE, call_python
+from mlsbmp.native.kernels import inline, kernel, routine
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct
+
+IN_PYTHON, UNICYCLE1, UNICYCLE2, TRAILER, INTEGRATOR2, QUADROTOR = range(6)
+GRAVITY = 9.81
+ROUNDING = 1e-9
+"""How far past a limit a state or control may be."""
+
+
+class Column(Struct):
+    """One number of a state, or of a control."""
+
+    _fields_ = (
+        ("low", F64),
+        ("high", F64),
+        ("weight", F64),
+        ("wraps", I64),
+        ("joined", I64),  # Whether it shares a Euclidean norm with the next, as x does with y.
+    )
+
+
+class Plant(Struct):
+    _fields_ = (
+        ("kind", I64),
+        ("n", I64),
+        ("m", I64),
+        ("dt", F64),
+        ("columns", POINTER(Column)),
+        ("controls", POINTER(Column)),
+        ("constants", F64 * 3),
+        ("hitch", F64),  # The most that a trailer's heading may differ; otherwise infinite.
+        ("ask", ctypes.py_object),
+        ("message", POINTER(F64)),  # A state and a control; then their derivative.
+    )
+
+
+@routine
+def step(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
+    """Write the next state. ``out`` must not be ``x``."""
+    kind, own = plant.kind, plant.constants
+    if kind == IN_PYTHON:
+        for k in range(plant.n + plant.m):
+            plant.message[k] = x[k] if k < plant.n else u[k - plant.n]
+        call_python(plant.ask)
+        for k in range(plant.n):
+            out[k] = plant.message[plant.n + plant.m + k]
+    elif kind == INTEGRATOR2:
+        out[0], out[1], out[2], out[3] = x[2], x[3], u[0], u[1]
+    elif kind == QUADROTOR:  # Mass, inertia and arm. A control of 1 on both rotors hovers.
+        lift = (u[0] + u[1]) * GRAVITY / 2
+        out[0], out[1], out[2] = x[3], x[4], x[5]
+        out[3], out[4] = -lift * math.sin(x[2]), lift * math.cos(x[2]) - GRAVITY
+        out[5] = own[2] * (u[0] - u[1]) * own[0] * GRAVITY / (2 * own[1])
+    else:
+        speed = x[3] if kind == UNICYCLE2 else u[0]
+        out[0], out[1] = speed * math.cos(x[2]), speed * math.sin(x[2])
+        if kind == UNICYCLE1:
+            out[2] = u[1]
+        elif kind == UNICYCLE2:
+            out[2], out[3], out[4] = x[4], u[0], u[1]
+        else:  # Wheelbase, and the length of the hitch.
+            out[2], out[3] = speed / own[0] * math.tan(u[1]), speed / own[1] * math.sin(x[2] - x[3])
+    for k in range(plant.n):
+        out[k] = x[k] + plant.dt * out[k]
+
+
+@inline
+def difference(plant: Ptr, a: Ptr, b: Ptr, k: int) -> float:
+    """Return column k of a - b, the short way round for an angle."""
+    return wrapped(a[k] - b[k]) if plant.columns[k].wraps else a[k] - b[k]
+
+
+@routine
+def apart(plant: Ptr, a: Ptr, b: Ptr) -> float:
+    """Return Dynobench's distance: a weighted sum of norms."""
+    total, squares = 0.0, 0.0
+    for k in range(plant.n):
+        squares += difference(plant, a, b, k) ** 2
+        if not plant.columns[k].joined:
+            total, squares = total + plant.columns[k].weight * math.sqrt(squares), 0.0
+    return total
+
+
+@inline
+def past_limit(plant: Ptr, x: Ptr) -> int:
+    """Return the first column of a state that is past its limits; n for the hitch; or -1."""
+    for k in range(plant.n):
+        own = plant.columns + k
+        if not (
+            math.isfinite(x[k]) if own.wraps else own.low - ROUNDING <= x[k] <= own.high + ROUNDING
+        ):
+            return k
+    if plant.kind == TRAILER and abs(wrapped(x[2] - x[3])) > plant.hitch + ROUNDING:
+        return plant.n
+    return -1
+
+
+@kernel(Plant, STATE, STATE)
+def embed(plant: Ptr, message: Ptr, reply: Ptr) -> bool:
+    """Answer a tree's question for the point by which a state's neighbours are found."""
+    state, at = message + 2, 0
+    for k in range(plant.n):
+        own = plant.columns + k
+        if own.wraps:
+            reply[at], reply[at + 1] = (
+                own.weight * math.cos(state[k]),
+                own.weight * math.sin(state[k]),
+            )
+        else:
+            reply[at] = own.weight * state[k]
+        at += 1 + own.wraps
+    return True

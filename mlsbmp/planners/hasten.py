@@ -1,0 +1,82 @@
+"""Making a trajectory quicker: take steps out of it, and let the optimiser mend it."""
+
+import numpy as np
+
+from mlsbmp.planners.drive import Drive, Trajectory
+from mlsbmp.protocols import Array
+
+_FIRST_SHARE, _LARGEST_SHARE = 0.1, 0.2  # Of the steps, taken out evenly.
+_FAILED_CUTS = 6  # In a row, after which it is left as it is.
+_PAIRS = 200
+
+
+def hastened(drive: Drive, trajectory: Trajectory) -> Trajectory:
+    """Cut out detours and run the whole in less time, in turns, until neither works."""
+    share, failures = _FIRST_SHARE, 0
+    while len(trajectory.controls) > 1 and not (drive.satisfied or drive.budget.spent()):
+        steps, squeezes = len(trajectory.controls), share * len(trajectory.controls) >= 0.75
+        if not squeezes and failures >= _FAILED_CUTS:
+            break
+        if failures < _FAILED_CUTS and (not squeezes or drive.rng.random() < 0.5):
+            guess = _cut(drive, trajectory)
+            found = guess and drive.mend(guess, "shortcut")
+            failures, share = (0, max(share, 2 / steps, 0.03)) if found else (failures + 1, share)
+        else:
+            found = drive.mend(
+                _squeezed(drive, trajectory, steps - max(round(share * steps), 1)), "shortcut"
+            )
+            share = min(1.3 * share, _LARGEST_SHARE) if found else share / 2
+        trajectory = found or trajectory
+    return trajectory
+
+
+def _squeezed(drive: Drive, trajectory: Trajectory, steps: int) -> Trajectory:
+    """Return the same states and controls, passed through in fewer steps."""
+    at, count = np.linspace(0, len(trajectory.controls), steps + 1), len(trajectory.controls)
+    states = np.column_stack(
+        [np.interp(at, np.arange(count + 1), own) for own in trajectory.states.T]
+    )
+    return Trajectory(states, trajectory.controls[((at[:-1] + at[1:]) / 2).astype(int)])
+
+
+def _cut(drive: Drive, trajectory: Trajectory) -> Trajectory | None:
+    """Replace a stretch that is slow for how near its ends are, by a straight run."""
+    states, controls, rng, space = (
+        trajectory.states,
+        trajectory.controls,
+        drive.rng,
+        drive.problem.space,
+    )
+    points = space.embedded(states)
+    pace = np.quantile(np.linalg.norm(np.diff(points, axis=0), axis=1), 0.7) + 1e-12
+    first = rng.integers(len(controls), size=_PAIRS)
+    last = np.minimum(
+        first + (len(controls) ** rng.uniform(0.4, 1, _PAIRS)).astype(int), len(controls)
+    )
+    needed = (
+        np.ceil(np.linalg.norm(points[last] - points[first], axis=1) / pace * rng.uniform(1, 1.5))
+        + 1
+    )
+    saved = last - first - needed
+    for k in np.argsort(-saved / np.sqrt(needed + 5) * rng.random(_PAIRS))[:12]:
+        if saved[k] < 1:
+            break
+        run = straight_run(drive, states[first[k]], states[last[k]], int(needed[k]))
+        if not any(
+            drive.truth.state_fault(state)
+            for state in run.states[1 : -1 : 1 + len(run.states) // 12]
+        ):
+            return Trajectory(
+                np.vstack([states[: first[k]], run.states, states[last[k] + 1 :]]),
+                np.vstack([controls[: first[k]], run.controls, controls[last[k] :]]),
+            )
+    return None
+
+
+def straight_run(drive: Drive, a: Array, b: Array, steps: int) -> Trajectory:
+    """Return a guess of evenly spaced states, with controls in the middle of their ranges."""
+    vehicle = drive.problem.robot
+    change, angles = b - a, list(vehicle.angles)
+    change[angles] = (change[angles] + np.pi) % (2 * np.pi) - np.pi
+    states = a + np.linspace(0, 1, steps + 1)[:, None] * change
+    return Trajectory(states, np.tile(vehicle.control_bounds.mean(axis=1), (steps, 1)))

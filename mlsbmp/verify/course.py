@@ -1,0 +1,206 @@
+"""A vehicle among its obstacles: whether a step is allowed, and replaying controls.
+
+Between two states, each body is taken to move evenly from one pose to the next, and all of that
+motion is proven free.
+"""
+
+import ctypes
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsbmp.dynamics.equations import ROUNDING, Plant, apart, past_limit, step
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.maps.boxes import Boxes
+from mlsbmp.maps.curves import wrapped
+from mlsbmp.maps.map import Map
+from mlsbmp.native.calls import Clock, call_kernel, call_python, spend
+from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROWS, kernel, load, routine
+from mlsbmp.native.structs import (
+    F64,
+    I64,
+    POINTER,
+    Ptr,
+    Struct,
+    address,
+    data,
+    stack_doubles,
+    table,
+    view,
+)
+from mlsbmp.protocols import Array
+from mlsbmp.verify.ground import Ground, contact, ground_for
+from mlsbmp.verify.map_proof import prove_poses
+from mlsbmp.verify.truth import OUT_OF_TIME, Fault
+
+
+class Body(Struct):
+    _fields_ = (("ground", POINTER(Ground)), ("heading", I64))  # A column, or -1.
+
+
+class Course(Struct):
+    _fields_ = (
+        ("plant", POINTER(Plant)),
+        ("bodies", POINTER(Body)),
+        ("body_count", I64),
+        ("proof", ctypes.c_void_p),
+        (
+            "ask",
+            ctypes.py_object,
+        ),  # In place of bodies: a user's verdict on the state in ``asked``.
+        ("asked", POINTER(F64)),
+        ("cost", I64),  # Rough microseconds of a step with its check.
+        ("checks", I64),
+        ("column", I64),  # What the last step that failed was past the limit of, or -1.
+        ("body", I64),  # Or else which body touched something.
+    )
+
+
+@routine
+def step_free(course: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Say whether the step from a valid state to the next is within the limits and free."""
+    course.checks += 1
+    course.column = past_limit(course.plant, b)
+    if course.column >= 0:
+        return False
+    if course.body_count == 0:
+        for k in range(course.plant.n):
+            course.asked[k] = b[k]
+        return call_python(course.ask)
+    first, last = stack_doubles(3), stack_doubles(3)
+    first[0], first[1], last[0], last[1] = a[0], a[1], b[0], b[1]
+    for k in range(course.body_count):
+        body = course.bodies + k
+        first[2], last[2] = (a[body.heading], b[body.heading]) if body.heading >= 0 else (0.0, 0.0)
+        if not call_kernel(course.proof, address(body.ground), first, last):
+            course.body = k
+            return False
+    return True
+
+
+@kernel(Course, Clock, ROWS, OUT_ROWS)
+def _replay(course: Ptr, clock: Ptr, controls: Array, states: Array) -> int:
+    """Fill in the states after the first, and return the first that is not reached; or -1."""
+    plant, x = course.plant, data(states)
+    if not step_free(course, x, x):
+        return 0
+    for k in range(len(controls)):
+        step(plant, x, data(controls) + k * plant.m, x + plant.n)
+        spend(clock, course.cost)
+        if clock.stopped or not step_free(course, x, x + plant.n):
+            return k + 1
+        x += plant.n
+    return -1
+
+
+@kernel(Plant, ROWS)
+def _apart(plant: Ptr, ends: Array) -> float:
+    return apart(plant, data(ends), data(ends) + plant.n)
+
+
+@kernel(Course, OUT_ROW)
+def _allows(course: Ptr, state: Array) -> bool:
+    return step_free(course, data(state), data(state))
+
+
+@kernel(Plant, OUT_ROW, INT)
+def _advance(plant: Ptr, given: Array, steps: int) -> None:
+    """Take steps from the state that a control follows, and leave the last in its place."""
+    x, after = data(given), stack_doubles(plant.n)
+    for _ in range(steps):
+        step(plant, x, x + plant.n, after)
+        for k in range(plant.n):
+            x[k] = wrapped(after[k]) if plant.columns[k].wraps else after[k]
+
+
+KERNELS = (prove_poses, _replay, _apart, _allows, _advance)
+
+
+class Replayer:
+    """The verifier for vehicles. Use one per thread.
+
+    Args:
+        vehicle: The vehicle.
+        scene: Its obstacles.
+        area: (2, 2) limits of x and y.
+        should_stop: Polled during a replay. Once it is true, nothing more is called valid.
+    """
+
+    def __init__(
+        self, vehicle: Vehicle, scene: Boxes | Map, area: Array, should_stop: Callable[[], bool]
+    ) -> None:
+        load(*KERNELS)
+        self.vehicle, self._scene, self._clock = vehicle, scene, Clock.asking(should_stop)
+        self.plant, self._grounds = (
+            vehicle.plant(area),
+            [ground_for(shape, scene) for shape, _ in vehicle.bodies],
+        )
+        columns = (-1 if column is None else column for _, column in vehicle.bodies)
+        bodies = [
+            Body(ctypes.pointer(ground), k)
+            for ground, k in zip(self._grounds, columns, strict=True)
+        ]
+        cost = (
+            1
+            + 4 * (vehicle.dynamics is not None)
+            + (len(scene) // 64 if isinstance(scene, Boxes) else 1)
+        )
+        self.course = Course(
+            ctypes.pointer(self.plant),
+            table(Body, bodies),
+            len(bodies),
+            prove_poses.address,
+            cost=cost,
+        )
+        if (is_valid := vehicle.is_valid) is not None:
+            asked = np.empty(vehicle.dimension)
+            self.course.ask, self.course.asked = lambda: is_valid(asked), view(F64, asked)
+
+    @property
+    def checks(self) -> int:
+        return self.course.checks
+
+    def distance(self, a: Array, b: Array) -> float:
+        return _apart(self.plant, np.array([a, b]))
+
+    def allows(self, state: list[float]) -> bool:
+        return _allows(self.course, np.array(state))
+
+    def advanced(self, state: list[float], control: list[float], steps: int) -> list[float]:
+        """Return the state after some steps, with its angles wrapped, valid or not."""
+        _advance(self.plant, given := np.array(state + control), steps)
+        return given.tolist()[: len(state)]
+
+    def state_fault(self, state: Array) -> Fault | None:
+        return self.replay(state, np.empty((0, self.plant.m)))[1]
+
+    def replay(self, start: Array, controls: Array) -> tuple[Array, Fault | None]:
+        """Return the states that (n, m) controls lead through, up to a fault, and that fault."""
+        low, high = self.vehicle.control_bounds.T
+        wrong = np.argwhere(~((low - ROUNDING <= controls) & (controls <= high + ROUNDING)))
+        allowed = controls[: wrong[0, 0]] if len(wrong) else controls
+        states = np.empty((len(allowed) + 1, self.plant.n))
+        states[0] = start
+        if (failed := _replay(self.course, self._clock, allowed, states)) >= 0:
+            if self._clock.stopped:
+                return states[: failed + 1], OUT_OF_TIME
+            fault = Fault(self._reason(states[failed]), None, max(failed - 1, 0), min(failed, 1.0))
+            return states[: failed + 1], fault
+        if len(wrong):
+            row, k = wrong[0].tolist()
+            limits = f"{low[k]:g} to {high[k]:g}"
+            reason = f"control {k} = {controls[row, k]:.7g} is outside its limits, {limits}"
+            return states, Fault(reason, None, row)
+        return states, None
+
+    def _reason(self, state: Array) -> str:
+        plant, k = self.plant, self.course.column
+        if k < 0 and not self._grounds:
+            return "the validity checker rejects it"
+        if k < 0:
+            body = ("the vehicle", "the trailer")[self.course.body]
+            return f"{body} {contact(self._scene, self._grounds[self.course.body].hit)}"
+        if k == plant.n:
+            return f"the trailer is at more than {plant.hitch:.4g} rad to the car"
+        limits = f"{plant.columns[k].low:g} to {plant.columns[k].high:g}"
+        return f"{self.vehicle.joint_names[k]} = {state[k]:.7g} is outside its limits, {limits}"

@@ -1,0 +1,80 @@
+"""A shape among obstacles in the plane, as compiled code sees it."""
+
+import ctypes
+import math
+
+import numpy as np
+
+from mlsbmp.maps.boxes import Box, Boxes
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.occupancy import in_words
+from mlsbmp.maps.poses import Steering
+from mlsbmp.maps.raster import OUTSIDE, Planes
+from mlsbmp.native.kernels import inline
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, table, view
+from mlsbmp.protocols import Array
+
+
+class Ground(Struct):
+    """A shape on a map or among boxes. Lengths are in cells, but for origin and steering."""
+
+    _fields_ = (
+        ("planes", POINTER(Planes)),
+        ("x", F64),
+        ("y", F64),
+        ("yaw", F64),
+        ("cos", F64),  # Divided by the resolution.
+        ("sin", F64),
+        ("scale", F64),
+        ("radius", F64),
+        ("reach", F64),
+        ("steering", Steering),
+        ("corners", POINTER(F64)),
+        ("firsts", POINTER(I64)),  # The first corner of each convex piece, then their number.
+        ("pieces", I64),
+        ("boxes", POINTER(Box)),
+        ("box_count", I64),  # -1 on a map.
+        ("hit", I64),  # The cell or box at which the last test failed.
+    )
+
+
+@inline
+def in_cells(ground: Ptr, x: float, y: float) -> tuple[float, float]:
+    x, y = x - ground.x, y - ground.y
+    return x * ground.cos + y * ground.sin, y * ground.cos - x * ground.sin
+
+
+def ground_for(robot: MobileRobot, scene: Map | Boxes, turns: bool = True) -> Ground:
+    """Return a shape that moves freely. Unless it ``turns``, its footprint is left out."""
+    if isinstance(scene, Map):
+        (x, y, yaw), scale = scene.origin.tolist(), 1 / scene.resolution
+        frame = x, y, yaw, math.cos(yaw) * scale, math.sin(yaw) * scale, scale
+        ground = Ground(ctypes.pointer(scene.grid.planes), *frame, box_count=-1)
+    else:
+        ground = Ground(cos=1.0, scale=(scale := 1.0), box_count=len(scene))
+        ground.boxes = view(Box, np.column_stack([scene.centres, scene.sizes / 2]))
+    ground.radius, ground.reach = robot.radius * scale, robot.reach * scale
+    if turns:
+        ground.corners = table(F64, np.concatenate(robot.pieces).ravel() * scale)
+        ground.firsts = table(I64, np.cumsum([0, *map(len, robot.pieces)]))
+        ground.pieces = len(robot.pieces)
+    return ground
+
+
+def spot(world: Map, point: Array) -> str:
+    return f"({point[0]:.10g}, {point[1]:.10g}){' m' * (world.units == 'm')}"
+
+
+def centre_of(world: Map, cell: int) -> Array:
+    return world.to_world((cell % world.width + 0.5, cell // world.width + 0.5))
+
+
+def contact(scene: Map | Boxes, hit: int) -> str:
+    """Say what a shape has hit."""
+    if hit < 0:
+        return "touches the edge of the map" if hit == OUTSIDE else "grazes too closely to prove"
+    if isinstance(scene, Boxes):
+        return "touches the box at ({:g}, {:g})".format(*scene.centres[hit])
+    where = spot(scene, centre_of(scene, hit).round(6))
+    return f"touches {in_words(scene.occupancy.flat[hit])} at {where}"

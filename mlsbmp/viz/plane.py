@@ -1,0 +1,76 @@
+"""What pictures in the plane share: a map's cells, robots' outlines, and the view."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.transforms import Affine2D
+
+from mlsbmp.maps.boxes import Boxes
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.occupancy import FREE, UNKNOWN
+from mlsbmp.protocols import Array
+
+START, GOAL, PATH = "#3b7dd8", "#2ca05a", "#d62728"
+_MOST_PIXELS, _LEAST_CHANCE = 1000, 0.01
+
+
+def _pooled(cells: np.ndarray, step: int) -> np.ndarray:
+    """Shrink an image by taking maxima, which keeps thin walls."""
+    for axis, side in enumerate(cells.shape):
+        cells = np.maximum.reduceat(cells, np.arange(0, side, step), axis)
+    return cells
+
+
+def draw_cells(axes: Any, world: Map, prediction: np.ndarray | None = None) -> None:
+    step = -(-max(world.width, world.height) // _MOST_PIXELS)
+    shades = _pooled(
+        (world.occupancy != FREE).astype(np.uint8) * np.uint8(4)
+        - (world.occupancy == UNKNOWN) * np.uint8(3),
+        step,
+    )
+    frame = Affine2D().scale(world.resolution).rotate(world.origin[2]).translate(*world.origin[:2])
+    place = {
+        "origin": "lower",
+        "extent": (0, step * shades.shape[1], 0, step * shades.shape[0]),
+        "transform": frame + axes.transData,
+    }
+    axes.set_facecolor("0.82")  # Outside the map, as unknown space.
+    axes.imshow(shades, cmap="gray_r", vmin=0, vmax=5, **place)
+    if prediction is not None:
+        chances = np.ma.masked_less(_pooled(prediction, step), _LEAST_CHANCE)
+        image = axes.imshow(
+            chances,
+            cmap="YlOrBr",
+            norm=LogNorm(_LEAST_CHANCE / 3, 1),
+            interpolation="nearest",
+            **place,
+        )
+        axes.figure.colorbar(
+            image, ax=axes, shrink=0.5, label="predicted chance of lying on the path"
+        )
+
+
+def frame_view(axes: Any, world: Map | Boxes, points: Array) -> None:
+    """Show a scene's bounds and some (n, 2) points, with labels and a legend."""
+    corners = np.vstack([world.bounds.T, points])
+    (low, high), room = (
+        (corners.min(axis=0), corners.max(axis=0)),
+        0.02 * np.ptp(corners, axis=0).max(),
+    )
+    axes.set(
+        xlim=(low[0] - room, high[0] + room), ylim=(low[1] - room, high[1] + room), aspect="equal"
+    )
+    axes.set(xlabel=f"x ({world.units})", ylabel=f"y ({world.units})")
+    if world.units == "cells":
+        axes.invert_yaxis()
+    axes.figure.legend(loc="outside upper center", ncols=4, frameon=False)
+
+
+def outlines(robot: MobileRobot, states: Array) -> list[Array]:
+    if robot.footprint is None:
+        placed = robot.radius * np.exp(2j * np.pi * np.arange(24) / 24) * np.ones((len(states), 1))
+    else:
+        placed = robot.footprint @ [1, 1j] * np.exp(1j * states[:, 2:])
+    return list(np.stack([placed.real, placed.imag], axis=-1) + states[:, None, :2])

@@ -1,0 +1,88 @@
+"""A vehicle's trajectory, as a picture or an animation."""
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from PIL import Image
+
+from mlsbmp import files
+from mlsbmp.maps.map import Map
+from mlsbmp.problem import VehicleProblem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Result
+from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells, frame_view, outlines
+from mlsbmp.viz.saving import picture_format, save
+
+_OUTLINES, _MOST_FRAMES = 16, 120
+_SHORTEST_FRAME, _PAUSE = 40, 1000  # Milliseconds.
+
+
+def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePath) -> None:
+    """Draw the vehicle at even times; or, to a GIF, as it drives."""
+    scene, path = problem.scene, result.path
+    wide, high = np.ptp(scene.bounds, axis=1)
+    figure = Figure(figsize=(7, float(np.clip(1.2 + 6 * high / wide, 3, 9))), layout="constrained")
+    axes: Any = figure.add_subplot()
+    if isinstance(scene, Map):
+        draw_cells(axes, scene)
+    else:
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
+        axes.add_collection(
+            PolyCollection(
+                list(scene.centres[:, None] + corners * scene.sizes[:, None]), color="0.3"
+            )
+        )
+    for end, colour, label in ((problem.start, START, "start"), (problem.goal, GOAL, "goal")):
+        axes.add_collection(
+            PolyCollection(_bodies(problem, end[None]), color=colour, alpha=0.5, label=label)
+        )
+    axes.plot(*path[:, :2].T, color=PATH, linewidth=1, label="trajectory")
+    shown = path[:: len(path) // _OUTLINES + 1]
+    moving = axes.add_collection(
+        PolyCollection(_bodies(problem, shown), facecolors="none", edgecolors=PATH, linewidths=0.6)
+    )
+    frame_view(axes, scene, np.vstack(_bodies(problem, np.array([problem.start, problem.goal]))))
+    axes.set_title(
+        f"{result.cost:.2f} s" if result else result.message, fontsize="medium", wrap=True
+    )
+    if picture_format(file) == "gif" and result:
+        _animate(figure, moving, problem, path, file)
+    else:
+        save(figure, file)
+
+
+def _bodies(problem: VehicleProblem, states: Array) -> list[Array]:
+    return [
+        outline
+        for shape, column in problem.robot.bodies
+        for outline in outlines(shape, states[:, [0, 1, column or 0]])
+    ]
+
+
+def _animate(
+    figure: Figure, moving: Any, problem: VehicleProblem, path: Array, file: files.FilePath
+) -> None:
+    canvas, dt, frames = FigureCanvasAgg(figure), problem.robot.dt, []
+    stride = max(-(-len(path) // _MOST_FRAMES), int(_SHORTEST_FRAME / 1e3 / dt), 1)
+    moving.set(animated=True, facecolor=PATH)
+    canvas.draw()
+    background = canvas.copy_from_bbox(figure.bbox)
+    for state in (*path[:-1:stride], path[-1]):
+        canvas.restore_region(background)
+        moving.set_verts(_bodies(problem, state[None]))
+        figure.draw_artist(moving)
+        frames.append(Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]))
+    times = [max(1e3 * dt * stride, _SHORTEST_FRAME)] * (len(frames) - 1) + [_PAUSE]
+    frames[0].save(
+        content := io.BytesIO(),
+        "GIF",
+        save_all=True,
+        append_images=frames[1:],
+        duration=times,
+        loop=0,
+    )
+    files.write(file, content.getvalue())
