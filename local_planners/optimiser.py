@@ -7,6 +7,8 @@ number of steps. It stops at the first that are valid, as it has no other aim.
 
 import math
 
+import numpy as np
+
 from mlsbmp.dynamics.equations import apart, difference, step
 from mlsbmp.local_planners.penalties import miss, penalty
 from mlsbmp.local_planners.riccati import backward, linearise
@@ -25,6 +27,7 @@ _REVIEW, _PROGRESS = 10, 0.85  # It gives up unless so many iterations shrink th
 class Work(Struct):
     _fields_ = (
         ("steps", I64),
+        ("stride", F64),
         ("states", POINTER(F64)),
         ("controls", POINTER(F64)),
         ("new_states", POINTER(F64)),
@@ -47,7 +50,8 @@ def closed(
     """Return valid states and controls from the first of (k + 1, n) states to a goal, or None."""
     (steps, m), n = controls.shape, states.shape[1]
     sizes = n, m, n, m, (n + m) * n, n, m * (n + 1)
-    work = Work(steps, *(reserve(F64, (steps + 1) * size) for size in sizes))
+    stride = np.quantile(np.hypot(*np.diff(states[:, :2], axis=0).T), 0.9)  # Gaps are longer still.
+    work = Work(steps, stride, *(reserve(F64, (steps + 1) * size) for size in sizes))
     as_table(work.states, states.size)[:] = states.ravel()
     as_table(work.controls, controls.size)[:] = controls.ravel()
     if not optimise(work, course, clock, goal, tolerance, iterations):
@@ -61,7 +65,7 @@ def _cost(work: Ptr, course: Ptr, states: Ptr, goal: Ptr, open_share: float) -> 
     plant, n = course.plant, course.plant.n
     total = miss(plant, states + work.steps * n, goal, False, goal, goal)
     for t in range(work.steps):
-        total += penalty(course, states + (t + 1) * n, False, goal, goal)
+        total += penalty(course, states + (t + 1) * n, work.stride, False, goal, goal)
         for k in range(n):
             total += _GAPS * (open_share * plant.columns[k].weight * work.gaps[t * n + k]) ** 2 / 2
     return total

@@ -1,12 +1,14 @@
 """What the optimiser minimises: how far states are from the goal and past their limits."""
 
+import math
+
 from mlsbmp.dynamics.equations import TRAILER, difference
 from mlsbmp.local_planners.intrusion import intrusion
 from mlsbmp.maps.curves import wrapped
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import Ptr, stack_doubles
 
-_MARGIN = 0.02  # Times the size of a body, which covers its straying between states.
+_MARGIN = 0.02  # Times the size of a body.
 _INSET = 0.004  # The share of a limit's range that states aim to stay inside it.
 _OBSTACLES, _LIMITS = 3.0, 3.0  # Against 1 for missing the goal.
 _NUDGE = 1e-6
@@ -24,8 +26,11 @@ def _add(
 
 
 @routine
-def penalty(course: Ptr, x: Ptr, derive: bool, gradient: Ptr, hessian: Ptr) -> float:
-    """Return half the summed squares for one state. If asked, add their derivatives."""
+def penalty(course: Ptr, x: Ptr, stride: float, derive: bool, gradient: Ptr, hessian: Ptr) -> float:
+    """Return half the summed squares for one state. If asked, add their derivatives.
+
+    ``stride`` is the length of the longest step.
+    """
     plant, n, total = course.plant, course.plant.n, 0.0
     slopes, columns = stack_doubles(3), stack_doubles(3)
     for k in range(n):
@@ -44,10 +49,12 @@ def penalty(course: Ptr, x: Ptr, derive: bool, gradient: Ptr, hessian: Ptr) -> f
         _add(n, _LIMITS * past, slopes, columns, 2 * int(derive and past != 0), gradient, hessian)
     for k in range(course.body_count):
         ground, heading = course.bodies[k].ground, course.bodies[k].heading
-        yaw, margin = (
+        yaw, size = (
             x[heading] if heading >= 0 else 0.0,
-            _MARGIN * (ground.reach + ground.radius) / ground.scale,
+            (ground.reach + ground.radius) / ground.scale,
         )
+        # Only states are looked at, and the step between two of them cuts a corner by this much.
+        margin = _MARGIN * size + math.sqrt(size * size + stride * stride / 4) - size
         depth = intrusion(ground, x[0], x[1], yaw, margin)
         total += (_OBSTACLES * depth) ** 2
         if derive and depth > 0:

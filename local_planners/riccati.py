@@ -87,7 +87,7 @@ def backward(work: Ptr, course: Ptr, clock: Ptr, goal: Ptr, damping: float) -> N
     miss(plant, work.states + work.steps * n, goal, True, v, vv)
     for t in range(work.steps - 1, -1, -1):
         spend(clock, 1)
-        penalty(course, work.states + (t + 1) * n, True, v, vv)
+        penalty(course, work.states + (t + 1) * n, work.stride, True, v, vv)
         slopes, gap, gains = (
             work.slopes + t * size * n,
             work.gaps + t * n,

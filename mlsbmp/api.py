@@ -80,7 +80,8 @@ def plan(
     seed, time_limit = whole(seed, "seed"), non_negative(time_limit, "time_limit", math.inf)
     iterations = None if iterations is None else whole(iterations, "iterations")
     target = 0.0 if target_cost is None else non_negative(target_cost, "target_cost", math.inf)
-    if isinstance(problem, MapProblem) and non_negative(margin, "margin"):
+    margin = asked_margin = non_negative(margin, "margin")
+    if isinstance(problem, MapProblem) and margin:
         robot, margin = problem.robot.padded(margin), 0.0
         problem = MapProblem(robot, problem.map, problem.start, problem.goal)
     _prepare(problem, name, sampler=sampler, proxy=proxy, cost_to_go=cost_to_go)
@@ -91,7 +92,7 @@ def plan(
     budget.target = target
     budget.settles = planner is None and target_cost is None and iterations is None
     truth, ends = problem.verifier(margin, budget.overdue), np.array((problem.start, problem.goal))
-    if refusal := _refusal(problem, truth, ends):
+    if refusal := _refusal(problem, truth, ends, asked_margin):
         stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
         return _result(problem, *refusal, None, stats)
     if isinstance(problem, VehicleProblem):
@@ -149,11 +150,15 @@ def _prepare(problem: Problem, name: str, **components: Any) -> None:
             load(ask_python)
 
 
-def _refusal(problem: Problem, truth: Truth, ends: Array) -> tuple[Status, str] | None:
+def _refusal(
+    problem: Problem, truth: Truth, ends: Array, margin: float
+) -> tuple[Status, str] | None:
     """Return why there is no need to search, if there is a reason."""
     for k, status in enumerate((Status.INVALID_START, Status.INVALID_GOAL)):
         if fault := truth.state_fault(ends[k]):
             message = f"{('start', 'goal')[k]}: {fault.reason}"
+            if margin and "touches" in message and not isinstance(problem, ArmProblem):
+                message += f", with its margin of {margin:g}"
             return Status.TIMEOUT if fault is OUT_OF_TIME else status, message
     if isinstance(problem, MapProblem) and problem.charts.is_cut_off():
         return Status.NO_PATH, "no free space wide enough for the robot joins the start to the goal"

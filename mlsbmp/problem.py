@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.dynamics import dynobench
-from mlsbmp.dynamics.catalogue import built_in
+from mlsbmp.dynamics.catalogue import NAMED, built_in
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
@@ -90,6 +90,13 @@ class Problem:
         vehicle = model if isinstance(model, Vehicle | None) else dynobench.read_vehicle(model)
         with located(problem):
             scene, name, start, goal = dynobench.read_problem(problem)
+            if (
+                vehicle
+                and vehicle.dynamics is None
+                and name in NAMED
+                and built_in(name).kind != vehicle.kind
+            ):
+                raise InputError(f"is for a {name}, but the model has other equations")
             return VehicleProblem(vehicle or built_in(name), scene, start, goal, tolerance)
 
     def __reduce__(self) -> tuple:

@@ -111,9 +111,12 @@ def find(name: str | None, problem: Problem | None = None) -> tuple[str, Method]
         raise unknown("planner", name, METHODS)
     if problem and METHODS[name].drives != driven:
         able = ", ".join(other for other, method in METHODS.items() if method.drives)
-        raise InputError(
-            f"vehicles with dynamics, and only those, are planned for by {able}; got {name}"
-        )
+        if driven:
+            raise InputError(
+                f"{name} cannot plan for a vehicle with dynamics; use {able}, "
+                "or OMPL's control planners on bridge.simple_setup(problem)"
+            )
+        raise InputError(f"{name} plans for a vehicle with dynamics only")
     if problem and METHODS[name].on_cells and not (on_map and problem.space.flat):
         raise InputError(f"{name} plans for a point or a disc on a map only")
     return name, METHODS[name]

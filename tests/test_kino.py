@@ -37,12 +37,14 @@ def round_a_box(folder, name):
         "max": [6, 4],
         "obstacles": [{"type": "box", "center": [3, 0.8], "size": [0.5, 1]}],
     }
+    model = catalogue.DEFAULTS[kind] | catalogue.NAMED[name]
+    del model["radius" if model["shape"] == "box" else "size"]
     files = folder / "problem.yaml", folder / "model.yaml"
     for file, content in zip(
         files,
         (
             {"environment": area, "robots": [robot]},
-            catalogue.DEFAULTS[kind] | catalogue.NAMED[name],
+            model,
         ),
         strict=True,
     ):
@@ -76,6 +78,13 @@ def test_quickening_comes_near_the_known_optimum():
     assert plan(problem, time_limit=60, simplify=False).cost > 7
 
 
+def test_a_point_is_kept_from_cutting_corners_between_its_states():
+    point = Vehicle(lambda x, u: u, [], [(-1, 1)] * 2, 0.1)
+    scene = Boxes([(0, 4), (0, 3)], [(2, 1)], [(0.4, 2)])
+    problem = Problem.for_vehicle(point, scene, (0.5, 0.5), (3.3, 0.5))
+    assert max(plan(problem, None, 60, seed).cost for seed in range(3)) < 4.2  # At best 3.4.
+
+
 def test_budgets_seeds_and_ends():
     problem = Problem.from_dynobench(demo.YARD)
     a, b, c = (
@@ -98,7 +107,7 @@ def test_budgets_seeds_and_ends():
         "goal: the vehicle touches the box at (2.6, 1.3)",
     )
     for other, planner in ((problem, "rrtstar"), (walled(), "kino-rrt")):
-        with pytest.raises(InputError, match="vehicles with dynamics"):
+        with pytest.raises(InputError, match="vehicle"):
             plan(other, planner)
 
 
@@ -192,6 +201,12 @@ def test_the_command_line_and_the_demo(tmp_path, monkeypatch, capsys):
     assert (len(saved["waypoints"]) - len(saved["controls"]), saved["dt"]) == (1, 0.1)
     assert main(["check", "t.json", *files]) == 0
     assert main(["check", "t.json", *files, "--margin", "0.3"]) == 1
+    saved["waypoints"][5][0] += 0.01
+    (tmp_path / "edited.json").write_text(json.dumps(saved))
+    assert main(["check", "edited.json", *files]) == 1
+    assert "the controls do not lead through" in capsys.readouterr().out
+    assert main(["check", "t.json", "--problem", str(demo.YARD)]) == 2
+    assert main(["plan", "--problem", str(demo.YARD), "--model", "integrator2_2d_v0"]) == 2
     assert main(["plan", *files, "--radius", "1"]) == main(["plan", "--model", "car1_v0"]) == 2
     on_map = ["--map", str(demo.OFFICE), "--start", "0,0,0", "--goal", "0,2,0"]
     assert main(["plan", *on_map, "--model", "unicycle1_v0", "--time-limit", "60"]) == 0

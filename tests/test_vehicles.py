@@ -138,6 +138,7 @@ def test_model_files(tmp_path):
     for text, words in (
         ("dynamics: acrobot", "unknown dynamics"),
         ("dynamics: unicycle1\nmax_speed: 1", "unknown key 'max_speed'"),
+        ("dynamics: unicycle1\nradius: 1", "a box has no radius"),
         ("dynamics: unicycle1\nmin_vel: 1", "min_vel 1 must be below"),
         ("dynamics: unicycle1\ndistance_weights: [1]", "weights must have 2"),
         ("dynamics: car_with_trailers\nnum_trailers: 2", "num_trailers 1"),
@@ -162,7 +163,7 @@ def test_bad_vehicles_are_refused():
     for changes, words in (
         ({"dynamics": 3}, "must be a function"),
         ({"dt": 0}, "dt must be positive"),
-        ({"control_bounds": [(1, -1)]}, "lower, upper"),
+        ({"control_bounds": [(1, -1)]}, "lower below its upper"),
         ({"control_bounds": np.empty((0, 2))}, "at least one control"),
         ({"state_bounds": [(0, math.inf)]}, "finite"),
         ({"footprint": [(0, 0), (1, 0), (0, 1)]}, "needs a heading"),

@@ -60,7 +60,10 @@ def check(
         driven = map_options.read_vehicle_problem(
             problem_file, model, tolerance, map_file, start, goal
         )
-        waypoints, fault = driven.replay(read_controls(source, driven.robot.dt), margin)
+        if names != driven.robot.joint_names:
+            raise InputError(f"{source}: has the columns {names}, not {driven.robot.joint_names}")
+        states, fault = driven.replay(read_controls(source, driven.robot.dt), margin)
+        fault = fault or _strays(waypoints, states)
     elif map_file:
         mobile = map_options.read_robot(*shape)
         if sorted(names) != mobile.joint_names:
@@ -95,6 +98,15 @@ def check(
     else:
         print(f"valid: {len(waypoints)} waypoints, proven free")
     return 1 if fault else 0
+
+
+def _strays(waypoints: Array, states: Array) -> Fault | None:
+    count = min(len(waypoints), len(states))
+    wrong = np.abs(waypoints[:count] - states[:count]).max(axis=1) > ROUNDING
+    if len(waypoints) == len(states) and not wrong.any():
+        return None
+    first = int(wrong.argmax()) if wrong.any() else count - 1
+    return Fault("the controls do not lead through the waypoints", None, first)
 
 
 def _misses_ends(problem: Problem, path: Array) -> Fault | None:

@@ -177,7 +177,12 @@ def from_keys(keys: Mapping[str, Any]) -> Vehicle:
     for key in keys:
         if key not in (known := ("dynamics", *DEFAULTS[kind], *_WITHOUT_EFFECT.get(kind, ()))):
             raise unknown("key", key, known)
-    return _MAKERS[kind](_Keys({**DEFAULTS[kind], **keys}))
+    own = _Keys({**DEFAULTS[kind], **keys})
+    if (unused := {"box": "radius", "sphere": "size"}.get(own.word("shape"))) in keys:
+        raise InputError(
+            f"a {own.word('shape')} has no {unused}; for clearance, plan with a margin"
+        )
+    return _MAKERS[kind](own)
 
 
 def built_in(name: str, **changes: Any) -> Vehicle:

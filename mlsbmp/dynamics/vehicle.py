@@ -22,7 +22,9 @@ _WEIGHTS = {"position": 1.0, "angle": 0.5, "other": 0.25}
 def _limits(value: Any, what: str, most: int) -> Array:
     rows = numbers(value, (None, 2), what)
     if not (len(rows) <= most and (rows[:, 0] < rows[:, 1]).all()):
-        raise InputError(f"{what} must be at most {most} rows of lower, upper; got {rows.tolist()}")
+        raise InputError(
+            f"{what} must be at most {most} rows, each lower below its upper; got {rows.tolist()}"
+        )
     return rows
 
 

@@ -9,16 +9,20 @@ from mlsbmp.local_planners.optimiser import optimise
 from mlsbmp.planners.drive import Drive, Trajectory
 from mlsbmp.planners.hasten import hastened, straight_run
 from mlsbmp.planners.random_controls import FULL, grow
-from mlsbmp.planners.trail import Trail
+from mlsbmp.planners.trail import LONGEST_EDGE, Trail
 from mlsbmp.protocols import Array
 
 KERNELS = (embed, grow, optimise)
 
-_EDGE_STEPS = 20
+_HOLD, _LEAST_STEPS = 2.0, 20  # A control is held for up to these seconds, or steps if more.
 _FIRST_REACH = 0.3  # The share of the area's diagonal, or of 8 m, from which a gap is first tried.
 _PAUSE, _WIDER, _NARROWER = 256, 1.1, 0.8  # The reach grows after so many samples without a try.
 # Seconds before a gap whose controls may change, and seconds that are added: least and most.
 _TAIL, _RUN_IN = (5.0, 25.0), (1.5, 15.0)
+_BLIND = (
+    0.3,
+    8.0,
+)  # Both, where the optimiser cannot feel the obstacles and so should change little.
 _MOST_STEPS = 400
 
 
@@ -40,7 +44,8 @@ def kino_rrt(drive: Drive) -> None:
 
 def _first_trajectory(drive: Drive, trail: Trail) -> Trajectory | None:
     problem, trail.tree.count = drive.problem, 0
-    ends, longest = np.array([problem.start, problem.goal]), _EDGE_STEPS
+    ends = np.array([problem.start, problem.goal])
+    longest = int(min(max(_HOLD / problem.robot.dt, _LEAST_STEPS), LONGEST_EDGE))
     diagonal = min(math.hypot(*np.ptp(problem.space.bounds[:2], axis=1)), 8.0)
     reach = max(_FIRST_REACH * diagonal * problem.robot.weights[0], drive.tolerance)
     while drive.samples_left > 0 and not drive.budget.spent():
@@ -74,7 +79,8 @@ def _arrival(drive: Drive, controls: Array) -> Trajectory | None:
         return None
     if drive.truth.distance(states[-1], goal) < drive.tolerance:
         return drive.offer(controls)
-    seconds = np.exp(drive.rng.uniform(*np.log([_TAIL, _RUN_IN]).T))
+    ranges = (_TAIL, _RUN_IN) if drive.problem.robot.bodies else (_BLIND, _BLIND)
+    seconds = np.exp(drive.rng.uniform(*np.log(ranges).T))
     steps = seconds / max(drive.problem.robot.dt, np.max(seconds) / _MOST_STEPS)
     tail, run_in = (np.ceil(steps) + 2).astype(int).tolist()
     run = straight_run(drive, states[-1], goal, run_in)

@@ -98,7 +98,7 @@ def _draw_map(
     for end, colour, label in zip(ends, (START, GOAL), ("start", "goal"), strict=True):
         axes.plot(*end[:2], "o", color=colour, label=label)
 
-    frame_view(axes, world, ends[:, :2])
+    frame_view(axes, world, np.vstack([world.bounds.T, ends[:, :2]]))
     axes.set_title(
         f"length {result.cost:.2f} {world.units}" if result else result.message,
         fontsize="medium",

@@ -52,9 +52,8 @@ def draw_cells(axes: Any, world: Map, prediction: np.ndarray | None = None) -> N
         )
 
 
-def frame_view(axes: Any, world: Map | Boxes, points: Array) -> None:
-    """Show a scene's bounds and some (n, 2) points, with labels and a legend."""
-    corners = np.vstack([world.bounds.T, points])
+def frame_view(axes: Any, world: Map | Boxes, corners: Array) -> None:
+    """Show all of some (n, 2) points, with labels and a legend."""
     (low, high), room = (
         (corners.min(axis=0), corners.max(axis=0)),
         0.02 * np.ptp(corners, axis=0).max(),

@@ -24,7 +24,13 @@ _SHORTEST_FRAME, _PAUSE = 40, 1000  # Milliseconds.
 def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePath) -> None:
     """Draw the vehicle at even times; or, to a GIF, as it drives."""
     scene, path = problem.scene, result.path
-    wide, high = np.ptp(scene.bounds, axis=1)
+    seen = np.vstack([*_bodies(problem, np.array([problem.start, problem.goal])), path[:, :2]])
+    if isinstance(scene, Map) and result:  # On a whole map, the vehicle would be a speck.
+        room = 0.15 * np.ptp(seen, axis=0).max() + 10 * scene.resolution
+        seen = np.vstack([seen - room, seen + room])
+    else:
+        seen = np.vstack([seen, scene.bounds.T])
+    wide, high = np.ptp(seen, axis=0)
     figure = Figure(figsize=(7, float(np.clip(1.2 + 6 * high / wide, 3, 9))), layout="constrained")
     axes: Any = figure.add_subplot()
     if isinstance(scene, Map):
@@ -45,7 +51,7 @@ def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePat
     moving = axes.add_collection(
         PolyCollection(_bodies(problem, shown), facecolors="none", edgecolors=PATH, linewidths=0.6)
     )
-    frame_view(axes, scene, np.vstack(_bodies(problem, np.array([problem.start, problem.goal]))))
+    frame_view(axes, scene, seen)
     axes.set_title(
         f"{result.cost:.2f} s" if result else result.message, fontsize="medium", wrap=True
     )
