@@ -4,9 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from ompl import util as ou
+from threadpoolctl import threadpool_limits
 
 import mlsbmp
 from mlsbmp import demo
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # Several workers' torch threads would fight for the cores.
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    threadpool_limits(1)
 
 settings.register_profile(
     "seeded",
