@@ -33,34 +33,21 @@ NEURAL, LEARNED = "neural-rrtstar", "learned-informed-rrtstar"
 _judge = functools.cache(MapJudge)
 
 
-def _own(planner: str, fresh: bool = False, **parts: Callable[[MapProblem], Any]) -> Runner:
+def _runner(
+    timed: Callable[..., Lap],
+    planner: str,
+    fresh: bool = False,
+    **parts: Callable[[MapProblem], Any],
+) -> Runner:
     def run(query: MapQuery, limit: float, seed: int) -> Lap:
         problem = query.anew() if fresh else query.again()
-        return run_own(
-            problem,
-            planner,
-            query.optimum,
-            limit,
-            seed,
-            **{k: make(problem) for k, make in parts.items()},
-        )
+        components = {role: make(problem) for role, make in parts.items()}
+        return timed(problem, planner, query.optimum, limit, seed, **components)
 
     return run
 
 
-def _stock(planner: str, **parts: Callable[[MapProblem], Any]) -> Runner:
-    def run(query: MapQuery, limit: float, seed: int) -> Lap:
-        problem = query.again()
-        return run_stock(
-            problem,
-            planner,
-            query.optimum,
-            limit,
-            seed,
-            **{k: make(problem) for k, make in parts.items()},
-        )
-
-    return run
+_own, _stock = functools.partial(_runner, run_own), functools.partial(_runner, run_stock)
 
 
 def _predicting(predict: Callable[[np.ndarray], np.ndarray]) -> Callable[[MapProblem], Any]:

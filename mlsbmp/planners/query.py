@@ -60,6 +60,15 @@ class Query(Search):
         self.lap("proof")
         return fault
 
+    def first_valid(self, short: Array, path: Array) -> Array | None:
+        """Return a shortened path if it is valid, or else the one it came from if that is.
+
+        A checker that samples its edges can reject a part of an edge that it accepted whole.
+        """
+        if self.fault(short) is None:
+            return short
+        return path if short is not path and self.fault(path) is None else None
+
     def absorb(self, inner: Stats) -> None:
         """Count what a planner that ran inside this query did with its components."""
         self.repairs += inner.repairs

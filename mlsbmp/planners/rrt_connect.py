@@ -11,11 +11,7 @@ def exact_attempt(query: Query, samples: int) -> Array | None:
     check = query.truth.motion_check
     if (path := query.search(check, samples)) is None:
         return None
-    short = query.improved(check, path)
-    if query.fault(short) is None:
-        return short
-    # A checker that samples its edges can reject a part of an edge that it accepted whole.
-    return path if short is not path and query.fault(path) is None else None
+    return query.first_valid(query.improved(check, path), path)
 
 
 def rrt_connect(query: Query) -> Array | None:

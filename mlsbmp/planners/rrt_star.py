@@ -39,10 +39,7 @@ def rrt_star(query: Query, informed: bool) -> Array | None:
     finally:
         star.give_back()
     path = path[::-1].copy()
-    short = query.polished(path)
-    if query.fault(short) is None:
-        return short
-    return path if short is not path and query.fault(path) is None else None
+    return query.first_valid(query.polished(path), path)
 
 
 def _optimise(query: Query, star: Star, informed: bool) -> None:
