@@ -7,6 +7,7 @@ from mlsbmp.errors import Error, InputError, ModelError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.planners.attach import attach
+from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
@@ -25,6 +26,7 @@ __all__ = [
     "ModelError",
     "Problem",
     "Result",
+    "Roadmap",
     "Robot",
     "Scene",
     "Stats",

@@ -25,8 +25,9 @@ from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.defaults import component_for
 from mlsbmp.planners.drive import Drive
 from mlsbmp.planners.query import Query
+from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
-from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
+from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Steering
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
@@ -55,6 +56,8 @@ def plan(
     sampler: Sampler | None = None,
     proxy: Proxy | None = None,
     cost_to_go: CostToGo | None = None,
+    steering: Steering | None = None,
+    roadmap: Roadmap | None = None,
     margin: float = 0.0,
     keep_tree: bool = False,
 ) -> Result:
@@ -73,6 +76,9 @@ def plan(
         sampler: Any object with ``sample(n, rng)``; on a map also a ``PathNet``.
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
         cost_to_go: Any object with ``estimate(q, goal)``; on a map also a ``MapCostNet``.
+        steering: For a vehicle, a controller or policy in place of the shipped one.
+        roadmap: For ``prm-rl`` and ``rogue``, one to use and add to. They then stop at their
+            first trajectory, unless ``iterations`` or ``target_cost`` is given.
         margin: The clearance to keep from obstacles: in metres, or the map's units.
         keep_tree: Whether the result holds the tree of one of our optimal planners.
     """
@@ -84,24 +90,41 @@ def plan(
     if isinstance(problem, MapProblem) and margin:
         robot, margin = problem.robot.padded(margin), 0.0
         problem = MapProblem(robot, problem.map, problem.start, problem.goal)
-    _prepare(problem, name, sampler=sampler, proxy=proxy, cost_to_go=cost_to_go)
+    _prepare(
+        problem,
+        name,
+        sampler=sampler,
+        proxy=proxy,
+        cost_to_go=cost_to_go,
+        steering=steering,
+        roadmap=roadmap,
+    )
     sampler = component_for(problem, "sampler", sampler, method.needs == "sampler")
     cost_to_go = component_for(problem, "cost_to_go", cost_to_go, method.needs == "cost_to_go")
+    crew = method.strategy.crew(problem, steering, margin) if method.drives else None
 
     budget = Budget.lasting(time_limit, iterations)
     budget.target = target
-    budget.settles = planner is None and target_cost is None and iterations is None
+    budget.settles = (
+        (planner is None or roadmap is not None) and target_cost is None and iterations is None
+    )
     truth, ends = problem.verifier(margin, budget.overdue), np.array((problem.start, problem.goal))
     if refusal := _refusal(problem, truth, ends, asked_margin):
         stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
         return _result(problem, *refusal, None, stats)
     if isinstance(problem, VehicleProblem):
-        method.strategy(drive := Drive(problem, truth, budget, seed, simplify))
+        drive = Drive(problem, truth, budget, seed, simplify)
+        method.strategy.equip(drive, crew, roadmap and instance(roadmap, Roadmap, "roadmap"))
+        method.strategy(drive)
         if drive.best is None:
             return _timeout(problem, drive.stats(), iterations, time_limit)
         result = _result(problem, Status.SOLVED, "solved", None, drive.stats())
         return replace(
-            result, path=drive.best.states, controls=drive.best.controls, cost=drive.cost
+            result,
+            path=drive.best.states,
+            controls=drive.best.controls,
+            cost=drive.cost,
+            route=drive.route,
         )
     if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
         problem.charts.prepare()

@@ -37,3 +37,15 @@ class Proxy(Protocol):
 
     def clearance(self, q: Array) -> ArrayLike:
         """Return (n,) values for (n, d) states, positive where a state is free."""
+
+
+@runtime_checkable
+class Steering(Protocol):
+    """A guess at how to drive a vehicle. It may be wrong: the true equations are followed.
+
+    It may also have ``duration(states, targets) -> (k,)`` in seconds. If it has ``senses = True`` it
+    is a policy: its targets are (k, 2) positions, and both methods get (k, 32) ranges as well.
+    """
+
+    def control(self, states: Array, targets: Array) -> ArrayLike:
+        """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""

@@ -13,10 +13,13 @@ from mlsbmp.collision import clearance_net
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
+from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.models.file import ModelFile
-from mlsbmp.planners import kino_rrt, rrt_star, search
+from mlsbmp.planners import rrt_star, search
 from mlsbmp.planners.clearance_rrt import clearance_rrt
+from mlsbmp.planners.drivers import DRIVERS
 from mlsbmp.planners.on_grid import astar
+from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.stock import stock
@@ -27,7 +30,11 @@ from mlsbmp.search import best_first
 ARM_DEFAULT, MAP_DEFAULT, VEHICLE_DEFAULT = "clearance-rrt", "neural-rrtstar", "kino-rrt"
 MODELS: dict[str, Callable[[ModelFile], Any]] = {
     clearance_net.METHOD: clearance_net.ClearanceNet.from_file,
-    **{kind.method: kind.from_file for kind in (PathNet, MapCostNet, CostToGoNet)},
+    **{
+        kind.method: kind.from_file
+        for kind in (PathNet, MapCostNet, CostToGoNet, SteeringNet, PolicyNet)
+    },
+    Roadmap.method: Roadmap.from_file,
 }
 """How to open each kind of model file."""
 
@@ -46,7 +53,7 @@ class Method:
     """
 
     summary: str
-    strategy: Callable[[Any], Any]
+    strategy: Any
     components: tuple[str, ...]
     fits_proxy: bool = False
     needs: str | None = None
@@ -84,13 +91,10 @@ METHODS = {
         on_cells=True,
         kernels=(*best_first.KERNELS, *search.KERNELS),
     ),
-    "kino-rrt": Method(
-        "A tree of random controls, closed and quickened by optimisation.",
-        kino_rrt.kino_rrt,
-        (),
-        drives=True,
-        kernels=kino_rrt.KERNELS,
-    ),
+    **{
+        name: Method(own.summary, own, own.components, drives=True, kernels=own.kernels)
+        for name, own in DRIVERS.items()
+    },
     **{
         f"ompl:{name}": Method(
             f"OMPL's {name}, on our verifier.",

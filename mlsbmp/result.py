@@ -40,10 +40,11 @@ class Stats:
         proxy_checks: Motions scored by the proxy.
         repairs: Gradient steps taken where the proxy's path failed the proof.
         fallbacks: Searches on exact checks, local or global, that stood in for the proxy; and
-            uniform samples that stood in for a sampler's bad ones.
+            uniform samples that stood in for a sampler's bad ones; and a learned planner's
+            extensions by random controls.
         learned_samples: Samples that came from the sampler.
         stages: Seconds in each of prepare, search, shortcut, repair and proof; and for
-            optimal planners in sample, which includes inference.
+            optimal planners in sample, which includes inference; for roadmaps in route.
         vertices: How many an optimal planner added to its tree.
         progress: Each better path that it found.
     """
@@ -75,6 +76,7 @@ class Result:
         held: The values of the other joints, for which the path was proven.
         controls: For a vehicle, the (n - 1, m) controls, each held for ``dt`` seconds. ``path``
             then has the states that they lead through, and ``cost`` is their duration.
+        route: From ``prm-rl``, the (k, 2) positions along which its policy drives under noise.
         tree: With ``keep_tree``, the (n, 2, d) edges of an optimal planner's tree.
     """
 
@@ -88,6 +90,7 @@ class Result:
     tree: Array | None = field(default=None, repr=False)
     controls: Array | None = field(default=None, repr=False)
     dt: float | None = None
+    route: Array | None = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:
@@ -108,6 +111,7 @@ class Result:
             **(
                 {} if self.controls is None else {"controls": self.controls.tolist(), "dt": self.dt}
             ),
+            **({} if self.route is None else {"route": self.route.tolist()}),
             "cost": self.cost if self.solved else None,
             "stats": asdict(self.stats),
         }

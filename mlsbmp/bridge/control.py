@@ -106,15 +106,21 @@ def _filled(control: Any, values: Array) -> Any:
     return control
 
 
+def vehicle_in(space: OmplSpace) -> Vehicle:
+    """Return the vehicle of a user's control space."""
+    checker = space.si.getStateValidityChecker()
+    return checker.problem.robot if type(checker) is VehicleChecker else _Propagated(space)
+
+
 def problem_in(space: OmplSpace, start: Array, goal: Array, tolerance: float) -> VehicleProblem:
     """Return a query in a user's control space as a problem."""
     if tolerance < _FINEST_GOAL:
         raise InputError(
             "no controls end exactly at a goal: give setStartAndGoalStates a threshold"
         )
-    if type(checker := space.si.getStateValidityChecker()) is VehicleChecker:
-        return VehicleProblem(checker.problem.robot, checker.problem.scene, start, goal, tolerance)
-    return VehicleProblem(_Propagated(space), Boxes(space.bounds[:2]), start, goal, tolerance)
+    checker = space.si.getStateValidityChecker()
+    scene = checker.problem.scene if type(checker) is VehicleChecker else Boxes(space.bounds[:2])
+    return VehicleProblem(vehicle_in(space), scene, start, goal, tolerance)
 
 
 def to_path(space: OmplSpace, start: Array, controls: Array) -> Any:

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.dynamics.catalogue import NAMED, built_in
-from mlsbmp.dynamics.dynobench import read_vehicle
+from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -62,13 +61,12 @@ def read_vehicle_problem(
     goal: str | None,
 ) -> VehicleProblem:
     tolerance = TOLERANCE if tolerance is None else tolerance
-    named = built_in(str(model)) if str(model) in NAMED else None
     if file and not world:
-        return Problem.from_dynobench(file, named or model, tolerance)
+        return Problem.from_dynobench(file, model and named_or_read(model), tolerance)
     if file or not (world and model and start and goal):
         raise InputError("a vehicle takes --problem; or --model with --map, --start and --goal")
     first, last = _ends(start, goal)
-    return VehicleProblem(named or read_vehicle(model), Map.load(world), first, last, tolerance)
+    return VehicleProblem(named_or_read(model), Map.load(world), first, last, tolerance)
 
 
 def read_robot(

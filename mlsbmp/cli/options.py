@@ -21,7 +21,7 @@ Exempt = Annotated[
 ]
 ProblemFile = Annotated[Path | None, Option("--problem", help="A Dynobench problem, as YAML.")]
 VehicleModel = Annotated[
-    Path | None, Option(help="A Dynobench model file, or a name such as car1_v0.")
+    Path | None, Option("--model", help="A Dynobench model file, or a name such as car1_v0.")
 ]
 Tolerance = Annotated[
     float | None, Option(help="How near its goal a vehicle must end; by default 0.03.")

@@ -29,7 +29,11 @@ def train(
         list[Path] | None,
         Option("--map", help="Fine-tune the shipped map model on this map. Repeatable."),
     ] = None,
+    vehicle: options.VehicleModel = None,
     steps: Annotated[int | None, Option(min=1, help="Gradient steps.")] = None,
+    experience: Annotated[
+        int | None, Option(min=1, help="The decisions that a policy learns from.")
+    ] = None,
     scenes: Annotated[int | None, Option(min=1, help="Scenes to generate.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes; by default one a core.")] = None,
     device: Annotated[str, Option(help="Where torch learns, such as cuda.")] = "cpu",
@@ -42,24 +46,42 @@ def train(
         raise unknown("method", method, training.RECIPES)
     if maps and (source or method not in training.ON_MAPS):
         raise InputError(f"--map is for {' and '.join(training.ON_MAPS)}, in place of --source")
+    if vehicle and (source or method not in training.FOR_VEHICLES):
+        raise InputError(
+            f"--model is for {' and '.join(training.FOR_VEHICLES)}, in place of --source"
+        )
+    if method in training.FOR_VEHICLES and not (vehicle or source):
+        raise InputError("give the vehicle as --model NAME, --model FILE or --source FILE.py:NAME")
     script, _, name = (source or "").rpartition(":")
-    if (source or method not in training.ON_MAPS) and not (script and Path(script).is_file()):
+    if (source or not (vehicle or method in training.ON_MAPS)) and not (
+        script and Path(script).is_file()
+    ):
         raise InputError(f"--source must be FILE.py:NAME with a file that exists, got {source!r}")
-    inputs = [Path(script), *(file for path in maps or () for file in options.map_files(path))]
+    inputs = [
+        vehicle or Path(script),
+        *(file for path in maps or () for file in options.map_files(path)),
+    ]
     if out.is_dir() or out.resolve() in {file.resolve() for file in inputs}:
         raise InputError(f"{out}: cannot take the model; name a new file")
     given: list[tuple[str, object]] = [
         ("--source", source),
+        ("--model", vehicle),
         *(("--map", path) for path in maps or ()),
         ("--out", out),
     ]
-    given += [("--seed", seed), ("--steps", steps), ("--scenes", scenes)]
+    given += [
+        ("--seed", seed),
+        ("--steps", steps),
+        ("--scenes", scenes),
+        ("--experience", experience),
+    ]
     words = [str(word) for option in given if option[1] is not None for word in option]
     model = training.train(
         method,
-        _from_script(script, name) if source else maps or None,
+        _from_script(script, name) if source else vehicle or maps or None,
         seed,
         steps=steps,
+        experience=experience,
         scenes=scenes,
         workers=workers,
         device=device,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlsbmp.dynamics.catalogue import from_keys
+from mlsbmp.dynamics.catalogue import NAMED, built_in, from_keys
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
@@ -15,6 +15,11 @@ def read_vehicle(path: FilePath) -> Vehicle:
     """Return the vehicle of a model file."""
     with located(path):
         return from_keys(read_message(path))
+
+
+def named_or_read(model: FilePath) -> Vehicle:
+    """Return the built-in vehicle of a name, or else that of a model file."""
+    return built_in(str(model)) if str(model) in NAMED else read_vehicle(model)
 
 
 def read_problem(path: FilePath) -> tuple[Boxes, str, Any, Any]:

@@ -5,8 +5,9 @@ import math
 
 from mlsbmp.maps.curves import wrapped
 from mlsbmp.native.calls import STATE, call_python
-from mlsbmp.native.kernels import inline, kernel, routine
-from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct
+from mlsbmp.native.kernels import OUT_ROWS, ROWS, inline, kernel, routine
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data
+from mlsbmp.protocols import Array
 
 IN_PYTHON, UNICYCLE1, UNICYCLE2, TRAILER, INTEGRATOR2, QUADROTOR = range(6)
 GRAVITY = 9.81
@@ -42,8 +43,8 @@ class Plant(Struct):
 
 
 @routine
-def step(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
-    """Write the next state. ``out`` must not be ``x``."""
+def rate(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
+    """Write the derivative of a state. ``out`` must not be ``x``."""
     kind, own = plant.kind, plant.constants
     if kind == IN_PYTHON:
         for k in range(plant.n + plant.m):
@@ -67,8 +68,22 @@ def step(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
             out[2], out[3], out[4] = x[4], u[0], u[1]
         else:  # Wheelbase, and the length of the hitch.
             out[2], out[3] = speed / own[0] * math.tan(u[1]), speed / own[1] * math.sin(x[2] - x[3])
+
+
+@routine
+def step(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
+    """Write the next state. ``out`` must not be ``x``."""
+    rate(plant, x, u, out)
     for k in range(plant.n):
         out[k] = x[k] + plant.dt * out[k]
+
+
+@kernel(Plant, ROWS, OUT_ROWS)
+def rates_at(plant: Ptr, given: Array, out: Array) -> None:
+    """Write the derivative for each row of a state and a control."""
+    for k in range(len(given)):
+        x = data(given) + k * (plant.n + plant.m)
+        rate(plant, x, x + plant.n, data(out) + k * plant.n)
 
 
 @inline

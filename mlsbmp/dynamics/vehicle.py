@@ -106,6 +106,12 @@ class Vehicle:
         other.bodies = [(shape.padded(margin), column) for shape, column in self.bodies]
         return other
 
+    def unchecked(self) -> "Vehicle":
+        """Return it without a user's checker, in place of which it is a point."""
+        other = copy.copy(self)
+        other.is_valid, other.bodies = None, self.bodies or [(MobileRobot(), None)]
+        return other
+
     def derivative(self, state: Array, control: Array) -> Array:
         """Call the user's function, and refuse an answer that is no derivative."""
         assert self.dynamics is not None

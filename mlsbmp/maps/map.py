@@ -14,6 +14,7 @@ from mlsbmp.maps.images import Shading, read_image
 from mlsbmp.maps.movingai import read_grid
 from mlsbmp.maps.occupancy import FREE, OCCUPIED, UNKNOWN, check_size
 from mlsbmp.maps.ros import SUFFIXES, read_ros_map
+from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 from mlsbmp.values import FARTHEST, number, numbers
 
@@ -127,6 +128,11 @@ class Map:
         xs, ys = (np.flatnonzero(free.any(axis))[[0, -1]] + [0, 1] for axis in (0, 1))
         corners = self.to_world([(x, y) for x in xs for y in ys])
         return np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Of its frame, and of which cells are free."""
+        return digest(self.width, self.resolution, self.origin, np.packbits(self.occupancy != FREE))
 
     def grid_for(self, radius: float, *, anywhere: bool = False) -> Grid:
         """Return the cells in which a disc fits at the centre, or may fit ``anywhere``."""

@@ -79,7 +79,8 @@ def perceptron(weights: Mapping[str, Any], name: str, x: Any) -> Any:
     """Apply the layers ``name0``, ``name1``, ... with ReLU between, in numpy or torch."""
     layer = 0
     while f"{name}{layer}" in weights:
-        x = x.clip(0, None) if layer else x
+        if layer:  # In torch, the gradient of clip is several times slower.
+            x = x.clip(0, None) if isinstance(x, np.ndarray) else x.relu()
         x = x @ weights[f"{name}{layer}"]
         x += weights[f"{name}{layer}_bias"]
         layer += 1

@@ -20,7 +20,7 @@ INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
 ROWS = types.Array(types.float64, 2, "C", readonly=True)
 INDEX_ROWS = types.Array(types.int64, 2, "C", readonly=True)
 ROW = types.Array(types.float64, 1, "C", readonly=True)
-INDEX_ROW = types.int64[::1]
+INDEX_ROW, OUT_INDEX_ROWS = types.int64[::1], types.int64[:, ::1]
 SINGLES = types.float32[:, ::1]
 OUT_ROW, OUT_ROWS = types.float64[::1], types.float64[:, ::1]
 

@@ -18,3 +18,9 @@ def uniform(random: Ptr) -> float:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def normal(random: Ptr) -> float:
+    """Return a number of mean 0 and variance 1 in a bell curve: the sum of three uniform ones."""
+    return 2 * (uniform(random) + uniform(random) + uniform(random)) - 3

@@ -1,6 +1,6 @@
 """Sampling planners, each an ``ompl.base.Planner``."""
 
-from mlsbmp.planners.ompl_control import KinoRRT
+from mlsbmp.planners.ompl_control import PRMRL, RLRRT, KinoRRT, KinoRRTstar, RoGuE
 from mlsbmp.planners.ompl_optimal import (
     InformedRRTstar,
     LearnedInformedRRTstar,
@@ -10,11 +10,15 @@ from mlsbmp.planners.ompl_optimal import (
 from mlsbmp.planners.ompl_planners import ClearanceRRT, RRTConnect
 
 __all__ = [
+    "PRMRL",
+    "RLRRT",
     "ClearanceRRT",
     "InformedRRTstar",
     "KinoRRT",
+    "KinoRRTstar",
     "LearnedInformedRRTstar",
     "NeuralRRTstar",
     "RRTConnect",
     "RRTstar",
+    "RoGuE",
 ]

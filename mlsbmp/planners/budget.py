@@ -1,7 +1,7 @@
 """When a query has to end."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Any
 
@@ -54,3 +54,14 @@ class Budget:
     def overdue(self, share: float = 1.0) -> bool:
         """Say whether a share of the time that is left for the proof has passed too."""
         return self.spent() and perf_counter() > self._stopped_at + share * _GRACE
+
+
+class Laps:
+    """Where a query's time went. A call counts the time since the last one toward a stage."""
+
+    def __init__(self, began: float, stages: Iterable[str] = ()) -> None:
+        self.stages, self._last = dict.fromkeys(stages, 0.0), began
+
+    def __call__(self, stage: str) -> None:
+        now = perf_counter()
+        self.stages[stage], self._last = self.stages.get(stage, 0.0) + now - self._last, now

@@ -1,15 +1,15 @@
 """One query for a vehicle: its budget, its verifier, the best trajectory so far, and the counts."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from mlsbmp.local_planners.optimiser import closed
 from mlsbmp.native.calls import Clock
-from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.budget import Budget, Laps
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Improvement, Stats
@@ -25,13 +25,29 @@ class Trajectory:
     states: Array
     controls: Array
 
+    def resampled(self, steps: int, first: int = 0) -> "Trajectory":
+        """Return a guess that passes through all after some step in another number of steps."""
+        count = len(self.controls)
+        at = np.append(np.arange(first), np.linspace(first, count, steps + 1))
+        states = np.column_stack(
+            [np.interp(at, np.arange(count + 1), own) for own in self.states.T]
+        )
+        return Trajectory(states, self.controls[((at[:-1] + at[1:]) / 2).astype(int)])
+
 
 class Drive:
     """What a planner for vehicles works on.
 
     Attributes:
         best: The quickest trajectory that has been replayed from the start and found valid.
+        crew: The learned local planners, if the planner has any.
+        roadmap: One that the user keeps between queries.
+        route: The positions that a policy was sent along.
     """
+
+    crew: Any = None
+    roadmap: Any = None
+    route: Array | None = None
 
     def __init__(
         self, problem: VehicleProblem, truth: Replayer, budget: Budget, seed: int, simplify: bool
@@ -39,9 +55,9 @@ class Drive:
         self.problem, self.truth, self.budget, self.simplify = problem, truth, budget, simplify
         self.rng, self.clock = np.random.default_rng(seed), Clock.asking(budget.spent)
         self.best: Trajectory | None = None
-        self.samples = self.vertices = self.repairs = 0
+        self.samples = self.vertices = self.repairs = self.fallbacks = 0
         self.tolerance, self._progress = _INSIDE * problem.tolerance, list[Improvement]()
-        self._stages, self._lap = dict[str, float](), budget.began
+        self.lap = Laps(budget.began)
 
     @property
     def cost(self) -> float:
@@ -55,10 +71,9 @@ class Drive:
     def samples_left(self) -> int:
         return self.budget.iterations - self.samples
 
-    def lap(self, stage: str) -> None:
-        """Count the time since the last lap toward a stage."""
-        now = perf_counter()
-        self._stages[stage], self._lap = self._stages.get(stage, 0.0) + now - self._lap, now
+    @property
+    def over(self) -> bool:
+        return self.satisfied or self.samples_left <= 0 or self.budget.spent()
 
     def offer(self, controls: Array) -> Trajectory | None:
         """Replay controls from the start. Return them if valid, and keep the quickest."""
@@ -86,11 +101,8 @@ class Drive:
             self.samples,
             self.truth.checks,
             repairs=self.repairs,
-            stages=self._stages,
+            fallbacks=self.fallbacks,
+            stages=self.lap.stages,
             vertices=self.vertices,
             progress=self._progress,
         )
-
-
-Driver = Callable[[Drive], None]
-"""The logic of a planner for vehicles: it offers trajectories until the query is over."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mlsbmp.local_planners.shortcuts import cut_corners
 from mlsbmp.planners.drive import Drive, Trajectory
 from mlsbmp.protocols import Array
 
@@ -13,6 +14,8 @@ _PAIRS = 200
 def hastened(drive: Drive, trajectory: Trajectory) -> Trajectory:
     """Cut out detours and run the whole in less time, in turns, until neither works."""
     share, failures = _FIRST_SHARE, 0
+    while drive.crew and drive.crew.lander.span and (found := _steered(drive, trajectory)):
+        trajectory = found
     while len(trajectory.controls) > 1 and not (drive.satisfied or drive.budget.spent()):
         steps, squeezes = len(trajectory.controls), share * len(trajectory.controls) >= 0.75
         if not squeezes and failures >= _FAILED_CUTS:
@@ -23,20 +26,25 @@ def hastened(drive: Drive, trajectory: Trajectory) -> Trajectory:
             failures, share = (0, max(share, 2 / steps, 0.03)) if found else (failures + 1, share)
         else:
             found = drive.mend(
-                _squeezed(drive, trajectory, steps - max(round(share * steps), 1)), "shortcut"
+                trajectory.resampled(steps - max(round(share * steps), 1)), "shortcut"
             )
             share = min(1.3 * share, _LARGEST_SHARE) if found else share / 2
         trajectory = found or trajectory
     return trajectory
 
 
-def _squeezed(drive: Drive, trajectory: Trajectory, steps: int) -> Trajectory:
-    """Return the same states and controls, passed through in fewer steps."""
-    at, count = np.linspace(0, len(trajectory.controls), steps + 1), len(trajectory.controls)
-    states = np.column_stack(
-        [np.interp(at, np.arange(count + 1), own) for own in trajectory.states.T]
+def _steered(drive: Drive, trajectory: Trajectory) -> Trajectory | None:
+    """Let the controller cut what detours it can."""
+    old, lander = (trajectory.states, trajectory.controls), drive.crew.lander
+    states, controls = map(np.empty_like, old)
+    lander.random.state = drive.rng.integers(2**63)
+    steps = cut_corners(lander, drive.truth.course, drive.clock, *old, states, controls)
+    drive.lap("shortcut")
+    if drive.satisfied or not 0 < (slower := steps + 1 + steps // 50) < 0.97 * len(controls):
+        return None
+    return drive.mend(
+        Trajectory(states[: steps + 1], controls[:steps]).resampled(slower), "shortcut"
     )
-    return Trajectory(states, trajectory.controls[((at[:-1] + at[1:]) / 2).astype(int)])
 
 
 def _cut(drive: Drive, trajectory: Trajectory) -> Trajectory | None:

@@ -16,9 +16,11 @@ from mlsbmp.native.structs import (
     Struct,
     floats,
     reserve,
+    stack_doubles,
     stack_lanes,
     view,
 )
+from mlsbmp.planners.metric import embedded
 
 
 class Split(Struct):
@@ -153,3 +155,19 @@ def find(index: Ptr, point: Ptr, most: int, nodes: Ptr, squares: Ptr) -> int:
                 )
                 limit = squares[most - 1] if count == most else math.inf
     return count
+
+
+@routine
+def enlist(index: Ptr, tree: Ptr, node: int) -> None:
+    insert(index, floats(tree.blocks + node // WIDTH * tree.width) + node % WIDTH, WIDTH, node)
+
+
+@routine
+def find_nodes(
+    index: Ptr, tree: Ptr, metric: Ptr, state: Ptr, most: int, nodes: Ptr, squares: Ptr
+) -> int:
+    """``find`` among the enlisted nodes of a tree, for a state."""
+    point, own = stack_doubles(tree.width), embedded(metric, state)
+    for k in range(tree.width):
+        point[k] = own[k] - tree.origin[k]
+    return find(index, point, most, nodes, squares)

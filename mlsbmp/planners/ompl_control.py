@@ -1,7 +1,7 @@
 """Our planners for vehicles as ``ompl.base.Planner`` objects, for ``ompl.control.SimpleSetup``."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from ompl import base as ob
@@ -13,37 +13,61 @@ from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import load
-from mlsbmp.planners import kino_rrt
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.drive import Drive
+from mlsbmp.planners.drivers import DRIVERS, Driver
+from mlsbmp.planners.roadmap import Roadmap
+from mlsbmp.protocols import Steering
 from mlsbmp.result import Stats
-from mlsbmp.values import whole
+from mlsbmp.values import instance, whole
 from mlsbmp.verify import course
 
 
-class KinoRRT(ob.Planner):
-    """``kino-rrt``. Like OMPL's control RRT it returns its first solution, as a ``PathControl``.
+class _ControlPlanner(ob.Planner):
+    """Like OMPL's control RRT, it returns its first solution, as a ``PathControl``.
 
     Args:
         si: The ``ompl.control.SpaceInformation``, with any propagator and validity checker.
+        steering: A model or object of your own. By default the shipped one for those equations.
+        roadmap: For ``PRMRL`` and ``RoGuE``. By default they keep their own until ``clear``.
         seed: Seeds the samples. By default it is drawn from OMPL's random numbers.
         simplify: Whether the trajectory is made quicker before it is returned.
 
     Attributes:
         stats: The times and counts of the last ``solve``.
+        roadmap: The one in use, if any.
     """
 
-    def __init__(self, si: Any, *, seed: int | None = None, simplify: bool = True) -> None:
+    _driver: ClassVar[Driver]
+
+    def __init__(
+        self,
+        si: Any,
+        *,
+        steering: Steering | None = None,
+        roadmap: Roadmap | None = None,
+        seed: int | None = None,
+        simplify: bool = True,
+    ) -> None:
+        driver, name = self._driver, type(self).__name__
         if not isinstance(si, oc.SpaceInformation):
-            raise InputError("KinoRRT needs the SpaceInformation of an ompl.control.SimpleSetup")
-        super().__init__(si, "mlsbmp-kino-rrt")
+            raise InputError(f"{name} needs the SpaceInformation of an ompl.control.SimpleSetup")
+        for role, given in (("steering", steering), ("roadmap", roadmap)):
+            if given is not None and role not in driver.components:
+                raise InputError(f"{name} takes no {role}")
+        super().__init__(si, f"mlsbmp-{driver.name}")
         self._seed, self._simplify = None if seed is None else whole(seed, "seed"), simplify
-        self._solves, self.stats = 0, Stats()
-        load(*course.KERNELS, *kino_rrt.KERNELS)
+        self._steering, self._given = steering, roadmap and instance(roadmap, Roadmap, "roadmap")
+        self._forget()
+        self.stats = Stats()
+        load(*course.KERNELS, *driver.kernels)
 
     def clear(self) -> None:
         super().clear()
-        self._solves = 0
+        self._forget()
+
+    def _forget(self) -> None:
+        self._solves, self.roadmap = 0, (self._given or Roadmap()) if self._driver.keeps else None
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for at most some seconds, or until a termination condition holds."""
@@ -66,17 +90,44 @@ class KinoRRT(ob.Planner):
             self._solves + 1,
             True,
         )
-        kino_rrt.kino_rrt(
-            drive := Drive(
-                problem, problem.verifier(0.0, budget.overdue), budget, seed, self._simplify
-            )
-        )
+        drive = Drive(problem, problem.verifier(0.0, budget.overdue), budget, seed, self._simplify)
+        self._driver.equip(drive, self._driver.crew(problem, self._steering), self.roadmap)
+        self._driver(drive)
         self.stats = drive.stats()
-        if (
-            drive.best is not None
-        ):  # The user's own propagator, checker and goal have the last word.
+        # The user's own propagator, checker and goal have the last word.
+        if drive.best is not None:
             path = to_path(space, problem.start, drive.best.controls)
             if path.check() and goal.isSatisfied(path.getState(path.getStateCount() - 1)):
                 definition.addSolutionPath(path, False, 0.0, self.getName())
                 return ob.PlannerStatus(True, False)
         return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
+
+
+class KinoRRT(_ControlPlanner):
+    """``kino-rrt``."""
+
+    _driver = DRIVERS["kino-rrt"]
+
+
+class KinoRRTstar(_ControlPlanner):
+    """``kino-rrtstar``."""
+
+    _driver = DRIVERS["kino-rrtstar"]
+
+
+class RLRRT(_ControlPlanner):
+    """``rl-rrt``."""
+
+    _driver = DRIVERS["rl-rrt"]
+
+
+class PRMRL(_ControlPlanner):
+    """``prm-rl``."""
+
+    _driver = DRIVERS["prm-rl"]
+
+
+class RoGuE(_ControlPlanner):
+    """``rogue``."""
+
+    _driver = DRIVERS["rogue"]

@@ -86,7 +86,7 @@ class Query(Search):
             self.repairs,
             self.fallbacks + (mixture.replaced if mixture else 0),
             self.learned_samples + (mixture.drawn if mixture else 0),
-            self.stages,
+            self.lap.stages,
             self.vertices,
             self.progress,
         )

@@ -2,13 +2,12 @@
 
 from mlsbmp.dynamics.equations import apart, past_limit, step
 from mlsbmp.native.calls import Clock, spend
-from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
+from mlsbmp.native.kernels import INT, inline, kernel, routine
 from mlsbmp.native.random import uniform
-from mlsbmp.native.structs import Ptr, data, stack_doubles
+from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
 from mlsbmp.planners.metric import copy
-from mlsbmp.planners.trail import Trail, begin, has_room, nearest, roll_out
-from mlsbmp.protocols import Array
-from mlsbmp.verify.course import Course
+from mlsbmp.planners.trail import Trail, add, begin, has_room, near
+from mlsbmp.verify.course import Course, step_free
 
 _GOAL_BIAS = 0.05
 _RIVALS = 3  # Controls that are simulated, without obstacles, for the one that comes nearest.
@@ -17,10 +16,21 @@ FULL, PAUSED = -2, -1
 
 
 @routine
-def extend_at_random(
-    trail: Ptr, course: Ptr, clock: Ptr, node: int, target: Ptr, longest: int
-) -> int:
-    """Hold a random control from a node. Return the new node, or -1."""
+def draw(trail: Ptr, plant: Ptr, out: Ptr) -> None:
+    """Write a uniform state, or now and then the goal."""
+    for k in range(plant.n):
+        own = plant.columns + k
+        out[k] = own.low + uniform(trail.random) * (own.high - own.low)
+    if uniform(trail.random) < _GOAL_BIAS:
+        copy(trail.goal, plant.n, out)
+
+
+@routine
+def extend_at_random(trail: Ptr, course: Ptr, clock: Ptr, node: int, target: Ptr) -> int:
+    """Hold a random control from a node. Return the new node, or -1.
+
+    A run that fails is kept up to halfway: just before a wall, a vehicle may be past stopping.
+    """
     plant, random, n, m = course.plant, trail.random, course.plant.n, course.plant.m
     u, x, after = stack_doubles(m), stack_doubles(n), stack_doubles(n)
     out, least, count = trail.controls + trail.used * m, 1e300, 0
@@ -29,7 +39,7 @@ def extend_at_random(
             own, share = plant.controls + i, 0.5 + _OVERDRIVE * (uniform(random) - 0.5)
             u[i] = min(max(own.low + share * (own.high - own.low), own.low), own.high)
         copy(trail.tree.states + node * n, n, x)
-        steps, wanted = 0, 1 + int(uniform(random) * longest)
+        steps, wanted = 0, 1 + int(uniform(random) * trail.longest)
         while steps < wanted:
             step(plant, x, u, after)
             if past_limit(plant, after) >= 0:
@@ -39,34 +49,43 @@ def extend_at_random(
         if steps and apart(plant, x, target) < least:
             least, count = apart(plant, x, target), steps
             copy(u, m, out)
-    for k in range(m, count * m):
-        out[k] = out[k - m]
-    return roll_out(trail, course, clock, node, count)
+    copy(trail.tree.states + node * n, n, trail.states)
+    for t in range(count):
+        spend(clock, course.cost)
+        x = trail.states + t * n
+        copy(out, m, out + t * m)
+        step(plant, x, out, x + n)
+        if not step_free(course, x, x + n):
+            count = t // 2
+            break
+    return add(trail, trail.states + count * n, node, count) if count else -1
 
 
-@kernel(Trail, Course, Clock, ROWS, INT, FLOAT, INT)
-def grow(
-    trail: Ptr, course: Ptr, clock: Ptr, ends: Array, longest: int, reach: float, samples: int
-) -> int:
-    """Return the first new node within reach of the goal; or ``PAUSED`` or ``FULL``.
+@routine
+def explore(trail: Ptr, course: Ptr, clock: Ptr) -> int:
+    """Extend the node that is nearest to a sample."""
+    target, node = stack_doubles(course.plant.n), stack_integers(1)
+    draw(trail, course.plant, target)
+    near(trail, target, 1, node)
+    return extend_at_random(trail, course, clock, node[0], target)
 
-    A tree without nodes is begun at the start.
-    """
-    plant, n = course.plant, course.plant.n
-    goal, sample = data(ends) + n, stack_doubles(n)
-    if trail.tree.count == 0:
-        begin(trail, data(ends))
+
+@inline
+def within_reach(trail: Ptr, plant: Ptr, node: int) -> bool:
+    return node >= 0 and apart(plant, trail.tree.states + node * plant.n, trail.goal) < trail.reach
+
+
+@kernel(Trail, Course, Clock, INT)
+def grow(trail: Ptr, course: Ptr, clock: Ptr, samples: int) -> int:
+    """Return the first new node within reach of the goal; or ``PAUSED`` or ``FULL``."""
+    begin(trail)
     for _ in range(samples):
         if not has_room(trail):
             return FULL
         if clock.stopped:
             break
         trail.samples += 1
-        for k in range(n):
-            own = plant.columns + k
-            sample[k] = own.low + uniform(trail.random) * (own.high - own.low)
-        target = goal if uniform(trail.random) < _GOAL_BIAS else sample
-        node = extend_at_random(trail, course, clock, nearest(trail, target), target, longest)
-        if node >= 0 and apart(plant, trail.tree.states + node * n, goal) < reach:
+        node = explore(trail, course, clock)
+        if within_reach(trail, course.plant, node):
             return node
     return PAUSED

@@ -1,12 +1,11 @@
 """Searching and shortening on any motion check, with the time of each stage."""
 
-from time import perf_counter
 from typing import Self
 
 import numpy as np
 
 from mlsbmp.native.calls import RUNNING, Clock, MotionCheck
-from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.budget import Budget, Laps
 from mlsbmp.planners.connect import connect
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
@@ -46,7 +45,7 @@ class Search:
     ) -> None:
         self.space, self.ends, self.starts, self.budget = space, ends, starts, budget
         self.seed, self.simplify, self.mixture = seed, simplify, mixture
-        self.stages, self._lap = dict.fromkeys(STAGES, 0.0), budget.began
+        self.lap = Laps(budget.began, STAGES)
         self.clock = Clock.asking(budget.spent)
         self.workspace = workspace = Workspace.borrow(space, seed)
         if not space.flat:  # The kernel can only sample a box.
@@ -84,12 +83,6 @@ class Search:
 
     def count_sample(self, count: int = 1) -> None:
         self.workspace.samples += count
-
-    def lap(self, stage: str) -> None:
-        """Count the time since the last lap toward a stage."""
-        now = perf_counter()
-        self.stages[stage] = self.stages.get(stage, 0.0) + now - self._lap
-        self._lap = now
 
     def search(
         self, check: MotionCheck, samples: int, between: Array | None = None

@@ -9,8 +9,8 @@ import math
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import INT, ROW, ROWS, kernel, routine
 from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_integers
-from mlsbmp.planners.metric import Metric, blend, copy, distance, embedded, least_distance
-from mlsbmp.planners.neighbours import clear, find
+from mlsbmp.planners.metric import Metric, blend, copy, distance, least_distance
+from mlsbmp.planners.neighbours import clear, find_nodes
 from mlsbmp.planners.star_tree import Star, add, is_full, nearest_end, rewire, try_goal
 from mlsbmp.protocols import Array
 
@@ -24,12 +24,8 @@ _CREEP = 0.25  # Until there is a path, the nearest then goes this share of the 
 @routine
 def _neighbours(star: Ptr, metric: Ptr, state: Ptr, near: Ptr, edges: Ptr) -> int:
     """Write the nearest nodes in order; return how many, or 0 if one is at the very state."""
-    tree, point = star.tree, stack_doubles(star.tree.width)
-    copy(embedded(metric, state), tree.width, point)
-    for k in range(tree.width):
-        point[k] -= tree.origin[k]
-    most = int(_REWIRING * (1 + 1 / metric.dimension) * math.log(tree.count + 1)) + 1
-    count = find(star.index, point, min(most, _MOST), near, edges)
+    most = int(_REWIRING * (1 + 1 / metric.dimension) * math.log(star.tree.count + 1)) + 1
+    count = find_nodes(star.index, star.tree, metric, state, min(most, _MOST), near, edges)
     return count if count and edges[0] > 0 else 0
 
 

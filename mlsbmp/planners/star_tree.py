@@ -5,10 +5,9 @@ from collections import defaultdict
 
 from mlsbmp.native.calls import motion_free
 from mlsbmp.native.kernels import FLOAT, INT, OUT_ROWS, inline, kernel, routine
-from mlsbmp.native.lanes import WIDTH
-from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, data, floats, reserve
+from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, data, reserve
 from mlsbmp.planners.metric import Metric, copy, distance
-from mlsbmp.planners.neighbours import Index, clear, insert
+from mlsbmp.planners.neighbours import Index, clear, enlist
 from mlsbmp.planners.tree import Tree, add_node
 from mlsbmp.protocols import Array
 
@@ -82,12 +81,6 @@ def nearest_end(star: Ptr, metric: Ptr, state: Ptr, goals: bool) -> tuple[float,
 
 
 @inline
-def _enlist(star: Ptr, node: int) -> None:
-    tree = star.tree
-    insert(star.index, floats(tree.blocks + node // WIDTH * tree.width) + node % WIDTH, WIDTH, node)
-
-
-@inline
 def _adopt(star: Ptr, node: int, parent: int) -> None:
     star.tree.parents[node], star.nodes[node].sibling = parent, -1
     if parent >= 0:
@@ -102,7 +95,7 @@ def add(star: Ptr, metric: Ptr, state: Ptr, parent: int, edge: float) -> int:
     own.rest, own.goal = nearest_end(star, metric, state, True)
     own.child, own.sight = -1, _UNTRIED
     _adopt(star, node, parent)
-    _enlist(star, node)
+    enlist(star.index, star.tree, node)
     star.added += 1
     return node
 
@@ -184,7 +177,7 @@ def prune(star: Ptr, metric: Ptr, bound: float) -> None:
     clear(star.index)
     for node in range(kept):
         _adopt(star, node, tree.parents[node])
-        _enlist(star, node)
+        enlist(star.index, star.tree, node)
 
 
 @kernel(Star, INT, OUT_ROWS)

@@ -1,38 +1,41 @@
-"""The tree of a planner for vehicles, whose edges are runs of controls."""
+"""The one tree of the planners for vehicles, whose edges are runs of controls."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from mlsbmp.dynamics.equations import embed, step
-from mlsbmp.native.calls import spend
-from mlsbmp.native.kernels import routine
-from mlsbmp.native.lanes import WIDTH
+from mlsbmp.dynamics.equations import Plant, difference, embed, step
+from mlsbmp.native.heap import Heap
+from mlsbmp.native.kernels import INT, OUT_ROWS, kernel, routine
 from mlsbmp.native.random import Random
-from mlsbmp.native.structs import (
-    F64,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    as_table,
-    floats,
-    reserve,
-    stack_doubles,
-    stack_integers,
-)
-from mlsbmp.planners.metric import Metric, copy, embedded
-from mlsbmp.planners.neighbours import Index, clear, find, insert
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, reserve, stack_doubles, view
+from mlsbmp.planners.drive import Drive, Trajectory
+from mlsbmp.planners.metric import Metric, copy
+from mlsbmp.planners.neighbours import Index, clear, enlist, find_nodes
 from mlsbmp.planners.tree import Tree, add_node
 from mlsbmp.protocols import Array
-from mlsbmp.verify.course import Replayer, step_free
 
-CAPACITY, LONGEST_EDGE = 1 << 17, 64
-_STEPS = 16 * CAPACITY
+CAPACITY, LONGEST_EDGE = 1 << 17, 1024
+_STEPS, _SPARE_NODES = 16 * CAPACITY, 64
+_HOLD, _LEAST_HOLD, _MOST_HOLD = (
+    2.0,
+    20,
+    64,
+)  # Of a random control: seconds, but within these steps.
 
 
 class Edge(Struct):
-    _fields_ = (("first", I64), ("count", I64))  # Its steps among the controls.
+    """That which leads to a node. After rewiring, it ends near the node and not on it."""
+
+    _fields_ = (
+        ("first", I64),  # Its steps among the controls.
+        ("count", I64),
+        ("cost", F64),  # Steps from the root, with something for each gap.
+        ("child", I64),
+        ("sibling", I64),
+        ("aim", I64),  # The landmark that its node heads for, or -1; and its cost to go.
+        ("value", F64),
+    )
 
 
 class Trail(Struct):
@@ -40,102 +43,121 @@ class Trail(Struct):
         ("metric", Metric),
         ("tree", Tree),
         ("index", Index),
-        ("edges", POINTER(Edge)),  # That which leads to each node.
+        ("edges", POINTER(Edge)),
         ("controls", POINTER(F64)),
         ("used", I64),
+        ("states", POINTER(F64)),  # Of the rollout that is under way.
+        ("heap", Heap),
         ("random", Random),
         ("samples", I64),
+        ("fallbacks", I64),
+        ("seen", I64),  # The nodes from which the goal has been tried.
+        ("start", POINTER(F64)),
+        ("goal", POINTER(F64)),
+        ("longest", I64),  # Steps of a random control.
+        ("reach", F64),  # From how far off the goal a node is handed to the optimiser.
+        ("landing", F64),  # The same, as a pilot's gap, for a node that it steered there.
+        ("landed", I64),  # The last such node that was handed over, or -1.
+        ("bound", F64),  # The cost that the next has to beat.
     )
     shape: tuple[int, int, int]
 
     @classmethod
-    def borrow(cls, truth: Replayer, seed: int) -> "Trail":
-        n, m = truth.plant.n, truth.plant.m
-        shape = n, m, (width := n + len(truth.vehicle.angles))
+    def borrow(cls, drive: Drive) -> "Trail":
+        plant, problem = drive.truth.plant, drive.problem
+        shape = (n := plant.n), (m := plant.m), (width := n + len(problem.robot.angles))
         try:
             trail = _idle[shape].pop()
         except IndexError:
             parts = Metric(n), Tree.empty(n, width, CAPACITY), Index.empty(width, CAPACITY)
             trail = cls(*parts, reserve(Edge, CAPACITY - 1), reserve(F64, _STEPS * m - 1))
-            trail.shape = shape
-        trail.metric.answer_with(embed, truth.plant, width)
-        trail.random.state, trail.samples = seed, 0
+            trail.shape, trail.states = shape, reserve(F64, (LONGEST_EDGE + 1) * n)
+            trail.heap = Heap.holding(CAPACITY)
+        trail.metric.answer_with(embed, plant, width)
+        trail.random.state, trail.samples, trail.fallbacks = drive.rng.integers(2**63), 0, 0
+        trail.start, trail.goal = view(F64, problem.start.copy()), view(F64, problem.goal.copy())
+        trail.longest = int(min(max(_HOLD / plant.dt, _LEAST_HOLD), _MOST_HOLD))
         return trail
 
     def give_back(self) -> None:
         self.metric.straighten()
         _idle[self.shape].append(self)
 
-    def controls_to(self, node: int) -> Array:
-        """Return the (k, m) controls from the root to a node."""
-        m = self.shape[1]
-        steps, runs = as_table(self.controls, self.used * m).reshape(-1, m), []
-        while node >= 0:
-            edge, node = self.edges[node], self.tree.parents[node]
-            runs.append(steps[edge.first : edge.first + edge.count])
-        return np.concatenate(runs[::-1])
+    def branch(self, plant: Plant, node: int) -> tuple[Trajectory, bool]:
+        """Return the way from the root to a node, and whether it is without gaps."""
+        most = int(self.edges[node].cost) + 2
+        states, controls = np.empty((most + 1, plant.n)), np.empty((most, plant.m))
+        first, whole = _trace(self, plant, node, states, controls)
+        return Trajectory(states[first:], controls[first:]), whole
 
 
 _idle: dict[tuple[int, int, int], list[Trail]] = defaultdict(list)
 
 
+@kernel(Trail, Plant, INT, OUT_ROWS, OUT_ROWS)
+def _trace(trail: Ptr, plant: Ptr, node: int, states: Array, controls: Array) -> tuple[int, bool]:
+    """Fill the last rows, and return the first of them. Angles run on without jumps."""
+    n, m, tree, at, whole = plant.n, plant.m, trail.tree, len(controls), True
+    end, x, u = stack_doubles(n), data(states), data(controls)
+    copy(tree.states + node * n, n, x + at * n)
+    while node > 0:
+        edge, node = trail.edges + node, tree.parents[node] + 0
+        at -= edge.count
+        copy(trail.controls + edge.first * m, edge.count * m, u + at * m)
+        copy(tree.states + node * n, n, x + at * n)
+        for t in range(at, at + edge.count):
+            step(plant, x + t * n, u + t * m, end if t + 1 == at + edge.count else x + (t + 1) * n)
+        for k in range(n):
+            whole = whole and end[k] == x[(at + edge.count) * n + k]
+    for k in range((at + 1) * n, len(states) * n):
+        if plant.columns[k % n].wraps and not whole:
+            x[k] = x[k - n] + difference(plant, x + k // n * n, x + (k // n - 1) * n, k % n)
+    return at, whole
+
+
+KERNELS = (embed, _trace)
+
+
 @routine
 def has_room(trail: Ptr) -> bool:
-    index = trail.index
+    """Say whether all that one iteration adds will fit."""
     return (
-        trail.tree.count < CAPACITY
-        and trail.used + LONGEST_EDGE <= _STEPS
-        and index.leaves < index.most_leaves
+        trail.tree.count + _SPARE_NODES < CAPACITY
+        and trail.used + _SPARE_NODES * LONGEST_EDGE <= _STEPS
+        and trail.index.leaves + _SPARE_NODES < trail.index.most_leaves
     )
 
 
 @routine
-def _add(trail: Ptr, state: Ptr, parent: int, count: int) -> int:
-    tree = trail.tree
-    node = add_node(tree, trail.metric, state, parent)
-    trail.edges[node].first, trail.edges[node].count, trail.used = (
-        trail.used,
-        count,
-        trail.used + count,
-    )
-    insert(
-        trail.index, floats(tree.blocks + node // WIDTH * tree.width) + node % WIDTH, WIDTH, node
-    )
+def join(trail: Ptr, node: int, parent: int, count: int, extra: float) -> None:
+    """Make a node's edge of the controls that were written after those in use."""
+    edge, above = trail.edges + node, trail.edges + parent
+    edge.first, edge.count, edge.cost = trail.used, count, above.cost + count + extra
+    trail.tree.parents[node], trail.used = parent, trail.used + count
+    edge.sibling, above.child = above.child, node
+
+
+@routine
+def add(trail: Ptr, state: Ptr, parent: int, count: int) -> int:
+    node = add_node(trail.tree, trail.metric, state, parent)
+    trail.edges[node].child, trail.edges[node].aim, trail.edges[node].cost = -1, -1, 0.0
+    if parent >= 0:
+        join(trail, node, parent, count, 0.0)
+    enlist(trail.index, trail.tree, node)
     return node
 
 
 @routine
-def begin(trail: Ptr, start: Ptr) -> None:
-    trail.tree.count, trail.used = 0, 0
-    clear(trail.index)
-    _add(trail, start, -1, 0)
+def begin(trail: Ptr) -> None:
+    """Root a tree that has no nodes at the start."""
+    if trail.tree.count == 0:
+        trail.used, trail.heap.count = 0, 0
+        clear(trail.index)
+        add(trail, trail.start, -1, 0)
 
 
 @routine
-def nearest(trail: Ptr, state: Ptr) -> int:
-    tree = trail.tree
-    point, node, square = stack_doubles(tree.width), stack_integers(1), stack_doubles(1)
-    copy(embedded(trail.metric, state), tree.width, point)
-    for k in range(tree.width):
-        point[k] -= tree.origin[k]
-    return node[0] if find(trail.index, point, 1, node, square) else 0
-
-
-@routine
-def roll_out(trail: Ptr, course: Ptr, clock: Ptr, parent: int, count: int) -> int:
-    """Follow the controls that were written after those in use. Return the new node, or -1.
-
-    A run that fails is kept up to halfway: just before a wall, a vehicle may be past stopping.
-    """
-    plant, n = course.plant, course.plant.n
-    states = stack_doubles((count + 1) * n)
-    copy(trail.tree.states + parent * n, n, states)
-    for t in range(count):
-        spend(clock, course.cost)
-        step(
-            plant, states + t * n, trail.controls + (trail.used + t) * plant.m, states + (t + 1) * n
-        )
-        if not step_free(course, states + t * n, states + (t + 1) * n):
-            count = t // 2
-            break
-    return _add(trail, states + count * n, parent, count) if count else -1
+def near(trail: Ptr, state: Ptr, most: int, nodes: Ptr) -> int:
+    """Write the nearest nodes in order, and return how many: at least one."""
+    nodes[0], squares = 0, stack_doubles(most)
+    return max(find_nodes(trail.index, trail.tree, trail.metric, state, most, nodes, squares), 1)

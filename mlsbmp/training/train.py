@@ -14,14 +14,25 @@ from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.clearance_recipe import ClearanceRecipe
 from mlsbmp.training.map_cost_recipe import MapCostRecipe
 from mlsbmp.training.path_recipe import PathRecipe
+from mlsbmp.training.policy_recipe import PolicyRecipe
 from mlsbmp.training.recipe import Recipe
 from mlsbmp.training.roadmap_recipe import RoadmapRecipe
+from mlsbmp.training.steering_recipe import SteeringRecipe
 from mlsbmp.values import whole
 
 RECIPES: dict[str, Callable[[Any], Recipe]] = {
-    recipe.method: recipe for recipe in (ClearanceRecipe, PathRecipe, MapCostRecipe, RoadmapRecipe)
+    recipe.method: recipe
+    for recipe in (
+        ClearanceRecipe,
+        PathRecipe,
+        MapCostRecipe,
+        RoadmapRecipe,
+        SteeringRecipe,
+        PolicyRecipe,
+    )
 }
 ON_MAPS = (PathRecipe.method, MapCostRecipe.method)
+FOR_VEHICLES = (SteeringRecipe.method, PolicyRecipe.method)
 
 
 def train(
@@ -30,6 +41,7 @@ def train(
     seed: int = 0,
     *,
     steps: int | None = None,
+    experience: int | None = None,
     scenes: int | None = None,
     workers: int | None = None,
     device: str = "cpu",
@@ -40,12 +52,15 @@ def train(
     """Train a model. This needs torch, from the extra ``train``; using the model does not.
 
     Args:
-        method: ``clearance-net``, ``cost-to-go``, ``neural-rrtstar`` or ``map-cost-to-go``.
+        method: ``clearance-net``, ``cost-to-go``, ``neural-rrtstar``, ``map-cost-to-go``,
+            ``steering`` or ``policy``.
         source: For the first two, a ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``; for
-            ``cost-to-go`` also problems in one scene. For the others, maps to fine-tune the shipped
-            model on; or None, to train a new one on generated maps.
+            ``cost-to-go`` also problems in one scene. For the next two, maps to fine-tune the
+            shipped model on; or None, to train a new one on generated maps. For the last two, a
+            ``Vehicle``, its name or model file, a problem, or an ``ompl.control.SimpleSetup``.
         seed: The same seed gives the same model on the same machine.
         steps: Gradient steps. By default they follow from the size of the problem.
+        experience: For ``policy``, the decisions that it learns from by reinforcement.
         scenes: Scenes to generate, of which a tenth is held out for the report. Likewise.
         workers: Processes that generate them; by default one a core. 1 forks nothing.
         device: Where torch learns, such as ``cuda``.
@@ -59,21 +74,29 @@ def train(
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     seed, workers = whole(seed, "seed"), _count(workers, "workers", cores)
-    if importlib.util.find_spec("torch") is None:
-        raise InputError(
-            'training needs torch; in the project\'s folder, run pip install ".[train]"'
-        )
+    for package in ("torch", "stable_baselines3")[: 1 + (method == PolicyRecipe.method)]:
+        if importlib.util.find_spec(package) is None:
+            raise InputError(
+                f'training needs {package}; in the project\'s folder, run pip install ".[train]"'
+            )
     from mlsbmp.training.loop import Training, usable_device
 
     target, recipe = usable_device(device), RECIPES[method](source)
     recipe.steps = _count(steps, "steps", recipe.steps)
     recipe.scenes = _count(scenes, "scenes", recipe.scenes)
     settings = f"seed={seed}, steps={recipe.steps}, scenes={recipe.scenes}"
+    if isinstance(recipe, PolicyRecipe):
+        recipe.experience = _count(experience, "experience", recipe.experience)
+        settings += f", experience={recipe.experience}"
+    elif experience is not None:
+        raise InputError("experience is for the method policy")
     # A black box has no fingerprint, but its answers do.
     answers = (recipe.scene(np.random.default_rng([seed, 3, k]), None) for k in range(3))
     fits = digest(method, settings, *(array for scene in answers for array in scene.values()))
     checkpoints = Checkpoints(checkpoint, fits)
     command = command or f"mlsbmp.train({method!r}, source, {settings})"
+    if isinstance(recipe, PolicyRecipe):
+        recipe.practise(seed, target, checkpoints)
     model = Training(recipe, seed, target, checkpoints).run(workers, command)
     if out is not None:
         model.save(out)

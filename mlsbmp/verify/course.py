@@ -156,6 +156,12 @@ class Replayer:
             asked = np.empty(vehicle.dimension)
             self.course.ask, self.course.asked = lambda: is_valid(asked), view(F64, asked)
 
+    @classmethod
+    def in_the_open(cls, vehicle: Vehicle, middle: Array, span: float) -> "Replayer":
+        """Return one without obstacles, for many spans around a position."""
+        area = middle[:, None] + 100 * span * np.array([-1, 1])
+        return cls(vehicle.unchecked(), Boxes(area), area, lambda: False)
+
     @property
     def checks(self) -> int:
         return self.course.checks

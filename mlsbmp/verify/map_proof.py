@@ -64,6 +64,17 @@ def _hit(ground: Ptr, corners: Ptr, count: int, radius: float) -> int:
 
 
 @routine
+def disc_passes(ground: Ptr, a: Ptr, b: Ptr, radius: float) -> bool:
+    """Say whether a disc, in place of the shape, can move between two positions in the world."""
+    line = stack_doubles(4)
+    (line[0], line[1]), (line[2], line[3]) = (
+        in_cells(ground, a[0], a[1]),
+        in_cells(ground, b[0], b[1]),
+    )
+    return _hit(ground, line, 2, radius * ground.scale) == CLEAR
+
+
+@routine
 def _span_free(ground: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
     """Test the hulls of the pieces at two poses, which are in cells."""
     radius = ground.radius + stray

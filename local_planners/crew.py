@@ -1,0 +1,115 @@
+"""The pilots of a query: from the user's model or object, or the shipped ones that fit."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.dynamics.character import Character
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.local_planners.pilot import CONTROL, Pilot
+from mlsbmp.local_planners.ranges import RAYS, outline
+from mlsbmp.local_planners.steering import LocalPlanner, SteeringNet, bare_pilot
+from mlsbmp.models.file import ModelFile, digest
+from mlsbmp.models.shipped import FOLDER
+from mlsbmp.native.structs import F64, view
+from mlsbmp.problem import VehicleProblem
+from mlsbmp.protocols import Steering
+from mlsbmp.values import answer
+
+_PYTHON_COST = 64
+
+
+@functools.cache
+def _shipped(kind: type[LocalPlanner]) -> list[LocalPlanner]:
+    files = sorted(FOLDER.glob(f"{kind.method}-*.safetensors"))
+    return [kind.from_file(ModelFile.load(file, kind.method)) for file in files]
+
+
+def shipped_for(kind: type[LocalPlanner], problem: VehicleProblem) -> Any:
+    """Return the shipped model for a problem's vehicle, or None."""
+    fitting = (
+        m for m in _shipped(kind) if not m.character.difference(problem.robot, problem.start[:2])
+    )
+    return next(fitting, None)
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The pilots for one thread.
+
+    Attributes:
+        pilot: It makes the edges.
+        lander: It steers to whole states, such as the goal. Its span is 0 if there is none.
+        model: What the pilot is made of.
+    """
+
+    pilot: Pilot
+    lander: Pilot
+    model: Any
+
+    @classmethod
+    def of(
+        cls, problem: VehicleProblem, given: Any, kind: type[LocalPlanner], margin: float = 0.0
+    ) -> "Crew":
+        """Take what a user gave, or else the shipped model of a kind."""
+        if (model := shipped_for(kind, problem) if given is None else given) is None:
+            raise InputError(
+                f"no {kind.method} model is shipped for this vehicle; run 'mlsbmp train {kind.method} "
+                "--model FILE --out MODEL' (for a vehicle in a script, --source FILE.py:NAME), and "
+                "give the model as steering= or --weights"
+            )
+        pilot = lander = _pilot(model, problem, problem.robot.padded(margin))
+        if not pilot.whole:
+            controller = shipped_for(SteeringNet, problem)
+            lander = controller.pilot(problem.robot.dt) if controller else Pilot()
+        return cls(pilot, lander, model)
+
+    @property
+    def fingerprint(self) -> str:
+        if isinstance(self.model, LocalPlanner):
+            return self.model.fingerprint
+        return digest(type(self.model).__qualname__)
+
+
+def _pilot(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Pilot:
+    if isinstance(model, LocalPlanner):
+        if other := model.character.difference(vehicle, problem.start[:2]):
+            raise ModelError(f"the {model.method} model is for another vehicle: {other}")
+        pilot = model.pilot(vehicle.dt)
+    elif isinstance(model, Steering):
+        senses = bool(getattr(model, "senses", False))
+        pilot = bare_pilot(
+            Character.of(vehicle, problem.space.bounds[:2]), vehicle.dt, not senses, senses
+        )
+        _answer_in_python(pilot, model, vehicle)
+    else:
+        raise ModelError(
+            f"steering must have a method control(states, targets); got {type(model).__name__}"
+        )
+    if pilot.senses:
+        pilot.outline[:] = outline(vehicle)
+    return pilot
+
+
+def _answer_in_python(pilot: Pilot, model: Any, vehicle: Vehicle) -> None:
+    n, m, speed = vehicle.dimension, len(vehicle.control_bounds), pilot.span / pilot.unit
+    message = np.zeros(1 + 2 * n + RAYS + m)
+    _, state, target, ranges, reply = np.split(message[None], np.cumsum([1, n, n, RAYS]), axis=1)
+    given = (state, target[:, :2], ranges) if pilot.senses else (state, target)
+
+    def ask() -> None:
+        name, shape = ("control", (1, m)) if message[0] == CONTROL else ("duration", (1,))
+        if not hasattr(model, name):
+            reply[0, 0] = np.hypot(*(target - state)[0, :2]) / speed
+            return
+        said = answer(
+            getattr(model, name)(*(own.copy() for own in given)), f"steering.{name}'s answer"
+        )
+        if said.shape != shape:
+            raise ModelError(f"steering.{name} must return the shape {shape}, not {said.shape}")
+        reply[0, : said.size] = said.ravel()
+
+    pilot.ask, pilot.message, pilot.cost = ask, view(F64, message), _PYTHON_COST

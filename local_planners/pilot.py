@@ -1,0 +1,200 @@
+"""A controller or policy as compiled code asks it, and the inputs of its networks."""
+
+import ctypes
+import math
+
+from mlsbmp.dynamics.equations import Plant, difference
+from mlsbmp.local_planners.ranges import RAYS, read_ranges
+from mlsbmp.native.calls import call_python
+from mlsbmp.native.kernels import OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
+from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
+from mlsbmp.native.random import Random, normal
+from mlsbmp.native.structs import (
+    F32,
+    F64,
+    I64,
+    POINTER,
+    Ptr,
+    Struct,
+    data,
+    floats,
+    stack,
+    stack_doubles,
+    stack_lanes,
+)
+from mlsbmp.protocols import Array
+
+CONTROL, DURATION = 0, 1
+SIGHT, FARTHEST = 0.5, 1.25
+"""In spans: how far rays reach, and beyond what a target is taken to be nearer than it is."""
+CONTROL_NOISE, RANGE_NOISE, POSITION_NOISE = 0.1, 0.01, 0.01
+"""Standard deviations: of half a control's range, and of a span."""
+
+_MOST_INPUTS, _BLOCKS = 256, WIDEST // 16
+_stack_singles = stack(F32)
+
+
+class Pilot(Struct):
+    _fields_ = (
+        ("control", Perceptron),  # For each mode, its logit and its controls from -1 to 1.
+        ("time", Perceptron),
+        ("modes", I64),  # 0 if Python answers.
+        ("ask", ctypes.py_object),
+        ("message", POINTER(F64)),  # The question, a state, a target, ranges; then the answer.
+        ("senses", I64),
+        ("whole", I64),  # Whether it aims at a whole state, or at a position.
+        ("heading", I64),
+        ("span", F64),
+        ("unit", F64),  # The seconds to cross a span.
+        ("hold", I64),  # Steps between decisions.
+        ("cost", I64),  # Rough microseconds of one.
+        ("outline", F64 * RAYS),
+        ("noise", F64),  # Times the standard deviations above.
+        ("random", Random),
+        ("gap", F64),  # Where the last rollout ended.
+        ("steps", I64),  # Those that it took.
+        ("blocked", I64),
+    )
+
+
+@inline
+def _turned(angle: float, out: Ptr) -> Ptr:
+    out[0], out[1] = math.cos(angle), math.sin(angle)
+    return out + 2
+
+
+@routine
+def describe(pilot: Ptr, plant: Ptr, x: Ptr, target: Ptr, ranges: Ptr, out: Ptr) -> None:
+    """Write the inputs, in the vehicle's own frame if it has one. ``input_count`` counts them."""
+    dx, dy, h = (target[0] - x[0]) / pilot.span, (target[1] - x[1]) / pilot.span, pilot.heading
+    length = math.sqrt(dx * dx + dy * dy)
+    near = min(length, FARTHEST)
+    dx, dy = dx * near / (length + 1e-12), dy * near / (length + 1e-12)
+    own, other = (x[h], target[h]) if h >= 0 else (0.0, 0.0)
+    out[0], out = 3 * near - 1, out + 1
+    for frame in range(1 + (pilot.whole and h >= 0)):
+        cos, sin = math.cos(other if frame else own), math.sin(other if frame else own)
+        a, b = dx * cos + dy * sin, dy * cos - dx * sin
+        out[0], out[1], out[2], out[3] = 3 * a, 3 * b, a / (near + 0.05), b / (near + 0.05)
+        out += 4
+    for k in range(2, plant.n):
+        column = plant.columns + k
+        if column.wraps and pilot.whole:
+            out = _turned(target[k] - x[k], out)
+        for end in range((1 + pilot.whole) * (k != h)):
+            value = target[k] if end else x[k]
+            if column.wraps:
+                out = _turned(value - (other if end else own), out)
+            else:
+                out[0] = (2 * value - column.low - column.high) / (column.high - column.low)
+                out += 1
+    for k in range(RAYS * pilot.senses):
+        out[k] = 2 / (1 + 15 * max(ranges[k] - pilot.outline[k], 0.0) / pilot.span) - 0.5
+
+
+def input_count(n: int, angles: int, heading: int, whole: bool, senses: bool) -> int:
+    turns = heading >= 0
+    own = (1 + whole) * (n - 2 + angles - 2 * turns) + 2 * angles * whole
+    return 5 + 4 * (whole and turns) + own + RAYS * senses
+
+
+@routine
+def _answer(pilot: Ptr, plant: Ptr, question: int, given: Ptr, out: Ptr) -> None:
+    """Answer for a state, a target and ranges. A control is within its limits, whatever is said."""
+    n, m = plant.n, plant.m
+    if pilot.modes == 0:
+        pilot.message[0] = question
+        for k in range(2 * n + RAYS):
+            pilot.message[1 + k] = given[k]
+        call_python(pilot.ask)
+        for i in range(m):
+            out[i] = pilot.message[1 + 2 * n + RAYS + i]
+    else:
+        inputs, lanes, best = _stack_singles(_MOST_INPUTS), stack_lanes(_BLOCKS), 0
+        describe(pilot, plant, given, given + n, given + 2 * n, inputs)
+        forward(pilot.time if question == DURATION else pilot.control, inputs, lanes)
+        said = floats(lanes)
+        if question == DURATION:
+            length = math.hypot(given[n] - given[0], given[n + 1] - given[1]) / pilot.span
+            out[0] = (said[0] + max(length - FARTHEST, 0.0)) * pilot.unit
+        else:
+            for mode in range(1, pilot.modes):
+                best = mode * (m + 1) if said[mode * (m + 1)] > said[best] else best
+            for i in range(m):
+                own = plant.controls + i
+                out[i] = own.low + (1 + said[best + 1 + i]) / 2 * (own.high - own.low)
+    if question == DURATION:
+        out[0] = max(out[0], 0.0) if math.isfinite(out[0]) else math.inf
+        return
+    for i in range(m):
+        own = plant.controls + i
+        out[i] = min(max(out[i], own.low), own.high) if math.isfinite(out[i]) else own.low
+
+
+@routine
+def perceive(pilot: Ptr, course: Ptr, x: Ptr, target: Ptr, out: Ptr) -> None:
+    """Write a state, a target and ranges as the vehicle perceives them."""
+    n = course.plant.n
+    for k in range(n):
+        out[k], out[n + k] = x[k], target[k]
+    if pilot.senses:
+        yaw = x[pilot.heading] if pilot.heading >= 0 else 0.0
+        read_ranges(course, x, yaw, SIGHT * pilot.span, out + 2 * n)
+    if pilot.noise:
+        for k in range(2):
+            out[k] += pilot.noise * POSITION_NOISE * pilot.span * normal(pilot.random)
+        for k in range(RAYS * pilot.senses):
+            out[2 * n + k] += pilot.noise * RANGE_NOISE * pilot.span * normal(pilot.random)
+
+
+@routine
+def disturb(pilot: Ptr, plant: Ptr, u: Ptr) -> None:
+    for i in range(plant.m * (pilot.noise > 0)):
+        own = plant.controls + i
+        spread = pilot.noise * CONTROL_NOISE * (own.high - own.low) / 2
+        u[i] = min(max(u[i] + spread * normal(pilot.random), own.low), own.high)
+
+
+@routine
+def decide(pilot: Ptr, course: Ptr, x: Ptr, target: Ptr, u: Ptr) -> None:
+    """Write the control that the vehicle applies."""
+    given = stack_doubles(2 * course.plant.n + RAYS)
+    perceive(pilot, course, x, target, given)
+    _answer(pilot, course.plant, CONTROL, given, u)
+    disturb(pilot, course.plant, u)
+
+
+@routine
+def expected(pilot: Ptr, course: Ptr, x: Ptr, target: Ptr) -> float:
+    """Return the steps that the pilot expects to take; infinite if it cannot say."""
+    given, out = stack_doubles(2 * course.plant.n + RAYS), stack_doubles(course.plant.m)
+    perceive(pilot, course, x, target, given)
+    _answer(pilot, course.plant, DURATION, given, out)
+    return out[0] / course.plant.dt
+
+
+@routine
+def gap_to(pilot: Ptr, plant: Ptr, x: Ptr, target: Ptr) -> float:
+    """Return a distance in which a third of a span counts as 2 rad, or as a state's whole range."""
+    squares = ((x[0] - target[0]) ** 2 + (x[1] - target[1]) ** 2) * (3 / pilot.span) ** 2
+    for k in range(2, plant.n * pilot.whole):
+        own = plant.columns + k
+        squares += (difference(plant, x, target, k) / (2 if own.wraps else own.high - own.low)) ** 2
+    return math.sqrt(squares)
+
+
+@kernel(Pilot, Plant, ROWS, SINGLES)
+def describe_rows(pilot: Ptr, plant: Ptr, given: Array, out: Array) -> None:
+    """Write the inputs for rows of a state, a target and, if the pilot senses, ranges."""
+    for k in range(len(given)):
+        x = data(given) + k * given.shape[1]
+        describe(pilot, plant, x, x + plant.n, x + 2 * plant.n, data(out) + k * out.shape[1])
+
+
+@kernel(Pilot, Plant, ROWS, OUT_ROWS)
+def answer_rows(pilot: Ptr, plant: Ptr, given: Array, out: Array) -> None:
+    """Write the controls and then the seconds, likewise."""
+    for k in range(len(given)):
+        x, row = data(given) + k * given.shape[1], data(out) + k * out.shape[1]
+        _answer(pilot, plant, CONTROL, x, row)
+        _answer(pilot, plant, DURATION, x, row + plant.m)

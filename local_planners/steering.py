@@ -1,0 +1,151 @@
+"""The learned local planners: a steering controller, and a policy that avoids obstacles.
+
+The controller (after Zheng and Tsiotras 2021) learns the first control and the duration of quickest
+trajectories in empty space. Where several ways are about as quick, one regression would average
+them, so it has a few modes and follows the likeliest. The policy (Faust et al. 2018) is learned by
+reinforcement, and its time to reach a position (Chiang et al. 2019) from its own rollouts.
+
+If either is wrong, planning takes longer and nothing else.
+"""
+
+import functools
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mlsbmp.dynamics.character import Character
+from mlsbmp.dynamics.equations import Column, Plant
+from mlsbmp.errors import InputError
+from mlsbmp.local_planners.pilot import SIGHT, Pilot, answer_rows, describe_rows, input_count
+from mlsbmp.local_planners.ranges import RAYS
+from mlsbmp.models.file import digest
+from mlsbmp.models.network import Network
+from mlsbmp.native.kernels import load
+from mlsbmp.native.perceptron import Perceptron
+from mlsbmp.native.structs import table
+from mlsbmp.protocols import Array
+from mlsbmp.values import numbers
+
+DECISIONS = 30
+"""A pilot makes about so many while the vehicle crosses a span."""
+HORIZON = 3.0
+"""The time that a policy is given, and that a failure counts as, in times to cross a span."""
+
+
+def bare_pilot(character: Character, dt: float, whole: bool, senses: bool) -> Pilot:
+    """Return a pilot that has nobody to answer for it yet."""
+    unit = character.span / character.speed
+    return Pilot(
+        senses=senses,
+        whole=whole,
+        heading=character.heading,
+        span=character.span,
+        unit=unit,
+        hold=int(min(max(round(unit / DECISIONS / dt), 1), 1e6)),
+        cost=1 + 3 * senses,
+    )
+
+
+class LocalPlanner(Network):
+    """What the two share: networks named ``control`` and ``time``, and their vehicle's character."""
+
+    senses: ClassVar[bool]
+
+    @functools.cached_property
+    def character(self) -> Character:
+        return Character(**self.details["vehicle"])
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return digest(*(self.arrays[name] for name in sorted(self.arrays)))
+
+    @classmethod
+    def input_count(cls, own: Character) -> int:
+        return input_count(own.sizes[0], len(own.angles), own.heading, not cls.senses, cls.senses)
+
+    def pilot(self, dt: float) -> Pilot:
+        """Return it for compiled code. Use one per thread."""
+        pilot = bare_pilot(self.character, dt, not self.senses, self.senses)
+        pilot.control, pilot.time = self._networks
+        pilot.modes, pilot.outline[:] = (
+            self.details["modes"],
+            self.details.get("outline", [0] * RAYS),
+        )
+        return pilot
+
+    def described(self, rows: Array) -> np.ndarray:
+        """Return the networks' inputs for rows of a state, a target and any ranges."""
+        load(describe_rows)
+        out = np.empty((len(rows), self.input_count(self.character)), np.float32)
+        describe_rows(self.pilot(1.0), self._limits, np.ascontiguousarray(rows), out)
+        return out
+
+    def try_out(self) -> None:
+        own, (n, m) = self.character, self.character.sizes
+        sound = n >= 2 and m >= 1 and own.heading in (-1, *own.angles) and self.details["modes"] > 0
+        if not (sound and set(own.angles) <= set(range(2, n)) and min(own.span, own.speed) > 0):
+            raise ValueError("its vehicle is not described")
+        self.pilot(1.0)
+
+    def _answers(self, states: Any, targets: Any, ranges: Any = None) -> Array:
+        n, m = self.character.sizes
+        states = numbers(states, (None, n), "the states")
+        targets = numbers(targets, (len(states), None), "the targets")
+        if targets.shape[1] not in (n, 2 if self.senses else n):
+            raise InputError(
+                f"a target has {2 if self.senses else n} numbers, got {targets.shape[1]}"
+            )
+        rows = [states, targets, np.zeros((len(states), n - targets.shape[1]))]
+        if self.senses:
+            readings = numbers(ranges, (len(states), RAYS), "the ranges", np.inf)
+            rows.append(np.minimum(readings, SIGHT * self.character.span))
+        load(answer_rows)
+        answer_rows(
+            self.pilot(1.0), self._limits, np.hstack(rows), out := np.empty((len(states), m + 1))
+        )
+        return out
+
+    @functools.cached_property
+    def _networks(self) -> tuple[Perceptron, Perceptron]:
+        inputs, outputs = self.input_count(self.character), self.character.sizes[1] + 1
+        control = Perceptron.of(self.arrays, "control", (inputs, self.details["modes"] * outputs))
+        return control, Perceptron.of(self.arrays, "time", (inputs, 1))
+
+    @functools.cached_property
+    def _limits(self) -> Plant:
+        own, (n, m) = self.character, self.character.sizes
+        rows = [
+            Column(*row, 1.0, k in own.angles) for k, row in enumerate([[0, 0]] * 2 + own.limits)
+        ]
+        return Plant(n=n, m=m, columns=table(Column, rows[:n]), controls=table(Column, rows[n:]))
+
+
+class SteeringNet(LocalPlanner):
+    """Steers one vehicle from state to state, as if there were no obstacles."""
+
+    method, inputs, senses = "steering", "pilot-1", False
+
+    def control(self, states: Any, targets: Any) -> Array:
+        """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""
+        return self._answers(states, targets)[:, :-1]
+
+    def duration(self, states: Any, targets: Any) -> Array:
+        """Return the (k,) least seconds from states to targets. The way back may differ."""
+        return self._answers(states, targets)[:, -1]
+
+
+class PolicyNet(LocalPlanner):
+    """Drives one vehicle to a position nearby, around what its range readings show.
+
+    Ranges are (k, 32) distances from the vehicle's position, counter-clockwise from its heading.
+    """
+
+    method, inputs, senses = "policy", "pilot-1", True
+
+    def control(self, states: Any, targets: Any, ranges: Any) -> Array:
+        """Return the (k, m) controls to apply at (k, n) states, toward (k, 2) positions."""
+        return self._answers(states, targets, ranges)[:, :-1]
+
+    def duration(self, states: Any, targets: Any, ranges: Any) -> Array:
+        """Return (k,) expected seconds, in which a failure counts as a long time."""
+        return self._answers(states, targets, ranges)[:, -1]

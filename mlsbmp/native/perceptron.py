@@ -1,0 +1,84 @@
+"""A small network in compiled code, for one input at a time. It agrees with ``models.network``."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mlsbmp.native.kernels import routine
+from mlsbmp.native.lanes import WIDTH, maximum
+from mlsbmp.native.structs import (
+    I64,
+    POINTER,
+    F32x16,
+    Ptr,
+    Struct,
+    floats,
+    stack_lanes,
+    table,
+    view,
+)
+
+WIDEST = 512
+_BLOCKS = WIDEST // WIDTH
+
+
+class Layer(Struct):
+    _fields_ = (("inputs", I64), ("blocks", I64), ("weights", POINTER(F32x16)))  # Biases first.
+
+
+class Perceptron(Struct):
+    _fields_ = (("count", I64), ("layers", POINTER(Layer)))
+
+    @classmethod
+    def of(
+        cls, weights: Mapping[str, np.ndarray], name: str, ends: tuple[int, int]
+    ) -> "Perceptron":
+        """Pack the layers ``name0``, ``name1``, ..., which must have these inputs and outputs."""
+        layers, width = list[Layer](), ends[0]
+        while (key := f"{name}{len(layers)}") in weights:
+            rows = np.vstack([weights[f"{key}_bias"], weights[key]])
+            if len(rows) != 1 + width or not 0 < (outputs := rows.shape[1]) <= WIDEST:
+                raise ValueError(f"layer {key} has the shape {weights[key].shape}")
+            blocks = -(-outputs // WIDTH)
+            memory = np.zeros((len(rows) * blocks + 1) * WIDTH, np.float32)
+            packed = memory[-memory.ctypes.data // 4 % WIDTH :][: memory.size - WIDTH]  # Aligned.
+            packed.reshape(len(rows), -1)[:, :outputs] = rows
+            layers.append(Layer(width, blocks, view(F32x16, packed)))
+            width = outputs
+        if not layers or width != ends[1]:
+            raise ValueError(f"the network {name} does not have {ends[1]} outputs")
+        return cls(len(layers), table(Layer, layers))
+
+
+@routine
+def _apply(layer: Ptr, x: Ptr, out: Ptr) -> None:
+    blocks, at = layer.blocks, 0
+    while at + 4 <= blocks:  # Four sums at once hide the latency of each.
+        row = layer.weights + at
+        a, b, c, d = row[0], row[1], row[2], row[3]
+        for i in range(layer.inputs):
+            row, value = row + blocks, x[i]
+            a, b, c, d = (
+                a + row[0] * value,
+                b + row[1] * value,
+                c + row[2] * value,
+                d + row[3] * value,
+            )
+        out[at], out[at + 1], out[at + 2], out[at + 3], at = a, b, c, d, at + 4
+    for block in range(at, blocks):
+        total = layer.weights[block]
+        for i in range(layer.inputs):
+            total += layer.weights[(i + 1) * blocks + block] * x[i]
+        out[block] = total
+
+
+@routine
+def forward(net: Ptr, inputs: Ptr, out: Ptr) -> None:
+    """Write the outputs, as lanes, for inputs in single precision."""
+    hidden, other = stack_lanes(_BLOCKS), stack_lanes(_BLOCKS)
+    for k in range(net.count - 1):
+        _apply(net.layers + k, inputs, hidden)
+        for block in range(net.layers[k].blocks):
+            hidden[block] = maximum(hidden[block], 0.0)
+        inputs, hidden, other = floats(hidden), other, hidden
+    _apply(net.layers + (net.count - 1), inputs, out)

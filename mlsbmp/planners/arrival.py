@@ -1,0 +1,94 @@
+"""Growing a tree until the optimiser has made one of its branches reach the goal."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsbmp.local_planners.rollout import ARRIVED
+from mlsbmp.planners.drive import Drive, Trajectory
+from mlsbmp.planners.hasten import straight_run
+from mlsbmp.planners.random_controls import FULL
+from mlsbmp.planners.trail import Trail
+
+Grow = Callable[[int], int]
+"""Draws up to some samples, and returns a node that is near the goal, ``PAUSED`` or ``FULL``."""
+
+_FIRST_REACH = 0.3  # The share of the area's diagonal, or of 8 m, from which a gap is first tried.
+_WITH_LANDER = 0.2  # Of that.
+_PAUSE, _WIDER, _NARROWER = 256, 1.1, 0.8  # The reach grows after so many samples without a try.
+# Seconds before a gap whose controls may change, and seconds that are added: least and most.
+_TAIL, _RUN_IN = (5.0, 25.0), (1.5, 15.0)
+_BLIND = (
+    0.3,
+    8.0,
+)  # Both, where the optimiser cannot feel the obstacles and so should change little.
+_MOST_STEPS = 400
+
+
+def replant(drive: Drive, trail: Trail) -> None:
+    """Empty the tree."""
+    problem = drive.problem
+    diagonal = min(math.hypot(*np.ptp(problem.space.bounds[:2], axis=1)), 8.0)
+    reach = _FIRST_REACH * diagonal * problem.robot.weights[0]
+    reach *= _WITH_LANDER if drive.crew and drive.crew.lander.span else 1.0
+    trail.tree.count, trail.seen, trail.landed, trail.bound = 0, 0, -1, math.inf
+    trail.reach, trail.landing = max(reach, drive.tolerance), 2 * ARRIVED
+
+
+def grown(drive: Drive, trail: Trail, grow: Grow, samples: int) -> int:
+    """Call ``grow``, and count what it did."""
+    before = trail.samples, trail.tree.count
+    node = grow(min(samples, drive.samples_left))
+    drive.samples += trail.samples - before[0]
+    drive.vertices, drive.fallbacks = drive.vertices + trail.tree.count - before[1], trail.fallbacks
+    drive.lap("search")
+    return node
+
+
+def first_trajectory(
+    drive: Drive, trail: Trail, grow: Grow, samples: float = math.inf
+) -> Trajectory | None:
+    """Return the first that reaches the goal, unless the tree fills up or some samples are drawn."""
+    last = drive.samples + samples
+    while drive.samples < last and drive.samples_left > 0 and not drive.budget.spent():
+        if (node := grown(drive, trail, grow, _PAUSE)) == FULL:
+            break
+        if node < 0:
+            trail.reach = min(_WIDER * trail.reach, 1e9)
+            trail.landing = min(_WIDER * trail.landing, 4 * ARRIVED)
+        elif found := arrival(drive, trail, node):
+            return found
+        elif node == trail.landed:
+            trail.landing *= _NARROWER
+        else:
+            trail.reach = max(_NARROWER * trail.reach, drive.tolerance)
+    return None
+
+
+def arrival(drive: Drive, trail: Trail, node: int) -> Trajectory | None:
+    """Return the branch to a node near the goal as a trajectory that reaches it."""
+    (branch, whole), problem = trail.branch(drive.truth.plant, node), drive.problem
+    steps, dt, feels = len(branch.controls), problem.robot.dt, bool(problem.robot.bodies)
+    if whole and drive.truth.distance(branch.states[-1], problem.goal) < drive.tolerance:
+        return drive.offer(branch.controls)
+    if node == trail.landed:  # Quickest controls are at their limits, so the optimiser needs time.
+        unit = drive.crew.lander.unit / dt
+        tail = (
+            min(math.ceil(unit * drive.rng.uniform(0.7, 2) * (1 if feels else 0.5)), steps)
+            if whole
+            else steps
+        )
+        slower = math.ceil(
+            tail * drive.rng.uniform(0.02, 0.08) + unit * drive.rng.uniform(0.02, 0.1)
+        )
+        return drive.mend(branch.resampled(tail + slower, steps - tail), "repair", steps - tail)
+    seconds = np.exp(drive.rng.uniform(*np.log((_TAIL, _RUN_IN) if feels else (_BLIND, _BLIND)).T))
+    tail, run_in = (
+        (np.ceil(seconds / max(dt, seconds.max() / _MOST_STEPS)) + 2).astype(int).tolist()
+    )
+    run = straight_run(drive, branch.states[-1], problem.goal, run_in)
+    guess = Trajectory(
+        np.vstack([branch.states[:-1], run.states]), np.vstack([branch.controls, run.controls])
+    )
+    return drive.mend(guess, "repair", max(steps - tail, 0) * whole)

@@ -1,0 +1,108 @@
+"""The planners for vehicles, as ``plan`` and ``ompl.control`` both run them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mlsbmp.errors import ModelError
+from mlsbmp.local_planners.crew import Crew
+from mlsbmp.local_planners.steering import LocalPlanner, PolicyNet, SteeringNet
+from mlsbmp.planners import (
+    kino_roadmaps,
+    kino_rrt_star,
+    kino_trees,
+    prm_rl,
+    random_controls,
+    rl_rrt,
+    roadmap,
+    rogue,
+)
+from mlsbmp.planners.drive import Drive
+from mlsbmp.planners.kino_trees import PILOT_KERNELS, SHARED_KERNELS, Attempts
+from mlsbmp.planners.roadmap import Roadmap
+from mlsbmp.problem import VehicleProblem
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A planner for vehicles.
+
+    Attributes:
+        kind: The model that it takes from those that are shipped, if it needs one.
+        keeps: Whether it has a roadmap.
+    """
+
+    name: str
+    summary: str
+    attempts: Attempts
+    kernels: tuple
+    kind: type[LocalPlanner] | None = None
+    keeps: bool = False
+
+    @property
+    def components(self) -> tuple[str, ...]:
+        return ("steering",) * bool(self.kind) + ("roadmap",) * self.keeps
+
+    def crew(self, problem: VehicleProblem, steering: Any, margin: float = 0.0) -> Crew | None:
+        if self.kind is None:
+            return None
+        crew = Crew.of(problem, steering, self.kind, margin)
+        if self.attempts is kino_trees.rewired_trees and not crew.pilot.whole:
+            raise ModelError(
+                f"{self.name} needs a controller that steers to whole states; a policy is for rl-rrt"
+            )
+        return crew
+
+    def equip(self, drive: Drive, crew: Crew | None, kept: Roadmap | None) -> None:
+        drive.crew = crew
+        if crew:
+            crew.pilot.random.state = drive.rng.integers(2**63)
+        if self.keeps:
+            drive.roadmap = kept or Roadmap()
+            drive.roadmap.admit(drive, self.name)
+
+    def __call__(self, drive: Drive) -> None:
+        kino_trees.drive_by(self.attempts, drive)
+
+
+_WITH_ROADMAP = (*PILOT_KERNELS, *roadmap.KERNELS, rl_rrt.grow)
+DRIVERS = {
+    driver.name: driver
+    for driver in (
+        Driver(
+            "kino-rrtstar",
+            "RRT* whose edges come from a learned controller, chosen by a learned cost.",
+            kino_trees.rewired_trees,
+            (*PILOT_KERNELS, kino_rrt_star.grow),
+            SteeringNet,
+        ),
+        Driver(
+            "rl-rrt",
+            "A tree that a policy extends around obstacles.",
+            kino_trees.policy_trees,
+            (*PILOT_KERNELS, rl_rrt.grow),
+            PolicyNet,
+        ),
+        Driver(
+            "prm-rl",
+            "A roadmap of the edges that a policy takes reliably under noise.",
+            kino_roadmaps.driven_routes,
+            (*_WITH_ROADMAP, prm_rl.lay, prm_rl.execute),
+            PolicyNet,
+            keeps=True,
+        ),
+        Driver(
+            "rogue",
+            "A tree that a learned controller grows along a roadmap with gaps.",
+            kino_roadmaps.guided_trees,
+            (*_WITH_ROADMAP, rogue.grow),
+            SteeringNet,
+            keeps=True,
+        ),
+        Driver(
+            "kino-rrt",
+            "A tree of random controls, closed and quickened by optimisation.",
+            kino_trees.random_trees,
+            (*SHARED_KERNELS, random_controls.grow),
+        ),
+    )
+}

@@ -1,0 +1,79 @@
+"""The planners for vehicles that have a roadmap: ``prm-rl`` and ``rogue``."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from mlsbmp.planners import prm_rl, rl_rrt, rogue
+from mlsbmp.planners.arrival import first_trajectory, replant
+from mlsbmp.planners.drive import Drive, Trajectory
+from mlsbmp.planners.kino_trees import piloted
+from mlsbmp.planners.roadmap import LEVELS, Roadmap
+from mlsbmp.planners.routing import Routing
+from mlsbmp.planners.trail import Trail
+from mlsbmp.planners.wavefront import Graph
+
+_SEARCHES, _SAMPLES = 60, 1500  # Of the first attempt. Each that fails doubles them.
+
+
+def guided_trees(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
+    return _attempts(drive, trail, _guided)
+
+
+def driven_routes(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
+    return _attempts(drive, trail, _driven)
+
+
+def _attempts(
+    drive: Drive, trail: Trail, attempt: Callable[..., Trajectory | None]
+) -> Iterator[Trajectory | None]:
+    """After a failure the roadmap grows denser; after a success its costs are shaken."""
+    roadmap: Roadmap = drive.roadmap
+    effort, routing = 1, None
+    for turn in itertools.count():
+        if roadmap.level < min(effort.bit_length(), LEVELS) and (
+            routing is None or routing.is_cut_off or effort > 2
+        ):
+            roadmap.densify(drive)
+            routing = None
+        replant(drive, trail)
+        if (graph := roadmap.graph(drive)) is not None:
+            graph.shaken = int(drive.rng.integers(1, 2**62)) if turn and drive.best else 0
+            routing = routing or Routing(drive, graph, roadmap.states)
+            found = attempt(drive, trail, graph, routing, effort)
+        else:
+            found = _unguided(drive, trail, effort)
+        effort = effort if found else min(2 * effort, 1 << 20)
+        yield found
+
+
+def _unguided(drive: Drive, trail: Trail, effort: float) -> Trajectory | None:
+    return first_trajectory(drive, trail, piloted(rl_rrt.grow, drive, trail), _SAMPLES * effort)
+
+
+def _guided(
+    drive: Drive, trail: Trail, graph: Graph, routing: Routing, effort: int
+) -> Trajectory | None:
+    nodes = routing.route(_SEARCHES * effort)
+    if routing.is_cut_off:
+        return _unguided(drive, trail, effort / 4)
+    grow = piloted(functools.partial(rogue.grow, graph), drive, trail)
+    return first_trajectory(
+        drive, trail, grow, (_SAMPLES + (0 if nodes is None else 20 * len(nodes))) * effort
+    )
+
+
+def _driven(
+    drive: Drive, trail: Trail, graph: Graph, routing: Routing, effort: int
+) -> Trajectory | None:
+    pilot, goal = drive.crew.pilot, drive.problem.goal
+    if (nodes := routing.route(_SEARCHES * effort)) is None:
+        return _unguided(drive, trail, effort / 4)
+    route = np.vstack([drive.roadmap.states[nodes], goal])
+    reached = prm_rl.lay(trail, pilot, drive.truth.course, drive.clock, route)
+    drive.vertices += trail.tree.count
+    if reached == len(route) and drive.route is None:
+        drive.route = route if pilot.whole else route[:, :2]
+    return _unguided(drive, trail, effort)

@@ -1,0 +1,78 @@
+"""One query's way through a roadmap, by lazy search: only edges on the best route are tried."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsbmp.planners import landmarks, wavefront
+from mlsbmp.planners.drive import Drive
+from mlsbmp.planners.landmarks import NEIGHBOURS
+from mlsbmp.planners.wavefront import Graph
+from mlsbmp.protocols import Array
+
+
+@dataclass(frozen=True)
+class _Links:
+    """Edges between the start, or the goal, and the landmarks around it."""
+
+    end: Array
+    leaves: bool
+    nodes: np.ndarray
+    costs: Array
+    tried: set[int]
+
+
+class Routing:
+    """Joins a query's ends to a graph with (k, n) states."""
+
+    def __init__(self, drive: Drive, graph: Graph, states: Array) -> None:
+        self._drive, self._graph, self._states = drive, graph, states
+        self._given = graph, drive.crew.pilot, drive.truth.course, drive.clock
+        self._first, self._last = (
+            self._links(drive.problem.start, True),
+            self._links(drive.problem.goal, False),
+        )
+        self._nodes = np.empty(len(states), np.int64)
+        self.is_cut_off = False
+
+    def route(self, searches: int) -> np.ndarray | None:
+        """Return the nodes of the best route whose edges have all been tried, if so many searches find it.
+
+        The graph is left with the wavefront of the last search.
+        """
+        first, last = self._first, self._last
+        for _ in range(searches):
+            link = wavefront.spread(
+                *self._given, first.end, first.nodes, first.costs, last.nodes, last.costs
+            )
+            if link < 0:
+                self.is_cut_off = True
+                break
+            count, failed = wavefront.try_route(*self._given, first.nodes[link], self._nodes)
+            nodes = self._nodes[:count]
+            if self._holds(first, nodes[0]) & self._holds(last, nodes[-1]) and not failed:
+                self._drive.lap("route")
+                return nodes.copy()
+        self._drive.lap("route")
+        return None
+
+    def _links(self, end: Array, leaves: bool) -> _Links:
+        (graph, pilot, course, clock), places = self._given, np.full((1, NEIGHBOURS), -1)
+        landmarks.sighted(graph.places.contents, course, clock, end[None], places)
+        nodes = (places[places >= 0, None] * graph.ways + np.arange(graph.ways)).ravel()
+        nodes = nodes[~np.isnan(self._states[nodes, 0])]
+        wavefront.estimate_links(
+            graph, pilot, course, end, leaves, nodes, costs := np.empty(len(nodes))
+        )
+        return _Links(end, leaves, nodes, costs, set())
+
+    def _holds(self, links: _Links, node: int) -> bool:
+        """Try a link, once."""
+        if node in links.tried:
+            return True
+        links.tried.add(node)
+        k, own = int(np.argmax(links.nodes == node)), self._states[node]
+        a, b = (links.end, own) if links.leaves else (own, links.end)
+        if not (passed := wavefront.try_link(*self._given, a, b, links.leaves, links.costs[k])):
+            links.costs[k] += self._graph.penalty
+        return passed

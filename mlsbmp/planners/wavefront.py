@@ -1,0 +1,252 @@
+"""Searching a roadmap whose edges are estimated, and then tried, only as a route needs them.
+
+An edge's cost is in steps. The estimate is the pilot's; trying it is one rollout, or many with noise.
+"""
+
+import math
+
+import numpy as np
+
+from mlsbmp.local_planners.pilot import Pilot, expected
+from mlsbmp.local_planners.rollout import REACHED, has_arrived, steer
+from mlsbmp.native.calls import Clock, spend
+from mlsbmp.native.heap import Heap, pop, push
+from mlsbmp.native.kernels import BOOL, FLOAT, INDEX_ROW, INT, OUT_ROW, ROW, inline, kernel, routine
+from mlsbmp.native.random import Random, uniform
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, U8, Ptr, Struct, data, stack_doubles
+from mlsbmp.planners.landmarks import Places, cruising
+from mlsbmp.planners.metric import copy
+from mlsbmp.planners.piloting import spans_apart, steps_of
+from mlsbmp.protocols import Array
+from mlsbmp.verify.course import Course, step_free
+
+UNTRIED, PASSED, FAILED = range(3)
+TRIALS = 20
+"""Noisy rollouts, of which every one has to arrive."""
+
+_DETOUR, _SLACK = 1.4, 0.3  # An edge may take so many times the straight run, and these units more.
+_TURN = 0.9  # Radians by which a noisy rollout may start off its bearing.
+_BEYOND = 0.5  # Units past the start's cost that the wavefront runs on for.
+_SHAKE = 0.6
+
+
+class Graph(Struct):
+    """Node ``place * ways + way`` is a landmark. Edge ``(pair * ways + from) * ways + to``."""
+
+    _fields_ = (
+        ("places", POINTER(Places)),
+        ("ways", I64),
+        ("states", POINTER(F64)),
+        ("cruise", POINTER(F64)),
+        ("pairs", POINTER(I32)),  # From a place to a place, in the order of the second.
+        ("firsts", POINTER(I64)),
+        ("costs", POINTER(F32)),  # NaN until it is estimated.
+        ("tried", POINTER(U8)),
+        ("noisy", I64),
+        ("penalty", F64),  # Added for an edge that failed.
+        ("shaken", I64),  # If not 0, seeds a factor on the cost of each place, for another route.
+        ("random", Random),
+        ("heap", Heap),
+        ("to_go", POINTER(F64)),  # For each node.
+        ("via", POINTER(I64)),  # Its edge; -1 to the goal.
+        ("visits", POINTER(I32)),
+    )
+
+
+@inline
+def successor(graph: Ptr, node: int) -> int:
+    edge, ways = graph.via[node], graph.ways
+    return -1 if edge < 0 else graph.pairs[2 * (edge // ways**2) + 1] * ways + edge % ways
+
+
+@routine
+def _departure(graph: Ptr, pilot: Ptr, n: int, a: Ptr, b: Ptr, turn: float, out: Ptr) -> None:
+    """Write the state in which a landmark is left for another."""
+    if pilot.whole:
+        copy(a, n, out)
+    else:
+        cruising(graph.cruise, n, a, math.atan2(b[1] - a[1], b[0] - a[0]) + turn, False, out)
+
+
+@routine
+def _estimate(graph: Ptr, pilot: Ptr, course: Ptr, a: Ptr, b: Ptr) -> float:
+    plant, x = course.plant, stack_doubles(course.plant.n)
+    _departure(graph, pilot, plant.n, a, b, 0.0, x)
+    steps, unit = expected(pilot, course, x, b), pilot.unit / plant.dt
+    straight = spans_apart(pilot, a, b) * unit
+    if pilot.whole:
+        return (
+            max(steps, 0.9 * straight) if steps < _DETOUR * straight + _SLACK * unit else math.inf
+        )
+    return max(steps, 0.7 * straight) + REACHED / 3 * unit
+
+
+@routine
+def trial(
+    graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, a: Ptr, b: Ptr, exact: bool, steps: float
+) -> float:
+    """Return the mean steps of the rollouts from a landmark, or an ``exact`` state; infinite if one fails."""
+    plant, n, runs, total = course.plant, course.plant.n, TRIALS if graph.noisy else 1, 0.0
+    most = int(min(1.5 * steps + steps_of(pilot, plant, 0.3), steps_of(pilot, plant, 4.0)))
+    states, controls = stack_doubles((most + 1) * n), stack_doubles(most * plant.m)
+    pilot.noise, spread = graph.noisy, pilot.span * REACHED / 3 / (2 + 2 * pilot.whole)
+    for _ in range(runs):
+        copy(a, n, states)
+        valid, share = exact or not graph.noisy, 1.0
+        while not valid and share > 0.05:
+            _departure(
+                graph, pilot, n, a, b, share * _TURN * (2 * uniform(pilot.random) - 1), states
+            )
+            for k in range(2):
+                states[k] += share * spread * (2 * uniform(pilot.random) - 1)
+            valid, share = step_free(course, states, states), 0.7 * share
+        count = steer(pilot, course, clock, states, controls, b, most) if valid else 0
+        total += count if valid and has_arrived(pilot) else math.inf
+        if total == math.inf:
+            break
+    pilot.noise = 0.0
+    return total / runs + (0.0 if pilot.whole else REACHED / 3 * pilot.unit / plant.dt)
+
+
+@routine
+def _try_edge(graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, edge: int) -> None:
+    ways, n, pair = graph.ways, course.plant.n, graph.pairs + 2 * (edge // graph.ways**2)
+    a, b = (
+        graph.states + (pair[0] * ways + edge // ways % ways) * n,
+        graph.states + (pair[1] * ways + edge % ways) * n,
+    )
+    if math.isnan(graph.costs[edge]):
+        graph.costs[edge] = (
+            math.inf if math.isnan(a[0] + b[0]) else _estimate(graph, pilot, course, a, b)
+        )
+    if graph.tried[edge] == UNTRIED and graph.costs[edge] < math.inf:
+        steps = trial(graph, pilot, course, clock, a, b, False, graph.costs[edge])
+        if not clock.stopped:
+            graph.tried[edge] = PASSED if steps < math.inf else FAILED
+            # A policy's estimate also holds its risk.
+            graph.costs[edge] = graph.costs[edge] if steps == math.inf or pilot.senses else steps
+
+
+@kernel(Graph, Pilot, Course, Clock, INT, INT)
+def try_edges(graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, first: int, last: int) -> None:
+    for edge in range(first, last):
+        spend(clock, 1)
+        _try_edge(graph, pilot, course, clock, edge)
+
+
+@kernel(Graph, Pilot, Course, Clock, INT, INDEX_ROW)
+def try_route(
+    graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: int, nodes: Array
+) -> tuple[int, int]:
+    """Write the nodes from one to the goal; return how many, and how many edges newly failed."""
+    count, failed = 0, 0
+    while node >= 0:
+        nodes[count], count, edge = node, count + 1, graph.via[node]
+        if edge >= 0 and graph.tried[edge] == UNTRIED:
+            _try_edge(graph, pilot, course, clock, edge)
+            failed += graph.tried[edge] != PASSED
+        node = successor(graph, node)
+    return count, failed
+
+
+@kernel(Graph, Pilot, Course, Clock, ROW, ROW, BOOL, FLOAT)
+def try_link(
+    graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, a: Array, b: Array, exact: bool, steps: float
+) -> bool:
+    return trial(graph, pilot, course, clock, data(a), data(b), exact, steps) < math.inf
+
+
+@kernel(Graph, Pilot, Course, ROW, BOOL, INDEX_ROW, OUT_ROW)
+def estimate_links(
+    graph: Ptr, pilot: Ptr, course: Ptr, end: Array, leaves: bool, nodes: Array, out: Array
+) -> None:
+    """Write the costs from the start to some nodes, or from them to the goal."""
+    n, x = course.plant.n, stack_doubles(course.plant.n)
+    for k in range(len(nodes)):
+        own = graph.states + nodes[k] * n
+        _departure(graph, pilot, n, own, data(end), 0.0, x)
+        out[k] = (
+            expected(pilot, course, data(end), own)
+            if leaves
+            else expected(pilot, course, x, data(end))
+        )
+
+
+@inline
+def _least(pilot: Ptr, plant: Ptr, a: Ptr, b: Ptr) -> float:
+    return 0.9 * spans_apart(pilot, a, b) * pilot.unit / plant.dt
+
+
+@routine
+def _relax(graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: int, start: Ptr) -> None:
+    plant, ways, place, factor = course.plant, graph.ways, node // graph.ways, 1.0
+    b = graph.states + node * plant.n
+    if graph.shaken:  # The same all over a square of one span.
+        square = math.floor(b[0] / pilot.span) * 7919 + math.floor(b[1] / pilot.span)
+        graph.random.state = np.uint64(graph.shaken + square)
+        factor += _SHAKE * uniform(graph.random)
+    for pair in range(graph.firsts[place], graph.firsts[place + 1]):
+        for way in range(ways):
+            other, edge = (
+                graph.pairs[2 * pair] * ways + way,
+                (pair * ways + way) * ways + node % ways,
+            )
+            a = graph.states + other * plant.n
+            if graph.visits[other] or math.isnan(a[0]):
+                continue
+            if math.isnan(graph.costs[edge]):
+                spend(clock, pilot.cost)
+                graph.costs[edge] = _estimate(graph, pilot, course, a, b)
+            cost = graph.to_go[node] + factor * graph.costs[edge]
+            cost += graph.penalty if graph.tried[edge] == FAILED else 0.0
+            if cost < graph.to_go[other]:
+                graph.to_go[other], graph.via[other] = cost, edge
+                push(graph.heap, cost + _least(pilot, plant, a, start), other)
+
+
+@kernel(Graph, Pilot, Course, Clock, ROW, INDEX_ROW, ROW, INDEX_ROW, ROW)
+def spread(
+    graph: Ptr,
+    pilot: Ptr,
+    course: Ptr,
+    clock: Ptr,
+    start: Array,
+    firsts: Array,
+    first_costs: Array,
+    lasts: Array,
+    last_costs: Array,
+) -> int:
+    """Give nodes their cost to go, by A* from the goal. Return the start's best link, or -1."""
+    plant, heap, best, least = course.plant, graph.heap, -1, math.inf
+    heap.count = 0
+    for node in range(graph.places.count * graph.ways):
+        graph.to_go[node], graph.visits[node] = math.inf, 0
+    for k in range(len(lasts)):
+        graph.to_go[lasts[k]], graph.via[lasts[k]] = last_costs[k], -1
+        if last_costs[k] < math.inf:
+            push(
+                heap,
+                last_costs[k]
+                + _least(pilot, plant, graph.states + lasts[k] * plant.n, data(start)),
+                lasts[k],
+            )
+    while (
+        heap.count
+        and heap.entries[0].key < least + _BEYOND * pilot.unit / plant.dt
+        and not clock.stopped
+    ):
+        node = pop(heap)
+        if not graph.visits[node]:
+            graph.visits[node] = 1
+            spend(clock, 1)
+            _relax(graph, pilot, course, clock, node, data(start))
+            for k in range(
+                len(firsts)
+                * (spans_apart(pilot, graph.states + node * plant.n, data(start)) < 1.01)
+            ):
+                if firsts[k] == node and first_costs[k] + graph.to_go[node] < least:
+                    best, least = k, first_costs[k] + graph.to_go[node]
+    return best
+
+
+KERNELS = (try_edges, try_route, try_link, estimate_links, spread)

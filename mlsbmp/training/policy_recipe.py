@@ -1,0 +1,103 @@
+"""The recipe for ``policy``: reinforcement first, and then the estimator of its time to reach."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.local_planners.pilot import FARTHEST
+from mlsbmp.local_planners.ranges import outline
+from mlsbmp.local_planners.rollout import REACHED, steer_once
+from mlsbmp.local_planners.steering import HORIZON, PolicyNet
+from mlsbmp.models.network import perceptron
+from mlsbmp.native.calls import Clock
+from mlsbmp.native.kernels import load
+from mlsbmp.training.arena import Arena, observe
+from mlsbmp.training.checkpoints import Checkpoints
+from mlsbmp.training.layers import perceptron_weights
+from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.vehicle_source import VehicleSource
+
+_TIME_WIDTHS = (128, 64, 64)
+_ALONG = 4  # Examples from each rollout, of which the first is its start.
+
+
+class PolicyRecipe:
+    """A scene is one map with rollouts. Every other one is toward any position nearby."""
+
+    method, rounds, steps, scenes, batch, rate = PolicyNet.method, 1, 15_000, 800, 512, 4e-3
+    experience = 8_000_000
+
+    def __init__(self, source: Any) -> None:
+        self._source = source = VehicleSource(source)
+        self._details = {
+            "vehicle": source.character.described(),
+            "outline": outline(source.vehicle).tolist(),
+            "modes": 1,
+            "report": {},
+        }
+        rng, self._inputs = np.random.default_rng(0), PolicyNet.input_count(source.character)
+        self._policy = perceptron_weights(
+            rng, "control", (self._inputs, source.character.sizes[1] + 1)
+        )
+        self._seconds = 0.0
+        load(steer_once)
+
+    def practise(self, seed: int, device: Any, checkpoints: Checkpoints) -> None:
+        from mlsbmp.training.reinforcement import learned
+
+        self._policy, self._seconds = learned(
+            self._source, self.experience, seed, device, checkpoints
+        )
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        return perceptron_weights(rng, "time", (self._inputs, *_TIME_WIDTHS, 1))
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        arena, dt = Arena(self._source, rng, 1), self._source.vehicle.dt
+        course, (n, m) = arena.truths[0].course, self._source.character.sizes
+        pilot = PolicyNet(self._policy | self.initial_weights(rng), self._details, "").pilot(dt)
+        pilot.noise, pilot.random.state, most = (
+            1.0,
+            rng.integers(2**63),
+            int(HORIZON * pilot.unit / dt),
+        )
+        states, controls, clock = (
+            np.empty((most + 1, n)),
+            np.empty((most, m)),
+            Clock.asking(lambda: False),
+        )
+        rows, times, fates = [], [], []
+        for k, (states[0], target) in enumerate(arena.starts[0].reshape(-1, 2, n)):
+            if k % 2:
+                bearing, length = rng.uniform(0, 2 * np.pi), FARTHEST * pilot.span * rng.random()
+                target[:2] = states[0, :2] + length * np.array([np.cos(bearing), np.sin(bearing)])
+            count = steer_once(pilot, course, clock, states, controls, target)
+            at = np.append(0, rng.integers(count + 1, size=_ALONG - 1))
+            rows.append(np.hstack([states[at], np.tile(target, (_ALONG, 1))]))
+            times.append(
+                (count - at) * dt / pilot.unit if pilot.gap < REACHED else np.full(_ALONG, HORIZON)
+            )
+            fates.append((pilot.gap < REACHED, pilot.blocked))
+        inputs = np.empty((len(rows) * _ALONG, self._inputs), np.float32)
+        observe(pilot, course, np.concatenate(rows), inputs)
+        time = np.concatenate(times, dtype=np.float32)
+        return {"inputs": inputs, "time": time, "fates": np.mean(fates[::2], axis=0)[None]}
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        return (perceptron(weights, "time", batch["inputs"])[:, 0] - batch["time"]).square().mean()
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> PolicyNet:
+        said, true = perceptron(weights, "time", held_out["inputs"])[..., 0], held_out["time"]
+        arrives, crashes = held_out["fates"].mean(axis=(0, 1)).tolist()
+        report = {
+            **effort,
+            "seconds": effort["seconds"] + self._seconds,
+            "experience": self.experience,
+            "arrives": arrives,
+            "crashes": crashes,
+            "reachable_or_not_accuracy": float(np.mean((said < 0.6 * HORIZON) == (true < HORIZON))),
+        }
+        return PolicyNet(self._policy | weights, {**self._details, "report": report}, command)

@@ -1,0 +1,127 @@
+"""Learning a policy: the arena as a Gymnasium environment, and PPO from Stable-Baselines3."""
+
+from time import perf_counter
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv
+
+from mlsbmp.progress import track
+from mlsbmp.training.arena import CRASHED, TIMED_OUT, Arena
+from mlsbmp.training.checkpoints import Checkpoints
+from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.vehicle_source import VehicleSource
+
+WIDTHS = (128, 64)
+_RUNS, _MAPS, _HORIZON = 256, 32, 48
+_STAGE = 64 * _RUNS * _HORIZON  # Decisions between checkpoints, after which the maps change.
+_RATE = 1.5e-3
+
+
+class PointToPoint(VectorEnv):
+    """Many vehicles at once. Actions are controls from -1 to 1."""
+
+    metadata: ClassVar = {"autoreset_mode": AutoresetMode.SAME_STEP}
+
+    def __init__(self, arena: Arena) -> None:
+        self._arena, (self.num_envs, inputs) = arena, arena.shape
+        self.single_observation_space = gymnasium.spaces.Box(-4, 4, (inputs,))
+        self.single_action_space = gymnasium.spaces.Box(-1, 1, (arena.controls,))
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple:
+        return self._arena.restart(), {}
+
+    def step(self, actions: Any) -> tuple:
+        inputs, rewards, fates, last = self._arena.advance(actions)
+        ended = {"final_obs": last, "_final_obs": fates > 0}
+        return inputs, rewards, fates == CRASHED, fates == TIMED_OUT, ended
+
+
+class _Adapter(VecEnv):
+    """Stable-Baselines3 has an interface of its own for many environments at once."""
+
+    def __init__(self, env: PointToPoint) -> None:
+        self._env = env
+        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+
+    def reset(self) -> Any:
+        return self._env.reset()[0]
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> tuple:
+        inputs, rewards, crashed, timed_out, ended = self._env.step(self._actions)
+        infos: list[dict] = [{}] * self.num_envs
+        for k in np.flatnonzero(timed_out):
+            infos[k] = {"terminal_observation": ended["final_obs"][k], "TimeLimit.truncated": True}
+        return inputs, rewards.astype(np.float32), crashed | timed_out, infos
+
+    def close(self) -> None:
+        self._env.close()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list:
+        return [getattr(self._env, attr_name)] * self.num_envs
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self._env, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: Any = None, **keywords: Any
+    ) -> list:
+        return [getattr(self._env, method_name)(*args, **keywords)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+
+def learned(
+    source: VehicleSource, experience: int, seed: int, device: Any, checkpoints: Checkpoints
+) -> tuple[Arrays, float]:
+    """Return the layers of the policy's mean action, and the seconds that learning took.
+
+    Each stage starts from the weights alone, so resuming changes nothing.
+    """
+    stages, state = -(-experience // _STAGE), checkpoints.load("policy")
+    done, seconds = state.pop("clock", (0, 0.0))
+    for stage in track(range(int(done), stages), "Learning the policy"):
+        began, rng = perf_counter(), np.random.default_rng([seed, 4, stage])
+        learner = PPO(
+            "MlpPolicy",
+            _Adapter(PointToPoint(Arena(source, rng, _MAPS, _RUNS))),
+            learning_rate=_RATE * (1 - stage / stages),
+            n_steps=_HORIZON,
+            batch_size=2048,
+            n_epochs=3,
+            gamma=0.98,
+            policy_kwargs={
+                "net_arch": list(WIDTHS),
+                "activation_fn": torch.nn.ReLU,
+                "log_std_init": -0.5,
+            },
+            seed=int(rng.integers(2**32)),
+            device=device,
+        )
+        learner.set_logger(Logger(None, []))  # Its own would leave a folder behind.
+        if state:
+            learner.policy.load_state_dict({name: torch.tensor(own) for name, own in state.items()})
+        learner.learn(experience // stages)
+        state = {name: own.cpu().numpy() for name, own in learner.policy.state_dict().items()}
+        seconds += perf_counter() - began
+        checkpoints.save("policy", {**state, "clock": np.array([stage + 1, seconds])})
+    layers = {}
+    for k, name in enumerate(
+        [*(f"mlp_extractor.policy_net.{2 * k}" for k in range(len(WIDTHS))), "action_net"]
+    ):
+        logit = ((k == len(WIDTHS)) * 1, 0)  # Of the only mode.
+        layers[f"control{k}"] = np.pad(state[f"{name}.weight"].T, ((0, 0), logit))
+        layers[f"control{k}_bias"] = np.pad(state[f"{name}.bias"], logit)
+    return layers, float(seconds)

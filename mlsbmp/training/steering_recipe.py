@@ -1,0 +1,146 @@
+"""The recipe for ``steering``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.local_planners.optimal_control import KNOTS, LONGEST, STEPS, SUBSTEPS, OptimalControl
+from mlsbmp.local_planners.pilot import FARTHEST, describe_rows
+from mlsbmp.local_planners.rollout import ARRIVED, steer_once
+from mlsbmp.local_planners.steering import SteeringNet
+from mlsbmp.models.network import perceptron
+from mlsbmp.native.calls import Clock
+from mlsbmp.native.kernels import load
+from mlsbmp.protocols import Array
+from mlsbmp.training.layers import perceptron_weights
+from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.vehicle_source import VehicleSource
+from mlsbmp.verify.course import Replayer
+
+_MODES, _WIDTHS, _TIME_WIDTHS = 4, (64, 64, 64), (64, 64, 64)
+_PAIRS = 160  # Of states along one trajectory: any part of a quickest trajectory is one too.
+_GUESSES, _ATTEMPTS = 24, 60
+_SPREAD = 0.15  # Of a mode's Laplace distribution, in controls from -1 to 1.
+
+
+class SteeringRecipe:
+    """A scene is one quickest trajectory. Later rounds also start where the controller strays."""
+
+    method, rounds, steps, scenes, batch, rate = SteeringNet.method, 4, 30_000, 6000, 512, 6e-3
+
+    def __init__(self, source: Any) -> None:
+        self._source = source = VehicleSource(source)
+        self._solver = OptimalControl(source.vehicle, source.character)
+        self._truth = Replayer.in_the_open(source.vehicle, source.origin, source.character.span)
+        self._clock = Clock.asking(lambda: False)
+        self._details = {"vehicle": source.character.described(), "modes": _MODES, "report": {}}
+        self._latest = SteeringNet(
+            self.initial_weights(np.random.default_rng(0)), self._details, ""
+        )
+        load(describe_rows, steer_once)
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        inputs = SteeringNet.input_count(own := self._source.character)
+        outputs = _MODES * (own.sizes[1] + 1)
+        weights = perceptron_weights(rng, "control", (inputs, *_WIDTHS, outputs))
+        weights[f"control{len(_WIDTHS)}_bias"] = rng.normal(0, 0.4, outputs)  # The modes differ.
+        return weights | perceptron_weights(rng, "time", (inputs, *_TIME_WIDTHS, 1))
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        if weights is not None and weights["time0"] is not self._latest.arrays["time0"]:
+            self._latest = SteeringNet(weights, self._details, "")
+        for _ in range(_ATTEMPTS):
+            start, goal, unknowns = self._trajectory(rng, weights is not None)
+            if unknowns is not None:
+                break
+        else:
+            raise InputError("the optimiser finds no trajectory between this vehicle's states")
+        states = self._solver.states(start, unknowns)
+        first = (STEPS * rng.random(_PAIRS) ** 1.5).astype(int)
+        last = np.where(rng.random(_PAIRS) < 0.4, STEPS, rng.integers(first + 1, STEPS + 1))
+        return {
+            "inputs": self._latest.described(np.hstack([states[first], states[last]])),
+            "controls": unknowns[:-1].reshape(KNOTS, -1)[first // SUBSTEPS].astype(np.float32),
+            "time": (unknowns[-1] * (last - first) / STEPS).astype(np.float32),
+            "problem": np.hstack([start, goal, unknowns[-1]])[None],
+        }
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        import torch
+
+        inputs, time = batch["inputs"], batch["time"]
+        modes = perceptron(weights, "control", inputs).reshape(len(inputs), _MODES, -1)
+        said, true = modes[..., 1:], batch["controls"][:, None]
+        # Past a limit is as good as at it.
+        error = torch.where(true.abs() > 0.999, (1 - said * true).relu(), (said - true).abs())
+        likelihood = (modes[..., 0].log_softmax(1) - error.sum(2) / _SPREAD).logsumexp(1)
+        late = (perceptron(weights, "time", inputs)[:, 0] - time).abs() / (time + 0.3)
+        return late.mean() - likelihood.mean()
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> SteeringNet:
+        n, dt = self._truth.plant.n, self._truth.plant.dt
+        starts, goals, least = np.hsplit(held_out["problem"][:, 0], [n, 2 * n])
+        self._latest = model = SteeringNet(weights, self._details, command)
+        runs = [self._driven(*ends) for ends in zip(starts, goals, strict=True)]
+        gaps, least = np.array([run[2] for run in runs]), least[:, 0] * self._solver.unit
+        ratios = np.array([len(run[1]) for run in runs]) * dt / least
+        report = {
+            **effort,
+            "arrives": float(np.mean(gaps < ARRIVED)),
+            "median_gap": float(np.median(gaps)),
+            "times_optimal": float(np.median(ratios)),
+            "error_of_duration": float(
+                np.median(np.abs(model.duration(starts, goals) / least - 1))
+            ),
+        }
+        return SteeringNet(model.arrays, {**self._details, "report": report}, command)
+
+    def _trajectory(
+        self, rng: np.random.Generator, trained: bool
+    ) -> tuple[Array, Array, Array | None]:
+        source, solver = self._source, self._solver
+        start, goal = source.state(rng), source.state(rng)
+        angle, length = rng.uniform(0, 2 * np.pi), FARTHEST * source.character.span * rng.random()
+        goal[:2] += length * np.array([np.cos(angle), np.sin(angle)])
+        guesses = [self._random_guess(rng, start, goal)]
+        if trained and len((run := self._driven(start, goal))[1]):
+            states, controls, gap = run
+            if rng.random() < 0.4:
+                skipped = int(0.8 * len(controls) * rng.random())
+                start, controls = states[skipped], controls[skipped:]
+                guesses = [self._random_guess(rng, start, goal)]
+            low, high = source.vehicle.control_bounds.T
+            held = controls[((np.arange(STEPS) + 0.5) * len(controls) / STEPS).astype(int)]
+            knots = (2 * held.reshape(KNOTS, SUBSTEPS, -1).mean(axis=1) - low - high) / (high - low)
+            duration = min(len(controls) * source.vehicle.dt / solver.unit * (1 + gap), LONGEST)
+            guesses.append(np.append(knots.clip(-1, 1), duration))
+        else:
+            guesses.append(self._random_guess(rng, start, goal))
+        found = [z for guess in guesses if (z := solver.solve(start, goal, guess)) is not None]
+        return start, goal, min(found, key=lambda z: z[-1], default=None)
+
+    def _random_guess(self, rng: np.random.Generator, start: Array, goal: Array) -> Array:
+        """Return the best of some random ones, of which half have all their controls alike."""
+        solver = self._solver
+        knots = rng.uniform(-1, 1, (_GUESSES, 3, (solver.size - 1) // KNOTS))
+        knots[::2] = knots[::2, :, :1]
+        held = knots.repeat(KNOTS // 3, axis=1).reshape(_GUESSES, -1)
+        return min(
+            np.column_stack([held, rng.uniform(0.3, 3, _GUESSES)]),
+            key=lambda z: (
+                np.abs(solver.miss(start, goal, z)).sum()
+                - solver.room(start, z).clip(None, 0).sum() / 4
+            ),
+        )
+
+    def _driven(self, start: Array, goal: Array) -> tuple[Array, Array, float]:
+        plant = self._truth.plant
+        pilot, most = self._latest.pilot(plant.dt), int(LONGEST * self._solver.unit / plant.dt)
+        states, controls = np.empty((most + 1, plant.n)), np.empty((most, plant.m))
+        states[0] = start
+        count = steer_once(pilot, self._truth.course, self._clock, states, controls, goal)
+        return states[: count + 1], controls[:count], pilot.gap

@@ -1,0 +1,62 @@
+"""The vehicle that a controller or policy is trained for, and states to try it from."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ompl import control as oc
+
+from mlsbmp.bridge.control import vehicle_in
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.dynamics.character import Character
+from mlsbmp.dynamics.dynobench import named_or_read
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.errors import InputError
+from mlsbmp.problem import VehicleProblem
+from mlsbmp.protocols import Array
+
+_AROUND_ZERO = np.array([[-1.0, 1.0]] * 2)
+
+
+class VehicleSource:
+    """A vehicle without its scene, around the middle of its area.
+
+    Args:
+        source: A ``Vehicle``, its name or model file, a problem, or an ``ompl.control.SimpleSetup``.
+    """
+
+    def __init__(self, source: Any) -> None:
+        area = _AROUND_ZERO
+        if isinstance(source, str | Path):
+            source = named_or_read(source)
+        elif isinstance(source, VehicleProblem):
+            source, area = source.robot, source.space.bounds[:2]
+        elif isinstance(source, oc.SimpleSetup):
+            if not (si := source.getSpaceInformation()).isSetup():
+                si.setup()
+            source, area = vehicle_in(space := OmplSpace(si)), space.bounds[:2]
+        if not isinstance(source, Vehicle):
+            raise InputError(
+                "the source must be a Vehicle, its name or model file, a problem for one, or an "
+                f"ompl.control.SimpleSetup; got {source!r}"
+            )
+        self.character, self.origin = Character.of(source, area), area.mean(axis=1)
+        self.vehicle = source.unchecked()
+
+    def state(self, rng: np.random.Generator) -> Array:
+        """Return one at the origin: often at rest or at a limit, and seldom tumbling."""
+        vehicle, own = self.vehicle, self.character
+        low, high = vehicle.state_bounds.T
+        calm, share = (
+            np.clip(0.0, low, high),
+            rng.choice([0.0, rng.random(), 1.0], p=[0.2, 0.5, 0.3]),
+        )
+        drawn = np.clip(rng.uniform(low - 0.1 * (high - low), high + 0.1 * (high - low)), low, high)
+        state = np.concatenate([self.origin, calm + share * (drawn - calm)])
+        if own.heading >= 0:
+            if own.hitch is not None:
+                state[2:4] = 0.0, own.hitch * share * rng.uniform(-0.98, 0.98)
+            state[own.angles] += rng.uniform(-np.pi, np.pi)
+        elif rng.random() < 0.15:
+            state[own.angles] = rng.uniform(-np.pi, np.pi, len(own.angles))
+        return state
