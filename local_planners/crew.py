@@ -11,7 +11,7 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.local_planners.pilot import CONTROL, Pilot
 from mlsbmp.local_planners.ranges import RAYS, outline
-from mlsbmp.local_planners.steering import LocalPlanner, SteeringNet, bare_pilot
+from mlsbmp.local_planners.steering import LocalPlanner, PolicyNet, SteeringNet, bare_pilot
 from mlsbmp.models.file import ModelFile, digest
 from mlsbmp.models.shipped import FOLDER
 from mlsbmp.native.structs import F64, view
@@ -23,15 +23,18 @@ _PYTHON_COST = 64
 
 
 @functools.cache
-def _shipped(kind: type[LocalPlanner]) -> list[LocalPlanner]:
-    files = sorted(FOLDER.glob(f"{kind.method}-*.safetensors"))
+def _shipped(method: str) -> list[LocalPlanner]:
+    kind = SteeringNet if method == SteeringNet.method else PolicyNet
+    files = sorted(FOLDER.glob(f"{method}-*.safetensors"))
     return [kind.from_file(ModelFile.load(file, kind.method)) for file in files]
 
 
 def shipped_for(kind: type[LocalPlanner], problem: VehicleProblem) -> Any:
     """Return the shipped model for a problem's vehicle, or None."""
     fitting = (
-        m for m in _shipped(kind) if not m.character.difference(problem.robot, problem.start[:2])
+        m
+        for m in _shipped(kind.method)
+        if not m.character.difference(problem.robot, problem.start[:2])
     )
     return next(fitting, None)
 
@@ -57,9 +60,10 @@ class Crew:
         """Take what a user gave, or else the shipped model of a kind."""
         if (model := shipped_for(kind, problem) if given is None else given) is None:
             raise InputError(
-                f"no {kind.method} model is shipped for this vehicle; run 'mlsbmp train {kind.method} "
-                "--model FILE --out MODEL' (for a vehicle in a script, --source FILE.py:NAME), and "
-                "give the model as steering= or --weights"
+                f"no {kind.method} model is shipped for this vehicle; run "
+                f"'mlsbmp train {kind.method} --model FILE --out MODEL' (for a vehicle in a "
+                "script, --source FILE.py:NAME), and give the "
+                "model as steering= or --weights"
             )
         pilot = lander = _pilot(model, problem, problem.robot.padded(margin))
         if not pilot.whole:

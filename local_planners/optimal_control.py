@@ -18,11 +18,12 @@ from mlsbmp.protocols import Array
 
 KNOTS, SUBSTEPS = 12, 4
 STEPS = KNOTS * SUBSTEPS
-LONGEST = 5.0
+LONGEST = 6.0
 """Of a trajectory, in the time that it takes to cross a span."""
 
 _NUDGE = 1e-6
 _EFFORT = 0.02  # Against 1 for the duration. It makes the optimum unique where a control is idle.
+_EAGERNESS = 2.0  # Scales the cost, and so the first steps, which must not leave what is feasible.
 _MET = 2e-3
 _ITERATIONS = 80
 
@@ -93,6 +94,7 @@ class OptimalControl:
         self._middles = ((low + high) / 2 * self._scales)[limited]
         if vehicle.kind == TRAILER:
             self._rows, self._middles = np.array([[0, 0, 1, -1]]) / vehicle.hitch, np.zeros(1)
+        self._limits = vehicle.control_bounds.T
         self._known: tuple[bytes, bool] = b"", False
 
     def states(self, start: Array, unknowns: Array, derive: bool = False) -> Array:
@@ -116,6 +118,14 @@ class OptimalControl:
         ).ravel()
         return np.concatenate([1 - shares, 1 + shares])
 
+    def unknowns(self, controls: Array, duration: float) -> Array:
+        """Return those that come nearest to (k, m) controls, held evenly for some units."""
+        (low, high), at = self._limits, (np.arange(STEPS) + 0.5) * len(controls) / STEPS
+        knots = controls[at.astype(int)].reshape(KNOTS, SUBSTEPS, -1).mean(axis=1)
+        return np.append(
+            ((2 * knots - low - high) / (high - low)).clip(-1, 1), min(duration, LONGEST)
+        )
+
     def solve(self, start: Array, goal: Array, guess: Array) -> Array | None:
         """Return the unknowns of a locally quickest trajectory, or None."""
         effort = _EFFORT / (self.size - 1)
@@ -131,7 +141,7 @@ class OptimalControl:
         def of_cost(z: Array) -> Array:
             gradient = 2 * effort * z
             gradient[-1] = 1.0
-            return KNOTS * gradient
+            return _EAGERNESS * gradient
 
         constraints = [
             {
@@ -142,13 +152,13 @@ class OptimalControl:
             {"type": "ineq", "fun": lambda z: self.room(start, z), "jac": of_room},
         ]
         found = minimize(
-            lambda z: KNOTS * (z[-1] + effort * z[:-1] @ z[:-1]),
+            lambda z: _EAGERNESS * (z[-1] + effort * z[:-1] @ z[:-1]),
             guess,
             jac=of_cost,
             method="SLSQP",
             bounds=[(-1, 1)] * (self.size - 1) + [(0.01, LONGEST)],
             constraints=constraints[: 1 + bool(len(self._rows))],
-            options={"maxiter": _ITERATIONS, "ftol": 1e-3},
+            options={"maxiter": _ITERATIONS, "ftol": 1e-4 * _EAGERNESS},
         ).x
         met = np.abs(self.miss(start, goal, found)).max() < _MET
         return found if met and self.room(start, found).min(initial=0) > -_MET else None

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from mlsbmp.dynamics.equations import apart, difference, step
+from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.local_planners.penalties import miss, penalty
 from mlsbmp.local_planners.riccati import backward, linearise
 from mlsbmp.native.calls import Clock, spend
@@ -36,6 +37,13 @@ class Work(Struct):
         ("gaps", POINTER(F64)),
         ("gains", POINTER(F64)),
     )
+
+
+def straight_states(vehicle: Vehicle, a: Array, b: Array, steps: int) -> Array:
+    """Return a guess of evenly spaced states, which turn the short way."""
+    change, angles = b - a, list(vehicle.angles)
+    change[angles] = (change[angles] + np.pi) % (2 * np.pi) - np.pi
+    return a + np.linspace(0, 1, steps + 1)[:, None] * change
 
 
 def closed(

@@ -47,7 +47,7 @@ def bare_pilot(character: Character, dt: float, whole: bool, senses: bool) -> Pi
 
 
 class LocalPlanner(Network):
-    """What the two share: networks named ``control`` and ``time``, and their vehicle's character."""
+    """What the two share: networks named ``control`` and ``time``, and what vehicle they fit."""
 
     senses: ClassVar[bool]
 

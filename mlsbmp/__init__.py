@@ -11,6 +11,7 @@ from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
+from mlsbmp.routes import build_roadmap, follow
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.train import train
@@ -34,9 +35,11 @@ __all__ = [
     "Vehicle",
     "attach",
     "bridge",
+    "build_roadmap",
     "check",
     "collision",
     "dynamics",
+    "follow",
     "heuristics",
     "load_model",
     "maps",

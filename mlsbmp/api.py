@@ -23,7 +23,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.defaults import component_for
-from mlsbmp.planners.drive import Drive
+from mlsbmp.planners.drive import PATIENCE, Drive
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
@@ -52,7 +52,7 @@ def plan(
     *,
     iterations: int | None = None,
     target_cost: float | None = None,
-    simplify: bool = True,
+    simplify: bool | None = None,
     sampler: Sampler | None = None,
     proxy: Proxy | None = None,
     cost_to_go: CostToGo | None = None,
@@ -67,12 +67,12 @@ def plan(
         problem: What to solve.
         planner: A name from ``mlsbmp list``. An optimal planner uses its whole budget. By default
             ``clearance-rrt`` for an arm; on a map ``neural-rrtstar``, until its cost has settled;
-            for a vehicle ``kino-rrt``, until its first trajectory.
+            for a vehicle ``kino-rrtstar`` or ``rogue`` likewise, or without a model ``kino-rrt``.
         time_limit: In seconds. Compiling and fitting on first use come on top.
         seed: The same seed gives the same path, unless the time limit cuts in.
         iterations: The most samples to draw.
         target_cost: An optimal planner stops as soon as its path costs no more.
-        simplify: Whether to shorten the path.
+        simplify: Whether to shorten the path. By default it does, unless a roadmap is given.
         sampler: Any object with ``sample(n, rng)``; on a map also a ``PathNet``.
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
         cost_to_go: Any object with ``estimate(q, goal)``; on a map also a ``MapCostNet``.
@@ -82,7 +82,8 @@ def plan(
         margin: The clearance to keep from obstacles: in metres, or the map's units.
         keep_tree: Whether the result holds the tree of one of our optimal planners.
     """
-    name, method = registry.find(planner, instance(problem, Problem, "problem"))
+    name, method = registry.find(planner, instance(problem, Problem, "problem"), steering, roadmap)
+    simplify = roadmap is None if simplify is None else simplify
     seed, time_limit = whole(seed, "seed"), non_negative(time_limit, "time_limit", math.inf)
     iterations = None if iterations is None else whole(iterations, "iterations")
     target = 0.0 if target_cost is None else non_negative(target_cost, "target_cost", math.inf)
@@ -114,17 +115,15 @@ def plan(
         return _result(problem, *refusal, None, stats)
     if isinstance(problem, VehicleProblem):
         drive = Drive(problem, truth, budget, seed, simplify)
-        method.strategy.equip(drive, crew, roadmap and instance(roadmap, Roadmap, "roadmap"))
+        method.strategy.equip(drive, crew, roadmap)
+        drive.patience = PATIENCE if crew and simplify and roadmap is None else 0
         method.strategy(drive)
         if drive.best is None:
             return _timeout(problem, drive.stats(), iterations, time_limit)
         result = _result(problem, Status.SOLVED, "solved", None, drive.stats())
+        found = drive.best
         return replace(
-            result,
-            path=drive.best.states,
-            controls=drive.best.controls,
-            cost=drive.cost,
-            route=drive.route,
+            result, path=found.states, controls=found.controls, cost=drive.cost, route=drive.route
         )
     if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
         problem.charts.prepare()

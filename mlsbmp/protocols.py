@@ -43,8 +43,8 @@ class Proxy(Protocol):
 class Steering(Protocol):
     """A guess at how to drive a vehicle. It may be wrong: the true equations are followed.
 
-    It may also have ``duration(states, targets) -> (k,)`` in seconds. If it has ``senses = True`` it
-    is a policy: its targets are (k, 2) positions, and both methods get (k, 32) ranges as well.
+    It may also have ``duration(states, targets) -> (k,)`` in seconds. If it has ``senses = True``
+    it is a policy: its targets are (k, 2) positions, and both methods also get (k, 32) ranges.
     """
 
     def control(self, states: Array, targets: Array) -> ArrayLike:

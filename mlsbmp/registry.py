@@ -17,7 +17,7 @@ from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.models.file import ModelFile
 from mlsbmp.planners import rrt_star, search
 from mlsbmp.planners.clearance_rrt import clearance_rrt
-from mlsbmp.planners.drivers import DRIVERS
+from mlsbmp.planners.drivers import DRIVERS, default_for
 from mlsbmp.planners.on_grid import astar
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.planners.rrt_connect import rrt_connect
@@ -27,7 +27,7 @@ from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search import best_first
 
-ARM_DEFAULT, MAP_DEFAULT, VEHICLE_DEFAULT = "clearance-rrt", "neural-rrtstar", "kino-rrt"
+ARM_DEFAULT, MAP_DEFAULT = "clearance-rrt", "neural-rrtstar"
 MODELS: dict[str, Callable[[ModelFile], Any]] = {
     clearance_net.METHOD: clearance_net.ClearanceNet.from_file,
     **{
@@ -106,11 +106,15 @@ METHODS = {
 }
 
 
-def find(name: str | None, problem: Problem | None = None) -> tuple[str, Method]:
+def find(
+    name: str | None, problem: Problem | None = None, steering: Any = None, roadmap: Any = None
+) -> tuple[str, Method]:
     """Return a planner that suits a problem, with its name; None is the default."""
     on_map, driven = isinstance(problem, MapProblem), isinstance(problem, VehicleProblem)
-    if name is None:
-        name = VEHICLE_DEFAULT if driven else MAP_DEFAULT if on_map else ARM_DEFAULT
+    if name is None and isinstance(problem, VehicleProblem):
+        name = default_for(problem, steering, roadmap)
+    elif name is None:
+        name = MAP_DEFAULT if on_map else ARM_DEFAULT
     if not isinstance(name, str) or name not in METHODS:
         raise unknown("planner", name, METHODS)
     if problem and METHODS[name].drives != driven:

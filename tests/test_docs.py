@@ -24,8 +24,9 @@ SAYS = {
     "05": "5 of 5 valid",
     "06": "stock RRTstar with the sampler: solved True",
     "07": "reeds-shepp: solved",
-    "09": "own vehicle: solved",
     "08": "learned: solved",
+    "09": "own vehicle: solved",
+    "10": "rogue: solved",
 }
 
 

@@ -218,5 +218,5 @@ def test_the_command_line_and_the_demo(tmp_path, monkeypatch, capsys):
 def test_the_benchmark(data, capsys):
     options = "--vehicle unicycle1_v0 --seeds 1 --time-limit 0.5 --move --json"
     assert main(["bench", "dynobench", "--data", str(data), *options.split()]) == 0
-    figures = json.loads(capsys.readouterr().out)["variants"]["all"]
+    figures = json.loads(capsys.readouterr().out)["variants"]["all default"]
     assert (figures["runs"], figures["solved"] > 0, figures["rejected"]) == (3, True, 0)

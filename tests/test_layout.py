@@ -17,7 +17,7 @@ LAYERS = [
     "samplers collision local_planners heuristics search",
     "planners pieces",
     "registry",
-    "api",
+    "api routes",
     "training",
     "viz demo",
     "bench",

@@ -32,8 +32,10 @@ def test_the_shipped_graph_is_the_shipped_weights():
 def test_shipped_models_are_small_and_say_how_they_were_made():
     for file in (files := sorted(FOLDER.iterdir())):
         assert file.stat().st_size < 3e6
-        assert mlsbmp.load_model(file).command.startswith(f"mlsbmp train {file.stem} ")
-    assert len(files) == 2
+        model = mlsbmp.load_model(file)
+        assert model.command.startswith(f"mlsbmp train {model.method} ")
+        assert f"--out mlsbmp/models/weights/{file.name}" in model.command
+    assert 0 < sum(file.stat().st_size for file in files) < 25e6
 
 
 @pytest.mark.parametrize(

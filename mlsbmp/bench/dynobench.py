@@ -1,12 +1,14 @@
 """Dynobench's problems, beside OMPL's control RRT and the best stored trajectories."""
 
+import itertools
 import math
 import statistics
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ompl import base as ob
@@ -23,7 +25,7 @@ from mlsbmp.values import number
 from mlsbmp.yaml_file import read_message
 
 VEHICLES = ("unicycle1_v0", "unicycle2_v0", "car1_v0")
-STOCK_TOLERANCE = 0.3
+DEFAULT, STOCK, STOCK_TOLERANCE = "default", "stock", 0.3
 _SHIFT, _TURN = 0.15, 0.3  # The most that an end is moved along x and y, and turned.
 
 
@@ -83,49 +85,77 @@ def stock_seconds(problem: VehicleProblem, limit: float, seed: int) -> float:
         return perf_counter() - began
 
 
+class _Run(NamedTuple):
+    """A failure takes the limit, and is endless."""
+
+    first: float
+    seconds: float
+    solved: bool
+    rejected: bool = False
+    duration: float = math.nan
+    ratio: float = math.nan
+
+
 def measure(
-    cases: dict[str, Case], planner: str, seeds: range, limit: float, move: bool
+    cases: dict[str, Case],
+    planners: Sequence[str],
+    seeds: range,
+    limit: float,
+    move: bool,
+    settings: dict[str, Any],
 ) -> dict[str, Any]:
-    """Return medians for each problem and for all. A failure takes the limit, and is endless."""
-    runs: dict[str, list[tuple[float, ...]]] = {}
+    """Return each planner's medians for each problem, for each vehicle, and for all."""
+    runs: dict[str, list[_Run]] = defaultdict(list)
     for name, case in cases.items():
-        plan(case.problem, planner, iterations=1)
         for seed in track(seeds, name):
             problem = moved(case.problem, np.random.default_rng(seed)) if move else case.problem
-            result = plan(problem, planner, limit, seed)
-            assert result.controls is not None
-            rejected = result.solved and not case.judge.accepts(
-                problem.start, problem.goal, result.controls
-            )
-            first = result.stats.progress[0].seconds if result else limit
-            ratio = result.cost / case.best if case.best else math.nan
-            runs.setdefault(name, []).append(
-                (
-                    result.solved,
-                    rejected,
-                    first,
-                    stock_seconds(problem, limit, seed),
-                    result.cost,
-                    ratio,
+            for planner in planners:
+                runs[f"{name} {planner}"].append(
+                    _run(case, problem, planner, limit, seed, settings)
                 )
-            )
-    runs["all"] = [run for own in runs.values() for run in own]
+    for name, planner in itertools.product(cases, planners):
+        runs[f"{name.split()[0]} {planner}"] += runs[f"{name} {planner}"]
+    for name, planner in itertools.product(cases, planners):
+        runs[f"all {planner}"] += runs[f"{name} {planner}"]
     return {"variants": {name: _summary(own) for name, own in runs.items()}}
 
 
-def _summary(runs: list[tuple[float, ...]]) -> dict[str, Any]:
-    solved, rejected, first, stock, durations, ratios = zip(*runs, strict=True)
+def _run(
+    case: Case,
+    problem: VehicleProblem,
+    planner: str,
+    limit: float,
+    seed: int,
+    settings: dict[str, Any],
+) -> _Run:
+    if planner == STOCK:
+        return _Run(seconds := stock_seconds(problem, limit, seed), seconds, seconds < limit)
+    own = {**settings, "steering": None} if planner == "kino-rrt" else settings
+    result = plan(problem, None if planner == DEFAULT else planner, limit, seed, **own)
+    assert result.controls is not None
+    return _Run(
+        result.stats.progress[0].seconds if result else limit,
+        result.stats.seconds,
+        result.solved,
+        result.solved and not case.judge.accepts(problem.start, problem.goal, result.controls),
+        result.cost,
+        result.cost / case.best if case.best else math.nan,
+    )
 
-    def median(values: Sequence[float]) -> float | None:
-        known = [value for value in values if not math.isnan(value)]
-        return middle if known and math.isfinite(middle := statistics.median(known)) else None
 
+def median(values: Iterable[float]) -> float | None:
+    """Return that of the numbers that are known, if it is finite."""
+    known = [value for value in values if not math.isnan(value)]
+    return middle if known and math.isfinite(middle := statistics.median(known)) else None
+
+
+def _summary(runs: list[_Run]) -> dict[str, Any]:
     return {
         "runs": len(runs),
-        "solved": sum(solved),
-        "rejected": sum(rejected),
-        "first_ms": 1e3 * statistics.median(first),
-        "stock_ms": 1e3 * statistics.median(stock),
-        "duration": median(durations),
-        "times_best": median(ratios),
+        "solved": sum(run.solved for run in runs),
+        "rejected": sum(run.rejected for run in runs),
+        "first_ms": median(1e3 * run.first for run in runs),
+        "all_ms": median(1e3 * run.seconds for run in runs),
+        "duration": median(run.duration for run in runs),
+        "times_best": median(run.ratio for run in runs),
     }

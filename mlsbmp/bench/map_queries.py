@@ -62,7 +62,7 @@ def against_grid(name: str, problem: MapProblem) -> MapQuery:
 
 def families_in(data: Path) -> list[str]:
     found = sorted({file.parent.name for file in data.glob("movingai/*/*.scen")})
-    found += [ROS, ROS_DISC] if _ros_maps(data) else []
+    found += [ROS, ROS_DISC] if ros_maps(data) else []
     if not found:
         raise InputError(f"{data}: holds neither movingai/*/*.scen nor rosmaps/*/*.yaml")
     return found
@@ -73,7 +73,7 @@ def long_queries(data: Path, family: str, count: int, seed: int) -> list[MapQuer
     if family not in (families := families_in(data)):
         raise unknown("family", family, families)
     if family in (ROS, ROS_DISC):
-        streams = [_on_ros_map(f, DISC * (family == ROS_DISC), seed) for f in _ros_maps(data)]
+        streams = [_on_ros_map(f, DISC * (family == ROS_DISC), seed) for f in ros_maps(data)]
     else:
         streams = [_of_scenarios(f, seed) for f in sorted(data.glob(f"movingai/{family}/*.scen"))]
     return [next(stream) for stream in itertools.islice(itertools.cycle(streams), count)]
@@ -81,10 +81,10 @@ def long_queries(data: Path, family: str, count: int, seed: int) -> list[MapQuer
 
 def car_queries(data: Path, count: int, seed: int) -> list[MapQuery]:
     """Return queries with random headings. Any path will do, and a few may have none."""
-    if not (files := _ros_maps(data)):
+    if not (files := ros_maps(data)):
         raise InputError(f"{data}: holds no rosmaps/*/*.yaml")
     rng, queries = np.random.default_rng(seed), []
-    streams = [(file, _far_pairs(_load(file), _CAR_DOORS, _CAR_ENDS, seed)) for file in files]
+    streams = [(file, far_pairs(_load(file), _CAR_DOORS, _CAR_ENDS, seed)) for file in files]
     for file, pairs in itertools.islice(itertools.cycle(streams), count):
         ends = np.column_stack([next(pairs), rng.uniform(-np.pi, np.pi, 2)])
         queries.append(
@@ -93,7 +93,7 @@ def car_queries(data: Path, count: int, seed: int) -> list[MapQuery]:
     return queries
 
 
-def _ros_maps(data: Path) -> list[Path]:
+def ros_maps(data: Path) -> list[Path]:
     """A map of mode ``scale`` is a mask, such as of speeds."""
     return [
         f for f in sorted(data.glob("rosmaps/*/*.yaml")) if read_fields(f)[0].get("mode") != "scale"
@@ -117,11 +117,11 @@ def _of_scenarios(file: Path, seed: int) -> Iterator[MapQuery]:
 
 
 def _on_ros_map(file: Path, radius: float, seed: int) -> Iterator[MapQuery]:
-    for start, goal in _far_pairs(world := _load(file), radius, radius, seed):
+    for start, goal in far_pairs(world := _load(file), radius, radius, seed):
         yield against_grid(file.parent.name, Problem.on_map(world, start, goal, radius))
 
 
-def _far_pairs(world: Map, through: float, at_ends: float, seed: int) -> Iterator[np.ndarray]:
+def far_pairs(world: Map, through: float, at_ends: float, seed: int) -> Iterator[np.ndarray]:
     """Yield (2, 2) cell centres that a disc can travel between, from each large part in turn."""
     rng, graph, roomy = (
         np.random.default_rng(seed),

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from mlsbmp import api, registry
+from mlsbmp import api
 from mlsbmp.cli import options
+from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.robots.robot import Robot
 from mlsbmp.training.train import train
 from mlsbmp.values import non_negative
@@ -184,7 +185,12 @@ def cost_to_go(
 def dynobench(
     data: _Data,
     vehicle: Annotated[list[str] | None, Option(help="Such as quad2d_v0. Repeatable.")] = None,
-    planner: Annotated[str, Option(help="A name from 'mlsbmp list'.")] = registry.VEHICLE_DEFAULT,
+    planner: Annotated[
+        list[str] | None, Option(help="A name from 'mlsbmp list', or 'default'. Repeatable.")
+    ] = None,
+    weights: Annotated[Path | None, Option(help="A model in place of the shipped one.")] = None,
+    simplify: Annotated[bool, Option(help="Quicken the trajectories.")] = True,
+    stock: Annotated[bool, Option(help="Run OMPL's control RRT too.")] = True,
     seeds: Annotated[int, Option(min=1, help="Runs of each problem.")] = 10,
     move: Annotated[
         bool, Option("--move", help="Shift and turn starts and goals at random.")
@@ -200,7 +206,26 @@ def dynobench(
         suite.read_cases(data, vehicle or suite.VEHICLES),
         non_negative(time_limit, "--time-limit"),
     )
-    _show(suite.measure(cases, planner, range(seed, seed + seeds), limit, move), as_json)
+    settings = {"simplify": simplify, "steering": weights and api.load_model(weights)}
+    planners = [*(planner or [suite.DEFAULT]), *[suite.STOCK] * stock]
+    _show(suite.measure(cases, planners, range(seed, seed + seeds), limit, move, settings), as_json)
+
+
+@app.command()
+def roadmaps(
+    data: _Data,
+    vehicle: Annotated[str, Option(help="A name, or a Dynobench model file.")] = "unicycle1_v0",
+    queries: Annotated[int, Option(min=1, help="On each map.")] = 5,
+    executions: Annotated[int, Option(min=1, help="Noisy ones of each route.")] = 20,
+    time_limit: options.TimeLimit = 5.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Drive a vehicle across the ROS maps: afresh, and on roadmaps that are kept."""
+    from mlsbmp.bench import roadmaps as suite
+
+    limit = non_negative(time_limit, "--time-limit")
+    _show(suite.measure(data, named_or_read(vehicle), queries, executions, limit, seed), as_json)
 
 
 def _show(figures: dict[str, Any], as_json: bool) -> None:

@@ -39,7 +39,9 @@ def list_planners() -> None:
     defaults = {
         registry.ARM_DEFAULT: " The default for arms.",
         registry.MAP_DEFAULT: " The default on maps.",
-        registry.VEHICLE_DEFAULT: " The default for vehicles.",
+        "kino-rrtstar": " The default for vehicles.",
+        "rogue": " The default for vehicles in large areas.",
+        "kino-rrt": " The default for vehicles without a model.",
     }
     for name, method in registry.METHODS.items():
         print(f"{name:26}{method.summary}{defaults.get(name, '')}")

@@ -12,6 +12,8 @@ from mlsbmp import api, registry
 from mlsbmp.cli import map_options, options
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
+from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
+from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.result import Result, Status
 from mlsbmp.samplers.neural import NeuralSampler
@@ -49,7 +51,12 @@ def plan(
     time_limit: options.TimeLimit = 5.0,
     iterations: Annotated[int | None, Option(help="The most samples to draw.")] = None,
     target_cost: Annotated[float | None, Option(help="Stop at a path that is this short.")] = None,
-    simplify: Annotated[bool, Option(help="Shorten the path.")] = True,
+    roadmap: Annotated[
+        Path | None, Option(help="For prm-rl and rogue: a file to keep their roadmap in.")
+    ] = None,
+    simplify: Annotated[
+        bool | None, Option(help="Shorten the path; by default unless there is a --roadmap.")
+    ] = None,
     margin: options.Margin = 0.0,
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -74,7 +81,7 @@ def plan(
         *(options.map_files(map_file) if map_file else ()),
     )
     taken = {file.resolve() for file in inputs if file}
-    for output in filter(None, (out, plot)):
+    for output in filter(None, (out, plot, roadmap)):
         if output.resolve() in taken:
             raise InputError(f"{output}: is given twice, and would be overwritten")
         taken.add(output.resolve())
@@ -113,15 +120,18 @@ def plan(
         raise InputError(
             "give --robot, --scene and --request; --map, --start and --goal; or --problem"
         )
-    settings = {
+    settings: dict[str, Any] = {
         "iterations": iterations,
         "target_cost": target_cost,
         "simplify": simplify,
         **_components(weights),
+        "roadmap": roadmap and _roadmap_in(roadmap),
     }
     result = api.plan(
         problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
     )
+    if roadmap and settings["roadmap"].planner:
+        settings["roadmap"].save(roadmap)
     if result and out:
         result.save(out)
     if plot:
@@ -141,14 +151,21 @@ def _components(file: Path | None) -> dict[str, Any]:
     if file is None:
         return {}
     model = api.load_model(file)
-    role = (
-        "sampler"
-        if isinstance(model, PathNet)
-        else "proxy"
-        if isinstance(model, ClearanceNet)
-        else "cost_to_go"
-    )
-    return {role: model}
+    if isinstance(model, Roadmap):
+        raise InputError(f"{file}: is a roadmap; give it as --roadmap")
+    roles = {
+        PathNet: "sampler",
+        ClearanceNet: "proxy",
+        SteeringNet: "steering",
+        PolicyNet: "steering",
+    }
+    return {roles.get(type(model), "cost_to_go"): model}
+
+
+def _roadmap_in(file: Path) -> Roadmap:
+    if not isinstance(kept := api.load_model(file) if file.exists() else Roadmap(), Roadmap):
+        raise InputError(f"{file}: is a model, not a roadmap")
+    return kept
 
 
 def _draw(problem: Problem, result: Result, file: Path, predicts: bool, model: Any) -> None:

@@ -104,7 +104,8 @@ class Character:
         names = (*vehicle.joint_names[2:], *(f"control {k}" for k in range(m)))
         for name, (low, high), given in zip(names, self.limits, limits, strict=True):
             if np.abs(given - (low, high)).max() > _ALIKE * (high - low):
-                return f"one whose {name} is from {low:g} to {high:g}, not {given[0]:g} to {given[1]:g}"
+                other = f"{given[0]:g} to {given[1]:g}"
+                return f"one whose {name} is from {low:g} to {high:g}, not {other}"
         if not math.isclose(self.hitch or math.inf, vehicle.hitch, rel_tol=_ALIKE):
             return "one with another limit on its hitch"
         rows, expected = np.hsplit(np.array(self.probes), [n + m])

@@ -49,7 +49,7 @@ def grown(drive: Drive, trail: Trail, grow: Grow, samples: int) -> int:
 def first_trajectory(
     drive: Drive, trail: Trail, grow: Grow, samples: float = math.inf
 ) -> Trajectory | None:
-    """Return the first that reaches the goal, unless the tree fills up or some samples are drawn."""
+    """Return the first that reaches the goal within some samples, unless the tree fills up."""
     last = drive.samples + samples
     while drive.samples < last and drive.samples_left > 0 and not drive.budget.spent():
         if (node := grown(drive, trail, grow, _PAUSE)) == FULL:

@@ -15,6 +15,9 @@ from mlsbmp.protocols import Array
 from mlsbmp.result import Improvement, Stats
 from mlsbmp.verify.course import Replayer
 
+PATIENCE = 12_000
+"""The default planner's: about the work of three trajectories across a room."""
+
 _INSIDE = 1 - 1e-6  # Of the tolerance, so that another program's rounding cannot cross it.
 
 
@@ -28,7 +31,7 @@ class Trajectory:
     def resampled(self, steps: int, first: int = 0) -> "Trajectory":
         """Return a guess that passes through all after some step in another number of steps."""
         count = len(self.controls)
-        at = np.append(np.arange(first), np.linspace(first, count, steps + 1))
+        at = np.append(np.arange(first, dtype=float), np.linspace(first, count, steps + 1))
         states = np.column_stack(
             [np.interp(at, np.arange(count + 1), own) for own in self.states.T]
         )
@@ -42,12 +45,15 @@ class Drive:
         best: The quickest trajectory that has been replayed from the start and found valid.
         crew: The learned local planners, if the planner has any.
         roadmap: One that the user keeps between queries.
+        patience: For how much work without a gain it goes on, before it has settled.
+        work: Steps that the optimiser was given.
         route: The positions that a policy was sent along.
     """
 
     crew: Any = None
     roadmap: Any = None
     route: Array | None = None
+    patience = work = 0
 
     def __init__(
         self, problem: VehicleProblem, truth: Replayer, budget: Budget, seed: int, simplify: bool
@@ -91,7 +97,7 @@ class Drive:
         """Optimise a guess's controls from some step on, and offer the outcome."""
         own = guess.states[first:], guess.controls[first:]
         found = closed(self.truth.course, self.clock, *own, self.problem.goal, self.tolerance)
-        self.repairs += 1
+        self.repairs, self.work = self.repairs + 1, self.work + len(own[1])
         self.lap(stage)
         return found and self.offer(np.vstack([guess.controls[:first], found[1]]))
 

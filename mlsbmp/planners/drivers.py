@@ -1,10 +1,13 @@
 """The planners for vehicles, as ``plan`` and ``ompl.control`` both run them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mlsbmp.errors import ModelError
-from mlsbmp.local_planners.crew import Crew
+from mlsbmp.local_planners.crew import Crew, shipped_for
 from mlsbmp.local_planners.steering import LocalPlanner, PolicyNet, SteeringNet
 from mlsbmp.planners import (
     kino_roadmaps,
@@ -20,6 +23,7 @@ from mlsbmp.planners.drive import Drive
 from mlsbmp.planners.kino_trees import PILOT_KERNELS, SHARED_KERNELS, Attempts
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import VehicleProblem
+from mlsbmp.values import instance
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,7 @@ class Driver:
             return None
         crew = Crew.of(problem, steering, self.kind, margin)
         if self.attempts is kino_trees.rewired_trees and not crew.pilot.whole:
-            raise ModelError(
-                f"{self.name} needs a controller that steers to whole states; a policy is for rl-rrt"
-            )
+            raise ModelError(f"{self.name} has to steer to whole states; a policy is for rl-rrt")
         return crew
 
     def equip(self, drive: Drive, crew: Crew | None, kept: Roadmap | None) -> None:
@@ -57,13 +59,28 @@ class Driver:
         if crew:
             crew.pilot.random.state = drive.rng.integers(2**63)
         if self.keeps:
-            drive.roadmap = kept or Roadmap()
+            drive.roadmap = Roadmap() if kept is None else instance(kept, Roadmap, "roadmap")
             drive.roadmap.admit(drive, self.name)
 
     def __call__(self, drive: Drive) -> None:
         kino_trees.drive_by(self.attempts, drive)
 
 
+def default_for(problem: VehicleProblem, steering: Any, kept: Roadmap | None) -> str:
+    """Name the planner that makes most of what is given or shipped."""
+    if kept is not None and instance(kept, Roadmap, "roadmap").planner:
+        return kept.planner
+    if (model := shipped_for(SteeringNet, problem) if steering is None else steering) is None:
+        return "kino-rrt" if kept is None else "rogue"
+    area = np.ptp(problem.space.bounds[:2], axis=1).prod()
+    span = model.character.span if isinstance(model, LocalPlanner) else math.inf
+    routed = kept is not None or _ROUTED[0] < area / span**2 < _ROUTED[1]
+    if getattr(model, "senses", False):
+        return "prm-rl" if routed else "rl-rrt"
+    return "rogue" if routed else "kino-rrtstar"
+
+
+_ROUTED = 12, 2500  # Square spans in which a roadmap pays for one query.
 _WITH_ROADMAP = (*PILOT_KERNELS, *roadmap.KERNELS, rl_rrt.grow)
 DRIVERS = {
     driver.name: driver
@@ -86,7 +103,7 @@ DRIVERS = {
             "prm-rl",
             "A roadmap of the edges that a policy takes reliably under noise.",
             kino_roadmaps.driven_routes,
-            (*_WITH_ROADMAP, prm_rl.lay, prm_rl.execute),
+            (*_WITH_ROADMAP, prm_rl.lay),
             PolicyNet,
             keeps=True,
         ),

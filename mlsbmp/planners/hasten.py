@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mlsbmp.local_planners.optimiser import straight_states
 from mlsbmp.local_planners.shortcuts import cut_corners
 from mlsbmp.planners.drive import Drive, Trajectory
 from mlsbmp.protocols import Array
@@ -84,7 +85,5 @@ def _cut(drive: Drive, trajectory: Trajectory) -> Trajectory | None:
 def straight_run(drive: Drive, a: Array, b: Array, steps: int) -> Trajectory:
     """Return a guess of evenly spaced states, with controls in the middle of their ranges."""
     vehicle = drive.problem.robot
-    change, angles = b - a, list(vehicle.angles)
-    change[angles] = (change[angles] + np.pi) % (2 * np.pi) - np.pi
-    states = a + np.linspace(0, 1, steps + 1)[:, None] * change
-    return Trajectory(states, np.tile(vehicle.control_bounds.mean(axis=1), (steps, 1)))
+    controls = np.tile(vehicle.control_bounds.mean(axis=1), (steps, 1))
+    return Trajectory(straight_states(vehicle, a, b, steps), controls)

@@ -1,8 +1,9 @@
 """``kino-rrtstar`` (Zheng and Tsiotras 2021): RRT* on a learned cost and a learned controller.
 
-The cost chooses which neighbours to try, and the controller makes the edges. A node is the state that
-was reached, at the cost that it took. A rewired edge ends only near its node; the optimiser closes
-those gaps. It is complete through its share of random controls, and is not claimed to be optimal.
+The cost chooses which neighbours to try, and the controller makes the edges. A node is the state
+that was reached, at the cost that it took. A rewired edge ends only near its node; the optimiser
+closes those gaps. Rewiring begins after the first trajectory, which it would only delay. A share of
+random controls keeps it complete. It is not claimed to be optimal.
 """
 
 import math

@@ -22,7 +22,7 @@ SHARED_KERNELS = (*trail.KERNELS, optimise)
 PILOT_KERNELS = (*SHARED_KERNELS, cut_corners)
 
 _LONGER = 1.3  # Each tree of RRT* is rewired for so many more samples than the last.
-_GAIN = 0.98
+_GAIN, _SAMPLE_WORK = 0.99, 2
 
 
 def drive_by(attempts: Attempts, drive: Drive) -> None:
@@ -31,11 +31,15 @@ def drive_by(attempts: Attempts, drive: Drive) -> None:
         return
     outcomes = attempts(drive, own := Trail.borrow(drive))
     drive.lap("prepare")
+    cost, gained = math.inf, 0
     try:
         while not drive.over:
             if (found := next(outcomes)) and drive.simplify:
                 hastened(drive, found)
-            if found and drive.budget.settles:
+            work = drive.work + _SAMPLE_WORK * drive.samples
+            if drive.cost < _GAIN * cost:
+                cost, gained = drive.cost, work
+            if drive.best and drive.budget.settles and work >= gained + drive.patience:
                 return
     finally:
         own.give_back()

@@ -147,7 +147,7 @@ def cruising(cruise: Ptr, n: int, x: Ptr, bearing: float, slow: bool, out: Ptr) 
 
 @kernel(Pilot, Course, Clock, ROWS, ROWS, OUT_ROWS)
 def furnish(pilot: Ptr, course: Ptr, clock: Ptr, rows: Array, cruise: Array, states: Array) -> None:
-    """Give each place its states: along its bearing, and evenly around. One that is blocked is NaN."""
+    """Give each place states along its bearing and evenly around. A blocked one is NaN."""
     n, ways = course.plant.n, len(states) // max(len(rows), 1)
     for k in range(len(states)):
         spend(clock, course.cost)

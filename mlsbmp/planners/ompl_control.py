@@ -31,7 +31,7 @@ class _ControlPlanner(ob.Planner):
         steering: A model or object of your own. By default the shipped one for those equations.
         roadmap: For ``PRMRL`` and ``RoGuE``. By default they keep their own until ``clear``.
         seed: Seeds the samples. By default it is drawn from OMPL's random numbers.
-        simplify: Whether the trajectory is made quicker before it is returned.
+        simplify: Whether the trajectory is made quicker; by default unless a roadmap is given.
 
     Attributes:
         stats: The times and counts of the last ``solve``.
@@ -47,7 +47,7 @@ class _ControlPlanner(ob.Planner):
         steering: Steering | None = None,
         roadmap: Roadmap | None = None,
         seed: int | None = None,
-        simplify: bool = True,
+        simplify: bool | None = None,
     ) -> None:
         driver, name = self._driver, type(self).__name__
         if not isinstance(si, oc.SpaceInformation):
@@ -56,7 +56,10 @@ class _ControlPlanner(ob.Planner):
             if given is not None and role not in driver.components:
                 raise InputError(f"{name} takes no {role}")
         super().__init__(si, f"mlsbmp-{driver.name}")
-        self._seed, self._simplify = None if seed is None else whole(seed, "seed"), simplify
+        self._seed, self._simplify = (
+            None if seed is None else whole(seed, "seed"),
+            roadmap is None if simplify is None else simplify,
+        )
         self._steering, self._given = steering, roadmap and instance(roadmap, Roadmap, "roadmap")
         self._forget()
         self.stats = Stats()

@@ -1,4 +1,4 @@
-"""``rl-rrt`` (Chiang et al. 2019): a policy extends the tree, from the node that its estimator picks.
+"""``rl-rrt`` (Chiang et al. 2019): a policy extends the node that its estimator picks.
 
 Unlike the paper's, it is complete through a share of random controls, and it ends on the goal
 state: the controller, or else the optimiser alone, drives the last stretch.

@@ -85,6 +85,11 @@ class Roadmap:
         return roadmap
 
     @property
+    def planner(self) -> str:
+        """The one that it was made for; empty until it has been used."""
+        return self._made_for["planner"] if self._arrays else ""
+
+    @property
     def level(self) -> int:
         return self._level
 
@@ -226,6 +231,7 @@ class Roadmap:
             and bool(((pairs >= 0) & (pairs < places)).all() and (np.diff(pairs[:, 1]) >= 0).all())
             and bool(np.isfinite(own["places"]).all() and not (own["costs"] < 0).any())
             and self._level > 0
+            and self.planner in ("prm-rl", "rogue")
         )
 
 

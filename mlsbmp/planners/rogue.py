@@ -8,7 +8,7 @@ high cost, which leads the tree's random controls to a passage that the controll
 
 import math
 
-from mlsbmp.local_planners.pilot import Pilot, expected
+from mlsbmp.local_planners.pilot import FARTHEST, Pilot, expected
 from mlsbmp.local_planners.rollout import has_arrived
 from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.heap import pop, push
@@ -16,15 +16,23 @@ from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
 from mlsbmp.planners.landmarks import in_sight, places_near
-from mlsbmp.planners.piloting import RANDOM_SHARE, fall_back, keep, land, steer_from, steps_of
+from mlsbmp.planners.piloting import (
+    RANDOM_SHARE,
+    fall_back,
+    keep,
+    land,
+    spans_apart,
+    steer_from,
+    steps_of,
+)
 from mlsbmp.planners.random_controls import FULL, PAUSED, draw, extend_at_random
 from mlsbmp.planners.trail import Trail, begin, has_room
 from mlsbmp.planners.wavefront import Graph, successor
 from mlsbmp.verify.course import Course
 
-_PLACES = 8
+_PLACES, _AHEAD = 8, 3
 _BOREDOM = 0.1  # Times to cross a span, added for each time that a landmark was aimed at.
-_PIECE = 0.25
+_PIECE = 0.15
 
 
 @routine
@@ -62,29 +70,61 @@ def _queue(trail: Ptr, graph: Ptr, pilot: Ptr, plant: Ptr, node: int) -> None:
 
 
 @routine
+def _cut_ahead(trail: Ptr, graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: int) -> bool:
+    """Set out for a later landmark, if the controller gets there, and sooner than by the route."""
+    plant, edge, aims, count = course.plant, trail.edges + node, stack_integers(_AHEAD), 0
+    x, aim = trail.tree.states + node * plant.n, successor(graph, edge.aim)
+    while (
+        count < _AHEAD
+        and aim >= 0
+        and spans_apart(pilot, x, graph.states + aim * plant.n) < FARTHEST
+    ):
+        aims[count], count, aim = aim, count + 1, successor(graph, aim)
+    for k in range(count - 1, -1, -1):
+        target, most = graph.states + aims[k] * plant.n, edge.value - graph.to_go[aims[k]]
+        if in_sight(graph.places, course, x, target) and expected(pilot, course, x, target) < most:
+            steps = steer_from(trail, pilot, course, clock, node, target, most)
+            if steps and has_arrived(pilot):
+                _advance(trail, graph, pilot, plant, node, aims[k], steps)
+                return True
+    return False
+
+
+@routine
+def _advance(
+    trail: Ptr, graph: Ptr, pilot: Ptr, plant: Ptr, node: int, aim: int, steps: int
+) -> None:
+    """Keep the start of a rollout that arrived. From there, a later landmark may be in reach."""
+    part = pilot.hold * (steps_of(pilot, plant, _PIECE) // pilot.hold + 1)
+    taken = part if steps > 2 * part else steps
+    edge = trail.edges + keep(trail, plant.n, node, taken, 1)
+    edge.aim = aim if taken < steps else successor(graph, aim)
+    edge.value = graph.to_go[aim] + steps - taken
+
+
+@routine
 def _expand(trail: Ptr, graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: int) -> None:
     """The first time, aim as the wavefront says; later, at another landmark or at random."""
-    plant, uses, target = course.plant, trail.tree.uses[node], stack_doubles(course.plant.n)
+    plant, uses, anywhere = course.plant, trail.tree.uses[node], stack_doubles(course.plant.n)
     aim = trail.edges[node].aim
+    target = graph.states + aim * plant.n
     graph.visits[aim] += 1
     trail.tree.uses[node] += 1
     if uses % 2:
         trail.fallbacks += 1
-        draw(trail, plant, target)
-        extend_at_random(
-            trail, course, clock, node, graph.states + aim * plant.n if uses % 4 == 1 else target
-        )
+        draw(trail, plant, anywhere)
+        extend_at_random(trail, course, clock, node, target if uses % 4 == 1 else anywhere)
         _choose(trail, graph, pilot, course, clock, node)
-    else:
-        most = 1.4 * (trail.edges[node].value - graph.to_go[aim]) + steps_of(pilot, plant, 0.3)
-        count = steer_from(
-            trail, pilot, course, clock, node, graph.states + aim * plant.n, max(most, 1.0)
+    elif uses or not _cut_ahead(trail, graph, pilot, course, clock, node):
+        most = 1.4 * max(trail.edges[node].value - graph.to_go[aim], 0.0) + steps_of(
+            pilot, plant, 0.3
         )
-        arrived = has_arrived(pilot)
-        count = count if arrived else pilot.steps // (1 + pilot.blocked)
-        last = keep(trail, plant.n, node, count, 1 + count // steps_of(pilot, plant, _PIECE))
-        if arrived and last >= 0 and successor(graph, aim) >= 0:
-            trail.edges[last].aim, trail.edges[last].value = successor(graph, aim), graph.to_go[aim]
+        steps = steer_from(trail, pilot, course, clock, node, target, most)
+        if steps and has_arrived(pilot):
+            _advance(trail, graph, pilot, plant, node, aim, steps)
+        else:
+            steps = pilot.steps // (1 + pilot.blocked)
+            keep(trail, plant.n, node, steps, 1 + steps // steps_of(pilot, plant, 2 * _PIECE))
     _queue(trail, graph, pilot, plant, node)
 
 

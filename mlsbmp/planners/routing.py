@@ -36,7 +36,7 @@ class Routing:
         self.is_cut_off = False
 
     def route(self, searches: int) -> np.ndarray | None:
-        """Return the nodes of the best route whose edges have all been tried, if so many searches find it.
+        """Return the best route whose edges have all been tried, if so many searches find it.
 
         The graph is left with the wavefront of the last search.
         """

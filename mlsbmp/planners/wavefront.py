@@ -1,6 +1,6 @@
 """Searching a roadmap whose edges are estimated, and then tried, only as a route needs them.
 
-An edge's cost is in steps. The estimate is the pilot's; trying it is one rollout, or many with noise.
+An edge's cost is in steps. The estimate is the pilot's; a try is one rollout, or many noisy ones.
 """
 
 import math
@@ -85,7 +85,7 @@ def _estimate(graph: Ptr, pilot: Ptr, course: Ptr, a: Ptr, b: Ptr) -> float:
 def trial(
     graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, a: Ptr, b: Ptr, exact: bool, steps: float
 ) -> float:
-    """Return the mean steps of the rollouts from a landmark, or an ``exact`` state; infinite if one fails."""
+    """Return the mean steps from a landmark or an ``exact`` state; infinite after a failure."""
     plant, n, runs, total = course.plant, course.plant.n, TRIALS if graph.noisy else 1, 0.0
     most = int(min(1.5 * steps + steps_of(pilot, plant, 0.3), steps_of(pilot, plant, 4.0)))
     states, controls = stack_doubles((most + 1) * n), stack_doubles(most * plant.m)

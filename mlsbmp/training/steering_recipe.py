@@ -7,6 +7,7 @@ import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.local_planners.optimal_control import KNOTS, LONGEST, STEPS, SUBSTEPS, OptimalControl
+from mlsbmp.local_planners.optimiser import closed, optimise, straight_states
 from mlsbmp.local_planners.pilot import FARTHEST, describe_rows
 from mlsbmp.local_planners.rollout import ARRIVED, steer_once
 from mlsbmp.local_planners.steering import SteeringNet
@@ -21,25 +22,28 @@ from mlsbmp.verify.course import Replayer
 
 _MODES, _WIDTHS, _TIME_WIDTHS = 4, (64, 64, 64), (64, 64, 64)
 _PAIRS = 160  # Of states along one trajectory: any part of a quickest trajectory is one too.
-_GUESSES, _ATTEMPTS = 24, 60
+_GUESSES, _ATTEMPTS, _ROUGHLY = 3, 200, 0.05
 _SPREAD = 0.15  # Of a mode's Laplace distribution, in controls from -1 to 1.
 
 
 class SteeringRecipe:
     """A scene is one quickest trajectory. Later rounds also start where the controller strays."""
 
-    method, rounds, steps, scenes, batch, rate = SteeringNet.method, 4, 30_000, 6000, 512, 6e-3
+    method, rounds, steps, scenes, batch, rate = SteeringNet.method, 4, 24_000, 6000, 512, 6e-3
 
     def __init__(self, source: Any) -> None:
         self._source = source = VehicleSource(source)
         self._solver = OptimalControl(source.vehicle, source.character)
-        self._truth = Replayer.in_the_open(source.vehicle, source.origin, source.character.span)
+        self._truth, self._coarse = (
+            Replayer.in_the_open(source.vehicle, source.origin, source.character.span)
+            for _ in range(2)
+        )
         self._clock = Clock.asking(lambda: False)
         self._details = {"vehicle": source.character.described(), "modes": _MODES, "report": {}}
         self._latest = SteeringNet(
             self.initial_weights(np.random.default_rng(0)), self._details, ""
         )
-        load(describe_rows, steer_once)
+        load(describe_rows, optimise, steer_once)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         inputs = SteeringNet.input_count(own := self._source.character)
@@ -106,36 +110,34 @@ class SteeringRecipe:
         start, goal = source.state(rng), source.state(rng)
         angle, length = rng.uniform(0, 2 * np.pi), FARTHEST * source.character.span * rng.random()
         goal[:2] += length * np.array([np.cos(angle), np.sin(angle)])
-        guesses = [self._random_guess(rng, start, goal)]
+        guesses = []
         if trained and len((run := self._driven(start, goal))[1]):
             states, controls, gap = run
-            if rng.random() < 0.4:
-                skipped = int(0.8 * len(controls) * rng.random())
-                start, controls = states[skipped], controls[skipped:]
-                guesses = [self._random_guess(rng, start, goal)]
-            low, high = source.vehicle.control_bounds.T
-            held = controls[((np.arange(STEPS) + 0.5) * len(controls) / STEPS).astype(int)]
-            knots = (2 * held.reshape(KNOTS, SUBSTEPS, -1).mean(axis=1) - low - high) / (high - low)
-            duration = min(len(controls) * source.vehicle.dt / solver.unit * (1 + gap), LONGEST)
-            guesses.append(np.append(knots.clip(-1, 1), duration))
-        else:
-            guesses.append(self._random_guess(rng, start, goal))
+            skipped = int(0.8 * len(controls) * rng.random()) if rng.random() < 0.4 else 0
+            start, duration = (
+                states[skipped],
+                (len(controls) - skipped) * source.vehicle.dt / solver.unit,
+            )
+            if gap < 3 * ARRIVED:
+                guesses.append(solver.unknowns(controls[skipped:], duration * (1 + gap)))
+        for _ in range(_GUESSES - len(guesses)):
+            if (guess := self._slow_way(rng, start, goal)) is None and not guesses:
+                break
+            guesses += [] if guess is None else [guess]
         found = [z for guess in guesses if (z := solver.solve(start, goal, guess)) is not None]
         return start, goal, min(found, key=lambda z: z[-1], default=None)
 
-    def _random_guess(self, rng: np.random.Generator, start: Array, goal: Array) -> Array:
-        """Return the best of some random ones, of which half have all their controls alike."""
-        solver = self._solver
-        knots = rng.uniform(-1, 1, (_GUESSES, 3, (solver.size - 1) // KNOTS))
-        knots[::2] = knots[::2, :, :1]
-        held = knots.repeat(KNOTS // 3, axis=1).reshape(_GUESSES, -1)
-        return min(
-            np.column_stack([held, rng.uniform(0.3, 3, _GUESSES)]),
-            key=lambda z: (
-                np.abs(solver.miss(start, goal, z)).sum()
-                - solver.room(start, z).clip(None, 0).sum() / 4
-            ),
-        )
+    def _slow_way(self, rng: np.random.Generator, start: Array, goal: Array) -> Array | None:
+        """Return unknowns that roughly arrive. From any others, SLSQP seldom finds a way."""
+        vehicle, truth = self._source.vehicle, self._coarse
+        (low, high), states = vehicle.control_bounds.T, straight_states(vehicle, start, goal, STEPS)
+        for duration in np.minimum(rng.uniform(1, 2) * np.array([1, 2, 3.5]), LONGEST):
+            truth.plant.dt = duration * self._solver.unit / STEPS
+            controls = np.tile(low + (high - low) * rng.uniform(0.15, 0.85, len(low)), (STEPS, 1))
+            tolerance = _ROUGHLY * truth.distance(start, goal) + 1e-3
+            if found := closed(truth.course, self._clock, states, controls, goal, tolerance):
+                return self._solver.unknowns(found[1], duration)
+        return None
 
     def _driven(self, start: Array, goal: Array) -> tuple[Array, Array, float]:
         plant = self._truth.plant

@@ -22,7 +22,7 @@ class VehicleSource:
     """A vehicle without its scene, around the middle of its area.
 
     Args:
-        source: A ``Vehicle``, its name or model file, a problem, or an ``ompl.control.SimpleSetup``.
+        source: A ``Vehicle``, its name or model file, a problem, or a control ``SimpleSetup``.
     """
 
     def __init__(self, source: Any) -> None:

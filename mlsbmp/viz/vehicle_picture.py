@@ -47,6 +47,8 @@ def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePat
             PolyCollection(_bodies(problem, end[None]), color=colour, alpha=0.5, label=label)
         )
     axes.plot(*path[:, :2].T, color=PATH, linewidth=1, label="trajectory")
+    if result.route is not None:
+        axes.plot(*result.route[:, :2].T, ".", color=GOAL, label="route")
     shown = path[:: len(path) // _OUTLINES + 1]
     moving = axes.add_collection(
         PolyCollection(_bodies(problem, shown), facecolors="none", edgecolors=PATH, linewidths=0.6)

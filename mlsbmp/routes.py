@@ -1,0 +1,93 @@
+"""``build_roadmap`` and ``follow``."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.local_planners.steering import HORIZON
+from mlsbmp.native.calls import Clock
+from mlsbmp.native.kernels import load
+from mlsbmp.planners import prm_rl
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.drive import Drive
+from mlsbmp.planners.drivers import DRIVERS
+from mlsbmp.planners.roadmap import Roadmap
+from mlsbmp.planners.trail import LONGEST_EDGE
+from mlsbmp.problem import VehicleProblem
+from mlsbmp.protocols import Array, Steering
+from mlsbmp.values import FARTHEST, instance, non_negative, numbers, whole
+from mlsbmp.verify import course
+
+MAX_ROUTE = 10_000
+
+
+def build_roadmap(
+    problem: VehicleProblem,
+    planner: str,
+    seed: int = 0,
+    *,
+    steering: Steering | None = None,
+    margin: float = 0.0,
+) -> Roadmap:
+    """Return a roadmap for a problem's vehicle and scene, with every edge tried in advance.
+
+    Args:
+        problem: Its start and goal play no part.
+        planner: ``prm-rl`` or ``rogue``.
+        seed: Seeds the landmarks and the noise.
+        steering: As in ``plan``. The roadmap fits only queries with the same.
+        margin: Likewise.
+    """
+    if planner not in (able := [name for name, own in DRIVERS.items() if own.keeps]):
+        raise InputError(f"a roadmap is for {' or '.join(able)}, not {planner!r}")
+    driver, margin = DRIVERS[planner], non_negative(margin, "margin")
+    crew = driver.crew(instance(problem, VehicleProblem, "problem"), steering, margin)
+    load(*course.KERNELS, *driver.kernels)
+    drive = Drive(
+        problem, problem.verifier(margin), Budget.lasting(math.inf), whole(seed, "seed"), False
+    )
+    driver.equip(drive, crew, roadmap := Roadmap())
+    roadmap.complete(drive)
+    return roadmap
+
+
+def follow(
+    problem: VehicleProblem,
+    route: Any,
+    seed: int = 0,
+    *,
+    noise: float = 1.0,
+    steering: Steering | None = None,
+) -> tuple[Array, bool]:
+    """Simulate the policy along a ``result.route``, with feedback and noise.
+
+    Args:
+        problem: The vehicle starts from its start.
+        route: (k, 2) positions; for a controller that steers to whole states, (k, n) states.
+        seed: Seeds the noise.
+        noise: Times that which the policy was trained, and the edges tried, with.
+        steering: By default the shipped policy.
+
+    Returns:
+        The states that it went through, and whether it reached the route's end without a fault.
+    """
+    crew = DRIVERS["prm-rl"].crew(instance(problem, VehicleProblem, "problem"), steering)
+    assert crew is not None
+    pilot, truth = crew.pilot, problem.verifier()
+    n, m = truth.plant.n, truth.plant.m
+    given = numbers(route, (None, n if pilot.whole else 2), "the route", FARTHEST)
+    if not 0 < len(given) <= MAX_ROUTE:
+        raise InputError(f"a route has 1 to {MAX_ROUTE:,} rows, got {len(given)}")
+    pilot.noise, pilot.random.state = non_negative(noise, "noise"), whole(seed, "seed")
+    most = len(given) * int(min(HORIZON * pilot.unit / truth.plant.dt + 2, LONGEST_EDGE))
+    states, targets = np.empty((most + 1, n)), np.pad(given, ((0, 0), (0, n - given.shape[1])))
+    states[0] = problem.start
+    if truth.state_fault(problem.start):
+        return states[:1].copy(), False
+    load(prm_rl.execute)
+    reached, steps = prm_rl.execute(
+        pilot, truth.course, Clock.asking(lambda: False), targets, states, np.empty((most, m))
+    )
+    return states[: steps + 1].copy(), reached == len(given)
