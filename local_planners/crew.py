@@ -11,12 +11,12 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.local_planners.pilot import CONTROL, Pilot
 from mlsbmp.local_planners.ranges import RAYS, outline
-from mlsbmp.local_planners.steering import LocalPlanner, PolicyNet, SteeringNet, bare_pilot
+from mlsbmp.local_planners.steering import KINDS, LocalPlanner, SteeringNet, bare_pilot
 from mlsbmp.models.file import ModelFile, digest
 from mlsbmp.models.shipped import FOLDER
 from mlsbmp.native.structs import F64, view
 from mlsbmp.problem import VehicleProblem
-from mlsbmp.protocols import Steering
+from mlsbmp.protocols import Array, Steering
 from mlsbmp.values import answer
 
 _PYTHON_COST = 64
@@ -24,19 +24,25 @@ _PYTHON_COST = 64
 
 @functools.cache
 def _shipped(method: str) -> list[LocalPlanner]:
-    kind = SteeringNet if method == SteeringNet.method else PolicyNet
     files = sorted(FOLDER.glob(f"{method}-*.safetensors"))
-    return [kind.from_file(ModelFile.load(file, kind.method)) for file in files]
+    return [KINDS[method].from_file(ModelFile.load(file, method)) for file in files]
 
 
-def shipped_for(kind: type[LocalPlanner], problem: VehicleProblem) -> Any:
-    """Return the shipped model for a problem's vehicle, or None."""
-    fitting = (
-        m
-        for m in _shipped(kind.method)
-        if not m.character.difference(problem.robot, problem.start[:2])
+def shipped_for(method: str, vehicle: Vehicle, position: Array) -> LocalPlanner | None:
+    """Return the shipped model for a vehicle, which is tried at a position."""
+    return next(
+        (m for m in _shipped(method) if not m.character.difference(vehicle, position)), None
     )
-    return next(fitting, None)
+
+
+def needed_for(method: str, vehicle: Vehicle, position: Array) -> LocalPlanner:
+    if (model := shipped_for(method, vehicle, position)) is None:
+        raise InputError(
+            f"no {method} model is shipped for this vehicle; run 'mlsbmp train {method} --model "
+            "FILE --out MODEL' (for a vehicle in a script, --source FILE.py:NAME), and give the "
+            "model as steering= or --weights"
+        )
+    return model
 
 
 @dataclass(frozen=True)
@@ -54,20 +60,12 @@ class Crew:
     model: Any
 
     @classmethod
-    def of(
-        cls, problem: VehicleProblem, given: Any, kind: type[LocalPlanner], margin: float = 0.0
-    ) -> "Crew":
+    def of(cls, problem: VehicleProblem, given: Any, kind: str, margin: float = 0.0) -> "Crew":
         """Take what a user gave, or else the shipped model of a kind."""
-        if (model := shipped_for(kind, problem) if given is None else given) is None:
-            raise InputError(
-                f"no {kind.method} model is shipped for this vehicle; run "
-                f"'mlsbmp train {kind.method} --model FILE --out MODEL' (for a vehicle in a "
-                "script, --source FILE.py:NAME), and give the "
-                "model as steering= or --weights"
-            )
+        model = needed_for(kind, problem.robot, problem.start[:2]) if given is None else given
         pilot = lander = _pilot(model, problem, problem.robot.padded(margin))
         if not pilot.whole:
-            controller = shipped_for(SteeringNet, problem)
+            controller = shipped_for(SteeringNet.method, problem.robot, problem.start[:2])
             lander = controller.pilot(problem.robot.dt) if controller else Pilot()
         return cls(pilot, lander, model)
 

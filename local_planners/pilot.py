@@ -4,8 +4,9 @@ import ctypes
 import math
 
 from mlsbmp.dynamics.equations import Plant, difference
+from mlsbmp.dynamics.vehicle import MAX_CONTROLS
 from mlsbmp.local_planners.ranges import RAYS, read_ranges
-from mlsbmp.native.calls import call_python
+from mlsbmp.native.calls import STATE, Clock, call_kernel, call_python
 from mlsbmp.native.kernels import OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
 from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
 from mlsbmp.native.random import Random, normal
@@ -16,6 +17,7 @@ from mlsbmp.native.structs import (
     POINTER,
     Ptr,
     Struct,
+    address,
     data,
     floats,
     stack,
@@ -23,6 +25,7 @@ from mlsbmp.native.structs import (
     stack_lanes,
 )
 from mlsbmp.protocols import Array
+from mlsbmp.verify.course import Course
 
 CONTROL, DURATION = 0, 1
 SIGHT, FARTHEST = 0.5, 1.25
@@ -54,6 +57,16 @@ class Pilot(Struct):
         ("gap", F64),  # Where the last rollout ended.
         ("steps", I64),  # Those that it took.
         ("blocked", I64),
+        # The two large kernels are called by address, so that each is compiled only once.
+        ("respond", ctypes.c_void_p),
+        ("roll_out", ctypes.c_void_p),
+        ("course", POINTER(Course)),  # The rest of their arguments.
+        ("clock", POINTER(Clock)),
+        ("question", I64),
+        ("said", F64 * MAX_CONTROLS),
+        ("controls", POINTER(F64)),
+        ("most", I64),
+        ("nearest", I64),
     )
 
 
@@ -155,22 +168,28 @@ def disturb(pilot: Ptr, plant: Ptr, u: Ptr) -> None:
         u[i] = min(max(u[i] + spread * normal(pilot.random), own.low), own.high)
 
 
-@routine
-def decide(pilot: Ptr, course: Ptr, x: Ptr, target: Ptr, u: Ptr) -> None:
-    """Write the control that the vehicle applies."""
-    given = stack_doubles(2 * course.plant.n + RAYS)
-    perceive(pilot, course, x, target, given)
-    _answer(pilot, course.plant, CONTROL, given, u)
-    disturb(pilot, course.plant, u)
+@kernel(Pilot, STATE, STATE)
+def respond(pilot: Ptr, x: Ptr, target: Ptr) -> bool:
+    plant, given = pilot.course.plant, stack_doubles(2 * pilot.course.plant.n + RAYS)
+    perceive(pilot, pilot.course, x, target, given)
+    _answer(pilot, plant, pilot.question, given, pilot.said)
+    if pilot.question == CONTROL:
+        disturb(pilot, plant, pilot.said)
+    return True
 
 
-@routine
+@inline
+def ask(pilot: Ptr, course: Ptr, question: int, x: Ptr, target: Ptr) -> Ptr:
+    """Return the answer, which lasts until the next."""
+    pilot.course, pilot.question = course, question
+    call_kernel(pilot.respond, address(pilot), x, target)
+    return pilot.said
+
+
+@inline
 def expected(pilot: Ptr, course: Ptr, x: Ptr, target: Ptr) -> float:
     """Return the steps that the pilot expects to take; infinite if it cannot say."""
-    given, out = stack_doubles(2 * course.plant.n + RAYS), stack_doubles(course.plant.m)
-    perceive(pilot, course, x, target, given)
-    _answer(pilot, course.plant, DURATION, given, out)
-    return out[0] / course.plant.dt
+    return ask(pilot, course, DURATION, x, target)[0] / course.plant.dt
 
 
 @routine

@@ -3,11 +3,11 @@
 import math
 
 from mlsbmp.dynamics.equations import past_limit, step
-from mlsbmp.local_planners.pilot import Pilot, decide, gap_to
+from mlsbmp.local_planners.pilot import CONTROL, Pilot, ask, gap_to, respond
 from mlsbmp.maps.curves import wrapped
-from mlsbmp.native.calls import Clock, spend
+from mlsbmp.native.calls import STATE, Clock, call_kernel, spend
 from mlsbmp.native.kernels import OUT_ROWS, ROW, inline, kernel, routine
-from mlsbmp.native.structs import Ptr, data, stack_doubles
+from mlsbmp.native.structs import Ptr, address, data, stack_doubles
 from mlsbmp.protocols import Array
 from mlsbmp.verify.course import Course, step_free
 
@@ -60,27 +60,21 @@ def has_arrived(pilot: Ptr) -> bool:
     return pilot.gap < (ARRIVED if pilot.whole else _PASSING)
 
 
-@routine
-def steer(
-    pilot: Ptr, course: Ptr, clock: Ptr, states: Ptr, controls: Ptr, target: Ptr, most: int
-) -> int:
-    """Drive from the first of the states, and return after how many steps it came nearest.
-
-    Those steps are valid. ``pilot.gap`` is what was left there. It may have taken more,
-    ``pilot.steps`` in all, and ``pilot.blocked`` says whether the next one failed.
-    """
+@kernel(Pilot, STATE, STATE)
+def roll_out(pilot: Ptr, states: Ptr, target: Ptr) -> bool:
+    course, clock = pilot.course, pilot.clock
     plant, n, m = course.plant, course.plant.n, course.plant.m
-    wish, best, enough = stack_doubles(m), 0, _EXACT if pilot.whole else REACHED
+    best, enough = 0, _EXACT if pilot.whole else REACHED
     pilot.gap, pilot.steps, pilot.blocked = gap_to(pilot, plant, states, target), 0, False
-    for t in range(most):
+    for t in range(pilot.most):
         if pilot.gap < enough or clock.stopped:
             break
-        x, u = states + t * n, controls + t * m
+        x, u = states + t * n, pilot.controls + t * m
         if t % pilot.hold == 0:
             spend(clock, pilot.cost)
-            decide(pilot, course, x, target, wish)
+            ask(pilot, course, CONTROL, x, target)
         for i in range(m):
-            u[i] = wish[i]
+            u[i] = pilot.said[i]
         spend(clock, course.cost)
         step_within(plant, x, u, x + n)
         if not step_free(course, x, x + n):
@@ -91,7 +85,22 @@ def steer(
             pilot.gap, best = gap, t + 1
         elif pilot.gap < _PASSING and t >= best + 2 * pilot.hold:
             break
-    return best
+    pilot.nearest = best
+    return True
+
+
+@inline
+def steer(
+    pilot: Ptr, course: Ptr, clock: Ptr, states: Ptr, controls: Ptr, target: Ptr, most: int
+) -> int:
+    """Drive from the first of the states, and return after how many steps it came nearest.
+
+    Those steps are valid. ``pilot.gap`` is what was left there. It may have taken more,
+    ``pilot.steps`` in all, and ``pilot.blocked`` says whether the next one failed.
+    """
+    pilot.course, pilot.clock, pilot.controls, pilot.most = course, clock, controls, most
+    call_kernel(pilot.roll_out, address(pilot), states, target)
+    return pilot.nearest
 
 
 @kernel(Pilot, Course, Clock, OUT_ROWS, OUT_ROWS, ROW)
@@ -99,3 +108,6 @@ def steer_once(
     pilot: Ptr, course: Ptr, clock: Ptr, states: Array, controls: Array, target: Array
 ) -> int:
     return steer(pilot, course, clock, data(states), data(controls), data(target), len(controls))
+
+
+KERNELS = (respond, roll_out)

@@ -15,7 +15,9 @@ import numpy as np
 
 from mlsbmp.dynamics.character import Character
 from mlsbmp.dynamics.equations import Column, Plant
+from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES
 from mlsbmp.errors import InputError
+from mlsbmp.local_planners import rollout
 from mlsbmp.local_planners.pilot import SIGHT, Pilot, answer_rows, describe_rows, input_count
 from mlsbmp.local_planners.ranges import RAYS
 from mlsbmp.models.file import digest
@@ -34,6 +36,7 @@ HORIZON = 3.0
 
 def bare_pilot(character: Character, dt: float, whole: bool, senses: bool) -> Pilot:
     """Return a pilot that has nobody to answer for it yet."""
+    load(*rollout.KERNELS)
     unit = character.span / character.speed
     return Pilot(
         senses=senses,
@@ -43,6 +46,8 @@ def bare_pilot(character: Character, dt: float, whole: bool, senses: bool) -> Pi
         unit=unit,
         hold=int(min(max(round(unit / DECISIONS / dt), 1), 1e6)),
         cost=1 + 3 * senses,
+        respond=rollout.respond.address,
+        roll_out=rollout.roll_out.address,
     )
 
 
@@ -82,10 +87,17 @@ class LocalPlanner(Network):
 
     def try_out(self) -> None:
         own, (n, m) = self.character, self.character.sizes
-        sound = n >= 2 and m >= 1 and own.heading in (-1, *own.angles) and self.details["modes"] > 0
-        if not (sound and set(own.angles) <= set(range(2, n)) and min(own.span, own.speed) > 0):
+        limits, probes = np.array(own.limits, float), np.array(own.probes, float)
+        if not (
+            2 <= n <= MAX_STATES
+            and 1 <= m <= MAX_CONTROLS
+            and (limits.shape[1:], probes.ndim) == ((2,), 2)
+            and own.angles == [k for k in range(2, n) if k in own.angles]
+            and own.heading in (-1, *own.angles)
+            and 0 < own.span / max(own.speed, 1e-12) < 1e9
+        ):
             raise ValueError("its vehicle is not described")
-        self.pilot(1.0)
+        _ = self._networks, np.array(self.details.get("outline", [0] * RAYS), float).reshape(RAYS)
 
     def _answers(self, states: Any, targets: Any, ranges: Any = None) -> Array:
         n, m = self.character.sizes
@@ -149,3 +161,6 @@ class PolicyNet(LocalPlanner):
     def duration(self, states: Any, targets: Any, ranges: Any) -> Array:
         """Return (k,) expected seconds, in which a failure counts as a long time."""
         return self._answers(states, targets, ranges)[:, -1]
+
+
+KINDS: dict[str, type[LocalPlanner]] = {kind.method: kind for kind in (SteeringNet, PolicyNet)}

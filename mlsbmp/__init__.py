@@ -11,7 +11,7 @@ from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
-from mlsbmp.routes import build_roadmap, follow
+from mlsbmp.routes import build_roadmap, follow, shipped_model
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.train import train
@@ -47,5 +47,6 @@ __all__ = [
     "plan",
     "planners",
     "samplers",
+    "shipped_model",
     "train",
 ]

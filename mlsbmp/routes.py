@@ -1,12 +1,14 @@
-"""``build_roadmap`` and ``follow``."""
+"""``build_roadmap``, and ``follow`` and ``shipped_model`` for driving a route."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
-from mlsbmp.local_planners.steering import HORIZON
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.local_planners.crew import needed_for
+from mlsbmp.local_planners.steering import HORIZON, KINDS
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
 from mlsbmp.planners import prm_rl
@@ -51,6 +53,13 @@ def build_roadmap(
     driver.equip(drive, crew, roadmap := Roadmap())
     roadmap.complete(drive)
     return roadmap
+
+
+def shipped_model(method: str, vehicle: Vehicle) -> Any:
+    """Return the ``steering`` or ``policy`` model that comes with the package for a vehicle."""
+    if method not in list(KINDS):
+        raise unknown("method", method, KINDS)
+    return needed_for(method, instance(vehicle, Vehicle, "vehicle"), np.zeros(2))
 
 
 def follow(

@@ -15,7 +15,6 @@ from mlsbmp import InputError, ModelError, Problem, Vehicle, plan
 from mlsbmp.cli.main import main
 from mlsbmp.dynamics import Boxes, built_in, catalogue
 from mlsbmp.dynamics.character import Character
-from mlsbmp.local_planners.crew import shipped_for
 from mlsbmp.local_planners.optimal_control import KNOTS, SUBSTEPS, OptimalControl
 from mlsbmp.local_planners.ranges import RAYS, outline
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
@@ -37,7 +36,7 @@ def in_the_open(vehicle, start=None, goal=None):
 
 
 def shipped(name, kind=SteeringNet):
-    return shipped_for(kind, in_the_open(name))
+    return mlsbmp.shipped_model(kind.method, in_the_open(name).robot)
 
 
 def unicycle(x, u):
@@ -81,7 +80,9 @@ def test_the_learned_cost_is_directed_and_near_that_of_dubins_curves():
         space = ob.DubinsStateSpace(radius)
         a, b = space.allocState(), space.allocState()
         for first, last in zip(*ends.tolist(), strict=True):
-            space.copyFromReals(a, first), space.copyFromReals(b, last)
+            for state, (x, y, yaw) in ((a, first), (b, last)):
+                state.setXY(x, y)
+                state.setYaw(yaw)
             lengths.append(space.distance(a, b))
     (tight, wide), said = np.reshape(lengths, (2, -1)), model.duration(*ends)
     assert (
@@ -150,7 +151,7 @@ def test_the_policy_goes_round_what_it_sees():
     assert mlsbmp.follow(problem, [(2.4, 0)], 1)[0].tolist() != states.tolist()
     policy, walled = shipped("unicycle1_v0", PolicyNet), np.full((1, RAYS), 0.4)
     free, shut = (policy.duration([(0, 0, 0)], [(2, 0)], r)[0] for r in (walled + np.inf, walled))
-    assert (free, shut > 2 * free) == (pytest.approx(3.6, abs=1), True)
+    assert (free, shut > 2 * free) == (pytest.approx(4, abs=1), True)
 
 
 def test_a_model_knows_its_vehicle_by_its_equations():

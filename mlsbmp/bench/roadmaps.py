@@ -38,7 +38,9 @@ def measure(
         problems, judge = _queries(vehicle, world, seed), MapJudge(world)
         first = next(problems)
         names = [
-            name for name, own in DRIVERS.items() if not own.kind or shipped_for(own.kind, first)
+            name
+            for name, own in DRIVERS.items()
+            if not own.kind or shipped_for(own.kind, vehicle, first.start[:2])
         ]
         kept = {name: Roadmap() for name in names if DRIVERS[name].keeps}
         for name, roadmap in kept.items():

@@ -39,7 +39,7 @@ class Driver:
     summary: str
     attempts: Attempts
     kernels: tuple
-    kind: type[LocalPlanner] | None = None
+    kind: str | None = None
     keeps: bool = False
 
     @property
@@ -70,7 +70,11 @@ def default_for(problem: VehicleProblem, steering: Any, kept: Roadmap | None) ->
     """Name the planner that makes most of what is given or shipped."""
     if kept is not None and instance(kept, Roadmap, "roadmap").planner:
         return kept.planner
-    if (model := shipped_for(SteeringNet, problem) if steering is None else steering) is None:
+    if (
+        model := shipped_for(SteeringNet.method, problem.robot, problem.start[:2])
+        if steering is None
+        else steering
+    ) is None:
         return "kino-rrt" if kept is None else "rogue"
     area = np.ptp(problem.space.bounds[:2], axis=1).prod()
     span = model.character.span if isinstance(model, LocalPlanner) else math.inf
@@ -90,21 +94,21 @@ DRIVERS = {
             "RRT* whose edges come from a learned controller, chosen by a learned cost.",
             kino_trees.rewired_trees,
             (*PILOT_KERNELS, kino_rrt_star.grow),
-            SteeringNet,
+            SteeringNet.method,
         ),
         Driver(
             "rl-rrt",
             "A tree that a policy extends around obstacles.",
             kino_trees.policy_trees,
             (*PILOT_KERNELS, rl_rrt.grow),
-            PolicyNet,
+            PolicyNet.method,
         ),
         Driver(
             "prm-rl",
             "A roadmap of the edges that a policy takes reliably under noise.",
             kino_roadmaps.driven_routes,
             (*_WITH_ROADMAP, prm_rl.lay),
-            PolicyNet,
+            PolicyNet.method,
             keeps=True,
         ),
         Driver(
@@ -112,7 +116,7 @@ DRIVERS = {
             "A tree that a learned controller grows along a roadmap with gaps.",
             kino_roadmaps.guided_trees,
             (*_WITH_ROADMAP, rogue.grow),
-            SteeringNet,
+            SteeringNet.method,
             keeps=True,
         ),
         Driver(

@@ -15,7 +15,7 @@ from mlsbmp.planners.routing import Routing
 from mlsbmp.planners.trail import Trail
 from mlsbmp.planners.wavefront import Graph
 
-_SEARCHES, _SAMPLES = 60, 1500  # Of the first attempt. Each that fails doubles them.
+_SEARCHES, _ROUTES, _SAMPLES = 60, 8, 1500  # Of the first attempt. Each that fails doubles them.
 
 
 def guided_trees(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
@@ -69,11 +69,17 @@ def _driven(
     drive: Drive, trail: Trail, graph: Graph, routing: Routing, effort: int
 ) -> Trajectory | None:
     pilot, goal = drive.crew.pilot, drive.problem.goal
-    if (nodes := routing.route(_SEARCHES * effort)) is None:
-        return _unguided(drive, trail, effort / 4)
-    route = np.vstack([drive.roadmap.states[nodes], goal])
-    reached = prm_rl.lay(trail, pilot, drive.truth.course, drive.clock, route)
-    drive.vertices += trail.tree.count
-    if reached == len(route) and drive.route is None:
-        drive.route = route if pilot.whole else route[:, :2]
-    return _unguided(drive, trail, effort)
+    for _ in range(_ROUTES * effort):
+        if (nodes := routing.route(_SEARCHES * effort)) is None:
+            break
+        route = np.vstack([drive.roadmap.states[nodes], goal])
+        replant(drive, trail)
+        reached = prm_rl.lay(trail, pilot, drive.truth.course, drive.clock, route)
+        drive.vertices += trail.tree.count
+        if reached == len(route):
+            if drive.route is None:
+                drive.route = route if pilot.whole else route[:, :2]
+            return _unguided(drive, trail, effort)
+        if not drive.clock.stopped:  # It came into that edge otherwise than in its trials.
+            routing.condemn(nodes, reached)
+    return _unguided(drive, trail, effort / 4)

@@ -18,7 +18,9 @@ from mlsbmp.planners.piloting import (
     fall_back,
     keep,
     land,
+    promises,
     soonest,
+    spans_apart,
     steer_from,
     steps_of,
 )
@@ -27,7 +29,7 @@ from mlsbmp.planners.trail import Trail, begin, has_room, join, near
 from mlsbmp.verify.course import Course
 
 _EXTENSION = 0.4  # In times to cross a span.
-_NEIGHBOURS, _PARENTS, _REWIRES = 20, 2, 4
+_NEAREST, _NEIGHBOURS, _PARENTS, _REWIRES = 10, 22, 3, 3
 _GAP = 0.08  # The most that a rewired edge may leave.
 
 
@@ -72,8 +74,14 @@ def _improve(trail: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: int) -> None
     """Try the parents that promise most, and then this node as a parent. Costs are directed."""
     n, edges, nodes = course.plant.n, trail.edges, stack_integers(_NEIGHBOURS)
     x, steps = trail.tree.states + node * n, stack_doubles(_NEIGHBOURS)
-    count, least_gain = near(trail, x, _NEIGHBOURS, nodes), pilot.hold + 1
+    nearest, least_gain = near(trail, x, _NEAREST, nodes), pilot.hold + 1
     for outward in range(2):
+        # A neighbour is seldom far enough away to gain from: so also its own branch, and the best.
+        count, other = nearest, trail.landed if outward else node
+        while count < _NEIGHBOURS and other >= 0:
+            if spans_apart(pilot, x, trail.tree.states + other * n) < 1:
+                nodes[count], count = other, count + 1
+            other = trail.tree.parents[other] + 0
         for k in range(count):
             a, b = (node, nodes[k]) if outward else (nodes[k], node)
             steps[k] = math.inf
@@ -117,7 +125,11 @@ def grow(trail: Ptr, pilot: Ptr, lander: Ptr, course: Ptr, clock: Ptr, samples: 
             node = keep(trail, plant.n, parent, count * (count > pilot.hold), 1)
         if node < 0:
             node = fall_back(trail, course, clock)
-        if node >= 0 and trail.bound < math.inf:
+        if (
+            node >= 0
+            and trail.bound < math.inf
+            and promises(trail, pilot, plant, trail.tree.states + node * plant.n)
+        ):
             _improve(trail, pilot, course, clock, node)
         node = land(trail, lander, course, clock, node)
         if node >= 0:

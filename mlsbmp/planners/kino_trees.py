@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.local_planners import rollout
 from mlsbmp.local_planners.optimiser import optimise
 from mlsbmp.local_planners.shortcuts import cut_corners
 from mlsbmp.planners import kino_rrt_star, random_controls, rl_rrt, trail
@@ -19,10 +20,11 @@ Attempts = Callable[[Drive, Trail], Iterator[Trajectory | None]]
 """Yields the outcome of one attempt after another."""
 
 SHARED_KERNELS = (*trail.KERNELS, optimise)
-PILOT_KERNELS = (*SHARED_KERNELS, cut_corners)
+PILOT_KERNELS = (*SHARED_KERNELS, *rollout.KERNELS, cut_corners)
 
 _LONGER = 1.3  # Each tree of RRT* is rewired for so many more samples than the last.
 _GAIN, _SAMPLE_WORK = 0.99, 2
+_LEAST_SAMPLES = 100  # That an attempt counts as. A pilot may need none, and a budget has to end.
 
 
 def drive_by(attempts: Attempts, drive: Drive) -> None:
@@ -34,8 +36,10 @@ def drive_by(attempts: Attempts, drive: Drive) -> None:
     cost, gained = math.inf, 0
     try:
         while not drive.over:
+            least = min(drive.samples + _LEAST_SAMPLES, drive.budget.iterations)
             if (found := next(outcomes)) and drive.simplify:
                 hastened(drive, found)
+            drive.samples = max(drive.samples, least) if drive.crew else drive.samples
             work = drive.work + _SAMPLE_WORK * drive.samples
             if drive.cost < _GAIN * cost:
                 cost, gained = drive.cost, work

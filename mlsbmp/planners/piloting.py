@@ -10,12 +10,12 @@ from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_integers
 from mlsbmp.planners.metric import copy
 from mlsbmp.planners.random_controls import draw, explore, within_reach
-from mlsbmp.planners.trail import LONGEST_EDGE, add, near
+from mlsbmp.planners.trail import LONGEST_EDGE, SPARE_NODES, add, near
 
 RANDOM_SHARE = 0.25
 """Of the extensions, which use random controls whatever the pilot is worth."""
 
-_SHORTLIST = 6
+_SHORTLIST, _DRAWS = 6, 20
 
 
 @inline
@@ -27,6 +27,13 @@ def steps_of(pilot: Ptr, plant: Ptr, units: float) -> int:
 @inline
 def spans_apart(pilot: Ptr, a: Ptr, b: Ptr) -> float:
     return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2) / pilot.span
+
+
+@inline
+def promises(trail: Ptr, pilot: Ptr, plant: Ptr, x: Ptr) -> bool:
+    """Say whether two straight runs at speed, by way of a position, beat the bound."""
+    spans = spans_apart(pilot, trail.start, x) + spans_apart(pilot, x, trail.goal)
+    return spans * pilot.unit < trail.bound * plant.dt
 
 
 @routine
@@ -43,7 +50,7 @@ def steer_from(
 @routine
 def keep(trail: Ptr, n: int, node: int, count: int, pieces: int) -> int:
     """Add the first steps of the last rollout as a chain of nodes. Return its end, or -1."""
-    pieces = min(pieces, count)
+    pieces = min(pieces, count, SPARE_NODES // 2)
     for k in range(pieces):
         first, last = count * k // pieces, count * (k + 1) // pieces
         node = add(trail, trail.states + last * n, node, last - first)
@@ -54,10 +61,13 @@ def keep(trail: Ptr, n: int, node: int, count: int, pieces: int) -> int:
 def soonest(trail: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, target: Ptr) -> tuple[int, float]:
     """Draw a target. Return the node that expects to get there first, and in how many steps.
 
-    A target that is far from the tree is brought to within a span of it.
+    It is one through which the bound could be beaten, brought to within a span of the tree.
     """
     plant, nodes, calm = course.plant, stack_integers(_SHORTLIST), uniform(trail.random)
-    draw(trail, plant, target)
+    for _ in range(_DRAWS):
+        draw(trail, plant, target)
+        if promises(trail, pilot, plant, target):
+            break
     for k in range(2, plant.n):
         own = plant.columns + k
         if not (own.wraps and pilot.heading >= 0):

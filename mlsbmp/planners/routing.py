@@ -7,7 +7,7 @@ import numpy as np
 from mlsbmp.planners import landmarks, wavefront
 from mlsbmp.planners.drive import Drive
 from mlsbmp.planners.landmarks import NEIGHBOURS
-from mlsbmp.planners.wavefront import Graph
+from mlsbmp.planners.wavefront import FAILED, Graph
 from mlsbmp.protocols import Array
 
 
@@ -55,6 +55,14 @@ class Routing:
                 return nodes.copy()
         self._drive.lap("route")
         return None
+
+    def condemn(self, nodes: np.ndarray, leg: int) -> None:
+        """Fail the edge into one of the last route's nodes; after them all, that into the goal."""
+        if 0 < leg < len(nodes):
+            self._graph.tried[self._graph.via[nodes[leg - 1]]] = FAILED
+        else:
+            links, node = (self._last, nodes[-1]) if leg else (self._first, nodes[0])
+            links.costs[links.nodes == node] += self._graph.penalty
 
     def _links(self, end: Array, leaves: bool) -> _Links:
         (graph, pilot, course, clock), places = self._given, np.full((1, NEIGHBOURS), -1)

@@ -16,7 +16,7 @@ from mlsbmp.planners.tree import Tree, add_node
 from mlsbmp.protocols import Array
 
 CAPACITY, LONGEST_EDGE = 1 << 17, 1024
-_STEPS, _SPARE_NODES = 16 * CAPACITY, 64
+_STEPS, SPARE_NODES = 16 * CAPACITY, 64
 _HOLD, _LEAST_HOLD, _MOST_HOLD = (
     2.0,
     20,
@@ -122,9 +122,9 @@ KERNELS = (embed, _trace)
 def has_room(trail: Ptr) -> bool:
     """Say whether all that one iteration adds will fit."""
     return (
-        trail.tree.count + _SPARE_NODES < CAPACITY
-        and trail.used + _SPARE_NODES * LONGEST_EDGE <= _STEPS
-        and trail.index.leaves + _SPARE_NODES < trail.index.most_leaves
+        trail.tree.count + SPARE_NODES < CAPACITY
+        and trail.used + SPARE_NODES * LONGEST_EDGE <= _STEPS
+        and trail.index.leaves + SPARE_NODES < trail.index.most_leaves
     )
 
 
