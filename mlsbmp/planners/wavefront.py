@@ -19,6 +19,7 @@ from mlsbmp.planners.metric import copy
 from mlsbmp.planners.piloting import spans_apart, steps_of
 from mlsbmp.protocols import Array
 from mlsbmp.verify.course import Course, step_free
+from mlsbmp.verify.map_proof import disc_passes
 
 UNTRIED, PASSED, FAILED = range(3)
 TRIALS = 20
@@ -27,6 +28,7 @@ TRIALS = 20
 _DETOUR, _SLACK = 1.4, 0.3  # An edge may take so many times the straight run, and these units more.
 _TURN = 0.9  # Radians by which a noisy rollout may start off its bearing.
 _BEYOND = 0.5  # Units past the start's cost that the wavefront runs on for.
+_RUN = 0.4  # Spans that have to be clear ahead for it to start at speed.
 _SHAKE = 0.6
 
 
@@ -60,18 +62,25 @@ def successor(graph: Ptr, node: int) -> int:
 
 
 @routine
-def _departure(graph: Ptr, pilot: Ptr, n: int, a: Ptr, b: Ptr, turn: float, out: Ptr) -> None:
-    """Write the state in which a landmark is left for another."""
+def _departure(graph: Ptr, pilot: Ptr, course: Ptr, a: Ptr, b: Ptr, turn: float, out: Ptr) -> None:
+    """Write the state in which a landmark is left for another. A policy slows down for a wall."""
+    n, bearing = course.plant.n, math.atan2(b[1] - a[1], b[0] - a[0]) + turn
     if pilot.whole:
         copy(a, n, out)
-    else:
-        cruising(graph.cruise, n, a, math.atan2(b[1] - a[1], b[0] - a[0]) + turn, False, out)
+        return
+    out[0], out[1] = (
+        a[0] + _RUN * pilot.span * math.cos(bearing),
+        a[1] + _RUN * pilot.span * math.sin(bearing),
+    )
+    radius = 1.5 * graph.places.radius
+    fast = course.body_count == 0 or disc_passes(course.bodies[0].ground, a, out, radius)
+    cruising(graph.cruise, n, a, bearing, not fast, out)
 
 
 @routine
 def _estimate(graph: Ptr, pilot: Ptr, course: Ptr, a: Ptr, b: Ptr) -> float:
     plant, x = course.plant, stack_doubles(course.plant.n)
-    _departure(graph, pilot, plant.n, a, b, 0.0, x)
+    _departure(graph, pilot, course, a, b, 0.0, x)
     steps, unit = expected(pilot, course, x, b), pilot.unit / plant.dt
     straight = spans_apart(pilot, a, b) * unit
     if pilot.whole:
@@ -87,7 +96,9 @@ def trial(
 ) -> float:
     """Return the mean steps from a landmark or an ``exact`` state; infinite after a failure."""
     plant, n, runs, total = course.plant, course.plant.n, TRIALS if graph.noisy else 1, 0.0
-    most = int(min(1.5 * steps + steps_of(pilot, plant, 0.3), steps_of(pilot, plant, 4.0)))
+    most = int(
+        min(1.5 * steps + steps_of(pilot, plant, 0.3 + graph.noisy), steps_of(pilot, plant, 4.0))
+    )
     states, controls = stack_doubles((most + 1) * n), stack_doubles(most * plant.m)
     pilot.noise, spread = graph.noisy, pilot.span * REACHED / 3 / (2 + 2 * pilot.whole)
     for _ in range(runs):
@@ -95,7 +106,7 @@ def trial(
         valid, share = exact or not graph.noisy, 1.0
         while not valid and share > 0.05:
             _departure(
-                graph, pilot, n, a, b, share * _TURN * (2 * uniform(pilot.random) - 1), states
+                graph, pilot, course, a, b, share * _TURN * (2 * uniform(pilot.random) - 1), states
             )
             for k in range(2):
                 states[k] += share * spread * (2 * uniform(pilot.random) - 1)
@@ -164,7 +175,7 @@ def estimate_links(
     n, x = course.plant.n, stack_doubles(course.plant.n)
     for k in range(len(nodes)):
         own = graph.states + nodes[k] * n
-        _departure(graph, pilot, n, own, data(end), 0.0, x)
+        _departure(graph, pilot, course, own, data(end), 0.0, x)
         out[k] = (
             expected(pilot, course, data(end), own)
             if leaves
