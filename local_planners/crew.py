@@ -69,11 +69,29 @@ class Crew:
             lander = controller.pilot(problem.robot.dt) if controller else Pilot()
         return cls(pilot, lander, model)
 
-    @property
-    def fingerprint(self) -> str:
+    def fingerprint(self, problem: VehicleProblem) -> str:
+        """A user's object is known by its answers, unless they are random, and by the equations."""
         if isinstance(self.model, LocalPlanner):
             return self.model.fingerprint
-        return digest(type(self.model).__qualname__)
+        probes = np.array(Character.of(problem.robot, problem.space.bounds[:2]).probes)
+        states, shifts = probes[:, : problem.robot.dimension], np.linspace(-0.5, 0.5, len(probes))
+        targets = states[::-1].copy()
+        targets[:, :2] += self.pilot.span * np.column_stack([shifts, shifts**2])
+        given = [states, targets]
+        if self.pilot.senses:
+            given = [states, targets[:, :2], np.full((len(states), RAYS), self.pilot.span / 4)]
+        first, second = (
+            digest(
+                *(
+                    answer(
+                        self.model.control(*(own[k : k + 1].copy() for own in given)), "a control"
+                    )
+                    for k in range(len(states))
+                )
+            )
+            for _ in range(2)
+        )
+        return digest(probes, first if first == second else type(self.model).__qualname__)
 
 
 def _pilot(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Pilot:

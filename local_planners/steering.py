@@ -15,18 +15,18 @@ import numpy as np
 
 from mlsbmp.dynamics.character import Character
 from mlsbmp.dynamics.equations import Column, Plant
-from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES
+from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.local_planners import rollout
 from mlsbmp.local_planners.pilot import SIGHT, Pilot, answer_rows, describe_rows, input_count
-from mlsbmp.local_planners.ranges import RAYS
+from mlsbmp.local_planners.ranges import RAYS, outline
 from mlsbmp.models.file import digest
 from mlsbmp.models.network import Network
 from mlsbmp.native.kernels import load
 from mlsbmp.native.perceptron import Perceptron
 from mlsbmp.native.structs import table
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, answer, instance, numbers
 
 DECISIONS = 30
 """A pilot makes about so many while the vehicle crosses a span."""
@@ -101,15 +101,20 @@ class LocalPlanner(Network):
 
     def _answers(self, states: Any, targets: Any, ranges: Any = None) -> Array:
         n, m = self.character.sizes
-        states = numbers(states, (None, n), "the states")
-        targets = numbers(targets, (len(states), None), "the targets")
+        states = numbers(states, (None, n), "the states", FARTHEST)
+        targets = numbers(targets, (len(states), None), "the targets", FARTHEST)
         if targets.shape[1] not in (n, 2 if self.senses else n):
             raise InputError(
                 f"a target has {2 if self.senses else n} numbers, got {targets.shape[1]}"
             )
         rows = [states, targets, np.zeros((len(states), n - targets.shape[1]))]
         if self.senses:
-            readings = numbers(ranges, (len(states), RAYS), "the ranges", np.inf)
+            readings = answer(ranges, "the ranges")
+            if readings.shape != (len(states), RAYS) or not (readings >= 0).all():
+                raise InputError(
+                    f"the ranges must be {len(states)} x {RAYS} distances, none negative or NaN; "
+                    "for a ray without a return, give infinity"
+                )
             rows.append(np.minimum(readings, SIGHT * self.character.span))
         load(answer_rows)
         answer_rows(
@@ -153,6 +158,11 @@ class PolicyNet(LocalPlanner):
     """
 
     method, inputs, senses = "policy", "pilot-1", True
+
+    def for_body(self, vehicle: Vehicle) -> "PolicyNet":
+        """Return it for a vehicle whose body is not the one that it was trained with."""
+        own = outline(instance(vehicle, Vehicle, "vehicle")).tolist()
+        return PolicyNet(self.arrays, {**self.details, "outline": own}, self.command)
 
     def control(self, states: Any, targets: Any, ranges: Any) -> Array:
         """Return the (k, m) controls to apply at (k, n) states, toward (k, 2) positions."""

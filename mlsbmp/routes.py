@@ -8,7 +8,7 @@ import numpy as np
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.local_planners.crew import needed_for
-from mlsbmp.local_planners.steering import HORIZON, KINDS
+from mlsbmp.local_planners.steering import HORIZON, KINDS, PolicyNet
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
 from mlsbmp.planners import prm_rl
@@ -59,7 +59,8 @@ def shipped_model(method: str, vehicle: Vehicle) -> Any:
     """Return the ``steering`` or ``policy`` model that comes with the package for a vehicle."""
     if method not in list(KINDS):
         raise unknown("method", method, KINDS)
-    return needed_for(method, instance(vehicle, Vehicle, "vehicle"), np.zeros(2))
+    model = needed_for(method, instance(vehicle, Vehicle, "vehicle"), np.zeros(2))
+    return model.for_body(vehicle) if isinstance(model, PolicyNet) else model
 
 
 def follow(
@@ -82,6 +83,10 @@ def follow(
     Returns:
         The states that it went through, and whether it reached the route's end without a fault.
     """
+    if route is None:
+        raise InputError(
+            "there is no route: only prm-rl gives one, where its roadmap joins the ends"
+        )
     crew = DRIVERS["prm-rl"].crew(instance(problem, VehicleProblem, "problem"), steering)
     assert crew is not None
     pilot, truth = crew.pilot, problem.verifier()

@@ -154,6 +154,19 @@ def test_the_policy_goes_round_what_it_sees():
     assert (free, shut > 2 * free) == (pytest.approx(4, abs=1), True)
 
 
+def test_a_policy_allows_for_the_body_and_refuses_bad_ranges():
+    small, large = (
+        shipped(built_in("unicycle1_v0", size=s), PolicyNet) for s in ((0.5, 0.25), (0.9, 0.65))
+    )
+    given, ranges = ([(0, 0, 0)], [(1, 0.3)]), outline(built_in("unicycle1_v0"))[None] + 0.8
+    larger = outline(built_in("unicycle1_v0", size=(0.9, 0.65)))[None] + 0.8
+    assert large.duration(*given, larger) == pytest.approx(small.duration(*given, ranges))
+    assert large.duration(*given, ranges) > small.duration(*given, ranges)
+    for wrong in (-ranges, np.nan * ranges, ranges[:, 1:]):
+        with pytest.raises(InputError, match="give infinity"):
+            small.control(*given, wrong)
+
+
 def test_a_model_knows_its_vehicle_by_its_equations():
     model, limits = shipped("unicycle1_v0"), [(-0.5, 0.5)] * 2
     assert shipped(Vehicle(unicycle, [None], limits, 0.05, radius=0.3)) is model

@@ -11,14 +11,14 @@ import math
 from mlsbmp.local_planners.pilot import Pilot, expected
 from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.kernels import INT, kernel, routine
-from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
 from mlsbmp.planners.piloting import (
-    RANDOM_SHARE,
     fall_back,
     keep,
     land,
+    pilots_turn,
     promises,
+    rate_turn,
     soonest,
     spans_apart,
     steer_from,
@@ -117,10 +117,11 @@ def grow(trail: Ptr, pilot: Ptr, lander: Ptr, course: Ptr, clock: Ptr, samples: 
         if clock.stopped:
             break
         trail.samples, node = trail.samples + 1, -1
-        if uniform(trail.random) > RANDOM_SHARE:
+        if pilots_turn(trail):
             parent, _ = soonest(trail, pilot, course, clock, target)
             most = steps_of(pilot, plant, _EXTENSION)
             count = steer_from(trail, pilot, course, clock, parent, target, most)
+            rate_turn(trail, count > pilot.hold)
             count = count if pilot.gap < _GAP else pilot.steps // (1 + pilot.blocked)
             node = keep(trail, plant.n, parent, count * (count > pilot.hold), 1)
         if node < 0:

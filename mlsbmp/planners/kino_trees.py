@@ -39,7 +39,8 @@ def drive_by(attempts: Attempts, drive: Drive) -> None:
             least = min(drive.samples + _LEAST_SAMPLES, drive.budget.iterations)
             if (found := next(outcomes)) and drive.simplify:
                 hastened(drive, found)
-            drive.samples = max(drive.samples, least) if drive.crew else drive.samples
+            if drive.crew and not drive.budget.spent():
+                drive.samples = max(drive.samples, least)
             work = drive.work + _SAMPLE_WORK * drive.samples
             if drive.cost < _GAIN * cost:
                 cost, gained = drive.cost, work

@@ -11,7 +11,7 @@ from mlsbmp.bridge.control import problem_in, to_path
 from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, ModelError
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.drive import Drive
@@ -94,7 +94,14 @@ class _ControlPlanner(ob.Planner):
             True,
         )
         drive = Drive(problem, problem.verifier(0.0, budget.overdue), budget, seed, self._simplify)
-        self._driver.equip(drive, self._driver.crew(problem, self._steering), self.roadmap)
+        crew = self._driver.crew(problem, self._steering)
+        try:
+            self._driver.equip(drive, crew, self.roadmap)
+        except ModelError:
+            if self._given:
+                raise
+            self.roadmap = Roadmap()  # The setup has changed since its own was made.
+            self._driver.equip(drive, crew, self.roadmap)
         self._driver(drive)
         self.stats = drive.stats()
         # The user's own propagator, checker and goal have the last word.

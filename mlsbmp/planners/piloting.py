@@ -12,9 +12,8 @@ from mlsbmp.planners.metric import copy
 from mlsbmp.planners.random_controls import draw, explore, within_reach
 from mlsbmp.planners.trail import LONGEST_EDGE, SPARE_NODES, add, near
 
-RANDOM_SHARE = 0.25
-"""Of the extensions, which use random controls whatever the pilot is worth."""
-
+_RANDOM_SHARE = 0.25  # Of the extensions, which use random controls whatever the pilot is worth.
+_FORGIVEN, _MOST_OWED = 3, 256
 _SHORTLIST, _DRAWS = 6, 20
 
 
@@ -87,6 +86,19 @@ def soonest(trail: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, target: Ptr) -> tup
             best, least = nodes[k], steps
     trail.tree.uses[best] += 1
     return best, least / (0.75 + trail.tree.uses[best] / 4)
+
+
+@inline
+def pilots_turn(trail: Ptr) -> bool:
+    trail.owed = max(trail.owed - 1, -1)
+    return trail.owed < 0 and uniform(trail.random) > _RANDOM_SHARE
+
+
+@inline
+def rate_turn(trail: Ptr, gained: bool) -> None:
+    """The longer a pilot gets nowhere, the more random extensions come before its next turn."""
+    trail.misses = 0 if gained else trail.misses + 1
+    trail.owed = min(max(trail.misses - _FORGIVEN, 0), _MOST_OWED)
 
 
 @routine

@@ -11,10 +11,11 @@ from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles
 from mlsbmp.planners.piloting import (
-    RANDOM_SHARE,
     fall_back,
     keep,
     land,
+    pilots_turn,
+    rate_turn,
     soonest,
     steer_from,
     steps_of,
@@ -35,6 +36,7 @@ def _extend(trail: Ptr, pilot: Ptr, course: Ptr, clock: Ptr) -> None:
         count = steer_from(
             trail, pilot, course, clock, node, target, steps_of(pilot, plant, _EXTENSION)
         )
+        rate_turn(trail, count > pilot.hold)
         count = min(count, pilot.steps // (1 + pilot.blocked))
         keep(trail, plant.n, node, count, 1 + count // steps_of(pilot, plant, _PIECE))
 
@@ -60,7 +62,7 @@ def grow(trail: Ptr, pilot: Ptr, lander: Ptr, course: Ptr, clock: Ptr, samples: 
             break
         else:
             trail.samples, before = trail.samples + 1, trail.tree.count
-            if uniform(trail.random) > RANDOM_SHARE:
+            if pilots_turn(trail):
                 _extend(trail, pilot, course, clock)
             if trail.tree.count == before:
                 fall_back(trail, course, clock)

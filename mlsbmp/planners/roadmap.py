@@ -110,7 +110,7 @@ class Roadmap:
             "vehicle or margin": digest(
                 vehicle.dt, vehicle.state_bounds, vehicle.control_bounds, *bodies
             ),
-            "controller": drive.crew.fingerprint,
+            "controller": drive.crew.fingerprint(drive.problem),
         }
         for what, own in wanted.items():
             if self._arrays and self._made_for.get(what) != own:

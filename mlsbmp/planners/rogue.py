@@ -17,10 +17,11 @@ from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
 from mlsbmp.planners.landmarks import in_sight, places_near
 from mlsbmp.planners.piloting import (
-    RANDOM_SHARE,
     fall_back,
     keep,
     land,
+    pilots_turn,
+    rate_turn,
     spans_apart,
     steer_from,
     steps_of,
@@ -120,6 +121,7 @@ def _expand(trail: Ptr, graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: i
             pilot, plant, 0.3
         )
         steps = steer_from(trail, pilot, course, clock, node, target, most)
+        rate_turn(trail, steps > 0)
         if steps and has_arrived(pilot):
             _advance(trail, graph, pilot, plant, node, aim, steps)
         else:
@@ -150,7 +152,7 @@ def grow(
                 return node
         elif trail.samples == last:
             break
-        elif trail.heap.count and uniform(trail.random) > RANDOM_SHARE:
+        elif trail.heap.count and pilots_turn(trail):
             trail.samples += 1
             _expand(trail, graph, pilot, course, clock, pop(trail.heap))
         else:

@@ -40,12 +40,13 @@ class Routing:
 
         The graph is left with the wavefront of the last search.
         """
-        first, last = self._first, self._last
+        first, last, self.is_cut_off = self._first, self._last, False
+        self._graph.credit = searches // 2
         for _ in range(searches):
             link = wavefront.spread(
                 *self._given, first.end, first.nodes, first.costs, last.nodes, last.costs
             )
-            if link < 0:
+            if link < 0 or self._graph.credit < 0:
                 self.is_cut_off = True
                 break
             count, failed = wavefront.try_route(*self._given, first.nodes[link], self._nodes)

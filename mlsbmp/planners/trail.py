@@ -51,6 +51,8 @@ class Trail(Struct):
         ("random", Random),
         ("samples", I64),
         ("fallbacks", I64),
+        ("misses", I64),  # The pilot's extensions in a row that came no nearer to their target.
+        ("owed", I64),  # Random extensions that are due for those.
         ("seen", I64),  # The nodes from which the goal has been tried.
         ("start", POINTER(F64)),
         ("goal", POINTER(F64)),
@@ -151,7 +153,7 @@ def add(trail: Ptr, state: Ptr, parent: int, count: int) -> int:
 def begin(trail: Ptr) -> None:
     """Root a tree that has no nodes at the start."""
     if trail.tree.count == 0:
-        trail.used, trail.heap.count = 0, 0
+        trail.used, trail.heap.count, trail.misses, trail.owed = 0, 0, 0, 0
         clear(trail.index)
         add(trail, trail.start, -1, 0)
 

@@ -29,6 +29,7 @@ _DETOUR, _SLACK = 1.4, 0.3  # An edge may take so many times the straight run, a
 _TURN = 0.9  # Radians by which a noisy rollout may start off its bearing.
 _BEYOND = 0.5  # Units past the start's cost that the wavefront runs on for.
 _RUN = 0.4  # Spans that have to be clear ahead for it to start at speed.
+_CREDIT = 20  # For each edge that passes.
 _SHAKE = 0.6
 
 
@@ -46,6 +47,7 @@ class Graph(Struct):
         ("tried", POINTER(U8)),
         ("noisy", I64),
         ("penalty", F64),  # Added for an edge that failed.
+        ("credit", I64),  # Edges that may yet fail, before a search is given up.
         ("shaken", I64),  # If not 0, seeds a factor on the cost of each place, for another route.
         ("random", Random),
         ("heap", Heap),
@@ -134,6 +136,7 @@ def _try_edge(graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, edge: int) -> Non
         steps = trial(graph, pilot, course, clock, a, b, False, graph.costs[edge])
         if not clock.stopped:
             graph.tried[edge] = PASSED if steps < math.inf else FAILED
+            graph.credit += _CREDIT if steps < math.inf else -1
             # A policy's estimate also holds its risk.
             graph.costs[edge] = graph.costs[edge] if steps == math.inf or pilot.senses else steps
 

@@ -160,7 +160,7 @@ class Replayer:
     def in_the_open(cls, vehicle: Vehicle, middle: Array, span: float) -> "Replayer":
         """Return one without obstacles, for many spans around a position."""
         area = middle[:, None] + 100 * span * np.array([-1, 1])
-        return cls(vehicle.unchecked(), Boxes(area), area, lambda: False)
+        return cls(vehicle.unchecked(), Boxes([(0, 1)] * 2), area, lambda: False)
 
     @property
     def checks(self) -> int:
