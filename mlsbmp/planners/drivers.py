@@ -1,6 +1,5 @@
 """The planners for vehicles, as ``plan`` and ``ompl.control`` both run them."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,14 +76,15 @@ def default_for(problem: VehicleProblem, steering: Any, kept: Roadmap | None) ->
     ) is None:
         return "kino-rrt" if kept is None else "rogue"
     area = np.ptp(problem.space.bounds[:2], axis=1).prod()
-    span = model.character.span if isinstance(model, LocalPlanner) else math.inf
-    routed = kept is not None or _ROUTED[0] < area / span**2 < _ROUTED[1]
+    routed = kept is not None or (
+        isinstance(model, LocalPlanner) and area < _ROUTED * model.character.span**2
+    )
     if getattr(model, "senses", False):
         return "prm-rl" if routed else "rl-rrt"
     return "rogue" if routed else "kino-rrtstar"
 
 
-_ROUTED = 12, 2500  # Square spans in which a roadmap pays for one query.
+_ROUTED = 2500  # Square spans up to which a roadmap pays for one query.
 _WITH_ROADMAP = (*PILOT_KERNELS, *roadmap.KERNELS, rl_rrt.grow)
 DRIVERS = {
     driver.name: driver

@@ -15,6 +15,7 @@ from mlsbmp.planners.routing import Routing
 from mlsbmp.planners.trail import Trail
 from mlsbmp.planners.wavefront import Graph
 
+_UNGUIDED, _HOPE = 3, 0.97
 _SEARCHES, _ROUTES, _SAMPLES = 60, 8, 1500  # Of the first attempt. Each that fails doubles them.
 
 
@@ -29,9 +30,13 @@ def driven_routes(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
 def _attempts(
     drive: Drive, trail: Trail, attempt: Callable[..., Trajectory | None]
 ) -> Iterator[Trajectory | None]:
-    """After a failure the roadmap grows denser; after a success its costs are shaken."""
+    """After a failure the roadmap grows denser; after a success its costs are shaken.
+
+    The optimiser may make more of a tight way than its edges suggest, so every other route is
+    chosen by little but its length. Now and then a tree grows without the roadmap.
+    """
     roadmap: Roadmap = drive.roadmap
-    effort, routing = 1, None
+    effort, routing, since = 1, None, 0
     for turn in itertools.count():
         if roadmap.level < min(effort.bit_length(), LEVELS) and (
             routing is None or routing.is_cut_off or effort > 2
@@ -39,13 +44,18 @@ def _attempts(
             roadmap.densify(drive)
             routing = None
         replant(drive, trail)
+        if drive.best and turn % _UNGUIDED == _UNGUIDED - 1:
+            yield _unguided(drive, trail, 1)
+            continue
         if (graph := roadmap.graph(drive)) is not None:
-            graph.shaken = int(drive.rng.integers(1, 2**62)) if turn and drive.best else 0
+            graph.shaken = int(drive.rng.integers(1, 2**62)) if since > 1 else 0
+            graph.hope = _HOPE if since % 2 else 0.0
             routing = routing or Routing(drive, graph, roadmap.states)
             found = attempt(drive, trail, graph, routing, effort)
         else:
             found = _unguided(drive, trail, effort)
-        effort = effort if found else min(2 * effort, 1 << 20)
+        since += bool(drive.best)
+        effort = effort if drive.best else min(2 * effort, 1 << 20)
         yield found
 
 

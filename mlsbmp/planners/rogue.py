@@ -108,7 +108,7 @@ def _expand(trail: Ptr, graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: i
     """The first time, aim as the wavefront says; later, at another landmark or at random."""
     plant, uses, anywhere = course.plant, trail.tree.uses[node], stack_doubles(course.plant.n)
     aim = trail.edges[node].aim
-    target = graph.states + aim * plant.n
+    x, target = trail.tree.states + node * plant.n, graph.states + aim * plant.n
     graph.visits[aim] += 1
     trail.tree.uses[node] += 1
     if uses % 2:
@@ -117,9 +117,9 @@ def _expand(trail: Ptr, graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: i
         extend_at_random(trail, course, clock, node, target if uses % 4 == 1 else anywhere)
         _choose(trail, graph, pilot, course, clock, node)
     elif uses or not _cut_ahead(trail, graph, pilot, course, clock, node):
-        most = 1.4 * max(trail.edges[node].value - graph.to_go[aim], 0.0) + steps_of(
-            pilot, plant, 0.3
-        )
+        most = 1.4 * min(
+            expected(pilot, course, x, target), steps_of(pilot, plant, 3.0)
+        ) + steps_of(pilot, plant, 0.3)
         steps = steer_from(trail, pilot, course, clock, node, target, most)
         rate_turn(trail, steps > 0)
         if steps and has_arrived(pilot):

@@ -30,6 +30,7 @@ _TURN = 0.9  # Radians by which a noisy rollout may start off its bearing.
 _BEYOND = 0.5  # Units past the start's cost that the wavefront runs on for.
 _RUN = 0.4  # Spans that have to be clear ahead for it to start at speed.
 _CREDIT = 20  # For each edge that passes.
+_UNTRIED = 1.15  # Times its cost, so that a route keeps to edges that have passed.
 _SHAKE = 0.6
 
 
@@ -49,6 +50,7 @@ class Graph(Struct):
         ("penalty", F64),  # Added for an edge that failed.
         ("credit", I64),  # Edges that may yet fail, before a search is given up.
         ("shaken", I64),  # If not 0, seeds a factor on the cost of each place, for another route.
+        ("hope", F64),  # The share of the way from each cost to that of a straight run at speed.
         ("random", Random),
         ("heap", Heap),
         ("to_go", POINTER(F64)),  # For each node.
@@ -211,8 +213,13 @@ def _relax(graph: Ptr, pilot: Ptr, course: Ptr, clock: Ptr, node: int, start: Pt
             if math.isnan(graph.costs[edge]):
                 spend(clock, pilot.cost)
                 graph.costs[edge] = _estimate(graph, pilot, course, a, b)
-            cost = graph.to_go[node] + factor * graph.costs[edge]
-            cost += graph.penalty if graph.tried[edge] == FAILED else 0.0
+            doubt = _UNTRIED if graph.tried[edge] == UNTRIED else 1.0
+            cost = factor * doubt * graph.costs[edge] + (
+                graph.penalty if graph.tried[edge] == FAILED else 0.0
+            )
+            if graph.hope and cost < math.inf:
+                cost += graph.hope * (factor * _least(pilot, plant, a, b) - cost)
+            cost += graph.to_go[node]
             if cost < graph.to_go[other]:
                 graph.to_go[other], graph.via[other] = cost, edge
                 push(graph.heap, cost + _least(pilot, plant, a, start), other)
