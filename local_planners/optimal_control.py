@@ -7,7 +7,6 @@ are held in turn; the states and their derivatives come from a compiled rollout.
 import math
 
 import numpy as np
-from scipy.optimize import minimize
 
 from mlsbmp.dynamics.character import Character
 from mlsbmp.dynamics.equations import TRAILER, Plant, rate
@@ -128,6 +127,8 @@ class OptimalControl:
 
     def solve(self, start: Array, goal: Array, guess: Array) -> Array | None:
         """Return the unknowns of a locally quickest trajectory, or None."""
+        from scipy.optimize import minimize  # Kept off the start-up of planning.
+
         effort = _EFFORT / (self.size - 1)
 
         def slopes(z: Array) -> Array:

@@ -67,7 +67,7 @@ def plan(
         problem: What to solve.
         planner: A name from ``mlsbmp list``. An optimal planner uses its whole budget. By default
             ``clearance-rrt`` for an arm; on a map ``neural-rrtstar``, until its cost has settled;
-            for a vehicle ``kino-rrtstar`` or ``rogue`` likewise, or without a model ``kino-rrt``.
+            for a vehicle ``rogue`` likewise, or without a model ``kino-rrt``.
         time_limit: In seconds. Compiling and fitting on first use come on top.
         seed: The same seed gives the same path, unless the time limit cuts in.
         iterations: The most samples to draw.

@@ -1,5 +1,6 @@
 """Long drives on the ROS maps: planning afresh, and on a roadmap that earlier queries have left."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,20 +24,21 @@ from mlsbmp.progress import track
 from mlsbmp.result import Result
 from mlsbmp.routes import follow
 
+_SERVED = 10
 _DOORS = 0.3  # The radius of a disc that can travel between a query's ends.
 
 
 def measure(
     data: Path, vehicle: Vehicle, count: int, executions: int, limit: float, seed: int
 ) -> dict[str, Any]:
-    """Return medians over all maps. A kept roadmap has served other queries only."""
+    """Return medians over all maps. A kept roadmap has served ten other queries."""
     if not (files := ros_maps(data)):
         raise InputError(f"{data}: holds no rosmaps/*/*.yaml")
     runs, gains, arrivals = defaultdict(list), defaultdict[str, Any](lambda: defaultdict(list)), []
     for file in files:
         world = Map.load(file)
         problems, judge = _queries(vehicle, world, seed), MapJudge(world)
-        first = next(problems)
+        first, *_ = earlier = list(itertools.islice(problems, _SERVED))
         names = [
             name
             for name, own in DRIVERS.items()
@@ -44,7 +46,8 @@ def measure(
         ]
         kept = {name: Roadmap() for name in names if DRIVERS[name].keeps}
         for name, roadmap in kept.items():
-            plan(first, name, limit, seed, roadmap=roadmap)
+            for problem in earlier:
+                plan(problem, name, limit, seed, roadmap=roadmap)
         for k in track(range(count), file.parent.name):
             problem = next(problems)
             results = {name: plan(problem, name, limit, seed + k) for name in names}

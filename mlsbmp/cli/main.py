@@ -39,8 +39,7 @@ def list_planners() -> None:
     defaults = {
         registry.ARM_DEFAULT: " The default for arms.",
         registry.MAP_DEFAULT: " The default on maps.",
-        "kino-rrtstar": " The default for vehicles.",
-        "rogue": " The default for vehicles in large areas.",
+        "rogue": " The default for vehicles.",
         "kino-rrt": " The default for vehicles without a model.",
     }
     for name, method in registry.METHODS.items():

@@ -46,6 +46,7 @@ class Drive:
         crew: The learned local planners, if the planner has any.
         roadmap: One that the user keeps between queries.
         patience: For how much work without a gain it goes on, before it has settled.
+        hoped: A cost that seems within reach. Above it, it is more patient.
         work: Steps that the optimiser was given.
         route: The positions that a policy was sent along.
     """
@@ -54,6 +55,7 @@ class Drive:
     roadmap: Any = None
     route: Array | None = None
     patience = work = 0
+    hoped = math.inf
 
     def __init__(
         self, problem: VehicleProblem, truth: Replayer, budget: Budget, seed: int, simplify: bool

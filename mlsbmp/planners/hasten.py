@@ -10,6 +10,30 @@ from mlsbmp.protocols import Array
 _FIRST_SHARE, _LARGEST_SHARE = 0.1, 0.2  # Of the steps, taken out evenly.
 _FAILED_CUTS = 6  # In a row, after which it is left as it is.
 _PAIRS = 200
+_MARKS, _SAME_WAY, _TURNS = 12, 0.12, 8  # Points along a way; as a share of its length.
+
+
+class Ways:
+    """The ways round the obstacles that trajectories have taken.
+
+    Quickening takes far longer than searching. Spent on one way again and again, it would leave no
+    time to find a better one.
+    """
+
+    def __init__(self) -> None:
+        self._shapes, self._counts = np.empty((0, _MARKS), complex), list[int]()
+
+    def is_due(self, trajectory: Trajectory) -> bool:
+        """Count a trajectory, and say whether its way is new or its turn has come."""
+        points = trajectory.states[:, :2] @ [1, 1j]
+        along = np.cumsum(np.abs(np.diff(points, prepend=points[0])))
+        shape = np.interp(np.linspace(0, along[-1], _MARKS), along, points)
+        gaps = np.abs(self._shapes - shape).max(axis=1)
+        if gaps.min(initial=np.inf) > _SAME_WAY * along[-1]:
+            self._shapes, self._counts = np.vstack([self._shapes, shape]), [*self._counts, 0]
+            return True
+        self._counts[gaps.argmin()] += 1
+        return self._counts[gaps.argmin()] % _TURNS == 1
 
 
 def hastened(drive: Drive, trajectory: Trajectory) -> Trajectory:

@@ -16,6 +16,8 @@ from mlsbmp.planners.trail import Trail
 from mlsbmp.planners.wavefront import Graph
 
 _UNGUIDED, _HOPE = 3, 0.97
+_SLOWER = 1.3  # Than the shortest route at speed, a good trajectory is at most; and some seconds.
+_SMALL = 1000  # With fewer landmarks, it is made denser for a better route too.
 _SEARCHES, _ROUTES, _SAMPLES = 60, 8, 1500  # Of the first attempt. Each that fails doubles them.
 
 
@@ -38,9 +40,10 @@ def _attempts(
     roadmap: Roadmap = drive.roadmap
     effort, routing, since = 1, None, 0
     for turn in itertools.count():
-        if roadmap.level < min(effort.bit_length(), LEVELS) and (
-            routing is None or routing.is_cut_off or effort > 2
-        ):
+        if (
+            roadmap.level < min(effort.bit_length(), LEVELS)
+            and (routing is None or routing.is_cut_off or effort > 2)
+        ) or (since == _UNGUIDED and roadmap.level == 1 and len(roadmap.states) < _SMALL):
             roadmap.densify(drive)
             routing = None
         replant(drive, trail)
@@ -52,6 +55,9 @@ def _attempts(
             graph.hope = _HOPE if since % 2 else 0.0
             routing = routing or Routing(drive, graph, roadmap.states)
             found = attempt(drive, trail, graph, routing, effort)
+            if since == 1:
+                pilot, length = drive.crew.pilot, routing.shortest(*roadmap.sights)
+                drive.hoped = (_SLOWER * length / pilot.span + 0.5) * pilot.unit
         else:
             found = _unguided(drive, trail, effort)
         since += bool(drive.best)

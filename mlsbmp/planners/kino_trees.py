@@ -13,7 +13,7 @@ from mlsbmp.local_planners.shortcuts import cut_corners
 from mlsbmp.planners import kino_rrt_star, random_controls, rl_rrt, trail
 from mlsbmp.planners.arrival import Grow, arrival, first_trajectory, grown, replant
 from mlsbmp.planners.drive import Drive, Trajectory
-from mlsbmp.planners.hasten import hastened
+from mlsbmp.planners.hasten import Ways, hastened
 from mlsbmp.planners.trail import Trail
 
 Attempts = Callable[[Drive, Trail], Iterator[Trajectory | None]]
@@ -23,7 +23,7 @@ SHARED_KERNELS = (*trail.KERNELS, optimise)
 PILOT_KERNELS = (*SHARED_KERNELS, *rollout.KERNELS, cut_corners)
 
 _LONGER = 1.3  # Each tree of RRT* is rewired for so many more samples than the last.
-_GAIN, _SAMPLE_WORK = 0.99, 2
+_GAIN, _SAMPLE_WORK, _HOPEFUL = 0.99, 2, 6
 _LEAST_SAMPLES = 100  # That an attempt counts as. A pilot may need none, and a budget has to end.
 
 
@@ -33,18 +33,19 @@ def drive_by(attempts: Attempts, drive: Drive) -> None:
         return
     outcomes = attempts(drive, own := Trail.borrow(drive))
     drive.lap("prepare")
-    cost, gained = math.inf, 0
+    cost, gained, ways = math.inf, 0, Ways()
     try:
         while not drive.over:
             least = min(drive.samples + _LEAST_SAMPLES, drive.budget.iterations)
-            if (found := next(outcomes)) and drive.simplify:
+            if (found := next(outcomes)) and drive.simplify and ways.is_due(found):
                 hastened(drive, found)
             if drive.crew and not drive.budget.spent():
                 drive.samples = max(drive.samples, least)
             work = drive.work + _SAMPLE_WORK * drive.samples
             if drive.cost < _GAIN * cost:
                 cost, gained = drive.cost, work
-            if drive.best and drive.budget.settles and work >= gained + drive.patience:
+            patience = drive.patience * (_HOPEFUL if drive.cost > drive.hoped else 1)
+            if drive.best and drive.budget.settles and work >= gained + patience:
                 return
     finally:
         own.give_back()

@@ -98,6 +98,11 @@ class Roadmap:
         """(k, n) landmarks, of which those that are blocked begin with NaN."""
         return self._arrays.get("states", np.empty((0, 0)))
 
+    @property
+    def sights(self) -> tuple[Array, np.ndarray]:
+        """Rows that begin with each place's x and y, and the pairs that are in sight."""
+        return self._arrays["places"], self._arrays["pairs"]
+
     def admit(self, drive: Drive, planner: str) -> None:
         """Refuse a query that it was not made for."""
         scene, vehicle = drive.problem.scene, drive.truth.vehicle

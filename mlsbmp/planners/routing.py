@@ -57,6 +57,24 @@ class Routing:
         self._drive.lap("route")
         return None
 
+    def shortest(self, places: Array, pairs: np.ndarray) -> float:
+        """Return the length of the shortest way by lines of sight, whatever the pilot can do."""
+        from scipy.sparse import csgraph, csr_array  # Kept off the start-up.
+
+        points, (a, b) = places[:, :2] @ [1, 1j], pairs.T
+        ends = [np.unique(own.nodes // self._graph.ways) for own in (self._first, self._last)]
+        first, last = (
+            np.abs(points[near] - complex(*own.end[:2]))
+            for near, own in zip(ends, (self._first, self._last), strict=True)
+        )
+        start = np.full(len(first), len(points))
+        edges = (
+            np.append(np.abs(points[a] - points[b]), first),
+            (np.append(a, start), np.append(b, ends[0])),
+        )
+        lengths = csgraph.dijkstra(csr_array(edges, (len(points) + 1,) * 2), indices=len(points))
+        return (lengths[ends[1]] + last).min(initial=np.inf)
+
     def condemn(self, nodes: np.ndarray, leg: int) -> None:
         """Fail the edge into one of the last route's nodes; after them all, that into the goal."""
         if 0 < leg < len(nodes):
