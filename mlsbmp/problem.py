@@ -9,6 +9,7 @@ import numpy as np
 
 from mlsbmp.dynamics import dynobench
 from mlsbmp.dynamics.catalogue import NAMED, built_in
+from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
@@ -35,8 +36,8 @@ TOLERANCE = 0.03
 class Problem:
     """Move a robot through a scene from ``start`` to ``goal``, in ``robot.joint_names`` order.
 
-    Make one with ``for_arm``, ``from_moveit``, ``on_map``, ``for_vehicle`` or ``from_dynobench``.
-    ``space`` is where to search.
+    Make one with ``for_arm``, ``from_moveit``, ``on_map``, ``for_vehicle``, ``for_system`` or
+    ``from_dynobench``. ``space`` is where to search.
     """
 
     robot: Any
@@ -81,6 +82,13 @@ class Problem:
     ) -> "VehicleProblem":
         """Make a problem that is solved by controls, which end within a tolerance of the goal."""
         return VehicleProblem(vehicle, scene, start, goal, tolerance)
+
+    @staticmethod
+    def for_system(system: System, start: Any, goal: Any, tolerance: float) -> "VehicleProblem":
+        """Make the same for a simulator, whose scene is its own."""
+        return VehicleProblem(
+            system, instance(system, System, "system").obstacles, start, goal, tolerance
+        )
 
     @staticmethod
     def from_dynobench(

@@ -1,5 +1,6 @@
 """Between vehicles and ``ompl.control``."""
 
+import itertools
 import math
 from typing import Any
 
@@ -8,6 +9,7 @@ from ompl import base as ob
 from ompl import control as oc
 
 from mlsbmp.bridge.spaces import Layout, OmplSpace, box_space
+from mlsbmp.dynamics.system import MAX_SYSTEM_STATES
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.maps.boxes import Boxes
@@ -25,6 +27,10 @@ class VehicleChecker(ob.StateValidityChecker):
         super().__init__(si)
         self.problem, self._truth, self._read = problem, problem.verifier(), Layout(si).read
 
+    @property
+    def checks(self) -> int:
+        return self._truth.checks
+
     def isValid(self, state: Any) -> bool:
         return self._truth.allows(self._read(state))
 
@@ -34,14 +40,10 @@ def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
     vehicle, bounds = problem.robot.padded(margin), problem.space.bounds
     problem = VehicleProblem(vehicle, problem.scene, problem.start, problem.goal, problem.tolerance)
     states = ob.CompoundStateSpace()
-    for k in range(vehicle.dimension):
-        if k - 1 not in vehicle.joined:
-            part = (
-                ob.SO2StateSpace()
-                if k in vehicle.angles
-                else box_space(bounds[k : k + 1 + (k in vehicle.joined)])
-            )
-            states.addSubspace(part, vehicle.weights[k])
+    firsts = [k for k in range(vehicle.dimension + 1) if k - 1 not in vehicle.joined]
+    for k, last in itertools.pairwise(firsts):
+        part = ob.SO2StateSpace() if k in vehicle.angles else box_space(bounds[k:last])
+        states.addSubspace(part, vehicle.weights[k])
     controls = oc.RealVectorControlSpace(states, m := len(vehicle.control_bounds))
     controls.setBounds(box_space(vehicle.control_bounds).getBounds())
     setup = oc.SimpleSetup(controls)
@@ -66,15 +68,17 @@ def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
 class _Propagated(Vehicle):
     """A user's propagator and checker. Its distance is never less than that of their space."""
 
-    joined = ()
+    joined, most_states = (), MAX_SYSTEM_STATES
 
     def __init__(self, space: OmplSpace) -> None:
         si, controls = space.si, space.si.getControlSpace()
         if space.rotations or not isinstance(controls, oc.RealVectorControlSpace):
             raise InputError("a vehicle needs a RealVectorControlSpace, and states without SO3")
-        if not (2 <= space.dimension <= MAX_STATES and controls.getDimension() <= MAX_CONTROLS):
+        if not (
+            2 <= space.dimension <= self.most_states and controls.getDimension() <= MAX_CONTROLS
+        ):
             raise InputError(
-                f"a vehicle has 2 to {MAX_STATES} states and at most {MAX_CONTROLS} controls"
+                f"a vehicle has 2 to {self.most_states} states and at most {MAX_CONTROLS} controls"
             )
         a, b, control, dt = (
             si.allocState(),
@@ -95,6 +99,7 @@ class _Propagated(Vehicle):
             dynamics, space.bounds[2:], limits, dt, weights=np.maximum(space.weights, 1e-6)
         )
         self.angles, self.bodies = space.angles, []
+        self.optimised = space.dimension <= MAX_STATES
         self.is_valid = lambda state: bool(
             si.isValid(space.write(a, space.wrapped(state[None])[0]))
         )

@@ -76,6 +76,13 @@ class Layout(Space):
             raise InputError(f"the space needs finite bounds, but has {rows}; call setBounds")
         super().__init__(np.array(rows))
         self.weights, self.flat = np.array(weights), isinstance(space, ob.RealVectorStateSpace)
+        parts = (
+            [space.getSubspace(k) for k in range(space.getSubspaceCount())]
+            if type(space) is ob.CompoundStateSpace
+            else []
+        )
+        sliced = all(isinstance(part, ob.RealVectorStateSpace) for part in parts)
+        self._sizes = [part.getDimension() for part in parts if sliced]
         if not si.isSetup():  # Before that, writing to a compound state crashes.
             space.setup()
         self.extent = si.getMaximumExtent()
@@ -89,6 +96,8 @@ class Layout(Space):
     def read(self, state: Any) -> list[float]:
         if self.flat:
             return state[0 : self.dimension]
+        if self._sizes:  # Slices are far quicker than one call for each number.
+            return [x for k, size in enumerate(self._sizes) for x in state[k][0:size]]
         value = self._space.getValueAddressAtIndex
         return [value(state, k) for k in range(self.dimension)]
 

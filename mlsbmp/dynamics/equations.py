@@ -3,13 +3,14 @@
 import ctypes
 import math
 
+from mlsbmp.dynamics.snake import slither
 from mlsbmp.maps.curves import wrapped
 from mlsbmp.native.calls import STATE, call_python
 from mlsbmp.native.kernels import OUT_ROWS, ROWS, inline, kernel, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data
 from mlsbmp.protocols import Array
 
-IN_PYTHON, UNICYCLE1, UNICYCLE2, TRAILER, INTEGRATOR2, QUADROTOR = range(6)
+IN_PYTHON, UNICYCLE1, UNICYCLE2, TRAILER, INTEGRATOR2, QUADROTOR, INTEGRATOR1, SNAKE = range(8)
 GRAVITY = 9.81
 ROUNDING = 1e-9
 """How far past a limit a state or control may be."""
@@ -30,6 +31,7 @@ class Column(Struct):
 class Plant(Struct):
     _fields_ = (
         ("kind", I64),
+        ("stepped", I64),  # Whether its equations give the next state, in place of a derivative.
         ("n", I64),
         ("m", I64),
         ("dt", F64),
@@ -52,6 +54,10 @@ def rate(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
         call_python(plant.ask)
         for k in range(plant.n):
             out[k] = plant.message[plant.n + plant.m + k]
+    elif kind == SNAKE:
+        slither(x, u, plant.dt, out)
+    elif kind == INTEGRATOR1:
+        out[0], out[1] = u[0], u[1]
     elif kind == INTEGRATOR2:
         out[0], out[1], out[2], out[3] = x[2], x[3], u[0], u[1]
     elif kind == QUADROTOR:  # Mass, inertia and arm. A control of 1 on both rotors hovers.
@@ -74,7 +80,7 @@ def rate(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
 def step(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
     """Write the next state. ``out`` must not be ``x``."""
     rate(plant, x, u, out)
-    for k in range(plant.n):
+    for k in range(plant.n * (not plant.stepped)):
         out[k] = x[k] + plant.dt * out[k]
 
 

@@ -50,6 +50,8 @@ class Vehicle:
     """
 
     kind, constants, hitch = IN_PYTHON, (0.0, 0.0, 0.0), math.inf
+    stepped, optimised, most_states = False, True, MAX_STATES
+    places: tuple[int, ...] = ()  # The column of each body's x, if it is not the first.
     joined: tuple[int, ...] = (0,)
     is_valid: Callable[[Array], bool] | None = None  # An OMPL checker, which stands in for bodies.
 
@@ -78,7 +80,7 @@ class Vehicle:
             raise InputError("dt must be positive")
         self.angles = tuple(k for k, row in enumerate(state_bounds, 2) if row is None)
         rows = [(-math.pi, math.pi) if row is None else row for row in state_bounds]
-        self.state_bounds = _limits(rows or np.empty((0, 2)), "state_bounds", MAX_STATES - 2)
+        self.state_bounds = _limits(rows or np.empty((0, 2)), "state_bounds", self.most_states - 2)
         self.control_bounds = _limits(control_bounds, "control_bounds", MAX_CONTROLS)
         if not len(self.control_bounds):
             raise InputError("a vehicle needs at least one control")
@@ -141,7 +143,15 @@ class Vehicle:
         ]
         controls = table(Column, [Column(*row) for row in self.control_bounds])
         plant = Plant(
-            self.kind, n, m, self.dt, table(Column, columns), controls, self.constants, self.hitch
+            self.kind,
+            self.stepped,
+            n,
+            m,
+            self.dt,
+            table(Column, columns),
+            controls,
+            self.constants,
+            self.hitch,
         )
         if self.kind == IN_PYTHON:
             state, control, rate = np.split(message := np.empty(2 * n + m), [n, n + m])

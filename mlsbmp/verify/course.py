@@ -5,17 +5,18 @@ motion is proven free.
 """
 
 import ctypes
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
-from mlsbmp.dynamics.equations import ROUNDING, Plant, apart, past_limit, step
+from mlsbmp.dynamics.equations import ROUNDING, TRAILER, Plant, apart, past_limit, step
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.curves import wrapped
 from mlsbmp.maps.map import Map
 from mlsbmp.native.calls import Clock, call_kernel, call_python, spend
-from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROWS, kernel, load, routine
+from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, kernel, load, routine
 from mlsbmp.native.structs import (
     F64,
     I64,
@@ -35,7 +36,11 @@ from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 
 
 class Body(Struct):
-    _fields_ = (("ground", POINTER(Ground)), ("heading", I64))  # A column, or -1.
+    _fields_ = (
+        ("ground", POINTER(Ground)),
+        ("heading", I64),
+        ("place", I64),
+    )  # Columns; -1 for no heading.
 
 
 class Course(Struct):
@@ -68,9 +73,14 @@ def step_free(course: Ptr, a: Ptr, b: Ptr) -> bool:
             course.asked[k] = b[k]
         return call_python(course.ask)
     first, last = stack_doubles(3), stack_doubles(3)
-    first[0], first[1], last[0], last[1] = a[0], a[1], b[0], b[1]
     for k in range(course.body_count):
         body = course.bodies + k
+        first[0], first[1], last[0], last[1] = (
+            a[body.place],
+            a[body.place + 1],
+            b[body.place],
+            b[body.place + 1],
+        )
         first[2], last[2] = (a[body.heading], b[body.heading]) if body.heading >= 0 else (0.0, 0.0)
         if not call_kernel(course.proof, address(body.ground), first, last):
             course.body = k
@@ -113,7 +123,13 @@ def _advance(plant: Ptr, given: Array, steps: int) -> None:
             x[k] = wrapped(after[k]) if plant.columns[k].wraps else after[k]
 
 
-KERNELS = (prove_poses, _replay, _apart, _allows, _advance)
+@kernel(Course, ROW, ROW, OUT_ROW)
+def _step(course: Ptr, state: Array, control: Array, after: Array) -> bool:
+    step(course.plant, data(state), data(control), data(after))
+    return step_free(course, data(state), data(after))
+
+
+KERNELS = (prove_poses, _step, _replay, _apart, _allows, _advance)
 
 
 class Replayer:
@@ -137,12 +153,15 @@ class Replayer:
         )
         columns = (-1 if column is None else column for _, column in vehicle.bodies)
         bodies = [
-            Body(ctypes.pointer(ground), k)
-            for ground, k in zip(self._grounds, columns, strict=True)
+            Body(ctypes.pointer(ground), *own)
+            for ground, *own in zip(
+                self._grounds, columns, vehicle.places or itertools.repeat(0), strict=False
+            )
         ]
         cost = (
             1
             + 4 * (vehicle.dynamics is not None)
+            + len(bodies) // 4
             + (len(scene) // 64 if isinstance(scene, Boxes) else 1)
         )
         self.course = Course(
@@ -177,6 +196,11 @@ class Replayer:
         _advance(self.plant, given := np.array(state + control), steps)
         return given.tolist()[: len(state)]
 
+    def stepped(self, state: Array, control: Array) -> Array | None:
+        """Return the state after one step from a valid one, if that step is allowed."""
+        after = np.empty_like(state)
+        return after if _step(self.course, state, control, after) else None
+
     def state_fault(self, state: Array) -> Fault | None:
         return self.replay(state, np.empty((0, self.plant.m)))[1]
 
@@ -204,7 +228,7 @@ class Replayer:
         if k < 0 and not self._grounds:
             return "the validity checker rejects it"
         if k < 0:
-            body = ("the vehicle", "the trailer")[self.course.body]
+            body = "the trailer" if self.course.body and plant.kind == TRAILER else "the vehicle"
             return f"{body} {contact(self._scene, self._grounds[self.course.body].hit)}"
         if k == plant.n:
             return f"the trailer is at more than {plant.hitch:.4g} rad to the car"
