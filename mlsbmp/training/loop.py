@@ -10,10 +10,7 @@ from mlsbmp.errors import InputError, ModelError
 from mlsbmp.progress import track
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.generation import generate
-from mlsbmp.training.recipe import Arrays, Recipe
-
-HELD_OUT = 10
-"""One scene in so many is kept for validation."""
+from mlsbmp.training.recipe import HELD_OUT, Arrays, Recipe
 
 _STEPS_BETWEEN_CHECKPOINTS = 500
 _WARM_UP = 0.02
@@ -54,7 +51,9 @@ class Training:
         held_out = np.arange(count) % HELD_OUT == 0
         for turn in range(recipe.rounds):
             title = f"Round {turn + 1} of {recipe.rounds}"
-            if not (scenes := self._checkpoints.load(f"scenes{turn}")):
+            if not (
+                scenes := getattr(recipe, "given", {}) or self._checkpoints.load(f"scenes{turn}")
+            ):
                 scenes = self._generate(turn, count, workers, f"{title}: making examples")
                 self._checkpoints.save(f"scenes{turn}", scenes)
             rounds.append({name: array[~held_out] for name, array in scenes.items()})

@@ -6,13 +6,15 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 Arrays: TypeAlias = dict[str, np.ndarray]
+HELD_OUT = 10
+"""One scene in so many is kept for validation."""
 
 
 class Recipe(Protocol):
     """Data comes by the scene: arrays of one length, or of length 1 for what a scene's rows share.
 
     Training goes in rounds. Each adds scenes, which may depend on the weights so far, and then
-    takes its share of the steps on all scenes.
+    takes its share of the steps on all scenes. Recorded data comes at once, as ``given``.
     """
 
     method: str

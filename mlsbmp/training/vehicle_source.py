@@ -10,7 +10,8 @@ from mlsbmp.bridge.control import vehicle_in
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.dynamics.character import Character
 from mlsbmp.dynamics.dynobench import named_or_read
-from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.dynamics.system import System
+from mlsbmp.dynamics.vehicle import MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array
@@ -35,11 +36,13 @@ class VehicleSource:
             if not (si := source.getSpaceInformation()).isSetup():
                 si.setup()
             source, area = vehicle_in(space := OmplSpace(si)), space.bounds[:2]
-        if not isinstance(source, Vehicle):
+        if not isinstance(source, Vehicle) or isinstance(source, System):
             raise InputError(
                 "the source must be a Vehicle, its name or model file, a problem for one, or an "
                 f"ompl.control.SimpleSetup; got {source!r}"
             )
+        if source.dimension > MAX_STATES:
+            raise InputError(f"steering takes at most {MAX_STATES} states; for more there is l2rrt")
         self.character, self.origin = Character.of(source, area), area.mean(axis=1)
         self.vehicle = source.unchecked()
 

@@ -1,0 +1,148 @@
+"""A tree in the latent space, grown by batches of random controls (Ichter and Pavone 2019)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsbmp.latent.model import LatentView
+from mlsbmp.latent.trust import Trust
+
+BATCH, CAPACITY = 32, 8192
+_RIVALS, _HOLD = 24, 12  # Controls of which one sets out best for a target; the steps it is held.
+_ANY = 4
+_GOAL_BIAS, _OVERDRIVE = 0.1, 2.0
+_NEAR, _ARRIVED = 2.0, 2.5  # In the metric's steps, and in paces.
+_FLOOR = 0.5  # Of the Gramian's mean eigenvalue, added so that it has an inverse.
+_NUDGE = 2e-3
+
+
+@dataclass(frozen=True, eq=False)
+class LatentPlan:
+    """(k + 1, d) codes, and the (k, m) controls between them."""
+
+    codes: np.ndarray
+    controls: np.ndarray
+
+
+def random_controls(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    return (_OVERDRIVE * (2 * rng.random(shape, np.float32) - 1)).clip(-1, 1)
+
+
+def _squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i", vectors, vectors)
+
+
+def slopes(view: LatentView, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n, d, d) and (n, d, m) derivatives of a step, with the controls in the middle."""
+    (n, d), m = codes.shape, view.width
+    nudges = _NUDGE * np.eye(1 + d + m, d + m, -1, np.float32)
+    given = (np.hstack([codes, np.zeros((n, m), np.float32)])[:, None] + nudges).reshape(-1, d + m)
+    after = view.rolled(given[:, :d], given[None, :, d:])[1].reshape(n, -1, d)
+    both = (after[:, 1:] - after[:, :1]).swapaxes(1, 2) / _NUDGE
+    return both[..., :d], both[..., d:]
+
+
+class LatentTree:
+    """Nodes are chosen by the controllability metric: e' G^-1 e, with G = A B B' A'."""
+
+    def __init__(
+        self,
+        view: LatentView,
+        trust: Trust,
+        root: np.ndarray,
+        goal: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        self._view, self._trust, self._goal, self._rng, d = view, trust, goal, rng, len(root)
+        self.codes, self.parents = np.empty((CAPACITY, d), np.float32), np.empty(CAPACITY, int)
+        self._controls, self._holds = (
+            np.empty((CAPACITY, view.width), np.float32),
+            np.empty(CAPACITY, int),
+        )
+        self._costs, self._weariness = np.empty((2, CAPACITY), np.float32)
+        self._forms, self.count = np.empty((CAPACITY, (d + 1) ** 2), np.float32), 0
+        self._effects, self._costs[0] = np.empty((CAPACITY, d, view.width), np.float32), 0
+        self._add(root[None], np.zeros(1, int), np.zeros((1, view.width)), np.zeros(1, int))
+
+    @property
+    def has_room(self) -> bool:
+        return self.count + BATCH <= CAPACITY
+
+    def edges(self) -> np.ndarray:
+        return np.stack([self.codes[self.parents[1 : self.count]], self.codes[1 : self.count]], 1)
+
+    def grow(self, samples: int) -> LatentPlan | None:
+        """Extend toward up to ``BATCH`` targets. Return a plan if a run ends near the goal."""
+        view, rng, rows = self._view, self._rng, np.arange(samples)
+        targets = view.targets[rng.integers(len(view.targets), size=samples)]
+        targets[rng.random(samples) < _GOAL_BIAS] = self._goal
+        nodes = self._nodes_for(targets)
+        rivals, roots = random_controls(rng, (samples, _RIVALS, view.width)), self.codes[nodes]
+        moves = rivals @ self._effects[nodes].swapaxes(1, 2)
+        gains = (moves @ (targets - roots)[..., None])[..., 0]
+        # The one that gains most; or is best aimed, or any. Only the last two thread a gap.
+        gains[1::2] /= np.sqrt(_squares(moves[1::2])) + 1e-12
+        gains[3::_ANY] = 0
+        controls = rivals[rows, gains.argmax(axis=1)]
+        runs = view.rolled(roots, controls[None].repeat(_HOLD, 0))
+        wanted = _squares(runs[1:] - targets).argmin(axis=0) + 1
+        near = _squares(runs - self._goal) < (_ARRIVED * view.pace) ** 2
+        aims = near.any(axis=0)
+        wanted = np.where(aims, near.argmax(axis=0), wanted)
+        trusted = self._trust.steps(runs, wanted, nodes == 0)
+        holds, arrives = trusted - (trusted < wanted) * (trusted > 1), aims & (trusted == wanted)
+        np.add.at(self._weariness, nodes[holds < np.minimum(wanted, 3)], 1.0)
+        kept, first = (holds > 1) | arrives | ((holds > 0) & (nodes == 0)), self.count
+        self._add(runs[holds, rows][kept], nodes[kept], controls[kept], holds[kept])
+        if not arrives.any():
+            return None
+        ends = first + np.flatnonzero(arrives[kept])
+        return self._plan(ends[self._costs[ends].argmin()])
+
+    def _nodes_for(self, targets: np.ndarray) -> np.ndarray:
+        """The cheapest of those near a target, or the nearest. One that fails seems farther."""
+        own = np.hstack([targets, np.ones((len(targets), 1), np.float32)])
+        squares = (own[:, :, None] * own[:, None]).reshape(len(own), -1) @ self._forms[
+            : self.count
+        ].T
+        np.maximum(squares, _NEAR**2, out=squares)
+        squares *= self._weariness[: self.count] * (1 + 1e-4 * self._costs[: self.count])
+        return squares.argmin(axis=1)
+
+    def _add(
+        self, codes: np.ndarray, parents: np.ndarray, controls: np.ndarray, holds: np.ndarray
+    ) -> None:
+        if not len(codes):
+            return
+        new, d = slice(self.count, self.count + len(codes)), codes.shape[1]
+        self.codes[new], self.parents[new], self._controls[new], self._holds[new] = (
+            codes,
+            parents,
+            controls,
+            holds,
+        )
+        self._costs[new], self._weariness[new], self.count = (
+            self._costs[parents] + holds,
+            1,
+            new.stop,
+        )
+        reach = self._effects[new] = np.matmul(*slopes(self._view, codes), dtype=float)
+        gramian = reach @ reach.swapaxes(1, 2)
+        floor = _FLOOR * np.trace(gramian, axis1=1, axis2=2) / d + (0.1 * self._view.pace) ** 2
+        lift = np.concatenate([np.broadcast_to(np.eye(d), gramian.shape), -codes[..., None]], 2)
+        forms = lift.swapaxes(1, 2) @ np.linalg.solve(
+            gramian + floor[:, None, None] * np.eye(d), lift
+        )
+        self._forms[new] = forms.reshape(len(codes), -1)
+
+    def _plan(self, node: int) -> LatentPlan:
+        chain = [node]
+        while chain[-1]:
+            chain.append(self.parents[chain[-1]])
+        nodes = np.array(chain[::-1])
+        controls, holds = self._controls[nodes[1:]], self._holds[nodes[1:]]
+        runs = self._view.rolled(
+            self.codes[nodes[:-1]], np.broadcast_to(controls, (_HOLD, *controls.shape))
+        )
+        codes = [self.codes[:1], *(runs[1 : 1 + hold, k] for k, hold in enumerate(holds))]
+        return LatentPlan(np.concatenate(codes), controls.repeat(holds, 0))

@@ -1,0 +1,267 @@
+"""The recipe for ``l2rrt``.
+
+First the encoder, decoder and dynamics learn together, from the observation and its predicted
+successor. Then the codes stay as they are, and the dynamics and the classifier learn on them.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.dynamics.worlds import WORLDS
+from mlsbmp.errors import InputError
+from mlsbmp.latent import networks
+from mlsbmp.latent.model import LatentModel, scaled
+from mlsbmp.models.file import digest
+from mlsbmp.training import latent_start
+from mlsbmp.training.layers import perceptron_weights
+from mlsbmp.training.recipe import HELD_OUT, Arrays
+from mlsbmp.training.transitions import Transitions
+
+MAX_SIZE = 32
+FALSE_FREE = 0.05
+"""The share of held-out colliding steps that the calibrated threshold lets pass."""
+
+_TOGETHER = 0.1  # The share of the steps in which the codes are learned.
+_PICTURES, _SAMPLE, _TARGETS = 24, 20_000, 4096
+_ROWS, _PARTS = 128, 50
+
+
+class LatentRecipe:
+    """Its examples are rows' numbers. A tenth of the scenes is held out; of few, of the rows."""
+
+    method, rounds, steps, batch, rate = LatentModel.method, 1, 20_000, 512, 4e-3
+    experience = 200_000
+
+    def __init__(self, source: Any, seed: int, experience: int | None, size: int | None) -> None:
+        self._data = data = _transitions(source, seed, experience)
+        self._sample = rows = np.random.default_rng(0).permutation(len(data.controls))[:_SAMPLE]
+        self._pictures, self._codes = data.observations.ndim > 2, list[np.ndarray]()
+        self._size = size = size or (2 if self._pictures else min(8, data.observations.shape[1]))
+        if size > (MAX_SIZE if self._pictures else min(MAX_SIZE, data.observations.shape[1])) or (
+            self._pictures and size % 2
+        ):
+            raise InputError(
+                f"latent_size must be at most {MAX_SIZE} and the length of a vector, "
+                "and even for pictures"
+            )
+        limits = np.column_stack([data.controls.min(axis=0), data.controls.max(axis=0)])
+        self._fixed = fixed = {"limits": limits, **_normalisation(data, rows)}
+        self._controls = scaled(data.controls, limits.mean(axis=1), np.ptp(limits, axis=1) / 2)
+        self._scenes = np.zeros((1, 0), np.float32)
+        if data.scenes is not None:
+            self._scenes = scaled(data.scenes, fixed["scene_middle"], fixed["scene_scale"])
+        if self._pictures and self._scenes.shape[1:3] != data.observations.shape[1:3]:
+            fixed["mean_picture"] = self._seen(data.observations, rows[:2000]).mean(axis=0)[None]
+        self._layers, self.given = networks.layered(self._scenes), {"rows": _grouped(data)}
+        self.scenes = len(self.given["rows"])
+        self._held_out = np.isin(np.arange(len(data.controls)), self.given["rows"][::HELD_OUT])
+        for part in (data.collided[self._held_out], data.collided[~self._held_out]):
+            if part.all() or not part.any():
+                raise InputError(
+                    "too few steps collide, or are free, to both learn from and hold out"
+                )
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        """Return what tells this data from other data."""
+        data, rows = self._data, self._sample[:1000]
+        whole = digest(data.controls, data.collided, data.scene_index, self._scenes, self._size)
+        return {"seen": data.observations[rows], "whole": np.frombuffer(whole.encode(), np.uint8)}
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        data, size, width, look = self._data, self._size, self._controls.shape[1], None
+        if self._pictures:
+            rows = self._sample[:500]
+            weights = latent_start.picture_coders(
+                rng, self._seen(data.observations, rows), self._backdrops(rows), size
+            )
+        else:
+            weights = latent_start.vector_coders(
+                rng, self._seen(data.observations, self._sample), size
+            )
+        if self._pictures and "mean_picture" not in self._fixed:
+            look = np.tile(np.eye(2), (size // 2, 1)) / (size // 2), np.zeros(2)
+        elif self._scenes.ndim > 2:
+            rows = np.flatnonzero(~self._held_out)
+            codes = self._encoded(weights, data.observations, rows)
+            look = latent_start.where_to_look(
+                codes, data.collided[rows], self._scenes, data.scene_index[rows]
+            )
+        weights |= perceptron_weights(rng, "dynamics", (size + width, 48, 48, size))
+        weights["linear"] = np.zeros((size + width, size))
+        return weights | latent_start.classifier(rng, size, self._layers, look)
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        import torch
+
+        data, rows = self._data, batch["rows"].cpu().numpy()
+
+        def tensor(array: Any) -> Any:
+            return None if array is None else torch.as_tensor(array, device=batch["rows"].device)
+
+        if progress < _TOGETHER:
+            rows = rows[~data.collided[rows]][: _PICTURES if self._pictures else None]
+            rows = rows if len(rows) else np.flatnonzero(~data.collided)[:1]
+            seen, after = (
+                tensor(self._seen(own, rows)) for own in (data.observations, data.next_observations)
+            )
+            behind = tensor(self._backdrops(rows))
+            codes, nexts = (networks.encode(torch, weights, own, behind) for own in (seen, after))
+            guess = networks.advance(torch, weights, codes, tensor(self._controls[rows]))
+            errors = [
+                (networks.decode(torch, weights, own, behind) - true).square().mean()
+                for own, true in ((codes, seen), (guess, after))
+            ]
+            return (
+                sum(errors) * (300 if self._pictures else 30) + 30 * (guess - nexts).square().mean()
+            )
+        own = {} if self._codes else {name: a.detach().cpu().numpy() for name, a in weights.items()}
+        codes, nexts = (tensor(array[rows]) for array in self._all_codes(own))
+        guess, free = (
+            networks.advance(torch, weights, codes, tensor(self._controls[rows])),
+            tensor(~data.collided[rows]),
+        )
+        # As in planning, it judges the predicted step: a simulator may stop at a wall.
+        logits = networks.free_logit(
+            torch,
+            weights,
+            codes,
+            guess.detach(),
+            tensor(self._layers),
+            tensor(data.scene_index[rows, None]),
+        )
+        drift = (free[:, None] * 20 * (guess - nexts)).square().mean()
+        return drift + torch.nn.functional.binary_cross_entropy_with_logits(logits, free.float())
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> LatentModel:
+        data, rows, (codes, nexts) = (
+            self._data,
+            np.flatnonzero(self._held_out),
+            self._all_codes(weights),
+        )
+        guess, free = (
+            networks.advance(np, weights, codes[rows], self._controls[rows]),
+            ~data.collided[rows],
+        )
+        logits = networks.free_logit(
+            np, weights, codes[rows], guess, self._layers, data.scene_index[rows, None]
+        )
+        chances, moves = 0.5 + 0.5 * np.tanh(logits / 2), np.linalg.norm(nexts - codes, axis=1)
+        threshold = float(np.clip(np.quantile(chances[~free], 1 - FALSE_FREE), 0.5, 0.9999))
+        levels = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999])
+        curve = np.column_stack(
+            [levels, *((chances[own, None] >= levels).mean(axis=0) for own in (~free, free))]
+        )
+        report = {
+            **effort,
+            "transitions": len(codes),
+            "error_of_a_step": float(
+                np.linalg.norm(guess - nexts[rows], axis=1)[free].mean()
+                / max(moves[rows][free].mean(), 1e-9)
+            ),
+            "threshold": threshold,
+            "false_free": float(np.mean(chances[~free] >= threshold)),
+            "false_blocked": float(np.mean(chances[free] < threshold)),
+        }
+        details = {
+            "observation": list(data.observations.shape[1:]),
+            "scene": None if data.scenes is None else list(data.scenes.shape[1:]),
+            "pace": max(float(np.quantile(moves[~data.collided], 0.9)), 1e-6),
+            "threshold": threshold,
+            "report": report,
+        }
+        arrays = {
+            **weights,
+            **self._fixed,
+            "curve": curve,
+            "targets": codes[self._sample[:_TARGETS]],
+        }
+        return LatentModel(arrays, details, command)
+
+    def _seen(self, observations: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return scaled(observations[rows], self._fixed["middle"], self._fixed["scale"])
+
+    def _backdrops(self, rows: np.ndarray) -> Any:
+        if not self._pictures or "mean_picture" in self._fixed:
+            return self._fixed.get("mean_picture")
+        return self._scenes[self._data.scene_index[rows]]
+
+    def _encoded(self, weights: Arrays, observations: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        single = {name: array.astype(np.float32) for name, array in weights.items()}
+        parts = np.array_split(rows, 1 + len(rows) // (16 if self._pictures else 4096))
+        return np.concatenate(
+            [
+                networks.encode(np, single, self._seen(observations, own), self._backdrops(own))
+                for own in parts
+            ]
+        )
+
+    def _all_codes(self, weights: Arrays) -> Any:
+        if not self._codes:
+            data, rows = self._data, np.arange(len(self._controls))
+            self._codes = [
+                self._encoded(weights, own, rows)
+                for own in (data.observations, data.next_observations)
+            ]
+        return self._codes
+
+
+def _transitions(source: Any, seed: int, experience: int | None) -> Transitions:
+    if isinstance(source, str) and source in WORLDS:
+        from mlsbmp.training.simulators import Simulator
+
+        source = Simulator(source)
+    if all(hasattr(source, name) for name in ("reset", "step", "action_space")):
+        return Transitions.collect(source, experience or LatentRecipe.experience, seed)
+    if experience is not None:
+        raise InputError("experience is for a simulator, not for recorded transitions")
+    if isinstance(source, str | os.PathLike):
+        return Transitions.read(source)
+    if isinstance(source, Mapping):
+        return Transitions.of(source)
+    raise InputError(
+        "the source must be an .npz file, a mapping of its arrays, a simulator with Gymnasium's "
+        f"interface, or one of {', '.join(WORLDS)}; got {source!r}"
+    )
+
+
+def _normalisation(data: Transitions, rows: np.ndarray) -> Arrays:
+    def of_pictures(pictures: np.ndarray) -> tuple[Any, Any]:
+        return np.array([float(pictures.min())]), np.array(
+            [float(pictures.max()) - float(pictures.min()) or 1.0]
+        )
+
+    if data.observations.ndim > 2:
+        middle, scale = of_pictures(data.observations)
+    else:
+        seen, after = (
+            own[rows].astype(float) for own in (data.observations, data.next_observations)
+        )
+        middle, scale = seen.mean(axis=0), latent_start.vector_scales(seen, after)
+    fixed = {"middle": middle, "scale": scale}
+    if (scenes := data.scenes) is not None:
+        spread = scenes.std(axis=0, dtype=float)
+        own = (
+            of_pictures(scenes)
+            if scenes.ndim > 2
+            else (scenes.mean(axis=0, dtype=float), np.where(spread > 0, spread, 1.0))
+        )
+        fixed["scene_middle"], fixed["scene_scale"] = own
+    return fixed
+
+
+def _grouped(data: Transitions) -> np.ndarray:
+    """Return (groups, rows), filled up by repeating. Every tenth group is held out."""
+    order = np.argsort(data.scene_index, kind="stable")
+    if data.scene_index.max() + 1 < _PARTS:
+        groups = np.array_split(np.arange(len(order)), _PARTS)
+    else:  # Whole scenes, in groups of about equal size.
+        firsts = np.flatnonzero(np.diff(data.scene_index[order])) + 1
+        size = max(min(4 * _ROWS, len(order) // _PARTS), 1)
+        groups = np.split(order, firsts[np.diff(firsts // size, prepend=0) > 0])
+    longest = max(map(len, groups))
+    return np.array([np.resize(group, longest) for group in groups])

@@ -1,0 +1,190 @@
+"""Recorded transitions: from arrays, an ``.npz``, or a simulator with Gymnasium's interface."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.files import FilePath
+from mlsbmp.progress import track
+
+NEEDED, OPTIONAL = (
+    ("observations", "controls", "next_observations", "collided"),
+    ("scenes", "scene_index"),
+)
+MAX_GIGABYTES, MAX_SIDE, MAX_NUMBERS, LEAST = 4, 128, 4096, 200
+_EPISODE, _HOLD = 30, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """A row for each transition; but the rows of ``scenes`` are named by ``scene_index``."""
+
+    observations: np.ndarray
+    controls: np.ndarray
+    next_observations: np.ndarray
+    collided: np.ndarray
+    scenes: np.ndarray | None
+    scene_index: np.ndarray
+
+    @classmethod
+    def read(cls, path: FilePath) -> "Transitions":
+        with located(path):
+            try:
+                with zipfile.ZipFile(path) as archive:
+                    if sum(entry.file_size for entry in archive.infolist()) > MAX_GIGABYTES * 2**30:
+                        raise InputError(f"unpacks to more than the limit of {MAX_GIGABYTES} GB")
+                with np.load(path, allow_pickle=False) as file:
+                    arrays = dict(file)
+            except InputError:
+                raise
+            except (
+                OSError,
+                ValueError,
+                EOFError,
+                MemoryError,
+                zipfile.BadZipFile,
+                zlib.error,
+            ) as error:
+                raise InputError(f"cannot be read as an .npz of numeric arrays: {error}") from error
+            return cls.of(arrays)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Transitions":
+        """Refuse what cannot be learned from."""
+        for name in given:
+            if name not in (*NEEDED, *OPTIONAL):
+                raise unknown("array", name, (*NEEDED, *OPTIONAL))
+        if missing := [name for name in NEEDED if name not in given]:
+            raise InputError(f"lacks the arrays {', '.join(missing)}")
+        own = {name: _numeric(array, name) for name, array in given.items()}
+        seen, count = own["observations"], len(own["observations"])
+        for name, array in own.items():
+            if len(array) != count and not (name == "scenes" and "scene_index" in own):
+                raise InputError(f"{name} has {len(array)} rows, but observations has {count}")
+        if (after := own["next_observations"]).shape != seen.shape:
+            raise InputError(
+                f"next_observations has the shape {after.shape}, but observations {seen.shape}"
+            )
+        _check_shape(seen, "observations")
+        if count < LEAST:
+            raise InputError(f"has {count} transitions, and training needs at least {LEAST}")
+        controls, collided = (
+            own["controls"].reshape(count, -1) if own["controls"].ndim == 1 else own["controls"],
+            _column(own["collided"], "collided"),
+        )
+        if (
+            controls.ndim != 2
+            or not controls.size
+            or not np.ptp(controls.astype(float), axis=0).all()
+        ):
+            raise InputError("controls must be rows of numbers, each of which varies")
+        if not np.isin(collided, (0, 1)).all():
+            raise InputError("collided must hold only true and false, or 0 and 1")
+        if collided.all() or not collided.any():
+            raise InputError(
+                f"collided is {bool(collided[0])} in every row; the classifier needs both kinds"
+            )
+        if (seen == after).all():
+            raise InputError("next_observations equals observations in every row")
+        return cls(seen, controls.astype(float), after, collided.astype(bool), *_scenes(own, count))
+
+    @classmethod
+    def collect(cls, env: Any, count: int, seed: int) -> "Transitions":
+        """Hold random controls. A step collides if ``info["collision"]``; by default, if it ends.
+
+        A reset's ``info["scene"]`` is the vector or picture of the obstacles, if they vary.
+        """
+        low, high = (
+            np.asarray(getattr(env.action_space, end, np.nan), float) for end in ("low", "high")
+        )
+        if low.ndim != 1 or not np.isfinite(high - low).all():
+            raise InputError(
+                f"the action space must be a bounded Box of one axis, got {env.action_space}"
+            )
+        rng, rows, scenes, left, hold, control = (
+            np.random.default_rng([seed, 5]),
+            [],
+            list[Any](),
+            0,
+            0,
+            low,
+        )
+        for k in track(range(count), "Collecting transitions"):
+            if not left:
+                (seen, info), left, hold = env.reset(seed=None if k else seed), _EPISODE, 0
+                seen = np.array(seen)
+                if not (scenes and np.array_equal(info.get("scene"), scenes[-1])):
+                    scenes.append(np.array(info["scene"]) if "scene" in info else None)
+            if not hold:
+                share = (0.5 + rng.choice([1, 3]) * (rng.random(len(low)) - 0.5)).clip(0, 1)
+                control, hold = (
+                    (low + share * (high - low)).astype(env.action_space.dtype),
+                    int(rng.integers(1, _HOLD + 1)),
+                )
+            after, _, ended, cut, info = env.step(control.copy())
+            collided = bool(info.get("collision", ended))
+            rows.append((seen, control, after := np.array(after), collided, len(scenes) - 1))
+            seen, left, hold = after, 0 if ended or cut or collided else left - 1, hold - 1
+        arrays = dict(zip((*NEEDED, "scene_index"), zip(*rows, strict=True), strict=True))
+        if scenes[0] is None:
+            del arrays["scene_index"]
+        with located("the simulator's transitions"):
+            return cls.of(arrays if scenes[0] is None else {**arrays, "scenes": scenes})
+
+
+def _numeric(value: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different shapes") from error
+    if array.dtype.kind not in "biuf" or not array.ndim:
+        raise InputError(
+            f"{name} must be an array of numbers, got {array.dtype} of the shape {array.shape}"
+        )
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InputError(
+            f"{name} holds NaN or infinity, first in row {np.argwhere(~np.isfinite(array))[0, 0]}"
+        )
+    return array
+
+
+def _column(array: np.ndarray, name: str) -> np.ndarray:
+    if array.size != len(array):
+        raise InputError(f"{name} must have one value in each row, got the shape {array.shape}")
+    return array.ravel()
+
+
+def _check_shape(array: np.ndarray, name: str) -> None:
+    shape = array.shape[1:]
+    vector = len(shape) == 1 and 1 <= shape[0] <= MAX_NUMBERS
+    picture = (
+        len(shape) in (2, 3)
+        and 5 <= min(shape[:2]) <= max(shape[:2]) <= MAX_SIDE
+        and shape[2:] in ((), (1,), (2,), (3,), (4,))
+    )
+    if not (vector or picture):
+        raise InputError(
+            f"{name} must be vectors of up to {MAX_NUMBERS} numbers, or pictures of 5 to "
+            f"{MAX_SIDE} pixels a side with up to 4 channels last; got rows of the shape {shape}"
+        )
+
+
+def _scenes(own: Mapping[str, np.ndarray], count: int) -> tuple[np.ndarray | None, np.ndarray]:
+    if (scenes := own.get("scenes")) is None:
+        if "scene_index" in own:
+            raise InputError("has scene_index, but no scenes")
+        return None, np.zeros(count, int)
+    _check_shape(scenes, "scenes")
+    index = _column(own.get("scene_index", np.arange(count)), "scene_index")
+    if not ((index >= 0) & (index < len(scenes)) & (index % 1 == 0)).all():
+        raise InputError(f"scene_index must hold whole numbers from 0 to {len(scenes) - 1}")
+    # A scene that is there twice must not be both learned from and held out.
+    firsts: dict[bytes, int] = {}
+    same = np.array([firsts.setdefault(scene.tobytes(), k) for k, scene in enumerate(scenes)])
+    used, index = np.unique(same[index.astype(int)], return_inverse=True)
+    return scenes[used], index
