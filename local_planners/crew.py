@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.dynamics.character import Character
+from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.local_planners.pilot import CONTROL, Pilot
@@ -62,6 +63,10 @@ class Crew:
     @classmethod
     def of(cls, problem: VehicleProblem, given: Any, kind: str, margin: float = 0.0) -> "Crew":
         """Take what a user gave, or else the shipped model of a kind."""
+        if isinstance(problem.robot, System):
+            raise InputError(
+                "learned steering is for a Vehicle; for a System use l2rrt or kino-rrt"
+            )
         model = needed_for(kind, problem.robot, problem.start[:2]) if given is None else given
         pilot = lander = _pilot(model, problem, problem.robot.padded(margin))
         if not pilot.whole:

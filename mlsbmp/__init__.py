@@ -1,7 +1,8 @@
 """Learned components for OMPL motion planning, with verified paths."""
 
-from mlsbmp import bridge, collision, dynamics, heuristics, maps, pieces, planners, samplers
+from mlsbmp import bridge, collision, dynamics, heuristics, latent, maps, pieces, planners, samplers
 from mlsbmp.api import check, load_model, plan
+from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, InputError, ModelError
 from mlsbmp.maps.map import Map
@@ -32,6 +33,7 @@ __all__ = [
     "Scene",
     "Stats",
     "Status",
+    "System",
     "Vehicle",
     "attach",
     "bridge",
@@ -41,6 +43,7 @@ __all__ = [
     "dynamics",
     "follow",
     "heuristics",
+    "latent",
     "load_model",
     "maps",
     "pieces",

@@ -13,6 +13,7 @@ from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.files import FilePath
+from mlsbmp.latent.model import LatentModel
 from mlsbmp.maps.charts import nearest_in_sight
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -58,6 +59,9 @@ def plan(
     cost_to_go: CostToGo | None = None,
     steering: Steering | None = None,
     roadmap: Roadmap | None = None,
+    latent: LatentModel | None = None,
+    confidence: float | None = None,
+    fallback: bool | None = None,
     margin: float = 0.0,
     keep_tree: bool = False,
 ) -> Result:
@@ -79,10 +83,20 @@ def plan(
         steering: For a vehicle, a controller or policy in place of the shipped one.
         roadmap: For ``prm-rl`` and ``rogue``, one to use and add to. They then stop at their
             first trajectory, unless ``iterations`` or ``target_cost`` is given.
+        latent: For ``l2rrt``, a model in place of the shipped one.
+        confidence: The threshold of its classifier, in place of the calibrated one.
+        fallback: False keeps it from planning on the true states, when all else fails.
         margin: The clearance to keep from obstacles: in metres, or the map's units.
-        keep_tree: Whether the result holds the tree of one of our optimal planners.
+        keep_tree: Whether the result holds the tree of our optimal planners, or of ``l2rrt``.
     """
-    name, method = registry.find(planner, instance(problem, Problem, "problem"), steering, roadmap)
+    given: dict[str, Any] = {
+        "sampler": sampler,
+        "proxy": proxy,
+        "cost_to_go": cost_to_go,
+        "steering": steering,
+    }
+    given |= {"roadmap": roadmap, "latent": latent, "confidence": confidence, "fallback": fallback}
+    name, method = registry.find(planner, instance(problem, Problem, "problem"), given)
     simplify = roadmap is None if simplify is None else simplify
     seed, time_limit = whole(seed, "seed"), non_negative(time_limit, "time_limit", math.inf)
     iterations = None if iterations is None else whole(iterations, "iterations")
@@ -91,18 +105,10 @@ def plan(
     if isinstance(problem, MapProblem) and margin:
         robot, margin = problem.robot.padded(margin), 0.0
         problem = MapProblem(robot, problem.map, problem.start, problem.goal)
-    _prepare(
-        problem,
-        name,
-        sampler=sampler,
-        proxy=proxy,
-        cost_to_go=cost_to_go,
-        steering=steering,
-        roadmap=roadmap,
-    )
+    _prepare(problem, name, given)
     sampler = component_for(problem, "sampler", sampler, method.needs == "sampler")
     cost_to_go = component_for(problem, "cost_to_go", cost_to_go, method.needs == "cost_to_go")
-    crew = method.strategy.crew(problem, steering, margin) if method.drives else None
+    run: Any = method.strategy.ready(problem, given, margin) if method.drives else None
 
     budget = Budget.lasting(time_limit, iterations)
     budget.target = target
@@ -115,16 +121,10 @@ def plan(
         return _result(problem, *refusal, None, stats)
     if isinstance(problem, VehicleProblem):
         drive = Drive(problem, truth, budget, seed, simplify)
-        method.strategy.equip(drive, crew, roadmap)
-        drive.patience = PATIENCE if crew and simplify and roadmap is None else 0
-        method.strategy(drive)
-        if drive.best is None:
-            return _timeout(problem, drive.stats(), iterations, time_limit)
-        result = _result(problem, Status.SOLVED, "solved", None, drive.stats())
-        found = drive.best
-        return replace(
-            result, path=found.states, controls=found.controls, cost=drive.cost, route=drive.route
-        )
+        drive.patience = PATIENCE if simplify and roadmap is None else 0
+        run(drive)
+        result = _driven(drive, iterations, time_limit)
+        return replace(result, route=drive.route, tree=drive.tree if keep_tree else None)
     if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
         problem.charts.prepare()
         budget.restart(time_limit)
@@ -143,12 +143,19 @@ def plan(
     return replace(_timeout(problem, stats, iterations, time_limit), tree=query.tree)
 
 
+def _driven(drive: Drive, iterations: int | None, seconds: float) -> Result:
+    if (found := drive.best) is None:
+        return _timeout(drive.problem, drive.stats(), iterations, seconds)
+    result = _result(drive.problem, Status.SOLVED, "solved", None, drive.stats())
+    return replace(result, path=found.states, controls=found.controls, cost=drive.cost)
+
+
 def _timeout(problem: Problem, stats: Stats, iterations: int | None, seconds: float) -> Result:
     limit = f"{iterations} iterations" if stats.iterations == iterations else f"{seconds:g} s"
     return _result(problem, Status.TIMEOUT, f"no path found within {limit}", None, stats)
 
 
-def _prepare(problem: Problem, name: str, **components: Any) -> None:
+def _prepare(problem: Problem, name: str, components: dict[str, Any]) -> None:
     """Refuse components that a planner does not take; compile and fit before the clock starts."""
     method = registry.METHODS[name]
     for role, component in components.items():

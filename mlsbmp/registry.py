@@ -1,7 +1,7 @@
 """Planners and models by name, for ``plan``, the command line, the benchmarks and the tests."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from mlsbmp.collision import clearance_net
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
+from mlsbmp.latent.model import LatentModel
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.models.file import ModelFile
 from mlsbmp.planners import rrt_star, search
@@ -32,7 +33,7 @@ MODELS: dict[str, Callable[[ModelFile], Any]] = {
     clearance_net.METHOD: clearance_net.ClearanceNet.from_file,
     **{
         kind.method: kind.from_file
-        for kind in (PathNet, MapCostNet, CostToGoNet, SteeringNet, PolicyNet)
+        for kind in (PathNet, MapCostNet, CostToGoNet, SteeringNet, PolicyNet, LatentModel)
     },
     Roadmap.method: Roadmap.from_file,
 }
@@ -107,12 +108,12 @@ METHODS = {
 
 
 def find(
-    name: str | None, problem: Problem | None = None, steering: Any = None, roadmap: Any = None
+    name: str | None, problem: Problem | None = None, given: Mapping[str, Any] | None = None
 ) -> tuple[str, Method]:
     """Return a planner that suits a problem, with its name; None is the default."""
     on_map, driven = isinstance(problem, MapProblem), isinstance(problem, VehicleProblem)
     if name is None and isinstance(problem, VehicleProblem):
-        name = default_for(problem, steering, roadmap)
+        name = default_for(problem, given or {})
     elif name is None:
         name = MAP_DEFAULT if on_map else ARM_DEFAULT
     if not isinstance(name, str) or name not in METHODS:

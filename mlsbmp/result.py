@@ -77,6 +77,7 @@ class Result:
         controls: For a vehicle, the (n - 1, m) controls, each held for ``dt`` seconds. ``path``
             then has the states that they lead through, and ``cost`` is their duration.
         route: From ``prm-rl``, the (k, 2) positions along which its policy drives under noise.
+            From ``l2rrt``, the (k, d) codes of its latent plan.
         tree: With ``keep_tree``, the (n, 2, d) edges of an optimal planner's tree.
     """
 

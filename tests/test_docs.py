@@ -27,6 +27,8 @@ SAYS = {
     "08": "learned: solved",
     "09": "own vehicle: solved",
     "10": "rogue: solved",
+    "11": "snake: solved",
+    "12": "own system: solved",
 }
 
 

@@ -42,7 +42,7 @@ def measure(
         names = [
             name
             for name, own in DRIVERS.items()
-            if not own.kind or shipped_for(own.kind, vehicle, first.start[:2])
+            if name == "kino-rrt" or (own.kind and shipped_for(own.kind, vehicle, first.start[:2]))
         ]
         kept = {name: Roadmap() for name in names if DRIVERS[name].keeps}
         for name, roadmap in kept.items():

@@ -10,6 +10,8 @@ from typer import Option
 from mlsbmp import api
 from mlsbmp.cli import options
 from mlsbmp.dynamics.dynobench import named_or_read
+from mlsbmp.dynamics.worlds import WORLDS
+from mlsbmp.errors import InputError
 from mlsbmp.robots.robot import Robot
 from mlsbmp.training.train import train
 from mlsbmp.values import non_negative
@@ -226,6 +228,42 @@ def roadmaps(
 
     limit = non_negative(time_limit, "--time-limit")
     _show(suite.measure(data, named_or_read(vehicle), queries, executions, limit, seed), as_json)
+
+
+@app.command()
+def latent(
+    system: Annotated[list[str] | None, Option(help="pictures or snake. Repeatable.")] = None,
+    scenes: Annotated[int, Option(min=1, help="For each system.")] = 200,
+    swept: Annotated[int, Option(min=0, help="Of those, how many to try thresholds on.")] = 40,
+    weights: Annotated[Path | None, Option(help="A model in place of the shipped one.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the thresholds to this file.")] = None,
+    time_limit: options.TimeLimit = 2.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Run l2rrt on new scenes, beside planners that are given the true state."""
+    from mlsbmp.bench import latent as suite
+    from mlsbmp.viz.latent_picture import draw_thresholds
+    from mlsbmp.viz.saving import picture_format
+
+    limit = non_negative(time_limit, "--time-limit")
+    model = api.load_model(weights) if weights else None
+    if plot and picture_format(plot) and not swept:
+        raise InputError("--plot needs --swept above 0")
+    figures = {
+        name: suite.measure(name, model, scenes, swept, limit, seed) for name in system or WORLDS
+    }
+    if plot:
+        draw_thresholds({name: own["thresholds"] for name, own in figures.items()}, plot)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+        return
+    for name, own in figures.items():
+        print(name)
+        sweep = own.pop("thresholds", None)
+        _show(own, False)
+        if sweep:
+            _show({"variants": sweep}, False)
 
 
 def _show(figures: dict[str, Any], as_json: bool) -> None:

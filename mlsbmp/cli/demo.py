@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from mlsbmp import api
 from mlsbmp.cli import options
-from mlsbmp.demo import YARD, office_problem, shelf_problem
+from mlsbmp.demo import YARD, office_problem, random_problem, shelf_problem
 from mlsbmp.errors import unknown
 from mlsbmp.problem import Problem
 from mlsbmp.samplers.neural import NeuralSampler
@@ -19,7 +19,11 @@ _MAP_LIMIT, _CURVE_LIMIT, _CAR_LIMIT = 1.0, 0.5, 5.0  # Seconds.
 
 def demo(
     name: Annotated[
-        str, Argument(help="arm: reach into a shelf. map: cross an office. car: park a trailer.")
+        str,
+        Argument(
+            help="arm: reach into a shelf. map: cross an office. car: park a trailer. "
+            "latent: plan from pictures, and for a snake."
+        ),
     ] = "arm",
     out: Annotated[Path, Option(help="The folder for the path and the pictures.")] = Path(),
     runs: Annotated[int, Option(min=1, max=10_000, help="Seeds for each planner.")] = 5,
@@ -27,7 +31,7 @@ def demo(
     as_json: options.Json = False,
 ) -> int:
     """Plan for a built-in robot, beside stock OMPL."""
-    if name not in (demos := {"arm": _arm, "map": _map, "car": _car}):
+    if name not in (demos := {"arm": _arm, "map": _map, "car": _car, "latent": _latent}):
         raise unknown("demo", name, demos)
     return demos[name](out, runs, seed, as_json)
 
@@ -108,3 +112,28 @@ def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
     else:
         print(result.message)
     return 0 if result else 1
+
+
+def _latent(out: Path, runs: int, seed: int, as_json: bool) -> int:
+    from mlsbmp.bench import latent, report
+    from mlsbmp.viz.latent_picture import draw_latent
+
+    results, rows = {}, dict[str, dict]()
+    for name in ("pictures", "snake"):
+        problem, seeds = random_problem(name, seed), range(seed, seed + runs)
+        results[name] = result = api.plan(problem, "l2rrt", _CAR_LIMIT, seed, keep_tree=True)
+        draw_latent(problem, result, out / f"demo_{name}.png")
+        if result:
+            result.save(out / f"demo_{name}.json")
+        own = [latent.run_own(problem, "l2rrt", _CAR_LIMIT, k) for k in seeds]
+        stock = [latent.run_stock(problem, _CAR_LIMIT, k) for k in seeds]
+        rows |= {f"{name} l2rrt": latent.summary(own), f"{name} stock": latent.summary(stock)}
+    if as_json:
+        print(
+            json.dumps({**{name: own.to_dict() for name, own in results.items()}, "planners": rows})
+        )
+    else:
+        print("l2rrt, beside OMPL's control RRT on the true state")
+        report.print_variants({"variants": rows})
+        print(f"wrote {out / 'demo_pictures.png'} and {out / 'demo_snake.png'}")
+    return 0 if all(results.values()) else 1

@@ -40,6 +40,7 @@ def list_planners() -> None:
         registry.ARM_DEFAULT: " The default for arms.",
         registry.MAP_DEFAULT: " The default on maps.",
         "rogue": " The default for vehicles.",
+        "l2rrt": " The default for systems.",
         "kino-rrt": " The default for vehicles without a model.",
     }
     for name, method in registry.METHODS.items():

@@ -12,6 +12,7 @@ from mlsbmp import api, registry
 from mlsbmp.cli import map_options, options
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
+from mlsbmp.latent.model import LatentModel
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import MapProblem, Problem, VehicleProblem
@@ -158,6 +159,7 @@ def _components(file: Path | None) -> dict[str, Any]:
         ClearanceNet: "proxy",
         SteeringNet: "steering",
         PolicyNet: "steering",
+        LatentModel: "latent",
     }
     return {roles.get(type(model), "cost_to_go"): model}
 

@@ -30,9 +30,13 @@ def train(
         Option("--map", help="Fine-tune the shipped map model on this map. Repeatable."),
     ] = None,
     vehicle: options.VehicleModel = None,
+    data: Annotated[
+        str | None, Option(help="For l2rrt: an .npz of transitions, or pictures or snake.")
+    ] = None,
+    latent_size: Annotated[int | None, Option(min=1, help="The length of l2rrt's codes.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Gradient steps.")] = None,
     experience: Annotated[
-        int | None, Option(min=1, help="The decisions that a policy learns from.")
+        int | None, Option(min=1, help="A policy's decisions, or the transitions to collect.")
     ] = None,
     scenes: Annotated[int | None, Option(min=1, help="Scenes to generate.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes; by default one a core.")] = None,
@@ -52,13 +56,15 @@ def train(
         )
     if method in training.FOR_VEHICLES and not (vehicle or source):
         raise InputError("give the vehicle as --model NAME, --model FILE or --source FILE.py:NAME")
+    if (data or method == "l2rrt") and (method != "l2rrt" or bool(data) == bool(source)):
+        raise InputError("l2rrt, and no other method, takes either --data or --source")
     script, _, name = (source or "").rpartition(":")
-    if (source or not (vehicle or method in training.ON_MAPS)) and not (
+    if (source or not (vehicle or data or method in training.ON_MAPS)) and not (
         script and Path(script).is_file()
     ):
         raise InputError(f"--source must be FILE.py:NAME with a file that exists, got {source!r}")
     inputs = [
-        vehicle or Path(script),
+        vehicle or Path(data or script),
         *(file for path in maps or () for file in options.map_files(path)),
     ]
     if out.is_dir() or out.resolve() in {file.resolve() for file in inputs}:
@@ -66,6 +72,8 @@ def train(
     given: list[tuple[str, object]] = [
         ("--source", source),
         ("--model", vehicle),
+        ("--data", data),
+        ("--latent-size", latent_size),
         *(("--map", path) for path in maps or ()),
         ("--out", out),
     ]
@@ -78,10 +86,11 @@ def train(
     words = [str(word) for option in given if option[1] is not None for word in option]
     model = training.train(
         method,
-        _from_script(script, name) if source else vehicle or maps or None,
+        _from_script(script, name) if source else vehicle or data or maps or None,
         seed,
         steps=steps,
         experience=experience,
+        latent_size=latent_size,
         scenes=scenes,
         workers=workers,
         device=device,

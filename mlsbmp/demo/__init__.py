@@ -5,6 +5,7 @@ from pathlib import Path
 from mlsbmp.maps.map import Map
 from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.robots.robot import Robot
+from mlsbmp.world_problems import random_problem as random_problem
 
 URDF, SRDF, SCENE, REQUEST, OFFICE, YARD = (
     Path(__file__).with_name(name)

@@ -1,6 +1,6 @@
 """Sampling planners, each an ``ompl.base.Planner``."""
 
-from mlsbmp.planners.ompl_control import PRMRL, RLRRT, KinoRRT, KinoRRTstar, RoGuE
+from mlsbmp.planners.ompl_control import L2RRT, PRMRL, RLRRT, KinoRRT, KinoRRTstar, RoGuE
 from mlsbmp.planners.ompl_optimal import (
     InformedRRTstar,
     LearnedInformedRRTstar,
@@ -10,6 +10,7 @@ from mlsbmp.planners.ompl_optimal import (
 from mlsbmp.planners.ompl_planners import ClearanceRRT, RRTConnect
 
 __all__ = [
+    "L2RRT",
     "PRMRL",
     "RLRRT",
     "ClearanceRRT",

@@ -33,7 +33,7 @@ def replant(drive: Drive, trail: Trail) -> None:
     reach = _FIRST_REACH * diagonal * problem.robot.weights[0]
     reach *= _WITH_LANDER if drive.crew and drive.crew.lander.span else 1.0
     trail.tree.count, trail.seen, trail.landed, trail.bound = 0, 0, -1, math.inf
-    trail.reach, trail.landing = max(reach, drive.tolerance), 2 * ARRIVED
+    trail.reach, trail.landing = max(reach * problem.robot.optimised, drive.tolerance), 2 * ARRIVED
 
 
 def grown(drive: Drive, trail: Trail, grow: Grow, samples: int) -> int:
@@ -54,9 +54,11 @@ def first_trajectory(
     while drive.samples < last and drive.samples_left > 0 and not drive.budget.spent():
         if (node := grown(drive, trail, grow, _PAUSE)) == FULL:
             break
-        if node < 0:
+        if node < 0 and drive.problem.robot.optimised:
             trail.reach = min(_WIDER * trail.reach, 1e9)
             trail.landing = min(_WIDER * trail.landing, 4 * ARRIVED)
+        elif node < 0:
+            continue
         elif found := arrival(drive, trail, node):
             return found
         elif node == trail.landed:

@@ -17,11 +17,12 @@ class Budget:
     at the last moment can still be proven.
 
     Attributes:
+        seconds: The time limit, if it is known.
         target: A cost that is low enough.
         settles: Whether a cost that has stopped falling is low enough.
     """
 
-    target, settles = 0.0, False
+    target, settles, seconds = 0.0, False, math.inf
 
     def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
         self.iterations = 2**62 if iterations is None else iterations
@@ -43,7 +44,7 @@ class Budget:
 
     def restart(self, seconds: float) -> None:
         """Allow some seconds from now."""
-        deadline = perf_counter() + seconds
+        deadline, self.seconds = perf_counter() + seconds, seconds
         self._should_stop, self._stopped_at = lambda: perf_counter() >= deadline, math.inf
 
     def spent(self) -> bool:

@@ -45,16 +45,18 @@ class Drive:
         best: The quickest trajectory that has been replayed from the start and found valid.
         crew: The learned local planners, if the planner has any.
         roadmap: One that the user keeps between queries.
+        tree: The edges of a latent tree.
         patience: For how much work without a gain it goes on, before it has settled.
         hoped: A cost that seems within reach. Above it, it is more patient.
         work: Steps that the optimiser was given.
-        route: The positions that a policy was sent along.
+        route: The positions that a policy was sent along, or a latent plan.
     """
 
     crew: Any = None
     roadmap: Any = None
+    tree: Array | None = None
     route: Array | None = None
-    patience = work = 0
+    patience = work = proxy_checks = 0
     hoped = math.inf
 
     def __init__(
@@ -108,6 +110,7 @@ class Drive:
             perf_counter() - self.budget.began,
             self.samples,
             self.truth.checks,
+            self.proxy_checks,
             repairs=self.repairs,
             fallbacks=self.fallbacks,
             stages=self.lap.stages,

@@ -1,11 +1,16 @@
 """The planners for vehicles, as ``plan`` and ``ompl.control`` both run them."""
 
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from mlsbmp.dynamics.system import System
 from mlsbmp.errors import ModelError
+from mlsbmp.latent import compiled
+from mlsbmp.latent.trust import trusted
 from mlsbmp.local_planners.crew import Crew, shipped_for
 from mlsbmp.local_planners.steering import LocalPlanner, PolicyNet, SteeringNet
 from mlsbmp.planners import (
@@ -20,9 +25,12 @@ from mlsbmp.planners import (
 )
 from mlsbmp.planners.drive import Drive
 from mlsbmp.planners.kino_trees import PILOT_KERNELS, SHARED_KERNELS, Attempts
+from mlsbmp.planners.l2rrt import Latent, l2rrt
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.values import instance
+
+Run = Callable[[Drive], None]
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,16 @@ class Driver:
             raise ModelError(f"{self.name} has to steer to whole states; a policy is for rl-rrt")
         return crew
 
+    def ready(self, problem: VehicleProblem, given: Mapping[str, Any], margin: float = 0.0) -> Run:
+        """Check and prepare its components, before the clock starts."""
+        crew, kept = self.crew(problem, given.get("steering"), margin), given.get("roadmap")
+
+        def run(drive: Drive) -> None:
+            self.equip(drive, crew, kept)
+            kino_trees.drive_by(self.attempts, drive)
+
+        return run
+
     def equip(self, drive: Drive, crew: Crew | None, kept: Roadmap | None) -> None:
         drive.crew = crew
         if crew:
@@ -61,19 +79,30 @@ class Driver:
             drive.roadmap = Roadmap() if kept is None else instance(kept, Roadmap, "roadmap")
             drive.roadmap.admit(drive, self.name)
 
-    def __call__(self, drive: Drive) -> None:
-        kino_trees.drive_by(self.attempts, drive)
+
+class _LatentDriver(Driver):
+    @property
+    def components(self) -> tuple[str, ...]:
+        return "latent", "confidence", "fallback"
+
+    def ready(self, problem: VehicleProblem, given: Mapping[str, Any], margin: float = 0.0) -> Run:
+        own = (given.get(role) for role in (*self.components, "observe", "scene"))
+        return functools.partial(l2rrt, Latent.of(problem, *own))
 
 
-def default_for(problem: VehicleProblem, steering: Any, kept: Roadmap | None) -> str:
+def default_for(problem: VehicleProblem, given: Mapping[str, Any]) -> str:
     """Name the planner that makes most of what is given or shipped."""
+    model, kept, vehicle = given.get("steering"), given.get("roadmap"), problem.robot
     if kept is not None and instance(kept, Roadmap, "roadmap").planner:
         return kept.planner
-    if (
-        model := shipped_for(SteeringNet.method, problem.robot, problem.start[:2])
-        if steering is None
-        else steering
-    ) is None:
+    if given.get("latent") is not None or isinstance(vehicle, System):
+        return (
+            "kino-rrt"
+            if given.get("latent") is None and not getattr(vehicle, "name", None)
+            else "l2rrt"
+        )
+    model = shipped_for(SteeringNet.method, vehicle, problem.start[:2]) if model is None else model
+    if model is None:
         return "kino-rrt" if kept is None else "rogue"
     area = np.ptp(problem.space.bounds[:2], axis=1).prod()
     routed = kept is not None or (
@@ -118,6 +147,12 @@ DRIVERS = {
             (*_WITH_ROADMAP, rogue.grow),
             SteeringNet.method,
             keeps=True,
+        ),
+        _LatentDriver(
+            "l2rrt",
+            "A tree in a learned latent space, followed on the true system with feedback.",
+            kino_trees.random_trees,
+            (*SHARED_KERNELS, random_controls.grow, *compiled.KERNELS, trusted),
         ),
         Driver(
             "kino-rrt",

@@ -33,18 +33,21 @@ def drive_by(attempts: Attempts, drive: Drive) -> None:
         return
     outcomes = attempts(drive, own := Trail.borrow(drive))
     drive.lap("prepare")
+    quickens = drive.simplify and drive.problem.robot.optimised
     cost, gained, ways = math.inf, 0, Ways()
     try:
         while not drive.over:
             least = min(drive.samples + _LEAST_SAMPLES, drive.budget.iterations)
-            if (found := next(outcomes)) and drive.simplify and ways.is_due(found):
+            if (found := next(outcomes)) and quickens and ways.is_due(found):
                 hastened(drive, found)
             if drive.crew and not drive.budget.spent():
                 drive.samples = max(drive.samples, least)
             work = drive.work + _SAMPLE_WORK * drive.samples
             if drive.cost < _GAIN * cost:
                 cost, gained = drive.cost, work
-            patience = drive.patience * (_HOPEFUL if drive.cost > drive.hoped else 1)
+            patience = (
+                bool(drive.crew) * drive.patience * (_HOPEFUL if drive.cost > drive.hoped else 1)
+            )
             if drive.best and drive.budget.settles and work >= gained + patience:
                 return
     finally:

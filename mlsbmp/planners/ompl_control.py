@@ -12,12 +12,14 @@ from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.errors import InputError, ModelError
+from mlsbmp.latent.model import LatentModel
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.drive import Drive
 from mlsbmp.planners.drivers import DRIVERS, Driver
+from mlsbmp.planners.kino_trees import drive_by
 from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.protocols import Steering
+from mlsbmp.protocols import Array, Steering
 from mlsbmp.result import Stats
 from mlsbmp.values import instance, whole
 from mlsbmp.verify import course
@@ -72,6 +74,17 @@ class _ControlPlanner(ob.Planner):
     def _forget(self) -> None:
         self._solves, self.roadmap = 0, (self._given or Roadmap()) if self._driver.keeps else None
 
+    def _run(self, drive: Drive) -> None:
+        crew = self._driver.crew(drive.problem, self._steering)
+        try:
+            self._driver.equip(drive, crew, self.roadmap)
+        except ModelError:
+            if self._given:
+                raise
+            self.roadmap = Roadmap()  # The setup has changed since its own was made.
+            self._driver.equip(drive, crew, self.roadmap)
+        drive_by(self._driver.attempts, drive)
+
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for at most some seconds, or until a termination condition holds."""
         si, budget = self.getSpaceInformation(), Budget.until(until)
@@ -94,15 +107,7 @@ class _ControlPlanner(ob.Planner):
             True,
         )
         drive = Drive(problem, problem.verifier(0.0, budget.overdue), budget, seed, self._simplify)
-        crew = self._driver.crew(problem, self._steering)
-        try:
-            self._driver.equip(drive, crew, self.roadmap)
-        except ModelError:
-            if self._given:
-                raise
-            self.roadmap = Roadmap()  # The setup has changed since its own was made.
-            self._driver.equip(drive, crew, self.roadmap)
-        self._driver(drive)
+        self._run(drive)
         self.stats = drive.stats()
         # The user's own propagator, checker and goal have the last word.
         if drive.best is not None:
@@ -141,3 +146,41 @@ class RoGuE(_ControlPlanner):
     """``rogue``."""
 
     _driver = DRIVERS["rogue"]
+
+
+class L2RRT(_ControlPlanner):
+    """``l2rrt``. With a ``System``'s setup from ``bridge.simple_setup``, it needs no more.
+
+    Args:
+        si: The ``ompl.control.SpaceInformation``.
+        latent: A model from ``train``.
+        observe: Takes a state's numbers, and returns what the model sees. By default those numbers.
+        scene: The vector or picture of the obstacles.
+        confidence: As in ``plan``.
+        fallback: Likewise.
+        seed: As for the other planners.
+    """
+
+    _driver = DRIVERS["l2rrt"]
+
+    def __init__(
+        self,
+        si: Any,
+        latent: LatentModel | None = None,
+        *,
+        observe: Callable[[Array], Any] | None = None,
+        scene: Any = None,
+        confidence: float | None = None,
+        fallback: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(si, seed=seed)
+        self._parts: dict[str, Any] = {
+            "latent": latent,
+            "confidence": confidence,
+            "fallback": fallback,
+        }
+        self._parts |= {"observe": observe, "scene": scene}
+
+    def _run(self, drive: Drive) -> None:
+        self._driver.ready(drive.problem, self._parts)(drive)

@@ -1,6 +1,7 @@
 """A vehicle's trajectory, as a picture or an animation."""
 
 import io
+import itertools
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from mlsbmp import files
+from mlsbmp.dynamics.system import System
 from mlsbmp.maps.map import Map
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array
@@ -47,7 +49,7 @@ def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePat
             PolyCollection(_bodies(problem, end[None]), color=colour, alpha=0.5, label=label)
         )
     axes.plot(*path[:, :2].T, color=PATH, linewidth=1, label="trajectory")
-    if result.route is not None:
+    if result.route is not None and not isinstance(problem.robot, System):
         axes.plot(*result.route[:, :2].T, ".", color=GOAL, label="route")
     shown = path[:: len(path) // _OUTLINES + 1]
     moving = axes.add_collection(
@@ -66,8 +68,10 @@ def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePat
 def _bodies(problem: VehicleProblem, states: Array) -> list[Array]:
     return [
         outline
-        for shape, column in problem.robot.bodies
-        for outline in outlines(shape, states[:, [0, 1, column or 0]])
+        for (shape, column), x in zip(
+            problem.robot.bodies, problem.robot.places or itertools.repeat(0), strict=False
+        )
+        for outline in outlines(shape, states[:, [x, x + 1, column or 0]])
     ]
 
 

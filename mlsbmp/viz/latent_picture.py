@@ -1,0 +1,90 @@
+"""What ``l2rrt`` saw and did; and how its threshold bears on that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from mlsbmp.dynamics.system import System
+from mlsbmp.files import FilePath
+from mlsbmp.latent.model import LatentModel
+from mlsbmp.maps.map import Map
+from mlsbmp.problem import VehicleProblem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Result
+from mlsbmp.values import instance
+from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells
+from mlsbmp.viz.saving import save
+
+_SHOWN = 14
+
+
+def draw_latent(
+    problem: VehicleProblem, result: Result, file: FilePath, model: LatentModel | None = None
+) -> None:
+    """Draw the first latent tree, its plan as it is decoded, and the true trajectory.
+
+    The result needs ``keep_tree=True``. Vectors are drawn by their first two numbers.
+    """
+    system = instance(problem.robot, System, "the problem's system")
+    view = (model or LatentModel.built_in(str(system.name))).in_scene(system.scene)
+    figure = Figure(figsize=(12, 4.4), layout="constrained")
+    tree, decoded, true = figure.subplots(1, 3)
+    ends = view.encode([system.observe(end) for end in (problem.start, problem.goal)])
+    if result.tree is not None:
+        tree.add_collection(LineCollection(list(result.tree[..., :2]), color="0.7", linewidth=0.5))
+    if result.route is not None:
+        tree.plot(*result.route[:, :2].T, color=PATH)
+        _draw_observations(decoded, system, view.decode(result.route))
+    tree.scatter(*ends[:, :2].T, color=[START, GOAL], zorder=3)
+    tree.set(title="Latent tree and plan", xlabel="code 0", ylabel="code 1", aspect="equal")
+    decoded.set_title("The plan, decoded")
+    if result:
+        _draw_observations(true, system, np.array([system.observe(state) for state in result.path]))
+    how = " by the fallback" * bool(result.stats.fallbacks)
+    true.set_title(f"True trajectory{how}: {result.cost:.1f} s" if result else result.message)
+    save(figure, file)
+
+
+def _draw_observations(axes: Any, system: System, seen: Array) -> None:
+    shown = seen[np.linspace(0, len(seen) - 1, _SHOWN).round().astype(int)].astype(float)
+    if seen.ndim > 2:  # Each pixel where it is most unlike its usual self.
+        odd = np.abs(shown - np.median(shown, axis=0)).argmax(axis=0)[None]
+        picture = np.take_along_axis(shown, odd, 0)[0].reshape(*seen.shape[1:3], -1).mean(axis=2)
+        axes.imshow(picture, cmap="gray_r", origin="lower")
+        return
+    if isinstance(system.obstacles, Map):
+        draw_cells(axes, system.obstacles)
+        axes.set(xlim=system.obstacles.bounds[0], ylim=system.obstacles.bounds[1])
+    axes.plot(*seen[:, :2].T, color=PATH, linewidth=0.8)
+    for state in shown if system.places else ():
+        axes.plot(state[list(system.places)], state[np.add(system.places, 1)], ".", markersize=5)
+
+
+def draw_thresholds(
+    systems: Mapping[str, Mapping[str, Mapping[str, float]]], file: FilePath
+) -> None:
+    """Draw the benchmark's sweep for each system."""
+    figure = Figure(figsize=(5 * len(systems), 3.8), layout="constrained")
+    labels = {
+        "solved": "solved, fallback off",
+        "at_once": "solved by the first plan",
+        "false_free": "colliding steps called free",
+        "false_blocked": "free steps called blocked",
+    }
+    for axes, (name, rows) in zip(
+        figure.subplots(1, len(systems), squeeze=False)[0], systems.items(), strict=True
+    ):
+        for key, label in labels.items():
+            axes.plot(list(rows), [100 * row[key] for row in rows.values()], "o-", label=label)
+        axes.set(title=name, xlabel="confidence threshold", ylabel="%", ylim=(-2, 102))
+        axes.grid(alpha=0.3)
+    figure.legend(
+        *axes.get_legend_handles_labels(),
+        loc="outside upper center",
+        ncols=2 * len(systems),
+        frameon=False,
+    )
+    save(figure, file)
