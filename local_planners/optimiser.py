@@ -87,6 +87,8 @@ def _forward(work: Ptr, course: Ptr, clock: Ptr, share: float) -> None:
         work.new_states[k] = work.states[k]
     for t in range(work.steps):
         spend(clock, course.cost)
+        if clock.stopped:
+            return
         x, u, old = work.new_states + t * n, work.new_controls + t * m, work.states + t * n
         for i in range(m):
             gains = work.gains + (t * m + i) * (n + 1)
@@ -101,12 +103,15 @@ def _forward(work: Ptr, course: Ptr, clock: Ptr, share: float) -> None:
 
 
 @routine
-def _is_valid(work: Ptr, course: Ptr, goal: Ptr, tolerance: float) -> bool:
+def _is_valid(work: Ptr, course: Ptr, clock: Ptr, goal: Ptr, tolerance: float) -> bool:
     n = course.plant.n
     if not apart(course.plant, work.states + work.steps * n, goal) < tolerance:
         return False
     t = 0
     while t < work.steps and step_free(course, work.states + t * n, work.states + (t + 1) * n):
+        spend(clock, course.cost)
+        if clock.stopped:
+            return False
         t += 1
     return t == work.steps
 
@@ -121,6 +126,8 @@ def optimise(
         if moved:
             for t in range(work.steps):
                 spend(clock, course.cost)
+                if clock.stopped:
+                    return False
                 x, slopes, gap = (
                     work.states + t * n,
                     work.slopes + t * (n + m) * n,
@@ -149,6 +156,6 @@ def optimise(
             cost, whole = new, whole or share == 1
             work.states, work.new_states = work.new_states, work.states
             work.controls, work.new_controls = work.new_controls, work.controls
-            if whole and _is_valid(work, course, goal, tolerance):
+            if whole and _is_valid(work, course, clock, goal, tolerance):
                 return True
     return False

@@ -145,7 +145,8 @@ def plan(
 
 def _driven(drive: Drive, iterations: int | None, seconds: float) -> Result:
     if (found := drive.best) is None:
-        return _timeout(drive.problem, drive.stats(), iterations, seconds)
+        result = _timeout(drive.problem, drive.stats(), iterations, seconds)
+        return replace(result, message=result.message + drive.hint)
     result = _result(drive.problem, Status.SOLVED, "solved", None, drive.stats())
     return replace(result, path=found.states, controls=found.controls, cost=drive.cost)
 

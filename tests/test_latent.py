@@ -1,6 +1,7 @@
 """Planning in a latent space, judged by an independent replay."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -118,6 +119,7 @@ def test_the_threshold_is_honoured():
         assert view.confidence(codes[:-1], codes[1:])[10:].min() > threshold - 1e-3
     never = plan(problem, None, 60, confidence=1, fallback=False, iterations=300)
     assert (never.status, never.stats.iterations) == ("timeout", 300)
+    assert never.message.endswith("no way at the confidence 1")
     assert model.report["false_free"] < 0.052
     with pytest.raises(InputError, match="confidence"):
         plan(problem, confidence=90)
@@ -181,7 +183,7 @@ def test_what_does_not_fit_is_refused(tmp_path):
         plan(snake, latent=model)
 
     def problem(step=lambda x, u: x + u, limit=1, **parts):
-        parts = {"observe": lambda x: np.zeros((32, 32)), "scene": np.zeros((32, 32))} | parts
+        parts = {"observe": lambda x: 255 * np.eye(32), "scene": np.zeros((32, 32))} | parts
         system = System(
             step, [(0, 9)] * 2, [(-limit, limit)] * 2, 1, is_free=lambda x: True, **parts
         )
@@ -189,6 +191,8 @@ def test_what_does_not_fit_is_refused(tmp_path):
 
     wrong = {
         "controls in": problem(limit=5),
+        "from 0 to 1, is on another scale": problem(observe=lambda x: np.eye(32)),
+        "picture is on another scale": problem(scene=255 * np.eye(32)),
         "trained with a scene": problem(scene=None),
         "observation holds NaN": problem(observe=lambda x: np.full((32, 32), np.nan)),
         "must return 2 finite numbers": problem(lambda x, u: [0]),
@@ -208,6 +212,22 @@ def test_what_does_not_fit_is_refused(tmp_path):
     ModelFile(model.method, model.inputs, "", arrays, model.details).save(tmp_path / "model")
     with pytest.raises(ModelError, match="not a whole l2rrt"):
         mlsbmp.load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize("optimised", [False, True])
+def test_a_slow_simulator_is_not_stepped_on_after_the_limit(optimised):
+    def step(x, u):
+        calls.append(0)
+        time.sleep(0.3 * (len(calls) == late))
+        return u if optimised else x + 0.1 * u
+
+    system = System(step, [(0, 4)] * 2, [(-1, 1)] * 2, 0.1, is_free=lambda x: True)
+    vehicle = mlsbmp.Vehicle(step, [], [(-1, 1)] * 2, 0.1) if optimised else system
+    problem = Problem.for_vehicle(vehicle, system.obstacles, (1, 1), (3, 3), 1e-4)
+    for late in (3, 100, 700):
+        calls = []
+        plan(problem, "kino-rrt", 0.2)
+        assert len(calls) <= late + 6
 
 
 @pytest.mark.parametrize("name", NAMES)

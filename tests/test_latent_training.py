@@ -63,6 +63,16 @@ def test_bad_data_is_refused_with_its_cause(tmp_path, reason):
         mlsbmp.train("l2rrt", tmp_path / "data.npz")
 
 
+def test_data_that_teaches_nothing_gives_a_warning():
+    for name, reason in (
+        ("controls", "dynamics predict little"),
+        ("collided", "classifier tells little"),
+    ):
+        arrays = recorded()
+        with pytest.warns(UserWarning, match=reason):
+            mlsbmp.train("l2rrt", arrays | {name: arrays[name][::-1], "scenes": None}, steps=300)
+
+
 def test_files_that_are_not_data(tmp_path, monkeypatch):
     np.savez(pickled := tmp_path / "a.npz", **recorded() | {"collided": np.array([None] * 1000)})
     np.savez_compressed(whole := tmp_path / "b.npz", **recorded())
@@ -145,7 +155,7 @@ def test_the_classifier_finds_where_a_code_is_in_the_scene():
     assert np.abs(codes @ matrix + offset - places).mean() < 0.05
 
 
-@pytest.mark.filterwarnings("ignore:.*Box observation space")
+@pytest.mark.filterwarnings("ignore:.*Box observation space", "ignore:the latent")
 @pytest.mark.parametrize("name", ["pictures", "snake"])
 def test_the_built_in_systems_are_gymnasium_environments(name):
     check_env(Simulator(name), skip_render_check=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mlsbmp.latent.networks import FARTHEST, GLANCE, JUDGE, RATE, STEP
+from mlsbmp.latent.networks import CODE, FARTHEST, GLANCE, JUDGE, RATE, STEP
 from mlsbmp.native.kernels import OUT_ROW, SINGLES, inline, kernel, routine
 from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
 from mlsbmp.native.structs import (
@@ -99,7 +99,7 @@ def free_logit(nets: Ptr, code: Ptr, after: Ptr) -> float:
     points, glances = stack_lanes(_BLOCKS), stack_lanes(_BLOCKS)
     for k in range(d):
         step[k], step[d + k] = after[k], STEP * (after[k] - code[k])
-        inputs[seen + k], inputs[seen + d + k] = GLANCE * step[k], GLANCE * step[d + k]
+        inputs[seen + k], inputs[seen + d + k] = CODE * step[k], step[d + k]
     if nets.looks:
         forward(nets.look, step, points)
         forward(nets.glance, step, glances)

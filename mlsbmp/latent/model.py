@@ -13,6 +13,8 @@ from mlsbmp.models.shipped import FOLDER
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 
+_FAINT, _BRIGHT, _REMOTE = 0.01, 4.0, 50.0  # After scaling, by which the data is about 1.
+
 
 def scaled(values: np.ndarray, middle: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Return (n, k) vectors or (n, h, w, c) pictures as the networks take them."""
@@ -74,6 +76,8 @@ class LatentView:
         if (shape := model.details["scene"]) is not None or scene is not None:
             given = _checked([scene], None if shape is None else tuple(shape), "scene")
             self._scene = scaled(given, own["scene_middle"], own["scene_scale"])
+        if self._scene.ndim > 2 and np.abs(self._scene).max() > _BRIGHT:
+            raise ModelError("the scene's picture is on another scale than the model's data")
         self._backdrop = None if len(self._shape) == 1 else own.get("mean_picture", self._scene)
         load(*compiled.KERNELS)
         self.nets = compiled.Nets.of(
@@ -87,6 +91,17 @@ class LatentView:
             np.fmax(networks.encode(np, self._weights, seen, self._backdrop), -networks.FARTHEST),
             networks.FARTHEST,
         )
+
+    def check_scale(self, observation: Any) -> None:
+        """Refuse one in other units than the data's, such as greys up to 1 in place of 255."""
+        given = _checked([observation], self._shape, "observation")
+        seen = scaled(given, self._weights["middle"], self._weights["scale"])
+        blank = seen.ndim > 2 and np.ptp(seen) < _FAINT
+        if blank or np.abs(seen).max() > (_BRIGHT if seen.ndim > 2 else _REMOTE):
+            raise ModelError(
+                f"the observation, from {given.min():g} to {given.max():g}, "
+                "is on another scale than the model's data"
+            )
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         seen = networks.decode(np, self._weights, np.asarray(codes, np.float32), self._backdrop)

@@ -15,7 +15,7 @@ from mlsbmp.models.network import perceptron
 Weights = Mapping[str, Any]
 BLURS = 0.0, 1 / 40, 1 / 14
 """Of a scene's picture, as shares of its side."""
-RATE, STEP, GLANCE, JUDGE = 0.05, 8.0, 0.2, 4.0
+RATE, STEP, GLANCE, CODE, JUDGE = 0.05, 8.0, 0.2, 3.0, 4.0
 """Fixed gains, which bring the networks' inputs and outputs to about 1."""
 FARTHEST = 1e3
 """Of a code. A model that runs away, or says NaN, is held to this."""
@@ -97,4 +97,9 @@ def free_logit(xp: Any, weights: Weights, codes: Any, nexts: Any, scenes: Any, w
             len(step), -1, 2
         )
         seen = JUDGE * _looked_up(xp, scenes, which, points + weights["look_bias"]) - 1
-    return JUDGE * perceptron(weights, "judge", xp.concatenate([seen, GLANCE * step], 1))[:, 0]
+    return (
+        JUDGE
+        * perceptron(
+            weights, "judge", xp.concatenate([seen, CODE * nexts, STEP * (nexts - codes)], 1)
+        )[:, 0]
+    )

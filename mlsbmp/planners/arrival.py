@@ -70,7 +70,9 @@ def first_trajectory(
 
 def arrival(drive: Drive, trail: Trail, node: int) -> Trajectory | None:
     """Return the branch to a node near the goal as a trajectory that reaches it."""
-    (branch, whole), problem = trail.branch(drive.truth.plant, node), drive.problem
+    (branch, whole), problem = trail.branch(drive.truth.course, drive.clock, node), drive.problem
+    if drive.clock.stopped:
+        return None
     steps, dt, feels = len(branch.controls), problem.robot.dt, bool(problem.robot.bodies)
     if whole and drive.truth.distance(branch.states[-1], problem.goal) < drive.tolerance:
         return drive.offer(branch.controls)

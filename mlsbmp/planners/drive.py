@@ -48,6 +48,7 @@ class Drive:
         tree: The edges of a latent tree.
         patience: For how much work without a gain it goes on, before it has settled.
         hoped: A cost that seems within reach. Above it, it is more patient.
+        hint: What to add to the message, if there is no trajectory.
         work: Steps that the optimiser was given.
         route: The positions that a policy was sent along, or a latent plan.
     """
@@ -57,7 +58,7 @@ class Drive:
     tree: Array | None = None
     route: Array | None = None
     patience = work = proxy_checks = 0
-    hoped = math.inf
+    hoped, hint = math.inf, ""
 
     def __init__(
         self, problem: VehicleProblem, truth: Replayer, budget: Budget, seed: int, simplify: bool

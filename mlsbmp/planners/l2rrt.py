@@ -60,10 +60,10 @@ class Latent:
             )
         if not isinstance(model, LatentModel):
             raise ModelError(
-                f"latent must be a model from train('l2rrt', ...), got {type(model).__name__}"
+                f"latent must be a model from train or load_model, not {type(model).__name__}"
             )
         view, limits, observe = model.in_scene(scene), system.control_bounds, observe or np.copy
-        view.encode([observe(problem.start)])
+        view.check_scale(observe(problem.start))
         if (
             view.limits.shape != limits.shape
             or (
@@ -77,6 +77,8 @@ class Latent:
         threshold = (
             model.threshold if threshold is None else non_negative(threshold, "confidence", 1)
         )
+        if fallback not in (None, True, False):
+            raise InputError(f"fallback must be True or False, got {fallback!r}")
         return cls(view, observe, threshold, fallback is None or bool(fallback))
 
 
@@ -85,6 +87,8 @@ def l2rrt(latent: Latent, drive: Drive) -> None:
     if drive.offer(np.empty((0, drive.truth.plant.m))):
         return
     _LatentQuery(drive, latent).run()
+    if drive.route is None and not drive.best:
+        drive.hint = f"; the latent tree found no way at the confidence {latent.threshold:.4g}"
     if latent.fallback and not (drive.best or drive.over):
         drive.route = None
         kino_trees.drive_by(kino_trees.random_trees, drive)

@@ -40,12 +40,13 @@ def extend_at_random(trail: Ptr, course: Ptr, clock: Ptr, node: int, target: Ptr
             u[i] = min(max(own.low + share * (own.high - own.low), own.low), own.high)
         copy(trail.tree.states + node * n, n, x)
         steps, wanted = 0, 1 + int(uniform(random) * trail.longest)
-        while steps < wanted:
+        while steps < wanted and not clock.stopped:
+            spend(clock, course.cost - 1)
             step(plant, x, u, after)
             if past_limit(plant, after) >= 0:
                 break
             x, after, steps = after, x, steps + 1
-        spend(clock, 1 + steps * (course.cost // 4))
+        spend(clock, 1)
         if steps and apart(plant, x, target) < least:
             least, count = apart(plant, x, target), steps
             copy(u, m, out)
@@ -55,7 +56,7 @@ def extend_at_random(trail: Ptr, course: Ptr, clock: Ptr, node: int, target: Ptr
         x = trail.states + t * n
         copy(out, m, out + t * m)
         step(plant, x, out, x + n)
-        if not step_free(course, x, x + n):
+        if clock.stopped or not step_free(course, x, x + n):
             count = t // 2
             break
     return add(trail, trail.states + count * n, node, count) if count else -1

@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from mlsbmp.dynamics.equations import Plant, difference, embed, step
+from mlsbmp.dynamics.equations import difference, embed, step
+from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.heap import Heap
 from mlsbmp.native.kernels import INT, OUT_ROWS, kernel, routine
 from mlsbmp.native.random import Random
@@ -14,6 +15,7 @@ from mlsbmp.planners.metric import Metric, copy
 from mlsbmp.planners.neighbours import Index, clear, enlist, find_nodes
 from mlsbmp.planners.tree import Tree, add_node
 from mlsbmp.protocols import Array
+from mlsbmp.verify.course import Course
 
 CAPACITY, LONGEST_EDGE = 1 << 17, 1024
 _STEPS, SPARE_NODES = 16 * CAPACITY, 64
@@ -85,20 +87,26 @@ class Trail(Struct):
         self.metric.straighten()
         _idle[self.shape].append(self)
 
-    def branch(self, plant: Plant, node: int) -> tuple[Trajectory, bool]:
-        """Return the way from the root to a node, and whether it is without gaps."""
-        most = int(self.edges[node].cost) + 2
+    def branch(self, course: Course, clock: Clock, node: int) -> tuple[Trajectory, bool]:
+        """Return the way from the root to a node, and whether it is without gaps.
+
+        If the clock stops, it means nothing.
+        """
+        plant, most = course.plant.contents, int(self.edges[node].cost) + 2
         states, controls = np.empty((most + 1, plant.n)), np.empty((most, plant.m))
-        first, whole = _trace(self, plant, node, states, controls)
+        first, whole = _trace(self, course, clock, node, states, controls)
         return Trajectory(states[first:], controls[first:]), whole
 
 
 _idle: dict[tuple[int, int, int], list[Trail]] = defaultdict(list)
 
 
-@kernel(Trail, Plant, INT, OUT_ROWS, OUT_ROWS)
-def _trace(trail: Ptr, plant: Ptr, node: int, states: Array, controls: Array) -> tuple[int, bool]:
+@kernel(Trail, Course, Clock, INT, OUT_ROWS, OUT_ROWS)
+def _trace(
+    trail: Ptr, course: Ptr, clock: Ptr, node: int, states: Array, controls: Array
+) -> tuple[int, bool]:
     """Fill the last rows, and return the first of them. Angles run on without jumps."""
+    plant = course.plant
     n, m, tree, at, whole = plant.n, plant.m, trail.tree, len(controls), True
     end, x, u = stack_doubles(n), data(states), data(controls)
     copy(tree.states + node * n, n, x + at * n)
@@ -108,6 +116,9 @@ def _trace(trail: Ptr, plant: Ptr, node: int, states: Array, controls: Array) ->
         copy(trail.controls + edge.first * m, edge.count * m, u + at * m)
         copy(tree.states + node * n, n, x + at * n)
         for t in range(at, at + edge.count):
+            spend(clock, course.cost)
+            if clock.stopped:
+                return len(controls), False
             step(plant, x + t * n, u + t * m, end if t + 1 == at + edge.count else x + (t + 1) * n)
         for k in range(n):
             whole = whole and end[k] == x[(at + edge.count) * n + k]

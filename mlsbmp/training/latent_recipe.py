@@ -5,6 +5,7 @@ successor. Then the codes stay as they are, and the dynamics and the classifier 
 """
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,11 +22,13 @@ from mlsbmp.training.recipe import HELD_OUT, Arrays
 from mlsbmp.training.transitions import Transitions
 
 MAX_SIZE = 32
-FALSE_FREE = 0.05
-"""The share of held-out colliding steps that the calibrated threshold lets pass."""
+FALSE_FREE, FALSE_BLOCKED = 0.05, 0.15
+"""The threshold lets the first share of held-out colliding steps pass; but it blocks no more than
+the second of the free ones, since a crash is made good and a tree that cannot grow is not."""
 
 _TOGETHER = 0.1  # The share of the steps in which the codes are learned.
 _PICTURES, _SAMPLE, _TARGETS = 24, 20_000, 4096
+_POOR_STEP, _POOR_JUDGE = 0.7, 0.6
 _ROWS, _PARTS = 128, 50
 
 
@@ -151,13 +154,17 @@ class LatentRecipe:
             np, weights, codes[rows], guess, self._layers, data.scene_index[rows, None]
         )
         chances, moves = 0.5 + 0.5 * np.tanh(logits / 2), np.linalg.norm(nexts - codes, axis=1)
-        threshold = float(np.clip(np.quantile(chances[~free], 1 - FALSE_FREE), 0.5, 0.9999))
+        threshold = min(
+            np.quantile(chances[~free], 1 - FALSE_FREE), np.quantile(chances[free], FALSE_BLOCKED)
+        )
+        threshold = float(np.clip(threshold, 0.5, 0.9999))
         levels = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999])
         curve = np.column_stack(
             [levels, *((chances[own, None] >= levels).mean(axis=0) for own in (~free, free))]
         )
         report = {
             **effort,
+            "scenes": len(self._scenes),
             "transitions": len(codes),
             "error_of_a_step": float(
                 np.linalg.norm(guess - nexts[rows], axis=1)[free].mean()
@@ -167,6 +174,7 @@ class LatentRecipe:
             "false_free": float(np.mean(chances[~free] >= threshold)),
             "false_blocked": float(np.mean(chances[free] < threshold)),
         }
+        _warn_if_poor(report)
         details = {
             "observation": list(data.observations.shape[1:]),
             "scene": None if data.scenes is None else list(data.scenes.shape[1:]),
@@ -208,6 +216,18 @@ class LatentRecipe:
                 for own in (data.observations, data.next_observations)
             ]
         return self._codes
+
+
+def _warn_if_poor(report: Mapping[str, float]) -> None:
+    if report["error_of_a_step"] > _POOR_STEP:
+        reason = (
+            "dynamics predict little: are the controls in their rows, and the codes long enough?"
+        )
+    elif report["false_free"] + report["false_blocked"] > _POOR_JUDGE:
+        reason = "classifier tells little: do the labels and scenes belong to their rows?"
+    else:
+        return
+    warnings.warn(f"the latent {reason} If so, train with more steps or data.", stacklevel=5)
 
 
 def _transitions(source: Any, seed: int, experience: int | None) -> Transitions:

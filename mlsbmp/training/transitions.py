@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.dynamics.vehicle import MAX_CONTROLS
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.progress import track
@@ -59,9 +60,9 @@ class Transitions:
         for name in given:
             if name not in (*NEEDED, *OPTIONAL):
                 raise unknown("array", name, (*NEEDED, *OPTIONAL))
-        if missing := [name for name in NEEDED if name not in given]:
+        if missing := [name for name in NEEDED if given.get(name) is None]:
             raise InputError(f"lacks the arrays {', '.join(missing)}")
-        own = {name: _numeric(array, name) for name, array in given.items()}
+        own = {name: _numeric(array, name) for name, array in given.items() if array is not None}
         seen, count = own["observations"], len(own["observations"])
         for name, array in own.items():
             if len(array) != count and not (name == "scenes" and "scene_index" in own):
@@ -83,6 +84,8 @@ class Transitions:
             or not np.ptp(controls.astype(float), axis=0).all()
         ):
             raise InputError("controls must be rows of numbers, each of which varies")
+        if controls.shape[1] > MAX_CONTROLS:
+            raise InputError(f"has {controls.shape[1]} controls, and the limit is {MAX_CONTROLS}")
         if not np.isin(collided, (0, 1)).all():
             raise InputError("collided must hold only true and false, or 0 and 1")
         if collided.all() or not collided.any():

@@ -34,6 +34,8 @@ from mlsbmp.verify.ground import Ground, contact, ground_for
 from mlsbmp.verify.map_proof import prove_poses
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 
+_IN_PYTHON = 300  # The cost of a user's step. It may be slow, so the clock is polled after each.
+
 
 class Body(Struct):
     _fields_ = (
@@ -160,7 +162,7 @@ class Replayer:
         ]
         cost = (
             1
-            + 4 * (vehicle.dynamics is not None)
+            + _IN_PYTHON * (vehicle.dynamics is not None or vehicle.is_valid is not None)
             + len(bodies) // 4
             + (len(scene) // 64 if isinstance(scene, Boxes) else 1)
         )

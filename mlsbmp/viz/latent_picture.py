@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from mlsbmp.dynamics.system import System
+from mlsbmp.errors import InputError
 from mlsbmp.files import FilePath
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.maps.map import Map
@@ -26,9 +27,12 @@ def draw_latent(
 ) -> None:
     """Draw the first latent tree, its plan as it is decoded, and the true trajectory.
 
-    The result needs ``keep_tree=True``. Vectors are drawn by their first two numbers.
+    The result needs ``keep_tree=True``. A system of your own needs its model. Vectors are drawn by
+    their first two numbers.
     """
     system = instance(problem.robot, System, "the problem's system")
+    if model is None and system.name is None:
+        raise InputError("for a system of your own, give draw_latent its model")
     view = (model or LatentModel.built_in(str(system.name))).in_scene(system.scene)
     figure = Figure(figsize=(12, 4.4), layout="constrained")
     tree, decoded, true = figure.subplots(1, 3)
