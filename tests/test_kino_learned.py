@@ -205,6 +205,15 @@ def test_a_walled_in_goal_and_a_tiny_area(planner):
     assert plan(tiny, planner, **FIRST)
 
 
+def test_by_default_a_short_drive_does_not_wait_for_a_large_roadmap():
+    problem = Problem.for_vehicle(
+        built_in("unicycle1_v0"), Boxes([(0, 130)] * 2), (9, 9, 0), (11, 9, 0)
+    )
+    result = plan(problem, time_limit=60)
+    assert list(result.stats.stages).index("shortcut") < list(result.stats.stages).index("route")
+    assert result.cost == pytest.approx(4, abs=0.11)
+
+
 def own_setup():
     """The first-order unicycle as a user writes it, with a wall that only the checker knows."""
     space = ob.SE2StateSpace()

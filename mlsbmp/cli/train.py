@@ -13,6 +13,8 @@ from mlsbmp.cli import options
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.training import train as training
 
+_SOURCES = {"--map": training.ON_MAPS, "--model": training.FOR_VEHICLES, "--data": ("l2rrt",)}
+
 
 def train(
     method: Annotated[str, Argument(help=", ".join(training.RECIPES))],
@@ -48,20 +50,13 @@ def train(
     """Train a model. If it is interrupted, the same command resumes."""
     if method not in training.RECIPES:
         raise unknown("method", method, training.RECIPES)
-    if maps and (source or method not in training.ON_MAPS):
-        raise InputError(f"--map is for {' and '.join(training.ON_MAPS)}, in place of --source")
-    if vehicle and (source or method not in training.FOR_VEHICLES):
-        raise InputError(
-            f"--model is for {' and '.join(training.FOR_VEHICLES)}, in place of --source"
-        )
-    if method in training.FOR_VEHICLES and not (vehicle or source):
-        raise InputError("give the vehicle as --model NAME, --model FILE or --source FILE.py:NAME")
-    if (data or method == "l2rrt") and (method != "l2rrt" or bool(data) == bool(source)):
-        raise InputError("l2rrt, and no other method, takes either --data or --source")
+    sources = {"--source": source, "--map": maps, "--model": vehicle, "--data": data}
+    named, allowed = [option for option, value in sources.items() if value], ["--source"]
+    allowed += [option for option, methods in _SOURCES.items() if method in methods]
+    if len(named) > 1 or not set(named) <= set(allowed) or not (named or "--map" in allowed):
+        raise InputError(f"{method} learns from one source: {' or '.join(allowed)}")
     script, _, name = (source or "").rpartition(":")
-    if (source or not (vehicle or data or method in training.ON_MAPS)) and not (
-        script and Path(script).is_file()
-    ):
+    if source and not (script and Path(script).is_file()):
         raise InputError(f"--source must be FILE.py:NAME with a file that exists, got {source!r}")
     inputs = [
         vehicle or Path(data or script),

@@ -17,12 +17,18 @@ from mlsbmp.planners.wavefront import Graph
 
 _UNGUIDED, _HOPE = 3, 0.97
 _SLOWER = 1.3  # Than the shortest route at speed, a good trajectory is at most; and some seconds.
+_LARGE, _FIRST_TREE = 25, 2  # Square spans; and samples for each.
 _SMALL = 1000  # With fewer landmarks, it is made denser for a better route too.
 _SEARCHES, _ROUTES, _SAMPLES = 60, 8, 1500  # Of the first attempt. Each that fails doubles them.
 
 
 def guided_trees(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
-    return _attempts(drive, trail, _guided)
+    area = np.ptp(drive.problem.space.bounds[:2], axis=1).prod() / drive.crew.pilot.span**2
+    if drive.budget.settles and drive.patience and area > _LARGE:
+        # As the default planner, it must not keep a short drive waiting for a large roadmap.
+        replant(drive, trail)
+        yield _unguided(drive, trail, _FIRST_TREE * area / _SAMPLES)
+    yield from _attempts(drive, trail, _guided)
 
 
 def driven_routes(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
