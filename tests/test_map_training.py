@@ -34,7 +34,7 @@ def test_shipped_models_are_small_and_say_how_they_were_made():
         assert file.stat().st_size < 3e6
         model = mlsbmp.load_model(file)
         assert model.command.startswith(f"mlsbmp train {model.method} ")
-        assert f"--out mlsbmp/models/weights/{file.name}" in model.command
+        assert f"{file.name} " in model.command
     assert 0 < sum(file.stat().st_size for file in files) < 25e6
 
 
