@@ -13,8 +13,8 @@ from mlsbmp.errors import InputError, ModelError
 from mlsbmp.local_planners.pilot import CONTROL, Pilot
 from mlsbmp.local_planners.ranges import RAYS, outline
 from mlsbmp.local_planners.steering import KINDS, LocalPlanner, SteeringNet, bare_pilot
-from mlsbmp.models.file import ModelFile, digest
-from mlsbmp.models.shipped import FOLDER
+from mlsbmp.models.file import digest
+from mlsbmp.models.shipped import robots_with
 from mlsbmp.native.structs import F64, view
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array, Steering
@@ -25,8 +25,7 @@ _PYTHON_COST = 64
 
 @functools.cache
 def _shipped(method: str) -> list[LocalPlanner]:
-    files = sorted(FOLDER.glob(f"{method}-*.safetensors"))
-    return [KINDS[method].from_file(ModelFile.load(file, method)) for file in files]
+    return [KINDS[method].shipped(robot) for robot in robots_with(method)]
 
 
 def shipped_for(method: str, vehicle: Vehicle, position: Array) -> LocalPlanner | None:

@@ -121,7 +121,7 @@ def plan(
         return _result(problem, *refusal, None, stats)
     if isinstance(problem, VehicleProblem):
         drive = Drive(problem, truth, budget, seed, simplify)
-        drive.patience = PATIENCE if simplify and roadmap is None else 0
+        drive.patience = PATIENCE if budget.settles and simplify and roadmap is None else 0
         run(drive)
         result = _driven(drive, iterations, time_limit)
         return replace(result, route=drive.route, tree=drive.tree if keep_tree else None)

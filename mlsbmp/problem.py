@@ -208,6 +208,11 @@ class VehicleProblem(Problem):
         space.angles, space.weights, space.flat = vehicle.angles, vehicle.weights, False
         self._settle(start, goal, space)
 
+    @property
+    def area(self) -> float:
+        """That of the box which x and y stay in."""
+        return float(np.ptp(self.space.bounds[:2], axis=1).prod())
+
     def __reduce__(self) -> tuple:
         return VehicleProblem, (self.robot, self.scene, self.start, self.goal, self.tolerance)
 

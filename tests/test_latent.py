@@ -64,7 +64,7 @@ def test_from_pictures_it_needs_nothing_else():
         scene=disc.scene,
     )
     hidden = Problem.for_system(system, mix @ problem.start, mix @ problem.goal, 0.5)
-    result = plan(hidden, None, 60, latent=LatentModel.built_in("pictures"), fallback=False)
+    result = plan(hidden, None, 60, latent=LatentModel.shipped("pictures"), fallback=False)
     assert np.linalg.norm(unmix @ result.path[-1] - problem.goal) < 0.25
 
 
@@ -87,7 +87,7 @@ def spoiled(model, how):
 @pytest.mark.parametrize("how", ["untrained", "nan", "inverted", "all free"])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_bad_model_costs_only_time(name, how):
-    problem, model = random_problem(name, 2), spoiled(LatentModel.built_in(name), how)
+    problem, model = random_problem(name, 2), spoiled(LatentModel.shipped(name), how)
     result = plan(problem, "l2rrt", 120, latent=model)
     assert system_judge.accepts(problem, result.controls)
     assert result.stats.fallbacks == 1 or how == "all free"
@@ -97,7 +97,7 @@ def test_a_bad_model_costs_only_time(name, how):
 
 
 def test_feedback_overcomes_dynamics_that_are_wrong():
-    model, problem = LatentModel.built_in("pictures"), random_problem("pictures", 1)
+    model, problem = LatentModel.shipped("pictures"), random_problem("pictures", 1)
     askew = model.arrays["linear"] + np.float32([[0, 0], [0, 0], [0.2, 0.15], [-0.15, 0.2]])
     result = plan(
         problem,
@@ -110,7 +110,7 @@ def test_feedback_overcomes_dynamics_that_are_wrong():
 
 
 def test_the_threshold_is_honoured():
-    problem, model = random_problem("snake", 1), LatentModel.built_in("snake")
+    problem, model = random_problem("snake", 1), LatentModel.shipped("snake")
     view = model.in_scene(problem.robot.scene)
     for threshold in (0.6, 0.99):
         codes = plan(
@@ -127,7 +127,7 @@ def test_the_threshold_is_honoured():
 
 def test_a_crash_is_not_repeated():
     problem = random_problem("pictures", 1)
-    view = LatentModel.built_in("pictures").in_scene(problem.robot.scene)
+    view = LatentModel.shipped("pictures").in_scene(problem.robot.scene)
     runs, trust = (
         view.rolled(np.zeros((1, 2), np.float32), np.ones((6, 1, 2), np.float32)),
         Trust(view, 0),
@@ -140,7 +140,7 @@ def test_a_crash_is_not_repeated():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_compiled_code_agrees_with_torch_and_its_derivatives(name):
-    model, problem = LatentModel.built_in(name), random_problem(name)
+    model, problem = LatentModel.shipped(name), random_problem(name)
     view, weights = (
         model.in_scene(problem.robot.scene),
         {k: torch.tensor(a) for k, a in model.arrays.items()},
@@ -178,7 +178,7 @@ def test_looking_up_a_picture_against_scipy():
 
 
 def test_what_does_not_fit_is_refused(tmp_path):
-    snake, model = random_problem("snake"), LatentModel.built_in("pictures")
+    snake, model = random_problem("snake"), LatentModel.shipped("pictures")
     with pytest.raises(ModelError, match=r"another system.*\(32, 32\), not \(52,\)"):
         plan(snake, latent=model)
 

@@ -21,6 +21,7 @@ from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
 from mlsbmp.problem import Problem, VehicleProblem
 from mlsbmp.progress import track
+from mlsbmp.result import Result
 from mlsbmp.values import number
 from mlsbmp.yaml_file import read_message
 
@@ -74,15 +75,25 @@ def moved(problem: VehicleProblem, rng: np.random.Generator) -> VehicleProblem:
     return replace(problem, start=ends[0], goal=ends[1])
 
 
-def stock_seconds(problem: VehicleProblem, limit: float, seed: int) -> float:
-    """Return how long OMPL's control RRT takes to meet the loose tolerance, up to a limit."""
+def control_rrt(problem: VehicleProblem, limit: float, seed: int) -> tuple[Any, float]:
+    """Run OMPL's control RRT, and return its setup and the seconds that it took."""
     with seeded(seed):
-        setup = control_setup(replace(problem, tolerance=STOCK_TOLERANCE))
+        setup = control_setup(problem)
         setup.setPlanner(oc.RRT(setup.getSpaceInformation()))
         setup.setup()
         began = perf_counter()
         setup.solve(ob.timedPlannerTerminationCondition(limit))
-        return perf_counter() - began
+        return setup, perf_counter() - began
+
+
+def first_seconds(result: Result, limit: float) -> float:
+    """Return when a query had its first trajectory. A failure takes the limit."""
+    return result.stats.progress[0].seconds if result else limit
+
+
+def stock_seconds(problem: VehicleProblem, limit: float, seed: int) -> float:
+    """Return how long OMPL's control RRT takes to meet the loose tolerance, up to a limit."""
+    return control_rrt(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed)[1]
 
 
 class _Run(NamedTuple):
@@ -134,7 +145,7 @@ def _run(
     result = plan(problem, None if planner == DEFAULT else planner, limit, seed, **own)
     assert result.controls is not None
     return _Run(
-        result.stats.progress[0].seconds if result else limit,
+        first_seconds(result, limit),
         result.stats.seconds,
         result.solved,
         result.solved and not case.judge.accepts(problem.start, problem.goal, result.controls),

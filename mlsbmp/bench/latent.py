@@ -3,18 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from ompl import base as ob
-from ompl import control as oc
 
 from mlsbmp.api import plan
-from mlsbmp.bench.dynobench import median
+from mlsbmp.bench.dynobench import control_rrt, median
 from mlsbmp.bench.system_judge import accepts
-from mlsbmp.bridge.control import control_setup
-from mlsbmp.bridge.stock import seeded
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.latent.tree import random_controls
 from mlsbmp.problem import VehicleProblem
@@ -39,15 +34,13 @@ class Run(NamedTuple):
 
 def run_stock(problem: VehicleProblem, limit: float, seed: int) -> Run:
     """OMPL's control RRT checks each state that it propagates, so its checks count its steps."""
-    with seeded(seed):
-        setup = control_setup(problem)
-        setup.setPlanner(oc.RRT(si := setup.getSpaceInformation()))
-        setup.setup()
-        began = perf_counter()
-        setup.solve(ob.timedPlannerTerminationCondition(limit))
-        seconds, solved = perf_counter() - began, setup.haveExactSolutionPath()
-        duration = setup.getSolutionPath().length() if solved else math.inf
-        return Run(solved, seconds, si.getStateValidityChecker().checks, duration)
+    setup, seconds = control_rrt(problem, limit, seed)
+    solved, checker = (
+        setup.haveExactSolutionPath(),
+        setup.getSpaceInformation().getStateValidityChecker(),
+    )
+    duration = setup.getSolutionPath().length() if solved else math.inf
+    return Run(solved, seconds, checker.checks, duration)
 
 
 def run_own(
@@ -86,7 +79,7 @@ def measure(
     The planner with the fallback has twice the time of the others.
     """
     problems = [random_problem(name, FIRST_SCENE + seed + k) for k in range(count)]
-    model, runs = model or LatentModel.built_in(name), defaultdict[str, list[Run]](list)
+    model, runs = model or LatentModel.shipped(name), defaultdict[str, list[Run]](list)
     for k, problem in enumerate(track(problems, name)):
         runs[ALONE].append(run_own(problem, ALONE, limit, k, latent=model, fallback=False))
         runs[BACKED].append(run_own(problem, ALONE, 2 * limit, k, latent=model))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.api import plan
-from mlsbmp.bench.dynobench import median
+from mlsbmp.bench.dynobench import first_seconds, median
 from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import far_pairs, ros_maps
 from mlsbmp.dynamics.vehicle import Vehicle
@@ -55,7 +55,7 @@ def measure(
                 results[f"{name} kept"] = again = plan(
                     problem, name, limit, seed + k, roadmap=roadmap
                 )
-                gain = _first(results[name], limit) / _first(again, limit)
+                gain = first_seconds(results[name], limit) / first_seconds(again, limit)
                 gains[name]["all"].append(gain)
                 gains[name][file.parent.name].append(gain)
                 if again.route is not None:
@@ -66,7 +66,9 @@ def measure(
             for name, result in results.items():
                 contact = result.solved and touches(judge, problem, result)
                 ratio = result.cost / quickest if result else math.inf
-                runs[name].append((result.solved, contact, 1e3 * _first(result, limit), ratio))
+                runs[name].append(
+                    (result.solved, contact, 1e3 * first_seconds(result, limit), ratio)
+                )
     figures: dict[str, Any] = {"variants": {name: _summary(own) for name, own in runs.items()}}
     for name, own in gains.items():
         figures[f"{name}_times_sooner_when_kept"] = {
@@ -88,13 +90,9 @@ def _queries(vehicle: Vehicle, world: Map, seed: int) -> Iterator[VehicleProblem
         max(shape.reach + shape.radius for shape, _ in vehicle.bodies),
     )
     for pair in far_pairs(world, _DOORS, room + 0.2, seed):
-        ends = np.column_stack([pair, np.tile(np.clip(0.0, *vehicle.state_bounds.T), (2, 1))])
+        ends = np.column_stack([pair, np.tile(vehicle.at_rest, (2, 1))])
         ends[:, list(vehicle.angles)] = rng.uniform(-np.pi, np.pi, (2, 1))
         yield VehicleProblem(vehicle, world, *ends)
-
-
-def _first(result: Result, limit: float) -> float:
-    return result.stats.progress[0].seconds if result else limit
 
 
 def touches(judge: MapJudge, problem: VehicleProblem, result: Result) -> bool:

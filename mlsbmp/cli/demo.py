@@ -91,12 +91,12 @@ def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
 
 
 def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
-    from mlsbmp.bench.dynobench import STOCK_TOLERANCE, stock_seconds
+    from mlsbmp.bench.dynobench import STOCK_TOLERANCE, first_seconds, stock_seconds
     from mlsbmp.viz.vehicle_picture import draw_trajectory
 
     problem, seeds = Problem.from_dynobench(YARD), range(seed, seed + runs)
     results = [api.plan(problem, None, _CAR_LIMIT, own) for own in seeds]
-    first = statistics.median(r.stats.progress[0].seconds if r else _CAR_LIMIT for r in results)
+    first = statistics.median(first_seconds(r, _CAR_LIMIT) for r in results)
     stock = statistics.median(stock_seconds(problem, _CAR_LIMIT, own) for own in seeds)
     result, written = min(results, key=lambda r: r.cost), out / "demo_car.json"
     if result:

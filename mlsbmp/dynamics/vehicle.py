@@ -103,6 +103,11 @@ class Vehicle:
             (MobileRobot(radius, footprint), None if footprint is None else self.angles[0])
         ]
 
+    @property
+    def at_rest(self) -> Array:
+        """The numbers of a state after x and y, each as near zero as its limits allow."""
+        return np.clip(0.0, *self.state_bounds.T)
+
     def padded(self, margin: float) -> "Vehicle":
         other = copy.copy(self)
         other.bodies = [(shape.padded(margin), column) for shape, column in self.bodies]

@@ -1,15 +1,12 @@
 """A latent model, and its view of one scene."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.latent import compiled, networks
-from mlsbmp.models.file import ModelFile
 from mlsbmp.models.network import Network
-from mlsbmp.models.shipped import FOLDER
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 
@@ -32,13 +29,6 @@ class LatentModel(Network):
 
     method, inputs = "l2rrt", "latent-1"
 
-    @classmethod
-    @functools.cache
-    def built_in(cls, name: str) -> "LatentModel":
-        return cls.from_file(
-            ModelFile.load(FOLDER / f"{cls.method}-{name}.safetensors", cls.method)
-        )
-
     @property
     def threshold(self) -> float:
         return self.details["threshold"]
@@ -56,7 +46,8 @@ class LatentModel(Network):
         view = self.in_scene(None if shape is None else np.zeros(shape))
         codes = view.encode(np.zeros((1, *self.details["observation"])))
         view.decode(view.targets[:1])
-        view.confidence(codes, view.advance(codes, view.controls(np.zeros((1, view.width)))))
+        view.true_controls(np.zeros(view.width))
+        view.confidence(codes, view.advance(codes, np.zeros((1, view.width))))
         if not (len(view.targets) and 0 <= self.threshold <= 1 and view.pace > 0):
             raise ValueError("it has no targets, threshold or pace")
 
@@ -126,11 +117,6 @@ class LatentView:
     def confidence(self, codes: np.ndarray, nexts: np.ndarray) -> np.ndarray:
         """Return the (n,) chances that the steps between codes are free."""
         return 0.5 + 0.5 * np.tanh(self.logits(codes, nexts) / 2)
-
-    def controls(self, true: Array) -> np.ndarray:
-        """Return a system's controls as the model takes them."""
-        low, high = self.limits.T
-        return ((2 * true - low - high) / (high - low)).astype(np.float32)
 
     def true_controls(self, controls: np.ndarray) -> Array:
         low, high = self.limits.T

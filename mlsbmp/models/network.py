@@ -46,9 +46,9 @@ class Network:
 
     @classmethod
     @functools.cache
-    def shipped(cls) -> Self:
+    def shipped(cls, robot: str | None = None) -> Self:
         """Return the model that comes with the package."""
-        return cls.from_file(shipped(cls.method))
+        return cls.from_file(shipped(cls.method, robot))
 
     def try_out(self) -> None:
         """Run once, so that a model with parts missing is refused when it is opened."""

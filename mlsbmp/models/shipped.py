@@ -9,5 +9,12 @@ FOLDER = Path(__file__).with_name("weights")
 
 
 @functools.cache
-def shipped(method: str) -> ModelFile:
-    return ModelFile.load(FOLDER / f"{method}.safetensors", method)
+def shipped(method: str, robot: str | None = None) -> ModelFile:
+    """Return a method's model; of one that has several, that for a robot."""
+    name = method if robot is None else f"{method}-{robot}"
+    return ModelFile.load(FOLDER / f"{name}.safetensors", method)
+
+
+def robots_with(method: str) -> list[str]:
+    """Name the robots for which a method has a model."""
+    return [file.stem[len(method) + 1 :] for file in sorted(FOLDER.glob(f"{method}-*.safetensors"))]

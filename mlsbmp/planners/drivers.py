@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from mlsbmp.dynamics.system import System
 from mlsbmp.errors import ModelError
 from mlsbmp.latent import compiled
@@ -104,9 +102,8 @@ def default_for(problem: VehicleProblem, given: Mapping[str, Any]) -> str:
     model = shipped_for(SteeringNet.method, vehicle, problem.start[:2]) if model is None else model
     if model is None:
         return "kino-rrt" if kept is None else "rogue"
-    area = np.ptp(problem.space.bounds[:2], axis=1).prod()
     routed = kept is not None or (
-        isinstance(model, LocalPlanner) and area < _ROUTED * model.character.span**2
+        isinstance(model, LocalPlanner) and problem.area < _ROUTED * model.character.span**2
     )
     if getattr(model, "senses", False):
         return "prm-rl" if routed else "rl-rrt"

@@ -23,8 +23,8 @@ _SEARCHES, _ROUTES, _SAMPLES = 60, 8, 1500  # Of the first attempt. Each that fa
 
 
 def guided_trees(drive: Drive, trail: Trail) -> Iterator[Trajectory | None]:
-    area = np.ptp(drive.problem.space.bounds[:2], axis=1).prod() / drive.crew.pilot.span**2
-    if drive.budget.settles and drive.patience and area > _LARGE:
+    area = drive.problem.area / drive.crew.pilot.span**2
+    if drive.patience and area > _LARGE:
         # As the default planner, it must not keep a short drive waiting for a large roadmap.
         replant(drive, trail)
         yield _unguided(drive, trail, _FIRST_TREE * area / _SAMPLES)
@@ -61,7 +61,7 @@ def _attempts(
             graph.hope = _HOPE if since % 2 else 0.0
             routing = routing or Routing(drive, graph, roadmap.states)
             found = attempt(drive, trail, graph, routing, effort)
-            if since == 1:
+            if since == 1 and drive.patience:
                 pilot, length = drive.crew.pilot, routing.shortest(*roadmap.sights)
                 drive.hoped = (_SLOWER * length / pilot.span + 0.5) * pilot.unit
         else:

@@ -52,7 +52,7 @@ class Latent:
     ) -> "Latent":
         if isinstance(system := problem.robot, System):
             observe, scene = observe or system.observe, system.scene if scene is None else scene
-            model = LatentModel.built_in(system.name) if model is None and system.name else model
+            model = LatentModel.shipped(system.name) if model is None and system.name else model
         if model is None:
             raise InputError(
                 "l2rrt has no shipped model for this system; run 'mlsbmp train l2rrt --data "

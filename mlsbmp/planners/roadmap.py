@@ -141,7 +141,7 @@ class Roadmap:
             drive.clock,
             _ways(drive.crew),
         )
-        area = np.ptp(drive.problem.space.bounds[:2], axis=1).prod() / pilot.span**2
+        area = drive.problem.area / pilot.span**2
         darts = min(area / (_DART * _DENSER**self._level) ** 2, _MOST_DARTS)
         (places, rows), old = self._scattered(drive, math.ceil(darts)), self._arrays
         known, cruise = len(old.get("places", ())), old["cruise"] if old else _cruise(drive)
@@ -249,7 +249,7 @@ def _cruise(drive: Drive) -> Array:
     vehicle, pilot, origin = drive.problem.robot, drive.crew.pilot, drive.problem.start[:2]
     truth, rest = (
         Replayer.in_the_open(vehicle, origin, pilot.span),
-        np.append(origin, np.clip(0.0, *vehicle.state_bounds.T)),
+        np.append(origin, vehicle.at_rest),
     )
     most = int(min(2 * pilot.unit / vehicle.dt + 2, LONGEST_EDGE))
     states, controls = (
@@ -261,14 +261,14 @@ def _cruise(drive: Drive) -> Array:
         2 * np.pi * np.arange(BEARINGS) / BEARINGS,
     )
     table = np.empty((2, BEARINGS, len(rest)))
-    for fast, spans in enumerate(_CRUISES):
+    for slow, spans in enumerate(_CRUISES):
         for k, bearing in enumerate(bearings[: 1 if turning else BEARINGS]):
             states[0], target = rest, rest.copy()
             target[:2] += spans * pilot.span * np.array([np.cos(bearing), np.sin(bearing)])
-            table[fast, k] = states[
+            table[slow, k] = states[
                 steer_once(pilot, truth.course, drive.clock, states, controls, target) // 2
             ]
         if turning:
-            table[fast] = table[fast, 0]
-            table[fast][:, turning] = bearings[:, None]
+            table[slow] = table[slow, 0]
+            table[slow][:, turning] = bearings[:, None]
     return table.reshape(-1, len(rest))

@@ -51,7 +51,7 @@ class VehicleSource:
         vehicle, own = self.vehicle, self.character
         low, high = vehicle.state_bounds.T
         calm, share = (
-            np.clip(0.0, low, high),
+            vehicle.at_rest,
             rng.choice([0.0, rng.random(), 1.0], p=[0.2, 0.5, 0.3]),
         )
         drawn = np.clip(rng.uniform(low - 0.1 * (high - low), high + 0.1 * (high - low)), low, high)

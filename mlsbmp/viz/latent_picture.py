@@ -33,7 +33,7 @@ def draw_latent(
     system = instance(problem.robot, System, "the problem's system")
     if model is None and system.name is None:
         raise InputError("for a system of your own, give draw_latent its model")
-    view = (model or LatentModel.built_in(str(system.name))).in_scene(system.scene)
+    view = (model or LatentModel.shipped(str(system.name))).in_scene(system.scene)
     figure = Figure(figsize=(12, 4.4), layout="constrained")
     tree, decoded, true = figure.subplots(1, 3)
     ends = view.encode([system.observe(end) for end in (problem.start, problem.goal)])
