@@ -60,8 +60,8 @@ class ProxyScorer:
     def __init__(self, proxy: Proxy, space: Space, ends: Array) -> None:
         check_proxy(proxy, space)
         self._proxy, self._space = proxy, space
-        self._threshold = float(getattr(proxy, "threshold", 0.0))
-        values = self.clearance(ends.copy()) - self._threshold if len(ends) else np.empty(0)
+        self.threshold = float(getattr(proxy, "threshold", 0.0))
+        values = self.clearance(ends.copy()) - self.threshold if len(ends) else np.empty(0)
         blocked = np.isfinite(values) & (values < 0)
         self._eased, self._dips = space.embedded(ends[blocked]), 1.25 * values[blocked]
 
@@ -84,7 +84,7 @@ class ProxyScorer:
         return Guide(check, self.gradient, 0.0, _PATIENCE, _ADVANTAGE)
 
     def _all_free(self, q: Array) -> bool:
-        values = self.clearance(q.copy()) - self._threshold
+        values = self.clearance(q.copy()) - self.threshold
         if (lowest := values.min()) > 0:
             return True
         if not (len(self._dips) and lowest > self._dips.min()):

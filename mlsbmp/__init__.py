@@ -5,6 +5,8 @@ from mlsbmp.api import check, load_model, plan
 from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, InputError, ModelError
+from mlsbmp.experiments.experiment import Experiment
+from mlsbmp.experiments.results import Results
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.planners.attach import attach
@@ -21,6 +23,7 @@ from mlsbmp.verify.truth import Fault
 __all__ = [
     "Cell",
     "Error",
+    "Experiment",
     "Fault",
     "InputError",
     "Map",
@@ -28,6 +31,7 @@ __all__ = [
     "ModelError",
     "Problem",
     "Result",
+    "Results",
     "Roadmap",
     "Robot",
     "Scene",

@@ -1,7 +1,9 @@
 """Reading users' files within a size limit, and writing files atomically."""
 
+import contextlib
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -25,17 +27,23 @@ def read(path: FilePath, megabytes: int) -> bytes:
 
 
 def write(path: FilePath, content: bytes) -> None:
-    """Replace a file in one step, so that an interruption leaves the old one whole."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextlib.contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """Yield a file to write, which then replaces another in one step; so never by halves."""
     target = Path(path)
     try:
         if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
-            target.write_bytes(content)
+            yield target
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
         try:
-            draft.write_bytes(content)
+            yield draft
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

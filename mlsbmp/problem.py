@@ -1,6 +1,7 @@
 """A planning problem: for an arm, a mobile robot on a map, or a vehicle with dynamics."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -110,6 +111,11 @@ class Problem:
     def __reduce__(self) -> tuple:
         return type(self), (self.robot, self.scene, self.start, self.goal)
 
+    @property
+    def direct(self) -> float:
+        """The distance from start to goal, were there no obstacles."""
+        return self.space.distance(self.start, self.goal)
+
     def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Any:
         raise NotImplementedError
 
@@ -207,6 +213,10 @@ class VehicleProblem(Problem):
         )
         space.angles, space.weights, space.flat = vehicle.angles, vehicle.weights, False
         self._settle(start, goal, space)
+
+    @property
+    def direct(self) -> float:
+        return math.dist(self.start[:2], self.goal[:2])
 
     @property
     def area(self) -> float:

@@ -49,3 +49,14 @@ class Steering(Protocol):
 
     def control(self, states: Array, targets: Array) -> ArrayLike:
         """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""
+
+
+@runtime_checkable
+class Stop(Protocol):
+    """A guess at when more planning no longer pays. It is asked only once there is a path."""
+
+    def should_stop(self, times: Array, costs: Array, now: float, direct: float) -> bool:
+        """Decide, ``now`` seconds into a query whose ends lie ``direct`` apart.
+
+        Each better path so far was found at one of the (k,) times, and has one of the (k,) costs.
+        """

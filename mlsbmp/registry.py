@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ompl import geometric as og
@@ -16,10 +16,14 @@ from mlsbmp.heuristics.roadmap_cost import CostToGoNet
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.models.file import ModelFile
+from mlsbmp.native.calls import ask_python
 from mlsbmp.planners import rrt_star, search
+from mlsbmp.planners.anytime import ANYTIME
+from mlsbmp.planners.chomp import chomp
 from mlsbmp.planners.clearance_rrt import clearance_rrt
 from mlsbmp.planners.drivers import DRIVERS, default_for
 from mlsbmp.planners.on_grid import astar
+from mlsbmp.planners.parameters import ONE_TREE, OPTIMISER, TWO_TREES, Parameter, of_stock
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.shortcut import shorten
@@ -27,15 +31,17 @@ from mlsbmp.planners.stock import stock
 from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search import best_first
+from mlsbmp.selection import selector
+from mlsbmp.selection.stopper import Stopper
 
-ARM_DEFAULT, MAP_DEFAULT = "clearance-rrt", "neural-rrtstar"
+ARM_DEFAULT, MAP_DEFAULT, ENSEMBLE = "clearance-rrt", "neural-rrtstar", "ensemble"
 MODELS: dict[str, Callable[[ModelFile], Any]] = {
     clearance_net.METHOD: clearance_net.ClearanceNet.from_file,
     **{
         kind.method: kind.from_file
         for kind in (PathNet, MapCostNet, CostToGoNet, SteeringNet, PolicyNet, LatentModel)
     },
-    Roadmap.method: Roadmap.from_file,
+    **{kind.method: kind.from_file for kind in (Roadmap, selector.Selector, Stopper)},
 }
 """How to open each kind of model file."""
 
@@ -51,6 +57,8 @@ class Method:
         on_cells: Whether it only plans for a point or a disc on a map.
         drives: Whether it plans for vehicles, and so is a ``Driver`` and not a ``Strategy``.
         kernels: The compiled code that it runs.
+        parameters: What can be tuned about it.
+        complete: Whether it finds a path that exists, given time, whatever its parameters.
     """
 
     summary: str
@@ -61,12 +69,28 @@ class Method:
     on_cells: bool = False
     drives: bool = False
     kernels: tuple = search.KERNELS
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    complete: bool = True
 
 
 def _optimal(summary: str, informed: bool = True, needs: str | None = None) -> Method:
     strategy = functools.partial(rrt_star.rrt_star, informed=informed)
     kernels = (*rrt_star.KERNELS, shorten)
-    return Method(summary, strategy, ("sampler", "cost_to_go"), needs=needs, kernels=kernels)
+    roles = "sampler", "cost_to_go", "stop"
+    return Method(summary, strategy, roles, needs=needs, kernels=kernels, parameters=ONE_TREE)
+
+
+def _stock(name: str) -> Method:
+    kind = getattr(og, name)
+    roles = ("sampler", "proxy", "cost_to_go") if kind in ROUTES else ("proxy",)
+    return Method(
+        f"OMPL's {name}, on our verifier.",
+        functools.partial(stock, name),
+        roles + ("stop",) * issubclass(kind, ANYTIME),
+        kernels=(*search.KERNELS, ask_python),
+        parameters=of_stock(name),
+        complete=False,  # A goal bias of 1, or a fixed number of samples, can see to that.
+    )
 
 
 METHODS = {
@@ -75,8 +99,18 @@ METHODS = {
         clearance_rrt,
         ("sampler", "proxy"),
         fits_proxy=True,
+        parameters=TWO_TREES,
     ),
-    "rrt-connect": Method("The same compiled loop on exact checks.", rrt_connect, ("sampler",)),
+    "rrt-connect": Method(
+        "The same compiled loop on exact checks.", rrt_connect, ("sampler",), parameters=TWO_TREES
+    ),
+    "chomp": Method(
+        "Bends a straight line out of the obstacles, along the proxy's gradients.",
+        chomp,
+        ("proxy", "fallback"),
+        fits_proxy=True,
+        parameters=OPTIMISER,
+    ),
     "neural-rrtstar": _optimal(
         "RRT* that samples where a network expects the path.", needs="sampler"
     ),
@@ -96,14 +130,14 @@ METHODS = {
         name: Method(own.summary, own, own.components, drives=True, kernels=own.kernels)
         for name, own in DRIVERS.items()
     },
-    **{
-        f"ompl:{name}": Method(
-            f"OMPL's {name}, on our verifier.",
-            functools.partial(stock, name),
-            ("sampler", "proxy", "cost_to_go") if getattr(og, name) in ROUTES else ("proxy",),
-        )
-        for name in sorted(STOCK_PLANNERS)
-    },
+    ENSEMBLE: Method(
+        "Runs the planners that a learned selector picks for the query.",
+        None,
+        ("selector",),
+        kernels=selector.KERNELS,
+        parameters={"workers": Parameter(int, 1, 1024)},
+    ),
+    **{f"ompl:{name}": _stock(name) for name in sorted(STOCK_PLANNERS)},
 }
 
 
@@ -111,21 +145,50 @@ def find(
     name: str | None, problem: Problem | None = None, given: Mapping[str, Any] | None = None
 ) -> tuple[str, Method]:
     """Return a planner that suits a problem, with its name; None is the default."""
-    on_map, driven = isinstance(problem, MapProblem), isinstance(problem, VehicleProblem)
-    if name is None and isinstance(problem, VehicleProblem):
-        name = default_for(problem, given or {})
-    elif name is None:
-        name = MAP_DEFAULT if on_map else ARM_DEFAULT
+    given = given or {}
+    if name is None:
+        name = _default(problem, given)
     if not isinstance(name, str) or name not in METHODS:
         raise unknown("planner", name, METHODS)
-    if problem and METHODS[name].drives != driven:
-        able = ", ".join(other for other, method in METHODS.items() if method.drives)
-        if driven:
-            raise InputError(
-                f"{name} cannot plan for a vehicle with dynamics; use {able}, "
-                "or OMPL's control planners on bridge.simple_setup(problem)"
-            )
-        raise InputError(f"{name} plans for a vehicle with dynamics only")
-    if problem and METHODS[name].on_cells and not (on_map and problem.space.flat):
-        raise InputError(f"{name} plans for a point or a disc on a map only")
+    if problem and (reason := misfit(name, problem, given)):
+        raise InputError(reason)
     return name, METHODS[name]
+
+
+def _default(problem: Problem | None, given: Mapping[str, Any]) -> str:
+    if given.get("selector") is not None:
+        return ENSEMBLE
+    if isinstance(problem, VehicleProblem):
+        return default_for(problem, given)
+    return MAP_DEFAULT if isinstance(problem, MapProblem) else ARM_DEFAULT
+
+
+def misfit(name: str, problem: Problem, given: Mapping[str, Any]) -> str | None:
+    """Say why a planner is not for a kind of problem, if it is not."""
+    method, on_map = METHODS[name], isinstance(problem, MapProblem)
+    if name == ENSEMBLE:
+        return None
+    if method.drives and not isinstance(problem, VehicleProblem):
+        return f"{name} plans for a vehicle with dynamics only"
+    if not method.drives and isinstance(problem, VehicleProblem):
+        return (
+            f"{name} cannot plan for a vehicle with dynamics; use {', '.join(DRIVERS)}, "
+            "or OMPL's control planners on bridge.simple_setup(problem)"
+        )
+    if method.on_cells and not (on_map and problem.space.flat):
+        return f"{name} plans for a point or a disc on a map only"
+    if method.strategy is chomp and on_map and not (problem.space.flat and "proxy" in given):
+        return f"{name} plans for an arm, or with a proxy of yours for a point or a disc"
+    return None
+
+
+def taker_of(role: str, problem: Problem) -> str:
+    """Name a planner that takes a component: one for the problem, if there is any."""
+    names = [name for name in (_default(problem, {}), *METHODS) if role in METHODS[name].components]
+    usable = (
+        name
+        for name in names
+        if not misfit(name, problem, {role: True})
+        and (METHODS[name].needs in (None, role) or isinstance(problem, MapProblem))
+    )
+    return next(usable, names[0])

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -65,8 +65,18 @@ class _Validator(ob.MotionValidator):
         return self._test(a, b)
 
 
-def stock_setup(name: str, space: Space, ends: Array, truth: Truth, target: float = 0.0) -> Any:
-    """Return a setup with a stock planner on our verifier, content with a path of some cost."""
+def stock_setup(
+    name: str,
+    space: Space,
+    ends: Array,
+    truth: Truth,
+    target: float = 0.0,
+    settings: Iterable[tuple[str, Any]] = (),
+) -> Any:
+    """Return a setup with a stock planner on our verifier, content with a path of some cost.
+
+    ``settings`` are the planner's setters, with their values.
+    """
 
     def test(*states: Any) -> bool:
         return not truth.path_fault(np.array([state[0 : space.dimension] for state in states]))
@@ -80,6 +90,8 @@ def stock_setup(name: str, space: Space, ends: Array, truth: Truth, target: floa
         objective = ob.PathLengthOptimizationObjective(si)
         objective.setCostThreshold(ob.Cost(math.nextafter(target, math.inf)))
         setup.setOptimizationObjective(objective)
-    setup.setPlanner(getattr(og, name)(si))
+    setup.setPlanner(planner := getattr(og, name)(si))
+    for setter, value in settings:
+        getattr(planner, setter)(value)
     setup.setup()  # An AORRTC that was never set up crashes when it is freed.
     return setup

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from mlsbmp import first_use
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.models.file import ModelFile
 
@@ -31,7 +32,8 @@ def cached(
     path = folder() / f"{method}-{fits}.safetensors"
     with suppress(ModelError):
         return ModelFile.load(path, method, fits).arrays
-    arrays = make()
+    with first_use.working():
+        arrays = make()
     try:
         ModelFile(method, fits, "made on first use", arrays).save(path)
     except InputError as error:

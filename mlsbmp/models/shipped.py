@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+from mlsbmp import first_use
 from mlsbmp.models.file import ModelFile
 
 FOLDER = Path(__file__).with_name("weights")
@@ -12,7 +13,8 @@ FOLDER = Path(__file__).with_name("weights")
 def shipped(method: str, robot: str | None = None) -> ModelFile:
     """Return a method's model; of one that has several, that for a robot."""
     name = method if robot is None else f"{method}-{robot}"
-    return ModelFile.load(FOLDER / f"{name}.safetensors", method)
+    with first_use.working():
+        return ModelFile.load(FOLDER / f"{name}.safetensors", method)
 
 
 def robots_with(method: str) -> list[str]:

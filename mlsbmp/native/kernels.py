@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
+from mlsbmp import first_use
 from mlsbmp.native.structs import Pointer
 from mlsbmp.progress import track
 
@@ -108,7 +109,7 @@ def load(*kernels: Any) -> None:
     if not missing:
         return
     typeof(np.empty(0))  # It imports numpy.ma, which would otherwise hold up the first query.
-    with global_compiler_lock:
+    with first_use.working(), global_compiler_lock:
         for entry in missing:
             cached = entry.overloads or entry._cache.load_overload(entry.declared, entry.targetctx)
             if cached and not entry.overloads:

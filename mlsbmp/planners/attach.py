@@ -8,7 +8,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.planners.attached import Attached, Components
 from mlsbmp.planners.attached_setup import attached_class
 from mlsbmp.planners.wiring import wire
-from mlsbmp.protocols import CostToGo, Proxy, Sampler
+from mlsbmp.protocols import CostToGo, Proxy, Sampler, Stop
 from mlsbmp.samplers.mixture import uniform_share_of
 from mlsbmp.values import whole
 
@@ -18,11 +18,12 @@ def attach(
     sampler: Sampler | None = None,
     proxy: Proxy | None = None,
     cost_to_go: CostToGo | None = None,
+    stop: Stop | None = None,
     *,
     uniform_share: float | None = None,
     seed: int | None = None,
 ) -> Attached:
-    """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, a cost-to-go, or several.
+    """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, a cost-to-go or a stop.
 
     The setup is then used as before. Every exact solution has passed the user's own checker, also
     after ``simplifySolution``. Attaching again replaces the components.
@@ -32,6 +33,7 @@ def attach(
         sampler: Any object with ``sample(n, rng)``.
         proxy: Any object with ``clearance(q)``.
         cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
+        stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
         uniform_share: The share of samples that the planner still draws in its own way. By
             default the sampler's own ``uniform_share``, or else 0.2.
         seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
@@ -45,7 +47,7 @@ def attach(
         )
     seed = None if seed is None else whole(seed, "seed")
     components = Components(
-        sampler, proxy, cost_to_go, uniform_share_of(sampler, uniform_share), seed
+        sampler, proxy, cost_to_go, stop, uniform_share_of(sampler, uniform_share), seed
     )
     attached = wire(setup, None, components)
     if not hasattr(setup, "_attached"):

@@ -23,12 +23,14 @@ from mlsbmp.bridge.user_truth import UserTruth
 from mlsbmp.collision.guide import ProxyScorer, check_proxy
 from mlsbmp.errors import InputError
 from mlsbmp.heuristics.focus import Focus, check_cost_to_go
+from mlsbmp.planners.anytime import ANYTIME, Follower
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.focus_feed import FocusFeed
 from mlsbmp.planners.ompl_planners import ClearanceRRT, OwnPlanner
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.repair import verified
-from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
+from mlsbmp.planners.watch import check_stop
+from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
 
@@ -47,6 +49,7 @@ class Components:
     sampler: Sampler | None
     proxy: Proxy | None
     cost_to_go: CostToGo | None
+    stop: Stop | None
     uniform_share: float
     seed: int | None
 
@@ -66,6 +69,15 @@ class Components:
                 )
             if not ((goal := definition.getGoal()) is None or can_sample(goal)):
                 raise InputError("a cost_to_go needs a goal that can be sampled, such as a state")
+        if self.stop is not None:
+            check_stop(self.stop)
+            if not (planner.optimal if own else isinstance(planner, ANYTIME)):
+                raise InputError(
+                    f"{kind} has no cost to watch; a stop takes RRTstar, InformedRRTstar, "
+                    "SORRTstar, BITstar, AORRTC, or an optimal planner of mlsbmp.planners"
+                )
+            if not minimises_length(definition):
+                raise InputError("a stop watches the path's length, but the objective is another")
         if self.sampler is not None:
             check_sampler(self.sampler, space)
         if own or (self.sampler is None and self.cost_to_go is None):
@@ -144,7 +156,9 @@ class Attached(ob.Planner):
 
     def _solve_own(self, until: Callable[[], bool], mixture: Mixture | None) -> Any:
         parts = self.components
-        status = self.planner.solve_with(until, mixture, parts.proxy, parts.cost_to_go, self.board)
+        status = self.planner.solve_with(
+            until, mixture, parts.proxy, parts.cost_to_go, parts.stop, self.board
+        )
         self.stats, self.shortened = self.planner.stats, self.planner.shortened
         return status
 
@@ -159,8 +173,10 @@ class Attached(ob.Planner):
     ) -> Any:
         definition, proxy = self.getProblemDefinition(), self.components.proxy
         # PRM would wait for a valid goal without calling back, and a proxy is eased around them.
-        estimate = self.components.cost_to_go
-        wanted = proxy is not None or estimate is not None or isinstance(self.planner, og.PRM)
+        estimate, stop = self.components.cost_to_go, self.components.stop
+        wanted = isinstance(self.planner, og.PRM) or any(
+            part is not None for part in (proxy, estimate, stop)
+        )
         most = _KNOWN_GOALS if wanted and can_sample(definition.getGoal()) else 0
         starts, goals = valid_ends(self, space, most, budget.spent)
         self.stats, self.shortened = Stats(), None
@@ -177,7 +193,9 @@ class Attached(ob.Planner):
         with Query(truth, proxy, space, ends, len(starts), budget, seed) as query:
             query.lap("prepare")
             best, on_proxy, trusted = None, scorer, False
-            allowance = _FIRST_ALLOWANCE if scorer else math.inf
+            allowance, follower = _FIRST_ALLOWANCE if scorer else math.inf, None
+            if isinstance(self.planner, ANYTIME) and minimises_length(definition):
+                follower = Follower(self.planner, query, stop)
             while True:
                 self._grown_on = proxy if on_proxy else None
                 if isinstance(self.planner, og.AORRTC):  # Solving again would crash it.
@@ -188,18 +206,24 @@ class Attached(ob.Planner):
                     feed = samples, Route.OVERWRITE if self.has_old_sampler else route
                 run = StockRun(self.planner, space, board, starts + goals, feed, on_proxy)
                 share = _TRUTHS_SHARE if trusted and not on_proxy else 1.0
-                status = run.solve(budget.spent, allowance * share)
+                status = run.solve(follower or budget.spent, allowance * share)
+                if follower:
+                    follower.look()
+                content = bool(follower and follower.content)
                 query.lap("search")
                 query.count_sample(run.polls)
                 query.proxy_checks += run.questions if on_proxy else 0
                 path = self._verified(query, space, starts, on_proxy, finished=not run.stopped)
                 if path is not None and (best is None or self._cheaper(space, path, best)):
                     best = path
+                if follower and best is None:
+                    follower.forget()
                 if on_proxy:
                     trusted = path is not None
                 # Without a proxy, a planner that gives up by itself has the last word, as ever.
                 gave_up = not (on_proxy or run.stopped or definition.hasExactSolution())
-                if budget.spent() or gave_up or (path is not None and not run.stopped):
+                done = best is not None if content else path is not None and not run.stopped
+                if budget.spent() or gave_up or done:
                     break
                 self._restart()
                 if scorer:

@@ -47,6 +47,11 @@ class Budget:
         deadline, self.seconds = perf_counter() + seconds, seconds
         self._should_stop, self._stopped_at = lambda: perf_counter() >= deadline, math.inf
 
+    def or_when(self, condition: Callable[[], bool]) -> None:
+        """End on a further condition too."""
+        before = self._should_stop
+        self._should_stop = lambda: before() or condition()
+
     def spent(self) -> bool:
         if self._stopped_at == math.inf and self._should_stop():
             self._stopped_at = perf_counter()

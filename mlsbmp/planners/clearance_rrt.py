@@ -32,11 +32,7 @@ def prepare_for(robot: Robot, proxy: Proxy | None) -> None:
         proxy.check_fits(robot)
 
 
-def clearance_rrt(query: Query) -> Array | None:
-    proxy = query.proxy
-    if proxy is None:
-        query.fallbacks += 1
-        return rrt_connect(query)
+def guide_for(query: Query, proxy: Proxy) -> Guide:
     if type(proxy) is ArmProxy:  # A subclass may have a clearance of its own.
         proxy.check_space(query.space)
         guide = proxy.guide(query.ends)
@@ -44,6 +40,14 @@ def clearance_rrt(query: Query) -> Array | None:
         guide = ProxyScorer(proxy, query.space, query.ends).guide()
     query.proxy_check = guide.motion_check
     query.lap("prepare")
+    return guide
+
+
+def clearance_rrt(query: Query) -> Array | None:
+    if query.proxy is None:
+        query.fallbacks += 1
+        return rrt_connect(query)
+    guide = guide_for(query, query.proxy)
     samples = guide.patience
     while (path := _proxy_attempt(query, guide, samples)) is None and not query.exhausted:
         query.fallbacks += 1

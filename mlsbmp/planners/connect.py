@@ -14,9 +14,7 @@ from mlsbmp.planners.tree import CAPACITY, add_node, nearest
 from mlsbmp.planners.workspace import Workspace
 from mlsbmp.protocols import Array
 
-_RANGE = 1 / 13  # The longest extension, as a share of the space's extent.
-_LOCAL = 0.85  # The share of samples that are drawn around a node.
-_RIVALS = 3  # That node is the least used of this many more.
+_RIVALS = 3  # The node that a sample is drawn around is the least used of this many more.
 _TURNS = 64  # The larger tree gets one turn in so many.
 _MOST_STEPS = 64  # Toward the other tree.
 _BLOCKED, _ADVANCED, _REACHED = range(3)
@@ -46,7 +44,7 @@ def _draw(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
         call_python(workspace.supply)
         copy(workspace.path, d, sample)
         return
-    local, node = uniform(random) < _LOCAL, int(uniform(random) * tree.count)
+    local, node = uniform(random) < workspace.local_share, int(uniform(random) * tree.count)
     if local:
         for _ in range(_RIVALS):
             rival = int(uniform(random) * tree.count)
@@ -103,7 +101,7 @@ def connect(
     check: Ptr,
     clock: Ptr,
     bounds: Array,
-    extent: float,
+    step: float,
     ends: Array,
     starts: int,
     samples: int,
@@ -112,7 +110,7 @@ def connect(
 
     Gives up after so many samples, when a tree is full, or when the clock stops.
     """
-    metric, trees, step = workspace.metric, workspace.trees, max(_RANGE * extent, 1e-9)
+    metric, trees = workspace.metric, workspace.trees
     d = metric.dimension
     sample, state = stack_doubles(d), stack_doubles(d)
     trees[0].count, trees[1].count = 0, 0

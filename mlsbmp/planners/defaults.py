@@ -32,8 +32,12 @@ def component_for(problem: Problem | None, role: str, given: Any, needed: bool) 
     elif isinstance(given, applied | network):
         raise ModelError(f"a {type(given).__name__} is made for problems on maps")
     elif given is None and needed:
-        raise InputError(f"this planner has a shipped model only for maps; {_ELSEWHERE[role]}")
+        raise InputError(lacking(role))
     return given
+
+
+def lacking(role: str) -> str:
+    return f"this planner has a shipped model only for maps; {_ELSEWHERE[role]}"
 
 
 def _same(a: MapProblem, b: MapProblem) -> bool:

@@ -67,7 +67,7 @@ class Drive:
         self.rng, self.clock = np.random.default_rng(seed), Clock.asking(budget.spent)
         self.best: Trajectory | None = None
         self.samples = self.vertices = self.repairs = self.fallbacks = 0
-        self.tolerance, self._progress = _INSIDE * problem.tolerance, list[Improvement]()
+        self.tolerance, self.progress = _INSIDE * problem.tolerance, list[Improvement]()
         self.lap = Laps(budget.began)
 
     @property
@@ -95,7 +95,7 @@ class Drive:
         found = Trajectory(states, controls)
         if self.best is None or len(controls) < len(self.best.controls):
             self.best, seconds = found, perf_counter() - self.budget.began
-            self._progress.append(Improvement(seconds, self.samples, self.vertices, self.cost))
+            self.progress.append(Improvement(seconds, self.samples, self.vertices, self.cost))
         return found
 
     def mend(self, guess: Trajectory, stage: str, first: int = 0) -> Trajectory | None:
@@ -116,5 +116,5 @@ class Drive:
             fallbacks=self.fallbacks,
             stages=self.lap.stages,
             vertices=self.vertices,
-            progress=self._progress,
+            progress=self.progress,
         )

@@ -49,7 +49,7 @@ class Driver:
 
     @property
     def components(self) -> tuple[str, ...]:
-        return ("steering",) * bool(self.kind) + ("roadmap",) * self.keeps
+        return ("stop",) + ("steering",) * bool(self.kind) + ("roadmap",) * self.keeps
 
     def crew(self, problem: VehicleProblem, steering: Any, margin: float = 0.0) -> Crew | None:
         if self.kind is None:

@@ -36,7 +36,9 @@ class Feed:
         self._query, self._informed, self._mixture = query, informed, query.mixture
         self._rng = self._mixture.rng if self._mixture else np.random.default_rng(query.seed)
         self._set, self._size = InformedSet(query.space, query.ends), _FIRST_BATCH
-        self._share = 1 - self._mixture.learned_share if self._mixture else UNIFORM_SHARE
+        self._share = query.parameters.get("uniform_share", UNIFORM_SHARE)
+        if self._mixture:
+            self._share = 1 - self._mixture.learned_share
         self._focus = None
         if query.cost_to_go is not None:
             source = self._mixture.usable if self._mixture else None

@@ -22,7 +22,7 @@ from mlsbmp.planners.clearance_rrt import clearance_rrt, prepare_for
 from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.search import KERNELS
-from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler
+from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.spaces import Space
@@ -66,7 +66,7 @@ class OwnPlanner(ob.Planner):
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for some seconds, or until a termination condition holds."""
-        return self.solve_with(until, None, None, None, None)
+        return self.solve_with(until, None, None, None, None, None)
 
     def solve_with(
         self,
@@ -74,6 +74,7 @@ class OwnPlanner(ob.Planner):
         mixture: Mixture | None,
         proxy: Proxy | None,
         cost_to_go: CostToGo | None,
+        stop: Stop | None,
         board: Switchboard | None,
     ) -> Any:
         """Solve with attached components, where there are any, in place of its own."""
@@ -105,6 +106,7 @@ class OwnPlanner(ob.Planner):
             mixture = Mixture(sampler, states, seed)
         search = space, ends, len(starts), budget, seed, self._simplify, mixture
         with Query(truth, proxy, *search) as query:
+            query.stop = stop
             self._equip(query, cost_to_go)
             if (path := self._strategy(query)) is not None and checker and sufficient:
                 path = checker.for_ompl(path)

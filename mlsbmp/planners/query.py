@@ -7,7 +7,7 @@ from typing import Any
 from mlsbmp.native.calls import Clock, MotionCheck
 from mlsbmp.planners.search import Search
 from mlsbmp.problem import Problem
-from mlsbmp.protocols import Array, CostToGo, Proxy
+from mlsbmp.protocols import Array, CostToGo, Proxy, Stop
 from mlsbmp.result import Improvement, Stats
 from mlsbmp.verify.truth import Fault, Truth
 
@@ -25,12 +25,15 @@ class Query(Search):
     Attributes:
         problem: What is being solved, if it came through ``plan``.
         cost_to_go: The estimate, for planners that use one.
+        stop: The rule that ends an optimal planner early.
+        fallback: Whether an optimiser may resort to sampling.
         tree: The (n, 2, d) edges that an optimal planner leaves, if ``keeps_tree``.
     """
 
     problem: Problem | None = None
     cost_to_go: CostToGo | None = None
-    keeps_tree = False
+    stop: Stop | None = None
+    keeps_tree, fallback = False, True
     tree: Array | None = None
 
     def __init__(self, truth: Truth, proxy: Proxy | None, *search: Any) -> None:
@@ -39,6 +42,12 @@ class Query(Search):
         self.proxy_check: MotionCheck | None = None
         self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
         self.progress: list[Improvement] = []
+
+    @property
+    def direct(self) -> float:
+        """The least distance from a start to a goal."""
+        starts, goals = self.ends[: self.starts], self.ends[self.starts :]
+        return min((self.space.distance(a, b) for a in starts for b in goals), default=0.0)
 
     def note(self, cost: float, vertices: int) -> None:
         """Record that an optimal planner has a better path."""

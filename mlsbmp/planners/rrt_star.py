@@ -9,11 +9,13 @@ import sys
 
 import numpy as np
 
+from mlsbmp.native.calls import Clock
 from mlsbmp.native.structs import F64, view
 from mlsbmp.planners.feed import Feed
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.star_loop import grow, plant
 from mlsbmp.planners.star_tree import Star, prune, trace
+from mlsbmp.planners.watch import Watch
 from mlsbmp.protocols import Array
 
 KERNELS = (plant, grow, prune, trace)
@@ -49,7 +51,11 @@ def _optimise(query: Query, star: Star, informed: bool) -> None:
         query.starts,
         len(query.ends),
     )
-    star.step, star.informed = max(_RANGE * query.space.extent, 1e-9), informed
+    star.step = max(query.parameters.get("step", _RANGE) * query.space.extent, 1e-9)
+    star.informed, watch = informed, None
+    if query.stop is not None:  # The budget itself goes on, for the shortening and the proof.
+        watch = Watch(query.stop, query.progress, budget.began, query.direct)
+        query.clock = Clock.asking(lambda: budget.spent() or watch())
     star.sight = math.inf if check.compiled else star.step
     plant(star, metric, check, query.clock)
     least = min(star.nodes[i].rest for i in range(query.starts))
@@ -66,6 +72,8 @@ def _optimise(query: Query, star: Star, informed: bool) -> None:
             query.note(best, star.added)
             feed.note(best)
         if best <= enough or query.exhausted or (budget.settles and feed.settled):
+            return
+        if watch and watch():
             return
         if star.tree.count == star.capacity or star.index.leaves == star.index.most_leaves:
             prune(star, metric, best)

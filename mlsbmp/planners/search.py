@@ -1,6 +1,8 @@
 """Searching and shortening on any motion check, with the time of each stage."""
 
-from typing import Self
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from mlsbmp.spaces import Space
 
 KERNELS = (connect, shorten)
 STAGES = ("prepare", "search", "shortcut", "repair", "proof")
+
+STEP = 1 / 13  # The longest extension, as a share of the space's extent.
+LOCAL_SHARE = 0.85  # Of the samples, those that are drawn around a node.
 
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
@@ -31,7 +36,12 @@ class Search:
         seed: Seeds the samples.
         simplify: Whether paths are shortened.
         mixture: The learned samples, if there are any.
+
+    Attributes:
+        parameters: Those that the user has set for the planner.
     """
+
+    parameters: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -91,9 +101,9 @@ class Search:
         workspace, space = self.workspace, self.space
         ends, starts = (self.ends, self.starts) if between is None else (between, 1)
         samples = min(samples, self.samples_left)
-        found = connect(
-            workspace, check, self.clock, space.bounds, space.extent, ends, starts, samples
-        )
+        step = max(self.parameters.get("step", STEP) * space.extent, 1e-9)
+        workspace.local_share = self.parameters.get("local_share", LOCAL_SHARE)
+        found = connect(workspace, check, self.clock, space.bounds, step, ends, starts, samples)
         path = workspace.take_path() if found else None
         self.lap("search" if between is None else "repair")
         return path

@@ -1,12 +1,14 @@
 """``ompl:<name>``: a stock OMPL planner and its simplifier, under our verifier."""
 
 import math
+from time import perf_counter
 
 from ompl import base as ob
 
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded, stock_setup
 from mlsbmp.planners.attach import attach
+from mlsbmp.planners.parameters import of_stock
 from mlsbmp.planners.query import Query
 from mlsbmp.protocols import Array
 
@@ -24,12 +26,19 @@ def stock(name: str, query: Query) -> Array | None:
         return query.ends  # The informed planners fail on an ellipse whose foci coincide.
     truth, sampler = query.truth, query.mixture.sampler if query.mixture else None
     with seeded(query.seed):
-        setup = stock_setup(name, query.space, query.ends, truth, query.budget.target)
-        attached = attach(setup, sampler, query.proxy, query.cost_to_go, seed=query.seed)
+        settings = [(of_stock(name)[key].setter, value) for key, value in query.parameters.items()]
+        setup = stock_setup(name, query.space, query.ends, truth, query.budget.target, settings)
+        attached = attach(
+            setup, sampler, query.proxy, query.cost_to_go, query.stop, seed=query.seed
+        )
         query.lap("prepare")
+        before = perf_counter() - query.budget.began
         setup.solve(ob.PlannerTerminationCondition(should_stop))
         query.lap("search")
         query.absorb(attached.stats)
+        query.progress = [
+            own._replace(seconds=before + own.seconds) for own in attached.stats.progress
+        ]
         if not setup.haveExactSolutionPath():
             return None
         if query.simplify and not query.budget.spent():

@@ -72,7 +72,7 @@ def _default_planner(setup: Any, space: Layout, components: Components) -> Any:
     si, goal = setup.getSpaceInformation(), setup.getGoal()
     if (allocate := setup.getPlannerAllocator()) is not None:
         return allocate(si)
-    if components.cost_to_go is not None:
+    if components.cost_to_go is not None or components.stop is not None:
         return og.RRTstar(si)
     two_trees = (goal is None or can_sample(goal)) and (space.flat or components.sampler is None)
     return og.RRTConnect(si) if two_trees else og.RRT(si)

@@ -24,6 +24,7 @@ class Workspace(Struct):
         ("trees", Tree * 2),
         ("random", Random),
         ("samples", I64),  # Drawn so far in this query.
+        ("local_share", F64),  # The share of them that is drawn around a node.
         ("supplied", F64),  # The share of them that comes from Python.
         ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
         ("path", POINTER(F64)),

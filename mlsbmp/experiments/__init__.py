@@ -1,0 +1,1 @@
+"""Experiments: planners on problems, run in isolation, stored as they finish, and reported."""

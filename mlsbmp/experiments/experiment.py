@@ -1,0 +1,213 @@
+"""``Experiment``."""
+
+import functools
+import itertools
+import json
+import math
+import random
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from mlsbmp.entry import Entry
+from mlsbmp.errors import InputError, located
+from mlsbmp.experiments import store
+from mlsbmp.experiments.identity import described, fingerprint
+from mlsbmp.experiments.outcome import Measured
+from mlsbmp.experiments.results import Results
+from mlsbmp.files import FilePath
+from mlsbmp.parallel.place import Place
+from mlsbmp.problem import Problem
+from mlsbmp.progress import track
+from mlsbmp.selection.features import features, kind_of
+from mlsbmp.values import instance, non_negative, whole
+
+MOST_RUNS, LONGEST_NAME = 10**8, 200
+
+
+class Experiment:
+    """Every planner on every problem, with every seed and budget.
+
+    Args:
+        problems: A mapping from names, or a list. Those whose names agree up to the last slash
+            form a group, as ``cage/1`` and ``cage/2`` do.
+        planners: A mapping from names, or a list. A planner is a name from ``mlsbmp list``, a
+            function ``(problem, time_limit, seed)``, or a subclass of ``ompl.base.Planner``; or a
+            mapping that has one of those under ``planner``, beside options of ``plan``.
+        seeds: How many, or which.
+        time_limit: In seconds; or a list of limits.
+        iterations: The most samples to draw; or a list of such limits.
+        hang_after: A run is ended as hung so many seconds after twice its time limit.
+        memory: The megabytes that a run may take. By default 4,096, or its share of what is free.
+    """
+
+    def __init__(
+        self,
+        problems: Any,
+        planners: Any,
+        seeds: int | Iterable[int] = 1,
+        time_limit: float | Iterable[float] = 5.0,
+        iterations: int | Iterable[int] | None = None,
+        *,
+        hang_after: float = 10.0,
+        memory: float | None = None,
+    ) -> None:
+        self.problems, self.planners = _named(problems, "problem"), dict[str, Entry | Measured]()
+        for name, given in _named(planners, "planner").items():
+            with located(f"planner {name!r}"):
+                self.planners[name] = given if isinstance(given, Measured) else Entry.of(given)
+        if not all(isinstance(own, Measured) for own in self.planners.values()):
+            for name, problem in self.problems.items():
+                instance(problem, Problem, f"problem {name!r}")
+        self.seeds: Any = range(whole(seeds, "seeds")) if isinstance(seeds, Integral) else seeds
+        if not isinstance(self.seeds, range) or not self.seeds or self.seeds[0] < 0:
+            self.seeds = _each(self.seeds, whole, "seeds")
+        limits = _each(time_limit, functools.partial(_positive, non_negative), "time_limit")
+        counts = [None]
+        if iterations is not None:
+            counts = _each(iterations, functools.partial(_positive, whole), "iterations")
+        self.budgets = list(itertools.product(limits, counts))
+        self._hang_after = non_negative(hang_after, "hang_after", math.inf)
+        self._memory = None if memory is None else _positive(non_negative, memory, "memory")
+        if (runs := math.prod(map(len, self._factors))) > MOST_RUNS:
+            raise InputError(f"{runs:,} runs are more than the limit of {MOST_RUNS:,}")
+
+    @staticmethod
+    def load(path: FilePath) -> "Experiment":
+        """Read a YAML file. The files that it names are relative to it."""
+        from mlsbmp.experiments.experiment_file import read_arguments
+
+        with located(path):
+            return Experiment(**read_arguments(Path(path)))
+
+    @property
+    def _factors(self) -> tuple:
+        return self.problems, self.planners, self.seeds, self.budgets
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self._factors))
+
+    def run(
+        self,
+        out: FilePath,
+        workers: int | None = None,
+        scheduler: Any = None,
+        *,
+        export: bool = True,
+    ) -> Results:
+        """Make the runs that a folder does not hold yet, and return all that it then holds.
+
+        Args:
+            out: A new folder, or one of earlier results to add to.
+            workers: Processes on this machine; by default one a core.
+            scheduler: In their place, Dask's: an address, a scheduler file, a cluster or a client.
+            export: Whether to write the tidy data, OMPL's logs and the report at the end.
+        """
+        from mlsbmp.experiments.trials import Trials  # Kept off the start-up.
+
+        folder, place = Path(out), Place(workers, scheduler)
+        store.check_folder(folder)
+        job = Trials(list(self.problems.values()), self.planners, self._hang_after, self._memory)
+        with place.running(job) as results_of, store.opened(folder) as kept:
+            problems, planners = self._enter(kept)
+
+            def key(trial: Any) -> store.Key:
+                limits = trial.time_limit, trial.iterations or 0
+                return problems[trial.problem], planners[trial.planner], *limits, trial.seed
+
+            count = sum(not kept.has(key(trial)) for trial in self._trials())
+            done = results_of(trial for trial in self._trials() if not kept.has(key(trial)))
+            earlier = f", after {len(self) - count:,} earlier runs" * (count < len(self))
+            for _ in track(range(count), f"Running{earlier}"):
+                trial, (outcome, machine) = next(done)
+                kept.add(key(trial), outcome, machine)
+        results = Results(folder)
+        if export:
+            results.export()
+        return results
+
+    def _trials(self) -> Iterator[Any]:
+        """Go seed by seed, so that any part of the runs compares the planners fairly.
+
+        They take turns in a random order, so that the machine's caches and changes of speed favour
+        none.
+        """
+        from mlsbmp.experiments.trials import Trial
+
+        rng, turns = random.Random(0), list(range(len(self.planners)))
+        for seed in self.seeds:
+            for budget, problem in itertools.product(self.budgets, range(len(self.problems))):
+                rng.shuffle(turns)
+                yield from (Trial(problem, planner, *budget, seed) for planner in turns)
+
+    def _enter(self, kept: store.Store) -> tuple[list[int], list[int]]:
+        """Return the ids of the problems and of the planners."""
+        with kept.at_once():
+            planners = []
+            for name, own in self.planners.items():
+                options = own.options if isinstance(own, Entry) else {"planner": own.run}
+                portable = isinstance(own, Entry) and own.portable
+                planners.append(
+                    kept.number("planner", name, json.dumps(described(options)), [portable].copy)
+                )
+            problems = [
+                kept.number("problem", name, fingerprint(own), functools.partial(_facts, name, own))
+                for name, own in self.problems.items()
+            ]
+        return problems, planners
+
+
+def _facts(name: str, problem: Any) -> tuple:
+    if not isinstance(problem, Problem):
+        return name, None, None, "null"
+    numbers = json.dumps(features(problem).tolist())
+    return fingerprint(problem.scene), kind_of(problem), problem.direct, numbers
+
+
+def _positive(check: Any, value: Any, what: str) -> Any:
+    if not (checked := check(value, what)):
+        raise InputError(f"{what} must be above 0")
+    return checked
+
+
+def _each(given: Any, check: Any, what: str) -> list:
+    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not (checked := list(dict.fromkeys(check(value, what) for value in values))):
+        raise InputError(f"there must be at least one of {what}")
+    return checked
+
+
+def _named(given: Any, what: str) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        pairs = [_with_name(item, what, k) for k, item in enumerate(items)]
+    named: dict[str, Any] = {}
+    for name, item in pairs:
+        name = str(name) if isinstance(name, Integral) else name
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise InputError(f"a {what}'s name must be a line of text, got {reprlib.repr(name)}")
+        if len(name) > LONGEST_NAME:
+            raise InputError(f"{reprlib.repr(name)} is longer than the limit of {LONGEST_NAME}")
+        if name in named:
+            raise InputError(f"two {what}s are named {name!r}; give each a name of its own")
+        named[name] = item
+    if not named:
+        raise InputError(f"there must be at least one {what}")
+    return named
+
+
+def _with_name(item: Any, what: str, place: int) -> tuple[Any, Any]:
+    if what == "problem":
+        return place, item
+    options = dict(item) if isinstance(item, Mapping) else {"planner": item}
+    if "name" in options:
+        return options.pop("name"), options
+    planner, settings = options.get("planner", place), options.get("parameters")
+    words = [str(getattr(planner, "__name__", planner if isinstance(planner, str) else place))]
+    if isinstance(settings, Mapping):
+        words += [f"{key}={value}" for key, value in settings.items()]
+    return " ".join(words), item

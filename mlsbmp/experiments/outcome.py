@@ -1,0 +1,100 @@
+"""What one run came to."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from mlsbmp.protocols import Array
+from mlsbmp.result import Improvement, Result, Stats, Status
+
+INVALID, LATE, UNSUITED = "invalid", "late", "unsuited"
+BROKEN = (INVALID, "error", "crashed", "hung", "memory")
+STATUSES = (*map(str, Status), LATE, UNSUITED, *BROKEN)
+COUNTS = ("iterations", "exact_checks", "proxy_checks", "repairs", "fallbacks", "vertices")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A run's record.
+
+    Attributes:
+        status: One of ``STATUSES``.
+        seconds: The whole call, with the proof.
+        cost: Infinite unless it is solved.
+        extra: Further numbers that a built-in suite measures.
+    """
+
+    status: str
+    seconds: float
+    message: str = ""
+    cost: float = math.inf
+    stats: Stats = field(default_factory=Stats)
+    path: Array = field(default_factory=lambda: np.empty((0, 0)))
+    controls: Array | None = None
+    extra: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, result: Result, seconds: float | None = None, **extra: float) -> Self:
+        seconds = result.stats.seconds if seconds is None else seconds
+        found = result.cost, result.stats, result.path, result.controls
+        return cls(str(result.status), seconds, result.message, *found, extra)
+
+    @property
+    def solved(self) -> bool:
+        return self.status == Status.SOLVED
+
+    @property
+    def first_seconds(self) -> float:
+        """When it first had a path, or infinity."""
+        if not self.solved:
+            return math.inf
+        return self.stats.progress[0].seconds if self.stats.progress else self.seconds
+
+    @property
+    def curve(self) -> list[Improvement]:
+        """Each better path, and the one that it returned."""
+        if not self.solved:
+            return []
+        steps, stats = self.stats.progress, self.stats
+        last = Improvement(self.seconds, stats.iterations, stats.vertices, self.cost)
+        return steps if steps and math.isclose(steps[-1].cost, self.cost) else [*steps, last]
+
+
+@dataclass(frozen=True)
+class Run:
+    """An outcome, with what was run, and the number of the machine that ran it."""
+
+    problem: str
+    planner: str
+    time_limit: float
+    iteration_limit: int | None
+    seed: int
+    machine: int
+    outcome: Outcome
+
+    @property
+    def budget(self) -> tuple[float, int | None]:
+        return self.time_limit, self.iteration_limit
+
+
+def budget_name(seconds: float, iterations: int | None) -> str:
+    return f"{seconds:g} s" + (f" or {iterations:,} iterations" if iterations else "")
+
+
+def group_of(problem: str) -> str:
+    """Return what comes before the last slash of a problem's name."""
+    return problem.rpartition("/")[0]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A built-in suite's planner: ``run(case, time_limit, seed)`` times and judges itself.
+
+    That lets a suite time a stock script as its users would, and run cases that are no ``Problem``.
+    Each worker calls it once beforehand with next to no time, which takes care of first use.
+    """
+
+    run: Callable[[Any, float, int], Outcome]

@@ -1,0 +1,163 @@
+"""The database of an experiment's folder, and adding runs to it.
+
+Each run is a transaction of its own, and a run's key is unique, so however the experiment ends, a
+finished run is there once.
+"""
+
+import contextlib
+import fcntl
+import json
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from time import time
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.experiments.outcome import COUNTS, Outcome
+
+FILE, FORMAT_VERSION = "runs.sqlite", 1
+APPLICATION_ID = int.from_bytes(b"mlsb")
+
+Key = tuple[int, int, float, int, int]
+"""The numbers of a problem and a planner, the time limit, the iteration limit or 0, the seed."""
+
+_KEY = "problem, planner, time_limit, iteration_limit, seed"
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE problems (
+    id INTEGER PRIMARY KEY, name TEXT UNIQUE, definition TEXT,
+    scene TEXT, kind TEXT, direct REAL, features TEXT);
+CREATE TABLE planners (id INTEGER PRIMARY KEY, name TEXT UNIQUE, definition TEXT, portable INTEGER);
+CREATE TABLE machines (id INTEGER PRIMARY KEY, facts TEXT UNIQUE);
+CREATE TABLE runs (
+    problem INTEGER, planner INTEGER, time_limit REAL, iteration_limit INTEGER, seed INTEGER,
+    machine INTEGER, finished REAL, status TEXT, message TEXT, seconds REAL, cost REAL,
+    {", ".join(f"{name} INTEGER" for name in COUNTS)},
+    stages TEXT, extra TEXT, progress BLOB, width INTEGER, path BLOB, controls BLOB,
+    UNIQUE ({_KEY}));
+COMMIT;
+"""
+
+
+@contextlib.contextmanager
+def reported(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise InputError(f"{file}: {error}") from error
+
+
+def check_format(connection: sqlite3.Connection, file: Path) -> None:
+    mark, version = (
+        connection.execute(f"PRAGMA {key}").fetchone()[0]
+        for key in ("application_id", "user_version")
+    )
+    if mark != APPLICATION_ID:
+        raise InputError(f"{file}: holds no results of mlsbmp")
+    if version != FORMAT_VERSION:
+        raise InputError(f"{file}: has format {version}, and this version reads {FORMAT_VERSION}")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse one in which our files could replace someone else's."""
+    if folder.exists() and not (folder / FILE).exists():
+        if not folder.is_dir() or any(file.name[0] != "." for file in folder.iterdir()):
+            raise InputError(
+                f"{folder}: is in use, and holds no {FILE} to resume; name a new folder"
+            )
+
+
+@contextlib.contextmanager
+def opened(folder: Path) -> Iterator["Store"]:
+    """Yield a folder's store, for one process at a time."""
+    file = folder / FILE
+    check_folder(folder)
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = stack.enter_context((folder / ".lock").open("a"))
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Unlike flock's, no fork inherits it.
+        except BlockingIOError as error:
+            raise InputError(f"{folder}: another experiment is running in it") from error
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
+        stack.enter_context(reported(file))
+        connection = stack.enter_context(
+            contextlib.closing(sqlite3.connect(file, isolation_level=None))
+        )
+        if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            connection.executescript(_SCHEMA)
+        check_format(connection, file)
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        try:
+            yield Store(connection, folder)
+        finally:
+            with contextlib.suppress(sqlite3.OperationalError):  # Unless someone is reading it.
+                connection.execute("PRAGMA journal_mode = DELETE")  # So that it is one file again.
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._connection, self._folder, self._machines = connection, folder, dict[str, int]()
+
+    @contextlib.contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Make what the block adds one transaction."""
+        with self._connection:
+            self._connection.execute("BEGIN")
+            yield
+
+    def number(self, what: str, name: str, definition: str, rest: Callable[[], tuple]) -> int:
+        """Return the id of a ``problem`` or ``planner``, which is added if it is new.
+
+        A name that has runs keeps its meaning. ``rest`` gives the remaining columns.
+        """
+        run = self._connection.execute
+        found = run(f"SELECT id, definition FROM {what}s WHERE name = ?", (name,)).fetchone()
+        if found and found[1] == definition:
+            return found[0]
+        if found and run(f"SELECT 1 FROM runs WHERE {what} = ?", found[:1]).fetchone():
+            change = f" (it was {found[1]})" * (what == "planner")
+            raise InputError(
+                f"{self._folder}: holds runs of another {what} named {name!r}{change}; "
+                "give this one a new name, or use a new folder"
+            )
+        row = found and found[0], name, definition, *rest()
+        return run(f"REPLACE INTO {what}s VALUES ({_marks(row)})", row).lastrowid or 0
+
+    def has(self, key: Key) -> bool:
+        query = f"SELECT 1 FROM runs WHERE ({_KEY}) = ({_marks(key)})"
+        return self._connection.execute(query, key).fetchone() is not None
+
+    def add(self, key: Key, outcome: Outcome, machine: str) -> None:
+        stats, controls = outcome.stats, outcome.controls
+        row = (
+            *(*key, self._machine(machine), time(), outcome.status, outcome.message),
+            *(outcome.seconds, outcome.cost if outcome.solved else None),
+            *(int(getattr(stats, name)) for name in COUNTS),
+            *(json.dumps(own, default=float) for own in (stats.stages, dict(outcome.extra))),
+            *(_packed(stats.progress), outcome.path.shape[1], _packed(outcome.path)),
+            None if controls is None else _packed(controls),
+        )
+        self._connection.execute(f"INSERT OR IGNORE INTO runs VALUES ({_marks(row)})", row)
+
+    def _machine(self, facts: str) -> int:
+        if facts not in self._machines:
+            run = self._connection.execute
+            run("INSERT OR IGNORE INTO machines (facts) VALUES (?)", (facts,))
+            found = run("SELECT id FROM machines WHERE facts = ?", (facts,))
+            self._machines[facts] = found.fetchone()[0]
+        return self._machines[facts]
+
+
+def _marks(row: tuple) -> str:
+    return ", ".join("?" * len(row))
+
+
+def _packed(rows: Any) -> bytes:
+    return np.asarray(rows, "<f8").tobytes()

@@ -1,0 +1,129 @@
+"""An experiment's runs, as the job that workers do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from mlsbmp import first_use, registry
+from mlsbmp.ensemble import answer, ready
+from mlsbmp.entry import Entry
+from mlsbmp.errors import Error, InputError
+from mlsbmp.experiments.machine import this_machine
+from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Measured, Outcome
+from mlsbmp.own_planners import Rejected, run_own
+from mlsbmp.parallel.job import Failure, Job
+from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.selection.features import features, kind_of
+from mlsbmp.solving import equip, load_for
+
+_WARM_UP = 0.005
+_LATE_SHARE, _LATE_SECONDS = 1.25, 0.25
+_LONGEST_MESSAGE = 500
+
+
+class Trial(NamedTuple):
+    """One run. The problem and the planner are places in the job's lists."""
+
+    problem: int
+    planner: int
+    time_limit: float
+    iterations: int | None
+    seed: int
+
+
+def _sort(problem: Any) -> Any:
+    """Return what problems share that need the same code and the same fitted model."""
+    if not isinstance(problem, Problem):
+        return None
+    robot = problem.robot
+    return kind_of(problem), robot.fingerprint if isinstance(problem, ArmProblem) else type(robot)
+
+
+class Trials(Job):
+    """A task's result is its outcome, with the machine that it ran on."""
+
+    def __init__(
+        self,
+        problems: Sequence[Any],
+        planners: dict[str, Entry | Measured],
+        hang_after: float,
+        megabytes: float | None,
+    ) -> None:
+        self._problems, self._names, self._planners = problems, [*planners], [*planners.values()]
+        self._hang_after, self.megabytes = hang_after, megabytes
+        self._warm: set[tuple] = set()
+
+    def prepare(self) -> None:
+        """Refuse what would fail in every run, and compile and fit what the workers need."""
+        this_machine()
+        samples = [own for own in {_sort(p): p for p in self._problems}.values() if _sort(own)]
+        for problem in samples:
+            load_for(problem)
+        for name, entry in zip(self._names, self._planners, strict=True):
+            if isinstance(entry, Measured):
+                continue
+            suited = [problem for problem in samples if not entry.misfit(problem)]
+            try:
+                if not suited:
+                    raise InputError(entry.misfit(samples[0]))
+                for problem in suited if entry.own is None else ():
+                    planner = registry.find(entry.request.planner, problem, entry.request.given)[0]
+                    (ready if planner == registry.ENSEMBLE else equip)(problem, entry.request)
+            except Error as error:
+                raise type(error)(f"planner {name!r}: {error}") from error
+
+    def seconds(self, task: Trial) -> float:
+        return 2 * task.time_limit + self._hang_after
+
+    def failed(self, task: Trial, failure: Failure) -> tuple[Outcome, str]:
+        return Outcome(failure.kind, failure.seconds, _line(failure.message)), this_machine()
+
+    def __call__(self, task: Trial) -> tuple[Outcome, str]:
+        problem, planner = self._problems[task.problem], self._planners[task.planner]
+        if isinstance(planner, Entry) and (reason := planner.misfit(problem)):
+            return Outcome(UNSUITED, 0.0, reason), this_machine()
+        # A fresh process is slow at first. A user's code is not called more than it has to be.
+        if (key := (task.planner, _sort(problem))) not in self._warm:
+            self._warm.add(key)
+            if isinstance(planner, Measured) or planner.own is None:
+                self._run(
+                    problem, planner, task._replace(time_limit=min(task.time_limit, _WARM_UP))
+                )
+        before, outcome = first_use.count, self._run(problem, planner, task)
+        if first_use.count != before:
+            outcome = self._run(problem, planner, task)
+        return outcome, this_machine()
+
+    def _run(self, problem: Any, planner: Entry | Measured, task: Trial) -> Outcome:
+        if isinstance(planner, Measured):
+            return planner.run(problem, task.time_limit, task.seed)
+        request = planner.asking(task.time_limit, task.seed, task.iterations)
+        if isinstance(problem, MapProblem):
+            problem = _on_used_map(problem, request.margin)
+        began = perf_counter()
+        try:
+            own = planner.own
+            result = answer(problem, request) if own is None else run_own(own, problem, request)
+        except Rejected as error:
+            return Outcome(INVALID, perf_counter() - began, _line(str(error)))
+        outcome = Outcome.of(replace(result, message=_line(result.message)), perf_counter() - began)
+        if outcome.solved and outcome.first_seconds > _LATE_SHARE * task.time_limit + _LATE_SECONDS:
+            return Outcome(
+                LATE, outcome.seconds, "its path came after the limit", stats=result.stats
+            )
+        return outcome
+
+
+def _on_used_map(problem: MapProblem, margin: float) -> MapProblem:
+    """Return it anew, with its map prepared, so that no planner pays for coming first."""
+    padded = replace(problem, robot=problem.robot.padded(margin))
+    if not any(map(padded.verifier().state_fault, (problem.start, problem.goal))):
+        _ = padded.charts.is_cut_off(), padded.charts.fine, problem.map.grid.planes
+        features(padded)
+    return replace(problem)
+
+
+def _line(message: str) -> str:
+    text = "".join(own if own.isprintable() else " " for own in message[:_LONGEST_MESSAGE])
+    return " ".join(text.split())

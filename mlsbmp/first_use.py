@@ -1,0 +1,18 @@
+"""Marking work that is done only once, so that an experiment neither times it nor calls it a hang."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+count = 0
+"""How often this process has begun such work."""
+
+around: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
+"""A worker puts here what lifts its deadline."""
+
+
+@contextlib.contextmanager
+def working() -> Iterator[None]:
+    global count
+    count += 1
+    with around():
+        yield

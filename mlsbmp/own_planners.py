@@ -1,0 +1,125 @@
+"""Running a user's own planner, and verifying what it returns."""
+
+import inspect
+import math
+import random
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+
+from mlsbmp.bridge.setups import simple_setup
+from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.stock import seeded
+from mlsbmp.errors import Error, InputError
+from mlsbmp.problem import Problem, VehicleProblem
+from mlsbmp.request import Request
+from mlsbmp.result import Improvement, Result, Stats, Status
+from mlsbmp.solving import result_of, timeout
+from mlsbmp.values import FARTHEST, numbers
+
+_ROUNDING = 1e-6  # Ends that went through single precision, as a share of their size.
+
+
+class Rejected(Error):
+    """A planner returned something that is no valid path."""
+
+
+def is_ompl_class(planner: Any) -> bool:
+    return isinstance(planner, type) and issubclass(planner, ob.Planner)
+
+
+def check_call(planner: Callable, parameters: Mapping[str, Any]) -> None:
+    """Refuse parameters that a function, or a class written in Python, does not take."""
+    by_class = is_ompl_class(planner)
+    try:
+        signature = inspect.signature(planner)
+    except ValueError:  # Compiled code may not say.
+        return
+    try:
+        signature.bind(*[None] * (1 if by_class else 3), **parameters)
+    except TypeError as error:
+        form = "(si, **parameters)" if by_class else "(problem, time_limit, seed, **parameters)"
+        raise InputError(f"it is called with {form}, and takes {signature}: {error}") from None
+
+
+def run_own(planner: Callable, problem: Problem, request: Request) -> Result:
+    """Return a planner's result. As for ours, its time includes the proof."""
+    random.seed(request.seed)
+    np.random.seed(request.seed % 2**32)
+    settings, limit = dict(request.parameters or {}), request.time_limit
+    best, progress = timeout(problem, Stats(), request), list[Improvement]()
+    with seeded(request.seed):
+        began = perf_counter()
+        if is_ompl_class(planner):
+            answer = _through_ompl(planner, problem, request, settings)
+        else:
+            if request.iterations is not None and _takes_iterations(planner):
+                settings["iterations"] = request.iterations
+            answer = planner(problem, limit, request.seed, **settings)
+        for own in answer if isinstance(answer, Iterator) else [answer]:
+            found = _verified(own, problem, request.margin)
+            seconds = perf_counter() - began
+            if found is not None and (found.cost < best.cost or not best):
+                best = found
+                progress += [Improvement(seconds, 0, 0, found.cost)] * found.solved
+            if seconds >= limit:
+                break
+    progress = progress if isinstance(answer, Iterator) else best.stats.progress
+    return replace(
+        best, stats=replace(best.stats, seconds=perf_counter() - began, progress=progress)
+    )
+
+
+def _takes_iterations(planner: Callable) -> bool:
+    return "iterations" in inspect.signature(planner).parameters
+
+
+def _through_ompl(kind: Callable, problem: Problem, request: Request, settings: dict) -> Any:
+    setup = simple_setup(problem, request.margin)
+    setup.setPlanner(kind(si := setup.getSpaceInformation(), **settings))
+    setup.setup()
+    setup.solve(ob.timedPlannerTerminationCondition(min(request.time_limit, 1e9)))
+    return Layout(si).from_path(setup.getSolutionPath()) if setup.haveExactSolutionPath() else None
+
+
+def _verified(answer: Any, problem: Problem, margin: float) -> Result | None:
+    stats, driven = Stats(), isinstance(problem, VehicleProblem)
+    if answer is None:
+        return None
+    if isinstance(answer, Result):
+        if not answer:
+            return answer
+        stats, answer = answer.stats, answer.controls if driven else answer.path
+    try:
+        if isinstance(problem, VehicleProblem):
+            states, fault = problem.replay(answer, margin)
+            cost, controls = len(answer) * problem.robot.dt, np.array(answer, float)
+            result = result_of(problem, Status.SOLVED, "solved", None, stats)
+            result = replace(result, path=states, controls=controls, cost=cost)
+        elif np.size(np.array(answer, object)) == 0:
+            return None
+        else:
+            path = _between_ends(answer, problem)
+            fault = problem.verifier(margin, lambda: False).path_fault(path)
+            result = result_of(problem, Status.SOLVED, "solved", path, stats)
+    except InputError as error:
+        raise Rejected(str(error)) from error
+    if fault:
+        raise Rejected(f"on edge {fault.edge}, {fault.reason}")
+    return result
+
+
+def _between_ends(answer: Any, problem: Problem) -> np.ndarray:
+    space = problem.space
+    path = space.wrapped(numbers(answer, (None, space.dimension), "the path", FARTHEST))
+    path = path if len(path) > 1 else path.repeat(2, axis=0)
+    for at, name, end in ((0, "start", problem.start), (-1, "goal", problem.goal)):
+        gap = math.hypot(*space.wrapped((path[at] - end)[None])[0])
+        if gap > _ROUNDING * min(max(np.abs(end).max(), 1.0), 1e3):
+            raise InputError(f"the path misses the {name} by {gap:.3g}")
+        path[at] = end
+    return path

@@ -1,0 +1,44 @@
+"""What workers are given, and what they hand back in place of a result."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+
+class Job:
+    """Work that comes in small, picklable tasks.
+
+    Attributes:
+        megabytes: How much a task's process may grow; None is a fair share of the free memory.
+    """
+
+    megabytes: float | None = math.inf
+
+    def prepare(self) -> None:
+        """Compile and load, once on each machine, what forked workers should inherit."""
+
+    def seconds(self, task: Any) -> float:
+        """Return after how long a task counts as hung."""
+        return math.inf
+
+    def __call__(self, task: Any) -> Any:
+        raise NotImplementedError
+
+    def failed(self, task: Any, failure: "Failure") -> Any:
+        """Return a failed task's result. This runs on its machine, outside the worker."""
+        return failure
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a task has no result.
+
+    Attributes:
+        kind: ``error``, ``crashed``, ``hung`` or ``memory``.
+        error: The exception, if there was one that can be sent.
+    """
+
+    kind: str
+    message: str
+    seconds: float
+    error: BaseException | None = None

@@ -1,0 +1,78 @@
+"""What can be tuned about a planner, and the check of a user's values."""
+
+import functools
+import math
+import re
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from ompl import base as ob
+from ompl import geometric as og
+
+from mlsbmp.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The type and range of a parameter; for one of OMPL's, also the method that sets it."""
+
+    kind: type
+    least: float = 0.0
+    most: float = 1.0
+    setter: str = ""
+
+    def value(self, given: Any, name: str) -> Any:
+        if self.kind is bool:
+            if isinstance(given, bool):
+                return given
+            raise InputError(f"{name} must be true or false, got {reprlib.repr(given)}")
+        fits = isinstance(given, Real) and self.least <= float(given) <= self.most
+        if isinstance(given, bool) or not fits or self.kind(given) != given:
+            what = "a whole number" if self.kind is int else "a number"
+            raise InputError(
+                f"{name} must be {what} from {self.least:g} to {self.most:g}, "
+                f"got {reprlib.repr(given)}"
+            )
+        return self.kind(given)
+
+
+_STEP = Parameter(float, 1e-4)
+TWO_TREES = {"step": _STEP, "local_share": Parameter(float, most=0.99)}
+ONE_TREE = {"step": _STEP, "uniform_share": Parameter(float, 0.01, 0.99)}
+OPTIMISER = {"waypoints": Parameter(int, 3, 256), "bend": Parameter(float)}
+
+_SHARE = re.compile("bias|fraction|threshold|score_factor")
+
+
+@functools.cache
+def of_stock(name: str) -> dict[str, Parameter]:
+    """Return what a stock planner has setters for: ``setGoalBias`` is ``goal_bias``.
+
+    The bindings' ``params()`` cannot be called, so the setters' signatures are read.
+    """
+    found, kind = {}, getattr(og, name)
+    for setter in sorted(set(dir(kind)) - set(dir(ob.Planner))):
+        signature = re.match(
+            r"set(\w+)\(self, \w+: (bool|int|float)\)", getattr(kind, setter).__doc__ or ""
+        )
+        if signature:
+            key = "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", signature[1])).lower()
+            found[key] = {
+                "bool": Parameter(bool, setter=setter),
+                "int": Parameter(int, 1, 10**6, setter),
+                "float": Parameter(float, 0, 1 if _SHARE.search(key) else math.inf, setter),
+            }[signature[2]]
+    return found
+
+
+def checked(given: Any, allowed: Mapping[str, Parameter], planner: str) -> dict[str, Any]:
+    """Return a user's parameters, or refuse one that the planner lacks or that is out of range."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"parameters must be a mapping, got {reprlib.repr(given)}")
+    for name in given:
+        if name not in allowed:
+            raise unknown(f"parameter of {planner}", name, allowed)
+    return {name: allowed[name].value(value, name) for name, value in given.items()}

@@ -1,0 +1,1 @@
+"""Models that choose among planners, and when to stop one."""

@@ -1,0 +1,57 @@
+"""Decision trees as plain arrays: fitted by scikit-learn, stored without pickles, run compiled."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.native.kernels import INDEX_ROW, INDEX_ROWS, OUT_INDEX_ROWS, ROW, kernel, load
+from mlsbmp.protocols import Array
+
+
+@kernel(INDEX_ROWS, ROW, INDEX_ROW, ROW, OUT_INDEX_ROWS)
+def descend(nodes: Array, cuts: Array, roots: Array, x: Array, out: Array) -> None:
+    for tree in range(len(roots)):
+        node = roots[tree]
+        while nodes[node, 0] >= 0:  # scikit-learn compares in single precision.
+            node = nodes[node, 1 if np.float32(x[nodes[node, 0]]) <= cuts[node] else 2]
+        out[0, tree] = node
+
+
+def arrays_of(estimator: Any, name: str) -> dict[str, np.ndarray]:
+    """Return the trees of a fitted forest, with their nodes numbered through."""
+    trees = [own.tree_ for own in estimator.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    nodes = [
+        np.column_stack([tree.feature, root + tree.children_left, root + tree.children_right])
+        for tree, root in zip(trees, roots, strict=True)
+    ]
+    return {
+        f"{name}.nodes": np.concatenate(nodes, dtype=np.int32),
+        f"{name}.cuts": np.concatenate([tree.threshold for tree in trees]),
+        f"{name}.roots": roots.astype(np.int32),
+    }
+
+
+class Forest:
+    """Trees from ``arrays_of``, for inputs of some width. Unsound ones are a ``ValueError``."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], name: str, width: int) -> None:
+        nodes, roots = (arrays[f"{name}.{key}"].astype(np.int64) for key in ("nodes", "roots"))
+        self.size, self._width = len(nodes), width
+        self._tables = nodes, arrays[f"{name}.cuts"].astype(float).reshape(self.size), roots
+        inner = np.flatnonzero(nodes.reshape(self.size, 3)[:, 0] >= 0)
+        if not (  # The kernel checks no bounds, and has to reach a leaf.
+            (nodes[inner, 0] < width).all()
+            and ((inner[:, None] < nodes[inner, 1:]) & (nodes[inner, 1:] < self.size)).all()
+            and roots.ndim == 1
+            and 0 <= roots.min() <= roots.max() < self.size
+        ):
+            raise ValueError(f"the trees of {name} lead nowhere")
+        load(descend)
+
+    def leaves(self, x: Array) -> np.ndarray:
+        """Return the node that each tree sends one input to."""
+        out = np.empty((1, len(self._tables[2])), np.int64)
+        descend(*self._tables, x.reshape(self._width), out)
+        return out[0]

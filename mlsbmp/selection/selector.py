@@ -1,0 +1,146 @@
+"""Planner Ensemble (Choudhury et al. 2015): which planners to run on a query, and for how long.
+
+What is learned: a random forest from a query's features to each planner's time. The training
+problems that share its leaves with a query stand in for that query, so a planner's chance is the
+share of them that it solved in the time, and the chance of several together is read off in the same
+way. A wrong model picks slow planners; ``ensemble`` still gives a complete one its turn.
+
+We depart from the paper, whose planners all run for the whole budget, by choosing their times too.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mlsbmp.errors import InputError, ModelError, unknown
+from mlsbmp.models.network import Network
+from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
+from mlsbmp.problem import Problem
+from mlsbmp.protocols import Array
+from mlsbmp.selection.features import KINDS, WIDTHS, features, kind_of, survey
+from mlsbmp.selection.forest import Forest, descend
+from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, choose
+from mlsbmp.values import instance, non_negative
+
+
+@kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, INDEX_ROW, OUT_ROW)
+def _weigh(leaves: Array, firsts: Array, members: Array, spans: Array, out: Array) -> None:
+    """Share out a weight of 1 evenly among the leaves, their problems, and those problems' rows."""
+    for leaf in leaves:
+        count = len(leaves) * (firsts[leaf + 1] - firsts[leaf])
+        for at in range(firsts[leaf], firsts[leaf + 1]):
+            first, last = spans[members[at]], spans[members[at] + 1]
+            for row in range(first, last):
+                out[row] += 1 / (count * (last - first))
+
+
+KERNELS = (descend, survey, choose, _weigh)
+
+
+class Pick(NamedTuple):
+    planner: str
+    seconds: float
+
+
+class Memory:
+    """One kind of problem's forest, and the runs that it leads to."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], kind: str, planners: list[str]) -> None:
+        self.planners, self._forest = planners, Forest(arrays, kind, WIDTHS[kind])
+        self._firsts, self._members, self._spans, self._bins = (
+            arrays[f"{kind}.{key}"].astype(np.int64)
+            for key in ("firsts", "members", "spans", "bins")
+        )
+        if not (  # The kernels check no bounds.
+            _ascends(self._firsts, self._forest.size, len(self._members))
+            and _ascends(self._spans, len(self._spans) - 1, len(self._bins))
+            and self._members.ndim == 1
+            and 0 <= self._members.min() <= self._members.max() < len(self._spans) - 1
+            and self._bins.shape[1:] == (len(planners),)
+            and 0 <= self._bins.min() <= self._bins.max() <= len(EDGES)
+            and len(planners) <= MOST_PLANNERS
+        ):
+            raise ValueError(f"the runs of {kind} do not fit its trees")
+        load(*KERNELS)
+
+    def _alike(self, x: Array) -> tuple[np.ndarray, Array]:
+        weights = np.zeros(len(self._bins))
+        _weigh(self._forest.leaves(x), self._firsts, self._members, self._spans, weights)
+        return (rows := weights.nonzero()[0]), weights[rows]
+
+    def chances(self, x: Array, seconds: float) -> Array:
+        rows, weights = self._alike(x)
+        return weights @ (self._bins[rows] < np.searchsorted(EDGES, seconds, "right"))
+
+    def picks(self, x: Array, seconds: float) -> list[Pick]:
+        (rows, weights), out = self._alike(x), np.empty((2, len(self.planners)))
+        choose(self._bins, rows, weights, EDGES, seconds, out, np.empty(len(rows)))
+        chosen = zip(*out.tolist(), self.planners, strict=True)
+        return [Pick(name, own) for own, _, name in sorted(chosen) if own]
+
+
+def _ascends(starts: np.ndarray, count: int, total: int) -> bool:
+    fits = starts.shape == (count + 1,) and starts[0] == 0 and starts[-1] == total
+    return bool(fits and (np.diff(starts) >= 0).all())
+
+
+class Selector(Network):
+    """What ``train("ensemble", results)`` returns.
+
+    Attributes:
+        planners: The pool, by the names of the experiment. One that is None is the user's own, or
+            has components: the file cannot hold it, so ``using`` has to supply it.
+    """
+
+    method, inputs = "ensemble", "problem-features-1"
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], details: dict, command: str) -> None:
+        super().__init__(arrays, details, command)
+        self.planners: dict[str, Any] = dict(details["planners"])
+
+    def __reduce__(self) -> tuple:
+        return *super().__reduce__(), {"planners": self.planners}
+
+    def using(self, planners: Mapping[str, Any]) -> Self:
+        """Return it with planners supplied by name, as they were given to the experiment."""
+        if not isinstance(planners, Mapping):
+            raise InputError("using takes a mapping from names to planners")
+        other = type(self)(self.arrays, self.details, self.command)
+        for name in planners:
+            if name not in self.planners:
+                raise unknown("planner", name, self.planners)
+        other.planners = self.planners | dict(planners)
+        return other
+
+    @functools.cached_property
+    def memories(self) -> dict[str, Memory]:
+        return {kind: Memory(self.arrays, kind, own) for kind, own in self.details["kinds"].items()}
+
+    def try_out(self) -> None:
+        if not {name for own in self.memories.values() for name in own.planners} <= {
+            *self.planners
+        }:
+            raise ValueError("it names planners that it lacks")
+
+    def memory_for(self, problem: Problem) -> Memory:
+        if (kind := kind_of(instance(problem, Problem, "problem"))) not in self.memories:
+            raise ModelError(
+                f"the selector knows {' and '.join(KINDS[own] for own in self.memories)}, but no "
+                f"{KINDS[kind]}; run 'mlsbmp bench run EXPERIMENT.yaml --out FOLDER' on such "
+                "problems, then 'mlsbmp train ensemble --results FOLDER --out MODEL'"
+            )
+        return self.memories[kind]
+
+    def chances(self, problem: Problem, time_limit: float) -> dict[str, float]:
+        """Return each planner's chance of a path within some seconds."""
+        memory, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
+        chances = memory.chances(features(problem), seconds).tolist()
+        return dict(zip(memory.planners, chances, strict=True))
+
+    def choose(self, problem: Problem, time_limit: float, margin: float = 0.0) -> list[Pick]:
+        """Return the planners to run in turn, with the seconds that each is expected to need."""
+        memory, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
+        return memory.picks(features(problem, margin), seconds)

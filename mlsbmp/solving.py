@@ -1,0 +1,181 @@
+"""One planner on one problem."""
+
+import math
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from mlsbmp import registry
+from mlsbmp.collision.arm_proxy import KERNELS as PROXY_KERNELS
+from mlsbmp.collision.arm_proxy import ArmProxy
+from mlsbmp.errors import InputError
+from mlsbmp.maps.charts import nearest_in_sight
+from mlsbmp.maps.portals import KERNELS as PORTAL_KERNELS
+from mlsbmp.native.calls import ask_python
+from mlsbmp.native.kernels import load
+from mlsbmp.planners import parameters
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.clearance_rrt import prepare_for
+from mlsbmp.planners.defaults import component_for
+from mlsbmp.planners.drive import PATIENCE, Drive
+from mlsbmp.planners.query import Query
+from mlsbmp.planners.watch import Watch, check_stop
+from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
+from mlsbmp.protocols import Array
+from mlsbmp.request import Request
+from mlsbmp.result import Result, Stats, Status
+from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
+from mlsbmp.samplers.mixture import Mixture, learns
+from mlsbmp.verify.course import KERNELS as COURSE_KERNELS
+from mlsbmp.verify.map_verifier import KERNELS as MAP_KERNELS
+from mlsbmp.verify.truth import OUT_OF_TIME, Truth
+from mlsbmp.verify.verifier import KERNELS as VERIFIER_KERNELS
+
+_ARM_KERNELS = (*VERIFIER_KERNELS, *PROXY_KERNELS, *SAMPLING_KERNELS)
+
+
+def solve(problem: Problem, request: Request) -> Result:
+    """Run any planner but ``ensemble``, which is made of calls to this."""
+    margin, given = request.margin, request.given
+    if isinstance(problem, MapProblem) and margin:
+        problem, margin = replace(problem, robot=problem.robot.padded(margin)), 0.0
+    method, settings, parts = equip(problem, request)
+
+    budget = Budget.lasting(request.time_limit, request.iterations)
+    budget.target = request.target_cost or 0.0
+    budget.settles = (request.planner is None or "roadmap" in given) and (
+        request.target_cost is None and request.iterations is None and "stop" not in given
+    )
+    truth, ends = problem.verifier(margin, budget.overdue), np.array((problem.start, problem.goal))
+    if refusal := _refusal(problem, truth, ends, request.margin):
+        stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
+        return result_of(problem, *refusal, None, stats)
+    simplify = "roadmap" not in given if request.simplify is None else request.simplify
+    if isinstance(problem, VehicleProblem):
+        return _driven(Drive(problem, truth, budget, request.seed, simplify), parts["run"], request)
+    if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
+        problem.charts.prepare()
+        budget.restart(request.time_limit)
+    proxy, space, mixture = given.get("proxy"), problem.space, None
+    if method.fits_proxy and proxy is None and isinstance(problem, ArmProblem):
+        proxy = ArmProxy(problem.robot, problem.scene, margin)
+    if parts["sampler"] is not None:
+        mixture = Mixture(parts["sampler"], space, request.seed, settings.get("uniform_share"))
+    with Query(truth, proxy, space, ends, 1, budget, request.seed, simplify, mixture) as query:
+        query.problem, query.cost_to_go, query.parameters = problem, parts["cost_to_go"], settings
+        query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
+        query.fallback = given.get("fallback", True)
+        if (path := method.strategy(query)) is not None:
+            detailed = space.detailed(path)
+            path = path if detailed is path or query.fault(detailed) else detailed
+        stats = query.stats()
+    if path is not None:
+        return result_of(problem, Status.SOLVED, "solved", path, stats, query.tree)
+    return replace(timeout(problem, stats, request), tree=query.tree)
+
+
+def _driven(drive: Drive, run: Any, request: Request) -> Result:
+    problem, budget, given = drive.problem, drive.budget, request.given
+    drive.patience = PATIENCE if budget.settles and drive.simplify and "roadmap" not in given else 0
+    if "stop" in given:  # Its best trajectory is proven already, so the budget may simply end.
+        budget.or_when(Watch(given["stop"], drive.progress, budget.began, problem.direct))
+    run(drive)
+    if (found := drive.best) is None:
+        result = timeout(problem, drive.stats(), request)
+        result = replace(result, message=result.message + drive.hint)
+    else:
+        result = result_of(problem, Status.SOLVED, "solved", None, drive.stats())
+        result = replace(result, path=found.states, controls=found.controls, cost=drive.cost)
+    return replace(result, route=drive.route, tree=drive.tree if request.keep_tree else None)
+
+
+def timeout(problem: Problem, stats: Stats, request: Request) -> Result:
+    counted = stats.iterations == request.iterations
+    limit = f"{request.iterations} iterations" if counted else f"{request.time_limit:g} s"
+    return result_of(problem, Status.TIMEOUT, f"no path found within {limit}", None, stats)
+
+
+def equip(problem: Problem, request: Request) -> tuple[registry.Method, dict, dict[str, Any]]:
+    """Return what ``prepare`` does, and the components as they apply to a problem."""
+    (method, settings), given = prepare(problem, request), request.given
+    if method.drives:
+        return method, settings, {"run": method.strategy.ready(problem, given, request.margin)}
+    parts = {
+        role: component_for(problem, role, given.get(role), method.needs == role)
+        for role in ("sampler", "cost_to_go")
+    }
+    return method, settings, parts
+
+
+def prepare(problem: Problem, request: Request) -> tuple[registry.Method, dict[str, Any]]:
+    """Refuse what a planner does not take; compile and fit before the clock starts.
+
+    Returns:
+        The planner, and its parameters.
+    """
+    given = request.given
+    name, method = registry.find(request.planner, problem, given)
+    for role in given:
+        if role not in method.components:
+            raise InputError(f"{name} takes no {role}; {registry.taker_of(role, problem)} does")
+    if "sampler" in given and learns(given["sampler"]) and not name.startswith("ompl:"):
+        raise InputError("compiled planners report no checks to a sampler; use ompl:PRM, say")
+    if "stop" in given:
+        check_stop(given["stop"])
+    settings = {}
+    if request.parameters is not None:
+        settings = parameters.checked(request.parameters, method.parameters, name)
+    load_for(problem, method.kernels)
+    if isinstance(problem, ArmProblem) and (method.fits_proxy or "proxy" in given):
+        prepare_for(problem.robot, given.get("proxy"))
+    elif "proxy" in given:
+        load(ask_python)
+    return method, settings
+
+
+def load_for(problem: Problem, kernels: tuple = ()) -> None:
+    """Load a problem's verifier and other kernels at once, so first use shows one progress bar."""
+    if isinstance(problem, ArmProblem):
+        load(*_ARM_KERNELS, *kernels)
+        _ = problem.robot.lasting_contact  # Worked out on first use.
+    elif isinstance(problem, VehicleProblem):
+        load(*COURSE_KERNELS, *kernels)
+    else:
+        load(*MAP_KERNELS[problem.space.flat], *PORTAL_KERNELS, nearest_in_sight, *kernels)
+
+
+def _refusal(
+    problem: Problem, truth: Truth, ends: Array, margin: float
+) -> tuple[Status, str] | None:
+    """Return why there is no need to search, if there is a reason."""
+    for k, status in enumerate((Status.INVALID_START, Status.INVALID_GOAL)):
+        if fault := truth.state_fault(ends[k]):
+            message = f"{('start', 'goal')[k]}: {fault.reason}"
+            if margin and "touches" in message and not isinstance(problem, ArmProblem):
+                message += f", with its margin of {margin:g}"
+            return Status.TIMEOUT if fault is OUT_OF_TIME else status, message
+    if isinstance(problem, MapProblem) and problem.charts.is_cut_off():
+        return Status.NO_PATH, "no free space wide enough for the robot joins the start to the goal"
+    return None
+
+
+def result_of(
+    problem: Problem,
+    status: Status,
+    message: str,
+    path: Array | None,
+    stats: Stats,
+    tree: Array | None = None,
+) -> Result:
+    robot, space = problem.robot, problem.space
+    path, cost = (
+        (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
+    )
+    held = dict(robot.held) if isinstance(robot, Robot) else {}
+    result = Result(status, message, path, cost, stats, list(robot.joint_names), held, tree)
+    if isinstance(problem, VehicleProblem):
+        return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)
+    return result
