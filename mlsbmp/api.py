@@ -75,7 +75,7 @@ def plan(
             sampling, when all else fails.
         margin: The clearance to keep from obstacles: in metres, or the map's units.
         keep_tree: Whether the result holds the tree of our optimal planners, or of ``l2rrt``.
-        parameters: The planner's own, such as ``{"range": 0.5}``; ``mlsbmp list`` names them.
+        parameters: The planner's own, such as ``{"range": 0.5}``; see ``mlsbmp list NAME``.
     """
     given: dict[str, Any] = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go}
     given |= {"steering": steering, "stop": stop, "selector": selector, "roadmap": roadmap}

@@ -1,7 +1,7 @@
 """``ensemble``: the planners that a selector picks, in slices of time or side by side.
 
-It returns the first path that one of them has proven. Whatever the selector says, a complete planner
-has a share of every round, and rounds grow until the time is up.
+It returns the first path that one of them has proven. Whatever the selector says, a complete
+planner has a share of every round, and rounds grow until the time is up.
 """
 
 import math
@@ -16,12 +16,12 @@ from mlsbmp.entry import Entry
 from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.own_planners import Rejected, run_own
 from mlsbmp.parallel.job import Job
-from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.request import Request
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.selection.features import kind_of
 from mlsbmp.selection.selector import Pick, Selector
-from mlsbmp.solving import prepare, solve, timeout
+from mlsbmp.solving import prepare, solve, timeout, with_margin_in_robot
 from mlsbmp.values import instance
 
 STAND_IN = "the default planner"
@@ -37,10 +37,13 @@ def answer(problem: Problem, request: Request) -> Result:
     if registry.find(request.planner, problem, request.given)[0] != registry.ENSEMBLE:
         return solve(problem, request)
     selector, pool, workers = ready(problem, request)
-    began = perf_counter()
-    turns = _Turns(problem, request, pool, began + request.time_limit)
+    began = chosen = perf_counter()
+    if isinstance(problem, MapProblem):  # As ever, what is derived from a map is not limited.
+        problem, request = with_margin_in_robot(problem, request)
+        _, chosen = problem.charts.coarse, perf_counter()
+    turns = _Turns(problem, request, pool, chosen + request.time_limit)
     picks = selector.choose(problem, request.time_limit * workers, request.margin)
-    stages, results = {"choose": perf_counter() - began}, list[Result]()
+    stages, results = {"prepare": chosen - began, "choose": perf_counter() - chosen}, list[Result]()
     for name, result in (
         turns.side_by_side(picks, workers) if workers > 1 else turns.in_slices(picks)
     ):
@@ -104,7 +107,7 @@ class _Turns(Job):
 
     def __call__(self, task: tuple[str, float, int, int | None]) -> Result:
         (name, *limits), asked, began = task, self._request, perf_counter()
-        own = {"simplify": asked.simplify, "margin": asked.margin, "keep_tree": asked.keep_tree}
+        own = {key: getattr(asked, key) for key in ("simplify", "margin", "padded", "keep_tree")}
         request = (entry := self._pool[name]).asking(*limits, target_cost=math.inf, **own)
         if entry.own is None:
             return solve(self._problem, request)

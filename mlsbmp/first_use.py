@@ -1,4 +1,4 @@
-"""Marking work that is done only once, so that an experiment neither times it nor calls it a hang."""
+"""Marking work that is done only once, which an experiment neither times nor calls a hang."""
 
 import contextlib
 from collections.abc import Callable, Iterator

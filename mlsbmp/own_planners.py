@@ -51,6 +51,7 @@ def run_own(planner: Callable, problem: Problem, request: Request) -> Result:
     random.seed(request.seed)
     np.random.seed(request.seed % 2**32)
     settings, limit = dict(request.parameters or {}), request.time_limit
+    request = replace(request, margin=0.0) if request.padded else request
     best, progress = timeout(problem, Stats(), request), list[Improvement]()
     with seeded(request.seed):
         began = perf_counter()

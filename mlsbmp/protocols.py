@@ -1,6 +1,6 @@
 """What a learned component has to offer: one batched method, on arrays."""
 
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -51,12 +51,27 @@ class Steering(Protocol):
         """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""
 
 
+class SoFar(NamedTuple):
+    """A query that is under way, and has a path.
+
+    Attributes:
+        times: (k,) seconds into the query at which each better path was found.
+        costs: Their (k,) costs.
+        now: The seconds that have passed.
+        direct: The distance from start to goal, were there no obstacles.
+        expected: On a ``Map``, the length of a rough route between them; elsewhere NaN.
+    """
+
+    times: Array
+    costs: Array
+    now: float
+    direct: float
+    expected: float
+
+
 @runtime_checkable
 class Stop(Protocol):
     """A guess at when more planning no longer pays. It is asked only once there is a path."""
 
-    def should_stop(self, times: Array, costs: Array, now: float, direct: float) -> bool:
-        """Decide, ``now`` seconds into a query whose ends lie ``direct`` apart.
-
-        Each better path so far was found at one of the (k,) times, and has one of the (k,) costs.
-        """
+    def should_stop(self, so_far: SoFar) -> bool:
+        """Say whether the last of the paths will do."""

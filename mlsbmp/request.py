@@ -16,7 +16,12 @@ ROLES = (
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of ``plan`` after the problem. ``given`` holds those of ``ROLES``."""
+    """The arguments of ``plan`` after the problem.
+
+    Attributes:
+        given: Those of ``ROLES``.
+        padded: Whether the problem's robot has been padded by the margin already.
+    """
 
     planner: str | None = None
     time_limit: float = 5.0
@@ -28,6 +33,7 @@ class Request:
     keep_tree: bool = False
     parameters: Mapping[str, Any] | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
+    padded: bool = False
 
     def __post_init__(self) -> None:
         own = vars(self)

@@ -21,7 +21,7 @@ from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.defaults import component_for
 from mlsbmp.planners.drive import PATIENCE, Drive
 from mlsbmp.planners.query import Query
-from mlsbmp.planners.watch import Watch, check_stop
+from mlsbmp.planners.watch import Watch, prepare_stop
 from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
 from mlsbmp.protocols import Array
 from mlsbmp.request import Request
@@ -39,9 +39,9 @@ _ARM_KERNELS = (*VERIFIER_KERNELS, *PROXY_KERNELS, *SAMPLING_KERNELS)
 
 def solve(problem: Problem, request: Request) -> Result:
     """Run any planner but ``ensemble``, which is made of calls to this."""
-    margin, given = request.margin, request.given
-    if isinstance(problem, MapProblem) and margin:
-        problem, margin = replace(problem, robot=problem.robot.padded(margin)), 0.0
+    if isinstance(problem, MapProblem):
+        problem, request = with_margin_in_robot(problem, request)
+    margin, given = 0.0 if request.padded else request.margin, request.given
     method, settings, parts = equip(problem, request)
 
     budget = Budget.lasting(request.time_limit, request.iterations)
@@ -77,11 +77,19 @@ def solve(problem: Problem, request: Request) -> Result:
     return replace(timeout(problem, stats, request), tree=query.tree)
 
 
+def with_margin_in_robot(problem: MapProblem, request: Request) -> tuple[MapProblem, Request]:
+    if request.padded or not request.margin:
+        return problem, request
+    return replace(problem, robot=problem.robot.padded(request.margin)), replace(
+        request, padded=True
+    )
+
+
 def _driven(drive: Drive, run: Any, request: Request) -> Result:
     problem, budget, given = drive.problem, drive.budget, request.given
     drive.patience = PATIENCE if budget.settles and drive.simplify and "roadmap" not in given else 0
     if "stop" in given:  # Its best trajectory is proven already, so the budget may simply end.
-        budget.or_when(Watch(given["stop"], drive.progress, budget.began, problem.direct))
+        budget.or_when(Watch(given["stop"], drive.progress, budget.began, problem.direct, None))
     run(drive)
     if (found := drive.best) is None:
         result = timeout(problem, drive.stats(), request)
@@ -124,7 +132,7 @@ def prepare(problem: Problem, request: Request) -> tuple[registry.Method, dict[s
     if "sampler" in given and learns(given["sampler"]) and not name.startswith("ompl:"):
         raise InputError("compiled planners report no checks to a sampler; use ompl:PRM, say")
     if "stop" in given:
-        check_stop(given["stop"])
+        prepare_stop(given["stop"], isinstance(problem, MapProblem))
     settings = {}
     if request.parameters is not None:
         settings = parameters.checked(request.parameters, method.parameters, name)

@@ -1,5 +1,6 @@
 """Reading a ROS message from a YAML file, and its parts with their types checked."""
 
+import contextlib
 import reprlib
 from collections.abc import Mapping
 from typing import Any
@@ -106,3 +107,19 @@ def only(message: Message, keys: str) -> None:
     for key in message:
         if key not in keys.split():
             raise unknown("key", key, keys.split())
+
+
+def typed(value: Any) -> Any:
+    """Return a value, or those in it, as a number or a truth value where the text is one."""
+    if isinstance(value, Mapping):
+        return {key: typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            number = kind(word.replace(".inf", "inf"))
+            return int(number) if "e" in word and float(number).is_integer() else number
+    return yaml.SafeLoader.bool_values.get(word, value)

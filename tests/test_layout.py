@@ -6,7 +6,7 @@ ROOT = Path(__file__).parents[1]
 # Each layer imports only from those before it. Names that share a layer do not import each other.
 LAYERS = [
     "errors protocols progress first_use",
-    "files values",
+    "files values scripts",
     "result request spaces native models yaml_file parallel",
     "geometry path_file informed features",
     "robots maps",

@@ -10,10 +10,11 @@ import numpy as np
 from mlsbmp import demo
 from mlsbmp.api import check, plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot
-from mlsbmp.bench.race import Lap, run_own, run_stock, summary
+from mlsbmp.bench.race import run_own, run_stock, summary
+from mlsbmp.bench.site import Case, Site
 from mlsbmp.bridge.setups import simple_setup
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem import ArmProblem, Problem
-from mlsbmp.progress import track
 from mlsbmp.protocols import Array, CostToGo
 from mlsbmp.training.cell import Cell
 
@@ -58,7 +59,7 @@ class ShelfQueries:
 
 
 def measure(
-    queries: ShelfQueries, model: CostToGo, count: int, limit: float, seed: int
+    queries: ShelfQueries, model: CostToGo, count: int, limit: float, seed: int, site: Site
 ) -> dict[str, Any]:
     """Race to the same costs on new queries, also with straight lines in the model's place."""
     rng = np.random.default_rng([seed, 7])
@@ -68,7 +69,7 @@ def measure(
     )
     straight = SimpleNamespace(estimate=lambda q, goal: np.linalg.norm(q - goal, axis=1))
     learned = functools.partial(run_own, planner="learned-informed-rrtstar")
-    variants: dict[str, Callable[..., Lap]] = {
+    variants: dict[str, Callable[..., Outcome]] = {
         "learned-informed-rrtstar": functools.partial(learned, cost_to_go=model),
         "the same on straight lines": functools.partial(learned, cost_to_go=straight),
         "informed-rrtstar": functools.partial(run_own, planner="informed-rrtstar"),
@@ -78,14 +79,14 @@ def measure(
         variants[f"ompl:{name} + model"] = functools.partial(
             run_stock, planner=name, cost_to_go=model
         )
-    figures = {}
-    for name, run in variants.items():
-        run(races[0][0], target=0.0, limit=0.01, seed=0)
-        laps = [
-            run(problem, target=target, limit=limit, seed=seed + k)
-            for k, (problem, target) in track(list(enumerate(races)), name)
-        ]
-        figures[name] = summary(
-            laps, sum(not judge.path_free(lap.path, _JUDGE_STEP) for lap in laps)
-        )
+    cases = {str(k): Case(problem, k, target) for k, (problem, target) in enumerate(races)}
+    runners = {name: functools.partial(_lap, run) for name, run in variants.items()}
+    figures = {
+        name: summary(laps, sum(not judge.path_free(lap.path, _JUDGE_STEP) for lap in laps))
+        for name, laps in site.run(cases, runners, limit, [seed]).items()
+    }
     return {"variants": figures, "training": getattr(model, "report", {})}
+
+
+def _lap(run: Callable[..., Outcome], case: Case, limit: float, seed: int) -> Outcome:
+    return run(case.problem, target=case.target, limit=limit, seed=seed + case.number)

@@ -1,21 +1,24 @@
 """An OMPL script on a black-box checker, before and after a ClearanceNet is attached."""
 
+import functools
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from mlsbmp.bench.site import Case, Site
 from mlsbmp.bench.work_cell import WorkCell
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.collision.clearance_net import ClearanceNet
+from mlsbmp.experiments.outcome import INVALID, Outcome
 from mlsbmp.planners.attach import attach
 from mlsbmp.planners.ompl_planners import ClearanceRRT
-from mlsbmp.progress import track
 from mlsbmp.protocols import Array
+from mlsbmp.result import Stats, Status
+from mlsbmp.robots.robot import Robot
 from mlsbmp.training.cell import Cell
 
 VARIANTS = {
@@ -26,14 +29,8 @@ VARIANTS = {
 _UNSEEN = 7  # Training's streams of random numbers are numbered 0 to 3.
 
 
-@dataclass(frozen=True)
-class _Run:
-    seconds: float
-    checker_seconds: float
-    checks: int
-    path: Array | None
-    valid: bool
-    length: float
+cell_of = functools.cache(WorkCell)
+"""FCL's objects cannot be sent to a cluster, so each process makes its own."""
 
 
 def training_source(cell: WorkCell) -> Cell:
@@ -50,7 +47,7 @@ def training_source(cell: WorkCell) -> Cell:
 
 def _queries(cell: WorkCell, count: int, seed: int) -> Iterator[tuple[Array, list[Array]]]:
     """Yield new arrangements, each with a free start and goal."""
-    for index in track(range(count), "Planning"):
+    for index in range(count):
         rng = np.random.default_rng([seed, _UNSEEN, index])
         while True:
             cell.checker.move(poses := cell.draw_poses(rng))
@@ -60,8 +57,17 @@ def _queries(cell: WorkCell, count: int, seed: int) -> Iterator[tuple[Array, lis
 
 
 def _run(
+    robot: Robot, variant: str, model: ClearanceNet, case: Case, limit: float, seed: int
+) -> Outcome:
+    (poses, ends), cell = case.problem, cell_of(robot)
+    cell.checker.move(poses)
+    with seeded(seed + case.number):
+        return _timed(cell, ends, variant, model.at(poses), limit)
+
+
+def _timed(
     cell: WorkCell, ends: list[Array], variant: str, proxy: ClearanceNet, limit: float
-) -> _Run:
+) -> Outcome:
     setup, checker = cell.script(*ends), cell.checker
     si = setup.getSpaceInformation()
     checks, spent, began = checker.calls, cell.checker_seconds, perf_counter()
@@ -72,30 +78,30 @@ def _run(
     setup.solve(limit)
     if (solved := setup.haveExactSolutionPath()) and variant != "no learning":
         setup.simplifySolution()
-    figures = perf_counter() - began, cell.checker_seconds - spent, checker.calls - checks
+    stats = Stats(perf_counter() - began, exact_checks=checker.calls - checks)
+    extra = {"checker_seconds": cell.checker_seconds - spent}
     if not solved:
-        return _Run(*figures, None, False, 0.0)
+        return Outcome(Status.TIMEOUT, stats.seconds, stats=stats, extra=extra)
     path = setup.getSolutionPath()
     waypoints = Layout(si).from_path(path)
-    valid = path.check() and np.allclose(waypoints[[0, -1]], ends)
-    return _Run(*figures, waypoints, bool(valid), path.length())
+    status = Status.SOLVED if path.check() and np.allclose(waypoints[[0, -1]], ends) else INVALID
+    extra["length"] = path.length()
+    return Outcome(status, stats.seconds, "", path.length(), stats, waypoints, extra=extra)
 
 
 def measure(
-    cell: WorkCell, model: ClearanceNet, count: int, limit: float, seed: int
+    cell: WorkCell, model: ClearanceNet, count: int, limit: float, seed: int, site: Site
 ) -> dict[str, Any]:
     """Return the figures of all variants on the same queries, and the model's accuracy there."""
-    runs: dict[str, list[_Run]] = {variant: [] for variant in VARIANTS}
+    queries = list(_queries(cell, count, seed))
+    runners = {variant: functools.partial(_run, cell.robot, variant, model) for variant in VARIANTS}
+    runs = site.run({str(k): Case(own, k) for k, own in enumerate(queries)}, runners, limit, [seed])
     right: dict[str, list[bool]] = {"overall": [], "near_paths": []}
-    for index, (poses, ends) in enumerate(_queries(cell, count, seed)):
+    for index, (poses, _) in enumerate(queries):
+        cell.checker.move(poses)
         proxy, rng = model.at(poses), np.random.default_rng([seed, _UNSEEN + 1, index])
-        for variant in VARIANTS:
-            with seeded(seed + index):
-                if not index:  # Compiling is reported apart.
-                    _run(cell, [ends[0], ends[0]], variant, proxy, limit)
-                runs[variant].append(_run(cell, ends, variant, proxy, limit))
         states = {"overall": model.space.sample(100, rng)}
-        if (path := runs["stock"][-1].path) is not None:
+        if len(path := runs["stock"][index].path):
             along = np.concatenate(np.linspace(path[:-1], path[1:], 8))
             states["near_paths"] = model.space.clipped(
                 rng.choice(along, 100) + rng.normal(0, 0.05, (100, along.shape[1]))
@@ -116,31 +122,33 @@ def measure(
         "training_seconds": model.report["seconds"],
         "queries_to_pay_back": model.report["seconds"] / saved if saved > 0 else None,
         "check_microseconds": 1e6
-        * sum(r.checker_seconds for r in runs["stock"])
-        / sum(r.checks for r in runs["stock"]),
+        * sum(r.extra["checker_seconds"] for r in runs["stock"])
+        / sum(r.stats.exact_checks for r in runs["stock"]),
         "break_even_microseconds": _break_even(runs["stock"], runs["attached"]),
     }
 
 
-def _summary(runs: list[_Run]) -> dict[str, Any]:
-    solved, seconds = [run for run in runs if run.path is not None], [run.seconds for run in runs]
+def _summary(runs: list[Outcome]) -> dict[str, Any]:
+    solved, seconds = [run for run in runs if len(run.path)], [run.seconds for run in runs]
     return {
         "queries": len(runs),
         "solved": len(solved),
-        "invalid": sum(not run.valid for run in solved),
-        "mean_length": statistics.fmean(run.length for run in solved) if solved else None,
+        "invalid": sum(not run.solved for run in solved),
+        "mean_length": statistics.fmean(run.extra["length"] for run in solved) if solved else None,
         "median_seconds": statistics.median(seconds),
         "mean_seconds": statistics.fmean(seconds),
         "p95_seconds": float(np.quantile(seconds, 0.95)),
-        "median_checks": statistics.median(run.checks for run in runs),
+        "median_checks": statistics.median(run.stats.exact_checks for run in runs),
     }
 
 
-def _break_even(stock: list[_Run], ours: list[_Run]) -> float | None:
+def _break_even(stock: list[Outcome], ours: list[Outcome]) -> float | None:
     """Return the cost of a check at which the medians would meet, with all else as measured."""
 
-    def median(runs: list[_Run], cost: float) -> float:
-        return statistics.median(r.seconds - r.checker_seconds + r.checks * cost for r in runs)
+    def median(runs: list[Outcome], cost: float) -> float:
+        return statistics.median(
+            r.seconds - r.extra["checker_seconds"] + r.stats.exact_checks * cost for r in runs
+        )
 
     costs = np.geomspace(0.1, 1e4, 500).tolist()
     return next((us for us in costs if median(ours, us / 1e6) < median(stock, us / 1e6)), None)

@@ -1,6 +1,8 @@
 """The density sampler in mostly blocked spaces, whose only way is a narrow passage."""
 
+import functools
 import itertools
+import math
 import statistics
 from time import perf_counter
 from typing import Any
@@ -8,9 +10,11 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
+from mlsbmp.bench.site import Case, Site
 from mlsbmp.bridge.stock import box_setup, seeded
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.planners.attach import attach
-from mlsbmp.progress import track
+from mlsbmp.result import Stats, Status
 from mlsbmp.samplers.density import DensitySampler
 
 PLANNERS = ("PRM", "RRTConnect", "RRT", "BITstar")
@@ -42,7 +46,8 @@ class Tunnels:
         return free
 
 
-def _run(name: str, learning: bool, seed: int, limit: float) -> dict[str, float]:
+def _run(name: str, learning: bool, case: Case, limit: float, seed: int) -> Outcome:
+    seed += case.number
     world = Tunnels(np.random.default_rng(seed))
     with seeded(seed):
         setup = box_setup(np.array([[0.0, 1.0], [0.0, 1.0]]), world.rooms[0], world.rooms[-1])
@@ -57,24 +62,28 @@ def _run(name: str, learning: bool, seed: int, limit: float) -> dict[str, float]
         setup.solve(limit)
         seconds, checks, hits = perf_counter() - began, world.checks, world.hits
         solved = setup.haveExactSolutionPath() and setup.getSolutionPath().check()
-    return {"solved": solved, "seconds": seconds, "checks": checks, "hits": hits}
+        cost = setup.getSolutionPath().length() if solved else math.inf
+    status, stats = Status.SOLVED if solved else Status.TIMEOUT, Stats(seconds, exact_checks=checks)
+    return Outcome(status, seconds, "", cost, stats, extra={"hits": hits})
 
 
-def measure(count: int, limit: float, seed: int) -> dict[str, Any]:
+def measure(count: int, limit: float, seed: int, site: Site) -> dict[str, Any]:
     """Return each planner's medians until its first path, with and without the sampler."""
-    _run("RRT", True, seed, 0.01)  # Compiling and importing are reported apart.
-    seeds, figures = range(seed, seed + count), dict[str, Any]()
-    for name in PLANNERS:
-        for label, learning in (("uniform", False), ("density", True)):
-            runs = [_run(name, learning, own, limit) for own in track(seeds, f"{name}, {label}")]
-            figures[f"{name}, {label}"] = {
-                "queries": count,
-                "solved": sum(run["solved"] for run in runs),
-                **{
-                    f"median_{key}": statistics.median(r[key] for r in runs)
-                    for key in ("hits", "checks", "seconds")
-                },
-            }
+    runners = {
+        f"{name}, {label}": functools.partial(_run, name, label == "density")
+        for name, label in itertools.product(PLANNERS, ("uniform", "density"))
+    }
+    seeds, cases = range(seed, seed + count), {str(k): Case("tunnels", k) for k in range(count)}
+    figures = {
+        name: {
+            "queries": count,
+            "solved": sum(run.solved for run in runs),
+            "median_hits": statistics.median(run.extra["hits"] for run in runs),
+            "median_checks": statistics.median(run.stats.exact_checks for run in runs),
+            "median_seconds": statistics.median(run.seconds for run in runs),
+        }
+        for name, runs in site.run(cases, runners, limit, [seed]).items()
+    }
     worlds, points = (
         [Tunnels(np.random.default_rng(own)) for own in seeds],
         np.random.default_rng(0).random((1000, 2)),

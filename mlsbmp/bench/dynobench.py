@@ -1,5 +1,6 @@
 """Dynobench's problems, beside OMPL's control RRT and the best stored trajectories."""
 
+import functools
 import itertools
 import math
 import statistics
@@ -8,20 +9,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from ompl import base as ob
 from ompl import control as oc
 
 from mlsbmp.api import plan
+from mlsbmp.bench.site import Site
 from mlsbmp.bench.vehicle_judge import VehicleJudge
 from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem import Problem, VehicleProblem
-from mlsbmp.progress import track
-from mlsbmp.result import Result
+from mlsbmp.result import Stats, Status
 from mlsbmp.values import number
 from mlsbmp.yaml_file import read_message
 
@@ -86,25 +88,25 @@ def control_rrt(problem: VehicleProblem, limit: float, seed: int) -> tuple[Any, 
         return setup, perf_counter() - began
 
 
-def first_seconds(result: Result, limit: float) -> float:
+def first_seconds(outcome: Outcome, limit: float) -> float:
     """Return when a query had its first trajectory. A failure takes the limit."""
-    return result.stats.progress[0].seconds if result else limit
+    return outcome.first_seconds if outcome.solved else limit
+
+
+def run_stock(problem: VehicleProblem, limit: float, seed: int) -> Outcome:
+    """OMPL's control RRT checks each state that it propagates, so its checks count its steps."""
+    setup, seconds = control_rrt(problem, limit, seed)
+    checks = setup.getSpaceInformation().getStateValidityChecker().checks
+    if not setup.haveExactSolutionPath():
+        return Outcome(Status.TIMEOUT, seconds, stats=Stats(seconds, exact_checks=checks))
+    message = f"within {problem.tolerance:g} of the goal"
+    duration = setup.getSolutionPath().length()
+    return Outcome(Status.SOLVED, seconds, message, duration, Stats(seconds, exact_checks=checks))
 
 
 def stock_seconds(problem: VehicleProblem, limit: float, seed: int) -> float:
     """Return how long OMPL's control RRT takes to meet the loose tolerance, up to a limit."""
-    return control_rrt(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed)[1]
-
-
-class _Run(NamedTuple):
-    """A failure takes the limit, and is endless."""
-
-    first: float
-    seconds: float
-    solved: bool
-    rejected: bool = False
-    duration: float = math.nan
-    ratio: float = math.nan
+    return run_stock(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed).seconds
 
 
 def measure(
@@ -114,44 +116,34 @@ def measure(
     limit: float,
     move: bool,
     settings: dict[str, Any],
+    site: Site,
 ) -> dict[str, Any]:
     """Return each planner's medians for each problem, for each vehicle, and for all."""
-    runs: dict[str, list[_Run]] = defaultdict(list)
-    for name, case in cases.items():
-        for seed in track(seeds, name):
-            problem = moved(case.problem, np.random.default_rng(seed)) if move else case.problem
-            for planner in planners:
-                runs[f"{name} {planner}"].append(
-                    _run(case, problem, planner, limit, seed, settings)
-                )
-    for name, planner in itertools.product(cases, planners):
-        runs[f"{name.split()[0]} {planner}"] += runs[f"{name} {planner}"]
-    for name, planner in itertools.product(cases, planners):
-        runs[f"all {planner}"] += runs[f"{name} {planner}"]
-    return {"variants": {name: _summary(own) for name, own in runs.items()}}
+    runners = {planner: functools.partial(_run, planner, move, settings) for planner in planners}
+    found = site.run(
+        {name.replace(" ", "/"): own for name, own in cases.items()}, runners, limit, seeds
+    )
+    runs: dict[str, list[Outcome]] = defaultdict(list)
+    for label in (str, lambda name: name.split()[0], lambda name: "all"):
+        for (k, name), planner in itertools.product(enumerate(cases), planners):
+            runs[f"{label(name)} {planner}"] += found[planner][k * len(seeds) :][: len(seeds)]
+    return {"variants": {name: _summary(own, limit) for name, own in runs.items()}}
 
 
 def _run(
-    case: Case,
-    problem: VehicleProblem,
-    planner: str,
-    limit: float,
-    seed: int,
-    settings: dict[str, Any],
-) -> _Run:
+    planner: str, move: bool, settings: dict[str, Any], case: Case, limit: float, seed: int
+) -> Outcome:
+    problem = moved(case.problem, np.random.default_rng(seed)) if move else case.problem
     if planner == STOCK:
-        return _Run(seconds := stock_seconds(problem, limit, seed), seconds, seconds < limit)
+        return run_stock(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed)
     own = {**settings, "steering": None} if planner == "kino-rrt" else settings
     result = plan(problem, None if planner == DEFAULT else planner, limit, seed, **own)
     assert result.controls is not None
-    return _Run(
-        first_seconds(result, limit),
-        result.stats.seconds,
-        result.solved,
-        result.solved and not case.judge.accepts(problem.start, problem.goal, result.controls),
-        result.cost,
-        result.cost / case.best if case.best else math.nan,
+    rejected = result.solved and not case.judge.accepts(
+        problem.start, problem.goal, result.controls
     )
+    ratio = {"times_best": result.cost / case.best} if case.best and result else {}
+    return Outcome.of(result, None, rejected=rejected, **ratio)
 
 
 def median(values: Iterable[float]) -> float | None:
@@ -160,13 +152,16 @@ def median(values: Iterable[float]) -> float | None:
     return middle if known and math.isfinite(middle := statistics.median(known)) else None
 
 
-def _summary(runs: list[_Run]) -> dict[str, Any]:
+def _summary(runs: list[Outcome], limit: float) -> dict[str, Any]:
+    """A failure is endless. Stock's durations are to another tolerance, and are left out."""
+    ours = [run for run in runs if "rejected" in run.extra]
+    ratios = (run.extra.get("times_best", math.nan) if run.solved else math.inf for run in ours)
     return {
         "runs": len(runs),
         "solved": sum(run.solved for run in runs),
-        "rejected": sum(run.rejected for run in runs),
-        "first_ms": median(1e3 * run.first for run in runs),
+        "rejected": sum(run.extra["rejected"] for run in ours),
+        "first_ms": median(1e3 * first_seconds(run, limit) for run in runs),
         "all_ms": median(1e3 * run.seconds for run in runs),
-        "duration": median(run.duration for run in runs),
-        "times_best": median(run.ratio for run in runs),
+        "duration": median(run.cost for run in ours),
+        "times_best": median(ratios),
     }

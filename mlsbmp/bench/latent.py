@@ -1,19 +1,20 @@
 """``l2rrt`` on new scenes of a built-in system, beside planners that are given the true state."""
 
+import functools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mlsbmp.api import plan
-from mlsbmp.bench.dynobench import control_rrt, median
+from mlsbmp.bench.dynobench import median, run_stock
+from mlsbmp.bench.site import Case, Site
 from mlsbmp.bench.system_judge import accepts
+from mlsbmp.experiments.outcome import Outcome, group_of
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.latent.tree import random_controls
 from mlsbmp.problem import VehicleProblem
-from mlsbmp.progress import track
 from mlsbmp.world_problems import free_state, random_problem
 
 ALONE, BACKED, TRUE, STOCK = "l2rrt", "l2rrt with fallback", "kino-rrt", "stock"
@@ -22,46 +23,17 @@ _IMPROVING = 0.1  # Seconds.
 FIRST_SCENE = 1_000_000  # Far from the seeds that anyone tunes on.
 
 
-class Run(NamedTuple):
-    solved: bool
-    seconds: float
-    steps: int
-    duration: float = math.nan
-    rejected: bool = False
-    at_once: bool = False
-    fell_back: bool = False
-
-
-def run_stock(problem: VehicleProblem, limit: float, seed: int) -> Run:
-    """OMPL's control RRT checks each state that it propagates, so its checks count its steps."""
-    setup, seconds = control_rrt(problem, limit, seed)
-    solved, checker = (
-        setup.haveExactSolutionPath(),
-        setup.getSpaceInformation().getStateValidityChecker(),
-    )
-    duration = setup.getSolutionPath().length() if solved else math.inf
-    return Run(solved, seconds, checker.checks, duration)
-
-
 def run_own(
     problem: VehicleProblem, planner: str | None, limit: float, seed: int, **settings: Any
-) -> Run:
+) -> Outcome:
     result = plan(problem, planner, limit, seed, **settings)
     assert result.controls is not None
     stats, rejected = result.stats, result.solved and not accepts(problem, result.controls)
     at_once = planner == ALONE and result.solved and not (stats.repairs or stats.fallbacks)
-    return Run(
-        result.solved,
-        stats.seconds,
-        stats.exact_checks,
-        result.cost,
-        rejected,
-        at_once,
-        bool(stats.fallbacks),
-    )
+    return Outcome.of(result, rejected=rejected, at_once=at_once)
 
 
-def run_true(problem: VehicleProblem, limit: float, seed: int) -> Run:
+def run_true(problem: VehicleProblem, limit: float, seed: int) -> Outcome:
     """With its optimiser ``kino-rrt`` goes on improving for a while; else it takes its first."""
     if (
         problem.robot.optimised
@@ -72,58 +44,86 @@ def run_true(problem: VehicleProblem, limit: float, seed: int) -> Run:
 
 
 def measure(
-    name: str, model: LatentModel | None, count: int, swept: int, limit: float, seed: int
+    name: str,
+    model: LatentModel | None,
+    count: int,
+    swept: int,
+    limit: float,
+    seed: int,
+    site: Site,
 ) -> dict[str, Any]:
     """Return each planner's medians, and a sweep of the threshold on the first ``swept`` scenes.
 
     The planner with the fallback has twice the time of the others.
     """
-    problems = [random_problem(name, FIRST_SCENE + seed + k) for k in range(count)]
-    model, runs = model or LatentModel.shipped(name), defaultdict[str, list[Run]](list)
-    for k, problem in enumerate(track(problems, name)):
-        runs[ALONE].append(run_own(problem, ALONE, limit, k, latent=model, fallback=False))
-        runs[BACKED].append(run_own(problem, ALONE, 2 * limit, k, latent=model))
-        runs[TRUE].append(run_true(problem, limit, k))
-        runs[STOCK].append(run_stock(problem, limit, k))
+    model = model or LatentModel.shipped(name)
+    cases = {
+        f"{name}/{k}": Case(random_problem(name, FIRST_SCENE + seed + k), k) for k in range(count)
+    }
+    runners = {
+        ALONE: functools.partial(_learned, 1, {"latent": model, "fallback": False}),
+        BACKED: functools.partial(_learned, 2, {"latent": model}),
+        TRUE: lambda case, limit, _: run_true(case.problem, limit, case.number),
+        STOCK: lambda case, limit, _: run_stock(case.problem, limit, case.number),
+    }
+    runs = _run_as(name, cases, runners, limit, site)
     pairs = list(zip(runs[ALONE], runs[TRUE], strict=True))
     figures: dict[str, Any] = {
         "variants": {planner: summary(own) for planner, own in runs.items()},
         "duration_over_that_with_the_true_state": median(
-            a.duration / b.duration for a, b in pairs if b.solved
+            a.cost / b.cost for a, b in pairs if b.solved
         ),
     }
     if swept:
-        figures["thresholds"] = _sweep(model, problems, swept, limit)
+        figures["thresholds"] = _sweep(model, cases, swept, limit, site)
     return figures
 
 
-def summary(runs: Sequence[Run]) -> dict[str, Any]:
+def summary(runs: Sequence[Outcome]) -> dict[str, Any]:
     return {
         "runs": len(runs),
         "solved": sum(run.solved for run in runs),
-        "at_once": sum(run.at_once for run in runs),
-        "fell_back": sum(run.fell_back for run in runs),
-        "rejected": sum(run.rejected for run in runs),
+        "at_once": sum(run.extra.get("at_once", 0) for run in runs),
+        "fell_back": sum(run.stats.fallbacks > 0 for run in runs),
+        "rejected": sum(run.extra.get("rejected", 0) for run in runs),
         "median_ms": median(1e3 * run.seconds for run in runs),
         "mean_ms": 1e3 * float(np.mean([run.seconds for run in runs])),
-        "true_steps": median(run.steps for run in runs),
-        "duration": median(run.duration for run in runs),
+        "true_steps": median(run.stats.exact_checks for run in runs),
+        "duration": median(run.cost for run in runs),
     }
 
 
+def _learned(times: int, settings: dict[str, Any], case: Case, limit: float, _: int) -> Outcome:
+    return run_own(case.problem, ALONE, times * limit, case.number, **settings)
+
+
+def _run_as(
+    system: str, cases: dict, runners: dict, limit: float, site: Site
+) -> dict[str, list[Outcome]]:
+    """Each system has its own model, and so its own planners in the results."""
+    found = site.run(cases, {f"{system} {name}": run for name, run in runners.items()}, limit, [0])
+    return dict(zip(runners, found.values(), strict=True))
+
+
 def _sweep(
-    model: LatentModel, problems: Sequence[VehicleProblem], swept: int, limit: float
+    model: LatentModel, cases: dict[str, Case], swept: int, limit: float, site: Site
 ) -> dict[str, Any]:
     chances, free = np.concatenate(
-        [_judged(model, own, k) for k, own in enumerate(problems)], axis=1
+        [_judged(model, c.problem, c.number) for c in cases.values()], axis=1
     )
-    rows = {}
-    for threshold in track(sorted({*THRESHOLDS, model.threshold}), "Thresholds"):
-        settings = {"latent": model, "fallback": False, "confidence": threshold}
-        runs = [run_own(own, ALONE, limit, k, **settings) for k, own in enumerate(problems[:swept])]
+    thresholds, rows = sorted({*THRESHOLDS, model.threshold}), {}
+    runners = {
+        f"{ALONE} at {own}": functools.partial(
+            _learned, 1, {"latent": model, "fallback": False, "confidence": own}
+        )
+        for own in thresholds
+    }
+    first = dict(list(cases.items())[:swept])
+    found = _run_as(group_of(next(iter(first))), first, runners, limit, site)
+    for threshold, runs in zip(thresholds, found.values(), strict=True):
         rows[f"{threshold:.4g}"] = {
             "solved": float(np.mean([run.solved for run in runs])),
-            "at_once": float(np.mean([run.at_once for run in runs])),
+            "at_once": float(np.mean([run.extra["at_once"] for run in runs])),
             "false_free": float(np.mean(chances[free == 0] >= threshold)),
             "false_blocked": float(np.mean(chances[free == 1] < threshold)),
         }

@@ -38,6 +38,7 @@ class MapQuery:
     name: str
     problem: MapProblem
     optimum: float
+    number: int = 0
 
     def again(self) -> MapProblem:
         """Return a new problem, on a map that has been planned on before."""

@@ -5,7 +5,6 @@ the row "neural, first query" pays for it.
 """
 
 import functools
-import random
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -16,33 +15,33 @@ import numpy as np
 
 from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import MapQuery
-from mlsbmp.bench.race import STOCK, Lap, run_own, run_stock, summary
+from mlsbmp.bench.race import STOCK, run_own, run_stock, summary
+from mlsbmp.bench.site import Runner, Site
 from mlsbmp.errors import unknown
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
 from mlsbmp.problem import MapProblem
-from mlsbmp.progress import track
 from mlsbmp.samplers.corridor import CELLS
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.patches import CONTEXT
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search.best_first import GridSearch
 
-Runner = Callable[[MapQuery, float, int], Lap]
 NEURAL, LEARNED = "neural-rrtstar", "learned-informed-rrtstar"
 
 _judge = functools.cache(MapJudge)
 
 
 def _runner(
-    timed: Callable[..., Lap],
+    timed: Callable[..., Outcome],
     planner: str,
     fresh: bool = False,
     **parts: Callable[[MapProblem], Any],
 ) -> Runner:
-    def run(query: MapQuery, limit: float, seed: int) -> Lap:
+    def run(query: MapQuery, limit: float, seed: int) -> Outcome:
         problem = query.anew() if fresh else query.again()
         components = {role: make(problem) for role, make in parts.items()}
-        return timed(problem, planner, query.optimum, limit, seed, **components)
+        return timed(problem, planner, query.optimum, limit, seed + query.number, **components)
 
     return run
 
@@ -109,19 +108,18 @@ def taut(query: MapQuery) -> MapQuery:
 
 
 def _laps(
-    runners: Mapping[str, Runner], queries: Sequence[MapQuery], limit: float, seed: int
-) -> dict[str, tuple[list[Lap], int]]:
-    """Return each runner's laps, and how many of its paths touch something.
-
-    They take turns on each query in a random order, so that the machine's changes of speed, and its
-    caches, favour none.
-    """
-    for run in runners.values():
-        run(queries[0], 0.02, seed)
-    rng, turns, found = random.Random(seed), {name: list[Lap]() for name in runners}, {}
-    for k, query in track(list(enumerate(queries)), "Racing"):
-        for name in rng.sample(list(runners), len(runners)):
-            turns[name].append(runners[name](query, limit, seed + k))
+    runners: Mapping[str, Runner],
+    queries: Sequence[MapQuery],
+    limit: float,
+    seed: int,
+    site: Site,
+    group: str,
+) -> dict[str, tuple[list[Outcome], int]]:
+    """Return each runner's laps, and how many of its paths touch something."""
+    cases = {
+        f"{group}/{q.name} {k}".lstrip("/"): replace(q, number=k) for k, q in enumerate(queries)
+    }
+    turns, found = site.run(cases, runners, limit, [seed]), {}
     for name, laps in turns.items():
         paths = (
             (q.problem, lap.path) for q, lap in zip(queries, laps, strict=True) if len(lap.path)
@@ -131,13 +129,18 @@ def _laps(
 
 
 def race(
-    queries: Sequence[MapQuery], names: Sequence[str], limit: float, seed: int
+    queries: Sequence[MapQuery],
+    names: Sequence[str],
+    limit: float,
+    seed: int,
+    site: Site,
+    group: str = "",
 ) -> dict[str, Any]:
     """Return each planner's figures, and the ratios between their medians."""
     for name in names:
         if name not in RUNNERS:
             raise unknown("planner", name, RUNNERS)
-    found = _laps({name: RUNNERS[name] for name in names}, queries, limit, seed)
+    found = _laps({name: RUNNERS[name] for name in names}, queries, limit, seed, site, group)
     rows = {name: summary(*own) for name, own in found.items()}
     stock = [rows[name]["median_ms"] for name in rows if name.removeprefix("ompl:") in STOCK]
     figures: dict[str, Any] = {"variants": rows}
@@ -153,12 +156,19 @@ def race(
     return figures
 
 
-def survive(queries: Sequence[MapQuery], limit: float, seed: int) -> dict[str, Any]:
+def survive(
+    queries: Sequence[MapQuery], limit: float, seed: int, site: Site, group: str
+) -> dict[str, Any]:
     """Return the costs with bad models, as multiples of a uniform planner's in the same time."""
     endless, rows = [replace(query, optimum=0.0) for query in queries], {}
     runners = {rival: RUNNERS[rival] for rival, _ in BAD_MODELS.values()}
     found = _laps(
-        runners | {name: own[1] for name, own in BAD_MODELS.items()}, endless, limit, seed
+        runners | {name: own[1] for name, own in BAD_MODELS.items()},
+        endless,
+        limit,
+        seed,
+        site,
+        group,
     )
     for name, (rival, _) in BAD_MODELS.items():
         laps, collides = found[name]

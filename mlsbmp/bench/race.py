@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -13,38 +12,22 @@ from ompl import base as ob
 from mlsbmp.api import plan
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded, stock_setup
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.planners.attach import attach
 from mlsbmp.problem import Problem
-from mlsbmp.protocols import Array
-from mlsbmp.result import Improvement
+from mlsbmp.result import Improvement, Stats, Status
 
 STOCK = ("RRTstar", "InformedRRTstar", "BITstar")
 
 
-@dataclass(frozen=True)
-class Lap:
-    """One planner on one query. One that missed the target took its whole time limit."""
-
-    reached: bool
-    seconds: float
-    iterations: int
-    vertices: int | None
-    path: Array
-    cost: float
-    progress: Sequence[Improvement] = ()
-
-
 def run_own(
     problem: Problem, planner: str, target: float, limit: float, seed: int, **parts: Any
-) -> Lap:
+) -> Outcome:
     """Time the whole call of ``plan``."""
     began = perf_counter()
     result = plan(problem, planner, limit, seed, target_cost=target, simplify=False, **parts)
-    seconds, stats = perf_counter() - began, result.stats
-    reached = result.solved and result.cost <= target * (1 + 1e-9)
-    return Lap(
-        reached, seconds, stats.iterations, stats.vertices, result.path, result.cost, stats.progress
-    )
+    seconds = perf_counter() - began
+    return Outcome.of(result, seconds, reached=result.solved and result.cost <= target * (1 + 1e-9))
 
 
 def run_stock(
@@ -55,7 +38,7 @@ def run_stock(
     seed: int,
     watch: bool = False,
     **parts: Any,
-) -> Lap:
+) -> Outcome:
     """Time only ``solve`` of a bare stock planner on our verifier, or of one with components.
 
     To ``watch`` its cost takes a call into Python for each iteration.
@@ -90,20 +73,22 @@ def run_stock(
         cost = problem.space.length(path) if len(path) else math.inf
         reached = bool(len(path)) and cost <= target * (1 + 1e-9)
         # Its vertices are not counted: BITstar's getPlannerData never frees them.
-        return Lap(reached, seconds, own.numIterations(), None, path, cost, progress)
+        stats = Stats(seconds, own.numIterations(), progress=progress)
+    status = Status.SOLVED if len(path) else Status.TIMEOUT
+    return Outcome(status, seconds, "", cost, stats, path, extra={"reached": reached})
 
 
-def summary(laps: Sequence[Lap], collides: int) -> dict[str, Any]:
+def summary(laps: Sequence[Outcome], collides: int) -> dict[str, Any]:
     """Return medians over all laps, in which one that missed its target counts as it ended."""
 
     def median(key: str) -> float:
-        return statistics.median(getattr(lap, key) for lap in laps)
+        return statistics.median(getattr(lap.stats, key) for lap in laps)
 
     return {
         "queries": len(laps),
-        "reached": sum(lap.reached for lap in laps),
+        "reached": sum(lap.extra["reached"] for lap in laps),
         "collide": collides,
-        "median_ms": 1e3 * median("seconds"),
+        "median_ms": 1e3 * statistics.median(lap.seconds for lap in laps),
         "median_iterations": median("iterations"),
-        "median_vertices": None if laps[0].vertices is None else median("vertices"),
+        "median_vertices": median("vertices") or None,
     }

@@ -58,7 +58,7 @@ def print_variants(figures: dict[str, Any]) -> None:
     table.columns[0].header = ""
     for name, row in rows.items():
         table.add_row(name, *map(_number, row.values()))
-    console = Console()
+    console = Console(markup=False, emoji=False)
     console.width = max(console.width, Console(width=200).measure(table).maximum)
     console.print(table)
     print_values({key: value for key, value in figures.items() if key != "variants"})
@@ -75,7 +75,7 @@ def print_values(values: dict[str, Any], indent: str = "") -> None:
             print(f"{label:26}{_number(value)}")
 
 
-def _number(value: float | None) -> str:
-    if value is None:
-        return "none"
+def _number(value: float | str | None) -> str:
+    if value is None or isinstance(value, str):
+        return value or "none"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

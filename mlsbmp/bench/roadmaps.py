@@ -1,5 +1,6 @@
 """Long drives on the ROS maps: planning afresh, and on a roadmap that earlier queries have left."""
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -13,14 +14,15 @@ from mlsbmp.api import plan
 from mlsbmp.bench.dynobench import first_seconds, median
 from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import far_pairs, ros_maps
+from mlsbmp.bench.site import Case, Site
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.local_planners.crew import shipped_for
 from mlsbmp.maps.map import Map
 from mlsbmp.planners.drivers import DRIVERS
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import MapProblem, VehicleProblem
-from mlsbmp.progress import track
 from mlsbmp.result import Result
 from mlsbmp.routes import follow
 
@@ -29,45 +31,44 @@ _DOORS = 0.3  # The radius of a disc that can travel between a query's ends.
 
 
 def measure(
-    data: Path, vehicle: Vehicle, count: int, executions: int, limit: float, seed: int
+    data: Path, vehicle: Vehicle, count: int, executions: int, limit: float, seed: int, site: Site
 ) -> dict[str, Any]:
-    """Return medians over all maps. A kept roadmap has served ten other queries."""
+    """Return medians over all maps. A kept roadmap has served at least ten other queries."""
     if not (files := ros_maps(data)):
         raise InputError(f"{data}: holds no rosmaps/*/*.yaml")
-    runs, gains, arrivals = defaultdict(list), defaultdict[str, Any](lambda: defaultdict(list)), []
+    runs, gains = defaultdict(list), defaultdict[str, Any](lambda: defaultdict(list))
+    arrivals = list[float]()
     for file in files:
-        world = Map.load(file)
-        problems, judge = _queries(vehicle, world, seed), MapJudge(world)
-        first, *_ = earlier = list(itertools.islice(problems, _SERVED))
+        world, where = Map.load(file), file.parent.name
+        problems = list(itertools.islice(_queries(vehicle, world, seed), _SERVED + count))
+        earlier, start = tuple(problems[:_SERVED]), problems[0].start[:2]
+        cases = {
+            f"{where}/{k}": Case((own, earlier), k) for k, own in enumerate(problems[_SERVED:])
+        }
         names = [
             name
             for name, own in DRIVERS.items()
-            if name == "kino-rrt" or (own.kind and shipped_for(own.kind, vehicle, first.start[:2]))
+            if name == "kino-rrt" or (own.kind and shipped_for(own.kind, vehicle, start))
         ]
-        kept = {name: Roadmap() for name in names if DRIVERS[name].keeps}
-        for name, roadmap in kept.items():
-            for problem in earlier:
-                plan(problem, name, limit, seed, roadmap=roadmap)
-        for k in track(range(count), file.parent.name):
-            problem = next(problems)
-            results = {name: plan(problem, name, limit, seed + k) for name in names}
-            for name, roadmap in kept.items():
-                results[f"{name} kept"] = again = plan(
-                    problem, name, limit, seed + k, roadmap=roadmap
+        keepers = [name for name in names if DRIVERS[name].keeps]
+        runners = {name: functools.partial(_run, name, False, 0) for name in names}
+        runners |= {
+            f"{name} kept": functools.partial(_run, name, True, executions) for name in keepers
+        }
+        found = site.run(cases, runners, limit, [seed])
+        for row in zip(*found.values(), strict=True):
+            results, quickest = dict(zip(found, row, strict=True)), min(own.cost for own in row)
+            for name in keepers:
+                gain = first_seconds(results[name], limit) / first_seconds(
+                    results[f"{name} kept"], limit
                 )
-                gain = first_seconds(results[name], limit) / first_seconds(again, limit)
                 gains[name]["all"].append(gain)
-                gains[name][file.parent.name].append(gain)
-                if again.route is not None:
-                    arrivals.append(
-                        np.mean([follow(problem, again.route, own)[1] for own in range(executions)])
-                    )
-            quickest = min(result.cost for result in results.values())
-            for name, result in results.items():
-                contact = result.solved and touches(judge, problem, result)
-                ratio = result.cost / quickest if result else math.inf
+                gains[name][where].append(gain)
+            arrivals += [own.extra["arrive"] for own in row if "arrive" in own.extra]
+            for name, own in results.items():
+                ratio = own.cost / quickest if own.solved else math.inf
                 runs[name].append(
-                    (result.solved, contact, 1e3 * first_seconds(result, limit), ratio)
+                    (own.solved, own.extra["touch"], 1e3 * first_seconds(own, limit), ratio)
                 )
     figures: dict[str, Any] = {"variants": {name: _summary(own) for name, own in runs.items()}}
     for name, own in gains.items():
@@ -81,6 +82,30 @@ def measure(
             "on_the_worst_route": float(np.min(arrivals)),
         }
     return figures
+
+
+@functools.lru_cache(4)
+def _served(name: str, earlier: tuple[VehicleProblem, ...], limit: float, seed: int) -> Roadmap:
+    """Return the roadmap that this process keeps for a map."""
+    roadmap = Roadmap()
+    for problem in earlier:
+        plan(problem, name, limit, seed, roadmap=roadmap)
+    return roadmap
+
+
+_judge = functools.lru_cache(1)(MapJudge)
+
+
+def _run(name: str, kept: bool, executions: int, case: Case, limit: float, seed: int) -> Outcome:
+    problem, earlier = case.problem
+    roadmap = _served(name, earlier, limit, seed) if kept else None
+    result = plan(problem, name, limit, seed + case.number, roadmap=roadmap)
+    extra: dict[str, Any] = {
+        "touch": result.solved and touches(_judge(problem.scene), problem, result)
+    }
+    if executions and result.route is not None:
+        extra["arrive"] = np.mean([follow(problem, result.route, k)[1] for k in range(executions)])
+    return Outcome.of(result, **extra)
 
 
 def _queries(vehicle: Vehicle, world: Map, seed: int) -> Iterator[VehicleProblem]:

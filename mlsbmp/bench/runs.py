@@ -2,23 +2,26 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlsbmp import registry
-from mlsbmp.api import plan
+from mlsbmp.api import check, plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
+from mlsbmp.bench.site import Case, Site
 from mlsbmp.errors import InputError, unknown
+from mlsbmp.experiments.outcome import INVALID, Outcome
 from mlsbmp.geometry.shapes import Primitive
 from mlsbmp.planners.search import STAGES
 from mlsbmp.problem import Problem
 from mlsbmp.progress import track
-from mlsbmp.result import Result
+from mlsbmp.result import Result, Status
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.solving import result_of
 
 STOCK, CROWDED = "stock", "clearance-rrt-x10"
 """The python-fcl baseline, and ``clearance-rrt`` among ten times the obstacles."""
@@ -26,13 +29,14 @@ STOCK, CROWDED = "stock", "clearance-rrt-x10"
 _JUDGE_STEP = 0.01  # Radians.
 
 
-@dataclass(frozen=True)
-class Run:
-    """One planner on one problem: its result, the wall time of its call, and FCL's verdict."""
+class Run(NamedTuple):
+    """One planner on one problem, and FCL's verdict."""
 
-    result: Result
-    seconds: float
+    outcome: Outcome
     collides: bool
+
+
+_fcl_robot = functools.cache(FclRobot)
 
 
 def check_names(planners: Sequence[str]) -> None:
@@ -41,27 +45,39 @@ def check_names(planners: Sequence[str]) -> None:
             raise unknown("planner", name, choices)
 
 
-def run_all(planner: str, problems: Sequence[Problem], time_limit: float, seed: int) -> list[Run]:
-    """Run a planner once on each problem, after one untimed call for each robot."""
-    if planner == CROWDED:
-        planner, problems = "clearance-rrt", [replace(p, scene=_crowded(p.scene)) for p in problems]
-    fcl_robot, timed = functools.cache(FclRobot), []
-    if planner != STOCK:
-        for problem in {p.robot: p for p in problems}.values():
-            plan(problem, planner, time_limit, iterations=1)
-    for index, problem in track(list(enumerate(problems)), planner):
-        if planner == STOCK:
-            result = plan_stock(problem, fcl_robot(problem.robot), time_limit, seed + index)
-            timed.append((result, result.stats.seconds))
-        else:
-            began = perf_counter()
-            result = plan(problem, planner, time_limit, seed + index)
-            timed.append((result, perf_counter() - began))
-    runs = []
-    for problem, (result, seconds) in track(list(zip(problems, timed, strict=True)), "  judging"):
-        judge = FclChecker(fcl_robot(problem.robot), problem.scene)
-        runs.append(Run(result, seconds, not judge.path_free(result.path, _JUDGE_STEP)))
+def run_all(
+    planner: str, problems: Mapping[str, Problem], time_limit: float, seed: int, site: Site
+) -> list[Run]:
+    """Run a planner once on each problem. FCL judges afterwards, when it slows no planner."""
+    cases = {name: Case(problem, k) for k, (name, problem) in enumerate(problems.items())}
+    runner = _run_stock if planner == STOCK else functools.partial(_run_own, planner)
+    runs, outcomes = [], site.run(cases, {planner: runner}, time_limit, [seed])[planner]
+    for problem, own in track(list(zip(problems.values(), outcomes, strict=True)), "Judging"):
+        judge = FclChecker(_fcl_robot(problem.robot), problem.scene)
+        runs.append(Run(own, not judge.path_free(own.path, _JUDGE_STEP)))
     return runs
+
+
+def _run_own(planner: str, case: Case, limit: float, seed: int) -> Outcome:
+    problem = case.problem
+    if planner == CROWDED:
+        planner, problem = "clearance-rrt", replace(problem, scene=_crowded(problem.scene))
+    began = perf_counter()
+    result = plan(problem, planner, limit, seed + case.number)
+    return Outcome.of(result, perf_counter() - began)
+
+
+def _run_stock(case: Case, limit: float, seed: int) -> Outcome:
+    problem = case.problem
+    outcome = Outcome.of(plan_stock(problem, _fcl_robot(problem.robot), limit, seed + case.number))
+    if outcome.solved and (fault := check(problem.robot, problem.scene, outcome.path)):
+        return replace(outcome, status=INVALID, message=fault.reason)
+    return outcome
+
+
+def as_result(problem: Problem, outcome: Outcome) -> Result:
+    """Return a run's path, valid or not, in the form that ``Result.save`` writes."""
+    return result_of(problem, Status.SOLVED, outcome.message, outcome.path, outcome.stats)
 
 
 def _crowded(scene: Scene) -> Scene:
@@ -80,7 +96,9 @@ def _crowded(scene: Scene) -> Scene:
 
 def summary(runs: Sequence[Run], baseline: Sequence[Run] | None) -> dict[str, Any]:
     """Return a planner's figures. Failures count with the time that they took."""
-    stats, costs = [r.result.stats for r in runs], [r.result.cost for r in runs if r.result]
+    outcomes = [run.outcome for run in runs]
+    stats, paths = [own.stats for own in outcomes], [own.path for own in outcomes if len(own.path)]
+    costs = [float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum()) for path in paths]
     figures: dict[str, Any] = {
         "problems": len(runs),
         "solved": len(costs),
@@ -89,11 +107,13 @@ def summary(runs: Sequence[Run], baseline: Sequence[Run] | None) -> dict[str, An
         "repaired": sum(s.repairs > 0 for s in stats),
         "fell_back": sum(s.fallbacks > 0 for s in stats),
         "exact_checks": sum(s.exact_checks for s in stats),
-        "total_seconds": math.fsum(run.seconds for run in runs),
+        "total_seconds": math.fsum(own.seconds for own in outcomes),
     }
     for name, share in (("median", 0.5), ("p95", 0.95)):
-        seconds = figures[f"{name}_seconds"] = float(np.quantile([r.seconds for r in runs], share))
-        stock = np.quantile([run.seconds for run in baseline], share) if baseline else None
+        seconds = figures[f"{name}_seconds"] = float(
+            np.quantile([own.seconds for own in outcomes], share)
+        )
+        stock = np.quantile([run.outcome.seconds for run in baseline], share) if baseline else None
         figures[f"{name}_speedup"] = None if stock is None else float(stock / seconds)
     for name, average in (("median", np.median), ("mean", np.mean)):
         figures[f"{name}_stages"] = {

@@ -1,275 +1,104 @@
-"""``mlsbmp bench``."""
+"""``mlsbmp bench``: running an experiment, and what the commands of the built-in suites share."""
 
+import functools
+import inspect
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from mlsbmp import api
+from mlsbmp.bench.site import Site
 from mlsbmp.cli import options
-from mlsbmp.dynamics.dynobench import named_or_read
-from mlsbmp.dynamics.worlds import WORLDS
-from mlsbmp.errors import InputError
-from mlsbmp.robots.robot import Robot
-from mlsbmp.training.train import train
-from mlsbmp.values import non_negative
+from mlsbmp.experiments.experiment import Experiment
+from mlsbmp.experiments.results import Results
 
-app = typer.Typer(help="Measure planners beside stock OMPL.", rich_markup_mode=None)
+app = typer.Typer(
+    help="Run an experiment of yours, or a built-in suite beside stock OMPL.", rich_markup_mode=None
+)
 
-_Data = Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder with the public data.")]
-_Queries = Annotated[int, Option(min=1, help="How many queries to run.")]
-_PLANNERS = ["clearance-rrt", "rrt-connect", "clearance-rrt-x10", "stock"]
+Data = Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder with the public data.")]
+_Kept = Annotated[Path | None, Option(help="Keep the runs and a report here, and resume from it.")]
+
+
+def with_run_implied(arguments: Sequence[str]) -> list[str]:
+    """Let ``bench FILE.yaml`` stand for ``bench run FILE.yaml``."""
+    match arguments:
+        case ["bench", file, *rest] if file.lower().endswith((".yaml", ".yml")):
+            return ["bench", "run", file, *rest]
+    return list(arguments)
 
 
 @app.command()
-def mbm(
-    data: _Data,
-    robot: Annotated[list[str] | None, Option(help="Only this robot. Repeatable.")] = None,
-    scenario: Annotated[list[str] | None, Option(help="Only this scenario. Repeatable.")] = None,
-    limit: Annotated[int | None, Option(min=1, help="Problems from each scenario.")] = None,
-    planner: Annotated[
-        list[str], Option(help="'stock' is OMPL with python-fcl. Repeatable.")
-    ] = _PLANNERS,
-    paths: Annotated[Path | None, Option(help="Write each path under this folder.")] = None,
-    time_limit: options.TimeLimit = 10.0,
-    seed: options.Seed = 0,
+def run(
+    experiment: Annotated[
+        Path, Argument(help="A YAML file of problems, planners, seeds and budgets.")
+    ],
+    out: Annotated[
+        Path | None, Option(help="The folder for the results; by default NAME.results.")
+    ] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run the MotionBenchMaker arm problems. The stock baseline takes most of the time."""
-    from mlsbmp.bench import mbm as suite  # Kept off the start-up of other commands.
-    from mlsbmp.bench import report, runs
+    """Run an experiment. If it is interrupted, the same command resumes."""
+    out = out or Path(f"{experiment.stem}.results")
+    _tell(Experiment.load(experiment).run(out, workers, scheduler), as_json)
 
-    runs.check_names(planner)
-    non_negative(time_limit, "--time-limit")
-    robots = robot or suite.robots_in(data)
-    sets = {name: suite.read_problems(data, name, scenario or (), limit) for name in robots}
-    figures, everything = {}, dict[str, list[runs.Run]]()
-    for name, problems in sets.items():
-        found = {p: runs.run_all(p, list(problems.values()), time_limit, seed) for p in planner}
-        figures[name] = runs.summaries(found)
-        for method, own in found.items():
-            everything.setdefault(method, []).extend(own)
-            for key, run in zip(problems, own, strict=True):
-                if paths and run.result:
-                    run.result.save(paths / method.replace(":", "-") / name / f"{key}.json")
-    if len(sets) > 1:
-        figures["all robots"] = runs.summaries(everything)
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(help="An experiment's results, finished or not.")],
+    as_json: options.Json = False,
+) -> None:
+    """Print the table, and write the report, the tidy data and OMPL's logs again."""
+    (results := Results(folder)).export()
+    _tell(results, as_json)
+
+
+def _tell(results: Results, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(results.summary(), indent=2))
+    else:
+        results.show()
+        print(f"wrote report.html, runs.csv, progress.csv and ompl/ in {results.folder}")
+
+
+def suite_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Add a command whose first argument, a ``Site``, comes from three further options."""
+
+    @functools.wraps(function)
+    def command(out: Path | None, workers: int | None, scheduler: str | None, **rest: Any) -> None:
+        with Site.at(out, workers, scheduler) as site:
+            function(site, **rest)
+
+    added = {"out": _Kept, "workers": options.Workers, "scheduler": options.Scheduler}
+    own = list(inspect.signature(function).parameters.values())[1:]
+    own += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in added.items()
+    ]
+    vars(command)["__signature__"] = inspect.Signature(own)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    return app.command()(command)
+
+
+def show(figures: dict[str, Any], as_json: bool) -> None:
+    from mlsbmp.bench.report import print_variants  # Kept off the start-up of other commands.
+
     if as_json:
         print(json.dumps(figures, indent=2))
-        return
-    for name, table in figures.items():
-        report.print_figures(name, table)
-
-
-@app.command()
-def cell(
-    data: _Data,
-    model: Annotated[
-        Path | None, Option(help="Use this model; if it is missing, train and write it.")
-    ] = None,
-    queries: _Queries = 100,
-    time_limit: options.TimeLimit = 10.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Train a ClearanceNet for a Panda among movable obstacles, and attach it to a stock script."""
-    from mlsbmp.bench import cell as suite
-    from mlsbmp.bench.work_cell import WorkCell
-
-    non_negative(time_limit, "--time-limit")
-    panda = data / "mbm" / "panda" / "panda.urdf"
-    work_cell = WorkCell(Robot.from_urdf(panda, panda.with_suffix(".srdf")))
-    if model and model.exists():
-        proxy = api.load_model(model)
     else:
-        command = f"mlsbmp bench cell --seed {seed}"
-        proxy = train(
-            "clearance-net", suite.training_source(work_cell), seed, out=model, command=command
-        )
-    _show(suite.measure(work_cell, proxy, queries, time_limit, seed), as_json)
+        print_variants(figures)
 
 
-@app.command()
-def density(
-    queries: _Queries = 50,
-    time_limit: options.TimeLimit = 10.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Count the checks that hit obstacles, with and without the density sampler."""
-    from mlsbmp.bench import density as suite
-
-    _show(suite.measure(queries, non_negative(time_limit, "--time-limit"), seed), as_json)
-
-
-@app.command()
-def maps(
-    data: _Data,
-    family: Annotated[
-        list[str] | None, Option(help="Only this family, such as street. Repeatable.")
-    ] = None,
-    planner: Annotated[
-        list[str] | None, Option(help="Only this row of the table. Repeatable.")
-    ] = None,
-    queries: Annotated[int, Option(min=1, help="How many for each family.")] = 24,
-    taut: Annotated[bool, Option("--taut", help="Race to an any-angle A*'s length.")] = False,
-    bad_models: Annotated[
-        bool, Option("--bad-models", help="Compare final costs with broken models.")
-    ] = False,
-    time_limit: options.TimeLimit = 2.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Race to the 8-connected optimum on MovingAI and ROS maps."""
-    from mlsbmp.bench import map_queries
-    from mlsbmp.bench import maps as suite
-
-    limit, figures = non_negative(time_limit, "--time-limit"), {}
-    sets = {
-        name: map_queries.long_queries(data, name, queries, seed)
-        for name in family or map_queries.families_in(data)
-    }
-    for name, own in sets.items():
-        if bad_models:
-            figures[name] = suite.survive(own, limit, seed)
-        else:
-            own = [suite.taut(query) for query in own] if taut else own
-            figures[name] = suite.race(own, planner or list(suite.RUNNERS), limit, seed)
-        if not as_json:
-            print(f"\n{name}")
-            _show(figures[name], False)
+def show_each(figures: dict[str, Any], as_json: bool) -> None:
+    """Show several tables under their names, or all as one piece of JSON."""
     if as_json:
-        _show(figures, True)
-
-
-@app.command()
-def car(
-    data: _Data,
-    queries: _Queries = 36,
-    time_limit: options.TimeLimit = 5.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Race to a first path for a Reeds-Shepp car on the ROS maps."""
-    from mlsbmp.bench import map_queries
-    from mlsbmp.bench import maps as suite
-
-    names = [suite.NEURAL, "rrtstar", "ompl:RRTstar", "ompl:RRTstar + sampler"]
-    limit = non_negative(time_limit, "--time-limit")
-    _show(suite.race(map_queries.car_queries(data, queries, seed), names, limit, seed), as_json)
-
-
-@app.command("cost-to-go")
-def cost_to_go(
-    model: Annotated[
-        Path | None, Option(help="Use this model; if it is missing, train and write it.")
-    ] = None,
-    queries: _Queries = 40,
-    time_limit: options.TimeLimit = 2.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Train a cost-to-go for the built-in arm at its shelf, and race to a short path."""
-    from mlsbmp.bench import arm_cost as suite
-
-    limit, shelf = non_negative(time_limit, "--time-limit"), suite.ShelfQueries()
-    if model and model.exists():
-        estimate = api.load_model(model)
-    else:
-        command = f"mlsbmp bench cost-to-go --seed {seed}"
-        estimate = train("cost-to-go", shelf.training_source(), seed, out=model, command=command)
-    _show(suite.measure(shelf, estimate, queries, limit, seed), as_json)
-
-
-@app.command()
-def dynobench(
-    data: _Data,
-    vehicle: Annotated[list[str] | None, Option(help="Such as quad2d_v0. Repeatable.")] = None,
-    planner: Annotated[
-        list[str] | None, Option(help="A name from 'mlsbmp list', or 'default'. Repeatable.")
-    ] = None,
-    weights: Annotated[Path | None, Option(help="A model in place of the shipped one.")] = None,
-    simplify: Annotated[bool, Option(help="Quicken the trajectories.")] = True,
-    stock: Annotated[bool, Option(help="Run OMPL's control RRT too.")] = True,
-    seeds: Annotated[int, Option(min=1, help="Runs of each problem.")] = 10,
-    move: Annotated[
-        bool, Option("--move", help="Shift and turn starts and goals at random.")
-    ] = False,
-    time_limit: options.TimeLimit = 10.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Run Dynobench's problems, beside OMPL's control RRT and the best stored trajectories."""
-    from mlsbmp.bench import dynobench as suite
-
-    cases, limit = (
-        suite.read_cases(data, vehicle or suite.VEHICLES),
-        non_negative(time_limit, "--time-limit"),
-    )
-    settings = {"simplify": simplify, "steering": weights and api.load_model(weights)}
-    planners = [*(planner or [suite.DEFAULT]), *[suite.STOCK] * stock]
-    _show(suite.measure(cases, planners, range(seed, seed + seeds), limit, move, settings), as_json)
-
-
-@app.command()
-def roadmaps(
-    data: _Data,
-    vehicle: Annotated[str, Option(help="A name, or a Dynobench model file.")] = "unicycle1_v0",
-    queries: Annotated[int, Option(min=1, help="On each map.")] = 5,
-    executions: Annotated[int, Option(min=1, help="Noisy ones of each route.")] = 20,
-    time_limit: options.TimeLimit = 5.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Drive a vehicle across the ROS maps: afresh, and on roadmaps that are kept."""
-    from mlsbmp.bench import roadmaps as suite
-
-    limit = non_negative(time_limit, "--time-limit")
-    _show(suite.measure(data, named_or_read(vehicle), queries, executions, limit, seed), as_json)
-
-
-@app.command()
-def latent(
-    system: Annotated[list[str] | None, Option(help="pictures or snake. Repeatable.")] = None,
-    scenes: Annotated[int, Option(min=1, help="For each system.")] = 200,
-    swept: Annotated[int, Option(min=0, help="Of those, how many to try thresholds on.")] = 40,
-    weights: Annotated[Path | None, Option(help="A model in place of the shipped one.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the thresholds to this file.")] = None,
-    time_limit: options.TimeLimit = 2.0,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Run l2rrt on new scenes, beside planners that are given the true state."""
-    from mlsbmp.bench import latent as suite
-    from mlsbmp.viz.latent_picture import draw_thresholds
-    from mlsbmp.viz.saving import picture_format
-
-    limit = non_negative(time_limit, "--time-limit")
-    model = api.load_model(weights) if weights else None
-    if plot and picture_format(plot) and not swept:
-        raise InputError("--plot needs --swept above 0")
-    figures = {
-        name: suite.measure(name, model, scenes, swept, limit, seed) for name in system or WORLDS
-    }
-    if plot:
-        draw_thresholds({name: own["thresholds"] for name, own in figures.items()}, plot)
-    if as_json:
-        print(json.dumps(figures, indent=2))
+        show(figures, True)
         return
     for name, own in figures.items():
-        print(name)
-        sweep = own.pop("thresholds", None)
-        _show(own, False)
-        if sweep:
-            _show({"variants": sweep}, False)
-
-
-def _show(figures: dict[str, Any], as_json: bool) -> None:
-    from mlsbmp.bench import report
-
-    if as_json:
-        print(json.dumps(figures, indent=2))
-    else:
-        report.print_variants(figures)
+        print(f"\n{name}")
+        show(own, False)

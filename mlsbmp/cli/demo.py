@@ -11,6 +11,7 @@ from mlsbmp import api
 from mlsbmp.cli import options
 from mlsbmp.demo import YARD, office_problem, random_problem, shelf_problem
 from mlsbmp.errors import unknown
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem import Problem
 from mlsbmp.samplers.neural import NeuralSampler
 
@@ -39,11 +40,15 @@ def demo(
 def _arm(out: Path, runs: int, seed: int, as_json: bool) -> int:
     from mlsbmp.bench import report  # Kept off the start-up of other commands.
     from mlsbmp.bench.runs import STOCK, run_all, summaries
+    from mlsbmp.bench.site import Site
     from mlsbmp.viz.arm_picture import draw_path
 
     problem, planners = shelf_problem(), ("clearance-rrt", "rrt-connect", STOCK)
-    found = {planner: run_all(planner, [problem] * runs, 5.0, seed) for planner in planners}
-    result, written = found["clearance-rrt"][0].result, out / "demo_path.json"
+    api.plan(problem, iterations=1)  # The first query of a process is slower than the rest.
+    result, written = api.plan(problem, seed=seed), out / "demo_path.json"
+    with Site.at(workers=1) as site:
+        problems = dict.fromkeys(map(str, range(runs)), problem)
+        found = {planner: run_all(planner, problems, 5.0, seed, site) for planner in planners}
     if result:
         result.save(written)
         draw_path(problem, result.path, written.with_suffix(".png"))
@@ -58,12 +63,14 @@ def _arm(out: Path, runs: int, seed: int, as_json: bool) -> int:
 def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
     from mlsbmp.bench import maps, race, report
     from mlsbmp.bench.map_queries import against_grid
+    from mlsbmp.bench.site import Site
     from mlsbmp.viz.map_picture import draw_costs, draw_plan
 
     query = against_grid("office", problem := office_problem())
     result = api.plan(problem, seed=seed, keep_tree=True)
     own, stock = [maps.NEURAL, maps.LEARNED, "rrtstar"], ["ompl:RRTstar", "ompl:BITstar"]
-    figures = maps.race([query] * runs, [*own, "astar", *stock], _MAP_LIMIT, seed)
+    with Site.at(workers=1) as site:
+        figures = maps.race([query] * runs, [*own, "astar", *stock], _MAP_LIMIT, seed, site)
     laps = {name: race.run_own(problem, name, 0.0, _CURVE_LIMIT, seed) for name in own}
     for name in stock:
         laps[name] = race.run_stock(
@@ -74,7 +81,7 @@ def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
         result.save(written[0])
         draw_plan(problem, result, written[1], NeuralSampler(problem).prediction())
         draw_costs(
-            {name: (lap.progress, lap.seconds) for name, lap in laps.items()},
+            {name: (lap.stats.progress, lap.seconds) for name, lap in laps.items()},
             "m",
             written[2],
             query.optimum,
@@ -96,7 +103,7 @@ def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
 
     problem, seeds = Problem.from_dynobench(YARD), range(seed, seed + runs)
     results = [api.plan(problem, None, _CAR_LIMIT, own) for own in seeds]
-    first = statistics.median(first_seconds(r, _CAR_LIMIT) for r in results)
+    first = statistics.median(first_seconds(Outcome.of(r), _CAR_LIMIT) for r in results)
     stock = statistics.median(stock_seconds(problem, _CAR_LIMIT, own) for own in seeds)
     result, written = min(results, key=lambda r: r.cost), out / "demo_car.json"
     if result:
@@ -116,6 +123,7 @@ def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
 
 def _latent(out: Path, runs: int, seed: int, as_json: bool) -> int:
     from mlsbmp.bench import latent, report
+    from mlsbmp.bench.dynobench import run_stock
     from mlsbmp.viz.latent_picture import draw_latent
 
     results, rows = {}, dict[str, dict]()
@@ -126,7 +134,7 @@ def _latent(out: Path, runs: int, seed: int, as_json: bool) -> int:
         if result:
             result.save(out / f"demo_{name}.json")
         own = [latent.run_own(problem, "l2rrt", _CAR_LIMIT, k) for k in seeds]
-        stock = [latent.run_stock(problem, _CAR_LIMIT, k) for k in seeds]
+        stock = [run_stock(problem, _CAR_LIMIT, k) for k in seeds]
         rows |= {f"{name} l2rrt": latent.summary(own), f"{name} stock": latent.summary(stock)}
     if as_json:
         print(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from mlsbmp import registry
-from mlsbmp.cli import bench, check, demo, plan, train
+from mlsbmp.cli import bench, check, demo, plan, selection, suites, train  # noqa: F401
 from mlsbmp.cli.map_options import with_ends_joined
 from mlsbmp.errors import Error
 
@@ -34,8 +34,16 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Print it."
 
 
 @app.command("list")
-def list_planners() -> None:
+def list_planners(
+    name: Annotated[str | None, typer.Argument(help="Show this one's parameters.")] = None,
+) -> None:
     """List the planners."""
+    if name is not None:
+        method = registry.find(name)[1]
+        print(method.summary, f"It takes: {', '.join(method.components) or 'no components'}.")
+        for key, parameter in method.parameters.items():
+            print(f"{key:40}{parameter.wanted}")
+        return
     defaults = {
         registry.ARM_DEFAULT: " The default for arms.",
         registry.MAP_DEFAULT: " The default on maps.",
@@ -43,12 +51,14 @@ def list_planners() -> None:
         "l2rrt": " The default for systems.",
         "kino-rrt": " The default for vehicles without a model.",
     }
-    for name, method in registry.METHODS.items():
-        print(f"{name:26}{method.summary}{defaults.get(name, '')}")
+    for key, method in registry.METHODS.items():
+        print(f"{key:26}{method.summary}{defaults.get(key, '')}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    given = with_ends_joined(sys.argv[1:] if arguments is None else arguments)
+    given = with_ends_joined(
+        bench.with_run_implied(sys.argv[1:] if arguments is None else arguments)
+    )
     try:
         return app(given or ["--help"], prog_name="mlsbmp", standalone_mode=False) or 0
     except Error as error:

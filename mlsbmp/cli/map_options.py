@@ -96,8 +96,5 @@ def read_problem(
         raise InputError("with --map, give --start and --goal, or else --scen and --query")
     if not -len(scenarios := read_scenarios(scen)) <= query < len(scenarios):
         raise InputError(f"{scen}: has {len(scenarios)} queries, so there is no --query {query}")
-    if (scenario := scenarios[query]).size != (world.width, world.height) or world.units != "cells":
-        raise InputError(
-            f"{scen}: is for {scenario.map_name} of {scenario.size} cells, not for {world}"
-        )
+    (scenario := scenarios[query]).check_for(world, scen)
     return MapProblem(robot, world, np.array(scenario.start), np.array(scenario.goal))

@@ -1,13 +1,14 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps import ros
 from mlsbmp.robots.robot import Robot
+from mlsbmp.yaml_file import typed
 
 Urdf = Annotated[Path | None, Option("--robot", help="The robot's URDF file.")]
 Srdf = Annotated[Path | None, Option(help="Its SRDF file, for groups and exempt link pairs.")]
@@ -29,6 +30,10 @@ Tolerance = Annotated[
 Margin = Annotated[float, Option(help="The clearance to keep from obstacles, in metres or cells.")]
 TimeLimit = Annotated[float, Option(help="Seconds for each query.")]
 Seed = Annotated[int, Option(min=0, max=2**62, help="Seeds the run.")]
+Workers = Annotated[int | None, Option(min=1, help="Processes; by default one a core.")]
+Scheduler = Annotated[
+    str | None, Option(help="In their place a Dask scheduler's address, or its .json file.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -40,6 +45,10 @@ def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[st
             raise InputError(f"expected {form}, got {value!r}")
         pairs.append((first, second))
     return pairs
+
+
+def read_parameters(values: list[str] | None) -> dict[str, Any]:
+    return typed(dict(_split(values, "=", "--parameter NAME=VALUE")))
 
 
 def read_robot(

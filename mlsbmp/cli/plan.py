@@ -19,6 +19,8 @@ from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.result import Result, Status
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.selection.selector import Selector
+from mlsbmp.selection.stopper import Stopper
 
 
 def plan(
@@ -47,7 +49,11 @@ def plan(
     ] = None,
     planner: Annotated[str | None, Option(help="A name from 'mlsbmp list'.")] = None,
     weights: Annotated[
-        Path | None, Option(help="A model from 'mlsbmp train', for the planner.")
+        list[Path] | None, Option(help="A model from 'mlsbmp train', for the planner. Repeatable.")
+    ] = None,
+    parameter: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="See 'mlsbmp list PLANNER'. Repeatable."),
     ] = None,
     time_limit: options.TimeLimit = 5.0,
     iterations: Annotated[int | None, Option(help="The most samples to draw.")] = None,
@@ -78,7 +84,7 @@ def plan(
         scen,
         problem_file,
         model,
-        weights,
+        *(weights or ()),
         *(options.map_files(map_file) if map_file else ()),
     )
     taken = {file.resolve() for file in inputs if file}
@@ -125,7 +131,8 @@ def plan(
         "iterations": iterations,
         "target_cost": target_cost,
         "simplify": simplify,
-        **_components(weights),
+        "parameters": options.read_parameters(parameter),
+        **_components(weights or []),
         "roadmap": roadmap and _roadmap_in(roadmap),
     }
     result = api.plan(
@@ -136,7 +143,9 @@ def plan(
     if result and out:
         result.save(out)
     if plot:
-        predicts = registry.find(planner, problem)[1].needs == "sampler" or "sampler" in settings
+        predicts = (
+            registry.find(planner, problem, settings)[1].needs == "sampler" or "sampler" in settings
+        )
         _draw(problem, result, plot, predicts and not margin, settings.get("sampler"))
 
     if as_json:
@@ -148,20 +157,23 @@ def plan(
     return 0 if result else 1
 
 
-def _components(file: Path | None) -> dict[str, Any]:
-    if file is None:
-        return {}
-    model = api.load_model(file)
-    if isinstance(model, Roadmap):
-        raise InputError(f"{file}: is a roadmap; give it as --roadmap")
+def _components(files: list[Path]) -> dict[str, Any]:
     roles = {
         PathNet: "sampler",
         ClearanceNet: "proxy",
         SteeringNet: "steering",
         PolicyNet: "steering",
         LatentModel: "latent",
+        Selector: "selector",
+        Stopper: "stop",
     }
-    return {roles.get(type(model), "cost_to_go"): model}
+    components: dict[str, Any] = {}
+    for file in files:
+        if isinstance(model := api.load_model(file), Roadmap):
+            raise InputError(f"{file}: is a roadmap; give it as --roadmap")
+        if components.setdefault(role := roles.get(type(model), "cost_to_go"), model) is not model:
+            raise InputError(f"{file}: is a second {role}")
+    return components
 
 
 def _roadmap_in(file: Path) -> Roadmap:

@@ -1,23 +1,30 @@
 """``mlsbmp train``."""
 
+import functools
 import json
-import runpy
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from mlsbmp.cli import options
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.experiments.store import FILE
+from mlsbmp.scripts import Scripts
 from mlsbmp.training import train as training
 
-_SOURCES = {"--map": training.ON_MAPS, "--model": training.FOR_VEHICLES, "--data": ("l2rrt",)}
+_SOURCES = {
+    "--map": training.ON_MAPS,
+    "--model": training.FOR_VEHICLES,
+    "--data": ("l2rrt",),
+    "--results": training.FROM_RESULTS,
+}
+_NEED_NONE = (*training.ON_MAPS, "ensemble")
 
 
 def train(
-    method: Annotated[str, Argument(help=", ".join(training.RECIPES))],
+    method: Annotated[str, Argument(help=", ".join(training.METHODS))],
     out: Annotated[Path, Option(help="The model file to write.")],
     source: Annotated[
         str | None,
@@ -35,31 +42,49 @@ def train(
     data: Annotated[
         str | None, Option(help="For l2rrt: an .npz of transitions, or pictures or snake.")
     ] = None,
+    results: Annotated[
+        Path | None, Option(help="For ensemble and stopping: an experiment's folder.")
+    ] = None,
+    planner: Annotated[
+        list[str] | None, Option(help="Only this planner of those. Repeatable.")
+    ] = None,
+    trade: Annotated[
+        float | None, Option(help="For stopping: the share of the cost that a second is worth.")
+    ] = None,
     latent_size: Annotated[int | None, Option(min=1, help="The length of l2rrt's codes.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Gradient steps.")] = None,
     experience: Annotated[
         int | None, Option(min=1, help="A policy's decisions, or the transitions to collect.")
     ] = None,
     scenes: Annotated[int | None, Option(min=1, help="Scenes to generate.")] = None,
-    workers: Annotated[int | None, Option(min=1, help="Processes; by default one a core.")] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     device: Annotated[str, Option(help="Where torch learns, such as cuda.")] = "cpu",
     checkpoint: Annotated[Path | None, Option(help="By default OUT.checkpoints.")] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Train a model. If it is interrupted, the same command resumes."""
-    if method not in training.RECIPES:
-        raise unknown("method", method, training.RECIPES)
-    sources = {"--source": source, "--map": maps, "--model": vehicle, "--data": data}
-    named, allowed = [option for option, value in sources.items() if value], ["--source"]
+    if method not in training.METHODS:
+        raise unknown("method", method, training.METHODS)
+    sources = {
+        "--source": source,
+        "--map": maps,
+        "--model": vehicle,
+        "--data": data,
+        "--results": results,
+    }
+    named, allowed = (
+        [option for option, value in sources.items() if value],
+        ["--source"] * (method in training.RECIPES),
+    )
     allowed += [option for option, methods in _SOURCES.items() if method in methods]
-    if len(named) > 1 or not set(named) <= set(allowed) or not (named or "--map" in allowed):
+    if len(named) > 1 or not set(named) <= set(allowed) or not (named or method in _NEED_NONE):
         raise InputError(f"{method} learns from one source: {' or '.join(allowed)}")
-    script, _, name = (source or "").rpartition(":")
-    if source and not (script and Path(script).is_file()):
-        raise InputError(f"--source must be FILE.py:NAME with a file that exists, got {source!r}")
+    with located("--source"):
+        script = Scripts().file(source) if source else Path()
     inputs = [
-        vehicle or Path(data or script),
+        vehicle or (results / FILE if results else Path(data or script)),
         *(file for path in maps or () for file in options.map_files(path)),
     ]
     if out.is_dir() or out.resolve() in {file.resolve() for file in inputs}:
@@ -68,6 +93,9 @@ def train(
         ("--source", source),
         ("--model", vehicle),
         ("--data", data),
+        ("--results", results),
+        *(("--planner", name) for name in planner or ()),
+        ("--trade", trade),
         ("--latent-size", latent_size),
         *(("--map", path) for path in maps or ()),
         ("--out", out),
@@ -81,13 +109,18 @@ def train(
     words = [str(word) for option in given if option[1] is not None for word in option]
     model = training.train(
         method,
-        _from_script(script, name) if source else vehicle or data or maps or None,
+        functools.partial(_from_script, Path.cwd(), source)
+        if source
+        else vehicle or data or maps or results,
         seed,
         steps=steps,
         experience=experience,
         latent_size=latent_size,
         scenes=scenes,
+        planners=planner,
+        trade=trade,
         workers=workers,
+        scheduler=scheduler,
         device=device,
         checkpoint=checkpoint or out.with_name(f"{out.name}.checkpoints"),
         out=out,
@@ -102,9 +135,7 @@ def train(
     print(f"wrote {out}")
 
 
-def _from_script(script: str, name: str) -> Any:
-    sys.path.insert(0, str(Path(script).resolve().parent))  # As when Python runs it.
-    names = runpy.run_path(script)
-    if name not in names:
-        raise InputError(f"{script}: {unknown('name', name, [n for n in names if n[0] != '_'])}")
-    return names[name]() if callable(names[name]) else names[name]
+def _from_script(home: Path, reference: str) -> Any:
+    """A cluster's workers run this too, so the script has to be where they can read it."""
+    found = Scripts(home)[reference]
+    return found() if callable(found) else found

@@ -19,6 +19,7 @@ from mlsbmp.experiments.outcome import Measured
 from mlsbmp.experiments.results import Results
 from mlsbmp.files import FilePath
 from mlsbmp.parallel.place import Place
+from mlsbmp.planners.watch import expected_cost
 from mlsbmp.problem import Problem
 from mlsbmp.progress import track
 from mlsbmp.selection.features import features, kind_of
@@ -65,7 +66,7 @@ class Experiment:
         if not isinstance(self.seeds, range) or not self.seeds or self.seeds[0] < 0:
             self.seeds = _each(self.seeds, whole, "seeds")
         limits = _each(time_limit, functools.partial(_positive, non_negative), "time_limit")
-        counts = [None]
+        counts: list = [None]
         if iterations is not None:
             counts = _each(iterations, functools.partial(_positive, whole), "iterations")
         self.budgets = list(itertools.product(limits, counts))
@@ -138,20 +139,16 @@ class Experiment:
 
         rng, turns = random.Random(0), list(range(len(self.planners)))
         for seed in self.seeds:
-            for budget, problem in itertools.product(self.budgets, range(len(self.problems))):
+            for (seconds, count), problem in itertools.product(
+                self.budgets, range(len(self.problems))
+            ):
                 rng.shuffle(turns)
-                yield from (Trial(problem, planner, *budget, seed) for planner in turns)
+                yield from (Trial(problem, planner, seconds, count, seed) for planner in turns)
 
     def _enter(self, kept: store.Store) -> tuple[list[int], list[int]]:
         """Return the ids of the problems and of the planners."""
         with kept.at_once():
-            planners = []
-            for name, own in self.planners.items():
-                options = own.options if isinstance(own, Entry) else {"planner": own.run}
-                portable = isinstance(own, Entry) and own.portable
-                planners.append(
-                    kept.number("planner", name, json.dumps(described(options)), [portable].copy)
-                )
+            planners = [_enter_planner(kept, name, own) for name, own in self.planners.items()]
             problems = [
                 kept.number("problem", name, fingerprint(own), functools.partial(_facts, name, own))
                 for name, own in self.problems.items()
@@ -159,11 +156,23 @@ class Experiment:
         return problems, planners
 
 
+def _enter_planner(kept: store.Store, name: str, planner: Entry | Measured) -> int:
+    options = planner.options if isinstance(planner, Entry) else {"planner": planner.run}
+    portable = isinstance(planner, Entry) and planner.portable
+    return kept.number("planner", name, json.dumps(described(options)), lambda: (portable,))
+
+
 def _facts(name: str, problem: Any) -> tuple:
     if not isinstance(problem, Problem):
-        return name, None, None, "null"
+        return name, None, None, None, "null"
     numbers = json.dumps(features(problem).tolist())
-    return fingerprint(problem.scene), kind_of(problem), problem.direct, numbers
+    return (
+        fingerprint(problem.scene),
+        kind_of(problem),
+        problem.direct,
+        expected_cost(problem),
+        numbers,
+    )
 
 
 def _positive(check: Any, value: Any, what: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp import demo
+from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.geometry.shapes import Body, Primitive
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.maps.map import Map
@@ -18,6 +19,7 @@ from mlsbmp.progress import track
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.spaces import Space
 from mlsbmp.verify.verifier import KERNELS, Verifier
 
 Generator = np.random.Generator
@@ -29,7 +31,7 @@ SHAPES = {
     "clutter": ((0.03, 0.03, 0.03), (0.15, 0.15, 0.15)),
 }
 _QUERIES = 3  # On each map.
-_TRIES = 200
+_TRIES, _TIME_LIMIT = 200, 0.05
 
 
 def _first_path(planner: str, **options: Any) -> dict[str, Any]:
@@ -66,7 +68,7 @@ def arm_problem(robot: Robot, shapes: str, rng: Generator) -> ArmProblem:
 def _crowded(robot: Robot, shapes: str, rng: Generator) -> tuple[Scene, list[Array]]:
     """Crowd obstacles around an arm at two random states."""
     alone, span = Verifier(robot, Scene(), 0.0), robot.skeleton.span
-    states = (rng.uniform(*robot.bounds.T) for _ in itertools.count())
+    states = (Space(robot.bounds).sample(1, rng)[0] for _ in itertools.count())
     free = (q for q in states if not alone.state_fault(q))
     ends, scene = [next(free), next(free)], Scene()
     links = [np.array([pose[:3, 3] for pose in robot.link_poses(q).values()]) for q in ends]
@@ -142,3 +144,8 @@ def mixed_problems(
                 group, made = family, map_problems(family, kind == "heading", rng)
             problems |= {f"{kind}/{group}/{seed}-{k}-{n}": own for n, own in enumerate(made)}
     return problems
+
+
+def experiment(seed: int, count: int = 300) -> Experiment:
+    """Return the experiment behind the shipped selector."""
+    return Experiment(mixed_problems(count, seed), POOL, 2, _TIME_LIMIT)

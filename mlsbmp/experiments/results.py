@@ -25,11 +25,12 @@ class Known(NamedTuple):
     scene: str
     kind: str | None
     direct: float | None
+    expected: float | None
     features: list[float] | None
 
 
 class Results:
-    """The runs in a folder. They are read as they are asked for, also while more are being added."""
+    """The runs in a folder. They are read as they are asked for, also while more are added."""
 
     def __init__(self, folder: FilePath) -> None:
         self.folder = Path(folder)
@@ -75,15 +76,34 @@ class Results:
         return [(seconds, iterations or None) for seconds, iterations in rows]
 
     @property
+    def extras(self) -> list[str]:
+        """The names of the further numbers that a built-in suite has measured."""
+        return [key for (key,) in self._rows("SELECT DISTINCT key FROM runs, json_each(extra)")]
+
+    @property
     def period(self) -> tuple[float, float]:
         """When the first run began and the last one ended, in seconds since 1970."""
         query = "SELECT ifnull(min(finished - seconds), 0), ifnull(max(finished), 0) FROM runs"
         return next(self._rows(query))
 
+    def span(self, budget: tuple[float, int | None]) -> tuple[float, float]:
+        """Return times, in seconds, between which the solved runs of a budget had their paths."""
+        query = """SELECT min(first_seconds), max(seconds) FROM runs
+            WHERE cost NOT NULL AND time_limit = ? AND iteration_limit = ?"""
+        soonest, latest = next(self._rows(query, budget[0], budget[1] or 0))
+        return max(soonest or budget[0] / 100, 1e-6), max(latest or budget[0], 1e-6)
+
+    def least_costs(self) -> Iterator[tuple[str, float]]:
+        """Yield each problem, in order, with the least cost that any run has reached."""
+        query = (
+            "SELECT name, (SELECT min(cost) FROM runs WHERE problem = id) FROM problems ORDER BY id"
+        )
+        return ((name, math.inf if cost is None else cost) for name, cost in self._rows(query))
+
     def problems(self) -> Iterator[Known]:
-        query = "SELECT name, scene, kind, direct, features FROM problems ORDER BY id"
-        for name, scene, kind, direct, features in self._rows(query):
-            yield Known(name, scene, kind, direct, json.loads(features))
+        query = "SELECT name, scene, kind, direct, expected, features FROM problems ORDER BY id"
+        for *facts, features in self._rows(query):
+            yield Known._make([*facts, json.loads(features)])
 
     def runs(
         self,
@@ -115,7 +135,7 @@ class Results:
             yield Run(problem, name, seconds, iterations or None, seed, machine, _outcome(row[6:]))
 
     def frame(self, progress: bool = False) -> Any:
-        """Return a pandas table with a row for each run; or for each better path, of ``progress``."""
+        """Return a pandas table with a row for each run; with ``progress``, each better path."""
         import pandas
 
         from mlsbmp.experiments import tidy
@@ -147,7 +167,7 @@ class Results:
 
     @functools.cached_property
     def _sheets_at(self) -> Any:
-        from mlsbmp.experiments.sheet import Sheet  # scipy.stats takes long to import.
+        from mlsbmp.experiments.sheet import Sheet
 
         return functools.lru_cache(1)(lambda count: [Sheet(self, own) for own in self.budgets])
 

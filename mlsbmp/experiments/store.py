@@ -31,12 +31,13 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE problems (
     id INTEGER PRIMARY KEY, name TEXT UNIQUE, definition TEXT,
-    scene TEXT, kind TEXT, direct REAL, features TEXT);
+    scene TEXT, kind TEXT, direct REAL, expected REAL, features TEXT);
 CREATE TABLE planners (id INTEGER PRIMARY KEY, name TEXT UNIQUE, definition TEXT, portable INTEGER);
 CREATE TABLE machines (id INTEGER PRIMARY KEY, facts TEXT UNIQUE);
 CREATE TABLE runs (
     problem INTEGER, planner INTEGER, time_limit REAL, iteration_limit INTEGER, seed INTEGER,
-    machine INTEGER, finished REAL, status TEXT, message TEXT, seconds REAL, cost REAL,
+    machine INTEGER, finished REAL, status TEXT, message TEXT, seconds REAL,
+    first_seconds REAL, cost REAL,
     {", ".join(f"{name} INTEGER" for name in COUNTS)},
     stages TEXT, extra TEXT, progress BLOB, width INTEGER, path BLOB, controls BLOB,
     UNIQUE ({_KEY}));
@@ -65,11 +66,10 @@ def check_format(connection: sqlite3.Connection, file: Path) -> None:
 
 def check_folder(folder: Path) -> None:
     """Refuse one in which our files could replace someone else's."""
-    if folder.exists() and not (folder / FILE).exists():
-        if not folder.is_dir() or any(file.name[0] != "." for file in folder.iterdir()):
-            raise InputError(
-                f"{folder}: is in use, and holds no {FILE} to resume; name a new folder"
-            )
+    if not folder.exists() or (folder / FILE).exists():
+        return
+    if not folder.is_dir() or any(file.name[0] != "." for file in folder.iterdir()):
+        raise InputError(f"{folder}: is in use, and holds no {FILE} to resume; name a new folder")
 
 
 @contextlib.contextmanager
@@ -138,7 +138,8 @@ class Store:
         stats, controls = outcome.stats, outcome.controls
         row = (
             *(*key, self._machine(machine), time(), outcome.status, outcome.message),
-            *(outcome.seconds, outcome.cost if outcome.solved else None),
+            outcome.seconds,
+            *((outcome.first_seconds, outcome.cost) if outcome.solved else (None, None)),
             *(int(getattr(stats, name)) for name in COUNTS),
             *(json.dumps(own, default=float) for own in (stats.stages, dict(outcome.extra))),
             *(_packed(stats.progress), outcome.path.shape[1], _packed(outcome.path)),

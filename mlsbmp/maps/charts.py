@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlsbmp.maps.field import Field, spread
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -87,10 +88,15 @@ class Charts:
             (0.0, True),
         )
 
+    @property
+    def grid(self) -> Grid:
+        """The map's own cells, with the room that the robot would like."""
+        return self._map.grid_for(self._radius)
+
     @functools.cached_property
     def coarse(self) -> Route:
         """The quickest to search. It may have lost a narrow door, and take a long way round."""
-        grids = self._map.grid_for(self._radius).coarser
+        grids = self.grid.coarser
         routes = (self._route(grids[k], 2 << k) for k in reversed(range(len(grids))))
         return next(filter(None, routes), None) or self.fine
 
@@ -113,6 +119,16 @@ class Charts:
             if (seen & ~grid.words).any() and (route := self._route(grid, 1)):
                 routes, seen = [*routes, route], grid.words
         return routes
+
+    @functools.cached_property
+    def length(self) -> float:
+        """That of the fine route, which is within a few percent of a disc's best path; or NaN."""
+        if math.isnan((route := self.fine).start[0]):
+            return math.nan
+        load(spread)
+        forth, back = (Field.at(route.chart.grid.portals, end) for end in (route.start, route.goal))
+        length = back.toward(forth, 1.0, 0.0).length * self._map.resolution
+        return length if 0 < length < math.inf else math.nan
 
     def prepare(self) -> None:
         """Derive now what would take so long that it would break a time limit later."""

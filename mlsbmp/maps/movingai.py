@@ -3,6 +3,7 @@
 import reprlib
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,13 @@ class Scenario:
     start: tuple[float, float]
     goal: tuple[float, float]
     optimum: float
+
+    def check_for(self, world: Any, file: files.FilePath) -> None:
+        """Refuse a ``Map`` that it cannot be meant for."""
+        if self.size != (world.width, world.height) or world.units != "cells":
+            raise InputError(
+                f"{file}: is for {self.map_name} of {self.size} cells, not for {world}"
+            )
 
 
 def _lines(path: files.FilePath) -> list[tuple[int, str]]:

@@ -7,8 +7,6 @@ from typing import Any
 from ompl import geometric as og
 
 from mlsbmp.planners.query import Query
-from mlsbmp.planners.watch import Watch
-from mlsbmp.protocols import Stop
 from mlsbmp.result import Improvement
 
 ANYTIME = (og.RRTstar, og.BITstar, og.AORRTC)
@@ -22,19 +20,15 @@ class Follower:
         content: Whether the rule has said that it is enough.
     """
 
-    def __init__(self, planner: Any, query: Query, stop: Stop | None) -> None:
-        self._planner, self._query, self._stop, self._direct = planner, query, stop, query.direct
+    def __init__(self, planner: Any, query: Query) -> None:
+        self._planner, self._query = planner, query
         self._definition = planner.getProblemDefinition()
         self.forget()
 
     def forget(self) -> None:
         """Drop the paths so far, which the truth has rejected."""
-        query = self._query
-        query.progress.clear()
-        self._best, self._polls, self.content = math.inf, 0, False
-        self._watch = self._stop and Watch(
-            self._stop, query.progress, query.budget.began, self._direct
-        )
+        self._query.progress.clear()
+        self._best, self._polls, self._watch, self.content = math.inf, 0, self._query.watch(), False
 
     def __call__(self) -> bool:
         self._polls += 1

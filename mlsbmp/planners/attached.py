@@ -29,7 +29,8 @@ from mlsbmp.planners.focus_feed import FocusFeed
 from mlsbmp.planners.ompl_planners import ClearanceRRT, OwnPlanner
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.repair import verified
-from mlsbmp.planners.watch import check_stop
+from mlsbmp.planners.watch import prepare_stop
+from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
@@ -70,7 +71,7 @@ class Components:
             if not ((goal := definition.getGoal()) is None or can_sample(goal)):
                 raise InputError("a cost_to_go needs a goal that can be sampled, such as a state")
         if self.stop is not None:
-            check_stop(self.stop)
+            prepare_stop(self.stop, space.dimension <= 3)
             if not (planner.optimal if own else isinstance(planner, ANYTIME)):
                 raise InputError(
                     f"{kind} has no cost to watch; a stop takes RRTstar, InformedRRTstar, "
@@ -105,6 +106,7 @@ class Attached(ob.Planner):
         self.shortened: Array | None = None
         self.board: Switchboard | None = None
         self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
+        self.as_problem: Callable[[Array, Array], Problem | None] | None = None  # On our maps.
         self._solves = 0
 
     def surround(self, planner: Any) -> None:
@@ -195,7 +197,10 @@ class Attached(ob.Planner):
             best, on_proxy, trusted = None, scorer, False
             allowance, follower = _FIRST_ALLOWANCE if scorer else math.inf, None
             if isinstance(self.planner, ANYTIME) and minimises_length(definition):
-                follower = Follower(self.planner, query, stop)
+                query.stop = stop
+                if stop is not None and self.as_problem and len(ends) == 2:
+                    query.problem = self.as_problem(*ends)
+                follower = Follower(self.planner, query)
             while True:
                 self._grown_on = proxy if on_proxy else None
                 if isinstance(self.planner, og.AORRTC):  # Solving again would crash it.

@@ -15,6 +15,7 @@ from mlsbmp.planners import rrt_star
 from mlsbmp.planners.defaults import component_for
 from mlsbmp.planners.ompl_planners import OwnPlanner
 from mlsbmp.planners.query import Query
+from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array, CostToGo, Sampler
 
 
@@ -52,9 +53,12 @@ class RRTstar(OwnPlanner):
         """Return the cost of the last ``solve``'s best path, before it was shortened."""
         return ob.Cost(self.stats.progress[-1].cost if self.stats.progress else math.inf)
 
-    def _component(self, role: str, given: Any, ends: Array) -> Any:
+    def _on_map(self, ends: Array) -> MapProblem | None:
         checker = own_checker(self.getSpaceInformation())[0]
-        problem = checker.problem(ends[0], ends[-1]) if isinstance(checker, MapChecker) else None
+        return checker.problem(ends[0], ends[-1]) if isinstance(checker, MapChecker) else None
+
+    def _component(self, role: str, given: Any, ends: Array) -> Any:
+        problem = self._on_map(ends)
         return component_for(problem, role, given, self._needs == role) if problem else given
 
     def _equip(self, query: Query, cost_to_go: CostToGo | None) -> None:
@@ -65,6 +69,8 @@ class RRTstar(OwnPlanner):
             )
         if objective := definition.getOptimizationObjective():
             query.budget.target = objective.getCostThreshold().value()
+        if query.stop is not None and len(query.ends) == 2:
+            query.problem = self._on_map(query.ends)
         given = self._cost_to_go if cost_to_go is None else cost_to_go
         query.cost_to_go = self._component("cost_to_go", given, query.ends)
         lacking = {"sampler": query.mixture is None, "cost_to_go": query.cost_to_go is None}

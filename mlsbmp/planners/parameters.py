@@ -24,18 +24,18 @@ class Parameter:
     most: float = 1.0
     setter: str = ""
 
-    def value(self, given: Any, name: str) -> Any:
+    @property
+    def wanted(self) -> str:
         if self.kind is bool:
-            if isinstance(given, bool):
-                return given
-            raise InputError(f"{name} must be true or false, got {reprlib.repr(given)}")
+            return "true or false"
+        return (
+            f"{'a whole' if self.kind is int else 'a'} number from {self.least:g} to {self.most:g}"
+        )
+
+    def value(self, given: Any, name: str) -> Any:
         fits = isinstance(given, Real) and self.least <= float(given) <= self.most
-        if isinstance(given, bool) or not fits or self.kind(given) != given:
-            what = "a whole number" if self.kind is int else "a number"
-            raise InputError(
-                f"{name} must be {what} from {self.least:g} to {self.most:g}, "
-                f"got {reprlib.repr(given)}"
-            )
+        if not fits or isinstance(given, bool) != (self.kind is bool) or self.kind(given) != given:
+            raise InputError(f"{name} must be {self.wanted}, got {reprlib.repr(given)}")
         return self.kind(given)
 
 

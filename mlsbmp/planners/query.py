@@ -6,6 +6,7 @@ from typing import Any
 
 from mlsbmp.native.calls import Clock, MotionCheck
 from mlsbmp.planners.search import Search
+from mlsbmp.planners.watch import Watch
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Stop
 from mlsbmp.result import Improvement, Stats
@@ -23,7 +24,7 @@ class Query(Search):
         search: The arguments of ``Search``.
 
     Attributes:
-        problem: What is being solved, if it came through ``plan``.
+        problem: What is being solved, if it came through ``plan``, or has a stop and is on our map.
         cost_to_go: The estimate, for planners that use one.
         stop: The rule that ends an optimal planner early.
         fallback: Whether an optimiser may resort to sampling.
@@ -48,6 +49,12 @@ class Query(Search):
         """The least distance from a start to a goal."""
         starts, goals = self.ends[: self.starts], self.ends[self.starts :]
         return min((self.space.distance(a, b) for a in starts for b in goals), default=0.0)
+
+    def watch(self) -> Watch | None:
+        """Return what asks its rule about the paths from now on, if it has a rule."""
+        if self.stop is None:
+            return None
+        return Watch(self.stop, self.progress, self.budget.began, self.direct, self.problem)
 
     def note(self, cost: float, vertices: int) -> None:
         """Record that an optimal planner has a better path."""

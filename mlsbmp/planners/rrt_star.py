@@ -15,7 +15,6 @@ from mlsbmp.planners.feed import Feed
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.star_loop import grow, plant
 from mlsbmp.planners.star_tree import Star, prune, trace
-from mlsbmp.planners.watch import Watch
 from mlsbmp.protocols import Array
 
 KERNELS = (plant, grow, prune, trace)
@@ -52,9 +51,8 @@ def _optimise(query: Query, star: Star, informed: bool) -> None:
         len(query.ends),
     )
     star.step = max(query.parameters.get("step", _RANGE) * query.space.extent, 1e-9)
-    star.informed, watch = informed, None
-    if query.stop is not None:  # The budget itself goes on, for the shortening and the proof.
-        watch = Watch(query.stop, query.progress, budget.began, query.direct)
+    star.informed, watch = informed, query.watch()
+    if watch:  # The budget itself goes on, for the shortening and the proof.
         query.clock = Clock.asking(lambda: budget.spent() or watch())
     star.sight = math.inf if check.compiled else star.step
     plant(star, metric, check, query.clock)

@@ -31,6 +31,8 @@ def stock(name: str, query: Query) -> Array | None:
         attached = attach(
             setup, sampler, query.proxy, query.cost_to_go, query.stop, seed=query.seed
         )
+        problem = query.problem
+        attached.as_problem = lambda start, goal: problem
         query.lap("prepare")
         before = perf_counter() - query.budget.began
         setup.solve(ob.PlannerTerminationCondition(should_stop))

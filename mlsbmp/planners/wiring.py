@@ -5,6 +5,7 @@ from typing import Any
 from ompl import geometric as og
 
 from mlsbmp.bridge.ends import can_sample
+from mlsbmp.bridge.map_checker import MapChecker
 from mlsbmp.bridge.routes import Route, needs_both_ways
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.switchboard import Switchboard
@@ -46,6 +47,7 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     checker = si.getStateValidityChecker()
     if checker is not attached.checker:
         attached.board = None
+        attached.as_problem = checker.problem if isinstance(checker, MapChecker) else None
     compiled = isinstance(planner, OwnPlanner) and isinstance(checker, OwnChecker)
     if learns(components.sampler) or not compiled:
         _take_over(setup, attached, route)

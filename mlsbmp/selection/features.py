@@ -6,6 +6,7 @@ Results store these numbers, so a change to them is a new format of the results 
 import functools
 import math
 import weakref
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from mlsbmp.native.structs import Ptr
 from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.protocols import Array
 
-WIDTHS = {"arm": 17, "map": 21, "heading": 21, "vehicle": 9}
+WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9}
 """How many features each kind of problem has."""
 KINDS = {
     "arm": "arms",
@@ -37,10 +38,10 @@ def kind_of(problem: Problem) -> str:
 
 
 def features(problem: Problem, margin: float = 0.0) -> Array:
-    """Return a problem's features."""
+    """Return a problem's features. On a map, the margin must be part of the robot already."""
     if isinstance(problem, ArmProblem):
         return _of_arm(problem, margin)
-    return _on_map(problem, margin) if isinstance(problem, MapProblem) else _of_vehicle(problem)
+    return _on_map(problem) if isinstance(problem, MapProblem) else _of_vehicle(problem)
 
 
 @functools.cache
@@ -82,7 +83,7 @@ def _free_run(bits: Ptr, x: float, y: float, angle: float) -> int:
 
 @kernel(Bits, ROWS, OUT_ROW)
 def survey(bits: Ptr, ends: Array, out: Array) -> None:
-    """Write the line's blocked share and its walls; then the mean and longest view from each end."""
+    """Write the line's blocked share and walls; then each end's mean view, and its longest."""
     dx, dy = ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
     steps, before = int(min(abs(dx) + abs(dy), _MOST_CELLS)) + 1, 0
     for k in range(6):
@@ -98,29 +99,34 @@ def survey(bits: Ptr, ends: Array, out: Array) -> None:
             out[4 + end] = max(out[4 + end], math.log(run))
 
 
-_textures: "weakref.WeakKeyDictionary[Grid, list[float]]" = weakref.WeakKeyDictionary()
+def _kept_with_grid(measure: Callable[[Grid], list[float]]) -> Callable[[Grid], list[float]]:
+    kept = weakref.WeakKeyDictionary[Grid, list[float]]()
+    return lambda grid: kept.get(grid) or kept.setdefault(grid, measure(grid))
 
 
+@_kept_with_grid
 def _texture(grid: Grid) -> list[float]:
-    """Return how much of a grid is free, and how ragged. Like its graph, that is kept with it."""
-    if grid not in _textures:
-        words, widths = grid.words, grid.portals.portal_table["width"]
-        free = max(int(np.bitwise_count(~words).sum()), 1)
-        rim = int(np.bitwise_count(words[1:] ^ words[:-1]).sum())
-        portals = max(len(widths), 1)
-        _textures[grid] = [
-            *(math.log(free), free / (grid.width * grid.height), math.log((rim + 1) / free)),
-            *(portals / max(grid.portals.region_count, 1), int((widths < 3).sum()) / portals),
-        ]
-    return _textures[grid]
+    """Return how much is free, and how ragged that is."""
+    free = max(int(np.bitwise_count(~grid.words).sum()), 1)
+    rim = int(np.bitwise_count(grid.words[1:] ^ grid.words[:-1]).sum())
+    return [math.log(free), free / (grid.width * grid.height), math.log((rim + 1) / free)]
 
 
-def _on_map(problem: MapProblem, margin: float) -> Array:
+@_kept_with_grid
+def _passages(grid: Grid) -> list[float]:
+    """Return how many there are, how many for each region, and the share of narrow ones."""
+    widths, count = grid.portals.portal_table["width"], max(grid.portals.count, 1)
+    return [math.log(count), count / max(grid.portals.region_count, 1), (widths < 3).sum() / count]
+
+
+def _on_map(problem: MapProblem) -> Array:
+    """Only grids are used that the planners derive anyway."""
     world, robot, seen = problem.map, problem.robot, np.empty(6)
-    ends, chart = world.to_cells([problem.start, problem.goal]), problem.charts.coarse.chart
+    ends, route = world.to_cells([problem.start, problem.goal]), problem.charts.coarse
     load(survey)
-    survey((grid := world.grid_for(robot.half_width + margin)).bits, ends, seen)
+    survey((grid := problem.charts.grid).bits, ends, seen)
     texture, far, (share, walls, *views) = _texture(grid), math.dist(*ends) + 1, seen.tolist()
+    squeezed = route.chart.scale == 1 and route.chart.grid is not grid
     return np.array(
         [
             *(*texture, math.log(far), math.log(far) - texture[0] / 2, math.log(far) + texture[2]),
@@ -131,7 +137,7 @@ def _on_map(problem: MapProblem, margin: float) -> Array:
                 *sorted(views[:2]),
                 min(views[2:]),
             ),
-            *(chart.scale, math.log1p(chart.grid.portals.count), chart.grid is not grid),
+            *(route.chart.scale, *_passages(route.chart.grid), squeezed, route.is_direct),
             *(robot.half_width / world.resolution, robot.reach / world.resolution),
             *((robot.turning_radius or 0.0) / world.resolution, robot.car == "dubins"),
         ]

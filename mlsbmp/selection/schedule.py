@@ -2,7 +2,7 @@
 
 It works on recorded runs: a row is one seed of one training problem, with a weight that says how
 like the query it is, and for each planner the bin of time in which it solved it. Each step buys
-the most newly solved weight for its seconds, so planners that fail together are not picked together.
+the most newly solved weight for its seconds, so planners that fail alike are not both picked.
 """
 
 import numpy as np

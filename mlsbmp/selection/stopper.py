@@ -1,11 +1,12 @@
 """Learning when to stop (Sung, Kaelbling and Lozano-Pérez 2021).
 
-What is learned: from a run's cost curve so far, how much is to be gained by going on, once the time
-that takes is paid for. A wrong model stops with a longer path or at the time limit: it is not asked
+What is learned: from a run's cost curve so far, whether going on gains more than the time that it
+takes is worth. A wrong model stops with a longer path or at the time limit: it is not asked
 before there is a path.
 
-The utility of stopping is ``-log(cost) - trade * seconds``. We depart from the paper, which predicts
-the optimal cost to normalise by: differences of logarithms need none.
+The utility of stopping is ``-log(cost) - trade * seconds``. Differences of logarithms need no optimal
+cost to normalise by, which the paper predicts with a network. On maps the length of a route through
+the map's graph stands in for that prediction, as one of the features.
 """
 
 import bisect
@@ -15,23 +16,32 @@ import math
 import numpy as np
 
 from mlsbmp.models.network import Network
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import SoFar
 from mlsbmp.selection.forest import Forest
 
-WIDTH = 12
+WIDTH = 15
+UNEXPECTED = [-0.5, -15.0]
+"""The last features where no cost is expected. They lie below any real ones."""
 
 _BACK = (0.85, 0.7, 0.5, 0.25)  # Shares of the time so far at which the cost is compared.
-_TINY = 1e-12
+_TINY, _LONG = 1e-12, 0.03  # The second is how much too long an expected cost tends to be.
 
 
-def curve_features(times: Array, costs: Array, now: float, direct: float) -> list[float]:
-    """Describe a curve that has at least one path, in units that no map's scale changes."""
-    cost, first = max(costs[-1], _TINY), max(times[0], _TINY)
+def curve_features(so_far: SoFar) -> list[float]:
+    """Describe a curve in units that no map's scale changes. The last two need an expected cost."""
+    times, costs, now, direct, expected = so_far
+    cost, now = max(costs[-1], _TINY), max(now, _TINY)
     earlier = [max(bisect.bisect(times, share * now) - 1, 0) for share in _BACK]
-    gains = [math.log(max(costs[k], _TINY) / cost) for k in (*earlier, 0)]
-    idle, slack = max(now - times[-1], 0.0) / now, math.log(cost / max(direct, _TINY))
-    counts = len(times) - earlier[2], len(times)
-    return [now, now / first, idle, min(slack, 10.0), gains[2] / now, *gains, *counts]
+    gains = [math.log(max(costs[k] / cost, 1.0)) for k in (*earlier, 0)]
+    slack = min(math.log(max(cost / max(direct, _TINY), 1.0)), 10.0)
+    rates = now, now / max(times[0], _TINY), gains[2] / now, slack / now
+    counts = len(times) - earlier[2] + 1, len(times)
+    row = [math.log(value + 1e-4) for value in (*rates, *gains, *counts)]
+    row += max(now - times[-1], 0.0) / now, slack
+    if math.isnan(expected):
+        return row + UNEXPECTED
+    gap = min(max(math.log(cost / expected), -0.2), 1.0)
+    return [*row, gap, math.log(max(gap + _LONG, 1e-3) / now)]
 
 
 class Stopper(Network):
@@ -53,8 +63,8 @@ class Stopper(Network):
 
     def try_out(self) -> None:
         self.arrays["gain.values"].reshape(self._forest.size)
-        self.should_stop(np.ones(1), np.ones(1), 1.0, self.trade)
+        self.should_stop(SoFar(np.ones(1), np.ones(1), 1.0, self.trade, math.nan))
 
-    def should_stop(self, times: Array, costs: Array, now: float, direct: float) -> bool:
-        leaves = self._forest.leaves(np.array(curve_features(times, costs, now, direct)))
+    def should_stop(self, so_far: SoFar) -> bool:
+        leaves = self._forest.leaves(np.array(curve_features(so_far)))
         return bool(self.arrays["gain.values"].take(leaves).sum() <= 0)

@@ -1,49 +1,51 @@
-"""Making scenes on all cores. Each has its own seed, so the number of workers changes nothing."""
+"""Making scenes on many cores. Each has its own seed, so where they are made changes nothing."""
 
-import multiprocessing
-import signal
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mlsbmp.errors import InputError
+from mlsbmp.parallel.job import Failure, Job
+from mlsbmp.parallel.place import Place
 from mlsbmp.progress import track
-from mlsbmp.training.recipe import Arrays
-
-_CHUNK = 8
-_make: Callable[[int], Arrays]
+from mlsbmp.training.recipe import Arrays, Recipe
 
 
-def _start_worker(make: Callable[[int], Arrays]) -> None:
-    global _make
-    _make = make
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent winds the workers down.
+class Scenes(Job):
+    """One round's scenes. A recipe holds compiled code, so a cluster's workers make their own."""
+
+    def __init__(
+        self, recipe: Recipe, remake: Callable[[], Recipe], seeds: list[int], weights: Arrays | None
+    ) -> None:
+        self._recipe, self._remake, self._seeds, self._weights = recipe, remake, seeds, weights
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_recipe": None}
+
+    def prepare(self) -> None:
+        self._recipe = self._recipe or self._remake()
+
+    def __call__(self, task: int) -> Arrays:
+        return self._recipe.scene(np.random.default_rng([*self._seeds, task]), self._weights)
 
 
-def _work(index: int) -> Arrays:
-    return _make(index)
+def generate(job: Scenes, count: int, place: Place, description: str) -> Arrays:
+    """Return the arrays of scenes 0 to ``count - 1``, stacked."""
+    if place.workers == 1:
+        with threadpool_limits(1):
+            scenes = {index: job(index) for index in track(range(count), description)}
+    else:
+        with place.running(job) as results_of:
+            results = results_of(range(count))
+            scenes = dict(_made(*next(results)) for _ in track(range(count), description))
+    return {name: np.stack([scenes[k][name] for k in range(count)]) for name in scenes[0]}
 
 
-def generate(make: Callable[[int], Arrays], count: int, workers: int, description: str) -> Arrays:
-    """Return the arrays of ``make(0)`` to ``make(count - 1)``, stacked."""
-    with threadpool_limits(1):
-        if workers == 1:
-            scenes = [make(index) for index in track(range(count), description)]
-        else:
-            # Forked, because a user's checker is seldom something that can be sent to a process.
-            pool = ProcessPoolExecutor(
-                workers, multiprocessing.get_context("fork"), _start_worker, (make,)
-            )
-            try:
-                results = pool.map(_work, range(count), chunksize=_CHUNK)
-                scenes = [next(results) for _ in track(range(count), description)]
-            except BrokenProcessPool as error:
-                raise InputError(
-                    "the checker crashed in a forked process; try workers=1"
-                ) from error
-            finally:
-                pool.shutdown(cancel_futures=True)
-    return {name: np.stack([scene[name] for scene in scenes]) for name in scenes[0]}
+def _made(index: int, scene: Arrays | Failure) -> tuple[int, Arrays]:
+    if isinstance(scene, Failure):
+        raise scene.error or InputError(
+            f"the checker crashed in a forked process ({scene.message}); try workers=1"
+        )
+    return index, scene

@@ -1,5 +1,6 @@
 """The one training loop: rounds of new scenes and Adam steps, with checkpoints."""
 
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 import torch
 
 from mlsbmp.errors import InputError, ModelError
+from mlsbmp.parallel.place import Place
 from mlsbmp.progress import track
 from mlsbmp.training.checkpoints import Checkpoints
-from mlsbmp.training.generation import generate
+from mlsbmp.training.generation import Scenes, generate
 from mlsbmp.training.recipe import HELD_OUT, Arrays, Recipe
 
 _STEPS_BETWEEN_CHECKPOINTS = 500
@@ -45,7 +47,8 @@ class Training:
         if saved := checkpoints.load("state"):
             self._restore(saved)
 
-    def run(self, workers: int, command: str) -> Any:
+    def run(self, place: Place, remake: Callable[[], Recipe], command: str) -> Any:
+        """Return the model. ``remake`` makes the recipe again on a cluster's worker."""
         recipe, rounds = self._recipe, list[Arrays]()
         count = max(-(-recipe.scenes // recipe.rounds), 2)
         held_out = np.arange(count) % HELD_OUT == 0
@@ -54,7 +57,10 @@ class Training:
             if not (
                 scenes := getattr(recipe, "given", {}) or self._checkpoints.load(f"scenes{turn}")
             ):
-                scenes = self._generate(turn, count, workers, f"{title}: making examples")
+                job = Scenes(
+                    recipe, remake, [self._seed, 1, turn], self._arrays() if turn else None
+                )
+                scenes = generate(job, count, place, f"{title}: making examples")
                 self._checkpoints.save(f"scenes{turn}", scenes)
             rounds.append({name: array[~held_out] for name, array in scenes.items()})
             steps = range(self._step, recipe.steps * (turn + 1) // recipe.rounds)
@@ -68,14 +74,6 @@ class Training:
         }
         validation = {name: array[held_out] for name, array in scenes.items()}
         return recipe.model(self._arrays(), validation, effort, command)
-
-    def _generate(self, turn: int, count: int, workers: int, description: str) -> Arrays:
-        recipe, seed, weights = self._recipe, self._seed, self._arrays() if turn else None
-
-        def make(index: int) -> Arrays:
-            return recipe.scene(np.random.default_rng([seed, 1, turn, index]), weights)
-
-        return generate(make, count, workers, description)
 
     def _learn(self, data: Arrays, steps: range, title: str) -> None:
         recipe, (scenes, rows) = self._recipe, max(array.shape[:2] for array in data.values())

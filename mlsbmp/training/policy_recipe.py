@@ -37,7 +37,7 @@ class PolicyRecipe:
             "report": {},
         }
         rng, self._inputs = np.random.default_rng(0), PolicyNet.input_count(source.character)
-        self._policy = perceptron_weights(
+        self.policy = perceptron_weights(
             rng, "control", (self._inputs, source.character.sizes[1] + 1)
         )
         self._seconds = 0.0
@@ -46,7 +46,7 @@ class PolicyRecipe:
     def practise(self, seed: int, device: Any, checkpoints: Checkpoints) -> None:
         from mlsbmp.training.reinforcement import learned
 
-        self._policy, self._seconds = learned(
+        self.policy, self._seconds = learned(
             self._source, self.experience, seed, device, checkpoints
         )
 
@@ -56,7 +56,7 @@ class PolicyRecipe:
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         arena, dt = Arena(self._source, rng, 1), self._source.vehicle.dt
         course, (n, m) = arena.truths[0].course, self._source.character.sizes
-        pilot = PolicyNet(self._policy | self.initial_weights(rng), self._details, "").pilot(dt)
+        pilot = PolicyNet(self.policy | self.initial_weights(rng), self._details, "").pilot(dt)
         pilot.noise, pilot.random.state, most = (
             1.0,
             rng.integers(2**63),
@@ -100,4 +100,4 @@ class PolicyRecipe:
             "crashes": crashes,
             "reachable_or_not_accuracy": float(np.mean((said < 0.6 * HORIZON) == (true < HORIZON))),
         }
-        return PolicyNet(self._policy | weights, {**self._details, "report": report}, command)
+        return PolicyNet(self.policy | weights, {**self._details, "report": report}, command)

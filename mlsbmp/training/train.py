@@ -1,24 +1,33 @@
 """``train``."""
 
+import functools
 import importlib.util
-import os
-from collections.abc import Callable
+import inspect
+import tempfile
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import InputError, unknown
+from mlsbmp.experiments import generated
 from mlsbmp.files import FilePath
 from mlsbmp.models.file import digest
+from mlsbmp.parallel.place import Place
+from mlsbmp.selection.selector import Selector
+from mlsbmp.selection.stopper import Stopper
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.clearance_recipe import ClearanceRecipe
 from mlsbmp.training.latent_recipe import LatentRecipe
 from mlsbmp.training.map_cost_recipe import MapCostRecipe
 from mlsbmp.training.path_recipe import PathRecipe
 from mlsbmp.training.policy_recipe import PolicyRecipe
-from mlsbmp.training.recipe import Recipe
+from mlsbmp.training.recipe import Arrays, Recipe
+from mlsbmp.training.recorded import results_of
 from mlsbmp.training.roadmap_recipe import RoadmapRecipe
+from mlsbmp.training.selector_fit import fit_selector
 from mlsbmp.training.steering_recipe import SteeringRecipe
+from mlsbmp.training.stopper_fit import fit_stopper
 from mlsbmp.values import whole
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
@@ -35,6 +44,19 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
 }
 ON_MAPS = (PathRecipe.method, MapCostRecipe.method)
 FOR_VEHICLES = (SteeringRecipe.method, PolicyRecipe.method)
+FROM_RESULTS = (Selector.method, Stopper.method)
+METHODS = (*RECIPES, *FROM_RESULTS)
+
+_BY_SCENES = tuple(method for method in RECIPES if method != LatentRecipe.method)
+_TAKERS = {
+    "steps": tuple(RECIPES),
+    "scenes": _BY_SCENES,
+    "experience": (PolicyRecipe.method, LatentRecipe.method),
+    "latent_size": (LatentRecipe.method,),
+    "planners": FROM_RESULTS,
+    "trade": (Stopper.method,),
+    "scheduler": (*_BY_SCENES, Selector.method),
+}
 
 
 def train(
@@ -46,40 +68,98 @@ def train(
     experience: int | None = None,
     latent_size: int | None = None,
     scenes: int | None = None,
+    planners: str | Iterable[str] | None = None,
+    trade: float | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     device: str = "cpu",
     checkpoint: FilePath | None = None,
     out: FilePath | None = None,
     command: str | None = None,
 ) -> Any:
-    """Train a model. This needs torch, from the extra ``train``; using the model does not.
+    """Train a model. A network needs torch, from the extra ``train``; using the model does not.
 
     Args:
         method: ``clearance-net``, ``cost-to-go``, ``neural-rrtstar``, ``map-cost-to-go``,
-            ``steering``, ``policy`` or ``l2rrt``.
+            ``steering``, ``policy``, ``l2rrt``, ``ensemble`` or ``stopping``.
         source: For the first two, a ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``; for
             ``cost-to-go`` also problems in one scene. For the next two, maps to fine-tune the
             shipped model on; or None, to train a new one on generated maps. For the next two, a
             ``Vehicle``, its name or model file, a problem, or an ``ompl.control.SimpleSetup``.
             For ``l2rrt``, an ``.npz`` file, its arrays, or a simulator with Gymnasium's interface.
+            For the last two, an experiment's results or their folder; without any, ``ensemble``
+            runs one on generated problems. For a network, also a function that makes the source.
         seed: The same seed gives the same model on the same machine.
         steps: Gradient steps. By default they follow from the size of the problem.
         experience: For ``policy``, the decisions that it learns from by reinforcement. For
             ``l2rrt``, the transitions to collect from a simulator.
         latent_size: For ``l2rrt``, the length of a code: by default 2 for pictures, else up to 8.
         scenes: Scenes to generate, of which a tenth is held out for the report. Likewise.
-        workers: Processes that generate them; by default one a core. 1 forks nothing.
+        planners: Of the results' planners, those to choose among; or the one to stop.
+        trade: For ``stopping``, the share of the cost that a second is worth.
+        workers: Processes that generate scenes; by default one a core. 1 forks nothing.
+        scheduler: In their place Dask's, as for an experiment. The source is sent to its workers.
         device: Where torch learns, such as ``cuda``.
         checkpoint: A folder to keep progress in, and to resume from. It is emptied at the end.
         out: A file to save the model to, before the checkpoint is emptied.
         command: What to record in the model as its origin; by default this call.
     """
-    if not isinstance(method, str) or method not in RECIPES:
-        raise unknown("method", method, RECIPES)
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    seed, workers = whole(seed, "seed"), _count(workers, "workers", cores)
+    if not isinstance(method, str) or method not in METHODS:
+        raise unknown("method", method, METHODS)
+    seed, place = whole(seed, "seed"), Place(workers, scheduler)
+    given: dict[str, Any] = {
+        "steps": steps,
+        "experience": experience,
+        "latent_size": latent_size,
+        "scenes": scenes,
+    }
+    given |= {"planners": planners, "trade": trade, "scheduler": scheduler}
+    for option, value in given.items():
+        if value is not None and method not in _TAKERS[option]:
+            raise InputError(
+                f"{method} takes no {option}; that is for {', '.join(_TAKERS[option])}"
+            )
+    if method in FROM_RESULTS:
+        checkpoints = None
+        command = command or f"mlsbmp.train({method!r}, results, {seed=}, {planners=}, {trade=})"
+        if method == Stopper.method:
+            model: Any = fit_stopper(results_of(source), seed, planners, trade, command)
+        else:
+            model = _selector(source, seed, planners, place, command)
+    else:
+        counts = {
+            key: _count(given[key], key) for key in ("steps", "scenes", "experience", "latent_size")
+        }
+        model, checkpoints = _network(
+            method, source, seed, counts, place, device, checkpoint, command
+        )
+    if out is not None:
+        model.save(out)
+    if checkpoints:
+        checkpoints.remove()
+    return model
+
+
+def _selector(source: Any, seed: int, planners: Any, place: Place, command: str) -> Selector:
+    if source is not None:
+        return fit_selector(results_of(source), seed, planners, command)
+    with tempfile.TemporaryDirectory() as folder:
+        results = generated.experiment(seed).run(
+            folder, place.workers, place.scheduler, export=False
+        )
+        return fit_selector(results, seed, planners, command)
+
+
+def _network(
+    method: str,
+    source: Any,
+    seed: int,
+    counts: dict[str, int | None],
+    place: Place,
+    device: str,
+    folder: FilePath | None,
+    command: str | None,
+) -> tuple[Any, Checkpoints]:
     for package in ("torch", "stable_baselines3")[: 1 + (method == PolicyRecipe.method)]:
         if importlib.util.find_spec(package) is None:
             raise InputError(
@@ -87,43 +167,48 @@ def train(
             )
     from mlsbmp.training.loop import Training, usable_device
 
-    target = usable_device(device)
+    target, own = usable_device(device), {key: counts[key] for key in ("experience", "latent_size")}
     if method == LatentRecipe.method:
-        if scenes is not None:
-            raise InputError("l2rrt takes experience in place of scenes")
-        own = _count(experience, "experience", None), _count(latent_size, "latent_size", None)
-        recipe: Recipe = LatentRecipe(source, seed, *own)
-    elif latent_size is not None or (experience is not None and method != PolicyRecipe.method):
-        raise InputError(
-            "experience is for the methods policy and l2rrt, and latent_size for l2rrt"
-        )
+        recipe: Recipe = LatentRecipe(_made(source), seed, *own.values())
     else:
-        recipe = RECIPES[method](source)
-    recipe.steps = _count(steps, "steps", recipe.steps)
-    recipe.scenes = _count(scenes, "scenes", recipe.scenes)
-    settings = f"seed={seed}, steps={recipe.steps}, scenes={recipe.scenes}"
+        recipe = _recipe(method, source)
+    recipe.steps, recipe.scenes = counts["steps"] or recipe.steps, counts["scenes"] or recipe.scenes
     if isinstance(recipe, PolicyRecipe):
-        recipe.experience = _count(experience, "experience", recipe.experience)
-        settings += f", experience={recipe.experience}"
-    elif isinstance(recipe, LatentRecipe):
-        settings = (
-            f"seed={seed}, steps={recipe.steps}, experience={experience}, latent_size={latent_size}"
-        )
+        recipe.experience = counts["experience"] or recipe.experience
+        own = {"scenes": recipe.scenes, "experience": recipe.experience}
+    elif not isinstance(recipe, LatentRecipe):
+        own = {"scenes": recipe.scenes}
+    settings = ", ".join(
+        f"{k}={v}" for k, v in {"seed": seed, "steps": recipe.steps, **own}.items()
+    )
     # A black box has no fingerprint, but its answers do.
     answers = (recipe.scene(np.random.default_rng([seed, 3, k]), None) for k in range(3))
     fits = digest(method, settings, *(array for scene in answers for array in scene.values()))
-    checkpoints = Checkpoints(checkpoint, fits)
-    command = command or f"mlsbmp.train({method!r}, source, {settings})"
+    checkpoints = Checkpoints(folder, fits)
     if isinstance(recipe, PolicyRecipe):
         recipe.practise(seed, target, checkpoints)
-    model = Training(recipe, seed, target, checkpoints).run(workers, command)
-    if out is not None:
-        model.save(out)
-    checkpoints.remove()
-    return model
+    remake = functools.partial(_recipe, method, source, getattr(recipe, "policy", None))
+    command = command or f"mlsbmp.train({method!r}, source, {settings})"
+    return Training(recipe, seed, target, checkpoints).run(place, remake, command), checkpoints
 
 
-def _count(value: Any, what: str, default: Any) -> Any:
+def _made(source: Any) -> Any:
+    """Call a function that makes the source. One that takes arguments is a checker, say."""
+    try:
+        inspect.signature(source).bind()
+    except (TypeError, ValueError):
+        return source
+    return source()
+
+
+def _recipe(method: str, source: Any, policy: Arrays | None = None) -> Recipe:
+    recipe: Any = RECIPES[method](_made(source))
+    if policy is not None:
+        recipe.policy = policy
+    return recipe
+
+
+def _count(value: Any, what: str) -> int | None:
     if value is not None and not whole(value, what):
         raise InputError(f"{what} must be at least 1")
-    return default if value is None else int(value)
+    return value and int(value)

@@ -1,0 +1,94 @@
+"""What the experiment tool itself costs, in time and in memory, and how it scales."""
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any
+
+import psutil
+
+from mlsbmp import demo
+from mlsbmp.experiments.experiment import Experiment
+
+_SCALED_RUNS, _FIXED_WORK = 600, {"planner": "rrtstar", "simplify": False}
+
+
+def _timed(experiment: Experiment, export: bool = False, **place: Any) -> tuple[float, float]:
+    """Return the seconds of the whole call, and those within the planners."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = perf_counter()
+        results = experiment.run(folder, export=export, **place)
+        return perf_counter() - began, sum(run.outcome.seconds for run in results.runs())
+
+
+@contextlib.contextmanager
+def _peak_megabytes() -> Iterator[list[float]]:
+    """Yield a list that ends up with the most memory that this process, and any worker, has had."""
+    peaks, done, process = [0.0, 0.0], threading.Event(), psutil.Process()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            for k, own in [(0, process), *((1, child) for child in process.children())]:
+                with contextlib.suppress(psutil.Error):
+                    peaks[k] = max(peaks[k], own.memory_info().rss / 2**20)
+
+    (thread := threading.Thread(target=watch)).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        thread.join()
+
+
+def measure(runs: int, dask: bool) -> dict[str, Any]:
+    problem, rows = demo.shelf_problem(), dict[str, Any]()
+    quick = {count: Experiment([problem], "clearance-rrt", count) for count in (runs // 10, runs)}
+    steady = Experiment([demo.office_problem()], [_FIXED_WORK], _SCALED_RUNS, iterations=5000)
+    for warm in (
+        Experiment([problem], "clearance-rrt"),
+        Experiment([demo.office_problem()], [_FIXED_WORK], iterations=1),
+    ):
+        _timed(warm, export=True)
+    memory = {}
+    for count, experiment in quick.items():
+        with _peak_megabytes() as peaks:
+            _timed(experiment, export=True, workers=1)
+        memory[f"{count:,} runs and their report"] = dict(
+            zip(("main", "worker"), peaks, strict=True)
+        )
+    for where in ("local", "Dask")[: 1 + dask]:
+        rates = []
+        for count in (1, 2):
+            with _place(where, count) as place:
+                rates.append(len(steady) / _timed(steady, **place)[0])
+                if count == 1:
+                    whole, inside = _timed(quick[runs // 10], **place)
+        rows[where] = {
+            "added_ms_a_run": 1e3 * (whole - inside) / (runs // 10),
+            "runs_a_second": rates[0],
+            "with_two_workers": rates[1],
+            "ratio": rates[1] / rates[0],
+        }
+    return {"variants": rows, "peak_megabytes": memory}
+
+
+@contextlib.contextmanager
+def _place(where: str, workers: int) -> Iterator[dict[str, Any]]:
+    if where == "local":
+        yield {"workers": workers}
+        return
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        for problem, planner in (
+            (demo.shelf_problem(), "clearance-rrt"),
+            (demo.office_problem(), _FIXED_WORK),
+        ):
+            _timed(
+                Experiment([problem], [planner], 50, iterations=5000), scheduler=cluster
+            )  # Imports.
+        yield {"scheduler": cluster}

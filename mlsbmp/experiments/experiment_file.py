@@ -1,0 +1,61 @@
+"""An experiment as a YAML file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mlsbmp import yaml_file
+from mlsbmp.api import load_model
+from mlsbmp.errors import InputError, located
+from mlsbmp.experiments.problem_entries import ProblemReader
+from mlsbmp.scripts import Scripts
+from mlsbmp.yaml_file import typed
+
+_SETTINGS = "seeds time_limit iterations hang_after memory"
+_COMPONENTS = ("sampler", "proxy", "cost_to_go", "steering", "stop", "selector", "latent")
+
+
+def read_arguments(path: Path) -> dict[str, Any]:
+    """Return the arguments of ``Experiment``."""
+    message, scripts = yaml_file.read_message(path), Scripts(path.parent)
+    yaml_file.only(message, f"problems planners {_SETTINGS}")
+    planners = []
+    for place, entry in enumerate(_entries(message, "planners", "planner")):
+        with located(f"entry {place + 1} of planners"):
+            planners.append(_planner(entry, path.parent, scripts))
+    problems, reader = dict[str, Any](), ProblemReader(path.parent, scripts)
+    for place, entry in enumerate(_entries(message, "problems", "source")):
+        with located(f"entry {place + 1} of problems"):
+            for name, problem in reader.read(entry, place):
+                if problems.setdefault(name, problem) is not problem:
+                    raise InputError(
+                        f"two problems are named {name!r}; give each a name of its own"
+                    )
+    settings = {
+        key: typed(message[key]) for key in _SETTINGS.split() if message.get(key) is not None
+    }
+    return {"problems": problems, "planners": planners, **settings}
+
+
+def _entries(message: yaml_file.Message, key: str, plain: str) -> list[dict[str, Any]]:
+    """Take a list or a mapping from names, in which text stands for ``{plain: text}``."""
+    given = message.get(key)
+    if isinstance(given, Mapping):
+        pairs = [({"name": name}, entry) for name, entry in given.items()]
+    else:
+        entries = [given] if isinstance(given, str) else yaml_file.items(message, key)
+        pairs = [({}, entry) for entry in entries if entry is not None]
+    return [name | (dict(own) if isinstance(own, Mapping) else {plain: own}) for name, own in pairs]
+
+
+def _planner(entry: dict[str, Any], home: Path, scripts: Scripts) -> dict[str, Any]:
+    options = {key: typed(value) for key, value in entry.items()}
+    if "name" in entry:
+        options["name"] = yaml_file.text(entry["name"], "name")
+    for key in ("planner", *_COMPONENTS):
+        if key in entry and ".py:" in (reference := yaml_file.text(entry[key], key)):
+            options[key] = scripts[reference]
+        elif key in entry:
+            file = home / Path(reference).expanduser()
+            options[key] = reference if key == "planner" else load_model(file)
+    return options

@@ -1,0 +1,99 @@
+"""The report's pictures. They hold none of the user's text: planners go by colour and number."""
+
+import base64
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors, ticker
+from matplotlib.figure import Figure
+
+from mlsbmp.experiments.sheet import Column, Sheet
+
+_DASHES = {"solid": "-", "dashed": "--", "dotted": ":"}
+_MOST_BANDS = 6
+
+
+def style(number: int) -> tuple[str, str]:
+    """Return the colour and the dash of the planner with some number, as CSS names them."""
+    return colors.to_hex(colormaps["tab10"](number % 10)), [*_DASHES][number // 10 % len(_DASHES)]
+
+
+def pictures(sheet: Sheet, numbers: dict[str, int]) -> Iterator[tuple[str, str, str]]:
+    """Yield each picture's title, its caption, and its address."""
+    columns = [(numbers[name], column) for name, column in sheet.columns.items()]
+    for draw, title, caption in (
+        (_success, "Success against time", "Runs that have a path by then, with 95% intervals."),
+        (_costs, "Cost convergence", "The median run and the quartiles, once half have a path."),
+        (
+            _first_times,
+            "Time to a first path",
+            "Solved runs: quartiles, and 5th to 95th percentile.",
+        ),
+        (_final_costs, "Final cost", "The same, over the least cost found for each problem."),
+    ):
+        figure = Figure((6.2, 3.9), layout="constrained")
+        axes = figure.add_subplot()
+        draw(axes, 1e3 * sheet.times, columns)
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.savefig(
+            drawn := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None}
+        )
+        yield (
+            title,
+            caption,
+            f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}",
+        )
+
+
+def _line(axes: Any, times: np.ndarray, rows: np.ndarray, number: int, banded: bool) -> None:
+    colour, dash = style(number)
+    axes.plot(times, rows[0], _DASHES[dash], color=colour, drawstyle="steps-post")
+    axes.fill_between(
+        times, *rows[1:], step="post", color=colour, alpha=0.14 if banded else 0.06, lw=0
+    )
+    axes.set(xscale="log", xlabel="ms", xlim=times[[0, -1]])
+    axes.xaxis.set_major_formatter("{x:,g}")
+
+
+def _success(axes: Any, times: np.ndarray, columns: list[tuple[int, Column]]) -> None:
+    for number, column in columns:
+        _line(axes, times, column.estimates[:, 3:], number, len(columns) <= _MOST_BANDS)
+    axes.set(ylim=(0, 1.02), ylabel="solved")
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+
+
+def _costs(axes: Any, times: np.ndarray, columns: list[tuple[int, Column]]) -> None:
+    top = 1.005
+    for number, column in columns:
+        rows = np.array([column.cost_quantile(share) for share in (0.5, 0.25, 0.75)])
+        top = max(top, rows[0, known := np.isfinite(rows[0])].max(initial=1.0))
+        rows = np.where(known, np.minimum(rows, 1e3), np.nan)
+        _line(axes, times, rows, number, len(columns) <= _MOST_BANDS)
+    axes.set(ylim=(1 - 0.03 * (top - 1), top + 0.15 * (top - 1)), ylabel="cost over the best")
+    axes.ticklabel_format(axis="y", useOffset=False)
+
+
+def _boxes(axes: Any, samples: list[tuple[int, np.ndarray]], label: str) -> None:
+    for place, (number, values) in enumerate(samples):
+        if len(values := values[np.isfinite(values)]):
+            box = {"facecolor": style(number)[0], "edgecolor": style(number)[0], "alpha": 0.7}
+            look = {"patch_artist": True, "boxprops": box, "medianprops": {"color": "black"}}
+            axes.boxplot(
+                values, positions=[place], widths=0.6, whis=(5, 95), showfliers=False, **look
+            )
+    axes.set_xticks(range(len(samples)), [str(number + 1) for number, _ in samples])
+    axes.set(xlabel="planner", ylabel=label, xlim=(-0.6, len(samples) - 0.4))
+
+
+def _first_times(axes: Any, times: np.ndarray, columns: list[tuple[int, Column]]) -> None:
+    _boxes(axes, [(number, 1e3 * column.first) for number, column in columns], "ms")
+    axes.set(ylim=times[[0, -1]], yscale="log")
+    axes.yaxis.set_major_formatter("{x:,g}")
+
+
+def _final_costs(axes: Any, times: np.ndarray, columns: list[tuple[int, Column]]) -> None:
+    _boxes(axes, [(number, column.ratios) for number, column in columns], "cost over the best")
+    axes.ticklabel_format(axis="y", useOffset=False)

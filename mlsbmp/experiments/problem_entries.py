@@ -1,0 +1,141 @@
+"""The problems of an experiment's file. Their keys are the options of ``mlsbmp plan``."""
+
+import functools
+import glob
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mlsbmp import yaml_file
+from mlsbmp.dynamics.catalogue import NAMED
+from mlsbmp.dynamics.dynobench import named_or_read
+from mlsbmp.errors import InputError
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.movingai import read_scenarios
+from mlsbmp.problem import TOLERANCE, MapProblem, Problem, VehicleProblem
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scripts import Scripts
+from mlsbmp.values import whole
+from mlsbmp.yaml_file import Message, typed
+
+Named = Iterator[tuple[str, Problem]]
+_ON_MAPS = "radius footprint car turning_radius"
+
+
+class ProblemReader:
+    """Reads entries whose files are relative to a folder. Each robot and map is read once."""
+
+    def __init__(self, home: Path, scripts: Scripts) -> None:
+        self._home, self._scripts = home, scripts
+        self._map, self._robots = functools.cache(Map.load), dict[str, Robot]()
+
+    def read(self, entry: Message, place: int) -> Named:
+        """Yield an entry's problems. Several have its name as their group."""
+        kinds = {"robot": self._arms, "map": self._on_map, "problem": self._vehicles}
+        kinds["source"] = self._from_script
+        if not (keys := [key for key in kinds if key in entry]):
+            raise InputError(
+                f"needs one of the keys {', '.join(kinds)}; got {', '.join(map(str, entry))}"
+            )
+        name = yaml_file.text(entry["name"], "name") if "name" in entry else None
+        for own, problem in kinds[keys[0]](entry):
+            yield "/".join(filter(None, (name or f"{keys[0]}{place + 1}", own))), problem
+
+    def _file(self, entry: Message, key: str) -> Path:
+        if entry.get(key) is None:
+            raise InputError(f"lacks the key {key!r}")
+        return self._home / Path(yaml_file.text(entry[key], key)).expanduser()
+
+    def _files(self, entry: Message, key: str) -> dict[str, Path]:
+        """Return one file without a name, or those that a pattern matches by their names."""
+        if (file := self._file(entry, key)).exists() or not glob.has_magic(entry[key]):
+            return {"": file}
+        pattern = Path(entry[key].strip()).expanduser()
+        if not (found := sorted(glob.glob(str(pattern), root_dir=self._home))):
+            raise InputError(f"{key}: no file matches {file}")
+        fixed = next(k for k, part in enumerate(pattern.parts) if glob.has_magic(part))
+        return {
+            Path(*Path(f).parts[fixed:]).with_suffix("").as_posix(): self._home / f for f in found
+        }
+
+    def _arms(self, entry: Message) -> Named:
+        yaml_file.only(entry, "name robot srdf group packages exempt scene request")
+        scenes, requests = self._files(entry, "scene"), self._files(entry, "request")
+        robot = self._robot(entry)
+        if len(scenes) != len(requests) and "" not in (*scenes, *requests):
+            raise InputError(f"{len(scenes)} scenes cannot be paired with {len(requests)} requests")
+        names = [*(requests if "" in scenes else scenes)]
+        pairs = ([*own.values()] * (len(names) // len(own)) for own in (scenes, requests))
+        for name, scene, request in zip(names, *pairs, strict=True):
+            yield name, Problem.from_moveit(robot, scene, request)
+
+    def _robot(self, entry: Message) -> Robot:
+        key = repr([entry.get(own) for own in ("robot", "srdf", "group", "packages", "exempt")])
+        if key not in self._robots:
+            folders = yaml_file.part(entry, "packages")
+            self._robots[key] = Robot.from_urdf(
+                self._file(entry, "robot"),
+                self._file(entry, "srdf") if entry.get("srdf") else None,
+                yaml_file.text(entry["group"], "group") if entry.get("group") else None,
+                packages={name: self._file(folders, name) for name in folders},
+                exempt=yaml_file.items(entry, "exempt"),
+            )
+        return self._robots[key]
+
+    def _on_map(self, entry: Message) -> Named:
+        ends = "scen queries" if "scen" in entry else "start goal"
+        yaml_file.only(
+            entry, f"name map {ends} {'model tolerance' if 'model' in entry else _ON_MAPS}"
+        )
+        if "scen" not in entry and not ("start" in entry and "goal" in entry):
+            raise InputError("needs the keys start and goal, or scen")
+        world = self._map(self._file(entry, "map"))
+        queries = (
+            self._scenarios(entry, world)
+            if "scen" in entry
+            else {"": (entry["start"], entry["goal"])}
+        )
+        if "model" in entry:
+            vehicle, tolerance = self._vehicle(entry), entry.get("tolerance", TOLERANCE)
+            yield from (
+                (k, VehicleProblem(vehicle, world, *q, tolerance)) for k, q in queries.items()
+            )
+            return
+        robot = MobileRobot(**{key: entry[key] for key in _ON_MAPS.split() if key in entry})
+        yield from ((name, MapProblem(robot, world, *query)) for name, query in queries.items())
+
+    def _scenarios(self, entry: Message, world: Map) -> dict[str, tuple[Any, Any]]:
+        scenarios = read_scenarios(file := self._file(entry, "scen"))
+        total, wanted = len(scenarios), typed(entry.get("queries"))
+        if not isinstance(wanted, list):  # So many, spread evenly over the file.
+            count = total if wanted is None else min(whole(wanted, "queries"), total)
+            wanted = [(2 * k + 1) * total // (2 * count) for k in range(count)]
+        if not wanted:
+            raise InputError(f"{file}: no query of it is chosen")
+        for k in wanted:
+            if type(k) is not int or not -total <= k < total:
+                raise InputError(f"{file}: has {total} queries, so there is no query {k!r}")
+            scenarios[k].check_for(world, file)
+        return {str(k % total): (scenarios[k].start, scenarios[k].goal) for k in wanted}
+
+    def _vehicle(self, entry: Message) -> Any:
+        name = yaml_file.text(entry["model"], "model")
+        return named_or_read(Path(name) if name in NAMED else self._file(entry, "model"))
+
+    def _vehicles(self, entry: Message) -> Named:
+        yaml_file.only(entry, "name problem model tolerance")
+        vehicle = self._vehicle(entry) if "model" in entry else None
+        for name, file in self._files(entry, "problem").items():
+            yield name, Problem.from_dynobench(file, vehicle, entry.get("tolerance", TOLERANCE))
+
+    def _from_script(self, entry: Message) -> Named:
+        yaml_file.only(entry, "name source")
+        made = self._scripts[yaml_file.text(entry["source"], "source")]
+        if isinstance(made := made() if callable(made) else made, Problem):
+            made = {"": made}
+        elif isinstance(made, list | tuple | Iterator):
+            made = dict(enumerate(made))
+        if not (isinstance(made, Mapping) and made):
+            raise InputError("source must give a problem, or a list or a mapping of some")
+        yield from ((str(name), problem) for name, problem in made.items())

@@ -1,0 +1,37 @@
+"""The report: one HTML file, without scripts, that loads nothing."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib import resources
+
+import jinja2
+
+from mlsbmp import files
+from mlsbmp.experiments import cells, plots
+from mlsbmp.experiments.outcome import budget_name
+from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.sheet import Sheet
+
+FILE = "report.html"
+
+
+def write(results: Results, sheets: Sequence[Sheet]) -> None:
+    source = resources.files(__package__).joinpath(FILE).read_text("utf-8")
+    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        source
+    )
+    planners = results.planners
+    page = template.render(
+        title=results.folder.resolve().name,
+        runs=len(results),
+        period=[f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}" for at in results.period],
+        planners={name: json.dumps(own, ensure_ascii=False) for name, own in planners.items()},
+        numbers={name: k for k, name in enumerate(planners)},
+        machines=list(results.machines.values()),
+        sheets=sheets,
+        cells=cells,
+        plots=plots,
+        budget_name=budget_name,
+    )
+    files.write(results.folder / FILE, page.encode(errors="backslashreplace"))

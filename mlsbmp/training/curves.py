@@ -1,0 +1,103 @@
+"""Recorded cost curves, and what stopping them at some time would have been worth."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.experiments.results import Results
+from mlsbmp.planners.watch import next_question
+from mlsbmp.protocols import Array, SoFar, Stop
+from mlsbmp.selection.stopper import curve_features
+
+_FIXED_TIMES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The better paths of a run that went on until ``end``, before any shortening."""
+
+    problem: str
+    scene: str
+    times: Array
+    costs: Array
+    end: float
+    direct: float
+    expected: float
+
+    @functools.cached_property
+    def questions(self) -> Array:
+        """When a rule would be asked, and then the end."""
+        times = [self.times[0]]
+        while times[-1] < self.end:
+            times.append(min(next_question(times[-1]), self.end))
+        return np.array(times)
+
+    def _views(self) -> Iterator[SoFar]:
+        for now in self.questions[:-1].tolist():
+            known = np.searchsorted(self.times, now, "right")
+            yield SoFar(self.times[:known], self.costs[:known], now, self.direct, self.expected)
+
+    @functools.cached_property
+    def features(self) -> list[list[float]]:
+        return [curve_features(view) for view in self._views()]
+
+    def stopped_by(self, rule: Stop) -> float:
+        return next((view.now for view in self._views() if rule.should_stop(view)), self.end)
+
+    def excess(self, at: Any) -> Array:
+        """Return the logarithm of the cost at some times, over the last. It waits for a path."""
+        known = np.maximum(np.searchsorted(self.times, at, "right") - 1, 0)
+        return np.log(self.costs[known] / self.costs[-1])
+
+    def seconds(self, at: Any) -> Array:
+        return np.clip(at, self.times[0], self.end)
+
+    def utility(self, at: Any, trade: float) -> Array:
+        return -self.excess(at) - trade * self.seconds(at)
+
+
+def curves_of(results: Results, planner: str, budget: tuple) -> list[Curve]:
+    known, curves = {own.name: own for own in results.problems()}, []
+    for run in results.runs(planner, budget):
+        steps, problem = np.array(run.outcome.stats.progress), known[run.problem]
+        if run.outcome.solved and len(steps) and steps[-1, 3] > 0:
+            end = max(min(run.outcome.seconds, run.time_limit), steps[-1, 0])
+            own = (
+                steps[:, 0].copy(),
+                steps[:, 3].copy(),
+                end,
+                problem.direct or 0.0,
+                problem.expected or math.nan,
+            )
+            curves.append(Curve(run.problem, problem.scene, *own))
+    return curves
+
+
+def fixed_times(curves: Sequence[Curve]) -> Array:
+    soonest, latest = min(own.times[0] for own in curves), max(own.end for own in curves)
+    return np.geomspace(soonest, latest, _FIXED_TIMES)
+
+
+def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -> dict[str, Any]:
+    """Hold a rule's mean time and excess cost against the best fixed time for these very curves."""
+    times, seconds, excess = fixed_times(curves), np.mean(seconds), np.mean(excess)
+    spent, lost = np.mean([[own.seconds(times), own.excess(times)] for own in curves], axis=0)
+    best = (lost + trade * spent).argmin()
+    fixed, learned = -lost[best] - trade * spent[best], -excess - trade * seconds
+    oracle = np.mean([own.utility(own.times, trade).max() for own in curves])
+    needed = np.interp(-excess, -lost, spent)  # By a fixed time, for the rule's mean cost.
+    return {
+        "best_fixed_seconds": float(times[best]),
+        "utility": {
+            "best_fixed_time": float(fixed),
+            "learned": float(learned),
+            "oracle": float(oracle),
+        },
+        "gap_closed": float((learned - fixed) / (oracle - fixed)) if oracle > fixed else None,
+        "mean_seconds": float(seconds),
+        "time_saved_at_equal_cost": float(1 - seconds / needed),
+    }
