@@ -6,7 +6,7 @@ from typing import Any
 from mlsbmp import registry
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.ensemble import answer
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.files import FilePath
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.maps.map import Map
@@ -106,11 +106,9 @@ def check(
 def load_model(path: FilePath) -> Any:
     """Open a model that ``train`` made. One that is damaged or foreign is a ``ModelError``."""
     file = ModelFile.load(path)
-    try:
+    with located(path):
         if not isinstance(file.method, str) or file.method not in registry.MODELS:
             raise ModelError(
                 f"holds a {file.method!r}; this version opens {', '.join(registry.MODELS)}"
             )
         return registry.MODELS[file.method](file)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from error

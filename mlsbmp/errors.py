@@ -23,8 +23,8 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Put a file or element name in front of any input error raised in the block."""
+    """Put a file or element name in front of any input or model error raised in the block."""
     try:
         yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error.__cause__
+    except (InputError, ModelError) as error:
+        raise type(error)(f"{place}: {error}") from error.__cause__

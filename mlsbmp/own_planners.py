@@ -1,5 +1,6 @@
 """Running a user's own planner, and verifying what it returns."""
 
+import contextlib
 import inspect
 import math
 import random
@@ -40,7 +41,8 @@ def check_call(planner: Callable, parameters: Mapping[str, Any]) -> None:
     except ValueError:  # Compiled code may not say.
         return
     try:
-        signature.bind(*[None] * (1 if by_class else 3), **parameters)
+        given = {} if by_class else _iterations_for(planner, None)
+        signature.bind(*[None] * (1 if by_class else 3), **{**given, **parameters})
     except TypeError as error:
         form = "(si, **parameters)" if by_class else "(problem, time_limit, seed, **parameters)"
         raise InputError(f"it is called with {form}, and takes {signature}: {error}") from None
@@ -52,14 +54,14 @@ def run_own(planner: Callable, problem: Problem, request: Request) -> Result:
     np.random.seed(request.seed % 2**32)
     settings, limit = dict(request.parameters or {}), request.time_limit
     request = replace(request, margin=0.0) if request.padded else request
+    if not is_ompl_class(planner):
+        settings = _iterations_for(planner, request.iterations) | settings
     best, progress = timeout(problem, Stats(), request), list[Improvement]()
     with seeded(request.seed):
         began = perf_counter()
         if is_ompl_class(planner):
             answer = _through_ompl(planner, problem, request, settings)
         else:
-            if request.iterations is not None and _takes_iterations(planner):
-                settings["iterations"] = request.iterations
             answer = planner(problem, limit, request.seed, **settings)
         for own in answer if isinstance(answer, Iterator) else [answer]:
             found = _verified(own, problem, request.margin)
@@ -75,8 +77,13 @@ def run_own(planner: Callable, problem: Problem, request: Request) -> Result:
     )
 
 
-def _takes_iterations(planner: Callable) -> bool:
-    return "iterations" in inspect.signature(planner).parameters
+def _iterations_for(planner: Callable, limit: int | None) -> dict[str, Any]:
+    """Give the limit to a function that asks for it, unless there is none and it has a default."""
+    with contextlib.suppress(ValueError, KeyError):
+        own = inspect.signature(planner).parameters["iterations"]
+        if limit is not None or own.default is own.empty:
+            return {"iterations": limit}
+    return {}
 
 
 def _through_ompl(kind: Callable, problem: Problem, request: Request, settings: dict) -> Any:

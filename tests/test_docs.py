@@ -29,6 +29,7 @@ SAYS = {
     "10": "rogue: solved",
     "11": "snake: solved",
     "12": "own system: solved",
+    "13": "ensemble: solved by",
 }
 
 

@@ -14,8 +14,10 @@ from reference import Reference, clutter, free_states
 
 import mlsbmp
 from mlsbmp import InputError, Problem, Scene, Status, demo, plan, registry
+from mlsbmp.bench.ensemble import inverted
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners import budget, tree
+from mlsbmp.selection.selector import Selector
 
 ON_ARMS = [
     name for name, method in registry.METHODS.items() if not (method.on_cells or method.drives)
@@ -74,10 +76,12 @@ def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, 
         "proxy": SimpleNamespace(clearance=lambda q: np.full(len(q), np.nan)),
         "cost_to_go": SimpleNamespace(estimate=lambda q, goal: np.full(len(q), np.nan)),
     }
+    worst["stop"] = SimpleNamespace(should_stop=lambda so_far: math.nan)
+    worst |= {"selector": inverted(Selector.shipped()), "fallback": None}
     components = {role: worst[role] for role in registry.METHODS[planner].components}
     result = plan(problem := wall(cube, 0.4), planner, **limits(planner, 6000), **components)
     assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
-    assert result.stats.fallbacks > 0
+    assert result.stats.fallbacks > 0 or planner == "ensemble"  # Whose slowest pick may still do.
 
 
 @pytest.mark.parametrize("model", BAD_MODELS)

@@ -10,7 +10,7 @@ from reference import clutter, free_states
 import mlsbmp
 from mlsbmp.bench import cell, mbm
 from mlsbmp.bench.baseline import FclChecker, FclRobot
-from mlsbmp.bench.work_cell import WorkCell
+from mlsbmp.bench.site import Site
 from mlsbmp.cli.main import main
 
 
@@ -45,11 +45,13 @@ def test_robots_load_unchanged_and_plan(data, name):
         assert judge.path_free(result.path, 0.01)
 
 
-def test_the_cell_benchmark_counts_what_the_checker_saw(data):
+def test_the_cell_benchmark_counts_what_the_checker_saw(data, tmp_path):
     panda = data / "mbm" / "panda" / "panda.urdf"
-    work_cell = WorkCell(mlsbmp.Robot.from_urdf(panda, panda.with_suffix(".srdf")))
+    work_cell = cell.cell_of(mlsbmp.Robot.from_urdf(panda, panda.with_suffix(".srdf")))
     model = mlsbmp.train("clearance-net", cell.training_source(work_cell), steps=300, scenes=100)
-    stock, attached, _ = cell.measure(work_cell, model, 3, 60.0, seed=0)["variants"].values()
+    stock, attached, _ = cell.measure(work_cell, model, 3, 60.0, 0, Site(tmp_path))[
+        "variants"
+    ].values()
     assert (attached["solved"], attached["invalid"]) == (3, 0)
     assert 0 < attached["median_checks"] < stock["median_checks"]
 

@@ -9,6 +9,7 @@ from scripts import SPACES, Script, Uniform, clearance
 import mlsbmp
 from mlsbmp import pieces
 from mlsbmp.bench import density
+from mlsbmp.bench.site import Site
 from mlsbmp.planners import RRTConnect
 from mlsbmp.samplers import DensitySampler
 
@@ -40,7 +41,8 @@ def test_it_knows_that_angles_wrap():
 
 def test_it_halves_the_hits_and_still_finds_the_narrow_passage(monkeypatch):
     monkeypatch.setattr(density, "PLANNERS", ["RRTConnect"])
-    figures = density.measure(count=15, limit=30.0, seed=0)
+    with Site.at() as site:
+        figures = density.measure(count=15, limit=30.0, seed=0, site=site)
     uniform, learned = figures["variants"].values()
     assert (figures["blocked_share"] > 0.8, learned["solved"]) == (True, 15)
     assert learned["median_hits"] < uniform["median_hits"] / 2

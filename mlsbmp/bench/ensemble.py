@@ -1,6 +1,6 @@
-"""``ensemble`` beside each planner of its pool, and beside an oracle that knows the best for each problem.
+"""``ensemble`` beside each planner of its pool, and an oracle that knows each problem's best.
 
-Each has one core, and a run counts as solved only if the whole call, with features, choice and proof,
+Each has one core. A run counts as solved only if the whole call, with features, choice and proof,
 has returned within the limit. The pool runs once, at the longest limit.
 """
 

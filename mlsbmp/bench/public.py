@@ -1,4 +1,4 @@
-"""The public data as named problems of mixed kinds, for the suites that choose and stop planners."""
+"""The public data as named problems of mixed kinds, for choosing and stopping planners."""
 
 from pathlib import Path
 

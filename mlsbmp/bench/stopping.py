@@ -1,8 +1,8 @@
 """Learned stopping on unseen scenes, beside the best fixed time and the hindsight oracle.
 
-Those two are read off recorded curves, which spares them the time that returning takes; and the fixed
-time is the best for the very problems that it is tested on. The rule runs live, with the same seeds.
-Problems without a path by the time limit are the same to all three, and are left out.
+Those two are read off recorded curves, which spares them the time that returning takes; and the
+fixed time is the best for the very problems that it is tested on. The rule runs live, with the same
+seeds. Problems without a path by the time limit are the same to all three, and are left out.
 """
 
 import math
@@ -40,7 +40,7 @@ def measure(
                 curves = curves_of(results, name, (limit, None))
                 problems = {own.problem: sets[part][own.problem] for own in curves}
                 ruled = {f"{name}, trade {trade:g}": {**plain[name], "stop": rule}}
-                # More time for a first path only: it must not be late by a hair here, and not there.
+                # With time to spare, so that no first path is missed by a hair. _row cuts it off.
                 (live,) = site.outcomes(
                     Experiment(problems, ruled, [seed], 2 * limit), part
                 ).values()

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 HEADINGS = (
-    *("solved", "success", "median ms to a path", "cost over the best"),
-    *("median ms in all", "median checks", "failures"),
+    *("solved", "success", "ms to a path", "cost over best"),
+    *("ms in all", "checks", "failures"),
 )
 NOTE = (
-    "Brackets hold 95% bootstrap intervals. A failed run never has a path. "
-    "Costs are means over the solved runs, relative to the least found for each problem."
+    "Times are medians, in which a failure never has a path. Costs are means of the solved runs, "
+    "over the least found for each problem. Brackets hold 95% bootstrap intervals."
 )
 
 

@@ -25,7 +25,11 @@ def pictures(sheet: Sheet, numbers: dict[str, int]) -> Iterator[tuple[str, str, 
     columns = [(numbers[name], column) for name, column in sheet.columns.items()]
     for draw, title, caption in (
         (_success, "Success against time", "Runs that have a path by then, with 95% intervals."),
-        (_costs, "Cost convergence", "The median run and the quartiles, once half have a path."),
+        (
+            _costs,
+            "Cost convergence",
+            "The median, once half of the runs have a path; and the quartiles.",
+        ),
         (
             _first_times,
             "Time to a first path",
@@ -69,8 +73,8 @@ def _costs(axes: Any, times: np.ndarray, columns: list[tuple[int, Column]]) -> N
     top = 1.005
     for number, column in columns:
         rows = np.array([column.cost_quantile(share) for share in (0.5, 0.25, 0.75)])
-        top = max(top, rows[0, known := np.isfinite(rows[0])].max(initial=1.0))
-        rows = np.where(known, np.minimum(rows, 1e3), np.nan)
+        top = max(top, rows[0, np.isfinite(rows[0])].max(initial=1.0))
+        rows = np.where(np.isfinite(rows), rows, np.nan)
         _line(axes, times, rows, number, len(columns) <= _MOST_BANDS)
     axes.set(ylim=(1 - 0.03 * (top - 1), top + 0.15 * (top - 1)), ylabel="cost over the best")
     axes.ticklabel_format(axis="y", useOffset=False)

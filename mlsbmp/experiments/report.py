@@ -9,7 +9,6 @@ import jinja2
 
 from mlsbmp import files
 from mlsbmp.experiments import cells, plots
-from mlsbmp.experiments.outcome import budget_name
 from mlsbmp.experiments.results import Results
 from mlsbmp.experiments.sheet import Sheet
 
@@ -32,6 +31,5 @@ def write(results: Results, sheets: Sequence[Sheet]) -> None:
         sheets=sheets,
         cells=cells,
         plots=plots,
-        budget_name=budget_name,
     )
     files.write(results.folder / FILE, page.encode(errors="backslashreplace"))

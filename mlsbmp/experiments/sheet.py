@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.experiments.outcome import Outcome, group_of
+from mlsbmp.experiments.outcome import UNSUITED, Outcome, budget_name, group_of
 from mlsbmp.experiments.results import Results
 from mlsbmp.protocols import Array
 
@@ -33,10 +33,10 @@ class Column:
 
     def add(self, outcome: Outcome, problem: int, group: int, best: float, run: tuple) -> None:
         ratio = _ratio(outcome.cost, best)
-        checks = outcome.stats.exact_checks
-        self._numbers.extend(
-            (problem, group, outcome.first_seconds, outcome.seconds, ratio, checks)
-        )
+        seconds, checks = outcome.seconds, float(outcome.stats.exact_checks)
+        if outcome.status == UNSUITED:
+            seconds = checks = math.nan
+        self._numbers.extend((problem, group, outcome.first_seconds, seconds, ratio, checks))
         if not outcome.solved:
             self.failures[outcome.status] += 1
             self._curves[:, -1] += 1
@@ -118,6 +118,11 @@ class Sheet:
             own.close()
         self.columns = {name: own for name, own in columns.items() if len(own.first)}
 
+    @property
+    def title(self) -> str:
+        count = f"{self.problems:,} problem{'s' * (self.problems > 1)}"
+        return f"{count}, within {budget_name(*self.budget)}"
+
     def figures(self) -> list[dict[str, Any]]:
         rows = []
         for name, own in self.columns.items():
@@ -126,8 +131,9 @@ class Sheet:
             row["solved"] = len(own.first) - own.failures.total()
             for k, key in enumerate(("success", "median_first_seconds", "mean_cost_ratio")):
                 row[key], *row[f"{key}_interval"] = map(finite, own.estimates[:, k])
-            row["median_seconds"] = float(np.median(own.seconds))
-            row["median_exact_checks"] = float(np.median(own.checks))
+            made = ~np.isnan(own.seconds)
+            for key, values in (("seconds", own.seconds), ("exact_checks", own.checks)):
+                row[f"median_{key}"] = float(np.median(values[made])) if made.any() else 0.0
             rows.append(row | {"failures": dict(own.failures)})
         return rows
 

@@ -6,17 +6,26 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from mlsbmp import first_use, registry
+from mlsbmp.collision.guide import check_proxy
 from mlsbmp.ensemble import answer, ready
 from mlsbmp.entry import Entry
-from mlsbmp.errors import Error, InputError
+from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.machine import this_machine
 from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Measured, Outcome
+from mlsbmp.heuristics.focus import check_cost_to_go
 from mlsbmp.own_planners import Rejected, run_own
 from mlsbmp.parallel.job import Failure, Job
 from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.request import Request
+from mlsbmp.samplers.mixture import check_sampler
 from mlsbmp.selection.features import features, kind_of
 from mlsbmp.solving import equip, load_for
 
+_CHECKS: dict[str, Any] = {
+    "sampler": check_sampler,
+    "proxy": check_proxy,
+    "cost_to_go": check_cost_to_go,
+}
 _WARM_UP = 0.005
 _LATE_SHARE, _LATE_SECONDS = 1.25, 0.25
 _LONGEST_MESSAGE = 500
@@ -38,6 +47,16 @@ def _sort(problem: Any) -> Any:
         return None
     robot = problem.robot
     return kind_of(problem), robot.fingerprint if isinstance(problem, ArmProblem) else type(robot)
+
+
+def _check(problem: Problem, request: Request) -> None:
+    if registry.find(request.planner, problem, request.given)[0] == registry.ENSEMBLE:
+        ready(problem, request)
+        return
+    parts = {**request.given, **equip(problem, request)[2]}
+    for role, check in _CHECKS.items():
+        if parts.get(role) is not None:
+            check(parts[role], problem.space)
 
 
 class Trials(Job):
@@ -64,14 +83,11 @@ class Trials(Job):
             if isinstance(entry, Measured):
                 continue
             suited = [problem for problem in samples if not entry.misfit(problem)]
-            try:
+            with located(f"planner {name!r}"):
                 if not suited:
                     raise InputError(entry.misfit(samples[0]))
                 for problem in suited if entry.own is None else ():
-                    planner = registry.find(entry.request.planner, problem, entry.request.given)[0]
-                    (ready if planner == registry.ENSEMBLE else equip)(problem, entry.request)
-            except Error as error:
-                raise type(error)(f"planner {name!r}: {error}") from error
+                    _check(problem, entry.request)
 
     def seconds(self, task: Trial) -> float:
         return 2 * task.time_limit + self._hang_after

@@ -4,9 +4,9 @@ What is learned: from a run's cost curve so far, whether going on gains more tha
 takes is worth. A wrong model stops with a longer path or at the time limit: it is not asked
 before there is a path.
 
-The utility of stopping is ``-log(cost) - trade * seconds``. Differences of logarithms need no optimal
-cost to normalise by, which the paper predicts with a network. On maps the length of a route through
-the map's graph stands in for that prediction, as one of the features.
+The utility of stopping is ``-log(cost) - trade * seconds``. Differences of logarithms need no
+optimal cost to normalise by, which the paper predicts with a network. On maps the length of a route
+through the map's graph stands in for that prediction, as one of the features.
 """
 
 import bisect

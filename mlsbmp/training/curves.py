@@ -89,7 +89,7 @@ def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -
     best = (lost + trade * spent).argmin()
     fixed, learned = -lost[best] - trade * spent[best], -excess - trade * seconds
     oracle = np.mean([own.utility(own.times, trade).max() for own in curves])
-    needed = np.interp(-excess, -lost, spent)  # By a fixed time, for the rule's mean cost.
+    needed = spent[min(np.sum(lost > excess), len(spent) - 1)]  # By a fixed time, for that cost.
     return {
         "best_fixed_seconds": float(times[best]),
         "utility": {
