@@ -15,7 +15,7 @@ from unruly import door, good
 from walls import BOX, assert_valid, walled
 
 import mlsbmp
-from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, plan, train
+from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, plan, registry, train
 from mlsbmp.bench.ensemble import inverted, without_features
 from mlsbmp.cli.main import main
 from mlsbmp.ensemble import STAND_IN
@@ -191,6 +191,18 @@ def test_a_parameter_reaches_its_planner(planner, name, longest):
     for parameters, within in (({name: 0.01 if name == "step" else 0.8}, True), ({}, False)):
         path = plan(walled(), planner, 60, simplify=False, parameters=parameters).path
         assert (np.linalg.norm(np.diff(path, axis=0), axis=1).max() <= longest + 1e-9) == within
+
+
+def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
+    planners = [
+        {"planner": name, "parameters": {key: own.kind(value)}}
+        for name, method in registry.METHODS.items()
+        for key, own in method.parameters.items()
+        for value in {own.least, 1}
+        if value <= own.most and name != "chomp"
+    ]
+    results = Experiment([walled()], planners, 1, 0.003).run(tmp_path, export=False)
+    assert {run.outcome.status for run in results.runs()} <= {"solved", "timeout", "late"}
 
 
 def test_chomp_bends_round_a_ball_on_gradients_alone(cube, tree_urdf):

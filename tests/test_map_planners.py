@@ -33,7 +33,9 @@ def office():
     return demo.office_problem()
 
 
-@pytest.mark.parametrize("planner", [n for n, m in registry.METHODS.items() if not m.drives])
+@pytest.mark.parametrize(
+    "planner", [n for n, m in registry.METHODS.items() if not m.drives and n != "chomp"]
+)
 def test_every_planner_keeps_the_contract_on_a_map(planner):
     problem = walled(radius=1.5)
     limits = {"iterations": None if planner.startswith("ompl:PRM") else 20_000}

@@ -98,7 +98,7 @@ def test_what_has_no_length_to_watch_is_refused():
     with pytest.raises(InputError, match="RRTConnect has no cost to watch"):
         attach(Script().setup, stop=Rule(bool))
     script = Script(planner=og.RRTstar)
-    script.setup.setOptimizationObjective(ob.StateCostIntegralObjective(script.si))
+    script.setup.setOptimizationObjective(ob.StateCostIntegralObjective(script.si, False))
     with pytest.raises(InputError, match="objective"):
         attach(script.setup, stop=Rule(bool))
     with pytest.raises(InputError, match="clearance-rrt takes no stop; rrtstar does"):

@@ -1,7 +1,6 @@
 """What can be tuned about a planner, and the check of a user's values."""
 
 import functools
-import math
 import re
 import reprlib
 from collections.abc import Mapping
@@ -44,7 +43,9 @@ TWO_TREES = {"step": _STEP, "local_share": Parameter(float, most=0.99)}
 ONE_TREE = {"step": _STEP, "uniform_share": Parameter(float, 0.01, 0.99)}
 OPTIMISER = {"waypoints": Parameter(int, 3, 256), "bend": Parameter(float)}
 
-_SHARE = re.compile("bias|fraction|threshold|score_factor")
+_SHARE, _MAY_BE_ZERO = re.compile("bias|fraction|threshold|score"), re.compile("bias|prune|range")
+# PRMstar refuses its setter, and ordered samples that are not informed crash OMPL.
+_UNUSABLE = re.compile(r"PRMstar |\w+ ordered_sampling|SORRTstar (focus_search|informed_sampling)")
 
 
 @functools.cache
@@ -60,12 +61,13 @@ def of_stock(name: str) -> dict[str, Parameter]:
         )
         if signature:
             key = "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", signature[1])).lower()
+            least, most = 0 if _MAY_BE_ZERO.search(key) else 1e-9, 1 if _SHARE.search(key) else 1e9
             found[key] = {
                 "bool": Parameter(bool, setter=setter),
                 "int": Parameter(int, 1, 10**6, setter),
-                "float": Parameter(float, 0, 1 if _SHARE.search(key) else math.inf, setter),
+                "float": Parameter(float, least, most, setter),
             }[signature[2]]
-    return found
+    return {key: own for key, own in found.items() if not _UNUSABLE.match(f"{name} {key}")}
 
 
 def checked(given: Any, allowed: Mapping[str, Parameter], planner: str) -> dict[str, Any]:
