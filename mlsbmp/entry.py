@@ -35,6 +35,9 @@ class Entry:
         if "planner" not in options:
             raise InputError(f"has no key 'planner': {reprlib.repr(given)}")
         planner = options.pop("planner")
+        if options.get("parameters") == {}:
+            del options["parameters"]
+        options = {key: value for key, value in options.items() if value is not None}
         own, choices = planner if callable(planner) else None, [DEFAULT, *registry.METHODS]
         if own is None and not (isinstance(planner, str) and planner in choices):
             raise unknown("planner", planner, choices)
@@ -43,7 +46,7 @@ class Entry:
                 raise InputError(
                     f"{unknown('option', key, allowed)}; its own go under 'parameters'"
                 )
-            if key in ("simplify", "fallback") and not isinstance(value, bool | None):
+            if key in ("simplify", "fallback") and not isinstance(value, bool):
                 raise InputError(f"{key} must be true or false, got {reprlib.repr(value)}")
         if not isinstance(settings := options.get("parameters") or {}, Mapping):
             raise InputError(f"parameters must be a mapping, got {reprlib.repr(settings)}")

@@ -29,6 +29,11 @@ class Rejected(Error):
     """A planner returned something that is no valid path."""
 
 
+def is_late(seconds: float, limit: float) -> bool:
+    """Say whether a path came too long after the limit to count, with time for its proof."""
+    return seconds > 1.25 * limit + 0.02
+
+
 def is_ompl_class(planner: Any) -> bool:
     return isinstance(planner, type) and issubclass(planner, ob.Planner)
 
@@ -66,7 +71,9 @@ def run_own(planner: Callable, problem: Problem, request: Request) -> Result:
         for own in answer if isinstance(answer, Iterator) else [answer]:
             found = _verified(own, problem, request.margin)
             seconds = perf_counter() - began
-            if found is not None and (found.cost < best.cost or not best):
+            if found is not None and (
+                not best or (found.cost < best.cost and not is_late(seconds, limit))
+            ):
                 best = found
                 progress += [Improvement(seconds, 0, 0, found.cost)] * found.solved
             if seconds >= limit:

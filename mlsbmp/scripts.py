@@ -1,7 +1,11 @@
 """Taking an object out of a user's script."""
 
+import contextlib
+import os
 import runpy
 import sys
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +18,12 @@ class Scripts:
     def __init__(self, home: Path = Path()) -> None:
         self._home, self._names = home, dict[Path, dict[str, Any]]()
 
+    def __reduce__(self) -> tuple:
+        return Scripts, (self._home,)  # A cluster's worker runs the scripts itself.
+
     def file(self, reference: str) -> Path:
         script = reference.rpartition(":")[0]
-        if not (script and (file := self._home / Path(script).expanduser()).is_file()):
+        if not (script and (file := self._home / os.path.expanduser(script)).is_file()):
             raise InputError(f"must be FILE.py:NAME with a file that exists, got {reference!r}")
         return file
 
@@ -24,12 +31,28 @@ class Scripts:
         file, name = self.file(reference), reference.rpartition(":")[2]
         if file not in self._names:
             sys.path.insert(0, str(file.resolve().parent))  # As when Python runs it.
-            try:
+            with _blaming(file):
                 self._names[file] = runpy.run_path(str(file))
-            except Error:
-                raise
-            except Exception as error:
-                raise InputError(f"{file}: failed with {error!r}") from error
         if name not in (names := self._names[file]):
             raise InputError(f"{file}: {unknown('name', name, [n for n in names if n[0] != '_'])}")
         return names[name]
+
+    def made(self, reference: str) -> Any:
+        """Return the object; or if that is a function, what it returns."""
+        found = self[reference]
+        with _blaming(reference):
+            return found() if callable(found) else found
+
+
+@contextlib.contextmanager
+def _blaming(code: object) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f" in {Path(place.filename).name}, line {place.lineno}" * (
+            place.filename != __file__
+        )
+        raise InputError(f"{code}: failed with {error!r}{where}") from error

@@ -56,7 +56,7 @@ def test_the_choice_fits_the_budget_and_is_near_the_best(seed):
     given, share = slices(seconds, limit := rng.uniform(0.002, 0.03))
     assert given.sum() <= limit
     assert share == pytest.approx((seconds <= given).any(axis=1).mean())
-    assert share >= (seconds <= limit).mean(axis=0).max() - 1e-9
+    assert share >= 0.8 * (seconds <= limit).mean(axis=0).max() - 0.01  # Sooner counts for more.
     every = np.array(list(itertools.product(*(np.append(0, own) for own in seconds.T))))
     best = (seconds <= every[every.sum(axis=1) <= limit, None]).any(axis=2).mean(axis=1).max()
     assert share >= 0.5 * best
@@ -82,7 +82,7 @@ def results(cube, tmp_path_factory):
         door(cube, (x, 0)) for x in (*np.linspace(-0.9, -0.7, 12), *np.linspace(-0.3, -0.2, 12))
     ]
     slow = {"planner": "ompl:RRT", "parameters": {"goal_bias": 1}}
-    experiment = Experiment(problems, {"near": near, "far": far, "stuck": slow}, 1, 0.1)
+    experiment = Experiment(problems, {"near": near, "far": far, "stuck": slow}, 1, 1.0, 200)
     return experiment.run(tmp_path_factory.mktemp("results"), export=False)
 
 
@@ -90,7 +90,7 @@ def test_a_selector_learns_from_results_and_is_saved(cube, results, tmp_path):
     file = tmp_path / "selector.safetensors"
     assert main(["train", "ensemble", "--results", str(results.folder), "--out", str(file)]) == 0
     selector = mlsbmp.load_model(file)
-    assert selector.report["arm"]["solved within 0.1 s"] == {
+    assert selector.report["arm"]["solved within 1 s"] == {
         "best_single": 0.5,
         "selector_held_out": 1,
         "oracle": 1,

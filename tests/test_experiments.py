@@ -22,6 +22,8 @@ from walls import walled
 import mlsbmp
 from mlsbmp import Experiment, InputError, Results, demo, first_use, plan
 from mlsbmp.cli.main import main
+from mlsbmp.experiments.identity import described
+from mlsbmp.scripts import Scripts
 
 
 def outcomes(results):
@@ -64,7 +66,7 @@ def test_each_kind_of_failure_is_one_recorded_run(cube, tmp_path):
         "good": good,
         "ours": "rrt-connect",
     }
-    experiment = Experiment([door(cube)], planners, 1, 0.05, hang_after=1.5, memory=200)
+    experiment = Experiment([door(cube)], planners, 1, 0.25, hang_after=1.2, memory=200)
     before, found = set(psutil.Process().children()), outcomes(experiment.run(tmp_path))
     for name, (_, status, words) in UNRULY.items():
         assert (found[name].status, found[name].cost) == (status, math.inf), name
@@ -93,7 +95,7 @@ def test_first_use_is_neither_timed_nor_a_hang(cube, tmp_path):
                 done.append(time.sleep(1.5))
         return good(*query)
 
-    experiment = Experiment([door(cube)], [compiling], 1, 0.1, hang_after=0.8)
+    experiment = Experiment([door(cube)], [compiling], 1, 0.3, hang_after=0.5)
     assert outcomes(experiment.run(tmp_path, export=False))["compiling"].status == "solved"
 
 
@@ -152,6 +154,60 @@ def test_results_grow_and_are_never_replaced(cube, tmp_path):
         Experiment([door(cube)], [good]).run(tmp_path)
 
 
+PLANNER = """
+import mlsbmp
+LIMIT = 11
+def helper(): return 12
+class Base:
+    __slots__ = ("slot",)
+    SHARED = 13
+    @staticmethod
+    def still(): return 14
+    def __call__(self, problem, time_limit, seed):
+        return None if 15 + LIMIT + helper() + sum(chosen() for _ in "a") else self
+class Own(Base):
+    def __init__(self): self._kept, self.slot = 16, 17
+chosen = (lambda among: lambda: len(among))({18, "a"})
+planner = Own()
+"""
+
+
+def test_any_change_to_a_users_planner_is_noticed_and_nothing_else():
+    def identity(source):
+        exec(source, names := {"__name__": "script"})
+        return described(names["planner"])
+
+    assert identity(PLANNER) == identity("# A note.\n" + PLANNER + "other = 1")
+    assert len({identity(PLANNER.replace(str(k), "99")) for k in range(10, 19)}) == 9
+
+
+def test_no_run_inherits_a_components_state(tmp_path):
+    class Patience:
+        asked = 0
+
+        def should_stop(self, so_far):
+            self.asked += 1
+            assert self.asked <= 3
+            return self.asked == 3
+
+    experiment = Experiment([walled()], [{"planner": "rrtstar", "stop": Patience()}], 3, 60)
+    assert [run.outcome.status for run in experiment.run(tmp_path, 1).runs()] == ["solved"] * 3
+
+
+def test_a_better_path_after_the_limit_does_not_count(cube, tmp_path, capsys):
+    def slow(*query):
+        paths = improving(*query)
+        yield next(paths)
+        time.sleep(0.5)
+        yield next(paths)
+
+    Experiment([door(cube)], [slow], 1, 0.25).run(tmp_path, export=False)
+    results = Experiment([door(cube)] * 2, [good], 1, 0.25).run(tmp_path, export=False)
+    assert outcomes(results)["slow"].cost == pytest.approx(2.8)
+    results.show()
+    assert "on all these problems: slow on 1." in capsys.readouterr().out
+
+
 SCRIPT = """
 import functools, sys, mlsbmp, test_experiments as tests
 cube = mlsbmp.Robot.from_urdf("cube.urdf")
@@ -197,6 +253,16 @@ def test_a_killed_experiment_resumes(cube, tmp_path, blow):
     assert len(calls) <= 302  # Only those that were under way are made again.
 
 
+SUBCLASS = """
+import beside
+from ompl import geometric as og
+class Own(og.RRTConnect):
+    def __init__(self, si):
+        super().__init__(si)
+        self.setRange(beside.STEP)
+"""
+
+
 @pytest.fixture
 def cluster():
     from distributed import LocalCluster
@@ -223,6 +289,12 @@ def test_on_dask_a_crash_is_recorded_and_a_lost_worker_loses_nothing(shelf, clus
     assert statuses == ["timeout"] * 5 + ["crashed"] + ["timeout"] * 54
     for run in results.runs("clearance-rrt"):
         assert run.outcome.cost == plan(shelf, seed=run.seed).cost
+
+    (tmp_path / "beside.py").write_text("STEP = 0.5")
+    (tmp_path / "own.py").write_text(SUBCLASS)
+    experiment = Experiment([walled()], [Scripts(tmp_path)["own.py:Own"]], 1, 60)
+    (run,) = experiment.run(tmp_path / "own", scheduler=cluster, export=False).runs()
+    assert run.outcome.solved, run.outcome.message
 
     def source():
         return mlsbmp.Cell(lambda q: bool(abs(q[0] - 0.5) > 0.1 or q[1] > 0.7), [(0, 1), (0, 1)])
@@ -289,7 +361,7 @@ FILE = """
 problems:
   - {{name: shelf, robot: {0}/arm.urdf, srdf: {0}/arm.srdf,
       scene: {0}/shelf.yaml, request: "queries/*.yaml"}}
-  - {{name: 010, map: {0}/office.yaml, start: [0, 0], goal: [28, -2e-1], radius: 0.25}}
+  - {{name: 010, map: {0}/office.yaml, start: "0,0", goal: [28, -2e-1], radius: 0.25}}
   - {{name: grid, map: grid.map, scen: grid.scen, queries: [0, -1]}}
   - source: mine.py:problems
 planners:
@@ -363,6 +435,8 @@ def test_an_experiment_from_a_file(file, tmp_path, monkeypatch, capsys):
         ("simplify: No", "stop: gone.safetensors", "gone.safetensors: cannot be read"),
         ("range: 5e-1", "range: far", "range must be a number"),
         ("name: grid", "name: shelf/a, start: [0, 0]", "unknown key 'start'"),
+        ("mine.py:problems", "mine.py:planner", "failed with TypeError"),
+        ("map: grid.map", "map: ~nobody-at-all/grid.map", "cannot be read"),
         ("source: mine.py:problems", "{name: x}", "needs one of the keys"),
     ],
 )

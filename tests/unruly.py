@@ -58,7 +58,7 @@ UNRULY = {
     "says yes": (lambda *_: True, "invalid", "the path must"),
     "gives up": (lambda *_: None, "timeout", "no path"),
     "empty": (lambda *_: [], "timeout", "no path"),
-    "late": (lambda *query: good(*query, pause=0.4), "late", "after the limit"),
+    "late": (lambda *query: good(*query, pause=0.5), "late", "after the limit"),
     "raises": (lambda *_: 1 / 0, "error", "ZeroDivisionError"),
     "exits": (lambda *_: sys.exit(0), "error", "SystemExit"),
     "segfaults": (lambda *_: ctypes.string_at(0), "crashed", "Segmentation"),

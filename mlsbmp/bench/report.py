@@ -72,7 +72,7 @@ def print_values(values: dict[str, Any], indent: str = "") -> None:
             print(label)
             print_values(value, indent + "  ")
         else:
-            print(f"{label:26}{_number(value)}")
+            print(f"{label:25} {_number(value)}")
 
 
 def _number(value: float | str | None) -> str:

@@ -1,5 +1,6 @@
 """The ``mlsbmp`` command. Exit status: 0 solved or valid, 1 not, 2 bad input."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -56,6 +57,8 @@ def list_planners(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names may not fit its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     given = with_ends_joined(
         bench.with_run_implied(sys.argv[1:] if arguments is None else arguments)
     )

@@ -4,7 +4,7 @@ import functools
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -109,7 +109,7 @@ def train(
     words = [str(word) for option in given if option[1] is not None for word in option]
     model = training.train(
         method,
-        functools.partial(_from_script, Path.cwd(), source)
+        functools.partial(Scripts(Path.cwd()).made, source)
         if source
         else vehicle or data or maps or results,
         seed,
@@ -133,9 +133,3 @@ def train(
 
     print_values(model.report)
     print(f"wrote {out}")
-
-
-def _from_script(home: Path, reference: str) -> Any:
-    """A cluster's workers run this too, so the script has to be where they can read it."""
-    found = Scripts(home)[reference]
-    return found() if callable(found) else found

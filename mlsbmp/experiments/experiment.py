@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import random
+import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
@@ -26,6 +27,7 @@ from mlsbmp.selection.features import features, kind_of
 from mlsbmp.values import instance, non_negative, whole
 
 MOST_RUNS, LONGEST_NAME = 10**8, 200
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Experiment:
@@ -62,6 +64,8 @@ class Experiment:
         if not all(isinstance(own, Measured) for own in self.planners.values()):
             for name, problem in self.problems.items():
                 instance(problem, Problem, f"problem {name!r}")
+        if isinstance(seeds, bool):
+            raise InputError(f"seeds must be how many, or a list; got {seeds}")
         self.seeds: Any = range(whole(seeds, "seeds")) if isinstance(seeds, Integral) else seeds
         if not isinstance(self.seeds, range) or not self.seeds or self.seeds[0] < 0:
             self.seeds = _each(self.seeds, whole, "seeds")
@@ -197,7 +201,7 @@ def _named(given: Any, what: str) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for name, item in pairs:
         name = str(name) if isinstance(name, Integral) else name
-        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        if not (isinstance(name, str) and name.strip()) or _CONTROLS.search(name):
             raise InputError(f"a {what}'s name must be a line of text, got {reprlib.repr(name)}")
         if len(name) > LONGEST_NAME:
             raise InputError(f"{reprlib.repr(name)} is longer than the limit of {LONGEST_NAME}")

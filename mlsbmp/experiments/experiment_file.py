@@ -1,5 +1,6 @@
 """An experiment as a YAML file."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -43,12 +44,17 @@ def _entries(message: yaml_file.Message, key: str, plain: str) -> list[dict[str,
     if isinstance(given, Mapping):
         pairs = [({"name": name}, entry) for name, entry in given.items()]
     else:
-        entries = [given] if isinstance(given, str) else yaml_file.items(message, key)
-        pairs = [({}, entry) for entry in entries if entry is not None]
-    return [name | (dict(own) if isinstance(own, Mapping) else {plain: own}) for name, own in pairs]
+        listed = [given] if isinstance(given, str) else yaml_file.items(message, key)
+        pairs = [({}, entry) for entry in listed if entry is not None]
+    entries = [
+        name | (dict(own) if isinstance(own, Mapping) else {plain: own}) for name, own in pairs
+    ]
+    return [{key: value for key, value in own.items() if value is not None} for own in entries]
 
 
 def _planner(entry: dict[str, Any], home: Path, scripts: Scripts) -> dict[str, Any]:
+    if "name" in entry:  # Which may be all that says which planner it is.
+        entry = {"planner": entry["name"], **entry}
     options = {key: typed(value) for key, value in entry.items()}
     if "name" in entry:
         options["name"] = yaml_file.text(entry["name"], "name")
@@ -56,6 +62,6 @@ def _planner(entry: dict[str, Any], home: Path, scripts: Scripts) -> dict[str, A
         if key in entry and ".py:" in (reference := yaml_file.text(entry[key], key)):
             options[key] = scripts[reference]
         elif key in entry:
-            file = home / Path(reference).expanduser()
+            file = home / os.path.expanduser(reference)
             options[key] = reference if key == "planner" else load_model(file)
     return options

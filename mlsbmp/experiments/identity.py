@@ -5,37 +5,39 @@ import dataclasses
 import functools
 import inspect
 import os
-from collections.abc import Mapping
-from types import FunctionType
+import sys
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import digest
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
-_DEEPEST = 6
+_DEEPEST = 12
 
 
 def fingerprint(value: Any) -> str:
     return digest(described(value))
 
 
-def described(value: Any, depth: int = 0) -> Any:
+def described(value: Any, within: tuple[int, ...] = ()) -> Any:
     """Return values that JSON can hold. Code and arrays come as a name and a fingerprint.
 
-    Of a function that is its own source and what it closes over, but not what it calls; of another
-    object, its class's source and its public attributes.
+    The user's code counts with its source, its attributes and the globals that it names. Installed
+    code counts by its name, and its objects by their public attributes: the rest are caches.
     """
-    inner = functools.partial(described, depth=depth + 1)
+    inner = functools.partial(described, within=(*within, id(value)))
     match value:
         case None | bool() | str():
             return value
-        case int() | float() | np.number():
+        case int() | np.integer():
+            return int(value)
+        case float() | np.floating():
             return int(value) if float(value).is_integer() else float(value)
         case os.PathLike():
             return os.fspath(value)
@@ -46,58 +48,91 @@ def described(value: Any, depth: int = 0) -> Any:
         case Robot():
             return _stamp(value.name, value.fingerprint, value.joint_names, dict(value.held))
         case Scene():
-            bodies = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
-            return _stamp("Scene", bodies)
-        case MobileRobot():
+            return _stamp(
+                "Scene", [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
+            )
+        case MobileRobot() | bytes() | range() | complex():
             return repr(value)
-        case _ if depth > _DEEPEST:
+        case ModuleType():
+            return value.__name__
+        case _ if id(value) in within or len(within) > _DEEPEST:
             return type(value).__name__
         case Mapping():
             return {str(key): inner(value[key]) for key in sorted(value, key=str)}
         case list() | tuple():
             return [inner(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(inner, value), key=repr)
         case functools.partial():
-            return [inner(value.func), inner(value.args), inner(value.keywords)]
+            return inner((value.func, value.args, value.keywords))
+        case staticmethod() | classmethod():
+            return inner(value.__func__)
+        case property():
+            return inner(value.fget)
         case FunctionType():
-            held = [inner(_content(cell)) for cell in value.__closure__ or ()]
-            defaults = inner((value.__defaults__, value.__kwdefaults__))
-            return _stamp(value.__qualname__, _source(value), held, defaults)
+            return _stamp(value.__qualname__, inner(_parts_of_function(value)))
         case type():
-            return _stamp(value.__qualname__, _methods(value))
+            own = [kind for kind in value.__mro__ if not _is_installed(kind)]
+            members = [{k: v for k, v in vars(kind).items() if _counts(k, v)} for kind in own]
+            return _stamp(value.__qualname__, inner(members))
         case _ if inspect.ismethod(value):
-            return [inner(value.__self__), value.__name__]
-    if dataclasses.is_dataclass(value):
-        public = {
-            own.name: getattr(value, own.name) for own in dataclasses.fields(value) if own.init
-        }
-    else:
-        public = {k: item for k, item in getattr(value, "__dict__", {}).items() if k[0] != "_"}
-    kind = type(value)
-    if hasattr(value, "arrays"):  # Its other attributes are caches, which come with use.
-        public = {"arrays": value.arrays, "planners": getattr(value, "planners", None)}
-    if hasattr(value, "state_dict"):
-        public = {key: item.tolist() for key, item in value.state_dict().items()}
-        return _stamp(kind.__name__, public)
-    ours = kind.__module__.startswith("mlsbmp.") or isinstance(value, Vehicle)
-    return _stamp(kind.__name__, None if ours else _methods(kind), inner(public))
+            return inner((value.__self__, value.__name__))
+    return _stamp(type(value).__name__, inner(type(value)), inner(_state(value)))
 
 
 def _stamp(name: str, *parts: Any) -> str:
     return f"{name} #{digest(*parts)[:16]}"
 
 
-def _content(cell: Any) -> Any:
-    with contextlib.suppress(ValueError):
-        return cell.cell_contents
+def _counts(name: str, member: Any) -> bool:
+    return isinstance(member, FunctionType) or not name.startswith(("__", "_abc"))
 
 
-def _methods(kind: type) -> list:
-    return [_source(item) for item in vars(kind).values() if isinstance(item, FunctionType)]
+def _is_installed(item: Any) -> bool:
+    name = item.__module__ or ""
+    if (
+        name.partition(".")[0] in ("mlsbmp", "ompl", *sys.stdlib_module_names)
+        and name != "__main__"
+    ):
+        return True
+    return "-packages" in (getattr(sys.modules.get(name), "__file__", None) or "")
 
 
-def _source(function: FunctionType) -> Any:
-    try:
-        return inspect.getsource(function)
-    except (OSError, SyntaxError):  # It was typed at a prompt.
-        code = function.__code__
-        return code.co_code, code.co_names, [c for c in code.co_consts if not inspect.iscode(c)]
+def _state(value: Any) -> Any:
+    if hasattr(value, "state_dict"):
+        return {key: np.array(item.tolist()) for key, item in value.state_dict().items()}
+    state = dict(getattr(value, "__dict__", {}))
+    if not _is_installed(type(value)):
+        slots = inspect.getmembers(type(value), inspect.ismemberdescriptor)
+        return state | {name: getattr(value, name, None) for name, _ in slots}
+    if "arrays" in state:
+        return state["arrays"], state.get("planners")
+    if dataclasses.is_dataclass(value):
+        return {own.name: getattr(value, own.name) for own in dataclasses.fields(value) if own.init}
+    return {key: item for key, item in state.items() if key[0] != "_" or key == "__wrapped__"}
+
+
+def _parts_of_function(function: FunctionType) -> list:
+    parts: list = [function.__defaults__, function.__kwdefaults__]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):
+            parts.append(cell.cell_contents)
+    if _is_installed(function):
+        return parts
+    # Its code and not its file, which may have been edited since it was loaded.
+    for code in _codes(function.__code__):
+        constants = [own for own in code.co_consts if not isinstance(own, CodeType)]
+        named = {
+            name: function.__globals__[name]
+            for name in code.co_names
+            if name in function.__globals__
+        }
+        parts += code.co_code, code.co_names, constants, named
+    return parts
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)

@@ -2,6 +2,8 @@
 
 import functools
 import glob
+import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,10 @@ from mlsbmp.yaml_file import Message, typed
 
 Named = Iterator[tuple[str, Problem]]
 _ON_MAPS = "radius footprint car turning_radius"
+
+
+def _state(given: Any) -> Any:
+    return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
 class ProblemReader:
@@ -45,14 +51,14 @@ class ProblemReader:
     def _file(self, entry: Message, key: str) -> Path:
         if entry.get(key) is None:
             raise InputError(f"lacks the key {key!r}")
-        return self._home / Path(yaml_file.text(entry[key], key)).expanduser()
+        return self._home / os.path.expanduser(yaml_file.text(entry[key], key))
 
     def _files(self, entry: Message, key: str) -> dict[str, Path]:
         """Return one file without a name, or those that a pattern matches by their names."""
         if (file := self._file(entry, key)).exists() or not glob.has_magic(entry[key]):
             return {"": file}
-        pattern = Path(entry[key].strip()).expanduser()
-        if not (found := sorted(glob.glob(str(pattern), root_dir=self._home))):
+        pattern = Path(os.path.expanduser(entry[key].strip()))
+        if not (found := sorted(glob.glob(str(pattern), root_dir=self._home, recursive=True))):
             raise InputError(f"{key}: no file matches {file}")
         fixed = next(k for k, part in enumerate(pattern.parts) if glob.has_magic(part))
         return {
@@ -65,6 +71,11 @@ class ProblemReader:
         robot = self._robot(entry)
         if len(scenes) != len(requests) and "" not in (*scenes, *requests):
             raise InputError(f"{len(scenes)} scenes cannot be paired with {len(requests)} requests")
+        for one, other in zip(scenes, requests, strict=False):
+            if one and other and re.findall(r"\d+", one) != re.findall(r"\d+", other):
+                raise InputError(
+                    f"the scene {one!r} would go with the request {other!r}, whose number differs"
+                )
         names = [*(requests if "" in scenes else scenes)]
         pairs = ([*own.values()] * (len(names) // len(own)) for own in (scenes, requests))
         for name, scene, request in zip(names, *pairs, strict=True):
@@ -94,7 +105,7 @@ class ProblemReader:
         queries = (
             self._scenarios(entry, world)
             if "scen" in entry
-            else {"": (entry["start"], entry["goal"])}
+            else {"": (_state(entry["start"]), _state(entry["goal"]))}
         )
         if "model" in entry:
             vehicle, tolerance = self._vehicle(entry), entry.get("tolerance", TOLERANCE)
@@ -131,8 +142,8 @@ class ProblemReader:
 
     def _from_script(self, entry: Message) -> Named:
         yaml_file.only(entry, "name source")
-        made = self._scripts[yaml_file.text(entry["source"], "source")]
-        if isinstance(made := made() if callable(made) else made, Problem):
+        made = self._scripts.made(yaml_file.text(entry["source"], "source"))
+        if isinstance(made, Problem):
             made = {"": made}
         elif isinstance(made, list | tuple | Iterator):
             made = dict(enumerate(made))

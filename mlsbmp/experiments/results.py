@@ -36,7 +36,12 @@ class Results:
         self.folder = Path(folder)
         self._file = self.folder / store.FILE
         if not self._file.is_file():
-            raise InputError(f"{folder}: holds no {store.FILE}; name an experiment's folder")
+            inside = " or ".join(
+                str(own.parent) for own in sorted(self.folder.glob(f"*/{store.FILE}"))
+            )
+            raise InputError(
+                f"{folder}: holds no {store.FILE}; name {inside or 'a folder of results'}"
+            )
         len(self)
 
     def _rows(self, query: str, *values: Any) -> Iterator[tuple]:

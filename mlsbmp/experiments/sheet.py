@@ -123,6 +123,13 @@ class Sheet:
         count = f"{self.problems:,} problem{'s' * (self.problems > 1)}"
         return f"{count}, within {budget_name(*self.budget)}"
 
+    @property
+    def caution(self) -> str:
+        """Name the planners that have not run on every problem, whose figures do not compare."""
+        counts = {name: len(np.unique(own.problems)) for name, own in self.columns.items()}
+        short = [f"{name} on {count:,}" for name, count in counts.items() if count < self.problems]
+        return f"Not every planner has run on all these problems: {'; '.join(short)}." * bool(short)
+
     def figures(self) -> list[dict[str, Any]]:
         rows = []
         for name, own in self.columns.items():

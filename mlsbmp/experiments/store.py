@@ -125,7 +125,7 @@ class Store:
             change = f" (it was {found[1]})" * (what == "planner")
             raise InputError(
                 f"{self._folder}: holds runs of another {what} named {name!r}{change}; "
-                "give this one a new name, or use a new folder"
+                "use a new folder, or else give yours a new name"
             )
         row = found and found[0], name, definition, *rest()
         return run(f"REPLACE INTO {what}s VALUES ({_marks(row)})", row).lastrowid or 0

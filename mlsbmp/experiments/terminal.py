@@ -23,6 +23,8 @@ def print_sheets(sheets: Sequence[Sheet]) -> None:
         for name, row in rows.items():
             table.add_row(name, *(cell.replace(" [", "\n[") for cell in row[:_SHOWN]))
         console.print(table)
+        if sheet.caution:
+            print(sheet.caution)
         for name, column in sheet.columns.items():
             for (status, message), (problem, seed) in list(column.examples.items())[:1]:
                 print(f"{name}: {rows[name][-1]}. On {problem}, seed {seed}, {status}: {message}")

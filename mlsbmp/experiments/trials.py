@@ -1,11 +1,14 @@
 """An experiment's runs, as the job that workers do."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from mlsbmp import first_use, registry
+from mlsbmp.collision.arm_proxy import ArmProxy
+from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.collision.guide import check_proxy
 from mlsbmp.ensemble import answer, ready
 from mlsbmp.entry import Entry
@@ -13,10 +16,13 @@ from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.machine import this_machine
 from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Measured, Outcome
 from mlsbmp.heuristics.focus import check_cost_to_go
-from mlsbmp.own_planners import Rejected, run_own
+from mlsbmp.maps.map import Map
+from mlsbmp.models.network import Network
+from mlsbmp.own_planners import Rejected, is_late, run_own
 from mlsbmp.parallel.job import Failure, Job
 from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.request import Request
+from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.mixture import check_sampler
 from mlsbmp.selection.features import features, kind_of
 from mlsbmp.solving import equip, load_for
@@ -26,8 +32,8 @@ _CHECKS: dict[str, Any] = {
     "proxy": check_proxy,
     "cost_to_go": check_cost_to_go,
 }
+_UNCHANGING = (Network, ClearanceNet, ArmProxy, Problem, Robot, Map)
 _WARM_UP = 0.005
-_LATE_SHARE, _LATE_SECONDS = 1.25, 0.25
 _LONGEST_MESSAGE = 500
 
 
@@ -114,21 +120,34 @@ class Trials(Job):
     def _run(self, problem: Any, planner: Entry | Measured, task: Trial) -> Outcome:
         if isinstance(planner, Measured):
             return planner.run(problem, task.time_limit, task.seed)
-        request = planner.asking(task.time_limit, task.seed, task.iterations)
+        own, given = _fresh(planner.own), {k: _fresh(v) for k, v in planner.request.given.items()}
+        request = planner.asking(task.time_limit, task.seed, task.iterations, given=given)
         if isinstance(problem, MapProblem):
             problem = _on_used_map(problem, request.margin)
         began = perf_counter()
         try:
-            own = planner.own
             result = answer(problem, request) if own is None else run_own(own, problem, request)
         except Rejected as error:
             return Outcome(INVALID, perf_counter() - began, _line(str(error)))
         outcome = Outcome.of(replace(result, message=_line(result.message)), perf_counter() - began)
-        if outcome.solved and outcome.first_seconds > _LATE_SHARE * task.time_limit + _LATE_SECONDS:
+        if outcome.solved and is_late(outcome.first_seconds, task.time_limit):
             return Outcome(
                 LATE, outcome.seconds, "its path came after the limit", stats=result.stats
             )
         return outcome
+
+
+def _fresh(item: Any) -> Any:
+    """Return a copy of a planner or a component, so that no run inherits another's state."""
+    if item is None or isinstance(item, _UNCHANGING):
+        return item
+    attributes = getattr(item, "__dict__", {}).values()
+    try:
+        return copy.deepcopy(
+            item, {id(own): own for own in attributes if isinstance(own, _UNCHANGING)}
+        )
+    except Exception:  # It holds something of OMPL's or FCL's, say.
+        return item
 
 
 def _on_used_map(problem: MapProblem, margin: float) -> MapProblem:

@@ -6,9 +6,13 @@ so ours go in batches; and when one of its workers is lost, it runs that batch a
 
 import collections
 import contextlib
+import io
 import itertools
 import os
+import pickle
+import sys
 import threading
+import types
 import uuid
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -55,13 +59,53 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        """cloudpickle cannot rebuild a script's subclass of one of OMPL's classes."""
+        if isinstance(item, type) and type(item).__module__ == "nanobind":
+            module = sys.modules.get(item.__module__)
+            if (
+                item.__module__ == "__main__"
+                or getattr(module, item.__qualname__, None) is not item
+            ):
+                members = {
+                    k: v for k, v in vars(item).items() if k not in ("__dict__", "__weakref__")
+                }
+                return types.new_class, (item.__name__, item.__bases__), members, None, None, _fill
+        return super().reducer_override(item)
+
+
+def _fill(kind: type, members: dict[str, Any]) -> None:
+    for name, member in members.items():
+        setattr(kind, name, member)
+
+
 def packed(job: Job) -> bytes:
+    """Return a job, after the folders from which the user's scripts import."""
+    folders = [
+        os.path.abspath(own)
+        for own in sys.path
+        if not own.startswith((sys.prefix, sys.base_prefix))
+    ]
     try:
-        return zlib.compress(cloudpickle.dumps(job), 1)
+        _Pickler(content := io.BytesIO()).dump(job)
+        return zlib.compress(pickle.dumps((folders, content.getvalue())), 1)
     except Exception as error:
         raise InputError(
             f"the work cannot be sent to a cluster: {error}; "
             "make what cannot be pickled inside a function, and give that function"
+        ) from error
+
+
+def _unpacked(job: bytes) -> Job:
+    folders, content = pickle.loads(zlib.decompress(job))
+    sys.path += [own for own in folders if own not in sys.path]
+    try:
+        return pickle.loads(content)
+    except Exception as error:
+        raise InputError(
+            f"the cluster's workers cannot load the work: {error!r}; they need the same "
+            "installation, and to see the modules that your script imports"
         ) from error
 
 
@@ -110,8 +154,7 @@ def _run_batch(token: str, job: bytes, tasks: list[Any]) -> tuple[list, list, fl
             ]:  # Its client may have been killed.
                 _forget(old)
             threadpool_limits(1)
-            own = cloudpickle.loads(zlib.decompress(job))
-            own.prepare()
+            (own := _unpacked(job)).prepare()
             _jobs[token] = own, []
         own, idle = _jobs[token]
         pool = idle.pop() if idle else Pool(own, 1, cores())

@@ -26,6 +26,7 @@ MOST_PLANNERS = 128
 
 _BINS = len(EDGES)
 _MOST_STEPS, _LEAST_GAIN = 6, 0.01
+_HASTE = 0.2  # A path at the very end of the time is worth so much less than one at once.
 
 
 def bins_of(seconds: np.ndarray) -> np.ndarray:
@@ -34,7 +35,14 @@ def bins_of(seconds: np.ndarray) -> np.ndarray:
 
 @routine
 def _best_step(
-    bins: Array, rows: Array, weights: Ptr, edges: Array, given: Ptr, left: float, by_rate: bool
+    bins: Array,
+    rows: Array,
+    weights: Ptr,
+    edges: Array,
+    given: Ptr,
+    left: float,
+    seconds: float,
+    by_rate: bool,
 ) -> tuple[int, int]:
     """Return the planner to give more time, and up to which bin; or -1 if none would gain."""
     gains, best, planner, last = stack_doubles(_BINS + 1), 0.0, -1, 0
@@ -47,7 +55,7 @@ def _best_step(
         for k in range(given[p] + 1, _BINS):
             if edges[k] - had > left:
                 break
-            gain += gains[k]
+            gain += gains[k] * (1.0 if by_rate else 1 - _HASTE * edges[k] / seconds)
             score = gain / (edges[k] - had) if by_rate else gain
             if gain >= _LEAST_GAIN and score > best:
                 best, planner, last = score, p, k
@@ -62,10 +70,12 @@ def choose(
 
     Cheap picks can crowd out a dear one that solves more, so the greedy steps are also tried after
     the planner that does best in all of the time, and in three quarters and a half of it.
+    Of those attempts, one that solves about as much sooner is preferred.
     """
     given, places, most = stack_integers(MOST_PLANNERS), stack_integers(MOST_PLANNERS), -1.0
+    share = 0.0
     for attempt in range(4):
-        left, solved = seconds, 0.0
+        left, solved, worth, spent = seconds, 0.0, 0.0, 0.0
         for p in range(bins.shape[1]):
             given[p], places[p] = -1, _MOST_STEPS
         for i in range(len(rows)):
@@ -73,18 +83,21 @@ def choose(
         for step in range(_MOST_STEPS):
             forced = attempt > 0 and step == 0
             allowed = left * (5 - attempt) / 4 if forced else left
-            p, k = _best_step(bins, rows, data(spare), edges, given, allowed, not forced)
+            p, k = _best_step(bins, rows, data(spare), edges, given, allowed, seconds, not forced)
             if p < 0:
                 break
-            left -= edges[k] - (edges[given[p]] if given[p] >= 0 else 0.0)
+            had = edges[given[p]] if given[p] >= 0 else 0.0
             given[p], places[p] = k, min(places[p], step)
             for i in range(len(rows)):
                 if bins[rows[i], p] <= k:
+                    at = spent + max(edges[bins[rows[i], p]] - had, 0.0)
+                    worth += spare[i] * (1 - _HASTE * at / seconds)
                     solved, spare[i] = solved + spare[i], 0.0
-        if solved > most + _LEAST_GAIN / 2:
-            most = solved
+            left, spent = left - (edges[k] - had), spent + edges[k] - had
+        if worth > most + _LEAST_GAIN / 2:
+            most, share = worth, solved
             for p in range(bins.shape[1]):
                 out[0, p], out[1, p] = edges[given[p]] if given[p] >= 0 else 0.0, places[p]
         if most > 1 - _LEAST_GAIN:
             break
-    return most
+    return share

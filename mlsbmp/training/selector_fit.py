@@ -12,7 +12,6 @@ from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import UNSUITED, Outcome
 from mlsbmp.experiments.results import Results
 from mlsbmp.protocols import Array
-from mlsbmp.selection.features import KINDS
 from mlsbmp.selection.forest import arrays_of
 from mlsbmp.selection.schedule import MOST_PLANNERS, bins_of
 from mlsbmp.selection.selector import Memory, Selector
@@ -41,21 +40,22 @@ def fit_selector(results: Results, seed: int, names: Any, command: str) -> Selec
     }
     if not 2 <= len(pool) <= MOST_PLANNERS:
         raise InputError(f"a selector needs 2 to {MOST_PLANNERS} planners, and has {len(pool)}")
-    budget, kinds, report = recorded.longest_budget(results, [*pool]), {}, {}
+    budget, kinds, report = recorded.longest_budget(results, [*pool]), {}, dict[str, Any]()
     arrays: dict[str, np.ndarray] = {}
     for kind, problems in _by_kind(results, pool, budget).items():
         useful: Any = np.isfinite(np.vstack([own.seconds for own in problems])).any(axis=0)
         if len(problems) < recorded.LEAST or not useful.any():
-            raise InputError(
-                f"{results.folder}: of {KINDS[kind]}, it has {len(problems)} problems that every "
-                f"planner has run; a selector needs {recorded.LEAST}, and some of them solved"
-            )
+            report[kind] = {"problems": len(problems), "left_out": "too few, or none solved"}
+            continue
         problems = [_Solved(p.name, p.scene, p.features, p.seconds[:, useful]) for p in problems]
         kinds[kind] = list(itertools.compress(pool, useful))
         arrays |= _fitted(kind, problems, budget[0], seed)
         report[kind] = _held_out(kind, kinds[kind], problems, budget[0], seed)
     if not kinds:
-        raise InputError(f"{results.folder}: holds no problem that every planner has run")
+        raise InputError(
+            f"{results.folder}: a selector needs {recorded.LEAST} problems of one kind that every "
+            "planner has run, and some of them solved"
+        )
     used, portable = {name for own in kinds.values() for name in own}, results.portable
     planners = {
         name: own if name in portable else None for name, own in pool.items() if name in used
