@@ -1,7 +1,7 @@
 """``ensemble`` beside each planner of its pool, and an oracle that knows each problem's best.
 
 Each has one core. A run counts as solved only if the whole call, with features, choice and proof,
-has returned within the limit. The pool runs once, at the longest limit.
+has returned within the limit. All take turns on each problem.
 """
 
 import math
@@ -60,29 +60,20 @@ def measure(
     """Return the shares solved within each limit: of all problems, and of each kind."""
     first = {"target_cost": math.inf, "simplify": False}
     pool = {name: {**own, **first} for name, own in selector.planners.items()}
-    alone = Experiment(
-        problems, pool | {DEFAULTS: {"planner": "default", **first}}, seeds, max(limits)
-    )
-    single = {name: _seconds(own, seeds) for name, own in site.outcomes(alone, part).items()}
-    selectors = {
-        ENSEMBLE: selector,
-        "without features": without_features(selector),
-        "inverted": inverted(selector),
-    }
-    ours = {
-        name: {"planner": ENSEMBLE, "selector": own, "simplify": False}
-        for name, own in selectors.items()
-    }
+    selectors = {ENSEMBLE: selector, "without features": without_features(selector)}
+    others = {DEFAULTS: {"planner": "default", **first}}
+    for name, own in (selectors | {"inverted": inverted(selector)}).items():
+        others[name] = {"planner": ENSEMBLE, "selector": own, "simplify": False}
     kinds, figures, choosing = np.array([name.split("/")[0] for name in problems]), {}, []
     for limit in limits:
-        found = site.outcomes(Experiment(problems, ours, seeds, limit), part)
+        found = site.outcomes(Experiment(problems, pool | others, seeds, limit), part)
         choosing += [1e3 * own.stats.stages["choose"] for own in found[ENSEMBLE]]
-        times = single | {name: _seconds(own, seeds) for name, own in found.items()}
+        times = {name: _seconds(own, seeds) for name, own in found.items()}
         chances = {name: (own <= limit).mean(axis=1) for name, own in times.items()}
         for kind in ("all", *dict.fromkeys(kinds.tolist())):
             among = (kinds == kind) | (kind == "all")
-            own = {name: chance[among] for name, chance in chances.items()}
-            figures[f"{1e3 * limit:g} ms, {kind}"] = _row(own, [*pool], [DEFAULTS, *ours])
+            kept = {name: chance[among] for name, chance in chances.items()}
+            figures[f"{1e3 * limit:g} ms, {kind}"] = _row(kept, [*pool], [*others])
     return {
         "variants": figures,
         "median_ms_to_a_path": {

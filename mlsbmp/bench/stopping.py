@@ -1,13 +1,17 @@
 """Learned stopping on unseen scenes, beside the best fixed time and the hindsight oracle.
 
-Those two are read off recorded curves, which spares them the time that returning takes; and the
-fixed time is the best for the very problems that it is tested on. The rule runs live, with the same
-seeds. Problems without a path by the time limit are the same to all three, and are left out.
+All three are read off the same recorded curves, and the rule is charged the time that its answers
+take. The fixed time is the best for the very problems that it is tested on. The rule also runs
+live, with the same seeds; that figure has the noise of a second timing, and the time that returning
+takes. Problems without a path by the time limit are the same to all three, and are left out.
 """
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from mlsbmp.bench.site import Site
 from mlsbmp.experiments.experiment import Experiment
@@ -50,21 +54,23 @@ def measure(
 
 def _row(curves: Sequence[Any], live: Sequence[Any], rule: Any, limit: float) -> dict[str, Any]:
     pairs = [(curve, run) for curve, run in zip(curves, live, strict=True) if run.solved]
-    at = [curve.stopped_by(rule) for curve in curves]
+    began = time.perf_counter()
+    at = np.array([curve.stopped_by(rule) for curve in curves])
+    asking = (time.perf_counter() - began) / len(curves)
     excess = [curve.excess(own) for curve, own in zip(curves, at, strict=True)]
-    replayed = compared(curves, at, excess, rule.trade)
+    figures = compared(curves, at + asking, excess, rule.trade)
     seconds, excess = [], []
     for curve, run in pairs:
         steps = [own for k, own in enumerate(run.stats.progress) if not k or own.seconds <= limit]
         seconds.append(max(min(run.seconds, limit), steps[0].seconds))
         excess.append(math.log(steps[-1].cost / curve.costs[-1]))
-    figures = compared([curve for curve, _ in pairs], seconds, excess, rule.trade)
+    again = compared([curve for curve, _ in pairs], seconds, excess, rule.trade)
     return {
-        "runs": len(pairs),
+        "runs": len(curves),
         "best_fixed_ms": 1e3 * figures["best_fixed_seconds"],
         **{f"{key}_utility": value for key, value in figures["utility"].items()},
         "gap_closed": figures["gap_closed"],
-        "on_recorded_curves": replayed["gap_closed"],
+        "live": again["gap_closed"],
         "mean_ms": 1e3 * figures["mean_seconds"],
         "time_saved_at_equal_cost": figures["time_saved_at_equal_cost"],
     }

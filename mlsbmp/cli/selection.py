@@ -63,8 +63,8 @@ def stopping(
     ] = [0.1, 1.0],  # noqa: B006
     scenes: Annotated[
         int, Option(min=8, help="Maps to train on; half as many new ones test.")
-    ] = 100,
-    queries: _Queries = 12,
+    ] = 150,
+    queries: _Queries = 24,
     time_limit: options.TimeLimit = 0.5,
     seed: options.Seed = 0,
     as_json: options.Json = False,

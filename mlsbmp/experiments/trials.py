@@ -154,7 +154,7 @@ def _on_used_map(problem: MapProblem, margin: float) -> MapProblem:
     """Return it anew, with its map prepared, so that no planner pays for coming first."""
     padded = replace(problem, robot=problem.robot.padded(margin))
     if not any(map(padded.verifier().state_fault, (problem.start, problem.goal))):
-        _ = padded.charts.is_cut_off(), padded.charts.fine, problem.map.grid.planes
+        _ = padded.charts.is_cut_off(), padded.charts.snug, problem.map.grid.planes
         features(padded)
     return replace(problem)
 
