@@ -57,6 +57,18 @@ def test_the_readmes_attach_lines():
     script.assert_valid()
 
 
+def test_the_readmes_experiment_is_the_one_in_the_docs_and_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
+    assert Path("experiment.yaml").read_text() in (ROOT / "docs/experiments.md").read_text()
+    (command,) = re.findall(r"^mlsbmp (bench run .*)", PAGES[0].read_text(), re.MULTILINE)
+    assert main(shlex.split(command)) == 0
+    runs = mlsbmp.Results("results").frame()
+    assert len(runs) == 80
+    assert {*runs.status} <= {"solved", "timeout"}
+    assert {*runs[runs.planner == "default"].status} == {"solved"}
+    assert Path("results/report.html").exists()
+
+
 def test_the_readmes_plan_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
     commands = re.findall(r"^mlsbmp (plan .*)", PAGES[0].read_text(), re.MULTILINE)
