@@ -39,6 +39,8 @@ def plan(
     proxy: Proxy | None = None,
     cost_to_go: CostToGo | None = None,
     steering: Steering | None = None,
+    heuristic: Any = None,
+    suboptimality: float | None = None,
     stop: Stop | None = None,
     selector: Selector | None = None,
     roadmap: Roadmap | None = None,
@@ -65,6 +67,9 @@ def plan(
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
         cost_to_go: Any object with ``estimate(q, goal)``; on a map also a ``MapCostNet``.
         steering: For a vehicle, a controller or policy in place of the shipped one.
+        heuristic: For ``neural-astar``, ``learned-astar`` or ``loha``, a model in place of the
+            shipped one; for the first two also any object with ``guidance`` or ``table``.
+        suboptimality: For those three, a bound on the cost over the best on their lattice.
         stop: For an optimal planner, any object with ``should_stop``, such as a trained rule.
         selector: For ``ensemble``, a model in place of the shipped one.
         roadmap: For ``prm-rl`` and ``rogue``, one to use and add to. They then stop at their
@@ -80,6 +85,7 @@ def plan(
     given: dict[str, Any] = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go}
     given |= {"steering": steering, "stop": stop, "selector": selector, "roadmap": roadmap}
     given |= {"latent": latent, "confidence": confidence, "fallback": fallback}
+    given |= {"heuristic": heuristic, "suboptimality": suboptimality}
     limits = time_limit, seed, iterations, target_cost
     request = Request(planner, *limits, simplify, margin, keep_tree, parameters, given)
     return answer(instance(problem, Problem, "problem"), request)

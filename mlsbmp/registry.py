@@ -15,9 +15,10 @@ from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
+from mlsbmp.maps.field import spread
 from mlsbmp.models.file import ModelFile
 from mlsbmp.native.calls import ask_python
-from mlsbmp.planners import rrt_star, search
+from mlsbmp.planners import guided_search, rrt_star, search
 from mlsbmp.planners.anytime import ANYTIME
 from mlsbmp.planners.chomp import chomp
 from mlsbmp.planners.clearance_rrt import clearance_rrt
@@ -30,7 +31,10 @@ from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.stock import stock
 from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.samplers.path_net import PathNet
-from mlsbmp.search import best_first
+from mlsbmp.search import best_first, guided, primitives
+from mlsbmp.search.cost_table import TableNet, read_table
+from mlsbmp.search.guidance import GuidanceNet
+from mlsbmp.search.loha import EscapeNet, advise
 from mlsbmp.selection import selector
 from mlsbmp.selection.stopper import Stopper
 
@@ -41,7 +45,10 @@ MODELS: dict[str, Callable[[ModelFile], Any]] = {
         kind.method: kind.from_file
         for kind in (PathNet, MapCostNet, CostToGoNet, SteeringNet, PolicyNet, LatentModel)
     },
-    **{kind.method: kind.from_file for kind in (Roadmap, selector.Selector, Stopper)},
+    **{
+        kind.method: kind.from_file
+        for kind in (Roadmap, selector.Selector, Stopper, GuidanceNet, TableNet, EscapeNet)
+    },
 }
 """How to open each kind of model file."""
 
@@ -54,10 +61,12 @@ class Method:
         components: The learned components that it takes.
         fits_proxy: Whether it fits a proxy to an arm by itself.
         needs: The component that it is named for, which is shipped for maps.
-        on_cells: Whether it only plans for a point or a disc on a map.
+        on_maps: Whether it only plans on a map.
+        on_cells: Whether it only plans for a point or a disc there.
         drives: Whether it plans for vehicles, and so is a ``Driver`` and not a ``Strategy``.
         kernels: The compiled code that it runs.
         parameters: What can be tuned about it.
+        heuristic: Checks the heuristic that it is given, or returns the shipped one.
         complete: Whether it finds a path that exists, given time, whatever its parameters.
     """
 
@@ -66,11 +75,13 @@ class Method:
     components: tuple[str, ...]
     fits_proxy: bool = False
     needs: str | None = None
+    on_maps: bool = False
     on_cells: bool = False
     drives: bool = False
     kernels: tuple = search.KERNELS
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     complete: bool = True
+    heuristic: Callable[[Any], Any] | None = None
 
 
 def _optimal(summary: str, informed: bool = True, needs: str | None = None) -> Method:
@@ -126,6 +137,33 @@ METHODS = {
         on_cells=True,
         kernels=(*best_first.KERNELS, *search.KERNELS),
     ),
+    "neural-astar": Method(
+        "A* on a map's cells, under learned guidance costs.",
+        guided_search.neural_astar,
+        ("heuristic", "suboptimality"),
+        on_cells=True,
+        kernels=(spread, *guided.KERNELS, *best_first.KERNELS, *search.KERNELS),
+        parameters=guided_search.NEURAL_ASTAR,
+        heuristic=guided_search.guidance_model,
+    ),
+    "learned-astar": Method(
+        "A* on a lattice of positions and headings, under a learned table of costs.",
+        guided_search.learned_astar,
+        ("heuristic", "suboptimality"),
+        on_maps=True,
+        kernels=(read_table, *primitives.KERNELS, *guided.KERNELS, *search.KERNELS),
+        parameters=guided_search.LEARNED_ASTAR,
+        heuristic=guided_search.table_model,
+    ),
+    "loha": Method(
+        "Focal search for a car with speeds on a map's cells, with a learned local heuristic.",
+        guided_search.loha,
+        ("heuristic", "suboptimality"),
+        on_cells=True,
+        kernels=(advise, *guided.KERNELS, *best_first.KERNELS, *search.KERNELS),
+        parameters=guided_search.LOHA,
+        heuristic=guided_search.escape_model,
+    ),
     **{
         name: Method(own.summary, own, own.components, drives=True, kernels=own.kernels)
         for name, own in DRIVERS.items()
@@ -175,6 +213,8 @@ def misfit(name: str, problem: Problem, given: Mapping[str, Any]) -> str | None:
             f"{name} cannot plan for a vehicle with dynamics; use {', '.join(DRIVERS)}, "
             "or OMPL's control planners on bridge.simple_setup(problem)"
         )
+    if method.on_maps and not on_map:
+        return f"{name} plans on a map only"
     if method.on_cells and not (on_map and problem.space.flat):
         return f"{name} plans for a point or a disc on a map only"
     if method.strategy is chomp and on_map and not (problem.space.flat and "proxy" in given):

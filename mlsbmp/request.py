@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from mlsbmp.errors import InputError
 from mlsbmp.values import non_negative, whole
 
 ROLES = (
-    *("sampler", "proxy", "cost_to_go", "steering", "stop", "selector"),
-    *("roadmap", "latent", "confidence", "fallback"),
+    *("sampler", "proxy", "cost_to_go", "steering", "heuristic", "stop", "selector"),
+    *("roadmap", "latent", "confidence", "fallback", "suboptimality"),
 )
 """The options of ``plan`` that only some planners take."""
 
@@ -44,3 +45,7 @@ class Request:
         if self.target_cost is not None:
             own["target_cost"] = non_negative(self.target_cost, "target_cost", math.inf)
         own["given"] = {role: item for role, item in self.given.items() if item is not None}
+        if (bound := self.given.get("suboptimality")) is not None:
+            own["given"]["suboptimality"] = non_negative(bound, "suboptimality")
+            if own["given"]["suboptimality"] < 1:
+                raise InputError(f"suboptimality must be at least 1, got {bound!r}")

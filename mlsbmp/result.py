@@ -78,7 +78,10 @@ class Result:
             then has the states that they lead through, and ``cost`` is their duration.
         route: From ``prm-rl``, the (k, 2) positions along which its policy drives under noise.
             From ``l2rrt``, the (k, d) codes of its latent plan.
-        tree: With ``keep_tree``, the (n, 2, d) edges of an optimal planner's tree.
+        tree: With ``keep_tree``, the (n, 2, d) edges of an optimal planner's tree, or to the states
+            that a search on a lattice has expanded.
+        guidance: With ``keep_tree``, the cost ``[y, x]`` that ``neural-astar`` gave each cell, or
+            the least cost to the goal that ``learned-astar`` expects from it.
     """
 
     status: Status
@@ -92,6 +95,7 @@ class Result:
     controls: Array | None = field(default=None, repr=False)
     dt: float | None = None
     route: Array | None = field(default=None, repr=False)
+    guidance: Array | None = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:

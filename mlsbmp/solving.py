@@ -67,14 +67,19 @@ def solve(problem: Problem, request: Request) -> Result:
     with Query(truth, proxy, space, ends, 1, budget, request.seed, simplify, mixture) as query:
         query.problem, query.cost_to_go, query.parameters = problem, parts["cost_to_go"], settings
         query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
-        query.fallback = given.get("fallback", True)
+        query.fallback, query.heuristic = given.get("fallback", True), parts["heuristic"]
+        query.suboptimality = given.get("suboptimality")
         if (path := method.strategy(query)) is not None:
             detailed = space.detailed(path)
             path = path if detailed is path or query.fault(detailed) else detailed
         stats = query.stats()
-    if path is not None:
-        return result_of(problem, Status.SOLVED, "solved", path, stats, query.tree)
-    return replace(timeout(problem, stats, request), tree=query.tree)
+    if path is None:
+        result = timeout(problem, stats, request)
+    else:
+        result = result_of(problem, Status.SOLVED, "solved", path, stats)
+    return (
+        replace(result, tree=query.tree, guidance=query.guidance) if request.keep_tree else result
+    )
 
 
 def with_margin_in_robot(problem: MapProblem, request: Request) -> tuple[MapProblem, Request]:
@@ -115,6 +120,7 @@ def equip(problem: Problem, request: Request) -> tuple[registry.Method, dict, di
         role: component_for(problem, role, given.get(role), method.needs == role)
         for role in ("sampler", "cost_to_go")
     }
+    parts["heuristic"] = method.heuristic and method.heuristic(given.get("heuristic"))
     return method, settings, parts
 
 
@@ -176,14 +182,13 @@ def result_of(
     message: str,
     path: Array | None,
     stats: Stats,
-    tree: Array | None = None,
 ) -> Result:
     robot, space = problem.robot, problem.space
     path, cost = (
         (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
     )
     held = dict(robot.held) if isinstance(robot, Robot) else {}
-    result = Result(status, message, path, cost, stats, list(robot.joint_names), held, tree)
+    result = Result(status, message, path, cost, stats, list(robot.joint_names), held)
     if isinstance(problem, VehicleProblem):
         return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)
     return result

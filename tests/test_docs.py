@@ -30,6 +30,7 @@ SAYS = {
     "11": "snake: solved",
     "12": "own system: solved",
     "13": "ensemble: solved by",
+    "14": "learned-astar: solved",
 }
 
 

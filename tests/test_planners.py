@@ -20,7 +20,9 @@ from mlsbmp.planners import budget, tree
 from mlsbmp.selection.selector import Selector
 
 ON_ARMS = [
-    name for name, method in registry.METHODS.items() if not (method.on_cells or method.drives)
+    name
+    for name, method in registry.METHODS.items()
+    if not (method.on_maps or method.on_cells or method.drives)
 ]
 BAD_MODELS = {
     "inverted": lambda good, q: -good.clearance(q),

@@ -76,7 +76,7 @@ def long_queries(data: Path, family: str, count: int, seed: int) -> list[MapQuer
     if family in (ROS, ROS_DISC):
         streams = [_on_ros_map(f, DISC * (family == ROS_DISC), seed) for f in ros_maps(data)]
     else:
-        streams = [_of_scenarios(f, seed) for f in sorted(data.glob(f"movingai/{family}/*.scen"))]
+        streams = [of_scenarios(f, seed) for f in sorted(data.glob(f"movingai/{family}/*.scen"))]
     return [next(stream) for stream in itertools.islice(itertools.cycle(streams), count)]
 
 
@@ -101,7 +101,7 @@ def ros_maps(data: Path) -> list[Path]:
     ]
 
 
-def _of_scenarios(file: Path, seed: int) -> Iterator[MapQuery]:
+def of_scenarios(file: Path, seed: int) -> Iterator[MapQuery]:
     scenarios = sorted(read_scenarios(file), key=lambda scenario: -scenario.optimum)
     longest, found = scenarios[: math.ceil(_LONGEST * len(scenarios))], []
     for index in np.random.default_rng(seed).permutation(len(longest)):

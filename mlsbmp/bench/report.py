@@ -75,7 +75,9 @@ def print_values(values: dict[str, Any], indent: str = "") -> None:
             print(f"{label:25} {_number(value)}")
 
 
-def _number(value: float | str | None) -> str:
+def _number(value: float | str | list[float] | None) -> str:
     if value is None or isinstance(value, str):
-        return value or "none"
+        return "none" if value is None else value
+    if isinstance(value, list):
+        return " to ".join(map(_number, value))
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

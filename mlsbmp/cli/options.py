@@ -47,8 +47,8 @@ def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[st
     return pairs
 
 
-def read_parameters(values: list[str] | None) -> dict[str, Any]:
-    return typed(dict(_split(values, "=", "--parameter NAME=VALUE")))
+def read_parameters(values: list[str] | None, option: str = "--parameter") -> dict[str, Any]:
+    return typed(dict(_split(values, "=", f"{option} NAME=VALUE")))
 
 
 def read_robot(

@@ -19,6 +19,9 @@ from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.result import Result, Status
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.search.cost_table import TableNet
+from mlsbmp.search.guidance import GuidanceNet
+from mlsbmp.search.loha import EscapeNet
 from mlsbmp.selection.selector import Selector
 from mlsbmp.selection.stopper import Stopper
 
@@ -58,6 +61,9 @@ def plan(
     time_limit: options.TimeLimit = 5.0,
     iterations: Annotated[int | None, Option(help="The most samples to draw.")] = None,
     target_cost: Annotated[float | None, Option(help="Stop at a path that is this short.")] = None,
+    suboptimality: Annotated[
+        float | None, Option(help="For a search with a learned heuristic: its cost over the best.")
+    ] = None,
     roadmap: Annotated[
         Path | None, Option(help="For prm-rl and rogue: a file to keep their roadmap in.")
     ] = None,
@@ -131,6 +137,7 @@ def plan(
         "iterations": iterations,
         "target_cost": target_cost,
         "simplify": simplify,
+        "suboptimality": suboptimality,
         "parameters": options.read_parameters(parameter),
         **_components(weights or []),
         "roadmap": roadmap and _roadmap_in(roadmap),
@@ -166,6 +173,9 @@ def _components(files: list[Path]) -> dict[str, Any]:
         LatentModel: "latent",
         Selector: "selector",
         Stopper: "stop",
+        GuidanceNet: "heuristic",
+        TableNet: "heuristic",
+        EscapeNet: "heuristic",
     }
     components: dict[str, Any] = {}
     for file in files:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from mlsbmp.api import load_model
 from mlsbmp.cli import options
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.experiments.store import FILE
@@ -17,7 +18,7 @@ from mlsbmp.training import train as training
 _SOURCES = {
     "--map": training.ON_MAPS,
     "--model": training.FOR_VEHICLES,
-    "--data": ("l2rrt",),
+    "--data": ("l2rrt", "neural-astar"),
     "--results": training.FROM_RESULTS,
 }
 _NEED_NONE = (*training.ON_MAPS, "ensemble")
@@ -40,7 +41,18 @@ def train(
     ] = None,
     vehicle: options.VehicleModel = None,
     data: Annotated[
-        str | None, Option(help="For l2rrt: an .npz of transitions, or pictures or snake.")
+        list[str] | None,
+        Option(
+            help="For l2rrt: an .npz of transitions, or pictures or snake. For neural-astar: an "
+            ".npz of maps, which is repeatable, or of images; or terrain."
+        ),
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Of neural-astar or learned-astar. Repeatable."),
+    ] = None,
+    pretrained: Annotated[
+        Path | None, Option(help="For neural-astar: a model to go on from.")
     ] = None,
     results: Annotated[
         Path | None, Option(help="For ensemble and stopping: an experiment's folder.")
@@ -75,16 +87,17 @@ def train(
         "--results": results,
     }
     named, allowed = (
-        [option for option, value in sources.items() if value],
+        [key for key, value in sources.items() if value],
         ["--source"] * (method in training.RECIPES),
     )
-    allowed += [option for option, methods in _SOURCES.items() if method in methods]
+    allowed += [key for key, methods in _SOURCES.items() if method in methods]
     if len(named) > 1 or not set(named) <= set(allowed) or not (named or method in _NEED_NONE):
         raise InputError(f"{method} learns from one source: {' or '.join(allowed)}")
     with located("--source"):
         script = Scripts().file(source) if source else Path()
     inputs = [
-        vehicle or (results / FILE if results else Path(data or script)),
+        vehicle or (results / FILE if results else script),
+        *map(Path, (*(data or ()), pretrained or "")),
         *(file for path in maps or () for file in options.map_files(path)),
     ]
     if out.is_dir() or out.resolve() in {file.resolve() for file in inputs}:
@@ -92,7 +105,9 @@ def train(
     given: list[tuple[str, object]] = [
         ("--source", source),
         ("--model", vehicle),
-        ("--data", data),
+        *(("--data", own) for own in data or ()),
+        *(("--option", own) for own in option or ()),
+        ("--pretrained", pretrained),
         ("--results", results),
         *(("--planner", name) for name in planner or ()),
         ("--trade", trade),
@@ -106,12 +121,12 @@ def train(
         ("--scenes", scenes),
         ("--experience", experience),
     ]
-    words = [str(word) for option in given if option[1] is not None for word in option]
+    words = [str(word) for pair in given if pair[1] is not None for word in pair]
     model = training.train(
         method,
         functools.partial(Scripts(Path.cwd()).made, source)
         if source
-        else vehicle or data or maps or results,
+        else vehicle or (data[0] if data and len(data) == 1 else data) or maps or results,
         seed,
         steps=steps,
         experience=experience,
@@ -119,6 +134,8 @@ def train(
         scenes=scenes,
         planners=planner,
         trade=trade,
+        options=options.read_parameters(option, "--option") or None,
+        pretrained=pretrained and load_model(pretrained),
         workers=workers,
         scheduler=scheduler,
         device=device,

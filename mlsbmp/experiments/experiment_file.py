@@ -13,7 +13,16 @@ from mlsbmp.scripts import Scripts
 from mlsbmp.yaml_file import typed
 
 _SETTINGS = "seeds time_limit iterations hang_after memory"
-_COMPONENTS = ("sampler", "proxy", "cost_to_go", "steering", "stop", "selector", "latent")
+_COMPONENTS = (
+    "sampler",
+    "proxy",
+    "cost_to_go",
+    "steering",
+    "heuristic",
+    "stop",
+    "selector",
+    "latent",
+)
 
 
 def read_arguments(path: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsbmp.maps.curves import PIECES, Words, drive, solve, wrapped
 from mlsbmp.native.calls import STATE
-from mlsbmp.native.kernels import INT, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
+from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
 from mlsbmp.native.structs import F64, I64, Ptr, Struct, data, stack, stack_doubles
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import BLEND, DISTANCE, Space
@@ -92,7 +92,14 @@ def _pieces(steering: Ptr, path: Array, edge: int, out: Array) -> None:
         out[k, 0], out[k, 1] = found.words[0].steering[k], found.words[0].lengths[k]
 
 
-KERNELS = (answer, _interpolate, _pieces)
+@kernel(Steering, ROWS, OUT_ROW)
+def _distances(steering: Ptr, pairs: Array, out: Array) -> None:
+    spare = stack_doubles(3)
+    for i in range(len(pairs)):
+        out[i] = _move(steering, data(pairs) + 6 * i, data(pairs) + (6 * i + 3), -1.0, spare)
+
+
+KERNELS = (answer, _interpolate, _pieces, _distances)
 
 
 class PoseSpace(Space):
@@ -119,6 +126,11 @@ class PoseSpace(Space):
 
     def distance(self, a: Array, b: Array) -> float:
         return _interpolate(self.steering, np.array([a, b], float), np.empty(0), np.empty((0, 3)))
+
+    def distances(self, a: Array, b: Array) -> Array:
+        """Return the distance from each of (n, 3) states to the same row of others."""
+        _distances(self.steering, np.ascontiguousarray(np.hstack([a, b])), out := np.empty(len(a)))
+        return out
 
     def length(self, path: Array) -> float:
         return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)

@@ -22,6 +22,14 @@ WIDEST = 512
 _BLOCKS = WIDEST // WIDTH
 
 
+def aligned(rows: np.ndarray) -> np.ndarray:
+    """Return a flat copy in single precision, whose memory can be read as lanes."""
+    memory = np.empty(rows.size + WIDTH, np.float32)
+    packed = memory[-memory.ctypes.data // 4 % WIDTH :][: rows.size]
+    packed[:] = rows.ravel()
+    return packed
+
+
 class Layer(Struct):
     _fields_ = (("inputs", I64), ("blocks", I64), ("weights", POINTER(F32x16)))  # Biases first.
 
@@ -40,9 +48,7 @@ class Perceptron(Struct):
             if len(rows) != 1 + width or not 0 < (outputs := rows.shape[1]) <= WIDEST:
                 raise ValueError(f"layer {key} has the shape {weights[key].shape}")
             blocks = -(-outputs // WIDTH)
-            memory = np.zeros((len(rows) * blocks + 1) * WIDTH, np.float32)
-            packed = memory[-memory.ctypes.data // 4 % WIDTH :][: memory.size - WIDTH]  # Aligned.
-            packed.reshape(len(rows), -1)[:, :outputs] = rows
+            packed = aligned(np.pad(rows, [(0, 0), (0, -outputs % WIDTH)]))
             layers.append(Layer(width, blocks, view(F32x16, packed)))
             width = outputs
         if not layers or width != ends[1]:

@@ -22,9 +22,16 @@ class Parameter:
     least: float = 0.0
     most: float = 1.0
     setter: str = ""
+    choices: tuple[str, ...] = ()
+
+    @classmethod
+    def among(cls, *choices: str) -> "Parameter":
+        return cls(str, choices=choices)
 
     @property
     def wanted(self) -> str:
+        if self.choices:
+            return f"one of {', '.join(self.choices)}"
         if self.kind is bool:
             return "true or false"
         return (
@@ -32,6 +39,8 @@ class Parameter:
         )
 
     def value(self, given: Any, name: str) -> Any:
+        if isinstance(given, str) and given.lower() in self.choices:
+            return given.lower()
         fits = isinstance(given, Real) and self.least <= float(given) <= self.most
         if not fits or isinstance(given, bool) != (self.kind is bool) or self.kind(given) != given:
             raise InputError(f"{name} must be {self.wanted}, got {reprlib.repr(given)}")

@@ -27,6 +27,8 @@ class Query(Search):
         problem: What is being solved, if it came through ``plan``, or has a stop and is on our map.
         cost_to_go: The estimate, for planners that use one.
         stop: The rule that ends an optimal planner early.
+        heuristic: The model of a search on a lattice, whose bound is ``suboptimality``.
+        guidance: The costs ``[y, x]`` that it gave, if ``keeps_tree``.
         fallback: Whether an optimiser may resort to sampling.
         tree: The (n, 2, d) edges that an optimal planner leaves, if ``keeps_tree``.
     """
@@ -34,6 +36,9 @@ class Query(Search):
     problem: Problem | None = None
     cost_to_go: CostToGo | None = None
     stop: Stop | None = None
+    heuristic: Any = None
+    suboptimality: float | None = None
+    guidance: Array | None = None
     keeps_tree, fallback = False, True
     tree: Array | None = None
 

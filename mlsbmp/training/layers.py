@@ -3,7 +3,7 @@
 import itertools
 import logging
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,15 @@ def perceptron_weights(rng: np.random.Generator, name: str, widths: Sequence[int
 
 
 def exported(
-    forward: Callable[[Mapping[str, Any], Any], Any], weights: Arrays, example: np.ndarray
+    forward: Callable[..., Any],
+    weights: Arrays,
+    example: np.ndarray,
+    noise: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the bytes of the ONNX graph of ``forward(weights, inputs)``, for any batch size."""
+    """Return the bytes of the ONNX graph of ``forward(weights, inputs[, noise])``.
+
+    It takes any batch size, and pictures of any size.
+    """
     import torch
 
     class Frozen(torch.nn.Module):
@@ -33,16 +39,21 @@ def exported(
             for name, array in weights.items():
                 self.register_buffer(name, torch.tensor(array))
 
-        def forward(self, inputs: Any) -> Any:
-            return forward({name: getattr(self, name) for name in weights}, inputs)
+        def forward(self, inputs: Any, noise: Any = None) -> Any:
+            own = {name: getattr(self, name) for name in weights}
+            return forward(own, inputs) if noise is None else forward(own, inputs, noise)
 
+    given = {"inputs": example} | ({} if noise is None else {"noise": noise})
+    shapes = [
+        dict.fromkeys((0, *range(2, own.ndim)), torch.export.Dim.DYNAMIC) for own in given.values()
+    ]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         model = torch.onnx.export(
             Frozen().eval(),
-            (torch.tensor(example),),
-            input_names=["inputs"],
-            dynamic_shapes=({0: torch.export.Dim("n")},),
+            tuple(map(torch.tensor, given.values())),
+            input_names=list(given),
+            dynamic_shapes=tuple(shapes),
             verbose=False,
         ).model_proto
     graph = model.graph

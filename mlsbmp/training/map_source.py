@@ -46,14 +46,14 @@ class MapSource:
             )
         return item.grid.blocked, False
 
-    def draw(self, rng: np.random.Generator) -> tuple[Grid, Array]:
+    def draw(self, rng: np.random.Generator, side: int | None = None) -> tuple[Grid, Array]:
         """Return a grid, and the (n, 2) centres of the cells of its largest connected part."""
         own = self.is_own and rng.random() < _OWN_SHARE
         for _ in range(_TRIES):
-            size, sized = int(rng.integers(*_SIZES)), False
+            size, sized = side or int(rng.integers(*_SIZES)), False
             if own:
                 blocked, sized = self._own[rng.integers(len(self._own))]
-                y, x = (max(int(rng.integers(side)) - size // 2, 0) for side in blocked.shape)
+                y, x = (max(int(rng.integers(n)) - size // 2, 0) for n in blocked.shape)
                 blocked = blocked[y : y + size, x : x + size]
             else:
                 blocked = list(FAMILIES.values())[rng.integers(len(FAMILIES))](rng, size)
@@ -62,6 +62,6 @@ class MapSource:
             if not sized and rng.random() < _GROWN_SHARE:
                 grid = grid.dilated(Grid.disc(rng.uniform(0.5, 6), False))
             parts = grid.portals.region_table["part"]
-            if len(parts) and np.bincount(parts).max() >= _LEAST_REGIONS:
+            if len(parts) and np.bincount(parts).max() >= min(_LEAST_REGIONS, size // 8):
                 return grid, grid.portals.cells_of(int(np.bincount(parts).argmax()))
         raise InputError("the maps have too little connected free space to learn from")

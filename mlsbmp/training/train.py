@@ -4,13 +4,14 @@ import functools
 import importlib.util
 import inspect
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import generated
+from mlsbmp.experiments.identity import described
 from mlsbmp.files import FilePath
 from mlsbmp.models.file import digest
 from mlsbmp.parallel.place import Place
@@ -18,6 +19,8 @@ from mlsbmp.selection.selector import Selector
 from mlsbmp.selection.stopper import Stopper
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.clearance_recipe import ClearanceRecipe
+from mlsbmp.training.escape_recipe import EscapeRecipe
+from mlsbmp.training.guidance_recipe import GuidanceRecipe
 from mlsbmp.training.latent_recipe import LatentRecipe
 from mlsbmp.training.map_cost_recipe import MapCostRecipe
 from mlsbmp.training.path_recipe import PathRecipe
@@ -28,6 +31,7 @@ from mlsbmp.training.roadmap_recipe import RoadmapRecipe
 from mlsbmp.training.selector_fit import fit_selector
 from mlsbmp.training.steering_recipe import SteeringRecipe
 from mlsbmp.training.stopper_fit import fit_stopper
+from mlsbmp.training.table_recipe import TableRecipe
 from mlsbmp.values import whole
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
@@ -40,9 +44,14 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
         SteeringRecipe,
         PolicyRecipe,
         LatentRecipe,
+        GuidanceRecipe,
+        TableRecipe,
+        EscapeRecipe,
     )
 }
-ON_MAPS = (PathRecipe.method, MapCostRecipe.method)
+ON_MAPS = tuple(
+    own.method for own in (PathRecipe, MapCostRecipe, GuidanceRecipe, TableRecipe, EscapeRecipe)
+)
 FOR_VEHICLES = (SteeringRecipe.method, PolicyRecipe.method)
 FROM_RESULTS = (Selector.method, Stopper.method)
 METHODS = (*RECIPES, *FROM_RESULTS)
@@ -53,6 +62,8 @@ _TAKERS = {
     "scenes": _BY_SCENES,
     "experience": (PolicyRecipe.method, LatentRecipe.method),
     "latent_size": (LatentRecipe.method,),
+    "options": (GuidanceRecipe.method, TableRecipe.method),
+    "pretrained": (GuidanceRecipe.method,),
     "planners": FROM_RESULTS,
     "trade": (Stopper.method,),
     "scheduler": (*_BY_SCENES, Selector.method),
@@ -70,6 +81,8 @@ def train(
     scenes: int | None = None,
     planners: str | Iterable[str] | None = None,
     trade: float | None = None,
+    options: Mapping[str, Any] | None = None,
+    pretrained: Any = None,
     workers: int | None = None,
     scheduler: Any = None,
     device: str = "cpu",
@@ -81,12 +94,15 @@ def train(
 
     Args:
         method: ``clearance-net``, ``cost-to-go``, ``neural-rrtstar``, ``map-cost-to-go``,
-            ``steering``, ``policy``, ``l2rrt``, ``ensemble`` or ``stopping``.
+            ``steering``, ``policy``, ``l2rrt``, ``neural-astar``, ``learned-astar``, ``loha``,
+            ``ensemble`` or ``stopping``.
         source: For the first two, a ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``; for
             ``cost-to-go`` also problems in one scene. For the next two, maps to fine-tune the
             shipped model on; or None, to train a new one on generated maps. For the next two, a
             ``Vehicle``, its name or model file, a problem, or an ``ompl.control.SimpleSetup``.
             For ``l2rrt``, an ``.npz`` file, its arrays, or a simulator with Gymnasium's interface.
+            For the three searches, maps or None; for ``neural-astar`` also ``.npz`` files of small
+            maps or of images, their arrays, or ``terrain``.
             For the last two, an experiment's results or their folder; without any, ``ensemble``
             runs one on generated problems. For a network, also a function that makes the source.
         seed: The same seed gives the same model on the same machine.
@@ -97,6 +113,8 @@ def train(
         scenes: Scenes to generate, of which a tenth is held out for the report. Likewise.
         planners: Of the results' planners, those to choose among; or the one to stop.
         trade: For ``stopping``, the share of the cost that a second is worth.
+        options: For ``neural-astar`` and ``learned-astar``, the variant.
+        pretrained: For ``neural-astar``, a model to go on from, whose variant is the default.
         workers: Processes that generate scenes; by default one a core. 1 forks nothing.
         scheduler: In their place Dask's, as for an experiment. The source is sent to its workers.
         device: Where torch learns, such as ``cuda``.
@@ -114,6 +132,7 @@ def train(
         "scenes": scenes,
     }
     given |= {"planners": planners, "trade": trade, "scheduler": scheduler}
+    given |= (chosen := {"options": options, "pretrained": pretrained})
     for option, value in given.items():
         if value is not None and method not in _TAKERS[option]:
             raise InputError(
@@ -131,7 +150,15 @@ def train(
             key: _count(given[key], key) for key in ("steps", "scenes", "experience", "latent_size")
         }
         model, checkpoints = _network(
-            method, source, seed, counts, place, device, checkpoint, command
+            method,
+            source,
+            {key: own for key, own in chosen.items() if own is not None},
+            seed,
+            counts,
+            place,
+            device,
+            checkpoint,
+            command,
         )
     if out is not None:
         model.save(out)
@@ -153,6 +180,7 @@ def _selector(source: Any, seed: int, planners: Any, place: Place, command: str)
 def _network(
     method: str,
     source: Any,
+    chosen: dict[str, Any],
     seed: int,
     counts: dict[str, int | None],
     place: Place,
@@ -171,7 +199,7 @@ def _network(
     if method == LatentRecipe.method:
         recipe: Recipe = LatentRecipe(_made(source), seed, *own.values())
     else:
-        recipe = _recipe(method, source)
+        recipe = _recipe(method, source, chosen)
     recipe.steps, recipe.scenes = counts["steps"] or recipe.steps, counts["scenes"] or recipe.scenes
     if isinstance(recipe, PolicyRecipe):
         recipe.experience = counts["experience"] or recipe.experience
@@ -181,13 +209,14 @@ def _network(
     settings = ", ".join(
         f"{k}={v}" for k, v in {"seed": seed, "steps": recipe.steps, **own}.items()
     )
+    settings += "".join(f", {key}={described(value)}" for key, value in chosen.items())
     # A black box has no fingerprint, but its answers do.
     answers = (recipe.scene(np.random.default_rng([seed, 3, k]), None) for k in range(3))
     fits = digest(method, settings, *(array for scene in answers for array in scene.values()))
     checkpoints = Checkpoints(folder, fits)
     if isinstance(recipe, PolicyRecipe):
         recipe.practise(seed, target, checkpoints)
-    remake = functools.partial(_recipe, method, source, getattr(recipe, "policy", None))
+    remake = functools.partial(_recipe, method, source, chosen, getattr(recipe, "policy", None))
     command = command or f"mlsbmp.train({method!r}, source, {settings})"
     return Training(recipe, seed, target, checkpoints).run(place, remake, command), checkpoints
 
@@ -201,8 +230,10 @@ def _made(source: Any) -> Any:
     return source()
 
 
-def _recipe(method: str, source: Any, policy: Arrays | None = None) -> Recipe:
-    recipe: Any = RECIPES[method](_made(source))
+def _recipe(
+    method: str, source: Any, chosen: dict[str, Any], policy: Arrays | None = None
+) -> Recipe:
+    recipe: Any = RECIPES[method](_made(source), **chosen)
     if policy is not None:
         recipe.policy = policy
     return recipe

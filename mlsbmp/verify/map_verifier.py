@@ -19,6 +19,7 @@ from mlsbmp.verify.ground import centre_of, contact, ground_for, spot
 from mlsbmp.verify.map_proof import prove_disc, prove_poses
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 
+_CONVENTION = "; if the map is inverted, note that black, '@' and occupied=True are obstacles"
 _LOOKS = np.linspace(0, 1, 513)
 
 
@@ -134,7 +135,7 @@ class MapVerifier:
         if (
             value := world.occupancy[min(int(y), world.height - 1), min(int(x), world.width - 1)]
         ) != FREE:
-            return f"{place} is in {in_words(value)}"
+            return f"{place} is in {in_words(value)}{_CONVENTION if value > FREE else ''}"
         on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
         hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""
         return f"at {place} the robot {contact(self.map, self._ground.hit)}{hint}"

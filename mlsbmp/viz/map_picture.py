@@ -82,9 +82,9 @@ def _draw_map(
     axes: Any, problem: MapProblem, result: Result, prediction: np.ndarray | None
 ) -> None:
     world, space = problem.map, problem.space
-    draw_cells(axes, world, prediction)
+    draw_cells(axes, world, prediction, result.guidance)
     if result.tree is not None:
-        edges: Any = result.tree[:_MOST_EDGES, :, :2]
+        edges: Any = result.tree[:: len(result.tree) // _MOST_EDGES + 1, :, :2]
         if problem.robot.car:
             edges = [
                 space.interpolate(a, b, np.linspace(0, 1, 12))[:, :2]

@@ -23,7 +23,9 @@ def _pooled(cells: np.ndarray, step: int) -> np.ndarray:
     return cells
 
 
-def draw_cells(axes: Any, world: Map, prediction: np.ndarray | None = None) -> None:
+def draw_cells(
+    axes: Any, world: Map, prediction: np.ndarray | None = None, guidance: np.ndarray | None = None
+) -> None:
     step = -(-max(world.width, world.height) // _MOST_PIXELS)
     shades = _pooled(
         (world.occupancy != FREE).astype(np.uint8) * np.uint8(4)
@@ -38,6 +40,10 @@ def draw_cells(axes: Any, world: Map, prediction: np.ndarray | None = None) -> N
     }
     axes.set_facecolor("0.82")  # Outside the map, as unknown space.
     axes.imshow(shades, cmap="gray_r", vmin=0, vmax=5, **place)
+    if guidance is not None:
+        costs = np.ma.masked_where(shades > 0, guidance[::step, ::step])
+        image = axes.imshow(costs, cmap="YlOrBr_r", alpha=0.45, interpolation="nearest", **place)
+        axes.figure.colorbar(image, ax=axes, shrink=0.5, label="learned cost")
     if prediction is not None:
         chances = np.ma.masked_less(_pooled(prediction, step), _LEAST_CHANCE)
         image = axes.imshow(

@@ -1,0 +1,71 @@
+"""The ``.npz`` files of Neural A*'s planning datasets: small maps, each with one goal."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mlsbmp import files
+from mlsbmp.errors import InputError, located
+
+MAX_MEGABYTES = 4096
+SPLITS = ("train", "validation", "test")
+
+
+class GoalMaps(NamedTuple):
+    """(n, h, w) maps that are true where free, and the (n, 2) x and y of their goals."""
+
+    free: np.ndarray
+    goals: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["GoalMaps"]) -> "GoalMaps":
+        if len({part.free.shape[1:] for part in parts}) > 1:
+            raise InputError("the sets' maps must all have one size")
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def read_arrays(path: files.FilePath) -> Mapping[str, np.ndarray]:
+    """Return the arrays of an ``.npz`` file, which are read as they are asked for."""
+    content = io.BytesIO(files.read(path, MAX_MEGABYTES))
+    try:
+        if (
+            sum(own.file_size for own in zipfile.ZipFile(content).infolist())
+            > MAX_MEGABYTES * 2**20
+        ):
+            raise InputError(f"unpacks to more than the limit of {MAX_MEGABYTES} MB")
+    except zipfile.BadZipFile as error:
+        raise InputError("is not an .npz file") from error
+    content.seek(0)
+    return np.load(content)
+
+
+def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
+    first = 4 * SPLITS.index(split)
+    try:
+        free, marks = (arrays[f"arr_{first + k}"] for k in range(2))
+        marks = marks.reshape(free.shape)
+    except (KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"needs {split} maps in arr_{first}, and their goals in arr_{first + 1}: {error}"
+        ) from error
+    if (
+        free.ndim != 3
+        or not free.size
+        or not np.isin(free, (0, 1)).all()
+        or (marks.sum(axis=(1, 2)) != 1).any()
+    ):
+        raise InputError(f"its {split} maps must be pictures of 0 and 1, each with one goal")
+    if (on_obstacles := (marks * free).sum(axis=(1, 2)) == 0).any():
+        raise InputError(
+            f"{on_obstacles.sum()} of its {split} goals lie on obstacles; is it inverted? "
+            "In these files 1 is free and 0 is an obstacle"
+        )
+    return GoalMaps(free == 1, np.argwhere(marks)[:, :0:-1])
+
+
+def read_set(path: files.FilePath, split: str) -> GoalMaps:
+    with located(path):
+        return split_of(read_arrays(path), split)

@@ -1,0 +1,195 @@
+"""The searches with learned heuristics, as strategies. If one fails, a complete planner goes on."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.maps.grid import Grid
+from mlsbmp.planners.on_grid import astar
+from mlsbmp.planners.parameters import Parameter
+from mlsbmp.planners.query import Query, Strategy
+from mlsbmp.planners.rrt_connect import rrt_connect
+from mlsbmp.problem import MapProblem
+from mlsbmp.protocols import Array
+from mlsbmp.search import car
+from mlsbmp.search.astar import between_ends, entries
+from mlsbmp.search.cost_table import Table, TableNet, table_for, under
+from mlsbmp.search.guidance import GuidanceNet, guided_by
+from mlsbmp.search.guided import Guided
+from mlsbmp.search.lattice import cells
+from mlsbmp.search.loha import EscapeNet
+from mlsbmp.search.primitives import Primitives
+from mlsbmp.search.squares import shift_for
+from mlsbmp.values import answer
+from mlsbmp.verify.map_verifier import MapVerifier
+
+NEURAL_ASTAR = {
+    "g_ratio": Parameter(float),
+    "beam": Parameter(int, 1, 512),
+    "diagonal": Parameter.among("unit", "euclidean"),
+}
+LEARNED_ASTAR = {"weight": Parameter(float, 0, 1000)}
+LOHA = {"crowding": Parameter(float, 0, 1000)}
+LOHAS_WEIGHT, TABLES_WEIGHT = 8.0, 1.2
+
+
+def guidance_model(given: Any) -> Any:
+    if given is None:
+        return GuidanceNet.shipped()
+    if isinstance(given, GuidanceNet) and given.channels > 1:
+        raise ModelError("the heuristic was trained on raw images, not on maps; use its path_on")
+    if not (isinstance(given, GuidanceNet) or callable(getattr(given, "guidance", None))):
+        raise InputError(
+            "neural-astar's heuristic is its own model, or has guidance(free, start, goal)"
+        )
+    return given
+
+
+def table_model(given: Any) -> Any:
+    if not (isinstance(given, TableNet | None) or callable(getattr(given, "table", None))):
+        raise InputError(
+            "learned-astar's heuristic is its own model, or has table(free, distances, goal)"
+        )
+    return TableNet.shipped() if given is None else given
+
+
+def escape_model(given: Any) -> EscapeNet:
+    if not isinstance(given, EscapeNet | None):
+        raise ModelError(f"loha's heuristic is its own model, not a {type(given).__name__}")
+    car.car()
+    return given or EscapeNet.shipped()
+
+
+def neural_astar(query: Query) -> Array | None:
+    if query.suboptimality and "beam" in query.parameters:
+        raise InputError("a beam forgets states, so it keeps no bound; give it or suboptimality")
+    problem = query.problem
+    assert isinstance(problem, MapProblem)
+    grid, centres = entries(problem)
+    query.lap("prepare")
+    if centres is None:
+        return _finished(query, None)
+    search, costs, shift = _guided(query, grid, centres.astype(int))
+    search.ratio = query.parameters.get("g_ratio", search.ratio)
+    search.beam, search.bound = query.parameters.get("beam", 0), query.suboptimality or 0.0
+    query.lap("predict")
+    states = _run(query, search, lambda own: problem.map.to_world(own[..., :2] + 0.5))
+    if query.keeps_tree:
+        query.guidance = costs.repeat(2**shift, 0).repeat(2**shift, 1)[: grid.height, : grid.width]
+    return _finished(query, None if states is None else states[:, :2] + 0.5)
+
+
+def _guided(query: Query, grid: Grid, ends: np.ndarray) -> tuple[Guided, Array, int]:
+    model, lattice = (
+        query.heuristic,
+        cells(1.0) if query.parameters.get("diagonal") == "unit" else cells(),
+    )
+    if isinstance(model, GuidanceNet):
+        shift, rng = shift_for((grid.height, grid.width), model.variant.side), None
+        if query.seed and model.variant.routes != "one":
+            rng = np.random.default_rng(query.seed)
+        costs = model.on_map(grid, ends[None], shift, rng)[0]
+        return model.search(lattice, grid, ends, costs, shift), costs, shift
+    costs = answer(model.guidance(~grid.blocked, *ends.copy()), "the guidance")
+    if costs.shape != (grid.height, grid.width):
+        raise ModelError(
+            f"the guidance must have the map's shape {grid.height, grid.width}, got {costs.shape}"
+        )
+    return guided_by(lattice, grid, ends, costs), costs, 0
+
+
+def learned_astar(query: Query) -> Array | None:
+    problem = query.problem
+    assert isinstance(problem, MapProblem) and isinstance(query.truth, MapVerifier)
+    if (problem.start == problem.goal).all():
+        return rrt_connect(query)
+    primitives = Primitives(query.truth)
+    ends = primitives.entries(problem.start, problem.goal)
+    query.lap("prepare")
+    if ends is not None:
+        table = table_for(query.heuristic, primitives, ends, query.budget.spent)
+        search = under(table, primitives, ends)
+        search.ratio = 1 / (1 + query.parameters.get("weight", TABLES_WEIGHT))
+        search.bound = query.suboptimality or 0.0
+        query.lap("predict")
+        states = _run(query, search, primitives.poses)
+        if query.keeps_tree:
+            query.guidance = _on_cells(table, primitives, problem)
+        if states is not None:
+            poses = primitives.poses(states[_turns(states)])
+            path = query.polished(_apart(np.vstack([problem.start, poses, problem.goal])))
+            if query.fault(path) is None:
+                return path
+    return _fallback(query, rrt_connect)
+
+
+def _on_cells(table: Table, primitives: Primitives, problem: MapProblem) -> Array:
+    """Return the least cost ``[y, x]`` of any heading, in the map's units; NaN without any."""
+    costs, (x, y), pitch = np.full(primitives.valid.shape, np.nan), table.corner, primitives.pitch
+    least = np.where(np.isfinite(own := table.costs.min(axis=0)), own, np.nan)
+    costs[y : y + len(least), x : x + least.shape[1]] = least * pitch * problem.map.resolution
+    return costs[np.ix_(*(np.arange(n) // pitch for n in problem.map.occupancy.shape))]
+
+
+def loha(query: Query) -> Array | None:
+    """A disc's centre is proven on a grid with more room: the car's way is not through centres."""
+    problem = query.problem
+    assert isinstance(problem, MapProblem)
+    grid, centres = entries(problem)
+    if radius := problem.robot.radius:
+        grid = problem.map.grid_for(radius + 0.5**0.5 * problem.map.resolution)
+    query.lap("prepare")
+    if centres is None or not grid.portals.joins(*centres):
+        return _finished(query, None)
+    start, goal = centres.astype(int).tolist()
+    search = query.heuristic.search(
+        grid, start, goal, query.suboptimality or LOHAS_WEIGHT, **query.parameters
+    )
+    states = _run(query, search, lambda own: problem.map.to_world(car.positions(own)))
+    return _finished(
+        query,
+        None if states is None else np.vstack([centres[0], car.positions(states), centres[1]]),
+    )
+
+
+def _run(query: Query, search: Guided, poses: Callable[[np.ndarray], Array]) -> np.ndarray | None:
+    query.count_sample(search.run(query.budget.spent, query.samples_left).expansions)
+    query.lap("search")
+    if query.keeps_tree:
+        query.tree = poses(search.edges())
+    return search.path()
+
+
+def _apart(points: Array) -> Array:
+    """Drop each inner point that is the same as the next, or as the first."""
+    kept = np.abs(np.diff(points, axis=0, append=np.inf)).max(axis=1) > 1e-9
+    kept &= np.abs(points - points[0]).max(axis=1) > 1e-9
+    kept[[0, -1]] = True
+    return points[kept]
+
+
+def _turns(points: np.ndarray) -> np.ndarray:
+    """Return which points are ends, or lie between unlike steps."""
+    steps, turns = np.diff(points, axis=0), np.ones(len(points), bool)
+    turns[1:-1] = (steps[1:] != steps[:-1]).any(axis=1)
+    return turns
+
+
+def _finished(query: Query, points: Array | None) -> Array | None:
+    """Return the path by way of (n, 2) points in cells, if it holds."""
+    assert isinstance(query.problem, MapProblem)
+    if points is not None:
+        points = points[np.append(True, np.diff(points, axis=0).any(axis=1))]
+        path = query.polished(between_ends(query.problem, points[_turns(points)]))
+        if query.fault(path) is None:
+            return path
+    return _fallback(query, astar)
+
+
+def _fallback(query: Query, strategy: Strategy) -> Array | None:
+    if query.exhausted:
+        return None
+    query.fallbacks += 1
+    return strategy(query)

@@ -1,0 +1,105 @@
+"""Graphs that repeat from cell to cell. A state is a cell and a layer, such as a heading."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mlsbmp.maps.raster import is_blocked
+from mlsbmp.native.kernels import inline
+from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, table
+
+
+class Step(NamedTuple):
+    """A move to another cell and layer, over cells that are given relative to its first."""
+
+    dx: int
+    dy: int
+    layer: int
+    cost: float
+    swept: Sequence[tuple[int, int]]
+
+
+class Move(Struct):
+    _fields_ = (*((name, I32) for name in ("dx", "dy", "layer", "first", "last")), ("cost", F64))
+
+
+class Layer(Struct):
+    _fields_ = (("first", I32), ("last", I32), ("x", F64), ("y", F64))  # From the cell's centre.
+
+
+class Lattice(Struct):
+    """Its lower bound on the cost weighs the longer side, the shorter side and the diagonal."""
+
+    _fields_ = (
+        ("count", I64),
+        ("layers", POINTER(Layer)),
+        ("moves", POINTER(Move)),
+        ("swept", POINTER(I32)),
+        ("most_moves", I64),
+        ("longer", F64),
+        ("shorter", F64),
+        ("straight", F64),
+        ("slack", F64),  # How far from its cell's centre a state can be, along x or y.
+    )
+
+    @classmethod
+    def of(
+        cls,
+        steps: Sequence[Sequence[Step]],
+        bound: tuple[float, float, float],
+        places: Sequence[tuple[float, float]] | None = None,
+    ) -> "Lattice":
+        """Make one from each layer's steps, and each layer's place in its cell."""
+        layers, moves, swept = list[Layer](), list[Move](), list[int]()
+        for own, place in zip(steps, places or [(0, 0)] * len(steps), strict=True):
+            layers.append(Layer(len(moves), len(moves) + len(own), *place))
+            for step in own:
+                first = len(swept)
+                swept += [offset for cell in step.swept for offset in cell]
+                moves.append(Move(step.dx, step.dy, step.layer, first, len(swept), step.cost))
+        tables = table(Layer, layers), table(Move, moves), table(I32, swept or [0])
+        return cls(
+            len(layers),
+            *tables,
+            max(map(len, steps)),
+            *bound,
+            max(abs(layer.x) for layer in layers),
+        )
+
+
+@functools.cache
+def cells(diagonal: float = math.sqrt(2), cuts_corners: bool = False) -> Lattice:
+    """Return moves to eight neighbours. One that cuts corners needs only its last cell free."""
+    steps = []
+    for dy, dx in ((y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y):
+        beside = [(dx, 0), (0, dy)] if dx and dy and not cuts_corners else []
+        steps.append(Step(dx, dy, 0, diagonal if dx and dy else 1.0, [(dx, dy), *beside]))
+    return Lattice.of([steps], (1.0, diagonal - 1, 0.0))
+
+
+@functools.cache
+def touched(a: tuple[float, float], b: tuple[float, float]) -> list[tuple[int, int]]:
+    """Return the cells that a line touches, the last first. The origin is a cell's centre."""
+    (dx, dy), found = (b[0] - a[0], b[1] - a[1]), []
+    spans = (range(round(min(ends)), round(max(ends)) + 1) for ends in zip(a, b, strict=True))
+    for x, y in itertools.product(*spans):
+        if abs((x - a[0]) * dy - (y - a[1]) * dx) <= (abs(dx) + abs(dy)) / 2 + 1e-9 and (x or y):
+            found.append((x, y))
+    return sorted(found, key=lambda cell: math.dist(cell, b))
+
+
+@inline
+def is_open(lattice: Ptr, bits: Ptr, move: Ptr, x: int, y: int) -> bool:
+    for k in range(move.first, move.last, 2):
+        if is_blocked(bits, x + lattice.swept[k], y + lattice.swept[k + 1]):
+            return False
+    return True
+
+
+@inline
+def lower_bound(lattice: Ptr, across: float, down: float) -> float:
+    """Return the least cost of going so far along x and y, neither of them negative."""
+    sides = lattice.longer * max(across, down) + lattice.shorter * min(across, down)
+    return sides + lattice.straight * math.sqrt(across * across + down * down)

@@ -1,0 +1,150 @@
+"""LoHA* (Veerapaneni, Saleem and Likhachev 2023): focal search with a learned local heuristic.
+
+What is learned: from the obstacles around a state, the extra cost of leaving that window. It orders
+the focal list only, so the path costs at most w times the lattice's optimum whatever the model
+says.
+
+We depart from the paper in three ways. In place of its convolution, the first layer has weights for
+each heading, and adds up only those of the blocked cells. The network is asked only about states
+that come to the front. And each expansion raises the escapes from its place, since no window shows
+a dead end that is larger than itself: the search then crosses one without trying every heading and
+speed in each of its cells.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.raster import Bits
+from mlsbmp.models.network import Network, perceptron
+from mlsbmp.native.calls import STATE
+from mlsbmp.native.kernels import INDEX_ROWS, INT, SINGLES, kernel, load
+from mlsbmp.native.lanes import WIDTH, first_bit, lane, maximum
+from mlsbmp.native.perceptron import Perceptron, aligned, forward
+from mlsbmp.native.structs import F64, POINTER, F32x16, Ptr, Struct, data, floats, stack_lanes, view
+from mlsbmp.protocols import Array
+from mlsbmp.search import car
+from mlsbmp.search.escapes import BEARINGS, REACH, SIDE, bearings, window_row
+from mlsbmp.search.guided import Guided
+
+INPUTS, HIDDEN = SIDE**2 + BEARINGS, 64
+
+CROWDING = 1.5
+"""About what the first expansion adds to the escapes from its square of four cells, in moves."""
+
+_GUESS = 1.0  # The escape of a state that the network has not been asked about.
+_BLOCKS, _EACH_HEADING = HIDDEN // WIDTH, car.LAYERS // car.HEADINGS
+
+
+def searching(grid: Grid, start: Any, goal: Any, weight: float, bounded: bool = True) -> Guided:
+    """Return a search from rest, facing the goal. Unless it is bounded, it is weighted A*."""
+    layer = car.at_rest(math.atan2(goal[1] - start[1], goal[0] - start[0]))
+    search = Guided(car.car(), grid, (*start, layer), (*goal, -1))
+    search.ratio, search.bound = 1 / (1 + weight), weight * bounded
+    return search
+
+
+@kernel(Bits, INDEX_ROWS, INT, INT, SINGLES)
+def _describe(bits: Ptr, states: Array, goal_x: int, goal_y: int, out: Array) -> None:
+    for i in range(len(states)):
+        x, y = states[i, 0], states[i, 1]
+        for row in range(SIDE):
+            blocked = window_row(bits, x, y - REACH + row)
+            for k in range(SIDE):
+                out[i, row * SIDE + k] = (blocked >> k) & 1
+        bearings(goal_x - x, goal_y - y, data(out) + (i * INPUTS + SIDE**2))
+
+
+def described(grid: Grid, states: np.ndarray, goal: Any) -> np.ndarray:
+    """Return the (n, INPUTS) inputs for (n, 3) states."""
+    load(_describe)
+    _describe(
+        grid.bits,
+        np.ascontiguousarray(states),
+        *goal,
+        out := np.empty((len(states), INPUTS), np.float32),
+    )
+    return out
+
+
+def log_escape(weights: Mapping[str, Any], inputs: Any, layers: Any) -> Any:
+    """Return the logarithm of 1 plus the extra cost, in numpy or torch."""
+    first = (inputs @ weights["window"].reshape(INPUTS, -1)).reshape(
+        len(inputs), car.HEADINGS, HIDDEN
+    )
+    first = first[list(range(len(inputs))), layers // _EACH_HEADING] + weights["layer"][layers]
+    return perceptron(weights, "escape", first * (first > 0))[:, 0]
+
+
+class _Adviser(Struct):
+    _fields_ = (
+        ("bits", Bits),
+        ("goal_x", F64),
+        ("goal_y", F64),
+        ("window", POINTER(F32x16)),  # By heading, then by input.
+        ("layer", POINTER(F32x16)),
+        ("net", Perceptron),
+    )
+
+
+@kernel(_Adviser, STATE, STATE)
+def advise(own: Ptr, state: Ptr, out: Ptr) -> bool:
+    x, y, layer, spare = int(state[0]), int(state[1]), int(state[2]), stack_lanes(_BLOCKS + 1)
+    weights, row = (
+        own.window + layer // _EACH_HEADING * INPUTS * _BLOCKS,
+        own.layer + layer * _BLOCKS,
+    )
+    a, b, c, d = row[0], row[1], row[2], row[3]
+    for k in range(SIDE):
+        blocked = window_row(own.bits, x, y - REACH + k)
+        while blocked:
+            row, blocked = (
+                weights + (k * SIDE + first_bit(blocked)) * _BLOCKS,
+                blocked & (blocked - 1),
+            )
+            a, b, c, d = a + row[0], b + row[1], c + row[2], d + row[3]
+    bearings(own.goal_x - x, own.goal_y - y, floats(spare))
+    for k in range(BEARINGS):
+        row, value = weights + (SIDE**2 + k) * _BLOCKS, floats(spare)[k]
+        a, b, c, d = a + row[0] * value, b + row[1] * value, c + row[2] * value, d + row[3] * value
+    spare[0], spare[1], spare[2], spare[3] = (
+        maximum(a, 0.0),
+        maximum(b, 0.0),
+        maximum(c, 0.0),
+        maximum(d, 0.0),
+    )
+    forward(own.net, floats(spare), spare + _BLOCKS)
+    out[0] = math.exp(lane(spare[_BLOCKS], 0)) - 1
+    return True
+
+
+class EscapeNet(Network):
+    """What ``train("loha")`` returns."""
+
+    method, inputs = "loha", "car-window-1"
+
+    @functools.cached_property
+    def _tables(self) -> tuple:
+        window = self.arrays["window"].reshape(INPUTS, car.HEADINGS, HIDDEN).swapaxes(0, 1)
+        rows = window, self.arrays["layer"].reshape(car.LAYERS, HIDDEN)
+        return *(view(F32x16, aligned(own)) for own in rows), Perceptron.of(
+            self.arrays, "escape", (HIDDEN, 1)
+        )
+
+    def try_out(self) -> None:
+        _ = self._tables
+
+    def search(
+        self, grid: Grid, start: Any, goal: Any, weight: float, crowding: float = CROWDING
+    ) -> Guided:
+        """Return a search between two cells, which has yet to be run."""
+        load(advise)
+        return (
+            searching(grid, start, goal, weight)
+            .advise(advise, _Adviser(grid.bits, *goal, *self._tables))
+            .lazily(_GUESS, crowding)
+        )

@@ -1,0 +1,96 @@
+"""How Neural A*'s paper scores a planner on one map: Opt, Exp and their harmonic mean."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.maps.grid import Grid
+from mlsbmp.protocols import Array
+from mlsbmp.search.guidance import guided_by
+from mlsbmp.search.guided import Guided
+from mlsbmp.search.lattice import Lattice
+
+KEYS = ("opt", "exp", "hmean", "length", "expansions", "success")
+
+_BANDS = (1.0, 0.85, 0.70, 0.55)  # Shares of the greatest distance from the goal.
+_SEED, _BATCH = 2020, 100
+
+Planner = Callable[["Queries"], Sequence[Guided]]
+"""Returns a finished search for each of a map's queries."""
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """A map ``[y, x]`` that is true where free, with the (n, 2, 2) x and y of starts and goal."""
+
+    free: np.ndarray
+    ends: np.ndarray
+
+    @property
+    def grid(self) -> Grid:
+        return Grid.of(~self.free)
+
+
+def distances_to(lattice: Lattice, free: np.ndarray, goal: Any) -> Array:
+    return Guided(lattice, Grid.of(~free), (*goal, 0)).run().costs()[..., 0]
+
+
+def bands(distances: Array) -> list[np.ndarray]:
+    """Return the masks that starts are drawn from, the farthest first."""
+    edges = (distances[distances < np.inf].max() * np.array(_BANDS) + 1e-9).astype(int)
+    return [(low < distances) & (distances <= high) for high, low in itertools.pairwise(edges)]
+
+
+def drawn(lattice: Lattice, maps: np.ndarray, goals: np.ndarray, each: int = 5) -> list[Queries]:
+    """Return the paper's own draw of some starts from each band. One drawn twice counts once."""
+    queries = []
+    for first in range(0, len(maps), _BATCH):
+        own = slice(first, first + _BATCH)
+        masks = [
+            bands(distances_to(lattice, *pair)) for pair in zip(maps[own], goals[own], strict=True)
+        ]
+        rng, starts = np.random.RandomState(_SEED), []
+        for band in np.array(masks).swapaxes(0, 1):
+            noise = rng.rand(len(band), each, band[0].size) * band.reshape(len(band), 1, -1)
+            starts.append(np.where(noise.max(axis=2) > 0, noise.argmax(axis=2), -1))
+        for free, goal, found in zip(
+            maps[own], goals[own], np.hstack(starts).tolist(), strict=True
+        ):
+            places = [
+                divmod(cell, free.shape[1])[::-1] for cell in dict.fromkeys(found) if cell >= 0
+            ]
+            queries.append(
+                Queries(free, np.array([(place, goal) for place in places]).reshape(-1, 2, 2))
+            )
+    return queries
+
+
+def plain(lattice: Lattice, ratio: float = 0.5) -> Planner:
+    """Return A*; with a lower ratio weighted A*, and with 0 best-first search."""
+
+    def planner(queries: Queries) -> list[Guided]:
+        grid = queries.grid
+        searches = [guided_by(lattice, grid, ends) for ends in queries.ends]
+        for search in searches:
+            search.ratio = ratio
+        return [search.run() for search in searches]
+
+    return planner
+
+
+def scored(lattice: Lattice, queries: Queries, searches: Sequence[Guided]) -> dict[str, float]:
+    """Return a map's figures, all but the expansions in percent. Failures count in the last."""
+    least = distances_to(lattice, queries.free, queries.ends[0, 1])[
+        tuple(queries.ends[:, 0, ::-1].T)
+    ]
+    costs, taken = np.array([(search.cost, search.expansions) for search in searches]).T
+    usual, solved = np.array([own.expansions for own in plain(lattice)(queries)]), costs < np.inf
+    if not solved.any():
+        return {"success": 0.0}
+    opt, exp = np.mean((costs < least + 1e-6)[solved]), np.mean((1 - taken / usual)[solved].clip(0))
+    shares = opt, exp, 2 / (1 / (opt + 1e-10) + 1 / (exp + 1e-10)), np.mean((least / costs)[solved])
+    figures = *(100 * share for share in shares), taken[solved].mean(), 100 * solved.mean()
+    return dict(zip(KEYS, map(float, figures), strict=True))

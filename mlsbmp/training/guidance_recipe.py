@@ -1,0 +1,214 @@
+"""Training Neural A*'s encoder. All variants are options of this one recipe."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.maps.grid import Grid
+from mlsbmp.models.network import GRAPH
+from mlsbmp.planners.parameters import Parameter, checked
+from mlsbmp.search.guidance import MULTIPLE, NOISE, GuidanceNet, Variant, guided_by, planes
+from mlsbmp.training.demonstrations import OnImages, OnSets, demonstrations
+from mlsbmp.training.encoders import ENCODERS, Convolve, convolving, encoded, folded, weights_of
+from mlsbmp.training.guidance_report import report_on
+from mlsbmp.training.layers import exported
+from mlsbmp.training.recipe import Arrays
+from mlsbmp.values import instance
+
+OPTIONS = {
+    "input": Parameter.among("m", "m+", "m+d", "m+r"),
+    "encoder": Parameter.among(*ENCODERS),
+    "width": Parameter(int, 2, 256),
+    "loss": Parameter.among("search", "path"),
+    "g_ratio": Parameter(float, 0, 0.99),
+    "temperature": Parameter(float, 0.01, 100),
+    "learn_temperature": Parameter(bool),
+    "routes": Parameter.among("one", "dropout", "gan"),
+    "diagonal": Parameter.among("unit", "euclidean"),
+    "corners": Parameter.among("cut", "kept"),
+    "augment": Parameter(bool),
+    "side": Parameter(int, MULTIPLE, 256),
+}
+PAPERS_MOVES = {"diagonal": "unit", "corners": "cut"}
+PUBLISHED: dict[str, Any] = {"input": "m+", "encoder": "vgg", "loss": "search", "augment": False}
+PUBLISHED |= {"width": 16, **PAPERS_MOVES}
+
+_SEARCHED = 0.25  # The share of the cells after which a search in training is cut off.
+_DROPPED = -0.5  # Normal noise is below it three times in ten.
+_ADVERSARY = 0.003
+_CALIBRATION = 256  # Pictures that the normalisation is fixed on.
+
+
+def guidance(
+    convolve: Convolve, variant: Variant, inputs: Any, noise: Any = None
+) -> tuple[Any, Any]:
+    """Return (n, h, w) costs, and the logits that they come from."""
+
+    def vary(name: str, x: Any) -> Any:
+        code = noise[:, :, None, None]
+        if variant.routes == "gan":
+            return x + convolve(f"{name}_noise", code, x.shape[1], 1, 0.7)
+        if name == "down3":  # So each level drops other channels.
+            code = code.flip(1)
+        dropped = (code < _DROPPED).repeat(1, -(-x.shape[1] // NOISE), 1, 1)[:, : x.shape[1]]
+        kept = (~dropped).float()
+        return x * kept / kept.mean(dim=1, keepdim=True).clamp(min=0.1)
+
+    logits = encoded(
+        convolve, inputs, variant.encoder, variant.width, 1, None if noise is None else vary
+    )[:, 0]
+    if variant.loss == "search":
+        return logits.sigmoid(), logits
+    return logits.clamp(max=30).exp().add(1).log(), logits  # Minus the log of a cell's chance.
+
+
+def _doubt(convolve: Convolve, inputs: Any, marks: Any) -> Any:
+    """Return the discriminator's logit that some cells are a search's, and not a demonstration."""
+    import torch
+
+    x = torch.cat([inputs, marks[:, None]], 1)
+    for k in range(3):
+        x = torch.nn.functional.avg_pool2d(convolve(f"judge{k}", x, 8 * 2**k).relu(), 2)
+    return convolve("verdict", x, 1, 1).mean(dim=(1, 2, 3))
+
+
+class GuidanceRecipe:
+    """A scene is one picture, with paths on it."""
+
+    method, rounds, batch, rate = GuidanceNet.method, 1, 32, 3e-3
+
+    def __init__(self, source: Any, options: Any = None, pretrained: Any = None) -> None:
+        start = (
+            {}
+            if pretrained is None
+            else instance(pretrained, GuidanceNet, "pretrained").details["variant"]
+        )
+        self._variant = variant = Variant(**start | checked(options or {}, OPTIONS, self.method))
+        if variant.loss != "search" and (variant.routes == "gan" or variant.learn_temperature):
+            raise InputError(
+                "a generator and a temperature are trained through the search; set loss=search"
+            )
+        self._source, self._pretrained = demonstrations(source, variant), pretrained
+        self.steps, self.scenes = (2500, 8000) if isinstance(self._source, OnSets) else (1500, 2000)
+
+    def _example(self) -> tuple[np.ndarray, ...]:
+        channels = self._variant.channels_for(self._source.channels)
+        picture = np.zeros((3, channels, 2 * MULTIPLE, 3 * MULTIPLE), np.uint8)
+        inputs = planes(picture, np.zeros((3, 2, 2), int), self._variant)
+        return (inputs, np.zeros((3, NOISE), np.float32))[: 1 + (self._variant.routes != "one")]
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        import torch
+
+        variant, example = self._variant, [torch.tensor(own) for own in self._example()]
+        weights = weights_of(lambda convolve: guidance(convolve, variant, *example), rng, True)
+        if variant.loss == "path":
+            weights["out_bias"] += 3.0
+        if variant.routes == "gan":
+            weights |= weights_of(
+                lambda convolve: _doubt(convolve, example[0], example[0][:, 0]), rng
+            )
+        if variant.learn_temperature:
+            weights["warmth"] = np.zeros(1)
+        for name, array in self._pretrained.arrays.items() if self._pretrained else ():
+            if name != GRAPH and (name not in weights or weights[name].shape != array.shape):
+                raise InputError("the pretrained model has another encoder, width or input")
+            weights |= {} if name == GRAPH else {name: array}
+        return weights
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        return self._source.scene(rng)
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        import torch
+
+        variant, rng = self._variant, np.random.default_rng(int(progress * 2**40))
+        pictures, ends, packed = (batch[key].cpu().numpy() for key in ("picture", "ends", "path"))
+        if variant.routes == "gan":  # Each query twice, with other noise.
+            pictures, ends, packed = (
+                own[: len(own) // 2].repeat(2, axis=0) for own in (pictures, ends, packed)
+            )
+        tensor = functools.partial(torch.tensor, dtype=torch.float32, device=batch["path"].device)
+        n, _, height, width = pictures.shape
+        path = tensor(np.unpackbits(packed, axis=1, count=height * width).reshape(n, height, width))
+        inputs = tensor(planes(pictures, ends, variant)).contiguous(
+            memory_format=torch.channels_last
+        )
+        noise = None if variant.routes == "one" else tensor(rng.normal(size=(n, NOISE)))
+        costs, logits = (
+            own[:, :height, :width] for own in guidance(convolving(weights), variant, inputs, noise)
+        )
+        if variant.loss == "path":
+            return torch.nn.functional.binary_cross_entropy_with_logits(logits, 1 - path)
+        closed = self._closed(weights, costs, pictures, ends)
+        errors = (closed - path).abs().mean(dim=(1, 2))
+        if variant.routes != "gan":
+            return errors.mean()
+        # Only the nearer of the two has to match, so the other is free to take another route.
+        return errors.reshape(-1, 2).min(dim=1).values.mean() + self._contest(
+            weights, inputs[..., :height, :width], closed, path
+        )
+
+    def _closed(
+        self, weights: Mapping[str, Any], costs: Any, pictures: np.ndarray, ends: np.ndarray
+    ) -> Any:
+        from mlsbmp.training.search_gradient import ClosedCells
+
+        variant, masked = self._variant, not isinstance(self._source, OnImages)
+
+        def searched(k: int, own: np.ndarray) -> Any:
+            search = guided_by(
+                variant.lattice, Grid.of((pictures[k, 0] == 0) & masked), ends[k], own
+            )
+            search.ratio = variant.g_ratio
+            return search.run(expansions=int(_SEARCHED * own.size))
+
+        temperature = costs.new_tensor(variant.temperature * math.sqrt(costs.shape[2]))
+        if variant.learn_temperature:
+            temperature = temperature * weights["warmth"][0].exp()
+        return ClosedCells.apply(costs, temperature, searched)
+
+    def _contest(self, weights: Mapping[str, Any], inputs: Any, closed: Any, path: Any) -> Any:
+        """Return both players' losses, each of which moves only its own weights."""
+        from torch.nn.functional import softplus
+
+        judge, frozen = (
+            convolving(weights),
+            convolving({name: own.detach() for name, own in weights.items()}),
+        )
+        judging = softplus(_doubt(judge, inputs, path)) + softplus(
+            -_doubt(judge, inputs, closed.detach())
+        )
+        return _ADVERSARY * (judging + softplus(_doubt(frozen, inputs, closed))).mean()
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> GuidanceNet:
+        import torch
+
+        variant, rng = self._variant, np.random.default_rng(0)
+        scene, row = (rng.integers(n, size=_CALIBRATION) for n in held_out["ends"].shape[:2])
+        pictures = held_out["picture"][scene, row % held_out["picture"].shape[1]]
+        inputs = planes(pictures, held_out["ends"][scene, row], variant)
+        noise = rng.standard_normal((_CALIBRATION, NOISE), np.float32)
+        batch = [torch.tensor(own) for own in (inputs, noise)[: 1 + (variant.routes != "one")]]
+        graph = exported(
+            lambda own, *inputs: guidance(convolving(own), variant, *inputs)[0],
+            folded(lambda convolve: guidance(convolve, variant, *batch), weights),
+            *self._example(),
+        )
+        details = {
+            "variant": dataclasses.asdict(variant),
+            "channels": self._source.channels,
+            "report": dict(effort),
+        }
+        model = GuidanceNet({**weights, GRAPH: graph}, details, command)
+        model.report.update(report_on(model, self._source))
+        if variant.learn_temperature:
+            model.report["temperature"] = variant.temperature * math.exp(weights["warmth"][0])
+        return model

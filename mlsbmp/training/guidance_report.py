@@ -1,0 +1,80 @@
+"""How a guidance model does on pictures that it was not trained on."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.search import scores
+from mlsbmp.search.guidance import GuidanceNet, guided_by
+from mlsbmp.search.guided import Guided
+from mlsbmp.training.demonstrations import OnImages, OnMaps, OnSets
+
+_EXAMPLES, _MOST_MAPS = 40, 200
+
+
+def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.Planner:
+    """Return a model's planner for small maps, with some attributes of its searches changed."""
+
+    def planner(queries: scores.Queries) -> list[Guided]:
+        grid, lattice = queries.grid, model.variant.lattice
+        costs = model.on_map(grid, queries.ends, 0, rng)
+        searches = [
+            model.search(lattice, grid, *own) for own in zip(queries.ends, costs, strict=True)
+        ]
+        for search in searches:
+            for name, value in changes.items():
+                setattr(search, name, value)
+        return [search.run() for search in searches]
+
+    return planner
+
+
+def report_on(model: GuidanceNet, source: OnSets | OnMaps | OnImages) -> dict[str, float]:
+    rng, lattice = np.random.default_rng([0, 8]), model.variant.lattice
+    if isinstance(source, OnImages):
+        return _means(_on_image(model, *source.example(rng, True)) for _ in range(_EXAMPLES))
+    if isinstance(source, OnMaps):
+        return _means(_on_map(model, source, rng, k % 3) for k in range(_EXAMPLES))
+    maps, goals = (own[:: -(-len(own) // _MOST_MAPS)] for own in source.validation)
+    queries = [own for own in scores.drawn(lattice, maps, goals, 2) if len(own.ends)]
+    return _means(scores.scored(lattice, own, planner_of(model)(own)) for own in queries)
+
+
+def _means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
+    kept = list(rows)
+    return {key: float(np.mean([row[key] for row in kept])) for key in kept[0]} if kept else {}
+
+
+def _on_map(
+    model: GuidanceNet, source: OnMaps, rng: np.random.Generator, shift: int
+) -> dict[str, float]:
+    (grid, paths), lattice = source.query(rng, shift), model.variant.lattice
+    ends = paths[0][[0, -1]]
+    costs = model.on_map(grid, ends[None], shift)[0]
+    ours, plain = (
+        model.search(lattice, grid, ends, costs, shift).run(),
+        guided_by(lattice, grid, ends).run(),
+    )
+    return {
+        "expansions_over_astars": ours.expansions / plain.expansions,
+        "cost_over_optimum": ours.cost / plain.cost,
+    }
+
+
+def chamfer(a: np.ndarray, b: np.ndarray) -> float:
+    """Return the mean distance from each of two paths' cells to the other path."""
+    apart = np.linalg.norm(a[:, None] - b, axis=2)
+    return float(apart.min(axis=0).mean() + apart.min(axis=1).mean()) / 2
+
+
+def _on_image(model: GuidanceNet, image: np.ndarray, paths: list[np.ndarray]) -> dict[str, float]:
+    shown = paths[0]
+    line, ours = (
+        np.linspace(shown[0], shown[-1], len(shown)),
+        model.path_on(image, shown[0], shown[-1]),
+    )
+    return {
+        "cells_from_demonstration": chamfer(ours, shown),
+        "of_a_straight_line": chamfer(line, shown),
+    }
