@@ -149,9 +149,16 @@ METHODS = {
     "learned-astar": Method(
         "A* on a lattice of positions and headings, under a learned table of costs.",
         guided_search.learned_astar,
-        ("heuristic", "suboptimality"),
+        ("heuristic", "suboptimality", "sampler"),
+        needs="sampler",  # For its fallback.
         on_maps=True,
-        kernels=(read_table, *primitives.KERNELS, *guided.KERNELS, *search.KERNELS),
+        kernels=(
+            read_table,
+            *primitives.KERNELS,
+            *guided.KERNELS,
+            *rrt_star.KERNELS,
+            *search.KERNELS,
+        ),
         parameters=guided_search.LEARNED_ASTAR,
         heuristic=guided_search.table_model,
     ),

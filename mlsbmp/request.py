@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from mlsbmp.errors import InputError
@@ -46,6 +47,6 @@ class Request:
             own["target_cost"] = non_negative(self.target_cost, "target_cost", math.inf)
         own["given"] = {role: item for role, item in self.given.items() if item is not None}
         if (bound := self.given.get("suboptimality")) is not None:
-            own["given"]["suboptimality"] = non_negative(bound, "suboptimality")
-            if own["given"]["suboptimality"] < 1:
-                raise InputError(f"suboptimality must be at least 1, got {bound!r}")
+            if not (isinstance(bound, Real) and 1 <= float(bound) < math.inf):
+                raise InputError(f"suboptimality must be finite and at least 1, got {bound!r}")
+            own["given"]["suboptimality"] = float(bound)

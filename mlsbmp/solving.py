@@ -142,6 +142,8 @@ def prepare(problem: Problem, request: Request) -> tuple[registry.Method, dict[s
     settings = {}
     if request.parameters is not None:
         settings = parameters.checked(request.parameters, method.parameters, name)
+    if "beam" in settings and "suboptimality" in given:
+        raise InputError("a beam forgets states, so it keeps no bound; give it or suboptimality")
     load_for(problem, method.kernels)
     if isinstance(problem, ArmProblem) and (method.fits_proxy or "proxy" in given):
         prepare_for(problem.robot, given.get("proxy"))

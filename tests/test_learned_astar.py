@@ -136,7 +136,7 @@ def test_a_car_in_the_office_and_its_picture(tmp_path):
 def test_bad_input():
     with pytest.raises(mlsbmp.InputError, match="on a map only"):
         plan(demo.shelf_problem(), "learned-astar")
-    with pytest.raises(mlsbmp.InputError, match=r"table\(free"):
+    with pytest.raises(mlsbmp.ModelError, match=r"table\(free"):
         plan(walled(), "learned-astar", heuristic=3)
     with pytest.raises(mlsbmp.ModelError, match="must have the shape"):
         plan(walled(), "learned-astar", heuristic=SimpleNamespace(table=lambda *given: [1]))

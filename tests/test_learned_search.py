@@ -14,11 +14,13 @@ import mlsbmp
 from mlsbmp import InputError, Map, ModelError, Problem, demo, plan, train
 from mlsbmp.bench.grid_sets import as_source
 from mlsbmp.bench.loha import with_random_weights
+from mlsbmp.bench.trained import Noise
 from mlsbmp.cli.main import main
 from mlsbmp.maps.generate import blocks
 from mlsbmp.maps.planning_sets import GoalMaps, read_set
 from mlsbmp.maps.terrain import terrain
 from mlsbmp.models.network import GRAPH
+from mlsbmp.planners import guided_search
 from mlsbmp.search.guidance import GuidanceNet, planes
 from mlsbmp.search.loha import EscapeNet
 from mlsbmp.training.encoders import ENCODERS, convolving, folded
@@ -78,6 +80,12 @@ def test_loha_crosses_a_dead_end_that_no_window_shows_without_filling_it():
     assert 10 * ours.stats.iterations < filled.stats.iterations
 
 
+def test_loha_leaves_time_for_its_fallback_unless_a_bound_is_asked_for(monkeypatch):
+    monkeypatch.setattr(guided_search, "_LOHAS_SHARE", 0.0)
+    results = [plan(demo.office_problem(), "loha", 60, suboptimality=w) for w in (None, 32)]
+    assert [(own.solved, own.stats.fallbacks) for own in results] == [(True, 1), (True, 0)]
+
+
 @pytest.mark.parametrize("planner", ["neural-astar", "loha"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (333, 7), (90, 1500)])
 def test_maps_of_any_shape(planner, shape):
@@ -113,7 +121,8 @@ def test_no_path_an_inverted_map_and_a_picture(planner, tmp_path):
             {"heuristic": SimpleNamespace(guidance=lambda *query: [1])},
             "the map's shape",
         ),
-        ("loha", {"heuristic": 3}, "its own model"),
+        ("loha", {"heuristic": GuidanceNet.shipped()}, "of loha, not one of neural-astar"),
+        ("neural-astar", {"heuristic": Noise}, "not the class Noise"),
         ("astar", {"suboptimality": 2}, "neural-astar does"),
     ],
 )
@@ -234,6 +243,8 @@ def test_a_users_images_and_paths():
     assert (np.unpackbits(scene["path"]).sum(), scene["ends"].tolist()) == (14, [[[0, 0], [11, 7]]])
     with pytest.raises(InputError, match="within their images"):
         GuidanceRecipe({"images": images, "paths": paths + 1})
+    with pytest.raises(InputError, match="paths must be"):
+        GuidanceRecipe({"images": images, "paths": paths[:, :0]})
 
 
 def test_bad_files_of_maps(source, tmp_path):
@@ -242,11 +253,18 @@ def test_bad_files_of_maps(source, tmp_path):
         ({"arr_0": ~source["arr_0"]}, "is it inverted. In these files 1 is free"),
         ({"arr_0": 255 * source["arr_0"]}, "pictures of 0 and 1"),
         ({"arr_1": source["arr_1"][:5]}, "needs train maps"),
-        ({"arr_1": np.array([{}])}, "needs train maps"),
+        ({"arr_1": np.array([{}])}, "unequal length"),
+        ({"arr_1": np.full(source["arr_1"].shape, "x")}, "needs train maps"),
     ]:
         np.savez(file, **source | change)
         with pytest.raises(InputError, match=words):
             read_set(file, "train")
+    np.savez_compressed(file, **source)
+    file.write_bytes((content := file.read_bytes())[:90] + bytes(40) + content[130:])
+    with pytest.raises(InputError, match="is damaged"):
+        read_set(file, "train")
+    with pytest.raises(InputError, match="validation maps have no start"):
+        GuidanceRecipe(source | {"arr_4": source["arr_5"]})
     file.write_text("notes")
     with pytest.raises(InputError, match=r"not an \.npz"):
         read_set(file, "train")

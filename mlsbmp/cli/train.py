@@ -37,7 +37,7 @@ def train(
     ] = None,
     maps: Annotated[
         list[Path] | None,
-        Option("--map", help="Fine-tune the shipped map model on this map. Repeatable."),
+        Option("--map", help="Learn on this map; the samplers' models are fine-tuned. Repeatable."),
     ] = None,
     vehicle: options.VehicleModel = None,
     data: Annotated[

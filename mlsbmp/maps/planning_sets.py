@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from mlsbmp.errors import InputError, located
 
 MAX_MEGABYTES = 4096
 SPLITS = ("train", "validation", "test")
+_NAMES = ("images", "paths", *(f"arr_{k}" for k in (0, 1, 4, 5, 8, 9)))
 
 
 class GoalMaps(NamedTuple):
@@ -28,33 +30,35 @@ class GoalMaps(NamedTuple):
 
 
 def read_arrays(path: files.FilePath) -> Mapping[str, np.ndarray]:
-    """Return the arrays of an ``.npz`` file, which are read as they are asked for."""
+    """Return those arrays of an ``.npz`` file that hold maps, goals, images or paths."""
     content = io.BytesIO(files.read(path, MAX_MEGABYTES))
     try:
-        if (
-            sum(own.file_size for own in zipfile.ZipFile(content).infolist())
-            > MAX_MEGABYTES * 2**20
-        ):
-            raise InputError(f"unpacks to more than the limit of {MAX_MEGABYTES} MB")
+        size = sum(own.file_size for own in zipfile.ZipFile(content).infolist())
     except zipfile.BadZipFile as error:
         raise InputError("is not an .npz file") from error
+    if size > MAX_MEGABYTES * 2**20:
+        raise InputError(f"unpacks to more than the limit of {MAX_MEGABYTES} MB")
     content.seek(0)
-    return np.load(content)
+    try:
+        with np.load(content) as arrays:
+            return {name: arrays[name] for name in _NAMES if name in arrays}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"is damaged, or has rows of unequal length: {error}") from error
 
 
 def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
     first = 4 * SPLITS.index(split)
     try:
-        free, marks = (arrays[f"arr_{first + k}"] for k in range(2))
+        free, marks = (np.asarray(arrays[f"arr_{first + k}"], float) for k in range(2))
         marks = marks.reshape(free.shape)
-    except (KeyError, ValueError, zipfile.BadZipFile) as error:
+    except (KeyError, ValueError, TypeError) as error:
         raise InputError(
             f"needs {split} maps in arr_{first}, and their goals in arr_{first + 1}: {error}"
         ) from error
     if (
         free.ndim != 3
         or not free.size
-        or not np.isin(free, (0, 1)).all()
+        or not np.isin((free, marks), (0, 1)).all()
         or (marks.sum(axis=(1, 2)) != 1).any()
     ):
         raise InputError(f"its {split} maps must be pictures of 0 and 1, each with one goal")

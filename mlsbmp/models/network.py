@@ -1,6 +1,7 @@
 """A trained network as a model: its weights, and for a convolutional one its ONNX graph."""
 
 import functools
+import reprlib
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -85,3 +86,10 @@ def perceptron(weights: Mapping[str, Any], name: str, x: Any) -> Any:
         x += weights[f"{name}{layer}_bias"]
         layer += 1
     return x
+
+
+def kind_of(given: Any) -> str:
+    """Say in a message what was given in place of a model."""
+    if isinstance(given, Network):
+        return f"one of {given.method}"
+    return f"the class {given.__name__}" if isinstance(given, type) else reprlib.repr(given)

@@ -1,16 +1,21 @@
 """The searches with learned heuristics, as strategies. If one fails, a complete planner goes on."""
 
+import functools
+import math
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import ModelError
 from mlsbmp.maps.grid import Grid
+from mlsbmp.models.network import Network, kind_of
 from mlsbmp.planners.on_grid import astar
 from mlsbmp.planners.parameters import Parameter
 from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
+from mlsbmp.planners.rrt_star import rrt_star
 from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.search import car
@@ -33,38 +38,36 @@ NEURAL_ASTAR = {
 LEARNED_ASTAR = {"weight": Parameter(float, 0, 1000)}
 LOHA = {"crowding": Parameter(float, 0, 1000)}
 LOHAS_WEIGHT, TABLES_WEIGHT = 8.0, 1.2
+_LOHAS_SHARE = 0.7  # Of the time limit.
 
 
-def guidance_model(given: Any) -> Any:
+def _model(given: Any, kind: type[Network], call: str = "") -> Any:
+    """Return a planner's heuristic: the shipped one, or one that it can use."""
     if given is None:
-        return GuidanceNet.shipped()
-    if isinstance(given, GuidanceNet) and given.channels > 1:
-        raise ModelError("the heuristic was trained on raw images, not on maps; use its path_on")
-    if not (isinstance(given, GuidanceNet) or callable(getattr(given, "guidance", None))):
-        raise InputError(
-            "neural-astar's heuristic is its own model, or has guidance(free, start, goal)"
-        )
+        return kind.shipped()
+    answers = callable(getattr(given, call.partition("(")[0], None)) and not isinstance(given, type)
+    if not (isinstance(given, kind) or answers):
+        other = call and f", or an object with {call}"
+        raise ModelError(f"heuristic must be a model of {kind.method}{other}, not {kind_of(given)}")
     return given
 
 
+def guidance_model(given: Any) -> Any:
+    if isinstance(given, GuidanceNet) and given.channels > 1:
+        raise ModelError("the heuristic was trained on raw images, not on maps; use its path_on")
+    return _model(given, GuidanceNet, "guidance(free, start, goal)")
+
+
 def table_model(given: Any) -> Any:
-    if not (isinstance(given, TableNet | None) or callable(getattr(given, "table", None))):
-        raise InputError(
-            "learned-astar's heuristic is its own model, or has table(free, distances, goal)"
-        )
-    return TableNet.shipped() if given is None else given
+    return _model(given, TableNet, "table(free, distances, goal)")
 
 
 def escape_model(given: Any) -> EscapeNet:
-    if not isinstance(given, EscapeNet | None):
-        raise ModelError(f"loha's heuristic is its own model, not a {type(given).__name__}")
-    car.car()
-    return given or EscapeNet.shipped()
+    car.car()  # Built on first use, before the clock starts.
+    return _model(given, EscapeNet)
 
 
 def neural_astar(query: Query) -> Array | None:
-    if query.suboptimality and "beam" in query.parameters:
-        raise InputError("a beam forgets states, so it keeps no bound; give it or suboptimality")
     problem = query.problem
     assert isinstance(problem, MapProblem)
     grid, centres = entries(problem)
@@ -122,7 +125,8 @@ def learned_astar(query: Query) -> Array | None:
             path = query.polished(_apart(np.vstack([problem.start, poses, problem.goal])))
             if query.fault(path) is None:
                 return path
-    return _fallback(query, rrt_connect)
+    query.budget.target = math.inf  # The default planner's first path will do.
+    return _fallback(query, functools.partial(rrt_star, informed=True))
 
 
 def _on_cells(table: Table, primitives: Primitives, problem: MapProblem) -> Array:
@@ -147,15 +151,21 @@ def loha(query: Query) -> Array | None:
     search = query.heuristic.search(
         grid, start, goal, query.suboptimality or LOHAS_WEIGHT, **query.parameters
     )
-    states = _run(query, search, lambda own: problem.map.to_world(car.positions(own)))
+    # Finding that the car has no way can outlast any limit. A bound that was asked for holds.
+    seconds = math.inf if query.suboptimality else _LOHAS_SHARE * query.budget.seconds
+    states = _run(query, search, lambda own: problem.map.to_world(car.positions(own)), seconds)
     return _finished(
         query,
         None if states is None else np.vstack([centres[0], car.positions(states), centres[1]]),
     )
 
 
-def _run(query: Query, search: Guided, poses: Callable[[np.ndarray], Array]) -> np.ndarray | None:
-    query.count_sample(search.run(query.budget.spent, query.samples_left).expansions)
+def _run(
+    query: Query, search: Guided, poses: Callable[[np.ndarray], Array], seconds: float = math.inf
+) -> np.ndarray | None:
+    end = perf_counter() + seconds
+    search.run(lambda: query.budget.spent() or perf_counter() > end, query.samples_left)
+    query.count_sample(search.expansions)
     query.lap("search")
     if query.keeps_tree:
         query.tree = poses(search.edges())

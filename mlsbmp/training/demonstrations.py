@@ -16,14 +16,14 @@ from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import Variant, guided_by
 from mlsbmp.search.guided import Guided
 from mlsbmp.search.lattice import cells, is_open
-from mlsbmp.search.scores import bands, distances_to
+from mlsbmp.search.scores import bands, distances_to, drawn
 from mlsbmp.search.squares import pictures_of
 from mlsbmp.training.map_source import MapSource
 from mlsbmp.training.recipe import HELD_OUT, Arrays
 
 TERRAIN = "terrain"
 
-_STARTS, _MOST_SHIFT, _TRIES = 8, 3, 100
+_STARTS, _MOST_SHIFT, _TRIES, _MOST_MAPS = 8, 3, 100, 200
 _TAUT = 1.004  # As a diagonal's cost, it picks the straightest among the paths of fewest moves.
 
 
@@ -105,7 +105,11 @@ class OnSets:
     channels = 1
 
     def __init__(self, learned: GoalMaps, validation: GoalMaps, variant: Variant) -> None:
-        self._maps, self.validation, self._variant = learned, validation, variant
+        self._maps, self._variant = learned, variant
+        maps, goals = (own[:: -(-len(own) // _MOST_MAPS)] for own in validation)
+        self.validation = [own for own in drawn(variant.lattice, maps, goals, 2) if len(own.ends)]
+        if not self.validation:
+            raise InputError("the validation maps have no start from which their goal is reached")
 
     def scene(self, rng: np.random.Generator) -> Arrays:
         for _ in range(_TRIES):
@@ -172,7 +176,8 @@ class OnImages:
             raise InputError(
                 f"images must be at least {HELD_OUT} of bytes [y, x, channel], in colour"
             )
-        if paths.ndim != 3 or paths.shape[::2] != (len(images), 2) or paths.dtype.kind not in "iuf":
+        fits = paths.ndim == 3 and paths.shape[::2] == (len(images), 2) and paths.size
+        if not fits or paths.dtype.kind not in "iuf":
             raise InputError(
                 "paths must be (n, k, 2): each image's x and y; repeat the last to fill"
             )

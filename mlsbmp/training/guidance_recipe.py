@@ -10,7 +10,7 @@ import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.maps.grid import Grid
-from mlsbmp.models.network import GRAPH
+from mlsbmp.models.network import GRAPH, kind_of
 from mlsbmp.planners.parameters import Parameter, checked
 from mlsbmp.search.guidance import MULTIPLE, NOISE, GuidanceNet, Variant, guided_by, planes
 from mlsbmp.training.demonstrations import OnImages, OnSets, demonstrations
@@ -18,7 +18,6 @@ from mlsbmp.training.encoders import ENCODERS, Convolve, convolving, encoded, fo
 from mlsbmp.training.guidance_report import report_on
 from mlsbmp.training.layers import exported
 from mlsbmp.training.recipe import Arrays
-from mlsbmp.values import instance
 
 OPTIONS = {
     "input": Parameter.among("m", "m+", "m+d", "m+r"),
@@ -83,11 +82,11 @@ class GuidanceRecipe:
     method, rounds, batch, rate = GuidanceNet.method, 1, 32, 3e-3
 
     def __init__(self, source: Any, options: Any = None, pretrained: Any = None) -> None:
-        start = (
-            {}
-            if pretrained is None
-            else instance(pretrained, GuidanceNet, "pretrained").details["variant"]
-        )
+        if not isinstance(pretrained, GuidanceNet | None):
+            raise InputError(
+                f"pretrained must be a model of {self.method}, not {kind_of(pretrained)}"
+            )
+        start = {} if pretrained is None else pretrained.details["variant"]
         self._variant = variant = Variant(**start | checked(options or {}, OPTIONS, self.method))
         if variant.loss != "search" and (variant.routes == "gan" or variant.learn_temperature):
             raise InputError(

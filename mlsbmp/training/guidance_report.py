@@ -10,7 +10,7 @@ from mlsbmp.search.guidance import GuidanceNet, guided_by
 from mlsbmp.search.guided import Guided
 from mlsbmp.training.demonstrations import OnImages, OnMaps, OnSets
 
-_EXAMPLES, _MOST_MAPS = 40, 200
+_EXAMPLES = 40
 
 
 def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.Planner:
@@ -36,14 +36,12 @@ def report_on(model: GuidanceNet, source: OnSets | OnMaps | OnImages) -> dict[st
         return _means(_on_image(model, *source.example(rng, True)) for _ in range(_EXAMPLES))
     if isinstance(source, OnMaps):
         return _means(_on_map(model, source, rng, k % 3) for k in range(_EXAMPLES))
-    maps, goals = (own[:: -(-len(own) // _MOST_MAPS)] for own in source.validation)
-    queries = [own for own in scores.drawn(lattice, maps, goals, 2) if len(own.ends)]
-    return _means(scores.scored(lattice, own, planner_of(model)(own)) for own in queries)
+    return _means(scores.scored(lattice, own, planner_of(model)(own)) for own in source.validation)
 
 
 def _means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
     kept = list(rows)
-    return {key: float(np.mean([row[key] for row in kept])) for key in kept[0]} if kept else {}
+    return {key: float(np.mean([row[key] for row in kept])) for key in kept[0]}
 
 
 def _on_map(
