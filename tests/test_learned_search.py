@@ -145,7 +145,7 @@ def source():
     [
         *({"encoder": kind} for kind in ENCODERS),
         {"input": "m", "learn_temperature": True, "g_ratio": 0},
-        {"routes": "dropout"},
+        {"routes": "dropout", "widen": True},
         {"routes": "gan"},
         {
             "loss": "path",
@@ -253,7 +253,7 @@ def test_bad_files_of_maps(source, tmp_path):
         ({"arr_0": ~source["arr_0"]}, "is it inverted. In these files 1 is free"),
         ({"arr_0": 255 * source["arr_0"]}, "pictures of 0 and 1"),
         ({"arr_1": source["arr_1"][:5]}, "needs train maps"),
-        ({"arr_1": np.array([{}])}, "unequal length"),
+        ({"arr_1": np.array([{}])}, "numeric arrays"),
         ({"arr_1": np.full(source["arr_1"].shape, "x")}, "needs train maps"),
     ]:
         np.savez(file, **source | change)
@@ -261,12 +261,12 @@ def test_bad_files_of_maps(source, tmp_path):
             read_set(file, "train")
     np.savez_compressed(file, **source)
     file.write_bytes((content := file.read_bytes())[:90] + bytes(40) + content[130:])
-    with pytest.raises(InputError, match="is damaged"):
+    with pytest.raises(InputError, match="cannot be read"):
         read_set(file, "train")
     with pytest.raises(InputError, match="validation maps have no start"):
         GuidanceRecipe(source | {"arr_4": source["arr_5"]})
     file.write_text("notes")
-    with pytest.raises(InputError, match=r"not an \.npz"):
+    with pytest.raises(InputError, match="not a zip file"):
         read_set(file, "train")
 
 

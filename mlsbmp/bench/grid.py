@@ -50,11 +50,13 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "loss on the path": {"loss": "path"},
 }
 _BEST = {"input": "m+d", "width": 16, **PAPERS_MOVES}  # It has no search behind its input.
+_WIDE = {"widen": True}
 _STEPS = {
     "best": 7000,
     "mixed": 2500,
     "family": 700,
     "tiled": 1000,
+    "wide": 2000,
     "city": 500,
     "variant": 500,
     TERRAIN: 600,
@@ -119,6 +121,9 @@ class Suite:
         count = _STEPS[steps]
         return self.shelf.model(GuidanceNet.method, name, count, 4 * count, source, **settings)
 
+    def _published(self) -> GuidanceNet:
+        return self._model("mixed", "mixed", grid_sets.mixed(self.data), PUBLISHED)
+
     def _best(self) -> GuidanceNet:
         return self._model("best", "best", grid_sets.mixed(self.data), _BEST)
 
@@ -133,7 +138,7 @@ class Suite:
 
     def mp(self) -> dict[str, Any]:
         """The published method has a model for each family, which goes on from one for all."""
-        whole, found = self._model("mixed", "mixed", grid_sets.mixed(self.data), PUBLISHED), {}
+        whole, found = self._published(), {}
         for name in grid_sets.families_in(self.data):
             sets = grid_sets.family(self.data, name)
             models = {
@@ -155,9 +160,11 @@ class Suite:
 
     def larger(self, name: str) -> dict[str, Any]:
         sets = grid_sets.tiled(self.data) if name == "tiled" else grid_sets.cities(self.data)
-        planners = baselines() | {
-            "best variant": planner_of(self._model(name, name, sets, {}, self._best()))
-        }
+        planners = baselines()
+        if name == "tiled":
+            model = self._model("tiled as published", "wide", sets, _WIDE, self._published())
+            planners["Neural A*"] = planner_of(model)
+        planners["best variant"] = planner_of(self._model(name, name, sets, {}, self._best()))
         found = self._outcomes(name, sets, planners)
         return _with_published(name, {key: row(own) for key, own in found.items()})
 
@@ -184,7 +191,7 @@ class Suite:
         return {"variants": rows}
 
     def terrain(self) -> dict[str, Any]:
-        options = {"loss": "search", "side": 32, "width": 16, "g_ratio": 0.8}
+        options = {"loss": "search", "width": 16, "g_ratio": 0.8}
         return {"variants": {TERRAIN: self._model(TERRAIN, TERRAIN, TERRAIN, options).report}}
 
 

@@ -1,8 +1,5 @@
 """The ``.npz`` files of Neural A*'s planning datasets: small maps, each with one goal."""
 
-import io
-import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,10 +7,10 @@ import numpy as np
 
 from mlsbmp import files
 from mlsbmp.errors import InputError, located
+from mlsbmp.npz_file import read_arrays
 
-MAX_MEGABYTES = 4096
 SPLITS = ("train", "validation", "test")
-_NAMES = ("images", "paths", *(f"arr_{k}" for k in (0, 1, 4, 5, 8, 9)))
+NAMES = tuple(f"arr_{k}" for k in (0, 1, 4, 5, 8, 9))
 
 
 class GoalMaps(NamedTuple):
@@ -27,23 +24,6 @@ class GoalMaps(NamedTuple):
         if len({part.free.shape[1:] for part in parts}) > 1:
             raise InputError("the sets' maps must all have one size")
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def read_arrays(path: files.FilePath) -> Mapping[str, np.ndarray]:
-    """Return those arrays of an ``.npz`` file that hold maps, goals, images or paths."""
-    content = io.BytesIO(files.read(path, MAX_MEGABYTES))
-    try:
-        size = sum(own.file_size for own in zipfile.ZipFile(content).infolist())
-    except zipfile.BadZipFile as error:
-        raise InputError("is not an .npz file") from error
-    if size > MAX_MEGABYTES * 2**20:
-        raise InputError(f"unpacks to more than the limit of {MAX_MEGABYTES} MB")
-    content.seek(0)
-    try:
-        with np.load(content) as arrays:
-            return {name: arrays[name] for name in _NAMES if name in arrays}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"is damaged, or has rows of unequal length: {error}") from error
 
 
 def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
@@ -72,4 +52,4 @@ def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
 
 def read_set(path: files.FilePath, split: str) -> GoalMaps:
     with located(path):
-        return split_of(read_arrays(path), split)
+        return split_of(read_arrays(path, NAMES), split)

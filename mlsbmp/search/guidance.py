@@ -47,7 +47,8 @@ class Variant:
     diagonal: str = "euclidean"
     corners: str = "kept"
     augment: bool = True
-    side: int = 64
+    side: int = 32
+    widen: bool = False
 
     @property
     def lattice(self) -> Lattice:

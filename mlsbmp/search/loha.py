@@ -43,7 +43,7 @@ _BLOCKS, _EACH_HEADING = HIDDEN // WIDTH, car.LAYERS // car.HEADINGS
 def searching(grid: Grid, start: Any, goal: Any, weight: float, bounded: bool = True) -> Guided:
     """Return a search from rest, facing the goal. Unless it is bounded, it is weighted A*."""
     layer = car.at_rest(math.atan2(goal[1] - start[1], goal[0] - start[0]))
-    search = Guided(car.car(), grid, (*start, layer), (*goal, -1))
+    search = Guided(car.car(), grid, (*start, layer), (*goal, -1), room=4096)
     search.ratio, search.bound = 1 / (1 + weight), weight * bounded
     return search
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps.grid import Grid
-from mlsbmp.maps.planning_sets import GoalMaps, read_arrays, split_of
+from mlsbmp.maps.planning_sets import NAMES, GoalMaps, split_of
 from mlsbmp.native.kernels import OUT_INDEX_ROWS, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr
+from mlsbmp.npz_file import read_arrays
 from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import Variant, guided_by
 from mlsbmp.search.guided import Guided
@@ -23,7 +24,8 @@ from mlsbmp.training.recipe import HELD_OUT, Arrays
 
 TERRAIN = "terrain"
 
-_STARTS, _MOST_SHIFT, _TRIES, _MOST_MAPS = 8, 3, 100, 200
+_STARTS, _MOST_SHIFT, _TRIES, _MOST_MAPS = 8, 4, 100, 200
+_READ = (*NAMES, "images", "paths")
 _TAUT = 1.004  # As a diagonal's cost, it picks the straightest among the paths of fewest moves.
 
 
@@ -236,7 +238,7 @@ def demonstrations(source: Any, variant: Variant) -> OnSets | OnMaps | OnImages:
     splits = []
     for own in given:
         with located("the source" if isinstance(own, Mapping) else own):
-            arrays = own if isinstance(own, Mapping) else read_arrays(own)
+            arrays = own if isinstance(own, Mapping) else read_arrays(own, _READ)
             if "images" in arrays and len(given) == 1:
                 return OnImages(arrays, variant)
             splits.append([split_of(arrays, split) for split in ("train", "validation")])

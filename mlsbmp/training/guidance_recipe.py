@@ -31,6 +31,7 @@ OPTIONS = {
     "diagonal": Parameter.among("unit", "euclidean"),
     "corners": Parameter.among("cut", "kept"),
     "augment": Parameter(bool),
+    "widen": Parameter(bool),
     "side": Parameter(int, MULTIPLE, 256),
 }
 PAPERS_MOVES = {"diagonal": "unit", "corners": "cut"}
@@ -93,7 +94,7 @@ class GuidanceRecipe:
                 "a generator and a temperature are trained through the search; set loss=search"
             )
         self._source, self._pretrained = demonstrations(source, variant), pretrained
-        self.steps, self.scenes = (2500, 8000) if isinstance(self._source, OnSets) else (1500, 2000)
+        self.steps, self.scenes = (2500, 8000) if isinstance(self._source, OnSets) else (4000, 4000)
 
     def _example(self) -> tuple[np.ndarray, ...]:
         channels = self._variant.channels_for(self._source.channels)
@@ -135,6 +136,9 @@ class GuidanceRecipe:
         tensor = functools.partial(torch.tensor, dtype=torch.float32, device=batch["path"].device)
         n, _, height, width = pictures.shape
         path = tensor(np.unpackbits(packed, axis=1, count=height * width).reshape(n, height, width))
+        if variant.widen:
+            masked = not isinstance(self._source, OnImages)
+            path = torch.max_pool2d(path, 3, 1, 1) * tensor((pictures[:, 0] > 0) | (not masked))
         inputs = tensor(planes(pictures, ends, variant)).contiguous(
             memory_format=torch.channels_last
         )

@@ -1,7 +1,5 @@
 """Recorded transitions: from arrays, an ``.npz``, or a simulator with Gymnasium's interface."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,13 +9,14 @@ import numpy as np
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.files import FilePath
+from mlsbmp.npz_file import read_arrays
 from mlsbmp.progress import track
 
 NEEDED, OPTIONAL = (
     ("observations", "controls", "next_observations", "collided"),
     ("scenes", "scene_index"),
 )
-MAX_GIGABYTES, MAX_SIDE, MAX_NUMBERS, LEAST = 4, 128, 4096, 200
+MAX_SIDE, MAX_NUMBERS, LEAST = 128, 4096, 200
 _EPISODE, _HOLD = 30, 10
 
 
@@ -35,24 +34,7 @@ class Transitions:
     @classmethod
     def read(cls, path: FilePath) -> "Transitions":
         with located(path):
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    if sum(entry.file_size for entry in archive.infolist()) > MAX_GIGABYTES * 2**30:
-                        raise InputError(f"unpacks to more than the limit of {MAX_GIGABYTES} GB")
-                with np.load(path, allow_pickle=False) as file:
-                    arrays = dict(file)
-            except InputError:
-                raise
-            except (
-                OSError,
-                ValueError,
-                EOFError,
-                MemoryError,
-                zipfile.BadZipFile,
-                zlib.error,
-            ) as error:
-                raise InputError(f"cannot be read as an .npz of numeric arrays: {error}") from error
-            return cls.of(arrays)
+            return cls.of(read_arrays(path))
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Transitions":
