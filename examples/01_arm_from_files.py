@@ -5,6 +5,8 @@
 Without arguments it takes the files of the built-in arm. It writes path.json.
 """
 
+import itertools
+import math
 import sys
 
 import mlsbmp
@@ -25,10 +27,10 @@ if not result:
 result.save("path.json")
 print(f"{len(result.path)} waypoints, {result.cost:.2f} rad, {result.stats.seconds * 1e3:.2f} ms")
 
-# Put a ball where the last link is halfway through that path. Nothing is fitted again.
+# Put a ball where the last link is halfway along its longest move. Nothing is fitted again.
 robot = problem.robot  # As the request has it: its group, and its gripper opening.
-middle = len(result.path) // 2
-poses = robot.link_poses((result.path[middle - 1] + result.path[middle]) / 2)
+before, after = max(itertools.pairwise(result.path), key=lambda move: math.dist(*move))
+poses = robot.link_poses((before + after) / 2)
 scene = problem.scene.copy().add_sphere("ball", 0.02, position=[*poses.values()][-1][:3, 3])
 fault = mlsbmp.check(robot, scene, result.path)
 print("the old path:", fault.reason if fault else "still free")

@@ -198,8 +198,8 @@ def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
         {"planner": name, "parameters": {key: own.kind(value)}}
         for name, method in registry.METHODS.items()
         for key, own in method.parameters.items()
-        for value in {own.least, 1}
-        if value <= own.most and name != "chomp"
+        for value in own.choices or {own.least, 1}
+        if (own.choices or value <= own.most) and name != "chomp"
     ]
     results = Experiment([walled()], planners, 1, 0.003).run(tmp_path, export=False)
     assert {run.outcome.status for run in results.runs()} <= {"solved", "timeout", "late"}

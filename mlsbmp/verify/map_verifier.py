@@ -8,7 +8,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
-from mlsbmp.maps.occupancy import FREE, in_words
+from mlsbmp.maps.occupancy import FREE, OCCUPIED, in_words
 from mlsbmp.maps.poses import PoseSpace
 from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free
 from mlsbmp.native.kernels import FLOAT, ROWS, kernel, load
@@ -135,7 +135,7 @@ class MapVerifier:
         if (
             value := world.occupancy[min(int(y), world.height - 1), min(int(x), world.width - 1)]
         ) != FREE:
-            return f"{place} is in {in_words(value)}{_CONVENTION if value > FREE else ''}"
+            return f"{place} is in {in_words(value)}{_CONVENTION if value == OCCUPIED else ''}"
         on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
         hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""
         return f"at {place} the robot {contact(self.map, self._ground.hit)}{hint}"
