@@ -138,17 +138,15 @@ class Suite:
 
     def mp(self) -> dict[str, Any]:
         """The published method has a model for each family, which goes on from one for all."""
-        whole, found = self._published(), {}
+        whole, best, found = self._published(), self._best(), {}
         for name in grid_sets.families_in(self.data):
             sets = grid_sets.family(self.data, name)
             models = {
                 "Neural A*": self._model(name, "family", sets, {}, whole),
                 "Neural A*, one for all": whole,
+                "best variant": best,
             }
-            planners = {
-                key: planner_of(own)
-                for key, own in (models | {"best variant": self._best()}).items()
-            }
+            planners = {key: planner_of(own) for key, own in models.items()}
             found[name] = self._outcomes(name, sets, baselines() | planners)
         rows = {}
         for label, left_out in (("", ()), (", no repeated maps", REPEATED)):

@@ -99,6 +99,7 @@ def measure(
     parts: dict[str, Any] = {"network_alone": functools.partial(model.search, crowding=0.0)}
     parts |= {"crowding_alone": _uninformed} | ({"true_escapes_alone": _informed} if true else {})
     searches, rows, worst = {_BASELINE: _weighted, _LEARNED: model.search} | parts, {}, {}
+    random = with_random_weights(model, seed)
     runners = {
         f"{name}, w = {w:g}": functools.partial(_run, own, w)
         for name, own in searches.items()
@@ -117,7 +118,7 @@ def measure(
                 **_row(own.pop(_BASELINE), own.pop(_LEARNED), own, queries),
             }
         near = itertools.islice(_drivable(_near(queries[0][0], np.random.default_rng(seed))), count)
-        worst[family] = max(_over_optimum(with_random_weights(model, seed), *own) for own in near)
+        worst[family] = max(_over_optimum(random, *own) for own in near)
     return {"variants": rows, f"a random model's worst cost over the optimum, w = {_BOUND}": worst}
 
 
@@ -137,7 +138,7 @@ def _row(plain: list[Outcome], ours: list[Outcome], parts: dict, queries: list[t
 
 
 def _over_optimum(model: EscapeNet, world: Map, start: Any, goal: Any) -> float:
-    least = searching(world.grid, start, goal, 1, bounded=False).run().cost
+    least = _weighted(world.grid, start, goal, 1).run().cost
     return model.search(world.grid, start, goal, _BOUND).run().cost / least
 
 

@@ -58,9 +58,13 @@ class Variant:
     def further_planes(self) -> int:
         return {"m": 0, "m+": 1}.get(self.input, 5)
 
+    @property
+    def routed(self) -> bool:
+        return self.input == "m+r"
+
     def channels_for(self, given: int) -> int:
         """Return how many the pictures have: on a map, the routes may be one more."""
-        return given + (given == 1 and self.input == "m+r")
+        return given + (given == 1 and self.routed)
 
 
 def planes(pictures: np.ndarray, ends: np.ndarray, variant: Variant) -> np.ndarray:
@@ -72,9 +76,8 @@ def planes(pictures: np.ndarray, ends: np.ndarray, variant: Variant) -> np.ndarr
     rows, x, y = np.arange(n)[:, None], ends[..., 0], ends[..., 1]
     if variant.input != "m":
         out[rows, channels, y, x] = 1
-    if (
-        variant.further_planes > 1
-    ):  # The distances from each end, the detour by a cell, and thin walls.
+    if variant.further_planes > 1:
+        # The distances from each end, the detour by a cell, and thin walls.
         across, down = (np.arange(side, dtype=np.float32) for side in shape[::-1])
         far = np.hypot(across - x[..., None, None], down[:, None] - y[..., None, None])
         detour = far.sum(axis=1) - np.hypot(*(ends[:, 0] - ends[:, 1]).T)[:, None, None]
@@ -107,7 +110,7 @@ class GuidanceNet(Network):
 
     def on_map(self, grid: Grid, ends: np.ndarray, shift: int = 0, rng: Any = None) -> Array:
         """Return (n, h, w) costs for squares, between (n, 2, 2) cells."""
-        pictures = pictures_of(grid, ends, shift, self.variant.input == "m+r")
+        pictures = pictures_of(grid, ends, shift, self.variant.routed)
         return self.predict(pictures, ends >> shift, rng)
 
     def predict(self, pictures: np.ndarray, ends: np.ndarray, rng: Any = None) -> Array:

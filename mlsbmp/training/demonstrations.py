@@ -66,7 +66,7 @@ def _scene(pictures: np.ndarray, paths: list[np.ndarray]) -> Arrays:
 
 def _map_scene(grid: Grid, paths: list[np.ndarray], shift: int, variant: Variant) -> Arrays:
     ends = np.array([path[[0, -1]] for path in paths])
-    pictures = pictures_of(grid, ends, shift, variant.input == "m+r")
+    pictures = pictures_of(grid, ends, shift, variant.routed)
     return _scene(pictures, [path >> shift for path in paths])
 
 
@@ -149,10 +149,7 @@ class OnMaps:
     def query(self, rng: np.random.Generator, shift: int) -> tuple[Grid, list[np.ndarray]]:
         side = self._variant.side << shift
         while True:
-            grid, places = self._maps.draw(rng, side)
-            if (grid.height, grid.width) != (side, side):
-                room = (0, side - grid.height), (0, side - grid.width)
-                grid = Grid.of(np.pad(grid.blocked, room, constant_values=True))
+            grid, places = self._maps.square(rng, side)
             if paths := _paths(grid, rng.choice(places).astype(int), self._variant, rng, False):
                 return grid, paths
 

@@ -136,9 +136,9 @@ class GuidanceRecipe:
         tensor = functools.partial(torch.tensor, dtype=torch.float32, device=batch["path"].device)
         n, _, height, width = pictures.shape
         path = tensor(np.unpackbits(packed, axis=1, count=height * width).reshape(n, height, width))
+        free = (pictures[:, 0] > 0) | isinstance(self._source, OnImages)
         if variant.widen:
-            masked = not isinstance(self._source, OnImages)
-            path = torch.max_pool2d(path, 3, 1, 1) * tensor((pictures[:, 0] > 0) | (not masked))
+            path = torch.max_pool2d(path, 3, 1, 1) * tensor(free)
         inputs = tensor(planes(pictures, ends, variant)).contiguous(
             memory_format=torch.channels_last
         )
@@ -148,7 +148,7 @@ class GuidanceRecipe:
         )
         if variant.loss == "path":
             return torch.nn.functional.binary_cross_entropy_with_logits(logits, 1 - path)
-        closed = self._closed(weights, costs, pictures, ends)
+        closed = self._closed(weights, costs, free, ends)
         errors = (closed - path).abs().mean(dim=(1, 2))
         if variant.routes != "gan":
             return errors.mean()
@@ -158,16 +158,14 @@ class GuidanceRecipe:
         )
 
     def _closed(
-        self, weights: Mapping[str, Any], costs: Any, pictures: np.ndarray, ends: np.ndarray
+        self, weights: Mapping[str, Any], costs: Any, free: np.ndarray, ends: np.ndarray
     ) -> Any:
         from mlsbmp.training.search_gradient import ClosedCells
 
-        variant, masked = self._variant, not isinstance(self._source, OnImages)
+        variant = self._variant
 
         def searched(k: int, own: np.ndarray) -> Any:
-            search = guided_by(
-                variant.lattice, Grid.of((pictures[k, 0] == 0) & masked), ends[k], own
-            )
+            search = guided_by(variant.lattice, Grid.of(~free[k]), ends[k], own)
             search.ratio = variant.g_ratio
             return search.run(expansions=int(_SEARCHED * own.size))
 

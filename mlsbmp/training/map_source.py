@@ -65,3 +65,11 @@ class MapSource:
             if len(parts) and np.bincount(parts).max() >= min(_LEAST_REGIONS, size // 8):
                 return grid, grid.portals.cells_of(int(np.bincount(parts).argmax()))
         raise InputError("the maps have too little connected free space to learn from")
+
+    def square(self, rng: np.random.Generator, side: int) -> tuple[Grid, Array]:
+        """Return what ``draw`` does, filled up with obstacles to so many cells a side."""
+        grid, places = self.draw(rng, side)
+        if (grid.height, grid.width) != (side, side):
+            room = (0, side - grid.height), (0, side - grid.width)
+            grid = Grid.of(np.pad(grid.blocked, room, constant_values=True))
+        return grid, places

@@ -112,9 +112,7 @@ class TableRecipe:
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         for _ in range(_TRIES):
             side = _SIDE * (pitch := int(rng.integers(2, 7)))
-            blocked = self._maps.draw(rng, side)[0].blocked
-            room = [(0, side - n) for n in blocked.shape]
-            world = Map.from_array(occupied=np.pad(blocked, room, constant_values=True))
+            world = Map.from_array(occupied=self._maps.square(rng, side)[0].blocked)
             robot = random_robot(rng, pitch)
             primitives = Primitives(MapVerifier(robot, world, robot.space(world.bounds)), pitch)
             free = np.argwhere(primitives.valid[..., None] >> np.arange(HEADINGS) & 1)
