@@ -57,6 +57,14 @@ class ArmProxy:
         measure(self._field(), states, out)
         return out
 
+    def from_obstacles(self, states: Array) -> Array:
+        """Return the same for contiguous states, without the robot's clearance from itself."""
+        field, model = self._field(), ArmModel.from_buffer_copy(self._model)
+        model.rule_count, model.net_count, field.model = 0, 0, ctypes.pointer(model)
+        if len(out := np.empty(len(states))):
+            measure(field, states, out)
+        return out
+
     def gradient(self, q: Any) -> Array:
         """Return the (n, d) gradients of the clearance."""
         states = numbers(q, (None, len(self.robot.bounds)), "the states")

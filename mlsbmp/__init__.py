@@ -1,12 +1,24 @@
 """Learned components for OMPL motion planning, with verified paths."""
 
-from mlsbmp import bridge, collision, dynamics, heuristics, latent, maps, pieces, planners, samplers
+from mlsbmp import (
+    bridge,
+    collision,
+    dynamics,
+    heuristics,
+    latent,
+    lazy,
+    maps,
+    pieces,
+    planners,
+    samplers,
+)
 from mlsbmp.api import check, load_model, plan
 from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, InputError, ModelError
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.results import Results
+from mlsbmp.lazy.roadmap import LazyRoadmap
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.planners.attach import attach
@@ -26,6 +38,7 @@ __all__ = [
     "Experiment",
     "Fault",
     "InputError",
+    "LazyRoadmap",
     "Map",
     "MobileRobot",
     "ModelError",
@@ -48,6 +61,7 @@ __all__ = [
     "follow",
     "heuristics",
     "latent",
+    "lazy",
     "load_model",
     "maps",
     "pieces",

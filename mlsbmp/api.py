@@ -9,12 +9,14 @@ from mlsbmp.ensemble import answer
 from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.files import FilePath
 from mlsbmp.latent.model import LatentModel
+from mlsbmp.lazy.roadmap import LazyRoadmap
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import ModelFile
+from mlsbmp.models.network import Network
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import Problem
-from mlsbmp.protocols import CostToGo, Proxy, Sampler, Steering, Stop
+from mlsbmp.protocols import CostToGo, EdgeSelector, Proxy, Sampler, Steering, Stop
 from mlsbmp.request import Request
 from mlsbmp.result import Result
 from mlsbmp.robots.robot import Robot
@@ -35,7 +37,7 @@ def plan(
     iterations: int | None = None,
     target_cost: float | None = None,
     simplify: bool | None = None,
-    sampler: Sampler | None = None,
+    sampler: Sampler | Network | None = None,
     proxy: Proxy | None = None,
     cost_to_go: CostToGo | None = None,
     steering: Steering | None = None,
@@ -43,7 +45,8 @@ def plan(
     suboptimality: float | None = None,
     stop: Stop | None = None,
     selector: Selector | None = None,
-    roadmap: Roadmap | None = None,
+    edge_selector: EdgeSelector | None = None,
+    roadmap: Roadmap | LazyRoadmap | None = None,
     latent: LatentModel | None = None,
     confidence: float | None = None,
     fallback: bool | None = None,
@@ -63,7 +66,8 @@ def plan(
         iterations: The most samples to draw.
         target_cost: An optimal planner stops as soon as its path costs no more.
         simplify: Whether to shorten the path. By default it does, unless a roadmap is given.
-        sampler: Any object with ``sample(n, rng)``; on a map also a ``PathNet``.
+        sampler: Any object with ``sample(n, rng)``; on a map also a ``PathNet``, and for an arm
+            an ``ArmPathNet``.
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
         cost_to_go: Any object with ``estimate(q, goal)``; on a map also a ``MapCostNet``.
         steering: For a vehicle, a controller or policy in place of the shipped one.
@@ -72,8 +76,10 @@ def plan(
         suboptimality: For those three, a bound on the cost over the best on their lattice.
         stop: For an optimal planner, any object with ``should_stop``, such as a trained rule.
         selector: For ``ensemble``, a model in place of the shipped one.
-        roadmap: For ``prm-rl`` and ``rogue``, one to use and add to. They then stop at their
-            first trajectory, unless ``iterations`` or ``target_cost`` is given.
+        edge_selector: For ``stroll``, a model or any object with ``score(features)``.
+        roadmap: One to use and add to: a ``LazyRoadmap`` for ``lazy-prm`` and ``stroll``, or a
+            ``Roadmap`` for ``prm-rl`` and ``rogue``. Those two then stop at their first
+            trajectory, unless ``iterations`` or ``target_cost`` is given.
         latent: For ``l2rrt``, a model in place of the shipped one.
         confidence: The threshold of its classifier, in place of the calibrated one.
         fallback: False keeps ``l2rrt`` from planning on the true states, and ``chomp`` from
@@ -86,6 +92,7 @@ def plan(
     given |= {"steering": steering, "stop": stop, "selector": selector, "roadmap": roadmap}
     given |= {"latent": latent, "confidence": confidence, "fallback": fallback}
     given |= {"heuristic": heuristic, "suboptimality": suboptimality}
+    given |= {"edge_selector": edge_selector}
     limits = time_limit, seed, iterations, target_cost
     request = Request(planner, *limits, simplify, margin, keep_tree, parameters, given)
     return answer(instance(problem, Problem, "problem"), request)

@@ -51,6 +51,14 @@ class Steering(Protocol):
         """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""
 
 
+@runtime_checkable
+class EdgeSelector(Protocol):
+    """A guess at which edge of a path to check next. It only orders the checks."""
+
+    def score(self, features: Array) -> ArrayLike:
+        """Return (k,) scores for k edges, whose columns are ``lazy.FEATURES``. The highest wins."""
+
+
 class SoFar(NamedTuple):
     """A query that is under way, and has a path.
 

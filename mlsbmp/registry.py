@@ -14,11 +14,12 @@ from mlsbmp.errors import InputError, unknown
 from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
 from mlsbmp.latent.model import LatentModel
+from mlsbmp.lazy import EdgePolicy, LazyRoadmap, trial
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.maps.field import spread
 from mlsbmp.models.file import ModelFile
 from mlsbmp.native.calls import ask_python
-from mlsbmp.planners import guided_search, rrt_star, search
+from mlsbmp.planners import guided_search, lazy, rrt_star, search
 from mlsbmp.planners.anytime import ANYTIME
 from mlsbmp.planners.chomp import chomp
 from mlsbmp.planners.clearance_rrt import clearance_rrt
@@ -30,6 +31,7 @@ from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.stock import stock
 from mlsbmp.problem import MapProblem, Problem, VehicleProblem
+from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search import best_first, guided, primitives
 from mlsbmp.search.cost_table import TableNet, read_table
@@ -47,7 +49,17 @@ MODELS: dict[str, Callable[[ModelFile], Any]] = {
     },
     **{
         kind.method: kind.from_file
-        for kind in (Roadmap, selector.Selector, Stopper, GuidanceNet, TableNet, EscapeNet)
+        for kind in (
+            ArmPathNet,
+            EdgePolicy,
+            LazyRoadmap,
+            Roadmap,
+            selector.Selector,
+            Stopper,
+            GuidanceNet,
+            TableNet,
+            EscapeNet,
+        )
     },
 }
 """How to open each kind of model file."""
@@ -130,6 +142,19 @@ METHODS = {
     ),
     "rrtstar": _optimal("The same compiled loop on uniform samples.", informed=False),
     "informed-rrtstar": _optimal("The same on uniform samples that could shorten the path."),
+    "stroll": Method(
+        "A lazy roadmap, whose edges are checked in the order that a learned policy chooses.",
+        lazy.lazy_search,
+        ("edge_selector", "roadmap"),
+        kernels=(*trial.KERNELS, shorten),
+    ),
+    "lazy-prm": Method(
+        "The same in an order that a fixed rule gives.",
+        lazy.lazy_search,
+        ("roadmap",),
+        kernels=(*trial.KERNELS, shorten),
+        parameters=lazy.LAZY_PRM,
+    ),
     "astar": Method(
         "A* on a map's cells, for a point or a disc.",
         astar,
@@ -205,6 +230,8 @@ def _default(problem: Problem | None, given: Mapping[str, Any]) -> str:
         return ENSEMBLE
     if isinstance(problem, VehicleProblem):
         return default_for(problem, given)
+    if given.get("edge_selector") is not None or isinstance(given.get("roadmap"), LazyRoadmap):
+        return "stroll"
     return MAP_DEFAULT if isinstance(problem, MapProblem) else ARM_DEFAULT
 
 

@@ -15,7 +15,7 @@ from mlsbmp.maps.charts import nearest_in_sight
 from mlsbmp.maps.portals import KERNELS as PORTAL_KERNELS
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
-from mlsbmp.planners import parameters
+from mlsbmp.planners import lazy, parameters
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.defaults import component_for
@@ -68,7 +68,7 @@ def solve(problem: Problem, request: Request) -> Result:
         query.problem, query.cost_to_go, query.parameters = problem, parts["cost_to_go"], settings
         query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
         query.fallback, query.heuristic = given.get("fallback", True), parts["heuristic"]
-        query.suboptimality = given.get("suboptimality")
+        query.suboptimality, query.lazy = given.get("suboptimality"), parts["lazy"]
         if (path := method.strategy(query)) is not None:
             detailed = space.detailed(path)
             path = path if detailed is path or query.fault(detailed) else detailed
@@ -121,6 +121,13 @@ def equip(problem: Problem, request: Request) -> tuple[registry.Method, dict, di
         for role in ("sampler", "cost_to_go")
     }
     parts["heuristic"] = method.heuristic and method.heuristic(given.get("heuristic"))
+    parts["lazy"] = None
+    if method.strategy is lazy.lazy_search:
+        learned = "edge_selector" in method.components
+        selector = given.get("edge_selector") if learned else lazy.rule_in(settings)
+        parts["lazy"] = lazy.equipment(
+            problem.space, lazy.robot_in(problem), given.get("roadmap"), selector
+        )
     return method, settings, parts
 
 

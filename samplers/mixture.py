@@ -1,9 +1,13 @@
 """The fallback of every sampler: a share of uniform samples, and uniform ones for bad ones."""
 
+import functools
+
 import numpy as np
 
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.protocols import Array, Sampler
+from mlsbmp.samplers.arm import ArmSampler
+from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.spaces import Space
@@ -28,6 +32,7 @@ class Mixture:
     One that is out of bounds, is not finite or has come before is replaced by a uniform one.
 
     Attributes:
+        patience: How many uniform samples are yet to come before the first of the sampler's.
         drawn: How many of the sampler's states were handed out.
         replaced: How many were replaced.
     """
@@ -39,7 +44,8 @@ class Mixture:
         if isinstance(sampler, NeuralSampler):
             sampler = sampler.for_space(space)
         self.sampler: Sampler
-        self.sampler, self._space, self.rng = sampler, space, np.random.default_rng(seed)
+        self.sampler, self._space, self._seed = sampler, space, seed
+        self.patience: int = sampler.patience if isinstance(sampler, ArmSampler) else 0
         self.learned_share, self.drawn, self.replaced = (
             1 - uniform_share_of(sampler, uniform_share),
             0,
@@ -49,6 +55,10 @@ class Mixture:
         self._seen: set[bytes] = set()
         self._checked: list[list[float]] = []
         self._free: list[bool] = []
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)  # Which takes a tenth of an easy query's time.
 
     def note(self, state: list[float], free: bool) -> None:
         self._checked.append(state)
@@ -64,6 +74,9 @@ class Mixture:
 
     def draw(self) -> Array | None:
         """Return a learned state, or None when it is the uniform share's turn."""
+        if self.patience:
+            self.patience -= 1
+            return None
         return self.learned() if self.rng.random() < self.learned_share else None
 
     def learned(self) -> Array:
@@ -117,6 +130,14 @@ def check_sampler(sampler: object, space: Space) -> None:
     """Refuse what is no sampler, or was made for another space."""
     if isinstance(sampler, PathNet):
         raise InputError("a PathNet needs its query: give samplers.NeuralSampler(problem, model)")
+    if isinstance(sampler, ArmPathNet):
+        raise InputError("an ArmPathNet needs its query: give samplers.ArmSampler(problem, model)")
+    if isinstance(sampler, ArmSampler) and not (
+        space.flat and space.dimension == len(sampler.problem.start)
+    ):
+        raise ModelError(
+            f"the sampler is for {len(sampler.problem.start)} joints in R^n, not for this space"
+        )
     if not callable(getattr(sampler, "sample", None)):
         raise InputError(f"a sampler needs the method sample(n, rng), which {sampler!r} lacks")
     if isinstance(own := getattr(sampler, "space", None), Space):

@@ -14,7 +14,7 @@ LAYERS = [
     "verify",
     "problem",
     "bridge world_problems",
-    "samplers collision local_planners heuristics search latent",
+    "samplers collision local_planners heuristics search latent lazy",
     "planners selection pieces demo",
     "registry",
     "solving",

@@ -24,7 +24,9 @@ class Feed(Protocol):
     """A stream of samples."""
 
     learned_share: float
-    rng: np.random.Generator
+
+    @property
+    def rng(self) -> np.random.Generator: ...
 
     def draw(self) -> Array | None:
         """Return a learned state, or None when it is the uniform share's turn."""

@@ -71,6 +71,8 @@ class UserTruth:
             return True
         if not (self._valid(b) and self._valid(a)):
             return False
+        if (a == b).all():
+            return True
         space = self._space
         return self._note(
             key, space.si.checkMotion(space.write(self._a, a), space.write(self._b, b))

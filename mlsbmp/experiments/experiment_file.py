@@ -21,6 +21,7 @@ _COMPONENTS = (
     "heuristic",
     "stop",
     "selector",
+    "edge_selector",
     "latent",
 )
 

@@ -124,7 +124,7 @@ def _queries(world: Map, cells: Array, shape: dict, rng: Generator) -> Iterator[
 
 
 @functools.cache
-def _arm() -> Robot:
+def built_in_arm() -> Robot:
     return Robot.from_urdf(demo.URDF, demo.SRDF, "arm")
 
 
@@ -139,7 +139,9 @@ def mixed_problems(
             rng = np.random.default_rng([seed, k, *kind.encode()])
             if kind == "arm":
                 group = shapes
-                made: list[Problem] = [arm_problem(_arm(), shapes, rng) for _ in range(_QUERIES)]
+                made: list[Problem] = [
+                    arm_problem(built_in_arm(), shapes, rng) for _ in range(_QUERIES)
+                ]
             else:
                 group, made = family, map_problems(family, kind == "heading", rng)
             problems |= {f"{kind}/{group}/{seed}-{k}-{n}": own for n, own in enumerate(made)}

@@ -1,6 +1,7 @@
 """Sampling planners, each an ``ompl.base.Planner``."""
 
 from mlsbmp.planners.ompl_control import L2RRT, PRMRL, RLRRT, KinoRRT, KinoRRTstar, RoGuE
+from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
 from mlsbmp.planners.ompl_optimal import (
     InformedRRTstar,
     LearnedInformedRRTstar,
@@ -17,9 +18,11 @@ __all__ = [
     "InformedRRTstar",
     "KinoRRT",
     "KinoRRTstar",
+    "LazyPRM",
     "LearnedInformedRRTstar",
     "NeuralRRTstar",
     "RRTConnect",
     "RRTstar",
     "RoGuE",
+    "StrOLL",
 ]

@@ -9,6 +9,8 @@ from mlsbmp.planners.attached import Attached, Components
 from mlsbmp.planners.attached_setup import attached_class
 from mlsbmp.planners.wiring import wire
 from mlsbmp.protocols import CostToGo, Proxy, Sampler, Stop
+from mlsbmp.samplers.arm import ArmSampler
+from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.mixture import uniform_share_of
 from mlsbmp.values import whole
 
@@ -30,7 +32,7 @@ def attach(
 
     Args:
         setup: An ``ompl.geometric.SimpleSetup`` that has its validity checker.
-        sampler: Any object with ``sample(n, rng)``.
+        sampler: Any object with ``sample(n, rng)``; with our arm checker also an ``ArmPathNet``.
         proxy: Any object with ``clearance(q)``.
         cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
         stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
@@ -46,8 +48,9 @@ def attach(
             f"attach needs an ompl.geometric.SimpleSetup, got a {type(setup).__name__}"
         )
     seed = None if seed is None else whole(seed, "seed")
+    shares = ArmSampler if isinstance(sampler, ArmPathNet) else sampler
     components = Components(
-        sampler, proxy, cost_to_go, stop, uniform_share_of(sampler, uniform_share), seed
+        sampler, proxy, cost_to_go, stop, uniform_share_of(shares, uniform_share), seed
     )
     attached = wire(setup, None, components)
     if not hasattr(setup, "_attached"):

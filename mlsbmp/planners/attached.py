@@ -25,6 +25,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.heuristics.focus import Focus, check_cost_to_go
 from mlsbmp.planners.anytime import ANYTIME, Follower
 from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.defaults import for_ends
 from mlsbmp.planners.focus_feed import FocusFeed
 from mlsbmp.planners.ompl_planners import ClearanceRRT, OwnPlanner
 from mlsbmp.planners.query import Query
@@ -33,6 +34,8 @@ from mlsbmp.planners.watch import prepare_stop
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
 from mlsbmp.result import Stats
+from mlsbmp.samplers.arm import ArmSampler
+from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
 
 _FIRST_ALLOWANCE = 4096  # Iterations and checks.
@@ -80,7 +83,10 @@ class Components:
             if not minimises_length(definition):
                 raise InputError("a stop watches the path's length, but the objective is another")
         if self.sampler is not None:
-            check_sampler(self.sampler, space)
+            if own and not planner.takes_sampler:
+                raise InputError(f"our {kind} takes no sampler; use mlsbmp.planners.RRTConnect")
+            if not isinstance(self.sampler, ArmPathNet):
+                check_sampler(self.sampler, space)
         if own or (self.sampler is None and self.cost_to_go is None):
             return None
         return sampling_route(
@@ -107,6 +113,7 @@ class Attached(ob.Planner):
         self.board: Switchboard | None = None
         self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
         self.as_problem: Callable[[Array, Array], Problem | None] | None = None  # On our maps.
+        self.own_checker: Any = None  # The one behind the board, if it is ours.
         self._solves = 0
 
     def surround(self, planner: Any) -> None:
@@ -136,7 +143,9 @@ class Attached(ob.Planner):
         seed, self._solves = drawn_seed(parts.seed) + self._solves, self._solves + 1
         mixture = None
         if parts.sampler is not None:
-            mixture = Mixture(parts.sampler, space, seed, parts.uniform_share)
+            sampler = self._applied(parts.sampler, space, Budget.until(until))
+            if sampler is not None:
+                mixture = Mixture(sampler, space, seed, parts.uniform_share)
         if board is None:  # Ours, on our own geometry.
             return self._solve_own(until, mixture)
         before, board.layout = board.checks, space
@@ -155,6 +164,15 @@ class Attached(ob.Planner):
             board.layout = board.observer = None
         self.stats = replace(self.stats, exact_checks=board.checks - before)
         return status
+
+    def _applied(self, sampler: Any, space: OmplSpace, budget: Budget) -> Any:
+        """Return an arm's sampler as it applies to the present ends, if there are any."""
+        if not isinstance(sampler, ArmPathNet | ArmSampler):
+            return sampler
+        if not can_sample(self.getProblemDefinition().getGoal()):
+            raise InputError("an arm's sampler needs a goal that can be sampled, such as a state")
+        starts, goals = valid_ends(self, space, 1, budget.spent)
+        return for_ends(sampler, self.own_checker, starts[0], goals[0]) if goals else None
 
     def _solve_own(self, until: Callable[[], bool], mixture: Mixture | None) -> Any:
         parts = self.components

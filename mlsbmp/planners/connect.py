@@ -6,7 +6,7 @@ a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform
 """
 
 from mlsbmp.native.calls import Clock, MotionCheck, call_python, motion_free, spend
-from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
+from mlsbmp.native.kernels import FLOAT, INT, ROWS, inline, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.planners.metric import blend, copy, distance
@@ -21,7 +21,7 @@ _BLOCKED, _ADVANCED, _REACHED = range(3)
 
 
 @routine
-def _trace(workspace: Ptr, from_start: int, from_goal: int) -> None:
+def trace(workspace: Ptr, from_start: int, from_goal: int) -> None:
     """Leave the path through two nodes, one of each tree, that a free motion joins."""
     d, length = workspace.metric.dimension, 0
     tree, node = workspace.trees + 0, from_start
@@ -36,21 +36,28 @@ def _trace(workspace: Ptr, from_start: int, from_goal: int) -> None:
         workspace.length = at
 
 
+@inline
+def seldom_used(tree: Ptr, random: Ptr) -> int:
+    """Return the least used of a few random nodes, and count this use."""
+    node = int(uniform(random) * tree.count)
+    for _ in range(_RIVALS):
+        rival = int(uniform(random) * tree.count)
+        if tree.uses[rival] < tree.uses[node]:
+            node = rival
+    tree.uses[node] += 1
+    return node
+
+
 @routine
-def _draw(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
+def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
     """Write a sample: Python's, uniform in the bounds, or in a box of their size about a node."""
     d, random = workspace.metric.dimension, workspace.random
     if workspace.supplied and uniform(random) < workspace.supplied:
         call_python(workspace.supply)
         copy(workspace.path, d, sample)
         return
-    local, node = uniform(random) < workspace.local_share, int(uniform(random) * tree.count)
-    if local:
-        for _ in range(_RIVALS):
-            rival = int(uniform(random) * tree.count)
-            if tree.uses[rival] < tree.uses[node]:
-                node = rival
-        tree.uses[node] += 1
+    local = uniform(random) < workspace.local_share
+    node = seldom_used(tree, random) if local else int(uniform(random) * tree.count)
     for k in range(d):
         low, high = limits[2 * k], limits[2 * k + 1]
         middle = tree.states[node * d + k] if local else (low + high) / 2
@@ -95,7 +102,60 @@ def _reach(workspace: Ptr, side: int, target: Ptr, step: float, check: Ptr, cloc
     return -1
 
 
-@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT)
+@routine
+def begin(workspace: Ptr, check: Ptr, clock: Ptr, ends: Array, starts: int) -> bool:
+    """Root the trees, and say whether a single motion joins them."""
+    metric, trees, d = workspace.metric, workspace.trees, workspace.metric.dimension
+    plant(workspace, ends, starts)
+    for goal in range(trees[1].count):
+        start = nearest(trees + 0, metric, trees[1].states + goal * d)
+        if motion_free(check, clock, trees[0].states + start * d, trees[1].states + goal * d):
+            trace(workspace, start, goal)
+            return True
+    return False
+
+
+@routine
+def plant(workspace: Ptr, ends: Array, starts: int) -> None:
+    metric, trees = workspace.metric, workspace.trees
+    trees[0].count, trees[1].count = 0, 0
+    for i in range(len(ends)):
+        add_node(trees + int(i >= starts), metric, data(ends) + i * metric.dimension, -1)
+
+
+@routine
+def joined(workspace: Ptr, side: int, node: int, step: float, check: Ptr, clock: Ptr) -> bool:
+    """Grow the other tree toward a node. If it gets there, leave the path."""
+    state = workspace.trees[side].states + node * workspace.metric.dimension
+    met = _reach(workspace, 1 - side, state, 2 * step, check, clock)
+    if met >= 0:
+        trace(workspace, met if side else node, node if side else met)
+    return met >= 0
+
+
+@inline
+def side_for(trees: Ptr, turn: int) -> int:
+    return int((trees[1].count <= trees[0].count) != (turn % _TURNS == 0))
+
+
+@routine
+def take_turn(workspace: Ptr, check: Ptr, clock: Ptr, limits: Ptr, step: float, turn: int) -> bool:
+    """Grow one tree toward a sample, and the other toward that. Say whether they met."""
+    metric, side = workspace.metric, side_for(workspace.trees, turn)
+    sample, state = stack_doubles(metric.dimension), stack_doubles(metric.dimension)
+    tree = workspace.trees + side
+    spend(clock, 1 + tree.count // 1024)
+    if clock.stopped or tree.count == CAPACITY:
+        return False
+    workspace.samples += 1
+    draw_sample(workspace, tree, limits, sample)
+    node = nearest(tree, metric, sample)
+    if _step(workspace, side, node, sample, step, check, clock, state) == _BLOCKED:
+        return False
+    return joined(workspace, side, add_node(tree, metric, state, node), step, check, clock)
+
+
+@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT)
 def connect(
     workspace: Ptr,
     check: Ptr,
@@ -104,38 +164,20 @@ def connect(
     step: float,
     ends: Array,
     starts: int,
+    done: int,
     samples: int,
 ) -> bool:
     """Search from the first ``starts`` of the valid ``ends`` to the others, within (d, 2) bounds.
 
-    Gives up after so many samples, when a tree is full, or when the clock stops.
+    Gives up after so many samples, when a tree is full, or when the clock stops. If some samples
+    are ``done``, it goes on with the trees that they grew.
     """
-    metric, trees = workspace.metric, workspace.trees
-    d = metric.dimension
-    sample, state = stack_doubles(d), stack_doubles(d)
-    trees[0].count, trees[1].count = 0, 0
-    for i in range(len(ends)):
-        add_node(trees + int(i >= starts), metric, data(ends) + i * d, -1)
-    for goal in range(trees[1].count):
-        start = nearest(trees + 0, metric, trees[1].states + goal * d)
-        if motion_free(check, clock, trees[0].states + start * d, trees[1].states + goal * d):
-            _trace(workspace, start, goal)
+    if not done and begin(workspace, check, clock, ends, starts):
+        return True
+    for turn in range(done + 1, done + samples + 1):
+        before = workspace.samples
+        if take_turn(workspace, check, clock, data(bounds), step, turn):
             return True
-
-    for turn in range(1, samples + 1):
-        side = int((trees[1].count <= trees[0].count) != (turn % _TURNS == 0))
-        tree = trees + side
-        spend(clock, 1 + tree.count // 1024)
-        if clock.stopped or tree.count == CAPACITY:
-            return False
-        workspace.samples += 1
-        _draw(workspace, tree, data(bounds), sample)
-        node = nearest(tree, metric, sample)
-        if _step(workspace, side, node, sample, step, check, clock, state) == _BLOCKED:
-            continue
-        node = add_node(tree, metric, state, node)
-        met = _reach(workspace, 1 - side, state, 2 * step, check, clock)
-        if met >= 0:
-            _trace(workspace, met if side else node, node if side else met)
-            return True
+        if workspace.samples == before:
+            break
     return False

@@ -1,12 +1,18 @@
-"""The components that a planner gets on a map: the shipped models, or a user's own."""
+"""Models as they apply to one problem: on a map the shipped ones, or else a user's own."""
 
 from typing import Any
 
 import numpy as np
 
+from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
-from mlsbmp.problem import MapProblem, Problem
+from mlsbmp.native.kernels import load
+from mlsbmp.planners.advised import connect_advised
+from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.samplers import arm_kernels
+from mlsbmp.samplers.arm import ArmSampler
+from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
 
@@ -15,7 +21,9 @@ _ON_MAPS: dict[str, tuple[Any, Any]] = {
     "cost_to_go": (MapCostToGo, MapCostNet),
 }
 _ELSEWHERE = {
-    "sampler": "give it sampler=, any object with sample(n, rng)",
+    "sampler": "for an arm run 'mlsbmp train arm-sampler --source FILE.py:NAME --out MODEL', with "
+    "problems or a Robot for NAME; give it the model, or any object with sample(n, rng), as "
+    "sampler= or --weights",
     "cost_to_go": "run 'mlsbmp train cost-to-go --source FILE.py:NAME --out MODEL', with a problem "
     "or a SimpleSetup for NAME, and give it the model as cost_to_go= or --weights",
 }
@@ -24,6 +32,8 @@ _ELSEWHERE = {
 def component_for(problem: Problem | None, role: str, given: Any, needed: bool) -> Any:
     """Apply a network for any map to a problem; by default the shipped one, if one is needed."""
     applied, network = _ON_MAPS[role]
+    if role == "sampler" and isinstance(given, ArmPathNet | ArmSampler):
+        return _for_arm(problem, given)
     if isinstance(problem, MapProblem):
         if isinstance(given, network) or (given is None and needed):
             return applied(problem, given)
@@ -34,6 +44,40 @@ def component_for(problem: Problem | None, role: str, given: Any, needed: bool) 
     elif given is None and needed:
         raise InputError(lacking(role))
     return given
+
+
+def _for_arm(problem: Problem | None, given: ArmPathNet | ArmSampler) -> ArmSampler:
+    """A sampler that was made for another query is applied anew to this one."""
+    if not isinstance(problem, ArmProblem):
+        raise ModelError(f"an {type(given).__name__} is made for the problems of an arm")
+    load(connect_advised)
+    return ArmSampler(problem, _model_in(given))
+
+
+def _model_in(given: ArmPathNet | ArmSampler) -> ArmPathNet:
+    return given.model if isinstance(given, ArmSampler) else given
+
+
+def prepare_sampler(sampler: Any, checker: Any) -> None:
+    """Compile what an arm's sampler needs, and refuse one that a checker cannot serve."""
+    if isinstance(sampler, ArmPathNet | ArmSampler):
+        load(connect_advised, *arm_kernels.KERNELS)
+        if isinstance(checker, ValidityChecker):
+            _model_in(sampler).adviser_for(checker.robot)
+        elif isinstance(sampler, ArmPathNet):
+            raise InputError(
+                "an ArmPathNet has to see the obstacles: use bridge.ValidityChecker, or give "
+                "samplers.ArmSampler(problem, model) with a problem that describes them"
+            )
+
+
+def for_ends(sampler: Any, checker: Any, start: Any, goal: Any) -> Any:
+    """Apply an arm's sampler to a query of OMPL's, in our checker's scene or else in its own."""
+    if not isinstance(sampler, ArmPathNet | ArmSampler):
+        return sampler
+    prepare_sampler(sampler, checker)
+    seen: Any = checker if isinstance(checker, ValidityChecker) else getattr(sampler, "problem")  # noqa: B009
+    return _for_arm(ArmProblem(seen.robot, seen.scene, start, goal), sampler)
 
 
 def lacking(role: str) -> str:

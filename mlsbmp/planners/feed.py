@@ -67,6 +67,9 @@ class Feed:
         states, ahead, learned = self._uniform(n, best), np.zeros(n), np.zeros(n, bool)
         if not (self._focus or self._mixture):
             return Batch(states, ahead, learned, learned)
+        if self._mixture and self._mixture.patience:
+            self._mixture.patience = max(self._mixture.patience - n, 0)
+            return Batch(states, ahead, learned, learned)
         wanted = self._rng.random(n) >= share
         places = wanted.nonzero()[0]
         if self._focus:

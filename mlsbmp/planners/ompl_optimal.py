@@ -58,8 +58,9 @@ class RRTstar(OwnPlanner):
         return checker.problem(ends[0], ends[-1]) if isinstance(checker, MapChecker) else None
 
     def _component(self, role: str, given: Any, ends: Array) -> Any:
-        problem = self._on_map(ends)
-        return component_for(problem, role, given, self._needs == role) if problem else given
+        if problem := self._on_map(ends):
+            return component_for(problem, role, given, self._needs == role)
+        return super()._component(role, given, ends)
 
     def _equip(self, query: Query, cost_to_go: CostToGo | None) -> None:
         definition = self.getProblemDefinition()

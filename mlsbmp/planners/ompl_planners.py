@@ -19,6 +19,7 @@ from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import clearance_rrt, prepare_for
+from mlsbmp.planners.defaults import for_ends, prepare_sampler
 from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.search import KERNELS
@@ -40,7 +41,7 @@ class OwnPlanner(ob.Planner):
         shortened: Its path, if that was shortened.
     """
 
-    optimal = False
+    optimal, takes_sampler = False, True
 
     def __init__(
         self,
@@ -59,6 +60,8 @@ class OwnPlanner(ob.Planner):
         if learns(sampler):
             raise InputError("a sampler that learns from checks needs mlsbmp.attach to see them")
         load(*KERNELS, ask_python)
+        if si.getStateValidityChecker() is not None:
+            prepare_sampler(sampler, si.getStateValidityChecker())
 
     def clear(self) -> None:
         super().clear()
@@ -121,7 +124,7 @@ class OwnPlanner(ob.Planner):
 
     def _component(self, role: str, given: Any, ends: Array) -> Any:
         """Return a sampler or cost-to-go as it applies to a query."""
-        return given
+        return for_ends(given, own_checker(self.getSpaceInformation())[0], ends[0], ends[-1])
 
     def _equip(self, query: Query, cost_to_go: CostToGo | None) -> None:
         """Give a query what only this kind of planner takes."""

@@ -28,6 +28,7 @@ class Query(Search):
         cost_to_go: The estimate, for planners that use one.
         stop: The rule that ends an optimal planner early.
         heuristic: The model of a search on a lattice, whose bound is ``suboptimality``.
+        lazy: What ``lazy.equipment`` gave a lazy roadmap planner.
         guidance: The costs ``[y, x]`` that it gave, if ``keeps_tree``.
         fallback: Whether an optimiser may resort to sampling.
         tree: The (n, 2, d) edges that an optimal planner leaves, if ``keeps_tree``.
@@ -37,6 +38,7 @@ class Query(Search):
     cost_to_go: CostToGo | None = None
     stop: Stop | None = None
     heuristic: Any = None
+    lazy: Any = None
     suboptimality: float | None = None
     guidance: Array | None = None
     keeps_tree, fallback = False, True
@@ -98,15 +100,15 @@ class Query(Search):
         self.learned_samples += inner.learned_samples
 
     def stats(self) -> Stats:
-        mixture = self.mixture
+        mixture, (learned, replaced) = self.mixture, self.advice_counts
         return Stats(
             perf_counter() - self.budget.began,
             self.samples,
             self.truth.checks,
             self.proxy_checks + (self.proxy_check.calls if self.proxy_check else 0),
             self.repairs,
-            self.fallbacks + (mixture.replaced if mixture else 0),
-            self.learned_samples + (mixture.drawn if mixture else 0),
+            self.fallbacks + replaced + (mixture.replaced if mixture else 0),
+            self.learned_samples + learned + (mixture.drawn if mixture else 0),
             self.lap.stages,
             self.vertices,
             self.progress,

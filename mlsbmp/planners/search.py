@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from mlsbmp.native.calls import RUNNING, Clock, MotionCheck
+from mlsbmp.planners.advised import connect_advised
 from mlsbmp.planners.budget import Budget, Laps
 from mlsbmp.planners.connect import connect
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
+from mlsbmp.samplers.arm import ArmSampler
 from mlsbmp.samplers.mixture import Mixture
 from mlsbmp.spaces import Space
 
@@ -23,6 +25,10 @@ LOCAL_SHARE = 0.85  # Of the samples, those that are drawn around a node.
 
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
+# The plain search's samples between two pauses; and the advised one's samples for each of those.
+_FIRST_BURST, _ADVISED_RATIO = 512, 1.25
+_OVERRUN = 64  # More than the samples of one stretch.
+_APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
 class Search:
@@ -42,6 +48,9 @@ class Search:
     """
 
     parameters: Mapping[str, Any] = MappingProxyType({})
+    was_advised = False
+    _advice: ArmSampler | None = None
+    _advised: Workspace | None = None  # The trees that follow it, once a search has stalled.
 
     def __init__(
         self,
@@ -68,6 +77,8 @@ class Search:
                 ),
                 share=1.0,
             )
+        elif mixture and isinstance(mixture.sampler, ArmSampler):
+            self._advice = mixture.sampler
         elif mixture:
             workspace.draw_from(mixture.learned, mixture.learned_share)
 
@@ -78,6 +89,8 @@ class Search:
     def __exit__(self, *exception: object) -> None:
         RUNNING.reset(self._outer)
         self.workspace.give_back()
+        if self._advised:
+            self._advised.give_back()
 
     @property
     def samples(self) -> int:
@@ -91,6 +104,11 @@ class Search:
     def exhausted(self) -> bool:
         return self.samples_left <= 0 or self.budget.spent()
 
+    @property
+    def advice_counts(self) -> tuple[int, int]:
+        """The waypoints that an arm sampler gave, and its answers that were no numbers."""
+        return (self._advised.learned, self._advised.replaced) if self._advised else (0, 0)
+
     def count_sample(self, count: int = 1) -> None:
         self.workspace.samples += count
 
@@ -103,17 +121,44 @@ class Search:
         samples = min(samples, self.samples_left)
         step = max(self.parameters.get("step", STEP) * space.extent, 1e-9)
         workspace.local_share = self.parameters.get("local_share", LOCAL_SHARE)
-        found = connect(workspace, check, self.clock, space.bounds, step, ends, starts, samples)
-        path = workspace.take_path() if found else None
+        task = check, self.clock, space.bounds, step, ends, starts
+        if self._advice and between is None:
+            path = self._in_turns(self._advice, task, samples)
+        else:
+            path = workspace.take_path() if connect(workspace, *task, 0, samples) else None
         self.lap("search" if between is None else "repair")
         return path
+
+    def _in_turns(self, sampler: ArmSampler, task: tuple, samples: int) -> Array | None:
+        """Run the plain search just as it would run alone, and in its pauses an advised one."""
+        plain, done, advised, burst = self.workspace, 0, 0, sampler.patience
+        while True:
+            burst = min(burst, samples - done, self.samples_left)
+            if connect(plain, *task, done, burst):
+                return plain.take_path()
+            if (done := done + burst) == samples or self.exhausted:
+                return None
+            if self._advised is None:
+                self._advised = Workspace.borrow(self.space, self.seed ^ _APART)
+                self._adviser = sampler.adviser(self.seed ^ (_APART >> 1))
+            own, burst = self._advised, max(_FIRST_BURST, done // 2)
+            allowed = min(int(_ADVISED_RATIO * burst), self.samples_left // 2 - _OVERRUN)
+            if allowed <= 0:
+                continue
+            own.local_share, own.samples = plain.local_share, 0
+            found = connect_advised(own, *task, advised, allowed, self._adviser)
+            advised, plain.samples = advised + own.samples, plain.samples + own.samples
+            if found:
+                self.was_advised = True
+                return own.take_path()
 
     def improved(self, check: MotionCheck, path: Array) -> Array:
         """Shorten a path. If it stays roundabout and checks are cheap, try another way round."""
         path, length = self.shortened(check, path), self.space.length
-        if self.simplify and check.compiled and len(path) > 2:
+        if self.simplify and check.compiled and len(path) > 2 and not self.was_advised:
             cost = length(path)
             if cost > _ROUNDABOUT * self.space.distance(path[0], path[-1]):
+                self._advice = None  # It had no need of it the first time.
                 other = self.search(check, _SECOND_SAMPLES)
                 if other is not None and length(other := self.shortened(check, other)) < cost:
                     return other

@@ -14,6 +14,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.attached import Attached, Components
+from mlsbmp.planners.defaults import prepare_sampler
 from mlsbmp.planners.ompl_planners import OwnPlanner
 from mlsbmp.planners.search import KERNELS
 from mlsbmp.samplers.mixture import learns
@@ -37,6 +38,9 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     route = components.check(planner, space, setup.getProblemDefinition())
     if si.getStateValidityChecker() is None:
         raise InputError("the setup has no validity checker yet; set one before attaching")
+    checker = si.getStateValidityChecker()
+    own = attached.own_checker if checker is attached.checker else checker
+    prepare_sampler(components.sampler, own)
     load(*KERNELS, ask_python)
 
     if attached.planner is not planner:
@@ -44,7 +48,7 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
         base.setPlanner(setup, attached)
         planner.setProblemDefinition(setup.getProblemDefinition())
     attached.components, attached.chose_planner = components, ours
-    checker = si.getStateValidityChecker()
+    attached.own_checker = own if isinstance(own, OwnChecker) else None
     if checker is not attached.checker:
         attached.board = None
         attached.as_problem = checker.problem if isinstance(checker, MapChecker) else None

@@ -24,6 +24,8 @@ class Workspace(Struct):
         ("trees", Tree * 2),
         ("random", Random),
         ("samples", I64),  # Drawn so far in this query.
+        ("learned", I64),  # Waypoints that an adviser gave.
+        ("replaced", I64),  # Its answers that were no numbers.
         ("local_share", F64),  # The share of them that is drawn around a node.
         ("supplied", F64),  # The share of them that comes from Python.
         ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
@@ -44,7 +46,12 @@ class Workspace(Struct):
             workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
             workspace.shape = d, width
-        workspace.random.state, workspace.samples = seed, 0
+        workspace.random.state, workspace.samples, workspace.learned, workspace.replaced = (
+            seed,
+            0,
+            0,
+            0,
+        )
         if not space.flat:
             workspace.metric.follow(space, width)
         return workspace

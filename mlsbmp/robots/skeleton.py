@@ -25,6 +25,7 @@ class Skeleton:
         limits: The limits of each independent joint, within those of its mimics.
         parents: Each frame's parent.
         frame_of: Each link's frame.
+        inside: Each link's pose in that frame.
         bodies: The collision bodies, each with its pose in its frame.
         size: The farthest that any body gets from the root, in metres.
         span: The same from the first joint, so that a pedestal does not count.
@@ -57,6 +58,7 @@ class Skeleton:
                 self._lengths.append(float(np.linalg.norm(pose[:3, 3])) + travel)
                 frame, pose = len(self.parents) - 1, turn.T
             self.frame_of[joint.child], inside[joint.child] = frame, pose
+        self.inside = inside
         self.bodies = [replace(body, pose=inside[body.name] @ body.pose) for body in urdf.bodies]
         self.body_frames = [self.frame_of[body.name] for body in self.bodies]
         self.solids = table(Solid, [b.solid(self.frame_of[b.name]) for b in self.bodies])

@@ -28,6 +28,18 @@ _SEARCH_SAMPLES, _TRIES, _DRAWS = 20_000, 50, 2000
 _AROUND_PATH, _SPREAD = 0.5, 0.1  # A share of the nodes; their most noise, by the path's length.
 
 
+def truth_of(cell: Cell, what: str) -> tuple[Space, Callable[[], Truth]]:
+    """Return the space in which to search a cell, and what makes its truth for one query."""
+    if not (isinstance(states := cell.space, OmplSpace) and cell.is_ompls):
+        raise InputError(f"{what} is learned from OMPL's own checker: give the Cell a SimpleSetup")
+    checker, sufficient = own_checker(states.si)
+    if not states.si.isSetup():
+        states.si.setup()
+    if checker and sufficient:
+        return checker.search_space(states), lambda: checker.verifier(lambda: False)
+    return states, lambda: UserTruth(states)
+
+
 class Roadmaps:
     """A scene to draw queries in.
 
@@ -49,19 +61,11 @@ class Roadmaps:
             self._truth = lambda: problems[0].verifier(0.0, lambda: False)
             return
         self._cell = cell = source if isinstance(source, Cell) else Cell(source)
-        if cell.pose_shape[0] or not isinstance(cell.space, OmplSpace) or not cell.is_ompls:
+        if cell.pose_shape[0]:
             raise InputError(
                 "a cost-to-go is learned from OMPL's own checker, with nothing that moves"
             )
-        states, (checker, sufficient) = cell.space, own_checker(cell.space.si)
-        if not states.si.isSetup():
-            states.si.setup()
-        self.space, self._truth = states, lambda: UserTruth(states)
-        if checker and sufficient:
-            self.space, self._truth = (
-                checker.search_space(states),
-                lambda: checker.verifier(lambda: False),
-            )
+        self.space, self._truth = truth_of(cell, "a cost-to-go")
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return (NODES, d) states, the first two of which are a query's ends, and their costs.

@@ -17,6 +17,7 @@ from mlsbmp.models.file import digest
 from mlsbmp.parallel.place import Place
 from mlsbmp.selection.selector import Selector
 from mlsbmp.selection.stopper import Stopper
+from mlsbmp.training.arm_recipe import ArmRecipe
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.clearance_recipe import ClearanceRecipe
 from mlsbmp.training.escape_recipe import EscapeRecipe
@@ -31,6 +32,7 @@ from mlsbmp.training.roadmap_recipe import RoadmapRecipe
 from mlsbmp.training.selector_fit import fit_selector
 from mlsbmp.training.steering_recipe import SteeringRecipe
 from mlsbmp.training.stopper_fit import fit_stopper
+from mlsbmp.training.stroll_recipe import StrollRecipe
 from mlsbmp.training.table_recipe import TableRecipe
 from mlsbmp.values import whole
 
@@ -47,6 +49,8 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
         GuidanceRecipe,
         TableRecipe,
         EscapeRecipe,
+        ArmRecipe,
+        StrollRecipe,
     )
 }
 ON_MAPS = tuple(
@@ -62,7 +66,7 @@ _TAKERS = {
     "scenes": _BY_SCENES,
     "experience": (PolicyRecipe.method, LatentRecipe.method),
     "latent_size": (LatentRecipe.method,),
-    "options": (GuidanceRecipe.method, TableRecipe.method),
+    "options": (GuidanceRecipe.method, TableRecipe.method, StrollRecipe.method),
     "pretrained": (GuidanceRecipe.method,),
     "planners": FROM_RESULTS,
     "trade": (Stopper.method,),

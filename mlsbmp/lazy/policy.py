@@ -1,0 +1,46 @@
+"""StrOLL's policy (Bhardwaj et al. 2019): which edge of the shortest path to check next.
+
+What is learned: a score for each candidate edge. The paper's is linear in six features; this is a
+small network, with further features from the checks so far, so that it also works without earlier
+worlds. If it is wrong, more edges are checked, and the path is the same.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.lazy.roadmap import LazyRoadmap
+from mlsbmp.lazy.signs import COLUMNS
+from mlsbmp.models.network import Network, perceptron
+from mlsbmp.native.perceptron import Perceptron
+from mlsbmp.protocols import Array
+from mlsbmp.values import numbers
+
+
+class EdgePolicy(Network):
+    """The model of ``stroll``. Unless it is for any roadmap, it holds the one it was trained on."""
+
+    method, inputs = "stroll", "edge-signs-1"
+
+    def try_out(self) -> None:
+        _ = self.compiled, self.own_roadmap
+
+    @functools.cached_property
+    def compiled(self) -> Perceptron:
+        return Perceptron.of(self.arrays, "score", (COLUMNS, 1))
+
+    @functools.cached_property
+    def own_roadmap(self) -> LazyRoadmap | None:
+        details = self.details["roadmap"]
+        return details and LazyRoadmap.from_parts(self.arrays, details)
+
+    @property
+    def roadmap(self) -> LazyRoadmap:
+        """A copy of its roadmap, with what was blocked in training; or else an empty one."""
+        return self.own_roadmap.copy() if self.own_roadmap else LazyRoadmap()
+
+    def score(self, features: Any) -> Array:
+        """Return (k,) scores for (k, len(FEATURES)) features."""
+        rows = numbers(features, (None, COLUMNS), "the features").astype(np.float32)
+        return perceptron(self.arrays, "score", rows)[:, 0]

@@ -1,0 +1,171 @@
+"""States joined to their neighbours, and which of them were blocked in earlier worlds."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.files import FilePath
+from mlsbmp.models.file import ModelFile
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.values import whole
+
+MAX_NODES, MAX_WORLDS = 100_000, 1024
+_AT_ONCE = 256  # The nodes whose neighbours are found between two looks at the clock.
+
+
+def usual_nodes(space: Space) -> int:
+    return 1000 if space.dimension <= 3 else 2000
+
+
+def neighbour_count(space: Space) -> int:
+    return min(10 + space.dimension, 24)
+
+
+def spread(space: Space, count: int, rng: np.random.Generator) -> Array:
+    """Return states that cover a space evenly: Roberts's additive sequence, at a random shift."""
+    if space.rotations:
+        return space.sample(count, rng)
+    ratio, (low, high) = 2.0, space.bounds.T
+    for _ in range(32):
+        ratio = (1 + ratio) ** (1 / (space.dimension + 1))
+    strides = ratio ** -np.arange(1.0, space.dimension + 1)
+    shares = (rng.random(space.dimension) + np.arange(count)[:, None] * strides) % 1
+    return space.wrapped(low + (high - low) * shares)
+
+
+def edges_to(
+    points: Array, first: int, k: int, should_stop: Callable[[], bool] = lambda: False
+) -> np.ndarray:
+    """Return (m, 2) edges from each point from ``first`` on to its k nearest, each once."""
+    k, new = min(k + 1, len(points)), np.arange(first, len(points))
+    if len(new) <= 4:
+        far = [np.einsum("ij,ij->i", *[points - points[i]] * 2) for i in new]
+        near = np.argpartition(far, k - 1, axis=1)[:, :k]
+    else:
+        from scipy.spatial import KDTree  # Kept off the start-up of other planners.
+
+        tree, parts = KDTree(points), [np.empty((0, k), int)]
+        for at in range(first, len(points), _AT_ONCE):
+            if not should_stop():
+                parts.append(tree.query(points[at : at + _AT_ONCE], np.arange(k) + 1, eps=0.2)[1])
+        near = np.concatenate(parts)
+    own = new[: len(near), None]
+    keys = np.unique((np.maximum(own, near) * len(points) + np.minimum(own, near))[own != near])
+    return np.column_stack(np.divmod(keys, len(points))).astype(np.int32)
+
+
+class LazyRoadmap:
+    """A roadmap for ``lazy-prm`` and ``stroll``. It holds no obstacles, so it serves any scene.
+
+    A new one is empty, and is laid out by its first query. A query that finds no path in it makes
+    it denser; if that helps, it stays so.
+
+    Args:
+        size: How many nodes it starts with. By default 1,000, or 2,000 in over three dimensions.
+
+    Attributes:
+        nodes: Its (n, d) states.
+        edges: (m, 2) indices of those.
+        blocked: For each node and then each edge that it had when it was trained, a row that says
+            in which of the training worlds that was blocked. An edge with a blocked node is not.
+    """
+
+    method, layout = "lazy-roadmap", "edges-1"
+
+    def __init__(self, size: int | None = None) -> None:
+        if size is not None and not 2 <= whole(size, "size") <= MAX_NODES:
+            raise InputError(f"a roadmap has 2 to {MAX_NODES:,} nodes, got {size}")
+        self.nodes, self.edges = np.empty((0, 0)), np.empty((0, 2), np.int32)
+        self.blocked, self.known_nodes = np.empty((0, 0), np.uint8), 0
+        self.size = size
+        self.space: Any = None  # Its description.
+        self.robot: str | None = None
+        self._lengths: dict[Any, Array] = {}  # Copies share it.
+
+    def lay_out(self, space: Space, robot: Any, seed: int, given: Array | None = None) -> None:
+        """Fill it with some states, and evenly spread ones for the rest."""
+        given = np.empty((0, space.dimension)) if given is None else given
+        count = (self.size or usual_nodes(space)) - len(given)
+        nodes = np.vstack([given, spread(space, count, np.random.default_rng(seed))])
+        self.edges = edges_to(space.embedded(nodes), 0, neighbour_count(space))
+        self.nodes, self.space, self.robot = nodes, space.description(), robot
+
+    def check_fits(self, space: Space, robot: Any) -> None:
+        """Refuse another robot or space. Bounds may differ a little, as those of maps do."""
+        if None not in (robot, self.robot) and robot != self.robot:
+            raise ModelError(f"the roadmap was made for {self.robot}, not for {robot}")
+        own = Space.described(self.space)
+        if own.dimension == space.dimension:
+            lows, highs = np.sort([own.bounds, space.bounds], axis=0).transpose(2, 0, 1)
+            if (highs[0] - lows[1] >= 0.4 * (highs[1] - lows[0])).all():
+                own.bounds = space.bounds
+        own.require_same(space, "the roadmap")
+
+    def lengths(self, space: Space, nodes: Array, edges: np.ndarray) -> Array:
+        """Return the (m, 2) lengths either way of edges that begin with its own."""
+        probes = self.nodes[self.edges[:: max(len(self.edges) // 8, 1)]]
+        key = *(space.distance(*pair) for pair in probes), len(self.edges)
+
+        def measured(some: np.ndarray) -> Array:
+            both = [(space.distance(a, b), space.distance(b, a)) for a, b in nodes[some]]
+            return np.reshape(both, (-1, 2))
+
+        # The key has some lengths, as a car's turning radius is no part of a space's description.
+        if (known := self._lengths.get(key)) is None:
+            self._lengths.clear()
+            known = self._lengths[key] = measured(self.edges)
+        return np.concatenate([known, measured(edges[len(self.edges) :])])
+
+    def copy(self) -> "LazyRoadmap":
+        twin = LazyRoadmap()
+        vars(twin).update(vars(self))  # Its arrays are replaced, and never changed.
+        return twin
+
+    def parts(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Return the arrays and the details of its file."""
+        arrays: dict[str, np.ndarray] = {"nodes": self.nodes, "edges": self.edges}
+        arrays["blocked"] = np.packbits(self.blocked, axis=1)
+        details = {name: getattr(self, name) for name in ("size", "space", "robot", "known_nodes")}
+        return arrays, {**details, "worlds": self.blocked.shape[1]}
+
+    @classmethod
+    def from_parts(cls, arrays: Any, details: dict[str, Any]) -> "LazyRoadmap":
+        """Raises ValueError and the like, unless compiled code can rely on what it holds."""
+        own, worlds = cls(details["size"]), int(details["worlds"])
+        own.space, own.robot = details["space"], details["robot"]
+        own.nodes, own.edges = arrays["nodes"].astype(float), arrays["edges"].astype(np.int32)
+        own.known_nodes, (n, d) = int(details["known_nodes"]), own.nodes.shape
+        if not (
+            d == (own.space is not None and Space.described(own.space).dimension)
+            and np.isfinite(own.nodes).all()
+            and own.edges.shape[1:] == (2,)
+            and ((own.edges >= 0) & (own.edges < n)).all()
+            and 0 <= worlds <= MAX_WORLDS
+            and arrays["blocked"].shape[1:] == (math.ceil(worlds / 8),)
+            and 0 <= own.known_nodes <= n
+            and 0 <= len(arrays["blocked"]) - own.known_nodes <= len(own.edges)
+        ):
+            raise ValueError("its nodes, edges and worlds do not fit each other")
+        if worlds:
+            own.blocked = np.unpackbits(arrays["blocked"], axis=1, count=worlds)
+        return own
+
+    def save(self, path: FilePath) -> None:
+        ModelFile(self.method, self.layout, "mlsbmp.LazyRoadmap", *self.parts()).save(path)
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "LazyRoadmap":
+        if file.fits != cls.layout:
+            raise ModelError(f"has the layout {file.fits!r}, not {cls.layout!r}")
+        try:
+            return cls.from_parts(file.arrays, file.details)
+        except (KeyError, TypeError, ValueError, IndexError) as error:
+            raise ModelError(f"is not a whole {cls.method}: {error!r}") from error
+
+    def __repr__(self) -> str:
+        counts = len(self.nodes), len(self.edges), self.blocked.shape[1]
+        return "LazyRoadmap({} nodes, {} edges, {} worlds)".format(*counts)

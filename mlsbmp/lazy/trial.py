@@ -1,0 +1,168 @@
+"""One query's work on a roadmap: joining its ends, checking, and growing denser."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import ModelError
+from mlsbmp.lazy import loop
+from mlsbmp.lazy.graph import BLOCKED, FREE, Graph, Visit, link
+from mlsbmp.lazy.policy import EdgePolicy
+from mlsbmp.lazy.roadmap import MAX_NODES, LazyRoadmap, edges_to, neighbour_count
+from mlsbmp.lazy.signs import COLUMNS, MEMORY, Evidence
+from mlsbmp.native.calls import Clock, MotionCheck
+from mlsbmp.native.heap import Heap
+from mlsbmp.native.lanes import WIDTH
+from mlsbmp.native.structs import F32, F64, I32, I64, U8, F32x16, reserve
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+from mlsbmp.values import answer
+
+KERNELS = (link, loop.run)
+_FIRST_GROWTH = 256
+
+
+def _pointer(element: Any, array: np.ndarray) -> Any:
+    """Point into an array of any length, which the caller has to keep alive."""
+    return array.ctypes.data_as(ctypes.POINTER(element))
+
+
+class Trial:
+    """LazySP between some ends.
+
+    Args:
+        roadmap: It is not changed, unless ``keep`` is called.
+        space: Where it lies.
+        ends: The (n, d) valid starts, then the goals.
+        starts: How many of them are starts.
+        selector: One of ``loop.RULES``, or any object with ``score``.
+
+    Attributes:
+        nodes: Those of the roadmap, the ends, and whatever was added.
+        edges: Likewise.
+        disagreements: Of each of the roadmap's worlds with the checks; infinite to leave it out.
+    """
+
+    def __init__(
+        self, roadmap: LazyRoadmap, space: Space, ends: Array, starts: int, selector: Any
+    ) -> None:
+        self._shared, self._space, self._ends, self._starts = roadmap, space, ends, starts
+        self._roadmap = roadmap = roadmap.copy()  # Another thread's query may make it denser.
+        first, count = len(roadmap.nodes), len(ends)
+        self.nodes = np.concatenate([roadmap.nodes, ends])
+        self._points = self.nodes if space.flat else space.embedded(self.nodes)
+        direct = [(first + b, first + a) for a in range(starts) for b in range(starts, count)]
+        joins = edges_to(self._points, first, 2 * neighbour_count(space)).tolist()
+        added = np.array(sorted({*direct, *map(tuple, joins)}), np.int32)
+        self.edges = np.concatenate([roadmap.edges, added])
+        self._known = np.zeros(len(self.nodes), np.uint8), np.zeros(2 * len(self.edges), np.uint8)
+        self._known[0][first:] = FREE
+        self._tallies, self._growth = np.zeros(2 * len(self.nodes), np.int64), _FIRST_GROWTH
+        self.disagreements = np.zeros(roadmap.blocked.shape[1])
+        self._evidence = Evidence(
+            len(self.disagreements),
+            roadmap.known_nodes,
+            len(roadmap.blocked) - roadmap.known_nodes,
+            _pointer(U8, roadmap.blocked),
+            _pointer(F64, self.disagreements),
+            reserve(F32x16, 3 * MEMORY // WIDTH * self._points.shape[1]),
+        )
+        some = self._points[self.edges[:: max(len(self.edges) // 64, 1)]]
+        self._evidence.usual = np.linalg.norm(some[:, 0] - some[:, 1], axis=1).mean() or 1.0
+        self.selector = _selector(selector)
+        self._graph: Graph | None = None
+
+    def run(self, check: MotionCheck, clock: Clock, most: int) -> int:
+        """Make at most so many checks; return ``loop.SOLVED``, ``NO_PATH`` or ``STOPPED``."""
+        self._graph = graph = self._graph or self._linked()
+        graph.clock = ctypes.pointer(clock)
+        return loop.run(graph, self._evidence, self.selector, check, min(most, 2**61))
+
+    def _linked(self) -> Graph:
+        space, n, arcs = self._space, len(self.nodes), 2 * len(self.edges)
+        lengths, first, two_way = np.empty(arcs), len(self._roadmap.nodes), True
+        if not space.flat:
+            lengths = self._roadmap.lengths(space, self.nodes, self.edges)
+            two_way = np.allclose(lengths[:, 0], lengths[:, 1], rtol=1e-9, atol=0)
+        graph = Graph(
+            *(space.dimension, self._points.shape[1], n, arcs),
+            *(first, first + self._starts, first + len(self._ends)),
+            *(_pointer(F64, self.nodes), _pointer(F64, self._points), _pointer(I32, self.edges)),
+            *(reserve(I32, arcs), _pointer(F64, lengths), two_way),
+            *(_pointer(U8, own) for own in self._known),
+            *(reserve(Visit, n), reserve(I32, n), Heap.holding(arcs + n)),
+            path=reserve(I32, n),
+        )
+        graph.owner = lengths
+        self._evidence.tallies = _pointer(I64, self._tallies)
+        self.selector.detours = reserve(F64, 2 * n)
+        link(graph, space.bounds, space.flat)
+        return graph
+
+    @property
+    def arcs(self) -> list[int]:
+        """Those of the shortest path."""
+        return self._graph.path[: self._graph.steps] if self._graph else []
+
+    def states_of(self, arcs: Any) -> Array:
+        """Return the (n, 2, d) states at the tails and heads of some arcs."""
+        arcs = np.asarray(arcs, int)
+        return self.nodes[self.edges.ravel()[np.column_stack([arcs, arcs ^ 1])]]
+
+    def checked(self, outcome: int) -> Array:
+        return self.states_of(np.flatnonzero(self._known[1][::2] == outcome) * 2)
+
+    def block(self, arc: int) -> None:
+        self._known[1][arc] = BLOCKED
+
+    def grow(self, rng: np.random.Generator, should_stop: Callable[[], bool]) -> None:
+        """Add twice as many nodes as the last time: uniform ones, and some around the ends.
+
+        Where they go does not depend on what was checked, and so not on the selector.
+        """
+        space, count, self._growth = self._space, self._growth, min(2 * self._growth, 2**15)
+        states, near = space.sample(count, rng), count // (2 if space.dimension > 3 else 4)
+        ends = self._ends[rng.integers(len(self._ends), size=near)]
+        offsets = states[:near] - space.bounds.mean(axis=1)
+        states[:near] = space.clipped(ends + offsets * 0.6 * 40 ** -rng.random((near, 1)))
+        first, self.nodes = len(self.nodes), np.concatenate([self.nodes, states])
+        self._points = self.nodes if space.flat else space.embedded(self.nodes)
+        added = edges_to(self._points, first, neighbour_count(space), should_stop)
+        self.edges, self._graph = np.concatenate([self.edges, added]), None
+        self._known = (
+            np.pad(self._known[0], (0, count)),
+            np.pad(self._known[1], (0, 2 * len(added))),
+        )
+        self._tallies = np.pad(self._tallies, (0, 2 * count))
+
+    def keep(self) -> None:
+        """Leave the roadmap as dense as it has become, unless that is past its limit."""
+        if self._growth > _FIRST_GROWTH and len(self.nodes) <= MAX_NODES:
+            vars(self._shared).update(nodes=self.nodes, edges=self.edges)
+
+
+def _selector(given: Any) -> loop.Selector:
+    features = np.empty((loop.MOST_CANDIDATES, COLUMNS), np.float32)
+    scores, steps = np.empty(len(features)), np.empty(len(features), np.int64)
+    own = loop.Selector(loop.NETWORK, steps=_pointer(I64, steps), scores=_pointer(F64, scores))
+    own.features, own.owner = _pointer(F32, features), (features, scores, steps)
+    if isinstance(given, str):
+        own.rule = loop.RULES.index(given)
+    elif type(given) is EdgePolicy:  # A subclass may have a score of its own.
+        own.net = ctypes.pointer(given.compiled)
+    else:
+        # By its address, as a cycle through the structure could not be collected.
+        count = I64.from_address(ctypes.addressof(own) + loop.Selector.count.offset)
+        own.rule, own.ask = loop.PYTHON, functools.partial(_ask, given, count, features, scores)
+    return own
+
+
+def _ask(selector: Any, count: Any, features: np.ndarray, scores: Array) -> None:
+    n = count.value
+    given = answer(selector.score(features[:n].astype(float)), "the edge selector's score")
+    if given.shape not in ((n,), (n, 1)):
+        raise ModelError(f"the edge selector's score must have the shape {(n,)}, got {given.shape}")
+    scores[:n] = given.ravel()

@@ -1,0 +1,125 @@
+"""``lazy-prm`` and ``stroll``: LazySP with a fixed rule, or with a learned policy."""
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+
+from mlsbmp import first_use
+from mlsbmp.errors import InputError
+from mlsbmp.lazy import loop
+from mlsbmp.lazy.graph import FREE
+from mlsbmp.lazy.policy import EdgePolicy
+from mlsbmp.lazy.roadmap import MAX_NODES, LazyRoadmap
+from mlsbmp.lazy.trial import Trial
+from mlsbmp.models.network import kind_of
+from mlsbmp.planners.parameters import Parameter
+from mlsbmp.planners.query import Query
+from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.protocols import Array
+from mlsbmp.spaces import Space
+
+LAZY_PRM = {"selector": Parameter.among(*loop.RULES)}
+_DEFAULT_RULE = "alternating"
+
+
+def robot_in(problem: Problem | None) -> str | None:
+    """Return what a roadmap remembers of an arm."""
+    if not isinstance(problem, ArmProblem):
+        return None
+    robot = problem.robot
+    return f"{robot.name} #{robot.skeleton.fingerprint[:8]} ({', '.join(robot.joint_names)})"
+
+
+@functools.lru_cache(maxsize=8)
+def _laid_out(description: str) -> LazyRoadmap:
+    (roadmap := LazyRoadmap()).lay_out(Space.described(json.loads(description)), None, 0)
+    return roadmap
+
+
+def equipment(
+    space: Space, robot: str | None, roadmap: Any, selector: Any
+) -> tuple[LazyRoadmap, bool, Any]:
+    """Return a query's roadmap, whether that is the user's to keep, and its selector.
+
+    Args:
+        space: The query's.
+        robot: From ``robot_in``.
+        roadmap: The user's, if any.
+        selector: A rule, an object with ``score``, or None for the shipped policy.
+    """
+    selector = EdgePolicy.shipped() if selector is None else selector
+    scores = callable(getattr(selector, "score", None)) and not isinstance(selector, type)
+    if not (scores or (isinstance(selector, str) and selector in loop.RULES)):
+        raise InputError(
+            "an edge selector is a model of stroll, an object with score(features), or one of "
+            f"{', '.join(loop.RULES)}; got {kind_of(selector)}"
+        )
+    if not isinstance(roadmap, LazyRoadmap | None):
+        raise InputError(f"roadmap must be an mlsbmp.LazyRoadmap, got {kind_of(roadmap)}")
+    trained = selector.own_roadmap if isinstance(selector, EdgePolicy) else None
+    with first_use.working():
+        import scipy.spatial  # noqa: F401  Growing needs it, and must not wait for it.
+
+        if roadmap is not None and not len(roadmap.nodes):
+            if trained is None or roadmap.size:
+                roadmap.lay_out(space, robot, 0)
+            else:
+                trained.check_fits(space, robot)
+                vars(roadmap).update(vars(trained))
+        own = roadmap or trained or _laid_out(json.dumps(space.description()))
+        own.check_fits(space, robot)
+        if not space.flat:
+            own.lengths(space, own.nodes, own.edges)
+    if selector in ("prior", "posterior") and not own.blocked.shape[1]:
+        raise InputError(
+            f"the {selector} selector needs a roadmap that has seen some worlds: "
+            "give roadmap=mlsbmp.train('stroll', problems).roadmap"
+        )
+    return own, roadmap is not None, selector
+
+
+def rule_in(parameters: Any) -> str:
+    return parameters.get("selector", _DEFAULT_RULE)
+
+
+def lazy_search(query: Query) -> Array | None:
+    """An iteration is the check of an edge."""
+    roadmap, keeps, selector = query.lazy
+    rng, check = np.random.default_rng([query.seed, len(roadmap.nodes)]), query.truth.motion_check
+    trial, found = Trial(roadmap, query.space, query.ends, query.starts, selector), None
+    query.lap("prepare")
+    while found is None:
+        before, trial.selector.fallbacks = trial.selector.checks, 0
+        outcome = trial.run(check, query.clock, query.samples_left)
+        query.count_sample(trial.selector.checks - before)
+        query.fallbacks += trial.selector.fallbacks
+        query.lap("search")
+        if outcome == loop.SOLVED:
+            found = _verified(query, trial)
+        if found is None and (query.exhausted or outcome == loop.STOPPED):
+            break
+        if outcome == loop.NO_PATH:
+            if len(trial.nodes) > 4 * MAX_NODES:  # Other nodes, since memory forbids more.
+                trial = Trial(roadmap, query.space, query.ends, query.starts, selector)
+            trial.grow(rng, query.budget.spent)
+            query.lap("grow")
+    query.vertices = len(trial.nodes)
+    if query.keeps_tree:
+        query.tree = trial.checked(FREE)
+    if keeps and found is not None:
+        trial.keep()
+    return found
+
+
+def _verified(query: Query, trial: Trial) -> Array | None:
+    states = trial.states_of(arcs := trial.arcs)
+    path = np.concatenate([states[:1, 0], states[:, 1]])
+    if fault := query.fault(path):  # An edge that was checked the other way round, say.
+        trial.block(arcs[fault.edge])
+        return None
+    moves = np.append(True, (path[1:] != path[:-1]).any(axis=1))  # An end may be a node too.
+    path = path[moves] if moves[1:].any() else path[[0, -1]]
+    short = query.polished(path)
+    return path if short is path else query.first_valid(short, path)

@@ -1,0 +1,157 @@
+"""The recipe for ``arm-sampler``. From the second round on, the model helps to solve its own."""
+
+import math
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.api import check, plan
+from mlsbmp.errors import InputError, located
+from mlsbmp.experiments.hard_arms import HardProblems
+from mlsbmp.models.network import perceptron
+from mlsbmp.native.kernels import load
+from mlsbmp.problem import ArmProblem
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import Robot
+from mlsbmp.samplers import arm_kernels
+from mlsbmp.samplers.arm_kernels import MODES, WAYPOINTS
+from mlsbmp.samplers.arm_net import ArmPathNet, blind_adviser, identity_of, outputs_for
+from mlsbmp.training.arm_paths import examples
+from mlsbmp.training.layers import perceptron_weights
+from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.variations import varied
+from mlsbmp.values import numbers
+
+_WIDTHS = (192, 128)
+_MOST_JOINTS = 24  # In a limb, for which the outputs still fit a compiled network.
+_PATHS, _TRIES = 8, 48  # For each scene.
+_SAMPLES, _HARD = 24_000, 1500  # When a problem is given up, and when it counts as hard.
+_AS_GIVEN = 0.25  # The share of scenes that are a user's own path, if there are any.
+_SOURCES = (
+    "arm problems, each alone or paired with its path or result; a Robot, for generated problems; "
+    "or an object with draw(rng) that returns one"
+)
+
+
+class ArmRecipe:
+    method, rounds, batch, rate = ArmPathNet.method, 4, 512, 3e-3
+    steps, scenes = 20_000, 1600
+
+    def __init__(self, source: Any) -> None:
+        self._paths: list[tuple[ArmProblem, Array]] = []
+        self._share = _AS_GIVEN
+        self._helped_by: Arrays | None = None
+        self._helper: Any = None
+        source = HardProblems(source) if isinstance(source, Robot) else source
+        self._draw = getattr(source, "draw", None) or self._varying(source)
+        first = self._draw(np.random.default_rng(0))
+        if not isinstance(first, ArmProblem):
+            raise InputError(f"draw must return an arm problem, got {reprlib.repr(first)}")
+        self._robot, adviser = identity_of(first.robot), blind_adviser(first.robot)
+        self._limbs = [[own.inputs, own.count] for own in adviser.limbs[: adviser.limb_count]]
+        if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
+            raise InputError(f"{self.method} takes at most {_MOST_JOINTS} joints in a chain")
+        load(*arm_kernels.KERNELS)
+        plan(
+            first, iterations=1, sampler=self._model(self.initial_weights(np.random.default_rng(0)))
+        )
+
+    def _varying(self, source: Any) -> Callable[[np.random.Generator], ArmProblem]:
+        entries = list(source.values()) if isinstance(source, Mapping) else source
+        entries = entries if isinstance(entries, list | tuple) else [entries]
+        pairs = [own if isinstance(own, list | tuple) else (own, None) for own in entries]
+        if not pairs or not all(len(own) == 2 and isinstance(own[0], ArmProblem) for own in pairs):
+            raise InputError(f"{self.method} learns from {_SOURCES}; got {reprlib.repr(source)}")
+        for k, (problem, path) in enumerate(pairs):
+            with located(f"problem {k}"):
+                if identity_of(problem.robot) != identity_of(pairs[0][0].robot):
+                    raise InputError("is for another robot, or other joints, than the first")
+                if path is not None and getattr(path, "solved", True):
+                    self._paths.append((problem, _fitting(problem, path)))
+        if self._paths and not any(len(problem.scene) for problem, _ in pairs):
+            self._share = 1.0  # The obstacles are in a checker that we cannot ask.
+        return lambda rng: varied(pairs[rng.integers(len(pairs))][0], rng)
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        weights: Arrays = {}
+        for k, (inputs, joints) in enumerate(self._limbs):
+            weights |= perceptron_weights(rng, f"limb{k}_", (inputs, *_WIDTHS, outputs_for(joints)))
+        return weights
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        """Return the examples of several paths. A hard problem is followed by more of its kind."""
+        if weights is not self._helped_by:
+            self._helped_by, self._helper = weights, weights and self._model(weights)
+        found, last = list[Arrays](), None
+        for attempt in range(_TRIES):
+            if self._paths and rng.random() < self._share:
+                found.append(examples(*self._paths[rng.integers(len(self._paths))], rng))
+            else:
+                problem = self._draw(rng) if last is None else varied(last, rng, anew=0.2)
+                samples = _SAMPLES * (1 + attempt // (2 * _PATHS))
+                seed = int(rng.integers(2**62))
+                result = plan(
+                    problem, None, math.inf, seed, iterations=samples, sampler=self._helper
+                )
+                # A straight line teaches nothing, unless there is nothing else.
+                if result and result.cost and (len(result.path) > 2 or attempt > _TRIES // 2):
+                    found.append(examples(problem, result.path, rng))
+                hard = not result or result.stats.iterations > _HARD
+                last = problem if rng.random() < (0.85 if hard and result else 0.5) else None
+            if len(found) == _PATHS:
+                break
+        if not found:
+            raise InputError(
+                f"none of {_TRIES} problems could be solved, so there is nothing to learn"
+            )
+        found = (found * _PATHS)[:_PATHS]
+        return {name: np.concatenate([own[name] for own in found]) for name in found[0]}
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        return sum(_surprise(weights, batch, k).mean() for k in range(len(self._limbs)))
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> ArmPathNet:
+        errors, straight = [], []
+        for k in range(len(self._limbs)):
+            truth = held_out[f"offsets{k}"].astype(np.float32)
+            inputs = held_out[f"inputs{k}"].astype(np.float32).reshape(-1, self._limbs[k][0])
+            truth = truth.reshape(len(inputs), 1, *truth.shape[2:])
+            means = _modes(weights, inputs, k, truth.shape[-1])[-1]
+            errors.append(np.linalg.norm(means - truth, axis=3).mean(axis=2).min(axis=1).mean())
+            straight.append(np.linalg.norm(truth, axis=3).mean())
+        report = {**effort, "error_of_nearest_mode": float(np.sum(errors) / np.sum(straight))}
+        return self._model(weights, report, command)
+
+    def _model(self, weights: Arrays, report: Any = None, command: str = "") -> ArmPathNet:
+        details = {"robot": self._robot, "limbs": self._limbs, "report": report}
+        return ArmPathNet(weights, details, command)
+
+
+def _fitting(problem: ArmProblem, given: Any) -> Array:
+    path = numbers(getattr(given, "path", given), (None, len(problem.start)), "its path")
+    if len(path) < 2 or not np.allclose(path[[0, -1]], [problem.start, problem.goal], atol=1e-3):
+        raise InputError("its path does not lead from its start to its goal")
+    for end in (problem.start, problem.goal):  # Another planner's edges may graze; that is mended.
+        if fault := check(problem.robot, problem.scene, [end]):
+            raise InputError(f"it cannot have been solved: at one end, {fault.reason}")
+    return path
+
+
+def _modes(weights: Mapping[str, Any], inputs: Any, limb: int, n: int) -> tuple[Any, Any, Any]:
+    """Return the modes' log weights, and their log spreads and means by waypoint and joint."""
+    out = perceptron(weights, f"limb{limb}_", inputs).reshape(len(inputs), MODES, -1)
+    first, second = 1 + WAYPOINTS, 1 + WAYPOINTS + n
+    spreads = out[..., 1:first, None] + out[..., None, first:second]
+    return out[..., 0], spreads, out[..., second:].reshape(-1, MODES, WAYPOINTS, n)
+
+
+def _surprise(weights: Mapping[str, Any], batch: Mapping[str, Any], limb: int) -> Any:
+    """The negative log likelihood. Waypoints share their errors, so together they count once."""
+    truth = batch[f"offsets{limb}"].float()[:, None]
+    logits, spreads, means = _modes(weights, batch[f"inputs{limb}"].float(), limb, truth.shape[-1])
+    misfit = (spreads + (means - truth).abs() * 2**0.5 * (-spreads).exp()).sum((2, 3)) / WAYPOINTS
+    return -(logits.log_softmax(1) - misfit).logsumexp(1)

@@ -1,0 +1,171 @@
+"""The worlds that an edge policy is trained in, and what they block of a roadmap."""
+
+import itertools
+import reprlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ompl import geometric as og
+
+from mlsbmp.bridge.ends import valid_ends
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.errors import InputError, located
+from mlsbmp.lazy.roadmap import MAX_WORLDS, LazyRoadmap, usual_nodes
+from mlsbmp.native.calls import Clock, MotionCheck, motion_free
+from mlsbmp.native.kernels import OUT_ROW, ROWS, kernel, load
+from mlsbmp.native.structs import Ptr, data
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.lazy import robot_in
+from mlsbmp.planners.search import Search
+from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.progress import track
+from mlsbmp.protocols import Array
+from mlsbmp.solving import load_for
+from mlsbmp.spaces import Space
+from mlsbmp.training.cell import Cell
+from mlsbmp.training.roadmaps import truth_of
+from mlsbmp.training.variations import varied
+from mlsbmp.verify.truth import Truth
+
+Generator = np.random.Generator
+_ARRANGEMENTS, _VARIED = 32, 128  # Worlds from a cell, and at least from an arm's problems.
+_DRAWS, _SEARCH_SAMPLES = 500, 5000
+_FROM_PATHS, _ON_A_PATH = 0.6, 10  # The most nodes from solved queries, as a share; from each.
+
+
+@dataclass(frozen=True)
+class World:
+    """A truth, which holds until the next world is made; and valid (2, d) ends, if it has any."""
+
+    space: Space
+    truth: Truth
+    ends: Array | None
+
+
+def world_of(problem: Problem) -> World:
+    load_for(problem)
+    truth, ends = problem.verifier(0.0, lambda: False), np.array([problem.start, problem.goal])
+    return World(problem.space, truth, None if any(map(truth.state_fault, ends)) else ends)
+
+
+def free_ends(truth: Truth, draw: Callable[[], Array]) -> Array | None:
+    found: list[Any] = [None, None]
+    for _ in range(_DRAWS):
+        for k, state in enumerate(draw()):
+            if found[k] is None and truth.state_fault(state) is None:
+                found[k] = state
+        if found[0] is not None and found[1] is not None:
+            return np.array(found)
+    return None
+
+
+class Worlds:
+    """Problems, ``SimpleSetup`` objects, or a ``Cell`` with obstacles that move.
+
+    Attributes:
+        count: How many of them a roadmap is to remember.
+        repeats: Whether a world beyond those is one of them again, by its number modulo ``count``.
+    """
+
+    def __init__(self, source: Any, count: int | None) -> None:
+        listed = list(source.values()) if isinstance(source, Mapping) else source
+        self._entries = entries = list(listed) if isinstance(listed, list | tuple) else [listed]
+        kinds = ArmProblem, MapProblem, og.SimpleSetup, Cell
+        if not any(entries and all(isinstance(own, kind) for own in entries) for kind in kinds):
+            raise InputError(
+                "stroll learns from arm problems, map problems, SimpleSetups or a Cell; "
+                f"got {reprlib.repr(source)}"
+            )
+        first = entries[0]
+        self.robot, self.repeats = robot_in(first), isinstance(first, MapProblem | og.SimpleSetup)
+        if isinstance(first, Cell):
+            self.repeats = not first.pose_shape[0]
+        usual = _ARRANGEMENTS if isinstance(first, Cell) else max(len(entries), _VARIED)
+        self.count = min(count or usual, MAX_WORLDS)
+        if self.repeats:
+            self.count = min(count or len(entries), len(entries), MAX_WORLDS)
+
+    def world(self, number: int) -> World:
+        entry, rng = self._entries[number % len(self._entries)], np.random.default_rng([9, number])
+        if isinstance(entry, ArmProblem):
+            return world_of(entry if number < len(self._entries) else varied(entry, rng))
+        if isinstance(entry, MapProblem):
+            return world_of(entry)
+        cell = entry if isinstance(entry, Cell) else Cell(entry)
+        cell.arrange(cell.poses(rng))
+        space, truth = truth_of(cell, "an edge policy")
+        ends = None if cell is entry else _ends_of(entry)
+        own = truth()
+        return World(space, own, free_ends(own, lambda: cell.query(rng)) if ends is None else ends)
+
+    def roadmap(self, size: int | None) -> LazyRoadmap:
+        """Return one that knows what each world blocks.
+
+        In more than three dimensions, evenly spread nodes are too few to lead into a shelf, so
+        most are taken from solved queries.
+        """
+        roadmap, space = LazyRoadmap(size), self.world(0).space
+        most = int(_FROM_PATHS * (size or usual_nodes(space))) * (space.dimension > 3)
+        paths = [np.empty((0, space.dimension))]
+        for number in track(range(self.count if most else 0), "Solving the worlds' queries"):
+            paths.append(_along_a_path(self.world(number), number))
+        states = np.random.default_rng(0).permutation(np.unique(np.concatenate(paths), axis=0))
+        roadmap.lay_out(space, self.robot, 0, states[:most])
+        columns = []
+        for number in track(range(self.count), "Checking the roadmap in each world"):
+            with located(f"world {number}"):
+                entry, world = self._entries[number % len(self._entries)], self.world(number)
+                roadmap.check_fits(world.space, robot_in(entry))
+            columns.append(blocked_in(roadmap, world))
+        roadmap.blocked, roadmap.known_nodes = np.column_stack(columns), len(roadmap.nodes)
+        return roadmap
+
+
+def _ends_of(setup: Any) -> Array | None:
+    if setup.getGoal() is None:
+        return None
+    planner = og.RRT(si := setup.getSpaceInformation())  # Only a planner can read them safely.
+    planner.setProblemDefinition(setup.getProblemDefinition())
+    starts, goals = valid_ends(planner, OmplSpace(si), 1, lambda: False)
+    return np.array([starts[0], goals[0]]) if goals else None
+
+
+def _along_a_path(world: World, seed: int) -> Array:
+    space, check = world.space, world.truth.motion_check
+    if world.ends is not None:
+        with Search(space, world.ends, 1, Budget(lambda: False), seed) as search:
+            if (path := search.search(check, _SEARCH_SAMPLES)) is not None:
+                path = search.shortened(check, path)
+                count = max(_ON_A_PATH // (len(path) - 1), 1)
+                shares = np.arange(count) / count
+                steps = (space.interpolate(a, b, shares) for a, b in itertools.pairwise(path))
+                return np.concatenate([*steps, path[-1:]])
+    return np.empty((0, space.dimension))
+
+
+def blocked_in(roadmap: LazyRoadmap, world: World) -> np.ndarray:
+    """Return whether each node is blocked, and then each edge between free nodes."""
+    nodes, truth = roadmap.nodes, world.truth
+    blocked = np.array([truth.state_fault(state) is not None for state in nodes], np.uint8)
+    edges = np.zeros(len(roadmap.edges), np.uint8)
+    open_edges = np.flatnonzero(~blocked[roadmap.edges].any(axis=1))
+    edges[open_edges] = verdicts(truth.motion_check, nodes[roadmap.edges[open_edges]])
+    return np.concatenate([blocked, edges])
+
+
+@kernel(MotionCheck, Clock, ROWS, OUT_ROW)
+def _check_all(check: Ptr, clock: Ptr, pairs: Array, out: Array) -> None:
+    d = pairs.shape[1] // 2
+    for i in range(len(pairs)):
+        a = data(pairs) + 2 * d * i
+        data(out)[i] = motion_free(check, clock, a, a + d)
+
+
+def verdicts(check: MotionCheck, pairs: Array) -> np.ndarray:
+    """Return which of (n, 2, d) motions from valid states are blocked."""
+    load(_check_all)
+    free = np.empty(len(pairs))
+    _check_all(check, Clock.asking(lambda: False), pairs.reshape(-1, 2 * pairs.shape[2]), free)
+    return free == 0

@@ -1,0 +1,178 @@
+"""The recipe for ``stroll``: imitation of an oracle by DAgger, or fitted Q-learning.
+
+The oracle knows which edges are blocked, and checks the one whose loss makes the longest detour.
+Q-learning charges each check what it wastes: nothing for an edge of the final path or for finding
+a blocked node, half for a blocked edge, and one for a free edge that is of no use.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.experiments import generated
+from mlsbmp.lazy import loop
+from mlsbmp.lazy.policy import EdgePolicy
+from mlsbmp.lazy.roadmap import MAX_NODES, MAX_WORLDS, LazyRoadmap
+from mlsbmp.lazy.signs import COLUMNS, FEATURES
+from mlsbmp.lazy.trial import KERNELS, Trial
+from mlsbmp.maps.generate import FAMILIES
+from mlsbmp.models.network import perceptron
+from mlsbmp.native.calls import Clock, ask_python
+from mlsbmp.native.kernels import load
+from mlsbmp.planners import parameters, search
+from mlsbmp.planners.parameters import Parameter
+from mlsbmp.training.layers import perceptron_weights
+from mlsbmp.training.lazy_worlds import World, Worlds, free_ends, verdicts, world_of
+from mlsbmp.training.recipe import Arrays
+
+OPTIONS = {
+    "learning": Parameter.among("imitation", "q-learning"),
+    "nodes": Parameter(int, 2, MAX_NODES),
+    "worlds": Parameter(int, 1, MAX_WORLDS),
+}
+_ROWS, _CANDIDATES = 48, 16  # Choices from an episode, and edges from a choice.
+_MOST_CHECKS, _GROWTHS, _TRIES = 1200, 2, 40
+_DISCOUNT, _EXPLORING, _ORACLES_TURN = 0.7, 0.15, 0.2
+_DETOUR = FEATURES.index("detour")
+
+
+class _Episode:
+    """A selector that sees the truth, and records each choice."""
+
+    def __init__(self, world: World, weights: Arrays | None, imitates: bool, rng: Any) -> None:
+        self._world, self._weights, self._imitates, self._rng = world, weights, imitates, rng
+        self._check, self._worth = world.truth.motion_check, dict[int, int]()
+        self.trial: Trial
+        self.choices: list[tuple[np.ndarray, np.ndarray, int, int, float]] = []
+
+    def _faults(self, arc: int) -> int:
+        """Return 0 for a free arc, 1 for a blocked one, and 2 for one with a blocked node."""
+        if arc not in self._worth:
+            states = self.trial.states_of([arc])
+            at_node = verdicts(self._check, states[0, :, None].repeat(2, 1)).any()
+            self._worth[arc] = 2 if at_node else int(verdicts(self._check, states)[0])
+        return self._worth[arc]
+
+    def score(self, features: np.ndarray) -> np.ndarray:
+        path, rng, k = self.trial.arcs, self._rng, len(features)
+        arcs = [path[step] for step in self.trial.selector.steps[:k]]
+        faults = np.array([self._faults(arc) for arc in arcs])
+        own = (
+            np.zeros(k)
+            if self._weights is None
+            else perceptron(self._weights, "score", features)[:, 0]
+        )
+        scores = own
+        if self._imitates and (self._weights is None or rng.random() < _ORACLES_TURN):
+            scores = (faults > 0) * (2 * faults + features[:, _DETOUR])
+        elif not self._imitates and (self._weights is None or rng.random() < _EXPLORING):
+            scores = rng.random(k)
+        chosen = int(scores.argmax())
+        self.choices.append((features, faults, chosen, arcs[chosen], float(own.max())))
+        return scores
+
+
+class StrollRecipe:
+    method, rounds, batch, rate = EdgePolicy.method, 4, 256, 5e-3
+    steps, scenes = 4000, 400
+
+    def __init__(self, source: Any, options: Any = None) -> None:
+        chosen = parameters.checked(options or {}, OPTIONS, self.method)
+        self._learning = chosen.get("learning", "imitation")
+        load(*KERNELS, *search.KERNELS, ask_python)
+        self._worlds = None if source is None else Worlds(source, chosen.get("worlds"))
+        self._size = chosen.get("nodes")
+        self._roadmap = self._worlds and self._worlds.roadmap(self._size)
+
+    def initial_weights(self, rng: np.random.Generator) -> Arrays:
+        return perceptron_weights(rng, "score", (COLUMNS, 32, 16, 1))
+
+    def _setting(self, rng: np.random.Generator) -> tuple[World, LazyRoadmap, int | None]:
+        """Return a world, its roadmap, and its number if the roadmap has seen it."""
+        if not (self._worlds and self._roadmap):
+            world, roadmap = _generated(rng), LazyRoadmap(self._size)
+            roadmap.lay_out(world.space, None, int(rng.integers(2**62)))
+            return world, roadmap, None
+        count = self._worlds.count
+        if not self._worlds.repeats:
+            return self._worlds.world(int(rng.integers(2**20, 2**62))), self._roadmap, None
+        world = self._worlds.world(number := int(rng.integers(count)))
+        if world.ends is None or rng.random() < 0.5:  # Few worlds have too few queries.
+            ends = free_ends(world.truth, functools.partial(world.space.sample, 2, rng))
+            world = World(world.space, world.truth, ends)
+        return world, self._roadmap, number if count > 1 else None
+
+    def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
+        for _ in range(_TRIES):
+            world, roadmap, seen = self._setting(rng)
+            if world.ends is None:
+                continue
+            episode = _Episode(world, weights, self._learning == "imitation", rng)
+            episode.trial = trial = Trial(roadmap, world.space, world.ends, 1, episode)
+            if seen is not None:  # It must not be able to look this very world up.
+                trial.disagreements[seen] = np.inf
+            for _ in range(_GROWTHS + 1):
+                left, clock = _MOST_CHECKS - trial.selector.checks, Clock.asking(lambda: False)
+                if (outcome := trial.run(world.truth.motion_check, clock, left)) != loop.NO_PATH:
+                    break
+                trial.grow(rng, lambda: False)
+            final = trial.arcs if outcome == loop.SOLVED else []
+            del episode.trial
+            if sum(faults.any() for _, faults, *_ in episode.choices) >= 2:
+                return _examples(episode.choices, final, rng)
+        raise InputError(f"no edge was blocked in {_TRIES} queries, so there is nothing to learn")
+
+    def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
+        if self._learning == "q-learning":  # The chosen edge is the first.
+            values = perceptron(weights, "score", batch["features"][:, 0])[:, 0]
+            return (values - batch["value"]).square().mean()
+        scores = perceptron(weights, "score", batch["features"])[..., 0]
+        chances = scores.masked_fill(batch["faults"] < 0, -1e4).log_softmax(1)
+        return -(batch["oracle"] * chances).sum(1).mean()
+
+    def model(
+        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
+    ) -> EdgePolicy:
+        faults = held_out["faults"].reshape(-1, _CANDIDATES)
+        scores = perceptron(weights, "score", held_out["features"].reshape(-1, COLUMNS))
+        chosen = np.where(faults < 0, -np.inf, scores.reshape(faults.shape)).argmax(axis=1)
+        report = {
+            **effort,
+            "choices_that_are_blocked": float(np.mean(faults[np.arange(len(faults)), chosen] > 0)),
+            "the_same_by_chance": float(np.mean((faults > 0).sum(1) / (faults >= 0).sum(1))),
+        }
+        arrays, roadmap = self._roadmap.parts() if self._roadmap else ({}, None)
+        details = {"learning": self._learning, "roadmap": roadmap, "report": report}
+        return EdgePolicy({**weights, **arrays}, details, command)
+
+
+def _generated(rng: np.random.Generator) -> World:
+    if rng.random() < 0.4:
+        shapes = rng.choice([*generated.SHAPES])
+        return world_of(generated.arm_problem(generated.built_in_arm(), shapes, rng))
+    return world_of(generated.map_problems(rng.choice([*FAMILIES]), False, rng)[0])
+
+
+def _examples(choices: list, final: list[int], rng: np.random.Generator) -> Arrays:
+    found: Arrays = {
+        "features": np.zeros((_ROWS, _CANDIDATES, COLUMNS), np.float32),
+        "faults": np.full((_ROWS, _CANDIDATES), -1, np.int8),
+        "value": np.zeros(_ROWS, np.float32),
+    }
+    for row, at in enumerate(rng.integers(len(choices), size=_ROWS)):
+        features, faults, chosen, arc, _ = choices[at]
+        others = rng.permutation(np.delete(np.arange(len(faults)), chosen))
+        kept = np.append(chosen, others)[:_CANDIDATES]
+        found["features"][row, : len(kept)] = features[kept]
+        found["faults"][row, : len(kept)] = faults[kept]
+        waste = 0.0 if arc in final else 1 - faults[chosen] / 2
+        later = choices[at + 1][-1] if at + 1 < len(choices) else 0.0
+        found["value"][row] = _DISCOUNT * later - waste
+    # Any blocked edge is a fair choice, and the oracle's own the best.
+    blocked = found["faults"] > 0
+    merit = blocked * np.exp(found["faults"] + 2 * found["features"][..., _DETOUR])
+    found["oracle"] = merit / (merit.sum(axis=1, keepdims=True) + 1e-9)
+    return found

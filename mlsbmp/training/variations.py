@@ -1,0 +1,74 @@
+"""Other problems of the kind of one."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from mlsbmp.geometry import poses
+from mlsbmp.problem import ArmProblem
+from mlsbmp.protocols import Array
+from mlsbmp.robots.limbs import limbs_of
+from mlsbmp.robots.links import Link
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.verify.verifier import Verifier
+
+_Z = np.array([0.0, 0.0, 1.0])
+_TURN, _SHIFT, _JIGGLE = 0.12, 0.04, 0.004  # Radians; and shares of the span.
+_SCENES, _POSTURES = 12, 12
+
+
+@functools.lru_cache(maxsize=16)
+def _hands(robot: Robot) -> list[Link]:
+    return [Link.on(robot, own.frames[-1], own.hand) for own in limbs_of(robot)]
+
+
+def varied(problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5) -> ArmProblem:
+    """Move the obstacles a little, and the hands with them. Failing that, return the problem.
+
+    ``anew`` is the chance that an arm takes another posture for the same pose of its hand.
+    """
+    robot, span = problem.robot, problem.robot.skeleton.span
+    for size in np.linspace(1, 0.2, _SCENES):
+        move = poses.about_axis(_Z, size * _TURN * rng.normal())
+        move[:3, 3] = size * _SHIFT * span * rng.normal(size=3)
+        places = move @ np.reshape([body.pose for body in problem.scene.bodies], (-1, 4, 4))
+        places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
+        pairs = zip(problem.scene.bodies, places, strict=True)
+        scene = Scene(replace(body, pose=place) for body, place in pairs)
+        truth = Verifier(robot, scene)
+        start, goal = (
+            _following(problem, end, move, truth, rng.random() < anew, rng)
+            for end in (problem.start, problem.goal)
+        )
+        if start is not None and goal is not None:
+            return ArmProblem(robot, scene, start, goal)
+    return problem
+
+
+def _following(
+    problem: ArmProblem,
+    end: Array,
+    move: Array,
+    truth: Verifier,
+    anew: bool,
+    rng: np.random.Generator,
+) -> Array | None:
+    space, hands = problem.space, _hands(problem.robot)
+    targets = [move @ hand.at(end) for hand in hands]
+    for attempt in range(_POSTURES):
+        noise = 0.03 * rng.random() * space.extent * rng.normal(size=(1, len(end)))
+        state = space.clipped(end + noise)[0]
+        if anew and attempt < _POSTURES - 3:
+            state = space.sample(1, rng)[0]
+        for hand, target in zip(hands, targets, strict=True):
+            reached = hand.reaching(target, state, space.bounds)
+            if reached is None and hand.count >= 6:
+                break
+            # An arm of few joints cannot follow, and is left near where it was.
+            state = (end + state) / 2 if reached is None else reached
+        else:
+            if truth.state_fault(state) is None:
+                return state
+    return None if truth.state_fault(end) else end
