@@ -19,29 +19,35 @@ from mlsbmp.errors import Error, InputError, ModelError
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.results import Results
 from mlsbmp.lazy.roadmap import LazyRoadmap
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.planners.attach import attach
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
+from mlsbmp.robots.orientation import Orientation, Upright
 from mlsbmp.robots.robot import Robot
 from mlsbmp.routes import build_roadmap, follow, shipped_model
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.train import train
+from mlsbmp.verify.constraints import Constraint
 from mlsbmp.verify.truth import Fault
 
 __all__ = [
     "Cell",
+    "Constraint",
     "Error",
     "Experiment",
     "Fault",
     "InputError",
     "LazyRoadmap",
+    "Manifold",
     "Map",
     "MobileRobot",
     "ModelError",
+    "Orientation",
     "Problem",
     "Result",
     "Results",
@@ -51,6 +57,7 @@ __all__ = [
     "Stats",
     "Status",
     "System",
+    "Upright",
     "Vehicle",
     "attach",
     "bridge",

@@ -10,6 +10,7 @@ from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.files import FilePath
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.lazy.roadmap import LazyRoadmap
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import ModelFile
@@ -23,6 +24,8 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.selection.selector import Selector
 from mlsbmp.values import FARTHEST, instance, numbers
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.constraints import constraint_of
 from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.truth import Fault
 from mlsbmp.verify.verifier import Verifier
@@ -47,6 +50,7 @@ def plan(
     selector: Selector | None = None,
     edge_selector: EdgeSelector | None = None,
     roadmap: Roadmap | LazyRoadmap | None = None,
+    manifold: Manifold | None = None,
     latent: LatentModel | None = None,
     confidence: float | None = None,
     fallback: bool | None = None,
@@ -80,6 +84,7 @@ def plan(
         roadmap: One to use and add to: a ``LazyRoadmap`` for ``lazy-prm`` and ``stroll``, or a
             ``Roadmap`` for ``prm-rl`` and ``rogue``. Those two then stop at their first
             trajectory, unless ``iterations`` or ``target_cost`` is given.
+        manifold: For a problem with a constraint, charts of it to sample on and to step along.
         latent: For ``l2rrt``, a model in place of the shipped one.
         confidence: The threshold of its classifier, in place of the calibrated one.
         fallback: False keeps ``l2rrt`` from planning on the true states, and ``chomp`` from
@@ -92,16 +97,25 @@ def plan(
     given |= {"steering": steering, "stop": stop, "selector": selector, "roadmap": roadmap}
     given |= {"latent": latent, "confidence": confidence, "fallback": fallback}
     given |= {"heuristic": heuristic, "suboptimality": suboptimality}
-    given |= {"edge_selector": edge_selector}
+    given |= {"edge_selector": edge_selector, "manifold": manifold}
     limits = time_limit, seed, iterations, target_cost
     request = Request(planner, *limits, simplify, margin, keep_tree, parameters, given)
     return answer(instance(problem, Problem, "problem"), request)
 
 
 def check(
-    robot: Robot | MobileRobot, scene: Scene | Map, path: Any, margin: float = 0.0
+    robot: Robot | MobileRobot,
+    scene: Scene | Map,
+    path: Any,
+    margin: float = 0.0,
+    constraint: Any = None,
 ) -> Fault | None:
-    """Prove (n, d) waypoints free, joined as the robot moves; or return the first fault."""
+    """Prove (n, d) waypoints free, joined as the robot moves; or return the first fault.
+
+    For an arm, a ``constraint`` as in ``Problem.for_arm`` has to hold along them too.
+    """
+    if constraint is not None and not isinstance(robot, Robot):
+        raise InputError("a constraint is for an arm")
     if isinstance(robot, Vehicle):
         raise InputError(
             "a vehicle's trajectory is checked by its controls: problem.replay(controls)"
@@ -113,7 +127,8 @@ def check(
             waypoints
         )
     waypoints = numbers(path, (None, len(instance(robot, Robot, "robot").bounds)), "the path")
-    return Verifier(robot, instance(scene, Scene, "scene"), margin).path_fault(waypoints)
+    truth, d = Verifier(robot, instance(scene, Scene, "scene"), margin), len(robot.bounds)
+    return under(truth, constraint_of(constraint, d, robot), d).path_fault(waypoints)
 
 
 def load_model(path: FilePath) -> Any:

@@ -24,9 +24,11 @@ from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
 from mlsbmp.values import FARTHEST, instance, non_negative, numbers
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.constraints import constraint_of
 from mlsbmp.verify.course import Replayer
 from mlsbmp.verify.map_verifier import MapVerifier
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.truth import Fault, Truth
 from mlsbmp.verify.verifier import Verifier
 
 TOLERANCE = 0.03
@@ -48,9 +50,15 @@ class Problem:
     space: Space = field(init=False, repr=False)
 
     @staticmethod
-    def for_arm(robot: Robot, scene: Scene, start: Any, goal: Any) -> "ArmProblem":
-        """Make a problem on a copy of the scene. A state is d numbers, or a mapping by joint."""
-        return ArmProblem(robot, scene, start, goal)
+    def for_arm(
+        robot: Robot, scene: Scene, start: Any, goal: Any, constraint: Any = None
+    ) -> "ArmProblem":
+        """Make a problem on a copy of the scene. A state is d numbers, or a mapping by joint.
+
+        A ``constraint`` has to hold along the whole path. It is an ``Upright``, an ``Orientation``,
+        a list of those, a function that tests a state, or a ``Constraint``, ours or OMPL's.
+        """
+        return ArmProblem(robot, scene, start, goal, constraint)
 
     @staticmethod
     def from_moveit(robot: Robot, scene: FilePath, request: FilePath) -> "ArmProblem":
@@ -130,9 +138,11 @@ class ArmProblem(Problem):
 
     robot: Robot
     scene: Scene
+    constraint: Any = None
 
     def __post_init__(self) -> None:
         robot = instance(self.robot, Robot, "robot")
+        vars(self)["constraint"] = constraint_of(self.constraint, len(robot.bounds), robot)
         vars(self)["scene"] = instance(self.scene, Scene, "scene").copy()
         start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
         ends, bounds = np.sort([start, goal], axis=0).T, robot.bounds.copy()
@@ -144,8 +154,12 @@ class ArmProblem(Problem):
             start, goal, Space(np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:]))
         )
 
-    def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Verifier:
-        return Verifier(self.robot, self.scene, margin, should_stop)
+    def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Truth:
+        truth = Verifier(self.robot, self.scene, margin, should_stop)
+        return under(truth, self.constraint, len(self.start))
+
+    def __reduce__(self) -> tuple:
+        return ArmProblem, (self.robot, self.scene, self.start, self.goal, self.constraint)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.lazy import EdgePolicy, LazyRoadmap, trial
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.maps.field import spread
 from mlsbmp.models.file import ModelFile
@@ -51,6 +52,7 @@ MODELS: dict[str, Callable[[ModelFile], Any]] = {
         kind.method: kind.from_file
         for kind in (
             ArmPathNet,
+            Manifold,
             EdgePolicy,
             LazyRoadmap,
             Roadmap,
@@ -120,12 +122,15 @@ METHODS = {
     "clearance-rrt": Method(
         "Plans on a learned collision proxy, then proves and repairs the path.",
         clearance_rrt,
-        ("sampler", "proxy"),
+        ("sampler", "proxy", "manifold"),
         fits_proxy=True,
         parameters=TWO_TREES,
     ),
     "rrt-connect": Method(
-        "The same compiled loop on exact checks.", rrt_connect, ("sampler",), parameters=TWO_TREES
+        "The same compiled loop on exact checks.",
+        rrt_connect,
+        ("sampler", "manifold"),
+        parameters=TWO_TREES,
     ),
     "chomp": Method(
         "Bends a straight line out of the obstacles, along the proxy's gradients.",

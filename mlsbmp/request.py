@@ -11,7 +11,7 @@ from mlsbmp.values import non_negative, whole
 
 ROLES = (
     *("sampler", "proxy", "cost_to_go", "steering", "heuristic", "stop", "selector"),
-    *("edge_selector", "roadmap", "latent", "confidence", "fallback", "suboptimality"),
+    *("edge_selector", "manifold", "roadmap", "latent", "confidence", "fallback", "suboptimality"),
 )
 """The options of ``plan`` that only some planners take."""
 

@@ -18,7 +18,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners import lazy, parameters
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
-from mlsbmp.planners.defaults import component_for
+from mlsbmp.planners.defaults import component_for, prepare_constraint
 from mlsbmp.planners.drive import PATIENCE, Drive
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.watch import Watch, prepare_stop
@@ -29,6 +29,7 @@ from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.samplers.mixture import Mixture, learns
+from mlsbmp.verify.constrained import Constrained
 from mlsbmp.verify.course import KERNELS as COURSE_KERNELS
 from mlsbmp.verify.map_verifier import KERNELS as MAP_KERNELS
 from mlsbmp.verify.truth import OUT_OF_TIME, Truth
@@ -69,12 +70,17 @@ def solve(problem: Problem, request: Request) -> Result:
         query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
         query.fallback, query.heuristic = given.get("fallback", True), parts["heuristic"]
         query.suboptimality, query.lazy = given.get("suboptimality"), parts["lazy"]
+        if "manifold" in method.components:
+            query.follow_constraint(given.get("manifold"))
         if (path := method.strategy(query)) is not None:
             detailed = space.detailed(path)
             path = path if detailed is path or query.fault(detailed) else detailed
         stats = query.stats()
     if path is None:
         result = timeout(problem, stats, request)
+        if isinstance(truth, Constrained) and not query.walker:
+            hint = f"; this planner only tests the constraint, which {registry.ARM_DEFAULT} follows"
+            result = replace(result, message=result.message + hint)
     else:
         result = result_of(problem, Status.SOLVED, "solved", path, stats)
     return (
@@ -152,6 +158,8 @@ def prepare(problem: Problem, request: Request) -> tuple[registry.Method, dict[s
     if "beam" in settings and "suboptimality" in given:
         raise InputError("a beam forgets states, so it keeps no bound; give it or suboptimality")
     load_for(problem, method.kernels)
+    constraint = getattr(problem, "constraint", None)
+    prepare_constraint(constraint, given.get("manifold"), len(problem.start), problem.robot)
     if isinstance(problem, ArmProblem) and (method.fits_proxy or "proxy" in given):
         prepare_for(problem.robot, given.get("proxy"))
     elif "proxy" in given:

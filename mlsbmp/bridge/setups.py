@@ -21,7 +21,8 @@ def simple_setup(problem: Problem, margin: float = 0.0) -> Any:
             si, problem.map, robot.padded(margin).radius, robot.footprint
         )
     else:
-        checker = ValidityChecker(si, robot, problem.scene.copy(), margin)
+        constraint = getattr(problem, "constraint", None)
+        checker = ValidityChecker(si, robot, problem.scene.copy(), margin, constraint)
     setup.setStateValidityChecker(checker)
     return setup
 

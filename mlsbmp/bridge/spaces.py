@@ -59,7 +59,7 @@ class Layout(Space):
     """
 
     def __init__(self, si: Any) -> None:
-        self._space = space = si.getStateSpace()
+        self._space = space = self._stored_in(si.getStateSpace())
         rows: list[tuple[float, float]] = []
         weights: list[float] = []
         for part, weight in _parts(space, 1.0):
@@ -87,6 +87,9 @@ class Layout(Space):
             space.setup()
         self.extent = si.getMaximumExtent()
         self.spacing = max(self.spacing, self.resolution)
+
+    def _stored_in(self, space: Any) -> Any:
+        return space
 
     @property
     def resolution(self) -> float:
@@ -151,3 +154,20 @@ class OmplSpace(Motions):
         for values in waypoints:
             path.append(self.write(state, values))
         return path
+
+
+class AmbientSpace(OmplSpace):
+    """R^n under one of OMPL's constrained spaces, whose states wrap its own."""
+
+    def _stored_in(self, space: Any) -> Any:
+        self.constraint = space.getConstraint()
+        if not isinstance(ambient := space.getSpace(), ob.RealVectorStateSpace):
+            raise InputError(f"a constraint needs R^n under it, not a {type(ambient).__name__}")
+        return ambient
+
+    def read(self, state: Any) -> list[float]:
+        return [state[k] for k in range(self.dimension)]
+
+    def write(self, state: Any, values: Any) -> Any:
+        (state := self.si.allocState()).copy(values.tolist())  # An old one would keep its chart.
+        return state

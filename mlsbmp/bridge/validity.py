@@ -17,6 +17,8 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
 from mlsbmp.values import instance, non_negative
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.constraints import constraint_of
 from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
 
@@ -63,9 +65,12 @@ class ValidityChecker(OwnChecker):
         robot: The robot.
         scene: The obstacles. Later changes to the scene, or to ``checker.scene``, are followed.
         margin: The clearance in metres that moving links must keep from obstacles.
+        constraint: What also has to hold, as in ``Problem.for_arm``.
     """
 
-    def __init__(self, si: Any, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
+    def __init__(
+        self, si: Any, robot: Robot, scene: Scene, margin: float = 0.0, constraint: Any = None
+    ) -> None:
         super().__init__(si)
         self.robot, self.scene = instance(robot, Robot, "robot"), instance(scene, Scene, "scene")
         self.margin = non_negative(margin, "margin")
@@ -74,17 +79,21 @@ class ValidityChecker(OwnChecker):
                 f"the robot needs a RealVectorStateSpace for its {len(robot.bounds)} joints, "
                 f"not a {type(si.getStateSpace()).__name__} of {space.dimension} dimensions"
             )
+        self.constraint = constraint_of(constraint, len(robot.bounds), robot)
         self._made_for: tuple | None = None
         self.install_validator(si)
 
     def accepts(self, *states: Any) -> bool:
-        if (now := (self.robot, self.scene, len(self.scene), self.margin)) != self._made_for:
-            self._verifier, self._made_for = Verifier(self.robot, self.scene, self.margin), now
+        if (
+            now := (self.robot, self.scene, len(self.scene), self.margin, self.constraint)
+        ) != self._made_for:
+            self._verifier, self._made_for = self.verifier(lambda: False), now
         d = len(self.robot.bounds)
         return self._verifier.path_fault(np.array([state[0:d] for state in states])) is None
 
-    def verifier(self, should_stop: Callable[[], bool]) -> Verifier:
-        return Verifier(self.robot, self.scene, self.margin, should_stop)
+    def verifier(self, should_stop: Callable[[], bool]) -> Truth:
+        truth = Verifier(self.robot, self.scene, self.margin, should_stop)
+        return under(truth, self.constraint, len(self.robot.bounds))
 
     def search_space(self, states: Space) -> Space:
         return Space(np.clip(states.bounds, *self.robot.accepted.T[:, :, None]))

@@ -28,7 +28,8 @@ def check(
     urdf: options.Urdf = None,
     scene: options.SceneFile = None,
     request: Annotated[
-        Path | None, Option(help="A request whose start and goal the path has to join.")
+        Path | None,
+        Option(help="A request whose ends it has to join, and whose constraints to keep."),
     ] = None,
     srdf: options.Srdf = None,
     margin: options.Margin = 0.0,
@@ -80,7 +81,9 @@ def check(
         if request:
             problem = Problem.from_moveit(robot, scene, request)
             fault = _misses_ends(problem, waypoints)
-            fault = fault or api.check(problem.robot, problem.scene, waypoints, margin)
+            fault = fault or api.check(
+                problem.robot, problem.scene, waypoints, margin, problem.constraint
+            )
         else:
             robot, obstacles = read_scene_alone(robot, scene)
             with located(f"{source}: held"):

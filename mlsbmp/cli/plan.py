@@ -13,10 +13,13 @@ from mlsbmp.cli import map_options, options
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
 from mlsbmp.latent.model import LatentModel
+from mlsbmp.lazy import EdgePolicy, LazyRoadmap
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import MapProblem, Problem, VehicleProblem
 from mlsbmp.result import Result, Status
+from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.search.cost_table import TableNet
@@ -65,7 +68,7 @@ def plan(
         float | None, Option(help="For a search with a learned heuristic: its cost over the best.")
     ] = None,
     roadmap: Annotated[
-        Path | None, Option(help="For prm-rl and rogue: a file to keep their roadmap in.")
+        Path | None, Option(help="A file to keep the roadmap of a roadmap planner in.")
     ] = None,
     simplify: Annotated[
         bool | None, Option(help="Shorten the path; by default unless there is a --roadmap.")
@@ -140,13 +143,14 @@ def plan(
         "suboptimality": suboptimality,
         "parameters": options.read_parameters(parameter),
         **_components(weights or []),
-        "roadmap": roadmap and _roadmap_in(roadmap),
+        "roadmap": roadmap and _roadmap_in(roadmap, problem),
     }
     result = api.plan(
         problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
     )
-    if roadmap and settings["roadmap"].planner:
-        settings["roadmap"].save(roadmap)
+    kept = settings["roadmap"]
+    if roadmap and (len(kept.nodes) if isinstance(kept, LazyRoadmap) else kept.planner):
+        kept.save(roadmap)
     if result and out:
         result.save(out)
     if plot:
@@ -167,6 +171,9 @@ def plan(
 def _components(files: list[Path]) -> dict[str, Any]:
     roles = {
         PathNet: "sampler",
+        ArmPathNet: "sampler",
+        EdgePolicy: "edge_selector",
+        Manifold: "manifold",
         ClearanceNet: "proxy",
         SteeringNet: "steering",
         PolicyNet: "steering",
@@ -179,15 +186,17 @@ def _components(files: list[Path]) -> dict[str, Any]:
     }
     components: dict[str, Any] = {}
     for file in files:
-        if isinstance(model := api.load_model(file), Roadmap):
+        if isinstance(model := api.load_model(file), Roadmap | LazyRoadmap):
             raise InputError(f"{file}: is a roadmap; give it as --roadmap")
         if components.setdefault(role := roles.get(type(model), "cost_to_go"), model) is not model:
             raise InputError(f"{file}: is a second {role}")
     return components
 
 
-def _roadmap_in(file: Path) -> Roadmap:
-    if not isinstance(kept := api.load_model(file) if file.exists() else Roadmap(), Roadmap):
+def _roadmap_in(file: Path, problem: Problem) -> Roadmap | LazyRoadmap:
+    kind = Roadmap if isinstance(problem, VehicleProblem) else LazyRoadmap
+    kept = api.load_model(file) if file.exists() else kind()
+    if not isinstance(kept, Roadmap | LazyRoadmap):
         raise InputError(f"{file}: is a model, not a roadmap")
     return kept
 

@@ -21,7 +21,7 @@ _SOURCES = {
     "--data": ("l2rrt", "neural-astar"),
     "--results": training.FROM_RESULTS,
 }
-_NEED_NONE = (*training.ON_MAPS, "ensemble")
+_NEED_NONE = (*training.ON_MAPS, "ensemble", "stroll")
 
 
 def train(
@@ -49,7 +49,7 @@ def train(
     ] = None,
     option: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="Of neural-astar or learned-astar. Repeatable."),
+        Option(metavar="NAME=VALUE", help="Of neural-astar, learned-astar or stroll. Repeatable."),
     ] = None,
     pretrained: Annotated[
         Path | None, Option(help="For neural-astar: a model to go on from.")
@@ -88,7 +88,7 @@ def train(
     }
     named, allowed = (
         [key for key, value in sources.items() if value],
-        ["--source"] * (method in training.RECIPES),
+        ["--source"] * (method not in training.FROM_RESULTS),
     )
     allowed += [key for key, methods in _SOURCES.items() if method in methods]
     if len(named) > 1 or not set(named) <= set(allowed) or not (named or method in _NEED_NONE):

@@ -21,6 +21,7 @@ _COMPONENTS = (
     "heuristic",
     "stop",
     "selector",
+    "manifold",
     "edge_selector",
     "latent",
 )

@@ -108,7 +108,11 @@ def _state(value: Any) -> Any:
     if "arrays" in state:
         return state["arrays"], state.get("planners")
     if dataclasses.is_dataclass(value):
-        return {own.name: getattr(value, own.name) for own in dataclasses.fields(value) if own.init}
+        state = {
+            own.name: getattr(value, own.name) for own in dataclasses.fields(value) if own.init
+        }
+        # A problem without one has the fingerprint under which its results are stored.
+        return {key: own for key, own in state.items() if not (key == "constraint" and own is None)}
     return {key: item for key, item in state.items() if key[0] != "_" or key == "__wrapped__"}
 
 

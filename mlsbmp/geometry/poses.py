@@ -47,6 +47,13 @@ def from_quaternion(position: Any, orientation: Any) -> Array:
     return pose
 
 
+def quaternion_of(pose: Array) -> Array:
+    """Return a pose's orientation as x, y, z, w."""
+    from scipy.spatial.transform import Rotation  # Kept off the start-up of most commands.
+
+    return Rotation.from_matrix(pose[:3, :3]).as_quat()
+
+
 def with_z_along(axis: Array) -> Array:
     """Return a rotation that takes z to a unit axis."""
     x = np.eye(3)[np.argmin(np.abs(axis))]

@@ -14,8 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mlsbmp.native.kernels import inline, kernel, load
-from mlsbmp.native.structs import F64, I64, POINTER, Pointer, Ptr, Struct, view
+from mlsbmp.native.kernels import ROW, inline, kernel, load
+from mlsbmp.native.structs import F64, I64, POINTER, Pointer, Ptr, Struct, data, view
 from mlsbmp.protocols import Array
 
 STATE = Pointer(F64)
@@ -38,6 +38,8 @@ class MotionCheck(Struct):
         ("calls", I64),
     )
 
+    parts: tuple["MotionCheck", ...] = ()  # Those that it is made of.
+
     @classmethod
     def of(cls, function: Any, subject: Struct, cost: int, directed: bool = False) -> "MotionCheck":
         """Bind a loaded kernel to the structure that is its first argument."""
@@ -48,7 +50,7 @@ class MotionCheck(Struct):
     @property
     def compiled(self) -> bool:
         """Whether it runs without calling back to Python."""
-        return not isinstance(self.owner, _Callback)
+        return not isinstance(self.owner, _Callback) and all(own.compiled for own in self.parts)
 
 
 class Clock(Struct):
@@ -126,6 +128,29 @@ def ask_python(callback: Ptr, a: Ptr, b: Ptr) -> bool:
     for k in range(callback.dimension):
         callback.ends[k], callback.ends[callback.dimension + k] = a[k], b[k]
     return call_python(callback.function)
+
+
+@kernel(_Callback, STATE, STATE)
+def let_python_move(callback: Ptr, state: Ptr, unused: Ptr) -> bool:
+    for k in range(callback.dimension):
+        callback.ends[k] = state[k]
+    moved = call_python(callback.function)
+    for k in range(callback.dimension):
+        state[k] = callback.ends[k]
+    return moved
+
+
+def python_move(move: Callable[[Array], bool], dimension: int) -> MotionCheck:
+    """Wrap a Python function that changes a (d,) state, and says whether that worked."""
+    load(let_python_move)
+    state = np.empty(dimension)
+    callback = _Callback(lambda: move(state), view(F64, state), dimension)
+    return MotionCheck.of(let_python_move, callback, _MICROSECONDS_BETWEEN_POLLS // 8)
+
+
+@kernel(MotionCheck, ROW, ROW)
+def run_check(check: Ptr, a: Array, b: Array) -> bool:
+    return call_kernel(check.function, check.subject, data(a), data(b))
 
 
 def python_check(is_free: Callable[[Array, Array], bool], dimension: int) -> MotionCheck:

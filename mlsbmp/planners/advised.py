@@ -4,7 +4,8 @@ from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_integers, stack_lanes
-from mlsbmp.planners.connect import begin, joined, seldom_used, take_turn
+from mlsbmp.planners.connect import joined, plant, seldom_used, take_turn
+from mlsbmp.planners.metric import distance
 from mlsbmp.planners.tree import CAPACITY, add_node
 from mlsbmp.planners.workspace import Workspace
 from mlsbmp.protocols import Array
@@ -19,28 +20,45 @@ from mlsbmp.samplers.arm_kernels import (
     predict,
 )
 
-ASKING = 8  # A prediction counts as so many samples, which take about as long.
-_DRAWS = 6  # From one prediction, ever more scattered, until one gets anywhere.
-_FROM_ROOT = 0.3
-_UNIFORM_TURNS = 16  # After each run of stretches.
+OVERRUN = 16
+"""More than the samples by which a search can exceed what it was allowed."""
+_ASKING = 8  # A prediction counts as so many samples, which take about as long.
+_DRAWS, _ENOUGH = 20, 3  # From one prediction, ever more scattered, until so many waypoints hold.
+_FROM_ROOT, _FROM_FAR, _RIVALS = 0.05, 0.7, 4
+_LARGER_TREE = 0.1
+_UNIFORM_TURNS = 48  # After each run of stretches.
+
+
+@routine
+def _origin(tree: Ptr, metric: Ptr, random: Ptr) -> int:
+    """Choose where a run begins: mostly at a node that has got far from the root."""
+    if uniform(random) < _FROM_ROOT:
+        return 0
+    node, d = seldom_used(tree, random), metric.dimension
+    farthest = distance(metric, tree.states + node * d, tree.states)
+    for _ in range(_RIVALS if uniform(random) < _FROM_FAR else 0):
+        rival = int(uniform(random) * tree.count)
+        far = distance(metric, tree.states + rival * d, tree.states)
+        if far > farthest:
+            node, farthest = rival, far
+    return node
 
 
 @routine
 def _stretch(
-    workspace: Ptr, adviser: Ptr, limb: Ptr, side: int, node: int, check: Ptr, clock: Ptr
+    workspace: Ptr, adviser: Ptr, limb: Ptr, side: int, node: int, aim: Ptr, check: Ptr, clock: Ptr
 ) -> int:
-    """Move one limb on from a node. Return the last node that this adds, or else that one."""
+    """Move one limb on from a node. Return the farthest node that this adds, or else that one."""
     tree, metric, d = workspace.trees + side, workspace.metric, workspace.metric.dimension
     modes, chunk = stack_lanes(OUTPUT_BLOCKS), stack_doubles(WAYPOINTS * d)
-    state, target = tree.states + node * d, workspace.trees[1 - side].states
-    if apart(adviser, limb, state, target) < AHEAD[1]:
+    state, best, most = tree.states + node * d, node, 0
+    if workspace.samples >= workspace.last or apart(adviser, limb, state, aim) < AHEAD[1]:
         return node
-    predict(adviser, limb, state, target, modes)
-    workspace.samples += ASKING
-    spend(clock, ASKING)
-    best, most = node, 0
+    predict(adviser, limb, state, aim, modes)
+    workspace.samples += _ASKING
+    spend(clock, _ASKING)
     for attempt in range(_DRAWS):
-        heat = (0.2 + 0.25 * attempt) * (0.5 + uniform(adviser.random))
+        heat = (0.4 + 0.2 * attempt) * (0.5 + uniform(adviser.random))
         workspace.samples += 1
         if not draw(adviser, limb, modes, state, heat, chunk):
             workspace.replaced += 1
@@ -57,7 +75,7 @@ def _stretch(
             workspace.samples += 1
         if count > most:
             best, most = at, count
-        if most >= 2:
+        if most >= _ENOUGH or workspace.samples >= workspace.last:
             break
     return best
 
@@ -75,34 +93,35 @@ def connect_advised(
     samples: int,
     adviser: Ptr,
 ) -> bool:
-    """Search as ``connect`` does. It may draw a stretch's worth of samples more than it should."""
-    trees, limbs, last = workspace.trees, adviser.limb_count, workspace.samples + samples
-    if not done and begin(workspace, check, clock, ends, starts):
-        return True
-    stuck, turn = stack_integers(limbs), done
-    while workspace.samples < last and not clock.stopped:
+    """Search as ``connect`` does."""
+    trees, metric, random = workspace.trees, workspace.metric, adviser.random
+    stuck, turn, workspace.last = (
+        stack_integers(adviser.limb_count),
+        done,
+        workspace.samples + samples,
+    )
+    if not done:
+        plant(workspace, ends, starts)
+    while workspace.samples < workspace.last and not clock.stopped:
         if max(trees[0].count, trees[1].count) == CAPACITY:
             break
-        side = int((trees[1].count <= trees[0].count) != (uniform(adviser.random) < 0.2))
-        node = 0
-        if uniform(adviser.random) > _FROM_ROOT:
-            node = seldom_used(trees + side, adviser.random)
-        for limb in range(limbs):
-            stuck[limb] = 0
+        side = int((trees[1].count <= trees[0].count) != (uniform(random) < _LARGER_TREE))
+        node, other = _origin(trees + side, metric, random), trees + (1 - side)
+        aim = other.states + int(uniform(random) * other.count) * metric.dimension
+        for k in range(adviser.limb_count):
+            stuck[k] = 0
         for _ in range(MOST_CHUNKS):
             before = node
-            for limb in range(limbs):
-                if stuck[limb] or workspace.samples >= last:
-                    continue
-                reached = _stretch(
-                    workspace, adviser, adviser.limbs + limb, side, node, check, clock
-                )
-                stuck[limb], node = reached == node, reached
+            for k in range(adviser.limb_count):
+                if not stuck[k]:
+                    limb = adviser.limbs + k
+                    reached = _stretch(workspace, adviser, limb, side, node, aim, check, clock)
+                    stuck[k], node = reached == node, reached
             if node == before:
                 break
             if joined(workspace, side, node, step, check, clock):
                 return True
-        for _ in range(min(_UNIFORM_TURNS, last - workspace.samples)):
+        for _ in range(min(_UNIFORM_TURNS, workspace.last - workspace.samples)):
             turn += 1
             if take_turn(workspace, check, clock, data(bounds), step, turn):
                 return True

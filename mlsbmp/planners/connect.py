@@ -103,7 +103,7 @@ def _reach(workspace: Ptr, side: int, target: Ptr, step: float, check: Ptr, cloc
 
 
 @routine
-def begin(workspace: Ptr, check: Ptr, clock: Ptr, ends: Array, starts: int) -> bool:
+def _begin(workspace: Ptr, check: Ptr, clock: Ptr, ends: Array, starts: int) -> bool:
     """Root the trees, and say whether a single motion joins them."""
     metric, trees, d = workspace.metric, workspace.trees, workspace.metric.dimension
     plant(workspace, ends, starts)
@@ -172,7 +172,7 @@ def connect(
     Gives up after so many samples, when a tree is full, or when the clock stops. If some samples
     are ``done``, it goes on with the trees that they grew.
     """
-    if not done and begin(workspace, check, clock, ends, starts):
+    if not done and _begin(workspace, check, clock, ends, starts):
         return True
     for turn in range(done + 1, done + samples + 1):
         before = workspace.samples

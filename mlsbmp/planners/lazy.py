@@ -26,10 +26,7 @@ _DEFAULT_RULE = "alternating"
 
 def robot_in(problem: Problem | None) -> str | None:
     """Return what a roadmap remembers of an arm."""
-    if not isinstance(problem, ArmProblem):
-        return None
-    robot = problem.robot
-    return f"{robot.name} #{robot.skeleton.fingerprint[:8]} ({', '.join(robot.joint_names)})"
+    return problem.robot.signature if isinstance(problem, ArmProblem) else None
 
 
 @functools.lru_cache(maxsize=8)

@@ -8,18 +8,20 @@ from ompl import base as ob
 
 from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.setups import own_checker
-from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.spaces import AmbientSpace, OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
 from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
+from mlsbmp.planners import constrained
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import clearance_rrt, prepare_for
-from mlsbmp.planners.defaults import for_ends, prepare_sampler
+from mlsbmp.planners.defaults import for_ends, prepare_constraint, prepare_sampler
 from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.search import KERNELS
@@ -28,6 +30,8 @@ from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.spaces import Space
 from mlsbmp.values import whole
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.constraints import Constraint, constraint_of
 from mlsbmp.verify.truth import Truth
 
 _MOST_GOALS = 32
@@ -42,6 +46,9 @@ class OwnPlanner(ob.Planner):
     """
 
     optimal, takes_sampler = False, True
+    follows = False  # Whether it steps along a constraint.
+    _constraint: Any = None
+    _manifold: Manifold | None = None
 
     def __init__(
         self,
@@ -62,6 +69,13 @@ class OwnPlanner(ob.Planner):
         load(*KERNELS, ask_python)
         if si.getStateValidityChecker() is not None:
             prepare_sampler(sampler, si.getStateValidityChecker())
+
+    def _follow(self, constraint: Any, manifold: Manifold | None) -> None:
+        self.follows, self._constraint, self._manifold = True, constraint, manifold
+        si = self.getSpaceInformation()
+        wrapped = isinstance(si.getStateSpace(), ob.ConstrainedStateSpace)
+        if wrapped or constraint is not None or manifold is not None:
+            load(*constrained.KERNELS)
 
     def clear(self) -> None:
         super().clear()
@@ -89,7 +103,9 @@ class OwnPlanner(ob.Planner):
             si.setup()
         if not can_sample(definition.getGoal()):
             return ob.PlannerStatus(ob.PlannerStatus.UNRECOGNIZED_GOAL_TYPE)
-        states = OmplSpace(si)
+        wrapped = self.follows and isinstance(si.getStateSpace(), ob.ConstrainedStateSpace)
+        states = AmbientSpace(si) if wrapped else OmplSpace(si)
+        constraint = self._prepared_constraint(states, checker)
         starts, goals = valid_ends(self, states, _MOST_GOALS, budget.spent)
         if not starts:
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_START)
@@ -100,6 +116,15 @@ class OwnPlanner(ob.Planner):
         truth: Truth = UserTruth(states, board.last_rejected if board else None)
         if checker and sufficient:
             truth, space = checker.verifier(budget.overdue), checker.search_space(states)
+        if not (sufficient and constraint is getattr(checker, "constraint", None)):
+            truth = under(truth, constraint, states.dimension)
+        for status, own in (
+            (ob.PlannerStatus.INVALID_START, starts),
+            (ob.PlannerStatus.INVALID_GOAL, goals),
+        ):
+            own[:] = [end for end in own if constraint is None or constraint(end)]
+            if not own:
+                return ob.PlannerStatus(status)
         seed, self._solves = drawn_seed(self._seed) + self._solves, self._solves + 1
         ends, proxy = np.array(starts + goals), self._proxy_for(si) if proxy is None else proxy
         if (
@@ -110,6 +135,8 @@ class OwnPlanner(ob.Planner):
         search = space, ends, len(starts), budget, seed, self._simplify, mixture
         with Query(truth, proxy, *search) as query:
             query.stop = stop
+            if self.follows:
+                query.follow_constraint(self._manifold)
             self._equip(query, cost_to_go)
             if (path := self._strategy(query)) is not None and checker and sufficient:
                 path = checker.for_ompl(path)
@@ -118,6 +145,19 @@ class OwnPlanner(ob.Planner):
             return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
         definition.addSolutionPath(states.to_path(path), False, 0.0, self.getName())
         return ob.PlannerStatus(True, False)
+
+    def _prepared_constraint(self, states: OmplSpace, checker: Any) -> Constraint | None:
+        """Return the one that it was given, or else that of the space or of our checker."""
+        robot, d = getattr(checker, "robot", None), states.dimension
+        constraint = (
+            constraint_of(self._constraint, d, robot)
+            or constraint_of(getattr(states, "constraint", None), d)
+            or getattr(checker, "constraint", None)
+        )
+        if constraint is not None and not states.flat:
+            raise InputError("a constraint needs a RealVectorStateSpace")
+        prepare_constraint(constraint, self._manifold, d, robot)
+        return constraint
 
     def _proxy_for(self, si: Any) -> Proxy | None:
         return None
@@ -136,6 +176,9 @@ class RRTConnect(OwnPlanner):
     Args:
         si: The ``SpaceInformation``, with any validity checker.
         sampler: Any object with ``sample(n, rng)``.
+        constraint: What has to hold along the path, as in ``Problem.for_arm``. By default that of
+            a constrained space, or of our checker.
+        manifold: Charts of it.
         seed: Seeds the samples. By default it is drawn from OMPL's random numbers.
         simplify: Whether the path is shortened before it is verified.
     """
@@ -145,10 +188,13 @@ class RRTConnect(OwnPlanner):
         si: Any,
         *,
         sampler: Sampler | None = None,
+        constraint: Any = None,
+        manifold: Manifold | None = None,
         seed: int | None = None,
         simplify: bool = True,
     ) -> None:
         super().__init__(si, "mlsbmp-rrt-connect", rrt_connect, sampler, seed, simplify)
+        self._follow(constraint, manifold)
 
 
 class ClearanceRRT(OwnPlanner):
@@ -159,6 +205,9 @@ class ClearanceRRT(OwnPlanner):
         proxy: Any object with ``clearance(q)``. By default an ``ArmProxy`` if the checker is a
             ``bridge.ValidityChecker``; with any other, exact checks stand in, as a fallback.
         sampler: Any object with ``sample(n, rng)``.
+        constraint: What has to hold along the path, as in ``Problem.for_arm``. By default that of
+            a constrained space, or of our checker.
+        manifold: Charts of it.
         seed: Seeds the samples. By default it is drawn from OMPL's random numbers.
         simplify: Whether the path is shortened before it is verified.
     """
@@ -169,11 +218,14 @@ class ClearanceRRT(OwnPlanner):
         proxy: Proxy | None = None,
         *,
         sampler: Sampler | None = None,
+        constraint: Any = None,
+        manifold: Manifold | None = None,
         seed: int | None = None,
         simplify: bool = True,
     ) -> None:
         super().__init__(si, "mlsbmp-clearance-rrt", clearance_rrt, sampler, seed, simplify)
         self._proxy = proxy
+        self._follow(constraint, manifold)
         self._prepare(si)
 
     def setup(self) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.native.calls import Clock, MotionCheck
 from mlsbmp.planners.search import Search
 from mlsbmp.planners.watch import Watch
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Stop
 from mlsbmp.result import Improvement, Stats
+from mlsbmp.verify.constrained import Constrained
 from mlsbmp.verify.truth import Fault, Truth
 
 _ASTRAY = Fault("the path does not lead from a start to a goal")
@@ -50,6 +52,11 @@ class Query(Search):
         self.proxy_check: MotionCheck | None = None
         self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
         self.progress: list[Improvement] = []
+
+    def follow_constraint(self, manifold: Manifold | None) -> None:
+        """If the truth has a constraint, plan in steps that keep it."""
+        if isinstance(self.truth, Constrained):
+            self.keep_to(self.truth.constraint, manifold)
 
     @property
     def direct(self) -> float:

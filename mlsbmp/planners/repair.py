@@ -20,7 +20,9 @@ def verified(query: Query, guide: Guide | None, path: Array) -> Array | None:
     while fault := query.fault(path):
         if not detours or query.budget.overdue():
             return None
-        mended = _pushed(query, guide, path, fault) if guide and steps else None
+        mended = (
+            _pushed(query, guide, path, fault) if guide and steps and not query.walker else None
+        )
         if mended is None:
             steps, detours = 0, detours - 1
             query.fallbacks += 1

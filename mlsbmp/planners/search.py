@@ -6,16 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.native.calls import RUNNING, Clock, MotionCheck
-from mlsbmp.planners.advised import connect_advised
+from mlsbmp.planners.advised import OVERRUN, connect_advised
 from mlsbmp.planners.budget import Budget, Laps
 from mlsbmp.planners.connect import connect
+from mlsbmp.planners.constrained import connect_walking, shorten_walking
 from mlsbmp.planners.shortcut import shorten
+from mlsbmp.planners.walker import Walker
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm import ArmSampler
 from mlsbmp.samplers.mixture import Mixture
 from mlsbmp.spaces import Space
+from mlsbmp.verify.constraints import Constraint
 
 KERNELS = (connect, shorten)
 STAGES = ("prepare", "search", "shortcut", "repair", "proof")
@@ -27,7 +31,6 @@ _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
 # The plain search's samples between two pauses; and the advised one's samples for each of those.
 _FIRST_BURST, _ADVISED_RATIO = 512, 1.25
-_OVERRUN = 64  # More than the samples of one stretch.
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
@@ -49,6 +52,7 @@ class Search:
 
     parameters: Mapping[str, Any] = MappingProxyType({})
     was_advised = False
+    walker: Walker | None = None
     _advice: ArmSampler | None = None
     _advised: Workspace | None = None  # The trees that follow it, once a search has stalled.
 
@@ -92,6 +96,12 @@ class Search:
         if self._advised:
             self._advised.give_back()
 
+    def keep_to(self, constraint: Constraint, manifold: Manifold | None) -> None:
+        """Search and shorten in steps that keep a constraint, once their kernels are loaded."""
+        self.walker = Walker.of(constraint, manifold, self.space, self.seed)
+        if self._advice and self.mixture:  # Its stretches would not keep it.
+            self.workspace.draw_from(self.mixture.learned, self.mixture.learned_share)
+
     @property
     def samples(self) -> int:
         return self.workspace.samples
@@ -106,7 +116,9 @@ class Search:
 
     @property
     def advice_counts(self) -> tuple[int, int]:
-        """The waypoints that an arm sampler gave, and its answers that were no numbers."""
+        """The samples that compiled code had from a model, and the fallbacks there."""
+        if self.walker:
+            return self.walker.learned, self.walker.fallbacks
         return (self._advised.learned, self._advised.replaced) if self._advised else (0, 0)
 
     def count_sample(self, count: int = 1) -> None:
@@ -122,7 +134,11 @@ class Search:
         step = max(self.parameters.get("step", STEP) * space.extent, 1e-9)
         workspace.local_share = self.parameters.get("local_share", LOCAL_SHARE)
         task = check, self.clock, space.bounds, step, ends, starts
-        if self._advice and between is None:
+        if self.walker:
+            free = check.parts[-1] if check.parts else check
+            found = connect_walking(workspace, free, *task[1:], samples, self.walker)
+            path = workspace.take_path() if found else None
+        elif self._advice and between is None:
             path = self._in_turns(self._advice, task, samples)
         else:
             path = workspace.take_path() if connect(workspace, *task, 0, samples) else None
@@ -142,7 +158,7 @@ class Search:
                 self._advised = Workspace.borrow(self.space, self.seed ^ _APART)
                 self._adviser = sampler.adviser(self.seed ^ (_APART >> 1))
             own, burst = self._advised, max(_FIRST_BURST, done // 2)
-            allowed = min(int(_ADVISED_RATIO * burst), self.samples_left // 2 - _OVERRUN)
+            allowed = min(int(_ADVISED_RATIO * burst), self.samples_left // 2 - OVERRUN)
             if allowed <= 0:
                 continue
             own.local_share, own.samples = plain.local_share, 0
@@ -155,7 +171,12 @@ class Search:
     def improved(self, check: MotionCheck, path: Array) -> Array:
         """Shorten a path. If it stays roundabout and checks are cheap, try another way round."""
         path, length = self.shortened(check, path), self.space.length
-        if self.simplify and check.compiled and len(path) > 2 and not self.was_advised:
+        if (
+            self.simplify
+            and check.compiled
+            and len(path) > 2
+            and not (self.was_advised or self.walker)
+        ):
             cost = length(path)
             if cost > _ROUNDABOUT * self.space.distance(path[0], path[-1]):
                 self._advice = None  # It had no need of it the first time.
@@ -166,7 +187,11 @@ class Search:
 
     def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
         if self.simplify and 2 < len(path) <= MOST_WAYPOINTS:
-            shorten(self.workspace, check, self.clock, path)
+            if self.walker:
+                free = check.parts[-1] if check.parts else check
+                shorten_walking(self.workspace, free, self.clock, path, self.walker)
+            else:
+                shorten(self.workspace, check, self.clock, path)
             path = self.workspace.take_path()
             self.lap(stage)
         return path

@@ -24,6 +24,7 @@ class Workspace(Struct):
         ("trees", Tree * 2),
         ("random", Random),
         ("samples", I64),  # Drawn so far in this query.
+        ("last", I64),  # The count of those at which an advised search ends.
         ("learned", I64),  # Waypoints that an adviser gave.
         ("replaced", I64),  # Its answers that were no numbers.
         ("local_share", F64),  # The share of them that is drawn around a node.

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,11 +28,12 @@ class Link(Struct):
     )
 
     @classmethod
-    def named(cls, robot: Robot, name: str) -> "Link":
+    def named(cls, robot: Robot, name: str, inner: Array) -> "Link":
+        """Return a 4x4 pose in a link of the URDF."""
         skeleton = robot.skeleton
         if not isinstance(name, str) or name not in skeleton.frame_of:
             raise unknown("link", name, skeleton.frame_of)
-        return cls.on(robot, skeleton.frame_of[name], skeleton.inside[name])
+        return cls.on(robot, skeleton.frame_of[name], skeleton.inside[name] @ inner)
 
     @classmethod
     def on(cls, robot: Robot, frame: int, pose: Array) -> "Link":
@@ -41,8 +43,12 @@ class Link(Struct):
 
     def at(self, state: Array) -> Array:
         """Return its 4x4 pose in the frame of the root link."""
-        _pose(self, state, pose := np.eye(4), np.empty((len(state), 6)))
-        return pose
+        return self.placing()(state)[0]
+
+    def placing(self) -> Callable[[Array], tuple[Array, Array]]:
+        """Return a function that gives its pose and ``locate``'s (d, 6) rates, in reused arrays."""
+        found = np.eye(4), np.empty((self.arm.contents.dimension, 6))
+        return lambda state: _pose(self, state, *found) or found
 
     def reaching(self, pose: Array, seed: Array, bounds: Array) -> Array | None:
         """Return a state within (d, 2) bounds that gives it a pose, if steps from a seed do."""

@@ -180,6 +180,11 @@ class Robot:
         return digest(self.skeleton.fingerprint, self.body_pairs)
 
     @functools.cached_property
+    def signature(self) -> str:
+        """What a model remembers of it: the kinematics, the geometry and the planned joints."""
+        return f"{self.name} #{self.skeleton.fingerprint[:16]} ({', '.join(self._planned)})"
+
+    @functools.cached_property
     def lasting_contact(self) -> tuple[int, int] | None:
         """Two bodies that touch, and that no planned joint can part."""
         state = self.bounds.mean(axis=1)[None]

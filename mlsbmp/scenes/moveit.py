@@ -5,9 +5,11 @@ import numpy as np
 from mlsbmp.errors import located
 from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
+from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.moveit_constraints import read_limits
 from mlsbmp.scenes.moveit_request import joint_state, read_request
-from mlsbmp.scenes.moveit_scene import base_pose, read_scene
+from mlsbmp.scenes.moveit_scene import base_pose, fixed_frames, read_scene
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.yaml_file import Message, part, read_message
 
@@ -31,8 +33,8 @@ def read_scene_alone(robot: Robot, scene: FilePath) -> tuple[Robot, Scene]:
 
 def read_query(
     robot: Robot, scene: FilePath, request: FilePath
-) -> tuple[Robot, Scene, Array, Array]:
-    """Return the robot as the request plans it, the scene, the start and the goal."""
+) -> tuple[Robot, Scene, Array, Array, list[Orientation]]:
+    """Return the robot as the request plans it, the scene, the start, the goal and its limits."""
     world, base, current = _open_scene(robot, scene)
     with located(request):
         query = read_message(request)
@@ -40,4 +42,8 @@ def read_query(
         with located("start_state"):
             base = base_pose(robot, part(query, "start_state"), base)
     with located(scene):
-        return robot, read_scene(world, robot, base), start, goal
+        obstacles = read_scene(world, robot, base)
+    with located(request), located("path_constraints"):
+        along = part(query, "path_constraints")
+        frames = fixed_frames(world, robot, np.linalg.inv(base)) if any(along.values()) else {}
+        return robot, obstacles, start, goal, read_limits(along, robot, frames)

@@ -64,9 +64,6 @@ def read_request(
         current: The scene's joint values, which a start state with ``is_diff`` amends.
     """
     only(request, _REQUEST_KEYS)
-    along = part(request, "path_constraints")
-    if any(value for key, value in along.items() if key != "name"):
-        raise InputError("path_constraints are not supported")
     if items(part(request, "trajectory_constraints"), "constraints"):
         raise InputError("trajectory_constraints are not supported")
     independent = robot.skeleton.limits

@@ -26,7 +26,7 @@ _OBJECT_KEYS = (
 _PRIMITIVES = {"1": "box", "2": "sphere", "3": "cylinder", "4": "cone", "5": "prism"}
 
 
-def _vector(value: Any, keys: str) -> Any:
+def vector_in(value: Any, keys: str) -> Any:
     """ROS writes {x: , y: , z: }; MotionBenchMaker writes a list."""
     if not isinstance(value, Mapping):
         return value
@@ -39,13 +39,13 @@ def _pose(message: Message) -> Array:
     transform = "translation" in message or "rotation" in message
     keys = ("translation", "rotation") if transform else ("position", "orientation")
     only(message, " ".join(keys))
-    position = _vector(message.get(keys[0], (0, 0, 0)), "xyz")
-    orientation = numbers(_vector(message.get(keys[1], (0, 0, 0, 1)), "xyzw"), (4,), keys[1])
+    position = vector_in(message.get(keys[0], (0, 0, 0)), "xyz")
+    orientation = numbers(vector_in(message.get(keys[1], (0, 0, 0, 1)), "xyzw"), (4,), keys[1])
     # All zeros is a field that was never set, which MoveIt takes for no rotation.
     return poses.from_quaternion(position, orientation if orientation.any() else (0, 0, 0, 1))
 
 
-def _frame(message: Message) -> str:
+def frame_in(message: Message) -> str:
     only(header := part(message, "header"), "seq stamp frame_id")
     return str(header.get("frame_id") or "").strip().removeprefix("/")
 
@@ -83,22 +83,22 @@ def read_scene(message: Message, robot: Robot, base: Array) -> Scene:
     if octomap.get("data") or part(octomap, "octomap").get("data"):
         raise InputError("world: octomaps are not supported")
 
-    frames, scene = _fixed_frames(message, robot, np.linalg.inv(base)), Scene()
+    frames, scene = fixed_frames(message, robot, np.linalg.inv(base)), Scene()
     for index, item in enumerate(parts(world, "collision_objects")):
         name = text(item.get("id"), f"the id of collision object {index + 1}")
         with located(f"object {name!r}"):
             only(item, _OBJECT_KEYS)
             if str(item.get("operation", "0")).lower() not in ("0", "\0", "add", "2", "append"):
                 raise InputError(f"operation {item['operation']!r} is not supported, only add")
-            if _frame(item) not in frames:
-                raise unknown("fixed frame", _frame(item), filter(None, frames))
-            origin = frames[_frame(item)] @ _pose(part(item, "pose"))
+            if frame_in(item) not in frames:
+                raise unknown("fixed frame", frame_in(item), filter(None, frames))
+            origin = frames[frame_in(item)] @ _pose(part(item, "pose"))
             for shape, pose in _shapes(item):
                 scene.add(Body(name, shape, origin @ pose))
     return scene
 
 
-def _fixed_frames(message: Message, robot: Robot, world: np.ndarray) -> dict[str, Array]:
+def fixed_frames(message: Message, robot: Robot, world: np.ndarray) -> dict[str, Array]:
     """Return the pose in the root's frame of each frame that does not move."""
     skeleton = robot.skeleton
     links = skeleton.urdf.link_poses(dict.fromkeys(skeleton.limits, 0.0))
@@ -110,8 +110,8 @@ def _fixed_frames(message: Message, robot: Robot, world: np.ndarray) -> dict[str
             parent = str(fixed.get("child_frame_id") or "").removeprefix("/")
             if parent == "world" or parent in frames:
                 pose = frames.get(parent, world) @ _pose(part(fixed, "transform"))
-                if _frame(fixed) not in links:
-                    frames.setdefault(_frame(fixed), pose)
+                if frame_in(fixed) not in links:
+                    frames.setdefault(frame_in(fixed), pose)
     return frames
 
 
@@ -150,7 +150,7 @@ def _primitive(message: Message) -> Shape:
 
 def _mesh(message: Message) -> Shape:
     only(message, "vertices triangles")
-    vertices = [_vector(vertex, "xyz") for vertex in items(message, "vertices")]
+    vertices = [vector_in(vertex, "xyz") for vertex in items(message, "vertices")]
     rows = items(message, "triangles")
     faces = [row.get("vertex_indices") if isinstance(row, Mapping) else row for row in rows]
     return Mesh.from_arrays(vertices, faces)

@@ -13,6 +13,7 @@ from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import generated
 from mlsbmp.experiments.identity import described
 from mlsbmp.files import FilePath
+from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.models.file import digest
 from mlsbmp.parallel.place import Place
 from mlsbmp.selection.selector import Selector
@@ -58,7 +59,7 @@ ON_MAPS = tuple(
 )
 FOR_VEHICLES = (SteeringRecipe.method, PolicyRecipe.method)
 FROM_RESULTS = (Selector.method, Stopper.method)
-METHODS = (*RECIPES, *FROM_RESULTS)
+METHODS = (*RECIPES, *FROM_RESULTS, Manifold.method)
 
 _BY_SCENES = tuple(method for method in RECIPES if method != LatentRecipe.method)
 _TAKERS = {
@@ -99,7 +100,7 @@ def train(
     Args:
         method: ``clearance-net``, ``cost-to-go``, ``neural-rrtstar``, ``map-cost-to-go``,
             ``steering``, ``policy``, ``l2rrt``, ``neural-astar``, ``learned-astar``, ``loha``,
-            ``ensemble`` or ``stopping``.
+            ``ensemble``, ``stopping``, ``arm-sampler``, ``stroll`` or ``manifold``.
         source: For the first two, a ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``; for
             ``cost-to-go`` also problems in one scene. For the next two, maps to fine-tune the
             shipped model on; or None, to train a new one on generated maps. For the next two, a
@@ -107,8 +108,11 @@ def train(
             For ``l2rrt``, an ``.npz`` file, its arrays, or a simulator with Gymnasium's interface.
             For the three searches, maps or None; for ``neural-astar`` also ``.npz`` files of small
             maps or of images, their arrays, or ``terrain``.
-            For the last two, an experiment's results or their folder; without any, ``ensemble``
-            runs one on generated problems. For a network, also a function that makes the source.
+            For the next two, an experiment's results or their folder; without any, ``ensemble``
+            runs one on generated problems. For ``arm-sampler``, arm problems, each alone or paired
+            with its path; or a ``Robot``, for generated ones. For ``stroll``, problems,
+            ``SimpleSetup`` objects or a ``Cell``. For ``manifold``, demonstrations paired with
+            their constraint. Except for results, also a function that makes the source.
         seed: The same seed gives the same model on the same machine.
         steps: Gradient steps. By default they follow from the size of the problem.
         experience: For ``policy``, the decisions that it learns from by reinforcement. For
@@ -117,7 +121,7 @@ def train(
         scenes: Scenes to generate, of which a tenth is held out for the report. Likewise.
         planners: Of the results' planners, those to choose among; or the one to stop.
         trade: For ``stopping``, the share of the cost that a second is worth.
-        options: For ``neural-astar`` and ``learned-astar``, the variant.
+        options: For ``neural-astar``, ``learned-astar`` and ``stroll``, the variant.
         pretrained: For ``neural-astar``, a model to go on from, whose variant is the default.
         workers: Processes that generate scenes; by default one a core. 1 forks nothing.
         scheduler: In their place Dask's, as for an experiment. The source is sent to its workers.
@@ -142,11 +146,13 @@ def train(
             raise InputError(
                 f"{method} takes no {option}; that is for {', '.join(_TAKERS[option])}"
             )
-    if method in FROM_RESULTS:
-        checkpoints = None
+    checkpoints = None
+    if method == Manifold.method:
+        model: Any = _manifold(_made(source), seed, command)
+    elif method in FROM_RESULTS:
         command = command or f"mlsbmp.train({method!r}, results, {seed=}, {planners=}, {trade=})"
         if method == Stopper.method:
-            model: Any = fit_stopper(results_of(source), seed, planners, trade, command)
+            model = fit_stopper(results_of(source), seed, planners, trade, command)
         else:
             model = _selector(source, seed, planners, place, command)
     else:
@@ -168,6 +174,14 @@ def train(
         model.save(out)
     if checkpoints:
         checkpoints.remove()
+    return model
+
+
+def _manifold(source: Any, seed: int, command: str | None) -> Manifold:
+    if not (isinstance(source, tuple) and len(source) == 2):
+        raise InputError("manifold learns from a pair: the demonstrations, and their constraint")
+    model = Manifold.fit(*source, seed=seed)
+    model.command = command or model.command
     return model
 
 

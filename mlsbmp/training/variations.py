@@ -12,6 +12,8 @@ from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
 
 _Z = np.array([0.0, 0.0, 1.0])
@@ -37,13 +39,13 @@ def varied(problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5) -> 
         places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
         pairs = zip(problem.scene.bodies, places, strict=True)
         scene = Scene(replace(body, pose=place) for body, place in pairs)
-        truth = Verifier(robot, scene)
+        truth = under(Verifier(robot, scene), problem.constraint, len(robot.bounds))
         start, goal = (
             _following(problem, end, move, truth, rng.random() < anew, rng)
             for end in (problem.start, problem.goal)
         )
         if start is not None and goal is not None:
-            return ArmProblem(robot, scene, start, goal)
+            return ArmProblem(robot, scene, start, goal, problem.constraint)
     return problem
 
 
@@ -51,7 +53,7 @@ def _following(
     problem: ArmProblem,
     end: Array,
     move: Array,
-    truth: Verifier,
+    truth: Truth,
     anew: bool,
     rng: np.random.Generator,
 ) -> Array | None:

@@ -1,0 +1,157 @@
+"""The local planner under a constraint: short straight steps, each of which keeps it.
+
+A step's end is put on a chart, and then projected if the constraint can do that. Steps are as long
+as the tolerance allows, so the path that a tree holds needs no refinement.
+"""
+
+import ctypes
+import math
+
+from mlsbmp.local_planners.manifold import Manifold
+from mlsbmp.native.calls import MotionCheck, call_python, motion_free
+from mlsbmp.native.kernels import inline, routine
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, table
+from mlsbmp.planners.atlas import Atlas, chart_at, onto_chart
+from mlsbmp.planners.metric import blend, copy, distance
+from mlsbmp.spaces import Space
+from mlsbmp.verify.constraints import Constraint
+
+BLOCKED, ADVANCED, REACHED = range(3)
+ON_CHARTS, PROJECTED, STRAIGHT = range(3)
+"""How a step finds its end. Each is the fallback of the one before."""
+
+_LONGEST = 0.035  # As a share of the space's extent.
+_TRIES, _PROGRESS = 4, 0.15
+_CROWDED = 0.35  # No chart is added within so many radii of another.
+
+
+class Walker(Struct):
+    _fields_ = (
+        ("kept", POINTER(MotionCheck)),
+        ("projector", POINTER(MotionCheck)),
+        ("projects", I64),
+        ("atlas", POINTER(Atlas)),
+        ("bounds", POINTER(F64)),
+        ("longest", F64),
+        ("stride", F64),  # The length that has been working.
+        ("learned", I64),  # Samples from the charts.
+        ("fallbacks", I64),  # Ambient samples that stood in for those, and charts that were added.
+    )
+
+    @classmethod
+    def of(
+        cls, constraint: Constraint, manifold: Manifold | None, space: Space, seed: int
+    ) -> "Walker":
+        d, longest = space.dimension, _LONGEST * space.extent
+        parts = constraint.motion_check(d), constraint.projector(d)
+        atlas = Atlas.of(manifold, constraint, space, seed)
+        bounds = table(F64, space.bounds.ravel().tolist())
+        own = cls(
+            *map(ctypes.pointer, parts),
+            constraint.projects,
+            ctypes.pointer(atlas),
+            bounds,
+            longest,
+            longest,
+        )
+        own.owner = parts, atlas
+        return own
+
+
+@inline
+def _clip(walker: Ptr, d: int, state: Ptr) -> bool:
+    """Put a state within the bounds, and say whether it is made of numbers."""
+    total = 0.0
+    for k in range(d):
+        total += state[k]
+        state[k] = min(max(state[k], walker.bounds[2 * k]), walker.bounds[2 * k + 1])
+    return abs(total) < math.inf
+
+
+@routine
+def _settle(
+    walker: Ptr, chart: int, mode: int, a: Ptr, carried: float, clock: Ptr, out: Ptr
+) -> bool:
+    """Move the end of a step from ``a`` to where the constraint should hold.
+
+    A share of the chart's error at ``a``, which is valid, is ``carried`` along.
+    """
+    d = walker.atlas.metric.dimension
+    if chart >= 0:
+        base = stack_doubles(d)
+        onto_chart(walker.atlas, chart, out, out)
+        if carried:
+            onto_chart(walker.atlas, chart, a, base)
+            for k in range(d):
+                out[k] += carried * (a[k] - base[k])
+    if not _clip(walker, d, out):
+        return False
+    if walker.projects and mode != STRAIGHT:
+        return motion_free(walker.projector, clock, out, out) and _clip(walker, d, out)
+    return True
+
+
+@inline
+def _verdict(walker: Ptr, check: Ptr, clock: Ptr, a: Ptr, b: Ptr) -> int:
+    """Return -1 for a motion that is not free, 0 for one that breaks the constraint, or 1."""
+    if not check.directed and not motion_free(check, clock, a, b):  # The cheaper one goes first.
+        return -1
+    if not motion_free(walker.kept, clock, a, b):
+        return 0
+    return 1 if not check.directed or motion_free(check, clock, a, b) else -1
+
+
+@routine
+def _try_step(
+    walker: Ptr, check: Ptr, clock: Ptr, a: Ptr, target: Ptr, how: tuple, chart: int, out: Ptr
+) -> int:
+    """Return an outcome, or -1 if no step keeps the constraint."""
+    (mode, exact, inward), metric = how, walker.atlas.metric
+    far, length = distance(metric, a, target), walker.stride
+    for attempt in range(_TRIES):
+        arrives, length = exact and far <= length, min(length, far)
+        blend(metric, a, target, length / far, out)
+        if arrives:
+            copy(target, metric.dimension, out)
+        carried = 0.0 if walker.projects else 0.3 * attempt
+        if arrives or _settle(walker, chart, mode, a, carried, clock, out):
+            if not distance(metric, out, target) < far - _PROGRESS * length:
+                return BLOCKED
+            if distance(metric, a, out) < 2 * length:
+                verdict = _verdict(walker, check, clock, out if inward else a, a if inward else out)
+                if verdict < 0:
+                    return BLOCKED
+                if verdict > 0:
+                    if mode != STRAIGHT and (attempt or length == walker.stride):
+                        walker.stride *= 0.85 if attempt else 1.04
+                        walker.stride = min(walker.stride, walker.longest)
+                    return REACHED if arrives else ADVANCED
+        length /= 2
+    if walker.projects and mode != STRAIGHT:
+        walker.stride = max(0.7 * walker.stride, 1e-3 * walker.longest)
+    return -1
+
+
+@routine
+def take_step(
+    walker: Ptr, check: Ptr, clock: Ptr, a: Ptr, target: Ptr, how: tuple, out: Ptr
+) -> int:
+    """Write where one step from a valid state toward a target ends, and return its outcome.
+
+    ``how`` is its mode, whether the target itself is valid, and whether it is travelled backward.
+    """
+    atlas, chart, far = walker.atlas, -1, 0.0
+    if distance(atlas.metric, a, target) == 0:
+        copy(target, atlas.metric.dimension, out)
+        return REACHED if how[1] else BLOCKED
+    if how[0] == ON_CHARTS:
+        chart, far = chart_at(atlas, a)
+    outcome = -1
+    if chart >= 0 or not (atlas.growing and far > _CROWDED):
+        outcome = _try_step(walker, check, clock, a, target, how, chart, out)
+    if outcome < 0 and atlas.growing and far > _CROWDED and not clock.stopped:
+        copy(a, atlas.metric.dimension, atlas.wanted)
+        call_python(atlas.grow)
+        walker.fallbacks += 1
+        outcome = _try_step(walker, check, clock, a, target, how, chart_at(atlas, a)[0], out)
+    return max(outcome, BLOCKED)

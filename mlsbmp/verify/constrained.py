@@ -1,0 +1,63 @@
+"""Any truth, together with a constraint."""
+
+import ctypes
+import itertools
+from dataclasses import replace
+
+from mlsbmp.native.calls import STATE, MotionCheck, call_kernel
+from mlsbmp.native.kernels import kernel, load
+from mlsbmp.native.structs import POINTER, Ptr, Struct
+from mlsbmp.protocols import Array
+from mlsbmp.verify.constraints import Constraint
+from mlsbmp.verify.truth import Fault, Truth
+
+
+class _Both(Struct):
+    _fields_ = (("kept", POINTER(MotionCheck)), ("free", POINTER(MotionCheck)))
+
+
+@kernel(_Both, STATE, STATE)
+def check_both(both: Ptr, a: Ptr, b: Ptr) -> bool:
+    if not call_kernel(both.kept.function, both.kept.subject, a, b):
+        return False
+    both.free.calls += 1
+    return call_kernel(both.free.function, both.free.subject, a, b)
+
+
+class Constrained:
+    """Valid is what is free and keeps the constraint, along whole motions."""
+
+    def __init__(self, truth: Truth, constraint: Constraint, dimension: int) -> None:
+        load(check_both)
+        self.truth, self.constraint, self._dimension = truth, constraint, dimension
+
+    @property
+    def motion_check(self) -> MotionCheck:
+        kept, free = self.constraint.motion_check(self._dimension), self.truth.motion_check
+        both = _Both(ctypes.pointer(kept), ctypes.pointer(free))
+        check = MotionCheck.of(check_both, both, kept.cost + free.cost, bool(free.directed))
+        check.parts = kept, free
+        return check
+
+    @property
+    def checks(self) -> int:
+        return self.truth.checks
+
+    def state_fault(self, state: Array) -> Fault | None:
+        return self.truth.state_fault(state) or self.constraint.fault(state, state)
+
+    def path_fault(self, path: Array) -> Fault | None:
+        contact = self.truth.path_fault(path)
+        if contact and contact.bodies is None and not contact.edge:
+            return contact  # Its states may be ones that the constraint cannot take.
+        ends = path[: contact.edge + 1] if contact else path
+        if fault := self.constraint.fault(path[0], path[0]):
+            return fault
+        for edge, (a, b) in enumerate(itertools.pairwise(ends)):
+            if fault := self.constraint.fault(a, b):
+                return replace(fault, edge=edge)
+        return contact
+
+
+def under(truth: Truth, constraint: Constraint | None, dimension: int) -> Truth:
+    return truth if constraint is None else Constrained(truth, constraint, dimension)

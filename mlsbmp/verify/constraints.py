@@ -1,0 +1,190 @@
+"""What has to hold along a whole path, besides being free."""
+
+import functools
+import math
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError
+from mlsbmp.native.calls import MotionCheck, python_check, python_move, run_check
+from mlsbmp.native.kernels import load
+from mlsbmp.native.structs import F64, table
+from mlsbmp.protocols import Array
+from mlsbmp.robots.links import Link
+from mlsbmp.robots.orientation import CONE, Orientation, Upright
+from mlsbmp.robots.robot import Robot
+from mlsbmp.values import number
+from mlsbmp.verify import orientation_proof as proof
+from mlsbmp.verify.truth import Fault
+
+_FEWEST_INTERVALS, _MOST_INTERVALS = 4, 10**6
+
+
+class Constraint:
+    """A constraint that only a function of the user's knows. A motion is tested at a resolution.
+
+    Args:
+        test: Says whether a (d,) state keeps it, within whatever tolerance. Or OMPL's
+            ``Constraint``, which can also project.
+        resolution: The greatest distance between the states that are tested along a motion.
+    """
+
+    robot: Robot | None = None
+
+    def __init__(self, test: Any, resolution: float = 0.01) -> None:
+        self.test, self.resolution = test, number(resolution, "resolution")
+        self._is_ompls = hasattr(test, "isSatisfied") and hasattr(test, "getAmbientDimension")
+        if not (self._is_ompls or (callable(test) and not isinstance(test, type))):
+            raise InputError(
+                "a constraint is an Upright, an Orientation, a list of those, a function that "
+                f"tests a state, or OMPL's Constraint; got {reprlib.repr(test)}"
+            )
+        if not self.resolution > 0:
+            raise InputError(f"resolution must be positive, got {resolution!r}")
+
+    @property
+    def projects(self) -> bool:
+        return self._is_ompls
+
+    def check_dimension(self, d: int) -> None:
+        if self._is_ompls and (own := self.test.getAmbientDimension()) != d:
+            raise InputError(f"the constraint is for states of {own} numbers, not {d}")
+
+    def __call__(self, state: Any) -> bool:
+        own = np.array(state, float)
+        if self._is_ompls:
+            return self.test.isSatisfied(own)
+        if not isinstance(kept := self.test(own), bool | np.bool_):
+            raise InputError(f"the constraint's test must return a bool, got {reprlib.repr(kept)}")
+        return bool(kept)
+
+    def project(self, state: Array) -> bool:
+        """Move a state onto it, if it ``projects``, and say whether that worked."""
+        return self.test.project(state)
+
+    def fault(self, a: Array, b: Array) -> Fault | None:
+        """Return where the motion between two states breaks it, if it does."""
+        count = min(math.dist(a, b) / self.resolution, _MOST_INTERVALS)
+        count = max(2 * math.ceil(count / 2), _FEWEST_INTERVALS) if count else 0
+        shares, order = _shares(count)
+        states, errors = a + shares[:, None] * (b - a), np.zeros(count + 1)
+        states[-1] = b
+        for k in order:
+            if self._is_ompls:
+                errors[k] = self.test.distance(states[k]) / self.test.getTolerance()
+            if not (errors[k] <= 1 if self._is_ompls else self(states[k])):
+                return Fault(self._reason(errors[k]), None, 0, float(shares[k]))
+        # Between its samples, an error that bends can rise a little further.
+        if count and (peak := errors.max() + max(-np.diff(errors, 2).min(), 0) / 8) > 1:
+            return Fault(self._reason(peak), None, 0, float(shares[errors.argmax()]))
+        return None
+
+    def _reason(self, error: float) -> str:
+        if self._is_ompls:
+            return f"the constraint's error is {error:.3g} times its tolerance"
+        return "the constraint's test fails"
+
+    def motion_check(self, d: int) -> MotionCheck:
+        return python_check(lambda a, b: self.fault(a, b) is None, d)
+
+    def projector(self, d: int) -> MotionCheck:
+        """Return a kernel that projects its first state."""
+        return python_move(self.project, d)
+
+
+@functools.lru_cache(maxsize=256)
+def _shares(count: int) -> tuple[Array, list[int]]:
+    """Return the fractions of a motion, and an order that has its end first and is then coarse."""
+    inner = sorted(range(1, count), key=lambda k: (k != count // 2, -(k & -k)))
+    return np.linspace(0, 1, count + 1), [count, *inner, 0][: count + 1]
+
+
+class Orientations(Constraint):
+    """``Upright`` and ``Orientation`` limits on a robot. They are proven along whole motions."""
+
+    robot: Robot
+
+    def __init__(self, robot: Robot, limits: Sequence[Upright | Orientation]) -> None:
+        load(*proof.KERNELS, run_check)
+        self.robot, self.limits, rows = robot, tuple(limits), []
+        for limit in limits:
+            kind, inner, wanted, tolerances = limit.terms()
+            link = Link.named(robot, limit.link, inner)
+            rows.append(proof.Limit(link, kind, (*wanted[:3].flat,), tolerances))
+        self._rows, self._bounds = table(proof.Limit, rows), table(F64, robot.accepted.ravel())
+        self._measured = self._compiled()
+
+    projects = True
+
+    def _compiled(self) -> proof.Limits:
+        return proof.Limits(self._rows, len(self._rows), len(self.robot.bounds), self._bounds)
+
+    def check_dimension(self, d: int) -> None:
+        if d != len(self.robot.bounds):
+            raise InputError(f"the constraint is for {len(self.robot.bounds)} joints, not {d}")
+
+    def angles(self, state: Any) -> tuple[Array, Array]:
+        """Return (3 n,) angles that the n limits bound, and their (3 n, d) derivatives.
+
+        For an ``Upright`` they are its tilt, and two zeros.
+        """
+        own, count = self.robot.state(state), 3 * len(self.limits)
+        proof.measure(
+            self._measured, own, angles := np.empty(count), rows := np.empty((count, len(own)))
+        )
+        return angles, rows
+
+    def __call__(self, state: Any) -> bool:
+        own = self.robot.state(state)
+        return run_check(self.motion_check(len(own)), own, own)
+
+    def project(self, state: Array) -> bool:
+        return run_check(self.projector(len(state)), state, state)
+
+    def fault(self, a: Array, b: Array) -> Fault | None:
+        if run_check(check := self.motion_check(len(a)), a, b):
+            return None
+        broken, fraction = check.owner.broken, check.owner.fraction
+        angles, limit = (
+            self.angles(a + fraction * (b - a))[0][3 * broken :][:3],
+            self.limits[broken],
+        )
+        if self._rows[broken].kind == CONE:
+            reason = (
+                f"is tilted by {angles[0]:.4g} rad, and the tolerance is {limit.terms()[3][0]:g}"
+            )
+        else:
+            turned, most = (
+                ", ".join(f"{x:.4g}" for x in own) for own in (angles, limit.terms()[3])
+            )
+            reason = f"is turned by {turned} rad about x, y, z, and the tolerances are {most}"
+        return Fault(f"{limit.link} breaks the constraint: it {reason}", None, 0, fraction)
+
+    def motion_check(self, d: int) -> MotionCheck:
+        return MotionCheck.of(proof.prove_kept, self._compiled(), cost=3)
+
+    def projector(self, d: int) -> MotionCheck:
+        return MotionCheck.of(proof.project, self._compiled(), cost=2)
+
+    def __reduce__(self) -> tuple:
+        return Orientations, (self.robot, self.limits)
+
+
+def constraint_of(given: Any, d: int, robot: Robot | None = None) -> Constraint | None:
+    """Return what a user gives as a constraint on states of d numbers."""
+    limits = given.limits if isinstance(given, Orientations) and robot else given
+    limits = [limits] if isinstance(limits, Upright | Orientation) else limits
+    if isinstance(limits, list | tuple) and all(
+        isinstance(x, Upright | Orientation) for x in limits
+    ):
+        if limits and robot is None:
+            raise InputError("a limit on a link needs its robot: give a problem's constraint")
+        given = Orientations(robot, limits) if limits and robot else None
+    if given is None:
+        return None
+    constraint = given if isinstance(given, Constraint) else Constraint(given)
+    constraint.check_dimension(d)
+    return constraint
