@@ -9,12 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlsbmp.native.calls import RUNNING
 from mlsbmp.protocols import Array
 from mlsbmp.verify.constraints import Constraint
 
 _THIN = 0.3  # A direction with less spread than this share of the widest is a normal one.
-_ROUNDS, _STRETCH, _WALL = 24, 1.5, 3.5
-_ACCURATE = 0.8
+_GAP = 2.5  # With no greater ratio between two spreads, valid states fill the space.
+_SWEEPS, _SETTLING = 100, 10
+_ROUNDS, _STRETCH, _COUNT, _MEMORY = 6, 1.6, 2, 2
+_ACCURATE, _USABLE = 0.75, 0.3  # Shares of a chart's states that are valid.
 _triangle = functools.cache(np.tril_indices)
 
 
@@ -49,17 +52,18 @@ class Chart:
         return len(self.axes) - self.bends.shape[1]
 
     @classmethod
-    def fitted(cls, states: Array, centre: Array, radius: float) -> "Chart":
+    def fitted(cls, states: Array, centre: Array, radius: float, k: int | None = None) -> "Chart":
+        """Fit k tangents; by default as many as the states are wide in."""
         offsets = (states - centre) / radius
-        centred = offsets - offsets.mean(axis=0)
-        variances, axes = np.linalg.eigh(centred.T @ centred)
-        k, axes = max(int((variances > _THIN**2 * variances[-1]).sum()), 1), axes.T[::-1].copy()
+        spreads, axes = _principal(offsets - offsets.mean(axis=0))
+        k = k or max(int((spreads > _THIN * spreads[0]).sum()), 1)
         terms = _terms(offsets @ axes[:k].T)
+        if len(states) < 2 * terms.shape[1]:  # So few would fit any curve.
+            terms *= _triangle(k + 1)[1] == 0
         square = terms.T @ terms
-        ridge = 1e-4 * np.diag(np.diag(square)) + 1e-18 * np.eye(len(square))
-        return cls(
-            centre, axes, np.linalg.solve(square + ridge, terms.T @ offsets @ axes[k:].T), radius
-        )
+        square += np.diag(1e-4 * np.diag(square) + 1e-18)
+        bends = np.linalg.solve(square, terms.T @ offsets @ axes[k:].T)
+        return cls(centre, axes, bends.astype(float), radius)
 
     def at(self, u: Array) -> Array:
         """Return the states with (n, k) tangent coordinates."""
@@ -78,7 +82,13 @@ def _ball(n: int, k: int, rng: np.random.Generator) -> Array:
 
 
 def _kept(states: Array, constraint: Constraint) -> Array:
-    return states[[constraint(state) for state in states]]
+    return states[np.array([constraint(state) for state in states], bool)]
+
+
+def _principal(offsets: Array) -> tuple[Array, Array]:
+    """Return the spreads of some offsets, widest first, and their directions as rows."""
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
+    return np.sqrt(variances[::-1].clip(0)), axes.T[::-1].copy()
 
 
 def chart_around(
@@ -89,50 +99,107 @@ def chart_around(
     rng: np.random.Generator,
     neighbour: Chart | None = None,
 ) -> Chart:
-    """Fit a chart at a valid state, to known ones nearby and to more that the constraint accepts.
-
-    Demonstrations are curves, which do not span a manifold. So the cloud of valid states is made
-    to grow, as in an evolution strategy, until the constraint stops it in every thin direction.
-    """
+    """Fit a chart at a valid state, to known ones nearby and to more that turn out valid."""
     d = len(centre)
-    batch, cloud = max(2 * term_count(min(d, 6)), 6 * d), np.vstack([centre, known])
+    batch, cloud = max(2 * term_count(min(d - 1, 5)), 6 * d), np.vstack([centre, known])
     if constraint.projects:
         tried = centre + radius * _ball(batch + term_count(d), d, rng)
         cloud = np.vstack([cloud, tried[[constraint.project(state) for state in tried]]])
         near = np.linalg.norm(cloud - centre, axis=1) < 1.5 * radius
         return Chart.fitted(cloud[near], centre, radius)
-    if neighbour is not None:
+    chart = None
+    if neighbour is not None:  # Its bends hold for a while beyond it.
         u = neighbour.coordinates(centre[None])
-        tried = u + _ball(batch, neighbour.tangents, rng) * rng.uniform(0.3, 1, (batch, 1))
-        cloud = np.vstack(
-            [cloud, _kept(neighbour.at(tried) + centre - neighbour.at(u), constraint)]
+        tried = u + _ball(batch, neighbour.tangents, rng) * rng.uniform(0.1, 0.7, (batch, 1))
+        kept = _kept(neighbour.at(tried) + centre - neighbour.at(u), constraint)
+        if len(kept) > d:
+            chart = _refined(
+                centre, np.vstack([cloud, kept]), radius, neighbour.tangents, constraint, rng
+            )
+    if chart is None or not chart[1]:
+        cloud = np.vstack([cloud, wandered := _wandered(centre, radius, batch, constraint, rng)])
+        spreads = _principal(wandered - wandered.mean(axis=0))[0] + 1e-300
+        gaps = np.append(spreads[:-1] / spreads[1:], _GAP)
+        chart = _refined(centre, cloud, radius, int(gaps.argmax()) + 1, constraint, rng)
+    return chart[0]
+
+
+def _wandered(
+    centre: Array, radius: float, count: int, constraint: Constraint, rng: np.random.Generator
+) -> Array:
+    """Return valid states that have spread out from one, by steps as wide as their own cloud.
+
+    Demonstrations are curves, which need not span the manifold, so this finds its directions.
+    """
+    d, states, full = len(centre), np.tile(centre, (count, 1)), 0
+    for sweep in range(_SWEEPS):
+        offsets = states - states.mean(axis=0)
+        steps = (
+            rng.normal(size=(count, count))
+            @ offsets
+            * rng.uniform(0.3, 1.3, (count, 1))
+            / count**0.5
         )
-    for _ in range(_ROUNDS):
-        chart = Chart.fitted(cloud, centre, radius)
-        u = chart.coordinates(cloud)
-        residuals, reach = cloud - chart.at(u), np.sqrt((u**2).sum(axis=1).mean())
-        variances, directions = np.linalg.eigh(residuals.T @ residuals / len(cloud))
-        spreads = directions * np.sqrt(variances.clip(0))
-        tried = chart.at(_ball(batch, chart.tangents, rng) * min(_STRETCH**2 * reach, 1.0))
-        if (
-            reach > 0.45
-            and len(cloud) > 1.5 * batch
-            and _is_done(chart, tried, spreads, constraint)
-        ):
+        wild = rng.random((count, 1)) < (1.0 if sweep < 3 else 0.1)
+        tried = (
+            states
+            + steps
+            + wild * radius * 10 ** rng.uniform(-4, -1, (count, 1)) * rng.normal(size=(count, d))
+        )
+        for k in np.flatnonzero(np.linalg.norm(tried - centre, axis=1) < radius / 2):
+            states[k] = tried[k] if constraint(tried[k]) else states[k]
+        full += _principal(offsets)[0][0] > radius / 6
+        if full > _SETTLING + sweep // 3 or RUNNING.get()():
             break
-        noise = rng.normal(size=(batch, d)) @ spreads.T * rng.uniform(0, 2 * _STRETCH, (batch, 1))
-        wild = batch if len(cloud) < batch // 2 else batch // 6  # For directions with no spread.
-        noise[:wild] += radius * 10 ** rng.uniform(-4, -0.5, (wild, 1)) * _ball(wild, d, rng)
-        tried += noise
-        tried = tried[np.linalg.norm(tried - centre, axis=1) < 1.3 * radius]
-        cloud = np.vstack([cloud, _kept(tried, constraint)])[-2 * batch :]
-    return Chart.fitted(cloud, centre, radius)
+    return states
 
 
-def _is_done(chart: Chart, tried: Array, spreads: Array, constraint: Constraint) -> bool:
-    """Say whether a chart is right, and the constraint closes in on its thickest normal."""
-    if chart.tangents < len(chart.axes):
-        beyond = chart.at(np.zeros((1, chart.tangents))) + _WALL * spreads[:, -1] * [[1], [-1]]
-        if len(_kept(beyond, constraint)):
-            return False
-    return len(_kept(tried[:10], constraint)) >= 10 * _ACCURATE
+def _chord(state: Array, way: Array, constraint: Constraint) -> tuple[Array, Array]:
+    """Return the middle of the valid stretch through a state, and half of it, at most ``way``."""
+    ends = []
+    for own in (way, -way):
+        low, high = -12.0, 0.0
+        for _ in range(6):
+            low, high = (
+                ((low + high) / 2, high)
+                if constraint(state + own * 2 ** ((low + high) / 2))
+                else (low, (low + high) / 2)
+            )
+        ends.append(state + own * 2**low)
+    return (ends[0] + ends[1]) / 2, (ends[0] - ends[1]) / 2
+
+
+def _centred(states: Array, halves: list[Array], constraint: Constraint) -> Array:
+    """Move valid states toward the middle of the band. A chart's own would only confirm it."""
+    for share in (0.45, 0.25):
+        for half in halves:
+            ahead, behind = (
+                [constraint(own) for own in states + side * half] for side in (0.85, -0.85)
+            )
+            states = states + share * half * np.subtract(ahead, behind, dtype=float)[:, None]
+    return states
+
+
+def _refined(
+    centre: Array,
+    cloud: Array,
+    radius: float,
+    k: int,
+    constraint: Constraint,
+    rng: np.random.Generator,
+) -> tuple[Chart, bool]:
+    """Add valid states on the chart so far, ever farther out. Say whether it became right."""
+    count, right, middle, halves = _COUNT * term_count(k) + 8, 0.0, centre, list[Array]()
+    normals = Chart.fitted(cloud, centre, radius, k).axes[k:]
+    for normal in (*normals[:-1], *normals[::-1]):
+        middle, half = _chord(middle, normal * radius, constraint)
+        halves = [*halves, half][-len(normals) :]
+    cloud = _centred(cloud[-count:], halves, constraint)
+    for _ in range(_ROUNDS):
+        chart = Chart.fitted(cloud, centre, radius, k)
+        reach = np.minimum(_STRETCH * chart.coordinates(cloud).std(axis=0) * (k + 2) ** 0.5, 1)
+        kept = _kept(chart.at(_ball(count, k, rng) * reach), constraint)
+        if (right := len(kept) / count * reach.mean()) > _ACCURATE or RUNNING.get()():
+            break
+        cloud = np.vstack([cloud, _centred(kept, halves, constraint)])[-_MEMORY * count :]
+    return Chart.fitted(cloud, centre, radius, k), right > _USABLE

@@ -82,10 +82,13 @@ class Manifold(Network):
             raise InputError(f"radius must be positive, got {radius!r}")
         tree, charts = KDTree(states), list[Chart]()
         centres = states[_cover(tree, _SPACING * size)]
-        for centre in track(list(centres), "Fitting charts"):
+        apart, nearest = np.full(len(centres), np.inf), np.zeros(len(centres), int)
+        for _ in track(range(len(centres)), "Fitting charts"):  # Each from one beside it.
+            centre = centres[at := int(np.nanargmin(apart)) if charts else 0]
             far, near = tree.query(centre, np.arange(2, _NEIGHBOURS + 2))
-            apart = np.linalg.norm(centres[: len(charts)] - centre, axis=1)
-            beside = charts[apart.argmin()] if charts and apart.min() < 3 * size else None
+            beside, apart[at] = charts[nearest[at]] if apart[at] < 3 * size else None, np.nan
+            closer = (own_far := np.linalg.norm(centres - centre, axis=1)) < apart
+            apart[closer], nearest[closer] = own_far[closer], len(charts)
             charts.append(chart_around(centre, states[near[far < size]], size, kept, rng, beside))
         details: dict[str, Any] = {"dimension": d, "robot": _identity(kept.robot), "report": {}}
         own = cls({"charts": np.array([packed(chart) for chart in charts])}, details, "")

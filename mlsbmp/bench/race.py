@@ -10,6 +10,7 @@ import numpy as np
 from ompl import base as ob
 
 from mlsbmp.api import plan
+from mlsbmp.bench.site import Case
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded, stock_setup
 from mlsbmp.experiments.outcome import Outcome
@@ -18,6 +19,13 @@ from mlsbmp.problem import Problem
 from mlsbmp.result import Improvement, Stats, Status
 
 STOCK = ("RRTstar", "InformedRRTstar", "BITstar")
+
+
+def planned(case: Case, limit: float, seed: int, **options: Any) -> Outcome:
+    """Time the whole call of ``plan``, with any of its options."""
+    began = perf_counter()
+    result = plan(case.problem, time_limit=limit, seed=seed + case.number, **options)
+    return Outcome.of(result, perf_counter() - began)
 
 
 def run_own(

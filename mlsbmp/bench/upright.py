@@ -15,7 +15,8 @@ from ompl import geometric as og
 from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.race import planned
+from mlsbmp.bench.site import Case, Runner, Site
 from mlsbmp.bridge.spaces import AmbientSpace, box_space
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.experiments.outcome import Outcome
@@ -110,16 +111,10 @@ def _in_ompl(kind: type, ours: Any, case: Case, limit: float, seed: int) -> Outc
     return Outcome(Status.SOLVED, seconds, "", case.problem.space.length(path), path=path)
 
 
-def _planned(case: Case, limit: float, seed: int, **options: Any) -> Outcome:
-    began = perf_counter()
-    result = plan(case.problem, time_limit=limit, seed=seed + case.number, **options)
-    return Outcome.of(result, perf_counter() - began)
-
-
 def _tested_only(case: Case, limit: float, seed: int, **options: Any) -> Outcome:
     problem = case.problem
     own = ArmProblem(problem.robot, problem.scene, problem.start, problem.goal, _test_of(problem))
-    return _planned(Case(own, case.number), limit, seed, **options)
+    return planned(Case(own, case.number), limit, seed, **options)
 
 
 def _test_of(problem: ArmProblem) -> Any:
@@ -170,10 +165,10 @@ def measure(
     training = {"charts": {**charts.report, "seconds": fitted - began}}
     training["from the test alone"] = {**blind.report, "seconds": perf_counter() - fitted}
     projected, atlas = ob.ProjectedStateSpace, ob.AtlasStateSpace
-    runners = {
-        "charts": functools.partial(_planned, manifold=charts),
-        "projection alone": _planned,
-        "rrt-connect, charts": functools.partial(_planned, planner="rrt-connect", manifold=charts),
+    runners: dict[str, Runner] = {
+        "charts": functools.partial(planned, manifold=charts),
+        "projection alone": planned,
+        "rrt-connect, charts": functools.partial(planned, planner="rrt-connect", manifold=charts),
         "test alone, charts": functools.partial(_tested_only, manifold=blind),
         "test alone, no demonstrations": _tested_only,
         "in OMPL's script, charts": functools.partial(_in_ompl, projected, {"manifold": charts}),

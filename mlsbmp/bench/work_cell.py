@@ -1,5 +1,6 @@
 """A work cell whose obstacles move between queries, behind a black-box python-fcl checker."""
 
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -9,6 +10,7 @@ from ompl import geometric as og
 from mlsbmp.bench.baseline import RESOLUTION, FclChecker, FclRobot
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import box_setup
+from mlsbmp.geometry.poses import from_quaternion
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 from mlsbmp.robots import sampling
@@ -50,6 +52,15 @@ class WorkCell:
         count, half_yaw = len(_HEIGHTS), rng.uniform(0, np.pi, len(_HEIGHTS))
         places, upright = rng.uniform(*_ON_THE_TABLE, (count, 2)), np.zeros((count, 2))
         return np.column_stack([places, _HEIGHTS, upright, np.sin(half_yaw), np.cos(half_yaw)])
+
+    def scene(self, poses: Array) -> Scene:
+        """Return an arrangement as our own geometry."""
+        bodies, places = _scene().bodies, (from_quaternion(own[:3], own[3:]) for own in poses)
+        moved = (
+            replace(body, pose=place)
+            for body, place in zip(bodies[-len(poses) :], places, strict=True)
+        )
+        return Scene([*bodies[: -len(poses)], *moved])
 
     def draw_query(self, rng: np.random.Generator) -> list[Array]:
         """Return a start and a goal, free or not, with the hand low over each half of the table."""

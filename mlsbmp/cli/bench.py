@@ -20,6 +20,10 @@ app = typer.Typer(
 )
 
 Data = Annotated[Path, Option(envvar="MLSBMP_DATA", help="The folder with the public data.")]
+Models = Annotated[
+    Path, Option(help="Use the models here; train and write those that are missing.")
+]
+Effort = Annotated[float, Option(help="Times the usual steps of training.")]
 _Kept = Annotated[Path | None, Option(help="Keep the runs and a report here, and resume from it.")]
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from mlsbmp import registry
-from mlsbmp.cli import bench, check, demo, plan, searches, selection, suites, train  # noqa: F401
+from mlsbmp.cli import bench, check, demo, hard_suites, plan, searches, selection, suites, train  # noqa: F401
 from mlsbmp.cli.map_options import with_ends_joined
 from mlsbmp.errors import Error
 

@@ -10,29 +10,25 @@ from typer import Option
 from mlsbmp import api
 from mlsbmp.bench.site import Site
 from mlsbmp.cli import options
-from mlsbmp.cli.bench import Data, show, show_each, suite_command
+from mlsbmp.cli.bench import Data, Effort, Models, show, show_each, suite_command
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.planners.guided_search import escape_model, table_model
 from mlsbmp.values import non_negative
 
 _PARTS = ("mp", "tiled", "city", "variants", "terrain", "clock")
-_Models = Annotated[
-    Path, Option(help="Use the models here; train and write those that are missing.")
-]
-_Effort = Annotated[float, Option(help="Times the usual steps of training.")]
 
 
 @suite_command
 def grid(
     site: Site,
     data: Data,
-    models: _Models = Path("bench-models"),
+    models: Models = Path("bench-models"),
     part: Annotated[
         list[str] | None, Option(help=f"Only one of {', '.join(_PARTS)}. Repeatable.")
     ] = None,
     family: Annotated[str, Option(help="The family of MP for the variants.")] = "bugtrap_forest",
     queries: Annotated[int, Option(min=1, help="On the clock, for each kind of map.")] = 30,
-    effort: _Effort = 1.0,
+    effort: Effort = 1.0,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -64,9 +60,9 @@ def lattice(
     ] = None,
     weights: Annotated[Path | None, Option(help="A model in place of the shipped one.")] = None,
     losses: Annotated[bool, Option(help="Also compare a model for each loss.")] = True,
-    models: _Models = Path("bench-models"),
+    models: Models = Path("bench-models"),
     queries: Annotated[int, Option(min=1, help="For each kind of map.")] = 130,
-    effort: _Effort = 1.0,
+    effort: Effort = 1.0,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:

@@ -11,14 +11,15 @@ from mlsbmp.local_planners.manifold import RADIUS, Manifold, packed, row_length,
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import normal, uniform
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, view
-from mlsbmp.planners.metric import Metric
+from mlsbmp.planners.metric import Metric, distance
 from mlsbmp.planners.tree import Tree, add_node, nearest
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
 from mlsbmp.verify.constraints import Constraint
 
 _MOST_ADDED = 2048
-_TRUSTED = 2.0  # In radii.
+_HUGE = 1e9
+_TRUSTED, _MISSED = 2.0, 0.15  # In radii: how far a valid state may be from a centre, and a chart.
 
 
 class Atlas(Struct):
@@ -52,6 +53,7 @@ class Atlas(Struct):
 
     @classmethod
     def _holding(cls, given: Array, d: int, room: int) -> "Atlas":
+        given = given[(np.abs(given) < _HUGE).all(axis=1) & (given[:, 1] > 0)]
         rows = np.empty((len(given) + room + 1, given.shape[1]))
         rows[: len(given)] = given
         centres = Tree.empty(d, d, 16 * (len(rows) // 16 + 1))
@@ -75,10 +77,8 @@ class _Growth:
         assert atlas is not None
         rows, count, beside, radius = atlas.owner, atlas.centres.count, None, self._radius
         if count:
-            apart = np.nan_to_num(
-                np.linalg.norm(rows[:count, 2 : 2 + d] - centre, axis=1), nan=np.inf
-            )
-            if np.isfinite(row := rows[apart.argmin()]).all() and apart.min() < 4 * row[1]:
+            apart = np.linalg.norm(rows[:count, 2 : 2 + d] - centre, axis=1)
+            if apart.min() < 3 * (row := rows[apart.argmin()])[1]:
                 beside, radius = unpacked(row, d), min(max(row[1], radius / 4), radius)
         chart = chart_around(centre, np.empty((0, d)), radius, self._constraint, self._rng, beside)
         rows[count], atlas.growing = packed(chart), count + 2 < len(rows)
@@ -94,20 +94,23 @@ def enter(atlas: Ptr, count: int) -> None:
 
 @routine
 def chart_at(atlas: Ptr, state: Ptr) -> tuple[int, float]:
-    """Return the nearest chart, or -1 if it is too far to trust; and how many radii away it is."""
+    """Return a valid state's chart and how many radii away that is; or -1 if none fits it."""
     if not atlas.centres.count:
         return -1, math.inf
-    chart, total = nearest(atlas.centres, atlas.metric, state), 0.0
-    row = atlas.rows + min(chart, atlas.centres.count - 1) * atlas.length
-    for k in range(atlas.metric.dimension):
-        total += (state[k] - row[2 + k]) ** 2
-    far = math.sqrt(total) / row[1]
-    return (chart, far) if 0 <= far < _TRUSTED else (-1, math.inf)
+    metric, placed = atlas.metric, stack_doubles(atlas.metric.dimension)
+    chart = nearest(atlas.centres, metric, state)
+    row = atlas.rows + chart * atlas.length
+    far = distance(metric, state, row + 2) / row[1]
+    if far < _TRUSTED:
+        onto_chart(atlas, chart, state, placed)
+        if not far or distance(metric, state, placed) < _MISSED * row[1]:
+            return chart, far
+    return -1, math.inf
 
 
 @routine
 def _place(row: Ptr, d: int, u: Ptr, out: Ptr) -> None:
-    """Write the state with the tangent coordinates ``u[1:]``. ``u`` has room for the normal ones."""
+    """Write the state with the tangent coordinates ``u[1:]``, which has room for the normal."""
     k, term = int(row[0]), row + (2 + d + d * d)
     u[0] = 1.0
     for n in range(k, d):

@@ -5,7 +5,6 @@ as the tolerance allows, so the path that a tree holds needs no refinement.
 """
 
 import ctypes
-import math
 
 from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.native.calls import MotionCheck, call_python, motion_free
@@ -60,12 +59,13 @@ class Walker(Struct):
 
 @inline
 def _clip(walker: Ptr, d: int, state: Ptr) -> bool:
-    """Put a state within the bounds, and say whether it is made of numbers."""
-    total = 0.0
+    """Put a state within the bounds, and say whether it was there."""
+    inside = True
     for k in range(d):
-        total += state[k]
-        state[k] = min(max(state[k], walker.bounds[2 * k]), walker.bounds[2 * k + 1])
-    return abs(total) < math.inf
+        low, high = walker.bounds[2 * k], walker.bounds[2 * k + 1]
+        if not low <= state[k] <= high:
+            inside, state[k] = False, low if state[k] < low else high
+    return inside
 
 
 @routine
@@ -84,11 +84,10 @@ def _settle(
             onto_chart(walker.atlas, chart, a, base)
             for k in range(d):
                 out[k] += carried * (a[k] - base[k])
-    if not _clip(walker, d, out):
-        return False
+    inside = _clip(walker, d, out)
     if walker.projects and mode != STRAIGHT:
         return motion_free(walker.projector, clock, out, out) and _clip(walker, d, out)
-    return True
+    return inside or chart < 0
 
 
 @inline
@@ -114,7 +113,10 @@ def _try_step(
         if arrives:
             copy(target, metric.dimension, out)
         carried = 0.0 if walker.projects else 0.3 * attempt
-        if arrives or _settle(walker, chart, mode, a, carried, clock, out):
+        settled = arrives or _settle(walker, chart, mode, a, carried, clock, out)
+        if not (settled or walker.projects):
+            return BLOCKED
+        if settled:
             if not distance(metric, out, target) < far - _PROGRESS * length:
                 return BLOCKED
             if distance(metric, a, out) < 2 * length:

@@ -100,6 +100,11 @@ class Worlds:
         own = truth()
         return World(space, own, free_ends(own, lambda: cell.query(rng)) if ends is None else ends)
 
+    def kin_of(self, number: int) -> np.ndarray:
+        """Return the remembered worlds that a world stems from, unless those are all of them."""
+        kin = np.arange(number % len(self._entries), self.count, len(self._entries))
+        return kin[: len(kin) * (len(kin) < self.count)]
+
     def roadmap(self, size: int | None) -> LazyRoadmap:
         """Return one that knows what each world blocks.
 

@@ -90,20 +90,19 @@ class StrollRecipe:
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         return perceptron_weights(rng, "score", (COLUMNS, 32, 16, 1))
 
-    def _setting(self, rng: np.random.Generator) -> tuple[World, LazyRoadmap, int | None]:
-        """Return a world, its roadmap, and its number if the roadmap has seen it."""
+    def _setting(self, rng: np.random.Generator) -> tuple[World, LazyRoadmap, Any]:
+        """Return a world, its roadmap, and those of the roadmap's worlds that are too like it."""
         if not (self._worlds and self._roadmap):
             world, roadmap = _generated(rng), LazyRoadmap(self._size)
             roadmap.lay_out(world.space, None, int(rng.integers(2**62)))
-            return world, roadmap, None
-        count = self._worlds.count
-        if not self._worlds.repeats:
-            return self._worlds.world(int(rng.integers(2**20, 2**62))), self._roadmap, None
-        world = self._worlds.world(number := int(rng.integers(count)))
-        if world.ends is None or rng.random() < 0.5:  # Few worlds have too few queries.
+            return world, roadmap, []
+        worlds = self._worlds
+        number = int(rng.integers(worlds.count) if worlds.repeats else rng.integers(2**20, 2**62))
+        world = worlds.world(number)
+        if worlds.repeats and (world.ends is None or rng.random() < 0.5):  # For more queries.
             ends = free_ends(world.truth, functools.partial(world.space.sample, 2, rng))
             world = World(world.space, world.truth, ends)
-        return world, self._roadmap, number if count > 1 else None
+        return world, self._roadmap, worlds.kin_of(number)
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         for _ in range(_TRIES):
@@ -112,8 +111,7 @@ class StrollRecipe:
                 continue
             episode = _Episode(world, weights, self._learning == "imitation", rng)
             episode.trial = trial = Trial(roadmap, world.space, world.ends, 1, episode)
-            if seen is not None:  # It must not be able to look this very world up.
-                trial.disagreements[seen] = np.inf
+            trial.disagreements[seen] = np.inf  # It must not be able to look this very world up.
             for _ in range(_GROWTHS + 1):
                 left, clock = _MOST_CHECKS - trial.selector.checks, Clock.asking(lambda: False)
                 if (outcome := trial.run(world.truth.motion_check, clock, left)) != loop.NO_PATH:

@@ -29,19 +29,22 @@ class Constraint:
     Args:
         test: Says whether a (d,) state keeps it, within whatever tolerance. Or OMPL's
             ``Constraint``, which can also project.
-        resolution: The greatest distance between the states that are tested along a motion.
+        resolution: The greatest distance between the states that are tested along a motion. By
+            default 0.01; or 0.05 for OMPL's, whose error between the states is estimated too.
     """
 
     robot: Robot | None = None
 
-    def __init__(self, test: Any, resolution: float = 0.01) -> None:
-        self.test, self.resolution = test, number(resolution, "resolution")
+    def __init__(self, test: Any, resolution: float | None = None) -> None:
+        self.test = test
         self._is_ompls = hasattr(test, "isSatisfied") and hasattr(test, "getAmbientDimension")
         if not (self._is_ompls or (callable(test) and not isinstance(test, type))):
             raise InputError(
                 "a constraint is an Upright, an Orientation, a list of those, a function that "
                 f"tests a state, or OMPL's Constraint; got {reprlib.repr(test)}"
             )
+        usual = 0.05 if self._is_ompls else 0.01
+        self.resolution = usual if resolution is None else number(resolution, "resolution")
         if not self.resolution > 0:
             raise InputError(f"resolution must be positive, got {resolution!r}")
 
@@ -70,22 +73,25 @@ class Constraint:
         count = min(math.dist(a, b) / self.resolution, _MOST_INTERVALS)
         count = max(2 * math.ceil(count / 2), _FEWEST_INTERVALS) if count else 0
         shares, order = _shares(count)
-        states, errors = a + shares[:, None] * (b - a), np.zeros(count + 1)
+        states = a + shares * (b - a)
         states[-1] = b
+        if not self._is_ompls:
+            broken = next((k for k in order if not self(states[k])), None)
+            return (
+                None
+                if broken is None
+                else Fault("the constraint's test fails", None, 0, broken / (count or 1))
+            )
+        errors, tolerance = [0.0] * (count + 1), self.test.getTolerance()
         for k in order:
-            if self._is_ompls:
-                errors[k] = self.test.distance(states[k]) / self.test.getTolerance()
-            if not (errors[k] <= 1 if self._is_ompls else self(states[k])):
-                return Fault(self._reason(errors[k]), None, 0, float(shares[k]))
-        # Between its samples, an error that bends can rise a little further.
-        if count and (peak := errors.max() + max(-np.diff(errors, 2).min(), 0) / 8) > 1:
-            return Fault(self._reason(peak), None, 0, float(shares[errors.argmax()]))
+            errors[k] = self.test.distance(states[k]) / tolerance
+            if not errors[k] <= 1:
+                return _too_far(errors[k], k / (count or 1))
+        for k in range(1, count):  # Between its samples, an error that bends can rise further.
+            before, own, after = errors[k - 1 : k + 2]
+            if (peak := max(before, own, after) + (2 * own - before - after) / 8) > 1:
+                return _too_far(peak, k / count)
         return None
-
-    def _reason(self, error: float) -> str:
-        if self._is_ompls:
-            return f"the constraint's error is {error:.3g} times its tolerance"
-        return "the constraint's test fails"
 
     def motion_check(self, d: int) -> MotionCheck:
         return python_check(lambda a, b: self.fault(a, b) is None, d)
@@ -95,11 +101,15 @@ class Constraint:
         return python_move(self.project, d)
 
 
+def _too_far(error: float, fraction: float) -> Fault:
+    return Fault(f"the constraint's error is {error:.4g} times its tolerance", None, 0, fraction)
+
+
 @functools.lru_cache(maxsize=256)
 def _shares(count: int) -> tuple[Array, list[int]]:
     """Return the fractions of a motion, and an order that has its end first and is then coarse."""
     inner = sorted(range(1, count), key=lambda k: (k != count // 2, -(k & -k)))
-    return np.linspace(0, 1, count + 1), [count, *inner, 0][: count + 1]
+    return np.linspace(0, 1, count + 1)[:, None], [count, *inner, 0][: count + 1]
 
 
 class Orientations(Constraint):
