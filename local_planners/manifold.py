@@ -144,6 +144,9 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
         raise InputError(f"demonstrations are states, paths or results; got {reprlib.repr(given)}")
     if not len(entries):
         raise InputError("too few demonstrations: there are none")
+    for k, own in enumerate(entries):
+        if not getattr(own, "solved", True):
+            raise InputError(f"demonstration {k} is a result without a path: {own.message}")
     paths: list[Any] = [getattr(own, "path", own) for own in entries]
     in_paths = hasattr(entries[0], "path") or (
         np.iterable(paths[0]) and any(map(np.iterable, paths[0]))

@@ -17,6 +17,7 @@ from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, InputError, ModelError
 from mlsbmp.experiments.experiment import Experiment
+from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.experiments.results import Results
 from mlsbmp.lazy.roadmap import LazyRoadmap
 from mlsbmp.local_planners.manifold import Manifold
@@ -41,6 +42,7 @@ __all__ = [
     "Error",
     "Experiment",
     "Fault",
+    "HardProblems",
     "InputError",
     "LazyRoadmap",
     "Manifold",

@@ -31,6 +31,9 @@ SAYS = {
     "12": "own system: solved",
     "13": "ensemble: solved by",
     "14": "learned-astar: solved",
+    "15": "learned: solved",
+    "16": "stroll: solved",
+    "17": "charts: solved",
 }
 
 

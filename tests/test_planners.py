@@ -80,10 +80,13 @@ def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, 
     }
     worst["stop"] = SimpleNamespace(should_stop=lambda so_far: math.nan)
     worst |= {"selector": inverted(Selector.shipped()), "fallback": None}
+    worst["edge_selector"] = SimpleNamespace(score=lambda features: features[:, 0] * np.nan)
+    worst |= {"roadmap": None, "manifold": None}
     components = {role: worst[role] for role in registry.METHODS[planner].components}
     result = plan(problem := wall(cube, 0.4), planner, **limits(planner, 6000), **components)
     assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
-    assert result.stats.fallbacks > 0 or planner == "ensemble"  # Whose slowest pick may still do.
+    # The ensemble's slowest pick may still do, and lazy-prm has no model.
+    assert result.stats.fallbacks > 0 or planner in ("ensemble", "lazy-prm")
 
 
 @pytest.mark.parametrize("model", BAD_MODELS)

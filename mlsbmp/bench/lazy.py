@@ -99,7 +99,7 @@ def on_maps(data: Path, families: list[str] | None, shelf: Shelf, site: Site) ->
             for label, own in selectors.items()
         }
         cases = {f"{name}/{k}": Case(own, k) for k, own in enumerate(problems)}
-        tables[name] = _table(site.run(cases, runners, _LIMIT, [shelf.seed]))
+        tables[name] = _table(site.run(cases, runners, _LIMIT, [shelf.seed], name))
     return tables
 
 
@@ -151,6 +151,6 @@ def in_work_cell(robot: Robot, count: int, shelf: Shelf, site: Site) -> dict[str
     }
     cases = {f"cell/{k}": Case(own, k) for k, own in enumerate(queries(1, count))}
     return {
-        **_table(site.run(cases, runners, _LIMIT, [shelf.seed])),
+        **_table(site.run(cases, runners, _LIMIT, [shelf.seed], "arm")),
         "training": selectors[IMITATION].report,
     }

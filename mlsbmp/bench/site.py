@@ -75,10 +75,11 @@ class Site:
         runners: Mapping[str, Runner],
         limit: float,
         seeds: Iterable[int],
+        part: str = "",
     ) -> dict[str, list[Outcome]]:
         """Return ``outcomes`` of runners on cases."""
         planners = {name: Measured(run) for name, run in runners.items()}
         experiment = Experiment(cases, planners, seeds, limit, hang_after=_HANG_AFTER + 12 * limit)
         for run in runners.values():  # So that first use happens here, and not in each worker.
             run(next(iter(cases.values())), min(limit, _WARM_UP), 0)
-        return self.outcomes(experiment)
+        return self.outcomes(experiment, part)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,8 +112,9 @@ class Suite:
         seeds: int,
     ) -> dict[str, list[Outcome]]:
         cases = {f"{self.name}/{part}/{k}": Case(own, k) for k, own in enumerate(problems)}
+        apart = [1000 * k + self.shelf.seed for k in range(seeds)]
         return self.site.run(
-            cases, runners, limit, [1000 * k + self.shelf.seed for k in range(seeds)]
+            cases, runners, limit, apart, f"{self.name}-{re.sub('[ :]', '-', part)}"
         )
 
     def _table(
@@ -208,7 +210,9 @@ class Suite:
                 "solved": sum(own.solved for own in row),
                 "most_budgets": max(own.seconds for own in row) / budget,
             }
-            for name, row in self.site.run(cases, runners, 3 * budget, [self.shelf.seed]).items()
+            for name, row in self.site.run(
+                cases, runners, 3 * budget, [self.shelf.seed], f"{self.name}-wrong"
+            ).items()
         }
         return {
             "wrong models": {

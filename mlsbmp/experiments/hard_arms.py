@@ -4,7 +4,7 @@ Furniture is laid out in units of the arm's span, around its shoulder, with x po
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
+from mlsbmp.values import instance
 from mlsbmp.verify.verifier import Verifier
 
 Generator = np.random.Generator
@@ -117,8 +118,10 @@ class HardProblems:
         families: Some of ``cage``, ``cubbies`` and ``windows``; by default all.
     """
 
-    def __init__(self, robot: Robot, families: tuple[str, ...] = tuple(FAMILIES)) -> None:
-        for name in families:
+    def __init__(self, robot: Robot, families: Sequence[str] = tuple(FAMILIES)) -> None:
+        instance(robot, Robot, "robot")
+        families = [families] if isinstance(families, str) else families
+        for name in families or [""]:
             if name not in FAMILIES:
                 raise unknown("family", name, FAMILIES)
         self.robot, self.families, self._space = robot, tuple(families), Space(robot.bounds)

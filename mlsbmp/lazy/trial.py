@@ -43,6 +43,7 @@ class Trial:
     Attributes:
         nodes: Those of the roadmap, the ends, and whatever was added.
         edges: Likewise.
+        growth: How many nodes ``grow`` adds next.
         disagreements: Of each of the roadmap's worlds with the checks; infinite to leave it out.
     """
 
@@ -60,7 +61,7 @@ class Trial:
         self.edges = np.concatenate([roadmap.edges, added])
         self._known = np.zeros(len(self.nodes), np.uint8), np.zeros(2 * len(self.edges), np.uint8)
         self._known[0][first:] = FREE
-        self._tallies, self._growth = np.zeros(2 * len(self.nodes), np.int64), _FIRST_GROWTH
+        self._tallies, self.growth = np.zeros(2 * len(self.nodes), np.int64), _FIRST_GROWTH
         self.disagreements = np.zeros(roadmap.blocked.shape[1])
         self._evidence = Evidence(
             len(self.disagreements),
@@ -123,7 +124,7 @@ class Trial:
 
         Where they go does not depend on what was checked, and so not on the selector.
         """
-        space, count, self._growth = self._space, self._growth, min(2 * self._growth, 2**15)
+        space, count, self.growth = self._space, self.growth, min(2 * self.growth, 2**15)
         states, near = space.sample(count, rng), count // (2 if space.dimension > 3 else 4)
         ends = self._ends[rng.integers(len(self._ends), size=near)]
         offsets = states[:near] - space.bounds.mean(axis=1)
@@ -140,7 +141,7 @@ class Trial:
 
     def keep(self) -> None:
         """Leave the roadmap as dense as it has become, unless that is past its limit."""
-        if self._growth > _FIRST_GROWTH and len(self.nodes) <= MAX_NODES:
+        if self.growth > _FIRST_GROWTH and len(self.nodes) <= MAX_NODES:
             vars(self._shared).update(nodes=self.nodes, edges=self.edges)
 
 

@@ -82,11 +82,12 @@ def rule_in(parameters: Any) -> str:
 
 
 def lazy_search(query: Query) -> Array | None:
-    """An iteration is the check of an edge."""
+    """An iteration is the check of an edge. A limit on them also limits the added nodes."""
     roadmap, keeps, selector = query.lazy
     rng, check = np.random.default_rng([query.seed, len(roadmap.nodes)]), query.truth.motion_check
     trial, found = Trial(roadmap, query.space, query.ends, query.starts, selector), None
     query.lap("prepare")
+    added = 0
     while found is None:
         before, trial.selector.fallbacks = trial.selector.checks, 0
         outcome = trial.run(check, query.clock, query.samples_left)
@@ -100,6 +101,9 @@ def lazy_search(query: Query) -> Array | None:
         if outcome == loop.NO_PATH:
             if len(trial.nodes) > 4 * MAX_NODES:  # Other nodes, since memory forbids more.
                 trial = Trial(roadmap, query.space, query.ends, query.starts, selector)
+            if (added := added + trial.growth) > query.budget.iterations:
+                query.count_sample(query.samples_left)
+                break
             trial.grow(rng, query.budget.spent)
             query.lap("grow")
     query.vertices = len(trial.nodes)

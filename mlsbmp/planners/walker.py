@@ -34,7 +34,7 @@ class Walker(Struct):
         ("longest", F64),
         ("stride", F64),  # The length that has been working.
         ("learned", I64),  # Samples from the charts.
-        ("fallbacks", I64),  # Ambient samples that stood in for those, and charts that were added.
+        ("fallbacks", I64),  # Ambient samples that stood in for those; charts added or unusable.
     )
 
     @classmethod
@@ -54,6 +54,7 @@ class Walker(Struct):
             longest,
         )
         own.owner = parts, atlas
+        own.fallbacks = len(manifold.arrays["charts"]) - atlas.learned if manifold else 0
         return own
 
 
