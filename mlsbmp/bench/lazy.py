@@ -25,9 +25,11 @@ from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
 from mlsbmp.problem import Problem
 from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot
+from mlsbmp.training.lazy_worlds import world_of
+from mlsbmp.training.stroll_recipe import oracles_checks
 
 FIXED, IMITATION, STOCK = RULES[:3], "stroll, imitation", "OMPL RRTConnect"
-_LIMIT, _CELL_WORLDS = 30.0, 256
+_LIMIT, _CELL_WORLDS, _FIXED_QUERIES, _DRAWS = 30.0, 160, 4, 200
 
 
 def _selectors(shelf: Shelf, name: str, source: Any, **options: Any) -> dict[str, Any]:
@@ -125,32 +127,64 @@ def _in_script(
     return Outcome(Status.SOLVED, seconds, "", setup.getSolutionPath().length(), stats)
 
 
-def in_work_cell(robot: Robot, count: int, shelf: Shelf, site: Site) -> dict[str, Any]:
-    """Train on our own geometry, and plan in new arrangements behind the python-fcl checker."""
-    cell = WorkCell(robot)
+def _queries(cell: WorkCell, seed: list[int], count: int, fixed: Any) -> list[Any]:
+    """Return arrangements, each with free ends that no straight line joins."""
+    rng, found, checker = np.random.default_rng(seed), list[Any](), cell.checker
+    for _ in range(_DRAWS * count):
+        checker.move(poses := cell.draw_poses(rng))
+        ends = np.array(cell.draw_query(rng)) if fixed is None else fixed
+        if all(map(checker.is_free, ends)) and not checker.path_free(ends, 0.05):
+            found.append((poses, ends))
+        if len(found) == count:
+            break
+    return found
 
-    def queries(stream: int, wanted: int) -> list[Any]:
-        rng, found = np.random.default_rng([shelf.seed, stream]), list[Any]()
-        while len(found) < wanted:
-            cell.checker.move(poses := cell.draw_poses(rng))
-            ends = np.array(cell.draw_query(rng))
-            if all(map(cell.checker.is_free, ends)) and not cell.checker.path_free(ends, 0.05):
-                found.append((poses, ends))
-        return found
 
-    def source() -> list[Problem]:
-        return [
-            Problem.for_arm(robot, cell.scene(poses), *ends)
-            for poses, ends in queries(0, _CELL_WORLDS)
-        ]
+def _in_cell(
+    cell: WorkCell, name: str, fixed: Any, count: int, shelf: Shelf, site: Site
+) -> tuple[dict[str, list[Outcome]], list[int]]:
+    """Return each selector's outcomes, and the oracle's checks."""
 
-    selectors: dict[str, Any] = {**_selectors(shelf, "work cell", source), STOCK: None}
+    def problems(queries: list[Any]) -> list[Problem]:
+        return [Problem.for_arm(cell.robot, cell.scene(poses), *ends) for poses, ends in queries]
+
+    selectors = _selectors(
+        shelf, name, lambda: problems(_queries(cell, [shelf.seed, 0], _CELL_WORLDS, fixed))
+    )
+    policy, tests = selectors[IMITATION], _queries(cell, [shelf.seed, 1], count, fixed)
     runners = {
-        label: functools.partial(_in_script, cell, own, selectors[IMITATION])
-        for label, own in selectors.items()
+        label: functools.partial(_in_script, cell, own, policy)
+        for label, own in {**selectors, STOCK: None}.items()
     }
-    cases = {f"cell/{k}": Case(own, k) for k, own in enumerate(queries(1, count))}
-    return {
-        **_table(site.run(cases, runners, _LIMIT, [shelf.seed], "arm")),
-        "training": selectors[IMITATION].report,
+    cases = {f"{name}/{k}": Case(own, k) for k, own in enumerate(tests)}
+    found = site.run(cases, runners, _LIMIT, [shelf.seed], name)
+    solved = (own for own, run in zip(problems(tests), found["forward"], strict=True) if run.solved)
+    return found, [oracles_checks(world_of(own), policy.roadmap, shelf.seed) for own in solved]
+
+
+def in_work_cell(robot: Robot, count: int, shelf: Shelf, site: Site) -> dict[str, Any]:
+    """Train on our own geometry, and plan in new arrangements behind the python-fcl checker.
+
+    In the paper a policy is for one start and goal. The first table pools several such.
+    """
+    cell = WorkCell(robot)
+    fixed = [ends for _, ends in _queries(cell, [shelf.seed, 2], _FIXED_QUERIES, None)]
+    share = math.ceil(count / len(fixed))
+    parts = {
+        "arm, one query": [
+            _in_cell(cell, f"query-{k}", own, share, shelf, site) for k, own in enumerate(fixed)
+        ],
+        "arm, any query": [_in_cell(cell, "any-query", None, count, shelf, site)],
     }
+    tables = {}
+    for title, own in parts.items():
+        pooled = {name: [run for found, _ in own for run in found[name]] for name in own[0][0]}
+        tables[title] = _table(pooled)
+        tables[title]["oracle's mean edges"] = float(
+            np.mean([n for _, checks in own for n in checks])
+        )
+        tables[title]["saved by imitation"] = {
+            str(k): _table(found)["variants"][IMITATION]["edges_saved"]
+            for k, (found, _) in enumerate(own)
+        }
+    return tables

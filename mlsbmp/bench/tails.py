@@ -26,6 +26,7 @@ PLAIN, LEARNED = "clearance-rrt", "with the sampler"
 _BAXTERS_JOINTS = [
     f"{side}_{j}" for side in ("left", "right") for j in ["s0", "s1", "e0", "e1", "w0", "w1", "w2"]
 ]
+_OPENINGS = {"ur5": 0.85}  # Its gripper is slim, so at full size the families are not hard.
 _TESTS = 2**40  # A stream of random numbers that no training has.
 _JUDGED, _JUDGE_STEP = 10, 0.01  # The paths of each row that FCL looks at.
 _FEW = 10  # The problems of a family that a stock planner gets.
@@ -75,6 +76,9 @@ class Suite:
     def _robot(self) -> Robot:
         return next(iter(self._public.values())).robot if self._public else baxter_in(self.data)
 
+    def _generator(self, *families: str) -> HardProblems:
+        return HardProblems(self._robot, families, _OPENINGS.get(self.name, 1.0))
+
     def _scenario(self, name: str) -> list[Any]:
         return [own for key, own in self._public.items() if key.startswith(f"{name}/")]
 
@@ -85,7 +89,9 @@ class Suite:
 
     @functools.cached_property
     def general(self) -> ArmPathNet:
-        return self._model("generated", self._robot, 20_000, 1600 if self._public else 1000)
+        return self._model(
+            "generated", self._generator(*FAMILIES), 20_000, 1600 if self._public else 1000
+        )
 
     @functools.cached_property
     def for_cages(self) -> dict[int, ArmPathNet]:
@@ -95,11 +101,11 @@ class Suite:
 
     @functools.cached_property
     def misplaced(self) -> ArmPathNet:
-        source = self._scenario("table_pick") or HardProblems(self._robot, ("cage",))
+        source = self._scenario("table_pick") or self._generator("cage")
         return self._model("misplaced", source, 2000, 60)
 
     def _family(self, name: str) -> list[Any]:
-        source = HardProblems(self._robot, (name,))
+        source = self._generator(name)
         streams = ([_TESTS, self.shelf.seed, k, *name.encode()] for k in range(self.count))
         return [source.draw(np.random.default_rng(own)) for own in streams]
 

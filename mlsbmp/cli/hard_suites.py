@@ -74,7 +74,7 @@ def stroll(
     if not family or "arm" in family:
         panda = data / "mbm" / "panda" / "panda.urdf"
         robot = Robot.from_urdf(panda, panda.with_suffix(".srdf"))
-        figures["arm"] = lazy.in_work_cell(robot, queries, shelf, site)
+        figures |= lazy.in_work_cell(robot, queries, shelf, site)
     show_each(figures, as_json)
 
 

@@ -20,7 +20,7 @@ from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
-from mlsbmp.values import instance
+from mlsbmp.values import instance, non_negative
 from mlsbmp.verify.verifier import Verifier
 
 Generator = np.random.Generator
@@ -44,13 +44,14 @@ class Furniture:
     downward: float = 0.0
 
 
-def _cage(rng: Generator, hands: int) -> Furniture:
+def _cage(rng: Generator, hands: int, opening: float) -> Furniture:
     """A box whose open side has two bars across it."""
     front, floor, t = rng.uniform(0.24, 0.48), rng.uniform(-0.42, 0.02), rng.uniform(0.02, 0.04)
     depth, height, half = rng.uniform((0.48, 0.48, 0.24), (0.7, 0.7, 0.36))
-    back, top, half = front + depth, floor + height, half + 0.12 * (hands - 1)
+    back, top = front + depth, floor + opening * height
+    half = opening * (half + 0.12 * (hands - 1))
     lower = floor + rng.uniform(0.09, 0.18)
-    upper = lower + rng.uniform(0.21, 0.3)
+    upper = lower + opening * rng.uniform(0.21, 0.3)
     boxes = [
         ((front, -half, floor - t), (back, half, floor)),
         ((front, -half, top), (back, half, top + t)),
@@ -66,11 +67,11 @@ def _cage(rng: Generator, hands: int) -> Furniture:
     return Furniture(boxes, nooks, downward=0.5)
 
 
-def _cubbies(rng: Generator, hands: int) -> Furniture:
+def _cubbies(rng: Generator, hands: int, opening: float) -> Furniture:
     """A deep shelf of nine or twelve compartments."""
     front, depth, t = rng.uniform(0.38, 0.6), rng.uniform(0.3, 0.4), rng.uniform(0.01, 0.025)
-    ys = np.cumsum([0, *rng.uniform(0.21, 0.3, 2 + hands)])
-    zs = np.cumsum([0, *rng.uniform(0.17, 0.26, 3)])
+    ys = np.cumsum([0, *opening * rng.uniform(0.21, 0.3, 2 + hands)])
+    zs = np.cumsum([0, *opening * rng.uniform(0.17, 0.26, 3)])
     ys, zs, back = ys - ys.mean(), zs - zs.mean() + rng.uniform(-0.1, 0.12), front + depth
     boxes = [
         ((back, ys[0], zs[0]), (back + t, ys[-1], zs[-1])),
@@ -85,10 +86,10 @@ def _cubbies(rng: Generator, hands: int) -> Furniture:
     return Furniture(boxes, nooks, from_nook=0.7)
 
 
-def _windows(rng: Generator, hands: int) -> Furniture:
+def _windows(rng: Generator, hands: int, opening: float) -> Furniture:
     """A wall with a row of windows, as of a glove box."""
     front, t = rng.uniform(0.3, 0.46), rng.uniform(0.02, 0.06)
-    low, (width, height) = rng.uniform(-0.2, 0.12), rng.uniform(0.22, 0.3, 2)
+    low, (width, height) = rng.uniform(-0.2, 0.12), opening * rng.uniform(0.22, 0.3, 2)
     middles = (np.arange(hands + 1) - hands / 2) * (width + rng.uniform(0.04, 0.14))
     edges = np.array([-1.5, *(y + side * width / 2 for y in middles for side in (-1, 1)), 1.5])
     boxes = [
@@ -103,7 +104,7 @@ def _windows(rng: Generator, hands: int) -> Furniture:
     return Furniture(boxes, nooks, from_nook=0.5, downward=0.25)
 
 
-FAMILIES: dict[str, Callable[[Generator, int], Furniture]] = {
+FAMILIES: dict[str, Callable[[Generator, int, float], Furniture]] = {
     "cage": _cage,
     "cubbies": _cubbies,
     "windows": _windows,
@@ -116,9 +117,14 @@ class HardProblems:
     Args:
         robot: The robot.
         families: Some of ``cage``, ``cubbies`` and ``windows``; by default all.
+        opening: Scales the gaps to reach through. At 1 they are tight for a Panda; a slimmer arm
+            needs less to be in trouble.
     """
 
-    def __init__(self, robot: Robot, families: Sequence[str] = tuple(FAMILIES)) -> None:
+    def __init__(
+        self, robot: Robot, families: Sequence[str] = tuple(FAMILIES), opening: float = 1.0
+    ) -> None:
+        self.opening = non_negative(opening, "opening", 2.0)
         instance(robot, Robot, "robot")
         families = [families] if isinstance(families, str) else families
         for name in families or [""]:
@@ -142,13 +148,13 @@ class HardProblems:
             self._joints = [self._joints[k] for k in order]
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.robot, self.families)
+        return type(self), (self.robot, self.families, self.opening)
 
     def draw(self, rng: Generator) -> ArmProblem:
         """Return one whose ends are valid, and that no straight line solves."""
         family, span = FAMILIES[rng.choice(self.families)], self.robot.skeleton.span
         for _ in range(_LAYOUTS):
-            furniture, place = family(rng, len(self._hands)), self._place(rng)
+            furniture, place = family(rng, len(self._hands), self.opening), self._place(rng)
             scene = Scene(self._bodies(furniture, place))
             truth = Verifier(self.robot, scene, _ROOM * span)
             if (goal := self._in_nooks(furniture, place, truth, rng)) is None:

@@ -1,7 +1,7 @@
 """States joined to their neighbours, and which of them were blocked in earlier worlds."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,12 +86,24 @@ class LazyRoadmap:
         self.robot: str | None = None
         self._lengths: dict[Any, Array] = {}  # Copies share it.
 
-    def lay_out(self, space: Space, robot: Any, seed: int, given: Array | None = None) -> None:
-        """Fill it with some states, and evenly spread ones for the rest."""
-        given = np.empty((0, space.dimension)) if given is None else given
+    def lay_out(self, space: Space, robot: Any, seed: int, paths: Sequence[Array] = ()) -> None:
+        """Fill it with the states and edges of some paths, and evenly spread states besides."""
+        states = np.concatenate([np.empty((0, space.dimension)), *paths])
+        given, index = np.unique(states, axis=0, return_inverse=True)
+        steps = np.delete(
+            np.column_stack([index[:-1], index[1:]]),
+            np.cumsum([*map(len, paths)], dtype=int)[:-1] - 1,
+            0,
+        )
         count = (self.size or usual_nodes(space)) - len(given)
         nodes = np.vstack([given, spread(space, count, np.random.default_rng(seed))])
-        self.edges = edges_to(space.embedded(nodes), 0, neighbour_count(space))
+        near = edges_to(space.embedded(nodes), 0, neighbour_count(space))
+        steps = np.sort(steps[steps[:, 0] != steps[:, 1]])[:, ::-1]
+        self.edges = (
+            np.unique(np.concatenate([near, steps]), axis=0).astype(np.int32)
+            if len(steps)
+            else near
+        )
         self.nodes, self.space, self.robot = nodes, space.description(), robot
 
     def check_fits(self, space: Space, robot: Any) -> None:

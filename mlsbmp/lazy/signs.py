@@ -5,7 +5,18 @@ import math
 from mlsbmp.lazy.graph import FREE, UNKNOWN
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.lanes import WIDTH, lane, largest, maximum, minimum, ramp, splat, where
-from mlsbmp.native.structs import F64, I64, POINTER, U8, F32x16, Ptr, Struct, floats, stack_doubles
+from mlsbmp.native.structs import (
+    F64,
+    I32,
+    I64,
+    POINTER,
+    U8,
+    F32x16,
+    Ptr,
+    Struct,
+    floats,
+    stack_doubles,
+)
 
 FEATURES = (
     *("position", "prior", "posterior", "detour", "unchecked_on_detour", "posterior_detour"),
@@ -22,7 +33,8 @@ BLOCKED_NODE, BLOCKED_EDGE, FREE_EDGE = range(3)
 
 class Evidence(Struct):
     _fields_ = (
-        *((name, I64) for name in ("worlds", "known_nodes", "known_edges")),
+        *((name, I64) for name in ("worlds", "known_nodes", "edge_count")),
+        ("likes", POINTER(I32)),  # For so many edges, the known edge that stands for it, or -1.
         ("blocked", POINTER(U8)),  # For each known node and then edge, a byte for each world.
         ("disagreements", POINTER(F64)),  # Infinite for a world that is left out.
         ("witnesses", POINTER(F32x16)),  # For each outcome a ring of points, less the first node's.
@@ -33,12 +45,18 @@ class Evidence(Struct):
     )
 
 
+@inline
+def _row(evidence: Ptr, arc: int) -> int:
+    like = evidence.likes[arc // 2] + 0 if arc // 2 < evidence.edge_count else -1
+    return evidence.known_nodes + like if like >= 0 else -1
+
+
 @routine
 def note(graph: Ptr, evidence: Ptr, arc: int, node: int, free: bool) -> None:
     """Take in the check of a node; or, if that is -1, of an arc."""
     row, a, b = node if node < evidence.known_nodes else -1, node, node
     if node < 0:
-        row = evidence.known_nodes + arc // 2 if arc // 2 < evidence.known_edges else -1
+        row = _row(evidence, arc)
         a, b = graph.tails[arc] + 0, graph.tails[arc ^ 1] + 0
         evidence.tallies[2 * a + free] += 1
         evidence.tallies[2 * b + free] += 1
@@ -70,13 +88,13 @@ def weigh(evidence: Ptr, sharpness: float, weights: Ptr) -> None:
 @routine
 def chance(graph: Ptr, evidence: Ptr, arc: int, weights: Ptr, nodes_only: bool) -> float:
     """Return the weight of the worlds in which the check of an arc would fail."""
-    n, edge, total = evidence.worlds, arc // 2, 0.0
+    n, edge, total = evidence.worlds, _row(evidence, arc), 0.0
     a, b = graph.tails[arc] + 0, graph.tails[arc ^ 1] + 0
     ask_a = a < evidence.known_nodes and graph.nodes[a] == UNKNOWN
     ask_b = b < evidence.known_nodes and graph.nodes[b] == UNKNOWN
-    ask_edge = edge < evidence.known_edges and not nodes_only
+    ask_edge = edge >= 0 and not nodes_only
     first, second = evidence.blocked + a * n * ask_a, evidence.blocked + b * n * ask_b
-    own = evidence.blocked + (evidence.known_nodes + edge) * n * ask_edge
+    own = evidence.blocked + edge * n * ask_edge
     for w in range(n):
         total += weights[w] * ((first[w] & ask_a) | (second[w] & ask_b) | (own[w] & ask_edge))
     return total
@@ -127,7 +145,7 @@ def describe(graph: Ptr, evidence: Ptr, steps: Ptr, count: int, detours: Ptr, ou
             detours[2 * step + 1],
             row[2] * detours[2 * step],
         )
-        row[6] = n > 0 and arc // 2 < evidence.known_edges
+        row[6] = _row(evidence, arc) >= 0
         row[7] = chance(graph, evidence, arc, weights + 2 * n, False)
         row[8] = chance(graph, evidence, arc, weights + 2 * n, True)
         row[9] = min(graph.lengths[arc] / evidence.usual, 4.0) - 1

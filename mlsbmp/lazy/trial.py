@@ -10,6 +10,7 @@ import numpy as np
 from mlsbmp.errors import ModelError
 from mlsbmp.lazy import loop
 from mlsbmp.lazy.graph import BLOCKED, FREE, Graph, Visit, link
+from mlsbmp.lazy.joins import Joins
 from mlsbmp.lazy.policy import EdgePolicy
 from mlsbmp.lazy.roadmap import MAX_NODES, LazyRoadmap, edges_to, neighbour_count
 from mlsbmp.lazy.signs import COLUMNS, MEMORY, Evidence
@@ -52,21 +53,23 @@ class Trial:
     ) -> None:
         self._shared, self._space, self._ends, self._starts = roadmap, space, ends, starts
         self._roadmap = roadmap = roadmap.copy()  # Another thread's query may make it denser.
-        first, count = len(roadmap.nodes), len(ends)
+        first = len(roadmap.nodes)
         self.nodes = np.concatenate([roadmap.nodes, ends])
         self._points = self.nodes if space.flat else space.embedded(self.nodes)
-        direct = [(first + b, first + a) for a in range(starts) for b in range(starts, count)]
-        joins = edges_to(self._points, first, 2 * neighbour_count(space)).tolist()
-        added = np.array(sorted({*direct, *map(tuple, joins)}), np.int32)
-        self.edges = np.concatenate([roadmap.edges, added])
+        joins = Joins.of(roadmap, space, self._points, starts)
+        self.edges = np.concatenate([roadmap.edges, joins.edges])
         self._known = np.zeros(len(self.nodes), np.uint8), np.zeros(2 * len(self.edges), np.uint8)
-        self._known[0][first:] = FREE
+        self._known[0][first:], self._known[0][joins.twins] = FREE, BLOCKED
+        self._rows = np.arange(len(self.edges), dtype=np.int32)
+        self._rows[len(roadmap.edges) :] = joins.likes
+        self._rows[self._rows >= len(roadmap.blocked) - roadmap.known_nodes] = -1
         self._tallies, self.growth = np.zeros(2 * len(self.nodes), np.int64), _FIRST_GROWTH
         self.disagreements = np.zeros(roadmap.blocked.shape[1])
         self._evidence = Evidence(
             len(self.disagreements),
             roadmap.known_nodes,
-            len(roadmap.blocked) - roadmap.known_nodes,
+            len(self._rows),
+            _pointer(I32, self._rows),
             _pointer(U8, roadmap.blocked),
             _pointer(F64, self.disagreements),
             reserve(F32x16, 3 * MEMORY // WIDTH * self._points.shape[1]),

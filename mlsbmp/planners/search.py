@@ -29,8 +29,7 @@ LOCAL_SHARE = 0.85  # Of the samples, those that are drawn around a node.
 
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
-# The plain search's samples between two pauses; and the advised one's samples for each of those.
-_FIRST_BURST, _ADVISED_RATIO = 512, 1.25
+_FIRST_BURST = 600  # The samples of the advised search's first turn, and of the plain one's next.
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
@@ -158,7 +157,7 @@ class Search:
                 self._advised = Workspace.borrow(self.space, self.seed ^ _APART)
                 self._adviser = sampler.adviser(self.seed ^ (_APART >> 1))
             own, burst = self._advised, max(_FIRST_BURST, done // 2)
-            allowed = min(int(_ADVISED_RATIO * burst), self.samples_left // 2 - OVERRUN)
+            allowed = min(burst, self.samples_left // 2 - OVERRUN)
             if allowed <= 0:
                 continue
             own.local_share, own.samples = plain.local_share, 0

@@ -113,11 +113,14 @@ class Worlds:
         """
         roadmap, space = LazyRoadmap(size), self.world(0).space
         most = int(_FROM_PATHS * (size or usual_nodes(space))) * (space.dimension > 3)
-        paths = [np.empty((0, space.dimension))]
+        paths = list[Array]()
         for number in track(range(self.count if most else 0), "Solving the worlds' queries"):
-            paths.append(_along_a_path(self.world(number), number))
-        states = np.random.default_rng(0).permutation(np.unique(np.concatenate(paths), axis=0))
-        roadmap.lay_out(space, self.robot, 0, states[:most])
+            if sum(map(len, paths)) < most - _ON_A_PATH:
+                paths.append(_along_a_path(self.world(number), number))
+        fitting = np.cumsum([*map(len, paths)]) <= most
+        roadmap.lay_out(
+            space, self.robot, 0, [own for own in itertools.compress(paths, fitting) if len(own)]
+        )
         columns = []
         for number in track(range(self.count), "Checking the roadmap in each world"):
             with located(f"world {number}"):

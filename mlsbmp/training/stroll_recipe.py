@@ -75,6 +75,19 @@ class _Episode:
         return scores
 
 
+def oracles_checks(world: World, roadmap: LazyRoadmap, seed: int) -> int:
+    """Return how many edges the oracle checks, in a query of ``plan`` that has a path."""
+    assert world.ends is not None
+    load(*KERNELS)
+    rng = np.random.default_rng([seed, len(roadmap.nodes)])
+    episode = _Episode(world, None, True, rng)
+    episode.trial = trial = Trial(roadmap, world.space, world.ends, 1, episode)
+    while trial.run(world.truth.motion_check, Clock.asking(bool), 2**40) == loop.NO_PATH:
+        trial.grow(rng, bool)
+    del episode.trial
+    return trial.selector.checks
+
+
 class StrollRecipe:
     method, rounds, batch, rate = EdgePolicy.method, 4, 256, 5e-3
     steps, scenes = 4000, 400
