@@ -80,6 +80,9 @@ class Mixture:
         return self.learned() if self.rng.random() < self.learned_share else None
 
     def learned(self) -> Array:
+        if self.patience:
+            self.patience -= 1
+            return self._space.sample(1, self.rng)[0]
         if not self._waiting:
             self._refill()
         state, good = self._waiting.pop()

@@ -57,7 +57,7 @@ class Trial:
         self.nodes = np.concatenate([roadmap.nodes, ends])
         self._points = self.nodes if space.flat else space.embedded(self.nodes)
         joins = Joins.of(roadmap, space, self._points, starts)
-        self.edges = np.concatenate([roadmap.edges, joins.edges])
+        self.edges = np.concatenate([roadmap.edges, joins.edges], dtype=np.int32)
         self._known = np.zeros(len(self.nodes), np.uint8), np.zeros(2 * len(self.edges), np.uint8)
         self._known[0][first:], self._known[0][joins.twins] = FREE, BLOCKED
         self._rows = np.arange(len(self.edges), dtype=np.int32)

@@ -87,7 +87,9 @@ def _settle(
                 out[k] += carried * (a[k] - base[k])
     inside = _clip(walker, d, out)
     if walker.projects and mode != STRAIGHT:
-        return motion_free(walker.projector, clock, out, out) and _clip(walker, d, out)
+        projected = motion_free(walker.projector, clock, out, out)
+        _clip(walker, d, out)
+        return projected
     return inside or chart < 0
 
 
