@@ -151,13 +151,13 @@ METHODS = {
         "A lazy roadmap, whose edges are checked in the order that a learned policy chooses.",
         lazy.lazy_search,
         ("edge_selector", "roadmap"),
-        kernels=(*trial.KERNELS, shorten),
+        kernels=(*trial.KERNELS, *search.KERNELS),
     ),
     "lazy-prm": Method(
         "The same in an order that a fixed rule gives.",
         lazy.lazy_search,
         ("roadmap",),
-        kernels=(*trial.KERNELS, shorten),
+        kernels=(*trial.KERNELS, *search.KERNELS),
         parameters=lazy.LAZY_PRM,
     ),
     "astar": Method(

@@ -151,6 +151,18 @@ def test_a_roadmap_without_a_path_grows_stays_so_and_is_saved(tmp_path):
     assert (again.cost <= first.cost + 1e-9, "grow" in again.stats.stages) == (True, False)
 
 
+def test_trees_find_the_gap_that_more_nodes_miss_and_the_roadmap_keeps_their_path(cube):
+    scene = (
+        Scene()
+        .add_box("lower", (0.3, 2, 1), (0, -0.5, 0))
+        .add_box("upper", (0.3, 2, 1), (0, 1.604, 0))
+    )
+    problem, roadmap = Problem.for_arm(cube, scene, (-0.5, 0), (0.5, 0)), LazyRoadmap(50)
+    first, again = (plan(problem, "lazy-prm", 60, roadmap=roadmap) for _ in range(2))
+    assert (first.solved, first.stats.fallbacks > 0, again.stats.fallbacks) == (True, True, 0)
+    assert again.cost == pytest.approx(first.cost)
+
+
 def test_a_query_without_a_path_ends_in_time_and_leaves_the_roadmap_alone(cube):
     problem = Problem.for_arm(cube, Scene().add_box("wall", (0.1, 9, 1)), (-0.5, 0), (0.5, 0))
     result = plan(problem, "stroll", 60, iterations=2000, roadmap=(roadmap := LazyRoadmap(50)))

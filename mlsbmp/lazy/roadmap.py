@@ -42,7 +42,7 @@ def edges_to(
 ) -> np.ndarray:
     """Return (m, 2) edges from each point from ``first`` on to its k nearest, each once."""
     k, new = min(k + 1, len(points)), np.arange(first, len(points))
-    if len(new) <= 4:
+    if 0 < len(new) <= 4:
         far = [np.einsum("ij,ij->i", *[points - points[i]] * 2) for i in new]
         near = np.argpartition(far, k - 1, axis=1)[:, :k]
     else:

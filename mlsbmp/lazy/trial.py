@@ -132,14 +132,26 @@ class Trial:
         ends = self._ends[rng.integers(len(self._ends), size=near)]
         offsets = states[:near] - space.bounds.mean(axis=1)
         states[:near] = space.clipped(ends + offsets * 0.6 * 40 ** -rng.random((near, 1)))
-        first, self.nodes = len(self.nodes), np.concatenate([self.nodes, states])
+        self._add(states, np.empty((0, 2), np.int32), should_stop)
+
+    def add_path(self, path: Array) -> None:
+        """Add the waypoints and edges of a path from a start to a goal."""
+        ends, first = self._ends.tolist(), len(self._roadmap.nodes)
+        start = first + ends.index(path[0].tolist())
+        goal = first + ends.index(path[-1].tolist(), self._starts)
+        nodes = [start, *range(len(self.nodes), len(self.nodes) + len(path) - 2), goal]
+        self._add(path[1:-1], np.sort(np.column_stack([nodes[:-1], nodes[1:]]))[:, ::-1], bool)
+
+    def _add(self, states: Array, edges: np.ndarray, should_stop: Callable[[], bool]) -> None:
+        space, first, count = self._space, len(self.nodes), len(states)
+        self.nodes = np.concatenate([self.nodes, states])
         self._points = self.nodes if space.flat else space.embedded(self.nodes)
         added = edges_to(self._points, first, neighbour_count(space), should_stop)
-        self.edges, self._graph = np.concatenate([self.edges, added]), None
-        self._known = (
-            np.pad(self._known[0], (0, count)),
-            np.pad(self._known[1], (0, 2 * len(added))),
-        )
+        if len(edges):
+            added = np.unique(np.concatenate([added, edges]), axis=0)
+        self.edges, self._graph = np.concatenate([self.edges, added], dtype=np.int32), None
+        nodes, arcs = self._known
+        self._known = np.pad(nodes, (0, count)), np.pad(arcs, (0, 2 * len(added)))
         self._tallies = np.pad(self._tallies, (0, 2 * count))
 
     def keep(self) -> None:

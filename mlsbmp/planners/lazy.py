@@ -22,6 +22,7 @@ from mlsbmp.spaces import Space
 
 LAZY_PRM = {"selector": Parameter.among(*loop.RULES)}
 _DEFAULT_RULE = "alternating"
+_TREES_FROM, _TREES_SAMPLES = 2048, 4  # A size of the next growth; and samples for each node of it.
 
 
 def robot_in(problem: Problem | None) -> str | None:
@@ -82,7 +83,7 @@ def rule_in(parameters: Any) -> str:
 
 
 def lazy_search(query: Query) -> Array | None:
-    """An iteration is the check of an edge. A limit on them also limits the added nodes."""
+    """An iteration is an edge's check or a tree's sample. A limit also holds for added nodes."""
     roadmap, keeps, selector = query.lazy
     rng, check = np.random.default_rng([query.seed, len(roadmap.nodes)]), query.truth.motion_check
     trial, found = Trial(roadmap, query.space, query.ends, query.starts, selector), None
@@ -98,7 +99,7 @@ def lazy_search(query: Query) -> Array | None:
             found = _verified(query, trial)
         if found is None and (query.exhausted or outcome == loop.STOPPED):
             break
-        if outcome == loop.NO_PATH:
+        if outcome == loop.NO_PATH and not _bridged(query, trial):
             if len(trial.nodes) > 4 * MAX_NODES:  # Other nodes, since memory forbids more.
                 trial = Trial(roadmap, query.space, query.ends, query.starts, selector)
             if (added := added + trial.growth) > query.budget.iterations:
@@ -112,6 +113,18 @@ def lazy_search(query: Query) -> Array | None:
     if keeps and found is not None:
         trial.keep()
     return found
+
+
+def _bridged(query: Query, trial: Trial) -> bool:
+    """Once more nodes have not helped, add a path that trees find. They are better at gaps."""
+    if trial.growth < _TREES_FROM:
+        return False
+    query.fallbacks += 1
+    check = query.truth.motion_check
+    if (path := query.search(check, _TREES_SAMPLES * trial.growth)) is None:
+        return False
+    trial.add_path(path)
+    return True
 
 
 def _verified(query: Query, trial: Trial) -> Array | None:

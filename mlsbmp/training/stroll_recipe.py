@@ -76,13 +76,15 @@ class _Episode:
 
 
 def oracles_checks(world: World, roadmap: LazyRoadmap, seed: int) -> int:
-    """Return how many edges the oracle checks, in a query of ``plan`` that has a path."""
+    """Return how many edges the oracle checks, in a query of ``plan`` until trees would step in."""
     assert world.ends is not None
     load(*KERNELS)
     rng = np.random.default_rng([seed, len(roadmap.nodes)])
     episode = _Episode(world, None, True, rng)
     episode.trial = trial = Trial(roadmap, world.space, world.ends, 1, episode)
-    while trial.run(world.truth.motion_check, Clock.asking(bool), 2**40) == loop.NO_PATH:
+    for _ in range(_GROWTHS + 2):
+        if trial.run(world.truth.motion_check, Clock.asking(bool), 2**40) != loop.NO_PATH:
+            break
         trial.grow(rng, bool)
     del episode.trial
     return trial.selector.checks
