@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsbmp.native.calls import RUNNING
 from mlsbmp.protocols import Array
 from mlsbmp.verify.constraints import Constraint
 
@@ -134,22 +133,15 @@ def _wandered(
     d, states, full = len(centre), np.tile(centre, (count, 1)), 0
     for sweep in range(_SWEEPS):
         offsets = states - states.mean(axis=0)
-        steps = (
-            rng.normal(size=(count, count))
-            @ offsets
-            * rng.uniform(0.3, 1.3, (count, 1))
-            / count**0.5
-        )
-        wild = rng.random((count, 1)) < (1.0 if sweep < 3 else 0.1)
-        tried = (
-            states
-            + steps
-            + wild * radius * 10 ** rng.uniform(-4, -1, (count, 1)) * rng.normal(size=(count, d))
-        )
+        steps = rng.normal(size=(count, count)) @ offsets / count**0.5
+        # Some steps are of any size and direction, since a cloud cannot widen where it is flat.
+        wild = 10 ** rng.uniform(-4, -1, (count, 1)) * rng.normal(0, radius, (count, d))
+        wild *= rng.random((count, 1)) < (1.0 if sweep < 3 else 0.1)
+        tried = states + steps * rng.uniform(0.3, 1.3, (count, 1)) + wild
         for k in np.flatnonzero(np.linalg.norm(tried - centre, axis=1) < radius / 2):
             states[k] = tried[k] if constraint(tried[k]) else states[k]
         full += _principal(offsets)[0][0] > radius / 6
-        if full > _SETTLING + sweep // 3 or RUNNING.get()():
+        if full > _SETTLING + sweep // 3:
             break
     return states
 
@@ -160,11 +152,8 @@ def _chord(state: Array, way: Array, constraint: Constraint) -> tuple[Array, Arr
     for own in (way, -way):
         low, high = -12.0, 0.0
         for _ in range(6):
-            low, high = (
-                ((low + high) / 2, high)
-                if constraint(state + own * 2 ** ((low + high) / 2))
-                else (low, (low + high) / 2)
-            )
+            power = (low + high) / 2
+            low, high = (power, high) if constraint(state + own * 2**power) else (low, power)
         ends.append(state + own * 2**low)
     return (ends[0] + ends[1]) / 2, (ends[0] - ends[1]) / 2
 
@@ -199,7 +188,7 @@ def _refined(
         chart = Chart.fitted(cloud, centre, radius, k)
         reach = np.minimum(_STRETCH * chart.coordinates(cloud).std(axis=0) * (k + 2) ** 0.5, 1)
         kept = _kept(chart.at(_ball(count, k, rng) * reach), constraint)
-        if (right := len(kept) / count * reach.mean()) > _ACCURATE or RUNNING.get()():
+        if (right := len(kept) / count * reach.mean()) > _ACCURATE:
             break
         cloud = np.vstack([cloud, _centred(kept, halves, constraint)])[-_MEMORY * count :]
     return Chart.fitted(cloud, centre, radius, k), right > _USABLE

@@ -58,7 +58,7 @@ class Manifold(Network):
         """Fit charts that cover some valid states.
 
         Args:
-            demonstrations: (n, d) states; or a list of paths, or of results.
+            demonstrations: (n, d) states; or a list of states, paths and results.
             constraint: A function that tests a state, OMPL's ``Constraint``, or a problem's
                 ``constraint``. It is also asked about states up to a radius from those.
             radius: Of a chart.
@@ -148,11 +148,8 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
         if not getattr(own, "solved", True):
             raise InputError(f"demonstration {k} is a result without a path: {own.message}")
     paths: list[Any] = [getattr(own, "path", own) for own in entries]
-    in_paths = hasattr(entries[0], "path") or (
-        np.iterable(paths[0]) and any(map(np.iterable, paths[0]))
-    )
-    if not in_paths:
-        paths = [[state] for state in paths]
+    are_paths = [np.iterable(own) and any(map(np.iterable, own)) for own in paths]
+    paths = [own if is_path else [own] for own, is_path in zip(paths, are_paths, strict=True)]
     if sum(len(own) for own in paths if isinstance(own, Sized)) > MAX_STATES:
         raise InputError(f"the demonstrations have more than the limit of {MAX_STATES:,} states")
     rows = [numbers(own, (None, None), f"demonstration {k}") for k, own in enumerate(paths)]
@@ -165,7 +162,7 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
     if not 0 < rows[0].shape[1] <= MAX_DIMENSION:
         raise InputError(f"a state has 1 to {MAX_DIMENSION} numbers, got {rows[0].shape[1]}")
     names = [(k, i) for k, own in enumerate(rows) for i in range(len(own))]
-    return np.concatenate(rows), names if in_paths else None
+    return np.concatenate(rows), names if any(are_paths) else None
 
 
 def _refuse_broken(states: Array, names: list | None, constraint: Constraint) -> None:

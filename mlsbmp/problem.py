@@ -156,7 +156,7 @@ class ArmProblem(Problem):
 
     def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Truth:
         truth = Verifier(self.robot, self.scene, margin, should_stop)
-        return under(truth, self.constraint, len(self.start))
+        return under(truth, self.constraint, len(self.start), should_stop)
 
     def __reduce__(self) -> tuple:
         return ArmProblem, (self.robot, self.scene, self.start, self.goal, self.constraint)

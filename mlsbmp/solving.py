@@ -18,7 +18,8 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners import lazy, parameters
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
-from mlsbmp.planners.defaults import component_for, prepare_constraint
+from mlsbmp.planners.constrained import prepare_constraint
+from mlsbmp.planners.defaults import component_for
 from mlsbmp.planners.drive import PATIENCE, Drive
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.watch import Watch, prepare_stop

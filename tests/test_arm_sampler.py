@@ -76,7 +76,7 @@ def test_fingers_are_no_limbs():
 @pytest.mark.parametrize("family", ["cage", "cubbies", "windows"])
 def test_generated_problems_and_their_variations_have_free_ends(shelf, family):
     source = HardProblems(shelf.robot, [family])
-    problem, again = (source.draw(np.random.default_rng(3)) for _ in range(2))
+    problem, again = (source.draw(3) for _ in range(2))
     other = varied(problem, np.random.default_rng(0))
     assert problem.goal.tolist() == again.goal.tolist() != other.goal.tolist()
     assert Reference(demo.URDF, shelf.robot, problem.scene).path_touches(
@@ -232,6 +232,11 @@ def test_sources_that_teach_nothing_are_refused(hard, cube):
         ([], "learns from arm problems"),
         (demo.office_problem(), "learns from arm problems"),
         ([(hard, [hard.start, hard.start])], "does not lead from its start to its goal"),
+        ([(hard, [hard.start, hard.goal])], "its path is not free"),
+        (
+            [Problem.for_arm(cube, closed.scene, (0, 0), (1, 0))],
+            "problem 0: start: .* touches wall",
+        ),
         ([hard, closed], "problem 1: is for another robot"),
         (cube, "six joints or more"),
     ):

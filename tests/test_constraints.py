@@ -31,7 +31,7 @@ from mlsbmp.bridge.spaces import AmbientSpace, Layout, box_space
 from mlsbmp.bridge.stock import box_setup
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.identity import _state, fingerprint
-from mlsbmp.planners import ClearanceRRT, RRTConnect
+from mlsbmp.planners import ClearanceRRT, RRTConnect, budget
 
 LEVEL = Upright("hand", (-1, 0, 0), 0.01)
 START, GOAL = (np.array([turn, 0.6, 0, 1.4, 0, np.pi / 2 - 2, 0]) for turn in (-0.9, 0.9))
@@ -155,6 +155,15 @@ def test_an_end_that_breaks_it_is_refused_with_the_cause(shelf):
             plan(carrying(shelf.robot, constraint()))
 
 
+@pytest.mark.parametrize("planner", ["clearance-rrt", "lazy-prm", "rrtstar"])
+def test_a_slow_test_is_not_asked_once_time_is_up(shelf, planner, monkeypatch):
+    calls, level = [], carrying(shelf.robot).constraint
+    monkeypatch.setattr(budget, "perf_counter", lambda: 1.0 * len(calls))
+    problem = carrying(shelf.robot, lambda q: calls.append(0) or level(q))
+    assert plan(problem, planner, 30).status is Status.TIMEOUT
+    assert len(calls) == 30
+
+
 def test_a_constraint_is_part_of_a_problems_identity_and_its_absence_is_not(shelf):
     assert [*_state(shelf)] == ["robot", "scene", "start", "goal"]
     kinds = None, LEVEL, LEVEL, Upright("hand", (-1, 0, 0), 0.02)
@@ -173,7 +182,7 @@ def moveit_files(robot, folder, **changes):
     ahead = turns(robot, [(START + GOAL) / 2])[0]
     world = Rotation.from_euler("z", 0.7)
     tolerances = dict(
-        zip((f"absolute_{k}_axis_tolerance" for k in "xyz"), (3.14, 0.02, "2e-2"), strict=True)
+        zip((f"absolute_{k}_axis_tolerance" for k in "xyz"), (math.inf, 0.02, "2e-2"), strict=True)
     )
     limit = {"header": {"frame_id": "bench"}, "link_name": "hand", "weight": 1, **tolerances}
     limit["orientation"] = dict(zip("xyzw", (world.inv() * ahead).as_quat().tolist(), strict=True))
@@ -203,7 +212,7 @@ def test_moveits_orientation_constraints_are_read_planned_for_and_checked(shelf,
     scene, request, ahead = moveit_files(shelf.robot, tmp_path)
     (limit,) = Problem.from_moveit(shelf.robot, scene, request).constraint.limits
     assert (Rotation.from_quat(limit.orientation).inv() * ahead).magnitude() < 1e-9
-    assert (limit.tolerances, limit.rotation_vector) == ((3.14, 0.02, 0.02), False)
+    assert (limit.tolerances, limit.rotation_vector) == ((math.pi, 0.02, 0.02), False)
     files = f"--robot {demo.URDF} --srdf {demo.SRDF} --scene {scene} --request {request}".split()
     out = tmp_path / "path.json"
     assert main(["plan", *files, "--out", str(out)]) == 0
@@ -341,7 +350,7 @@ def test_bad_demonstrations_are_refused_with_the_cause(shown, cause):
 def test_a_manifold_is_trained_saved_and_refused_where_it_does_not_belong(shelf, globe, tmp_path):
     problem, file = carrying(shelf.robot), tmp_path / "level.safetensors"
     shown = [plan(problem, seed=seed) for seed in range(3)]
-    mlsbmp.train("manifold", (shown, problem.constraint), out=file)
+    mlsbmp.train("manifold", ([*shown, START], problem.constraint), out=file)
     result = plan(problem, manifold=mlsbmp.load_model(file), seed=5)
     assert result.stats.learned_samples and used(LEVEL, shelf.robot, dense(result.path)).max() <= 1
     with pytest.raises(ModelError, match="states of 3 numbers"):

@@ -7,6 +7,8 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ompl import base as ob
+from PIL import Image
+from reference import free_states
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -205,6 +207,14 @@ def test_setups_and_arm_problems_are_sources_too(shelf):
     assert plan(shelf, time_limit=60, edge_selector=policy).solved
 
 
+def test_a_roadmap_serves_a_continuous_joint_in_any_turn(tree):
+    roadmap, (start,) = LazyRoadmap(30), free_states(tree, Scene(), np.random.default_rng(0), 1)
+    for turns in (0, 3):
+        ends = np.array([start, start])
+        ends[:, tree.continuous[0]] += 2 * np.pi * turns + np.array([0, 1e-3])
+        assert plan(Problem.for_arm(tree, Scene(), *ends), roadmap=roadmap).solved
+
+
 def test_what_does_not_fit_is_refused(policies, cube, shelf, tmp_path):
     policy, problem = policies["imitation"], walled(0)
     with pytest.raises(ModelError, match="2 numbers to a state"):
@@ -225,6 +235,8 @@ def test_what_does_not_fit_is_refused(policies, cube, shelf, tmp_path):
         plan(Problem.from_dynobench(demo.YARD), "rogue", roadmap=LazyRoadmap())
     with pytest.raises(InputError, match="learns from arm problems"):
         mlsbmp.train("stroll", [problem, shelf])
+    with pytest.raises(InputError, match="no problem has valid ends; in the first, start"):
+        mlsbmp.train("stroll", [Problem.on_map(problem.map, (-5, 0), GOAL)])
     policy.save(file := tmp_path / "policy.safetensors")
     assert isinstance(twin := mlsbmp.load_model(file), EdgePolicy)
     assert twin.roadmap.blocked.tolist() == policy.roadmap.blocked.tolist()
@@ -233,6 +245,13 @@ def test_what_does_not_fit_is_refused(policies, cube, shelf, tmp_path):
     whole.save(file)
     with pytest.raises(ModelError, match="do not fit each other"):
         mlsbmp.load_model(file)
+
+
+def test_the_command_line_gives_lazy_prm_a_policys_roadmap(policies, tmp_path):
+    policies["imitation"].save(file := tmp_path / "policy.safetensors")
+    Image.fromarray(walled(3).map.occupancy == 0).save(image := tmp_path / "wall.png")
+    command = f"plan --map {image} --start 1.5,20.5 --goal 38.5,20.5 --weights {file}"
+    assert main(f"{command} --planner lazy-prm --parameter selector=prior".split()) == 0
 
 
 def test_the_command_line_keeps_a_roadmap(tmp_path):

@@ -93,7 +93,7 @@ class ValidityChecker(OwnChecker):
 
     def verifier(self, should_stop: Callable[[], bool]) -> Truth:
         truth = Verifier(self.robot, self.scene, self.margin, should_stop)
-        return under(truth, self.constraint, len(self.robot.bounds))
+        return under(truth, self.constraint, len(self.robot.bounds), should_stop)
 
     def search_space(self, states: Space) -> Space:
         return Space(np.clip(states.bounds, *self.robot.accepted.T[:, :, None]))

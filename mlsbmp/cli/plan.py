@@ -145,6 +145,9 @@ def plan(
         **_components(weights or []),
         "roadmap": roadmap and _roadmap_in(roadmap, problem),
     }
+    policy = settings.pop("edge_selector", None) if planner == "lazy-prm" else None
+    if policy and not (roadmap and roadmap.exists()):  # Of a policy, it can use the roadmap.
+        settings["roadmap"] = policy.roadmap
     result = api.plan(
         problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
     )

@@ -20,7 +20,7 @@ from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
-from mlsbmp.values import instance, non_negative
+from mlsbmp.values import instance, non_negative, whole
 from mlsbmp.verify.verifier import Verifier
 
 Generator = np.random.Generator
@@ -150,8 +150,9 @@ class HardProblems:
     def __reduce__(self) -> tuple:
         return type(self), (self.robot, self.families, self.opening)
 
-    def draw(self, rng: Generator) -> ArmProblem:
+    def draw(self, rng: Generator | int) -> ArmProblem:
         """Return one whose ends are valid, and that no straight line solves."""
+        rng = rng if isinstance(rng, Generator) else np.random.default_rng(whole(rng, "the seed"))
         family, span = FAMILIES[rng.choice(self.families)], self.robot.skeleton.span
         for _ in range(_LAYOUTS):
             furniture, place = family(rng, len(self._hands), self.opening), self._place(rng)

@@ -111,6 +111,8 @@ class LazyRoadmap:
         if None not in (robot, self.robot) and robot != self.robot:
             raise ModelError(f"the roadmap was made for {self.robot}, not for {robot}")
         own = Space.described(self.space)
+        if robot is not None and robot == self.robot:
+            return  # A continuous joint's bounds follow the query.
         if own.dimension == space.dimension:
             lows, highs = np.sort([own.bounds, space.bounds], axis=0).transpose(2, 0, 1)
             if (highs[0] - lows[1] >= 0.4 * (highs[1] - lows[0])).all():

@@ -145,7 +145,7 @@ def python_move(move: Callable[[Array], bool], dimension: int) -> MotionCheck:
     load(let_python_move)
     state = np.empty(dimension)
     callback = _Callback(lambda: move(state), view(F64, state), dimension)
-    return MotionCheck.of(let_python_move, callback, _MICROSECONDS_BETWEEN_POLLS // 8)
+    return MotionCheck.of(let_python_move, callback, _MICROSECONDS_BETWEEN_POLLS + 1)
 
 
 @kernel(MotionCheck, ROW, ROW)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlsbmp.local_planners.charts import chart_around
 from mlsbmp.local_planners.manifold import RADIUS, Manifold, packed, row_length, unpacked
+from mlsbmp.native.calls import RUNNING
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import normal, uniform
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, view
@@ -69,7 +70,8 @@ _shared: "weakref.WeakKeyDictionary[Manifold, Atlas]" = weakref.WeakKeyDictionar
 class _Growth:
     def __init__(self, atlas: Atlas, constraint: Constraint, radius: float, seed: int) -> None:
         self._atlas = weakref.ref(atlas)  # The collector cannot see a cycle through a structure.
-        self._constraint, self._radius = constraint, radius
+        self._constraint = Constraint(lambda state: not RUNNING.get()() and constraint(state))
+        self._radius = radius
         self.wanted, self._rng = np.empty(atlas.metric.dimension), np.random.default_rng(seed)
 
     def __call__(self) -> None:

@@ -1,9 +1,12 @@
 """RRT-Connect and shortening under a constraint, after CBiRRT (Berenson et al. 2009)."""
 
 import math
+from typing import Any
 
-from mlsbmp.native.calls import Clock, MotionCheck, spend
-from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
+from mlsbmp.errors import InputError
+from mlsbmp.local_planners.manifold import Manifold
+from mlsbmp.native.calls import Clock, MotionCheck, ask_python, let_python_move, spend
+from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, load, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.planners.atlas import draw_on_chart, enter
@@ -21,6 +24,9 @@ from mlsbmp.planners.walker import (
 )
 from mlsbmp.planners.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
+from mlsbmp.values import instance
+from mlsbmp.verify.constrained import check_both
+from mlsbmp.verify.constraints import Constraint
 
 # The shares of turns that use neither charts nor projection; no charts; and a sample on a chart.
 _STRAIGHT, _PROJECTED, _ON_A_CHART = 0.05, 0.15, 0.4
@@ -152,3 +158,13 @@ def shorten_walking(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array, wa
 
 
 KERNELS = (enter, connect_walking, shorten_walking)
+
+
+def prepare_constraint(constraint: Constraint | None, manifold: Any, d: int, robot: Any) -> None:
+    """Compile what planning under a constraint needs, and refuse charts that do not belong."""
+    if manifold is not None:
+        if constraint is None:
+            raise InputError("a manifold is for a problem with a constraint; give it that too")
+        instance(manifold, Manifold, "manifold").check_fits(d, robot)
+    if constraint is not None:
+        load(*KERNELS, check_both, ask_python, let_python_move)

@@ -7,10 +7,7 @@ import numpy as np
 from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
-from mlsbmp.local_planners.manifold import Manifold
-from mlsbmp.native.calls import ask_python, let_python_move
 from mlsbmp.native.kernels import load
-from mlsbmp.planners import constrained
 from mlsbmp.planners.advised import connect_advised
 from mlsbmp.problem import ArmProblem, MapProblem, Problem
 from mlsbmp.samplers import arm_kernels
@@ -18,9 +15,6 @@ from mlsbmp.samplers.arm import ArmSampler
 from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.neural import NeuralSampler
 from mlsbmp.samplers.path_net import PathNet
-from mlsbmp.values import instance
-from mlsbmp.verify.constrained import check_both
-from mlsbmp.verify.constraints import Constraint
 
 _ON_MAPS: dict[str, tuple[Any, Any]] = {
     "sampler": (NeuralSampler, PathNet),
@@ -82,18 +76,10 @@ def for_ends(sampler: Any, checker: Any, start: Any, goal: Any) -> Any:
     if not isinstance(sampler, ArmPathNet | ArmSampler):
         return sampler
     prepare_sampler(sampler, checker)
-    seen: Any = checker if isinstance(checker, ValidityChecker) else getattr(sampler, "problem")  # noqa: B009
+    seen = checker
+    if isinstance(sampler, ArmSampler) and not isinstance(checker, ValidityChecker):
+        seen = sampler.problem
     return _for_arm(ArmProblem(seen.robot, seen.scene, start, goal), sampler)
-
-
-def prepare_constraint(constraint: Constraint | None, manifold: Any, d: int, robot: Any) -> None:
-    """Compile what planning under a constraint needs, and refuse charts that do not belong."""
-    if manifold is not None:
-        if constraint is None:
-            raise InputError("a manifold is for a problem with a constraint; give it that too")
-        instance(manifold, Manifold, "manifold").check_fits(d, robot)
-    if constraint is not None:
-        load(*constrained.KERNELS, check_both, ask_python, let_python_move)
 
 
 def lacking(role: str) -> str:

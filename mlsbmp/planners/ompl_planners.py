@@ -21,7 +21,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners import constrained
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import clearance_rrt, prepare_for
-from mlsbmp.planners.defaults import for_ends, prepare_constraint, prepare_sampler
+from mlsbmp.planners.defaults import for_ends, prepare_sampler
 from mlsbmp.planners.query import Query, Strategy
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.planners.search import KERNELS
@@ -117,7 +117,7 @@ class OwnPlanner(ob.Planner):
         if checker and sufficient:
             truth, space = checker.verifier(budget.overdue), checker.search_space(states)
         if not (sufficient and constraint is getattr(checker, "constraint", None)):
-            truth = under(truth, constraint, states.dimension)
+            truth = under(truth, constraint, states.dimension, budget.overdue)
         for status, own in (
             (ob.PlannerStatus.INVALID_START, starts),
             (ob.PlannerStatus.INVALID_GOAL, goals),
@@ -156,7 +156,7 @@ class OwnPlanner(ob.Planner):
         )
         if constraint is not None and not states.flat:
             raise InputError("a constraint needs a RealVectorStateSpace")
-        prepare_constraint(constraint, self._manifold, d, robot)
+        constrained.prepare_constraint(constraint, self._manifold, d, robot)
         return constraint
 
     def _proxy_for(self, si: Any) -> Proxy | None:

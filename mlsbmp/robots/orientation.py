@@ -75,7 +75,9 @@ class Orientation:
         poses.from_quaternion((0, 0, 0), self.orientation)
         own = vars(self)
         own["orientation"] = tuple(numbers(self.orientation, (4,), "orientation").tolist())
-        own["tolerances"] = tuple(numbers(self.tolerances, (3,), "tolerances").tolist())
+        own["tolerances"] = tuple(
+            numbers(self.tolerances, (3,), "tolerances", math.inf).clip(None, math.pi).tolist()
+        )
         if min(self.tolerances) < TIGHTEST:
             raise InputError(
                 f"each tolerance must be at least {TIGHTEST:g} rad, got {list(self.tolerances)}"

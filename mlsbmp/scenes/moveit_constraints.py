@@ -1,5 +1,6 @@
 """The path constraints of MoveIt's MotionPlanRequest."""
 
+import math
 from collections.abc import Mapping
 
 from mlsbmp.errors import InputError, located, unknown
@@ -8,7 +9,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit_scene import frame_in, vector_in
-from mlsbmp.values import number
+from mlsbmp.values import numbers
 from mlsbmp.yaml_file import Message, only, parts, text
 
 _OTHERS = ("joint_constraints", "position_constraints", "visibility_constraints")
@@ -40,5 +41,6 @@ def _limit(item: Message, robot: Robot, frames: Mapping[str, Array]) -> Orientat
     if (kind := str(item.get("parameterization") or 0).strip().lower()) not in _IS_VECTOR:
         raise unknown("parameterization", item["parameterization"], _IS_VECTOR)
     turn = frames[frame] @ poses.from_quaternion((0, 0, 0), vector_in(item["orientation"], "xyzw"))
-    tolerances = [abs(number(item[key], key)) for key in _TOLERANCES]  # As MoveIt takes them.
+    typed = (math.inf if str(item[key]).lower() == ".inf" else item[key] for key in _TOLERANCES)
+    tolerances = abs(numbers([*typed], (3,), "the tolerances", math.inf))  # As MoveIt takes them.
     return Orientation(link, poses.quaternion_of(turn), tolerances, _IS_VECTOR[kind])

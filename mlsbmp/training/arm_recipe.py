@@ -1,5 +1,6 @@
 """The recipe for ``arm-sampler``. From the second round on, the model helps to solve its own."""
 
+import itertools
 import math
 import reprlib
 from collections.abc import Callable, Mapping
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.api import check, plan
+from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.models.network import perceptron
@@ -21,13 +23,14 @@ from mlsbmp.samplers.arm_net import ArmPathNet, blind_adviser, identity_of, outp
 from mlsbmp.training.arm_paths import examples
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays
-from mlsbmp.training.variations import varied
+from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.values import numbers
 
 _WIDTHS = (192, 128)
 _MOST_JOINTS = 24  # In a limb, for which the outputs still fit a compiled network.
 _PATHS, _TRIES = 8, 48  # For each scene.
 _SAMPLES, _HARD = 24_000, 1500  # When a problem is given up, and when it counts as hard.
+_GRAZE = 0.025  # As a share of the span.
 _AS_GIVEN = 0.25  # The share of scenes that are a user's own path, if there are any.
 _SOURCES = (
     "arm problems, each alone or paired with its path or result; a Robot, for generated problems; "
@@ -68,6 +71,8 @@ class ArmRecipe:
             with located(f"problem {k}"):
                 if identity_of(problem.robot) != identity_of(pairs[0][0].robot):
                     raise InputError("is for another robot, or other joints, than the first")
+                if fault := fault_at_an_end(problem):
+                    raise InputError(fault)
                 if path is not None and getattr(path, "solved", True):
                     self._paths.append((problem, _fitting(problem, path)))
         if self._paths and not any(len(problem.scene) for problem, _ in pairs):
@@ -135,9 +140,12 @@ def _fitting(problem: ArmProblem, given: Any) -> Array:
     path = numbers(getattr(given, "path", given), (None, len(problem.start)), "its path")
     if len(path) < 2 or not np.allclose(path[[0, -1]], [problem.start, problem.goal], atol=1e-3):
         raise InputError("its path does not lead from its start to its goal")
-    for end in (problem.start, problem.goal):  # Another planner's edges may graze; that is mended.
-        if fault := check(problem.robot, problem.scene, [end]):
-            raise InputError(f"it cannot have been solved: at one end, {fault.reason}")
+    # Another planner's edges may graze an obstacle, which is mended. This is more than that.
+    states = np.concatenate([problem.space.along(a, b) for a, b in itertools.pairwise(path)])
+    deepest = ArmProxy(problem.robot, problem.scene).from_obstacles(states).min()
+    fault = check(problem.robot, problem.scene, path)
+    if fault and deepest < -_GRAZE * problem.robot.skeleton.span:
+        raise InputError(f"its path is not free: {fault.reason}")
     return path
 
 

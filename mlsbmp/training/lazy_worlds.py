@@ -26,7 +26,7 @@ from mlsbmp.solving import load_for
 from mlsbmp.spaces import Space
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.roadmaps import truth_of
-from mlsbmp.training.variations import varied
+from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.verify.truth import Truth
 
 Generator = np.random.Generator
@@ -79,6 +79,8 @@ class Worlds:
                 f"got {reprlib.repr(source)}"
             )
         first = entries[0]
+        if isinstance(first, Problem) and all(map(fault_at_an_end, entries)):
+            raise InputError(f"no problem has valid ends; in the first, {fault_at_an_end(first)}")
         self.robot, self.repeats = robot_in(first), isinstance(first, MapProblem | og.SimpleSetup)
         if isinstance(first, Cell):
             self.repeats = not first.pose_shape[0]

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlsbmp.api import plan
 from mlsbmp.geometry import poses
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem import ArmProblem, Problem
 from mlsbmp.protocols import Array
+from mlsbmp.result import Status
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
@@ -24,6 +26,12 @@ _SCENES, _POSTURES = 12, 12
 @functools.lru_cache(maxsize=16)
 def _hands(robot: Robot) -> list[Link]:
     return [Link.on(robot, own.frames[-1], own.hand) for own in limbs_of(robot)]
+
+
+def fault_at_an_end(problem: Problem) -> str | None:
+    """Say why a problem cannot be learned from, if its start or goal is not valid."""
+    result = plan(problem, "rrt-connect", iterations=0)
+    return result.message if result.status in (Status.INVALID_START, Status.INVALID_GOAL) else None
 
 
 def varied(problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5) -> ArmProblem:

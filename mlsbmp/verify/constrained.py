@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 
 from mlsbmp.native.calls import STATE, MotionCheck, call_kernel
@@ -9,7 +10,7 @@ from mlsbmp.native.kernels import kernel, load
 from mlsbmp.native.structs import POINTER, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.verify.constraints import Constraint
-from mlsbmp.verify.truth import Fault, Truth
+from mlsbmp.verify.truth import OUT_OF_TIME, Fault, Truth
 
 
 class _Both(Struct):
@@ -27,7 +28,10 @@ def check_both(both: Ptr, a: Ptr, b: Ptr) -> bool:
 class Constrained:
     """Valid is what is free and keeps the constraint, along whole motions."""
 
-    def __init__(self, truth: Truth, constraint: Constraint, dimension: int) -> None:
+    def __init__(
+        self, truth: Truth, constraint: Constraint, dimension: int, should_stop: Callable[[], bool]
+    ) -> None:
+        self._should_stop = should_stop
         load(check_both)
         self.truth, self.constraint, self._dimension = truth, constraint, dimension
 
@@ -54,10 +58,15 @@ class Constrained:
         if fault := self.constraint.fault(path[0], path[0]):
             return fault
         for edge, (a, b) in enumerate(itertools.pairwise(ends)):
-            if fault := self.constraint.fault(a, b):
-                return replace(fault, edge=edge)
+            if fault := self.constraint.fault(a, b, self._should_stop):
+                return fault if fault is OUT_OF_TIME else replace(fault, edge=edge)
         return contact
 
 
-def under(truth: Truth, constraint: Constraint | None, dimension: int) -> Truth:
-    return truth if constraint is None else Constrained(truth, constraint, dimension)
+def under(
+    truth: Truth,
+    constraint: Constraint | None,
+    dimension: int,
+    should_stop: Callable[[], bool] = bool,
+) -> Truth:
+    return truth if constraint is None else Constrained(truth, constraint, dimension, should_stop)

@@ -3,13 +3,13 @@
 import functools
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import InputError
-from mlsbmp.native.calls import MotionCheck, python_check, python_move, run_check
+from mlsbmp.native.calls import RUNNING, MotionCheck, python_check, python_move, run_check
 from mlsbmp.native.kernels import load
 from mlsbmp.native.structs import F64, table
 from mlsbmp.protocols import Array
@@ -18,7 +18,7 @@ from mlsbmp.robots.orientation import CONE, Orientation, Upright
 from mlsbmp.robots.robot import Robot
 from mlsbmp.values import number
 from mlsbmp.verify import orientation_proof as proof
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.truth import OUT_OF_TIME, Fault
 
 _FEWEST_INTERVALS, _MOST_INTERVALS = 4, 10**6
 
@@ -68,33 +68,32 @@ class Constraint:
         """Move a state onto it, if it ``projects``, and say whether that worked."""
         return self.test.project(state)
 
-    def fault(self, a: Array, b: Array) -> Fault | None:
-        """Return where the motion between two states breaks it, if it does."""
+    def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = bool) -> Fault | None:
+        """Return where the motion between two states breaks it, if it does or time runs out."""
         count = min(math.dist(a, b) / self.resolution, _MOST_INTERVALS)
         count = max(2 * math.ceil(count / 2), _FEWEST_INTERVALS) if count else 0
         shares, order = _shares(count)
         states = a + shares * (b - a)
         states[-1] = b
-        if not self._is_ompls:
-            broken = next((k for k in order if not self(states[k])), None)
-            return (
-                None
-                if broken is None
-                else Fault("the constraint's test fails", None, 0, broken / (count or 1))
-            )
-        errors, tolerance = [0.0] * (count + 1), self.test.getTolerance()
+        errors = [0.0] * (count + 1)
         for k in order:
-            errors[k] = self.test.distance(states[k]) / tolerance
-            if not errors[k] <= 1:
-                return _too_far(errors[k], k / (count or 1))
-        for k in range(1, count):  # Between its samples, an error that bends can rise further.
+            if should_stop():
+                return OUT_OF_TIME
+            if self._is_ompls:
+                errors[k] = self.test.distance(states[k]) / self.test.getTolerance()
+                if not errors[k] <= 1:
+                    return _too_far(errors[k], k / (count or 1))
+            elif not self(states[k]):
+                return Fault("the constraint's test fails", None, 0, k / (count or 1))
+        # Between its samples, an error that bends can rise further.
+        for k in range(1, count * self._is_ompls):
             before, own, after = errors[k - 1 : k + 2]
             if (peak := max(before, own, after) + (2 * own - before - after) / 8) > 1:
                 return _too_far(peak, k / count)
         return None
 
     def motion_check(self, d: int) -> MotionCheck:
-        return python_check(lambda a, b: self.fault(a, b) is None, d)
+        return python_check(lambda a, b: self.fault(a, b, RUNNING.get()) is None, d)
 
     def projector(self, d: int) -> MotionCheck:
         """Return a kernel that projects its first state."""
@@ -154,7 +153,7 @@ class Orientations(Constraint):
     def project(self, state: Array) -> bool:
         return run_check(self.projector(len(state)), state, state)
 
-    def fault(self, a: Array, b: Array) -> Fault | None:
+    def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = bool) -> Fault | None:
         if run_check(check := self.motion_check(len(a)), a, b):
             return None
         broken, fraction = check.owner.broken, check.owner.fraction
