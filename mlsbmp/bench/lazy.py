@@ -100,6 +100,9 @@ def on_maps(data: Path, families: list[str] | None, shelf: Shelf, site: Site) ->
             label: functools.partial(_on_map, own, selectors[IMITATION])
             for label, own in selectors.items()
         }
+        other = [*folders][[*folders].index(name) - 1]
+        wrong = _selectors(shelf, other, _corner_to_corner(folders[other] / "train"))[IMITATION]
+        runners["stroll, of another family"] = functools.partial(_on_map, wrong, wrong)
         cases = {f"{name}/{k}": Case(own, k) for k, own in enumerate(problems)}
         tables[name] = _table(site.run(cases, runners, _LIMIT, [shelf.seed], name))
     return tables

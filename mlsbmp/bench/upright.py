@@ -29,6 +29,7 @@ from mlsbmp.result import Status
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import Upright
 from mlsbmp.training.variations import varied
+from mlsbmp.verify.constraints import Orientations
 from mlsbmp.verify.verifier import Verifier
 
 SHELVES = ("bookshelf_small", "bookshelf_tall", "bookshelf_thin")
@@ -149,6 +150,13 @@ def _demonstrations(problems: Iterable[ArmProblem], seed: int) -> list[Array]:
     ]
 
 
+def _wrong_charts(problem: ArmProblem, seed: int) -> Manifold:
+    """Return those of a hand that points down, in no scene."""
+    down = Orientations(problem.robot, [Upright(HAND, (0, 0, -1), 0.01)])
+    states = problem.space.sample(500, np.random.default_rng(seed))
+    return Manifold.fit(states[[down.project(state) for state in states]], down, seed=seed)
+
+
 def measure(
     data: Path, tolerance: float, count: int | None, limit: float, seed: int, site: Site
 ) -> dict[str, Any]:
@@ -168,6 +176,7 @@ def measure(
     runners: dict[str, Runner] = {
         "charts": functools.partial(planned, manifold=charts),
         "projection alone": planned,
+        "wrong charts": functools.partial(planned, manifold=_wrong_charts(first, seed)),
         "rrt-connect, charts": functools.partial(planned, planner="rrt-connect", manifold=charts),
         "test alone, charts": functools.partial(_tested_only, manifold=blind),
         "test alone, no demonstrations": _tested_only,
