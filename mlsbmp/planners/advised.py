@@ -24,7 +24,7 @@ OVERRUN = 16
 """More than the samples by which a search can exceed what it was allowed."""
 _ASKING = 8  # A prediction counts as so many samples, which take about as long.
 _DRAWS, _ENOUGH = 20, 3  # From one prediction, ever more scattered, until so many waypoints hold.
-_FROM_ROOT, _FROM_FAR, _RIVALS = 0.05, 0.7, 4
+_FROM_ROOT, _FROM_FAR, _RIVALS = 0.25, 0.7, 4
 _LARGER_TREE = 0.1
 _UNIFORM_TURNS = 48  # After each run of stretches.
 
@@ -58,7 +58,7 @@ def _stretch(
     workspace.samples += _ASKING
     spend(clock, _ASKING)
     for attempt in range(_DRAWS):
-        heat = (0.4 + 0.2 * attempt) * (0.5 + uniform(adviser.random))
+        heat = (0.2 + 0.3 * attempt) * (0.5 + uniform(adviser.random))
         workspace.samples += 1
         if not draw(adviser, limb, modes, state, heat, chunk):
             workspace.replaced += 1
@@ -106,8 +106,7 @@ def connect_advised(
         if max(trees[0].count, trees[1].count) == CAPACITY:
             break
         side = int((trees[1].count <= trees[0].count) != (uniform(random) < _LARGER_TREE))
-        node, other = _origin(trees + side, metric, random), trees + (1 - side)
-        aim = other.states + int(uniform(random) * other.count) * metric.dimension
+        node, aim = _origin(trees + side, metric, random), trees[1 - side].states
         for k in range(adviser.limb_count):
             stuck[k] = 0
         for _ in range(MOST_CHUNKS):

@@ -29,7 +29,7 @@ LOCAL_SHARE = 0.85  # Of the samples, those that are drawn around a node.
 
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
-_FIRST_BURST = 600  # The samples of the advised search's first turn, and of the plain one's next.
+_FIRST_BURST = 1000  # The samples of the advised search's first turn, and of the plain one's next.
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 

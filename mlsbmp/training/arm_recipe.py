@@ -29,7 +29,7 @@ from mlsbmp.values import numbers
 _WIDTHS = (192, 128)
 _MOST_JOINTS = 24  # In a limb, for which the outputs still fit a compiled network.
 _PATHS, _TRIES = 8, 48  # For each scene.
-_SAMPLES, _HARD = 24_000, 1500  # When a problem is given up, and when it counts as hard.
+_SAMPLES, _HARD = 24_000, 500  # When a problem is given up, and when it counts as hard.
 _GRAZE = 0.025  # As a share of the span.
 _AS_GIVEN = 0.25  # The share of scenes that are a user's own path, if there are any.
 _SOURCES = (

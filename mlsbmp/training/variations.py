@@ -20,7 +20,7 @@ from mlsbmp.verify.verifier import Verifier
 
 _Z = np.array([0.0, 0.0, 1.0])
 _TURN, _SHIFT, _JIGGLE = 0.12, 0.04, 0.004  # Radians; and shares of the span.
-_SCENES, _POSTURES = 12, 12
+_SCENES, _POSTURES, _STAYING = 12, 12, 0.5
 
 
 @functools.lru_cache(maxsize=16)
@@ -66,6 +66,8 @@ def _following(
     rng: np.random.Generator,
 ) -> Array | None:
     space, hands = problem.space, _hands(problem.robot)
+    if rng.random() < _STAYING and truth.state_fault(end) is None:  # As a home position does.
+        return end
     targets = [move @ hand.at(end) for hand in hands]
     for attempt in range(_POSTURES):
         noise = 0.03 * rng.random() * space.extent * rng.normal(size=(1, len(end)))
