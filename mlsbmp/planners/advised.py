@@ -24,7 +24,8 @@ OVERRUN = 16
 """More than the samples by which a search can exceed what it was allowed."""
 _ASKING = 8  # A prediction counts as so many samples, which take about as long.
 _DRAWS, _ENOUGH = 20, 3  # From one prediction, ever more scattered, until so many waypoints hold.
-_FROM_ROOT, _FROM_FAR, _RIVALS = 0.25, 0.7, 4
+_FROM_ROOT, _FROM_ROOT_LATER = 0.25, 0.05
+_FROM_FAR, _RIVALS = 0.7, 4
 _LARGER_TREE = 0.1
 _UNIFORM_TURNS = 48  # After each run of stretches.
 
@@ -32,8 +33,6 @@ _UNIFORM_TURNS = 48  # After each run of stretches.
 @routine
 def _origin(tree: Ptr, metric: Ptr, random: Ptr) -> int:
     """Choose where a run begins: mostly at a node that has got far from the root."""
-    if uniform(random) < _FROM_ROOT:
-        return 0
     node, d = seldom_used(tree, random), metric.dimension
     farthest = distance(metric, tree.states + node * d, tree.states)
     for _ in range(_RIVALS if uniform(random) < _FROM_FAR else 0):
@@ -106,7 +105,11 @@ def connect_advised(
         if max(trees[0].count, trees[1].count) == CAPACITY:
             break
         side = int((trees[1].count <= trees[0].count) != (uniform(random) < _LARGER_TREE))
-        node, aim = _origin(trees + side, metric, random), trees[1 - side].states
+        other, node = trees + (1 - side), 0
+        if uniform(random) >= (_FROM_ROOT_LATER if done else _FROM_ROOT):
+            node = _origin(trees + side, metric, random)
+        # The model does best when aimed at the other end. Once that has failed, variety helps.
+        aim = other.states + int(uniform(random) * other.count * (done > 0)) * metric.dimension
         for k in range(adviser.limb_count):
             stuck[k] = 0
         for _ in range(MOST_CHUNKS):

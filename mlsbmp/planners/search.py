@@ -30,6 +30,7 @@ LOCAL_SHARE = 0.85  # Of the samples, those that are drawn around a node.
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
 _FIRST_BURST = 1000  # The samples of the advised search's first turn, and of the plain one's next.
+_LATER_SHARE = 0.7  # Its later turns against the plain one's, as its samples take longer.
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
@@ -147,6 +148,8 @@ class Search:
     def _in_turns(self, sampler: ArmSampler, task: tuple, samples: int) -> Array | None:
         """Run the plain search just as it would run alone, and in its pauses an advised one."""
         plain, done, advised, burst = self.workspace, 0, 0, sampler.patience
+        later = self._advised is not None  # It has had its head start in an earlier search.
+        burst = _FIRST_BURST if later else burst
         while True:
             burst = min(burst, samples - done, self.samples_left)
             if connect(plain, *task, done, burst):
@@ -157,7 +160,8 @@ class Search:
                 self._advised = Workspace.borrow(self.space, self.seed ^ _APART)
                 self._adviser = sampler.adviser(self.seed ^ (_APART >> 1))
             own, burst = self._advised, max(_FIRST_BURST, done // 2)
-            allowed = min(burst, self.samples_left // 2 - OVERRUN)
+            allowed = int(burst * (_LATER_SHARE if advised or later else 1))
+            allowed = min(allowed, self.samples_left // 2 - OVERRUN)
             if allowed <= 0:
                 continue
             own.local_share, own.samples = plain.local_share, 0
