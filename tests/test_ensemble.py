@@ -200,6 +200,7 @@ def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
         for key, own in method.parameters.items()
         for value in own.choices or {own.least, 1}
         if (own.choices or value <= own.most) and name != "chomp"
+        if value not in ("prior", "posterior")  # They need a trained roadmap; see test_lazy.py.
     ]
     results = Experiment([walled()], planners, 1, 0.003).run(tmp_path, export=False)
     assert {run.outcome.status for run in results.runs()} <= {"solved", "timeout", "late"}
