@@ -116,8 +116,8 @@ class Trial:
         arcs = np.asarray(arcs, int)
         return self.nodes[self.edges.ravel()[np.column_stack([arcs, arcs ^ 1])]]
 
-    def checked(self, outcome: int) -> Array:
-        return self.states_of(np.flatnonzero(self._known[1][::2] == outcome) * 2)
+    def free_edges(self) -> Array:
+        return self.states_of(np.flatnonzero(self._known[1][::2] == FREE) * 2)
 
     def block(self, arc: int) -> None:
         self._known[1][arc] = BLOCKED

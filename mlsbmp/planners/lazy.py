@@ -9,7 +9,6 @@ import numpy as np
 from mlsbmp import first_use
 from mlsbmp.errors import InputError
 from mlsbmp.lazy import loop
-from mlsbmp.lazy.graph import FREE
 from mlsbmp.lazy.policy import EdgePolicy
 from mlsbmp.lazy.roadmap import MAX_NODES, LazyRoadmap
 from mlsbmp.lazy.trial import Trial
@@ -109,7 +108,7 @@ def lazy_search(query: Query) -> Array | None:
             query.lap("grow")
     query.vertices = len(trial.nodes)
     if query.keeps_tree:
-        query.tree = trial.checked(FREE)
+        query.tree = trial.free_edges()
     if keeps and found is not None:
         trial.keep()
     return found

@@ -34,6 +34,11 @@ _LATER_SHARE = 0.7  # Its later turns against the plain one's, as its samples ta
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
+def _for_walker(check: MotionCheck) -> MotionCheck:
+    """Return a check without its constraint, which a walker tests by itself."""
+    return check.parts[-1] if check.parts else check
+
+
 class Search:
     """Searches between valid states. Use it in a ``with`` block, once ``KERNELS`` are loaded.
 
@@ -135,8 +140,7 @@ class Search:
         workspace.local_share = self.parameters.get("local_share", LOCAL_SHARE)
         task = check, self.clock, space.bounds, step, ends, starts
         if self.walker:
-            free = check.parts[-1] if check.parts else check
-            found = connect_walking(workspace, free, *task[1:], samples, self.walker)
+            found = connect_walking(workspace, _for_walker(check), *task[1:], samples, self.walker)
             path = workspace.take_path() if found else None
         elif self._advice and between is None:
             path = self._in_turns(self._advice, task, samples)
@@ -147,9 +151,9 @@ class Search:
 
     def _in_turns(self, sampler: ArmSampler, task: tuple, samples: int) -> Array | None:
         """Run the plain search just as it would run alone, and in its pauses an advised one."""
-        plain, done, advised, burst = self.workspace, 0, 0, sampler.patience
+        plain, done, advised = self.workspace, 0, 0
         later = self._advised is not None  # It has had its head start in an earlier search.
-        burst = _FIRST_BURST if later else burst
+        burst = _FIRST_BURST if later else sampler.patience
         while True:
             burst = min(burst, samples - done, self.samples_left)
             if connect(plain, *task, done, burst):
@@ -191,8 +195,7 @@ class Search:
     def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
         if self.simplify and 2 < len(path) <= MOST_WAYPOINTS:
             if self.walker:
-                free = check.parts[-1] if check.parts else check
-                shorten_walking(self.workspace, free, self.clock, path, self.walker)
+                shorten_walking(self.workspace, _for_walker(check), self.clock, path, self.walker)
             else:
                 shorten(self.workspace, check, self.clock, path)
             path = self.workspace.take_path()
