@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from mlsbmp.local_planners.manifold import Manifold
-from mlsbmp.native.calls import Clock, MotionCheck
+from mlsbmp.native.calls import Clock
 from mlsbmp.planners.search import Search
 from mlsbmp.planners.watch import Watch
 from mlsbmp.problem import Problem
@@ -49,7 +49,6 @@ class Query(Search):
     def __init__(self, truth: Truth, proxy: Proxy | None, *search: Any) -> None:
         super().__init__(*search)
         self.truth, self.proxy = truth, proxy
-        self.proxy_check: MotionCheck | None = None
         self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
         self.progress: list[Improvement] = []
 

@@ -30,7 +30,9 @@ LOCAL_SHARE = 0.85  # Of the samples, those that are drawn around a node.
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
 _FIRST_BURST = 1000  # The samples of the advised search's first turn, and of the plain one's next.
-_LATER_SHARE = 0.7  # Its later turns against the plain one's, as its samples take longer.
+# Its later turns against the plain one's, as its samples take longer: far longer on exact checks,
+# since they are short motions beside obstacles, which have to be proven to their end.
+_LATER_SHARE, _EXACT_SHARE = 0.7, 0.25
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
@@ -57,6 +59,7 @@ class Search:
 
     parameters: Mapping[str, Any] = MappingProxyType({})
     was_advised = False
+    proxy_check: MotionCheck | None = None
     walker: Walker | None = None
     _advice: ArmSampler | None = None
     _advised: Workspace | None = None  # The trees that follow it, once a search has stalled.
@@ -154,6 +157,7 @@ class Search:
         plain, done, advised = self.workspace, 0, 0
         later = self._advised is not None  # It has had its head start in an earlier search.
         burst = _FIRST_BURST if later else sampler.patience
+        share = _LATER_SHARE if task[0] is self.proxy_check else _EXACT_SHARE
         while True:
             burst = min(burst, samples - done, self.samples_left)
             if connect(plain, *task, done, burst):
@@ -164,7 +168,7 @@ class Search:
                 self._advised = Workspace.borrow(self.space, self.seed ^ _APART)
                 self._adviser = sampler.adviser(self.seed ^ (_APART >> 1))
             own, burst = self._advised, max(_FIRST_BURST, done // 2)
-            allowed = int(burst * (_LATER_SHARE if advised or later else 1))
+            allowed = int(burst * (share if advised or later else 1))
             allowed = min(allowed, self.samples_left // 2 - OVERRUN)
             if allowed <= 0:
                 continue
