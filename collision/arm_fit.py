@@ -12,6 +12,7 @@ import numpy as np
 from mlsbmp.collision.pair_net import fit_net
 from mlsbmp.collision.sphere_fit import around, clustered, fit_spheres
 from mlsbmp.geometry import poses
+from mlsbmp.geometry.shapes import Shape
 from mlsbmp.native.kernels import load
 from mlsbmp.progress import track
 from mlsbmp.protocols import Array
@@ -44,6 +45,18 @@ def fit_arm(robot: Robot) -> dict[str, np.ndarray]:
     return fit.arrays()
 
 
+def fit_load(shape: Shape, span: float) -> dict[str, np.ndarray]:
+    """Return the rows of a shape's clusters, each followed by its bound; and where they end."""
+    groups = [np.vstack([own, around(own)]) for own in _clusters(shape.triangles(), span)]
+    return {"rows": np.concatenate(groups), "ends": np.cumsum([*map(len, groups)])}
+
+
+def _clusters(triangles: Array, span: float) -> list[Array]:
+    # Small links, such as fingers, are the ones that go near things.
+    diagonal = np.linalg.norm(np.ptp(triangles, axis=(0, 1)))
+    return clustered(fit_spheres(triangles, min(_OVERSHOOT * span, 0.08 * float(diagonal))))
+
+
 class _Fit:
     def __init__(self, skeleton: Skeleton) -> None:
         self.skeleton = skeleton
@@ -56,10 +69,7 @@ class _Fit:
     def add_spheres(self, frame: int) -> None:
         bodies = zip(self.skeleton.bodies, self.skeleton.body_frames, strict=True)
         triangles = np.concatenate([body.triangles() for body, f in bodies if f == frame])
-        # Small links, such as fingers, are the ones that go near things.
-        diagonal = np.linalg.norm(np.ptp(triangles, axis=(0, 1)))
-        overshoot = min(_OVERSHOOT * self.skeleton.span, 0.08 * float(diagonal))
-        for group in clustered(fit_spheres(triangles, overshoot)):
+        for group in _clusters(triangles, self.skeleton.span):
             self.rows["clusters"].append((frame, len(self.spheres), len(group)))
             self.rows["cluster_bounds"].append(around(group))
             self.spheres = np.concatenate([self.spheres, group])

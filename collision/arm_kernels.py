@@ -22,7 +22,15 @@ from mlsbmp.native.lanes import (
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct, data, stack_lanes
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import PLACED, place_between, place_states
-from mlsbmp.scenes.obstacles import Obstacles, overlapping, signed_distance, span, within
+from mlsbmp.scenes.obstacles import (
+    Obstacles,
+    overlapping,
+    passes,
+    roughly_within,
+    signed_distance,
+    span,
+    within,
+)
 
 CLUSTER = 8
 """The most spheres in a cluster."""
@@ -72,7 +80,9 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
             while near:
                 j = block + first_bit(near)
                 box, near = obstacles.boxes + j, near & (near - 1)
-                if not within(box, middle, radius):
+                if not within(box, middle, radius) or passes(obstacles, j, cluster.column):
+                    continue
+                if box.surveyed and not roughly_within(box, middle, radius):
                     continue
                 if not ready:
                     ready = True
@@ -83,7 +93,7 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
                     centre, size = fetch(centres + 3 * s), spheres[s].radius - easings[s]
                     if not within(box, centre, reach + size):
                         continue
-                    gap = signed_distance(box, centre) - size - field.margin
+                    gap = signed_distance(box, centre, reach + size) - size - field.margin
                     if mode == _EASE:
                         if not field.rows[j]:
                             field.rows_used = min(field.rows_used + 1, EASED_OBSTACLES)

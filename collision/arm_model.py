@@ -4,10 +4,14 @@ import ctypes
 import functools
 import weakref
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 
+from mlsbmp.geometry import poses
+from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.cache import cached
+from mlsbmp.models.file import digest
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Struct, table
 from mlsbmp.robots.kinematics import Arm
 from mlsbmp.robots.robot import Robot
@@ -24,7 +28,11 @@ class Sphere(Struct):
 class Cluster(Struct):
     """Neighbouring spheres of one frame."""
 
-    _fields_ = (("frame", I32), ("first", I32), ("count", I32), ("bound", Sphere))
+    _fields_ = (
+        *((name, I32) for name in ("frame", "first", "count")),
+        ("bound", Sphere),
+        ("column", I32),  # In the table of what may touch an obstacle.
+    )
 
 
 class Rule(Struct):
@@ -89,8 +97,12 @@ def _fitted(robot: Robot) -> Mapping[str, np.ndarray]:
 
 
 def _assemble(robot: Robot) -> ArmModel:
-    fit, skeleton = _fitted(robot), robot.skeleton
+    fit, skeleton, base = _fitted(robot.origin), robot.skeleton, robot.model
     moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(robot.joint_names))
+    frames, names = skeleton.body_frames, [body.name for body in skeleton.bodies]
+    # Links that must not touch, by their frames; a load goes by its name instead.
+    kinds = [*base.body_frames, *names[len(base.bodies) :]]
+    apart = {frozenset((kinds[a], kinds[b])) for a, b in robot.body_pairs}
 
     def sphere(row: list[float]) -> Sphere:
         return Sphere(tuple(row[:3]), row[3])
@@ -98,25 +110,54 @@ def _assemble(robot: Robot) -> ArmModel:
     def rows(kind: str) -> zip:
         return zip(fit[f"{kind}s"].tolist(), fit[f"{kind}_bounds"].tolist(), strict=True)
 
+    def matters(a: int, b: int) -> bool:
+        return moves(a, b) and frozenset((a, b)) in apart
+
+    spheres, couples = fit["spheres"].tolist(), fit["couples"].tolist()
+    groups = [(c[0], Cluster(*c, sphere(b), len(names) + c[0])) for c, b in rows("cluster")]
+    rules = [Rule(*r, sphere(b[:4]), sphere(b[4:])) for r, b in rows("rule") if matters(*r[:2])]
+    nets = [Net(*net) for net in fit["nets"].tolist() if matters(*net[:2])]
+    for index in range(len(base.bodies), len(names)):
+        for own in _load_spheres(skeleton.bodies[index], base.span):
+            load = Cluster(frames[index], len(spheres), len(own) - 1, sphere(own[-1]), index)
+            for kind, other in groups:
+                if frozenset((kind, names[index])) in apart and moves(other.frame, load.frame):
+                    ends, count = (other.frame, load.frame), other.count * load.count
+                    rules.append(Rule(*ends, len(couples), count, other.bound, load.bound))
+                    couples += product(*(range(c.first, c.first + c.count) for c in (other, load)))
+            spheres += own[:-1]
+            groups.append((names[index], load))
     # The tip comes first, as it is the likeliest to hit.
-    clusters = [Cluster(*c, sphere(bound)) for c, bound in rows("cluster") if moves(c[0], 0)][::-1]
-    rules = [Rule(*r, sphere(b[:4]), sphere(b[4:])) for r, b in rows("rule") if moves(*r[:2])]
-    nets = [Net(*net) for net in fit["nets"].tolist() if moves(*net[:2])]
-    levers = [skeleton.lever(joint) / (_STRIDE * skeleton.span) for joint in robot.joint_names]
+    clusters = [cluster for _, cluster in groups if moves(cluster.frame, 0)][::-1]
+    levers = [skeleton.lever(joint) / (_STRIDE * base.span) for joint in robot.joint_names]
     return ArmModel(
         arm=ctypes.pointer(robot.arm),
-        spheres=table(Sphere, [sphere(row) for row in fit["spheres"].tolist()]),
-        sphere_count=len(fit["spheres"]),
+        spheres=table(Sphere, [sphere(row) for row in spheres]),
+        sphere_count=len(spheres),
         clusters=table(Cluster, clusters),
         cluster_count=len(clusters),
         rules=table(Rule, rules),
         rule_count=len(rules),
-        couples=table(I32, fit["couples"].ravel().tolist()),
+        couples=table(I32, [index for couple in couples for index in couple]),
         nets=table(Net, nets),
         net_count=len(nets),
         slots=table(I32, fit["slots"].ravel().tolist()),
         weights=table(F32, fit["weights"].ravel().tolist()),
         levers=table(F64, levers),
-        room=_ROOM * skeleton.span,
-        span=skeleton.span,
+        room=_ROOM * base.span,
+        span=base.span,
     )
+
+
+def _load_spheres(body: Body, span: float) -> list[list[list[float]]]:
+    """Return clusters of spheres in the body's frame. The last of each holds the others."""
+
+    def fit() -> Mapping[str, np.ndarray]:
+        from mlsbmp.collision.arm_fit import fit_load
+
+        return fit_load(body.shape, span)
+
+    # They belong to the shape, so that they serve for every way to hold it.
+    found = cached("load-proxy-1", digest(body.shape.fingerprint, span), fit)
+    spheres = np.column_stack([poses.apply(body.pose, found["rows"][:, :3]), found["rows"][:, 3]])
+    return [own.tolist() for own in np.split(spheres, found["ends"][:-1])]

@@ -45,10 +45,8 @@ class ArmProxy:
     def __init__(self, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
         load(*KERNELS)
         self.robot, self.margin = instance(robot, Robot, "robot"), non_negative(margin, "margin")
-        self._model, self._obstacles = (
-            ArmModel.of(robot),
-            Obstacles.of(instance(scene, Scene, "scene"), meshes_as_boxes=True),
-        )
+        self._obstacles = Obstacles.of(instance(scene, Scene, "scene"), robot).surveyed()
+        self._model = ArmModel.of(self._obstacles.robot)
 
     def clearance(self, q: Any) -> Array:
         """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
@@ -73,7 +71,7 @@ class ArmProxy:
     def check_fits(self, robot: Robot) -> None:
         """Refuse to stand in for another robot, or for other joints."""
         own = self.robot
-        if own.skeleton.fingerprint != robot.skeleton.fingerprint:
+        if own.model.fingerprint != robot.model.fingerprint:
             raise ModelError(
                 f"the proxy was fitted to the robot {own.name!r}, whose kinematics or geometry "
                 f"differ from those of {robot.name!r}"
@@ -92,9 +90,13 @@ class ArmProxy:
     def guide(self, ends: Array) -> Guide:
         """Return the compiled guide for one query, eased so that its (n, d) ends are clear."""
         field = self._field()
-        measure(field, ends, _NOWHERE)
+
+        def ease(states: Array) -> None:
+            measure(field, states, _NOWHERE)
+
+        ease(ends)
         check = MotionCheck.of(score_motion, field, cost=1 + self._obstacles.count // 64)
-        return Guide(check, self.gradient, 0.006 * self._model.span, _PATIENCE, _ADVANTAGE)
+        return Guide(check, self.gradient, 0.006 * self._model.span, _PATIENCE, _ADVANTAGE, ease)
 
     def _field(self) -> Field:
         model, obstacles = self._model, self._obstacles
@@ -108,7 +110,10 @@ class ArmProxy:
         )
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.robot, Scene(self._obstacles.bodies), self.margin)
+        scene = Scene(self._obstacles.bodies)
+        known = {*scene.names, *self.robot.skeleton.frame_of}
+        scene.allowed = frozenset(pair for pair in self._obstacles.pairs if pair <= known)
+        return type(self), (self.robot, scene, self.margin)
 
     def __repr__(self) -> str:
         return f"ArmProxy({self.robot.name!r}, {self._model.sphere_count} spheres)"

@@ -24,6 +24,7 @@ class Guide(NamedTuple):
         push: The gain in clearance that one step of repair aims at, or 0 if its unit is unknown.
         patience: The samples that the first search on the proxy may draw.
         advantage: The samples that the proxy gets for each that the exact fallback gets.
+        ease: Makes the proxy accept more (n, d) ends.
     """
 
     motion_check: MotionCheck
@@ -31,6 +32,7 @@ class Guide(NamedTuple):
     push: float
     patience: int
     advantage: float
+    ease: Callable[[Array], None]
 
 
 def central_differences(function: Callable[[Array], Array], q: Array, step: float) -> Array:
@@ -61,9 +63,14 @@ class ProxyScorer:
         check_proxy(proxy, space)
         self._proxy, self._space = proxy, space
         self.threshold = float(getattr(proxy, "threshold", 0.0))
+        self._eased, self._dips = space.embedded(ends[:0]), np.empty(0)
+        self.ease(ends)
+
+    def ease(self, ends: Array) -> None:
         values = self.clearance(ends.copy()) - self.threshold if len(ends) else np.empty(0)
         blocked = np.isfinite(values) & (values < 0)
-        self._eased, self._dips = space.embedded(ends[blocked]), 1.25 * values[blocked]
+        self._eased = np.concatenate([self._eased, self._space.embedded(ends[blocked])])
+        self._dips = np.concatenate([self._dips, 1.25 * values[blocked]])
 
     def clearance(self, q: Array) -> Array:
         return _shaped(self._proxy.clearance(q), q.shape[:1], "clearance")
@@ -81,7 +88,7 @@ class ProxyScorer:
 
     def guide(self) -> Guide:
         check = python_check(self.motion_free, self._space.dimension)
-        return Guide(check, self.gradient, 0.0, _PATIENCE, _ADVANTAGE)
+        return Guide(check, self.gradient, 0.0, _PATIENCE, _ADVANTAGE, self.ease)
 
     def _all_free(self, q: Array) -> bool:
         values = self.clearance(q.copy()) - self.threshold

@@ -12,7 +12,7 @@ from mlsbmp import (
     planners,
     samplers,
 )
-from mlsbmp.api import check, load_model, plan
+from mlsbmp.api import check, load_model, move_straight, plan
 from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, InputError, ModelError
@@ -28,13 +28,17 @@ from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.problem import Problem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.orientation import Orientation, Upright
+from mlsbmp.robots.pose_goal import PoseGoal, Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.routes import build_roadmap, follow, shipped_model
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.timing.timed import time_path
+from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.train import train
 from mlsbmp.verify.constraints import Constraint
 from mlsbmp.verify.truth import Fault
+from mlsbmp.viz.viewer import view
 
 __all__ = [
     "Cell",
@@ -50,6 +54,7 @@ __all__ = [
     "MobileRobot",
     "ModelError",
     "Orientation",
+    "PoseGoal",
     "Problem",
     "Result",
     "Results",
@@ -58,7 +63,9 @@ __all__ = [
     "Scene",
     "Stats",
     "Status",
+    "Straight",
     "System",
+    "Trajectory",
     "Upright",
     "Vehicle",
     "attach",
@@ -73,10 +80,13 @@ __all__ = [
     "lazy",
     "load_model",
     "maps",
+    "move_straight",
     "pieces",
     "plan",
     "planners",
     "samplers",
     "shipped_model",
+    "time_path",
     "train",
+    "view",
 ]

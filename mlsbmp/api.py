@@ -1,6 +1,8 @@
 """``plan``, ``check`` and ``load_model``."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from mlsbmp import registry
@@ -8,6 +10,7 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.ensemble import answer
 from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.files import FilePath
+from mlsbmp.goals.lines import Line
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.lazy.roadmap import LazyRoadmap
 from mlsbmp.local_planners.manifold import Manifold
@@ -16,13 +19,17 @@ from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.network import Network
 from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.problem import Problem
+from mlsbmp.problem import ArmProblem, Problem
 from mlsbmp.protocols import CostToGo, EdgeSelector, Proxy, Sampler, Steering, Stop
 from mlsbmp.request import Request
-from mlsbmp.result import Result
+from mlsbmp.result import Result, Stats, Status
+from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.selection.selector import Selector
+from mlsbmp.solving import result_of
+from mlsbmp.timing.curves import trajectory_fault
+from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.values import FARTHEST, instance, numbers
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import constraint_of
@@ -112,7 +119,8 @@ def check(
 ) -> Fault | None:
     """Prove (n, d) waypoints free, joined as the robot moves; or return the first fault.
 
-    For an arm, a ``constraint`` as in ``Problem.for_arm`` has to hold along them too.
+    For an arm, a ``constraint`` as in ``Problem.for_arm`` has to hold along them too. Its path
+    may also be a ``Trajectory``, which is proven as each kind of controller would interpolate it.
     """
     if constraint is not None and not isinstance(robot, Robot):
         raise InputError("a constraint is for an arm")
@@ -126,9 +134,37 @@ def check(
         return MapVerifier(robot.padded(margin), instance(scene, Map, "the map"), space).path_fault(
             waypoints
         )
-    waypoints = numbers(path, (None, len(instance(robot, Robot, "robot").bounds)), "the path")
-    truth, d = Verifier(robot, instance(scene, Scene, "scene"), margin), len(robot.bounds)
-    return under(truth, constraint_of(constraint, d, robot), d).path_fault(waypoints)
+    d = len(instance(robot, Robot, "robot").bounds)
+    truth, kept = (
+        Verifier(robot, instance(scene, Scene, "scene"), margin),
+        constraint_of(constraint, d, robot),
+    )
+    if isinstance(path, Trajectory):
+        return trajectory_fault(truth, kept, path)
+    return under(truth, kept, d).path_fault(numbers(path, (None, d), "the path"))
+
+
+def move_straight(
+    robot: Robot,
+    scene: Scene,
+    start: Any,
+    move: Straight,
+    margin: float = 0.0,
+    constraint: Any = None,
+) -> Result:
+    """Return a proven path on which a link makes one straight move, or ``no_path`` and why."""
+    problem = ArmProblem(robot, scene, start, start, constraint)
+    line, truth = Line(robot, instance(move, Straight, "move")), problem.verifier(margin, bool)
+    began, status, path = perf_counter(), Status.SOLVED, None
+    if fault := truth.state_fault(problem.start):
+        status, message = Status.INVALID_START, f"start: {fault.reason}"
+    elif isinstance(found := line.follow(problem.start, truth), str):
+        status, message = Status.NO_PATH, found
+    else:
+        message, path = "solved", found
+    stats = Stats(perf_counter() - began, exact_checks=truth.checks)
+    result = result_of(problem, status, message, path, stats, float(margin))
+    return replace(result, lines=[(0, len(result.path) - 1)]) if len(result.path) > 1 else result
 
 
 def load_model(path: FilePath) -> Any:

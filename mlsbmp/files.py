@@ -1,11 +1,12 @@
 """Reading users' files within a size limit, and writing files atomically."""
 
 import contextlib
+import csv
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from mlsbmp.errors import InputError
 
@@ -29,6 +30,19 @@ def read(path: FilePath, megabytes: int) -> bytes:
 def write(path: FilePath, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def write_csv(path: FilePath, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        # Quoted, so that a spreadsheet that splits at semicolons finds no formula either.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_as_text, columns))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet takes text that begins like a formula for one, unless an apostrophe leads."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith((*"=+-@",)) else cell
 
 
 @contextlib.contextmanager

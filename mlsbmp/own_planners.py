@@ -16,7 +16,7 @@ from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import Error, InputError
-from mlsbmp.problem import Problem, VehicleProblem
+from mlsbmp.problem import Problem, ReachProblem, VehicleProblem
 from mlsbmp.request import Request
 from mlsbmp.result import Improvement, Result, Stats, Status
 from mlsbmp.solving import result_of, timeout
@@ -120,7 +120,7 @@ def _verified(answer: Any, problem: Problem, margin: float) -> Result | None:
         else:
             path = _between_ends(answer, problem)
             fault = problem.verifier(margin, lambda: False).path_fault(path)
-            result = result_of(problem, Status.SOLVED, "solved", path, stats)
+            result = result_of(problem, Status.SOLVED, "solved", path, stats, margin)
     except InputError as error:
         raise Rejected(str(error)) from error
     if fault:
@@ -132,7 +132,13 @@ def _between_ends(answer: Any, problem: Problem) -> np.ndarray:
     space = problem.space
     path = space.wrapped(numbers(answer, (None, space.dimension), "the path", FARTHEST))
     path = path if len(path) > 1 else path.repeat(2, axis=0)
-    for at, name, end in ((0, "start", problem.start), (-1, "goal", problem.goal)):
+    if isinstance(problem, ReachProblem):
+        if any(problem.lines):
+            raise InputError("only mlsbmp's own planners make an approach or a retreat")
+        if problem.goals.reached_by(path[-1]) is None:
+            raise InputError("the path does not end at a goal")
+    goal = path[-1] if isinstance(problem, ReachProblem) else problem.goal
+    for at, name, end in ((0, "start", problem.start), (-1, "goal", goal)):
         gap = math.hypot(*space.wrapped((path[at] - end)[None])[0])
         if gap > _ROUNDING * min(max(np.abs(end).max(), 1.0), 1e3):
             raise InputError(f"the path misses the {name} by {gap:.3g}")

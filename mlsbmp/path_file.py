@@ -18,13 +18,17 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return content
 
 
-def _content(path: files.FilePath) -> dict[str, Any]:
+def read_json(path: files.FilePath) -> Any:
     try:
-        content = json.loads(files.read(path, MAX_MEGABYTES), object_pairs_hook=_without_repeats)
+        return json.loads(files.read(path, MAX_MEGABYTES), object_pairs_hook=_without_repeats)
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"is not valid JSON: {error}") from error
+
+
+def _content(path: files.FilePath) -> dict[str, Any]:
+    content = read_json(path)
     if not isinstance(content, dict) or not content.keys() & {"waypoints", "path"}:
         raise InputError('must be an object with "joint_names" and "waypoints"')
     if str(content.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):

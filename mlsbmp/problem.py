@@ -14,13 +14,18 @@ from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
+from mlsbmp.goals.goal_set import GoalSet, is_goal_set
+from mlsbmp.goals.lines import Line
+from mlsbmp.goals.source import GoalSource
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.charts import Charts
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
+from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query
+from mlsbmp.scenes.moveit_request import Scales
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
 from mlsbmp.values import FARTHEST, instance, non_negative, numbers
@@ -51,22 +56,45 @@ class Problem:
 
     @staticmethod
     def for_arm(
-        robot: Robot, scene: Scene, start: Any, goal: Any, constraint: Any = None
+        robot: Robot,
+        scene: Scene,
+        start: Any,
+        goal: Any,
+        constraint: Any = None,
+        *,
+        retreat: Straight | None = None,
+        approach: Straight | None = None,
     ) -> "ArmProblem":
         """Make a problem on a copy of the scene. A state is d numbers, or a mapping by joint.
+
+        The ``goal`` is a state, a ``PoseGoal``, or a list of those, of which any will do. The path
+        begins with the ``retreat`` and ends with the ``approach``.
 
         A ``constraint`` has to hold along the whole path. It is an ``Upright``, an ``Orientation``,
         a list of those, a function that tests a state, or a ``Constraint``, ours or OMPL's.
         """
+        if retreat is not None or approach is not None or is_goal_set(goal):
+            return ReachProblem(robot, scene, start, goal, constraint, retreat, approach)
         return ArmProblem(robot, scene, start, goal, constraint)
 
     @staticmethod
-    def from_moveit(robot: Robot, scene: FilePath, request: FilePath) -> "ArmProblem":
+    def from_moveit(
+        robot: Robot,
+        scene: FilePath,
+        request: FilePath,
+        *,
+        retreat: Straight | None = None,
+        approach: Straight | None = None,
+    ) -> "ArmProblem":
         """Read MoveIt's PlanningScene and MotionPlanRequest messages from YAML files.
 
-        The problem's robot holds the joints that are not planned at the request's start state.
+        The problem's robot holds the joints that are not planned at the request's start state,
+        and carries the attached objects.
         """
-        return ArmProblem(*read_query(instance(robot, Robot, "robot"), scene, request))
+        query = read_query(instance(robot, Robot, "robot"), scene, request)
+        robot, obstacles, start, goal, limits, scales = query
+        lines = {"retreat": retreat, "approach": approach}
+        return Problem.for_arm(robot, obstacles, start, goal, limits, **lines).scaled(scales)
 
     @staticmethod
     def on_map(
@@ -134,32 +162,87 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class ArmProblem(Problem):
-    """In ``space``, a continuous joint gets half a turn beyond either end."""
+    """In ``space``, a continuous joint gets half a turn beyond either end.
+
+    Attributes:
+        scales: The shares of the velocity and acceleration limits that a request asked for.
+    """
 
     robot: Robot
     scene: Scene
     constraint: Any = None
+    scales: Scales = field(default=(None, None), init=False, repr=False)
+
+    def scaled(self, scales: Scales) -> "ArmProblem":
+        vars(self)["scales"] = scales
+        return self
 
     def __post_init__(self) -> None:
+        robot = self._checked()
+        start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
+        self._settle(start, goal, self.space_for([start, goal]))
+
+    def _checked(self) -> Robot:
         robot = instance(self.robot, Robot, "robot")
         vars(self)["constraint"] = constraint_of(self.constraint, len(robot.bounds), robot)
         vars(self)["scene"] = instance(self.scene, Scene, "scene").copy()
-        start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
-        ends, bounds = np.sort([start, goal], axis=0).T, robot.bounds.copy()
+        return robot
+
+    def space_for(self, states: list[Array]) -> Space:
+        robot = self.robot
+        ends, bounds = np.sort(states, axis=0)[[0, -1]].T, robot.bounds.copy()
         bounds[robot.continuous] = ends[robot.continuous] + [-np.pi, np.pi]
         # Ends past a limit by rounding are valid, so OMPL must not find them out of bounds.
         bounds[:, 0] = np.minimum(bounds[:, 0], ends[:, 0])
         bounds[:, 1] = np.maximum(bounds[:, 1], ends[:, 1])
-        self._settle(
-            start, goal, Space(np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:]))
-        )
+        return Space(np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:]))
 
     def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Truth:
         truth = Verifier(self.robot, self.scene, margin, should_stop)
         return under(truth, self.constraint, len(self.start), should_stop)
 
     def __reduce__(self) -> tuple:
-        return ArmProblem, (self.robot, self.scene, self.start, self.goal, self.constraint)
+        given = self.robot, self.scene, self.start, self.goal, self.constraint
+        return ArmProblem, given, {"scales": self.scales}
+
+
+@dataclass(frozen=True, eq=False)
+class ReachProblem(ArmProblem):
+    """An arm's problem whose goal is a pose or a set, or that has straight moves at its ends.
+
+    Attributes:
+        goals: What ``plan`` has to reach one of.
+        goal: For whatever needs a single state: a valid one of those, or else the nearest miss.
+        lines: The retreat and the approach, for this robot.
+    """
+
+    retreat: Straight | None = None
+    approach: Straight | None = None
+    goals: GoalSet = field(init=False, repr=False)
+    lines: tuple[Line | None, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        robot, own = self._checked(), vars(self)
+        start, goals = robot.state(self.start, "the start"), GoalSet(robot, own.pop("goal"))
+        moves = {"retreat": self.retreat, "approach": self.approach}.items()
+        own["lines"] = tuple(
+            None if move is None else Line(robot, instance(move, Straight, what))
+            for what, move in moves
+        )
+        space = self.space_for([start, *goals.states.values(), *goals.ranges(start)])
+        goals.bound(space.bounds, self.constraint)
+        start.flags.writeable = space.bounds.flags.writeable = False
+        own.update(start=start, goals=goals, space=space)
+
+    def __getattr__(self, name: str) -> Array:
+        if name != "goal":
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        source = GoalSource(self.goals, self.start, self.verifier(0.0, bool), None, 0, bool)
+        return vars(self).setdefault(name, (source.first(1, 1) or source.failure()[1:])[0])
+
+    def __reduce__(self) -> tuple:
+        given = self.robot, self.scene, self.start, self.goals.goals, self.constraint
+        return ReachProblem, (*given, self.retreat, self.approach), {"scales": self.scales}
 
 
 @dataclass(frozen=True, eq=False)

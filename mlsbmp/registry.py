@@ -82,6 +82,7 @@ class Method:
         parameters: What can be tuned about it.
         heuristic: Checks the heuristic that it is given, or returns the shipped one.
         complete: Whether it finds a path that exists, given time, whatever its parameters.
+        fed: Whether it takes more goals as it runs.
     """
 
     summary: str
@@ -96,6 +97,7 @@ class Method:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     complete: bool = True
     heuristic: Callable[[Any], Any] | None = None
+    fed: bool = False
 
 
 def _optimal(summary: str, informed: bool = True, needs: str | None = None) -> Method:
@@ -125,12 +127,14 @@ METHODS = {
         ("sampler", "proxy", "manifold"),
         fits_proxy=True,
         parameters=TWO_TREES,
+        fed=True,
     ),
     "rrt-connect": Method(
         "The same compiled loop on exact checks.",
         rrt_connect,
         ("sampler", "manifold"),
         parameters=TWO_TREES,
+        fed=True,
     ),
     "chomp": Method(
         "Bends a straight line out of the obstacles, along the proxy's gradients.",

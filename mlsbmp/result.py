@@ -74,6 +74,10 @@ class Result:
         stats: Times and counts.
         joint_names: The path's columns.
         held: The values of the other joints, for which the path was proven.
+        margin: The clearance that an arm's path keeps, and its timed trajectory will.
+        reached: Which goal of a set the path ends at; 0 for a single pose.
+        lines: The first and last waypoint of each straight move.
+        nearest: If no goal of a pose or a set is valid, the state that ``message`` speaks of.
         controls: For a vehicle, the (n - 1, m) controls, each held for ``dt`` seconds. ``path``
             then has the states that they lead through, and ``cost`` is their duration.
         route: From ``prm-rl``, the (k, 2) positions along which its policy drives under noise.
@@ -96,6 +100,10 @@ class Result:
     dt: float | None = None
     route: Array | None = field(default=None, repr=False)
     guidance: Array | None = field(default=None, repr=False)
+    margin: float = 0.0
+    reached: int | None = None
+    lines: list[tuple[int, int]] = field(default_factory=list)
+    nearest: Array | None = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:
@@ -117,6 +125,9 @@ class Result:
                 {} if self.controls is None else {"controls": self.controls.tolist(), "dt": self.dt}
             ),
             **({} if self.route is None else {"route": self.route.tolist()}),
+            **({} if self.reached is None else {"reached": self.reached}),
+            **({"lines": self.lines} if self.lines else {}),
+            **({} if self.nearest is None else {"nearest": self.nearest.tolist()}),
             "cost": self.cost if self.solved else None,
             "stats": asdict(self.stats),
         }

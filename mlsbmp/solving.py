@@ -23,8 +23,9 @@ from mlsbmp.planners.defaults import component_for
 from mlsbmp.planners.drive import PATIENCE, Drive
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.watch import Watch, prepare_stop
-from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
+from mlsbmp.problem import ArmProblem, MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.protocols import Array
+from mlsbmp.reaching import Reach, Refusal
 from mlsbmp.request import Request
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
@@ -51,10 +52,17 @@ def solve(problem: Problem, request: Request) -> Result:
     budget.settles = (request.planner is None or "roadmap" in given) and (
         request.target_cost is None and request.iterations is None and "stop" not in given
     )
-    truth, ends = problem.verifier(margin, budget.overdue), np.array((problem.start, problem.goal))
-    if refusal := _refusal(problem, truth, ends, request.margin):
+    truth, reach = problem.verifier(margin, budget.overdue), None
+    if isinstance(problem, ReachProblem):
+        reach = Reach(problem, truth)
+        refusal = reach.begin(request.seed, method.fed, budget.overdue)
+    else:
+        ends = np.array((problem.start, problem.goal))
+        refusal = _refusal(problem, truth, ends, request.margin)
+    if refusal:
         stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
-        return result_of(problem, *refusal, None, stats)
+        result = result_of(problem, refusal.status, refusal.message, None, stats)
+        return replace(result, nearest=refusal.nearest)
     simplify = "roadmap" not in given if request.simplify is None else request.simplify
     if isinstance(problem, VehicleProblem):
         return _driven(Drive(problem, truth, budget, request.seed, simplify), parts["run"], request)
@@ -66,11 +74,15 @@ def solve(problem: Problem, request: Request) -> Result:
         proxy = ArmProxy(problem.robot, problem.scene, margin)
     if parts["sampler"] is not None:
         mixture = Mixture(parts["sampler"], space, request.seed, settings.get("uniform_share"))
+    if reach:
+        ends, space = reach.ends, reach.space
     with Query(truth, proxy, space, ends, 1, budget, request.seed, simplify, mixture) as query:
         query.problem, query.cost_to_go, query.parameters = problem, parts["cost_to_go"], settings
         query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
         query.fallback, query.heuristic = given.get("fallback", True), parts["heuristic"]
         query.suboptimality, query.lazy = given.get("suboptimality"), parts["lazy"]
+        if reach and method.fed and reach.source.endless:
+            query.more_goals = reach.source.more
         if "manifold" in method.components:
             query.follow_constraint(given.get("manifold"))
         if (path := method.strategy(query)) is not None:
@@ -83,7 +95,9 @@ def solve(problem: Problem, request: Request) -> Result:
             hint = f"; this planner only tests the constraint, which {registry.ARM_DEFAULT} follows"
             result = replace(result, message=result.message + hint)
     else:
-        result = result_of(problem, Status.SOLVED, "solved", path, stats)
+        result = result_of(problem, Status.SOLVED, "solved", path, stats, request.margin)
+        if reach:
+            result = reach.completed(result) or timeout(problem, stats, request)
     return (
         replace(result, tree=query.tree, guidance=query.guidance) if request.keep_tree else result
     )
@@ -162,7 +176,7 @@ def prepare(problem: Problem, request: Request) -> tuple[registry.Method, dict[s
     constraint = getattr(problem, "constraint", None)
     prepare_constraint(constraint, given.get("manifold"), len(problem.start), problem.robot)
     if isinstance(problem, ArmProblem) and (method.fits_proxy or "proxy" in given):
-        prepare_for(problem.robot, given.get("proxy"))
+        prepare_for(problem.robot, given.get("proxy"), problem.scene)
     elif "proxy" in given:
         load(ask_python)
     return method, settings
@@ -179,18 +193,17 @@ def load_for(problem: Problem, kernels: tuple = ()) -> None:
         load(*MAP_KERNELS[problem.space.flat], *PORTAL_KERNELS, nearest_in_sight, *kernels)
 
 
-def _refusal(
-    problem: Problem, truth: Truth, ends: Array, margin: float
-) -> tuple[Status, str] | None:
+def _refusal(problem: Problem, truth: Truth, ends: Array, margin: float) -> Refusal | None:
     """Return why there is no need to search, if there is a reason."""
     for k, status in enumerate((Status.INVALID_START, Status.INVALID_GOAL)):
         if fault := truth.state_fault(ends[k]):
             message = f"{('start', 'goal')[k]}: {fault.reason}"
             if margin and "touches" in message and not isinstance(problem, ArmProblem):
                 message += f", with its margin of {margin:g}"
-            return Status.TIMEOUT if fault is OUT_OF_TIME else status, message
+            return Refusal(Status.TIMEOUT if fault is OUT_OF_TIME else status, message)
     if isinstance(problem, MapProblem) and problem.charts.is_cut_off():
-        return Status.NO_PATH, "no free space wide enough for the robot joins the start to the goal"
+        reason = "no free space wide enough for the robot joins the start to the goal"
+        return Refusal(Status.NO_PATH, reason)
     return None
 
 
@@ -200,13 +213,16 @@ def result_of(
     message: str,
     path: Array | None,
     stats: Stats,
+    margin: float = 0.0,
 ) -> Result:
     robot, space = problem.robot, problem.space
     path, cost = (
         (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
     )
     held = dict(robot.held) if isinstance(robot, Robot) else {}
-    result = Result(status, message, path, cost, stats, list(robot.joint_names), held)
+    result = Result(
+        status, message, path, cost, stats, list(robot.joint_names), held, margin=margin
+    )
     if isinstance(problem, VehicleProblem):
         return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)
     return result

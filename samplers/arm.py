@@ -11,14 +11,14 @@ from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm_kernels import KERNELS, MOST_CHUNKS, WAYPOINTS, Adviser, imagine
 from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.scenes.obstacles import Obstacles, arrange
-from mlsbmp.scenes.scene import Scene
 from mlsbmp.values import instance
 
 
-def in_scene(adviser: Adviser, scene: Scene) -> Adviser:
-    """Return a copy that sees some obstacles."""
+def in_scene(adviser: Adviser, problem: ArmProblem) -> Adviser:
+    """Return a copy that sees a problem's obstacles."""
     own = Adviser.from_buffer_copy(adviser)
-    own.obstacles, own.owner = ctypes.pointer(Obstacles.of(scene, meshes_as_boxes=True)), adviser
+    obstacles = Obstacles.of(problem.scene, problem.robot).surveyed()
+    own.obstacles, own.owner = ctypes.pointer(obstacles), adviser
     return own
 
 
@@ -41,7 +41,7 @@ class ArmSampler:
 
     @functools.cached_property
     def _seeing(self) -> Adviser:
-        return in_scene(self._adviser, self.problem.scene)
+        return in_scene(self._adviser, self.problem)
 
     def adviser(self, seed: int) -> Adviser:
         self._seeing.random.state = seed

@@ -65,7 +65,7 @@ def outputs_for(joints: int) -> int:
 @functools.lru_cache(maxsize=16)
 def blind_adviser(robot: Robot) -> Adviser:
     """Return one with the limbs' feelers, but without networks or a scene."""
-    limbs = []
+    limbs, robot = [], robot.bare
     for limb in limbs_of(robot):
         feelers, n = _feelers(limb, robot.skeleton.span), len(limb.frames)
         inputs = WIDTH * len(feelers) + PER_JOINT * n + PER_HAND
@@ -83,7 +83,7 @@ def blind_adviser(robot: Robot) -> Adviser:
 
 
 def identity_of(robot: Robot) -> dict[str, Any]:
-    return {"name": robot.name, "skeleton": robot.skeleton.fingerprint, "joints": robot.joint_names}
+    return {"name": robot.name, "skeleton": robot.model.fingerprint, "joints": robot.joint_names}
 
 
 class ArmPathNet(Network):
@@ -124,7 +124,7 @@ class ArmPathNet(Network):
 
     def _check_fits(self, robot: Robot) -> None:
         own = self.details["robot"]
-        if own["skeleton"] != robot.skeleton.fingerprint:
+        if own["skeleton"] != robot.model.fingerprint:
             raise ModelError(
                 f"the sampler was trained for the robot {own['name']!r}, whose kinematics or "
                 f"geometry differ from those of {robot.name!r}"

@@ -26,14 +26,16 @@ def _placed(geometry, pose):
     return fcl.CollisionObject(geometry, fcl.Transform(pose[:3, :3], pose[:3, 3]))
 
 
-def _obstacle(body):
-    shape = body.shape
+def _geometry_of(shape):
     if isinstance(shape, Mesh):
-        return _placed(_bvh(shape.triangles()), body.pose)
+        return _bvh(shape.triangles())
     if shape.kind == CYLINDER:
-        return _placed(fcl.Cylinder(shape.half[0], 2 * shape.half[2]), body.pose)
-    box = fcl.Sphere(shape.rounding) if shape.rounding else fcl.Box(*2 * np.array(shape.half))
-    return _placed(box, body.pose)
+        return fcl.Cylinder(shape.half[0], 2 * shape.half[2])
+    return fcl.Sphere(shape.rounding) if shape.rounding else fcl.Box(*2 * np.array(shape.half))
+
+
+def _obstacle(body):
+    return _placed(_geometry_of(body.shape), body.pose)
 
 
 class Reference:
@@ -51,6 +53,19 @@ class Reference:
             for name, link in self.model.link_map.items()
             for item in link.collisions
         ]
+        self.loads = {}
+
+    def carry(self, link, body):
+        """Add a body in a link's frame, under its own name."""
+        self.loads[body.name] = link
+        self.shapes.append((body.name, _geometry_of(body.shape), body.pose))
+        return self
+
+    def see(self, points, radius):
+        self.obstacles += [
+            fcl.CollisionObject(fcl.Sphere(radius), fcl.Transform(p)) for p in points
+        ]
+        return self
 
     @staticmethod
     def _geometry(urdf, shape):
@@ -64,9 +79,10 @@ class Reference:
         return _bvh(mesh.triangles * shape.mesh.scale)
 
     def link_poses(self, state):
-        planned = dict(zip(self.robot.joint_names, state, strict=True))
+        planned = dict(zip(self.robot.joint_names, np.array(state, float), strict=True))
         self.model.update_cfg({**self.robot.held, **planned})
-        return {name: self.model.get_transform(name) for name in self.model.link_map}
+        links = {name: name for name in self.model.link_map} | self.loads
+        return {name: self.model.get_transform(link) for name, link in links.items()}
 
     def _pairs(self, state):
         poses = self.link_poses(state)

@@ -101,7 +101,13 @@ def test_a_feeler_measures_the_distance_to_a_floor(shelf):
     (limb,), blind = limbs_of(robot), blind_adviser(robot)
     tip = Link.on(robot, limb.frames[-1], limb.hand).at(shelf.start)[:3, 3]
     floor = Scene().add_box("floor", (9, 9, 1), (0, 0, tip[2] - 0.55))
-    describe_all(in_scene(blind, floor), 0, q, q, out := np.empty((1, blind.limbs[0].inputs), "f4"))
+    describe_all(
+        in_scene(blind, mlsbmp.Problem.for_arm(robot, floor, q[0], q[0])),
+        0,
+        q,
+        q,
+        out := np.empty((1, blind.limbs[0].inputs), "f4"),
+    )
     assert out[0, 5 * 16] == pytest.approx(2 - 2 * 0.05 / (0.1 * robot.skeleton.span), abs=1e-3)
 
 

@@ -34,6 +34,7 @@ SAYS = {
     "15": "learned: solved",
     "16": "stroll: solved",
     "17": "charts: solved",
+    "18": "the can is at [ 0.45 -0.4   0.06]",
 }
 
 

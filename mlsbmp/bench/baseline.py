@@ -11,6 +11,8 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import box_setup, seeded
+from mlsbmp.errors import InputError
+from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body, Mesh
 from mlsbmp.geometry.solids import CYLINDER
 from mlsbmp.problem import Problem
@@ -26,6 +28,8 @@ RESOLUTION = 1 / 32
 def _fcl_object(body: Body) -> Any:
     """Return a body's shape at the origin. Meshes are made in the coordinates of their frame."""
     shape, pose = body.shape, body.pose
+    if isinstance(shape, Cloud):
+        raise InputError(f"{body.name!r} is a point cloud, which the stock baseline cannot take")
     if isinstance(shape, Mesh):
         corners, pose = body.triangles().reshape(-1, 3), np.eye(4)
         geometry = fcl.BVHModel()
@@ -103,14 +107,22 @@ _IDENTITY = np.eye(4)
 
 
 class FclChecker:
-    """The validity callback: a broad phase against the scene, then the robot's own pairs."""
+    """The validity callback: a broad phase against the scene, then the robot's own pairs.
 
-    def __init__(self, robot: FclRobot, scene: Scene) -> None:
+    ``balls`` are further obstacles: (n, 3) centres, and a radius.
+    """
+
+    def __init__(
+        self, robot: FclRobot, scene: Scene, balls: tuple[Array, float] | None = None
+    ) -> None:
         self._robot, self.calls = robot, 0
         self._links = fcl.DynamicAABBTreeCollisionManager()
         self._world = fcl.DynamicAABBTreeCollisionManager()
         self._links.registerObjects(robot.moving)
         self._obstacles = [_fcl_object(body) for body in scene.bodies]
+        if balls:
+            ball = fcl.Sphere(balls[1])
+            self._obstacles += [fcl.CollisionObject(ball, fcl.Transform(at)) for at in balls[0]]
         self._world.registerObjects(self._obstacles)
         self._links.setup()
         self._world.setup()

@@ -82,8 +82,13 @@ def stock_setup(
         return not truth.path_fault(np.array([state[0 : space.dimension] for state in states]))
 
     state_test, motion_test = map_tests(truth) if isinstance(truth, MapVerifier) else (test, test)
-    setup = setup_in(space, *ends)
+    setup = setup_in(space, *ends[[0, -1]])
     si = setup.getSpaceInformation()
+    if len(ends) > 2:
+        goals = ob.GoalStates(si)
+        for goal in ends[:0:-1]:
+            goals.addState(OmplSpace(si).to_state(goal))
+        setup.setGoal(goals)
     setup.setStateValidityChecker(state_test)
     si.setMotionValidator(_Validator(si, motion_test))
     if target:

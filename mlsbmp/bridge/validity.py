@@ -85,7 +85,7 @@ class ValidityChecker(OwnChecker):
 
     def accepts(self, *states: Any) -> bool:
         if (
-            now := (self.robot, self.scene, len(self.scene), self.margin, self.constraint)
+            now := (self.robot, self.scene, self.scene.revision, self.margin, self.constraint)
         ) != self._made_for:
             self._verifier, self._made_for = self.verifier(lambda: False), now
         d = len(self.robot.bounds)

@@ -9,32 +9,26 @@ import numpy as np
 from typer import Argument, Option
 
 from mlsbmp import api
-from mlsbmp.cli import map_options, options
-from mlsbmp.errors import InputError, located
+from mlsbmp.cli import arm_paths, map_options, options
+from mlsbmp.cli.arm_options import CellOptions
+from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.path_file import read_controls, read_path
-from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import ROUNDING
-from mlsbmp.scenes.moveit import read_scene_alone
+from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.truth import Fault
 
 
+@options.grouped
 def check(
+    cell: CellOptions,
     file: Annotated[
-        Path | None, Argument(metavar="PATH", help="JSON with joint_names and waypoints.")
+        Path | None,
+        Argument(metavar="PATH", help="JSON with joint_names and waypoints, or ROS's points."),
     ] = None,
     path: Annotated[Path | None, Option(help="The same, as an option.")] = None,
-    urdf: options.Urdf = None,
-    scene: options.SceneFile = None,
-    request: Annotated[
-        Path | None,
-        Option(help="A request whose ends it has to join, and whose constraints to keep."),
-    ] = None,
-    srdf: options.Srdf = None,
     margin: options.Margin = 0.0,
-    packages: options.Packages = None,
-    exempt: options.Exempt = None,
     map_file: map_options.MapFile = None,
     radius: map_options.Radius = None,
     footprint: map_options.Footprint = None,
@@ -51,21 +45,20 @@ def check(
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
     shape = radius, footprint, car, turning_radius
-    options.refuse_mixture(
-        map_file, (urdf, scene, request, srdf, packages, exempt), (*shape, start, goal)
-    )
-    names, waypoints, held = read_path(source)
+    options.refuse_mixture(map_file, (cell,), (*shape, start, goal), ())
     if problem_file or model or start or goal or tolerance is not None:
-        if urdf or scene or request or any(option is not None for option in shape):
+        if cell or any(option is not None for option in shape):
             raise InputError("a vehicle takes --problem; or --model with --map, --start and --goal")
         driven = map_options.read_vehicle_problem(
             problem_file, model, tolerance, map_file, start, goal
         )
+        names, waypoints, _ = read_path(source)
         if names != driven.robot.joint_names:
             raise InputError(f"{source}: has the columns {names}, not {driven.robot.joint_names}")
         states, fault = driven.replay(read_controls(source, driven.robot.dt), margin)
         fault = fault or _strays(waypoints, states)
     elif map_file:
+        names, waypoints, _ = read_path(source)
         mobile = map_options.read_robot(*shape)
         if sorted(names) != mobile.joint_names:
             raise InputError(
@@ -74,21 +67,10 @@ def check(
             )
         columns = [names.index(name) for name in mobile.joint_names]
         fault = api.check(mobile, Map.load(map_file), waypoints[:, columns], margin)
-    elif urdf and scene:
-        robot = options.read_robot(urdf, srdf, packages, exempt)
-        with located(f"{source}: joint_names"):
-            robot = robot.using(joints=names)
-        if request:
-            problem = Problem.from_moveit(robot, scene, request)
-            fault = _misses_ends(problem, waypoints)
-            fault = fault or api.check(
-                problem.robot, problem.scene, waypoints, margin, problem.constraint
-            )
-        else:
-            robot, obstacles = read_scene_alone(robot, scene)
-            with located(f"{source}: held"):
-                robot = robot.using(held=held)
-            fault = api.check(robot, obstacles, waypoints, margin)
+    elif cell.urdf:
+        problem, motion = arm_paths.open_in(cell, source)
+        fault = arm_paths.fault_of(problem, motion, margin)
+        waypoints = motion.positions if isinstance(motion, Trajectory) else motion
     else:
         raise InputError("give --robot and --scene, --map, or --problem")
 
@@ -110,13 +92,3 @@ def _strays(waypoints: Array, states: Array) -> Fault | None:
         return None
     first = int(wrong.argmax()) if wrong.any() else count - 1
     return Fault("the controls do not lead through the waypoints", None, first)
-
-
-def _misses_ends(problem: Problem, path: Array) -> Fault | None:
-    if np.abs(path[0] - problem.start).max() > ROUNDING:
-        return Fault("the path does not begin at the request's start")
-    if np.abs(path[-1] - problem.goal).max() > ROUNDING:
-        return Fault(
-            "the path does not end at the request's goal", None, max(len(path) - 2, 0), 1.0
-        )
-    return None

@@ -93,3 +93,23 @@ def upright(
 
     limit = non_negative(time_limit, "--time-limit")
     show(suite.measure(data, tolerance, queries, limit, seed, site), as_json)
+
+
+@suite_command
+def reach(
+    site: Site,
+    data: Data,
+    robot: Annotated[list[str] | None, Option(help="Only this one of mbm. Repeatable.")] = None,
+    queries: Annotated[int | None, Option(min=1, help="From each scenario.")] = None,
+    time_limit: options.TimeLimit = 5.0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Time pose goals, a held box, meshes and point clouds; judge paths and trajectories by FCL."""
+    from mlsbmp.bench import reach as suite
+    from mlsbmp.bench.mbm import robots_in
+
+    limit, figures = non_negative(time_limit, "--time-limit"), dict[str, Any]()
+    for name in robot or robots_in(data):
+        figures |= suite.measure(data, name, queries, limit, seed, site)
+    show_each(figures, as_json)

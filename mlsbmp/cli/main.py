@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 
 from mlsbmp import registry
-from mlsbmp.cli import bench, check, demo, hard_suites, plan, searches, selection, suites, train  # noqa: F401
+from mlsbmp.cli import (  # noqa: F401
+    bench,
+    check,
+    demo,
+    hard_suites,
+    plan,
+    searches,
+    selection,
+    suites,
+    train,
+    view,
+)
 from mlsbmp.cli.map_options import with_ends_joined
 from mlsbmp.errors import Error
 
@@ -24,6 +35,7 @@ app.command()(demo.demo)
 app.command()(plan.plan)
 app.command()(check.check)
 app.command()(train.train)
+app.command()(view.view)
 app.add_typer(bench.app, name="bench")
 
 

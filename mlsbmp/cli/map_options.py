@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp.cli.options import words
 from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
@@ -17,7 +18,10 @@ from mlsbmp.problem import TOLERANCE, MapProblem, Problem, VehicleProblem
 from mlsbmp.values import FARTHEST, numbers
 
 MapFile = Annotated[Path | None, Option("--map", help="A ROS .yaml, a MovingAI .map or an image.")]
-End = Annotated[str | None, Option(metavar="X,Y[,YAW]", help="In the map's units, and radians.")]
+End = Annotated[
+    str | None,
+    Option(metavar="X,Y[,YAW]", help="In the map's units, and radians; or an arm's joints."),
+]
 Scen = Annotated[Path | None, Option(help="A MovingAI .scen file, in place of start and goal.")]
 QueryNumber = Annotated[
     int | None, Option(help="Which of its queries: 0 is the first, -1 the last.")
@@ -29,6 +33,7 @@ Footprint = Annotated[
 Car = Annotated[str | None, Option(help="dubins or reeds-shepp.")]
 TurningRadius = Annotated[float | None, Option(help="The car's.")]
 
+_LISTS = ("--start", "--goal", "--pose", "--retreat", "--approach")
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.,eE+-]*")
 
 
@@ -36,20 +41,16 @@ def with_ends_joined(arguments: Sequence[str]) -> list[str]:
     """Let ``--start 1 -2`` stand for ``--start 1,-2``."""
     joined: list[str] = []
     for word in arguments:
-        if len(joined) > 1 and joined[-2] in ("--start", "--goal") and _NUMBER.fullmatch(word):
+        if len(joined) > 1 and joined[-2] in _LISTS and _NUMBER.fullmatch(word):
             joined[-1] += f" {word}"
         else:
             joined.append(word)
     return joined
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\s,;()\[\]]+", text)
-
-
 def _ends(start: str, goal: str) -> list[Any]:
     named = ("--start", start), ("--goal", goal)
-    return [numbers(_words(end), (None,), name, FARTHEST).tolist() for name, end in named]
+    return [numbers(words(end), (None,), name, FARTHEST).tolist() for name, end in named]
 
 
 def read_vehicle_problem(
@@ -74,7 +75,7 @@ def read_robot(
 ) -> MobileRobot:
     corners: Any = None
     if footprint is not None:
-        if len(corners := numbers(_words(footprint), (None,), "--footprint")) % 2:
+        if len(corners := numbers(words(footprint), (None,), "--footprint")) % 2:
             raise InputError(f"--footprint must be pairs of x and y, got {len(corners)} numbers")
         corners = corners.reshape(-1, 2)
     return MobileRobot(radius or 0.0, corners, car, turning_radius)

@@ -1,5 +1,10 @@
 """The options that several commands share."""
 
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +15,7 @@ from mlsbmp.maps import ros
 from mlsbmp.robots.robot import Robot
 from mlsbmp.yaml_file import typed
 
-Urdf = Annotated[Path | None, Option("--robot", help="The robot's URDF file.")]
 Srdf = Annotated[Path | None, Option(help="Its SRDF file, for groups and exempt link pairs.")]
-SceneFile = Annotated[Path | None, Option(help="A MoveIt PlanningScene, as YAML.")]
 Packages = Annotated[
     list[str] | None,
     Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
@@ -37,6 +40,46 @@ Scheduler = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
+class Group:
+    """A dataclass of options that default to None. It is true if any is given."""
+
+    def __bool__(self) -> bool:
+        return any(own is not None for own in vars(self).values())
+
+    @property
+    def files(self) -> list[Path]:
+        values = (own if isinstance(own, list) else [own] for own in vars(self).values())
+        return [item for own in values for item in own if isinstance(item, Path)]
+
+
+def grouped(function: Callable[..., int]) -> Callable[..., int]:
+    """Give a command the options of each ``Group`` among its arguments."""
+    groups, parameters = dict[str, Any](), list[inspect.Parameter]()
+    for name, own in inspect.signature(function).parameters.items():
+        if dataclasses.is_dataclass(own.annotation):
+            groups[name] = own.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(own)
+
+    @functools.wraps(function)
+    def command(**given: Any) -> int:
+        made = {
+            name: kind(*(given.pop(own.name) for own in dataclasses.fields(kind)))
+            for name, kind in groups.items()
+        }
+        return function(**made, **given)
+
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {own.name: own.annotation for own in parameters}
+    return command
+
+
+def words(text: str) -> list[str]:
+    """Return the items of a list, however it is typed."""
+    return re.findall(r"[^\s,;()\[\]]+", text)
+
+
 def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[str, str]]:
     pairs = []
     for value in values or ():
@@ -59,11 +102,11 @@ def read_robot(
     return Robot.from_urdf(urdf, srdf, packages=folders, exempt=pairs)
 
 
-def refuse_mixture(map_file: Path | None, for_arms: tuple, for_maps: tuple) -> None:
+def refuse_mixture(map_file: Path | None, for_arms: tuple, for_maps: tuple, ends: tuple) -> None:
     """Refuse options that would be ignored."""
     if map_file and any(for_arms):
         raise InputError("--map does not go with an arm's options, such as --robot and --scene")
-    if not map_file and any(option is not None for option in for_maps):
+    if not map_file and any(option is not None for option in for_maps + ends * (not any(for_arms))):
         raise InputError("options such as --start and --radius need --map")
 
 

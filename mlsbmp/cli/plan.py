@@ -10,6 +10,7 @@ from typer import Option
 
 from mlsbmp import api, registry
 from mlsbmp.cli import map_options, options
+from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
 from mlsbmp.latent.model import LatentModel
@@ -17,7 +18,7 @@ from mlsbmp.lazy import EdgePolicy, LazyRoadmap
 from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
 from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.problem import MapProblem, Problem, VehicleProblem
+from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
 from mlsbmp.result import Result, Status
 from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.neural import NeuralSampler
@@ -29,14 +30,11 @@ from mlsbmp.selection.selector import Selector
 from mlsbmp.selection.stopper import Stopper
 
 
+@options.grouped
 def plan(
-    urdf: options.Urdf = None,
-    scene: options.SceneFile = None,
-    request: Annotated[Path | None, Option(help="A MoveIt MotionPlanRequest, as YAML.")] = None,
-    srdf: options.Srdf = None,
-    group: Annotated[str | None, Option(help="The SRDF group; by default the request's.")] = None,
-    packages: options.Packages = None,
-    exempt: options.Exempt = None,
+    cell: CellOptions,
+    aim: GoalOptions,
+    timing: TimingOptions,
     map_file: map_options.MapFile = None,
     start: map_options.End = None,
     goal: map_options.End = None,
@@ -80,16 +78,10 @@ def plan(
     """Plan a verified path: for an arm, for a robot on a map, or for a vehicle with dynamics."""
     registry.find(planner)
     shape = radius, footprint, car, turning_radius
-    options.refuse_mixture(
-        map_file,
-        (urdf, scene, request, srdf, group, packages, exempt),
-        (start, goal, scen, query, *shape),
-    )
+    options.refuse_mixture(map_file, (cell, aim, timing), (scen, query, *shape), (start, goal))
     inputs = (
-        urdf,
-        srdf,
-        scene,
-        request,
+        *cell.files,
+        timing.limits,
         scen,
         problem_file,
         model,
@@ -97,7 +89,7 @@ def plan(
         *(options.map_files(map_file) if map_file else ()),
     )
     taken = {file.resolve() for file in inputs if file}
-    for output in filter(None, (out, plot, roadmap)):
+    for output in filter(None, (out, plot, roadmap, timing.trajectory)):
         if output.resolve() in taken:
             raise InputError(f"{output}: is given twice, and would be overwritten")
         taken.add(output.resolve())
@@ -108,17 +100,7 @@ def plan(
 
     problem: Problem
     if problem_file or model or tolerance is not None:
-        if (
-            urdf
-            or scene
-            or request
-            or srdf
-            or group
-            or packages
-            or exempt
-            or scen
-            or any(x is not None for x in (query, *shape))
-        ):
+        if cell or aim or timing or scen or any(x is not None for x in (query, *shape)):
             raise InputError(
                 "a vehicle takes --problem, or --map with --start and --goal; and --model"
             )
@@ -129,12 +111,14 @@ def plan(
         problem = map_options.read_problem(
             map_options.read_robot(*shape), map_file, start, goal, scen, query
         )
-    elif urdf and scene and request:
-        robot = options.read_robot(urdf, srdf, packages, exempt).using(group)
-        problem = Problem.from_moveit(robot, scene, request)
+    elif cell.urdf and (cell.request or aim.pose or goal):
+        problem = aim.problem(cell, start, goal)
+        if timing:
+            timing.check(problem.robot)
     else:
         raise InputError(
-            "give --robot, --scene and --request; --map, --start and --goal; or --problem"
+            "give --robot, --scene and --request, or in its place --start, --link and --pose; "
+            "--map, --start and --goal; or --problem"
         )
     settings: dict[str, Any] = {
         "iterations": iterations,
@@ -154,6 +138,9 @@ def plan(
     kept = settings["roadmap"]
     if roadmap and (len(kept.nodes) if isinstance(kept, LazyRoadmap) else kept.planner):
         kept.save(roadmap)
+    timed = None
+    if result and timing.trajectory and isinstance(problem, ArmProblem):
+        (timed := timing.timed(problem, result)).save(timing.trajectory)
     if result and out:
         result.save(out)
     if plot:
@@ -163,11 +150,15 @@ def plan(
         _draw(problem, result, plot, predicts and not margin, settings.get("sampler"))
 
     if as_json:
-        print(json.dumps(result.to_dict()))
+        print(json.dumps(result.to_dict() | ({"duration": timed.duration} if timed else {})))
     else:
-        _report(problem, result, out)
-    if not result and out and out.exists():
-        print(f"{out} is left as it was, and is not a path for this query", file=sys.stderr)
+        _report(problem, result, out, listed=not (out or timed))
+        if timed:
+            what = f"{timed.duration:g} s in {len(timed.times)} points, proven free too"
+            print(f"wrote {timing.trajectory}: {what}")
+    for file in filter(None, () if result else (out, timing.trajectory)):
+        if file.exists():
+            print(f"{file} is left as it was, and is not a path for this query", file=sys.stderr)
     return 0 if result else 1
 
 
@@ -218,7 +209,7 @@ def _draw(problem: Problem, result: Result, file: Path, predicts: bool, model: A
         arm_picture.draw_path(problem, result.path, file)
 
 
-def _report(problem: Problem, result: Result, out: Path | None) -> None:
+def _report(problem: Problem, result: Result, out: Path | None, listed: bool) -> None:
     if not result:
         print(f"{result.status}: {result.message}")
         return
@@ -237,7 +228,7 @@ def _report(problem: Problem, result: Result, out: Path | None) -> None:
     print(f"solved in {result.stats.seconds * 1e3:.2f} ms: {what}")
     if out:
         print(f"wrote {out}")
-    else:
+    if listed:
         print(*names)
         for row in rows:
             print(*row)  # In full: a rounded path is not the proven one.

@@ -11,6 +11,7 @@ URDF, SRDF, SCENE, REQUEST, OFFICE, YARD = (
     Path(__file__).with_name(name)
     for name in ("arm.urdf", "arm.srdf", "shelf.yaml", "request.yaml", "office.yaml", "yard.yaml")
 )
+LIMITS = URDF.with_name("joint_limits.yaml")
 
 
 def shelf_problem() -> ArmProblem:

@@ -15,6 +15,7 @@ import numpy as np
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import digest
+from mlsbmp.problem import ReachProblem
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
@@ -48,9 +49,10 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
         case Robot():
             return _stamp(value.name, value.fingerprint, value.joint_names, dict(value.held))
         case Scene():
-            return _stamp(
-                "Scene", [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
-            )
+            shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
+            return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)))
+        case ReachProblem():
+            return _stamp("ReachProblem", inner(value.__reduce__()[1]))
         case MobileRobot() | bytes() | range() | complex():
             return repr(value)
         case ModuleType():

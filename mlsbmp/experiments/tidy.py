@@ -1,6 +1,5 @@
 """Results as tidy tables: a row for each run, and a row for each better path."""
 
-import csv
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +11,6 @@ from mlsbmp.experiments.results import Results
 Table = tuple[list[str], Iterator[list[Any]]]
 
 _KEY = ["problem", "planner", "time_limit", "iteration_limit", "seed"]
-_FORMULA = tuple("=+-@")
 
 
 def _key(run: Run) -> list[Any]:
@@ -45,18 +43,6 @@ def progress_rows(results: Results) -> Table:
     return [*_KEY, "seconds", "iterations", "cost"], rows
 
 
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet takes text that begins like a formula for one, unless an apostrophe leads."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA) else cell
-
-
 def write(results: Results) -> None:
-    for name, (columns, rows) in ("runs", run_rows(results)), ("progress", progress_rows(results)):
-        with (
-            files.replacing(results.folder / f"{name}.csv") as draft,
-            draft.open("w", encoding="utf-8", newline="") as file,
-        ):
-            # Quoted, so that a spreadsheet that splits at semicolons finds no formula either.
-            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-            writer.writerow(columns)
-            writer.writerows(map(_as_text, row) for row in rows)
+    for name, table in ("runs", run_rows(results)), ("progress", progress_rows(results)):
+        files.write_csv(results.folder / f"{name}.csv", *table)

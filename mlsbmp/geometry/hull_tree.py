@@ -15,7 +15,6 @@ from mlsbmp.protocols import Array
 
 _RUN = 32  # Pieces of up to this many triangles use their corners as they are.
 _COARSE = 32  # Vertices of the cheap outermost hull.
-_BOX_LEVELS = 5  # The proxy sees a concave obstacle as up to 2^5 boxes.
 
 
 def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
@@ -40,9 +39,6 @@ def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
         outer["child"], outer["children"] = HULL, 1
         points = np.concatenate([points, coarse[0]])
 
-    boxes = [_box(triangles[a:b].reshape(-1, 3)) for a, b in _cut(levels)]
-    box_poses = np.array([pose for _, pose in boxes])
-    box_poses[:, :3, 3] += middle
     padded = np.concatenate([points, np.zeros((WIDTH, 3))])  # Points are read 16 at a time.
     return {
         "points": np.ascontiguousarray(padded.T, dtype=np.float32),
@@ -52,8 +48,6 @@ def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
         "middle": middle,
         "half": (high - low) / 2,
         "sphere": enclosing_sphere(hull, np.zeros(len(hull))),
-        "box_halves": np.array([half for half, _ in boxes]),
-        "box_poses": box_poses,
     }
 
 
@@ -172,19 +166,3 @@ def _coarse_hull(points: Array) -> tuple[Array, float] | None:
         nearest = trimesh.triangles.closest_point(np.tile(face, (len(points), 1, 1)), points)
         distance = np.fmin(distance, np.linalg.norm(points - nearest, axis=1))
     return points[chosen], float(distance[outside > 0].max(initial=0.0))
-
-
-def _cut(levels: list[np.ndarray]) -> np.ndarray:
-    """Return runs from the top of the tree that cover each triangle once."""
-    cuts = np.unique(np.concatenate(levels[: _BOX_LEVELS + 1]))
-    return np.column_stack([cuts[:-1], cuts[1:]])
-
-
-def _box(points: Array) -> tuple[Array, Array]:
-    """Return the half sides and pose of a box about points: on the mesh's axes, or their own."""
-    options = []
-    for axes in (np.eye(3), np.linalg.eigh(np.cov(points.T))[1]):
-        local, pose = points @ axes, np.eye(4)
-        pose[:3, :3], pose[:3, 3] = axes, axes @ (local.min(axis=0) + local.max(axis=0)) / 2
-        options.append((np.ptp(local, axis=0) / 2, pose))
-    return min(options, key=lambda option: float(np.prod(option[0] + 1e-3)))

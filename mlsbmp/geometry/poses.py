@@ -47,6 +47,16 @@ def from_quaternion(position: Any, orientation: Any) -> Array:
     return pose
 
 
+def checked(matrix: Any) -> Array:
+    """Return a user's 4x4 matrix, which has to be a pose."""
+    pose = numbers(matrix, (4, 4), "the pose")
+    turn = pose[:3, :3]
+    error = max(np.abs(turn.T @ turn - np.eye(3)).max(), np.abs(pose[3] - [0, 0, 0, 1]).max())
+    if error > 0.02 or np.linalg.det(turn) < 0:
+        raise InputError(f"a pose must be a rotation, a position and 0 0 0 1; got {pose.tolist()}")
+    return pose
+
+
 def quaternion_of(pose: Array) -> Array:
     """Return a pose's orientation as x, y, z, w."""
     from scipy.spatial.transform import Rotation  # Kept off the start-up of most commands.

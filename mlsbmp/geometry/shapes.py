@@ -1,9 +1,9 @@
-"""Boxes, spheres, cylinders and meshes, and bodies: named shapes at a pose."""
+"""Boxes, spheres, cylinders, meshes and clouds, and bodies: named shapes at a pose."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from ctypes import pointer
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,7 +12,8 @@ import numpy as np
 from mlsbmp import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import poses
-from mlsbmp.geometry.solids import BOX, CYLINDER, MESH, Piece, Solid
+from mlsbmp.geometry.cloud import Cloud
+from mlsbmp.geometry.solids import BOX, CLOUD, CYLINDER, MESH, Piece, Solid
 from mlsbmp.models.cache import cached
 from mlsbmp.models.file import digest
 from mlsbmp.native.structs import F32, table, view
@@ -23,7 +24,7 @@ MAX_TRIANGLES = 2_000_000
 MAX_MESH_MEGABYTES = 256
 
 _ONE_PIECE = table(Piece, [Piece()])
-_ORIGIN = table(F32, [0, 0, 0])
+_ORIGIN, _IDENTITY = table(F32, [0, 0, 0]), np.eye(4)
 
 
 def _sizes(value: Any, shape: tuple[int, ...], what: str) -> Array:
@@ -75,6 +76,10 @@ class Mesh:
 
     arrays: Mapping[str, np.ndarray]
     fingerprint: str
+    surveys: list = field(default_factory=list, repr=False)  # See ``scenes.survey``.
+
+    def __reduce__(self) -> tuple:
+        return Mesh, (self.arrays, self.fingerprint)
 
     @classmethod
     def from_arrays(cls, vertices: Any, faces: Any) -> "Mesh":
@@ -116,25 +121,30 @@ class Mesh:
         corners = self.arrays["points"][:, : 3 * int(self.arrays["triangle_count"][0])]
         return corners.T.reshape(-1, 3, 3) + self.arrays["middle"]
 
-    @cached_property
-    def boxes(self) -> list[tuple[Primitive, Array]]:
-        """A few boxes, with their poses, that together cover the mesh."""
-        return [
-            (Primitive(BOX, tuple(half.tolist())), pose)
-            for half, pose in zip(self.arrays["box_halves"], self.arrays["box_poses"], strict=True)
-        ]
+    @property
+    def middle(self) -> Array:
+        return self.arrays["middle"]
+
+    @property
+    def half(self) -> Array:
+        return self.arrays["half"]
 
 
-Shape: TypeAlias = Primitive | Mesh
+Shape: TypeAlias = Primitive | Mesh | Cloud
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """A shape at a 4x4 pose. Its name is that of its link or obstacle."""
+    """A shape at a 4x4 pose. Its name is that of its link or obstacle.
+
+    Attributes:
+        handle: The pose in the shape that a user places it by.
+    """
 
     name: str
     shape: Shape
     pose: Array
+    handle: Array = field(default_factory=lambda: _IDENTITY)
 
     def triangles(self) -> Array:
         return poses.apply(self.pose, self.shape.triangles())
@@ -152,6 +162,11 @@ class Body:
             solid.points, solid.stride = view(F32, arrays["points"]), arrays["points"].shape[1]
             solid.seeds, solid.seed_count = view(F32, arrays["seeds"]), len(arrays["seeds"])
             centre, radius = arrays["sphere"][:3], arrays["sphere"][3] + solid.rounding
+        elif isinstance(shape, Cloud):
+            pose[:, 3] += pose[:, :3] @ shape.middle
+            solid.kind, solid.half, solid.cloud = CLOUD, tuple(shape.half), pointer(shape.tree)
+            solid.rounding = shape.radius + 2e-6 * math.hypot(*shape.half)  # Single precision.
+            centre, radius = np.zeros(3), solid.rounding + math.hypot(*shape.half)
         else:
             solid.kind, solid.half, solid.rounding = shape.kind, shape.half, shape.rounding
             centre = np.zeros(3)

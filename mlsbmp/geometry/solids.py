@@ -1,8 +1,8 @@
 """How compiled code sees a shape."""
 
-from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Struct
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, F32x16, Struct
 
-BOX, CYLINDER, MESH = range(3)
+BOX, CYLINDER, MESH, CLOUD = range(4)
 HULL = 1
 """The index of a mesh's convex hull among its pieces. Piece 0 is a cheaper, looser hull."""
 
@@ -22,6 +22,21 @@ class Piece(Struct):
     )
 
 
+LEVELS = 8
+"""More than a ``PointTree`` can have."""
+
+
+class PointTree(Struct):
+    """Points in blocks of sixteen neighbours, under levels of sixteen boxes. NaN marks none."""
+
+    _fields_ = (
+        ("leaves", POINTER(F32x16)),  # For each block x, y, z.
+        ("boxes", POINTER(F32x16)),  # For each block the centres, then the half sides.
+        ("starts", I64 * LEVELS),  # The first block of each level of boxes, from 1 upward.
+        ("depth", I64),  # The level that has one block.
+    )
+
+
 class Solid(Struct):
     """A shape fixed to one of the robot's frames. Obstacles are fixed to frame 0."""
 
@@ -38,4 +53,5 @@ class Solid(Struct):
         ("stride", I64),
         ("seeds", POINTER(F32)),  # One point of each connected part: x, y, z.
         ("seed_count", I64),
+        ("cloud", POINTER(PointTree)),  # Its points are balls with the radius ``rounding``.
     )

@@ -260,6 +260,21 @@ def load_lanes(context: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def gather(context: Any, pointer: Any, indices: Any) -> Any:
+    """Read a float for each lane, which holds a whole number below 2^24."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole, result = builder.fptosi(args[1], ir.VectorType(ir.IntType(32), WIDTH)), args[1]
+        first = _slot(context, builder, args[0], F32)
+        for k in map(ir.IntType(32), range(WIDTH)):  # The processors' own gathers are no quicker.
+            value = builder.load(builder.gep(first, [builder.extract_element(whole, k)]))
+            result = builder.insert_element(result, value, k)
+        return result
+
+    return LANES(Pointer(F32), LANES), lower
+
+
+@intrinsic
 def floats(context: Any, pointer: Any) -> Any:
     """View lanes in memory as single floats."""
     return Pointer(F32)(Pointer(F32x16)), lambda _, __, ___, args: args[0]

@@ -19,13 +19,17 @@ from mlsbmp.planners.repair import verified
 from mlsbmp.planners.rrt_connect import exact_attempt, rrt_connect
 from mlsbmp.protocols import Array, Proxy
 from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.obstacles import Obstacles
+from mlsbmp.scenes.scene import Scene
 
 
-def prepare_for(robot: Robot, proxy: Proxy | None) -> None:
+def prepare_for(robot: Robot, proxy: Proxy | None, scene: Scene | None = None) -> None:
     """Compile and fit what a robot's first query needs, and refuse another robot's proxy."""
     if proxy is None:
         load(*KERNELS)
         ArmModel.of(robot)
+        if scene is not None and scene.irregular:
+            Obstacles.of(scene, robot).surveyed()
         return
     load(ask_python)
     if isinstance(proxy, ArmProxy):
@@ -38,7 +42,7 @@ def guide_for(query: Query, proxy: Proxy) -> Guide:
         guide = proxy.guide(query.ends)
     else:
         guide = ProxyScorer(proxy, query.space, query.ends).guide()
-    query.proxy_check = guide.motion_check
+    query.proxy_check, query.ease = guide.motion_check, guide.ease
     query.lap("prepare")
     return guide
 

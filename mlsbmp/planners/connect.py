@@ -155,6 +155,14 @@ def take_turn(workspace: Ptr, check: Ptr, clock: Ptr, limits: Ptr, step: float, 
     return joined(workspace, side, add_node(tree, metric, state, node), step, check, clock)
 
 
+@kernel(Workspace, ROWS)
+def add_goals(workspace: Ptr, goals: Array) -> None:
+    """Give the goals' tree more roots."""
+    tree, metric = workspace.trees + 1, workspace.metric
+    for i in range(min(len(goals), CAPACITY - tree.count)):
+        add_node(tree, metric, data(goals) + i * metric.dimension, -1)
+
+
 @kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT)
 def connect(
     workspace: Ptr,

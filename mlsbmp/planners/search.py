@@ -1,6 +1,6 @@
 """Searching and shortening on any motion check, with the time of each stage."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.native.calls import RUNNING, Clock, MotionCheck
 from mlsbmp.planners.advised import OVERRUN, connect_advised
 from mlsbmp.planners.budget import Budget, Laps
-from mlsbmp.planners.connect import connect
+from mlsbmp.planners.connect import add_goals, connect
 from mlsbmp.planners.constrained import connect_walking, shorten_walking
 from mlsbmp.planners.shortcut import shorten
 from mlsbmp.planners.walker import Walker
@@ -21,7 +21,7 @@ from mlsbmp.samplers.mixture import Mixture
 from mlsbmp.spaces import Space
 from mlsbmp.verify.constraints import Constraint
 
-KERNELS = (connect, shorten)
+KERNELS = (connect, shorten, add_goals)
 STAGES = ("prepare", "search", "shortcut", "repair", "proof")
 
 STEP = 1 / 13  # The longest extension, as a share of the space's extent.
@@ -33,6 +33,7 @@ _FIRST_BURST = 1000  # The samples of the advised search's first turn, and of th
 # Its later turns against the plain one's, as its samples take longer: far longer on exact checks,
 # since they are short motions beside obstacles, which have to be proven to their end.
 _LATER_SHARE, _EXACT_SHARE = 0.7, 0.25
+_FIRST_MEAL, _SAMPLES_AN_ATTEMPT = 96, 16  # The samples before more goals; and to balance a try.
 _APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
@@ -55,12 +56,16 @@ class Search:
 
     Attributes:
         parameters: Those that the user has set for the planner.
+        more_goals: Returns up to so many further goals from some attempts, if the goal is a pose.
+        ease: Makes the proxy accept (n, d) new goals.
     """
 
     parameters: Mapping[str, Any] = MappingProxyType({})
     was_advised = False
     proxy_check: MotionCheck | None = None
     walker: Walker | None = None
+    more_goals: Callable[[int, int], list[Array]] | None = None
+    ease: Callable[[Array], None] | None = None
     _advice: ArmSampler | None = None
     _advised: Workspace | None = None  # The trees that follow it, once a search has stalled.
 
@@ -145,12 +150,38 @@ class Search:
         if self.walker:
             found = connect_walking(workspace, _for_walker(check), *task[1:], samples, self.walker)
             path = workspace.take_path() if found else None
+            if not found and between is None:
+                self._feed(samples)
         elif self._advice and between is None:
             path = self._in_turns(self._advice, task, samples)
+        elif self.more_goals and between is None:
+            path = self._in_meals(task, samples)
         else:
             path = workspace.take_path() if connect(workspace, *task, 0, samples) else None
         self.lap("search" if between is None else "repair")
         return path
+
+    def _feed(self, samples: int, *growing: Workspace) -> None:
+        """Seek more goals for about as long as some samples took, and root them in trees."""
+        attempts = samples // _SAMPLES_AN_ATTEMPT
+        if self.more_goals and (found := self.more_goals(len(self.ends) - self.starts, attempts)):
+            goals = np.array(found)
+            self.ends = np.concatenate([self.ends, goals])
+            if self.ease:
+                self.ease(goals)
+            for workspace in growing:
+                add_goals(workspace, goals)
+
+    def _in_meals(self, task: tuple, samples: int) -> Array | None:
+        """Search in ever longer bursts, with more goals after each."""
+        workspace, done = self.workspace, 0
+        while True:
+            burst = min(max(done, _FIRST_MEAL), samples - done)
+            if connect(workspace, *task, done, burst):
+                return workspace.take_path()
+            if (done := done + burst) == samples or self.exhausted:
+                return None
+            self._feed(burst, workspace)
 
     def _in_turns(self, sampler: ArmSampler, task: tuple, samples: int) -> Array | None:
         """Run the plain search just as it would run alone, and in its pauses an advised one."""
@@ -164,6 +195,8 @@ class Search:
                 return plain.take_path()
             if (done := done + burst) == samples or self.exhausted:
                 return None
+            self._feed(burst, plain, *[self._advised] if self._advised and advised else [])
+            task = *task[:4], self.ends, self.starts
             if self._advised is None:
                 self._advised = Workspace.borrow(self.space, self.seed ^ _APART)
                 self._adviser = sampler.adviser(self.seed ^ (_APART >> 1))
@@ -190,7 +223,7 @@ class Search:
         ):
             cost = length(path)
             if cost > _ROUNDABOUT * self.space.distance(path[0], path[-1]):
-                self._advice = None  # It had no need of it the first time.
+                self._advice = self.more_goals = None  # It had no need of them the first time.
                 other = self.search(check, _SECOND_SAMPLES)
                 if other is not None and length(other := self.shortened(check, other)) < cost:
                     return other

@@ -22,8 +22,8 @@ def stock(name: str, query: Query) -> Array | None:
         query.count_sample()
         return False
 
-    if math.dist(*query.ends) < 1e-6 and query.fault(query.ends) is None:
-        return query.ends  # The informed planners fail on an ellipse whose foci coincide.
+    if math.dist(*(line := query.ends[[0, -1]])) < 1e-6 and query.fault(line) is None:
+        return line  # The informed planners fail on an ellipse whose foci coincide.
     truth, sampler = query.truth, query.mixture.sampler if query.mixture else None
     with seeded(query.seed):
         settings = [(of_stock(name)[key].setter, value) for key, value in query.parameters.items()]
@@ -47,5 +47,6 @@ def stock(name: str, query: Query) -> Array | None:
             setup.simplifySolution(ob.PlannerTerminationCondition(query.budget.spent))
             query.lap("shortcut")
         path = Layout(setup.getSpaceInformation()).from_path(setup.getSolutionPath())
-    path[-1] = query.ends[-1]  # OMPL is content with a rounding error from it.
+    goals = query.ends[1:]  # OMPL is content with a rounding error from one.
+    path[-1] = min(goals, key=lambda goal: query.space.distance(path[-1], goal))
     return None if query.fault(path) else path

@@ -10,9 +10,11 @@ import numpy as np
 
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.files import FilePath
+from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 from mlsbmp.robots.exemptions import find_exemptions
+from mlsbmp.robots.loads import Load, loads_of, with_loads
 from mlsbmp.robots.sampling import pair_distances
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.srdf import LinkPair, Srdf, read_srdf
@@ -33,6 +35,8 @@ class Robot:
         accepted: The (d, 2) range of valid values: the limits, with room for rounding.
         held: The value of each independent joint that is not planned.
         exempt: The pairs of links that may touch each other.
+        loads: What it carries, by name. Each counts as a link.
+        model: The skeleton without them, which models are fitted to.
     """
 
     def __init__(
@@ -42,8 +46,12 @@ class Robot:
         exempt: frozenset[LinkPair],
         joints: Sequence[str] | None,
         held: Mapping[str, float],
+        origin: "Robot | None" = None,
+        loads: tuple[Load, ...] = (),
     ) -> None:
         self.skeleton, self.srdf, self.exempt = skeleton, srdf, exempt
+        self._origin, self.loads = origin, MappingProxyType({own.name: own for own in loads})
+        self.model: Skeleton = origin.skeleton if origin else skeleton
         self.name = skeleton.urdf.name
         self.joints_chosen = joints is not None
         self._planned = tuple(skeleton.limits if joints is None else joints)
@@ -68,15 +76,18 @@ class Robot:
         ]
         moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(self._planned))
         moving = [(a, b) for a, b in self.body_pairs if moves(frames[a], frames[b])]
-        self._still = sorted(set(self.body_pairs) - set(moving))
+        gripped = {own.name for own in loads if own.touch_links is None}
+        still = set(self.body_pairs) - set(moving)
+        self._still = sorted(pair for pair in still if names[pair[1]] not in gripped)
         # Proofs follow a pair's first body as seen from the second; the smaller has less to sweep.
         radii = [solid.radius for solid in skeleton.solids]
         moving = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
         self.arm = skeleton.arm(self._planned, self.held, moving)
         # The same robot comes back for the same choice, and with it all that is cached on it.
         self._variant = functools.lru_cache(maxsize=64)(
-            lambda joints, held: Robot(skeleton, srdf, exempt, joints, dict(held))
+            lambda joints, held: Robot(skeleton, srdf, exempt, joints, dict(held), origin, loads)
         )
+        self._exempting: dict[frozenset[LinkPair], Robot] = {}
 
     @classmethod
     def from_urdf(
@@ -159,6 +170,65 @@ class Robot:
             return self
         return self._variant(planned if chosen else None, tuple(values.items()))
 
+    def carrying(
+        self, shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None = None
+    ) -> "Robot":
+        """Return this robot with loads fixed to a link. The robot itself is not fitted anew.
+
+        Args:
+            shapes: A ``Scene`` in the link's frame. Each of its names becomes a load.
+            link: The link.
+            touch_links: The other links that they may touch. By default those that no planned
+                joint moves against them, such as the fingers of a gripper that is held.
+        """
+        added = loads_of(shapes, link, touch_links, self.skeleton)
+        touches = {frozenset((own.name, other)) for own in added for other in own.may_touch}
+        return self._changed(self.exempt | touches, (*self.loads.values(), *added))
+
+    def without(self, name: str) -> "Robot":
+        """Return this robot without one of its loads."""
+        if name not in self.loads:
+            raise unknown("load", name, self.loads)
+        loads = tuple(own for own in self.loads.values() if own.name != name)
+        return self._changed(frozenset(pair for pair in self.exempt if name not in pair), loads)
+
+    def exempting(
+        self, pairs: frozenset[LinkPair], revoked: frozenset[LinkPair] = frozenset()
+    ) -> "Robot":
+        """Return this robot with more pairs of links that may touch, and some that may not."""
+        if (exempt := self.exempt - revoked | pairs) == self.exempt:
+            return self
+        if (robot := self._exempting.get(exempt)) is None:
+            robot = self._changed(exempt, tuple(self.loads.values()))
+            self._exempting = {exempt: robot}
+        return robot
+
+    def _changed(self, exempt: frozenset[LinkPair], loads: tuple[Load, ...]) -> "Robot":
+        origin, joints = self.origin, self._planned if self.joints_chosen else None
+        if not loads and exempt == origin.exempt:
+            return self.bare
+        same = [*map(id, loads)] == [*map(id, self.loads.values())]
+        skeleton = self.skeleton if same else with_loads(self.model, loads)
+        return Robot(skeleton, self.srdf, exempt, joints, self.held, origin, loads)
+
+    @property
+    def origin(self) -> "Robot":
+        """The robot as its files have it, though perhaps with other planned joints."""
+        return self._origin or self
+
+    @property
+    def bare(self) -> "Robot":
+        """The same with this one's planned joints and held values."""
+        if not self._origin:
+            return self
+        joints = self._planned if self.joints_chosen else None
+        return self._origin._variant(joints, tuple(self.held.items()))
+
+    def posture(self, name: str) -> dict[str, float]:
+        """Return the independent joints' values in an SRDF's ``group_state``, such as "open"."""
+        values = self.srdf.posture(name)
+        return {joint: value for joint, value in values.items() if joint in self.skeleton.limits}
+
     def state(self, values: Any, what: str = "the state") -> Array:
         """Return a checked state from d numbers, or from a mapping of the planned joints."""
         if isinstance(values, Mapping):
@@ -182,7 +252,7 @@ class Robot:
     @functools.cached_property
     def signature(self) -> str:
         """What a model remembers of it: the kinematics, the geometry and the planned joints."""
-        return f"{self.name} #{self.skeleton.fingerprint[:16]} ({', '.join(self._planned)})"
+        return f"{self.name} #{self.model.fingerprint[:16]} ({', '.join(self._planned)})"
 
     @functools.cached_property
     def lasting_contact(self) -> tuple[int, int] | None:
@@ -192,7 +262,8 @@ class Robot:
 
     def __reduce__(self) -> tuple:
         joints = self._planned if self.joints_chosen else None
-        return Robot, (self.skeleton, self.srdf, self.exempt, joints, dict(self.held))
+        rest = dict(self.held), self._origin, tuple(self.loads.values())
+        return Robot, (self.skeleton, self.srdf, self.exempt, joints, *rest)
 
     def __repr__(self) -> str:
         return f"Robot({self.name!r}, joint_names={self.joint_names})"

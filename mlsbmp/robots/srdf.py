@@ -1,4 +1,4 @@
-"""The SRDF reader: planning groups, exempt link pairs and the virtual joint."""
+"""The SRDF reader: planning groups, exempt link pairs, postures and the virtual joint."""
 
 import itertools
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.robots.urdf import Urdf
 from mlsbmp.robots.xml_file import attribute, read_robot
+from mlsbmp.values import number
 
 LinkPair = frozenset[str]
 
@@ -23,6 +24,7 @@ class Srdf:
         passive: Joints that no group plans.
         virtual_joint: The name of the joint between the world and the root link.
         world: The name of the world's frame.
+        postures: The ``group_state`` elements, which are also read when used.
     """
 
     source: str = ""
@@ -31,6 +33,19 @@ class Srdf:
     passive: frozenset[str] = frozenset()
     virtual_joint: str | None = None
     world: str = "world"
+    postures: tuple[Element, ...] = ()
+
+    def posture(self, name: str) -> dict[str, float]:
+        """Return the joint values of a ``group_state``; of all, if several groups have the name."""
+        with located(self.source or "the robot has no SRDF"):
+            if not (found := [own for own in self.postures if own.get("name") == name]):
+                raise unknown("group_state", name, {own.get("name", "") for own in self.postures})
+            return {
+                attribute(joint, "name"): number(joint.get("value"), f"a value of {name!r}")
+                for own in found
+                for joint in own.findall("joint")
+                if joint.get("name") != self.virtual_joint
+            }
 
     def group_joints(self, group: str, urdf: Urdf) -> set[str]:
         """Return the names of a group's joints, fixed and mimic joints among them."""
@@ -100,4 +115,5 @@ def read_srdf(path: FilePath, urdf: Urdf) -> Srdf:
             passive=frozenset(attribute(e, "name") for e in robot.findall("passive_joint")),
             virtual_joint=None if virtual is None else attribute(virtual, "name"),
             world="world" if virtual is None else attribute(virtual, "parent_frame"),
+            postures=tuple(robot.findall("group_state")),
         )

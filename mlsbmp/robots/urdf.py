@@ -45,6 +45,7 @@ class Joint:
     driver: str
     multiplier: float = 1.0
     offset: float = 0.0
+    speed: str | None = None  # Its velocity limit as written, which only timing reads.
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +141,8 @@ def _joint(element: Element) -> Joint:
             if np.linalg.norm(axis) < 1e-9:
                 raise InputError("its <axis> has no direction")
             joint = replace(joint, axis=axis / np.linalg.norm(axis))
-        joint = replace(joint, limits=_limits(element, kind))
+        speed = next((own.get("velocity") for own in element.findall("limit")), None)
+        joint = replace(joint, limits=_limits(element, kind), speed=speed)
         if (mimic := element.find("mimic")) is not None:
             refuse_misspelt(mimic, (), ("multiplier", "offset"))
             if attribute(mimic, "joint") == name:

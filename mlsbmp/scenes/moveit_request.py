@@ -1,13 +1,16 @@
-"""MoveIt's MotionPlanRequest message as a choice of joints, a start and a goal."""
+"""MoveIt's MotionPlanRequest message as a choice of joints, a start and goals."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import ROUNDING, Robot
+from mlsbmp.scenes.moveit_constraints import read_pose_goals
 from mlsbmp.values import number
 from mlsbmp.yaml_file import Message, items, only, part, parts, text
+
+Scales = tuple[float | None, float | None]
 
 _REQUEST_KEYS = (
     "workspace_parameters start_state goal_constraints path_constraints trajectory_constraints "
@@ -16,7 +19,7 @@ _REQUEST_KEYS = (
     "cartesian_speed_limited_link cartesian_speed_end_effector_link max_cartesian_speed "
     "smoothness_level"
 )
-_POSE_CONSTRAINTS = ("position_constraints", "orientation_constraints", "visibility_constraints")
+_ON_LINKS = ("position_constraints", "orientation_constraints")
 
 
 def _by_name(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
@@ -39,39 +42,54 @@ def joint_state(state: Message) -> dict[str, float]:
         return _by_name(zip(names, positions, strict=True))
 
 
-def _goal(request: Message) -> dict[str, float]:
-    goals = parts(request, "goal_constraints")
-    if len(goals) != 1:
-        raise InputError(f"must hold one goal, but holds {len(goals)}")
-    only(goals[0], " ".join(("name", "joint_constraints", *_POSE_CONSTRAINTS)))
-    for kind in _POSE_CONSTRAINTS:
-        if goals[0].get(kind):
-            raise InputError(f"{kind} are not supported; give joint_constraints")
-    if not (constraints := parts(goals[0], "joint_constraints")):
-        raise InputError("has no joint_constraints")
-    return _by_name((item.get("joint_name"), item.get("position")) for item in constraints)
+def _goals(request: Message) -> list[Message]:
+    if not (goals := parts(request, "goal_constraints")):
+        raise InputError("must hold at least one goal")
+    for goal in goals:
+        only(goal, " ".join(("name", "joint_constraints", "visibility_constraints", *_ON_LINKS)))
+        if goal.get("visibility_constraints"):
+            raise InputError("visibility_constraints are not supported")
+        if not any(parts(goal, kind) for kind in ("joint_constraints", *_ON_LINKS)):
+            raise InputError(
+                "has no joint_constraints, position_constraints or orientation_constraints"
+            )
+    return goals
 
 
-def read_request(
-    request: Message, robot: Robot, current: dict[str, float]
-) -> tuple[Robot, Array, Array]:
-    """Return the robot with its other joints held at the start, the start, and the goal.
+def _positions(goal: Message, robot: Robot) -> dict[str, float]:
+    rows = parts(goal, "joint_constraints")
+    found = _by_name((item.get("joint_name"), item.get("position")) for item in rows)
+    moving = {joint.name for joint in robot.skeleton.joints}
+    for name in (name for name in found if name not in moving):
+        raise unknown("joint", name, robot.skeleton.limits)
+    return found
+
+
+def _drivers(goal: Message, robot: Robot) -> set[str]:
+    """Return the independent joints that a goal bears on; for a load, which is yet to come, all."""
+    skeleton, positions = robot.skeleton, _positions(goal, robot)
+    named = {joint.driver for joint in skeleton.joints if joint.name in positions}
+    for item in (item for kind in _ON_LINKS for item in parts(goal, kind)):
+        frame = skeleton.frame_of.get(text(item.get("link_name"), "link_name"))
+        named |= {*skeleton.limits} if frame is None else skeleton.drivers(frame, 0)
+    return named
+
+
+def read_start(request: Message, robot: Robot, current: dict[str, float]) -> tuple[Robot, Array]:
+    """Return the robot with its other joints held at the start, and the start.
 
     Args:
         request: The message.
         robot: If its joints were not chosen, the request's group is planned; failing that, the
-            joints that the goal names.
+            joints that the goals name or need.
         current: The scene's joint values, which a start state with ``is_diff`` amends.
     """
     only(request, _REQUEST_KEYS)
     if items(part(request, "trajectory_constraints"), "constraints"):
         raise InputError("trajectory_constraints are not supported")
-    independent = robot.skeleton.limits
+    independent, defined = robot.skeleton.limits, {j.name for j in robot.skeleton.urdf.joints}
     with located("goal_constraints"):
-        goal, defined = _goal(request), {joint.name: joint for joint in robot.skeleton.urdf.joints}
-        for name in goal:
-            if name not in defined or defined[name].kind == "fixed":
-                raise unknown("joint", name, independent)
+        named = set().union(*(_drivers(goal, robot) for goal in _goals(request)))
     with located("start_state"):
         state = part(request, "start_state")
         start = joint_state(state)
@@ -82,7 +100,6 @@ def read_request(
         if request.get("group_name") and robot.srdf.groups:
             robot = robot.using(text(request["group_name"], "group_name"))
         else:
-            named = {defined[name].driver for name in goal}
             robot = robot.using(joints=[name for name in independent if name in named])
     with located("start_state"):
         # Names that the URDF lacks are usual here: a gripper that this model leaves out. But one
@@ -91,15 +108,35 @@ def read_request(
         if missing and (strangers := [name for name in start if name not in defined]):
             raise InputError(f"names the unknown joint {strangers[0]!r}, and lacks {missing[0]!r}")
         robot = robot.using(held={name: start[name] for name in robot.held if name in start})
-        first = robot.state({n: start[n] for n in robot.joint_names if n in start}, "it")
-    last = {
-        name: goal.get(name, float(value))
-        for name, value in zip(robot.joint_names, first, strict=True)
-    }
-    for name, wanted in goal.items():
-        joint = defined[name]
-        reached = joint.multiplier * {**robot.held, **last}[joint.driver] + joint.offset
-        if abs(reached - wanted) > ROUNDING:
-            cause = "is not a planned joint" if joint.driver == name else f"mimics {joint.driver!r}"
-            raise InputError(f"goal_constraints: {name!r} {cause}, and would end at {reached:.6g}")
-    return robot, first, robot.state(last, "the goal")
+        return robot, robot.state({n: start[n] for n in robot.joint_names if n in start}, "it")
+
+
+def read_scales(request: Message) -> Scales:
+    """As in MoveIt, a factor that is not above 0 and at most 1 is none."""
+    keys = (f"max_{kind}_scaling_factor" for kind in ("velocity", "acceleration"))
+    first, second = (number(request.get(key) or 0, key) for key in keys)
+    return first if 0 < first <= 1 else None, second if 0 < second <= 1 else None
+
+
+def read_goal(request: Message, robot: Robot, start: Array, frames: Mapping[str, Array]) -> Any:
+    """Return a state, or else a list of states and poses, given the frames that do not move."""
+    found: list[Any] = []
+    with located("goal_constraints"):
+        for goal in _goals(request):
+            if any(goal.get(kind) for kind in _ON_LINKS):
+                found += read_pose_goals(goal, robot, frames)
+            else:
+                found.append(_state(_positions(goal, robot), robot, start))
+    return found[0] if len(found) == 1 else found
+
+
+def _state(goal: dict[str, float], robot: Robot, start: Array) -> Array:
+    pairs = zip(robot.joint_names, start.tolist(), strict=True)
+    last = {name: goal.get(name, value) for name, value in pairs}
+    for joint in (joint for joint in robot.skeleton.joints if joint.name in goal):
+        name, driver = joint.name, joint.driver
+        reached = joint.multiplier * {**robot.held, **last}[driver] + joint.offset
+        if abs(reached - goal[name]) > ROUNDING:
+            cause = "is not a planned joint" if driver == name else f"mimics {driver!r}"
+            raise InputError(f"{name!r} {cause}, and would end at {reached:.6g}")
+    return robot.state(last, "the goal")

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,6 @@ def frame_in(message: Message) -> str:
 def base_pose(robot: Robot, state: Message, default: Array) -> Array:
     """Return where a RobotState's virtual joint puts the root link in the world."""
     only(state, "joint_state multi_dof_joint_state attached_collision_objects is_diff")
-    for attached in parts(state, "attached_collision_objects"):
-        name = part(attached, "object").get("id")
-        raise InputError(f"attached object {name!r} is not supported; add it to the URDF as a link")
     joints = part(state, "multi_dof_joint_state")
     names, transforms = items(joints, "joint_names"), parts(joints, "transforms")
     with located("multi_dof_joint_state"):
@@ -81,21 +79,33 @@ def read_scene(message: Message, robot: Robot, base: Array) -> Scene:
     only(world := part(message, "world"), "collision_objects octomap")
     octomap = part(world, "octomap")
     if octomap.get("data") or part(octomap, "octomap").get("data"):
-        raise InputError("world: octomaps are not supported")
+        raise InputError("world: octomaps are not supported; give their points as a cloud")
 
     frames, scene = fixed_frames(message, robot, np.linalg.inv(base)), Scene()
     for index, item in enumerate(parts(world, "collision_objects")):
         name = text(item.get("id"), f"the id of collision object {index + 1}")
         with located(f"object {name!r}"):
-            only(item, _OBJECT_KEYS)
-            if str(item.get("operation", "0")).lower() not in ("0", "\0", "add", "2", "append"):
-                raise InputError(f"operation {item['operation']!r} is not supported, only add")
-            if frame_in(item) not in frames:
-                raise unknown("fixed frame", frame_in(item), filter(None, frames))
-            origin = frames[frame_in(item)] @ _pose(part(item, "pose"))
-            for shape, pose in _shapes(item):
-                scene.add(Body(name, shape, origin @ pose))
+            check_added(item)
+            for body in bodies_of(name, item, frames):
+                scene.add(body)
     return scene
+
+
+def check_added(item: Message) -> None:
+    only(item, _OBJECT_KEYS)
+    if str(item.get("operation", "0")).lower() not in ("0", "\0", "add", "2", "append"):
+        raise InputError(f"operation {item['operation']!r} is not supported, only add")
+
+
+def bodies_of(name: str, item: Message, frames: Mapping[str, Array]) -> list[Body]:
+    """Return the shapes of a CollisionObject, or of a BoundingVolume with a header."""
+    if frame_in(item) not in frames:
+        raise unknown("fixed frame", frame_in(item), filter(None, frames))
+    origin = frames[frame_in(item)] @ _pose(part(item, "pose"))
+    bodies = [Body(name, shape, origin @ pose) for shape, pose in _shapes(item)]
+    if np.array_equal(origin, frames[frame_in(item)]):  # Then its first shape's pose is its own.
+        return bodies
+    return [replace(body, handle=np.linalg.inv(body.pose) @ origin) for body in bodies]
 
 
 def fixed_frames(message: Message, robot: Robot, world: np.ndarray) -> dict[str, Array]:

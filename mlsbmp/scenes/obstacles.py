@@ -1,11 +1,16 @@
 """A scene laid out for testing sixteen spheres against it at once."""
 
-import ctypes
 import math
+import weakref
+from collections import defaultdict
 
+import numpy as np
+
+from mlsbmp.errors import unknown
+from mlsbmp.geometry.nearest_grid import Grid, distance_on, grid_for, sight
 from mlsbmp.geometry.solids import CYLINDER, Solid
 from mlsbmp.geometry.vectors import Vector, dot, fetch, transform
-from mlsbmp.native.kernels import inline, kernel
+from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.lanes import (
     WIDTH,
     Lanes,
@@ -16,44 +21,110 @@ from mlsbmp.native.lanes import (
     root,
     smallest,
     splat,
+    where,
 )
-from mlsbmp.native.structs import F32, I32, I64, POINTER, F32x16, Ptr, Struct, array_type, floats
+from mlsbmp.native.structs import (
+    F32,
+    I32,
+    I64,
+    POINTER,
+    U8,
+    F32x16,
+    Ptr,
+    Struct,
+    array_type,
+    floats,
+    view,
+)
+from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.scenes.survey import survey_of
+
+_LOOSELY = 0.4  # In cells: by how much a grid may overrate a distance.
 
 
 class Box(Struct):
-    """An obstacle in single precision, slightly enlarged. A mesh is its bounding box."""
+    """An obstacle in single precision, slightly enlarged. A mesh or cloud is its bounding box."""
 
     _fields_ = (
         ("inverse", F32 * 12),  # From the root's frame to the obstacle's.
         ("half", F32 * 3),
         ("rounding", F32),
         ("cylinder", I32),
+        ("row", I32),  # Where its row of ``Obstacles.allowed`` begins, or 0 if it has none.
+        ("surveyed", I32),  # Whether it has grids.
+        ("grids", POINTER(Grid)),
     )
 
 
 class Obstacles(Struct):
+    """A scene as one robot meets it.
+
+    Attributes:
+        robot: That robot, with the contacts between its own links that the scene allows.
+    """
+
     _fields_ = (
         ("count", I64),
         ("solids", POINTER(Solid)),
         ("boxes", POINTER(Box)),
         ("bounds", POINTER(F32x16)),  # For each 16 obstacles: lowest x, y, z, then highest.
+        ("allowed", POINTER(U8)),  # Rows with a column for each solid, then for each whole frame.
     )
+    robot: Robot
 
     @classmethod
-    def of(cls, scene: Scene, meshes_as_boxes: bool = False) -> "Obstacles":
-        """Prepare a scene as it is now. ``arrange`` must be loaded."""
-        rows = scene.packed(meshes_as_boxes)
-        count = len(rows) // ctypes.sizeof(Solid)
+    def of(cls, scene: Scene, robot: Robot) -> "Obstacles":
+        """Prepare a scene as it is now, once for all who use it at a time. Load ``arrange``."""
+        if (last := scene.prepared) and (obstacles := last()) and obstacles.asked_for is robot:
+            return obstacles
+        count = len(scene)
         obstacles = cls(
             count,
-            array_type(Solid, count).from_buffer_copy(rows),
+            array_type(Solid, count).from_buffer_copy(scene.packed()),
             array_type(Box, count)(),
             array_type(F32x16, 6 * -(-count // WIDTH))(),
         )
-        obstacles.bodies = scene.bodies
+        obstacles.bodies, obstacles.irregular = scene.bodies, scene.irregular
+        obstacles.robot = obstacles.asked_for = robot
+        obstacles.pairs = scene.allowed
         arrange(obstacles)
+        if obstacles.pairs:
+            obstacles._allow(scene)
+        scene.prepared = weakref.ref(obstacles)
         return obstacles
+
+    def _allow(self, scene: Scene) -> None:
+        links, partners = {*self.robot.skeleton.frame_of}, defaultdict[str, set[str]](set)
+        for pair in self.pairs:
+            for name in sorted(pair - links - scene.ever_named):
+                raise unknown("link or obstacle", name, sorted(links | scene.ever_named))
+            for name in pair:
+                partners[name] |= pair - {name} if len(pair) > 1 else links
+        own = {frozenset((a, b)) for a in links & {*partners} for b in partners[a] & links}
+        self.robot = self.robot.exempting(frozenset(own))
+        skeleton, base = self.robot.skeleton, self.robot.model
+        anything = {name for pair in self.pairs if len(pair) == 1 for name in pair} & links
+        table, starts = [False], dict[frozenset[str], int]()
+        for i, body in enumerate(self.bodies):
+            if (
+                names := frozenset(partners.get(body.name, set()) | anything)
+            ) and names not in starts:
+                starts[names] = len(table)
+                table += [part.name in names for part in skeleton.bodies]
+                barred = {
+                    base.frame_of[part.name] for part in base.bodies if part.name not in names
+                }
+                table += [frame not in barred for frame in range(len(base.parents))]
+            self.boxes[i].row = starts.get(names, 0)
+        self.allowed = view(U8, np.array(table, np.uint8))
+
+    def surveyed(self) -> "Obstacles":
+        """Give its meshes and clouds the grids that rough distances need."""
+        for i in self.irregular:
+            if not (box := self.boxes[i]).surveyed:
+                box.grids, box.surveyed = survey_of(self.bodies[i], self.robot).grids, 1
+        return self
 
 
 @kernel(Obstacles)
@@ -96,6 +167,13 @@ def overlapping(obstacles: Ptr, first: int, low: Vector, high: Vector) -> int:
 
 
 @inline
+def passes(obstacles: Ptr, obstacle: int, column: int) -> bool:
+    """Say whether a solid or a frame may touch an obstacle."""
+    row = obstacles.boxes[obstacle].row
+    return row != 0 and obstacles.allowed[row + column] != 0
+
+
+@inline
 def _beyond_faces(box: Ptr, point: Vector) -> Vector:
     x, y, z = transform(box.inverse, point)
     end = absolute(z) - box.half[2]
@@ -112,9 +190,33 @@ def within(box: Ptr, point: Vector, radius: Lanes) -> int:
     return dot(outside, outside) <= reach * reach
 
 
+@routine
+def roughly_within(box: Ptr, point: Vector, radius: Lanes) -> int:
+    """Return the same from the grids of a surveyed obstacle, leaning toward yes."""
+    reach = radius + box.rounding
+    grid = box.grids + grid_for(box.grids, reach)
+    gap = distance_on(grid, transform(box.inverse, point))
+    return (gap <= reach + _LOOSELY * grid.pitch) | (reach > sight(grid))
+
+
+@routine
+def _surveyed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
+    last, inner = grid_for(box.grids, reach + box.rounding), transform(box.inverse, point)
+    gap = distance_on(box.grids, inner)
+    for level in range(last):  # The finest grid that sees a point knows best.
+        unseen = gap > sight(box.grids + level)
+        if unseen:
+            gap = where(unseen, minimum(gap, distance_on(box.grids + (level + 1), inner)), gap)
+    return minimum(gap, sight(box.grids + last)) - box.rounding
+
+
 @inline
-def signed_distance(box: Ptr, point: Vector) -> Lanes:
-    """Return each point's distance from the obstacle, negative inside it."""
+def signed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
+    """Return each point's distance from the obstacle, negative inside a box or a cylinder.
+
+    That from a mesh's surface or a cloud is rough, and may be too low from ``reach`` on.
+    """
     x, y, z = _beyond_faces(box, point)
     outside = maximum(x, 0.0), maximum(y, 0.0), maximum(z, 0.0)
-    return root(dot(outside, outside)) + minimum(maximum(maximum(x, y), z), 0.0) - box.rounding
+    gap = root(dot(outside, outside)) + minimum(maximum(maximum(x, y), z), 0.0) - box.rounding
+    return maximum(gap, _surveyed_distance(box, point, reach)) if box.surveyed else gap

@@ -48,7 +48,7 @@ def centred(path: Array, proxy: ArmProxy, unit: float) -> Array:
 
 def examples(problem: ArmProblem, path: Array, rng: np.random.Generator) -> Arrays:
     """Return each limb's inputs and next waypoints, at states on and near a path, both ways."""
-    adviser = in_scene(blind_adviser(problem.robot), problem.scene)
+    adviser = in_scene(blind_adviser(problem.robot), problem)
     proxy, unit, ahead = ArmProxy(problem.robot, problem.scene), adviser.unit, np.array(AHEAD)
     points = centred(path, proxy, unit)
     # Most are where it is tight, and at the ends.

@@ -13,7 +13,6 @@ from mlsbmp.result import Status
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.scene import Scene
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
@@ -46,7 +45,7 @@ def varied(problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5) -> 
         places = move @ np.reshape([body.pose for body in problem.scene.bodies], (-1, 4, 4))
         places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
         pairs = zip(problem.scene.bodies, places, strict=True)
-        scene = Scene(replace(body, pose=place) for body, place in pairs)
+        scene = problem.scene.with_bodies(replace(body, pose=place) for body, place in pairs)
         truth = under(Verifier(robot, scene), problem.constraint, len(robot.bounds))
         start, goal = (
             _following(problem, end, move, truth, rng.random() < anew, rng)

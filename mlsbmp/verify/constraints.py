@@ -92,6 +92,10 @@ class Constraint:
                 return _too_far(peak, k / count)
         return None
 
+    def tube_fault(self, a: Array, b: Array, widths: Array | None) -> Fault | None:
+        """Return the same for states within (d,) half widths, if they matter at its resolution."""
+        return self.fault(a, b)
+
     def motion_check(self, d: int) -> MotionCheck:
         return python_check(lambda a, b: self.fault(a, b, RUNNING.get()) is None, d)
 
@@ -111,6 +115,11 @@ def _shares(count: int) -> tuple[Array, list[int]]:
     return np.linspace(0, 1, count + 1)[:, None], [count, *inner, 0][: count + 1]
 
 
+def limit_row(robot: Robot, limit: Upright | Orientation) -> proof.Limit:
+    kind, inner, wanted, tolerances = limit.terms()
+    return proof.Limit(Link.named(robot, limit.link, inner), kind, (*wanted[:3].flat,), tolerances)
+
+
 class Orientations(Constraint):
     """``Upright`` and ``Orientation`` limits on a robot. They are proven along whole motions."""
 
@@ -118,11 +127,8 @@ class Orientations(Constraint):
 
     def __init__(self, robot: Robot, limits: Sequence[Upright | Orientation]) -> None:
         load(*proof.KERNELS, run_check)
-        self.robot, self.limits, rows = robot, tuple(limits), []
-        for limit in limits:
-            kind, inner, wanted, tolerances = limit.terms()
-            link = Link.named(robot, limit.link, inner)
-            rows.append(proof.Limit(link, kind, (*wanted[:3].flat,), tolerances))
+        self.robot, self.limits = robot, tuple(limits)
+        rows = [limit_row(robot, limit) for limit in limits]
         self._rows, self._bounds = table(proof.Limit, rows), table(F64, robot.accepted.ravel())
         self._measured = self._compiled()
 
@@ -154,7 +160,17 @@ class Orientations(Constraint):
         return run_check(self.projector(len(state)), state, state)
 
     def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = bool) -> Fault | None:
-        if run_check(check := self.motion_check(len(a)), a, b):
+        return self.tube_fault(a, b, None)
+
+    def tube_fault(self, a: Array, b: Array, widths: Array | None) -> Fault | None:
+        check = self.motion_check(len(a))
+        if widths is not None:
+            frames = self.robot.arm.frames[1 : self.robot.arm.frame_count]
+            turns = (
+                abs(own.multiplier) * widths[own.variable] for own in frames if not own.sliding
+            )
+            check.owner.spare = sum(turns)
+        if run_check(check, a, b):
             return None
         broken, fraction = check.owner.broken, check.owner.fraction
         angles, limit = (

@@ -31,6 +31,7 @@ class Limits(Struct):
         ("count", I64),
         ("dimension", I64),
         ("bounds", POINTER(F64)),
+        ("spare", F64),  # An angle that has to be left over.
         ("broken", I64),  # The last one that failed, and where.
         ("fraction", F64),
     )
@@ -63,7 +64,7 @@ def _wedge(along: float, across: float, tolerance: float) -> float:
 
 
 @routine
-def _room(limit: Ptr, state: Ptr) -> float:
+def room_at(limit: Ptr, state: Ptr) -> float:
     turn, most, room = stack_doubles(12), limit.tolerances, 4.0
     _turn(limit, state, turn, stack_doubles(6 * limit.link.arm.dimension))
     if limit.kind == CONE:
@@ -102,7 +103,7 @@ def prove_kept(limits: Ptr, a: Ptr, b: Ptr) -> bool:
             if not frame.sliding:
                 speed += abs(frame.multiplier * (b[frame.variable] - a[frame.variable]))
         limits.broken, limits.fraction = i, 0.0
-        room, at, convex = _room(limit, a), 0.0, _is_convex(limit)
+        room, at, convex = room_at(limit, a) - limits.spare, 0.0, _is_convex(limit)
         if not room > 0:
             return False
         step = 1.0 if not speed else (math.sqrt(5 * room) if convex else 1.6 * room) / speed
@@ -111,7 +112,7 @@ def prove_kept(limits: Ptr, a: Ptr, b: Ptr) -> bool:
             limits.fraction = at + step
             for k in range(d):
                 state[k] = a[k] + limits.fraction * (b[k] - a[k])
-            later, turned = _room(limit, state), speed * step
+            later, turned = room_at(limit, state) - limits.spare, speed * step
             if not later > 0 or turned < _SHORTEST < speed * (1 - at):
                 return False
             if room + later > turned or (convex and min(room, later) > turned * turned / 8):
@@ -123,7 +124,7 @@ def prove_kept(limits: Ptr, a: Ptr, b: Ptr) -> bool:
 
 
 @routine
-def _angles(limit: Ptr, state: Ptr, angles: Ptr, rows: Ptr) -> None:
+def angles_at(limit: Ptr, state: Ptr, angles: Ptr, rows: Ptr) -> None:
     """Write the three angles that have tolerances, and their derivatives by the joints."""
     d = limit.link.arm.dimension
     turn, rates, axes = stack_doubles(12), stack_doubles(6 * d), stack_doubles(9)
@@ -164,7 +165,7 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
         count, content = 0, True
         for i in range(limits.count):
             limit, own = limits.limits + i, rows + 3 * d * limits.count
-            _angles(limit, state, angles, own)
+            angles_at(limit, state, angles, own)
             for j in range(3):
                 most = limit.tolerances[j]
                 if most < UNLIMITED and abs(angles[j]) > _AIMED * most:
@@ -183,7 +184,7 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
 def measure(limits: Ptr, state: Array, angles: Array, rows: Array) -> None:
     for i in range(limits.count):
         own = data(rows) + 3 * i * limits.dimension
-        _angles(limits.limits + i, data(state), data(angles) + 3 * i, own)
+        angles_at(limits.limits + i, data(state), data(angles) + 3 * i, own)
 
 
 KERNELS = (prove_kept, project, measure)

@@ -10,14 +10,18 @@ time, and each pair of bodies is cleared by the cheapest test that suffices:
 3. the meshes' own pieces, down to triangles, halving the interval until it is clear or a state
    in contact turns up.
 
+A point cloud has a test of its own in place of the last two. A *tube* widens the motion to all
+states that are within some amount of it in each joint, which covers a curve beside it.
+
 Surfaces that never meet cannot change sides, so containment is tested at single states only.
 """
 
 import math
 
+from mlsbmp.geometry.cloud_distance import cloud_clear
 from mlsbmp.geometry.distance import aim, nested, solid_gap
 from mlsbmp.geometry.gjk import piece_gap, support
-from mlsbmp.geometry.solids import BOX, HULL, MESH
+from mlsbmp.geometry.solids import BOX, CLOUD, HULL, MESH
 from mlsbmp.geometry.vectors import (
     advance,
     dot,
@@ -41,15 +45,24 @@ from mlsbmp.native.lanes import (
     root,
     splat,
 )
-from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, stack_lanes
+from mlsbmp.native.structs import (
+    F64,
+    I64,
+    POINTER,
+    Ptr,
+    Struct,
+    stack_doubles,
+    stack_integers,
+    stack_lanes,
+)
 from mlsbmp.robots.kinematics import PLACED, Arm, motion_bounds, place_between, relative_pose
-from mlsbmp.scenes.obstacles import Obstacles, overlapping, span, within
+from mlsbmp.scenes.obstacles import Obstacles, overlapping, passes, span, within
 
 _INTERVALS = WIDTH - 1
 # As shares of the robot's size: the sag and the stride that intervals are first cut to, and the
 # sag below which it is worth looking inside a mesh's hull. They affect the speed alone.
 _SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 4e-3
-_MOST_HALVINGS = 48
+_MOST_HALVINGS, _STACK = 48, 64
 
 
 class World(Struct):
@@ -68,14 +81,33 @@ class World(Struct):
         ("b", POINTER(F64)),
         ("start", F64),
         ("step", F64),
+        ("tube", POINTER(F64)),  # Zero for each joint, and then its half widths.
+        ("widened", I64),  # Whether there is a tube.
     )
+
+
+@inline
+def _widening(world: Ptr, solid: Ptr, observer: int) -> float:
+    """Bound how far the tube's states put a solid from where the motion does."""
+    if not world.widened:
+        return 0.0
+    arm = world.arm
+    return motion_bounds(arm, world.tube, world.tube + arm.dimension, solid, observer)[0]
+
+
+@routine
+def _clear(
+    world: Ptr, a: Ptr, b: Ptr, poses: Ptr, count: int, need: float, coarse: bool, direction: Ptr
+) -> bool:
+    if b.kind == CLOUD:
+        return cloud_clear(a, b, poses, count, need, coarse, False, world.clock)
+    return solid_gap(a, b, poses, count, need, need, coarse, direction, world.clock) >= need
 
 
 @routine
 def _touching(world: Ptr, a: Ptr, b: Ptr, pose: Ptr, need: float, direction: Ptr) -> bool:
     # One more slack than a motion needs, so that any motion can leave a free state.
-    need += world.arm.slack
-    return solid_gap(a, b, pose, 1, need, need, False, direction, world.clock) < need
+    return not _clear(world, a, b, pose, 1, need + world.arm.slack, False, direction)
 
 
 @routine
@@ -94,7 +126,7 @@ def _halve(
         relative_pose(placed, 2, a, b, poses + 12)
         sag = acceleration * length * length / 8
         coarse, wanted = sag > _FINE_SAG * arm.size, need + sag
-        if solid_gap(a, b, poses, 2, wanted, wanted, coarse, direction, world.clock) >= wanted:
+        if _clear(world, a, b, poses, 2, wanted, coarse, direction):
             continue
         relative_pose(placed, 1, a, b, poses)
         if length < world.step * 0.5**_MOST_HALVINGS or _touching(
@@ -134,6 +166,46 @@ def _height_above_plane(
 
 
 @routine
+def _near_triangles(a: Ptr, b: Ptr, placed: Ptr, wanted: float, undecided: int) -> int:
+    """Return the intervals in which a's hull comes near a triangle of the concave mesh ``b``.
+
+    One walk down b's tree serves them all, as each plane that it finds is tried on every one.
+    """
+    stack, poses = stack_integers(_STACK), stack_doubles(12 * WIDTH)
+    direction, posed, near = stack_doubles(3), 0, 0
+    stack[0], stack[1], size = HULL, undecided, 2
+    while size:
+        size -= 2
+        piece, left = b.pieces + stack[size], stack[size + 1] & ~near
+        while left:
+            k = first_bit(left)
+            for i in range(k, k + 2):
+                if not posed >> i & 1:
+                    relative_pose(placed, i, a, b, poses + 12 * i)
+                    posed |= 1 << i
+            own, piece_a = poses + 12 * k, a.pieces + 0
+            way = minus((own[3], own[7], own[11] + 1e-9), fetch(piece.centre))
+            put(direction, advance((0.0, 0.0, 0.0), way, 1 / math.sqrt(dot(way, way))))
+            gap = piece_gap(a, piece_a, b, piece, own, 2, 4 * wanted, wanted, direction)
+            if not (gap > wanted or piece.children) and piece_a.children == 1:
+                piece_a = a.pieces + HULL
+                gap = piece_gap(a, piece_a, b, piece, own, 2, 4 * wanted, wanted, direction)
+            if gap > wanted:
+                if left >> k > 1:
+                    above = _height_above_plane(a, piece_a, b, piece, direction, placed) > wanted
+                    left &= ~(above & above >> 1)
+            elif piece.children:
+                stack[size], stack[size + 1] = piece.child, left
+                stack[size + 2], stack[size + 3] = piece.child + 1, left
+                size += 4
+                break
+            else:
+                near |= 1 << k
+            left &= ~(1 << k)
+    return near
+
+
+@routine
 def _pair_free(world: Ptr, placed: Ptr, first: int, second: int, undecided: int) -> bool:
     """Decide, for two solids, each interval that has a bit in ``undecided``."""
     arm, poses, direction = world.arm, stack_doubles(24), stack_doubles(3)
@@ -141,6 +213,7 @@ def _pair_free(world: Ptr, placed: Ptr, first: int, second: int, undecided: int)
     if second >= arm.solid_count:
         b = world.obstacles.solids + (second - arm.solid_count)
         need += world.margin * arm.moves[first]
+    need += _widening(world, a, b.frame + 0)
     world.first, world.second, world.fraction = first, second, 0.0
     relative_pose(placed, first_bit(undecided), a, b, poses)
     aim(b, poses, direction)
@@ -149,10 +222,18 @@ def _pair_free(world: Ptr, placed: Ptr, first: int, second: int, undecided: int)
 
     acceleration = motion_bounds(arm, world.a, world.b, a, b.frame + 0)[1]
     wanted = need + acceleration * world.step * world.step / 8
+    if second >= arm.solid_count and b.kind == MESH and b.pieces[HULL].children:
+        undecided = _near_triangles(a, b, placed, wanted, undecided)
+        spend(world.clock, 16)
+        if not undecided:
+            return True
+        relative_pose(placed, first_bit(undecided), a, b, poses)
     while True:
         k, gap = first_bit(undecided), -math.inf
         relative_pose(placed, k + 1, a, b, poses + 12)
-        for level in range(HULL + 1):
+        if b.kind == CLOUD and _clear(world, a, b, poses, 2, wanted, True, direction):
+            gap = math.inf
+        for level in range(0 if b.kind == CLOUD else HULL + 1):
             piece_a = a.pieces + level * (a.pieces.children == 1)
             piece_b = b.pieces + level * (b.pieces.children == 1)
             gap = piece_gap(a, piece_a, b, piece_b, poses, 2, wanted, wanted, direction)
@@ -186,6 +267,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
         at = transform(placed + PLACED * solid.frame, fetch(solid.centre))
         chord = minus((following(at[0]), following(at[1]), following(at[2])), at)
         centre, sag = advance(at, chord, 0.5), accelerations[i] * step * step / 8
+        sag += _widening(world, solid, 0)
         radius = 0.5 * root(dot(chord, chord)) + (solid.radius + sag + 2 * arm.slack)
         put(sweeps + 4 * i, centre)
         sweeps[4 * i + 3] = radius
@@ -199,7 +281,9 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
                 j = block + first_bit(near)
                 near &= near - 1
                 bits = within(obstacles.boxes + j, centre, radius) & intervals
-                if bits and not _pair_free(world, placed, i, arm.solid_count + j, bits):
+                if not bits or passes(obstacles, j, i):
+                    continue
+                if not _pair_free(world, placed, i, arm.solid_count + j, bits):
                     return False
     for p in range(arm.pair_count):
         i, j = arm.pairs[2 * p] + 0, arm.pairs[2 * p + 1] + 0

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from mlsbmp.errors import InputError
-from mlsbmp.native.calls import Clock, MotionCheck, motion_free
+from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
-from mlsbmp.native.structs import Ptr, data
+from mlsbmp.native.structs import F64, Ptr, data, view
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.obstacles import Obstacles, arrange
@@ -34,7 +34,7 @@ def _first_failure(world: Ptr, check: Ptr, limits: Array, path: Array) -> int:
     return _VALID
 
 
-KERNELS = (arrange, prove_motion, _first_failure)
+KERNELS = (arrange, prove_motion, _first_failure, run_check)
 
 
 class Verifier:
@@ -55,9 +55,9 @@ class Verifier:
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         load(*KERNELS)
-        self.robot, self.margin = robot, non_negative(margin, "margin")
-        self.obstacles, self._clock = Obstacles.of(scene), Clock.asking(should_stop)
-        parts = map(ctypes.pointer, (robot.arm, self.obstacles, self._clock))
+        self.obstacles, self._clock = Obstacles.of(scene, robot), Clock.asking(should_stop)
+        self.robot, self.margin = self.obstacles.robot, non_negative(margin, "margin")
+        parts = map(ctypes.pointer, (self.robot.arm, self.obstacles, self._clock))
         self._world = World(*parts, self.margin)
         self.motion_check = MotionCheck.of(prove_motion, self._world, cost=4)
 
@@ -75,7 +75,7 @@ class Verifier:
             raise InputError(f"a path must be n x {len(robot.bounds)}, got the shape {path.shape}")
         failed = _first_failure(world, self.motion_check, robot.accepted, path)
         if failed == _PAST_LIMITS:
-            return self._limit_fault(path)
+            return self.limit_fault(path)
         if robot.lasting_contact:
             return self._contact(*robot.lasting_contact)
         if failed == _VALID:
@@ -84,9 +84,25 @@ class Verifier:
             return OUT_OF_TIME
         return self._contact(world.first, world.second, max(failed - 1, 0), world.fraction)
 
-    def _limit_fault(self, path: Array) -> Fault:
+    def tube_fault(self, path: Array, widths: Array) -> Fault | None:
+        """Return the same for all states within (n - 1, d) half widths of each edge."""
+        world, tube = self._world, np.zeros((2, path.shape[1]))
+        world.tube = view(F64, tube)
+        fault = self.path_fault(path[:1])
+        try:
+            world.widened = 1
+            for edge, tube[1] in enumerate(() if fault else widths):
+                if not run_check(self.motion_check, path[edge], path[edge + 1]):
+                    return self._contact(world.first, world.second, edge, world.fraction)
+        finally:
+            world.widened = 0
+        return fault
+
+    def limit_fault(self, path: Array) -> Fault | None:
         lower, upper = self.robot.accepted.T
-        row, joint = np.argwhere(~((lower <= path) & (path <= upper)))[0].tolist()
+        if not len(outside := np.argwhere(~((lower <= path) & (path <= upper)))):
+            return None
+        row, joint = outside[0].tolist()
         name = self.robot.joint_names[joint]
         limits = "{:g} to {:g}".format(*self.robot.skeleton.limits[name])
         reason = f"{name} = {path[row, joint]:.7g} is outside its limits, {limits}"

@@ -8,12 +8,14 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from mlsbmp import files
 from mlsbmp.geometry import poses
+from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.viz.saving import save
 
 _START, _GOAL, _OBSTACLE, _TRACE = "#3b7dd8", "#2ca05a", "#b08850", "#d62728"
 _LIGHT = np.array([0.3, -0.5, 0.8])
+_MOST_POINTS = 20_000
 _VIEWS = ((22, -125), (70, -90))  # Elevation and azimuth.
 
 
@@ -42,10 +44,18 @@ def draw_path(problem: Problem, path: Array, file: files.FilePath) -> None:
     low = np.maximum(near.min(axis=0) - room, np.minimum(triangles.min((0, 1)), near.min(axis=0)))
     high = np.minimum(near.max(axis=0) + room, np.maximum(triangles.max((0, 1)), near.max(axis=0)))
 
+    clouds = (
+        poses.apply(b.pose, b.shape.points) for b in problem.scene if isinstance(b.shape, Cloud)
+    )
+    seen = np.concatenate([trace[:0], *clouds])
+    seen = seen[(abs(seen - near.mean(axis=0)) < robot.skeleton.span).all(axis=1)]
+    seen = seen[:: len(seen) // _MOST_POINTS + 1]
+
     figure = Figure(figsize=(11, 5.5), layout="constrained")
     for index, (elevation, azimuth) in enumerate(_VIEWS, start=1):
         axes = figure.add_subplot(1, 2, index, projection="3d", computed_zorder=False)
         axes.add_collection3d(Poly3DCollection(triangles, facecolors=colours, linewidths=0))
+        axes.scatter(*seen.T, s=1, color=_OBSTACLE, alpha=0.3, linewidths=0, zorder=0)
         axes.plot(*trace.T, color=_TRACE, linewidth=2, zorder=10)
         limits = zip(("xlim", "ylim", "zlim"), np.column_stack([low, high]).tolist(), strict=True)
         axes.set(**dict(limits), xlabel="x (m)", ylabel="y (m)", aspect="equal")

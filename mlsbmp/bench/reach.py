@@ -1,0 +1,206 @@
+"""MotionBenchMaker's problems with pose goals, a held box, a concave mesh and point clouds."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import trimesh
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from mlsbmp.api import check
+from mlsbmp.bench.baseline import FclChecker, FclRobot
+from mlsbmp.bench.mbm import read_problems
+from mlsbmp.bench.race import planned
+from mlsbmp.bench.site import Case, Site
+from mlsbmp.experiments.outcome import Outcome
+from mlsbmp.geometry import poses
+from mlsbmp.planners.clearance_rrt import prepare_for
+from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.progress import track
+from mlsbmp.protocols import Array
+from mlsbmp.result import Status
+from mlsbmp.robots.limbs import limbs_of
+from mlsbmp.robots.pose_goal import PoseGoal
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.scene import POINT_RADIUS, Scene
+from mlsbmp.timing.timed import time_path
+
+POINTS = 100_000
+
+_JOINTS, _POSE, _CLOUD = "joint goal", "pose goal", "cloud"
+_BOX, _GRASPED = (0.04, 0.04, 0.08), 0.3
+_METRES, _RADIANS = 0.001, 0.01  # The defaults of a pose goal.
+_VELOCITY, _ACCELERATION = 2.0, 10.0
+_JUDGE_STEP, _JUDGE_TICK = 0.01, 0.004  # Radians; and seconds, out of step with the points.
+_EVERY = 10  # Of so many scenes, one is prepared in each way.
+_SEEN = 0.1  # The share of the points that are on the robot, if it is in view.
+
+
+def hand_of(robot: Robot) -> str:
+    """Return the link that is named so, or else the one that the last planned joint moves."""
+    last = robot.skeleton.joints[limbs_of(robot)[0].frames[-1] - 1].child
+    return next((link for link in robot.skeleton.frame_of if link.endswith("hand")), last)
+
+
+def _surface(triangles: Array) -> trimesh.Trimesh:
+    corners = triangles.reshape(-1, 3)
+    return trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)
+
+
+def _mesh_of(problem: Problem) -> trimesh.Trimesh:
+    return _surface(np.concatenate([body.triangles() for body in problem.scene]))
+
+
+def _points(case: Case, count: int) -> Array:
+    return trimesh.sample.sample_surface(_mesh_of(case.problem), count, seed=case.number)[0]
+
+
+def _posed(problem: Problem) -> ArmProblem:
+    robot, hand = problem.robot, hand_of(problem.robot)
+    goal = PoseGoal(hand, robot.link_poses(problem.goal)[hand])
+    return Problem.for_arm(robot, problem.scene, problem.start, goal)
+
+
+@functools.cache
+def _loaded(robot: Robot) -> Robot:
+    (limb, *_), skeleton, hand = limbs_of(robot), robot.skeleton, hand_of(robot)
+    tip = np.linalg.inv(skeleton.inside[hand]) @ limb.hand
+    return robot.carrying(Scene().add_box("load", _BOX, tip[:3, 3], poses.quaternion_of(tip)), hand)
+
+
+def _holding(problem: Problem) -> ArmProblem:
+    """The box takes the place of any small thing that the hand is about to grasp."""
+    robot, scene = _loaded(problem.robot), problem.scene.copy()
+    small = {b.name for b in scene if np.ptp(b.triangles(), axis=(0, 1)).max() < _GRASPED}
+    while fault := check(robot, scene, [problem.goal]):
+        if not (fault.bodies and fault.bodies[1] in small):
+            break
+        scene.remove(fault.bodies[1])
+    return ArmProblem(robot, scene, problem.start, problem.goal)
+
+
+def _meshed(case: Case) -> ArmProblem:
+    problem, scene = case.problem, Scene().add_mesh("cell", _mesh_of(case.problem))
+    prepare_for(problem.robot, None, scene)
+    return ArmProblem(problem.robot, scene, problem.start, problem.goal)
+
+
+def _clouded(case: Case) -> ArmProblem:
+    problem, scene = case.problem, Scene().add_cloud("cloud", _points(case, POINTS))
+    return ArmProblem(problem.robot, scene, problem.start, problem.goal)
+
+
+def _made_first(make: Callable[[Case], ArmProblem], case: Case, limit: float, seed: int) -> Outcome:
+    """Hundreds of clouds or grids would not be kept at once."""
+    return planned(Case(make(case), case.number), limit, seed)
+
+
+def _preparing(count: int, seen: bool, case: Case, limit: float, seed: int) -> Outcome:
+    points, problem, options = _points(case, count), case.problem, dict[str, Any]()
+    if seen:
+        links, bodies = problem.robot.link_poses(problem.start), problem.robot.skeleton.urdf.bodies
+        arm = _surface(np.concatenate([poses.apply(links[b.name], b.triangles()) for b in bodies]))
+        own = int(_SEEN * count)
+        points[:own] = trimesh.sample.sample_surface(arm, own, seed=seed)[0]
+        options = {"robot": problem.robot, "state": problem.start}
+    began = perf_counter()
+    Scene().add_cloud("cloud", points, **options)
+    return Outcome(Status.SOLVED, perf_counter() - began)
+
+
+_fcl_robot = functools.cache(FclRobot)
+
+
+def _near(robot: Robot, path: Array, points: Array) -> Array:
+    """Return the points that a path can come near, which spares FCL most of them."""
+    states = np.linspace(path[:-1], path[1:], 24).reshape(-1, path.shape[1])
+    values: dict[str, Any] = {**robot.held, **dict(zip(robot.joint_names, states.T, strict=True))}
+    links, near = robot.skeleton.urdf.link_poses(values), np.zeros(len(points), bool)
+    for body in robot.skeleton.urdf.bodies:
+        corners = body.triangles().reshape(-1, 3)
+        middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
+        reach = np.linalg.norm(corners - middle, axis=1).max() + 0.15 * robot.skeleton.span
+        centres = KDTree(poses.apply(links[body.name], middle[None]).reshape(-1, 3))
+        near[~near] = centres.query(points[~near], distance_upper_bound=reach)[0] < reach
+    return points[near]
+
+
+def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> dict[str, Any]:
+    """Say what is wrong with a path and its trajectory, by FCL and finite differences."""
+    robot, scene, balls = problem.robot, problem.scene, None
+    if name == _CLOUD:
+        scene, balls = Scene(), (_near(robot, path, _points(case, POINTS)), POINT_RADIUS)
+    judge, began = FclChecker(_fcl_robot(robot), scene, balls), perf_counter()
+    trajectory = time_path(problem, path, velocity=_VELOCITY, acceleration=_ACCELERATION)
+    seconds = perf_counter() - began
+    states = trajectory.at(np.arange(0, trajectory.duration + _JUDGE_TICK, _JUDGE_TICK))
+    fastest = [np.abs(np.diff(states, n, axis=0)).max(initial=0) / _JUDGE_TICK**n for n in (1, 2)]
+    travel = np.linalg.norm(np.diff(states, axis=0, prepend=states[:1]), axis=1).cumsum()
+    spaced = states[np.unique(travel // _JUDGE_STEP, return_index=True)[1]]
+    hand = hand_of(robot)
+    reached, wanted = (robot.link_poses(own)[hand] for own in (states[-1], case.problem.goal))
+    turn = Rotation.from_matrix(wanted[:3, :3].T @ reached[:3, :3]).magnitude()
+    return {
+        "collide": not judge.path_free(path, _JUDGE_STEP),
+        "collide_timed": not all(map(judge.is_free, spaced)),
+        "too_fast": bool(fastest[0] > _VELOCITY or fastest[1] > _ACCELERATION),
+        "off_goal": bool(np.linalg.norm((reached - wanted)[:3, 3]) > _METRES or turn > _RADIANS),
+        "timing": seconds,
+    }
+
+
+def measure(
+    data: Path, name: str, queries: int | None, limit: float, seed: int, site: Site
+) -> dict[str, Any]:
+    """Return a table of the queries, and one of the times to prepare a cloud."""
+    problems = read_problems(data, name, (), queries)
+    cases = {f"{name}/{key}": Case(own, k) for k, (key, own) in enumerate(problems.items())}
+    makers: dict[str, Callable[[Case], Any]] = {
+        _JOINTS: lambda case: case.problem,
+        _POSE: lambda case: _posed(case.problem),
+        "held box": lambda case: _holding(case.problem),
+        "one concave mesh": _meshed,
+        _CLOUD: _clouded,
+    }
+    found = {}
+    for k, (kind, make) in enumerate(makers.items()):  # Apart, so that none cools another's caches.
+        made, runner = cases, functools.partial(_made_first, make)
+        if make not in (_meshed, _clouded):
+            made = {key: Case(make(case), case.number) for key, case in cases.items()}
+            runner = functools.partial(planned)
+        found[kind] = site.run(made, {kind: runner}, limit, [seed], f"{name}-{k}")[kind]
+    usual, prepared = float(np.median([own.seconds for own in found[_JOINTS]])), {}
+    some = dict([*cases.items()][::_EVERY])
+    for count, seen in ((n, seen) for seen in (False, True) for n in (POINTS, 10 * POINTS)):
+        kind = f"{count:,} points" + ", a tenth on the robot" * seen
+        runners = {kind: functools.partial(_preparing, count, seen)}
+        runs = site.run(some, runners, limit, [seed], f"{name}-{count}-{seen}")[kind]
+        seconds = float(np.median([own.seconds for own in runs]))
+        prepared[kind] = {"median_ms": 1e3 * seconds, "joint-goal_queries": seconds / usual}
+    rows = {kind: _row(kind, makers[kind], cases, runs, usual) for kind, runs in found.items()}
+    return {name: {"variants": rows}, f"{name}, preparing a cloud": {"variants": prepared}}
+
+
+def _row(
+    kind: str, make: Callable, cases: dict[str, Case], runs: list[Outcome], usual: float
+) -> dict[str, Any]:
+    """A load or a point's radius can block a given end. Such a refusal has no time."""
+    refusals = () if kind == _POSE else (Status.INVALID_START, Status.INVALID_GOAL)
+    times = [own.seconds for own in runs if own.status not in refusals] or [np.nan]
+    solved = [(case, own) for case, own in zip(cases.values(), runs, strict=True) if own.solved]
+    verdicts = [_judged(kind, c, make(c), own.path) for c, own in track(solved, f"Judging: {kind}")]
+    wrongs = "collide", "collide_timed", "too_fast", "off_goal"
+    return {
+        "blocked_ends": sum(own.status in refusals for own in runs),
+        "solved": len(solved),
+        "median_ms": 1e3 * float(np.median(times)),
+        "p95_ms": 1e3 * float(np.percentile(times, 95)),
+        "joint-goal_queries": float(np.median(times)) / usual,
+        "mean_length": float(np.mean([own.cost for _, own in solved] or [np.nan])),
+        **{key: sum(own[key] for own in verdicts) for key in wrongs},
+        "timing_ms": 1e3 * float(np.median([own["timing"] for own in verdicts] or [np.nan])),
+    }

@@ -1,0 +1,176 @@
+"""The options for an arm: its work cell, its goal, and the timing of its path."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from mlsbmp.cli import options
+from mlsbmp.cli.options import Group, words
+from mlsbmp.errors import InputError, located
+from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Result
+from mlsbmp.robots.pose_goal import PoseGoal, Straight
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.moveit import read_query, read_scene_alone
+from mlsbmp.scenes.scene import POINT_RADIUS, Scene
+from mlsbmp.timing.limits import limits_of
+from mlsbmp.timing.timed import time_path
+from mlsbmp.timing.trajectory import Trajectory, check_suffix
+from mlsbmp.values import numbers
+
+_LINE = "X,Y,Z[,link]"
+
+
+@dataclass(frozen=True)
+class CellOptions(Group):
+    urdf: Annotated[Path | None, Option("--robot", help="The robot's URDF file.")] = None
+    srdf: options.Srdf = None
+    scene: Annotated[Path | None, Option(help="A MoveIt PlanningScene, as YAML.")] = None
+    request: Annotated[Path | None, Option(help="A MoveIt MotionPlanRequest, as YAML.")] = None
+    packages: options.Packages = None
+    exempt: options.Exempt = None
+    hold: Annotated[
+        list[str] | None,
+        Option(metavar="JOINT=VALUE", help="Or an SRDF's group_state, such as open. Repeatable."),
+    ] = None
+    mesh: Annotated[
+        list[Path] | None, Option(help="An obstacle in the root's frame. Repeatable.")
+    ] = None
+    cloud: Annotated[
+        list[Path] | None,
+        Option(help="Likewise as PLY; points on the robot at its start are left out."),
+    ] = None
+    point_radius: Annotated[
+        float | None, Option(help=f"Of a cloud's points; by default {POINT_RADIUS} m.")
+    ] = None
+
+    def robot(self) -> Robot:
+        if not self.urdf:
+            raise InputError("give --robot")
+        if not (self.scene or self.mesh or self.cloud):
+            raise InputError("give the obstacles, with --scene, --mesh or --cloud")
+        if self.request and (self.hold or not self.scene):
+            raise InputError("a --request needs a --scene, and holds the joints by itself")
+        return options.read_robot(self.urdf, self.srdf, self.packages, self.exempt)
+
+    def _held(self, robot: Robot) -> dict[str, Any]:
+        held: dict[str, Any] = {}
+        for given in self.hold or ():
+            held |= (
+                options.read_parameters([given], "--hold") if "=" in given else robot.posture(given)
+            )
+        return held
+
+    def without_request(
+        self, robot: Robot, state: Any = None, held: dict[str, Any] | None = None
+    ) -> tuple[Robot, Scene, Array]:
+        """Return the robot in the scene, and its state: the given one, or else the scene's."""
+        with located("--hold"):
+            robot = robot.using(held=(held := (held or {}) | self._held(robot)))
+        scene, at = Scene(), np.clip(0.0, *robot.bounds.T)
+        if self.scene:
+            robot, scene, at = read_scene_alone(robot, self.scene, held)
+        at = at if state is None else robot.state(state, "--start")
+        return robot, self._with_files(robot, scene, at), at
+
+    def with_request(self, robot: Robot, **lines: Any) -> ArmProblem:
+        assert self.scene and self.request
+        robot, scene, start, goal, limits, scales = read_query(robot, self.scene, self.request)
+        scene = self._with_files(robot, scene, start)
+        return Problem.for_arm(robot, scene, start, goal, limits, **lines).scaled(scales)
+
+    def _with_files(self, robot: Robot, scene: Scene, state: Array) -> Scene:
+        radius = POINT_RADIUS if self.point_radius is None else self.point_radius
+        for file in self.mesh or ():
+            scene.add_mesh(file.name, file)
+        for file in self.cloud or ():
+            scene.add_cloud(file.name, file, radius=radius, robot=robot, state=state)
+        return scene
+
+
+@dataclass(frozen=True)
+class GoalOptions(Group):
+    group: Annotated[str | None, Option(help="The SRDF group; by default the request's.")] = None
+    link: Annotated[str | None, Option(help="The link that --pose and the lines are for.")] = None
+    pose: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y,Z[,QX,QY,QZ,QW]", help="A goal for it. Repeatable: any will do."),
+    ] = None
+    position_tolerance: Annotated[
+        str | None, Option(metavar="M|X,Y,Z", help="Of a pose; by default 0.001 m.")
+    ] = None
+    orientation_tolerance: Annotated[
+        str | None, Option(metavar="RAD|X,Y,Z", help="Likewise; by default 0.01 rad.")
+    ] = None
+    retreat: Annotated[
+        str | None,
+        Option(
+            metavar=_LINE, help="Begin with this straight move, in the root's frame or its own."
+        ),
+    ] = None
+    approach: Annotated[str | None, Option(metavar=_LINE, help="End with this one.")] = None
+
+    def problem(self, cell: CellOptions, start: str | None, goal: str | None) -> ArmProblem:
+        if bool(self.link) != bool(self.pose or self.retreat or self.approach):
+            raise InputError("--link goes with --pose, --retreat or --approach, and they with it")
+        if not self.pose and (self.position_tolerance or self.orientation_tolerance):
+            raise InputError("the tolerances are those of a --pose")
+        if bool(cell.request) == bool(self.pose or goal) or (cell.request and start):
+            raise InputError("give either a --request, or a --start with a --pose or a --goal")
+        robot = cell.robot().using(self.group)
+        lines = {key: self._line(key) for key in ("retreat", "approach")}
+        if cell.request:
+            return cell.with_request(robot, **lines)
+        if not start:
+            raise InputError("give the planned joints' values as --start")
+        robot, scene, first = cell.without_request(robot, words(start))
+        goals: list[Any] = [self._pose(own) for own in self.pose or ()]
+        goals += [robot.state(words(goal), "--goal")] if goal else []
+        return Problem.for_arm(robot, scene, first, goals[0] if len(goals) == 1 else goals, **lines)
+
+    def _line(self, key: str) -> Straight | None:
+        if not (given := getattr(self, key)):
+            return None
+        by = words(given.lower())
+        with located(f"--{key}"):
+            frame = by.pop() if len(by) == 4 else "root"
+            return Straight(str(self.link), by, frame=frame)
+
+    def _pose(self, given: str) -> PoseGoal:
+        with located("--pose"):
+            if len(values := numbers(words(given), (None,), "it")) not in (3, 7):
+                raise InputError(f"is x,y,z, or that and a quaternion x,y,z,w; got {given!r}")
+            keys = "position_tolerance", "orientation_tolerance"
+            texts = {key: words(own) for key in keys if (own := getattr(self, key))}
+            most = {key: own[0] if len(own) == 1 else own for key, own in texts.items()}
+            return PoseGoal(str(self.link), values[:3], values[3:].tolist() or None, **most)
+
+
+@dataclass(frozen=True)
+class TimingOptions(Group):
+    trajectory: Annotated[
+        Path | None, Option(help="Time the path, and write that to this .json or .csv file.")
+    ] = None
+    limits: Annotated[Path | None, Option(help="MoveIt's joint_limits.yaml.")] = None
+    velocity: Annotated[float | None, Option(help="A further limit for every joint.")] = None
+    acceleration: Annotated[float | None, Option(help="Likewise; a URDF has none.")] = None
+    velocity_scale: Annotated[float | None, Option(help="The share of the limits to use.")] = None
+    acceleration_scale: Annotated[float | None, Option(help="Likewise.")] = None
+    period: Annotated[float | None, Option(help="Seconds between points; by default 0.01.")] = None
+
+    def check(self, robot: Robot) -> None:
+        """Refuse before planning what could not be timed."""
+        if not self.trajectory:
+            raise InputError("the limits are for a --trajectory")
+        check_suffix(self.trajectory)
+        scales = self.velocity_scale, self.acceleration_scale
+        limits_of(robot, self.limits, (self.velocity, self.acceleration), scales)
+
+    def timed(self, problem: ArmProblem, result: Result) -> Trajectory:
+        given = {key: own for key, own in vars(self).items() if own is not None}
+        del given["trajectory"]
+        return time_path(problem, result, **given)

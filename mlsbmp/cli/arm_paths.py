@@ -1,0 +1,53 @@
+"""An arm's path or trajectory file, in the work cell that the options describe."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mlsbmp import api
+from mlsbmp.cli.arm_options import CellOptions
+from mlsbmp.errors import InputError, located
+from mlsbmp.path_file import read_json, read_path
+from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import ROUNDING
+from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.verify.truth import Fault
+
+
+def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajectory]:
+    """Return the request's problem, or else one between the path's own ends; and the path."""
+    with located(file):
+        content = read_json(file)
+    path: Array | Trajectory
+    if isinstance(content, dict) and "points" in content:
+        path = Trajectory.load(file)
+        names, waypoints, held = path.joint_names, path.positions, dict[str, float]()
+    else:
+        names, waypoints, held = read_path(file)
+        path = waypoints
+    robot = cell.robot()
+    with located(f"{file}: joint_names"):
+        robot = robot.using(joints=names)
+    if cell.request:
+        return cell.with_request(robot), path
+    with located(f"{file}: held"):
+        robot.using(held=held)
+    robot, scene, start = cell.without_request(robot, waypoints[0], held)
+    if robot.joint_names != names:
+        raise InputError(f"--hold names a joint that {file} moves")
+    return ArmProblem(robot, scene, start, waypoints[-1]), path
+
+
+def fault_of(problem: ArmProblem, path: Array | Trajectory, margin: float) -> Fault | None:
+    waypoints = path.positions if isinstance(path, Trajectory) else path
+    if np.abs(waypoints[0] - problem.start).max() > ROUNDING:
+        return Fault("the path does not begin at the request's start")
+    if isinstance(problem, ReachProblem):
+        misses = problem.goals.reached_by(waypoints[-1]) is None
+    else:
+        misses = np.abs(waypoints[-1] - problem.goal).max() > ROUNDING
+    if misses:
+        last = max(len(waypoints) - 2, 0)
+        return Fault("the path does not end at the request's goal", None, last, 1.0)
+    return api.check(problem.robot, problem.scene, path, margin, problem.constraint)

@@ -1,0 +1,47 @@
+"""``mlsbmp view``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mlsbmp import api, demo
+from mlsbmp.cli import arm_paths, map_options, options
+from mlsbmp.cli.arm_options import CellOptions, GoalOptions
+from mlsbmp.errors import InputError
+from mlsbmp.problem import ArmProblem
+from mlsbmp.viz import viewer
+
+
+@options.grouped
+def view(
+    cell: CellOptions,
+    aim: GoalOptions,
+    file: Annotated[
+        Path | None, Argument(metavar="PATH", help="A path or a trajectory; else it plans one.")
+    ] = None,
+    start: map_options.End = None,
+    goal: map_options.End = None,
+    margin: options.Margin = 0.0,
+    seed: options.Seed = 0,
+    host: Annotated[str, Option(help="Whoever can reach this address sees it.")] = viewer.HOST,
+    port: Annotated[int, Option(min=1, max=65535, help="Or the next that is free.")] = viewer.PORT,
+) -> int:
+    """Show an arm, its scene, its proxy and a path in the browser; without options, the demo's."""
+    viewer.require_viser()
+    shown: Any = None
+    if not (cell or aim or start or goal):
+        cell = CellOptions(demo.URDF, demo.SRDF, demo.SCENE, demo.REQUEST)
+    if file:
+        if aim or start or goal:
+            raise InputError("give a path to show, or a goal to plan for, not both")
+        problem, shown = arm_paths.open_in(cell, file)
+    elif cell.request or aim.pose or goal:
+        problem = aim.problem(cell, start, goal)
+        shown = api.plan(problem, margin=margin, seed=seed)
+    else:
+        state = start and options.words(start)
+        robot, scene, at = cell.without_request(cell.robot().using(aim.group), state)
+        problem = ArmProblem(robot, scene, at, at)
+    viewer.view(problem, shown, margin=margin, host=host, port=port)
+    return 0

@@ -1,0 +1,70 @@
+"""The waypoints of a straight move.
+
+Between two of them the joints move evenly, so the link bends away from the line by at most an
+eighth of its acceleration. Steps are cut until that bound is well within the tolerance.
+"""
+
+import math
+
+import numpy as np
+
+from mlsbmp.protocols import Array
+from mlsbmp.robots.links import Link
+from mlsbmp.robots.pose_goal import Straight
+from mlsbmp.robots.robot import ROUNDING, Robot
+from mlsbmp.verify.truth import Truth
+
+_SHARE = 0.4  # Of the tolerance. Rounding the corners, when the path is timed, may take as much.
+_LONGEST, _SHORTEST = 0.02, 1e-5  # Steps, as shares of the robot's span.
+
+
+class Line:
+    """A ``Straight`` for one robot."""
+
+    def __init__(self, robot: Robot, move: Straight) -> None:
+        self.move, self._link = move, Link.named(robot, move.link, np.eye(4))
+        self._bounds, self._span = (
+            robot.accepted + np.array([1, -1]) * ROUNDING,
+            robot.skeleton.span,
+        )
+        self._bounds.sort(axis=1)
+        self._rates = np.zeros((2, len(robot.bounds)))  # Of turning, and of sliding.
+        self._lever = math.hypot(*self._link.pose[3::4])
+        for k, index in enumerate(self._link.frames[: self._link.count]):
+            frame = robot.arm.frames[index]
+            self._rates[frame.sliding, frame.variable] += abs(frame.multiplier)
+            self._lever += frame.length * bool(k or frame.sliding)
+
+    def follow(self, state: Array, truth: Truth, backward: bool = False) -> Array | str:
+        """Return valid waypoints from a valid state, or why there are none.
+
+        ``backward`` returns those that end in the state.
+        """
+        move, pose = self.move, self._link.at(state)
+        by = np.array(move.by) * (-1 if backward else 1)
+        by, origin = pose[:3, :3] @ by if move.frame == "link" else by, pose[:3, 3].copy()
+        length, done, step, path = math.hypot(*by), 0.0, _LONGEST * self._span, [state]
+        while done < length:
+            count = math.ceil((length - done) / step - 1e-9)
+            ahead = length if count <= 1 else done + (length - done) / count
+            pose[:3, 3] = origin + by * (ahead / length)
+            reached = self._link.reaching(pose, path[-1], self._bounds)
+            if reached is None or (sag := self._sag(reached - path[-1])) > _SHARE * move.tolerance:
+                if (step := (ahead - done) / 2) < _SHORTEST * self._span:
+                    return f"{move.link} can follow only {done:.3g} m of the line of {length:.3g} m"
+                continue
+            step = min(
+                step * (2 if 5 * sag < _SHARE * move.tolerance else 1), _LONGEST * self._span
+            )
+            path.append(reached)
+            done = ahead
+        waypoints = np.array(path)
+        if fault := truth.path_fault(waypoints):
+            where = math.dist(self._link.at(waypoints[fault.edge])[:3, 3], origin)
+            return f"{fault.reason}, {where:.3g} m along the line of {length:.3g} m"
+        return waypoints[:: -1 if backward else 1].copy()
+
+    def _sag(self, change: Array) -> float:
+        """That of the link's origin, or of its turn at the robot's span if that is more."""
+        turning, sliding = (self._rates @ np.abs(change)).tolist()
+        return turning * (turning * max(self._lever, self._span) + 2 * sliding) / 8

@@ -1,0 +1,73 @@
+"""The ends of a query whose goal is a pose or a set, or that has straight moves at its ends."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlsbmp.goals.source import GoalSource
+from mlsbmp.problem import ReachProblem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Result, Status
+from mlsbmp.verify.truth import OUT_OF_TIME, Truth
+
+# The goals to begin with, and the attempts at them: for a planner that is fed more, and for others.
+_FED, _UNFED = (2, 12), (16, 512)
+
+
+class Refusal(NamedTuple):
+    status: Status
+    message: str
+    nearest: Array | None = None
+
+
+class Reach:
+    """Finds the ends that a planner is to join, and completes its path.
+
+    Attributes:
+        ends: The start, and then goals.
+        space: Where to search. A line may have led a continuous joint out of the problem's.
+    """
+
+    def __init__(self, problem: ReachProblem, truth: Truth) -> None:
+        self._problem, self._truth, self._head = problem, truth, problem.start[None]
+
+    def begin(self, seed: int, fed: bool, should_stop: Callable[[], bool]) -> Refusal | None:
+        """Find the first ends, or return why there are none."""
+        problem, truth = self._problem, self._truth
+        if fault := truth.state_fault(problem.start):
+            status = Status.TIMEOUT if fault is OUT_OF_TIME else Status.INVALID_START
+            return Refusal(status, f"start: {fault.reason}")
+        if problem.lines[0]:
+            if isinstance(head := problem.lines[0].follow(problem.start, truth), str):
+                status = Status.TIMEOUT if should_stop() else Status.INVALID_START
+                return Refusal(status, f"retreat: {head}")
+            self._head = head
+        start, approach = self._head[-1], problem.lines[1]
+        self.source = GoalSource(problem.goals, start, truth, approach, seed, should_stop)
+        if not (goals := self.source.first(*(_FED if fed else _UNFED))):
+            reason, nearest = self.source.failure()
+            if self.source.stopped:
+                return Refusal(Status.TIMEOUT, f"goal: none was found in time; so far {reason}")
+            return Refusal(Status.INVALID_GOAL, f"goal: {reason}", nearest)
+        if not fed:  # Those that aim for one goal take the last.
+            goals.sort(key=lambda own: -problem.space.distance(start, own))
+        self.ends = np.array([start, *goals])
+        self.space = (
+            problem.space_for([problem.start, *self.ends]) if any(problem.lines) else problem.space
+        )
+        return None
+
+    def completed(self, result: Result) -> Result | None:
+        """Return a solved result with its straight moves, if all of that is valid."""
+        (index, tail), head, path = self.source.tail(result.path[-1]), self._head, result.path
+        if len(head) == len(tail) == 1:
+            return replace(result, reached=index)
+        path = np.concatenate([head[:-1], path, tail[1:]])
+        if self._truth.path_fault(path):
+            return None
+        ranges = (0, len(head) - 1), (len(path) - len(tail), len(path) - 1)
+        lines = [(first, last) for first, last in ranges if first < last]
+        cost = self._problem.space.length(path)
+        return replace(result, path=path, cost=cost, reached=index, lines=lines)

@@ -1,0 +1,68 @@
+"""Objects that a robot carries. Each becomes a link of its own, fixed to the one that holds it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.geometry.cloud import Cloud
+from mlsbmp.geometry.shapes import Body
+from mlsbmp.protocols import Array
+from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.urdf import MAX_BODIES, Joint
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """Bodies in a frame of their own, which has a 4x4 pose in a link."""
+
+    name: str
+    link: str
+    pose: Array
+    bodies: tuple[Body, ...]
+    touch_links: tuple[str, ...] | None
+
+    @property
+    def may_touch(self) -> tuple[str, ...]:
+        return self.link, *(self.touch_links or ())
+
+
+def loads_of(
+    shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None, skeleton: Skeleton
+) -> list[Load]:
+    """Return a load for each name among some shapes."""
+    if isinstance(touch_links, str):
+        raise InputError(f"touch_links must be a list of names, got {touch_links!r}")
+    touches, bodies = None if touch_links is None else tuple(touch_links), defaultdict(list)
+    for name in (link, *(touches or ())):
+        if not isinstance(name, str) or name not in skeleton.frame_of:
+            raise unknown("link", name, skeleton.frame_of)
+    for body in shapes if isinstance(shapes, Iterable) else [shapes]:
+        if not isinstance(body, Body):
+            raise InputError(f"what is carried must be an mlsbmp.Scene, got {shapes!r}")
+        if isinstance(body.shape, Cloud):
+            raise InputError(f"{body.name!r} is a point cloud; carry a box or a mesh around it")
+        if body.name in skeleton.frame_of:
+            raise InputError(f"the robot has a link or a load named {body.name!r} already")
+        bodies[body.name].append(body)
+    if not 0 < sum(map(len, bodies.values())) <= MAX_BODIES:
+        raise InputError(f"what is carried must have from 1 to {MAX_BODIES} shapes")
+    loads = []
+    for name, own in bodies.items():
+        inverse = np.linalg.inv(pose := own[0].pose @ own[0].handle)
+        inner = tuple(replace(body, pose=inverse @ body.pose) for body in own)
+        loads.append(Load(name, link, pose, inner, touches))
+    return loads
+
+
+def with_loads(skeleton: Skeleton, loads: Iterable[Load]) -> Skeleton:
+    """Return one with the same frames, whose last bodies are the loads'."""
+    urdf, axis = skeleton.urdf, np.eye(3)[0]
+    for own in loads:
+        if own.link not in urdf.links:
+            raise InputError(f"{own.name!r} is fixed to {own.link!r}, which is not carried")
+        joint = Joint(f" {own.name}", "fixed", own.link, own.name, own.pose, axis, (0, 0), "")
+        urdf = replace(urdf, joints=(*urdf.joints, joint), bodies=(*urdf.bodies, *own.bodies))
+    return skeleton if urdf is skeleton.urdf else Skeleton(urdf)

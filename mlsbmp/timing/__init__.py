@@ -1,0 +1,1 @@
+"""From an arm's path to a timed trajectory that is proven too."""

@@ -1,0 +1,136 @@
+"""``time_path``: round a path's corners as far as is proven free, time it, and prove the result."""
+
+import functools
+import itertools
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import Error, InputError
+from mlsbmp.files import FilePath
+from mlsbmp.problem import ArmProblem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Result
+from mlsbmp.timing import schedule
+from mlsbmp.timing.curves import THIN, curve_fault, trajectory_fault
+from mlsbmp.timing.limits import Limits, limits_of
+from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.values import number, numbers
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.verifier import Verifier
+
+_SHRINK, _TRIES = 0.6, 9
+_SMALLEST = 1e-3  # A bend of a smaller radius is no quicker than a stop.
+_APART = 1e-9
+
+
+def time_path(
+    problem: ArmProblem,
+    path: Result | Any,
+    limits: FilePath | None = None,
+    *,
+    velocity: Any = None,
+    acceleration: Any = None,
+    velocity_scale: float | None = None,
+    acceleration_scale: float | None = None,
+    period: float = 0.01,
+    margin: float | None = None,
+) -> Trajectory:
+    """Return a trajectory from rest to rest that is within the limits, and proven free.
+
+    Args:
+        problem: Gives the robot, the scene and any constraint.
+        path: Its result, or (n, d) waypoints.
+        limits: MoveIt's ``joint_limits.yaml``. The URDF's velocity limits hold too.
+        velocity: A further limit: one for all joints, or one for each.
+        acceleration: Likewise. A URDF has none, so give this or ``limits``.
+        velocity_scale: The share of the limit to use; by default the request's, the file's, or 1.
+        acceleration_scale: Likewise.
+        period: The seconds between its points.
+        margin: The clearance to keep from obstacles; by default the result's.
+    """
+    if not isinstance(problem, ArmProblem):
+        raise InputError(f"only the path of an arm's problem is timed, got {problem!r}")
+    robot, lines, planned = problem.robot, list[tuple[int, int]](), 0.0
+    if isinstance(path, Result):
+        if not path:
+            raise InputError(f"there is no path to time: {path.message}")
+        if (path.joint_names, path.held) != (robot.joint_names, robot.held):
+            raise InputError("the result is of a problem with other planned or held joints")
+        lines, planned = path.lines, path.margin
+        path = path.path
+    if not (period := round(number(period, "period"), 9)) >= 1e-4:
+        raise InputError(f"period must be at least 0.0001 s, got {period:g}")
+    asked = zip((velocity_scale, acceleration_scale), problem.scales, strict=True)
+    scales = [requested if own is None else own for own, requested in asked]
+    bounds = limits_of(robot, limits, (velocity, acceleration), scales)
+    waypoints = numbers(path, (None, len(robot.bounds)), "the path")
+    truth = Verifier(robot, problem.scene, planned if margin is None else margin)
+    if fault := under(truth, problem.constraint, len(robot.bounds)).path_fault(waypoints):
+        raise InputError(f"the path is not valid: from waypoint {fault.edge}, {fault.reason}")
+    for k in np.flatnonzero(
+        ((waypoints < bounds.ranges[:, 0]) | (waypoints > bounds.ranges[:, 1])).any(0)
+    ):
+        raise InputError(
+            f"{limits}: the path takes {robot.joint_names[k]} past its position limits"
+        )
+    return _timed(truth, problem, *_distinct(waypoints, lines), bounds, period)
+
+
+def _distinct(path: Array, lines: list[tuple[int, int]]) -> tuple[Array, Array, set[int]]:
+    """Return the waypoints without repeats, the greatest radius at each, and those in lines."""
+    kept = [0]
+    for k in range(1, len(path)):
+        if np.linalg.norm(path[k] - path[kept[-1]]) > _APART:
+            kept.append(k)
+    lengths = np.linalg.norm(np.diff(path[kept], axis=0), axis=1)
+    radii = np.minimum(np.append(lengths, 0), np.append(0, lengths)) / 2
+    ends = np.searchsorted(kept, np.reshape(lines, (-1, 2)), "right") - 1
+    radii[ends.ravel()] = 0
+    return path[kept], radii, {k for first, last in ends for k in range(first, last)}
+
+
+def _timed(
+    truth: Verifier,
+    problem: ArmProblem,
+    path: Array,
+    radii: Array,
+    straight: set[int],
+    limits: Limits,
+    period: float,
+) -> Trajectory:
+    for k in np.flatnonzero(radii):
+        for _ in range(_TRIES):
+            bend = schedule.bends(path[k - 1 : k + 2], radii[k : k + 1])
+            if not curve_fault(truth, problem.constraint, bend, 4 * THIN):
+                break
+            radii[k] *= _SHRINK
+        else:
+            radii[k] = 0
+
+    @functools.cache
+    def section(first: int, *inner: float) -> tuple[Array, Array]:
+        own = path[first : first + len(inner) + 2]
+        states, places = schedule.samples(
+            own, np.array(inner), limits.rates, period, first in straight
+        )
+        # A control point that comes three times brings the spline to rest on it.
+        return np.vstack([states[1:], *[states[-1:]] * 2]), first + np.pad(
+            places[1:], (0, 2), "edge"
+        )
+
+    while True:
+        rests = itertools.pairwise(np.flatnonzero(radii == 0).tolist())
+        parts = [(path[[0, 0, 0]], np.zeros(3)), *(section(a, *radii[a + 1 : b]) for a, b in rests)]
+        controls, places = (np.concatenate(own) for own in zip(*parts, strict=True))
+        points = schedule.spline_through(controls, period)
+        times = np.array([round(k * period, 9) for k in range(len(controls) - 2)])
+        trajectory = Trajectory(truth.robot.joint_names, times, *points)
+        if not (fault := trajectory_fault(truth, problem.constraint, trajectory)):
+            return trajectory
+        if not len(
+            rounded := np.flatnonzero(radii)
+        ):  # It is on the proven edges, but for rounding.
+            raise Error(f"the path is too tight to time: {fault.reason}; plan with a margin")
+        k = rounded[np.abs(rounded - places[fault.edge + 1]).argmin()]
+        radii[k] *= _SHRINK**2 * (radii[k] > _SMALLEST)

@@ -1,0 +1,91 @@
+"""What a viewer shows of a path: its states in time, and where it first touches something."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.api import check
+from mlsbmp.geometry import poses
+from mlsbmp.geometry.cloud import Cloud
+from mlsbmp.geometry.shapes import Body
+from mlsbmp.geometry.surface import points_on
+from mlsbmp.problem import ArmProblem
+from mlsbmp.protocols import Array
+from mlsbmp.result import Result, Status
+from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.values import numbers
+from mlsbmp.verify.truth import Fault
+
+_HALVINGS = 24
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A motion, the verdict on it in words, and when and how it first fails, if it does."""
+
+    motion: Trajectory
+    verdict: str
+    fault: Fault | None = None
+    failing_at: float = 0.0
+
+    @classmethod
+    def of(cls, problem: ArmProblem, path: Any, margin: float) -> "Showing":
+        """An untimed path gets a second for each radian."""
+        verdict, robot = "", problem.robot
+        if isinstance(path, Result) and not path:
+            at_goal = path.status is Status.INVALID_GOAL
+            state = path.nearest if path.nearest is not None else problem.goal if at_goal else None
+            verdict, path = f"{path.status}: {path.message}", None if state is None else [state]
+        if not isinstance(motion := path, Trajectory):
+            rows = (
+                path.path if isinstance(path, Result) else [problem.start] if path is None else path
+            )
+            states = numbers(rows, (None, len(robot.bounds)), "the path")
+            lengths = np.linalg.norm(np.diff(states, axis=0), axis=1)
+            motion = Trajectory(robot.joint_names, np.cumsum([0, *lengths + 1e-9]), states)
+        if not (fault := check(robot, problem.scene, motion, margin, problem.constraint)):
+            proven = "proven free" if len(motion.times) > 1 else "this state is free"
+            return cls(motion, verdict or proven)
+        fault, when = _earliest(problem, motion, fault, margin)
+        return cls(motion, verdict or f"invalid at {when:.3f} s: {fault.reason}", fault, when)
+
+
+def _earliest(
+    problem: ArmProblem, motion: Trajectory, fault: Fault, margin: float
+) -> tuple[Fault, float]:
+    """A proof stops at any contact of the first edge to fail, so halve the way to that one."""
+    begin, end = motion.times[[fault.edge, min(fault.edge + 1, len(motion.times) - 1)]].tolist()
+    first, free, failing = motion.at(begin), begin, begin + fault.fraction * (end - begin)
+    for _ in range(_HALVINGS):
+        middle = (free + failing) / 2
+        way = [first, motion.at(middle)]
+        if earlier := check(problem.robot, problem.scene, way, margin, problem.constraint):
+            fault, failing = replace(earlier, edge=fault.edge), middle
+        else:
+            free = middle
+    return fault, failing
+
+
+def contact_point(
+    problem: ArmProblem, state: Array, names: tuple[str, str], margin: float
+) -> Array:
+    """Return a point of the first of two bodies that is about the nearest to the second."""
+    from scipy.spatial import KDTree  # Kept off the start-up.
+
+    links, span = problem.robot.link_poses(state), problem.robot.skeleton.span
+    placed = [replace(b, pose=links[b.name] @ b.pose) for b in problem.robot.skeleton.urdf.bodies]
+    own = np.concatenate([body.triangles() for body in placed if body.name == names[0]])
+    room = margin + 0.05 * span
+    box = np.array([own.min(axis=(0, 1)) - room, own.max(axis=(0, 1)) + room])
+
+    def surface(body: Body) -> Array:
+        if isinstance(body.shape, Cloud):
+            return poses.apply(body.pose, body.shape.points)
+        return points_on(body.triangles(), span / 300, box)
+
+    points = points_on(own, span / 300, box)
+    others = np.concatenate([surface(b) for b in (*placed, *problem.scene) if b.name == names[1]])
+    if not len(others):  # It lies deep inside.
+        return points.mean(axis=0)
+    return points[KDTree(others).query(points)[0].argmin()]

@@ -1,0 +1,97 @@
+"""An arm, its proxy and its scene as viser's nodes. They are numbered, not named by the user."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.collision.arm_model import ArmModel
+from mlsbmp.geometry import poses
+from mlsbmp.geometry.cloud import Cloud
+from mlsbmp.geometry.shapes import Body, Primitive
+from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.protocols import Array
+from mlsbmp.robots.limbs import limbs_of
+from mlsbmp.robots.links import Link
+from mlsbmp.robots.pose_goal import Region
+
+ROBOT, LOAD, OBSTACLE = (110, 150, 215), (240, 170, 40), (190, 165, 125)
+PROXY, TRACE, CONTACT = (50, 220, 40), (40, 40, 60), (230, 30, 30)
+_MOST_POINTS, _MOST_GOALS = 300_000, 100
+
+
+class Stage:
+    """Draws a problem on a viser server's ``scene``."""
+
+    def __init__(self, scene: Any, problem: ArmProblem, named: tuple[str, ...]) -> None:
+        """Bodies with the given names can be marked."""
+        self._scene, self._robot, skeleton = scene, problem.robot, problem.robot.skeleton
+        self._links = [Link.on(self._robot, f, np.eye(4)) for f in range(len(skeleton.parents))]
+        self._frames = [
+            scene.add_frame(f"/robot/{f}", show_axes=False) for f in range(len(self._links))
+        ]
+        self._marked: list[tuple[Any, tuple]] = []
+        self.obstacles = scene.add_frame("/scene", show_axes=False)
+        groups = defaultdict(list)
+        for body, frame in zip(skeleton.bodies, skeleton.body_frames, strict=True):
+            colour = LOAD if body.name in self._robot.loads else ROBOT
+            groups[f"/robot/{frame}", colour, body.name in named].append(body)
+        for k, body in enumerate(problem.scene):
+            if isinstance(body.shape, Cloud):
+                self._add_cloud(f"/scene/cloud{k}", body, body.shape)
+            else:
+                groups["/scene", OBSTACLE, body.name in named].append(body)
+        for k, ((parent, colour, marks), bodies) in enumerate(groups.items()):
+            corners = np.concatenate([body.triangles() for body in bodies]).reshape(-1, 3)
+            mesh = corners.astype(np.float32), np.arange(len(corners)).reshape(-1, 3)
+            node = scene.add_mesh_simple(
+                f"{parent}/mesh{k}", *mesh, color=colour, flat_shading=True, side="double"
+            )
+            self._marked += [(node, colour)] * marks
+        self._spheres: list[Any] = []
+        if isinstance(problem, ReachProblem):
+            parts = (part for k in problem.goals.posed for part in problem.goals.goals[k].parts)
+            places = [own.body.pose[:3, 3] for own in parts if isinstance(own, Region)]
+            for k, place in enumerate(places[:_MOST_GOALS]):
+                scene.add_icosphere(f"/goals/{k}", 0.01 * skeleton.span, PROXY, position=place)
+
+    def _add_cloud(self, name: str, body: Body, cloud: Cloud) -> None:
+        points = poses.apply(body.pose, cloud.points)
+        if len(points := points[:: len(points) // _MOST_POINTS + 1]):
+            height = (points[:, 2:] - points[:, 2].min()) / (np.ptp(points[:, 2]) + 1e-9)
+            colours = (np.array(OBSTACLE) * (0.45 + 0.55 * height)).astype(np.uint8)
+            size = max(cloud.radius, 0.003)  # Smaller than they are, to be seen through.
+            self._scene.add_point_cloud(
+                name, points, colours, point_size=size, point_shape="circle", precision="float32"
+            )
+
+    def pose(self, state: Array) -> None:
+        for link, frame in zip(self._links, self._frames, strict=True):
+            pose = link.at(np.ascontiguousarray(state))
+            frame.position, frame.wxyz = pose[:3, 3], np.roll(poses.quaternion_of(pose), 1)
+
+    def trace(self, states: Array) -> None:
+        """Draw the line that each hand follows."""
+        for k, limb in enumerate(limbs_of(self._robot.bare)):
+            hand = Link.on(self._robot, limb.frames[-1], limb.hand)
+            line = np.array([hand.at(state)[:3, 3] for state in np.ascontiguousarray(states)])
+            self._scene.add_line_segments(f"/trace/{k}", np.stack([line[:-1], line[1:]], 1), TRACE)
+
+    def mark(self, touching: bool) -> None:
+        for node, colour in self._marked:
+            node.color = CONTACT if touching else colour
+
+    def show_proxy(self, shown: bool) -> None:
+        """The proxy is fitted when it is first shown, if planning has not done so."""
+        if shown and not self._spheres:
+            model, ball = ArmModel.of(self._robot), Primitive.sphere(1.0).triangles()
+            for k, cluster in enumerate(model.clusters[: model.cluster_count]):
+                spheres = model.spheres[cluster.first : cluster.first + cluster.count]
+                corners = np.concatenate([ball * own.radius + own.centre[:] for own in spheres])
+                mesh = corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3)
+                name = f"/robot/{cluster.frame}/spheres{k}"
+                self._spheres.append(
+                    self._scene.add_mesh_simple(name, *mesh, color=PROXY, opacity=0.45)
+                )
+        for node in self._spheres:
+            node.visible = shown

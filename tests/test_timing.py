@@ -1,0 +1,182 @@
+"""Timed trajectories, their limits and their files."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import Reference
+from scipy.interpolate import BPoly
+
+import mlsbmp
+from mlsbmp import InputError, Problem, Robot, Scene, Trajectory, Upright, demo, time_path
+from mlsbmp.cli.main import main
+from mlsbmp.timing.limits import limits_of
+
+ACCELERATIONS = np.array([5, 4, 6, 6, 10, 10, 10])
+
+
+def quintic(trajectory):
+    """As ROS's joint trajectory controller interpolates."""
+    rows = np.stack([trajectory.positions, trajectory.velocities, trajectory.accelerations], 1)
+    return BPoly.from_derivatives(trajectory.times, rows)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_a_controller_runs_is_free_within_the_limits_and_quick(shelf, seed):
+    result = mlsbmp.plan(shelf, seed=seed)
+    trajectory = time_path(shelf, result, demo.LIMITS, period=0.02)
+    curve, ticks = quintic(trajectory), np.linspace(0, trajectory.duration, 2000)
+    assert trajectory.positions[[0, -1]].tolist() == result.path[[0, -1]].tolist()
+    assert not np.any([trajectory.velocities[[0, -1]], trajectory.accelerations[[0, -1]]])
+    used = np.maximum(abs(curve(ticks, 1)) / 2, abs(curve(ticks, 2)) / ACCELERATIONS).max(axis=1)
+    assert used.max() <= 1 + 1e-6
+    assert np.median(used) > 0.9  # Some joint is always at a limit, if it is the quickest.
+    assert curve(ticks) == pytest.approx(trajectory.at(ticks), abs=1e-9)
+    assert not any(map(Reference(demo.URDF, shelf.robot, shelf.scene).touches, curve(ticks[::10])))
+
+
+@settings(max_examples=25)
+@given(st.floats(-8, 0), st.floats(-1, 1), st.floats(-1, 2))
+def test_a_line_takes_the_time_of_its_trapezoid(cube, length, speed, push):
+    length, speed, push = 10**length, 10**speed, 10**push
+    problem = Problem.for_arm(cube, Scene(), [0, 0], [length, 0])
+    trajectory = time_path(problem, [[0, 0], [length, 0]], velocity=speed, acceleration=push)
+    speed = min(speed, limits_of(cube, None, (speed, 1), (1, 1)).rates[0, 0])
+    least = (
+        length / speed + speed / push if length > speed**2 / push else 2 * (length / push) ** 0.5
+    )
+    assert least <= trajectory.duration <= 1.02 * least + 0.041
+
+
+def test_a_corner_is_rounded_only_as_far_as_is_free(cube):
+    path, scene = (
+        [[0, 0], [0.5, 0], [0.5, 0.5]],
+        Scene().add_box("it", (0.3, 0.3, 1), (0.29, 0.21, 0)),
+    )
+    durations = []
+    for own, margin in (Scene(), 0), (scene, 0), (scene, 0.0099):
+        problem = Problem.for_arm(cube, own, path[0], path[-1])
+        trajectory = time_path(problem, path, acceleration=1, margin=margin)
+        states = trajectory.at(np.linspace(0, trajectory.duration, 5000))
+        gap = np.linalg.norm(np.maximum(abs(states - [0.29, 0.21]) - 0.2, 0), axis=1).min()
+        assert (gap > margin) == bool(len(own))
+        durations.append(trajectory.duration)
+    assert durations[0] < durations[1] < durations[2]
+
+
+def test_the_plans_margin_and_constraint_are_kept(shelf):
+    up = shelf.robot.link_poses(shelf.start)["hand"][2, :3]
+    goal = mlsbmp.PoseGoal("hand", (0.3, 0.4, 0.3))
+    problem = Problem.for_arm(
+        shelf.robot, shelf.scene, shelf.start, goal, Upright("hand", up, 0.01)
+    )
+    trajectory = time_path(problem, mlsbmp.plan(problem, margin=0.01), demo.LIMITS)
+    tilts = [problem.constraint.angles(q)[0][0] for q in trajectory.at(np.linspace(0, 9, 900))]
+    assert max(tilts) <= 0.01
+    trajectory = time_path(shelf, mlsbmp.plan(shelf, margin=0.008), demo.LIMITS)
+    assert mlsbmp.check(shelf.robot, shelf.scene, trajectory, margin=0.008) is None
+
+
+@pytest.mark.parametrize("path", [[[0, 0]], [[0, 0]] * 2, [[0, 0], [0.3, 0], [0.3, 0], [0.1, 0]]])
+def test_paths_that_rest_or_turn_back(cube, path):
+    trajectory = time_path(Problem.for_arm(cube, Scene(), path[0], path[-1]), path, acceleration=1)
+    assert trajectory.at([0, 99]).tolist() == [path[0], path[-1]]
+
+
+@pytest.mark.parametrize("bulge", ["velocities", "accelerations"])
+def test_a_curve_that_swings_out_between_free_points_fails(cube, bulge):
+    rates = {"velocities": np.zeros((2, 2)), "accelerations": np.zeros((2, 2))}
+    rates[bulge] = np.array([[0, 0.4], [0, -0.4]] if bulge == "velocities" else [[0, 3.2]] * 2)
+    ends = np.array([[0, 0], [0.6, 0]])
+    trajectory = Trajectory(cube.joint_names, np.array([0, 1.0]), ends, **rates)
+    top = quintic(trajectory)(0.5)[1] + 0.05
+    for gap in (-5e-4, 5e-4):
+        scene = Scene().add_box("wall", (9, 0.1, 1), (0, top + gap + 0.05, 0))
+        assert mlsbmp.check(cube, scene, ends) is None
+        fault = mlsbmp.check(cube, scene, trajectory)
+        assert (fault and round(fault.fraction, 1)) == (0.5 if gap < 0 else None)
+
+
+LIMITS = """default_velocity_scaling_factor: 5e-1
+joint_limits:
+  joint1: {has_velocity_limits: True, max_velocity: 1, has_jerk_limits: true, max_jerk: 20}
+  joint2: {has_velocity_limits: false, max_velocity: 0, max_deceleration: -2}
+  joint3: {has_velocity_limits: true, max_velocity: 9}
+  gripper_mirror: {has_acceleration_limits: true, max_acceleration: 0.5}
+"""
+
+
+def test_the_tightest_limits_hold(shelf, tmp_path):
+    (file := tmp_path / "joint_limits.yaml").write_text(LIMITS, "utf-8-sig", newline="\r\n")
+    rates = limits_of(Robot.from_urdf(demo.URDF), file, (None, 3), (None, None)).rates
+    assert rates[:2].tolist() == [[0.5, *[1] * 6, 0.05], [3, 2, *[3] * 5, 0.5]]
+    trajectory = time_path(shelf, mlsbmp.plan(shelf), file, acceleration=3)
+    assert 2 < abs(np.diff(trajectory.accelerations[:, 0]) / 0.01).max() <= 20
+    assert abs(trajectory.velocities[:, 0]).max() <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("joint3", "jiont3", "unknown joint 'jiont3'"),
+        ("max_jerk", "max_jrek", "unknown key"),
+        ("max_velocity: 9", "max_velocity: 0", "could not move"),
+        (", max_velocity: 9", "", "there is no max_velocity"),
+        ("True", "perhaps", "true or false"),
+        ("5e-1", "50", "at most 1"),
+        ("max_jerk: 20", "max_jerk: 20, max_position: 0", "takes joint1 past"),
+    ],
+)
+def test_bad_limits(shelf, tmp_path, old, new, says):
+    (file := tmp_path / "joint_limits.yaml").write_text(LIMITS.replace(old, new))
+    with pytest.raises(InputError, match=says):
+        time_path(shelf, mlsbmp.plan(shelf), file, acceleration=3)
+
+
+def test_what_cannot_be_timed(shelf):
+    with pytest.raises(InputError, match="no acceleration limit is known for joint1"):
+        time_path(shelf, mlsbmp.plan(shelf))
+    with pytest.raises(InputError, match="the path is not valid"):
+        time_path(shelf, [shelf.start, shelf.goal], acceleration=1)
+    with pytest.raises(InputError, match="longer period"):
+        time_path(shelf, mlsbmp.plan(shelf), acceleration=1e-9)
+
+
+def test_files(tmp_path):
+    rows = np.arange(12.0).reshape(3, 2, 2) / 7
+    trajectory = Trajectory(["=a", "b,c"], np.array([0, 1.29]), *rows)
+    for name in ("t.json", "t.CSV"):
+        trajectory.save(tmp_path / name)
+    point = json.loads((tmp_path / "t.json").read_text())["points"][1]
+    assert point["time_from_start"] == {"sec": 1, "nanosec": 290_000_000}
+    assert Trajectory.load(tmp_path / "t.json").to_dict() == trajectory.to_dict()
+    header, _, last = csv.reader((tmp_path / "t.CSV").read_text().splitlines())
+    assert header[:4] == ["time", "'=a", "b,c", "'=a_velocity"]
+    assert [*map(float, last)] == [1.29, *rows[:, 1].ravel()]
+
+
+def test_from_a_pose_and_a_scan_to_a_trajectory_on_the_command_line(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    header = "ply\nformat ascii 1.0\nelement vertex 2\n"
+    header += "".join(f"property float {axis}\n" for axis in "xyz") + "end_header\n"
+    (tmp_path / "scan.ply").write_text(header + "0 0 0.1\n0.3 0.4 0.6\n")  # One is on the robot.
+    cell = (
+        f"--robot {demo.URDF} --srdf {demo.SRDF} --scene {demo.SCENE} --hold open --cloud scan.ply"
+    )
+    plan = f"plan {cell} --group arm --start -1 0.6 0 1.7 0 0.8 0 --link hand"
+    timing = f"--limits {demo.LIMITS} --trajectory t.json"
+    assert main(f"{plan} --pose 0.3,0.4,0.3,1,0,0,0 --approach 0,0,0.1,link {timing}".split()) == 0
+    trajectory, robot = Trajectory.load("t.json"), demo.shelf_problem().robot
+    hand = robot.link_poses(trajectory.positions[-1])["hand"]
+    assert hand[:3, 2:] == pytest.approx(np.array([[0, 0.3], [0, 0.4], [-1, 0.3]]), abs=1e-5)
+    assert main(f"check t.json {cell}".split()) == 0
+    assert main(f"check t.json {cell} --margin 0.3".split()) == 1
+    assert main(f"{plan} --pose 0.3,0.4,0.6 --position-tolerance 1e-4 {timing}".split()) == 1
+    assert main(f"{plan} --pose 3,0,0".split()) == 1
+    assert main(f"{plan} --pose 0.3,0.4,0.3 --trajectory t.json".split()) == 2
+    said = "".join(capsys.readouterr())
+    for words in ("touches scan.ply", "left as it was", "nearest miss", "no acceleration limit"):
+        assert words in said
