@@ -13,7 +13,7 @@ from mlsbmp.errors import InputError, unknown
 Message = Mapping[str, Any]
 
 MAX_MEGABYTES = 64
-MAX_DEPTH = 64
+MAX_DEPTH, MAX_ENTRIES = 64, 8_000_000
 MAX_ALIASED_NODES = 1_000_000
 
 
@@ -56,9 +56,19 @@ def _check_size(content: bytes) -> None:
             raise InputError(f"its aliases expand past the limit of {MAX_ALIASED_NODES:,} nodes")
 
 
-def read_message(path: files.FilePath) -> Message:
-    """Return a file's one mapping. ``rostopic echo`` ends it with ``---``, which is allowed."""
+def read_message(path: files.FilePath, shapes: tuple[str, int] | None = None) -> Message:
+    """Return a file's one mapping. ``rostopic echo`` ends it with ``---``, which is allowed.
+
+    ``shapes`` is a key that each shape has, and the limit on those. Parsing so many would be slow.
+    """
     content = files.read(path, MAX_MEGABYTES)
+    if content.count(b",") + content.count(b"\n") > MAX_ENTRIES:
+        raise InputError(f"has more than the limit of {MAX_ENTRIES:,} lines and commas")
+    if (
+        shapes
+        and sum(content.count(f"{shapes[0]}{end}:".encode()) for end in ("", '"')) > shapes[1]
+    ):
+        raise InputError(f"has more than the limit of {shapes[1]:,} shapes")
     try:
         _check_size(content)
         documents = [item for item in yaml.load_all(content, _Loader) if item is not None]

@@ -141,6 +141,7 @@ POINTS = np.array([[0.1, 2, 3], [np.nan, 5, -6]])
     "content",
     [
         TEXT.encode(),
+        TEXT.replace("\n", "\r").encode(),
         (TEXT.replace("3\n", "3\n\n") + " \n").replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.upper().replace(" ", "\t").encode(),
         (HEADER.format("ascii", 2, "property uchar red\n" + XYZ) + "9 .1 2 3\n9 nan 5 -6").encode(),

@@ -81,3 +81,10 @@ def test_the_readmes_plan_commands(tmp_path, monkeypatch):
     for command in commands:
         assert main(shlex.split(command)) == 0
         Path("path.json").unlink()
+
+
+@pytest.mark.parametrize("page", ["goals.md", "trajectories.md"])
+def test_the_commands_for_poses_and_trajectories(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
+    commands = re.findall(r"^mlsbmp (.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    assert {main(shlex.split(command)) for command in commands} == {0}

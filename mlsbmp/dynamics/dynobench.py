@@ -6,7 +6,7 @@ from mlsbmp.dynamics.catalogue import NAMED, built_in, from_keys
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
-from mlsbmp.maps.boxes import Boxes
+from mlsbmp.maps.boxes import MAX_BOXES, Boxes
 from mlsbmp.values import numbers
 from mlsbmp.yaml_file import only, part, parts, read_message, text
 
@@ -24,7 +24,7 @@ def named_or_read(model: FilePath) -> Vehicle:
 
 def read_problem(path: FilePath) -> tuple[Boxes, str, Any, Any]:
     """Return the obstacles, the name of the vehicle, and its start and goal as they are written."""
-    only(message := read_message(path), "name environment robots")
+    only(message := read_message(path, ("center", MAX_BOXES)), "name environment robots")
     only(area := part(message, "environment"), "min max obstacles")
     bounds = [numbers(area.get(key), (2,), f"environment.{key}") for key in ("min", "max")]
     centres, sizes = [], []

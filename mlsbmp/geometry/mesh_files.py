@@ -9,6 +9,7 @@ import numpy as np
 import trimesh
 
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.mesh_sizes import check_instances
 from mlsbmp.protocols import Array
 
 
@@ -75,6 +76,7 @@ def _obj(content: bytes) -> Array:
 def _dae(content: bytes) -> Array:
     # pycollada is called directly, because trimesh passes over geometry that fails to load.
     root = collada.xmlutil.etree.fromstring(content)
+    check_instances(root)
     for parent in list(root.iter()):  # Appearance is the part that is often broken.
         for child in list(parent):
             if str(child.tag).rpartition("}")[2] in _APPEARANCE:

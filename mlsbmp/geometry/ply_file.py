@@ -13,7 +13,7 @@ from mlsbmp.protocols import Array
 
 MAX_MEGABYTES = 256
 
-_HEADER = re.compile(rb"\s*ply\s.{0,65536}?^\s*end_header[ \t]*\r?\n", re.I | re.S | re.M)
+_HEADER = re.compile(rb"\s*ply\s.{0,65536}?[\r\n][ \t]*end_header[ \t]*(\r?\n|\r)", re.I | re.S)
 
 
 def read_points(path: files.FilePath) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlsbmp import files
 from mlsbmp.errors import InputError, located
-from mlsbmp.geometry import poses
+from mlsbmp.geometry import mesh_sizes, poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.solids import BOX, CLOUD, CYLINDER, MESH, Piece, Solid
 from mlsbmp.models.cache import cached
@@ -20,7 +20,6 @@ from mlsbmp.native.structs import F32, table, view
 from mlsbmp.protocols import Array
 from mlsbmp.values import numbers
 
-MAX_TRIANGLES = 2_000_000
 MAX_MESH_MEGABYTES = 256
 
 _ONE_PIECE = table(Piece, [Piece()])
@@ -93,8 +92,7 @@ class Mesh:
             indices.size and ((indices == corners) & (indices >= 0) & (indices < len(points))).all()
         ):
             raise InputError(f"mesh faces must be rows of 3 indices into {len(points)} vertices")
-        if len(indices) > MAX_TRIANGLES:
-            raise InputError(f"the mesh has more than the limit of {MAX_TRIANGLES:,} triangles")
+        mesh_sizes.check_count(len(indices))
         return cls(hull_tree.build(points, indices), digest(points, indices))
 
     @classmethod
@@ -113,6 +111,7 @@ class Mesh:
 
         with located(path):
             content = files.read(path, MAX_MESH_MEGABYTES)
+            mesh_sizes.check_bytes(content, suffix)
             fingerprint = digest(content, suffix, factors)
             return cls(cached("hull-tree-1", fingerprint, make), fingerprint)
 

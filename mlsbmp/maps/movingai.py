@@ -12,6 +12,9 @@ from mlsbmp.errors import InputError, located
 from mlsbmp.maps.occupancy import FREE, MAX_MEGABYTES, OCCUPIED, check_size
 from mlsbmp.values import numbers
 
+MAX_LINES = 1_000_000
+
+_HEADER_BYTES, _HEADER_LINES = 1 << 16, 100  # Its size is checked before the rest is decoded.
 _PASSABLE, _IMPASSABLE, _NEITHER = ".GSgs", "@OTWotw", 1
 _TERRAIN = np.full(256, _NEITHER, np.int8)
 _TERRAIN[list(_PASSABLE.encode())], _TERRAIN[list(_IMPASSABLE.encode())] = FREE, OCCUPIED
@@ -43,10 +46,12 @@ class Scenario:
             )
 
 
-def _lines(path: files.FilePath) -> list[tuple[int, str]]:
+def _lines(content: bytes) -> list[tuple[int, str]]:
     """Return the lines that are not blank, with their numbers."""
+    if content.count(b"\n") > MAX_LINES:
+        raise InputError(f"has more than the limit of {MAX_LINES:,} lines")
     try:
-        lines = files.read(path, MAX_MEGABYTES).decode("utf-8-sig").splitlines()
+        lines = content.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise InputError("is not ASCII or UTF-8 text") from error
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
@@ -54,7 +59,8 @@ def _lines(path: files.FilePath) -> list[tuple[int, str]]:
 
 def read_grid(path: files.FilePath) -> np.ndarray:
     """Return the occupancy of a ``.map`` file, in the order of its rows."""
-    lines = _lines(path)
+    content = files.read(path, MAX_MEGABYTES)
+    lines = _lines(b"".join(content[:_HEADER_BYTES].splitlines(keepends=True)[:_HEADER_LINES]))
     header = {words[0]: words[1:] for _, line in lines[:4] if (words := line.lower().split())}
     try:
         (height,), (width,) = (map(int, header[key]) for key in ("height", "width"))
@@ -64,7 +70,7 @@ def read_grid(path: files.FilePath) -> np.ndarray:
     if not whole:
         raise InputError("must begin with the lines 'type octile', 'height H', 'width W' and 'map'")
     check_size(width, height)
-    if len(rows := lines[4:]) != height:
+    if len(rows := _lines(content)[4:]) != height:
         raise InputError(f"has {len(rows)} rows, but its height is {height}")
     for number, row in rows:
         if len(row) != width:
@@ -80,7 +86,7 @@ def read_grid(path: files.FilePath) -> np.ndarray:
 def read_scenarios(path: files.FilePath) -> list[Scenario]:
     """Return the queries of a ``.scen`` file, in its order."""
     with located(path):
-        lines = _lines(path)
+        lines = _lines(files.read(path, MAX_MEGABYTES))
         if not lines or lines[0][1].lower().split()[0] != "version":
             raise InputError("must begin with a line such as 'version 1'")
         return [_scenario(*line) for line in lines[1:]]

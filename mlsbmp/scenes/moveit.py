@@ -14,14 +14,14 @@ from mlsbmp.scenes.moveit_constraints import read_limits
 from mlsbmp.scenes.moveit_contacts import allow_contacts, attach_objects
 from mlsbmp.scenes.moveit_request import Scales, joint_state, read_goal, read_scales, read_start
 from mlsbmp.scenes.moveit_scene import base_pose, fixed_frames, read_scene
-from mlsbmp.scenes.scene import Scene
+from mlsbmp.scenes.scene import MAX_OBSTACLES, Scene
 from mlsbmp.yaml_file import Message, part, read_message
 
 
 def _open_scene(robot: Robot, scene: FilePath) -> tuple[Message, Array, dict[str, float]]:
     """Return the message, the pose of the robot's root in the world, and its joint values."""
     with located(scene):
-        world = read_message(scene)
+        world = read_message(scene, ("dimensions", MAX_OBSTACLES))
         with located("robot_state"):
             state = part(world, "robot_state")
             return world, base_pose(robot, state, np.eye(4)), joint_state(state)

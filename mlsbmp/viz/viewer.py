@@ -77,9 +77,9 @@ class Viewer:
             middle = contact_point(problem, motion.at(showing.failing_at), fault.bodies, margin)
             server.scene.add_icosphere("/contact", 0.015 * span, (255, 220, 0), position=middle)
         server.initial_camera.look_at = middle
-        behind = math.atan2(-middle[1], -middle[0]) + 0.6  # Over the robot's shoulder.
+        behind = math.atan2(-middle[1], -middle[0]) + 0.95  # Over the robot's shoulder.
         away = np.array([math.cos(behind), math.sin(behind), 0.45])
-        server.initial_camera.position = middle + 0.9 * span * away
+        server.initial_camera.position = middle + 1.05 * span * away
         self._add_controls(server.gui)
         self._closed = threading.Event()
         self._player = threading.Thread(target=self._play, daemon=True)
