@@ -122,6 +122,7 @@ def check(
     For an arm, a ``constraint`` as in ``Problem.for_arm`` has to hold along them too. Its path
     may also be a ``Trajectory``, which is proven as each kind of controller would interpolate it.
     """
+    path = path.path if isinstance(path, Result) else path
     if constraint is not None and not isinstance(robot, Robot):
         raise InputError("a constraint is for an arm")
     if isinstance(robot, Vehicle):
@@ -164,7 +165,9 @@ def move_straight(
         message, path = "solved", found
     stats = Stats(perf_counter() - began, exact_checks=truth.checks)
     result = result_of(problem, status, message, path, stats, float(margin))
-    return replace(result, lines=[(0, len(result.path) - 1)]) if len(result.path) > 1 else result
+    return (
+        replace(result, lines=[(0, len(result.path) - 1, move)]) if len(result.path) > 1 else result
+    )
 
 
 def load_model(path: FilePath) -> Any:

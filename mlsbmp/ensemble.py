@@ -36,6 +36,10 @@ def answer(problem: Problem, request: Request) -> Result:
     """Run any of our planners."""
     if registry.find(request.planner, problem, request.given)[0] != registry.ENSEMBLE:
         return solve(problem, request)
+    try:
+        _ = problem.goal  # The selector looks at one.
+    except InputError:
+        return solve(problem, replace(request, planner=None, parameters=None, given={}))
     selector, pool, workers = ready(problem, request)
     began = chosen = perf_counter()
     if isinstance(problem, MapProblem):  # As ever, what is derived from a map is not limited.

@@ -19,6 +19,8 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def read_json(path: files.FilePath) -> Any:
+    if str(path).lower().endswith(".csv"):
+        raise InputError("CSV is only written; save the trajectory as .json to read it again")
     try:
         return json.loads(files.read(path, MAX_MEGABYTES), object_pairs_hook=_without_repeats)
     except InputError:

@@ -212,7 +212,7 @@ class ReachProblem(ArmProblem):
 
     Attributes:
         goals: What ``plan`` has to reach one of.
-        goal: For whatever needs a single state: a valid one of those, or else the nearest miss.
+        goal: For whatever needs a single state: a valid one. If there is none, it is an error.
         lines: The retreat and the approach, for this robot.
     """
 
@@ -238,7 +238,12 @@ class ReachProblem(ArmProblem):
         if name != "goal":
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         source = GoalSource(self.goals, self.start, self.verifier(0.0, bool), None, 0, bool)
-        return vars(self).setdefault(name, (source.first(1, 1) or source.failure()[1:])[0])
+        if not (found := source.first(1, 1)):
+            raise InputError(f"goal: {source.failure()[0]}")
+        return vars(self).setdefault(name, found[0])
+
+    def __repr__(self) -> str:
+        return f"ReachProblem({self.robot!r}, {self.scene!r}, {self.start!r}, {self.goals.goals!r})"
 
     def __reduce__(self) -> tuple:
         given = self.robot, self.scene, self.start, self.goals.goals, self.constraint

@@ -67,7 +67,8 @@ class Reach:
         path = np.concatenate([head[:-1], path, tail[1:]])
         if self._truth.path_fault(path):
             return None
-        ranges = (0, len(head) - 1), (len(path) - len(tail), len(path) - 1)
-        lines = [(first, last) for first, last in ranges if first < last]
+        retreat = 0, len(head) - 1, self._problem.retreat
+        approach = len(path) - len(tail), len(path) - 1, self._problem.approach
+        lines = [own for own in (retreat, approach) if own[0] < own[1]]
         cost = self._problem.space.length(path)
         return replace(result, path=path, cost=cost, reached=index, lines=lines)

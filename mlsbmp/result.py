@@ -76,7 +76,8 @@ class Result:
         held: The values of the other joints, for which the path was proven.
         margin: The clearance that an arm's path keeps, and its timed trajectory will.
         reached: Which goal of a set the path ends at; 0 for a single pose.
-        lines: The first and last waypoint of each straight move.
+        lines: The first and last waypoint of each straight move, and its ``Straight``.
+        loads: The names of what the robot carried.
         nearest: If no goal of a pose or a set is valid, the state that ``message`` speaks of.
         controls: For a vehicle, the (n - 1, m) controls, each held for ``dt`` seconds. ``path``
             then has the states that they lead through, and ``cost`` is their duration.
@@ -102,7 +103,8 @@ class Result:
     guidance: Array | None = field(default=None, repr=False)
     margin: float = 0.0
     reached: int | None = None
-    lines: list[tuple[int, int]] = field(default_factory=list)
+    lines: list[tuple[int, int, Any]] = field(default_factory=list)
+    loads: list[str] = field(default_factory=list)
     nearest: Array | None = field(default=None, repr=False)
 
     @property
@@ -126,7 +128,8 @@ class Result:
             ),
             **({} if self.route is None else {"route": self.route.tolist()}),
             **({} if self.reached is None else {"reached": self.reached}),
-            **({"lines": self.lines} if self.lines else {}),
+            **({"lines": [[*own[:2]] for own in self.lines]} if self.lines else {}),
+            **({"loads": self.loads} if self.loads else {}),
             **({} if self.nearest is None else {"nearest": self.nearest.tolist()}),
             "cost": self.cost if self.solved else None,
             "stats": asdict(self.stats),

@@ -55,7 +55,7 @@ def solve(problem: Problem, request: Request) -> Result:
     truth, reach = problem.verifier(margin, budget.overdue), None
     if isinstance(problem, ReachProblem):
         reach = Reach(problem, truth)
-        refusal = reach.begin(request.seed, method.fed, budget.overdue)
+        refusal = reach.begin(request.seed, method.fed, budget.spent)
     else:
         ends = np.array((problem.start, problem.goal))
         refusal = _refusal(problem, truth, ends, request.margin)
@@ -219,9 +219,17 @@ def result_of(
     path, cost = (
         (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
     )
-    held = dict(robot.held) if isinstance(robot, Robot) else {}
+    held, loads = (dict(robot.held), [*robot.loads]) if isinstance(robot, Robot) else ({}, [])
     result = Result(
-        status, message, path, cost, stats, list(robot.joint_names), held, margin=margin
+        status,
+        message,
+        path,
+        cost,
+        stats,
+        list(robot.joint_names),
+        held,
+        margin=margin,
+        loads=loads,
     )
     if isinstance(problem, VehicleProblem):
         return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)

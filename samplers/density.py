@@ -4,7 +4,7 @@ What is learned: from the checks that a planner makes anyway, one kernel density
 one of blocked states. They give the chance that a uniform draw is free. That certifies nothing,
 and the share of samples that stays uniform still finds what it wrongly rules out.
 
-We depart from the paper in four ways. A draw is kept from a chance of a tenth, not a half, which
+We depart from the paper in four ways. A draw is kept from a chance as low as a tenth, which
 keeps the mouths of passages. The kernel's width follows the distance to the nearest stored check.
 Checks that the model already predicts are mostly dropped, since edges give thousands alike. The
 paper's second stage, on costs, is left out.

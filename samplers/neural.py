@@ -3,7 +3,7 @@
 What is learned: each cell's chance of lying on a shortest path, and of that path turning there. If
 the chances are wrong, planning takes longer and nothing else: a share of samples stays uniform.
 
-The paper runs a U-Net on the whole map, which takes longer than planning does. We run the network
+The paper runs a network on the whole map, which takes longer than planning does. We run ours
 only beside obstacles in the corridor of routes that are nearly the shortest over the map's portals,
 which is our informed set. No region of the best route is left without samples, which keeps the
 prediction connected. And samples come in sweeps from start to goal, so each finds the tree near it.

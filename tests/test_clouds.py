@@ -175,7 +175,12 @@ def test_ply_files_that_cannot_be_read_whole(content, says, tmp_path):
 
 def test_bad_clouds(cube):
     too_many = np.broadcast_to(np.zeros(3), (cloud.MAX_POINTS + 1, 3))
-    for points, says in ([[1, 2]], "n x 3"), ([[0, 0, 1500]], "metres"), (too_many, "limit"):
+    for points, says in (
+        ([[1, 2]], "n x 3"),
+        ([[0, 0, 1500]], "metres"),
+        ([[300, 0, 500]], "metres"),
+        (too_many, "limit"),
+    ):
         with pytest.raises(InputError, match=says):
             Scene().add_cloud("c", points)
     with pytest.raises(InputError, match="both robot and state"):

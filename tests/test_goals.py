@@ -44,6 +44,7 @@ def reaching(shelf, goal, *rest, **lines):
         "rrtstar",
         "ompl:RRTConnect",
         "ompl:BITstar",
+        "ompl:PRM",
     ],
 )
 def test_planners_reach_a_pose(shelf, planner):
@@ -113,6 +114,10 @@ def test_a_pose_out_of_reach_comes_with_the_nearest_miss(shelf, judge):
     assert "out of reach; the nearest miss has hand 0.25" in result.message
     miss = math.dist(judge.link_poses(result.nearest)["hand"][:3, 3], beyond)
     assert miss == pytest.approx(0.25, abs=0.002)
+    problem = reaching(shelf, PoseGoal("hand", beyond))
+    assert mlsbmp.plan(problem, "ensemble").message == result.message
+    with pytest.raises(InputError, match="out of reach"):
+        mlsbmp.bridge.simple_setup(problem)
 
 
 def test_a_set_leads_to_the_goal_that_can_be_reached(shelf, grasp):
@@ -151,7 +156,7 @@ def test_straight_moves_are_straight_also_when_timed(shelf, judge, grasp, tolera
         "approach": Straight("hand", (0, 0, 0.12), frame="link", tolerance=tolerance),
     }
     result = mlsbmp.plan(problem := reaching(shelf, PoseGoal("hand", grasp), **lines))
-    (_, first), (last, _) = result.lines
+    (_, first, _), (last, _, _) = result.lines
     home, grasp = (judge.link_poses(state)["hand"] for state in result.path[[0, -1]])
     trajectory = mlsbmp.time_path(problem, result, demo.LIMITS, period=0.02)
     rests = np.flatnonzero(~trajectory.velocities.any(axis=1))
@@ -169,6 +174,17 @@ def test_straight_moves_are_straight_also_when_timed(shelf, judge, grasp, tolera
             assert max(strays(judge, states, *line, pose[:3, :3])) < tolerance
             assert math.dist(judge.link_poses(states[-1])["hand"][:3, 3], line[1]) < 1e-4
     assert not judge.path_touches(result.path)
+
+
+def test_a_jerk_limit_slows_a_line_little_more_than_any_move(shelf, tmp_path):
+    rows = (
+        f"  {name}: {{max_acceleration: 5, max_jerk: 50}}\n" for name in shelf.robot.joint_names
+    )
+    (file := tmp_path / "limits.yaml").write_text("joint_limits:\n" + "".join(rows))
+    result = mlsbmp.move_straight(shelf.robot, Scene(), shelf.start, Straight("hand", (0, 0, 0.1)))
+    problem = Problem.for_arm(shelf.robot, Scene(), *result.path[[0, -1]])
+    line, direct = (mlsbmp.time_path(problem, own, file) for own in (result, result.path[[0, -1]]))
+    assert line.duration < 1.5 * direct.duration
 
 
 def test_a_line_that_fails_says_where(shelf):

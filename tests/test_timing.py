@@ -141,6 +141,9 @@ def test_what_cannot_be_timed(shelf):
         time_path(shelf, mlsbmp.plan(shelf))
     with pytest.raises(InputError, match="the path is not valid"):
         time_path(shelf, [shelf.start, shelf.goal], acceleration=1)
+    back = Problem.for_arm(shelf.robot, shelf.scene, shelf.goal, shelf.start)
+    with pytest.raises(InputError, match="another start"):
+        time_path(back, mlsbmp.plan(shelf), acceleration=1)
     with pytest.raises(InputError, match="longer period"):
         time_path(shelf, mlsbmp.plan(shelf), acceleration=1e-9)
 
@@ -153,6 +156,7 @@ def test_files(tmp_path):
     point = json.loads((tmp_path / "t.json").read_text())["points"][1]
     assert point["time_from_start"] == {"sec": 1, "nanosec": 290_000_000}
     assert Trajectory.load(tmp_path / "t.json").to_dict() == trajectory.to_dict()
+    assert trajectory.ordered(["b,c", "=a"]).velocities.tolist() == rows[1, :, ::-1].tolist()
     header, _, last = csv.reader((tmp_path / "t.CSV").read_text().splitlines())
     assert header[:4] == ["time", "'=a", "b,c", "'=a_velocity"]
     assert [*map(float, last)] == [1.29, *rows[:, 1].ravel()]

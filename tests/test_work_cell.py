@@ -10,6 +10,7 @@ from reference import Reference, clutter, free_states
 import mlsbmp
 from mlsbmp import InputError, Problem, Robot, Scene, demo
 from mlsbmp.bridge import simple_setup
+from mlsbmp.cli.main import main
 from mlsbmp.collision import arm_fit
 from mlsbmp.experiments.identity import fingerprint
 
@@ -191,3 +192,14 @@ def test_moveits_allowed_collision_matrix(tmp_path):
     assert frozenset(("hand", "flange")) not in problem.robot.exempt
     with pytest.raises(InputError, match="allowed in one place and not in another"):
         moveit(tmp_path, MATRIX.replace("True", "no"))
+
+
+def test_a_path_is_not_checked_without_its_load(tmp_path, capsys):
+    loaded = moveit(tmp_path, ATTACHED.format("ball", "hand") + BALL)
+    result = mlsbmp.plan(
+        Problem.for_arm(loaded.robot, loaded.scene, loaded.start, loaded.start - 0.05)
+    )
+    result.save(file := tmp_path / "path.json")
+    command = f"check {file} --robot {demo.URDF} --srdf {demo.SRDF} --scene".split()
+    assert [main([*command, str(own)]) for own in (tmp_path / "scene.yaml", demo.SCENE)] == [0, 2]
+    assert "carrying 'ball'" in capsys.readouterr().err

@@ -16,7 +16,7 @@ from mlsbmp.result import Result
 from mlsbmp.robots.pose_goal import PoseGoal, Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query, read_scene_alone
-from mlsbmp.scenes.scene import POINT_RADIUS, Scene
+from mlsbmp.scenes.scene import PADDING, POINT_RADIUS, Scene
 from mlsbmp.timing.limits import limits_of
 from mlsbmp.timing.timed import time_path
 from mlsbmp.timing.trajectory import Trajectory, check_suffix
@@ -38,14 +38,18 @@ class CellOptions(Group):
         Option(metavar="JOINT=VALUE", help="Or an SRDF's group_state, such as open. Repeatable."),
     ] = None
     mesh: Annotated[
-        list[Path] | None, Option(help="An obstacle in the root's frame. Repeatable.")
+        list[Path] | None,
+        Option(metavar="FILE", help="An obstacle in the root's frame. Repeatable."),
     ] = None
     cloud: Annotated[
         list[Path] | None,
-        Option(help="Likewise as PLY; points on the robot at its start are left out."),
+        Option(metavar="FILE", help="Likewise as PLY, less the robot at its start."),
     ] = None
     point_radius: Annotated[
         float | None, Option(help=f"Of a cloud's points; by default {POINT_RADIUS} m.")
+    ] = None
+    padding: Annotated[
+        float | None, Option(help=f"Points so near the robot are its own; by default {PADDING} m.")
     ] = None
 
     def robot(self) -> Robot:
@@ -55,6 +59,8 @@ class CellOptions(Group):
             raise InputError("give the obstacles, with --scene, --mesh or --cloud")
         if self.request and (self.hold or not self.scene):
             raise InputError("a --request needs a --scene, and holds the joints by itself")
+        if not self.cloud and (self.point_radius, self.padding) != (None, None):
+            raise InputError("--point-radius and --padding are for a --cloud")
         return options.read_robot(self.urdf, self.srdf, self.packages, self.exempt)
 
     def _held(self, robot: Robot) -> dict[str, Any]:
@@ -74,7 +80,9 @@ class CellOptions(Group):
         scene, at = Scene(), np.clip(0.0, *robot.bounds.T)
         if self.scene:
             robot, scene, at = read_scene_alone(robot, self.scene, held)
-        at = at if state is None else robot.state(state, "--start")
+        at = (
+            at if state is None else robot.state(state, f"--start ({', '.join(robot.joint_names)})")
+        )
         return robot, self._with_files(robot, scene, at), at
 
     def with_request(self, robot: Robot, **lines: Any) -> ArmProblem:
@@ -85,10 +93,13 @@ class CellOptions(Group):
 
     def _with_files(self, robot: Robot, scene: Scene, state: Array) -> Scene:
         radius = POINT_RADIUS if self.point_radius is None else self.point_radius
+        padding = PADDING if self.padding is None else self.padding
         for file in self.mesh or ():
             scene.add_mesh(file.name, file)
         for file in self.cloud or ():
-            scene.add_cloud(file.name, file, radius=radius, robot=robot, state=state)
+            scene.add_cloud(
+                file.name, file, radius=radius, robot=robot, state=state, padding=padding
+            )
         return scene
 
 

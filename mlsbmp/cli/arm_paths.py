@@ -13,6 +13,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import ROUNDING
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.truth import Fault
+from mlsbmp.yaml_file import items
 
 
 def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajectory]:
@@ -30,13 +31,19 @@ def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajecto
     with located(f"{file}: joint_names"):
         robot = robot.using(joints=names)
     if cell.request:
-        return cell.with_request(robot), path
-    with located(f"{file}: held"):
-        robot.using(held=held)
-    robot, scene, start = cell.without_request(robot, waypoints[0], held)
-    if robot.joint_names != names:
-        raise InputError(f"--hold names a joint that {file} moves")
-    return ArmProblem(robot, scene, start, waypoints[-1]), path
+        problem = cell.with_request(robot)
+    else:
+        with located(f"{file}: held"):
+            robot.using(held=held)
+        robot, scene, start = cell.without_request(robot, waypoints[0], held)
+        if robot.joint_names != names:
+            raise InputError(f"--hold names a joint that {file} moves")
+        problem = ArmProblem(robot, scene, start, waypoints[-1])
+    with located(file):
+        for name in items(content, "loads"):
+            if str(name) not in problem.robot.loads:
+                raise InputError(f"was planned carrying {name!r}, which the scene does not attach")
+    return problem, path
 
 
 def fault_of(problem: ArmProblem, path: Array | Trajectory, margin: float) -> Fault | None:

@@ -20,7 +20,7 @@ from mlsbmp.values import FARTHEST, numbers
 MapFile = Annotated[Path | None, Option("--map", help="A ROS .yaml, a MovingAI .map or an image.")]
 End = Annotated[
     str | None,
-    Option(metavar="X,Y[,YAW]", help="In the map's units, and radians; or an arm's joints."),
+    Option(metavar="X,Y[,...]", help="In the map's units, and radians; or an arm's joints."),
 ]
 Scen = Annotated[Path | None, Option(help="A MovingAI .scen file, in place of start and goal.")]
 QueryNumber = Annotated[

@@ -22,6 +22,7 @@ MAX_POINTS = 20_000_000
 FARTHEST = 1000.0
 """In metres. Beyond it, single precision would blur the points by millimetres."""
 
+_HALL = 50.0  # A work cell in millimetres would lie beyond this, and block nothing.
 _BITS = 11  # Of each coordinate in a code, and of a code in each pass of the sort.
 _DIGITS, _INDEX_BITS = 1 << _BITS, 25
 _KEYS = types.int64[:, ::1]
@@ -114,7 +115,7 @@ KERNELS = (_bound, _lay_out, _enclose)
 
 def _rows(points: Any) -> Array:
     try:
-        given = np.asarray(points)
+        given = np.asarray(getattr(points, "vertices", points))
         if given.size > 3 * MAX_POINTS:
             raise InputError(f"the cloud has more than the limit of {MAX_POINTS:,} points")
         rows = np.ascontiguousarray(given, dtype=float)
@@ -151,6 +152,11 @@ class Cloud:
             raise InputError(
                 f"a point is {farthest:g} m away, past the limit of {FARTHEST:g}; give metres"
             )
+        if (
+            farthest > _HALL
+            and np.median(np.linalg.norm(rows[np.isfinite(rows).all(1)], axis=1)) > _HALL
+        ):
+            raise InputError(f"most points are over {_HALL:g} m from their frame; give metres")
         self.middle, self.half = box.mean(axis=0), (box[1] - box[0]) / 2
         centred = pose.copy()
         centred[:3, 3] -= self.middle

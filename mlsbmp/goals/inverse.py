@@ -185,7 +185,7 @@ def _is_known(inverse: Ptr, state: Ptr) -> bool:
 def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
     """Add a new valid state to those found, unless the attempts reach a count first."""
     d = inverse.dimension
-    state = inverse.states + (3 + inverse.found) * d
+    state, wound = inverse.states + (3 + inverse.found) * d, stack_doubles(d)
     while inverse.attempts < last and inverse.found < MOST_FOUND and not clock.stopped:
         turn, index = inverse.attempts // inverse.aim_count, inverse.attempts % inverse.aim_count
         aim, inverse.attempts = inverse.aims + index, inverse.attempts + 1
@@ -193,8 +193,12 @@ def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
         _seed(inverse, aim, turn, state)
         share = 0.0 if turn < _EXACT or turn % 3 == 0 else 0.97 * uniform(inverse.random) ** 0.5
         error = _approach(aim, state, d, share)
-        if turn < 4 * _EXACT or turn % 5:
-            _unwind(inverse, aim, state)
+        for k in range(d):
+            wound[k] = state[k]
+        _unwind(inverse, aim, state)
+        if turn >= 4 * _EXACT and _is_known(inverse, state):  # The long way round may be the only.
+            for k in range(d):
+                state[k] = wound[k]
         kept = inverse.states + d
         if _holds(aim, state, d):
             if _is_known(inverse, state):

@@ -5,6 +5,7 @@ eighth of its acceleration. Steps are cut until that bound is well within the to
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mlsbmp.robots.robot import ROUNDING, Robot
 from mlsbmp.verify.truth import Truth
 
 _SHARE = 0.4  # Of the tolerance. Rounding the corners, when the path is timed, may take as much.
+_AT_A_LIMIT = 1e-3
 _LONGEST, _SHORTEST = 0.02, 1e-5  # Steps, as shares of the robot's span.
 
 
@@ -28,6 +30,7 @@ class Line:
             robot.skeleton.span,
         )
         self._bounds.sort(axis=1)
+        self._robot = robot
         self._rates = np.zeros((2, len(robot.bounds)))  # Of turning, and of sliding.
         self._lever = math.hypot(*self._link.pose[3::4])
         for k, index in enumerate(self._link.frames[: self._link.count]):
@@ -51,7 +54,8 @@ class Line:
             reached = self._link.reaching(pose, path[-1], self._bounds)
             if reached is None or (sag := self._sag(reached - path[-1])) > _SHARE * move.tolerance:
                 if (step := (ahead - done) / 2) < _SHORTEST * self._span:
-                    return f"{move.link} can follow only {done:.3g} m of the line of {length:.3g} m"
+                    part = f"{round(done, 4):g} m of the line of {length:.3g} m"
+                    return f"{move.link} can follow only {part}: {self._obstacle(path[-1])}"
                 continue
             step = min(
                 step * (2 if 5 * sag < _SHARE * move.tolerance else 1), _LONGEST * self._span
@@ -64,7 +68,29 @@ class Line:
             return f"{fault.reason}, {where:.3g} m along the line of {length:.3g} m"
         return waypoints[:: -1 if backward else 1].copy()
 
-    def _sag(self, change: Array) -> float:
+    def _obstacle(self, state: Array) -> str:
+        robot, room = self._robot, np.abs(self._bounds - state[:, None]).min(axis=1)
+        if len(stuck := np.flatnonzero((room < _AT_A_LIMIT) & self._rates.any(axis=0))):
+            return f"{robot.joint_names[stuck[0]]} is at its limit"
+        if (count := self._rates.any(axis=0).sum()) < 6:
+            return f"its {count} joints cannot move it that way without turning it"
+        return "the arm is at a singularity, or at the end of its reach"
+
+    def keeps(self, states: Array) -> bool:
+        """Say whether a smooth curve through close (n, d) states is a straight move."""
+        robot = self._robot
+        values: dict[str, Any] = dict(zip(robot.joint_names, states.T, strict=True))
+        found = robot.skeleton.urdf.link_poses({**robot.held, **values})[self.move.link]
+        offsets = found[:, :3, 3] - found[0, :3, 3]
+        shares = (offsets @ offsets[-1] / (offsets[-1] @ offsets[-1] + 1e-300)).clip(0, 1)
+        aside = np.linalg.norm(offsets - shares[:, None] * offsets[-1], axis=1).max()
+        turned = np.linalg.norm(found[:, :3, :3] - found[0, :3, :3], axis=(1, 2)).max() / 2**0.5
+        turning, sliding = self._rates @ np.abs(np.diff(states, 2, axis=0)).max(axis=0) / 8
+        between = turning * max(self._lever, self._span) + sliding
+        between += self._sag(np.diff(states, axis=0).T).max()
+        return max(aside, turned * self._span) + between < 0.95 * self.move.tolerance
+
+    def _sag(self, change: Array) -> Any:
         """That of the link's origin, or of its turn at the robot's span if that is more."""
-        turning, sliding = (self._rates @ np.abs(change)).tolist()
+        turning, sliding = self._rates @ np.abs(change)
         return turning * (turning * max(self._lever, self._span) + 2 * sliding) / 8

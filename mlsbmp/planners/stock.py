@@ -27,7 +27,8 @@ def stock(name: str, query: Query) -> Array | None:
     truth, sampler = query.truth, query.mixture.sampler if query.mixture else None
     with seeded(query.seed):
         settings = [(of_stock(name)[key].setter, value) for key, value in query.parameters.items()]
-        setup = stock_setup(name, query.space, query.ends, truth, query.budget.target, settings)
+        ends = line if name in ("PRM", "PRMstar") else query.ends  # They hang on several goals.
+        setup = stock_setup(name, query.space, ends, truth, query.budget.target, settings)
         attached = attach(
             setup, sampler, query.proxy, query.cost_to_go, query.stop, seed=query.seed
         )

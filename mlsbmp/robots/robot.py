@@ -226,8 +226,12 @@ class Robot:
 
     def posture(self, name: str) -> dict[str, float]:
         """Return the independent joints' values in an SRDF's ``group_state``, such as "open"."""
-        values = self.srdf.posture(name)
-        return {joint: value for joint, value in values.items() if joint in self.skeleton.limits}
+        limits, prefix = self.skeleton.limits, f"{self.name}/"  # As HPP writes them.
+        given = self.srdf.posture(name).items()
+        values = {key if key in limits else key.removeprefix(prefix): own for key, own in given}
+        if not (found := {joint: value for joint, value in values.items() if joint in limits}):
+            raise InputError(f"{self.srdf.source}: {name!r} names no independent joint of the URDF")
+        return found
 
     def state(self, values: Any, what: str = "the state") -> Array:
         """Return a checked state from d numbers, or from a mapping of the planned joints."""

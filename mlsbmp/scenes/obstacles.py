@@ -107,9 +107,8 @@ class Obstacles(Struct):
         anything = {name for pair in self.pairs if len(pair) == 1 for name in pair} & links
         table, starts = [False], dict[frozenset[str], int]()
         for i, body in enumerate(self.bodies):
-            if (
-                names := frozenset(partners.get(body.name, set()) | anything)
-            ) and names not in starts:
+            names = frozenset(partners.get(body.name, set()) | anything)
+            if names and names not in starts:
                 starts[names] = len(table)
                 table += [part.name in names for part in skeleton.bodies]
                 barred = {

@@ -15,7 +15,7 @@ from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.self_filter import erase_robot
 from mlsbmp.scenes.survey import survey_of
-from mlsbmp.values import instance, non_negative
+from mlsbmp.values import instance, non_negative, numbers
 
 MAX_OBSTACLES = 100_000
 POINT_RADIUS, PADDING = 0.005, 0.02
@@ -79,15 +79,21 @@ class Scene:
         mesh: Any,
         position: Any = _ORIGIN,
         orientation: Any = _UPRIGHT,
+        *,
+        scale: float = 1.0,
     ) -> "Scene":
         """Add an STL, OBJ or DAE file, a trimesh, or ``(vertices, faces)``, posed by its origin."""
         with located(f"obstacle {name!r}"):
             pose = poses.from_quaternion(position, orientation)
+            if not (scale := non_negative(scale, "scale")):
+                raise InputError("scale must not be zero")
             match mesh:
                 case str() | os.PathLike():
-                    shape = Mesh.load(mesh)
+                    shape = Mesh.load(mesh, [scale] * 3)
                 case (vertices, faces) | object(vertices=vertices, faces=faces):
-                    shape = Mesh.from_arrays(vertices, faces)
+                    shape = Mesh.from_arrays(
+                        scale * numbers(vertices, (None, 3), "mesh vertices"), faces
+                    )
                 case _:
                     raise InputError("a mesh is a file, a trimesh or (vertices, faces)")
             return self.add(Body(name, shape, pose))

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.constrained import under
@@ -89,10 +88,7 @@ def trajectory_fault(
     truth: Verifier, constraint: Constraint | None, trajectory: Trajectory
 ) -> Fault | None:
     """Prove the lines, cubics and quintics that ROS's controllers draw between its points."""
-    if trajectory.joint_names != truth.robot.joint_names:
-        raise InputError(
-            f"the trajectory is for {trajectory.joint_names}, not for {truth.robot.joint_names}"
-        )
+    trajectory = trajectory.ordered(truth.robot.joint_names)
     positions = np.ascontiguousarray(trajectory.positions)
     fault = under(truth, constraint, positions.shape[1]).path_fault(positions)
     for controls in interpolations(trajectory):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import Error, InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
@@ -30,6 +30,14 @@ class Limits:
 
     rates: Array
     ranges: Array
+
+    def require(self, controls: Array, period: float) -> None:
+        """Raise unless a uniform B-spline is within the rates, which its differences bound."""
+        rounding = 1e-14 * np.abs(controls).max()
+        for k, kind in enumerate(KINDS):
+            most = self.rates[k] * period ** (k + 1) * (1 + 1e-6) + rounding
+            if not (np.abs(np.diff(controls, k + 1, axis=0)) <= most).all():
+                raise Error(f"the timed path breaks a limit on {kind}, so it is not returned")
 
 
 def limits_of(

@@ -62,7 +62,7 @@ def _speeds(spline: Callable, grid: Array, rates: Array) -> Array:
 
 
 def samples(
-    path: Array, radii: Array, rates: Array, period: float, straight: bool
+    path: Array, radii: Array, rates: Array, period: float, slower: float
 ) -> tuple[Array, Array]:
     """Return (m, d) states a period apart, from rest to rest; and the waypoint that each is at.
 
@@ -71,7 +71,7 @@ def samples(
         radii: For each corner, how far from it the path begins to bend.
         rates: The (3, d) limits of velocity, acceleration and jerk.
         period: In seconds.
-        straight: Whether it is a straight move. Averaging must then not reach past an edge.
+        slower: How many times as long as it could it is to take.
     """
     from scipy.interpolate import BPoly  # Kept off the start-up.
 
@@ -94,10 +94,8 @@ def samples(
     spans = 2 * np.diff(grid) / (speeds[:-1] + speeds[1:])
     times = np.cumsum([0.0, *spans])
 
-    count = math.ceil(times[-1] * unit / period)
+    count = math.ceil(slower * times[-1] * unit / period)
     window = max(math.ceil((2 * rates[1] / rates[2]).max() / period), 1)
-    edge = np.linalg.norm(np.diff(path, axis=0), axis=1).min() if straight else math.inf
-    fastest = 0.55 * edge / math.sqrt((6 + window**2) / 12) / period  # By the averages' variance.
     while True:  # Between its grid points the solver can be a little too fast.
         if count + window > MAX_POINTS:
             raise InputError(
@@ -112,7 +110,6 @@ def samples(
         steps = np.diff(np.pad(states, [(1, 1), (0, 0)], "edge"), axis=0) / period
         changes = np.abs(np.diff(steps, axis=0)) / period
         excess = max((np.abs(steps) / rates[0]).max(), math.sqrt((changes / rates[1]).max()))
-        excess = max(excess, np.linalg.norm(steps, axis=1).max() / fastest)
         if excess < 1 - 1e-7:
             break
         count = max(math.ceil(count * excess), count + 1)

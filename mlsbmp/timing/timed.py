@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+import os
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import Error, InputError
 from mlsbmp.files import FilePath
+from mlsbmp.goals.lines import Line
 from mlsbmp.problem import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
@@ -22,6 +24,7 @@ from mlsbmp.verify.verifier import Verifier
 _SHRINK, _TRIES = 0.6, 9
 _SMALLEST = 1e-3  # A bend of a smaller radius is no quicker than a stop.
 _APART = 1e-9
+_SLOWER, _FINER = 1.3, 8
 
 
 def time_path(
@@ -51,43 +54,63 @@ def time_path(
     """
     if not isinstance(problem, ArmProblem):
         raise InputError(f"only the path of an arm's problem is timed, got {problem!r}")
-    robot, lines, planned = problem.robot, list[tuple[int, int]](), 0.0
+    robot, lines, planned = problem.robot, list[tuple[int, int, Any]](), 0.0
     if isinstance(path, Result):
         if not path:
             raise InputError(f"there is no path to time: {path.message}")
-        if (path.joint_names, path.held) != (robot.joint_names, robot.held):
-            raise InputError("the result is of a problem with other planned or held joints")
+        own = robot.joint_names, robot.held, [*robot.loads]
+        if (path.joint_names, path.held, path.loads) != own:
+            raise InputError("the result is of a problem with other joints, held values or loads")
+        if not np.array_equal(path.path[0], problem.start):
+            raise InputError("the result is of a problem with another start")
         lines, planned = path.lines, path.margin
         path = path.path
+    if not isinstance(limits, str | os.PathLike | None):
+        raise InputError(
+            "limits is a joint_limits.yaml; give numbers as velocity= and acceleration="
+        )
     if not (period := round(number(period, "period"), 9)) >= 1e-4:
         raise InputError(f"period must be at least 0.0001 s, got {period:g}")
     asked = zip((velocity_scale, acceleration_scale), problem.scales, strict=True)
-    scales = [requested if own is None else own for own, requested in asked]
+    scales = [requested if given is None else given for given, requested in asked]
     bounds = limits_of(robot, limits, (velocity, acceleration), scales)
     waypoints = numbers(path, (None, len(robot.bounds)), "the path")
     truth = Verifier(robot, problem.scene, planned if margin is None else margin)
     if fault := under(truth, problem.constraint, len(robot.bounds)).path_fault(waypoints):
         raise InputError(f"the path is not valid: from waypoint {fault.edge}, {fault.reason}")
-    for k in np.flatnonzero(
-        ((waypoints < bounds.ranges[:, 0]) | (waypoints > bounds.ranges[:, 1])).any(0)
-    ):
-        raise InputError(
-            f"{limits}: the path takes {robot.joint_names[k]} past its position limits"
-        )
+    if (past := (waypoints.clip(*bounds.ranges.T) != waypoints).any(axis=0)).any():
+        name = robot.joint_names[past.argmax()]
+        raise InputError(f"{limits}: the path takes {name} past its position limits")
     return _timed(truth, problem, *_distinct(waypoints, lines), bounds, period)
 
 
-def _distinct(path: Array, lines: list[tuple[int, int]]) -> tuple[Array, Array, set[int]]:
-    """Return the waypoints without repeats, the greatest radius at each, and those in lines."""
+def _distinct(
+    path: Array, lines: list[tuple[int, int, Any]]
+) -> tuple[Array, Array, dict[int, Any]]:
+    """Return the waypoints without repeats, the greatest radius at each, and the move from each."""
     kept = [0]
     for k in range(1, len(path)):
         if np.linalg.norm(path[k] - path[kept[-1]]) > _APART:
             kept.append(k)
     lengths = np.linalg.norm(np.diff(path[kept], axis=0), axis=1)
     radii = np.minimum(np.append(lengths, 0), np.append(0, lengths)) / 2
-    ends = np.searchsorted(kept, np.reshape(lines, (-1, 2)), "right") - 1
+    ends = np.searchsorted(kept, np.reshape([own[:2] for own in lines], (-1, 2)), "right") - 1
     radii[ends.ravel()] = 0
-    return path[kept], radii, {k for first, last in ends for k in range(first, last)}
+    return (
+        path[kept],
+        radii,
+        {k: own[2] for (a, b), own in zip(ends, lines, strict=True) for k in range(a, b)},
+    )
+
+
+def _keeps(line: Line, controls: Array) -> bool:
+    """Say whether a spline, and the chords between its knots, stay on a line."""
+    positions, velocities, _ = schedule.spline_through(controls, 1.0)
+    times = np.arange(len(positions), dtype=float)
+    fine = np.linspace(0, times[-1], _FINER * (len(times) - 1) + 1)
+    return all(
+        line.keeps(Trajectory([], times, positions, own).at(fine)) for own in (velocities, None)
+    )
 
 
 def _timed(
@@ -95,7 +118,7 @@ def _timed(
     problem: ArmProblem,
     path: Array,
     radii: Array,
-    straight: set[int],
+    moves: dict[int, Any],
     limits: Limits,
     period: float,
 ) -> Trajectory:
@@ -111,26 +134,27 @@ def _timed(
     @functools.cache
     def section(first: int, *inner: float) -> tuple[Array, Array]:
         own = path[first : first + len(inner) + 2]
-        states, places = schedule.samples(
-            own, np.array(inner), limits.rates, period, first in straight
-        )
-        # A control point that comes three times brings the spline to rest on it.
-        return np.vstack([states[1:], *[states[-1:]] * 2]), first + np.pad(
-            places[1:], (0, 2), "edge"
-        )
+        line, slower = Line(truth.robot, moves[first]) if first in moves else None, 1.0
+        while True:  # The quicker it is, the more its samples' averages cut across a line's bends.
+            states, places = schedule.samples(own, np.array(inner), limits.rates, period, slower)
+            # A control point that comes three times brings the spline to rest on it.
+            rows = [0, 0, *range(len(states)), -1, -1]
+            if not line or _keeps(line, states[rows]):
+                return states[rows[3:]], first + places[rows[3:]]
+            slower *= _SLOWER
 
     while True:
         rests = itertools.pairwise(np.flatnonzero(radii == 0).tolist())
         parts = [(path[[0, 0, 0]], np.zeros(3)), *(section(a, *radii[a + 1 : b]) for a, b in rests)]
         controls, places = (np.concatenate(own) for own in zip(*parts, strict=True))
+        limits.require(controls, period)
         points = schedule.spline_through(controls, period)
         times = np.array([round(k * period, 9) for k in range(len(controls) - 2)])
         trajectory = Trajectory(truth.robot.joint_names, times, *points)
         if not (fault := trajectory_fault(truth, problem.constraint, trajectory)):
             return trajectory
-        if not len(
-            rounded := np.flatnonzero(radii)
-        ):  # It is on the proven edges, but for rounding.
+        rounded = np.flatnonzero(radii)
+        if not len(rounded):  # It is on the proven edges, but for rounding.
             raise Error(f"the path is too tight to time: {fault.reason}; plan with a margin")
         k = rounded[np.abs(rounded - places[fault.edge + 1]).argmin()]
         radii[k] *= _SHRINK**2 * (radii[k] > _SMALLEST)

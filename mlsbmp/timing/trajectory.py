@@ -58,6 +58,14 @@ class Trajectory:
             return interpolate.make_interp_spline(self.times, self.positions, 1)(when)
         return interpolate.CubicHermiteSpline(self.times, self.positions, self.velocities)(when)
 
+    def ordered(self, joint_names: list[str]) -> "Trajectory":
+        """Return it with its columns in another order."""
+        if sorted(joint_names) != sorted(self.joint_names):
+            raise InputError(f"the trajectory is for {self.joint_names}, not for {joint_names}")
+        order = [self.joint_names.index(name) for name in joint_names]
+        columns = {key: np.take(own, order, axis=1) for key, own in self._columns().items()}
+        return Trajectory(joint_names, self.times, **columns)
+
     def _columns(self) -> dict[str, Array]:
         return {key: own for key in _FIELDS if (own := getattr(self, key)) is not None}
 

@@ -14,7 +14,7 @@ from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.kernels import load
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem import ArmProblem, ReachProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers import arm_kernels
@@ -138,7 +138,13 @@ class ArmRecipe:
 
 def _fitting(problem: ArmProblem, given: Any) -> Array:
     path = numbers(getattr(given, "path", given), (None, len(problem.start)), "its path")
-    if len(path) < 2 or not np.allclose(path[[0, -1]], [problem.start, problem.goal], atol=1e-3):
+    reaches = (
+        isinstance(problem, ReachProblem)
+        and len(path)
+        and problem.goals.reached_by(path[-1]) is not None
+    )
+    ends = problem.start, path[-1] if reaches else problem.goal
+    if len(path) < 2 or not np.allclose(path[[0, -1]], ends, atol=1e-3):
         raise InputError("its path does not lead from its start to its goal")
     # Another planner's edges may graze an obstacle, which is mended. This is more than that.
     states = np.concatenate([problem.space.along(a, b) for a, b in itertools.pairwise(path)])

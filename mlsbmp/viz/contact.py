@@ -44,6 +44,7 @@ class Showing:
             states = numbers(rows, (None, len(robot.bounds)), "the path")
             lengths = np.linalg.norm(np.diff(states, axis=0), axis=1)
             motion = Trajectory(robot.joint_names, np.cumsum([0, *lengths + 1e-9]), states)
+        motion = motion.ordered(robot.joint_names)
         if not (fault := check(robot, problem.scene, motion, margin, problem.constraint)):
             proven = "proven free" if len(motion.times) > 1 else "this state is free"
             return cls(motion, verdict or proven)
