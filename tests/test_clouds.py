@@ -83,6 +83,14 @@ def test_one_point_among_a_cameras_misses_is_gone_round(cube):
     assert mlsbmp.check(cube, scene, [[0, 0]]) is None
 
 
+def test_a_cloud_around_a_concave_body_does_not_touch_it(cube):
+    ring = trimesh.creation.torus(0.1, 0.03, major_sections=12, minor_sections=6)
+    robot = cube.carrying(Scene().add_mesh("ring", ring, (0.1, 0, 0.5)), "cube")
+    scene = Scene().add_cloud("c", [[-1, -1, 0], [1, 1, 1]])  # Its middle is inside the ring.
+    assert mlsbmp.check(robot, scene, [[0, 0]]) is None
+    assert mlsbmp.check(robot, scene.add_cloud("d", [[0, 0, 0.5]], radius=0), [[0, 0]])
+
+
 def test_the_robots_own_points_go_and_no_others(cube):
     points = np.random.default_rng(0).uniform(-0.12, 0.12, (30_000, 3))
     scene = Scene().add_cloud("c", points + np.array([0.2, 0, 0]), robot=cube, state=[0.2, 0])

@@ -165,6 +165,7 @@ class Body:
             pose[:, 3] += pose[:, :3] @ shape.middle
             solid.kind, solid.half, solid.cloud = CLOUD, tuple(shape.half), pointer(shape.tree)
             solid.rounding = shape.radius + 2e-6 * math.hypot(*shape.half)  # Single precision.
+            solid.seed_count = 0  # Its middle is no point of it.
             centre, radius = np.zeros(3), solid.rounding + math.hypot(*shape.half)
         else:
             solid.kind, solid.half, solid.rounding = shape.kind, shape.half, shape.rounding
