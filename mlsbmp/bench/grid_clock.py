@@ -32,7 +32,7 @@ def measure(data: Path, count: int, seed: int, site: Site) -> dict[str, Any]:
         cases = {f"{family}/{k}": Case(own) for k, own in enumerate(queries)}
         plain, learned, bounded, random = (
             np.array([(own.stats.iterations, own.cost, own.seconds) for own in outcomes]).T
-            for outcomes in site.run(cases, runners, 10.0, [0]).values()
+            for outcomes in site.run(cases, runners, 10.0, [0], "clock").values()
         )
         expansions, cost, time = np.median(learned / plain, axis=1).tolist()
         rows[family] = {
