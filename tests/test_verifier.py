@@ -7,6 +7,9 @@ from reference import Reference, clutter, free_states
 
 import mlsbmp
 from mlsbmp import Scene, check
+from mlsbmp.geometry.mesh_sizes import MAX_TRIANGLES
+from mlsbmp.geometry.solids import DEEPEST
+from mlsbmp.geometry.splitting import split
 
 seeds = st.integers(0, 2**32)
 
@@ -89,6 +92,27 @@ def test_a_cavity_and_an_open_box_are_free_inside(cube):
     assert check(cube, hollow, [(0.375, 0)])
     lidless = outer.vertices, outer.faces[outer.face_normals[:, 2] < 0.5]
     assert check(cube, Scene().add_mesh("bin", lidless), [(0, 0), (0.3, 0.1)]) is None
+
+
+@given(count=st.integers(1, 300), kind=st.sampled_from(["even", "alike", "ever smaller"]))
+def test_a_meshs_tree_has_each_triangle_as_a_leaf_and_stays_shallow(count, kind):
+    triangles = np.random.default_rng(count).random((count, 3, 3))
+    if kind == "alike":
+        triangles[:] = triangles[0]
+    elif kind == "ever smaller":  # The cheapest cut always takes off a single one.
+        triangles *= 0.05 ** np.arange(count)[:, None, None]
+    order, levels = split(triangles, 1000)
+    runs = np.concatenate(levels)
+    assert sorted(order) == sorted(runs[runs[:, 1] - runs[:, 0] == 1, 0]) == [*range(count)]
+    assert len(runs) == 2 * count - 1
+    assert len(levels) + np.log2(MAX_TRIANGLES / count) < DEEPEST
+
+
+def test_a_meshs_tree_parts_boards_and_does_not_span_the_gap():
+    low = trimesh.creation.box((1, 1, 0.02)).subdivide().triangles
+    high = trimesh.creation.box((1, 1, 0.02)).triangles + np.array([0, 0, 0.4])
+    order, levels = split(np.concatenate([low, high]), 2)
+    assert sorted(order[slice(*levels[1][0])]) == [*range(len(low))]
 
 
 @pytest.mark.parametrize(("margin", "free"), [(0, True), (0.0199, True), (0.0201, False)])

@@ -6,7 +6,7 @@ Throughout, ``poses`` place solid ``a`` in the coordinates of solid ``b``.
 import math
 
 from mlsbmp.geometry.gjk import piece_gap
-from mlsbmp.geometry.solids import HULL, MESH
+from mlsbmp.geometry.solids import DEEPEST, HULL, MESH
 from mlsbmp.geometry.vectors import (
     Vector,
     cross,
@@ -22,8 +22,7 @@ from mlsbmp.native.structs import Ptr, stack_integers
 
 PRECISION = 0.9
 
-# A depth-first walk holds one pair of pieces for each level of either tree: 2 x 23 at the most.
-_STACK = 128
+_STACK = 4 * DEEPEST  # A depth-first walk holds one pair of pieces for each level of either tree.
 # A unit vector that no edge of a drawn mesh lines up with.
 _RAY = (0.4376219354158264, 0.6183427190573411, 0.6527931088124105)
 

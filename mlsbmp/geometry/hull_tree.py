@@ -9,7 +9,8 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
-from mlsbmp.geometry.solids import HULL, Piece
+from mlsbmp.geometry.solids import DEEPEST, HULL, Piece
+from mlsbmp.geometry.splitting import split
 from mlsbmp.native.lanes import WIDTH
 from mlsbmp.protocols import Array
 
@@ -28,7 +29,7 @@ def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
     closed = _closed_faces(mesh, part)
     convex = len(seeds) == 1 and closed.all() and _is_convex(mesh)
 
-    order, levels = _split(mesh.triangles_center, 1 if convex else 64)
+    order, levels = split(mesh.triangles, 1 if convex else DEEPEST)
     triangles = mesh.triangles[order]
     pieces, points = _pieces(triangles, closed[order], levels)
     hull = points[pieces["start"][HULL] :][: pieces["count"][HULL]]
@@ -90,21 +91,6 @@ def _is_convex(mesh: trimesh.Trimesh) -> bool:
         (centres[i : i + 256] @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() > -1e-6
         for i in range(0, len(centres), 256)
     )
-
-
-def _split(centres: Array, depth: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Halve runs of triangles along their longest side; return the order and each level's runs."""
-    order, cuts = np.arange(len(centres)), np.array([0])
-    levels = [np.array([[0, len(centres)]])]
-    while len(levels) < depth and len(runs := levels[-1][np.diff(levels[-1])[:, 0] > 1]):
-        points = centres[order]
-        run = np.searchsorted(cuts, np.arange(len(order)), side="right") - 1
-        sides = np.maximum.reduceat(points, cuts) - np.minimum.reduceat(points, cuts)
-        order = order[np.lexsort((points[np.arange(len(order)), sides.argmax(axis=1)[run]], run))]
-        halves = runs.sum(axis=1) // 2
-        levels.append(np.column_stack([runs[:, 0], halves, halves, runs[:, 1]]).reshape(-1, 2))
-        cuts = np.union1d(cuts, halves)
-    return order, levels
 
 
 def _pieces(

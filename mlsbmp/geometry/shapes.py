@@ -113,7 +113,7 @@ class Mesh:
             content = files.read(path, MAX_MESH_MEGABYTES)
             mesh_sizes.check_bytes(content, suffix)
             fingerprint = digest(content, suffix, factors)
-            return cls(cached("hull-tree-1", fingerprint, make), fingerprint)
+            return cls(cached("hull-tree-2", fingerprint, make), fingerprint)
 
     def triangles(self) -> Array:
         """Return the (n, 3, 3) triangles."""

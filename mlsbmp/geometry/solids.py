@@ -5,6 +5,8 @@ from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, F32x16, Struct
 BOX, CYLINDER, MESH, CLOUD = range(4)
 HULL = 1
 """The index of a mesh's convex hull among its pieces. Piece 0 is a cheaper, looser hull."""
+DEEPEST = 40
+"""More levels than a mesh's tree of pieces can have."""
 
 
 class Piece(Struct):

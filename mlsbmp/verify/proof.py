@@ -21,7 +21,7 @@ import math
 from mlsbmp.geometry.cloud_distance import cloud_clear
 from mlsbmp.geometry.distance import aim, nested, solid_gap
 from mlsbmp.geometry.gjk import piece_gap, support
-from mlsbmp.geometry.solids import BOX, CLOUD, HULL, MESH
+from mlsbmp.geometry.solids import BOX, CLOUD, DEEPEST, HULL, MESH
 from mlsbmp.geometry.vectors import (
     advance,
     dot,
@@ -62,7 +62,7 @@ _INTERVALS = WIDTH - 1
 # As shares of the robot's size: the sag and the stride that intervals are first cut to, and the
 # sag below which it is worth looking inside a mesh's hull. They affect the speed alone.
 _SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 4e-3
-_MOST_HALVINGS, _STACK = 48, 64
+_MOST_HALVINGS, _STACK = 48, 2 * DEEPEST
 
 
 class World(Struct):
