@@ -25,7 +25,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query
-from mlsbmp.scenes.moveit_request import Scales
+from mlsbmp.scenes.moveit_request import Pace
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
 from mlsbmp.values import FARTHEST, instance, non_negative, numbers
@@ -92,9 +92,9 @@ class Problem:
         and carries the attached objects.
         """
         query = read_query(instance(robot, Robot, "robot"), scene, request)
-        robot, obstacles, start, goal, limits, scales = query
+        robot, obstacles, start, goal, limits, pace = query
         lines = {"retreat": retreat, "approach": approach}
-        return Problem.for_arm(robot, obstacles, start, goal, limits, **lines).scaled(scales)
+        return Problem.for_arm(robot, obstacles, start, goal, limits, **lines).paced(pace)
 
     @staticmethod
     def on_map(
@@ -165,16 +165,16 @@ class ArmProblem(Problem):
     """In ``space``, a continuous joint gets half a turn beyond either end.
 
     Attributes:
-        scales: The shares of the velocity and acceleration limits that a request asked for.
+        pace: How fast a request asked to move.
     """
 
     robot: Robot
     scene: Scene
     constraint: Any = None
-    scales: Scales = field(default=(None, None), init=False, repr=False)
+    pace: Pace = field(default_factory=Pace, init=False, repr=False)
 
-    def scaled(self, scales: Scales) -> "ArmProblem":
-        vars(self)["scales"] = scales
+    def paced(self, pace: Pace) -> "ArmProblem":
+        vars(self)["pace"] = pace
         return self
 
     def __post_init__(self) -> None:
@@ -203,7 +203,7 @@ class ArmProblem(Problem):
 
     def __reduce__(self) -> tuple:
         given = self.robot, self.scene, self.start, self.goal, self.constraint
-        return ArmProblem, given, {"scales": self.scales}
+        return ArmProblem, given, {"pace": self.pace}
 
 
 @dataclass(frozen=True, eq=False)
@@ -247,7 +247,7 @@ class ReachProblem(ArmProblem):
 
     def __reduce__(self) -> tuple:
         given = self.robot, self.scene, self.start, self.goals.goals, self.constraint
-        return ReachProblem, (*given, self.retreat, self.approach), {"scales": self.scales}
+        return ReachProblem, (*given, self.retreat, self.approach), {"pace": self.pace}
 
 
 @dataclass(frozen=True, eq=False)

@@ -141,6 +141,10 @@ def test_a_huge_floor_is_seen_where_the_robot_is(shelf):
 
 HEADER = "ply\nformat {} 1.0\ncomment a Scan\nelement vertex {}\n{}end_header\n"
 XYZ = "property float x\nproperty float y\nproperty float z\n"
+PCL = (
+    "element face 0\nelement camera 1\nproperty float view_px\n"
+    "element range_grid 2\nproperty list uchar int vertex_indices\n"
+)
 TEXT = HEADER.format("ascii", 2, XYZ) + "1e-1 2 3\nnan 5 -6\n"
 POINTS = np.array([[0.1, 2, 3], [np.nan, 5, -6]])
 
@@ -155,6 +159,10 @@ POINTS = np.array([[0.1, 2, 3], [np.nan, 5, -6]])
         (HEADER.format("ascii", 2, "property uchar red\n" + XYZ) + "9 .1 2 3\n9 nan 5 -6").encode(),
         HEADER.format("binary_little_endian", 2, XYZ).encode() + POINTS.astype("<f4").tobytes(),
         HEADER.format("binary_big_endian", 2, XYZ).encode() + POINTS.astype(">f4").tobytes(),
+        HEADER.format("binary_little_endian", 2, XYZ.replace("float", "double") + PCL).encode()
+        + POINTS.astype("<f8").tobytes()
+        + b"\0\0\0\0"  # The camera; then a cell without a point, and one with.
+        + b"\0\1\1\0\0\0",
     ],
 )
 def test_ply_files(content, tmp_path):
@@ -171,6 +179,8 @@ def test_ply_files(content, tmp_path):
         (TEXT.replace("1e-1", "0,1"), "not a readable"),
         (TEXT.replace("float z", "float w"), "x, y and z"),
         (HEADER.format("binary_little_endian", 2, XYZ) + "short", "PLY"),
+        (HEADER.format("binary_little_endian", 2, XYZ) + "x" * 36, "declares 24"),
+        (HEADER.format("binary_little_endian", 2, XYZ + "property text w\n"), "not a readable"),
         (HEADER.format("ascii", 10**9, XYZ), "limit"),
         ("solid cube", "not a PLY"),
     ],

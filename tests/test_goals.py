@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from reference import Reference, clutter, free_states
 from scipy.spatial.transform import Rotation
-from test_work_cell import moveit
+from test_work_cell import ATTACHED, BALL, moveit
 
 import mlsbmp
 from mlsbmp import InputError, PoseGoal, Problem, Robot, Scene, Straight, Upright, demo
@@ -140,6 +140,30 @@ def test_two_links_at_once_and_a_constraint(shelf, judge):
     assert judge.link_poses(mlsbmp.plan(problem).path[-1])["hand"][2, :3] @ up > math.cos(0.01)
 
 
+@pytest.mark.parametrize(
+    ("tilt", "goals", "paths"), [(0.3, 0.29, 0.02), (0.3, 2e-4, 0.305), (0.3, 0.16, 0.16)]
+)
+def test_a_goal_and_a_constraint_that_only_just_overlap(shelf, judge, tilt, goals, paths):
+    home = judge.link_poses(shelf.start)["hand"]
+    wanted = home.copy()
+    wanted[:3, :3] = Rotation.from_rotvec([tilt, 0, 0]).as_matrix() @ home[:3, :3]
+    goal = PoseGoal("hand", wanted, position_tolerance=1e-5, orientation_tolerance=goals)
+    upright = Upright("hand", home[2, :3], paths)
+    result = mlsbmp.plan(Problem.for_arm(shelf.robot, Scene(), shelf.start, goal, upright))
+    assert result, result.message
+    reached = judge.link_poses(result.path[-1])["hand"]
+    assert np.less_equal(errors(reached, wanted), [1e-5, goals]).all()
+    assert reached[2, :3] @ home[2, :3] >= math.cos(paths)
+
+
+@pytest.mark.parametrize("axis", [(1, 0, 0), (1, 1, 1)])
+@pytest.mark.parametrize("angle", [0.195, 0.205])
+def test_one_tolerance_is_on_the_whole_angle(cube, axis, angle):
+    turn = Rotation.from_rotvec(angle * np.array(axis) / np.linalg.norm(axis)).as_quat()
+    goal = PoseGoal("cube", (0.5, 0, 0), turn, orientation_tolerance=0.2)
+    assert mlsbmp.plan(Problem.for_arm(cube, Scene(), (0, 0), goal)).solved == (angle < 0.2)
+
+
 def strays(judge, states, begin, end, turn):
     """The greatest distance of the hand from a segment, and angle from an orientation."""
     found = np.array([judge.link_poses(state)["hand"] for state in states])
@@ -232,6 +256,22 @@ def test_moveits_position_and_orientation_constraints(tmp_path, judge):
     assert 0.45 < abs(mlsbmp.time_path(problem, result, demo.LIMITS).velocities).max() <= 0.5
     plain = Problem.from_moveit(Robot.from_urdf(demo.URDF), *sorted(tmp_path.iterdir())[::-1])
     assert plain.robot.joint_names == problem.robot.joint_names
+
+
+def test_a_loads_subframe_is_brought_to_an_obstacles(tmp_path, judge):
+    socket = """    - id: socket
+      pose: {position: [0.3, 0.4, 0.1], orientation: [0, 0, 1, 0]}
+      primitives: [{type: sphere, dimensions: [0.01]}]
+      subframe_names: [mouth]
+      subframe_poses: [{position: [0.05, 0, 0.1]}]
+"""
+    tip = "        subframe_names: [tip]\n        subframe_poses: [{position: [0, 0, 0.03]}]\n"
+    request = REQUEST.replace("frame_id: world", "frame_id: socket/mouth")
+    request = request.replace("link_name: hand\n", "link_name: ball/tip\n").replace("0.11", "0")
+    request = request.replace("[3, 0, 0]", "[0, 0, 0]").replace("[0.3, 0.4, 0.3]", "[9, 9, 9]")
+    problem = moveit(tmp_path, socket + ATTACHED.format("ball", "hand") + BALL + tip, request)
+    hand = judge.link_poses(mlsbmp.plan(problem).path[-1])["hand"]
+    assert hand @ [0, 0, 0.23, 1] == pytest.approx([0.25, 0.4, 0.2, 1], abs=1e-4)
 
 
 @pytest.mark.parametrize(

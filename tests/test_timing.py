@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import Reference
 from scipy.interpolate import BPoly
+from test_work_cell import moveit
 
 import mlsbmp
 from mlsbmp import InputError, Problem, Robot, Scene, Trajectory, Upright, demo, time_path
@@ -118,6 +119,33 @@ def test_the_tightest_limits_hold(shelf, tmp_path):
     assert abs(trajectory.velocities[:, 0]).max() <= 0.5
 
 
+@pytest.mark.parametrize("push", [1, 10, 1000])
+def test_an_acceleration_that_the_jerk_never_reaches_does_not_slow_a_move(cube, tmp_path, push):
+    (file := tmp_path / "limits.yaml").write_text("joint_limits: {x: {max_jerk: 1}}")
+    problem = Problem.for_arm(cube, Scene(), [0, 0], [1, 0])
+    trajectory = time_path(problem, [[0, 0], [1, 0]], file, velocity=1, acceleration=push)
+    assert abs(np.diff(trajectory.accelerations[:, 0]) / 0.01).max() <= 1 + 1e-6
+    assert 32 ** (1 / 3) <= trajectory.duration <= 60 ** (1 / 3)  # The least; and a quintic's.
+
+
+@pytest.mark.parametrize("source", ["code", "hand", "''"])
+def test_a_links_speed_is_kept_and_used(shelf, tmp_path, source):
+    asked = f"max_cartesian_speed: 0.2\ncartesian_speed_limited_link: {source}\n"
+    problem = moveit(tmp_path, request=demo.REQUEST.read_text() + asked * (source != "code"))
+    given = {"hand": 0.2 if source == "code" else 9}
+    trajectory = time_path(
+        problem, mlsbmp.plan(problem), demo.LIMITS, link_speed=given, period=0.05
+    )
+    ticks, judge = (
+        np.arange(0, trajectory.duration, 0.013),
+        Reference(demo.URDF, shelf.robot, Scene()),
+    )
+    links = [judge.link_poses(state) for state in quintic(trajectory)(ticks)]
+    places = [[own[name][:3, 3] for name in (own if source == "''" else ["hand"])] for own in links]
+    speeds = np.linalg.norm(np.diff(places, axis=0), axis=2).max(axis=1) / 0.013
+    assert 0.19 < np.median(speeds) <= speeds.max() <= 0.2
+
+
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [
@@ -144,6 +172,9 @@ def test_what_cannot_be_timed(shelf):
     back = Problem.for_arm(shelf.robot, shelf.scene, shelf.goal, shelf.start)
     with pytest.raises(InputError, match="another start"):
         time_path(back, mlsbmp.plan(shelf), acceleration=1)
+    for speeds, says in (({"hnad": 1}, "unknown link"), ({"hand": 0}, "positive"), (1, "must map")):
+        with pytest.raises(InputError, match=says):
+            time_path(shelf, mlsbmp.plan(shelf), acceleration=1, link_speed=speeds)
     with pytest.raises(InputError, match="longer period"):
         time_path(shelf, mlsbmp.plan(shelf), acceleration=1e-9)
 

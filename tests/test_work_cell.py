@@ -13,6 +13,7 @@ from mlsbmp.bridge import simple_setup
 from mlsbmp.cli.main import main
 from mlsbmp.collision import arm_fit
 from mlsbmp.experiments.identity import fingerprint
+from mlsbmp.scenes.moveit import read_scene_alone
 
 RING = trimesh.creation.torus(0.1, 0.02, major_sections=16, minor_sections=8)
 SHAPES = {  # Each reaches 0.12 from its position along x.
@@ -170,6 +171,45 @@ def test_moveits_attached_objects(tmp_path):
     assert "carton" not in problem.scene.names
     with pytest.raises(InputError, match="'ghost': has no primitives"):
         moveit(tmp_path, ATTACHED.format("ghost", "hand"))
+
+
+ELSEWHERE = dict(zip([f"joint{k + 1}" for k in range(7)], [0.4, 0.5, 0, 1, 0, 0.3, 0], strict=True))
+STOOD = f"  joint_state: {{name: {[*ELSEWHERE]}, position: {[*ELSEWHERE.values()]}}}\n"
+SHIFTED = "  multi_dof_joint_state: {joint_names: [v], transforms: [{translation: [0, 0.1, 0]}]}\n"
+
+
+def starting(change):
+    return demo.REQUEST.read_text().replace("start_state:\n", "start_state:\n" + change)
+
+
+@pytest.mark.parametrize("base", ["", SHIFTED])
+@pytest.mark.parametrize(
+    ("name", "shapes", "place"), [("ball", BALL, [0, 0, 0.2]), ("carton", "", [0.7, 0.02, 0.63])]
+)
+def test_a_scenes_load_is_grasped_where_the_scene_has_the_arm(
+    shelf, tmp_path, name, shapes, place, base
+):
+    scene = ATTACHED.format(name, "world") + shapes + STOOD
+    hand = Reference(demo.URDF, shelf.robot, Scene()).link_poses([*ELSEWHERE.values()])["hand"]
+    asked = moveit(tmp_path, scene, starting(base)).robot
+    alone = read_scene_alone(shelf.robot, tmp_path / "scene.yaml", {}, shelf.goal)[0]
+    for robot in (asked, alone):
+        assert hand @ robot.loads[name].pose[:, 3] == pytest.approx([*place, 1])
+
+
+def test_a_request_adds_to_a_load_or_lets_it_go(tmp_path):
+    scene = ATTACHED.format("ball", "hand") + BALL
+    again = scene.removeprefix("robot_state:\n").replace("0.2]", "0.3]")
+    for operation, heights in (("0", [0.3]), ("append", [0.2, 0.3])):
+        problem = moveit(tmp_path, scene, starting(f"{again}        operation: {operation}\n"))
+        load = problem.robot.loads["ball"]
+        assert [(load.pose @ body.pose)[2, 3] for body in load.bodies] == pytest.approx(heights)
+    for name in ("ball", "''"):
+        drop = f'  attached_collision_objects: [{{object: {{id: {name}, operation: "\\x01"}}}}]\n'
+        problem = moveit(tmp_path, scene, starting(drop))
+        hand, ball = problem.robot.link_poses(problem.start)["hand"], problem.scene.bodies[-1]
+        assert (dict(problem.robot.loads), ball.name) == ({}, "ball")
+        assert ball.pose[:, 3] == pytest.approx(hand @ [0, 0, 0.2, 1])
 
 
 MATRIX = """allowed_collision_matrix:

@@ -18,6 +18,7 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.moveit import read_query, read_scene_alone
 from mlsbmp.scenes.scene import PADDING, POINT_RADIUS, Scene
 from mlsbmp.timing.limits import limits_of
+from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.timed import time_path
 from mlsbmp.timing.trajectory import Trajectory, check_suffix
 from mlsbmp.values import numbers
@@ -77,19 +78,18 @@ class CellOptions(Group):
         """Return the robot in the scene, and its state: the given one, or else the scene's."""
         with located("--hold"):
             robot = robot.using(held=(held := (held or {}) | self._held(robot)))
-        scene, at = Scene(), np.clip(0.0, *robot.bounds.T)
+        if state is not None:
+            state = robot.state(state, f"--start ({', '.join(robot.joint_names)})")
+        scene, at = Scene(), np.clip(0.0, *robot.bounds.T) if state is None else state
         if self.scene:
-            robot, scene, at = read_scene_alone(robot, self.scene, held)
-        at = (
-            at if state is None else robot.state(state, f"--start ({', '.join(robot.joint_names)})")
-        )
+            robot, scene, at = read_scene_alone(robot, self.scene, held, state)
         return robot, self._with_files(robot, scene, at), at
 
     def with_request(self, robot: Robot, **lines: Any) -> ArmProblem:
         assert self.scene and self.request
-        robot, scene, start, goal, limits, scales = read_query(robot, self.scene, self.request)
+        robot, scene, start, goal, limits, pace = read_query(robot, self.scene, self.request)
         scene = self._with_files(robot, scene, start)
-        return Problem.for_arm(robot, scene, start, goal, limits, **lines).scaled(scales)
+        return Problem.for_arm(robot, scene, start, goal, limits, **lines).paced(pace)
 
     def _with_files(self, robot: Robot, scene: Scene, state: Array) -> Scene:
         radius = POINT_RADIUS if self.point_radius is None else self.point_radius
@@ -171,6 +171,10 @@ class TimingOptions(Group):
     acceleration: Annotated[float | None, Option(help="Likewise; a URDF has none.")] = None
     velocity_scale: Annotated[float | None, Option(help="The share of the limits to use.")] = None
     acceleration_scale: Annotated[float | None, Option(help="Likewise.")] = None
+    link_speed: Annotated[
+        list[str] | None,
+        Option(metavar="LINK=M/S", help="A limit on the speed of a link's origin. Repeatable."),
+    ] = None
     period: Annotated[float | None, Option(help="Seconds between points; by default 0.01.")] = None
 
     def check(self, robot: Robot) -> None:
@@ -180,8 +184,13 @@ class TimingOptions(Group):
         check_suffix(self.trajectory)
         scales = self.velocity_scale, self.acceleration_scale
         limits_of(robot, self.limits, (self.velocity, self.acceleration), scales)
+        LinkSpeeds(robot, self._speeds())
+
+    def _speeds(self) -> dict[str, Any]:
+        return options.read_parameters(self.link_speed, "--link-speed")
 
     def timed(self, problem: ArmProblem, result: Result) -> Trajectory:
         given = {key: own for key, own in vars(self).items() if own is not None}
         del given["trajectory"]
+        given["link_speed"] = self._speeds()
         return time_path(problem, result, **given)

@@ -138,12 +138,20 @@ class Body:
 
     Attributes:
         handle: The pose in the shape that a user places it by.
+        subframes: Named poses in that one, such as a tool's tip.
     """
 
     name: str
     shape: Shape
     pose: Array
     handle: Array = field(default_factory=lambda: _IDENTITY)
+    subframes: Mapping[str, Array] = field(default_factory=dict)
+
+    def frames(self) -> dict[str, Array]:
+        """Return the pose that it is placed by, and as ``name/subframe`` those in it."""
+        own = self.pose @ self.handle
+        inner = {f"{self.name}/{key}": own @ pose for key, pose in self.subframes.items()}
+        return {self.name: own, **inner}
 
     def triangles(self) -> Array:
         return poses.apply(self.pose, self.shape.triangles())

@@ -14,7 +14,7 @@ from mlsbmp.native.structs import F64, I64, table
 from mlsbmp.protocols import Array
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import UNLIMITED, Orientation, Upright
-from mlsbmp.robots.pose_goal import Conditions, Region
+from mlsbmp.robots.pose_goal import Conditions, Region, Turn
 from mlsbmp.robots.robot import ROUNDING, Robot
 from mlsbmp.verify.constraints import Orientations, limit_row
 from mlsbmp.verify.orientation_proof import Limit
@@ -83,11 +83,12 @@ class GoalSet:
             inverse.MOVES * (n in drivers) + inverse.PERIODIC * (n not in uneven) for n in names
         ]
         limits = table(F64, bounds.ravel().tolist())
-        return inverse.Aim(table(inverse.Part, parts), len(parts), limits, table(I64, roles))
+        counts = len(parts), len(goal.parts)
+        return inverse.Aim(table(inverse.Part, parts), *counts, limits, table(I64, roles))
 
     def _part(self, part: Region | Orientation | Upright) -> inverse.Part:
         if not isinstance(part, Region):
-            return inverse.Part(limit_row(self.robot, part))
+            return inverse.Part(limit_row(self.robot, part), ball=isinstance(part, Turn))
         point = poses.from_quaternion(part.offset, (0, 0, 0, 1))
         link = Link.named(self.robot, part.link, point)
         return inverse.Part(Limit(link), 1, part.body.solid())

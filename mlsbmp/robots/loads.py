@@ -44,8 +44,8 @@ def loads_of(
             raise InputError(f"what is carried must be an mlsbmp.Scene, got {shapes!r}")
         if isinstance(body.shape, Cloud):
             raise InputError(f"{body.name!r} is a point cloud; carry a box or a mesh around it")
-        if body.name in skeleton.frame_of:
-            raise InputError(f"the robot has a link or a load named {body.name!r} already")
+        for name in body.frames().keys() & skeleton.frame_of.keys():
+            raise InputError(f"the robot has a link or a load named {name!r} already")
         bodies[body.name].append(body)
     if not 0 < sum(map(len, bodies.values())) <= MAX_BODIES:
         raise InputError(f"what is carried must have from 1 to {MAX_BODIES} shapes")
@@ -63,6 +63,9 @@ def with_loads(skeleton: Skeleton, loads: Iterable[Load]) -> Skeleton:
     for own in loads:
         if own.link not in urdf.links:
             raise InputError(f"{own.name!r} is fixed to {own.link!r}, which is not carried")
-        joint = Joint(f" {own.name}", "fixed", own.link, own.name, own.pose, axis, (0, 0), "")
-        urdf = replace(urdf, joints=(*urdf.joints, joint), bodies=(*urdf.bodies, *own.bodies))
+        joints = [
+            Joint(f" {name}", "fixed", own.link, name, own.pose @ pose, axis, (0, 0), "")
+            for name, pose in own.bodies[0].frames().items()
+        ]
+        urdf = replace(urdf, joints=(*urdf.joints, *joints), bodies=(*urdf.bodies, *own.bodies))
     return skeleton if urdf is skeleton.urdf else Skeleton(urdf)

@@ -1,6 +1,5 @@
 """Goals and straight moves, given by where a link has to be."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ from mlsbmp.errors import InputError, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Primitive
 from mlsbmp.geometry.solids import BOX
-from mlsbmp.robots.orientation import TIGHTEST, Orientation, Upright
+from mlsbmp.robots.orientation import Orientation, Upright
 from mlsbmp.values import number, numbers
 
 FINEST = 1e-5
@@ -33,6 +32,10 @@ class Region:
         shape = self.body.shape
         if not isinstance(shape, Primitive) or min(shape.half) + shape.rounding < FINEST:
             raise InputError(f"the tolerance of a position must be at least {FINEST:g} m")
+
+
+class Turn(Orientation):
+    """In a goal, a limit on the whole angle: its rotation vectors are in a ball, not in a cube."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +94,8 @@ class PoseGoal(Conditions):
         if orientation is not None:
             if len(most := _one_or_three(orientation_tolerance, "orientation_tolerance")) == 3:
                 parts.append(Orientation(link, orientation, most))
-            elif most[0] < 2 * TIGHTEST:
-                raise InputError(f"orientation_tolerance must be at least {2 * TIGHTEST:g} rad")
-            else:  # The cube of rotation vectors that fits in the ball.
-                parts.append(Orientation(link, orientation, [most[0] / math.sqrt(3)] * 3, True))
+            else:
+                parts.append(Turn(link, orientation, most * 3, True))
         super().__init__(tuple(parts))
 
 

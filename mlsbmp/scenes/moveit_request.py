@@ -1,7 +1,7 @@
 """MoveIt's MotionPlanRequest message as a choice of joints, a start and goals."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.protocols import Array
@@ -9,8 +9,6 @@ from mlsbmp.robots.robot import ROUNDING, Robot
 from mlsbmp.scenes.moveit_constraints import read_pose_goals
 from mlsbmp.values import number
 from mlsbmp.yaml_file import Message, items, only, part, parts, text
-
-Scales = tuple[float | None, float | None]
 
 _REQUEST_KEYS = (
     "workspace_parameters start_state goal_constraints path_constraints trajectory_constraints "
@@ -20,6 +18,18 @@ _REQUEST_KEYS = (
     "smoothness_level"
 )
 _ON_LINKS = ("position_constraints", "orientation_constraints")
+
+
+class Pace(NamedTuple):
+    """How fast a request asks to move.
+
+    Attributes:
+        scales: The shares of the joints' velocity and acceleration limits, if it gives them.
+        link_speed: A link, whose name may be empty, and its greatest speed; if it gives one.
+    """
+
+    scales: tuple[float | None, ...] = (None, None)
+    link_speed: tuple[str, float] | None = None
 
 
 def _by_name(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
@@ -111,11 +121,16 @@ def read_start(request: Message, robot: Robot, current: dict[str, float]) -> tup
         return robot, robot.state({n: start[n] for n in robot.joint_names if n in start}, "it")
 
 
-def read_scales(request: Message) -> Scales:
-    """As in MoveIt, a factor that is not above 0 and at most 1 is none."""
+def read_pace(request: Message) -> Pace:
+    """As in MoveIt, a speed or a factor that is not above 0 is none; so is a factor above 1."""
     keys = (f"max_{kind}_scaling_factor" for kind in ("velocity", "acceleration"))
-    first, second = (number(request.get(key) or 0, key) for key in keys)
-    return first if 0 < first <= 1 else None, second if 0 < second <= 1 else None
+    factors = [number(request.get(key) or 0, key) for key in keys]
+    speed = number(request.get("max_cartesian_speed") or 0, "max_cartesian_speed")
+    link = request.get("cartesian_speed_limited_link") or request.get(
+        "cartesian_speed_end_effector_link"
+    )
+    scales = tuple(own if 0 < own <= 1 else None for own in factors)
+    return Pace(scales, (str(link or "").strip(), speed) if speed > 0 else None)
 
 
 def read_goal(request: Message, robot: Robot, start: Array, frames: Mapping[str, Array]) -> Any:

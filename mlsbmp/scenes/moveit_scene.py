@@ -24,6 +24,11 @@ _OBJECT_KEYS = (
     "header pose id type primitives primitive_poses meshes mesh_poses planes plane_poses "
     "subframe_names subframe_poses operation"
 )
+_OPERATIONS = {  # ROS 2 writes the byte itself.
+    spelt: word
+    for k, word in enumerate(("add", "remove", "append", "move"))
+    for spelt in (str(k), chr(k))
+}
 _PRIMITIVES = {"1": "box", "2": "sphere", "3": "cylinder", "4": "cone", "5": "prism"}
 
 
@@ -85,27 +90,42 @@ def read_scene(message: Message, robot: Robot, base: Array) -> Scene:
     for index, item in enumerate(parts(world, "collision_objects")):
         name = text(item.get("id"), f"the id of collision object {index + 1}")
         with located(f"object {name!r}"):
-            check_added(item)
-            for body in bodies_of(name, item, frames):
+            operation_of(item, "add", "append")
+            for body in (bodies := bodies_of(name, item, frames)):
                 scene.add(body)
+            for key, pose in bodies[0].frames().items():
+                frames.setdefault(key, pose)
     return scene
 
 
-def check_added(item: Message) -> None:
+def operation_of(item: Message, *choices: str) -> str:
+    """Return what is to be done with a CollisionObject, if it is among some choices."""
     only(item, _OBJECT_KEYS)
-    if str(item.get("operation", "0")).lower() not in ("0", "\0", "add", "2", "append"):
-        raise InputError(f"operation {item['operation']!r} is not supported, only add")
+    given = str(item.get("operation") or 0).lower()
+    if (word := _OPERATIONS.get(given, given)) not in choices:
+        raise InputError(f"operation {word!r} is not supported, only {' and '.join(choices)}")
+    return word
 
 
 def bodies_of(name: str, item: Message, frames: Mapping[str, Array]) -> list[Body]:
     """Return the shapes of a CollisionObject, or of a BoundingVolume with a header."""
     if frame_in(item) not in frames:
         raise unknown("fixed frame", frame_in(item), filter(None, frames))
-    origin = frames[frame_in(item)] @ _pose(part(item, "pose"))
-    bodies = [Body(name, shape, origin @ pose) for shape, pose in _shapes(item)]
-    if np.array_equal(origin, frames[frame_in(item)]):  # Then its first shape's pose is its own.
-        return bodies
-    return [replace(body, handle=np.linalg.inv(body.pose) @ origin) for body in bodies]
+    origin, shapes = frames[frame_in(item)] @ _pose(part(item, "pose")), [*_shapes(item)]
+    names, places = items(item, "subframe_names"), parts(item, "subframe_poses")
+    if len(names) != len(places):
+        raise InputError(f"has {len(names)} subframe_names but {len(places)} subframe_poses")
+    inner = {text(key, "a subframe"): _pose(own) for key, own in zip(names, places, strict=True)}
+    # As in MoveIt, a single shape's pose stands in for that of an object which has none.
+    alone = len(shapes) == 1 and np.array_equal(origin, frames[frame_in(item)])
+    bodies = [Body(name, shape, origin @ pose, subframes=inner) for shape, pose in shapes]
+    return bodies if alone else [replace(b, handle=np.linalg.inv(b.pose) @ origin) for b in bodies]
+
+
+def with_objects(frames: Mapping[str, Array], scene: Scene) -> dict[str, Array]:
+    """Return fixed frames with those of the obstacles, and their subframes."""
+    own = {name: pose for body in scene.bodies[::-1] for name, pose in body.frames().items()}
+    return {**own, **frames}
 
 
 def fixed_frames(message: Message, robot: Robot, world: np.ndarray) -> dict[str, Array]:

@@ -11,6 +11,7 @@ from mlsbmp.errors import Error, InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
+from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.values import number, numbers
 from mlsbmp.yaml_file import Message, only, part, read_message, typed
 
@@ -26,10 +27,11 @@ _KEYS = " ".join(
 
 @dataclass(frozen=True)
 class Limits:
-    """For each planned joint: (3, d) ``rates`` in the order of ``KINDS``, and (d, 2) ``ranges``."""
+    """The joints' (3, d) ``rates`` in the order of ``KINDS`` and (d, 2) ``ranges``; and links'."""
 
     rates: Array
     ranges: Array
+    links: LinkSpeeds | None = None
 
     def require(self, controls: Array, period: float) -> None:
         """Raise unless a uniform B-spline is within the rates, which its differences bound."""

@@ -6,15 +6,18 @@ jerk are averages of their differences, so they are within the limits at every i
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import Error, InputError
 from mlsbmp.protocols import Array
+from mlsbmp.timing.limits import Limits
 
 MAX_POINTS = 200_000
 
 _GRID, _ON_A_BEND = 200, 8  # Intervals on a whole path, and the fewest on one corner.
+_NARROWER = 0.8
 _INSET = 1e-3  # The curvature jumps between pieces, so each has grid points just inside its ends.
 
 
@@ -37,8 +40,11 @@ def _pieces(path: Array, radii: Array) -> tuple[Array, Array, Array]:
     return pieces[kept], lengths[kept], np.flatnonzero(kept) / 2 + 0.5
 
 
-def _speeds(spline: Callable, grid: Array, rates: Array) -> Array:
-    """Return the fastest progress at each grid point, from rest to rest."""
+def _speeds(spline: Callable, grid: Array, rates: Array, used: Array | None) -> Array:
+    """Return the fastest progress at each grid point, from rest to rest.
+
+    ``used`` is the share of a further limit that a progress of one would take up at each.
+    """
     try:
         import toppra
     except ImportError as error:
@@ -50,10 +56,14 @@ def _speeds(spline: Callable, grid: Array, rates: Array) -> Array:
         def __call__(self, at: Array, order: int = 0) -> Array:
             return spline(at, order)
 
-    limits = [
-        toppra.constraint.JointVelocityConstraint(rates[0]),
-        toppra.constraint.JointAccelerationConstraint(rates[1]),
-    ]
+    class Velocities(toppra.constraint.JointVelocityConstraint):
+        def compute_constraint_params(self, path: Path, gridpoints: Array) -> tuple:
+            *rest, squares = super().compute_constraint_params(path, gridpoints)
+            if used is not None:
+                squares[:, 1] = np.minimum(squares[:, 1], 1 / (used**2 + 1e-300))
+            return *rest, squares
+
+    limits = [Velocities(rates[0]), toppra.constraint.JointAccelerationConstraint(rates[1])]
     solver = toppra.algorithm.TOPPRA(limits, Path(), gridpoints=grid, solver_wrapper="seidel")
     speeds = solver.compute_parameterization(0, 0)[1]
     if speeds is None or not (speeds[:-1] + speeds[1:] > 0).all():
@@ -61,15 +71,50 @@ def _speeds(spline: Callable, grid: Array, rates: Array) -> Array:
     return speeds
 
 
+def _quickest(spline: Any, grid: Array, travel: Array, rates: Array, used: Array | None) -> Array:
+    """Return the same in a second, for a path on which each joint has some travel."""
+    # The solver's tolerances are absolute, so it gets a path that takes about a unit of time.
+    size = math.hypot(*travel)
+    unit = max(*travel / rates[0], *np.sqrt(travel / rates[1]), 0 if used is None else used.mean())
+    scaled = type(spline)((spline.c - spline.c[0, 0]) / size, spline.x)
+    rest = None if used is None else used / unit
+    return _speeds(scaled, grid, rates * [[unit], [unit**2]] / size, rest) / unit
+
+
+def _spans(grid: Array, speeds: Array) -> Array:
+    return 2 * np.diff(grid) / (speeds[:-1] + speeds[1:])
+
+
+def _smoothable(
+    quickest: Callable[[Array], Array], grid: Array, travel: Array, rates: Array, period: float
+) -> tuple[int, Array, Array]:
+    """Return a moving average's window in periods, the rates that it allows, and their speeds.
+
+    An acceleration may swing from one limit to the other within the window. A longer one allows
+    more, and adds its own length; for a lone move the best is (2 travel / jerk) ** (1 / 3).
+    """
+    seconds = min((2 * rates[1] / rates[2]).max(), 2 * np.cbrt(2 * travel / rates[2]).max())
+    window, best = max(math.ceil(seconds / period), 1), None
+    while window:
+        own = np.array([rates[0], np.minimum(rates[1], rates[2] * window * period / 2)])
+        speeds = quickest(own)
+        total = _spans(grid, speeds).sum() + window * period
+        if best and total >= best[0]:
+            break
+        best, window = (total, window, own, speeds), int(_NARROWER * window)
+    assert best
+    return best[1:]
+
+
 def samples(
-    path: Array, radii: Array, rates: Array, period: float, slower: float
+    path: Array, radii: Array, limits: Limits, period: float, slower: float
 ) -> tuple[Array, Array]:
     """Return (m, d) states a period apart, from rest to rest; and the waypoint that each is at.
 
     Args:
         path: (n, d) waypoints, no two in a row alike.
         radii: For each corner, how far from it the path begins to bend.
-        rates: The (3, d) limits of velocity, acceleration and jerk.
+        limits: How fast it may be. The speeds of links are kept only roughly.
         period: In seconds.
         slower: How many times as long as it could it is to take.
     """
@@ -83,19 +128,14 @@ def samples(
     shares = (np.linspace(_INSET, 1 - _INSET, int(count) + 1) for count in counts)
     inner = [a + (b - a) * own for a, b, own in zip(knots, knots[1:], shares, strict=False)]
     grid = np.unique(np.concatenate([[0.0, 1.0], *inner]))
-    # The solver's tolerances are absolute, so it gets a path that takes about a unit of time.
+    used = limits.links.used(spline(grid), spline(grid, 1)) if limits.links else None
     travel = np.abs(np.diff(path, axis=0)).sum(axis=0)
-    unit, size = (
-        float(np.maximum(travel / rates[0], np.sqrt(travel / rates[1])).max()),
-        lengths.sum(),
+    window, rates, speeds = _smoothable(
+        lambda own: _quickest(spline, grid, travel, own, used), grid, travel, limits.rates, period
     )
-    scaled = BPoly((spline.c - path[0]) / size, knots)
-    speeds = _speeds(scaled, grid, rates[:2] * [[unit], [unit**2]] / size)
-    spans = 2 * np.diff(grid) / (speeds[:-1] + speeds[1:])
-    times = np.cumsum([0.0, *spans])
+    times = np.cumsum([0.0, *(spans := _spans(grid, speeds))])
 
-    count = math.ceil(slower * times[-1] * unit / period)
-    window = max(math.ceil((2 * rates[1] / rates[2]).max() / period), 1)
+    count = math.ceil(slower * times[-1] / period)
     while True:  # Between its grid points the solver can be a little too fast.
         if count + window > MAX_POINTS:
             raise InputError(

@@ -3,6 +3,8 @@
 import functools
 import itertools
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from mlsbmp.result import Result
 from mlsbmp.timing import schedule
 from mlsbmp.timing.curves import THIN, curve_fault, trajectory_fault
 from mlsbmp.timing.limits import Limits, limits_of
+from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.values import number, numbers
 from mlsbmp.verify.constrained import under
@@ -25,6 +28,7 @@ _SHRINK, _TRIES = 0.6, 9
 _SMALLEST = 1e-3  # A bend of a smaller radius is no quicker than a stop.
 _APART = 1e-9
 _SLOWER, _FINER = 1.3, 8
+_SPARE = 1.002  # Covers what a link's speed can rise by between the instants that are tested.
 
 
 def time_path(
@@ -36,6 +40,7 @@ def time_path(
     acceleration: Any = None,
     velocity_scale: float | None = None,
     acceleration_scale: float | None = None,
+    link_speed: Mapping[str, float] | None = None,
     period: float = 0.01,
     margin: float | None = None,
 ) -> Trajectory:
@@ -49,6 +54,7 @@ def time_path(
         acceleration: Likewise. A URDF has none, so give this or ``limits``.
         velocity_scale: The share of the limit to use; by default the request's, the file's, or 1.
         acceleration_scale: Likewise.
+        link_speed: The greatest speeds of some links' origins, in m/s. A request's holds too.
         period: The seconds between its points.
         margin: The clearance to keep from obstacles; by default the result's.
     """
@@ -71,9 +77,10 @@ def time_path(
         )
     if not (period := round(number(period, "period"), 9)) >= 1e-4:
         raise InputError(f"period must be at least 0.0001 s, got {period:g}")
-    asked = zip((velocity_scale, acceleration_scale), problem.scales, strict=True)
+    asked = zip((velocity_scale, acceleration_scale), problem.pace.scales, strict=True)
     scales = [requested if given is None else given for given, requested in asked]
     bounds = limits_of(robot, limits, (velocity, acceleration), scales)
+    bounds = replace(bounds, links=LinkSpeeds.of(robot, link_speed, problem.pace.link_speed))
     waypoints = numbers(path, (None, len(robot.bounds)), "the path")
     truth = Verifier(robot, problem.scene, planned if margin is None else margin)
     if fault := under(truth, problem.constraint, len(robot.bounds)).path_fault(waypoints):
@@ -113,6 +120,19 @@ def _keeps(line: Line, controls: Array) -> bool:
     )
 
 
+def _excess(links: LinkSpeeds, controls: Array, period: float) -> float:
+    """Return the greatest share of a link's limit on a spline, and on the chords of its knots."""
+    from scipy.interpolate import BSpline  # Kept off the start-up.
+
+    count = len(controls) - 3
+    curve = BSpline(np.arange(-3, count + 4) * period, controls, 3)
+    fine = np.linspace(0, count * period, _FINER * count + 1)
+    knots = curve(fine[::_FINER])
+    chords = np.diff(knots, axis=0) / period
+    cases = (curve(fine), curve(fine, 1)), (knots[:-1], chords), (knots[1:], chords)
+    return _SPARE * max(links.used(*own).max() for own in cases)
+
+
 def _timed(
     truth: Verifier,
     problem: ArmProblem,
@@ -136,12 +156,15 @@ def _timed(
         own = path[first : first + len(inner) + 2]
         line, slower = Line(truth.robot, moves[first]) if first in moves else None, 1.0
         while True:  # The quicker it is, the more its samples' averages cut across a line's bends.
-            states, places = schedule.samples(own, np.array(inner), limits.rates, period, slower)
+            states, places = schedule.samples(own, np.array(inner), limits, period, slower)
             # A control point that comes three times brings the spline to rest on it.
             rows = [0, 0, *range(len(states)), -1, -1]
-            if not line or _keeps(line, states[rows]):
+            if limits.links and (excess := _excess(limits.links, states[rows], period)) > 1:
+                slower *= _SPARE * excess
+            elif line and not _keeps(line, states[rows]):
+                slower *= _SLOWER
+            else:
                 return states[rows[3:]], first + places[rows[3:]]
-            slower *= _SLOWER
 
     while True:
         rests = itertools.pairwise(np.flatnonzero(radii == 0).tolist())

@@ -1,58 +1,13 @@
-"""What MoveIt's messages say about contacts: attached objects, and the allowed collision matrix."""
+"""MoveIt's allowed collision matrix."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.protocols import Array
+from mlsbmp.errors import InputError, located
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.moveit_scene import bodies_of, check_added
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.yaml_file import Message, items, only, part, parts, text, typed
-
-
-def attach_objects(
-    states: Sequence[Message], robot: Robot, at: Array, scene: Scene, frames: Mapping[str, Array]
-) -> Robot:
-    """Return the robot with what some RobotStates have attached; of one name, the last.
-
-    Args:
-        states: The messages.
-        robot: The robot.
-        at: Its state.
-        scene: The obstacles. One that is attached is taken out.
-        frames: The poses of the frames that do not move.
-    """
-    attached = {
-        text(part(own, "object").get("id"), "the id of an attached object"): own
-        for state in states
-        for own in parts(state, "attached_collision_objects")
-    }
-    for name, message in attached.items():
-        with located(f"attached object {name!r}"):
-            only(message, "link_name object touch_links detach_posture weight")
-            item, links = part(message, "object"), robot.link_poses(at)
-            if (link := text(message.get("link_name"), "link_name")) not in links:
-                raise unknown("link", link, links)
-            # Links that the URDF lacks are usual here, and can only have been allowed more.
-            named = [text(own, "a touch link") for own in items(message, "touch_links")]
-            touches = [own for own in named if own in links] if named else None
-            check_added(item)
-            if name in scene.names:
-                if not any(item.get(key) for key in ("primitives", "meshes", "planes")):
-                    robot = scene.attach(name, robot, link, at, touches)
-                    continue
-                scene.remove(name)
-            bodies = bodies_of(name, item, {**frames, **links, "": links[link]})
-            inverse = np.linalg.inv(links[link])
-            robot = robot.carrying(
-                [replace(b, pose=inverse @ b.pose) for b in bodies], link, touches
-            )
-    return robot
+from mlsbmp.yaml_file import Message, items, only, part, text, typed
 
 
 def _flag(value: Any) -> bool:

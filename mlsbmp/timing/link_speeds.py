@@ -1,0 +1,63 @@
+"""Limits on how fast the origins of links move through space."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import Robot
+from mlsbmp.values import number
+
+_AT_ONCE = 4096
+_STEP = 1e-5  # Of the central difference, in radians or metres.
+
+
+class LinkSpeeds:
+    """A robot's links or loads, each with its greatest speed in metres a second."""
+
+    def __init__(self, robot: Robot, given: Any) -> None:
+        if not isinstance(given, Mapping):
+            raise InputError(f"link_speed must map a link's name to a speed, got {given!r}")
+        self._robot, self._most = robot, dict[str, float]()
+        for link, speed in given.items():
+            if link not in robot.skeleton.frame_of:
+                raise unknown("link to limit the speed of", link, robot.skeleton.frame_of)
+            if not (most := number(speed, f"the speed of {link}")) > 0:
+                raise InputError(f"the speed of {link} must be positive, got {most:g}")
+            self._most[link] = most
+
+    @classmethod
+    def of(cls, robot: Robot, given: Any, requested: tuple[str, float] | None) -> "LinkSpeeds":
+        """Return the given limits with a request's. If that names no link, it is for all."""
+        own = cls(robot, {} if given is None else given)
+        if requested:
+            link, speed = requested
+            links = [link] if link else robot.skeleton.frame_of
+            for name in cls(robot, dict.fromkeys(links, speed))._most:
+                own._most[name] = min(own._most.get(name, math.inf), speed)
+        return own
+
+    def __bool__(self) -> bool:
+        return bool(self._most)
+
+    def used(self, states: Array, velocities: Array) -> Array:
+        """Return for each of (n, d) states and velocities the greatest share of a limit."""
+        if len(states) > _AT_ONCE:
+            halves = zip(np.array_split(states, 2), np.array_split(velocities, 2), strict=True)
+            return np.concatenate([self.used(*own) for own in halves])
+        robot, sizes = self._robot, np.linalg.norm(velocities, axis=1, keepdims=True) + 1e-300
+        around = states + np.multiply.outer([-_STEP, _STEP], velocities / sizes)
+        columns = around.reshape(-1, states.shape[1]).T
+        values: dict[str, Any] = dict(zip(robot.joint_names, columns, strict=True))
+        links, shares = (
+            robot.skeleton.urdf.link_poses({**robot.held, **values}),
+            np.zeros(len(states)),
+        )
+        for link, most in self._most.items():
+            origins = np.broadcast_to(links[link][..., :3, 3], (2 * len(states), 3))
+            behind, ahead = np.split(origins, 2)
+            shares = np.maximum(shares, np.linalg.norm(ahead - behind, axis=1) / most)
+        return shares * sizes[:, 0] / (2 * _STEP)
