@@ -90,7 +90,7 @@ def describe(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None
             while near:
                 box, near = obstacles.boxes + (block + first_bit(near)), near & (near - 1)
                 gap = minimum(gap, signed_distance(box, points, gap))
-        store_lanes(out + WIDTH * i, minimum(2.0 - gap * (2 / feeler.radius), 3.0))
+        store_lanes(out + WIDTH * i, minimum((feeler.radius - gap) * (2 / feeler.radius), 3.0))
     out, far = out + WIDTH * limb.feeler_count, 1e-12
     for i in range(limb.count):
         k = arm.frames[limb.frames[i]].variable

@@ -13,6 +13,7 @@ from mlsbmp.native.structs import (
     Ptr,
     Struct,
     floats,
+    stack_integers,
     stack_lanes,
     table,
     view,
@@ -58,12 +59,16 @@ class Perceptron(Struct):
 
 @routine
 def _apply(layer: Ptr, x: Ptr, out: Ptr) -> None:
-    blocks, at = layer.blocks, 0
+    blocks, at, count, active = layer.blocks, 0, 0, stack_integers(layer.inputs)
+    # Most inputs are zero after a ReLU. A wide layer gains by never reading their weights.
+    for i in range(layer.inputs if blocks >= 4 else 0):
+        active[count] = i
+        count += x[i] != 0
     while at + 4 <= blocks:  # Four sums at once hide the latency of each.
-        row = layer.weights + at
-        a, b, c, d = row[0], row[1], row[2], row[3]
-        for i in range(layer.inputs):
-            row, value = row + blocks, x[i]
+        first = layer.weights + at
+        a, b, c, d = first[0], first[1], first[2], first[3]
+        for k in range(count):
+            row, value = first + (active[k] + 1) * blocks, x[active[k]]
             a, b, c, d = (
                 a + row[0] * value,
                 b + row[1] * value,

@@ -77,7 +77,7 @@ class ArmRecipe:
                     self._paths.append((problem, _fitting(problem, path)))
         if self._paths and not any(len(problem.scene) for problem, _ in pairs):
             self._share = 1.0  # The obstacles are in a checker that we cannot ask.
-        return lambda rng: varied(pairs[rng.integers(len(pairs))][0], rng)
+        return lambda rng: varied(pairs[rng.integers(len(pairs))][0], rng, sways=True)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         weights: Arrays = {}

@@ -19,6 +19,7 @@ from mlsbmp.verify.verifier import Verifier
 
 _Z = np.array([0.0, 0.0, 1.0])
 _TURN, _SHIFT, _JIGGLE = 0.12, 0.04, 0.004  # Radians; and shares of the span.
+_SWAY_TURN, _SWAY_SHIFT = 0.5, 0.03
 _SCENES, _POSTURES, _STAYING = 12, 12, 0.5
 
 
@@ -33,10 +34,13 @@ def fault_at_an_end(problem: Problem) -> str | None:
     return result.message if result.status in (Status.INVALID_START, Status.INVALID_GOAL) else None
 
 
-def varied(problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5) -> ArmProblem:
+def varied(
+    problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5, sways: bool = False
+) -> ArmProblem:
     """Move the obstacles a little, and the hands with them. Failing that, return the problem.
 
-    ``anew`` is the chance that an arm takes another posture for the same pose of its hand.
+    ``anew`` is the chance that an arm takes another posture for the same pose of its hand. One
+    that ``sways`` also moves a little against the obstacles, as for another grasp.
     """
     robot, span = problem.robot, problem.robot.skeleton.span
     for size in np.linspace(1, 0.2, _SCENES):
@@ -48,12 +52,21 @@ def varied(problem: ArmProblem, rng: np.random.Generator, anew: float = 0.5) -> 
         scene = problem.scene.with_bodies(replace(body, pose=place) for body, place in pairs)
         truth = under(Verifier(robot, scene), problem.constraint, len(robot.bounds))
         start, goal = (
-            _following(problem, end, move, truth, rng.random() < anew, rng)
+            _following(
+                problem, end, move, truth, rng.random() < anew, rng.random() if sways else 0, rng
+            )
             for end in (problem.start, problem.goal)
         )
         if start is not None and goal is not None:
             return ArmProblem(robot, scene, start, goal, problem.constraint)
     return problem
+
+
+def _swayed(robot: Robot, size: float, rng: np.random.Generator) -> Array:
+    axis = rng.normal(size=3)
+    move = poses.about_axis(axis / np.linalg.norm(axis), size * _SWAY_TURN * rng.normal())
+    move[:3, 3] = size * _SWAY_SHIFT * robot.skeleton.span * rng.normal(size=3)
+    return move
 
 
 def _following(
@@ -62,6 +75,7 @@ def _following(
     move: Array,
     truth: Truth,
     anew: bool,
+    sway: float,
     rng: np.random.Generator,
 ) -> Array | None:
     space, hands = problem.space, _hands(problem.robot)
@@ -69,6 +83,8 @@ def _following(
         return end
     targets = [move @ hand.at(end) for hand in hands]
     for attempt in range(_POSTURES):
+        if sway:
+            targets = [move @ hand.at(end) @ _swayed(problem.robot, sway, rng) for hand in hands]
         noise = 0.03 * rng.random() * space.extent * rng.normal(size=(1, len(end)))
         state = space.clipped(end + noise)[0]
         if anew and attempt < _POSTURES - 3:
