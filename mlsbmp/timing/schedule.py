@@ -15,9 +15,9 @@ from mlsbmp.protocols import Array
 from mlsbmp.timing.limits import Limits
 
 MAX_POINTS = 200_000
+NARROWER = 0.8
 
 _GRID, _ON_A_BEND = 200, 8  # Intervals on a whole path, and the fewest on one corner.
-_NARROWER = 0.8
 _INSET = 1e-3  # The curvature jumps between pieces, so each has grid points just inside its ends.
 
 
@@ -86,30 +86,29 @@ def _spans(grid: Array, speeds: Array) -> Array:
 
 
 def _smoothable(
-    quickest: Callable[[Array], Array], grid: Array, travel: Array, rates: Array, period: float
+    quickest: Callable[[Array], Array], grid: Array, window: int, rates: Array, period: float
 ) -> tuple[int, Array, Array]:
     """Return a moving average's window in periods, the rates that it allows, and their speeds.
 
     An acceleration may swing from one limit to the other within the window. A longer one allows
-    more, and adds its own length; for a lone move the best is (2 travel / jerk) ** (1 / 3).
+    more, and adds its own length. The best is sought from the given one downward.
     """
-    seconds = min((2 * rates[1] / rates[2]).max(), 2 * np.cbrt(2 * travel / rates[2]).max())
-    window, best = max(math.ceil(seconds / period), 1), None
+    best = None
     while window:
         own = np.array([rates[0], np.minimum(rates[1], rates[2] * window * period / 2)])
         speeds = quickest(own)
         total = _spans(grid, speeds).sum() + window * period
         if best and total >= best[0]:
             break
-        best, window = (total, window, own, speeds), int(_NARROWER * window)
+        best, window = (total, window, own, speeds), int(NARROWER * window)
     assert best
     return best[1:]
 
 
 def samples(
-    path: Array, radii: Array, limits: Limits, period: float, slower: float
-) -> tuple[Array, Array]:
-    """Return (m, d) states a period apart, from rest to rest; and the waypoint that each is at.
+    path: Array, radii: Array, limits: Limits, period: float, slower: float, widest: int | None
+) -> tuple[Array, Array, int]:
+    """Return (m, d) states a period apart from rest to rest, the waypoint of each, and the window.
 
     Args:
         path: (n, d) waypoints, no two in a row alike.
@@ -117,6 +116,7 @@ def samples(
         limits: How fast it may be. The speeds of links are kept only roughly.
         period: In seconds.
         slower: How many times as long as it could it is to take.
+        widest: The most periods that a jerk limit's moving average may span.
     """
     from scipy.interpolate import BPoly  # Kept off the start-up.
 
@@ -130,8 +130,11 @@ def samples(
     grid = np.unique(np.concatenate([[0.0, 1.0], *inner]))
     used = limits.links.used(spline(grid), spline(grid, 1)) if limits.links else None
     travel = np.abs(np.diff(path, axis=0)).sum(axis=0)
+    _, pushes, jerks = limits.rates  # For a lone move, (2 travel / jerk) ** (1 / 3) is the best.
+    seconds = min((2 * pushes / jerks).max(), 2 * np.cbrt(2 * travel / jerks).max())
+    widest = widest or max(math.ceil(seconds / period), 1)
     window, rates, speeds = _smoothable(
-        lambda own: _quickest(spline, grid, travel, own, used), grid, travel, limits.rates, period
+        lambda own: _quickest(spline, grid, travel, own, used), grid, widest, limits.rates, period
     )
     times = np.cumsum([0.0, *(spans := _spans(grid, speeds))])
 
@@ -154,7 +157,7 @@ def samples(
             break
         count = max(math.ceil(count * excess), count + 1)
     places = waypoints[(np.searchsorted(knots, at, "right") - 1).clip(0, len(pieces) - 1)]
-    return _averaged(states, window), _averaged(places[:, None], window)[:, 0]
+    return _averaged(states, window), _averaged(places[:, None], window)[:, 0], window
 
 
 def _averaged(rows: Array, window: int) -> Array:
