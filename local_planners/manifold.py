@@ -58,7 +58,7 @@ class Manifold(Network):
         """Fit charts that cover some valid states.
 
         Args:
-            demonstrations: (n, d) states; or a list of states, paths and results.
+            demonstrations: (n, d) states; or a list of states, paths, results and trajectories.
             constraint: A function that tests a state, OMPL's ``Constraint``, or a problem's
                 ``constraint``. It is also asked about states up to a radius from those.
             radius: Of a chart.
@@ -139,7 +139,7 @@ def _identity(robot: Robot | None) -> str | None:
 def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
     """Return all states, and if they came in paths, the path and waypoint of each."""
     entries = list(given.values()) if isinstance(given, Mapping) else given
-    entries = [entries] if hasattr(entries, "path") else entries
+    entries = [entries] if hasattr(entries, "joint_names") else entries
     if not isinstance(entries, list | tuple | np.ndarray):
         raise InputError(f"demonstrations are states, paths or results; got {reprlib.repr(given)}")
     if not len(entries):
@@ -147,7 +147,7 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
     for k, own in enumerate(entries):
         if not getattr(own, "solved", True):
             raise InputError(f"demonstration {k} is a result without a path: {own.message}")
-    paths: list[Any] = [getattr(own, "path", own) for own in entries]
+    paths: list[Any] = [getattr(own, "path", getattr(own, "positions", own)) for own in entries]
     are_paths = [np.iterable(own) and any(map(np.iterable, own)) for own in paths]
     paths = [own if is_path else [own] for own, is_path in zip(paths, are_paths, strict=True)]
     if sum(len(own) for own in paths if isinstance(own, Sized)) > MAX_STATES:

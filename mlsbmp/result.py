@@ -77,7 +77,7 @@ class Result:
         margin: The clearance that an arm's path keeps, and its timed trajectory will.
         reached: Which goal of a set the path ends at; 0 for a single pose.
         lines: The first and last waypoint of each straight move, and its ``Straight``.
-        loads: The names of what the robot carried.
+        loads: A fingerprint of each thing that the robot carried, by its name.
         nearest: If no goal of a pose or a set is valid, the state that ``message`` speaks of.
         controls: For a vehicle, the (n - 1, m) controls, each held for ``dt`` seconds. ``path``
             then has the states that they lead through, and ``cost`` is their duration.
@@ -104,7 +104,7 @@ class Result:
     margin: float = 0.0
     reached: int | None = None
     lines: list[tuple[int, int, Any]] = field(default_factory=list)
-    loads: list[str] = field(default_factory=list)
+    loads: dict[str, str] = field(default_factory=dict)
     nearest: Array | None = field(default=None, repr=False)
 
     @property

@@ -219,7 +219,7 @@ def result_of(
     path, cost = (
         (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
     )
-    held, loads = (dict(robot.held), [*robot.loads]) if isinstance(robot, Robot) else ({}, [])
+    held, loads = (robot.held, robot.loads) if isinstance(robot, Robot) else ({}, {})
     result = Result(
         status,
         message,
@@ -227,9 +227,9 @@ def result_of(
         cost,
         stats,
         list(robot.joint_names),
-        held,
+        dict(held),
         margin=margin,
-        loads=loads,
+        loads={name: own.fingerprint for name, own in loads.items()},
     )
     if isinstance(problem, VehicleProblem):
         return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)

@@ -181,6 +181,10 @@ def test_ply_files(content, tmp_path):
         (HEADER.format("binary_little_endian", 2, XYZ) + "short", "PLY"),
         (HEADER.format("binary_little_endian", 2, XYZ) + "x" * 36, "declares 24"),
         (HEADER.format("binary_little_endian", 2, XYZ + "property text w\n"), "not a readable"),
+        (
+            HEADER.format("binary_big_endian", 2, XYZ + "property list uchar int w\n") + "\0" * 26,
+            "vertices have a list",
+        ),
         (HEADER.format("ascii", 10**9, XYZ), "limit"),
         ("solid cube", "not a PLY"),
     ],

@@ -359,3 +359,6 @@ def test_a_manifold_is_trained_saved_and_refused_where_it_does_not_belong(shelf,
         plan(shelf, manifold=globe)
     with pytest.raises(InputError, match="demonstration 1 is a result without a path"):
         Manifold.fit([shown[0], plan(problem, iterations=0)], problem.constraint)
+    timed = mlsbmp.time_path(problem, shown[0], acceleration=5, period=0.05)
+    fits = [Manifold.fit(own, problem.constraint) for own in (timed, [timed.positions])]
+    assert fits[0].report == fits[1].report

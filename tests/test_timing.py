@@ -128,6 +128,38 @@ def test_an_acceleration_that_the_jerk_never_reaches_does_not_slow_a_move(cube, 
     assert 32 ** (1 / 3) <= trajectory.duration <= 60 ** (1 / 3)  # The least; and a quintic's.
 
 
+def test_a_jerk_limit_under_a_tight_constraint_beats_slowing_all_alike(shelf, tmp_path):
+    scene = Scene().add_box("post", size=(0.1, 0.1, 0.8), position=(0.6, 0.0, 0.4))
+    ends = ([turn, 0.6, 0, 1.4, 0, np.pi / 2 - 2, 0] for turn in (-0.9, 0.9))
+    problem = Problem.for_arm(shelf.robot, scene, *ends, Upright("hand", (-1, 0, 0), 0.003))
+    rows = "".join(f"  {name}: {{max_jerk: 20}}\n" for name in shelf.robot.joint_names)
+    (file := tmp_path / "limits.yaml").write_text("joint_limits:\n" + rows)
+    result = mlsbmp.plan(problem)
+    free, limited = (time_path(problem, result, own, acceleration=5) for own in (None, file))
+    jerks = [abs(np.diff(own.accelerations, axis=0)).max() / 0.01 for own in (free, limited)]
+    assert jerks[1] <= 20 + 1e-4
+    assert limited.duration < free.duration * (jerks[0] / 20) ** (1 / 3)
+    states = limited.at(np.linspace(0, limited.duration, 900))
+    assert max(problem.constraint.angles(q)[0][0] for q in states) <= 0.003
+
+
+def test_the_lower_of_two_speeds_for_a_link_holds(shelf, tmp_path):
+    cell = f"--robot {demo.URDF} --srdf {demo.SRDF} --scene {demo.SCENE} --request {demo.REQUEST}"
+    timing = f"--limits {demo.LIMITS} --trajectory {tmp_path / 't.json'} --period 0.05"
+    assert main(f"plan {cell} {timing} --link-speed hand=0.2 --link-speed hand=9".split()) == 0
+    hands = [
+        shelf.robot.link_poses(q)["hand"] for q in Trajectory.load(tmp_path / "t.json").positions
+    ]
+    assert 0.19 < np.linalg.norm(np.diff(hands, axis=0)[:, :3, 3], axis=1).max() / 0.05 <= 0.2
+
+
+def test_no_file_is_written_that_is_too_large_to_read(tmp_path):
+    names = ["x" * 2**26]
+    with pytest.raises(InputError, match=r"not written.*longer period"):
+        Trajectory(names, np.zeros(1), np.zeros((1, 1))).save(tmp_path / "t.json")
+    assert not [*tmp_path.iterdir()]
+
+
 @pytest.mark.parametrize("source", ["code", "hand", "''"])
 def test_a_links_speed_is_kept_and_used(shelf, tmp_path, source):
     asked = f"max_cartesian_speed: 0.2\ncartesian_speed_limited_link: {source}\n"

@@ -95,3 +95,9 @@ def test_the_command_serves_this_machines_pages_alone():
             assert process.wait(30) == 0
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("port", [0, 70_000, -1, "80"])
+def test_a_port_that_cannot_be_is_refused(shelf, port):
+    with pytest.raises(mlsbmp.InputError, match="port must be"):
+        mlsbmp.view(shelf, port=port, block=False)

@@ -243,3 +243,7 @@ def test_a_path_is_not_checked_without_its_load(tmp_path, capsys):
     command = f"check {file} --robot {demo.URDF} --srdf {demo.SRDF} --scene".split()
     assert [main([*command, str(own)]) for own in (tmp_path / "scene.yaml", demo.SCENE)] == [0, 2]
     assert "carrying 'ball'" in capsys.readouterr().err
+    for change in (("0.02", "0.01"), ("0.2]", "0.19]")):
+        moveit(tmp_path, ATTACHED.format("ball", "hand") + BALL.replace(*change))
+        assert main([*command, str(tmp_path / "scene.yaml")]) == 2
+        assert "carrying another 'ball'" in capsys.readouterr().err

@@ -21,7 +21,7 @@ from mlsbmp.timing.limits import limits_of
 from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.timed import time_path
 from mlsbmp.timing.trajectory import Trajectory, check_suffix
-from mlsbmp.values import numbers
+from mlsbmp.values import number, numbers
 
 _LINE = "X,Y,Z[,link]"
 
@@ -186,8 +186,12 @@ class TimingOptions(Group):
         limits_of(robot, self.limits, (self.velocity, self.acceleration), scales)
         LinkSpeeds(robot, self._speeds())
 
-    def _speeds(self) -> dict[str, Any]:
-        return options.read_parameters(self.link_speed, "--link-speed")
+    def _speeds(self) -> dict[str, float]:
+        least: dict[str, float] = {}
+        for given in self.link_speed or ():
+            for link, speed in options.read_parameters([given], "--link-speed").items():
+                least[link] = min(least.get(link, np.inf), number(speed, f"the speed of {link}"))
+        return least
 
     def timed(self, problem: ArmProblem, result: Result) -> Trajectory:
         given = {key: own for key, own in vars(self).items() if own is not None}

@@ -13,7 +13,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import ROUNDING
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.truth import Fault
-from mlsbmp.yaml_file import items
+from mlsbmp.yaml_file import part
 
 
 def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajectory]:
@@ -40,9 +40,13 @@ def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajecto
             raise InputError(f"--hold names a joint that {file} moves")
         problem = ArmProblem(robot, scene, start, waypoints[-1])
     with located(file):
-        for name in items(content, "loads"):
-            if str(name) not in problem.robot.loads:
+        for name, fingerprint in part(content, "loads").items():
+            if not (load := problem.robot.loads.get(name)):
                 raise InputError(f"was planned carrying {name!r}, which the scene does not attach")
+            if not cell.request and load.fingerprint != fingerprint:
+                raise InputError(
+                    f"was planned carrying another {name!r} than the scene's; give the --request"
+                )
     return problem, path
 
 

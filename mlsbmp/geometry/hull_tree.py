@@ -12,9 +12,11 @@ from scipy.spatial import ConvexHull, QhullError
 from mlsbmp.geometry.solids import DEEPEST, HULL, Piece
 from mlsbmp.geometry.splitting import split
 from mlsbmp.native.lanes import WIDTH
+from mlsbmp.progress import track
 from mlsbmp.protocols import Array
 
 _RUN = 32  # Pieces of up to this many triangles use their corners as they are.
+_MANY = 4000  # Hulls that take some seconds.
 _COARSE = 32  # Vertices of the cheap outermost hull.
 
 
@@ -120,7 +122,10 @@ def _pieces(
 
     points, total = [corners], len(corners)
     hulls: dict[int, Array] = {}
-    for i in np.flatnonzero((sizes > _RUN) | (np.arange(len(runs)) == 0))[::-1]:
+    large = np.flatnonzero((sizes > _RUN) | (np.arange(len(runs)) == 0))[::-1].tolist()
+    for i in (
+        track(large, f"Preparing {len(triangles):,} triangles") if len(large) > _MANY else large
+    ):
         below = [hulls.get(pieces["child"][i] - HULL + k) for k in range(pieces["children"][i])]
         known = [hull for hull in below if hull is not None]
         cloud = np.concatenate(known) if len(known) == 2 else corners[slice(*3 * runs[i])]

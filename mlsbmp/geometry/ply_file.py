@@ -90,6 +90,8 @@ def _from_bytes(
             lists |= listed and rows > 0
     if len(body) < least or (not lists and body[least:].strip()):
         raise InputError(f"has {len(body)} bytes of data, but its PLY header declares {least}")
+    if any(line.split()[1] == b"list" for line in _properties(elements[0])):
+        raise InputError("its vertices have a list property; export them without it")
     kinds = [order + _TYPES[line.split()[1]] for line in _properties(elements[0])]
     table = np.frombuffer(body, np.dtype({"names": names, "formats": kinds}), count)
     return np.column_stack([table[axis] for axis in "xyz"]).astype(float)

@@ -1,5 +1,6 @@
 """Objects that a robot carries. Each becomes a link of its own, fixed to the one that holds it."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
+from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.urdf import MAX_BODIES, Joint
@@ -27,6 +29,12 @@ class Load:
     @property
     def may_touch(self) -> tuple[str, ...]:
         return self.link, *(self.touch_links or ())
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with its link, its shapes and their poses there, but hardly with rounding."""
+        places = np.array([self.pose @ body.pose for body in self.bodies]).round(5) + 0.0  # No -0.
+        return digest(self.link, [body.shape.fingerprint for body in self.bodies], places)
 
 
 def loads_of(

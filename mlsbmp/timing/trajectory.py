@@ -10,7 +10,7 @@ import numpy as np
 
 from mlsbmp import files
 from mlsbmp.errors import InputError, located
-from mlsbmp.path_file import read_json
+from mlsbmp.path_file import MAX_MEGABYTES, read_json
 from mlsbmp.protocols import Array
 from mlsbmp.values import number, numbers
 from mlsbmp.yaml_file import items, only, part, parts, text
@@ -84,7 +84,13 @@ class Trajectory:
     def save(self, path: files.FilePath) -> None:
         """Write that as .json; or as .csv the time, then positions, velocities, accelerations."""
         if check_suffix(path) == ".json":
-            return files.write(path, (json.dumps(self.to_dict()) + "\n").encode())
+            content = (json.dumps(self.to_dict()) + "\n").encode()
+            if len(content) > MAX_MEGABYTES * 2**20:
+                raise InputError(
+                    f"{path}: not written, as more than {MAX_MEGABYTES} MB could not be read "
+                    "again; time it with a longer period, or save it as .csv"
+                )
+            return files.write(path, content)
         ends, columns = (
             dict(zip(_FIELDS, ("", "_velocity", "_acceleration"), strict=True)),
             self._columns(),

@@ -14,6 +14,7 @@ import numpy as np
 from mlsbmp.errors import Error, InputError
 from mlsbmp.problem import ArmProblem
 from mlsbmp.result import Result
+from mlsbmp.values import whole
 from mlsbmp.viz.contact import Showing, contact_point
 from mlsbmp.viz.stage import Stage
 
@@ -43,7 +44,9 @@ def _serve(host: str, port: int) -> Any:
         def request_share_url(self, verbose: bool = True) -> None:
             return None
 
-    try:  # viser would wait for ever.
+    if not 0 < whole(port, "port") < 2**16:  # Here and below, viser would wait for ever.
+        raise InputError(f"port must be from 1 to 65535, got {port}")
+    try:
         socket.create_server(
             (host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         ).close()
