@@ -13,6 +13,7 @@ from mlsbmp.bench.tails import altered, baxter_in
 from mlsbmp.bridge.stock import box_setup
 from mlsbmp.cli.main import main
 from mlsbmp.collision import ArmProxy
+from mlsbmp.experiments import hard_arms
 from mlsbmp.models.file import ModelFile
 from mlsbmp.planners import ClearanceRRT, InformedRRTstar
 from mlsbmp.robots.limbs import limbs_of
@@ -256,3 +257,13 @@ def test_paths_alone_are_learned_when_the_obstacles_are_unknown(cube):
     own = mlsbmp.train("arm-sampler", [(blind, path)], steps=400, scenes=8, workers=1)
     states = ArmSampler(blind, own).sample(500, np.random.default_rng(0))
     assert np.median(states[np.abs(states[:, 0]) < 0.3, 1]) > 0.6
+
+
+def test_only_furniture_that_is_out_of_reach_is_refused_not_an_unlucky_draw(shelf, monkeypatch):
+    source = HardProblems(shelf.robot, ["cubbies"])
+    goals = [source.draw(seed).goal.tolist() for seed in range(5)]
+    monkeypatch.setattr(hard_arms, "_UNLUCKY", 1)
+    assert [source.draw(seed).goal.tolist() for seed in range(5)] == goals
+    monkeypatch.setattr(hard_arms, "_LAYOUTS", 50)
+    with pytest.raises(InputError, match=r"cannot reach into .* 'cubbies'"):
+        HardProblems(shelf.robot, ["cubbies"], opening=0.2).draw(0)

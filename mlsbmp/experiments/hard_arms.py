@@ -25,7 +25,8 @@ from mlsbmp.verify.verifier import Verifier
 
 Generator = np.random.Generator
 _Y, _Z = np.eye(3)[1:]
-_LAYOUTS, _GRASPS, _SEEDS = 500, 8, 6
+_UNLUCKY, _LAYOUTS = 500, 2000  # A Panda fits into one in fifty layouts of cubbies.
+_STARTS, _GRASPS, _SEEDS = 500, 8, 6
 _ROOM = 0.003  # That an end keeps from obstacles, as a share of the span.
 
 
@@ -139,7 +140,7 @@ class HardProblems:
         shoulders = [Link.on(robot, limb.frames[1], np.eye(4)).at(middle)[:3, 3] for limb in limbs]
         bases = [Link.on(robot, limb.frames[0], np.eye(4)).at(middle)[:3, 3] for limb in limbs]
         self._centre = np.append(np.mean(bases, axis=0)[:2], np.mean(shoulders, axis=0)[2])
-        self._facing = None
+        self._facing, self._reached = None, dict[str, bool]()
         if len(limbs) > 1:  # Two arms face their work, and one turns to it.
             ahead = np.mean([hand.at(middle)[:3, 3] for hand in self._hands], axis=0) - self._centre
             self._facing = float(np.arctan2(ahead[1], ahead[0]))
@@ -153,21 +154,36 @@ class HardProblems:
     def draw(self, rng: Generator | int) -> ArmProblem:
         """Return one whose ends are valid, and that no straight line solves."""
         rng = rng if isinstance(rng, Generator) else np.random.default_rng(whole(rng, "the seed"))
-        family, span = FAMILIES[rng.choice(self.families)], self.robot.skeleton.span
-        for _ in range(_LAYOUTS):
-            furniture, place = family(rng, len(self._hands), self.opening), self._place(rng)
-            scene = Scene(self._bodies(furniture, place))
-            truth = Verifier(self.robot, scene, _ROOM * span)
-            if (goal := self._in_nooks(furniture, place, truth, rng)) is None:
-                continue
-            if rng.random() < furniture.from_nook:
-                start = self._in_nooks(furniture, place, truth, rng)
-            else:
-                states = self._space.sample(_LAYOUTS, rng)
-                start = next((q for q in states if truth.state_fault(q) is None), None)
-            if start is not None and truth.path_fault(np.array([start, goal])):
-                return ArmProblem(self.robot, scene, start, goal)
-        raise InputError(f"{self.robot.name!r} cannot reach into the generated furniture")
+        family, tries = str(rng.choice(self.families)), 0
+        while not (problem := self._attempt(family, rng)):
+            if (tries := tries + 1) == _UNLUCKY and not self._can_reach(family):
+                raise InputError(
+                    f"{self.robot.name!r} cannot reach into the generated furniture of {family!r}; "
+                    "give HardProblems a larger opening, or other families"
+                )
+        return problem
+
+    def _can_reach(self, family: str) -> bool:
+        """Has a seed of its own, so that one unlucky draw among thousands cannot end a training."""
+        if family not in self._reached:
+            rng = np.random.default_rng(0)
+            self._reached[family] = any(self._attempt(family, rng) for _ in range(_LAYOUTS))
+        return self._reached[family]
+
+    def _attempt(self, family: str, rng: Generator) -> ArmProblem | None:
+        furniture, place = FAMILIES[family](rng, len(self._hands), self.opening), self._place(rng)
+        scene = Scene(self._bodies(furniture, place))
+        truth = Verifier(self.robot, scene, _ROOM * self.robot.skeleton.span)
+        if (goal := self._in_nooks(furniture, place, truth, rng)) is None:
+            return None
+        if rng.random() < furniture.from_nook:
+            start = self._in_nooks(furniture, place, truth, rng)
+        else:
+            states = self._space.sample(_STARTS, rng)
+            start = next((q for q in states if truth.state_fault(q) is None), None)
+        if start is None or not truth.path_fault(np.array([start, goal])):
+            return None
+        return ArmProblem(self.robot, scene, start, goal)
 
     def _place(self, rng: Generator) -> Array:
         yaw = rng.uniform(-np.pi, np.pi) if self._facing is None else self._facing
