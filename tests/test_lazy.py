@@ -207,6 +207,18 @@ def test_setups_and_arm_problems_are_sources_too(shelf):
     assert plan(shelf, time_limit=60, edge_selector=policy).solved
 
 
+def test_a_source_in_which_few_queries_teach_is_trained_to_the_end(monkeypatch):
+    empty = Problem.on_map(Map.from_array(occupied=np.zeros((40, 40), bool)), START, GOAL)
+    sizes = {"steps": 4, "scenes": 60, "workers": 1, "options": {"nodes": 60}}
+    mostly_empty = [walled(0)] + [empty] * 15
+    assert plan(walled(0), edge_selector=mlsbmp.train("stroll", mostly_empty, **sizes)).solved
+    with pytest.raises(InputError, match="nothing to learn"):
+        mlsbmp.train("stroll", [empty], **sizes)
+    monkeypatch.setattr("mlsbmp.training.generation._PATIENCE", 0)  # Some draws are unlucky.
+    with pytest.raises(InputError, match="nothing to learn"):
+        mlsbmp.train("stroll", mostly_empty, **sizes)
+
+
 def test_a_roadmap_serves_a_continuous_joint_in_any_turn(tree):
     roadmap, (start,) = LazyRoadmap(30), free_states(tree, Scene(), np.random.default_rng(0), 1)
     for turns in (0, 3):

@@ -22,7 +22,7 @@ from mlsbmp.samplers.arm_kernels import MODES, WAYPOINTS
 from mlsbmp.samplers.arm_net import ArmPathNet, blind_adviser, identity_of, outputs_for
 from mlsbmp.training.arm_paths import examples
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.values import numbers
 
@@ -108,7 +108,7 @@ class ArmRecipe:
             if len(found) == _PATHS:
                 break
         if not found:
-            raise InputError(
+            raise FruitlessError(
                 f"none of {_TRIES} problems could be solved, so there is nothing to learn"
             )
         found = (found * _PATHS)[:_PATHS]

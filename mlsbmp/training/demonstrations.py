@@ -20,7 +20,7 @@ from mlsbmp.search.lattice import cells, is_open
 from mlsbmp.search.scores import bands, distances_to, drawn
 from mlsbmp.search.squares import pictures_of
 from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.recipe import HELD_OUT, Arrays
+from mlsbmp.training.recipe import HELD_OUT, Arrays, FruitlessError
 
 TERRAIN = "terrain"
 
@@ -121,7 +121,7 @@ class OnSets:
                 free, goal = self._varied(free, goal, rng)
             if paths := _paths(grid := Grid.of(~free), goal, self._variant, rng, True):
                 return _map_scene(grid, paths, 0, self._variant)
-        raise InputError("the maps have too little connected free space to learn from")
+        raise FruitlessError("the maps have too little connected free space to learn from")
 
     def _varied(self, free: np.ndarray, goal: np.ndarray, rng: np.random.Generator) -> tuple:
         """Mirror and turn a map. Its goal may move to one of the cells that are far from it."""

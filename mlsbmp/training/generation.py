@@ -1,5 +1,6 @@
 """Making scenes on many cores. Each has its own seed, so where they are made changes nothing."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,18 @@ from mlsbmp.errors import InputError
 from mlsbmp.parallel.job import Failure, Job
 from mlsbmp.parallel.place import Place
 from mlsbmp.progress import track
-from mlsbmp.training.recipe import Arrays, Recipe
+from mlsbmp.training.recipe import Arrays, FruitlessError, Recipe
+
+_PATIENCE = 50
+
+
+def scene_of(recipe: Recipe, seeds: list[int], weights: Arrays | None) -> Arrays:
+    """For a source that has given a scene before: one unlucky draw must not end a training."""
+    rng = np.random.default_rng(seeds)
+    for _ in range(_PATIENCE):
+        with contextlib.suppress(FruitlessError):
+            return recipe.scene(rng, weights)
+    return recipe.scene(rng, weights)
 
 
 class Scenes(Job):
@@ -28,7 +40,7 @@ class Scenes(Job):
         self._recipe = self._recipe or self._remake()
 
     def __call__(self, task: int) -> Arrays:
-        return self._recipe.scene(np.random.default_rng([*self._seeds, task]), self._weights)
+        return scene_of(self._recipe, [*self._seeds, task], self._weights)
 
 
 def generate(job: Scenes, count: int, place: Place, description: str) -> Arrays:

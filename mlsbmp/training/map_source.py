@@ -12,6 +12,7 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array
+from mlsbmp.training.recipe import FruitlessError
 
 _SIZES = (96, 400)
 _OWN_SHARE = 0.75  # The rest stay generated, so that fine-tuning forgets little.
@@ -64,7 +65,7 @@ class MapSource:
             parts = grid.portals.region_table["part"]
             if len(parts) and np.bincount(parts).max() >= min(_LEAST_REGIONS, size // 8):
                 return grid, grid.portals.cells_of(int(np.bincount(parts).argmax()))
-        raise InputError("the maps have too little connected free space to learn from")
+        raise FruitlessError("the maps have too little connected free space to learn from")
 
     def square(self, rng: np.random.Generator, side: int) -> tuple[Grid, Array]:
         """Return what ``draw`` does, filled up with obstacles to so many cells a side."""

@@ -5,9 +5,15 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from mlsbmp.errors import InputError
+
 Arrays: TypeAlias = dict[str, np.ndarray]
 HELD_OUT = 10
 """One scene in so many is kept for validation."""
+
+
+class FruitlessError(InputError):
+    """Some draws gave no example. Either the source is of no use, or they were unlucky."""
 
 
 class Recipe(Protocol):
@@ -27,7 +33,7 @@ class Recipe(Protocol):
     def initial_weights(self, rng: np.random.Generator) -> Arrays: ...
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
-        """Return one scene's examples. It runs in a worker process, without torch."""
+        """Return one scene's examples, or raise ``FruitlessError``. It runs without torch."""
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         """Return the loss on torch tensors, ``progress`` of the way through training."""

@@ -20,6 +20,7 @@ from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
 from mlsbmp.training.cell import Cell
+from mlsbmp.training.recipe import FruitlessError
 from mlsbmp.verify.truth import Truth
 
 NODES = 192
@@ -105,7 +106,9 @@ class Roadmaps:
                     and len(path := search.improved(truth.motion_check, path)) < NODES // 2
                 ):
                     return path
-        raise InputError(f"none of {_TRIES} queries could be solved, so there is nothing to learn")
+        raise FruitlessError(
+            f"none of {_TRIES} queries could be solved, so there is nothing to learn"
+        )
 
     def _ends(self, truth: Truth, rng: np.random.Generator) -> Array:
         ends, found, space = np.empty((2, self.space.dimension)), [False, False], self.space
@@ -124,7 +127,7 @@ class Roadmaps:
                     ends[k], found[k] = state, True
             if all(found):
                 return ends
-        raise InputError("the checker found no free start and goal; it must be true where free")
+        raise FruitlessError("the checker found no free start and goal; it must be true where free")
 
 
 def _distances(states: Array, chain: list[int], space: Space, truth: Truth) -> Array:

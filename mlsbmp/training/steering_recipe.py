@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
 from mlsbmp.local_planners.optimal_control import KNOTS, LONGEST, STEPS, SUBSTEPS, OptimalControl
 from mlsbmp.local_planners.optimiser import closed, optimise, straight_states
 from mlsbmp.local_planners.pilot import FARTHEST, describe_rows
@@ -16,7 +15,7 @@ from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.training.vehicle_source import VehicleSource
 from mlsbmp.verify.course import Replayer
 
@@ -60,7 +59,7 @@ class SteeringRecipe:
             if unknowns is not None:
                 break
         else:
-            raise InputError("the optimiser finds no trajectory between this vehicle's states")
+            raise FruitlessError("the optimiser finds no trajectory between this vehicle's states")
         states = self._solver.states(start, unknowns)
         first = (STEPS * rng.random(_PAIRS) ** 1.5).astype(int)
         last = np.where(rng.random(_PAIRS) < 0.4, STEPS, rng.integers(first + 1, STEPS + 1))

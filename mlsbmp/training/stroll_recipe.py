@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
 from mlsbmp.experiments import generated
 from mlsbmp.lazy import loop
 from mlsbmp.lazy.policy import EdgePolicy
@@ -26,7 +25,7 @@ from mlsbmp.planners import parameters, search
 from mlsbmp.planners.parameters import Parameter
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.lazy_worlds import World, Worlds, free_ends, verdicts, world_of
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipe import Arrays, FruitlessError
 
 OPTIONS = {
     "learning": Parameter.among("imitation", "q-learning"),
@@ -136,7 +135,7 @@ class StrollRecipe:
             del episode.trial
             if sum(faults.any() for _, faults, *_ in episode.choices) >= 2:
                 return _examples(episode.choices, final, rng)
-        raise InputError(f"no edge was blocked in {_TRIES} queries, so there is nothing to learn")
+        raise FruitlessError(f"hardly an edge was blocked in {_TRIES} queries: nothing to learn")
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         if self._learning == "q-learning":  # The chosen edge is the first.

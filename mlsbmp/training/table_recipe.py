@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.network import GRAPH
@@ -17,7 +16,7 @@ from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives
 from mlsbmp.training.encoders import Convolve, convolving, encoded, weights_of
 from mlsbmp.training.layers import exported
 from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.verify.map_verifier import MapVerifier
 
 _BASES = ("mse", "mae", "piecewise", "traffic")
@@ -123,7 +122,7 @@ class TableRecipe:
                     key: np.array([found[k % len(found)][key] for k in range(_GOALS)], np.float16)
                     for key in found[0]
                 }
-        raise InputError("the maps have too little connected free space to learn from")
+        raise FruitlessError("the maps have too little connected free space to learn from")
 
     def _row(self, primitives: Primitives, goal: np.ndarray) -> Arrays | None:
         search, kind = primitives.search(goal, None, backward=True).run(), self._options["input"]

@@ -22,6 +22,7 @@ from mlsbmp.training.arm_recipe import ArmRecipe
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.clearance_recipe import ClearanceRecipe
 from mlsbmp.training.escape_recipe import EscapeRecipe
+from mlsbmp.training.generation import scene_of
 from mlsbmp.training.guidance_recipe import GuidanceRecipe
 from mlsbmp.training.latent_recipe import LatentRecipe
 from mlsbmp.training.map_cost_recipe import MapCostRecipe
@@ -229,7 +230,8 @@ def _network(
     )
     settings += "".join(f", {key}={described(value)}" for key, value in chosen.items())
     # A black box has no fingerprint, but its answers do.
-    answers = (recipe.scene(np.random.default_rng([seed, 3, k]), None) for k in range(3))
+    answers = [recipe.scene(np.random.default_rng([seed, 3, 0]), None)]  # Refuses a useless one.
+    answers += [scene_of(recipe, [seed, 3, k], None) for k in (1, 2)]
     fits = digest(method, settings, *(array for scene in answers for array in scene.values()))
     checkpoints = Checkpoints(folder, fits)
     if isinstance(recipe, PolicyRecipe):
