@@ -97,7 +97,7 @@ class Suite:
     def for_cages(self) -> dict[int, ArmPathNet]:
         """For the even problems a model of the odd ones, and the other way round."""
         cages = self._scenario("cage")
-        return {k: self._model(f"cage {k}", cages[1 - k :: 2], 10_000, 800) for k in (0, 1)}
+        return {k: self._model(f"cage {k}", cages[1 - k :: 2], 20_000, 1600) for k in (0, 1)}
 
     @functools.cached_property
     def misplaced(self) -> ArmPathNet:
