@@ -12,12 +12,11 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.problem import MapProblem
 from mlsbmp.protocols import Array
-from mlsbmp.training.recipe import FruitlessError
 
 _SIZES = (96, 400)
 _OWN_SHARE = 0.75  # The rest stay generated, so that fine-tuning forgets little.
 _GROWN_SHARE = 0.3  # Of the maps, whose obstacles are grown as for a disc.
-_LEAST_REGIONS, _TRIES = 12, 200
+_LEAST_REGIONS, _TRIES = 12, 2000
 
 
 class MapSource:
@@ -65,7 +64,8 @@ class MapSource:
             parts = grid.portals.region_table["part"]
             if len(parts) and np.bincount(parts).max() >= min(_LEAST_REGIONS, size // 8):
                 return grid, grid.portals.cells_of(int(np.bincount(parts).argmax()))
-        raise FruitlessError("the maps have too little connected free space to learn from")
+        # Not a FruitlessError: the next draw would quietly take a generated map instead.
+        raise InputError("the maps have too little connected free space to learn from")
 
     def square(self, rng: np.random.Generator, side: int) -> tuple[Grid, Array]:
         """Return what ``draw`` does, filled up with obstacles to so many cells a side."""
