@@ -1,8 +1,11 @@
+import shlex
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from mlsbmp import ModelError
-from mlsbmp.models import cache
+from mlsbmp.models import cache, shipped
 from mlsbmp.models.file import ModelFile
 
 
@@ -16,6 +19,13 @@ def test_a_model_opens_only_whole_and_for_its_own_robot(tmp_path):
     file.write_bytes(file.read_bytes()[:-1] + b"\x01")
     with pytest.raises(ModelError, match="damaged"):
         ModelFile.load(file, "net", "robot-a")
+
+
+@pytest.mark.parametrize("file", sorted(shipped.FOLDER.glob("*.safetensors")), ids=lambda f: f.stem)
+def test_a_shipped_model_records_a_command_for_any_machine(file):
+    words = shlex.split(ModelFile.load(file).command)
+    assert words[:2] == ["mlsbmp", "train"]
+    assert not [word for word in words if Path(word).is_absolute()]
 
 
 def test_the_cache_makes_once_and_again_after_damage():
