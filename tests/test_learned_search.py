@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -281,15 +282,16 @@ def test_the_benchmarks(data, tmp_path, capsys):
         np.savez(
             tmp_path / "mp32" / "forest_032.npz", **{key: own[:5] for key, own in arrays.items()}
         )
-    options = [
-        "--data",
-        str(tmp_path),
-        "--models",
-        str(tmp_path),
-        *["--part", "mp", "--effort", "0.0005", "--json"],
-    ]
+    (tmp_path / "movingai" / "game").mkdir(parents=True)
+    for file in data.glob("movingai/game/arena.*"):
+        shutil.copy(file, tmp_path / "movingai" / "game")
+    options = ["--data", str(tmp_path), "--models", str(tmp_path), "--out", str(tmp_path / "runs")]
+    options += ["--part", "mp", "--part", "clock", "--queries", "2", "--effort", "0.0005", "--json"]
     assert main(["bench", "grid", *options]) == 0
-    rows = json.loads(capsys.readouterr().out)["mp"]["variants"]
+    figures = json.loads(capsys.readouterr().out)
+    assert 1 <= figures["clock"]["variants"]["game"]["random_model_worst_cost"] <= 1.05
+    assert len(list(tmp_path.glob("runs/**/report.html"))) == 2  # The two have other budgets.
+    rows = figures["mp"]["variants"]
     assert (
         rows["A*"]["opt"],
         rows["Neural A*"]["success"],
