@@ -27,7 +27,7 @@ from mlsbmp.errors import Error, InputError
 from mlsbmp.parallel.job import Job
 from mlsbmp.parallel.pool import Pool, cores
 
-_BATCH_SECONDS, _LARGEST_BATCH = 0.25, 512
+_BATCH_SECONDS, _LARGEST_BATCH = 0.5, 512
 _CONNECT_SECONDS, _JOBS_KEPT = 10, 2
 
 _lock = threading.Lock()
