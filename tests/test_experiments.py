@@ -21,6 +21,7 @@ from walls import walled
 
 import mlsbmp
 from mlsbmp import Experiment, InputError, Results, demo, first_use, plan
+from mlsbmp.bench import harness
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.identity import described
 from mlsbmp.scripts import Scripts
@@ -453,3 +454,24 @@ def test_a_suite_keeps_its_runs_and_resumes(tmp_path, capsys):
     assert printed[0] == printed[1]
     assert (len(Results(tmp_path)), (tmp_path / "report.html").exists()) == (16, True)
     assert Results(tmp_path).frame()["hits"].min() > 0
+
+
+def test_the_harness_benchmark_pairs_its_rounds(monkeypatch):
+    asked, timed = [], harness._timed
+    seconds = iter([4.0, 2.0, 8.0, 5.0, 3.0, 1.0])
+
+    def with_set_times(experiment, **place):
+        if len(experiment) != 4:
+            return timed(experiment, **place)
+        asked.append(place["workers"])
+        return next(seconds), 0.0
+
+    monkeypatch.setattr(harness, "_timed", with_set_times)
+    monkeypatch.setattr(harness, "_ROUNDS", 3)
+    monkeypatch.setattr(harness, "_SCALED_RUNS", 4)
+    figures = harness.measure(100, dask=False)
+    row = figures["variants"]["local"]
+    assert asked == [1, 2] * 3
+    assert [row[key] for key in ("least_ratio", "ratio", "greatest_ratio")] == [1.6, 2, 3]
+    assert row["added_ms_a_run"] > 0
+    assert figures["peak_megabytes"]["100 runs and their report"]["main"] > 50

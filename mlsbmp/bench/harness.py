@@ -1,18 +1,21 @@
 """What the experiment tool itself costs, in time and in memory, and how it scales."""
 
 import contextlib
+import itertools
 import tempfile
 import threading
 from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import psutil
 
 from mlsbmp import demo
 from mlsbmp.experiments.experiment import Experiment
 
-_SCALED_RUNS, _FIXED_WORK = 600, {"planner": "rrtstar", "simplify": False}
+_ROUNDS, _SCALED_RUNS = 7, 600
+_FIXED_WORK = {"planner": "rrtstar", "simplify": False}
 
 
 def _timed(experiment: Experiment, export: bool = False, **place: Any) -> tuple[float, float]:
@@ -43,7 +46,7 @@ def _peak_megabytes() -> Iterator[list[float]]:
 
 
 def measure(runs: int, dask: bool) -> dict[str, Any]:
-    problem, rows = demo.shelf_problem(), dict[str, Any]()
+    problem = demo.shelf_problem()
     quick = {count: Experiment([problem], "clearance-rrt", count) for count in (runs // 10, runs)}
     steady = Experiment([demo.office_problem()], [_FIXED_WORK], _SCALED_RUNS, iterations=5000)
     for warm in (
@@ -58,20 +61,30 @@ def measure(runs: int, dask: bool) -> dict[str, Any]:
         memory[f"{count:,} runs and their report"] = dict(
             zip(("main", "worker"), peaks, strict=True)
         )
-    for where in ("local", "Dask")[: 1 + dask]:
-        rates = []
-        for count in (1, 2):
-            with _place(where, count) as place:
-                rates.append(len(steady) / _timed(steady, **place)[0])
-                if count == 1:
-                    whole, inside = _timed(quick[runs // 10], **place)
-        rows[where] = {
-            "added_ms_a_run": 1e3 * (whole - inside) / (runs // 10),
-            "runs_a_second": rates[0],
-            "with_two_workers": rates[1],
-            "ratio": rates[1] / rates[0],
-        }
+    rows = {
+        where: _scaling(where, steady, quick[runs // 10]) for where in ("local", "Dask")[: 1 + dask]
+    }
     return {"variants": rows, "peak_megabytes": memory}
+
+
+def _scaling(where: str, steady: Experiment, quick: Experiment) -> dict[str, float]:
+    """Return medians of rounds in which one worker and two take turns, as a machine drifts."""
+    added, rates = [], np.empty((2, _ROUNDS))
+    for turn, count in itertools.product(range(_ROUNDS), (1, 2)):
+        with _place(where, count) as place:
+            rates[count - 1, turn] = len(steady) / _timed(steady, **place)[0]
+            if count == 1:
+                whole, inside = _timed(quick, **place)
+                added.append(1e3 * (whole - inside) / len(quick))
+    ratios = rates[1] / rates[0]
+    return {
+        "added_ms_a_run": float(np.median(added)),
+        "runs_a_second": float(np.median(rates[0])),
+        "with_two_workers": float(np.median(rates[1])),
+        "ratio": float(np.median(ratios)),
+        "least_ratio": float(ratios.min()),
+        "greatest_ratio": float(ratios.max()),
+    }
 
 
 @contextlib.contextmanager
