@@ -199,6 +199,14 @@ def test_ctrl_c_does_not_abort_prm(cube):
             plan(wall(cube, 0), "ompl:PRM", math.inf)
 
 
+def test_prmstar_keeps_its_path_when_time_ends_as_it_expands_its_roadmap(cube, tree_urdf):
+    problem = wall(cube, 0.4)
+    assert plan(problem, "ompl:PRM", 60)  # Compiles the kernels.
+    # OMPL grows the roadmap for 0.4 s, and then expands it for 0.2 s.
+    result = plan(problem, "ompl:PRMstar", 0.45)
+    assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
+
+
 def test_invalid_ends_name_their_cause(cube, shelf):
     scene = wall(cube, 0.4).scene
     result = plan(Problem.for_arm(cube, scene, (0.5, 0), (0, 0)))

@@ -4,6 +4,7 @@ import contextlib
 import math
 import weakref
 from collections.abc import Callable, Iterator
+from time import perf_counter
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.protocols import Array
 
 _TINY = 1e-9
+_SECONDS_BETWEEN_POLLS = 0.01
 
 
 class Feed(Protocol):
@@ -71,6 +73,7 @@ class StockRun:
         self._pinned = self._in_motion = self._goal_is_next = False
         self._solutions = self._definition.getSolutionCount()
         self._halt: Any = None
+        self._polled_at = perf_counter()
         self._two_way = needs_both_ways(planner)
         self.polls = self.questions = 0
         self.stopped = False
@@ -114,8 +117,10 @@ class StockRun:
         return self.stopped or self._guard.tripped
 
     def _poll_for_prm(self) -> None:
-        if self._halt is not None and self._is_over():
-            self._halt.terminate()
+        if self._halt is not None:
+            self._polled_at = perf_counter()
+            if self._is_over():
+                self._halt.terminate()
 
     def _pin(self) -> None:
         # After each solution AORRTC reads its start again, which has to be within the bounds.
@@ -154,6 +159,9 @@ class StockRun:
         return self._board.truth(state)
 
     def motion_valid(self, a: Any, b: Any, truth: Callable[[Any, Any], Any]) -> bool:
+        # While PRM expands its roadmap, a third of the time, it asks about motions alone.
+        if self._halt is not None and perf_counter() > self._polled_at + _SECONDS_BETWEEN_POLLS:
+            self._poll_for_prm()
         self._unpin()
         self.questions += 1
         if self._two_way and not self._motion_valid(b, a, truth):
