@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import math
+import mmap
 import os
 import signal
 import sqlite3
@@ -16,11 +17,11 @@ import numpy as np
 import psutil
 import pytest
 from ompl import geometric as og
-from unruly import AROUND_COST, UNRULY, door, good, improving
+from unruly import AROUND, AROUND_COST, UNRULY, door, good, improving
 from walls import walled
 
 import mlsbmp
-from mlsbmp import Experiment, InputError, Results, demo, first_use, plan
+from mlsbmp import Experiment, InputError, Results, check, demo, first_use, plan
 from mlsbmp.bench import harness
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.identity import described
@@ -67,13 +68,31 @@ def test_each_kind_of_failure_is_one_recorded_run(cube, tmp_path):
         "good": good,
         "ours": "rrt-connect",
     }
-    experiment = Experiment([door(cube)], planners, 1, 0.25, hang_after=1.2, memory=200)
+    experiment = Experiment([door(cube)], planners, 1, 0.25, hang_after=1.2)
     before, found = set(psutil.Process().children()), outcomes(experiment.run(tmp_path))
     for name, (_, status, words) in UNRULY.items():
         assert (found[name].status, found[name].cost) == (status, math.inf), name
         assert words in found[name].message, name
     assert (found["good"].cost, found["ours"].solved) == (pytest.approx(AROUND_COST), True)
     assert set(psutil.Process().children()) <= before
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_run_is_ended_once_it_grows_past_the_memory_limit(cube, tmp_path, shared):
+    def holding(megabytes, pause):
+        def planner(*query):
+            size = megabytes * 2**20
+            held = np.frombuffer(mmap.mmap(-1, size), np.uint8) if shared else np.empty(size, "u1")
+            held[:] = 1
+            return good(*query, pause=pause)
+
+        return planner
+
+    assert check(cube, door(cube).scene, AROUND) is None  # Compiling takes memory too.
+    planners = {"under": holding(100, 0.3), "over": holding(1000 if shared else 220, 10)}
+    found = outcomes(Experiment([door(cube)], planners, 1, 60, memory=200).run(tmp_path, 2))
+    assert (found["under"].status, found["over"].status) == ("solved", "memory")
+    assert ("more than 200 MB" in found["over"].message, found["over"].cost) == (True, math.inf)
 
 
 def test_a_leak_is_not_charged_to_later_runs(cube, tmp_path):

@@ -36,13 +36,6 @@ def _hang(*query):
     ctypes.PyDLL(None).sleep(600)  # With the GIL.
 
 
-def _eat(*query):
-    held = []
-    while True:
-        held.append(np.ones(2**21))
-        time.sleep(0.002)
-
-
 def _leave_a_child_and_crash(*query):
     if not os.fork():
         time.sleep(600)
@@ -64,5 +57,4 @@ UNRULY = {
     "segfaults": (lambda *_: ctypes.string_at(0), "crashed", "Segmentation"),
     "leaves a child": (_leave_a_child_and_crash, "crashed", "exit status 3"),
     "hangs": (_hang, "hung", "had not returned"),
-    "eats": (_eat, "memory", "more than 200 MB"),
 }

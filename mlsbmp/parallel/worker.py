@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import math
 import mmap
+import operator
 import os
 import pickle
 import signal
@@ -52,7 +53,7 @@ class Worker:
             os.setpgid(pid, pid)
         theirs.close()
         self._process, self.alive = psutil.Process(pid), True
-        self._inherited = psutil.Process().memory_info().rss
+        self._inherited = _resident(psutil.Process())
 
     def give(self, task: Any) -> None:
         self.task, self._began = task, monotonic()
@@ -90,7 +91,7 @@ class Worker:
 
     def _growth(self) -> float:
         try:
-            return (self._process.memory_info().rss - self._inherited) / _MEGABYTE
+            return max(map(operator.sub, _resident(self._process), self._inherited)) / _MEGABYTE
         except psutil.NoSuchProcess:
             return math.inf
 
@@ -133,6 +134,15 @@ class Worker:
             yield
         finally:
             self._deadline[0] = monotonic() + self._job.seconds(self.task)
+
+
+def _resident(process: psutil.Process) -> tuple[int, int]:
+    """Return all its resident bytes, and its private ones.
+
+    A fork starts without its parent's pages of libraries, so the total alone understates growth.
+    """
+    memory = process.memory_info()
+    return memory.rss, memory.rss - getattr(memory, "shared", 0)  # Only Linux has that field.
 
 
 def _detach() -> None:
