@@ -160,6 +160,7 @@ class StockRun:
 
     def motion_valid(self, a: Any, b: Any, truth: Callable[[Any, Any], Any]) -> bool:
         # While PRM expands its roadmap, a third of the time, it asks about motions alone.
+        # Polls count against the allowance, so not every motion brings one.
         if self._halt is not None and perf_counter() > self._polled_at + _SECONDS_BETWEEN_POLLS:
             self._poll_for_prm()
         self._unpin()
