@@ -13,7 +13,8 @@ from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
-from mlsbmp.robots.urdf import MAX_BODIES, Joint
+from mlsbmp.robots.urdf import MAX_BODIES
+from mlsbmp.robots.urdf_joints import Joint
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,9 @@ It is our own because yourdfpy takes a second to import, and leaves a link witho
 it cannot read a mesh or a shape. The tests compare the two.
 """
 
-import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
@@ -19,33 +18,18 @@ from mlsbmp.files import FilePath
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
-from mlsbmp.robots.xml_file import attribute, child, read_robot, refuse_misspelt
-from mlsbmp.values import number, numbers
+from mlsbmp.robots.urdf_joints import Joint, read_joints
+from mlsbmp.robots.xml_file import (
+    attribute,
+    by_name,
+    origin_of,
+    read_robot,
+    refuse_misspelt,
+    triple,
+)
 
-JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
-MAX_LINKS = 2000
 MAX_MOVING_JOINTS = 128
 MAX_BODIES = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Joint:
-    """A joint. A moving joint's value is ``multiplier`` times that of ``driver``, plus ``offset``.
-
-    The driver is the joint itself, or the independent joint at the end of its chain of mimics.
-    """
-
-    name: str
-    kind: str
-    parent: str
-    child: str
-    origin: Array
-    axis: Array
-    limits: tuple[float, float]
-    driver: str
-    multiplier: float = 1.0
-    offset: float = 0.0
-    speed: str | None = None  # Its velocity limit as written, which only timing reads.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +62,10 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
     with located(path):
         robot = read_robot(path)
         refuse_misspelt(robot, ("link", "joint"), ())
-        links, joints = _by_name(robot, "link"), _by_name(robot, "joint")
+        links = by_name(robot, "link")
         if sum(len(link.findall("collision")) for link in links.values()) > MAX_BODIES:
             raise InputError(f"has more than the limit of {MAX_BODIES} <collision> elements")
-        root, tree = _tree(list(links), _resolve_mimics([_joint(j) for j in joints.values()]))
+        root, tree = _tree(list(links), read_joints(robot))
         if sum(joint.kind != "fixed" for joint in tree) > MAX_MOVING_JOINTS:
             raise InputError(f"has more than the limit of {MAX_MOVING_JOINTS} moving joints")
         folder, bodies = Path(path).absolute().parent, []
@@ -90,113 +74,10 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
                 refuse_misspelt(link, ("collision",), ())
                 for collision in link.findall("collision"):
                     shape = _shape(collision, folder, packages)
-                    bodies.append(Body(name, shape, _origin(collision)))
+                    bodies.append(Body(name, shape, origin_of(collision)))
         if not bodies:
             raise InputError("no link has <collision> geometry, so no path could be checked")
         return Urdf(robot.get("name", Path(path).stem), root, tuple(tree), tuple(bodies))
-
-
-def _by_name(robot: Element, tag: str) -> dict[str, Element]:
-    found: dict[str, Element] = {}
-    for element in robot.findall(tag):
-        if found.setdefault(name := attribute(element, "name"), element) is not element:
-            raise InputError(f"{tag} {name!r} is defined twice")
-        if len(found) > MAX_LINKS:
-            raise InputError(f"has more than the limit of {MAX_LINKS} <{tag}> elements")
-    return found
-
-
-def _triple(element: Element | None, name: str, default: str = "") -> Array:
-    if element is None:
-        return numbers(default.split(), (3,), name)
-    text = element.get(name, default) if default else attribute(element, name)
-    return numbers(text.split(), (3,), f"<{element.tag} {name}>")
-
-
-def _origin(element: Element) -> Array:
-    origin, *others = element.findall("origin") or [Element("origin")]
-    if others:
-        raise InputError(f"<{element.tag}> has more than one <origin>")
-    refuse_misspelt(origin, (), ("xyz", "rpy"))
-    if "quat_xyzw" in origin.attrib:
-        return poses.from_quaternion(
-            _triple(origin, "xyz", "0 0 0"), origin.attrib["quat_xyzw"].split()
-        )
-    return poses.from_rpy(_triple(origin, "xyz", "0 0 0"), _triple(origin, "rpy", "0 0 0"))
-
-
-def _joint(element: Element) -> Joint:
-    name = attribute(element, "name")
-    with located(f"joint {name!r}"):
-        refuse_misspelt(element, ("origin", "axis", "limit", "mimic"), ())
-        kind = attribute(element, "type").lower()
-        if kind not in JOINT_TYPES:
-            raise unknown("joint type", kind, JOINT_TYPES)
-        parent, link = (attribute(child(element, tag), "link") for tag in ("parent", "child"))
-        joint = Joint(name, kind, parent, link, _origin(element), np.eye(3)[0], (0.0, 0.0), name)
-        if kind == "fixed":
-            return joint
-        if (given := element.find("axis")) is not None:
-            axis = _triple(given, "xyz")
-            if np.linalg.norm(axis) < 1e-9:
-                raise InputError("its <axis> has no direction")
-            joint = replace(joint, axis=axis / np.linalg.norm(axis))
-        speed = next((own.get("velocity") for own in element.findall("limit")), None)
-        joint = replace(joint, limits=_limits(element, kind), speed=speed)
-        if (mimic := element.find("mimic")) is not None:
-            refuse_misspelt(mimic, (), ("multiplier", "offset"))
-            if attribute(mimic, "joint") == name:
-                raise InputError("it mimics itself")
-            return replace(
-                joint,
-                driver=attribute(mimic, "joint"),
-                multiplier=number(mimic.get("multiplier", 1), "<mimic multiplier>"),
-                offset=number(mimic.get("offset", 0), "<mimic offset>"),
-            )
-        if (lower := joint.limits[0]) > (upper := joint.limits[1]):
-            raise InputError(f"its lower limit {lower} is above its upper limit {upper}")
-        return joint
-
-
-def _limits(joint: Element, kind: str) -> tuple[float, float]:
-    # URDF ignores any limits written for a continuous joint, and mimic joints often have none.
-    if kind == "continuous" or (joint.find("limit") is None and joint.find("mimic") is not None):
-        return -math.inf, math.inf
-    limit = child(joint, "limit")
-    refuse_misspelt(limit, (), ("lower", "upper"))
-    lower, upper = (number(limit.get(key, 0), f"<limit {key}>") for key in ("lower", "upper"))
-    return lower, upper
-
-
-def _resolve_mimics(joints: list[Joint]) -> list[Joint]:
-    by_name, resolved = {joint.name: joint for joint in joints}, []
-    for joint in joints:
-        seen = {joint.name}
-        while True:
-            with located(f"joint {joint.name!r}: <mimic>"):
-                if (driver := by_name.get(joint.driver)) is None:
-                    raise unknown("joint", joint.driver, by_name)
-                if driver.driver == driver.name:
-                    break
-                if driver.name in seen:
-                    raise InputError("the mimic joints form a circle")
-            seen.add(driver.name)
-            joint = replace(
-                joint,
-                driver=driver.driver,
-                multiplier=joint.multiplier * driver.multiplier,
-                offset=joint.multiplier * driver.offset + joint.offset,
-            )
-        if driver.kind == "fixed" and joint.kind != "fixed":
-            move = poses.along_axis if joint.kind == "prismatic" else poses.about_axis
-            origin = joint.origin @ move(joint.axis, joint.offset)
-            joint = replace(joint, kind="fixed", origin=origin, driver=joint.name)
-        if joint.kind == "prismatic" and driver.kind == "continuous":
-            raise InputError(
-                f"joint {joint.name!r} slides without limit, as it mimics {driver.name!r}"
-            )
-        resolved.append(joint)
-    return resolved
 
 
 def _tree(links: list[str], joints: list[Joint]) -> tuple[str, list[Joint]]:
@@ -231,7 +112,7 @@ def _shape(collision: Element, folder: Path, packages: Mapping[str, FilePath]) -
     shape = shapes[0]
     match shape.tag:
         case "box":
-            return Primitive.box(_triple(shape, "size"))
+            return Primitive.box(triple(shape, "size"))
         case "sphere":
             return Primitive.sphere(attribute(shape, "radius"))
         case "cylinder":

@@ -9,8 +9,12 @@ from xml.etree.ElementTree import Element
 
 from mlsbmp import files
 from mlsbmp.errors import InputError
+from mlsbmp.geometry import poses
+from mlsbmp.protocols import Array
+from mlsbmp.values import numbers
 
 MAX_MEGABYTES, MAX_TAGS = 16, 250_000
+MAX_NAMED = 2000
 
 
 class _WithoutDoctype(ElementTree.TreeBuilder):
@@ -72,3 +76,35 @@ def refuse_misspelt(element: Element, tags: tuple[str, ...], attributes: tuple[s
         for name in dict.fromkeys(given):
             if name not in known and (meant := get_close_matches(name.lower(), known, 1, 0.9)):
                 raise InputError(f"<{element.tag}> has {name!r}, where {meant[0]!r} is meant")
+
+
+def by_name(robot: Element, tag: str) -> dict[str, Element]:
+    """Return the children of one tag, such as the links, by their names."""
+    found: dict[str, Element] = {}
+    for element in robot.findall(tag):
+        if found.setdefault(name := attribute(element, "name"), element) is not element:
+            raise InputError(f"{tag} {name!r} is defined twice")
+        if len(found) > MAX_NAMED:
+            raise InputError(f"has more than the limit of {MAX_NAMED} <{tag}> elements")
+    return found
+
+
+def triple(element: Element | None, name: str, default: str = "") -> Array:
+    """Return an attribute of three numbers. Without a default, it has to be there."""
+    if element is None:
+        return numbers(default.split(), (3,), name)
+    text = element.get(name, default) if default else attribute(element, name)
+    return numbers(text.split(), (3,), f"<{element.tag} {name}>")
+
+
+def origin_of(element: Element) -> Array:
+    """Return the 4x4 pose that an element's <origin> gives it."""
+    origin, *others = element.findall("origin") or [Element("origin")]
+    if others:
+        raise InputError(f"<{element.tag}> has more than one <origin>")
+    refuse_misspelt(origin, (), ("xyz", "rpy"))
+    if "quat_xyzw" in origin.attrib:
+        return poses.from_quaternion(
+            triple(origin, "xyz", "0 0 0"), origin.attrib["quat_xyzw"].split()
+        )
+    return poses.from_rpy(triple(origin, "xyz", "0 0 0"), triple(origin, "rpy", "0 0 0"))
