@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mlsbmp import ModelError
+from mlsbmp import ModelError, first_use
 from mlsbmp.models import cache, shipped
 from mlsbmp.models.file import ModelFile
 
@@ -37,7 +37,7 @@ def test_the_cache_makes_once_and_again_after_damage():
         ].tolist()
 
     assert (get(), get(), len(made)) == ([1, 1], [1, 1], 1)
-    next(cache.folder().glob("test-1-x*")).write_bytes(b"rubbish")
+    next(first_use.cache_folder().glob("test-1-x*")).write_bytes(b"rubbish")
     assert (get(), len(made)) == ([1, 1], 2)
 
 

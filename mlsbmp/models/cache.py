@@ -1,22 +1,14 @@
 """The disk cache of whatever is derived from a robot on first use."""
 
-import os
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from mlsbmp import first_use
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.models.file import ModelFile
-
-
-def folder() -> Path:
-    """Return ``MLSBMP_CACHE``, or the user's cache folder."""
-    return Path(os.environ.get("MLSBMP_CACHE") or platformdirs.user_cache_dir("mlsbmp"))
 
 
 def cached(
@@ -29,13 +21,13 @@ def cached(
         fits: A fingerprint of all that ``make`` reads.
         make: The slow computation.
     """
-    path = folder() / f"{method}-{fits}.safetensors"
+    path = first_use.cache_folder() / f"{method}-{fits}.safetensors"
     with suppress(ModelError):
         return ModelFile.load(path, method, fits).arrays
     with first_use.working():
         arrays = make()
     try:
         ModelFile(method, fits, "made on first use", arrays).save(path)
-    except InputError as error:
-        warnings.warn(f"{error}; set MLSBMP_CACHE to a folder that can be", stacklevel=2)
+    except InputError:
+        warnings.warn(first_use.UNWRITABLE.format(path.parent), stacklevel=1)
     return arrays

@@ -14,6 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from mlsbmp.native import bounds
 from mlsbmp.native.kernels import ROW, inline, kernel, load
 from mlsbmp.native.structs import F64, I64, POINTER, Pointer, Ptr, Struct, data, view
 from mlsbmp.protocols import Array
@@ -50,7 +51,7 @@ class MotionCheck(Struct):
     @property
     def compiled(self) -> bool:
         """Whether it runs without calling back to Python."""
-        return not isinstance(self.owner, _Callback) and all(own.compiled for own in self.parts)
+        return not isinstance(self.owner, _Callback) and all(p.compiled for p in self.parts)
 
 
 class Clock(Struct):
@@ -86,11 +87,11 @@ def call_kernel(context: Any, function: Any, subject: Any, a: Any, b: Any) -> An
     """Call a kernel ``(subject, a, b) -> bool`` by its address."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        arguments = signature.args[1:]
+        arguments, values = (STATE, STATE, STATE), (bounds.pointer_to(builder, args[1]), *args[2:])
         kind = context.call_conv.get_function_type(types.boolean, arguments)
         callee = builder.bitcast(args[0], kind.as_pointer())
         status, result = context.call_conv.call_function(
-            builder, callee, types.boolean, arguments, args[1:]
+            builder, callee, types.boolean, arguments, values
         )
         with cgutils.if_unlikely(builder, status.is_error):
             context.call_conv.return_status_propagate(builder, status)

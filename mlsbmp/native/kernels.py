@@ -1,19 +1,16 @@
-"""The decorators that compile functions, and the cache that keeps them."""
+"""The decorators that compile functions, and the call that loads them."""
 
-import functools
-import hashlib
-import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba import typeof, types
-from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from mlsbmp import first_use
+from mlsbmp.native import kernel_cache
+from mlsbmp.native.bounds import CHECKED
 from mlsbmp.native.structs import Pointer
 from mlsbmp.progress import track
 
@@ -27,49 +24,7 @@ OUT_ROW, OUT_ROWS = types.float64[::1], types.float64[:, ::1]
 
 # Kernels never allocate, so they need no reference counting.
 _OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_sources = {str(file) for file in Path(__file__).parent.glob("*.py")}
-
-
-@functools.cache
-def _digest(sources: frozenset[str]) -> str:
-    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(sources))).hexdigest()
-
-
-def _files_behind(function: Any, seen: set[Any]) -> set[str]:
-    """Return the files of a compiled function and of all that it calls."""
-    seen.add(function)
-    files = {function.__code__.co_filename}
-    for name in function.__code__.co_names:
-        callee = getattr(function.__globals__.get(name), "py_func", None)
-        if callee is not None and callee not in seen:
-            files |= _files_behind(callee, seen)
-    return files
-
-
-def _files_declaring(ctype: Any) -> set[str]:
-    """Return the files that declare a structure and those that it points to."""
-    if hasattr(ctype, "_fields_"):
-        inner = (_files_declaring(field) for _, field in ctype._fields_)
-        return {inspect.getfile(ctype)}.union(*inner)
-    element = getattr(ctype, "_type_", None)
-    return _files_declaring(element) if isinstance(element, type) else set()
-
-
-class _Cache(FunctionCache):
-    """numba notices edits to a kernel's own file only; this cache covers all that it uses."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba would first import all that it can compile, which takes a third of a second.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        files = _sources | _files_behind(self._py_func, set())
-        for argument in signature:
-            if isinstance(argument, Pointer):
-                files |= _files_declaring(argument.target)
-        # Text, because an index that pickles our classes breaks when one of them is renamed.
-        return str(signature), codegen.magic_tuple(), _digest(frozenset(files))
+_OPTIONS["boundscheck"] = CHECKED
 
 
 class _Function(CPUDispatcher):
@@ -95,7 +50,6 @@ def kernel(*arguments: Any) -> Callable[[Any], Any]:
 
     def declare(function: Any) -> Any:
         dispatcher = _Function(function, targetoptions={**_OPTIONS, "forceinline": False})
-        dispatcher._cache = _Cache(function)
         dispatcher.declared = tuple(Pointer(a) if isinstance(a, type) else a for a in arguments)
         dispatcher.address = 0
         return dispatcher
@@ -105,17 +59,17 @@ def kernel(*arguments: Any) -> Callable[[Any], Any]:
 
 def load(*kernels: Any) -> None:
     """Make kernels callable: from the cache, or by compiling them under a progress bar."""
-    missing = [k for k in kernels if not k.address]
-    if not missing:
+    if not (missing := [k for k in kernels if not k.address]):
         return
+    missing = [*dict.fromkeys(missing)]
     typeof(np.empty(0))  # It imports numpy.ma, which would otherwise hold up the first query.
     with first_use.working(), global_compiler_lock:
         for entry in missing:
-            cached = entry.overloads or entry._cache.load_overload(entry.declared, entry.targetctx)
-            if cached and not entry.overloads:
+            if not entry.overloads and (cached := kernel_cache.read(entry)):
                 entry.add_overload(cached)
         for entry in track([k for k in missing if not k.overloads], "Compiling (first use only)"):
             entry.compile(entry.declared)
+            kernel_cache.write(entry)
         for entry in missing:
             entry.disable_compile()
             compiled = entry.overloads[entry.declared]

@@ -4,8 +4,8 @@ A robot, a scene or a tree is a dozen arrays. As numba arguments they would be c
 at every call, which costs more than a collision check and multiplies the compile time. So kernels
 take one pointer to a ``Struct``, and read it with the syntax that ctypes has in Python:
 ``arm.frames[i].parent``. ``pointer + n`` steps over n elements. ctypes keeps alive whatever is
-assigned to a pointer field. Like numba's own arrays, pointers have no bounds checks: the Python
-class that owns a structure validates whatever it puts there.
+assigned to a pointer field. Like numba's own arrays, pointers have no bounds checks, unless
+``bounds`` turns them on: the Python class that owns a structure validates whatever it puts there.
 """
 
 import ctypes
@@ -30,6 +30,7 @@ from numba.extending import (
     unbox,
 )
 
+from mlsbmp.native import bounds
 from mlsbmp.native.lanes import LANES, WIDTH
 
 Ptr: TypeAlias = Any
@@ -68,7 +69,10 @@ class Pointer(types.Type):
         super().__init__(f"Pointer[{target.__module__}.{target.__name__}]")
 
 
-class Struct(ctypes.Structure):
+_Structure: Any = bounds.CheckedStructure if bounds.CHECKED else ctypes.Structure
+
+
+class Struct(_Structure):
     """A structure that can be passed to a kernel, which receives its address."""
 
 
@@ -93,10 +97,14 @@ def view(element: Any, array: np.ndarray) -> Any:
     return array_type(element, array.nbytes // ctypes.sizeof(element)).from_buffer(array)
 
 
+def _reserved_type(element: Any, count: int) -> Any:
+    # Rounded up, since every new length costs ctypes a new type; but not to hide a wrong index.
+    return array_type(element, int(count) + 1 if bounds.CHECKED else 1 << int(count).bit_length())
+
+
 def reserve(element: Any, count: int) -> Any:
     """Return memory for more than ``count`` elements, whose content is not defined."""
-    # Rounded up, since every new length costs ctypes a new type.
-    kind = array_type(element, 1 << int(count).bit_length())
+    kind = _reserved_type(element, count)
     if (size := ctypes.sizeof(kind)) <= _ZEROED_BYTES:
         return kind()
     return kind.from_buffer(np.empty(size, np.uint8))  # The system provides it as it is used.
@@ -104,8 +112,7 @@ def reserve(element: Any, count: int) -> Any:
 
 def as_table(pointer: Any, count: int) -> np.ndarray:
     """Return numpy's view of the first elements that ``reserve`` gave."""
-    memory = array_type(pointer._type_, 1 << int(count).bit_length())
-    memory = memory.from_address(ctypes.addressof(pointer.contents))
+    memory = _reserved_type(pointer._type_, count).from_address(ctypes.addressof(pointer.contents))
     memory.owner = pointer
     return np.frombuffer(memory, _dtype(pointer._type_), count)
 
@@ -118,7 +125,7 @@ def _dtype(element: Any) -> np.dtype:
 @register_model(Pointer)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Pointer) -> None:
-        super().__init__(manager, numba_type, cgutils.voidptr_t)
+        super().__init__(manager, numba_type, bounds.POINTER_VALUE)
 
 
 @unbox(Pointer)
@@ -127,7 +134,8 @@ def _unbox(numba_type: Pointer, struct: Any, c: Any) -> NativeValue:
     failed = cgutils.is_not_null(c.builder, c.pyapi.get_buffer(struct, buffer))
     address = c.builder.load(c.builder.bitcast(buffer, cgutils.voidptr_t.as_pointer()))
     c.pyapi.release_buffer(buffer)
-    return NativeValue(address, is_error=failed)
+    pointer = bounds.pointer_to(c.builder, address, ctypes.sizeof(numba_type.target))
+    return NativeValue(pointer, is_error=failed)
 
 
 def _value_type(ctype: Any) -> Any:
@@ -136,30 +144,40 @@ def _value_type(ctype: Any) -> Any:
     return Pointer(ctype if issubclass(ctype, ctypes.Structure) else ctype._type_)
 
 
-def _slot(context: Any, builder: Any, address: Any, ctype: Any) -> Any:
-    return builder.bitcast(address, context.get_value_type(_value_type(ctype)).as_pointer())
+def _slot(context: Any, builder: Any, pointer: Any, ctype: Any) -> Any:
+    """Emit the typed address at which a number, lanes or a bare address is read or written."""
+    kind = context.get_value_type(_VALUES.get(ctype, types.voidptr))
+    address = bounds.accessed(context, builder, pointer, ctypes.sizeof(ctype))
+    return builder.bitcast(address, kind.as_pointer())
 
 
-def _load(context: Any, builder: Any, address: Any, ctype: Any) -> Any:
+def _load(context: Any, builder: Any, pointer: Any, ctype: Any) -> Any:
     if ctype not in _VALUES and issubclass(ctype, ctypes.Structure | ctypes.Array):
-        return address
-    return builder.load(_slot(context, builder, address, ctype), align=ctypes.alignment(ctype))
+        return pointer
+    return builder.load(_slot(context, builder, pointer, ctype), align=ctypes.alignment(ctype))
 
 
-def _store(context: Any, builder: Any, address: Any, ctype: Any, value: Any, given: Any) -> None:
+def _store(context: Any, builder: Any, pointer: Any, ctype: Any, value: Any, given: Any) -> None:
     value = context.cast(builder, value, given, _value_type(ctype))
-    builder.store(value, _slot(context, builder, address, ctype), align=ctypes.alignment(ctype))
+    value = value if ctype in _VALUES else bounds.address_of(builder, value)
+    builder.store(value, _slot(context, builder, pointer, ctype), align=ctypes.alignment(ctype))
 
 
 def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     index = context.cast(builder, args[1], signature.args[1], types.int64)
     size = index.type(ctypes.sizeof(signature.args[0].target))
-    return builder.gep(args[0], [builder.mul(index, size, flags=["nsw"])], inbounds=True)
+    return bounds.advanced(builder, args[0], builder.mul(index, size, flags=["nsw"]))
 
 
-def _field(builder: Any, address: Any, pointer: Pointer, name: str) -> tuple[Any, Any]:
-    offset = cgutils.intp_t(getattr(pointer.target, name).offset)
-    return builder.gep(address, [offset], inbounds=True), dict(pointer.target._fields_)[name]
+def _field(builder: Any, struct: Any, kind: Pointer, name: str) -> tuple[Any, Any]:
+    offset = cgutils.intp_t(getattr(kind.target, name).offset)
+    return bounds.advanced(builder, struct, offset), dict(kind.target._fields_)[name]
+
+
+def _end_fields(builder: Any, struct: Any, kind: Pointer, name: str) -> list[tuple[Any, Any]]:
+    """Return the fields with the ends of a pointer field's memory, if indices are checked."""
+    hidden = [end for end in bounds.end_fields(name) if hasattr(kind.target, end)]
+    return [_field(builder, struct, kind, end) for end in hidden]
 
 
 @templates.infer_getattr
@@ -172,14 +190,23 @@ class _Fields(templates.AttributeTemplate):
 
 
 @lower_getattr_generic(Pointer)
-def _get_field(context: Any, builder: Any, pointer: Pointer, address: Any, name: str) -> Any:
-    return _load(context, builder, *_field(builder, address, pointer, name))
+def _get_field(context: Any, builder: Any, kind: Pointer, struct: Any, name: str) -> Any:
+    field, ctype = _field(builder, struct, kind, name)
+    value = _load(context, builder, field, ctype)
+    if ends := [_load(context, builder, *end) for end in _end_fields(builder, struct, kind, name)]:
+        return bounds.pointer_between(builder, value, *ends)
+    if ctype not in _VALUES and issubclass(ctype, ctypes.Array):
+        size = ctypes.sizeof(ctype)
+        return bounds.pointer_to(builder, bounds.accessed(context, builder, field, size), size)
+    return value
 
 
 @lower_setattr_generic(Pointer)
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    address, ctype = _field(builder, args[0], signature.args[0], name)
-    _store(context, builder, address, ctype, args[1], signature.args[1])
+    (kind, given), (struct, value) = signature.args, args
+    _store(context, builder, *_field(builder, struct, kind, name), value, given)
+    for k, (end, ctype) in enumerate(_end_fields(builder, struct, kind, name), start=1):
+        _store(context, builder, end, ctype, builder.extract_value(value, k), types.int64)
 
 
 def _indexing(function: Any, result: Any) -> None:
@@ -220,12 +247,14 @@ def stack(ctype: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             size = ctypes.sizeof(ctype)
             if isinstance(count, types.IntegerLiteral):
+                size *= count.literal_value
                 with builder.goto_entry_block():
-                    memory = builder.alloca(ir.IntType(8), size * count.literal_value)
+                    memory = builder.alloca(ir.IntType(8), size)
             else:
-                memory = builder.alloca(ir.IntType(8), builder.mul(args[0], args[0].type(size)))
+                size = builder.mul(args[0], args[0].type(size))
+                memory = builder.alloca(ir.IntType(8), size)
             memory.align = 64 if ctype is F32x16 else 8
-            return memory
+            return bounds.pointer_to(builder, memory, size)
 
         return Pointer(ctype)(types.int64), lower
 
@@ -245,8 +274,9 @@ def data(context: Any, array: Any) -> Any:
     ctype = next(key for key, value in _VALUES.items() if value == array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = context.make_array(array)(context, builder, args[0]).data
-        return builder.bitcast(start, cgutils.voidptr_t)
+        parts = context.make_array(array)(context, builder, args[0])
+        start = builder.bitcast(parts.data, cgutils.voidptr_t)
+        return bounds.pointer_to(builder, start, builder.mul(parts.nitems, parts.itemsize))
 
     return Pointer(ctype)(array), lower
 
@@ -259,16 +289,19 @@ def load_lanes(context: Any, pointer: Any) -> Any:
     )
 
 
+_INDEXED_FLOAT = types.float32(Pointer(F32), types.int64)
+
+
 @intrinsic
 def gather(context: Any, pointer: Any, indices: Any) -> Any:
     """Read a float for each lane, which holds a whole number below 2^24."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         whole, result = builder.fptosi(args[1], ir.VectorType(ir.IntType(32), WIDTH)), args[1]
-        first = _slot(context, builder, args[0], F32)
         for k in map(ir.IntType(32), range(WIDTH)):  # The processors' own gathers are no quicker.
-            value = builder.load(builder.gep(first, [builder.extract_element(whole, k)]))
-            result = builder.insert_element(result, value, k)
+            index = builder.sext(builder.extract_element(whole, k), cgutils.intp_t)
+            element = _element(context, builder, _INDEXED_FLOAT, (args[0], index))
+            result = builder.insert_element(result, _load(context, builder, element, F32), k)
         return result
 
     return LANES(Pointer(F32), LANES), lower
@@ -294,4 +327,4 @@ def store_lanes(context: Any, pointer: Any, lanes: Any) -> Any:
 @intrinsic
 def address(context: Any, pointer: Any) -> Any:
     """Return a pointer without its type."""
-    return types.voidptr(pointer), lambda _, __, ___, args: args[0]
+    return types.voidptr(pointer), lambda _, builder, __, args: bounds.address_of(builder, args[0])
