@@ -11,7 +11,7 @@ assigned to a pointer field. Like numba's own arrays, pointers have no bounds ch
 import ctypes
 import functools
 import operator
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -69,10 +69,13 @@ class Pointer(types.Type):
         super().__init__(f"Pointer[{target.__module__}.{target.__name__}]")
 
 
-_Structure: Any = bounds.CheckedStructure if bounds.CHECKED else ctypes.Structure
+if TYPE_CHECKING or not bounds.CHECKED:
+    from ctypes import Structure
+else:
+    Structure = bounds.CheckedStructure
 
 
-class Struct(_Structure):
+class Struct(Structure):
     """A structure that can be passed to a kernel, which receives its address."""
 
 
