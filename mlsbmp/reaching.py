@@ -31,11 +31,11 @@ class Reach:
     """
 
     def __init__(self, problem: ReachProblem, truth: Truth) -> None:
-        self._problem, self._truth, self._head = problem, truth, problem.start[None]
+        self.problem, self._truth, self._head = problem, truth, problem.start[None]
 
     def begin(self, seed: int, fed: bool, should_stop: Callable[[], bool]) -> Refusal | None:
         """Find the first ends, or return why there are none."""
-        problem, truth = self._problem, self._truth
+        problem, truth = self.problem, self._truth
         if fault := truth.state_fault(problem.start):
             status = Status.TIMEOUT if fault is OUT_OF_TIME else Status.INVALID_START
             return Refusal(status, f"start: {fault.reason}")
@@ -59,16 +59,19 @@ class Reach:
         )
         return None
 
-    def completed(self, result: Result) -> Result | None:
-        """Return a solved result with its straight moves, if all of that is valid."""
-        (index, tail), head, path = self.source.tail(result.path[-1]), self._head, result.path
-        if len(head) == len(tail) == 1:
-            return replace(result, reached=index)
-        path = np.concatenate([head[:-1], path, tail[1:]])
-        if self._truth.path_fault(path):
-            return None
-        retreat = 0, len(head) - 1, self._problem.retreat
-        approach = len(path) - len(tail), len(path) - 1, self._problem.approach
-        lines = [own for own in (retreat, approach) if own[0] < own[1]]
-        cost = self._problem.space.length(path)
-        return replace(result, path=path, cost=cost, reached=index, lines=lines)
+    def straight_moves(self, path: Array) -> tuple[Array, Array]:
+        """Return the retreat's waypoints before a path, and the approach's after it."""
+        return self._head[:-1], self.source.tail(path[-1])[1][1:]
+
+    def annotated(self, result: Result, last: Array) -> Result:
+        """Return a solved result that names its goal and its straight moves.
+
+        Args:
+            result: Its path has those moves already.
+            last: The state at which the planner's own part of the path ended.
+        """
+        (index, tail), count = self.source.tail(last), len(result.path)
+        retreat = 0, len(self._head) - 1, self.problem.retreat
+        approach = count - len(tail), count - 1, self.problem.approach
+        lines = [line for line in (retreat, approach) if line[0] < line[1]]
+        return replace(result, reached=index, lines=lines)

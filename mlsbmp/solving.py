@@ -85,11 +85,12 @@ def solve(problem: Problem, request: Request) -> Result:
             query.more_goals = reach.source.more
         if "manifold" in method.components:
             query.follow_constraint(given.get("manifold"))
-        if (path := method.strategy(query)) is not None:
-            detailed = space.detailed(path)
-            path = path if detailed is path or query.fault(detailed) else detailed
+        query.details = True
+        if reach and any(reach.problem.lines):
+            query.straight_moves = reach.straight_moves
+        method.strategy(query)
         stats = query.stats()
-    if path is None:
+    if (path := query.solution.path) is None:
         result = timeout(problem, stats, request)
         if isinstance(truth, Constrained) and not query.walker:
             hint = f"; this planner only tests the constraint, which {registry.ARM_DEFAULT} follows"
@@ -97,7 +98,7 @@ def solve(problem: Problem, request: Request) -> Result:
     else:
         result = result_of(problem, Status.SOLVED, "solved", path, stats, request.margin)
         if reach:
-            result = reach.completed(result) or timeout(problem, stats, request)
+            result = reach.annotated(result, query.offered_goal)
     return (
         replace(result, tree=query.tree, guidance=query.guidance) if request.keep_tree else result
     )

@@ -89,5 +89,5 @@ def _shortened_on(proxy: Proxy, space: OmplSpace, path: Array, budget: Budget) -
         found = None if np.array_equal(short, path) else verified(query, guide, short)
         if found is None:  # The proxy is of no use here.
             found = query.shortened(query.truth.motion_check, path)
-            found = None if query.fault(found) else found
+            found = None if query.offer(found) else found
     return found if found is not None and space.length(found) < space.length(path) else path

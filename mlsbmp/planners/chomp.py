@@ -24,7 +24,7 @@ _DAMPING, _OVERSHOOT = 0.02, 1.3
 _EASED = 0.15  # The share of the path over which a blocked start or goal is made up for.
 
 
-def chomp(query: Query) -> Array | None:
+def chomp(query: Query) -> None:
     assert query.proxy is not None
     guide, scorer = guide_for(query, query.proxy), ProxyScorer(query.proxy, query.space, query.ends)
     rng, bend, samples = np.random.default_rng(query.seed), 0.0, _FIRST_SAMPLES
@@ -36,16 +36,16 @@ def chomp(query: Query) -> Array | None:
         path = _descended(query, guide, scorer, query.space.clipped(line + detour))
         query.lap("search")
         if path is not None:
-            path = verified(query, guide, query.shortened(guide.motion_check, path))
-        if path is None and query.fallback:
+            verified(query, guide, query.shortened(guide.motion_check, path))
+        if not query.solution and query.fallback:
             query.fallbacks += 1
-            path, samples = exact_attempt(query, samples), min(2 * samples, 2**40)
-        if path is not None:
-            return path
+            exact_attempt(query, samples)
+            samples = min(2 * samples, 2**40)
+        if query.solution:
+            return
         bend = (
             query.parameters.get("bend", BEND) * np.ptp(query.space.bounds, axis=1) * rng.random()
         )
-    return None
 
 
 def _descended(query: Query, guide: Guide, scorer: ProxyScorer, path: Array) -> Array | None:

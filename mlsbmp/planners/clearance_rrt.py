@@ -17,7 +17,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.repair import verified
 from mlsbmp.planners.rrt_connect import exact_attempt, rrt_connect
-from mlsbmp.protocols import Array, Proxy
+from mlsbmp.protocols import Proxy
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.obstacles import Obstacles
 from mlsbmp.scenes.scene import Scene
@@ -47,22 +47,23 @@ def guide_for(query: Query, proxy: Proxy) -> Guide:
     return guide
 
 
-def clearance_rrt(query: Query) -> Array | None:
+def clearance_rrt(query: Query) -> None:
     if query.proxy is None:
         query.fallbacks += 1
-        return rrt_connect(query)
+        rrt_connect(query)
+        return
     guide = guide_for(query, query.proxy)
     samples = guide.patience
-    while (path := _proxy_attempt(query, guide, samples)) is None and not query.exhausted:
+    while not (_proxy_attempt(query, guide, samples) or query.exhausted):
         query.fallbacks += 1
-        if (path := exact_attempt(query, int(samples / guide.advantage))) is not None:
-            break
+        if exact_attempt(query, int(samples / guide.advantage)):
+            return
         samples = min(2 * samples, 2**40)
-    return path
 
 
-def _proxy_attempt(query: Query, guide: Guide, samples: int) -> Array | None:
+def _proxy_attempt(query: Query, guide: Guide, samples: int) -> bool:
+    """Search once on the proxy, offer what is found, and say whether that was valid."""
     # Half of what is left, so that a limit on the samples leaves some for the fallback.
     if (path := query.search(guide.motion_check, min(samples, query.samples_left // 2))) is None:
-        return None
-    return verified(query, guide, query.improved(guide.motion_check, path))
+        return False
+    return verified(query, guide, query.improved(guide.motion_check, path)) is not None

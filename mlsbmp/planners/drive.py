@@ -42,7 +42,6 @@ class Drive:
     """What a planner for vehicles works on.
 
     Attributes:
-        best: The quickest trajectory that has been replayed from the start and found valid.
         crew: The learned local planners, if the planner has any.
         roadmap: One that the user keeps between queries.
         tree: The edges of a latent tree.
@@ -65,10 +64,15 @@ class Drive:
     ) -> None:
         self.problem, self.truth, self.budget, self.simplify = problem, truth, budget, simplify
         self.rng, self.clock = np.random.default_rng(seed), Clock.asking(budget.spent)
-        self.best: Trajectory | None = None
+        self._best: Trajectory | None = None
         self.samples = self.vertices = self.repairs = self.fallbacks = 0
         self.tolerance, self.progress = _INSIDE * problem.tolerance, list[Improvement]()
         self.lap = Laps(budget.began)
+
+    @property
+    def best(self) -> Trajectory | None:
+        """The quickest trajectory that ``offer`` has replayed from the start and found valid."""
+        return self._best
 
     @property
     def cost(self) -> float:
@@ -92,9 +96,9 @@ class Drive:
         self.lap("proof")
         if fault or not self.truth.distance(states[-1], self.problem.goal) < self.tolerance:
             return None
-        found = Trajectory(states, controls)
+        found = Trajectory(states, controls.copy())
         if self.best is None or len(controls) < len(self.best.controls):
-            self.best, seconds = found, perf_counter() - self.budget.began
+            self._best, seconds = found, perf_counter() - self.budget.began
             self.progress.append(Improvement(seconds, self.samples, self.vertices, self.cost))
         return found
 

@@ -67,13 +67,14 @@ def escape_model(given: Any) -> EscapeNet:
     return _model(given, EscapeNet)
 
 
-def neural_astar(query: Query) -> Array | None:
+def neural_astar(query: Query) -> None:
     problem = query.problem
     assert isinstance(problem, MapProblem)
     grid, centres = entries(problem)
     query.lap("prepare")
     if centres is None:
-        return _finished(query, None)
+        _finish(query, None)
+        return
     search, costs, shift = _guided(query, grid, centres.astype(int))
     search.ratio = query.parameters.get("g_ratio", search.ratio)
     search.beam, search.bound = query.parameters.get("beam", 0), query.suboptimality or 0.0
@@ -81,7 +82,7 @@ def neural_astar(query: Query) -> Array | None:
     states = _run(query, search, lambda own: problem.map.to_world(own[..., :2] + 0.5))
     if query.keeps_tree:
         query.guidance = costs.repeat(2**shift, 0).repeat(2**shift, 1)[: grid.height, : grid.width]
-    return _finished(query, None if states is None else states[:, :2] + 0.5)
+    _finish(query, None if states is None else states[:, :2] + 0.5)
 
 
 def _guided(query: Query, grid: Grid, ends: np.ndarray) -> tuple[Guided, Array, int]:
@@ -103,11 +104,12 @@ def _guided(query: Query, grid: Grid, ends: np.ndarray) -> tuple[Guided, Array, 
     return guided_by(lattice, grid, ends, costs), costs, 0
 
 
-def learned_astar(query: Query) -> Array | None:
+def learned_astar(query: Query) -> None:
     problem = query.problem
     assert isinstance(problem, MapProblem) and isinstance(query.truth, MapVerifier)
     if (problem.start == problem.goal).all():
-        return rrt_connect(query)
+        rrt_connect(query)
+        return
     primitives = Primitives(query.truth)
     ends = primitives.entries(problem.start, problem.goal)
     query.lap("prepare")
@@ -122,11 +124,9 @@ def learned_astar(query: Query) -> Array | None:
             query.guidance = _on_cells(table, primitives, problem)
         if states is not None:
             poses = primitives.poses(states[_turns(states)])
-            path = query.polished(_apart(np.vstack([problem.start, poses, problem.goal])))
-            if query.fault(path) is None:
-                return path
+            query.offer(query.polished(_apart(np.vstack([problem.start, poses, problem.goal]))))
     query.budget.target = math.inf  # The default planner's first path will do.
-    return _fallback(query, functools.partial(rrt_star, informed=True))
+    _fall_back(query, functools.partial(rrt_star, informed=True))
 
 
 def _on_cells(table: Table, primitives: Primitives, problem: MapProblem) -> Array:
@@ -137,7 +137,7 @@ def _on_cells(table: Table, primitives: Primitives, problem: MapProblem) -> Arra
     return costs[np.ix_(*(np.arange(n) // pitch for n in problem.map.occupancy.shape))]
 
 
-def loha(query: Query) -> Array | None:
+def loha(query: Query) -> None:
     """A disc's centre is proven on a grid with more room: the car's way is not through centres."""
     problem = query.problem
     assert isinstance(problem, MapProblem)
@@ -146,7 +146,8 @@ def loha(query: Query) -> Array | None:
         grid = problem.map.grid_for(radius + 0.5**0.5 * problem.map.resolution)
     query.lap("prepare")
     if centres is None or not grid.portals.joins(*centres):
-        return _finished(query, None)
+        _finish(query, None)
+        return
     start, goal = centres.astype(int).tolist()
     search = query.heuristic.search(
         grid, start, goal, query.suboptimality or LOHAS_WEIGHT, **query.parameters
@@ -154,7 +155,7 @@ def loha(query: Query) -> Array | None:
     # Finding that the car has no way can outlast any limit. A bound that was asked for holds.
     seconds = math.inf if query.suboptimality else _LOHAS_SHARE * query.budget.seconds
     states = _run(query, search, lambda own: problem.map.to_world(car.positions(own)), seconds)
-    return _finished(
+    _finish(
         query,
         None if states is None else np.vstack([centres[0], car.positions(states), centres[1]]),
     )
@@ -187,19 +188,16 @@ def _turns(points: np.ndarray) -> np.ndarray:
     return turns
 
 
-def _finished(query: Query, points: Array | None) -> Array | None:
-    """Return the path by way of (n, 2) points in cells, if it holds."""
+def _finish(query: Query, points: Array | None) -> None:
+    """Offer the path by way of (n, 2) points in cells. Without a valid one, fall back on A*."""
     assert isinstance(query.problem, MapProblem)
     if points is not None:
         points = points[np.append(True, np.diff(points, axis=0).any(axis=1))]
-        path = query.polished(between_ends(query.problem, points[_turns(points)]))
-        if query.fault(path) is None:
-            return path
-    return _fallback(query, astar)
+        query.offer(query.polished(between_ends(query.problem, points[_turns(points)])))
+    _fall_back(query, astar)
 
 
-def _fallback(query: Query, strategy: Strategy) -> Array | None:
-    if query.exhausted:
-        return None
-    query.fallbacks += 1
-    return strategy(query)
+def _fall_back(query: Query, strategy: Strategy) -> None:
+    if not (query.solution or query.exhausted):
+        query.fallbacks += 1
+        strategy(query)

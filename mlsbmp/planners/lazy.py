@@ -16,7 +16,6 @@ from mlsbmp.models.network import kind_of
 from mlsbmp.planners.parameters import Parameter
 from mlsbmp.planners.query import Query
 from mlsbmp.problem import ArmProblem, Problem
-from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
 
 LAZY_PRM = {"selector": Parameter.among(*loop.RULES)}
@@ -81,22 +80,22 @@ def rule_in(parameters: Any) -> str:
     return parameters.get("selector", _DEFAULT_RULE)
 
 
-def lazy_search(query: Query) -> Array | None:
+def lazy_search(query: Query) -> None:
     """An iteration is an edge's check or a tree's sample. A limit also holds for added nodes."""
     roadmap, keeps, selector = query.lazy
     rng, check = np.random.default_rng([query.seed, len(roadmap.nodes)]), query.truth.motion_check
-    trial, found = Trial(roadmap, query.space, query.ends, query.starts, selector), None
+    trial = Trial(roadmap, query.space, query.ends, query.starts, selector)
     query.lap("prepare")
     added = 0
-    while found is None:
+    while not query.solution:
         before, trial.selector.fallbacks = trial.selector.checks, 0
         outcome = trial.run(check, query.clock, query.samples_left)
         query.count_sample(trial.selector.checks - before)
         query.fallbacks += trial.selector.fallbacks
         query.lap("search")
         if outcome == loop.SOLVED:
-            found = _verified(query, trial)
-        if found is None and (query.exhausted or outcome == loop.STOPPED):
+            _offer(query, trial)
+        if not query.solution and (query.exhausted or outcome == loop.STOPPED):
             break
         if outcome == loop.NO_PATH and not _bridged(query, trial):
             if len(trial.nodes) > 4 * MAX_NODES:  # Other nodes, since memory forbids more.
@@ -109,9 +108,8 @@ def lazy_search(query: Query) -> Array | None:
     query.vertices = len(trial.nodes)
     if query.keeps_tree:
         query.tree = trial.free_edges()
-    if keeps and found is not None:
+    if keeps and query.solution:
         trial.keep()
-    return found
 
 
 def _bridged(query: Query, trial: Trial) -> bool:
@@ -126,13 +124,14 @@ def _bridged(query: Query, trial: Trial) -> bool:
     return True
 
 
-def _verified(query: Query, trial: Trial) -> Array | None:
+def _offer(query: Query, trial: Trial) -> None:
+    """Offer the search's path and then a shortened one; or block the edge that is at fault."""
     states = trial.states_of(arcs := trial.arcs)
     path = np.concatenate([states[:1, 0], states[:, 1]])
-    if fault := query.fault(path):  # An edge that was checked the other way round, say.
-        trial.block(arcs[fault.edge])
-        return None
-    moves = np.append(True, (path[1:] != path[:-1]).any(axis=1))  # An end may be a node too.
-    path = path[moves] if moves[1:].any() else path[[0, -1]]
-    short = query.polished(path)
-    return path if short is path else query.first_valid(short, path)
+    moves = np.flatnonzero((path[1:] != path[:-1]).any(axis=1))  # An end may be a node too.
+    moves = moves if len(moves) else np.array([0])
+    path = path[np.append(0, moves + 1)]
+    if fault := query.offer(path):  # An edge that was checked the other way round, say.
+        trial.block(arcs[moves[min(fault.edge, len(moves) - 1)]])
+    elif (short := query.polished(path)) is not path:
+        query.offer(short)

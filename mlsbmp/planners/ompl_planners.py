@@ -138,7 +138,8 @@ class OwnPlanner(ob.Planner):
             if self.follows:
                 query.follow_constraint(self._manifold)
             self._equip(query, cost_to_go)
-            if (path := self._strategy(query)) is not None and checker and sufficient:
+            self._strategy(query)
+            if (path := query.solution.path) is not None and checker and sufficient:
                 path = checker.for_ompl(path)
             self.stats, self.shortened = query.stats(), path if self._simplify else None
         if path is None:

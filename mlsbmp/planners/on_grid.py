@@ -3,20 +3,18 @@
 from mlsbmp.planners.query import Query
 from mlsbmp.planners.rrt_connect import rrt_connect
 from mlsbmp.problem import MapProblem
-from mlsbmp.protocols import Array
 from mlsbmp.search.astar import grid_path
 
 
-def astar(query: Query) -> Array | None:
+def astar(query: Query) -> None:
     """Search the grid; where its centres hold no path, sample as ``rrt-connect`` does."""
     assert isinstance(query.problem, MapProblem)
     query.lap("prepare")
     path, expansions = grid_path(query.problem, query.budget.spent, query.samples_left)
     query.count_sample(expansions)
     query.lap("search")
-    if path is not None and query.fault(path := query.polished(path)) is None:
-        return path
-    if query.exhausted:
-        return None
-    query.fallbacks += 1
-    return rrt_connect(query)
+    if path is not None:
+        query.offer(query.polished(path))
+    if not (query.solution or query.exhausted):
+        query.fallbacks += 1
+        rrt_connect(query)

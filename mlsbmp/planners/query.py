@@ -1,8 +1,11 @@
 """One query: searches, the truth that judges their paths, and the counts."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.native.calls import Clock
@@ -12,6 +15,7 @@ from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Stop
 from mlsbmp.result import Improvement, Stats
 from mlsbmp.verify.constrained import Constrained
+from mlsbmp.verify.solution import Solution
 from mlsbmp.verify.truth import Fault, Truth
 
 _ASTRAY = Fault("the path does not lead from a start to a goal")
@@ -26,6 +30,10 @@ class Query(Search):
         search: The arguments of ``Search``.
 
     Attributes:
+        solution: The latest valid path that was offered. It is all that becomes of the query.
+        offered_goal: The one of ``ends`` that it leads to, before any approach.
+        straight_moves: Given a path, returns the waypoints that go before it and after it.
+        details: Whether a car's solution gets the waypoints that a user needs to follow it.
         problem: What is being solved, if it came through ``plan``, or has a stop and is on our map.
         cost_to_go: The estimate, for planners that use one.
         stop: The rule that ends an optimal planner early.
@@ -43,12 +51,14 @@ class Query(Search):
     lazy: Any = None
     suboptimality: float | None = None
     guidance: Array | None = None
-    keeps_tree, fallback = False, True
+    offered_goal: Array
+    straight_moves: Callable[[Array], tuple[Array, Array]] | None = None
+    keeps_tree, fallback, details = False, True, False
     tree: Array | None = None
 
     def __init__(self, truth: Truth, proxy: Proxy | None, *search: Any) -> None:
         super().__init__(*search)
-        self.truth, self.proxy = truth, proxy
+        self.truth, self.proxy, self.solution = truth, proxy, Solution(truth)
         self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
         self.progress: list[Improvement] = []
 
@@ -80,23 +90,40 @@ class Query(Search):
         self.clock = Clock.asking(lambda: budget.overdue(0.5))
         return self.shortened(self.truth.motion_check, path)
 
-    def fault(self, path: Array) -> Fault | None:
-        """Verify a whole path. A planner returns a path only straight after this found nothing."""
+    def offer(self, path: Array) -> Fault | None:
+        """Verify a path from a start to a goal, which becomes the solution if it is valid.
+
+        This is the only way to a solved result, and the only proof that the path gets.
+
+        Returns:
+            What is wrong with the path, if anything.
+        """
         ends = self.ends.tolist()
-        fault: Fault | None = _ASTRAY
-        if path[0].tolist() in ends[: self.starts] and path[-1].tolist() in ends[self.starts :]:
-            fault = self.truth.path_fault(path)
+        starts, goals = ends[: self.starts], ends[self.starts :]
+        joins = len(path) and path[0].tolist() in starts and path[-1].tolist() in goals
+        if not (fault := self._offer_whole(path) if joins else _ASTRAY):
+            self.offered_goal = path[-1].copy()
         self.lap("proof")
         return fault
 
-    def first_valid(self, short: Array, path: Array) -> Array | None:
-        """Return a shortened path if it is valid, or else the one it came from if that is.
+    def _offer_whole(self, path: Array) -> Fault | None:
+        """Offer a path as the user will get it, and place any fault on the path as it came."""
+        if self.straight_moves:
+            before, after = self.straight_moves(path)
+            fault = self.solution.offer(np.concatenate([before, path, after]))
+            last = max(len(path) - 2, 0)
+            return fault and replace(fault, edge=min(max(fault.edge - len(before), 0), last))
+        detailed = self.space.detailed(path) if self.details else path
+        if detailed is not path and not self.solution.offer(detailed):
+            return None
+        return self.solution.offer(path)
+
+    def offer_shortened(self, short: Array, path: Array) -> bool:
+        """Offer a shortened path, or failing that the one it came from; say if either is valid.
 
         A checker that samples its edges can reject a part of an edge that it accepted whole.
         """
-        if self.fault(short) is None:
-            return short
-        return path if short is not path and self.fault(path) is None else None
+        return not self.offer(short) or (short is not path and not self.offer(path))
 
     def absorb(self, inner: Stats) -> None:
         """Count what a planner that ran inside this query did with its components."""
@@ -121,5 +148,5 @@ class Query(Search):
         )
 
 
-Strategy = Callable[[Query], Array | None]
-"""A planner's logic: it returns a verified path, or None once the query is exhausted."""
+Strategy = Callable[[Query], object]
+"""A planner's logic: it offers paths until it is content, or the query is exhausted."""

@@ -15,9 +15,13 @@ _LONGEST_STEP = 0.01  # As a share of the space's extent.
 
 
 def verified(query: Query, guide: Guide | None, path: Array) -> Array | None:
-    """Return a path once the truth accepts it, mended by gradient steps and then local searches."""
+    """Offer a path until it is valid, repaired by gradient steps and then by local searches.
+
+    Returns:
+        The path that was accepted, if any.
+    """
     steps, detours = _STEPS, _DETOURS
-    while fault := query.fault(path):
+    while fault := query.offer(path):
         if not detours or query.budget.overdue():
             return None
         mended = (

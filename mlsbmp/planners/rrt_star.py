@@ -24,7 +24,7 @@ _PRUNE_AFTER, _PRUNE_FROM = 0.95, 1024  # A fall of the cost, and a number of no
 _FULL = 0.75  # A tree that pruning leaves fuller than this keeps only its best path.
 
 
-def rrt_star(query: Query, informed: bool) -> Array | None:
+def rrt_star(query: Query, informed: bool) -> None:
     """Improve a path until the budget is spent, its target is met, or it is a straight line."""
     star = Star.borrow(*query.workspace.shape)
     try:
@@ -34,13 +34,13 @@ def rrt_star(query: Query, informed: bool) -> Array | None:
         if query.keeps_tree:
             query.tree = _edges(star)
         if star.last < 0:
-            return None
+            return
         d = query.space.dimension
         trace(star, d, path := np.empty((trace(star, d, np.empty((0, d))), d)))
     finally:
         star.give_back()
     path = path[::-1].copy()
-    return query.first_valid(query.polished(path), path)
+    query.offer_shortened(query.polished(path), path)
 
 
 def _optimise(query: Query, star: Star, informed: bool) -> None:

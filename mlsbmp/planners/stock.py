@@ -10,10 +10,9 @@ from mlsbmp.bridge.stock import seeded, stock_setup
 from mlsbmp.planners.attach import attach
 from mlsbmp.planners.parameters import of_stock
 from mlsbmp.planners.query import Query
-from mlsbmp.protocols import Array
 
 
-def stock(name: str, query: Query) -> Array | None:
+def stock(name: str, query: Query) -> None:
     """Run a stock planner. Each time that it asks whether to stop counts as an iteration."""
 
     def should_stop() -> bool:
@@ -22,8 +21,8 @@ def stock(name: str, query: Query) -> Array | None:
         query.count_sample()
         return False
 
-    if math.dist(*(line := query.ends[[0, -1]])) < 1e-6 and query.fault(line) is None:
-        return line  # The informed planners fail on an ellipse whose foci coincide.
+    if math.dist(*(line := query.ends[[0, -1]])) < 1e-6 and not query.offer(line):
+        return  # The informed planners fail on an ellipse whose foci coincide.
     truth, sampler = query.truth, query.mixture.sampler if query.mixture else None
     with seeded(query.seed):
         settings = [(of_stock(name)[key].setter, value) for key, value in query.parameters.items()]
@@ -43,11 +42,11 @@ def stock(name: str, query: Query) -> Array | None:
             own._replace(seconds=before + own.seconds) for own in attached.stats.progress
         ]
         if not setup.haveExactSolutionPath():
-            return None
+            return
         if query.simplify and not query.budget.spent():
             setup.simplifySolution(ob.PlannerTerminationCondition(query.budget.spent))
             query.lap("shortcut")
         path = Layout(setup.getSpaceInformation()).from_path(setup.getSolutionPath())
     goals = query.ends[1:]  # OMPL is content with a rounding error from one.
     path[-1] = min(goals, key=lambda goal: query.space.distance(path[-1], goal))
-    return None if query.fault(path) else path
+    query.offer(path)
