@@ -15,7 +15,8 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import UNLIMITED, Orientation, Upright
 from mlsbmp.robots.pose_goal import Conditions, Region, Turn
-from mlsbmp.robots.robot import ROUNDING, Robot
+from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.verify.constraints import Orientations, limit_row
 from mlsbmp.verify.orientation_proof import Limit
 

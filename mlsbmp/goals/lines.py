@@ -12,7 +12,8 @@ import numpy as np
 from mlsbmp.protocols import Array
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.pose_goal import Straight
-from mlsbmp.robots.robot import ROUNDING, Robot
+from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.verify.truth import Truth
 
 _SHARE = 0.4  # Of the tolerance. Rounding the corners, when the path is timed, may take as much.

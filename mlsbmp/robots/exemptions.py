@@ -8,6 +8,7 @@ is a real collision) or was never seen to touch (unsafe).
 
 import itertools
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,20 @@ from mlsbmp.robots.srdf import LinkPair
 _SAMPLES = 400
 _ALWAYS = 0.95
 _OFTEN = 0.2
+
+
+class Exemptions(NamedTuple):
+    """Which links and loads of a robot may touch.
+
+    Attributes:
+        pairs: All pairs that may.
+        by_user: The pairs that ``Robot.from_urdf`` was given as ``exempt``.
+        forbidden: Pairs that must not touch, though the default for a load would let them.
+    """
+
+    pairs: frozenset[LinkPair]
+    by_user: frozenset[LinkPair] = frozenset()
+    forbidden: frozenset[LinkPair] = frozenset()
 
 
 def find_exemptions(skeleton: Skeleton) -> frozenset[LinkPair]:

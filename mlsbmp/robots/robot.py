@@ -13,16 +13,16 @@ from mlsbmp.files import FilePath
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
-from mlsbmp.robots.exemptions import find_exemptions
+from mlsbmp.robots.choice import Choice
+from mlsbmp.robots.exemptions import Exemptions, find_exemptions
+from mlsbmp.robots.joint_limits import HUGE_RATE, MotionLimits
 from mlsbmp.robots.loads import Load, loads_of, with_loads
 from mlsbmp.robots.sampling import pair_distances
-from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.skeleton import Skeleton, finite_bounds
 from mlsbmp.robots.srdf import LinkPair, Srdf, read_srdf
 from mlsbmp.robots.urdf import read_urdf
-from mlsbmp.values import LARGEST, number, numbers
-
-ROUNDING = 1e-5 + 1e-12
-"""How far past a joint limit a value is taken for rounding, and accepted."""
+from mlsbmp.robots.urdf_joints import ROUNDING, Range
+from mlsbmp.values import LARGEST, numbers
 
 
 class Robot:
@@ -33,8 +33,11 @@ class Robot:
         joint_names: The planned joints, in the order of a state's values.
         bounds: Their (d, 2) limits in radians or metres; -pi to pi for a continuous joint.
         accepted: The (d, 2) range of valid values: the limits, with room for rounding.
+        ranges: The lower and upper limit of every independent joint: the tightest that are stated.
         held: The value of each independent joint that is not planned.
+        held_by_default: The held joints for which nobody gave a value.
         exempt: The pairs of links that may touch each other.
+        exempt_by_user: The pairs that ``from_urdf`` was given as ``exempt``.
         loads: What it carries, by name. Each counts as a link.
         model: The skeleton without them, which models are fitted to.
     """
@@ -43,28 +46,32 @@ class Robot:
         self,
         skeleton: Skeleton,
         srdf: Srdf,
-        exempt: frozenset[LinkPair],
-        joints: Sequence[str] | None,
-        held: Mapping[str, float],
+        exemptions: Exemptions,
+        choice: Choice,
         origin: "Robot | None" = None,
         loads: tuple[Load, ...] = (),
     ) -> None:
-        self.skeleton, self.srdf, self.exempt = skeleton, srdf, exempt
-        self._origin, self.loads = origin, MappingProxyType({own.name: own for own in loads})
+        self.skeleton, self.srdf, self._origin = skeleton, srdf, origin
+        self._exemptions, self._choice = exemptions, choice
+        self.exempt, self.exempt_by_user = exemptions.pairs, exemptions.by_user
+        self.loads = MappingProxyType({load.name: load for load in loads})
         self.model: Skeleton = origin.skeleton if origin else skeleton
         self.name = skeleton.urdf.name
-        self.joints_chosen = joints is not None
-        self._planned = tuple(skeleton.limits if joints is None else joints)
+        self.given_limits, self.joints_chosen = choice.limits, choice.joints is not None
+        self.ranges: Mapping[str, Range] = MappingProxyType(choice.limits.ranges(skeleton))
+        self._planned = choice.planned(skeleton, srdf)
+        held = dict(choice.held)
         self.held: Mapping[str, float] = MappingProxyType(
             {
                 name: held.get(name, min(max(0.0, lower), upper))
-                for name, (lower, upper) in skeleton.limits.items()
+                for name, (lower, upper) in self.ranges.items()
                 if name not in self._planned
             }
         )
-        self.bounds = skeleton.bounds(self._planned)
-        limits = np.array([skeleton.limits[name] for name in self._planned])
-        self.continuous = np.flatnonzero(np.isinf(limits[:, 0])).tolist()
+        self.held_by_default = frozenset(self.held.keys() - held.keys())
+        limits = np.array([self.ranges[name] for name in self._planned])
+        self.bounds = finite_bounds(limits)
+        self.continuous = np.flatnonzero(np.isinf(limits).any(axis=1)).tolist()
         self.accepted = np.clip(limits + np.array([-ROUNDING, ROUNDING]), -LARGEST, LARGEST)
         self.bounds.flags.writeable = self.accepted.flags.writeable = False
 
@@ -72,22 +79,19 @@ class Robot:
         self.body_pairs = [
             (a, b)
             for a, b in itertools.combinations(range(len(names)), 2)
-            if names[a] != names[b] and frozenset((names[a], names[b])) not in exempt
+            if names[a] != names[b] and frozenset((names[a], names[b])) not in self.exempt
         ]
         moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(self._planned))
         moving = [(a, b) for a, b in self.body_pairs if moves(frames[a], frames[b])]
-        gripped = {own.name for own in loads if own.touch_links is None}
-        still = set(self.body_pairs) - set(moving)
-        self._still = sorted(pair for pair in still if names[pair[1]] not in gripped)
         # Proofs follow a pair's first body as seen from the second; the smaller has less to sweep.
         radii = [solid.radius for solid in skeleton.solids]
         moving = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
         self.arm = skeleton.arm(self._planned, self.held, moving)
         # The same robot comes back for the same choice, and with it all that is cached on it.
         self._variant = functools.lru_cache(maxsize=64)(
-            lambda joints, held: Robot(skeleton, srdf, exempt, joints, dict(held), origin, loads)
+            lambda choice: Robot(skeleton, srdf, exemptions, choice, origin, loads)
         )
-        self._exempting: dict[frozenset[LinkPair], Robot] = {}
+        self._exempting: dict[Exemptions, Robot] = {}
 
     @classmethod
     def from_urdf(
@@ -98,6 +102,7 @@ class Robot:
         *,
         joints: Sequence[str] | None = None,
         held: Mapping[str, float] | None = None,
+        limits: FilePath | Mapping[str, Any] | None = None,
         packages: Mapping[str, FilePath] | None = None,
         exempt: Iterable[tuple[str, str]] = (),
     ) -> "Robot":
@@ -106,9 +111,12 @@ class Robot:
         Args:
             urdf: The URDF file.
             srdf: The SRDF file. Without one, the link pairs that may touch are worked out.
-            group: The SRDF group to plan for. By default all independent joints are planned.
+            group: The SRDF group to plan for. By default all joints that are neither mimic nor
+                passive joints are planned.
             joints: The joints to plan for, instead of a group.
             held: Values for joints that are not planned; by default 0, or the limit nearest to it.
+            limits: MoveIt's ``joint_limits.yaml``; or for each of some joints its ``(lower,
+                upper)``, or an entry of that file. The tighter of these and the URDF's holds.
             packages: The folder of each ``package://`` name that is not found by itself.
             exempt: More pairs of links that may touch.
         """
@@ -124,13 +132,22 @@ class Robot:
             extra.add(frozenset(pair))
         for link in sorted(frozenset().union(*extra) - set(tree.links)):
             raise unknown("link", link, tree.links)
-        pairs = find_exemptions(skeleton) if semantics.exempt is None else semantics.exempt
-        robot = cls(skeleton, semantics, pairs | extra, None, {})
-        return robot.using(group, joints=joints, held=held)
+        if (pairs := semantics.exempt) is None:
+            pairs = find_exemptions(skeleton) - semantics.enabled
+        choice = Choice().changed(skeleton, semantics, group, joints, held, limits)
+        return cls(skeleton, semantics, Exemptions(pairs | extra, frozenset(extra)), choice)
 
     @property
     def joint_names(self) -> list[str]:
         return list(self._planned)
+
+    @functools.cached_property
+    def motion_limits(self) -> MotionLimits:
+        """The planned joints' limits on velocity, acceleration and jerk, with their mimics'."""
+        rates = self.given_limits.rates(self.skeleton, self._planned)
+        rates[rates >= HUGE_RATE] = np.inf
+        rates.flags.writeable = False
+        return MotionLimits(*rates)
 
     def using(
         self,
@@ -138,37 +155,14 @@ class Robot:
         *,
         joints: Sequence[str] | None = None,
         held: Mapping[str, float] | None = None,
+        limits: FilePath | Mapping[str, Any] | None = None,
     ) -> "Robot":
-        """Return this robot with other planned joints or held values. Nothing is fitted anew."""
-        limits = self.skeleton.limits
-        if group is not None:
-            if joints is not None:
-                raise InputError("give a group or joints, not both")
-            members = self.srdf.group_joints(group, self.skeleton.urdf)
-            if not (joints := [name for name in limits if name in members]):
-                raise InputError(f"{self.srdf.source}: group {group!r} has no joint that moves")
-        if isinstance(joints, str):
-            raise InputError(f"joints must be a list of names, got {joints!r}")
-        if joints is None and not set(held or ()).isdisjoint(self._planned):
-            joints = [name for name in self._planned if name not in (held or ())]
-        for name in (*(joints or ()), *(held or ())):
-            if name not in limits:
-                raise unknown("independent joint", name, limits)
-        if joints is not None and not 0 < len(set(joints)) == len(joints):
-            raise InputError(f"joints must name at least one joint, each once; got {list(joints)}")
-        planned = self._planned if joints is None else tuple(joints)
-        values = {name: value for name, value in self.held.items() if name not in planned}
-        for name, given in (held or {}).items():
-            with located(f"joint {name!r}"):
-                values[name], (lower, upper) = number(given, "its value"), limits[name]
-                if name in planned:
-                    raise InputError("is planned, so it cannot be held")
-                if not lower - ROUNDING <= values[name] <= upper + ROUNDING:
-                    raise InputError(f"is held at {given}, outside its limits {lower} to {upper}")
-        chosen = self.joints_chosen or joints is not None
-        if (planned, values, chosen) == (self._planned, self.held, self.joints_chosen):
-            return self
-        return self._variant(planned if chosen else None, tuple(values.items()))
+        """Return this robot with other planned joints or held values, or with further limits.
+
+        The arguments are those of ``from_urdf``. Nothing is fitted anew.
+        """
+        choice = self._choice.changed(self.skeleton, self.srdf, group, joints, held, limits)
+        return self if choice == self._choice else self._variant(choice)
 
     def carrying(
         self, shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None = None
@@ -182,34 +176,44 @@ class Robot:
                 joint moves against them, such as the fingers of a gripper that is held.
         """
         added = loads_of(shapes, link, touch_links, self.skeleton)
-        touches = {frozenset((own.name, other)) for own in added for other in own.may_touch}
-        return self._changed(self.exempt | touches, (*self.loads.values(), *added))
+        touches = {frozenset((load.name, other)) for load in added for other in load.may_touch}
+        exemptions = self._exemptions._replace(pairs=self.exempt | touches)
+        return self._changed(exemptions, (*self.loads.values(), *added))
 
     def without(self, name: str) -> "Robot":
         """Return this robot without one of its loads."""
         if name not in self.loads:
             raise unknown("load", name, self.loads)
-        loads = tuple(own for own in self.loads.values() if own.name != name)
-        return self._changed(frozenset(pair for pair in self.exempt if name not in pair), loads)
+        loads = tuple(load for load in self.loads.values() if load.name != name)
+        kept = (frozenset(pair for pair in pairs if name not in pair) for pairs in self._exemptions)
+        return self._changed(Exemptions(*kept), loads)
 
     def exempting(
         self, pairs: frozenset[LinkPair], revoked: frozenset[LinkPair] = frozenset()
     ) -> "Robot":
-        """Return this robot with more pairs of links that may touch, and some that may not."""
-        if (exempt := self.exempt - revoked | pairs) == self.exempt:
+        """Return this robot with more pairs of links that may touch, and some that may not.
+
+        A pair that is ``revoked`` is checked whatever the SRDF, a guess or a load's default said.
+        Only two links of the URDF that no planned joint moves against each other never are.
+        """
+        exempt = self.exempt - revoked | pairs
+        # Besides ``exempt``, only the default of a load's touch_links lets a pair touch.
+        gripped = {name for name, load in self.loads.items() if load.touch_links is None}
+        of_loads = {pair for pair in revoked if not gripped.isdisjoint(pair)} if gripped else set()
+        forbidden = (self._exemptions.forbidden | of_loads) - pairs
+        if (changed := Exemptions(exempt, self.exempt_by_user, forbidden)) == self._exemptions:
             return self
-        if (robot := self._exempting.get(exempt)) is None:
-            robot = self._changed(exempt, tuple(self.loads.values()))
-            self._exempting = {exempt: robot}
+        if (robot := self._exempting.get(changed)) is None:
+            robot = self._changed(changed, tuple(self.loads.values()))
+            self._exempting = {changed: robot}
         return robot
 
-    def _changed(self, exempt: frozenset[LinkPair], loads: tuple[Load, ...]) -> "Robot":
-        origin, joints = self.origin, self._planned if self.joints_chosen else None
-        if not loads and exempt == origin.exempt:
+    def _changed(self, exemptions: Exemptions, loads: tuple[Load, ...]) -> "Robot":
+        if not loads and exemptions.pairs == self.origin.exempt:
             return self.bare
         same = [*map(id, loads)] == [*map(id, self.loads.values())]
         skeleton = self.skeleton if same else with_loads(self.model, loads)
-        return Robot(skeleton, self.srdf, exempt, joints, self.held, origin, loads)
+        return Robot(skeleton, self.srdf, exemptions, self._choice, self.origin, loads)
 
     @property
     def origin(self) -> "Robot":
@@ -218,20 +222,31 @@ class Robot:
 
     @property
     def bare(self) -> "Robot":
-        """The same with this one's planned joints and held values."""
-        if not self._origin:
-            return self
-        joints = self._planned if self.joints_chosen else None
-        return self._origin._variant(joints, tuple(self.held.items()))
+        """The robot as its files have it, with this one's joints, held values and limits."""
+        return self._origin._variant(self._choice) if self._origin else self
 
-    def posture(self, name: str) -> dict[str, float]:
-        """Return the independent joints' values in an SRDF's ``group_state``, such as "open"."""
-        limits, prefix = self.skeleton.limits, f"{self.name}/"  # As HPP writes them.
-        given = self.srdf.posture(name).items()
-        values = {key if key in limits else key.removeprefix(prefix): own for key, own in given}
-        if not (found := {joint: value for joint, value in values.items() if joint in limits}):
-            raise InputError(f"{self.srdf.source}: {name!r} names no independent joint of the URDF")
-        return found
+    def posture(self, name: str, group: str | None = None) -> dict[str, float]:
+        """Return the independent joints' values in an SRDF's ``group_state``, such as "open".
+
+        Where several groups have one of that name, it is that of ``group``; by default of the
+        group that is planned. If that has none, the others' are joined, provided that they agree.
+        """
+        states = self.srdf.postures_named(name, self.skeleton.urdf)
+        with located(f"{self.srdf.source}: group_state {name!r}"):
+            if group is not None and group not in states:
+                raise unknown("group", group, states)
+            if (group := group or self._choice.group) in states:
+                states = {group: states[group]}
+            values: dict[str, float] = {}
+            for joint, value in (item for state in states.values() for item in state.items()):
+                if joint in self.ranges and values.setdefault(joint, value) != value:
+                    raise InputError(
+                        f"the groups {', '.join(states)} differ on {joint!r}; load the robot with "
+                        "one of them, or give it as group="
+                    )
+            if not values:
+                raise InputError("names no independent joint of the URDF")
+        return values
 
     def state(self, values: Any, what: str = "the state") -> Array:
         """Return a checked state from d numbers, or from a mapping of the planned joints."""
@@ -260,14 +275,22 @@ class Robot:
 
     @functools.cached_property
     def lasting_contact(self) -> tuple[int, int] | None:
-        """Two bodies that touch, and that no planned joint can part."""
+        """A load and a body that it must not touch, but does, whatever the planned joints do."""
+        skeleton, revoked, still = self.skeleton, self._exemptions.forbidden, []
+        for a, b in self.body_pairs if self.loads else ():
+            names = skeleton.bodies[a].name, skeleton.bodies[b].name
+            if (load := self.loads.get(names[1])) is None:  # The loads' bodies come last.
+                continue
+            drivers = skeleton.drivers(skeleton.body_frames[a], skeleton.body_frames[b])
+            forbidden = load.touch_links is not None or frozenset(names) in revoked
+            if forbidden and drivers.isdisjoint(self._planned):
+                still.append((a, b))
         state = self.bounds.mean(axis=1)[None]
-        return next((p for p in self._still if not pair_distances(self.arm, state, [p])[0]), None)
+        return next((p for p in still if not pair_distances(self.arm, state, [p])[0]), None)
 
     def __reduce__(self) -> tuple:
-        joints = self._planned if self.joints_chosen else None
-        rest = dict(self.held), self._origin, tuple(self.loads.values())
-        return Robot, (self.skeleton, self.srdf, self.exempt, joints, *rest)
+        changes = self._origin, tuple(self.loads.values())
+        return Robot, (self.skeleton, self.srdf, self._exemptions, self._choice, *changes)
 
     def __repr__(self) -> str:
         return f"Robot({self.name!r}, joint_names={self.joint_names})"

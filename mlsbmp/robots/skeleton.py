@@ -13,6 +13,7 @@ from mlsbmp.native.structs import I32, table
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import Arm, Frame
 from mlsbmp.robots.urdf import Urdf
+from mlsbmp.robots.urdf_joints import Joint, Range
 
 BodyPair = tuple[int, int]
 
@@ -23,6 +24,7 @@ class Skeleton:
     Attributes:
         joints: The moving joints; frame f > 0 belongs to ``joints[f - 1]``.
         limits: The limits of each independent joint, within those of its mimics.
+        ranges: The same within the soft limits too. Fits cover ``limits``; plans keep to these.
         parents: Each frame's parent.
         frame_of: Each link's frame.
         inside: Each link's pose in that frame.
@@ -35,14 +37,8 @@ class Skeleton:
     def __init__(self, urdf: Urdf) -> None:
         self.urdf = urdf
         self.joints = [joint for joint in urdf.joints if joint.kind != "fixed"]
-        self.limits = {j.name: j.limits for j in self.joints if j.driver == j.name}
-        for joint in self.joints:
-            if joint.driver != joint.name and joint.multiplier and joint.kind != "continuous":
-                own = sorted((end - joint.offset) / joint.multiplier for end in joint.limits)
-                lower, upper = self.limits[joint.driver]
-                # Limits that leave no range are a slip of the sign, as in many grippers.
-                if (lower := max(lower, own[0])) + 1e-6 < (upper := min(upper, own[1])):
-                    self.limits[joint.driver] = lower, upper
+        self.limits = _driver_ranges(self.joints)
+        self.ranges = _within_soft_limits(self.limits, self.joints)
         self.parents, self._origins, self._lengths = [0], [np.eye(4)], [0.0]
         self.frame_of, inside = {urdf.root: 0}, {urdf.root: np.eye(4)}
         for joint in urdf.joints:
@@ -113,8 +109,7 @@ class Skeleton:
 
     def bounds(self, joints: Sequence[str]) -> Array:
         """Return (d, 2) limits, with one turn for a continuous joint."""
-        limits = np.array([self.limits[name] for name in joints])
-        return np.where(np.isfinite(limits), limits, [-np.pi, np.pi])
+        return finite_bounds(np.array([self.limits[name] for name in joints]))
 
     def arm(
         self, planned: Sequence[str], held: Mapping[str, float], pairs: Sequence[BodyPair]
@@ -129,6 +124,9 @@ class Skeleton:
                 frame.multiplier, frame.offset = joint.multiplier, joint.offset
             else:
                 frame.offset = joint.multiplier * held[joint.driver] + joint.offset
+                if frame.sliding:  # It may be held past its limits.
+                    at_zero = float(np.linalg.norm(self._origins[f][:3, 3]))
+                    frame.length = max(frame.length, at_zero + abs(frame.offset))
             frames.append(frame)
         depth = max(len(self.between(f, 0)) for f in range(len(frames)))
         moves = [not self.drivers(f, 0).isdisjoint(planned) for f in self.body_frames]
@@ -145,3 +143,33 @@ class Skeleton:
             # Each joint adds an error of under 5e-7 rad, on a lever of at most the robot's size.
             slack=1e-6 * (depth + 1) * self.size,
         )
+
+
+def finite_bounds(limits: Array) -> Array:
+    """Return (d, 2) limits with a stand-in for each that is infinite: one turn, about 0 if free."""
+    lower, upper = limits.T
+    nearest = np.clip(0.0, lower + np.pi, upper - np.pi)
+    return np.where(np.isfinite(limits), limits, nearest[:, None] + [-np.pi, np.pi])
+
+
+def _driver_ranges(joints: Sequence[Joint]) -> dict[str, Range]:
+    """Return each independent joint's range within its <limit> and those of its mimics."""
+    ranges = {joint.name: joint.limits for joint in joints if joint.driver == joint.name}
+    for joint in joints:
+        lower, upper = joint.narrowing(ranges[joint.driver], joint.limits)
+        # A mimic's limits that leave no range are a slip of the sign, as in many grippers.
+        if lower + 1e-6 < upper:
+            ranges[joint.driver] = lower, upper
+    return ranges
+
+
+def _within_soft_limits(limits: Mapping[str, Range], joints: Sequence[Joint]) -> dict[str, Range]:
+    ranges = dict(limits)
+    for joint in joints:
+        lower, upper = joint.narrowing(ranges[joint.driver], joint.soft_limits)
+        # Soft limits that cross, or lie outside the hard ones, are a slip: no value meets them.
+        # A joint may be locked by its own, but not by its mimic's.
+        least = 0.0 if joint.driver == joint.name else 1e-6
+        if joint.soft_limits[0] <= joint.soft_limits[1] and lower + least <= upper:
+            ranges[joint.driver] = lower, upper
+    return ranges

@@ -1,16 +1,29 @@
-"""The SRDF reader: planning groups, exempt link pairs, postures and the virtual joint."""
+"""The SRDF reader: planning groups, exempt link pairs, postures and the virtual joint.
+
+End effectors, joint properties and sphere approximations are not read, as none of them changes
+which states of a fixed-base robot MoveIt takes for valid.
+"""
 
 import itertools
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
+
+import numpy as np
 
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.robots.urdf import Urdf
-from mlsbmp.robots.xml_file import attribute, read_robot
+from mlsbmp.robots.xml_file import attribute, read_robot, refuse_misspelt
 from mlsbmp.values import number
 
 LinkPair = frozenset[str]
+
+_TAGS = (
+    *("group", "group_state", "virtual_joint", "passive_joint"),
+    *("disable_collisions", "enable_collisions", "disable_default_collisions"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +33,12 @@ class Srdf:
     Attributes:
         source: The file, for messages.
         groups: Each group's element. It is read when used, so a broken group harms no other.
-        exempt: Link pairs that may touch; None if the file says nothing about collisions.
-        passive: Joints that no group plans.
+        exempt: Link pairs that may touch; None if the file disables no collisions.
+        enabled: Link pairs that the file says must not touch.
+        passive: Joints that are planned only if they are asked for by name.
         virtual_joint: The name of the joint between the world and the root link.
+        virtual_joint_type: "fixed", "planar" or "floating"; None if there is no such joint.
+        virtual_names: The names of all virtual joints, also those that are not on the root link.
         world: The name of the world's frame.
         postures: The ``group_state`` elements, which are also read when used.
     """
@@ -30,90 +46,129 @@ class Srdf:
     source: str = ""
     groups: dict[str, Element] = field(default_factory=dict)
     exempt: frozenset[LinkPair] | None = None
+    enabled: frozenset[LinkPair] = frozenset()
     passive: frozenset[str] = frozenset()
     virtual_joint: str | None = None
+    virtual_joint_type: str | None = None
+    virtual_names: frozenset[str] = frozenset()
     world: str = "world"
     postures: tuple[Element, ...] = ()
 
-    def posture(self, name: str) -> dict[str, float]:
-        """Return the joint values of a ``group_state``; of all, if several groups have the name."""
+    def postures_named(self, name: str, urdf: Urdf) -> dict[str, dict[str, float]]:
+        """Return the joint values of each group's ``group_state`` that has a name."""
+        joints = {joint.name for joint in urdf.joints}
+        found: dict[str, dict[str, float]] = {}
         with located(self.source or "the robot has no SRDF"):
-            if not (found := [own for own in self.postures if own.get("name") == name]):
-                raise unknown("group_state", name, {own.get("name", "") for own in self.postures})
-            return {
-                attribute(joint, "name"): number(joint.get("value"), f"a value of {name!r}")
-                for own in found
-                for joint in own.findall("joint")
-                if joint.get("name") != self.virtual_joint
-            }
+            for state in self.postures:
+                if state.get("name", "").strip() == name:
+                    found[state.get("group", "").strip()] = {
+                        joint: number(element.get("value"), f"a value of {name!r}")
+                        for element in state.findall("joint")
+                        if (joint := _name(element, "name", joints, urdf)) in joints
+                    }
+            if not found:
+                names = dict.fromkeys(state.get("name", "") for state in self.postures)
+                raise unknown("group_state", name, names)
+        return found
 
     def group_joints(self, group: str, urdf: Urdf) -> set[str]:
         """Return the names of a group's joints, fixed and mimic joints among them."""
         if not self.source:
             raise InputError(f"group {group!r} needs an SRDF; without one, name the joints")
-        joints = {joint.name: joint.name for joint in urdf.joints}
-        above = {joint.child: joint for joint in urdf.joints}
-        links = {link: link for link in urdf.links}
+        joints = dict.fromkeys(joint.name for joint in urdf.joints)
+        above = {urdf.root: list[str]()}  # The joints from the root to each link.
+        for joint in urdf.joints:
+            above[joint.child] = [*above[joint.parent], joint.name]
 
-        def name(element: Element, key: str, kind: str, known: dict[str, str]) -> str:
-            given = attribute(element, key)
-            for spelling in (given, given.removeprefix(f"{urdf.name}/")):  # As HPP writes them.
-                if spelling in known:
-                    return spelling
-            raise unknown(kind, given, known)
+        def known(element: Element, key: str, kind: str, names: Collection[str]) -> str:
+            if (name := _name(element, key, names, urdf)) not in names:
+                raise unknown(kind, attribute(element, key), names)
+            return name
 
         found, pending = set(), [group]
         for current in pending:
             with located(self.source):
-                if current not in self.groups:
+                if not isinstance(current, str) or current not in self.groups:
                     raise unknown("group", current, self.groups)
             with located(f"{self.source}: group {current!r}"):
+                refuse_misspelt(self.groups[current], ("group", "joint", "link", "chain"), ())
                 for item in self.groups[current]:
                     if item.tag == "group" and attribute(item, "name") not in pending:
                         pending.append(attribute(item, "name"))
-                    elif item.tag == "joint" and item.get("name") != self.virtual_joint:
-                        found.add(name(item, "name", "joint", joints))
-                    elif (
-                        item.tag == "link" and (link := name(item, "name", "link", links)) in above
-                    ):
-                        found.add(above[link].name)
+                    elif item.tag == "joint" and attribute(item, "name") not in self.virtual_names:
+                        found.add(known(item, "name", "joint", joints))
+                    elif item.tag == "link":
+                        found.update(above[known(item, "name", "link", above)][-1:])
                     elif item.tag == "chain":
-                        base, link = (
-                            name(item, k, "link", links) for k in ("base_link", "tip_link")
-                        )
-                        while link != base:
-                            if link not in above:
-                                raise InputError(f"its chain's tip is not below {base!r}")
-                            found.add(above[link].name)
-                            link = above[link].parent
+                        ends = (known(item, k, "link", above) for k in ("base_link", "tip_link"))
+                        found.update(_chain(*(above[link] for link in ends)))
         return found - self.passive
 
 
+def _chain(to_base: list[str], to_tip: list[str]) -> list[str]:
+    """Return the joints of a chain, given those from the root to each of its ends."""
+    shared = sum(a == b for a, b in zip(to_base, to_tip, strict=False))
+    if shared == len(to_base):
+        return to_tip[shared:]
+    # From one limb to another, MoveIt also takes the joint above the link where they meet.
+    return to_base[max(shared - 1, 0) :] + to_tip[shared:]
+
+
+def _name(element: Element, key: str, known: Collection[str], urdf: Urdf) -> str:
+    """Return the name in an attribute, without the robot's name that HPP puts before it."""
+    given = attribute(element, key)
+    return given if given in known else given.removeprefix(f"{urdf.name}/")
+
+
 def read_srdf(path: FilePath, urdf: Urdf) -> Srdf:
-    """Read an SRDF. Exemptions of links that the URDF lacks exempt nothing, as in MoveIt."""
+    """Read an SRDF. What it says of links and joints that the URDF lacks is void, as in MoveIt."""
     with located(path):
         robot = read_robot(path)
         if robot.find("link") is not None:
             raise InputError("is a URDF, where an SRDF is expected")
+        refuse_misspelt(robot, _TAGS, ())
+        links, joints = set(urdf.links), {joint.name for joint in urdf.joints}
 
-        def link(element: Element, key: str) -> str:
-            given = attribute(element, key)
-            return given if given in links else given.removeprefix(f"{urdf.name}/")
+        def names(tag: str, key: str, known: Collection[str]) -> list[str]:
+            return [_name(element, key, known, urdf) for element in robot.findall(tag)]
 
-        def pairs(tag: str) -> set[LinkPair]:
-            return {frozenset((link(e, "link1"), link(e, "link2"))) for e in robot.findall(tag)}
+        def pairs(tag: str) -> frozenset[LinkPair]:
+            ends = names(tag, "link1", links), names(tag, "link2", links)
+            return frozenset(map(frozenset, zip(*ends, strict=True)))
 
-        links = set(urdf.links)
-        ignored = {link(e, "link") for e in robot.findall("disable_default_collisions")}
-        by_default = {frozenset(pair) for pair in itertools.product(ignored & links, links)}
-        exempt = (by_default - pairs("enable_collisions")) | pairs("disable_collisions")
-        virtual = robot.find("virtual_joint")
+        ignored = set(names("disable_default_collisions", "link", links))
+        by_default = frozenset(map(frozenset, itertools.product(ignored & links, links)))
+        disabled = pairs("disable_collisions")
+        enabled = pairs("enable_collisions") - disabled
+        groups: dict[str, Element] = {}
+        for group in robot.findall("group"):
+            groups.setdefault(attribute(group, "name"), group)  # MoveIt keeps the first.
         return Srdf(
             source=str(path),
-            groups={attribute(group, "name"): group for group in robot.findall("group")},
-            exempt=frozenset(exempt) if exempt or ignored else None,
-            passive=frozenset(attribute(e, "name") for e in robot.findall("passive_joint")),
-            virtual_joint=None if virtual is None else attribute(virtual, "name"),
-            world="world" if virtual is None else attribute(virtual, "parent_frame"),
+            groups=groups,
+            exempt=(by_default - enabled) | disabled if disabled or ignored else None,
+            enabled=enabled,
+            passive=frozenset(names("passive_joint", "name", joints)),
+            virtual_names=frozenset(names("virtual_joint", "name", ())) - joints,
             postures=tuple(robot.findall("group_state")),
+            **_virtual_joint(robot, urdf),
         )
+
+
+def _virtual_joint(robot: Element, urdf: Urdf) -> dict:
+    """Return the fields of ``Srdf`` for the first virtual joint on the root, as MoveIt takes it."""
+    found: dict = {}
+    for element in robot.findall("virtual_joint"):
+        name, world = attribute(element, "name"), attribute(element, "parent_frame")
+        child = element.get("child_link", urdf.root).strip()
+        if child in (urdf.root, f"{urdf.name}/{urdf.root}"):
+            kind = element.get("type", "").strip().lower()
+            kind = kind if kind in ("planar", "floating") else "fixed"
+            return {"virtual_joint": name, "virtual_joint_type": kind, "world": world}
+        # One on another link moves nothing. Its parent is the root's frame if that link is there.
+        if not found:
+            found = {"virtual_joint": name, "virtual_joint_type": "fixed"}
+            at_rest = urdf.link_poses(defaultdict(float))
+            if np.allclose(at_rest.get(child, np.eye(4)), np.eye(4), rtol=0, atol=1e-9):
+                found["world"] = world
+    return found

@@ -1,7 +1,9 @@
 """The joints of a URDF: their axes, limits and mimics."""
 
 import math
+import re
 from dataclasses import dataclass, replace
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -10,9 +12,17 @@ from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
 from mlsbmp.robots.xml_file import attribute, by_name, child, origin_of, refuse_misspelt, triple
-from mlsbmp.values import number
+from mlsbmp.values import LARGEST, number, numbers
 
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
+RATES = ("velocity", "acceleration", "jerk")
+HUGE_POSITION = 9999.0
+"""A position limit this far out, in radians or metres, is a way to write "none"."""
+ROUNDING = 1e-5 + 1e-12
+"""How far past a joint limit a value is taken for rounding, and accepted."""
+
+Range = tuple[float, float]
+UNLIMITED: Range = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +30,12 @@ class Joint:
     """A joint. A moving joint's value is ``multiplier`` times that of ``driver``, plus ``offset``.
 
     The driver is the joint itself, or the independent joint at the end of its chain of mimics.
+
+    Attributes:
+        limits: The lower and upper limit of its <limit>, as written.
+        soft_limits: Those of its <safety_controller>.
+        written_rates: The names and texts of its limits on motion. They are read when a path is
+            timed or judged, so a URDF that has placeholders there can still be planned for.
     """
 
     name: str
@@ -28,22 +44,53 @@ class Joint:
     child: str
     origin: Array
     axis: Array
-    limits: tuple[float, float]
+    limits: Range
     driver: str
     multiplier: float = 1.0
     offset: float = 0.0
-    speed: str | None = None  # Its velocity limit as written, which only timing reads.
+    soft_limits: Range = UNLIMITED
+    written_rates: tuple[tuple[str, str], ...] = ()
+
+    def narrowing(self, driver_range: Range, limits: Range) -> Range:
+        """Return the part of its driver's range in which this joint is within some limits.
+
+        If there is none, the lower end comes back above the upper.
+        """
+        if not self.multiplier:
+            return driver_range
+        lower, upper = sorted((end - self.offset) / self.multiplier for end in limits)
+        return max(driver_range[0], lower), min(driver_range[1], upper)
+
+    def rates(self) -> tuple[float, ...]:
+        """Return the size of each of its ``RATES``; 0, as exporters write, where none is stated."""
+        least: dict[str, float] = {}
+        with located(f"the URDF's joint {self.name!r}"):
+            for name, text in self.written_rates:
+                kind = name.replace("deceleration", "acceleration")
+                if size := abs(float(numbers(text.strip() or 0, (), f"<limit {name}>", math.inf))):
+                    least[kind] = min(least.get(kind, size), size)
+        return tuple(least.get(kind, 0.0) for kind in RATES)
+
+
+def position_limit(value: Any, what: str, absent: float) -> float:
+    """Return a lower or upper limit. ``absent`` is -inf or inf: what a missing or huge one is."""
+    if value is None:
+        return absent
+    limit = float(numbers(value, (), what, math.inf))
+    # Only the outward direction means "none": a lower limit of 1e16 is an error.
+    return absent if limit * math.copysign(1, absent) >= HUGE_POSITION else number(limit, what)
 
 
 def read_joints(robot: Element) -> list[Joint]:
     """Return the joints of a <robot>, each mimic joint tied to the end of its chain of mimics."""
-    return _resolve_mimics([_joint(joint) for joint in by_name(robot, "joint").values()])
+    version = tuple(map(int, re.findall(r"\d{1,9}", robot.get("version", "1.0"))))
+    return _resolve_mimics([_joint(joint, version) for joint in by_name(robot, "joint").values()])
 
 
-def _joint(element: Element) -> Joint:
+def _joint(element: Element, version: tuple[int, ...]) -> Joint:
     name = attribute(element, "name")
     with located(f"joint {name!r}"):
-        refuse_misspelt(element, ("origin", "axis", "limit", "mimic"), ())
+        refuse_misspelt(element, ("origin", "axis", "limit", "mimic", "safety_controller"), ())
         kind = attribute(element, "type").lower()
         if kind not in JOINT_TYPES:
             raise unknown("joint type", kind, JOINT_TYPES)
@@ -56,8 +103,12 @@ def _joint(element: Element) -> Joint:
             if np.linalg.norm(axis) < 1e-9:
                 raise InputError("its <axis> has no direction")
             joint = replace(joint, axis=axis / np.linalg.norm(axis))
-        speed = next((own.get("velocity") for own in element.findall("limit")), None)
-        joint = replace(joint, limits=_limits(element, kind), speed=speed)
+        joint = replace(
+            joint,
+            limits=_limits(element, kind, version),
+            soft_limits=_soft_limits(element, kind),
+            written_rates=_written_rates(element),
+        )
         if (mimic := element.find("mimic")) is not None:
             refuse_misspelt(mimic, (), ("multiplier", "offset"))
             if attribute(mimic, "joint") == name:
@@ -73,14 +124,43 @@ def _joint(element: Element) -> Joint:
         return joint
 
 
-def _limits(joint: Element, kind: str) -> tuple[float, float]:
+def _limits(joint: Element, kind: str, version: tuple[int, ...]) -> Range:
     # URDF ignores any limits written for a continuous joint, and mimic joints often have none.
     if kind == "continuous" or (joint.find("limit") is None and joint.find("mimic") is not None):
-        return -math.inf, math.inf
-    limit = child(joint, "limit")
-    refuse_misspelt(limit, (), ("lower", "upper"))
-    lower, upper = (number(limit.get(key, 0), f"<limit {key}>") for key in ("lower", "upper"))
+        return UNLIMITED
+    limit, ends = child(joint, "limit"), ("lower", "upper")
+    refuse_misspelt(limit, (), ends)
+    # Before version 1.2 a missing end is 0. From then on it has to be there.
+    texts = [attribute(limit, end) if version >= (1, 2) else limit.get(end, 0) for end in ends]
+    lower, upper = (
+        float(numbers(text, (), f"<limit {end}>", math.inf))
+        for text, end in zip(texts, ends, strict=True)
+    )
+    if lower > LARGEST or upper < -LARGEST:
+        raise InputError(f"its limits {lower:g} to {upper:g} leave no value within {LARGEST:g}")
     return lower, upper
+
+
+def _soft_limits(joint: Element, kind: str) -> Range:
+    if kind == "continuous" or (safety := joint.find("safety_controller")) is None:
+        return UNLIMITED
+    keys = "soft_lower_limit", "soft_upper_limit"
+    refuse_misspelt(safety, (), keys)
+    lower, upper = (
+        position_limit(safety.get(key), f"<safety_controller {key}>", absent)
+        for key, absent in zip(keys, UNLIMITED, strict=True)
+    )
+    return lower, upper
+
+
+def _written_rates(joint: Element) -> tuple[tuple[str, str], ...]:
+    if (limit := joint.find("limit")) is None:
+        return ()
+    names = (*RATES, "deceleration")
+    refuse_misspelt(limit, (), names)
+    # A prefix may precede the name, as in Drake's drake:acceleration.
+    written = ((re.split("[:}]", key)[-1], text) for key, text in limit.items())
+    return tuple((name, text) for name, text in written if name in names)
 
 
 def _resolve_mimics(joints: list[Joint]) -> list[Joint]:

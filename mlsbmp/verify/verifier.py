@@ -104,7 +104,7 @@ class Verifier:
             return None
         row, joint = outside[0].tolist()
         name = self.robot.joint_names[joint]
-        limits = "{:g} to {:g}".format(*self.robot.skeleton.limits[name])
+        limits = "{:g} to {:g}".format(*self.robot.ranges[name])
         reason = f"{name} = {path[row, joint]:.7g} is outside its limits, {limits}"
         return Fault(reason, None, max(row - 1, 0), min(row, 1))
 

@@ -1,0 +1,87 @@
+"""Which of a robot's joints are planned, where the others are held, and within what limits."""
+
+import math
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.robots.joint_limits import GivenLimits
+from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.srdf import Srdf
+from mlsbmp.robots.urdf_joints import ROUNDING
+from mlsbmp.values import number
+
+_HELD_PAST_LIMITS = 0.05  # As a share of the range. More than that is taken for a mistake.
+
+
+class Choice(NamedTuple):
+    """What ``Robot.using`` sets. None of it bears on what is fitted to a robot.
+
+    Attributes:
+        joints: The planned joints; None for all that are independent and not passive.
+        held: The names and values of held joints. Those left out get their default.
+        limits: The limits that hold besides the URDF's.
+        group: The SRDF group that the joints came from.
+    """
+
+    joints: tuple[str, ...] | None = None
+    held: tuple[tuple[str, float], ...] = ()
+    limits: GivenLimits = GivenLimits()
+    group: str | None = None
+
+    def planned(self, skeleton: Skeleton, srdf: Srdf) -> tuple[str, ...]:
+        """Return the names of the planned joints."""
+        joints = self.joints or tuple(name for name in skeleton.limits if name not in srdf.passive)
+        if not joints:
+            raise InputError(f"{srdf.source}: every joint is passive; name those to plan")
+        return joints
+
+    def changed(
+        self, skeleton: Skeleton, srdf: Srdf, group: Any, joints: Any, held: Any, limits: Any
+    ) -> "Choice":
+        """Return the choice that the arguments of ``Robot.using`` make of this one."""
+        independent = skeleton.limits
+        if not isinstance(held := {} if held is None else held, Mapping):
+            raise InputError(f"held must map joint names to values, got {reprlib.repr(held)}")
+        if group is not None:
+            if joints is not None:
+                raise InputError("give a group or joints, not both")
+            members = srdf.group_joints(group, skeleton.urdf)
+            if not (joints := [name for name in independent if name in members]):
+                raise InputError(f"{srdf.source}: group {group!r} has no joint that moves")
+        elif joints is None:
+            group, before = self.group, self.planned(skeleton, srdf)
+            if not held.keys().isdisjoint(before):
+                joints = [name for name in before if name not in held]
+        joints = self.joints if joints is None else _joint_names(joints, independent)
+        if joints == self.joints:
+            group = group or self.group
+        planned = joints or self.planned(skeleton, srdf)
+        values = {name: value for name, value in self.held if name not in planned}
+        for name, given in held.items():
+            if name not in independent:
+                raise unknown("independent joint", name, independent)
+            with located(f"joint {name!r}"):
+                values[name] = number(given, "its value")
+                if name in planned:
+                    raise InputError("is planned, so it cannot be held")
+                # Limits bind motion, and a joint at its stop may read a little past them.
+                lower, upper = next(j.limits for j in skeleton.joints if j.name == name)
+                room = _HELD_PAST_LIMITS * min(upper - lower, 2 * math.pi) + ROUNDING
+                if not lower - room <= values[name] <= upper + room:
+                    raise InputError(f"is held at {given}, outside its limits {lower} to {upper}")
+        given = self.limits if limits is None else self.limits.adding(limits, skeleton, planned)
+        return Choice(joints, tuple(sorted(values.items())), given, group)
+
+
+def _joint_names(given: Any, independent: Mapping[str, Any]) -> tuple[str, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"joints must be a list of names, got {reprlib.repr(given)}")
+    names = list(given)
+    for name in names:
+        if not isinstance(name, str) or name not in independent:
+            raise unknown("independent joint", name, independent)
+    if not 0 < len(set(names)) == len(names):
+        raise InputError(f"joints must name at least one joint, each once; got {names}")
+    return tuple(map(str, names))

@@ -1,0 +1,185 @@
+"""The limits that are stated beside a URDF: in MoveIt's ``joint_limits.yaml``, or in code."""
+
+import math
+import os
+import reprlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.protocols import Array
+from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.urdf_joints import RATES, Joint, Range, position_limit
+from mlsbmp.values import number, numbers
+from mlsbmp.yaml_file import Message, only, part, read_message, typed
+
+HUGE_RATE = 999_999.0
+"""A velocity, acceleration or jerk limit of this much or more is a way to write "none"."""
+
+_SCALES = [f"default_{kind}_scaling_factor" for kind in RATES[:2]]
+_KEYS = " ".join(
+    [f"has_{kind}_limits max_{kind}" for kind in (*RATES, "deceleration", "position", "effort")]
+    + ["min_position angle_wraparound has_soft_limits soft_lower_limit soft_upper_limit"]
+    + ["k_position k_velocity min_velocity min_acceleration"]
+)
+
+
+class MotionLimits(NamedTuple):
+    """The (d,) limits on the size of the planned joints' derivatives; inf where there is none."""
+
+    velocity: Array
+    acceleration: Array
+    jerk: Array
+
+
+class JointLimit(NamedTuple):
+    """What one source states of one joint: its range, and its greatest rates, as in ``RATES``."""
+
+    joint: str
+    positions: Range
+    rates: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class GivenLimits:
+    """The limits that hold besides the URDF's.
+
+    Attributes:
+        joints: What is stated of each joint. Where one is listed twice, the tighter limit holds.
+        scales: The share of the velocity and of the acceleration limits to use by default.
+    """
+
+    joints: tuple[JointLimit, ...] = ()
+    scales: tuple[float, ...] = (1.0, 1.0)
+
+    def adding(self, source: Any, skeleton: Skeleton, planned: Sequence[str]) -> "GivenLimits":
+        """Return these limits with those of a ``joint_limits.yaml``, or of a mapping by joint."""
+        if isinstance(source, str | os.PathLike):
+            with located(source):
+                return self._with_message(read_message(source), skeleton, planned)
+        if not isinstance(source, Mapping):
+            raise InputError(
+                "limits must be a joint_limits.yaml or a mapping by joint, "
+                f"got {reprlib.repr(source)}"
+            )
+        with located("limits"):
+            if "joint_limits" in source:
+                return self._with_message(source, skeleton, planned)
+            moving = [joint.name for joint in skeleton.joints]
+            for name in source.keys() - moving:
+                raise unknown("moving joint", name, moving)
+            return self._with_entries(source, skeleton, self.scales)
+
+    def _with_message(
+        self, message: Message, skeleton: Skeleton, planned: Sequence[str]
+    ) -> "GivenLimits":
+        only(message, " ".join(["joint_limits", *_SCALES]))
+        if not (entries := part(message, "joint_limits")):
+            raise InputError("has no 'joint_limits'")
+        # Joints that the URDF lacks are usual, but beside a missing one may be its misspelling.
+        strangers = entries.keys() - {joint.name for joint in skeleton.urdf.joints}
+        if strangers and (missing := [name for name in planned if name not in entries]):
+            raise unknown("joint", min(strangers, key=str), missing)
+        scales = tuple(
+            number(message.get(key, scale), key)
+            for key, scale in zip(_SCALES, self.scales, strict=True)
+        )
+        return self._with_entries(entries, skeleton, scales)
+
+    def _with_entries(
+        self, entries: Message, skeleton: Skeleton, scales: tuple[float, ...]
+    ) -> "GivenLimits":
+        added = [_read(j, entries[j.name]) for j in skeleton.joints if j.name in entries]
+        joined = GivenLimits(tuple(dict.fromkeys([*self.joints, *added])), scales)
+        joined.ranges(skeleton)  # Any conflict is reported here, with the name of its source.
+        return joined
+
+    def ranges(self, skeleton: Skeleton) -> dict[str, Range]:
+        """Return each independent joint's range, within these limits and the URDF's."""
+        ranges, joints = dict(skeleton.ranges), {joint.name: joint for joint in skeleton.joints}
+        for name, positions, _ in self.joints:
+            joint = joints[name]
+            lower, upper = joint.narrowing(before := ranges[joint.driver], positions)
+            if lower > upper + 1e-9:
+                stated, former = ("{:g} to {:g}".format(*ends) for ends in (positions, before))
+                raise InputError(
+                    f"joint {name!r}: the limits {stated} leave nothing of the range of "
+                    f"{joint.driver!r}, {former}"
+                )
+            ranges[joint.driver] = min(lower, upper), upper
+        return ranges
+
+    def rates(self, skeleton: Skeleton, planned: Sequence[str]) -> Array:
+        """Return the tightest (3, d) rates of these limits and the URDF's; inf if none is stated.
+
+        A limit that is stated to be none comes back as ``HUGE_RATE``.
+        """
+        joints = {joint.name: joint for joint in skeleton.joints}
+        stated = [(joint.name, joint.rates()) for joint in skeleton.joints]
+        stated += [(limit.joint, limit.rates) for limit in self.joints]
+        tightest = np.full((len(RATES), len(planned)), np.inf)
+        for name, rates in stated:
+            if (joint := joints[name]).driver in planned and joint.multiplier:
+                column = tightest[:, planned.index(joint.driver)]
+                for k, rate in enumerate(rates):
+                    if rate:
+                        most = rate / abs(joint.multiplier) if rate < HUGE_RATE else HUGE_RATE
+                        column[k] = min(column[k], most)
+        return tightest
+
+
+def _read(joint: Joint, entry: Any) -> JointLimit:
+    """Read a joint's entry of a ``joint_limits.yaml``, or its two position limits."""
+    with located(f"joint {joint.name!r}"):
+        if entry is None:
+            entry = {}
+        elif not isinstance(entry, Mapping):
+            lower, upper = numbers(entry, (2,), "its lower and upper limits", math.inf)
+            entry = {"min_position": lower, "max_position": upper}
+        only(entry, _KEYS)
+        velocity, acceleration, jerk, braking = (
+            _rate(entry, kind) for kind in (*RATES, "deceleration")
+        )
+        acceleration = min(filter(None, (acceleration, braking)), default=0.0)
+        return JointLimit(joint.name, _positions(joint, entry), (velocity, acceleration, jerk))
+
+
+def _positions(joint: Joint, entry: Message) -> Range:
+    keys = []
+    # MoveIt takes a position limit whatever its flag says, but gives a continuous joint none.
+    if _flag(entry, "position") is not False or joint.kind != "continuous":
+        keys.append(("min_position", "max_position"))
+    if _flag(entry, "soft") is not False:
+        keys.append(("soft_lower_limit", "soft_upper_limit"))
+    lower, upper = -math.inf, math.inf
+    for low, high in keys:
+        lower = max(lower, position_limit(typed(entry.get(low)), low, -math.inf))
+        upper = min(upper, position_limit(typed(entry.get(high)), high, math.inf))
+    if lower > upper:
+        raise InputError(f"its lower limit {lower:g} is above its upper limit {upper:g}")
+    return lower, upper
+
+
+def _flag(entry: Message, kind: str) -> bool | None:
+    flag = typed(entry.get(key := f"has_{kind}_limits"))
+    if flag is not None and not (np.isscalar(flag) and flag in (True, False)):
+        raise InputError(f"{key} must be true or false, got {entry[key]!r}")
+    return None if flag is None else bool(flag)
+
+
+def _rate(entry: Message, kind: str) -> float:
+    """Return the size of a limit, or 0 if none is stated. A limit that has no flag holds."""
+    if (flag := _flag(entry, kind)) is False:
+        return 0.0
+    if flag and entry.get(f"max_{kind}") is None:
+        raise InputError(f"has_{kind}_limits is true, but there is no max_{kind}")
+    sizes = []
+    for key in (f"max_{kind}", f"min_{kind}"):
+        if entry.get(key) is not None:  # Pilz writes a deceleration below zero.
+            sizes.append(abs(float(numbers(typed(entry[key]), (), key, math.inf))))
+            if not sizes[-1]:
+                raise InputError(f"{key} is 0, so the joint could not move")
+    return min(sizes, default=0.0)
