@@ -110,10 +110,7 @@ class ArmProxy:
         )
 
     def __reduce__(self) -> tuple:
-        scene = Scene(self._obstacles.bodies)
-        known = {*scene.names, *self.robot.skeleton.frame_of}
-        scene.allowed = frozenset(pair for pair in self._obstacles.pairs if pair <= known)
-        return type(self), (self.robot, scene, self.margin)
+        return type(self), (self.robot, Scene.of(self._obstacles.contents), self.margin)
 
     def __repr__(self) -> str:
         return f"ArmProxy({self.robot.name!r}, {self._model.sphere_count} spheres)"

@@ -50,7 +50,8 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
             return _stamp(value.name, value.fingerprint, value.joint_names, dict(value.held))
         case Scene():
             shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
-            return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)))
+            forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]
+            return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)), *sorted(forbidden))
         case ReachProblem():
             return _stamp("ReachProblem", inner(value.__reduce__()[1]))
         case MobileRobot() | bytes() | range() | complex():

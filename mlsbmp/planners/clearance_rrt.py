@@ -28,7 +28,7 @@ def prepare_for(robot: Robot, proxy: Proxy | None, scene: Scene | None = None) -
     if proxy is None:
         load(*KERNELS)
         ArmModel.of(robot)
-        if scene is not None and scene.irregular:
+        if scene is not None and scene.contents.irregular:
             Obstacles.of(scene, robot).surveyed()
         return
     load(ask_python)

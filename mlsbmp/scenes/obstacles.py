@@ -1,6 +1,7 @@
 """A scene laid out for testing sixteen spheres against it at once."""
 
 import math
+import threading
 import weakref
 from collections import defaultdict
 
@@ -37,6 +38,7 @@ from mlsbmp.native.structs import (
     view,
 )
 from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.contents import Contents, names_in
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.scenes.survey import survey_of
 
@@ -62,6 +64,7 @@ class Obstacles(Struct):
 
     Attributes:
         robot: That robot, with the contacts between its own links that the scene allows.
+        contents: The scene, as it was when this was made.
     """
 
     _fields_ = (
@@ -76,38 +79,45 @@ class Obstacles(Struct):
     @classmethod
     def of(cls, scene: Scene, robot: Robot) -> "Obstacles":
         """Prepare a scene as it is now, once for all who use it at a time. Load ``arrange``."""
-        if (last := scene.prepared) and (obstacles := last()) and obstacles.asked_for is robot:
+        contents = scene.contents
+        if (last := contents.prepared) and (obstacles := last()) and obstacles.asked_for is robot:
             return obstacles
-        count = len(scene)
+        count = len(contents.rows)
         obstacles = cls(
             count,
-            array_type(Solid, count).from_buffer_copy(scene.packed()),
+            array_type(Solid, count).from_buffer_copy(b"".join(contents.rows)),
             array_type(Box, count)(),
             array_type(F32x16, 6 * -(-count // WIDTH))(),
         )
-        obstacles.bodies, obstacles.irregular = scene.bodies, scene.irregular
+        obstacles.contents, obstacles.bodies = contents, contents.bodies
         obstacles.robot = obstacles.asked_for = robot
-        obstacles.pairs = scene.allowed
         arrange(obstacles)
-        if obstacles.pairs:
-            obstacles._allow(scene)
-        scene.prepared = weakref.ref(obstacles)
+        if contents.irregular:
+            obstacles._surveying = threading.Lock()
+        if contents.allowed or contents.forbidden:
+            obstacles._apply_contacts(contents)
+        contents.prepared = weakref.ref(obstacles)
         return obstacles
 
-    def _allow(self, scene: Scene) -> None:
+    def _apply_contacts(self, contents: Contents) -> None:
+        """Change the robot's exemptions, and note which of its solids may touch each obstacle."""
         links, partners = {*self.robot.skeleton.frame_of}, defaultdict[str, set[str]](set)
-        for pair in self.pairs:
-            for name in sorted(pair - links - scene.ever_named):
-                raise unknown("link or obstacle", name, sorted(links | scene.ever_named))
+        known = links | {body.name for body in self.bodies} | {*contents.taken}
+        for name in sorted(names_in(contents.allowed, contents.forbidden) - known):
+            raise unknown("link or obstacle", name, sorted(known))
+        for pair in contents.allowed:
             for name in pair:
                 partners[name] |= pair - {name} if len(pair) > 1 else links
-        own = {frozenset((a, b)) for a in links & {*partners} for b in partners[a] & links}
-        self.robot = self.robot.exempting(frozenset(own))
+        exempt = {frozenset((a, b)) for a in links & {*partners} for b in partners[a] & links}
+        self.robot = self.robot.exempting(
+            frozenset(exempt - contents.forbidden), contents.forbidden
+        )
         skeleton, base = self.robot.skeleton, self.robot.model
-        anything = {name for pair in self.pairs if len(pair) == 1 for name in pair} & links
+        anything = {name for pair in contents.allowed if len(pair) == 1 for name in pair} & links
         table, starts = [False], dict[frozenset[str], int]()
         for i, body in enumerate(self.bodies):
             names = frozenset(partners.get(body.name, set()) | anything)
+            names -= names_in(pair for pair in contents.forbidden if body.name in pair)
             if names and names not in starts:
                 starts[names] = len(table)
                 table += [part.name in names for part in skeleton.bodies]
@@ -120,9 +130,11 @@ class Obstacles(Struct):
 
     def surveyed(self) -> "Obstacles":
         """Give its meshes and clouds the grids that rough distances need."""
-        for i in self.irregular:
-            if not (box := self.boxes[i]).surveyed:
-                box.grids, box.surveyed = survey_of(self.bodies[i], self.robot).grids, 1
+        if irregular := self.contents.irregular:
+            with self._surveying:  # A second thread must not replace grids that the first reads.
+                for i in irregular:
+                    if not (box := self.boxes[i]).surveyed:
+                        box.grids, box.surveyed = survey_of(self.bodies[i], self.robot).grids, 1
         return self
 
 

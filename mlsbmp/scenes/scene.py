@@ -1,6 +1,8 @@
 """A set of named obstacles."""
 
+import contextlib
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +15,7 @@ from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.ply_file import read_points
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.contents import Contacts, Contents, names_in
 from mlsbmp.scenes.self_filter import erase_robot
 from mlsbmp.scenes.survey import survey_of
 from mlsbmp.values import instance, non_negative, numbers
@@ -20,6 +23,7 @@ from mlsbmp.values import instance, non_negative, numbers
 MAX_OBSTACLES = 100_000
 POINT_RADIUS, PADDING = 0.005, 0.02
 
+_RECENTLY_TAKEN = 64  # More loads than a robot carries at once.
 _ORIGIN, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
 
 
@@ -30,22 +34,35 @@ class Scene:
     x, y, z, w. The methods that change the scene return it, so they can be chained. Shapes may
     share a name, as the parts of one object do.
 
+    One thread may edit a scene while others check or plan in it. Each edit is made in one step,
+    and a query uses the scene as it was when the query began.
+
     Attributes:
-        allowed: The pairs of names that may touch. One that stands alone may touch anything.
         revision: Goes up with every change.
-        prepared: A weak reference to its ``Obstacles``, which the parts of a query share.
+        lock: Hold it, as in ``with scene.lock:``, to make several edits in one step.
     """
 
     def __init__(self, bodies: Iterable[Body] = ()) -> None:
         self._bodies: list[Body] = []
         self._rows: list[bytes] = []
-        self._irregular: list[int] = []
-        self._named: set[str] = set()
-        self.allowed: frozenset[frozenset[str]] = frozenset()
-        self.revision = 0
-        self.prepared: Any = None
+        self._allowed: Contacts = frozenset()
+        self._forbidden: Contacts = frozenset()
+        self._taken: tuple[str, ...] = ()
+        self._contents: Contents | None = None
+        self.revision, self.lock = 0, threading.RLock()
+        if not isinstance(bodies, Iterable):
+            raise InputError(f"a scene is made empty, or from another one's shapes; got {bodies!r}")
         for body in bodies:
             self.add(body)
+
+    @classmethod
+    def of(cls, contents: Contents) -> "Scene":
+        """Return a scene that begins as another one was."""
+        scene = cls()
+        scene._bodies, scene._rows = [*contents.bodies], [*contents.rows]
+        scene._allowed, scene._forbidden = contents.allowed, contents.forbidden
+        scene._taken, scene._contents = contents.taken, contents
+        return scene
 
     def add_box(
         self, name: str, size: Any, position: Any = _ORIGIN, orientation: Any = _UPRIGHT
@@ -136,19 +153,22 @@ class Scene:
             return self.add(placed)
 
     def add(self, body: Body) -> "Scene":
-        if len(self._bodies) >= MAX_OBSTACLES:
-            raise InputError(f"the scene has more than the limit of {MAX_OBSTACLES:,} shapes")
-        self._rows.append(bytes(body.solid()))
-        if not isinstance(body.shape, Primitive):
-            self._irregular.append(len(self._bodies))
-        self._bodies.append(body)  # Which also keeps alive the arrays that its row points to.
-        self._named.add(body.name)
-        return self._changed()
+        if not isinstance(instance(body, Body, "an obstacle").name, str):
+            raise InputError(f"an obstacle's name must be text, got {body.name!r}")
+        row = bytes(body.solid())
+        with self._edit():
+            if len(self._bodies) >= MAX_OBSTACLES:
+                raise InputError(f"the scene has more than the limit of {MAX_OBSTACLES:,} shapes")
+            self._bodies.append(body)
+            self._rows.append(row)
+        return self
 
     def remove(self, name: str) -> "Scene":
         """Take out all shapes of a name, and forget what they were allowed to touch."""
-        self._take(name)
-        self.allowed = frozenset(pair for pair in self.allowed if name not in pair)
+        with self._edit():
+            self._delete(self._indices(name))
+            self._allowed = frozenset(pair for pair in self._allowed if name not in pair)
+            self._forbidden = frozenset(pair for pair in self._forbidden if name not in pair)
         return self
 
     def move(self, name: str, position: Any, orientation: Any = None) -> "Scene":
@@ -156,29 +176,39 @@ class Scene:
 
         The pose is that which it was added with. Further shapes of the name follow the first.
         """
-        indices = self._indices(name)
-        first = self._bodies[indices[0]]
-        old = first.pose @ first.handle
         with located(f"obstacle {name!r}"):
             new = poses.from_quaternion(position, _UPRIGHT if orientation is None else orientation)
-        if orientation is None:
-            new[:3, :3] = old[:3, :3]
-        for i in indices:
-            body = replace(self._bodies[i], pose=new @ np.linalg.inv(old) @ self._bodies[i].pose)
-            self._bodies[i], self._rows[i] = body, bytes(body.solid())
-        return self._changed()
+        with self._edit():
+            indices = self._indices(name)
+            first = self._bodies[indices[0]]
+            old = first.pose @ first.handle
+            if orientation is None:
+                new[:3, :3] = old[:3, :3]
+            change = new @ np.linalg.inv(old)
+            for i in indices:
+                body = replace(self._bodies[i], pose=change @ self._bodies[i].pose)
+                self._bodies[i], self._rows[i] = body, bytes(body.solid())
+        return self
 
     def allow(self, name: str, other: str | None = None) -> "Scene":
         """Let two things touch, each an obstacle, a link or a load; or let one touch anything."""
-        self.allowed |= {_pair(name, other)}
-        return self._changed()
+        pair = _pair(name, other)
+        with self._edit():
+            self._allowed, self._forbidden = self._allowed | {pair}, self._forbidden - {pair}
+        return self
 
     def forbid(self, name: str, other: str | None = None) -> "Scene":
-        """Take back an ``allow``."""
-        if (pair := _pair(name, other)) not in self.allowed:
-            raise InputError(f"{' and '.join(sorted(pair))}: that contact was not allowed")
-        self.allowed -= {pair}
-        return self._changed()
+        """Take back an ``allow``. Two links are kept apart even if the robot has them exempt."""
+        pair = _pair(name, other)
+        with self._edit():
+            links = pair.isdisjoint((*self.names, *self._taken))
+            anything = any(frozenset([one]) in self._allowed for one in pair)
+            if len(pair) == 2 and (links or anything):
+                self._forbidden |= {pair}
+            elif pair not in self._allowed:
+                raise InputError(f"{' and '.join(sorted(pair))}: that contact was not allowed")
+            self._allowed -= {pair}
+        return self
 
     def attach(
         self,
@@ -192,89 +222,117 @@ class Scene:
 
         ``touch_links`` is as in ``Robot.carrying``.
         """
-        if link not in (links := instance(robot, Robot, "robot").link_poses(state)):
+        links = instance(robot, Robot, "robot").link_poses(state)
+        if not isinstance(link, str) or link not in links:
             raise unknown("link", link, links)
-        inverse, bodies = (
-            np.linalg.inv(links[link]),
-            map(self._bodies.__getitem__, self._indices(name)),
-        )
-        loaded = robot.carrying(
-            [replace(b, pose=inverse @ b.pose) for b in bodies], link, touch_links
-        )
-        self._take(name)
+        link_from_root = np.linalg.inv(links[link])
+        with self._edit():
+            indices = self._indices(name)
+            bodies = (self._bodies[i] for i in indices)
+            carried = [replace(body, pose=link_from_root @ body.pose) for body in bodies]
+            loaded = robot.carrying(carried, link, touch_links)
+            self._delete(indices)
+            self._note_taken([name])
         return loaded
 
     def detach(self, name: str, robot: Robot, state: Any) -> Robot:
         """Put down a load: add it where a state has it, and return the robot without it."""
         emptied = instance(robot, Robot, "robot").without(name)
-        pose = robot.link_poses(state)[name]
-        for body in robot.loads[name].bodies:
-            self.add(replace(body, pose=pose @ body.pose))
+        pose, bodies = robot.link_poses(state)[name], robot.loads[name].bodies
+        with self._edit():
+            for body in bodies:
+                self.add(replace(body, pose=pose @ body.pose))
+            self._taken = tuple(taken for taken in self._taken if taken != name)
         return emptied
 
+    @contextlib.contextmanager
+    def _edit(self) -> Iterator[None]:
+        """Keep other threads out, and have the next query take the contents anew."""
+        with self.lock:
+            try:
+                yield
+            finally:
+                self._contents = None
+                self.revision += 1
+
     def _indices(self, name: str) -> list[int]:
-        if not (found := [i for i, body in enumerate(self._bodies) if body.name == name]):
+        bodies = self._bodies if isinstance(name, str) else ()
+        if not (found := [i for i, body in enumerate(bodies) if body.name == name]):
             raise unknown("obstacle", name, self.names)
         return found
 
-    def _take(self, name: str) -> None:
-        for i in self._indices(name)[::-1]:
+    def _delete(self, indices: list[int]) -> None:
+        for i in reversed(indices):
             del self._bodies[i], self._rows[i]
-        shapes = (body.shape for body in self._bodies)
-        self._irregular = [i for i, own in enumerate(shapes) if not isinstance(own, Primitive)]
-        self._changed()
 
-    def _changed(self) -> "Scene":
-        self.revision, self.prepared = self.revision + 1, None
-        return self
+    def _note_taken(self, names: Iterable[str]) -> None:
+        """Remember names that have left, as far as a contact refers to them or soon may."""
+        taken = [*dict.fromkeys([*self._taken, *names])]
+        in_contacts = names_in(self._allowed, self._forbidden)
+        earlier, recent = taken[:-_RECENTLY_TAKEN], taken[-_RECENTLY_TAKEN:]
+        self._taken = *(name for name in earlier if name in in_contacts), *recent
+
+    @property
+    def contents(self) -> Contents:
+        """All that it holds now, in a form that later edits leave alone."""
+        with self.lock:
+            if self._contents is None:
+                shapes = enumerate(body.shape for body in self._bodies)
+                self._contents = Contents(
+                    tuple(self._bodies),
+                    tuple(self._rows),
+                    tuple(i for i, shape in shapes if not isinstance(shape, Primitive)),
+                    self._allowed,
+                    self._forbidden,
+                    self._taken,
+                )
+            return self._contents
 
     @property
     def bodies(self) -> tuple[Body, ...]:
-        return tuple(self._bodies)
+        return self.contents.bodies
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(body.name for body in self._bodies))
+        return list(dict.fromkeys(body.name for body in self.bodies))
 
     @property
-    def ever_named(self) -> frozenset[str]:
-        """The names of its obstacles, also of those that a robot has taken."""
-        return frozenset(self._named)
-
-    @property
-    def irregular(self) -> tuple[int, ...]:
-        """The indices of its meshes and clouds."""
-        return tuple(self._irregular)
-
-    def packed(self) -> bytes:
-        """Return the obstacles as consecutive ``Solid`` structures."""
-        return b"".join(self._rows)
+    def allowed(self) -> Contacts:
+        """The pairs of names that may touch. A name that stands alone may touch anything."""
+        return self.contents.allowed
 
     def copy(self) -> "Scene":
-        twin = Scene()
-        twin._bodies, twin._rows = self._bodies.copy(), self._rows.copy()
-        twin._irregular, twin._named = self._irregular.copy(), self._named.copy()
-        twin.allowed = self.allowed
-        return twin
+        return Scene.of(self.contents)
 
     def with_bodies(self, bodies: Iterable[Body]) -> "Scene":
-        """Return a scene of other shapes, in which the same contacts are allowed."""
-        twin = Scene(bodies)
-        twin.allowed, twin._named = self.allowed, twin._named | self._named
+        """Return a scene of other shapes, with the same contacts allowed and forbidden."""
+        contents = self.contents
+        twin = _scene_with(bodies, contents.allowed, contents.forbidden, contents.taken)
+        gone = {body.name for body in contents.bodies} - {body.name for body in twin._bodies}
+        twin._note_taken(sorted(gone & names_in(contents.allowed, contents.forbidden)))
         return twin
 
     def __reduce__(self) -> tuple:
-        state = {"allowed": self.allowed, "_named": self._named.copy()}
-        return Scene, (self.bodies,), state  # The rows hold addresses.
+        contents = self.contents  # Not its rows, which hold addresses.
+        return _scene_with, (contents.bodies, contents.allowed, contents.forbidden, contents.taken)
 
     def __iter__(self) -> Iterator[Body]:
         return iter(self.bodies)
 
     def __len__(self) -> int:
-        return len(self._bodies)
+        with self.lock:
+            return len(self._bodies)
 
     def __repr__(self) -> str:
         return f"Scene({len(self)} shapes)"
+
+
+def _scene_with(
+    bodies: Iterable[Body], allowed: Contacts, forbidden: Contacts, taken: tuple[str, ...]
+) -> Scene:
+    scene = Scene(bodies)
+    scene._allowed, scene._forbidden, scene._taken = allowed, forbidden, taken
+    return scene
 
 
 def _pair(name: str, other: str | None) -> frozenset[str]:

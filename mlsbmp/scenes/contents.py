@@ -1,0 +1,37 @@
+"""A scene at one moment."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlsbmp.geometry.shapes import Body
+
+Contacts = frozenset[frozenset[str]]
+
+
+@dataclass(eq=False, slots=True)
+class Contents:
+    """What a scene held between two edits. Queries read this, and later edits leave it alone.
+
+    Attributes:
+        bodies: The shapes. They keep alive the memory that the rows point to.
+        rows: Each shape as a ``Solid`` structure.
+        irregular: The indices of the meshes and clouds.
+        allowed: The pairs of names that may touch. A name that stands alone may touch anything.
+        forbidden: The pairs of names that may not touch, whatever else allows them to.
+        taken: Names that robots have picked up, and that contacts may still refer to.
+        prepared: A weak reference to its ``Obstacles``, which the parts of a query share.
+    """
+
+    bodies: tuple[Body, ...]
+    rows: tuple[bytes, ...]
+    irregular: tuple[int, ...]
+    allowed: Contacts
+    forbidden: Contacts
+    taken: tuple[str, ...]
+    prepared: Any = field(default=None, repr=False)
+
+
+def names_in(*contacts: Iterable[frozenset[str]]) -> set[str]:
+    """Return every name that some contacts mention."""
+    return {name for pairs in contacts for pair in pairs for name in pair}
