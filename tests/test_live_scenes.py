@@ -126,6 +126,6 @@ def test_a_forbidden_pair_beats_leave_to_touch_anything(cube, anything):
 )
 def test_a_forbidden_pair_of_links_beats_a_guessed_exemption(copied):
     robot = mlsbmp.Robot.from_urdf(demo.URDF)
-    state, scene = [[0.0] * 7 + [0.03]], mlsbmp.Scene().forbid("link1", "link2")
+    state, scene = [[0.0] * 7 + [0.03]], mlsbmp.Scene().forbid("elbow", "forearm")
     assert mlsbmp.check(robot, mlsbmp.Scene(), state) is None
-    assert mlsbmp.check(robot, copied(scene), state).bodies == ("link1", "link2")
+    assert mlsbmp.check(robot, copied(scene), state).bodies == ("elbow", "forearm")

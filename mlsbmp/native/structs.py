@@ -68,6 +68,11 @@ class Pointer(types.Type):
         self.target = target
         super().__init__(f"Pointer[{target.__module__}.{target.__name__}]")
 
+    @property
+    def key(self) -> Any:
+        """numba tells types apart by this. A name would confuse a class with its reloaded self."""
+        return self.target
+
 
 if TYPE_CHECKING or not bounds.CHECKED:
     from ctypes import Structure
