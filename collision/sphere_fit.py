@@ -45,7 +45,7 @@ def fit_spheres(triangles: Array, overshoot: float) -> Array:
     distances = cdist(centres[chosen], points)
     owner, radii = (distances - depths[chosen, None]).argmin(axis=0), np.zeros(len(chosen))
     np.maximum.at(radii, owner, distances[owner, np.arange(len(points))])
-    return np.column_stack([centres[chosen], radii])[radii > 0]
+    return np.column_stack([centres[chosen], radii])[np.unique(owner)]
 
 
 def _survey(triangles: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:

@@ -15,7 +15,7 @@ from mlsbmp import (
 from mlsbmp.api import check, load_model, move_straight, plan
 from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
-from mlsbmp.errors import Error, InputError, ModelError
+from mlsbmp.errors import Error, GeometryWarning, InputError, ModelError
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.experiments.results import Results
@@ -46,6 +46,7 @@ __all__ = [
     "Error",
     "Experiment",
     "Fault",
+    "GeometryWarning",
     "HardProblems",
     "InputError",
     "LazyRoadmap",

@@ -16,6 +16,10 @@ class ModelError(Error):
     """A model that is damaged, or was made for another robot or space."""
 
 
+class GeometryWarning(UserWarning):
+    """Part of a robot has no collision shape, so no check can see it."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """Return the error for a name that is not among the valid ones."""
     return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(choices) or '(none)'}")
@@ -28,3 +32,16 @@ def located(place: object) -> Iterator[None]:
         yield
     except (InputError, ModelError) as error:
         raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+@contextmanager
+def readable_as(kind: str) -> Iterator[None]:
+    """Refuse a file of some kind, such as "STL", for whatever its damage makes a reader raise."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except RecursionError:
+        raise InputError("its parts are nested too deeply, or contain themselves") from None
+    except Exception as error:
+        raise InputError(f"is not a readable {kind} file: {error!r:.200}") from error

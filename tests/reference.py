@@ -31,6 +31,8 @@ def _geometry_of(shape):
         return _bvh(shape.triangles())
     if shape.kind == CYLINDER:
         return fcl.Cylinder(shape.half[0], 2 * shape.half[2])
+    if shape.rounding and shape.half[2]:
+        return fcl.Capsule(shape.rounding, 2 * shape.half[2])
     return fcl.Sphere(shape.rounding) if shape.rounding else fcl.Box(*2 * np.array(shape.half))
 
 

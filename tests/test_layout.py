@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "errors protocols progress first_use",
     "files values scripts",
-    "result request spaces native models yaml_file npz_file parallel",
+    "result request spaces native models yaml_file loose_xml npz_file parallel",
     "geometry path_file informed features",
     "robots maps",
     "scenes dynamics",

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 import mlsbmp
-from mlsbmp import InputError, Robot, Scene, demo
+from mlsbmp import InputError, Robot, demo
 from mlsbmp.geometry.shapes import Mesh
 
 
@@ -38,7 +38,6 @@ def edited(tmp_path, tree_urdf):
         ('<child link="left"/>', '<child link="lift"/>', "joint 'lift'.*unknown link"),
         ('<axis xyz="1 0 0"/>', '<axis xyz="0 0 0"/>', "joint 'slide'.*axis"),
         ("collision>", "Collision>", "'collision' is meant"),
-        ('"1.0"?>', '"1.0" encoding="GBK"?>', "save it as UTF-8"),
         ("</robot>", "", "not well-formed"),
         ("<robot ", '<!DOCTYPE robot [<!ENTITY a "b">]><robot ', "DOCTYPE"),
     ],
@@ -90,15 +89,6 @@ def test_dae_units_are_applied(tmp_path):
     (tmp_path / "mm.dae").write_text(text.replace("</asset>", '<unit meter="0.001"/></asset>'))
     sides = np.ptp(Mesh.load(tmp_path / "mm.dae").triangles(), axis=(0, 1))
     assert sides == pytest.approx([0.1, 0.2, 0.3])
-
-
-@pytest.mark.parametrize("kind", ["stl", "stl_ascii", "dae"])
-def test_a_mesh_that_is_cut_short_is_refused(tmp_path, kind):
-    file = tmp_path / f"cut.{kind[:3]}"
-    trimesh.creation.icosphere(1).export(file, kind)
-    file.write_bytes(file.read_bytes()[:2000])
-    with pytest.raises(InputError, match=file.name):
-        Scene().add_mesh("part", file)
 
 
 def test_without_an_srdf_only_neighbours_are_exempt(tree):

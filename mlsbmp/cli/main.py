@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import metadata
 from typing import Annotated
@@ -68,6 +69,11 @@ def list_planners(
         print(f"{key:26}{method.summary}{defaults.get(key, '')}")
 
 
+def _show_warning(message: Warning | str, *_place: object, **_more: object) -> None:
+    """Print a warning as one line, without the line of our source that Python would add."""
+    print("mlsbmp: warning:", " ".join(str(message).splitlines()), file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names may not fit its encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -75,7 +81,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         bench.with_run_implied(sys.argv[1:] if arguments is None else arguments)
     )
     try:
-        return app(given or ["--help"], prog_name="mlsbmp", standalone_mode=False) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return app(given or ["--help"], prog_name="mlsbmp", standalone_mode=False) or 0
     except Error as error:
         reason = str(error)
     except typer.TyperException as error:

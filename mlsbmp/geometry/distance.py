@@ -6,7 +6,7 @@ Throughout, ``poses`` place solid ``a`` in the coordinates of solid ``b``.
 import math
 
 from mlsbmp.geometry.gjk import piece_gap
-from mlsbmp.geometry.solids import DEEPEST, HULL, MESH
+from mlsbmp.geometry.solids import DEEPEST, HULL, MESH, MODULUS
 from mlsbmp.geometry.vectors import (
     Vector,
     cross,
@@ -117,14 +117,13 @@ def _corner(mesh: Ptr, index: int, origin: Vector) -> Vector:
 def _holds(mesh: Ptr, point: Vector) -> bool:
     """Say whether a point is inside the closed parts of a mesh.
 
-    Crossings of a ray are counted with their direction, which is right both where parts overlap
-    and in a cavity.
+    The weights of the triangles that a ray crosses are added up, as ``geometry.interior`` explains.
     """
     stack = stack_integers(_STACK)
     for k in range(3):
         if abs(point[k]) > mesh.half[k]:
             return False
-    stack[0], size, winding = HULL, 1, 0
+    stack[0], size, total = HULL, 1, 0
     while size:
         size -= 1
         piece = mesh.pieces + stack[size]
@@ -134,14 +133,14 @@ def _holds(mesh: Ptr, point: Vector) -> bool:
         if piece.children:
             stack[size], stack[size + 1] = piece.child, piece.child + 1
             size += 2
-        elif piece.closed:
+        elif piece.weight:
             p = _corner(mesh, piece.start + 0, point)
             q, r = _corner(mesh, piece.start + 1, point), _corner(mesh, piece.start + 2, point)
             volume = dot(p, cross(q, r))
             sides = dot(_RAY, cross(p, q)), dot(_RAY, cross(q, r)), dot(_RAY, cross(r, p))
             if sides[0] * volume > 0.0 and sides[1] * volume > 0.0 and sides[2] * volume > 0.0:
-                winding += 1 if volume > 0.0 else -1
-    return winding != 0
+                total += piece.weight if volume > 0.0 else -piece.weight
+    return total % MODULUS != 0
 
 
 @routine

@@ -9,6 +9,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
+from mlsbmp.geometry import interior
 from mlsbmp.geometry.solids import DEEPEST, HULL, Piece
 from mlsbmp.geometry.splitting import split
 from mlsbmp.native.lanes import WIDTH
@@ -28,12 +29,12 @@ def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
     mesh.merge_vertices()
     part = trimesh.graph.connected_component_labels(mesh.edges, len(mesh.vertices))
     seeds = mesh.vertices[np.unique(part, return_index=True)[1]]
-    closed = _closed_faces(mesh, part)
-    convex = len(seeds) == 1 and closed.all() and _is_convex(mesh)
+    weights = interior.weights(np.asarray(mesh.vertices), np.asarray(mesh.faces))
+    convex = len(seeds) == 1 and weights.any() and _is_convex(mesh)
 
     order, levels = split(mesh.triangles, 1 if convex else DEEPEST)
     triangles = mesh.triangles[order]
-    pieces, points = _pieces(triangles, closed[order], levels)
+    pieces, points = _pieces(triangles, weights[order], levels)
     hull = points[pieces["start"][HULL] :][: pieces["count"][HULL]]
     pieces[0] = pieces[HULL]
     if len(hull) > _COARSE and (coarse := _coarse_hull(hull)) is not None:
@@ -63,23 +64,6 @@ def enclosing_sphere(centres: Array, radii: Array) -> Array:
     return np.append(centre, np.max(np.linalg.norm(centres - centre, axis=1) + radii))
 
 
-def _closed_faces(mesh: trimesh.Trimesh, part: np.ndarray) -> np.ndarray:
-    """Mark the faces of parts that have no boundary, mending their winding if need be."""
-
-    def open_parts(signed: bool) -> np.ndarray:
-        a, b = mesh.edges[mesh.edges[:, 0] != mesh.edges[:, 1]].T
-        key = np.minimum(a, b) * len(part) + np.maximum(a, b)
-        _, first, edge = np.unique(key, return_index=True, return_inverse=True)
-        loose = np.bincount(edge, np.sign(a - b)) != 0 if signed else np.bincount(edge) % 2 == 1
-        return np.unique(part[a[first[loose]]])
-
-    # A part is closed if its faces meet in pairs at every edge. Counting crossings by their
-    # direction also needs each pair to be wound alike.
-    if len(open_parts(signed=True)) > len(open_parts(signed=False)):
-        trimesh.repair.fix_winding(mesh)
-    return ~np.isin(part[mesh.faces[:, 0]], open_parts(signed=True))
-
-
 def _is_convex(mesh: trimesh.Trimesh) -> bool:
     """Say whether every face lies on the convex hull, to within a micrometre."""
     try:
@@ -96,18 +80,15 @@ def _is_convex(mesh: trimesh.Trimesh) -> bool:
 
 
 def _pieces(
-    triangles: Array, closed: np.ndarray, levels: list[np.ndarray]
+    triangles: Array, weights: np.ndarray, levels: list[np.ndarray]
 ) -> tuple[np.ndarray, Array]:
     """Return the pieces in level order after an empty piece 0, and the points that they use."""
     corners, runs = triangles.reshape(-1, 3), np.concatenate(levels)
     sizes = runs[:, 1] - runs[:, 0]
     everything = np.zeros(len(runs) + 1, dtype=np.dtype(Piece))
     pieces = everything[HULL:]
-    pieces["start"], pieces["count"], pieces["closed"] = (
-        3 * runs[:, 0],
-        3 * sizes,
-        closed[runs[:, 0]],
-    )
+    pieces["start"], pieces["count"] = 3 * runs[:, 0], 3 * sizes
+    pieces["weight"] = weights[runs[:, 0]]
     if len(levels) > 1:
         pieces["children"] = 2 * (sizes > 1)
         pieces["child"] = HULL + 1 + np.cumsum(pieces["children"]) - pieces["children"]

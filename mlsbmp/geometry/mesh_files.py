@@ -1,106 +1,115 @@
-"""STL, OBJ and DAE files to triangles, refusing any file that cannot be read whole."""
+"""Mesh files to triangles, refusing any file that cannot be read whole.
 
-import io
+The readers are our own, because those of trimesh and pycollada pass over what they do not know, and
+cut every face as if it were convex.
+"""
+
 import re
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import collada
 import numpy as np
-import trimesh
 
-from mlsbmp.errors import InputError
-from mlsbmp.geometry.mesh_sizes import check_instances
+from mlsbmp.errors import InputError, readable_as
+from mlsbmp.geometry import dae_file, gltf_file, ply_file, polygons
+from mlsbmp.loose_xml import text_of
 from mlsbmp.protocols import Array
 
 
-def parse(content: bytes, suffix: str) -> tuple[Array, np.ndarray]:
-    """Return (n, 3) vertices and (m, 3) faces. Only DAE has a unit, and it is applied."""
-    readers = {".stl": _stl, ".obj": _obj, ".dae": _dae}
+def parse(content: bytes, suffix: str, buffers: Sequence[bytes] = ()) -> Array:
+    """Return a file's (n, 3, 3) triangles. Only DAE has a unit, and it is applied.
+
+    Args:
+        content: The file's bytes.
+        suffix: Its suffix in lower case, such as ".stl".
+        buffers: For glTF, the bytes of its buffers.
+    """
+    readers: dict[str, Callable[[bytes], Array]] = {
+        ".stl": _stl,
+        ".obj": _obj,
+        ".dae": dae_file.triangles,
+        ".ply": _ply,
+        **dict.fromkeys(gltf_file.SUFFIXES, lambda text: gltf_file.triangles(text, buffers)),
+    }
     if suffix not in readers:
-        raise InputError(f"{suffix!r} is not a supported mesh format; use STL, OBJ or DAE")
-    try:
+        raise InputError(
+            f"{suffix!r} is not a supported mesh format; use STL, OBJ, DAE, PLY, GLB or glTF"
+        )
+    # What overflows is refused with the mesh's other numbers, so numpy need not warn of it.
+    with readable_as(suffix[1:].upper()), np.errstate(all="ignore"):
         triangles = readers[suffix](content)
-    except InputError:
-        raise
-    except Exception as error:  # The parsers raise whatever a damaged file runs into.
-        raise InputError(f"is not a readable {suffix[1:].upper()} file: {error!r}") from error
     if not len(triangles):
         raise InputError("holds no triangles: the file is empty, cut short or of another format")
-    vertices = np.asarray(triangles, dtype=float).reshape(-1, 3)
-    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+    return triangles
 
 
-def _load(content: bytes, file_type: str, expected: int | None) -> Array:
-    mesh = trimesh.load_mesh(io.BytesIO(content), file_type, process=False, skip_materials=True)
-    if expected is not None and len(mesh.faces) != expected:
-        raise InputError(f"only {len(mesh.faces)} of its {expected} triangles can be read")
-    return mesh.triangles if len(mesh.faces) else np.empty((0, 3, 3))
+def _ply(content: bytes) -> Array:
+    vertices, indices, sizes = ply_file.faces(content)
+    return polygons.triangulate(polygons.corners_at(vertices, indices), sizes)
 
 
-def _text(content: bytes) -> str:
-    # Names and comments may be in any encoding; the geometry is ASCII.
-    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read()
+_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
+_STL_NAME = re.compile(r"\b(end ?)?solid(?:(?!\bfacet\s+normal\b|\bendsolid).)*+")
+_STL_LOOP = re.compile(r"\bloop\s(.*?)(?:\bend ?loop\b|\Z)", re.DOTALL)
 
 
 def _stl(content: bytes) -> Array:
     # The length tells binary from text: a binary header may begin with "solid" too.
-    if len(content) == 84 + 50 * int.from_bytes(content[80:84], "little"):
-        return _load(content, "stl", None)
-    text = _text(content).lower()
-    return _load(text.encode(), "stl", len(re.findall(r"^\s*facet\b", text, re.MULTILINE)))
+    count = int.from_bytes(content[80:84], "little")
+    if len(content) == 84 + _STL_FACET.itemsize * count:
+        corners = np.frombuffer(content, _STL_FACET, count, 84)["corners"].reshape(-1, 3)
+        return polygons.corners_at(corners.astype(float), np.arange(3 * count).reshape(-1, 3))
+    text = text_of(content).lower().rstrip("\0")
+    if "\0" in text:
+        raise InputError(
+            f"is cut short or damaged: a binary STL of {count} triangles has "
+            f"{84 + _STL_FACET.itemsize * count} bytes, but this has {len(content)}"
+        )
+    text = _STL_NAME.sub(lambda name: "endsolid " if name[1] else "solid ", text)
+    loops = [loop.split() for loop in _STL_LOOP.findall(text)]
+    if loops and not text.rpartition("loop")[2].rstrip().endswith("endsolid"):
+        raise InputError("is cut short: it does not end with 'endsolid'")
+    if (facets := len(re.findall(r"(?<!end )\bfacet\b", text))) != len(loops):
+        raise InputError(f"only {len(loops)} of its {facets} facets can be read")
+    for words in loops:
+        if len(words) < 12 or len(words) % 4 or set(words[::4]) != {"vertex"}:
+            raise InputError(f"cannot read the facet {' '.join(words[:16])!r}")
+    numbers = [word for words in loops for word in words if word != "vertex"]
+    corners = np.array(numbers, dtype=float).reshape(-1, 3)
+    if len(corners) != text.count("vertex"):
+        raise InputError("has a vertex outside its facets")
+    sizes = np.array([len(words) // 4 for words in loops], dtype=int)
+    return polygons.triangulate(polygons.corners_at(corners, np.arange(len(corners))), sizes)
 
 
 def _obj(content: bytes) -> Array:
-    # trimesh drops lines that are indented or use tabs, and misplaces relative indices in files
-    # of several objects. So it gets positions and faces alone, in their plainest form.
-    vertices: list[str] = []
-    faces: list[str] = []
-    expected = 0
-    for line in _text(content).replace("\\\n", " ").splitlines():
-        keyword, *words = line.partition("#")[0].lower().split() or [""]
+    vertices: list[list[float]] = []
+    indices: list[int] = []
+    sizes: list[int] = []
+    text = text_of(content).lower()
+    if "\0" in text:
+        raise InputError("is damaged or of another format: it holds zero bytes")
+    # Comments go first, as one that ends in a backslash does not continue.
+    for line in re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", text)).split("\n"):
+        keyword, *words = line.split() or [""]
         if keyword == "v":
-            x, y, z = map(float, words[:3])
-            vertices.append(f"v {x!r} {y!r} {z!r}")
-        elif keyword == "f":
+            vertices.append([*map(float, words[:3])])
+            # Six or seven numbers end in a colour. Programs disagree on what a fourth alone means.
+            if len(words) < 3 or (len(words) == 4 and float(words[3]) != 1):
+                raise InputError(f"the vertex {line.strip()!r} must have three coordinates")
+        elif keyword in ("f", "fo"):
             given = [int(word.partition("/")[0]) for word in words]
-            corners = [i if i >= 0 else len(vertices) + 1 + i for i in given]
-            if len(corners) < 3 or min(corners) < 1:
+            if 0 in given:
                 raise InputError(f"cannot read the face {line.strip()!r}")
-            faces.append("f " + " ".join(map(str, corners)))
-            expected += len(corners) - 2
+            indices += [index - 1 if index > 0 else len(vertices) + index for index in given]
+            sizes.append(len(given))
         elif keyword == "surf":
             raise InputError("free-form surfaces are not supported; export triangles")
-    return _load("\n".join([*vertices, *faces, ""]).encode(), "obj", expected)
-
-
-def _dae(content: bytes) -> Array:
-    # pycollada is called directly, because trimesh passes over geometry that fails to load.
-    root = collada.xmlutil.etree.fromstring(content)
-    check_instances(root)
-    for parent in list(root.iter()):  # Appearance is the part that is often broken.
-        for child in list(parent):
-            if str(child.tag).rpartition("}")[2] in _APPEARANCE:
-                parent.remove(child)
-    document = collada.Collada(io.BytesIO(collada.xmlutil.etree.tostring(root)))
-    if document.scene is None:
-        raise InputError("has no <scene>")
-    skins = (skin.geometry for skin in document.scene.objects("controller"))
-    parts = [
-        _dae_triangles(primitive)
-        for geometry in (*document.scene.objects("geometry"), *skins)
-        for primitive in geometry.primitives()
-        if len(primitive) and not isinstance(primitive, collada.lineset.BoundLineSet)
-    ]
-    # <up_axis> is not applied, as in ROS: the file's axes are the link's.
-    return np.concatenate([np.empty((0, 3, 3)), *parts]) * (document.assetInfo.unitmeter or 1.0)
-
-
-_APPEARANCE = {
-    *(f"library_{name}" for name in ("images", "effects", "materials", "lights", "cameras")),
-    *("bind_material", "instance_light", "instance_camera"),
-}
-
-
-def _dae_triangles(primitive: Any) -> Array:
-    triangles = primitive.triangleset() if hasattr(primitive, "triangleset") else primitive
-    return triangles.vertex[triangles.vertex_index]
+        elif keyword == "call":
+            raise InputError("'call' of another file is not supported; export one file")
+        elif re.match(r"[vf][-+.,\d]", keyword):
+            raise InputError(f"cannot read the line {line.strip()!r}")
+    # A face of two corners is a line, unless the file breaks off there.
+    if sizes and sizes[-1] < 3 and not text.endswith("\n"):
+        raise InputError("is cut short within its last face")
+    corners = polygons.corners_at(np.reshape(vertices, (-1, 3)), np.array(indices, dtype=int))
+    return polygons.triangulate(corners, np.array(sizes, dtype=int))

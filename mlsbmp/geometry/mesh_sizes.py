@@ -1,13 +1,15 @@
 """Refusing a mesh of too many triangles before it is parsed, which could take minutes."""
 
 import functools
-from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from mlsbmp.errors import InputError
 
+MAX_MEGABYTES = 256
 MAX_TRIANGLES = 2_000_000
+MAX_TAGS = 5_000_000  # Room for a <p> and a </p> for each triangle.
 
 _CHUNK = 1 << 22
 
@@ -18,7 +20,9 @@ def check_count(triangles: int) -> None:
 
 
 def check_bytes(content: bytes, suffix: str) -> None:
-    """Count what an STL or OBJ file holds at least."""
+    """Count the triangles that an STL or OBJ file holds at least, or a DAE file's tags."""
+    if suffix == ".dae" and content.count(b"<") > MAX_TAGS:
+        raise InputError(f"has more than the limit of {MAX_TAGS:,} tags")
     if len(content) < 2 * MAX_TRIANGLES or suffix not in (".stl", ".obj"):
         return
     count = int.from_bytes(content[80:84], "little")
@@ -43,16 +47,15 @@ def _fans(chunk: bytes) -> int:
     return int((words - 3)[(letters[ends + 1] == ord("f")) & blank[ends + 2]].clip(0).sum())
 
 
-def check_instances(root: Any) -> None:
+def check_instances(root: Element) -> None:
     """Count a DAE document's faces as often as they are placed. Each placing counts too."""
-    named = {f"#{own.get('id')}": own for own in root.iterfind(".//*[@id]")}
+    named = {f"#{element.get('id')}": element for element in root.iterfind(".//*[@id]")}
 
     @functools.cache
-    def size(element: Any) -> int:
-        tag = str(element.tag).rpartition("}")[2]
-        if tag in ("triangles", "polylist", "polygons", "tristrips", "trifans"):
+    def size(element: Element) -> int:
+        if element.tag in ("triangles", "polylist", "polygons", "tristrips", "trifans"):
             return int(element.get("count", 0))
-        target = named.get(element.get("source" if tag == "skin" else "url"))
+        target = named.get(element.get("source" if element.tag == "skin" else "url", ""))
         return sum(map(size, element)) + (0 if target is None else 1 + size(target))
 
-    check_count(sum(map(size, root.iterfind("{*}library_visual_scenes"))))
+    check_count(sum(map(size, root.iterfind("library_visual_scenes"))))

@@ -1,20 +1,22 @@
-"""The points of a PLY file.
+"""The points or the faces of a PLY file.
 
 trimesh's reader takes an empty row for a point, passes over rows that are left at the end, and
-fails on the empty elements and uneven lists that PCL writes. Only the vertices are wanted here.
+fails on the empty elements and uneven lists that PCL writes.
 """
 
 import codecs
+import itertools
 import re
+import struct
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mlsbmp import files
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, readable_as
 from mlsbmp.geometry.cloud import MAX_POINTS
+from mlsbmp.geometry.mesh_sizes import MAX_MEGABYTES, check_count
 from mlsbmp.protocols import Array
-
-MAX_MEGABYTES = 256
 
 _HEADER = re.compile(rb"\s*ply\s.{0,65536}?[\r\n][ \t]*end_header[ \t]*(\r?\n|\r)", re.I | re.S)
 _BYTE_ORDERS = {b"binary_little_endian": "<", b"binary_big_endian": ">"}
@@ -32,36 +34,62 @@ _SPELLINGS = {
     "f8": b"double float64",
 }
 _TYPES = {word: kind for kind, words in _SPELLINGS.items() for word in words.split()}
+_STRUCT_CODES = dict(zip(_SPELLINGS, "bBhHiIqQefd", strict=True))
 
 
 def read_points(path: files.FilePath) -> Array:
     """Return the (n, 3) vertices of a text or binary file, or refuse it if any is missing."""
-    with located(path):
-        content = files.read(path, MAX_MEGABYTES).removeprefix(codecs.BOM_UTF8)
-        if not (found := _HEADER.match(content)):
-            raise InputError("is not a PLY file: it must begin with 'ply', and have an end_header")
-        lines = [b" ".join(line.split()) for line in found[0].lower().splitlines()]
-        lines = [line for line in lines if line and not line.startswith((b"comment", b"obj_info"))]
-        header, body = b"\n".join([*lines, b""]), content[found.end() :]
-        if not (declared := re.search(rb"^element vertex (\d{1,18})$", header, re.M)):
-            raise InputError("has no 'element vertex' with a count")
-        if (count := int(declared[1])) > MAX_POINTS:
-            raise InputError(f"has more than the limit of {MAX_POINTS:,} points")
-        if not count:
-            return np.empty((0, 3))
-        elements = [own.splitlines() for own in header.split(b"\nelement ")[1:]]
-        names = [line.split()[-1].decode("latin-1") for line in _properties(elements[0])]
-        if not elements[0][0].startswith(b"vertex ") or not {*"xyz"} <= {*names}:
-            raise InputError("its first element must be 'vertex', with the properties x, y and z")
-        try:
-            if b"format ascii" in header:
-                return _from_text(elements, body, count, names)
-            order = _BYTE_ORDERS[header.split()[2]]
-            return _from_bytes(elements, body, count, names, order)
-        except InputError:
-            raise
-        except (ValueError, LookupError) as error:
-            raise InputError(f"is not a readable PLY file: {error!r}") from error
+    with located(path), readable_as("PLY"):
+        return _vertices(*_parts(files.read(path, MAX_MEGABYTES)))
+
+
+def faces(content: bytes) -> tuple[Array, np.ndarray, np.ndarray]:
+    """Return the (n, 3) vertices, the indices of all faces in a row, and each face's size."""
+    elements, body, order = _parts(content)
+    counts = {element[0].split()[0]: int(element[0].split()[1]) for element in elements}
+    if counts.get(b"tristrips"):
+        raise InputError("'element tristrips' is not supported; export faces")
+    if not counts.get(b"face"):
+        raise InputError("has no faces; add points alone with add_cloud")
+    check_count(counts[b"face"])
+    vertices, indices, sizes = _vertices(elements, body, order), list[int](), []
+    rows = _binary_rows(elements, body, order) if order else _text_rows(elements, body)
+    for row in rows:
+        if (corners := row.get(b"vertex_indices", row.get(b"vertex_index"))) is not None:
+            indices += map(int, corners)
+            sizes.append(len(corners))
+    if len(sizes) < counts[b"face"]:
+        raise InputError("its faces have no list property 'vertex_indices'")
+    return vertices, np.array(indices, dtype=int), np.array(sizes, dtype=int)
+
+
+def _parts(content: bytes) -> tuple[list[list[bytes]], bytes, str]:
+    """Return the header's lines for each element, the body, and its byte order ("" for text)."""
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if not (found := _HEADER.match(content)):
+        raise InputError("is not a PLY file: it must begin with 'ply', and have an end_header")
+    lines = [b" ".join(line.split()) for line in found[0].lower().splitlines()]
+    lines = [line for line in lines if line and not line.startswith((b"comment", b"obj_info"))]
+    header = b"\n".join([*lines, b""])
+    if not re.search(rb"^element vertex (\d{1,18})$", header, re.M):
+        raise InputError("has no 'element vertex' with a count")
+    elements = [element.splitlines() for element in header.split(b"\nelement ")[1:]]
+    order = "" if b"format ascii" in header else _BYTE_ORDERS[header.split()[2]]
+    return elements, content[found.end() :], order
+
+
+def _vertices(elements: list[list[bytes]], body: bytes, order: str) -> Array:
+    count = next(int(lines[0].split()[1]) for lines in elements if lines[0].startswith(b"vertex "))
+    if count > MAX_POINTS:
+        raise InputError(f"has more than the limit of {MAX_POINTS:,} points")
+    if not count:
+        return np.empty((0, 3))
+    names = [line.split()[-1].decode("latin-1") for line in _properties(elements[0])]
+    if not elements[0][0].startswith(b"vertex ") or not {*"xyz"} <= {*names}:
+        raise InputError("its first element must be 'vertex', with the properties x, y and z")
+    if order:
+        return _from_bytes(elements, body, count, names, order)
+    return _from_text(elements, body, count, names)
 
 
 def _properties(element: list[bytes]) -> list[bytes]:
@@ -95,3 +123,48 @@ def _from_bytes(
     kinds = [order + _TYPES[line.split()[1]] for line in _properties(elements[0])]
     table = np.frombuffer(body, np.dtype({"names": names, "formats": kinds}), count)
     return np.column_stack([table[axis] for axis in "xyz"]).astype(float)
+
+
+def _text_rows(elements: list[list[bytes]], body: bytes) -> Iterator[dict[bytes, Sequence]]:
+    """Yield each row after the vertices, as the values of its properties by their names."""
+    lines = (line for line in body.splitlines() if line.strip())
+    for number, element in enumerate(elements):
+        properties = [line.split() for line in _properties(element)]
+        for line in itertools.islice(lines, int(element[0].split()[1])):
+            if number == 0:
+                continue
+            words, row, at = line.split(), dict[bytes, Sequence](), 0
+            for declared in properties:
+                listed = declared[1] == b"list"
+                end = at + 1 + (int(words[at]) if listed else 0)
+                row[declared[-1]], at = words[at + listed : end], end
+            if at != len(words):
+                raise InputError(f"the row {line.decode('latin-1')!r} must have {at} values")
+            yield row
+
+
+def _binary_rows(
+    elements: list[list[bytes]], body: bytes, order: str
+) -> Iterator[dict[bytes, Sequence]]:
+    """Yield each row after the vertices, as the values of its properties by their names."""
+    at = 0
+
+    def take(kind: bytes, count: int) -> tuple:
+        nonlocal at
+        code, size = _STRUCT_CODES[_TYPES[kind]], int(_TYPES[kind][1])
+        if (at := at + count * size) > len(body):
+            raise InputError("is cut short: it holds fewer rows than its header declares")
+        return struct.unpack_from(f"{order}{count}{code}", body, at - count * size)
+
+    for number, element in enumerate(elements):
+        properties, rows = [line.split() for line in _properties(element)], element[0].split()[1]
+        if number == 0 or not properties:
+            at += int(rows) * sum(int(_TYPES[words[1]][1]) for words in properties)
+            continue
+        for _ in range(int(rows)):
+            yield {
+                words[-1]: take(words[-2], take(words[2], 1)[0] if words[1] == b"list" else 1)
+                for words in properties
+            }
+    if body[at:].strip():
+        raise InputError(f"has {len(body)} bytes of data, but its PLY header declares {at}")

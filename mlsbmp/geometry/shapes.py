@@ -1,4 +1,4 @@
-"""Boxes, spheres, cylinders, meshes and clouds, and bodies: named shapes at a pose."""
+"""Boxes, spheres, cylinders, capsules, meshes and clouds, and bodies: named shapes at a pose."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlsbmp import files
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, readable_as
 from mlsbmp.geometry import mesh_sizes, poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.solids import BOX, CLOUD, CYLINDER, MESH, Piece, Solid
@@ -20,39 +20,46 @@ from mlsbmp.native.structs import F32, table, view
 from mlsbmp.protocols import Array
 from mlsbmp.values import numbers
 
-MAX_MESH_MEGABYTES = 256
-
 _ONE_PIECE = table(Piece, [Piece()])
 _ORIGIN, _IDENTITY = table(F32, [0, 0, 0]), np.eye(4)
 
 
-def _sizes(value: Any, shape: tuple[int, ...], what: str) -> Array:
-    sizes = numbers(value, shape, what)
-    if not (sizes > 0).all():
+def _sizes(value: Any, shape: tuple[int, ...], what: str, allow_zero: bool) -> Array:
+    sizes = numbers(value, shape, what) + 0.0  # So that -0 has the fingerprint of 0.
+    if not (sizes >= 0 if allow_zero else sizes > 0).all():
         raise InputError(f"{what} must be positive, got {sizes.tolist()}")
     return sizes
 
 
 @dataclass(frozen=True)
 class Primitive:
-    """A solid box, sphere or cylinder about its origin. A cylinder lies along z."""
+    """A solid box, sphere, cylinder or capsule about its origin. The last two lie along z.
+
+    With ``allow_zero`` a size may be zero, which leaves a sheet, a line or a point.
+    """
 
     kind: int
     half: tuple[float, float, float]
     rounding: float = 0.0
 
     @classmethod
-    def box(cls, size: Any) -> "Primitive":
-        return cls(BOX, tuple((_sizes(size, (3,), "box size") / 2).tolist()))
+    def box(cls, size: Any, *, allow_zero: bool = False) -> "Primitive":
+        return cls(BOX, tuple((_sizes(size, (3,), "box size", allow_zero) / 2).tolist()))
 
     @classmethod
-    def sphere(cls, radius: Any) -> "Primitive":
-        return cls(BOX, (0.0, 0.0, 0.0), float(_sizes(radius, (), "sphere radius")))
+    def sphere(cls, radius: Any, *, allow_zero: bool = False) -> "Primitive":
+        return cls(BOX, (0.0, 0.0, 0.0), float(_sizes(radius, (), "sphere radius", allow_zero)))
 
     @classmethod
-    def cylinder(cls, radius: Any, length: Any) -> "Primitive":
-        r = float(_sizes(radius, (), "cylinder radius"))
-        return cls(CYLINDER, (r, r, float(_sizes(length, (), "cylinder length")) / 2))
+    def cylinder(cls, radius: Any, length: Any, *, allow_zero: bool = False) -> "Primitive":
+        r = float(_sizes(radius, (), "cylinder radius", allow_zero))
+        return cls(CYLINDER, (r, r, float(_sizes(length, (), "cylinder length", allow_zero)) / 2))
+
+    @classmethod
+    def capsule(cls, radius: Any, length: Any, *, allow_zero: bool = False) -> "Primitive":
+        """Make a cylinder with a half sphere on each end. ``length`` is the cylinder's alone."""
+        r = float(_sizes(radius, (), "capsule radius", allow_zero))
+        return cls(BOX, (0.0, 0.0, float(_sizes(length, (), "capsule length", allow_zero)) / 2), r)
 
     @property
     def fingerprint(self) -> str:
@@ -62,8 +69,12 @@ class Primitive:
         """Return (n, 3, 3) facets, for fitting and drawing. Exact checks never use them."""
         from trimesh import creation
 
-        if self.kind == CYLINDER:
-            return creation.cylinder(self.half[0], 2 * self.half[2], sections=32).triangles
+        if self.kind == CYLINDER:  # Scaled afterward, as trimesh drops facets that are tiny.
+            return creation.cylinder(1.0, 2.0, sections=32).triangles * self.half
+        if self.rounding and self.half[2]:
+            ball = creation.capsule(2.0, 1.0, count=(16, 16)).triangles
+            ends = np.sign(ball) * [0, 0, 1]
+            return (ball - ends) * self.rounding + ends * self.half[2]
         if self.rounding:
             return creation.icosphere(2, self.rounding).triangles
         return creation.box(2 * np.array(self.half)).triangles
@@ -83,7 +94,7 @@ class Mesh:
     @classmethod
     def from_arrays(cls, vertices: Any, faces: Any) -> "Mesh":
         """Make a mesh from (n, 3) vertices and (m, 3) indices into them."""
-        from mlsbmp.geometry import hull_tree
+        from mlsbmp.geometry import hull_tree  # trimesh takes a second to import.
 
         points = numbers(vertices, (None, 3), "mesh vertices")
         corners = numbers(faces, (None, 3), "mesh faces", most=2**31)
@@ -97,23 +108,25 @@ class Mesh:
 
     @classmethod
     def load(cls, path: files.FilePath, scale: Any = (1.0, 1.0, 1.0)) -> "Mesh":
-        """Read an STL, OBJ or DAE file. What is derived from it is cached by its content."""
-        factors = numbers(scale, (3,), "mesh scale")
-        if not factors.all():
-            raise InputError(f"mesh scale must not be zero, got {factors.tolist()}")
-        suffix = Path(path).suffix.lower()
+        """Read an STL, OBJ, DAE, PLY, GLB or glTF file. What is derived is cached by content."""
+        from mlsbmp.geometry import gltf_file, mesh_files, polygons
+
+        factors, suffix = numbers(scale, (3,), "mesh scale"), Path(path).suffix.lower()
 
         def make() -> Mapping[str, np.ndarray]:
-            from mlsbmp.geometry import mesh_files  # trimesh takes a second to import.
-
-            vertices, faces = mesh_files.parse(content, suffix)
-            return cls.from_arrays(vertices * factors, faces).arrays
+            triangles = mesh_files.parse(content, suffix, buffers)
+            corners = polygons.transformed(triangles, np.diag([*factors, 1.0])).reshape(-1, 3)
+            return cls.from_arrays(corners, np.arange(len(corners)).reshape(-1, 3)).arrays
 
         with located(path):
-            content = files.read(path, MAX_MESH_MEGABYTES)
+            content = files.read(path, mesh_sizes.MAX_MEGABYTES)
             mesh_sizes.check_bytes(content, suffix)
-            fingerprint = digest(content, suffix, factors)
-            return cls(cached("hull-tree-2", fingerprint, make), fingerprint)
+            buffers = []
+            if suffix in gltf_file.SUFFIXES:
+                with readable_as(suffix[1:].upper()):
+                    buffers = gltf_file.buffers(content, Path(path).parent)
+            fingerprint = digest(content, suffix, factors, *buffers)
+            return cls(cached("hull-tree-3", fingerprint, make), fingerprint)
 
     def triangles(self) -> Array:
         """Return the (n, 3, 3) triangles."""
@@ -149,9 +162,9 @@ class Body:
 
     def frames(self) -> dict[str, Array]:
         """Return the pose that it is placed by, and as ``name/subframe`` those in it."""
-        own = self.pose @ self.handle
-        inner = {f"{self.name}/{key}": own @ pose for key, pose in self.subframes.items()}
-        return {self.name: own, **inner}
+        placed = self.pose @ self.handle
+        inner = {f"{self.name}/{key}": placed @ pose for key, pose in self.subframes.items()}
+        return {self.name: placed, **inner}
 
     def triangles(self) -> Array:
         return poses.apply(self.pose, self.shape.triangles())

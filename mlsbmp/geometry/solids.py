@@ -7,6 +7,8 @@ HULL = 1
 """The index of a mesh's convex hull among its pieces. Piece 0 is a cheaper, looser hull."""
 DEEPEST = 40
 """More levels than a mesh's tree of pieces can have."""
+MODULUS = 2**31 - 1
+"""The prime modulo which the weights of triangles add up; see ``geometry.interior``."""
 
 
 class Piece(Struct):
@@ -20,7 +22,7 @@ class Piece(Struct):
         ("centre", F32 * 3),
         ("radius", F32),  # Of a sphere about ``centre`` that holds the points.
         ("padding", F32),
-        ("closed", I32),  # For a triangle: whether it is part of a closed surface.
+        ("weight", I32),  # For a triangle: 0 unless it is part of a closed surface.
     )
 
 
@@ -45,7 +47,7 @@ class Solid(Struct):
     _fields_ = (
         ("pose", F64 * 12),  # From the shape to its frame: the top three rows of the matrix.
         ("half", F64 * 3),  # Half the sides of its box. A cylinder has radius, radius, length / 2.
-        ("rounding", F64),  # A sphere is a box of size zero, rounded by its radius.
+        ("rounding", F64),  # A sphere is a rounded box of no size, and a capsule of no width.
         ("kind", I32),
         ("frame", I32),
         ("centre", F32 * 3),  # An enclosing sphere, in the frame.

@@ -4,20 +4,20 @@ It is our own because yourdfpy takes a second to import, and leaves a link witho
 it cannot read a mesh or a shape. The tests compare the two.
 """
 
-import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import GeometryWarning, InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
+from mlsbmp.robots.packages import MeshFinder
 from mlsbmp.robots.urdf_joints import Joint, read_joints
 from mlsbmp.robots.xml_file import (
     attribute,
@@ -34,12 +34,17 @@ MAX_BODIES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Urdf:
-    """A robot's tree, with each joint after its parent's, and its bodies in their links' frames."""
+    """A robot's tree, with each joint after its parent's, and its bodies in their links' frames.
+
+    Attributes:
+        visual_only_links: The links that have a <visual> but no <collision>.
+    """
 
     name: str
     root: str
     joints: tuple[Joint, ...]
     bodies: tuple[Body, ...]
+    visual_only_links: tuple[str, ...] = ()
 
     @property
     def links(self) -> list[str]:
@@ -58,26 +63,48 @@ class Urdf:
 
 
 def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
-    """Read kinematics and collision geometry. Visual geometry is never opened."""
+    """Read kinematics and collision geometry. Visual geometry is never opened.
+
+    Warns:
+        GeometryWarning: If links have a <visual> but no <collision>.
+    """
     with located(path):
         robot = read_robot(path)
         refuse_misspelt(robot, ("link", "joint"), ())
         links = by_name(robot, "link")
-        if sum(len(link.findall("collision")) for link in links.values()) > MAX_BODIES:
-            raise InputError(f"has more than the limit of {MAX_BODIES} <collision> elements")
+        if len(robot.findall("link/collision/geometry/*")) > MAX_BODIES:
+            raise InputError(f"has more than the limit of {MAX_BODIES} <collision> shapes")
+        _refuse_misplaced(robot)
         root, tree = _tree(list(links), read_joints(robot))
         if sum(joint.kind != "fixed" for joint in tree) > MAX_MOVING_JOINTS:
             raise InputError(f"has more than the limit of {MAX_MOVING_JOINTS} moving joints")
-        folder, bodies = Path(path).absolute().parent, []
+        uris = [mesh.get("filename", "") for mesh in robot.iterfind("link/*/geometry/mesh")]
+        finder, bodies = MeshFinder(path, packages, uris), list[Body]()
         for name, link in links.items():
             with located(f"link {name!r}"):
-                refuse_misspelt(link, ("collision",), ())
-                for collision in link.findall("collision"):
-                    shape = _shape(collision, folder, packages)
-                    bodies.append(Body(name, shape, origin_of(collision)))
+                bodies += _bodies(link, finder)
         if not bodies:
             raise InputError("no link has <collision> geometry, so no path could be checked")
-        return Urdf(robot.get("name", Path(path).stem), root, tuple(tree), tuple(bodies))
+    visual_only = tuple(
+        name
+        for name, link in links.items()
+        if link.find("visual") is not None and link.find("collision") is None
+    )
+    if visual_only:
+        warnings.warn(
+            f"{path}: these links have a <visual> but no <collision>, so nothing is checked "
+            f"against them: {', '.join(visual_only)}",
+            GeometryWarning,
+            stacklevel=3,  # The caller of Robot.from_urdf.
+        )
+    return Urdf(robot.get("name", Path(path).stem), root, tuple(tree), tuple(bodies), visual_only)
+
+
+def _refuse_misplaced(robot: Element) -> None:
+    """Refuse a shape that a slip of a closing tag has put where no program reads it."""
+    for place in ("collision", "joint/collision", "link/*/collision"):
+        if robot.find(f"{place}/geometry") is not None:
+            raise InputError(f"has a <collision> at robot/{place}; it belongs directly in a <link>")
 
 
 def _tree(links: list[str], joints: list[Joint]) -> tuple[str, list[Joint]]:
@@ -104,52 +131,34 @@ def _tree(links: list[str], joints: list[Joint]) -> tuple[str, list[Joint]]:
     return root, ordered
 
 
-def _shape(collision: Element, folder: Path, packages: Mapping[str, FilePath]) -> Shape:
-    refuse_misspelt(collision, ("origin", "geometry"), ())
-    shapes = collision.findall("geometry/*")
-    if len(shapes) != 1:
-        raise InputError(f"a <collision> needs one shape in its <geometry>, but has {len(shapes)}")
-    shape = shapes[0]
-    match shape.tag:
+def _bodies(link: Element, finder: MeshFinder) -> Iterator[Body]:
+    """Yield a link's collision shapes, at their poses in its frame."""
+    refuse_misspelt(link, ("collision",), ())
+    # Pinocchio's way to say that a cylinder has round ends, from before URDF had capsules.
+    capsules = {item.get("name", "") for item in link.findall("collision_checking/capsule")}
+    for collision in link.findall("collision"):
+        refuse_misspelt(collision, ("origin", "geometry"), ())
+        if not (shapes := collision.findall("geometry/*")):
+            raise InputError("a <collision> needs a shape in its <geometry>")
+        for shape in shapes:
+            kind = shape.tag.rpartition(":")[2]  # Drake writes <drake:capsule>.
+            if kind == "cylinder" and collision.get("name") in capsules:
+                kind = "capsule"
+            yield Body(attribute(link, "name"), _shape(kind, shape, finder), origin_of(collision))
+
+
+def _shape(kind: str, shape: Element, finder: MeshFinder) -> Shape:
+    match kind:
         case "box":
-            return Primitive.box(triple(shape, "size"))
+            return Primitive.box(triple(shape, "size"), allow_zero=True)
         case "sphere":
-            return Primitive.sphere(attribute(shape, "radius"))
-        case "cylinder":
-            return Primitive.cylinder(attribute(shape, "radius"), attribute(shape, "length"))
+            return Primitive.sphere(attribute(shape, "radius"), allow_zero=True)
+        case "cylinder" | "capsule":
+            make = Primitive.cylinder if kind == "cylinder" else Primitive.capsule
+            return make(attribute(shape, "radius"), attribute(shape, "length"), allow_zero=True)
         case "mesh":
             refuse_misspelt(shape, (), ("scale",))
             scale = shape.get("scale", "1").split()
-            file = _find_mesh(attribute(shape, "filename"), folder, packages)
-            return Mesh.load(file, scale * 3 if len(scale) == 1 else scale)
-    raise unknown("shape", shape.tag, ("box", "sphere", "cylinder", "mesh"))
-
-
-def _find_mesh(uri: str, folder: Path, packages: Mapping[str, FilePath]) -> Path:
-    scheme, _, name = uri.replace("\\", "/").rpartition("://")
-    package, _, rest = name.partition("/")
-    if scheme in ("", "file"):
-        candidates, advice = [folder / name, folder / unquote(name)], f"looked for {folder / name}"
-    elif scheme != "package":
-        raise InputError(f"mesh {uri!r}: only paths, file:// and package:// are supported")
-    elif package in packages:
-        candidates = [Path(packages[package]) / rest]
-        advice = f"looked for {candidates[0]}"
-    else:
-        above = [folder, *folder.parents]
-        candidates = [
-            *(root / name for root in above),
-            *(Path(root) / name for root in _search_path("ROS_PACKAGE_PATH")),
-            *(Path(root) / "share" / name for root in _search_path("AMENT_PREFIX_PATH")),
-            # The package's folder may have another name, as in a downloaded archive.
-            *(root / rest for root in above),
-        ]
-        advice = f"give the folder of {package!r} with packages= or --package {package}=FOLDER"
-    for candidate in candidates:
-        if os.path.isfile(candidate):
-            return candidate
-    raise InputError(f"mesh {uri!r} not found; {advice}")
-
-
-def _search_path(variable: str) -> list[str]:
-    return [folder for folder in os.environ.get(variable, "").split(os.pathsep) if folder]
+            file = finder.find(attribute(shape, "filename"))
+            return Mesh.load(file, scale * 3 if len(scale) == 1 else triple(shape, "scale"))
+    raise unknown("shape", shape.tag, ("box", "sphere", "cylinder", "capsule", "mesh"))

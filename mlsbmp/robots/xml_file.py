@@ -4,10 +4,9 @@ import re
 import shlex
 from difflib import get_close_matches
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from mlsbmp import files
+from mlsbmp import files, loose_xml
 from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
@@ -16,10 +15,10 @@ from mlsbmp.values import numbers
 MAX_MEGABYTES, MAX_TAGS = 16, 250_000
 MAX_NAMED = 2000
 
-
-class _WithoutDoctype(ElementTree.TreeBuilder):
-    def doctype(self, name: str, public_id: str | None, system_id: str | None) -> None:
-        raise InputError("a <!DOCTYPE> is not allowed; expand its entities and remove it")
+_PARTS_OF_A_ROBOT = (
+    *("robot", "link", "joint", "collision"),
+    *("group", "virtual_joint", "passive_joint", "disable_collisions", "enable_collisions"),
+)
 
 
 def _expand(path: files.FilePath) -> str:
@@ -31,29 +30,35 @@ def _expand(path: files.FilePath) -> str:
 
 
 def read_robot(path: files.FilePath) -> Element:
-    """Return a file's <robot> element, with namespaces taken off the tags."""
+    """Return a file's <robot> element. Tags keep their prefixes, unless <robot> has the same."""
     content = files.read(path, MAX_MEGABYTES)
     if Path(path).suffix.lower() == ".xacro" and re.search(rb"<xacro:|\$[{(]", content):
         raise InputError(f"is a xacro file; {_expand(path)}")
     if content.count(b"<") > MAX_TAGS:
         raise InputError(f"has more than the limit of {MAX_TAGS:,} tags")
-    try:
-        # Editors and templates often leave a blank line above the XML declaration.
-        parser = ElementTree.XMLParser(target=_WithoutDoctype())
-        root = ElementTree.fromstring(content.lstrip(), parser)
-    except InputError:
-        raise
-    except (LookupError, ValueError) as error:
-        raise InputError(f"its encoding cannot be read ({error}); save it as UTF-8") from error
-    except ElementTree.ParseError as error:
-        raise InputError(f"is not well-formed XML: {error}") from error
-    for element in root.iter():
-        namespace, _, element.tag = element.tag.rpartition("}")
-        if "xacro" in namespace:
-            raise InputError(f"holds <xacro:{element.tag}>; {_expand(path)}")
-    if root.tag != "robot":
-        raise InputError(f"its outermost element is <{root.tag}>, not <robot>")
-    return root
+    roots = loose_xml.parse(content)
+    robot = next((root for root in roots if root.tag.rpartition(":")[2] == "robot"), None)
+    if robot is None:
+        found = f"its outermost element is <{roots[0].tag}>" if roots else "it has no XML element"
+        raise InputError(f"has no <robot>: {found}")
+    elements = [element for root in roots for element in root.iter()]
+    macro_prefixes = {"xacro"} | {
+        name.removeprefix("xmlns:")
+        for element in elements
+        for name, uri in element.items()
+        if name.startswith("xmlns:") and "xacro" in uri
+    }
+    prefix = robot.tag.removesuffix("robot")
+    for element in elements:
+        if element.tag.rpartition(":")[0] in macro_prefixes:
+            raise InputError(f"holds <{element.tag}>; {_expand(path)}")
+        element.tag = element.tag.removeprefix(prefix)
+    for root in roots:  # urdfdom would pass over these, and part of the robot would be missing.
+        if root is not robot and root.tag in _PARTS_OF_A_ROBOT:
+            raise InputError(
+                f"has a <{root.tag}> outside its <robot>; move it inside, or remove it"
+            )
+    return robot
 
 
 def attribute(element: Element, name: str) -> str:
@@ -94,16 +99,19 @@ def triple(element: Element | None, name: str, default: str = "") -> Array:
     if element is None:
         return numbers(default.split(), (3,), name)
     text = element.get(name, default) if default else attribute(element, name)
-    return numbers(text.split(), (3,), f"<{element.tag} {name}>")
+    # PyBullet takes "1, 2, 3". A comma without a space may be a decimal one, and is refused.
+    return numbers(re.sub(r",\s", " ", text).split(), (3,), f"<{element.tag} {name}>")
 
 
 def origin_of(element: Element) -> Array:
     """Return the 4x4 pose that an element's <origin> gives it."""
     origin, *others = element.findall("origin") or [Element("origin")]
-    if others:
-        raise InputError(f"<{element.tag}> has more than one <origin>")
+    if any(other.attrib != origin.attrib for other in others):
+        raise InputError(f"<{element.tag}> has more than one <origin>, and they differ")
     refuse_misspelt(origin, (), ("xyz", "rpy"))
     if "quat_xyzw" in origin.attrib:
+        if triple(origin, "rpy", "0 0 0").any():
+            raise InputError("<origin> has both rpy and quat_xyzw; give one of them")
         return poses.from_quaternion(
             triple(origin, "xyz", "0 0 0"), origin.attrib["quat_xyzw"].split()
         )

@@ -1,0 +1,142 @@
+"""Finding the file that a URDF's mesh stands for, and never one of another package."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from mlsbmp import files, loose_xml
+from mlsbmp.errors import InputError
+from mlsbmp.files import FilePath
+
+_PACKAGE_SCHEMES = ("package", "model")  # The second is Gazebo's.
+_MANIFEST = "package.xml"
+
+
+class MeshFinder:
+    """Resolves the file names in one URDF.
+
+    Args:
+        urdf: That file.
+        packages: The folders that the user gives for package names.
+        uris: All the file names in it, which tell what packages it draws on.
+    """
+
+    def __init__(self, urdf: FilePath, packages: Mapping[str, FilePath], uris: Iterable[str]):
+        folder = Path(urdf).absolute().parent
+        # The parents of "here/../robot" would include "here".
+        self._folder = folder.resolve() if ".." in folder.parts else folder
+        self._above = [self._folder, *self._folder.parents]
+        self._given = packages
+        self._home = next(filter(_is_package, self._above), None)
+        self._named = {
+            name.partition("/")[0]
+            for scheme, name in map(_split, uris)
+            if scheme in _PACKAGE_SCHEMES
+        }
+        self._name_of = functools.cache(_name_of)
+        self._crawl = functools.cache(_packages_below)
+
+    def find(self, uri: str) -> Path:
+        """Return the file for a path, or for a ``file://``, ``package://`` or ``model://`` URI."""
+        scheme, name = _split(uri)
+        folders: Iterable[Path]
+        if scheme in ("", "file"):
+            # PyBullet's robots have urdf/ beside meshes/, and name their meshes from above both.
+            folders = self._above[: 1 if self._home == self._folder else 2]
+            advice = f"looked for {self._folder / name}"
+        elif scheme in _PACKAGE_SCHEMES:
+            package, _, name = name.partition("/")
+            name = name.lstrip("/")
+            if package in self._given:
+                folders = [given := Path(self._given[package])]
+                advice = f"looked for {given / name}"
+            else:
+                folders = self._candidates(package)
+                advice = (
+                    f"give the folder of {package!r} with packages= or --package {package}=FOLDER"
+                )
+        else:
+            raise InputError(f"mesh {uri!r}: only paths, file:// and package:// are supported")
+        for folder in folders:
+            for file in (folder / name, folder / unquote(name)):
+                if os.path.isfile(file):
+                    return file
+        raise InputError(f"mesh {uri!r} not found; {advice}")
+
+    def _candidates(self, package: str) -> Iterator[Path]:
+        """Yield the folders that may hold a package's files, the likeliest first."""
+        known = False
+        for folder in self._folders_of(package):
+            known = True
+            yield folder
+        if known:
+            return
+        # Pinocchio goes by folders alone. Its example robots name theirs, and not their manifest.
+        yield from (folder for folder in self._above if folder.name == package)
+        if self._may_be_renamed(package):
+            yield from self._above
+
+    def _folders_of(self, package: str) -> Iterator[Path]:
+        """Yield the folders that go by a package's name, as ``_name_of`` gives it."""
+
+        def places() -> Iterator[Path]:
+            yield from filter(_is_package, self._above)
+            yield from (folder / package for folder in self._above)
+            for root in _search_path("ROS_PACKAGE_PATH"):
+                yield root / package
+                yield from self._crawl(root)
+            yield from (root / "share" / package for root in _search_path("AMENT_PREFIX_PATH"))
+            if self._home is not None:  # The other packages of its workspace.
+                yield from sorted(file.parent for file in self._home.parent.glob(f"*/{_MANIFEST}"))
+
+        return (folder for folder in places() if self._name_of(folder) == package)
+
+    def _may_be_renamed(self, package: str) -> bool:
+        """Say whether the URDF's surroundings can only be this package, under another name."""
+        if self._home is not None:
+            return False
+        # Another package must be known to lie elsewhere, or the files around may be its own.
+        for other in self._named - {package}:
+            given = self._given.get(other)
+            folder = next(self._folders_of(other), None) if given is None else Path(given)
+            if folder is None or self._folder.resolve().is_relative_to(folder.resolve()):
+                return False
+        return True
+
+
+def _split(uri: str) -> tuple[str, str]:
+    scheme, _, name = uri.strip().replace("\\", "/").rpartition("://")
+    scheme = scheme.lower()
+    return scheme, name.lstrip("/") if scheme in _PACKAGE_SCHEMES else name
+
+
+def _is_package(folder: Path) -> bool:
+    return os.path.isfile(folder / _MANIFEST)
+
+
+def _name_of(folder: Path) -> str | None:
+    """Return the name in a folder's package.xml, or else the folder's own if it exists."""
+    if _is_package(folder):
+        with suppress(InputError):  # An unrelated package's damaged file must not stop the search.
+            for root in loose_xml.parse(files.read(folder / _MANIFEST, 1)):
+                if name := root.findtext("name", "").strip():
+                    return name
+    return folder.name if os.path.isdir(folder) else None
+
+
+def _packages_below(root: Path) -> list[Path]:
+    """Return the packages in and below a folder. As in ROS, none lies within another."""
+    found = []
+    for folder, below, names in os.walk(root):
+        below[:] = sorted(name for name in below if not name.startswith("."))
+        if _MANIFEST in names:
+            found.append(Path(folder))
+            below.clear()
+    return found
+
+
+def _search_path(variable: str) -> list[Path]:
+    return [Path(folder) for folder in os.environ.get(variable, "").split(os.pathsep) if folder]
