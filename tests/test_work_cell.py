@@ -175,23 +175,19 @@ def test_moveits_attached_objects(tmp_path):
 
 ELSEWHERE = dict(zip([f"joint{k + 1}" for k in range(7)], [0.4, 0.5, 0, 1, 0, 0.3, 0], strict=True))
 STOOD = f"  joint_state: {{name: {[*ELSEWHERE]}, position: {[*ELSEWHERE.values()]}}}\n"
-SHIFTED = "  multi_dof_joint_state: {joint_names: [v], transforms: [{translation: [0, 0.1, 0]}]}\n"
 
 
 def starting(change):
     return demo.REQUEST.read_text().replace("start_state:\n", "start_state:\n" + change)
 
 
-@pytest.mark.parametrize("base", ["", SHIFTED])
 @pytest.mark.parametrize(
     ("name", "shapes", "place"), [("ball", BALL, [0, 0, 0.2]), ("carton", "", [0.7, 0.02, 0.63])]
 )
-def test_a_scenes_load_is_grasped_where_the_scene_has_the_arm(
-    shelf, tmp_path, name, shapes, place, base
-):
+def test_a_scenes_load_is_grasped_where_the_scene_has_the_arm(shelf, tmp_path, name, shapes, place):
     scene = ATTACHED.format(name, "world") + shapes + STOOD
     hand = Reference(demo.URDF, shelf.robot, Scene()).link_poses([*ELSEWHERE.values()])["hand"]
-    asked = moveit(tmp_path, scene, starting(base)).robot
+    asked = moveit(tmp_path, scene).robot
     alone = read_scene_alone(shelf.robot, tmp_path / "scene.yaml", {}, shelf.goal)[0]
     for robot in (asked, alone):
         assert hand @ robot.loads[name].pose[:, 3] == pytest.approx([*place, 1])

@@ -20,6 +20,8 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
 _DEEPEST = 12
+# Fields that count only where they are set. Stored results have fingerprints from before them.
+_OPTIONAL = ("constraint", "axes")
 
 
 def fingerprint(value: Any) -> str:
@@ -114,8 +116,9 @@ def _state(value: Any) -> Any:
         state = {
             own.name: getattr(value, own.name) for own in dataclasses.fields(value) if own.init
         }
-        # A problem without one has the fingerprint under which its results are stored.
-        return {key: own for key, own in state.items() if not (key == "constraint" and own is None)}
+        return {
+            key: item for key, item in state.items() if item is not None or key not in _OPTIONAL
+        }
     return {key: item for key, item in state.items() if key[0] != "_" or key == "__wrapped__"}
 
 

@@ -19,7 +19,16 @@ from mlsbmp.robots.urdf_joints import Joint
 
 @dataclass(frozen=True, eq=False)
 class Load:
-    """Bodies in a frame of their own, which has a 4x4 pose in a link."""
+    """An object that a link carries.
+
+    Attributes:
+        name: Its name, which is also that of its frame.
+        link: The link that carries it.
+        pose: The 4x4 pose of its frame in that link.
+        bodies: Its shapes, with their poses in its frame.
+        touch_links: The other links that it may touch. None stands for those that no planned joint
+            moves against it.
+    """
 
     name: str
     link: str
@@ -42,7 +51,7 @@ def loads_of(
     shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None, skeleton: Skeleton
 ) -> list[Load]:
     """Return a load for each name among some shapes."""
-    if isinstance(touch_links, str):
+    if isinstance(touch_links, str) or not isinstance(touch_links, Iterable | None):
         raise InputError(f"touch_links must be a list of names, got {touch_links!r}")
     touches, bodies = None if touch_links is None else tuple(touch_links), defaultdict(list)
     for name in (link, *(touches or ())):
@@ -59,22 +68,22 @@ def loads_of(
     if not 0 < sum(map(len, bodies.values())) <= MAX_BODIES:
         raise InputError(f"what is carried must have from 1 to {MAX_BODIES} shapes")
     loads = []
-    for name, own in bodies.items():
-        inverse = np.linalg.inv(pose := own[0].pose @ own[0].handle)
-        inner = tuple(replace(body, pose=inverse @ body.pose) for body in own)
+    for name, parts in bodies.items():
+        inverse = np.linalg.inv(pose := parts[0].pose @ parts[0].handle)
+        inner = tuple(replace(body, pose=inverse @ body.pose) for body in parts)
         loads.append(Load(name, link, pose, inner, touches))
     return loads
 
 
 def with_loads(skeleton: Skeleton, loads: Iterable[Load]) -> Skeleton:
-    """Return one with the same frames, whose last bodies are the loads'."""
+    """Return the skeleton with a fixed link for each load. The loads' bodies come last."""
     urdf, axis = skeleton.urdf, np.eye(3)[0]
-    for own in loads:
-        if own.link not in urdf.links:
-            raise InputError(f"{own.name!r} is fixed to {own.link!r}, which is not carried")
+    for load in loads:
+        if load.link not in urdf.links:
+            raise InputError(f"{load.name!r} is fixed to {load.link!r}, which is not carried")
         joints = [
-            Joint(f" {name}", "fixed", own.link, name, own.pose @ pose, axis, (0, 0), "")
-            for name, pose in own.bodies[0].frames().items()
+            Joint(f" {name}", "fixed", load.link, name, load.pose @ pose, axis, (0, 0), "")
+            for name, pose in load.bodies[0].frames().items()
         ]
-        urdf = replace(urdf, joints=(*urdf.joints, *joints), bodies=(*urdf.bodies, *own.bodies))
+        urdf = replace(urdf, joints=(*urdf.joints, *joints), bodies=(*urdf.bodies, *load.bodies))
     return skeleton if urdf is skeleton.urdf else Skeleton(urdf)

@@ -25,6 +25,17 @@ def _direction(value: Any, what: str) -> tuple[float, ...]:
     return tuple((vector / length).tolist())
 
 
+def _quaternion(value: Any, what: str) -> tuple[float, ...]:
+    quaternion = numbers(value, (4,), what)
+    poses.from_quaternion((0, 0, 0), quaternion)  # Which refuses one that is not of unit length.
+    return tuple(quaternion.tolist())
+
+
+def _check_link(link: Any) -> None:
+    if not isinstance(link, str):
+        raise InputError(f"a limit on a link begins with its name, got {link!r}")
+
+
 @dataclass(frozen=True)
 class Upright:
     """Keep a direction in a link pointing up, as for a full cup. The link may turn about it.
@@ -42,21 +53,24 @@ class Upright:
     up: Any = (0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
-        own = vars(self)
-        own.update(axis=_direction(self.axis, "axis"), up=_direction(self.up, "up"))
-        own["tolerance"] = number(self.tolerance, "tolerance")
+        _check_link(self.link)
+        vars(self).update(
+            axis=_direction(self.axis, "axis"),
+            up=_direction(self.up, "up"),
+            tolerance=number(self.tolerance, "tolerance"),
+        )
         if not TIGHTEST <= self.tolerance <= math.pi / 2:
             raise InputError(f"tolerance must be {TIGHTEST:g} to pi / 2 rad, got {self.tolerance}")
 
     def terms(self) -> tuple[int, Array, Array, tuple]:
         """Return its kind, a frame in the link, the turn wanted of that, and the tolerances."""
-        inner, wanted = (poses.with_z_along(np.array(own)) for own in (self.axis, self.up))
+        inner, wanted = (poses.with_z_along(np.array(z)) for z in (self.axis, self.up))
         return CONE, inner, wanted, (self.tolerance, UNLIMITED, UNLIMITED)
 
 
 @dataclass(frozen=True)
 class Orientation:
-    """Keep a link near an orientation, as MoveIt's ``OrientationConstraint`` does.
+    """Keep a link near an orientation.
 
     Attributes:
         link: The link's name.
@@ -64,19 +78,23 @@ class Orientation:
         tolerances: In radians, on the intrinsic x, y, z Euler angles of the turn from there. 3.14
             leaves an angle free.
         rotation_vector: Whether they limit the turn's rotation vector instead.
+        axes: The frame whose x, y and z axes the tolerances are about, as a quaternion in the frame
+            of the root link. By default it is ``orientation``, so they are the link's own axes.
     """
 
     link: str
     orientation: Any
     tolerances: Any
     rotation_vector: bool = False
+    axes: Any = None
 
     def __post_init__(self) -> None:
-        poses.from_quaternion((0, 0, 0), self.orientation)
-        own = vars(self)
-        own["orientation"] = tuple(numbers(self.orientation, (4,), "orientation").tolist())
-        own["tolerances"] = tuple(
-            numbers(self.tolerances, (3,), "tolerances", math.inf).clip(None, math.pi).tolist()
+        _check_link(self.link)
+        tolerances = numbers(self.tolerances, (3,), "tolerances", math.inf).clip(None, math.pi)
+        vars(self).update(
+            orientation=_quaternion(self.orientation, "orientation"),
+            tolerances=tuple(tolerances.tolist()),
+            axes=None if self.axes is None else _quaternion(self.axes, "axes"),
         )
         if min(self.tolerances) < TIGHTEST:
             raise InputError(
@@ -84,5 +102,11 @@ class Orientation:
             )
 
     def terms(self) -> tuple[int, Array, Array, tuple]:
+        """Return its kind, a frame in the link, the turn wanted of that, and the tolerances."""
         kind = ROTATION_VECTOR if self.rotation_vector else EULER
-        return kind, np.eye(4), poses.from_quaternion((0, 0, 0), self.orientation), self.tolerances
+        wanted = poses.from_quaternion((0, 0, 0), self.orientation)
+        if self.axes is None:
+            return kind, np.eye(4), wanted, self.tolerances
+        # Follow the frame in the link that lies along those axes when the link is as wanted.
+        axes = poses.from_quaternion((0, 0, 0), self.axes)
+        return kind, wanted.T @ axes, axes, self.tolerances

@@ -52,7 +52,11 @@ class Conditions:
     def __and__(self, other: "Conditions") -> "Conditions":
         if not isinstance(other, Conditions):
             return NotImplemented
-        return Conditions(self.parts + other.parts, {**self.joints, **other.joints})
+        joints = dict(self.joints)
+        for name, (lower, upper) in other.joints.items():
+            low, high = joints.get(name, (lower, upper))
+            joints[name] = max(lower, low), min(upper, high)
+        return Conditions(self.parts + other.parts, joints)
 
 
 class PoseGoal(Conditions):
@@ -122,6 +126,8 @@ class Straight:
     tolerance: float = 0.001
 
     def __post_init__(self) -> None:
+        if not isinstance(self.link, str):
+            raise InputError(f"a straight move begins with the name of a link, got {self.link!r}")
         by, tolerance = numbers(self.by, (3,), "by"), number(self.tolerance, "tolerance")
         vars(self).update(by=tuple(by.tolist()), tolerance=tolerance)
         if self.frame not in ("root", "link"):

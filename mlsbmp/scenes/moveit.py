@@ -1,86 +1,118 @@
-"""MoveIt's files together: where the robot stands is in either message."""
+"""MoveIt's PlanningScene and MotionPlanRequest files, read together as MoveIt reads them.
+
+Everything is first placed in MoveIt's planning frame, with the robot at the scene's state. The
+request's start state is laid over that one, and the result is given in the root link's frame there.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from mlsbmp.errors import located
 from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.moveit_constraints import read_limits
-from mlsbmp.scenes.moveit_loads import Stance, apply_attachments
+from mlsbmp.scenes.moveit_constraints import ConstraintReader
+from mlsbmp.scenes.moveit_frames import Frames, read_fixed_frames
+from mlsbmp.scenes.moveit_loads import apply_attachments
 from mlsbmp.scenes.moveit_matrix import allow_contacts
-from mlsbmp.scenes.moveit_request import Pace, joint_state, read_goal, read_pace, read_start
-from mlsbmp.scenes.moveit_scene import base_pose, fixed_frames, read_scene, with_objects
-from mlsbmp.scenes.scene import MAX_OBSTACLES, Scene
-from mlsbmp.yaml_file import Message, part, read_message
-
-
-def _open_scene(robot: Robot, scene: FilePath) -> tuple[Message, Array, dict[str, float]]:
-    """Return the message, the pose of the robot's root in the world, and its joint values."""
-    with located(scene):
-        world = read_message(scene, ("dimensions", MAX_OBSTACLES))
-        with located("robot_state"):
-            state = part(world, "robot_state")
-            return world, base_pose(robot, state, np.eye(4)), joint_state(state)
-
-
-def _values(robot: Robot, state: Array) -> dict[str, float]:
-    return {**robot.held, **dict(zip(robot.joint_names, state.tolist(), strict=True))}
-
-
-def _furnished(
-    world: Message, robot: Robot, base: Array, *stances: Stance
-) -> tuple[Robot, Scene, dict[str, Array]]:
-    """Return the robot with its loads and exemptions, the obstacles, and the fixed frames."""
-    scene, frames = read_scene(world, robot, base), fixed_frames(world, robot, np.linalg.inv(base))
-    for stance in stances:
-        robot = apply_attachments(stance, robot, scene, frames)
-    return allow_contacts(world, robot, scene), scene, frames
+from mlsbmp.scenes.moveit_objects import CollisionObject
+from mlsbmp.scenes.moveit_request import (
+    Pace,
+    open_request,
+    read_goal,
+    read_pace,
+    read_path_constraints,
+    with_planned_joints,
+)
+from mlsbmp.scenes.moveit_scene import open_scene, read_objects
+from mlsbmp.scenes.moveit_state import RobotState, VirtualJoint, default_values
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.yaml_file import Message, part, parts
 
 
 def read_scene_alone(
-    robot: Robot, scene: FilePath, held: Mapping[str, float], state: Array | None
+    robot: Robot, scene_file: FilePath, held: Mapping[str, float], start: Array | None
 ) -> tuple[Robot, Scene, Array]:
-    """Return the robot as the scene has it but for some held joints, the scene, and the state.
+    """Read a scene without a request.
 
-    That is the given one, or else the scene's.
+    Args:
+        robot: The robot, with the joints that are planned.
+        scene_file: The PlanningScene.
+        held: The joints that stay as the robot holds them, whatever the scene's state says.
+        start: A state of the planned joints; by default the scene's.
+
+    Returns:
+        The robot as the scene holds and loads it, the obstacles, and the start.
     """
-    world, base, current = _open_scene(robot, scene)
-    with located(scene):
-        stated = current.keys() & robot.held.keys() - held.keys()
-        robot = robot.using(held={name: current[name] for name in sorted(stated)})
-        if state is None:
-            rest = zip(robot.joint_names, np.clip(0.0, *robot.bounds.T), strict=True)
-            state = robot.state([current.get(name, value) for name, value in rest])
-        own = Stance(part(world, "robot_state"), _values(robot, state) | current, np.eye(4))
-        return *_furnished(world, robot, base, own)[:2], state
+    with located(scene_file):
+        scene = open_scene(scene_file)
+        frames, state = _frames_and_state(scene, robot, VirtualJoint.of(robot))
+        with located("robot_state"):
+            robot = state.hold(robot, keep=held)
+        if start is None:
+            values = default_values(robot) | dict(state.joints)
+            start = robot.state([values[name] for name in robot.joint_names])
+        at_start = replace(state, joints=dict(zip(robot.joint_names, start.tolist(), strict=True)))
+        robot, objects = read_objects(scene, robot, state, at_start, frames)
+        obstacles = _obstacles(objects, state.root)
+        return allow_contacts(scene, robot, obstacles), obstacles, start
 
 
 def read_query(
-    robot: Robot, scene: FilePath, request: FilePath
+    robot: Robot, scene_file: FilePath, request_file: FilePath
 ) -> tuple[Robot, Scene, Array, Any, list[Orientation], Pace]:
-    """Return the robot as the request plans it, the scene, the start, the goal, the limits along
-    the path, and how fast it asks to move."""
-    world, stood, current = _open_scene(robot, scene)
-    with located(request):
-        query = read_message(request)
-        robot, start = read_start(query, robot, current)
+    """Read a scene and a request.
+
+    Returns:
+        The robot as the request plans it, the obstacles, the start, the goal, the constraints along
+        the path, and how fast to move.
+    """
+    with located(scene_file):
+        scene = open_scene(scene_file)
+    with located(request_file):
+        request = open_request(request_file)
+        robot, start_message = with_planned_joints(request, robot), part(request, "start_state")
         with located("start_state"):
-            base = base_pose(robot, state := part(query, "start_state"), stood)
-    joints = _values(robot, start)
-    before = Stance(part(world, "robot_state"), joints | current, np.linalg.inv(base) @ stood)
-    both = state.get("attached_collision_objects")
-    with located(f"{scene} with {request}" if both else scene):
-        robot, obstacles, frames = _furnished(
-            world, robot, base, before, Stance(state, joints, np.eye(4))
-        )
-    frames = with_objects(frames, obstacles)
-    with located(request):
-        goal = read_goal(query, robot, start, frames)
-        with located("path_constraints"):
-            limits = read_limits(part(query, "path_constraints"), robot, frames)
-        return robot, obstacles, start, goal, limits, read_pace(query)
+            virtual = VirtualJoint.of(robot).completed_by(start_message, robot)
+    with located(scene_file):
+        frames, scene_state = _frames_and_state(scene, robot, virtual)
+    with located(request_file), located("start_state"):
+        state = scene_state.updated(start_message, robot, frames)
+        planned = {name: state.joints[name] for name in robot.joint_names if name in state.joints}
+        start = robot.state(planned, "it, like the scene's robot_state,")
+
+    with located(scene_file):
+        robot, objects = read_objects(scene, robot, scene_state, state, frames)
+    with located(request_file), located("start_state"):
+        attached = parts(start_message, "attached_collision_objects")
+        robot = apply_attachments(attached, robot, state, frames, objects, in_scene=False)
+    with located(f"the start state of {request_file} over {scene_file}"):
+        robot = state.hold(robot)
+    with located(scene_file):
+        obstacles = _obstacles(objects, state.root)
+        robot = allow_contacts(scene, robot, obstacles)
+
+    why = "which is planned; use a frame that does not move"
+    frames = frames.with_links(robot, state.link_poses(robot), robot.joint_names, why)
+    reader = ConstraintReader(robot, start, replace(frames, obstacles=objects), state.root)
+    with located(request_file):
+        goal, along = read_goal(request, reader), read_path_constraints(request, reader)
+        return robot, obstacles, start, goal, along, read_pace(request)
+
+
+def _frames_and_state(
+    scene: Message, robot: Robot, virtual: VirtualJoint
+) -> tuple[Frames, RobotState]:
+    """Return a scene's fixed frames, and its state of the robot."""
+    with located("robot_state"):
+        virtual = virtual.completed_by(message := part(scene, "robot_state"), robot)
+    frames = read_fixed_frames(scene, robot, virtual.planning_frame(robot), virtual.parent)
+    with located("robot_state"):
+        return frames, RobotState(virtual).updated(message, robot, frames)
+
+
+def _obstacles(objects: Mapping[str, CollisionObject], root: Array) -> Scene:
+    """Return objects as a scene in the root link's frame, given that link's pose."""
+    return Scene(body for name, item in objects.items() for body in item.bodies(name, root))

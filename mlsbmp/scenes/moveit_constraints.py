@@ -1,89 +1,182 @@
-"""The constraints on links in MoveIt's MotionPlanRequest."""
+"""MoveIt's constraints on joints, positions and orientations."""
 
-import itertools
 import math
-from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation
-from mlsbmp.robots.pose_goal import Conditions, Region
+from mlsbmp.robots.pose_goal import Region
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.moveit_scene import bodies_of, frame_in, vector_in
-from mlsbmp.values import number, numbers
-from mlsbmp.yaml_file import Message, only, part, parts, text
+from mlsbmp.robots.urdf_joints import ROUNDING, Joint
+from mlsbmp.scenes import moveit_fields as fields
+from mlsbmp.scenes.moveit_frames import Frames
+from mlsbmp.scenes.moveit_objects import read_object
+from mlsbmp.values import LARGEST, number, numbers
+from mlsbmp.yaml_file import Message, only, part, parts, text, typed
 
-_OTHERS = ("joint_constraints", "position_constraints", "visibility_constraints")
 _TOLERANCES = [f"absolute_{axis}_axis_tolerance" for axis in "xyz"]
-_MOST_CHOICES = 1000
 _IS_VECTOR = {"0": False, "xyz_euler_angles": False, "1": True, "rotation_vector": True}
 
 
-def read_limits(along: Message, robot: Robot, frames: Mapping[str, Array]) -> list[Orientation]:
-    """Return the limits in a Constraints message, given the poses of frames that do not move."""
-    only(along, " ".join(("name", "orientation_constraints", *_OTHERS)))
-    for kind in _OTHERS:
-        if along.get(kind):
-            raise InputError(f"{kind} are not supported along a path, only orientation_constraints")
-    return _limits(along, robot, frames)
+class JointRange(NamedTuple):
+    """The value that a joint should have, and the lowest and highest that will do."""
+
+    position: float
+    lower: float
+    upper: float
 
 
-def read_pose_goals(goal: Message, robot: Robot, frames: Mapping[str, Array]) -> list[Conditions]:
-    """Return a goal for each choice among the shapes of a Constraints message's regions."""
-    regions, ranges = [], {}
-    for index, item in enumerate(parts(goal, "position_constraints")):
-        with located(f"position constraint {index + 1}"):
-            regions.append(_regions(item, robot, frames))
-    if math.prod(map(len, regions)) > _MOST_CHOICES:
-        raise InputError(f"its regions make more than the limit of {_MOST_CHOICES} goals")
-    for item in parts(goal, "joint_constraints"):
-        only(item, "joint_name position tolerance_above tolerance_below weight")
-        middle, below, above = (
-            number(item.get(key, None if key == "position" else 0), key)
-            for key in ("position", "tolerance_below", "tolerance_above")
+def constrained_joint(item: Message, robot: Robot) -> Joint:
+    """Return the joint that a JointConstraint names."""
+    name = text(item.get("joint_name"), "joint_name")
+    for joint in robot.skeleton.joints:
+        if joint.name == name:
+            return joint
+    if name.rpartition("/")[0] == robot.srdf.virtual_joint:
+        raise InputError(f"{name!r} is a variable of the virtual joint, which is never planned")
+    raise unknown("joint", name, robot.skeleton.limits)
+
+
+def constrained_link(item: Message) -> str:
+    """Return the link or load that a PositionConstraint or an OrientationConstraint names."""
+    return fields.frame_name(text(item.get("link_name"), "link_name"))
+
+
+@dataclass(frozen=True, eq=False)
+class ConstraintReader:
+    """Reads the parts of a Constraints message.
+
+    Attributes:
+        robot: The robot, with the joints that are planned and its loads.
+        start: Its start state.
+        frames: The frames that stay where they are during the motion.
+        root: The 4x4 pose of the root link in the planning frame.
+    """
+
+    robot: Robot
+    start: Array
+    frames: Frames
+    root: Array
+
+    def joint_ranges(self, constraints: Message) -> dict[str, JointRange]:
+        """Return what the joint constraints leave of each planned joint that they bear on."""
+        robot, ranges = self.robot, dict[str, JointRange]()
+        current = {**robot.held, **dict(zip(robot.joint_names, self.start.tolist(), strict=True))}
+        items = [(constrained_joint(x, robot), x) for x in parts(constraints, "joint_constraints")]
+        # A joint's own position is preferred to one worked out from a mimic.
+        for joint, item in sorted(items, key=lambda pair: pair[0].driver != pair[0].name):
+            earlier = ranges.get(driver := joint.driver)
+            value = earlier.position if earlier else current[driver]
+            value = joint.multiplier * value + joint.offset
+            wraps = joint.kind == "continuous" and np.isinf(robot.ranges[driver]).all()
+            wanted = _joint_range(item, joint.name, value if wraps else None)
+            if driver in robot.held or not joint.multiplier:
+                if not wanted.lower - ROUNDING <= value <= wanted.upper + ROUNDING:
+                    cause = (
+                        "is not a planned joint" if driver == joint.name else f"mimics {driver!r}"
+                    )
+                    raise InputError(f"{joint.name!r} {cause}, and would end at {value:.6g}")
+                continue
+            position, *ends = ((end - joint.offset) / joint.multiplier for end in wanted)
+            wanted = JointRange(position, max(min(ends), -LARGEST), min(max(ends), LARGEST))
+            ranges[driver] = _both(earlier, wanted, joint) if earlier else wanted
+        return ranges
+
+    def regions(self, constraints: Message) -> list[list[Region]]:
+        """Return for each position constraint its regions, of which any will do."""
+        found = []
+        for index, item in enumerate(parts(constraints, "position_constraints")):
+            with located(f"position constraint {index + 1}"):
+                found.append(self._regions(item))
+        return found
+
+    def orientations(self, constraints: Message) -> list[Orientation]:
+        """Return the orientation constraints."""
+        found = []
+        for index, item in enumerate(parts(constraints, "orientation_constraints")):
+            with located(f"orientation constraint {index + 1}"):
+                found.append(self._orientation(item))
+        return found
+
+    def _link(self, item: Message) -> str:
+        if (link := constrained_link(item)) not in self.robot.skeleton.frame_of:
+            raise unknown("link", link, self.robot.skeleton.frame_of)
+        return link
+
+    def _regions(self, item: Message) -> list[Region]:
+        only(item, "header link_name target_point_offset constraint_region weight")
+        volume = part(item, "constraint_region")
+        only(volume, "primitives primitive_poses meshes mesh_poses")
+        if volume.get("meshes"):
+            raise InputError("a mesh is not supported as a region; use boxes, spheres or cylinders")
+        given = fields.vector(item.get("target_point_offset") or (0, 0, 0))
+        offset = tuple(numbers(given, (3,), "target_point_offset").tolist())
+        link, header = self._link(item), self.frames.pose_of(fields.header_frame(item))
+        with located("constraint_region"):
+            bodies = read_object(volume, header, in_scene=True).bodies(link, self.root)
+            return [Region(body, offset) for body in bodies]
+
+    def _orientation(self, item: Message) -> Orientation:
+        only(item, " ".join(("header orientation link_name parameterization weight", *_TOLERANCES)))
+        if missing := [key for key in ("orientation", *_TOLERANCES) if item.get(key) is None]:
+            raise InputError(f"has no {missing[0]}")
+        link = self._link(item)
+        header = np.linalg.inv(self.root) @ self.frames.pose_of(fields.header_frame(item))
+        if (kind := str(item.get("parameterization") or 0).strip().lower()) not in _IS_VECTOR:
+            raise unknown("parameterization", item["parameterization"], _IS_VECTOR)
+        given = fields.quaternion(item["orientation"], "orientation")
+        wanted = poses.quaternion_of(header @ poses.from_quaternion((0, 0, 0), given))
+        # MoveIt drops their signs.
+        tolerances = [abs(_tolerance(item[key], key)) for key in _TOLERANCES]
+        if _IS_VECTOR[kind]:
+            return Orientation(link, wanted, tolerances, True, axes=poses.quaternion_of(header))
+        if len(set(tolerances)) > 1 and self._is_turned_load(link):
+            raise InputError(
+                f"MoveIt does not take Euler tolerances about the axes of {link!r}, which is "
+                "turned against the link that carries it; use the parameterization rotation_vector"
+            )
+        return Orientation(link, wanted, tolerances)
+
+    def _is_turned_load(self, frame: str) -> bool:
+        """Say whether a frame is a load's, or a subframe of one, with other axes than its link."""
+        links = self.frames.links
+        return any(
+            not np.allclose(links[frame][:3, :3], links[load.link][:3, :3], rtol=0, atol=1e-6)
+            for load in self.robot.loads.values()
+            if frame in load.bodies[0].frames()
         )
-        ranges[text(item.get("joint_name"), "joint_name")] = middle - below, middle + above
-    limits = _limits(goal, robot, frames)
-    return [Conditions((*choice, *limits), ranges) for choice in itertools.product(*regions)]
 
 
-def _link(item: Message, robot: Robot) -> str:
-    if (link := text(item.get("link_name"), "link_name")) not in robot.skeleton.frame_of:
-        raise unknown("link", link, robot.skeleton.frame_of)
-    return link
+def _tolerance(value: Any, what: str) -> float:
+    """Return a tolerance. Programs leave something free with infinity, or the largest double."""
+    return float(numbers(typed(value), (), what, math.inf))
 
 
-def _regions(item: Message, robot: Robot, frames: Mapping[str, Array]) -> list[Region]:
-    only(item, "header link_name target_point_offset constraint_region weight")
-    only(volume := part(item, "constraint_region"), "primitives primitive_poses meshes mesh_poses")
-    if volume.get("meshes"):
-        raise InputError("a mesh is not supported as a region; use boxes, spheres or cylinders")
-    given = vector_in(item.get("target_point_offset") or (0, 0, 0), "xyz")
-    offset = tuple(numbers(given, (3,), "target_point_offset").tolist())
-    with located("constraint_region"):
-        bodies = bodies_of(_link(item, robot), {**volume, "header": item.get("header")}, frames)
-        return [Region(body, offset) for body in bodies]
+def _joint_range(item: Message, name: str, near: float | None) -> JointRange:
+    """Return a JointConstraint's range; for a joint that wraps, on the turn ``near`` a value."""
+    only(item, "joint_name position tolerance_above tolerance_below weight")
+    position = number(item.get("position"), f"the position of {name!r}")
+    keys = "tolerance_below", "tolerance_above"
+    below, above = (_tolerance(item.get(key) or 0, f"{key} of {name!r}") for key in keys)
+    if min(below, above) < 0:
+        raise InputError(f"the tolerances of {name!r} must not be negative")
+    if near is not None:
+        position += math.tau * round((near - position) / math.tau)
+        below, above = min(below, math.pi), min(above, math.pi)
+    return JointRange(position, position - below, position + above)
 
 
-def _limits(message: Message, robot: Robot, frames: Mapping[str, Array]) -> list[Orientation]:
-    limits = []
-    for index, item in enumerate(parts(message, "orientation_constraints")):
-        with located(f"orientation constraint {index + 1}"):
-            limits.append(_limit(item, robot, frames))
-    return limits
-
-
-def _limit(item: Message, robot: Robot, frames: Mapping[str, Array]) -> Orientation:
-    only(item, " ".join(("header orientation link_name parameterization weight", *_TOLERANCES)))
-    if missing := [key for key in ("orientation", *_TOLERANCES) if item.get(key) is None]:
-        raise InputError(f"has no {missing[0]}")
-    link = _link(item, robot)
-    if (frame := frame_in(item)) not in frames:
-        raise unknown("frame that does not move", frame, filter(None, frames))
-    if (kind := str(item.get("parameterization") or 0).strip().lower()) not in _IS_VECTOR:
-        raise unknown("parameterization", item["parameterization"], _IS_VECTOR)
-    turn = frames[frame] @ poses.from_quaternion((0, 0, 0), vector_in(item["orientation"], "xyzw"))
-    typed = (math.inf if str(item[key]).lower() == ".inf" else item[key] for key in _TOLERANCES)
-    tolerances = abs(numbers([*typed], (3,), "the tolerances", math.inf))  # As MoveIt takes them.
-    return Orientation(link, poses.quaternion_of(turn), tolerances, _IS_VECTOR[kind])
+def _both(first: JointRange, second: JointRange, joint: Joint) -> JointRange:
+    """Return what two ranges of a joint's driver have in common."""
+    lower, upper = max(first.lower, second.lower), min(first.upper, second.upper)
+    if lower > upper + ROUNDING:
+        mimic = "" if joint.name == joint.driver else f", as {joint.name!r} mimics {joint.driver!r}"
+        raise InputError(f"no value of {joint.driver!r} meets all of its constraints{mimic}")
+    if lower > upper:  # They miss each other by rounding alone.
+        lower = upper = min(max(lower, first.lower), first.upper)
+    return JointRange(min(max(first.position, lower), upper), lower, upper)

@@ -1,95 +1,128 @@
-"""The attached objects of MoveIt's RobotState."""
+"""The attached objects of MoveIt's RobotState, as loads."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.geometry.shapes import Body
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.moveit_scene import bodies_of, operation_of, with_objects
-from mlsbmp.scenes.scene import Scene
-from mlsbmp.yaml_file import Message, items, only, part, parts, text
-
-
-@dataclass(frozen=True)
-class Stance:
-    """Where a RobotState has the robot. What it attaches is grasped there, not at a later start.
-
-    Attributes:
-        message: The RobotState.
-        joints: The value of each independent joint.
-        root: The pose of its root link in the frame of the obstacles.
-    """
-
-    message: Message
-    joints: Mapping[str, float]
-    root: Array
-
-    def links(self, robot: Robot) -> dict[str, Array]:
-        found = robot.skeleton.urdf.link_poses(self.joints)
-        return {name: self.root @ pose for name, pose in found.items()}
+from mlsbmp.scenes import moveit_fields as fields
+from mlsbmp.scenes.moveit_frames import Frames
+from mlsbmp.scenes.moveit_objects import CollisionObject, has_shapes, operation_of, read_object
+from mlsbmp.scenes.moveit_state import RobotState
+from mlsbmp.yaml_file import Message, items, only, part, text
 
 
 def apply_attachments(
-    stance: Stance, robot: Robot, scene: Scene, frames: Mapping[str, Array]
+    messages: Iterable[Message],
+    robot: Robot,
+    state: RobotState,
+    frames: Frames,
+    obstacles: dict[str, CollisionObject],
+    *,
+    in_scene: bool,
 ) -> Robot:
-    """Return the robot with a state's loads. Obstacles are taken from the scene, or put there."""
-    for message in parts(stance.message, "attached_collision_objects"):
+    """Return the robot after some AttachedCollisionObject messages.
+
+    Args:
+        messages: The messages.
+        robot: The robot before them.
+        state: Where the robot is. An object is grasped there, and moves with its link from then on.
+        frames: The fixed frames.
+        obstacles: The world's objects. What is picked up is taken out; what is let go is put in.
+        in_scene: Whether the messages are a scene's, rather than a start state's.
+    """
+    for message in messages:
         only(message, "link_name object touch_links detach_posture weight")
         item = part(message, "object")
         with located(f"attached object {item.get('id') or ''!r}"):
-            operation, links = operation_of(item, "add", "append", "remove"), stance.links(robot)
+            operation, links = operation_of(item), state.link_poses(robot)
+            supported = ("add",) if in_scene else ("add", "append", "remove")
+            if operation not in supported:
+                raise InputError(
+                    f"operation {operation!r} is not supported here, only {', '.join(supported)}"
+                )
             if operation == "remove":
-                robot = _detached(message, robot, scene, links)
+                robot = _detached(message, robot, links, obstacles)
+                continue
+            name = text(item.get("id"), "its id")
+            load: CollisionObject | None
+            if has_shapes(item):
+                known = replace(frames, obstacles=obstacles, links=links)
+                load = read_object(item, known.pose_of(_frame(item)), in_scene=in_scene)
             else:
-                known = {**with_objects(frames, scene), **links}
-                robot = _attached(message, operation == "append", robot, scene, known)
+                load = obstacles.pop(name, None)
+            robot = _attached(message, load, robot, links)
     return robot
 
 
-def _placed(robot: Robot, name: str, links: Mapping[str, Array]) -> list[Body]:
-    return [replace(body, pose=links[name] @ body.pose) for body in robot.loads[name].bodies]
+def _frame(item: Message) -> str:
+    if not (frame := fields.header_frame(item)):
+        raise InputError(
+            "has no header.frame_id, so MoveIt would place it in the planning frame and not in "
+            "its link's; name the frame"
+        )
+    return frame
+
+
+def _carried(robot: Robot, name: str, links: Mapping[str, Array]) -> CollisionObject:
+    """Return a load as an object in the planning frame."""
+    bodies = robot.loads[name].bodies
+    shapes = tuple((body.shape, body.pose) for body in bodies)
+    return CollisionObject(links[name], shapes, bodies[0].subframes)
+
+
+def _joined(first: CollisionObject, second: CollisionObject) -> CollisionObject:
+    """Return one object with the frame of the first, and the shapes and subframes of both."""
+    change = np.linalg.inv(first.pose) @ second.pose
+    shapes = tuple((shape, change @ pose) for shape, pose in second.shapes)
+    subframes = {name: change @ pose for name, pose in second.subframes.items()}
+    return CollisionObject(first.pose, first.shapes + shapes, {**first.subframes, **subframes})
 
 
 def _attached(
-    message: Message, appends: bool, robot: Robot, scene: Scene, frames: Mapping[str, Array]
+    message: Message, load: CollisionObject | None, robot: Robot, links: Mapping[str, Array]
 ) -> Robot:
-    name, known = text(part(message, "object").get("id"), "its id"), robot.skeleton.frame_of
-    if (link := text(message.get("link_name"), "link_name")) not in known:
-        raise unknown("link", link, known)
-    # Links that the URDF lacks are usual here, and can only have been allowed more.
-    touches = [text(own, "a touch link") for own in items(message, "touch_links")]
-    shaped = any(message["object"].get(key) for key in ("primitives", "meshes", "planes"))
-    bodies = [] if shaped else [body for body in scene if body.name == name]
+    """Return the robot with an object attached. Without one, a load of that id changes links."""
+    item = message["object"]
+    name, link = text(item["id"], "its id"), text(message.get("link_name"), "link_name")
+    if link not in links:
+        raise unknown("link", link, links)
+    touch_links = [text(other, "a touch link") for other in items(message, "touch_links")]
     if name in robot.loads:
-        if appends or not (shaped or bodies):
-            bodies = _placed(robot, name, frames)
-            touches += robot.loads[name].touch_links or ()
+        if load is None or operation_of(item) == "append":
+            carried = _carried(robot, name, links)
+            load = _joined(carried, load) if load else carried
+            touch_links += robot.loads[name].touch_links or ()
         robot = robot.without(name)
-    if shaped or not bodies:
-        bodies += bodies_of(name, message["object"], {**frames, "": frames[link]})
-    if name in scene.names:
-        scene.remove(name)
-    inverse, known = np.linalg.inv(frames[link]), robot.skeleton.frame_of
-    return robot.carrying(
-        [replace(body, pose=inverse @ body.pose) for body in bodies],
-        link,
-        [own for own in touches if own in known] if touches else None,
-    )
+    if load is None:
+        raise InputError("has no primitives and no meshes, and no obstacle has its id")
+    # Links that the URDF lacks are usual here, and skipping one allows nothing more.
+    touch_links = [other for other in touch_links if other in robot.skeleton.frame_of]
+    return robot.carrying(load.bodies(name, links[link]), link, touch_links or None)
 
 
-def _detached(message: Message, robot: Robot, scene: Scene, links: Mapping[str, Array]) -> Robot:
-    """A load stays where it is let go. Without an id, all are: of one link, if that is named."""
-    given = message["object"].get("id"), message.get("link_name")
-    name, link = (str(own or "").strip() for own in given)
+def _detached(
+    message: Message,
+    robot: Robot,
+    links: Mapping[str, Array],
+    obstacles: dict[str, CollisionObject],
+) -> Robot:
+    """Return the robot without a load, which becomes an obstacle where it is.
+
+    A message without an id lets go of all loads, or of all on its link if it names one.
+    """
+    name = str(part(message, "object").get("id") or "").strip()
+    link = str(message.get("link_name") or "").strip()
     if name and name not in robot.loads:
         raise InputError("is to be removed, but is not attached")
+    if link and link not in links:
+        raise unknown("link", link, links)
     for load in [*robot.loads.values()][::-1]:  # One may hang from another.
         if load.name == name or (not name and link in ("", load.link)):
-            for body in _placed(robot, load.name, links):
-                scene.add(body)
+            dropped, namesake = _carried(robot, load.name, links), obstacles.get(load.name)
+            obstacles[load.name] = _joined(namesake, dropped) if namesake else dropped
             robot = robot.without(load.name)
     return robot

@@ -2,57 +2,62 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any
 
 from mlsbmp.errors import InputError, located
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.srdf import LinkPair
+from mlsbmp.scenes.moveit_fields import flag
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.yaml_file import Message, items, only, part, text, typed
+from mlsbmp.yaml_file import Message, items, only, part, text
 
 
-def _flag(value: Any) -> bool:
-    if (flag := typed(value)) not in (True, False):
-        raise InputError(f"an entry must be true or false, got {value!r}")
-    return bool(flag)
+def allow_contacts(message: Message, robot: Robot, scene: Scene) -> Robot:
+    """Apply a PlanningScene's matrix to its obstacles, and return the robot with the rest of it.
+
+    As in MoveIt, a pair's entry decides. Without one, the defaults of its two names do, and a no
+    beats a yes. A pair that the matrix says nothing about stays as the robot has it.
+    """
+    with located("allowed_collision_matrix"):
+        verdicts, defaults = _read(part(message, "allowed_collision_matrix"))
+    links, obstacles = {*robot.skeleton.frame_of}, {*scene.names}
+    for name, allowed in defaults.items():
+        if name in links or name in obstacles:
+            for other in (links | obstacles if name in links else links) - {name}:
+                verdicts.setdefault(frozenset((name, other)), allowed and defaults.get(other, True))
+
+    allowed_pairs = {pair for pair, allowed in verdicts.items() if allowed}
+    for a, b in allowed_pairs:
+        if (a in links and b in obstacles) or (b in links and a in obstacles):
+            scene.allow(a, b)
+    # Touch links beat the matrix in MoveIt. So does ``exempt=`` here, as a saved matrix has a no
+    # for every pair that MoveIt was not told about.
+    touching = {frozenset((x.name, link)) for x in robot.loads.values() for link in x.may_touch}
+    forbidden = verdicts.keys() - allowed_pairs - touching - robot.exempt_by_user
+    return robot.exempting(
+        frozenset(pair for pair in allowed_pairs if pair <= links),
+        frozenset(pair for pair in forbidden if pair <= links),
+    )
 
 
-def _entries(matrix: Message) -> tuple[dict[frozenset[str], bool], dict[str, bool]]:
-    """Return the verdicts on pairs, and those for a name's other pairs."""
+def _read(matrix: Message) -> tuple[dict[LinkPair, bool], dict[str, bool]]:
+    """Return whether each listed pair may touch, and the default for each name that has one."""
     only(matrix, "entry_names entry_values default_entry_names default_entry_values")
-    names, others = (
+    names, default_names = (
         [text(name, f"each of {key}") for name in items(matrix, key)]
         for key in ("entry_names", "default_entry_names")
     )
     rows = [row for row in items(matrix, "entry_values") if row is not None]
     rows = [row.get("enabled") if isinstance(row, Mapping) else row for row in rows]
-    if len(rows) != len(names) or not all(
-        isinstance(r, list) and len(r) == len(names) for r in rows
-    ):
-        raise InputError(
-            f"entry_values must be {len(names)} rows of {len(names)}, as are its names"
-        )
-    if len(defaults := items(matrix, "default_entry_values")) != len(others):
-        raise InputError(f"has {len(others)} default_entry_names but {len(defaults)} values")
-    pairs: dict[frozenset[str], bool] = {}
+    size = len(names)
+    if len(rows) != size or not all(isinstance(row, list) and len(row) == size for row in rows):
+        raise InputError(f"entry_values must be {size} rows of {size}, as are its names")
+    values = [flag(value, "an entry") for value in items(matrix, "default_entry_values")]
+    if len(values) != len(default_names):
+        raise InputError(f"has {len(default_names)} default_entry_names but {len(values)} values")
+
+    verdicts: dict[LinkPair, bool] = {}
     for (i, a), (j, b) in itertools.combinations(enumerate(names), 2):
-        flag = _flag(rows[i][j])
-        if pairs.setdefault(frozenset((a, b)), flag) != flag or _flag(rows[j][i]) != flag:
+        allowed, mirrored = flag(rows[i][j], "an entry"), flag(rows[j][i], "an entry")
+        if a != b and not verdicts.setdefault(frozenset((a, b)), allowed) == allowed == mirrored:
             raise InputError(f"{a!r} and {b!r} are allowed in one place and not in another")
-    return pairs, dict(zip(others, map(_flag, defaults), strict=True))
-
-
-def allow_contacts(message: Message, robot: Robot, scene: Scene) -> Robot:
-    """Apply a PlanningScene's matrix to its obstacles, and return the robot with the rest of it."""
-    with located("allowed_collision_matrix"):
-        pairs, defaults = _entries(part(message, "allowed_collision_matrix"))
-    links, obstacles = {*robot.skeleton.frame_of}, {*scene.names}
-    # As in MoveIt: a pair's own entry decides; else its defaults, if none of them says no.
-    for name in (name for name, flag in defaults.items() if flag):
-        for other in (links | obstacles if name in links else links) - {name}:
-            pairs.setdefault(frozenset((name, other)), defaults.get(other, True))
-    allowed = {pair for pair, flag in pairs.items() if flag}
-    for pair in allowed:
-        if pair & links and pair & obstacles and not pair <= links:
-            scene.allow(*pair)
-    revoked = (robot.srdf.exempt or frozenset()).intersection(pairs.keys() - allowed)
-    return robot.exempting(frozenset(pair for pair in allowed if pair <= links), revoked)
+    return verdicts, dict(zip(default_names, values, strict=True))

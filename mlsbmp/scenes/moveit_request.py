@@ -1,16 +1,21 @@
-"""MoveIt's MotionPlanRequest message as a choice of joints, a start and goals."""
+"""MoveIt's MotionPlanRequest message as a choice of joints, goals, constraints and speeds."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+import math
 from typing import Any, NamedTuple
 
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import InputError, located
+from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
-from mlsbmp.robots.robot import ROUNDING, Robot
-from mlsbmp.scenes.moveit_constraints import read_pose_goals
+from mlsbmp.robots.orientation import Orientation
+from mlsbmp.robots.pose_goal import Conditions
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes import moveit_fields as fields
+from mlsbmp.scenes.moveit_constraints import ConstraintReader, constrained_joint, constrained_link
 from mlsbmp.values import number
-from mlsbmp.yaml_file import Message, items, only, part, parts, text
+from mlsbmp.yaml_file import Message, items, only, part, parts, read_message, text
 
-_REQUEST_KEYS = (
+_KEYS = (
     "workspace_parameters start_state goal_constraints path_constraints trajectory_constraints "
     "reference_trajectories pipeline_id planner_id group_name num_planning_attempts "
     "allowed_planning_time max_velocity_scaling_factor max_acceleration_scaling_factor "
@@ -18,6 +23,9 @@ _REQUEST_KEYS = (
     "smoothness_level"
 )
 _ON_LINKS = ("position_constraints", "orientation_constraints")
+_KINDS = ("joint_constraints", *_ON_LINKS, "visibility_constraints")
+_CARTESIAN_PLANNERS = ("LIN", "CIRC", "POLYLINE")  # Pilz's. Each prescribes the shape of the path.
+_MOST_CHOICES = 1000
 
 
 class Pace(NamedTuple):
@@ -32,126 +40,119 @@ class Pace(NamedTuple):
     link_speed: tuple[str, float] | None = None
 
 
-def _by_name(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-    values: dict[str, float] = {}
-    for given, value in pairs:
-        if (name := text(given, "a joint's name")) in values:
-            raise InputError(f"joint {name!r} is given twice")
-        values[name] = number(value, f"the position of {name!r}")
-    return values
-
-
-def joint_state(state: Message) -> dict[str, float]:
-    """Return the joint values in a RobotState."""
-    with located("joint_state"):
-        joints = part(state, "joint_state")
-        only(joints, "header name position velocity effort")
-        names, positions = items(joints, "name"), items(joints, "position")
-        if len(names) != len(positions):
-            raise InputError(f"has {len(names)} names but {len(positions)} positions")
-        return _by_name(zip(names, positions, strict=True))
-
-
-def _goals(request: Message) -> list[Message]:
-    if not (goals := parts(request, "goal_constraints")):
-        raise InputError("must hold at least one goal")
-    for goal in goals:
-        only(goal, " ".join(("name", "joint_constraints", "visibility_constraints", *_ON_LINKS)))
-        if goal.get("visibility_constraints"):
-            raise InputError("visibility_constraints are not supported")
-        if not any(parts(goal, kind) for kind in ("joint_constraints", *_ON_LINKS)):
-            raise InputError(
-                "has no joint_constraints, position_constraints or orientation_constraints"
-            )
-    return goals
-
-
-def _positions(goal: Message, robot: Robot) -> dict[str, float]:
-    rows = parts(goal, "joint_constraints")
-    found = _by_name((item.get("joint_name"), item.get("position")) for item in rows)
-    moving = {joint.name for joint in robot.skeleton.joints}
-    for name in (name for name in found if name not in moving):
-        raise unknown("joint", name, robot.skeleton.limits)
-    return found
-
-
-def _drivers(goal: Message, robot: Robot) -> set[str]:
-    """Return the independent joints that a goal bears on; for a load, which is yet to come, all."""
-    skeleton, positions = robot.skeleton, _positions(goal, robot)
-    named = {joint.driver for joint in skeleton.joints if joint.name in positions}
-    for item in (item for kind in _ON_LINKS for item in parts(goal, kind)):
-        frame = skeleton.frame_of.get(text(item.get("link_name"), "link_name"))
-        named |= {*skeleton.limits} if frame is None else skeleton.drivers(frame, 0)
-    return named
-
-
-def read_start(request: Message, robot: Robot, current: dict[str, float]) -> tuple[Robot, Array]:
-    """Return the robot with its other joints held at the start, and the start.
-
-    Args:
-        request: The message.
-        robot: If its joints were not chosen, the request's group is planned; failing that, the
-            joints that the goals name or need.
-        current: The scene's joint values, which a start state with ``is_diff`` amends.
-    """
-    only(request, _REQUEST_KEYS)
-    if items(part(request, "trajectory_constraints"), "constraints"):
-        raise InputError("trajectory_constraints are not supported")
-    independent, defined = robot.skeleton.limits, {j.name for j in robot.skeleton.urdf.joints}
+def open_request(file: FilePath) -> Message:
+    """Return the MotionPlanRequest in a file, if it asks for nothing that we lack."""
+    request = read_message(file)
+    only(request, _KEYS)
+    if (planner := str(request.get("planner_id")).strip()).upper() in _CARTESIAN_PLANNERS:
+        raise InputError(
+            f"planner_id {planner!r} prescribes the shape of the path, which is not supported; "
+            "for a line, use mlsbmp.move_straight"
+        )
+    with located("trajectory_constraints"):
+        only(along := part(request, "trajectory_constraints"), "constraints")
+        if items(along, "constraints"):
+            raise InputError("are not supported")
+    with located("path_constraints"):
+        _only_kinds(part(request, "path_constraints"), ("orientation_constraints",))
     with located("goal_constraints"):
-        named = set().union(*(_drivers(goal, robot) for goal in _goals(request)))
+        if not (goals := parts(request, "goal_constraints")):
+            raise InputError("must hold at least one goal")
+        for goal in goals:
+            _only_kinds(goal, ("joint_constraints", *_ON_LINKS))
+            if not any(parts(goal, kind) for kind in _KINDS):
+                raise InputError(
+                    "has no joint_constraints, position_constraints or orientation_constraints"
+                )
     with located("start_state"):
-        state = part(request, "start_state")
-        start = joint_state(state)
-        if str(state.get("is_diff")).lower() in ("true", "1"):
-            start = current | start
+        _check_start(part(request, "start_state"))
+    return request
 
-    if not robot.joints_chosen:
-        if request.get("group_name") and robot.srdf.groups:
-            robot = robot.using(text(request["group_name"], "group_name"))
-        else:
-            robot = robot.using(joints=[name for name in independent if name in named])
-    with located("start_state"):
-        # Names that the URDF lacks are usual here: a gripper that this model leaves out. But one
-        # that stands beside a missing joint may be its misspelling, and would misplace geometry.
-        missing = [name for name in independent if name not in start]
-        if missing and (strangers := [name for name in start if name not in defined]):
-            raise InputError(f"names the unknown joint {strangers[0]!r}, and lacks {missing[0]!r}")
-        robot = robot.using(held={name: start[name] for name in robot.held if name in start})
-        return robot, robot.state({n: start[n] for n in robot.joint_names if n in start}, "it")
+
+def _only_kinds(constraints: Message, supported: tuple[str, ...]) -> None:
+    only(constraints, " ".join(("name", *_KINDS)))
+    for kind in _KINDS:
+        if kind not in supported and parts(constraints, kind):
+            raise InputError(f"{kind} are not supported here, only {', '.join(supported)}")
+
+
+def _check_start(state: Message) -> None:
+    joints = part(state, "joint_state").get("name")
+    base = part(state, "multi_dof_joint_state").get("joint_names")
+    if not (fields.is_diff(state) or joints or base) and parts(state, "attached_collision_objects"):
+        raise InputError(
+            "has attached objects but no joints, so MoveIt would skip it; set is_diff to true"
+        )
+
+
+def with_planned_joints(request: Message, robot: Robot) -> Robot:
+    """Return the robot with the joints to plan.
+
+    Those are the ones that the user chose; else the request's group; else, for a robot that has no
+    groups, those that the goals name or need.
+    """
+    if robot.joints_chosen:
+        return robot
+    if request.get("group_name") and robot.srdf.groups:
+        return robot.using(text(request["group_name"], "group_name"))
+    skeleton, needed = robot.skeleton, set[str]()
+    with located("goal_constraints"):
+        for goal in parts(request, "goal_constraints"):
+            needed |= {constrained_joint(x, robot).driver for x in parts(goal, "joint_constraints")}
+            for item in (item for kind in _ON_LINKS for item in parts(goal, kind)):
+                # A load is not attached yet, so any joint may turn out to move it.
+                frame = skeleton.frame_of.get(constrained_link(item))
+                moving = {*skeleton.limits} if frame is None else skeleton.drivers(frame, 0)
+                needed |= moving - robot.srdf.passive
+    return robot.using(joints=[name for name in skeleton.limits if name in needed])
 
 
 def read_pace(request: Message) -> Pace:
-    """As in MoveIt, a speed or a factor that is not above 0 is none; so is a factor above 1."""
+    """Return a request's speeds. As in MoveIt, one that is out of range counts as not given."""
     keys = (f"max_{kind}_scaling_factor" for kind in ("velocity", "acceleration"))
     factors = [number(request.get(key) or 0, key) for key in keys]
     speed = number(request.get("max_cartesian_speed") or 0, "max_cartesian_speed")
     link = request.get("cartesian_speed_limited_link") or request.get(
         "cartesian_speed_end_effector_link"
     )
-    scales = tuple(own if 0 < own <= 1 else None for own in factors)
+    scales = tuple(factor if 0 < factor <= 1 else None for factor in factors)
     return Pace(scales, (str(link or "").strip(), speed) if speed > 0 else None)
 
 
-def read_goal(request: Message, robot: Robot, start: Array, frames: Mapping[str, Array]) -> Any:
-    """Return a state, or else a list of states and poses, given the frames that do not move."""
+def read_path_constraints(request: Message, reader: ConstraintReader) -> list[Orientation]:
+    """Return what has to hold along the whole path."""
+    with located("path_constraints"):
+        return reader.orientations(part(request, "path_constraints"))
+
+
+def read_goal(request: Message, reader: ConstraintReader) -> Any:
+    """Return a request's goal, a state or ``Conditions``; or a list of them if it has several."""
     found: list[Any] = []
     with located("goal_constraints"):
-        for goal in _goals(request):
-            if any(goal.get(kind) for kind in _ON_LINKS):
-                found += read_pose_goals(goal, robot, frames)
+        for goal in parts(request, "goal_constraints"):
+            if any(parts(goal, kind) for kind in _ON_LINKS):
+                found += _pose_goals(goal, reader)
             else:
-                found.append(_state(_positions(goal, robot), robot, start))
+                found.append(_joint_goal(goal, reader))
     return found[0] if len(found) == 1 else found
 
 
-def _state(goal: dict[str, float], robot: Robot, start: Array) -> Array:
-    pairs = zip(robot.joint_names, start.tolist(), strict=True)
-    last = {name: goal.get(name, value) for name, value in pairs}
-    for joint in (joint for joint in robot.skeleton.joints if joint.name in goal):
-        name, driver = joint.name, joint.driver
-        reached = joint.multiplier * {**robot.held, **last}[driver] + joint.offset
-        if abs(reached - goal[name]) > ROUNDING:
-            cause = "is not a planned joint" if driver == name else f"mimics {driver!r}"
-            raise InputError(f"{name!r} {cause}, and would end at {reached:.6g}")
-    return robot.state(last, "the goal")
+def _pose_goals(goal: Message, reader: ConstraintReader) -> list[Conditions]:
+    """Return a goal for each choice among the shapes of the position constraints' regions."""
+    regions, orientations = reader.regions(goal), reader.orientations(goal)
+    if math.prod(map(len, regions)) > _MOST_CHOICES:
+        raise InputError(f"its regions make more than the limit of {_MOST_CHOICES} goals")
+    ranges = {name: (ends.lower, ends.upper) for name, ends in reader.joint_ranges(goal).items()}
+    return [Conditions((*choice, *orientations), ranges) for choice in itertools.product(*regions)]
+
+
+def _joint_goal(goal: Message, reader: ConstraintReader) -> Array:
+    """Return the state that a goal of joints alone asks for. Other joints end where they start."""
+    robot, state = reader.robot, reader.start.copy()
+    for name, wanted in reader.joint_ranges(goal).items():
+        index = robot.joint_names.index(name)
+        lower, upper = robot.ranges[name]
+        # A position past a limit is met at the limit, if the tolerance reaches that far.
+        within = min(max(wanted.position, lower), upper)
+        state[index] = within if wanted.lower <= within <= wanted.upper else wanted.position
+    return robot.state(state, "the goal")

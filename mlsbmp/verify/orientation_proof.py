@@ -52,9 +52,9 @@ def _rotation_vector(turn: Ptr) -> tuple[float, float, float]:
     angle = math.atan2(sine, cosine)
     if cosine < 0:  # Near half a turn, the symmetric part gives the axis more exactly.
         k = 0 if turn[0] >= max(turn[5], turn[10]) else 1 if turn[5] >= turn[10] else 2
-        own = advance(column(turn, k), fetch(turn + 4 * k), 1.0)
-        own = advance(own, (1.0 * (k == 0), 1.0 * (k == 1), 1.0 * (k == 2)), -2 * cosine)
-        axis, sine = own, math.copysign(math.sqrt(dot(own, own)), dot(own, axis))
+        along = advance(column(turn, k), fetch(turn + 4 * k), 1.0)
+        along = advance(along, (1.0 * (k == 0), 1.0 * (k == 1), 1.0 * (k == 2)), -2 * cosine)
+        axis, sine = along, math.copysign(math.sqrt(dot(along, along)), dot(along, axis))
     return advance((0.0, 0.0, 0.0), axis, angle / sine if sine else 1.0)
 
 
@@ -164,15 +164,15 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
     for _ in range(_MOST_STEPS):
         count, content = 0, True
         for i in range(limits.count):
-            limit, own = limits.limits + i, rows + 3 * d * limits.count
-            angles_at(limit, state, angles, own)
+            limit, slopes = limits.limits + i, rows + 3 * d * limits.count
+            angles_at(limit, state, angles, slopes)
             for j in range(3):
                 most = limit.tolerances[j]
                 if most < UNLIMITED and abs(angles[j]) > _AIMED * most:
                     content = content and abs(angles[j]) < _CONTENT * most
                     errors[count] = angles[j] - math.copysign(_AIMED * most, angles[j])
                     for k in range(d):
-                        rows[count * d + k] = own[j * d + k]
+                        rows[count * d + k] = slopes[j * d + k]
                     count += 1
         if content:
             return True
@@ -183,8 +183,8 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
 @kernel(Limits, ROW, OUT_ROW, OUT_ROWS)
 def measure(limits: Ptr, state: Array, angles: Array, rows: Array) -> None:
     for i in range(limits.count):
-        own = data(rows) + 3 * i * limits.dimension
-        angles_at(limits.limits + i, data(state), data(angles) + 3 * i, own)
+        slopes = data(rows) + 3 * i * limits.dimension
+        angles_at(limits.limits + i, data(state), data(angles) + 3 * i, slopes)
 
 
 KERNELS = (prove_kept, project, measure)
