@@ -1,6 +1,7 @@
 """What MoveIt's goals and path constraints ask for. The values follow moveit2's source."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import mlsbmp
 from mlsbmp import InputError, Orientation, PoseGoal, Problem, Robot, demo
+from mlsbmp.experiments.identity import fingerprint
 from mlsbmp.robots.pose_goal import Conditions
 
 START = joints(slew=0, swivel=0)
@@ -170,3 +172,10 @@ def test_what_shapes_the_path_is_never_skipped(cell, fields, words):
 def test_careless_arguments_are_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+def test_an_orientations_axes_count_in_its_fingerprint_only_where_they_are_given():
+    stored = "dae9f0790c6bbb666fcbf0c4d6e452b6"  # By 0.7.0.
+    limit = Orientation("hook", (0, 0, 0, 1), (1, 1, 1), True)
+    assert fingerprint(limit) == stored
+    assert fingerprint(replace(limit, axes=(1, 0, 0, 0))) != fingerprint(limit)
