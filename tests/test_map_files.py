@@ -48,9 +48,38 @@ def test_a_text_pgm_with_comments_and_another_white(tmp_path):
     assert Map.load(tmp_path / "a.pgm").occupancy.tolist() == [[100, -1, 0]]
 
 
-def test_colours_are_averaged_and_what_is_not_opaque_is_unknown(ros):
-    pixels = np.array([[[255, 255, 255, 255], [255, 0, 0, 255], [255, 255, 255, 254]]], np.uint8)
-    assert ros(Image.fromarray(pixels)).occupancy.tolist() == [[0, 100, -1]]
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_colours_count_by_their_luma(ros, mode):
+    colours = np.array([[(255, 0, 0), (0, 255, 0), (0, 0, 255), (51, 102, 0)]], np.uint8)
+    picture = Image.fromarray(np.hstack([colours, 0 * colours[:, :1]])).convert(mode)
+    # GraphicsMagick, which Nav2 reads with, makes the greys 76, 150, 29 and 75 of them.
+    assert ros(picture, more="mode: raw").occupancy.tolist() == [[76, -1, 29, 75, 0]]
+
+
+def test_what_is_not_opaque_is_unknown(ros):
+    pixels = np.array([[[255, 255, 255, 255], [255, 255, 255, 254]]], np.uint8)
+    assert ros(Image.fromarray(pixels)).occupancy.tolist() == [[0, -1]]
+
+
+@pytest.mark.parametrize("mode", ["trinary", "scale"])
+@pytest.mark.parametrize("negate", [0, 1])
+@pytest.mark.parametrize(
+    ("image", "depth"), [("map.pgm", 1), ("map.png", 1), ("map.png", 256), ("map.pgm", 257)]
+)
+def test_the_grey_for_unknown_is_never_free(ros, mode, negate, image, depth):
+    greys = np.array([[254, 205, 0]], np.uint8)
+    levels = (~greys if negate else greys) * np.array(depth, np.uint8 if depth == 1 else np.uint16)
+    options = {"negate": negate, "edit": lambda text: text.replace("0.196", "0.25")}
+    world = ros(Image.fromarray(levels), image, f"mode: {mode}", **options)
+    assert world.occupancy.tolist() == [[0, -1, 100]]
+
+
+def test_a_grey_on_a_threshold_is_past_it(ros):
+    def edit(text):
+        return text.replace("0.196", "0").replace("0.65", "1")
+
+    picture = Image.fromarray(np.array([[255, 254, 1, 0]], np.uint8))
+    assert ros(picture, edit=edit).occupancy.tolist() == [[0, -1, -1, 100]]
 
 
 def test_the_modes_scale_and_raw(ros):
@@ -68,6 +97,11 @@ def test_the_origin_is_the_lower_left_corner_and_yaw_turns_about_it(ros):
     assert turned.to_world([2.5, 0.5]) == pytest.approx([9.75, 21.25])
     assert turned.to_cells([9.75, 21.25]) == pytest.approx([2.5, 0.5])
     assert plan(Problem.on_map(turned, (9.75, 21.25), (9.75, 20.75))).cost == pytest.approx(0.5)
+
+
+def test_a_map_without_a_free_cell_says_what_it_has(ros):
+    with pytest.raises(InputError, match="has no free cell: 50% are occupied and 50% unknown"):
+        ros(Image.fromarray(GREYS[:, :1]))
 
 
 def test_yaml_as_people_save_it(ros):
@@ -94,7 +128,6 @@ def test_yaml_as_people_save_it(ros):
         ("negate: 0", "negate: 0\nmode: binary", "unknown mode"),
         ("0.196", "0.7", "free_thresh 0.7 must be below"),
         ("0.65", "65", "occupied_thresh must be a number from 0 to 1"),
-        ("0.196", "0", "has no free cell: 33% are occupied and 67% unknown"),
     ],
 )
 def test_a_bad_ros_map_names_its_cause(ros, old, new, words):

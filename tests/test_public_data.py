@@ -72,7 +72,8 @@ def test_the_ros_maps_greys(data):
     shares = {}
     for file in data.glob("rosmaps/*/*.yaml"):
         shares[file.stem] = (mlsbmp.Map.load(file).occupancy == -1).mean()
-    assert (shares["depot"], shares["map"] > 0.5, shares["stata_basement"] > 0.5) == (0, True, True)
+    assert shares["depot"] == 8894 / (604 * 307)  # Its free_thresh of 0.25 would leave none.
+    assert min(shares["map"], shares["stata_basement"]) > 0.5
 
 
 @pytest.mark.parametrize(

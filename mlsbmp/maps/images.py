@@ -1,8 +1,9 @@
-"""Occupancy from a picture, by the rules of ROS's map_server."""
+"""Occupancy from a picture, by the rules of Nav2's map_server."""
 
 import io
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from mlsbmp.maps.occupancy import FREE, MAX_CELLS, MAX_MEGABYTES, OCCUPIED, UNKN
 
 MODES = ("trinary", "scale", "raw")
 _FORMATS = ("PNG", "PPM", "BMP", "JPEG", "TIFF", "GIF")
-_WHITE_16 = 65535
+_WHITE, _WHITE_16 = 255, 65535
+_SAVED_UNKNOWN = 205  # The grey that map_saver writes for unknown space.
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,24 @@ class Shading:
     occupied: float = 0.65
     free: float = 0.196
 
-    def table(self, white: int) -> np.ndarray:
-        """Return the occupancy for each brightness from 0 to ``white``."""
-        levels = np.arange(white + 1)
+    def table(self) -> np.ndarray:
+        """Return the occupancy for each brightness from 0 to 255."""
+        levels = np.arange(_WHITE + 1)
         if self.mode == "raw":
-            values = np.rint(levels * 255 / white)
-            return np.where(values <= OCCUPIED, values, UNKNOWN).astype(np.int8)
-        chance = (levels if self.negate else white - levels) / white
+            return np.where(levels <= OCCUPIED, levels, UNKNOWN).astype(np.int8)
+        # Nav2 compares in single precision, which decides a grey that lies on a threshold.
+        free, occupied = np.float32(self.free), np.float32(self.occupied)
+        brightness = levels.astype(np.float32) / np.float32(_WHITE)
+        chance = brightness if self.negate else 1 - brightness
         values = np.full(len(levels), float(UNKNOWN))
         if self.mode == "scale":
-            values = np.rint(OCCUPIED * (chance - self.free) / (self.occupied - self.free))
-        values[chance < self.free], values[chance > self.occupied] = FREE, OCCUPIED
+            values = np.floor((chance - free) / (self.occupied - self.free) * OCCUPIED + 0.5)
+        values[chance >= occupied] = OCCUPIED
+        values[chance <= free] = FREE
+        # Many releases of map_saver write a free_thresh of 0.25, under which their own grey for
+        # unknown space would be free. A picture that was inverted has that grey inverted too.
+        unknown = [_SAVED_UNKNOWN, _WHITE - _SAVED_UNKNOWN] if self.negate else [_SAVED_UNKNOWN]
+        values[np.isin(levels, unknown) & (values == FREE)] = UNKNOWN
         return values.astype(np.int8)
 
 
@@ -47,7 +56,7 @@ def read_image(path: files.FilePath, shading: Shading) -> np.ndarray:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(content, formats=_FORMATS)
             check_size(*image.size)
-            image.load()
+            brightness, see_through = _pixels(image)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -56,19 +65,22 @@ def read_image(path: files.FilePath, shading: Shading) -> np.ndarray:
         raise InputError("is not a PGM, PNG, BMP, JPEG, TIFF or GIF image") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"is damaged or cut short: {error}") from error
+    occupancy = shading.table()[brightness]
+    if see_through is not None:
+        occupancy[see_through] = UNKNOWN
+    return occupancy
 
+
+def _pixels(image: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return each pixel's brightness in 8 bits; and which are not opaque, if any can be."""
     if image.mode.startswith(("I", "F")):
         levels = np.asarray(image)
         if image.mode == "F" or levels.min() < 0 or levels.max() > _WHITE_16:
             raise InputError("has 32-bit pixels, whose white is not known; save it with 8 or 16")
-        occupancy = shading.table(_WHITE_16)[levels]
-        occupancy[levels == image.info.get("transparency", -1)] = UNKNOWN
-        return occupancy
-    if image.mode == "L" and not image.has_transparency_data:
-        return shading.table(255)[np.asarray(image)]
-    pixels = np.asarray(image.convert("RGBA"))
-    occupancy = shading.table(3 * 255)[
-        pixels[..., 0].astype(np.uint16) + pixels[..., 1] + pixels[..., 2]
-    ]
-    occupancy[pixels[..., 3] < 255] = UNKNOWN
-    return occupancy
+        return levels >> 8, levels == image.info.get("transparency", -1)
+    see_through = None
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        see_through = np.asarray(image.getchannel("A")) < _WHITE
+    # Pillow weighs colours as Nav2's GraphicsMagick does: by their luma in ITU-R BT.601.
+    return np.asarray(image.convert("L")), see_through
