@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, numbers
 
 _STATES_PER_EXTENT = 100
 DISTANCE, BLEND, EMBED = range(3)
@@ -42,7 +42,7 @@ class Space:
     @staticmethod
     def within(bounds: Any) -> "Space":
         """Return the box with a user's (d, 2) bounds."""
-        box = numbers(bounds, (None, 2), "the bounds")
+        box = numbers(bounds, (None, 2), "the bounds", 2 * FARTHEST)  # A map reaches past it.
         if not (len(box) and (box[:, 0] <= box[:, 1]).all()):
             raise InputError(f"the bounds must be rows of lower, upper; got {box.tolist()}")
         return Space(box)
@@ -67,7 +67,7 @@ class Space:
             reason = f"{self.dimension} numbers to a state, and this one has {other.dimension}"
         elif (self.angles, self.rotations) != (other.angles, other.rotations):
             reason = f"other kinds of parts: {self.description()}, against {other.description()}"
-        elif not np.allclose(self.bounds, other.bounds, rtol=1e-4, atol=1e-4):
+        elif (np.abs(self.bounds - other.bounds) > 1e-4 * (1 + np.diff(other.bounds))).any():
             reason = f"the bounds {self.bounds.tolist()}, and this one has {other.bounds.tolist()}"
         else:
             return

@@ -7,7 +7,7 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
 from mlsbmp.maps.boxes import MAX_BOXES, Boxes
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, numbers
 from mlsbmp.yaml_file import only, part, parts, read_message, text
 
 
@@ -26,14 +26,16 @@ def read_problem(path: FilePath) -> tuple[Boxes, str, Any, Any]:
     """Return the obstacles, the name of the vehicle, and its start and goal as they are written."""
     only(message := read_message(path, ("center", MAX_BOXES)), "name environment robots")
     only(area := part(message, "environment"), "min max obstacles")
-    bounds = [numbers(area.get(key), (2,), f"environment.{key}") for key in ("min", "max")]
+    bounds = [
+        numbers(area.get(key), (2,), f"environment.{key}", FARTHEST) for key in ("min", "max")
+    ]
     centres, sizes = [], []
     for index, obstacle in enumerate(parts(area, "obstacles")):
         with located(f"obstacle {index}"):
             only(obstacle, "type center size")
             if (kind := text(obstacle.get("type"), "type").lower()) != "box":
                 raise InputError(f"is a {kind}; only boxes can be read")
-            centres.append(numbers(obstacle.get("center"), (2,), "center"))
+            centres.append(numbers(obstacle.get("center"), (2,), "center", FARTHEST))
             sizes.append(numbers(obstacle.get("size"), (2,), "size"))
     if len(robots := parts(message, "robots")) != 1:
         raise InputError(f"must have one robot under robots, but has {len(robots)}")

@@ -8,7 +8,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import F64, Ptr, Struct
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, numbers
 
 MAX_BOXES = 100_000
 
@@ -29,13 +29,13 @@ class Boxes:
     units = "m"
 
     def __init__(self, bounds: Any, centres: Any = (), sizes: Any = ()) -> None:
-        self.bounds = numbers(bounds, (2, 2), "the bounds")
+        self.bounds = numbers(bounds, (2, 2), "the bounds", FARTHEST)
         if not (self.bounds[:, 0] < self.bounds[:, 1]).all():
             raise InputError(f"the bounds must be rows of lower, upper; got {self.bounds.tolist()}")
         if len(centres) > MAX_BOXES:
             raise InputError(f"has more than the limit of {MAX_BOXES:,} boxes")
         self.centres = numbers(
-            centres if len(centres) else np.empty((0, 2)), (None, 2), "the centres"
+            centres if len(centres) else np.empty((0, 2)), (None, 2), "the centres", FARTHEST
         )
         self.sizes = numbers(
             sizes if len(sizes) else np.empty((0, 2)), self.centres.shape, "the sizes"

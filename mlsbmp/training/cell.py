@@ -11,7 +11,7 @@ from mlsbmp.collision.clearance_net import POSE_SIZES
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, numbers
 
 MAX_MOVABLE = 64
 
@@ -79,7 +79,9 @@ class Cell:
         """Return a (2, d) start and goal, which may be blocked."""
         if self._draw_query is None:
             return self.space.sample(2, rng)
-        return numbers(self._draw_query(rng), (2, self.space.dimension), "the start and goal")
+        return numbers(
+            self._draw_query(rng), (2, self.space.dimension), "the start and goal", FARTHEST
+        )
 
     def measure(self, q: Array) -> float:
         """Return a state's distance; from a checker of labels, plus or minus infinity."""
