@@ -12,7 +12,8 @@ from mlsbmp import (
     planners,
     samplers,
 )
-from mlsbmp.api import check, load_model, move_straight, plan
+from mlsbmp.api import load_model, move_straight, plan
+from mlsbmp.checking import check
 from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import Error, GeometryWarning, InputError, ModelError

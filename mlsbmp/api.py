@@ -1,4 +1,4 @@
-"""``plan``, ``check`` and ``load_model``."""
+"""``plan``, ``move_straight`` and ``load_model``."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,16 +6,13 @@ from time import perf_counter
 from typing import Any
 
 from mlsbmp import registry
-from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.ensemble import answer
-from mlsbmp.errors import InputError, ModelError, located
+from mlsbmp.errors import ModelError, located
 from mlsbmp.files import FilePath
 from mlsbmp.goals.lines import Line
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.lazy.roadmap import LazyRoadmap
 from mlsbmp.local_planners.manifold import Manifold
-from mlsbmp.maps.map import Map
-from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.network import Network
 from mlsbmp.planners.roadmap import Roadmap
@@ -28,14 +25,7 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.selection.selector import Selector
 from mlsbmp.solving import result_of
-from mlsbmp.timing.curves import trajectory_fault
-from mlsbmp.timing.trajectory import Trajectory
-from mlsbmp.values import FARTHEST, instance, numbers
-from mlsbmp.verify.constrained import under
-from mlsbmp.verify.constraints import constraint_of
-from mlsbmp.verify.map_verifier import MapVerifier
-from mlsbmp.verify.truth import Fault
-from mlsbmp.verify.verifier import Verifier
+from mlsbmp.values import instance
 
 
 def plan(
@@ -108,41 +98,6 @@ def plan(
     limits = time_limit, seed, iterations, target_cost
     request = Request(planner, *limits, simplify, margin, keep_tree, parameters, given)
     return answer(instance(problem, Problem, "problem"), request)
-
-
-def check(
-    robot: Robot | MobileRobot,
-    scene: Scene | Map,
-    path: Any,
-    margin: float = 0.0,
-    constraint: Any = None,
-) -> Fault | None:
-    """Prove (n, d) waypoints free, joined as the robot moves; or return the first fault.
-
-    For an arm, a ``constraint`` as in ``Problem.for_arm`` has to hold along them too. Its path
-    may also be a ``Trajectory``, which is proven as each kind of controller would interpolate it.
-    """
-    path = path.path if isinstance(path, Result) else path
-    if constraint is not None and not isinstance(robot, Robot):
-        raise InputError("a constraint is for an arm")
-    if isinstance(robot, Vehicle):
-        raise InputError(
-            "a vehicle's trajectory is checked by its controls: problem.replay(controls)"
-        )
-    if isinstance(robot, MobileRobot):
-        space = robot.space(instance(scene, Map, "the map").bounds)
-        waypoints = space.wrapped(numbers(path, (None, space.dimension), "the path", FARTHEST))
-        return MapVerifier(robot.padded(margin), instance(scene, Map, "the map"), space).path_fault(
-            waypoints
-        )
-    d = len(instance(robot, Robot, "robot").bounds)
-    truth, kept = (
-        Verifier(robot, instance(scene, Scene, "scene"), margin),
-        constraint_of(constraint, d, robot),
-    )
-    if isinstance(path, Trajectory):
-        return trajectory_fault(truth, kept, path)
-    return under(truth, kept, d).path_fault(numbers(path, (None, d), "the path"))
 
 
 def move_straight(

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import math
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -16,11 +15,11 @@ from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import Error, InputError
-from mlsbmp.problem import Problem, ReachProblem, VehicleProblem
+from mlsbmp.problem import MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.request import Request
 from mlsbmp.result import Improvement, Result, Stats, Status
 from mlsbmp.solving import result_of, timeout
-from mlsbmp.values import FARTHEST, numbers
+from mlsbmp.verify.matching import waypoints_for
 
 _ROUNDING = 1e-6  # Ends that went through single precision, as a share of their size.
 
@@ -108,7 +107,7 @@ def _verified(answer: Any, problem: Problem, margin: float) -> Result | None:
     if isinstance(answer, Result):
         if not answer:
             return answer
-        stats, answer = answer.stats, answer.controls if driven else answer.path
+        stats, answer = answer.stats, answer.controls if driven else answer
     try:
         if isinstance(problem, VehicleProblem):
             states, fault = problem.replay(answer, margin)
@@ -119,7 +118,9 @@ def _verified(answer: Any, problem: Problem, margin: float) -> Result | None:
             return None
         else:
             path = _between_ends(answer, problem)
-            fault = problem.verifier(margin, lambda: False).path_fault(path)
+            truth = problem.verifier(margin, lambda: False)
+            on_map = isinstance(problem, MapProblem)
+            fault = truth.rounded_path_fault(path) if on_map else truth.path_fault(path)
             result = result_of(problem, Status.SOLVED, "solved", path, stats, margin)
     except InputError as error:
         raise Rejected(str(error)) from error
@@ -130,7 +131,7 @@ def _verified(answer: Any, problem: Problem, margin: float) -> Result | None:
 
 def _between_ends(answer: Any, problem: Problem) -> np.ndarray:
     space = problem.space
-    path = space.wrapped(numbers(answer, (None, space.dimension), "the path", FARTHEST))
+    path = space.wrapped(waypoints_for(problem.robot, answer))
     path = path if len(path) > 1 else path.repeat(2, axis=0)
     if isinstance(problem, ReachProblem):
         if any(problem.lines):
@@ -139,7 +140,7 @@ def _between_ends(answer: Any, problem: Problem) -> np.ndarray:
             raise InputError("the path does not end at a goal")
     goal = path[-1] if isinstance(problem, ReachProblem) else problem.goal
     for at, name, end in ((0, "start", problem.start), (-1, "goal", goal)):
-        gap = math.hypot(*space.wrapped((path[at] - end)[None])[0])
+        gap = np.abs(space.wrapped((path[at] - end)[None])).max()
         if gap > _ROUNDING * min(max(np.abs(end).max(), 1.0), 1e3):
             raise InputError(f"the path misses the {name} by {gap:.3g}")
         path[at] = end

@@ -7,6 +7,7 @@ from mlsbmp import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
 from mlsbmp.result import FORMAT_VERSION
+from mlsbmp.rounding import rounding_error
 from mlsbmp.values import FARTHEST, number, numbers
 
 MAX_MEGABYTES = 64
@@ -43,7 +44,7 @@ def read_controls(path: files.FilePath, dt: float) -> Any:
     with located(path):
         if not isinstance(controls := (content := _content(path)).get("controls"), list):
             raise InputError('holds no "controls"')
-        if number(content.get("dt", dt), "dt") != dt:
+        if abs(number(content.get("dt", dt), "dt") - dt) > rounding_error(dt):
             raise InputError(f"has steps of {content['dt']} s, but the vehicle's are {dt:g} s")
         return controls
 
@@ -62,5 +63,6 @@ def read_path(path: files.FilePath) -> tuple[list[str], Array, dict[str, float]]
             numbers(row, (len(names),), f"waypoint {index}", FARTHEST)
         if not isinstance(held := content.get("held") or {}, dict):
             raise InputError('"held" must map joint names to values')
+        held = {name: number(value, f"the held value of {name}") for name, value in held.items()}
         waypoints = numbers(rows, (None, len(names)), "waypoints", FARTHEST)
         return [name.strip() for name in names], waypoints, held

@@ -5,7 +5,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Each layer imports only from those before it. Names that share a layer do not import each other.
 LAYERS = [
-    "errors protocols progress first_use",
+    "errors protocols progress first_use rounding",
     "files values scripts",
     "result request spaces native models yaml_file loose_xml npz_file parallel",
     "geometry path_file informed features",
@@ -15,6 +15,7 @@ LAYERS = [
     "goals",
     "problem",
     "bridge world_problems reaching timing",
+    "checking",
     "samplers collision local_planners heuristics search latent lazy",
     "planners selection pieces demo",
     "registry",

@@ -91,7 +91,7 @@ def test_paths_that_rest_or_turn_back(cube, path):
 def test_a_curve_that_swings_out_between_free_points_fails(cube, bulge):
     rates = {"velocities": np.zeros((2, 2)), "accelerations": np.zeros((2, 2))}
     rates[bulge] = np.array([[0, 0.4], [0, -0.4]] if bulge == "velocities" else [[0, 3.2]] * 2)
-    ends = np.array([[0, 0], [0.6, 0]])
+    ends = np.array([[0, 0], [0.5, 0]])
     trajectory = Trajectory(cube.joint_names, np.array([0, 1.0]), ends, **rates)
     top = quintic(trajectory)(0.5)[1] + 0.05
     for gap in (-5e-4, 5e-4):

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from mlsbmp import demo
-from mlsbmp.api import check, plan
+from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.race import run_own, run_stock, summary
 from mlsbmp.bench.site import Case, Site
 from mlsbmp.bridge.setups import simple_setup
+from mlsbmp.checking import check
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem import ArmProblem, Problem
 from mlsbmp.protocols import Array, CostToGo

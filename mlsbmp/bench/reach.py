@@ -11,11 +11,11 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from mlsbmp.api import check
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
 from mlsbmp.bench.site import Case, Site
+from mlsbmp.checking import check
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.geometry import poses
 from mlsbmp.planners.clearance_rrt import prepare_for

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlsbmp import registry
-from mlsbmp.api import check, plan
+from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
 from mlsbmp.bench.site import Case, Site
+from mlsbmp.checking import check
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments.outcome import INVALID, Outcome
 from mlsbmp.geometry.shapes import Primitive

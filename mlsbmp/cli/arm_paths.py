@@ -4,14 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mlsbmp import api
+from mlsbmp.checking import check
 from mlsbmp.cli.arm_options import CellOptions
 from mlsbmp.errors import InputError, located
 from mlsbmp.path_file import read_json, read_path
 from mlsbmp.problem import ArmProblem, ReachProblem
 from mlsbmp.protocols import Array
-from mlsbmp.robots.robot import ROUNDING
+from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.verify.matching import held_elsewhere
 from mlsbmp.verify.truth import Fault
 from mlsbmp.yaml_file import part
 
@@ -30,11 +31,13 @@ def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajecto
     robot = cell.robot()
     with located(f"{file}: joint_names"):
         robot = robot.using(joints=names)
+    with located(f"{file}: held"):
+        robot.using(held=held)
     if cell.request:
         problem = cell.with_request(robot)
+        if difference := held_elsewhere(problem.robot, held):
+            raise InputError(f"{file}: was planned with {difference} as in the request")
     else:
-        with located(f"{file}: held"):
-            robot.using(held=held)
         robot, scene, start = cell.without_request(robot, waypoints[0], held)
         if robot.joint_names != names:
             raise InputError(f"--hold names a joint that {file} moves")
@@ -43,10 +46,9 @@ def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajecto
         for name, fingerprint in part(content, "loads").items():
             if not (load := problem.robot.loads.get(name)):
                 raise InputError(f"was planned carrying {name!r}, which the scene does not attach")
-            if not cell.request and load.fingerprint != fingerprint:
-                raise InputError(
-                    f"was planned carrying another {name!r} than the scene's; give the --request"
-                )
+            if load.fingerprint != fingerprint:
+                source = "request's" if cell.request else "scene's; give the --request"
+                raise InputError(f"was planned carrying another {name!r} than the {source}")
     return problem, path
 
 
@@ -61,4 +63,4 @@ def fault_of(problem: ArmProblem, path: Array | Trajectory, margin: float) -> Fa
     if misses:
         last = max(len(waypoints) - 2, 0)
         return Fault("the path does not end at the request's goal", None, last, 1.0)
-    return api.check(problem.robot, problem.scene, path, margin, problem.constraint)
+    return check(problem.robot, problem.scene, path, margin, problem.constraint)

@@ -8,16 +8,18 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from mlsbmp import api
+from mlsbmp.checking import check as check_path
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.path_file import read_controls, read_path
 from mlsbmp.protocols import Array
-from mlsbmp.robots.robot import ROUNDING
+from mlsbmp.rounding import rounding_error
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.truth import Fault
+
+_DRIFT = 1e-3  # The rounding of stored controls adds up along a trajectory, but to less than this.
 
 
 @options.grouped
@@ -41,7 +43,7 @@ def check(
     goal: map_options.End = None,
     as_json: options.Json = False,
 ) -> int:
-    """Prove a path from any planner free, or say where it first fails."""
+    """Prove a path free, and a trajectory within the speed limits; or say where it fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
     shape = radius, footprint, car, turning_radius
@@ -66,7 +68,7 @@ def check(
                 "give the --footprint and --car that it was planned for"
             )
         columns = [names.index(name) for name in mobile.joint_names]
-        fault = api.check(mobile, Map.load(map_file), waypoints[:, columns], margin)
+        fault = check_path(mobile, Map.load(map_file), waypoints[:, columns], margin)
     elif cell.urdf:
         problem, motion = arm_paths.open_in(cell, source)
         fault = arm_paths.fault_of(problem, motion, margin)
@@ -87,7 +89,8 @@ def check(
 
 def _strays(waypoints: Array, states: Array) -> Fault | None:
     count = min(len(waypoints), len(states))
-    wrong = np.abs(waypoints[:count] - states[:count]).max(axis=1) > ROUNDING
+    gaps = np.abs(waypoints[:count] - states[:count]) - rounding_error(states[:count])
+    wrong = gaps.max(axis=1) > _DRIFT
     if len(waypoints) == len(states) and not wrong.any():
         return None
     first = int(wrong.argmax()) if wrong.any() else count - 1

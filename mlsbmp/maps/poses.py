@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.maps.curves import PIECES, Words, drive, solve, wrapped
+from mlsbmp.maps.rounded_poses import skip_loops
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
 from mlsbmp.native.structs import F64, I64, Ptr, Struct, data, stack, stack_doubles
@@ -105,6 +106,9 @@ KERNELS = (answer, _interpolate, _pieces, _distances)
 class PoseSpace(Space):
     """SE2, Dubins or Reeds-Shepp space, with the same distances and motions as OMPL's.
 
+    There is one exception, for paths that were rounded: see ``edge_ends``. Compiled planners do
+    without it, so the paths that they return are exact.
+
     Args:
         bounds: (2, 2) limits of x and y.
         car: ``dubins``, ``reeds-shepp`` or None.
@@ -114,7 +118,7 @@ class PoseSpace(Space):
     angles, flat = (2,), False
 
     def __init__(self, bounds: Array, car: str | None, radius: float) -> None:
-        load(*KERNELS)
+        load(*KERNELS, *[skip_loops] * (car == "dubins"))
         super().__init__(np.vstack([bounds, (-math.pi, math.pi)]))
         self.car, self.radius, self.weights[2] = car, radius, radius
         self.steering = Steering(FREELY if car is None else 1 + CARS.index(car), radius)
@@ -125,7 +129,7 @@ class PoseSpace(Space):
         return math.hypot(*np.ptp(self.bounds[:2], axis=1)) + math.pi * self.radius
 
     def distance(self, a: Array, b: Array) -> float:
-        return _interpolate(self.steering, np.array([a, b], float), np.empty(0), np.empty((0, 3)))
+        return _interpolate(self.steering, self._edge(a, b), np.empty(0), np.empty((0, 3)))
 
     def distances(self, a: Array, b: Array) -> Array:
         """Return the distance from each of (n, 3) states to the same row of others."""
@@ -136,8 +140,28 @@ class PoseSpace(Space):
         return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)
 
     def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
+        return self._between(self._edge(a, b), fractions)
+
+    def edge_ends(self, path: Array) -> Array:
+        """Return the (n - 1, 3) poses at which the edges of a contiguous path end.
+
+        Those are its later waypoints. But where a Dubins car would have to drive a loop to make up
+        for the rounding of two waypoints, the edge ends within that rounding, without the loop.
+        """
+        ends = path[1:].copy()
+        if self.car == "dubins":
+            skip_loops(path, self.radius, ends)
+        return ends
+
+    def _edge(self, a: Array, b: Array) -> Array:
+        edge = np.array([a, b], float)
+        if self.car == "dubins":
+            edge[1:] = self.edge_ends(edge)
+        return edge
+
+    def _between(self, edge: Array, fractions: Any) -> Array:
         out = np.empty((len(fractions), 3))
-        _interpolate(self.steering, np.array([a, b], float), np.array(fractions, float), out)
+        _interpolate(self.steering, edge, np.array(fractions, float), out)
         return out
 
     def detailed(self, path: Array) -> Array:
@@ -156,5 +180,5 @@ class PoseSpace(Space):
                 if length > _SHORTEST_PIECE
             ]
             inner = np.concatenate([np.empty(0), *marks])[:-1] / max(lengths.sum(), _SHORTEST_PIECE)
-            rows += [self.interpolate(a, b, inner), b[None]]
+            rows += [self._between(np.array([a, b]), inner), b[None]]
         return np.concatenate(rows)

@@ -28,7 +28,7 @@ def _widths(controls: Array) -> Array:
     return np.abs(offsets - along.clip(0, 1)[..., None] * chords).max(axis=1)
 
 
-def _halves(controls: Array) -> Array:
+def halves(controls: Array) -> Array:
     """Return the (n, 2, k, d) control points of each curve's halves, after de Casteljau."""
     first, second = list[Array](), list[Array]()
     while controls.shape[1]:
@@ -47,10 +47,10 @@ def curve_fault(
         if len(controls) > _MOST_PIECES:
             return Fault("it swings too wildly to be proven", None, int(begins[thick][0]))
         places = np.repeat(np.arange(len(controls)), 1 + thick)
-        halves, split = _halves(controls[thick]).reshape(-1, *controls.shape[1:]), thick[places]
+        parts, split = halves(controls[thick]).reshape(-1, *controls.shape[1:]), thick[places]
         controls, begins, spans = controls[places], begins[places], spans[places]
-        controls[split], spans[split] = halves, spans[split] / 2
-        begins[split] += spans[split] * (np.arange(len(halves)) % 2)
+        controls[split], spans[split] = parts, spans[split] / 2
+        begins[split] += spans[split] * (np.arange(len(parts)) % 2)
     path = np.concatenate([controls[:, 0], controls[-1:, -1]])
     fault = truth.limit_fault(controls.reshape(-1, path.shape[1]))
     if fault:
@@ -87,9 +87,11 @@ def interpolations(trajectory: Trajectory) -> list[Array]:
 def trajectory_fault(
     truth: Verifier, constraint: Constraint | None, trajectory: Trajectory
 ) -> Fault | None:
-    """Prove the lines, cubics and quintics that ROS's controllers draw between its points."""
-    trajectory = trajectory.ordered(truth.robot.joint_names)
-    positions = np.ascontiguousarray(trajectory.positions)
+    """Prove the lines, cubics and quintics that ROS's controllers draw between its points.
+
+    Its columns must be in the order of the robot's joints.
+    """
+    positions = trajectory.positions
     fault = under(truth, constraint, positions.shape[1]).path_fault(positions)
     for controls in interpolations(trajectory):
         fault = fault or curve_fault(truth, constraint, controls)

@@ -32,13 +32,13 @@ class LinkSpeeds:
     @classmethod
     def of(cls, robot: Robot, given: Any, requested: tuple[str, float] | None) -> "LinkSpeeds":
         """Return the given limits with a request's. If that names no link, it is for all."""
-        own = cls(robot, {} if given is None else given)
+        speeds = cls(robot, {} if given is None else given)
         if requested:
             link, speed = requested
             links = [link] if link else robot.skeleton.frame_of
             for name in cls(robot, dict.fromkeys(links, speed))._most:
-                own._most[name] = min(own._most.get(name, math.inf), speed)
-        return own
+                speeds._most[name] = min(speeds._most.get(name, math.inf), speed)
+        return speeds
 
     def __bool__(self) -> bool:
         return bool(self._most)
@@ -47,7 +47,7 @@ class LinkSpeeds:
         """Return for each of (n, d) states and velocities the greatest share of a limit."""
         if len(states) > _AT_ONCE:
             halves = zip(np.array_split(states, 2), np.array_split(velocities, 2), strict=True)
-            return np.concatenate([self.used(*own) for own in halves])
+            return np.concatenate([self.used(*half) for half in halves])
         robot, sizes = self._robot, np.linalg.norm(velocities, axis=1, keepdims=True) + 1e-300
         around = states + np.multiply.outer([-_STEP, _STEP], velocities / sizes)
         columns = around.reshape(-1, states.shape[1]).T

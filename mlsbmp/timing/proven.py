@@ -3,6 +3,7 @@
 import functools
 import heapq
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from mlsbmp.errors import Error
 from mlsbmp.goals.lines import Line
 from mlsbmp.protocols import Array
 from mlsbmp.timing import schedule
+from mlsbmp.timing.corners import Corners, distances_to
 from mlsbmp.timing.curves import THIN, curve_fault, trajectory_fault
 from mlsbmp.timing.limits import Limits
 from mlsbmp.timing.link_speeds import LinkSpeeds
@@ -27,59 +29,92 @@ _SPARE = 1.002  # Covers what a link's speed can rise by between the instants th
 
 
 class _Draft(NamedTuple):
-    """A trajectory; and at each control point, its waypoint and its moving average's window."""
+    """A trajectory; and at each control point, its waypoint and its moving average's window.
+
+    ``missed`` are the corners that it does not pass within their tolerance.
+    """
 
     trajectory: Trajectory
     places: Array
     windows: Array
+    missed: list[int]
 
 
-def _keeps(line: Line, controls: Array) -> bool:
-    """Say whether a spline, and the chords between its knots, stay on a line."""
-    positions, velocities, _ = schedule.spline_through(controls, 1.0)
-    times = np.arange(len(positions), dtype=float)
-    fine = np.linspace(0, times[-1], _FINER * (len(times) - 1) + 1)
-    return all(
-        line.keeps(Trajectory([], times, positions, own).at(fine)) for own in (velocities, None)
-    )
+class _Section(NamedTuple):
+    """The same for the control points from one rest to the next."""
+
+    controls: Array
+    places: Array
+    windows: Array
+    missed: np.ndarray
+
+
+def _spline(controls: Array, period: float) -> Any:
+    from scipy.interpolate import BSpline  # Kept off the start-up.
+
+    return BSpline(np.arange(-3, len(controls) + 1) * period, controls, 3)
+
+
+def _driven(controls: Array) -> tuple[Array, Array]:
+    """Return ``_FINER`` states a period: on a spline, and on the chords between its knots."""
+    knots = np.arange(len(controls) - 2)
+    fine = np.linspace(0, knots[-1], _FINER * knots[-1] + 1)
+    curve = _spline(controls, 1.0)(fine)
+    return curve, np.column_stack([np.interp(fine, knots, joint) for joint in curve[::_FINER].T])
+
+
+def _missed(
+    path: Array, tolerance: float, controls: Array, places: Array, window: int
+) -> np.ndarray:
+    """Return the corners of a path that a spline, or its chords, do not pass near to in turn."""
+    missed = set[int]()
+    for states in _driven(controls) if tolerance < math.inf else ():
+        reached = 0
+        for k in range(1, len(path) - 1):
+            # Only the states around a corner count, since a path may come by the same place again.
+            first, last = np.searchsorted(places, [k - 0.75, k + 0.75])
+            first, last = max(_FINER * (first - window - 2), reached), _FINER * (last + window)
+            near = np.flatnonzero(distances_to(path[k], states[first:last]) <= tolerance)
+            if len(near):
+                reached = first + near[0]
+            else:
+                missed.add(k)
+    return np.array(sorted(missed), int)
 
 
 def _excess(links: LinkSpeeds, controls: Array, period: float) -> float:
     """Return the greatest share of a link's limit on a spline, and on the chords of its knots."""
-    from scipy.interpolate import BSpline  # Kept off the start-up.
-
-    count = len(controls) - 3
-    curve = BSpline(np.arange(-3, count + 4) * period, controls, 3)
+    count, curve = len(controls) - 3, _spline(controls, period)
     fine = np.linspace(0, count * period, _FINER * count + 1)
     knots = curve(fine[::_FINER])
     chords = np.diff(knots, axis=0) / period
     cases = (curve(fine), curve(fine, 1)), (knots[:-1], chords), (knots[1:], chords)
-    return _SPARE * max(links.used(*own).max() for own in cases)
+    return _SPARE * max(links.used(*case).max() for case in cases)
 
 
 class Timer:
-    """Times a path without repeats, whose straight moves are given by their edges."""
+    """Times a valid path."""
 
     def __init__(
         self,
         truth: Verifier,
         constraint: Constraint | None,
-        path: Array,
-        moves: dict[int, Any],
+        corners: Corners,
         limits: Limits,
         period: float,
     ) -> None:
-        self._truth, self._constraint, self._path = truth, constraint, path
-        self._moves, self._limits, self._period = moves, limits, period
+        self._truth, self._constraint, self._corners = truth, constraint, corners
+        self._path, self._limits, self._period = corners.path, limits, period
         self._section = functools.cache(self._time_section)
         self._faults: dict[bytes, Fault | None] = {}
 
-    def quickest(self, radii: Array) -> Trajectory:
-        """Return a proven trajectory that rounds each corner by some radius at the most."""
-        radii = np.array([own and self._free_radius(k, own) for k, own in enumerate(radii)])
+    def quickest(self) -> Trajectory:
+        """Return a proven trajectory that passes each corner within the tolerance."""
+        widest = enumerate(self._corners.radii())
+        radii = np.array([radius and self._free_radius(k, radius) for k, radius in widest])
         drafts = self._rounding_less(radii), self._averaging_less(radii)
-        for draft in heapq.merge(*drafts, key=lambda own: own.trajectory.duration):
-            if not (fault := self._fault(draft)):
+        for draft in heapq.merge(*drafts, key=lambda draft: draft.trajectory.duration):
+            if not draft.missed and not (fault := self._fault(draft)):
                 return draft.trajectory
         assert fault  # The last that rounds less is on the proven edges, but for rounding.
         raise Error(f"the path is too tight to time: {fault.reason}; plan with a margin")
@@ -98,52 +133,65 @@ class Timer:
         return self._faults[key]
 
     def _rounding_less(self, radii: Array) -> Iterator[_Draft]:
-        """Sharpen the corner that is nearest to each fault, until the robot stops at all."""
+        """Sharpen the missed corners, or the nearest to a fault, until the robot stops at all."""
         radii = radii.copy()
         while True:
             yield (draft := self._draft(radii, {}))
-            if not (fault := self._fault(draft)) or not len(rounded := np.flatnonzero(radii)):
+            if draft.missed:
+                radii[draft.missed] *= _SHRINK * (radii[draft.missed] > _SMALLEST)
+            elif (fault := self._fault(draft)) and len(rounded := np.flatnonzero(radii)):
+                k = rounded[np.abs(rounded - draft.places[fault.edge + 1]).argmin()]
+                radii[k] *= _SHRINK**2 * (radii[k] > _SMALLEST)
+            else:
                 return
-            k = rounded[np.abs(rounded - draft.places[fault.edge + 1]).argmin()]
-            radii[k] *= _SHRINK**2 * (radii[k] > _SMALLEST)
 
     def _averaging_less(self, radii: Array) -> Iterator[_Draft]:
         """A jerk limit's moving average cuts corners; a narrower one, at less speed, cuts less."""
         widest: dict[int, int] = {}
         while True:
             yield (draft := self._draft(radii, widest))
-            if not (fault := self._fault(draft)) or draft.windows[fault.edge + 1] == 1:
+            if draft.missed:
+                at = int(np.searchsorted(draft.places, draft.missed[0]))
+            elif fault := self._fault(draft):
+                at = fault.edge + 1
+            else:
+                return
+            if draft.windows[at] == 1:
                 return
             rests = np.flatnonzero(radii[:-1] == 0)
-            first = rests[np.searchsorted(rests, draft.places[fault.edge + 1], "right") - 1]
-            widest[first] = int(schedule.NARROWER * draft.windows[fault.edge + 1])
+            first = rests[np.searchsorted(rests, draft.places[at], "right") - 1]
+            widest[first] = int(schedule.NARROWER * draft.windows[at])
 
     def _draft(self, radii: Array, widest: dict[int, int]) -> _Draft:
-        parts = [(self._path[[0, 0, 0]], np.zeros(3), np.ones(3))]
+        sections = [_Section(self._path[[0, 0, 0]], np.zeros(3), np.ones(3), np.empty(0, int))]
         for a, b in itertools.pairwise(np.flatnonzero(radii == 0).tolist()):
-            parts.append(self._section(a, widest.get(a), *radii[a + 1 : b]))
-        controls, places, windows = (np.concatenate(own) for own in zip(*parts, strict=True))
+            sections.append(self._section(a, widest.get(a), *radii[a + 1 : b]))
+        controls, places, windows, missed = map(np.concatenate, zip(*sections, strict=True))
         self._limits.require(controls, self._period)
         points = schedule.spline_through(controls, self._period)
         times = np.array([round(k * self._period, 9) for k in range(len(controls) - 2)])
-        return _Draft(Trajectory(self._truth.robot.joint_names, times, *points), places, windows)
+        trajectory = Trajectory(self._truth.robot.joint_names, times, *points)
+        return _Draft(trajectory, places, windows, missed.tolist())
 
-    def _time_section(
-        self, first: int, widest: int | None, *inner: float
-    ) -> tuple[Array, Array, Array]:
-        """Return the control points from one rest to the next, their places and their window."""
-        own, limits, period = self._path[first : first + len(inner) + 2], self._limits, self._period
-        line = Line(self._truth.robot, self._moves[first]) if first in self._moves else None
+    def _time_section(self, first: int, widest: int | None, *inner: float) -> _Section:
+        path = self._path[first : first + len(inner) + 2]
+        limits, period, moves = self._limits, self._period, self._corners.moves
+        line = Line(self._truth.robot, moves[first]) if first in moves else None
         slower = 1.0
         while True:  # The quicker it is, the more its samples' averages cut across a line's bends.
             states, places, window = schedule.samples(
-                own, np.array(inner), limits, period, slower, widest
+                path, np.array(inner), limits, period, slower, widest
             )
             # A control point that comes three times brings the spline to rest on it.
             rows = [0, 0, *range(len(states)), -1, -1]
-            if limits.links and (excess := _excess(limits.links, states[rows], period)) > 1:
+            controls, places = states[rows], places[rows]
+            if limits.links and (excess := _excess(limits.links, controls, period)) > 1:
                 slower *= _SPARE * excess
-            elif line and not _keeps(line, states[rows]):
+            elif line and not all(map(line.keeps, _driven(controls))):
                 slower *= _SLOWER
             else:
-                return states[rows[3:]], first + places[rows[3:]], np.full(len(rows) - 3, window)
+                break
+        missed = _missed(path, self._corners.tolerance, controls, places, window)
+        return _Section(
+            controls[3:], first + places[3:], np.full(len(rows) - 3, window), first + missed
+        )

@@ -40,6 +40,17 @@ def _pieces(path: Array, radii: Array) -> tuple[Array, Array, Array]:
     return pieces[kept], lengths[kept], np.flatnonzero(kept) / 2 + 0.5
 
 
+def _spline(pieces: Array, knots: Array, straight: np.ndarray) -> Any:
+    """Return (m, 3, d) parabolas, some of which are straight, as one function of the progress."""
+    from scipy.interpolate import PPoly  # Kept off the start-up.
+
+    begins, corners, ends = pieces.transpose(1, 0, 2)
+    widths, bend = np.diff(knots)[:, None], begins - 2 * corners + ends
+    # Between the bends of a dense path lie slivers, on which rounding would pass for a sharp turn.
+    bend[straight] = 0
+    return PPoly(np.array([bend / widths**2, (ends - begins - bend) / widths, begins]), knots)
+
+
 def _speeds(spline: Callable, grid: Array, rates: Array, used: Array | None) -> Array:
     """Return the fastest progress at each grid point, from rest to rest.
 
@@ -76,7 +87,7 @@ def _quickest(spline: Any, grid: Array, travel: Array, rates: Array, used: Array
     # The solver's tolerances are absolute, so it gets a path that takes about a unit of time.
     size = math.hypot(*travel)
     unit = max(*travel / rates[0], *np.sqrt(travel / rates[1]), 0 if used is None else used.mean())
-    scaled = type(spline)((spline.c - spline.c[0, 0]) / size, spline.x)
+    scaled = type(spline)(spline.c / size, spline.x)
     rest = None if used is None else used / unit
     return _speeds(scaled, grid, rates * [[unit], [unit**2]] / size, rest) / unit
 
@@ -95,12 +106,12 @@ def _smoothable(
     """
     best = None
     while window:
-        own = np.array([rates[0], np.minimum(rates[1], rates[2] * window * period / 2)])
-        speeds = quickest(own)
+        allowed = np.array([rates[0], np.minimum(rates[1], rates[2] * window * period / 2)])
+        speeds = quickest(allowed)
         total = _spans(grid, speeds).sum() + window * period
         if best and total >= best[0]:
             break
-        best, window = (total, window, own, speeds), int(NARROWER * window)
+        best, window = (total, window, allowed, speeds), int(NARROWER * window)
     assert best
     return best[1:]
 
@@ -118,15 +129,13 @@ def samples(
         slower: How many times as long as it could it is to take.
         widest: The most periods that a jerk limit's moving average may span.
     """
-    from scipy.interpolate import BPoly  # Kept off the start-up.
-
     pieces, lengths, waypoints = _pieces(path, radii)
     knots = np.cumsum([0.0, *lengths]) / lengths.sum()
     knots[-1] = 1.0
-    spline = BPoly(pieces.transpose(1, 0, 2), knots)
-    counts = np.maximum(_GRID * np.diff(knots), np.where(waypoints % 1, 1, _ON_A_BEND))
+    spline = _spline(pieces, knots, straight := waypoints % 1 > 0)
+    counts = np.maximum(_GRID * np.diff(knots), np.where(straight, 1, _ON_A_BEND))
     shares = (np.linspace(_INSET, 1 - _INSET, int(count) + 1) for count in counts)
-    inner = [a + (b - a) * own for a, b, own in zip(knots, knots[1:], shares, strict=False)]
+    inner = [a + (b - a) * share for a, b, share in zip(knots, knots[1:], shares, strict=False)]
     grid = np.unique(np.concatenate([[0.0, 1.0], *inner]))
     used = limits.links.used(spline(grid), spline(grid, 1)) if limits.links else None
     travel = np.abs(np.diff(path, axis=0)).sum(axis=0)
@@ -134,7 +143,7 @@ def samples(
     seconds = min((2 * pushes / jerks).max(), 2 * np.cbrt(2 * travel / jerks).max())
     widest = widest or max(math.ceil(seconds / period), 1)
     window, rates, speeds = _smoothable(
-        lambda own: _quickest(spline, grid, travel, own, used), grid, widest, limits.rates, period
+        lambda most: _quickest(spline, grid, travel, most, used), grid, widest, limits.rates, period
     )
     times = np.cumsum([0.0, *(spans := _spans(grid, speeds))])
 

@@ -1,7 +1,9 @@
 """A timed trajectory, and its files."""
 
 import json
-from collections.abc import Mapping
+import math
+import reprlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +14,12 @@ from mlsbmp import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.path_file import MAX_MEGABYTES, read_json
 from mlsbmp.protocols import Array
-from mlsbmp.values import number, numbers
+from mlsbmp.values import LARGEST, number, numbers
+from mlsbmp.verify.matching import column_order
 from mlsbmp.yaml_file import items, only, part, parts, text
 
-_FIELDS = ("positions", "velocities", "accelerations")
+_FIELDS = {"positions": LARGEST, "velocities": LARGEST, "accelerations": LARGEST**2}
+"""Each with the largest number that it may hold."""
 _NANO = 10**9
 
 
@@ -25,15 +29,48 @@ def check_suffix(path: files.FilePath) -> str:
     return suffix
 
 
+def _checked_names(given: Any) -> list[str]:
+    ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
+    names = list(given) if ordered and getattr(given, "shape", None) != () else []
+    if not (names and all(isinstance(name, str) for name in names)):
+        raise InputError(f"joint_names must be a list of names, got {reprlib.repr(given)}")
+    if len(set(names)) < len(names):
+        raise InputError(f"joint_names must name each joint once, got {reprlib.repr(given)}")
+    return [*map(str, names)]
+
+
+class _Names:
+    """A field that is checked when it is set, and gives each reader a list of its own."""
+
+    def __set__(self, trajectory: object, given: Any) -> None:
+        vars(trajectory)["joint_names"] = _checked_names(given)
+
+    def __get__(self, trajectory: object, owner: type) -> list[str]:
+        return [] if trajectory is None else list(vars(trajectory)["joint_names"])
+
+
+def _checked_times(given: Any) -> Array:
+    if not len(times := numbers(given, (None,), "times")):
+        raise InputError("a trajectory needs at least one point")
+    if times[0] < 0:
+        raise InputError(f"times count from the start, so none is negative; got {times[0]:g}")
+    for k in np.flatnonzero(np.diff(times) < 0.5 / _NANO):
+        raise InputError(
+            "each point's time must be later than the last, by a nanosecond or more; "
+            f"point {k + 1} is at {times[k + 1]:.10g} s, after {times[k]:.10g} s"
+        )
+    return times
+
+
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """Points in time, as in ROS's JointTrajectory.
+    """Points in time, as in ROS's JointTrajectory. It holds checked copies, and never changes.
 
     Attributes:
-        joint_names: The columns.
-        times: (n,) seconds from the start.
+        joint_names: The columns, each named once.
+        times: (n,) increasing seconds from the start.
         positions: (n, d) radians or metres.
-        velocities: The same in a second; None only if a file had none.
+        velocities: The same in a second; None if they were not given.
         accelerations: Likewise.
     """
 
@@ -43,6 +80,19 @@ class Trajectory:
     velocities: Array | None = field(default=None, repr=False)
     accelerations: Array | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        arrays = {"times": _checked_times(self.times)}
+        shape = len(arrays["times"]), len(self.joint_names)
+        for key, most in _FIELDS.items():
+            if (given := getattr(self, key)) is not None or key == "positions":
+                arrays[key] = numbers(given, shape, key, most)
+        for array in arrays.values():
+            array.flags.writeable = False
+        vars(self).update(arrays)
+
+    def __reduce__(self) -> tuple:  # Copies of arrays would be writeable again.
+        return Trajectory, (self.joint_names, self.times, *(getattr(self, key) for key in _FIELDS))
+
     @property
     def duration(self) -> float:
         return float(self.times[-1])
@@ -51,7 +101,8 @@ class Trajectory:
         """Return the positions at some times, on the cubic through the points and velocities."""
         from scipy import interpolate  # Kept off the start-up.
 
-        when = np.clip(seconds, self.times[0], self.times[-1])
+        shape = (None,) * np.array(seconds, object).ndim
+        when = numbers(seconds, shape, "seconds", math.inf).clip(self.times[0], self.times[-1])
         if len(self.times) == 1:
             return self.positions[np.zeros(np.shape(when), int)]
         if self.velocities is None:
@@ -60,14 +111,12 @@ class Trajectory:
 
     def ordered(self, joint_names: list[str]) -> "Trajectory":
         """Return it with its columns in another order."""
-        if sorted(joint_names) != sorted(self.joint_names):
-            raise InputError(f"the trajectory is for {self.joint_names}, not for {joint_names}")
-        order = [self.joint_names.index(name) for name in joint_names]
-        columns = {key: np.take(own, order, axis=1) for key, own in self._columns().items()}
+        order = column_order(self.joint_names, _checked_names(joint_names), "the trajectory")
+        columns = {key: rows[:, order] for key, rows in self._columns().items()}
         return Trajectory(joint_names, self.times, **columns)
 
     def _columns(self) -> dict[str, Array]:
-        return {key: own for key in _FIELDS if (own := getattr(self, key)) is not None}
+        return {key: rows for key in _FIELDS if (rows := getattr(self, key)) is not None}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of ROS 2's ``trajectory_msgs/JointTrajectory``."""
@@ -111,16 +160,18 @@ class Trajectory:
                 with located(f"point {k}"):
                     only(point, " ".join((*_FIELDS, "effort time_from_start")))
                     times.append(_seconds(point))
-                    for key, own in rows.items():
+                    for key, most in _FIELDS.items():
                         if items(point, key) or key == "positions":
-                            own.append(numbers(point.get(key), (len(names),), key))
-            if {len(own) for own in rows.values()} - {0, len(times)}:
+                            rows[key].append(numbers(point.get(key), (len(names),), key, most))
+            if {*map(len, rows.values())} - {0, len(times)}:
                 raise InputError("some points have velocities or accelerations, and others none")
-            if not (np.diff(times) > 0).all():
-                raise InputError("each point's time_from_start must be later than the last")
-            positions, *rates = (np.array(own) if own else None for own in rows.values())
+            positions, *rates = (np.array(field) if field else None for field in rows.values())
             assert positions is not None
             return cls(names, np.array(times), positions, *rates)
+
+
+# Within the class, this would be taken for the field's default.
+Trajectory.joint_names = _Names()  # type: ignore[assignment]
 
 
 def _seconds(point: Mapping[str, Any]) -> float:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.api import check, plan
+from mlsbmp.api import plan
+from mlsbmp.checking import check
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.hard_arms import HardProblems

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -118,6 +119,23 @@ class MapVerifier:
             f"the robot {contact(self.map, hit)}", None, failed - 1, float(_LOOKS[blocked or 0])
         )
 
+    def rounded_path_fault(self, path: Array) -> Fault | None:
+        """Return the same for a path from elsewhere, whose numbers may have been rounded.
+
+        A car's edge that ends a hair from its waypoint (see ``PoseSpace.edge_ends``) is proven as
+        it is driven, and so is the step across to that waypoint.
+        """
+        space = self.space
+        if not isinstance(space, PoseSpace) or ((ends := space.edge_ends(path)) == path[1:]).all():
+            return self.path_fault(path)
+        sliding = MapVerifier(self.robot, self.map, PoseSpace(space.bounds[:2], None, space.radius))
+        for edge, end in enumerate(ends):
+            if fault := self.path_fault(np.array([path[edge], end])):
+                return replace(fault, edge=edge)
+            if fault := sliding.path_fault(np.array([end, path[edge + 1]])):
+                return replace(fault, edge=edge, fraction=1.0)
+        return None
+
     def _is_free(self, state: Array) -> bool:
         x, y, yaw = *state[:2], state[-1]
         return self.joins(x, y, yaw, x, y, yaw)
@@ -129,7 +147,8 @@ class MapVerifier:
         if not (0 <= x <= world.width and 0 <= y <= world.height):
             corners = world.to_world([(a, b) for a in (0, world.width) for b in (0, world.height)])
             spans = (
-                f"{n} {c.min():.7g} to {c.max():.7g}" for n, c in zip("xy", corners.T, strict=True)
+                f"{n} {c.min():.10g} to {c.max():.10g}"
+                for n, c in zip("xy", corners.T, strict=True)
             )
             return f"{place} is outside the map, which spans {' and '.join(spans)} {world.units}"
         if (

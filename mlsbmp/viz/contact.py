@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.api import check
+from mlsbmp.checking import check
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
@@ -14,7 +14,7 @@ from mlsbmp.problem import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result, Status
 from mlsbmp.timing.trajectory import Trajectory
-from mlsbmp.values import numbers
+from mlsbmp.verify.matching import waypoints_for
 from mlsbmp.verify.truth import Fault
 
 _HALVINGS = 24
@@ -37,15 +37,13 @@ class Showing:
             at_goal = path.status is Status.INVALID_GOAL
             state = path.nearest if path.nearest is not None else problem.goal if at_goal else None
             verdict, path = f"{path.status}: {path.message}", None if state is None else [state]
-        if not isinstance(motion := path, Trajectory):
-            rows = (
-                path.path if isinstance(path, Result) else [problem.start] if path is None else path
-            )
-            states = numbers(rows, (None, len(robot.bounds)), "the path")
-            lengths = np.linalg.norm(np.diff(states, axis=0), axis=1)
-            motion = Trajectory(robot.joint_names, np.cumsum([0, *lengths + 1e-9]), states)
-        motion = motion.ordered(robot.joint_names)
-        if not (fault := check(robot, problem.scene, motion, margin, problem.constraint)):
+        if isinstance(path, Trajectory):
+            motion = path.ordered(robot.joint_names)
+        else:
+            path = waypoints_for(robot, [problem.start] if path is None else path)
+            lengths = np.linalg.norm(np.diff(path, axis=0), axis=1)
+            motion = Trajectory(robot.joint_names, np.cumsum([0, *lengths + 1e-9]), path)
+        if not (fault := check(robot, problem.scene, path, margin, problem.constraint)):
             proven = "proven free" if len(motion.times) > 1 else "this state is free"
             return cls(motion, verdict or proven)
         fault, when = _earliest(problem, motion, fault, margin)

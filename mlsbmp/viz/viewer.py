@@ -13,8 +13,8 @@ import numpy as np
 
 from mlsbmp.errors import Error, InputError
 from mlsbmp.problem import ArmProblem
-from mlsbmp.result import Result
 from mlsbmp.values import whole
+from mlsbmp.verify.matching import margin_for
 from mlsbmp.viz.contact import Showing, contact_point
 from mlsbmp.viz.stage import Stage
 
@@ -158,7 +158,7 @@ def view(
     """
     if not isinstance(problem, ArmProblem):
         raise InputError("the viewer shows an arm's problem; draw others with plan --plot")
-    margin = margin if margin is not None else path.margin if isinstance(path, Result) else 0.0
+    margin = margin_for(path, margin)
     viewer = Viewer(problem, Showing.of(problem, path, margin), margin, host, port)
     if block:
         print(f"{viewer.verdict}\nopen {viewer.url}; Ctrl-C ends it", flush=True)
