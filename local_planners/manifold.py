@@ -19,7 +19,7 @@ from mlsbmp.models.network import Network
 from mlsbmp.progress import track
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.values import number, numbers, whole
+from mlsbmp.values import generator, number, numbers, whole
 from mlsbmp.verify.constraints import Constraint, constraint_of
 
 MAX_CHARTS, MAX_STATES, MAX_DIMENSION = 2048, 1_000_000, 32
@@ -126,6 +126,7 @@ class Manifold(Network):
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states on the charts."""
+        n, rng = whole(n, "n"), generator(rng)
         rows, d = self.arrays["charts"], self.dimension
         chosen, counts = np.unique(rng.integers(len(rows), size=n), return_counts=True)
         parts = (unpacked(rows[k], d).sample(m, rng) for k, m in zip(chosen, counts, strict=True))

@@ -68,7 +68,8 @@ def answer(problem: Problem, request: Request) -> Result:
 def ready(problem: Problem, request: Request) -> tuple[Selector, dict[str, Entry], int]:
     """Return the selector, its planners and the workers, with all compiled, fitted and loaded."""
     workers = prepare(problem, request)[1].get("workers", 1)
-    selector = request.given.get("selector") or Selector.shipped()
+    if (selector := request.given.get("selector")) is None:
+        selector = Selector.shipped()
     names = instance(selector, Selector, "selector").memory_for(problem).planners
     known = _pools.setdefault(selector, {})
     key = kind_of(problem), isinstance(problem, ArmProblem) and problem.robot.fingerprint

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import os
+import reprlib
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,11 +14,19 @@ from mlsbmp.errors import InputError
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
+def as_path(path: FilePath) -> Path:
+    """Return an argument that has to name a file or a folder."""
+    name = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(name, str) or "\0" in name:
+        raise InputError(f"expected the name of a file or folder, got {reprlib.repr(path)}")
+    return Path(name)
+
+
 def read(path: FilePath, megabytes: int) -> bytes:
     """Return a file's content. Callers add the file's name to errors with ``located``."""
     limit = megabytes * 2**20
     try:
-        with Path(path).open("rb") as file:
+        with as_path(path).open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > limit
             content = b"" if too_large else file.read(limit + 1)
     except OSError as error:
@@ -48,7 +57,7 @@ def _as_text(cell: Any) -> Any:
 @contextlib.contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a file to write, which then replaces another in one step; so never by halves."""
-    target = Path(path)
+    target = as_path(path)
     try:
         if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
             yield target

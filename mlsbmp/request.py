@@ -1,13 +1,14 @@
 """What is asked of a planner, checked once."""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 from mlsbmp.errors import InputError
-from mlsbmp.values import non_negative, whole
+from mlsbmp.values import flag, non_negative, whole
 
 ROLES = (
     *("sampler", "proxy", "cost_to_go", "steering", "heuristic", "stop", "selector"),
@@ -38,15 +39,21 @@ class Request:
     padded: bool = False
 
     def __post_init__(self) -> None:
-        own = vars(self)
-        own["seed"], own["margin"] = whole(self.seed, "seed"), non_negative(self.margin, "margin")
-        own["time_limit"] = non_negative(self.time_limit, "time_limit", math.inf)
+        checked = vars(self)
+        checked["seed"] = whole(self.seed, "seed")
+        checked["margin"] = non_negative(self.margin, "margin")
+        checked["time_limit"] = non_negative(self.time_limit, "time_limit", math.inf)
+        checked["keep_tree"] = flag(self.keep_tree, "keep_tree")
+        if self.simplify is not None:
+            checked["simplify"] = flag(self.simplify, "simplify")
         if self.iterations is not None:
-            own["iterations"] = whole(self.iterations, "iterations")
+            checked["iterations"] = whole(self.iterations, "iterations")
         if self.target_cost is not None:
-            own["target_cost"] = non_negative(self.target_cost, "target_cost", math.inf)
-        own["given"] = {role: item for role, item in self.given.items() if item is not None}
-        if (bound := self.given.get("suboptimality")) is not None:
-            if not (isinstance(bound, Real) and 1 <= float(bound) < math.inf):
+            checked["target_cost"] = non_negative(self.target_cost, "target_cost", math.inf)
+        checked["given"] = given = {k: part for k, part in self.given.items() if part is not None}
+        if "fallback" in given:
+            given["fallback"] = flag(given["fallback"], "fallback")
+        if (bound := given.get("suboptimality")) is not None:
+            if not (isinstance(bound, Real) and not bound < 1 and bound <= sys.float_info.max):
                 raise InputError(f"suboptimality must be finite and at least 1, got {bound!r}")
-            own["given"]["suboptimality"] = float(bound)
+            given["suboptimality"] = float(bound)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.dynamics.vehicle import Vehicle
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError
 from mlsbmp.local_planners.crew import needed_for
 from mlsbmp.local_planners.steering import HORIZON, KINDS, PolicyNet
 from mlsbmp.native.calls import Clock
@@ -19,7 +19,7 @@ from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.planners.trail import LONGEST_EDGE
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array, Steering
-from mlsbmp.values import FARTHEST, instance, non_negative, numbers, whole
+from mlsbmp.values import FARTHEST, instance, non_negative, numbers, one_of, whole
 from mlsbmp.verify import course
 
 MAX_ROUTE = 10_000
@@ -42,7 +42,8 @@ def build_roadmap(
         steering: As in ``plan``. The roadmap fits only queries with the same.
         margin: Likewise.
     """
-    if planner not in (able := [name for name, own in DRIVERS.items() if own.keeps]):
+    able = [name for name, driver in DRIVERS.items() if driver.keeps]
+    if not (isinstance(planner, str) and planner in able):
         raise InputError(f"a roadmap is for {' or '.join(able)}, not {planner!r}")
     driver, margin = DRIVERS[planner], non_negative(margin, "margin")
     crew = driver.crew(instance(problem, VehicleProblem, "problem"), steering, margin)
@@ -57,8 +58,7 @@ def build_roadmap(
 
 def shipped_model(method: str, vehicle: Vehicle) -> Any:
     """Return the ``steering`` or ``policy`` model that comes with the package for a vehicle."""
-    if method not in list(KINDS):
-        raise unknown("method", method, KINDS)
+    method = one_of(method, KINDS, "method")
     model = needed_for(method, instance(vehicle, Vehicle, "vehicle"), np.zeros(2))
     return model.for_body(vehicle) if isinstance(model, PolicyNet) else model
 

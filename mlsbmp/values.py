@@ -1,29 +1,41 @@
-"""Checks on the numbers that users hand in."""
+"""Checks on the arguments that users hand in."""
 
 import math
 import reprlib
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import InputError, ModelError, unknown
 from mlsbmp.protocols import Array
 
 T = TypeVar("T")
 
 LARGEST = 1e6
 """No length (metres) or angle (radians) is larger; single precision could not hold the sums."""
-FARTHEST = 1e7
+FARTHEST = 2e7
 """The largest coordinate on a map, which leaves room for maps in UTM."""
+
+
+def reals(value: Any, what: str) -> Array:
+    """Return a copy of any array, list or torch tensor of real numbers. Masked ones become NaN."""
+    try:
+        array = np.array(value.detach().tolist() if hasattr(value, "detach") else value, order="C")
+        if array.dtype.kind in "cmM":  # numpy would take the real parts, or count time's ticks.
+            raise TypeError
+        array = array.astype(float, copy=False)
+        if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+            array[np.ma.getmaskarray(value)] = np.nan
+        return array
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        raise InputError(f"{what} must be numeric, got {reprlib.repr(value)}") from None
 
 
 def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = LARGEST) -> Array:
     """Return a finite copy of ``value`` with the given shape, in which None is any length."""
-    try:
-        array = np.array(value, dtype=float, order="C")
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{what} must be numeric, got {reprlib.repr(value)}") from None
+    array = reals(value, what)
     if array.ndim != len(shape) or any(
         wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     ):
@@ -53,11 +65,11 @@ def number(value: Any, what: str) -> float:
 def non_negative(value: Any, what: str, most: float = LARGEST) -> float:
     """Return an option that has to lie between 0 and ``most``."""
     try:
-        result = float(value)
-    except (TypeError, ValueError):
+        result = float(value) if type(value) in (float, int) else float(reals(value, what))
+    except (TypeError, ValueError, OverflowError):
         result = math.nan
     if not 0 <= result <= most:
-        raise InputError(f"{what} must be a number from 0 to {most:g}, got {value!r}")
+        raise InputError(f"{what} must be a number from 0 to {most:g}, got {reprlib.repr(value)}")
     return result
 
 
@@ -66,6 +78,35 @@ def whole(value: Any, what: str) -> int:
     if not isinstance(value, int | Integral) or not 0 <= int(value) < 2**63:
         raise InputError(f"{what} must be a whole number from 0 to 2^63 - 1, got {value!r}")
     return int(value)
+
+
+def flag(value: Any, what: str) -> bool:
+    """Return an option that has to be true or false. The text "false" would count as true."""
+    if not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
+        raise InputError(f"{what} must be True or False, got {reprlib.repr(value)}")
+    return bool(value)
+
+
+def one_of(name: Any, choices: Iterable[str], what: str) -> str:
+    """Return a name that has to be among some choices."""
+    if not (isinstance(name, str) and name in choices):
+        raise unknown(what, name, choices)
+    return name
+
+
+def names(value: Any, what: str) -> list[str]:
+    """Return an argument that has to be a list of names."""
+    listed = [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [None]
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError(f"{what} must be a list of names, got {reprlib.repr(value)}")
+    return [*map(str, listed)]
+
+
+def generator(value: Any) -> np.random.Generator:
+    """Return an argument that has to be numpy's random generator."""
+    if not isinstance(value, np.random.Generator):
+        raise InputError(f"rng must come from numpy.random.default_rng, got {reprlib.repr(value)}")
+    return value
 
 
 def instance(value: Any, kind: type[T], what: str) -> T:

@@ -11,7 +11,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm_kernels import KERNELS, MOST_CHUNKS, WAYPOINTS, Adviser, imagine
 from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.scenes.obstacles import Obstacles, arrange
-from mlsbmp.values import instance
+from mlsbmp.values import generator, instance, whole
 
 
 def in_scene(adviser: Adviser, problem: ArmProblem) -> Adviser:
@@ -49,6 +49,7 @@ class ArmSampler:
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states: ways out of each end, all in their order from start to goal."""
+        n, rng = whole(n, "n"), generator(rng)
         adviser, ends = (
             self.adviser(int(rng.integers(2**63))),
             (self.problem.start, self.problem.goal),

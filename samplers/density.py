@@ -18,7 +18,7 @@ from mlsbmp.bridge.spaces import Layout, space_information
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
-from mlsbmp.values import numbers, whole
+from mlsbmp.values import generator, numbers, whole
 
 _NEIGHBOURS, _SHARP = 8, 0.3
 _KEPT = 0.2  # The share of unsurprising checks that is stored.
@@ -79,6 +79,7 @@ class DensitySampler:
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states: those that pass, filled up with the likeliest of the rest."""
+        n, rng = whole(n, "n"), generator(rng)
         drawn, chances = np.empty((0, self.space.dimension)), np.empty(0)
         while len(drawn) < _MOST_DRAWS * n and np.sum(chances >= _SURE) < n:
             more = self.space.sample(max(2 * n, len(drawn)), rng)

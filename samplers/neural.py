@@ -27,7 +27,7 @@ from mlsbmp.samplers.headings import posed
 from mlsbmp.samplers.path_net import PathNet
 from mlsbmp.samplers.prediction import Prediction
 from mlsbmp.spaces import Space
-from mlsbmp.values import instance, whole
+from mlsbmp.values import generator, instance, whole
 
 KERNELS = (*corridor.KERNELS, patches.describe, sweep.draw)
 
@@ -71,10 +71,11 @@ class NeuralSampler:
 
         Another generator begins the sweeps anew.
         """
-        if rng is not self._rng:
+        n = whole(n, "n")
+        if generator(rng) is not self._rng:
             self._rng, self._waiting, self._sweeps = rng, self._waiting[:0], 0
         parts, count = [self._waiting], len(self._waiting)
-        while count < whole(n, "n"):
+        while count < n:
             parts.append(self._sweep(rng))
             if not len(parts[-1]):
                 parts[-1] = np.full((n - count, self._waiting.shape[1]), np.nan)

@@ -11,7 +11,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.map import Map
 from mlsbmp.protocols import Array
-from mlsbmp.values import FARTHEST, numbers
+from mlsbmp.values import FARTHEST, numbers, reals
 
 MAX_SYSTEM_STATES = 256
 
@@ -50,8 +50,8 @@ class System(Vehicle):
         weights: Any = None,
     ) -> None:
         limits = numbers(state_bounds, (None, 2), "state_bounds", FARTHEST)
-        for what, given in (("step", step), ("is_free", is_free), ("observe", observe or len)):
-            if not (callable(given) or self.name):
+        for what, given in (("step", step), ("is_free", is_free), ("observe", observe)):
+            if not (callable(given) or (given is None and (self.name or what == "observe"))):
                 raise InputError(f"{what} must be a function, got {reprlib.repr(given)}")
         if len(limits) < 2:
             raise InputError("a system's state needs at least 2 numbers")
@@ -67,6 +67,8 @@ class System(Vehicle):
         names = [f"q{k}" for k in range(len(limits))]
         super().__init__(step, limits[2:], control_bounds, dt, weights=own, names=names)
         self.obstacles: Boxes | Map = Boxes(limits[:2])
+        if scene is not None:
+            reals(scene, "scene")
         self.bodies, self._observe, self.scene = [], observe, scene
         self.is_valid = is_free and (lambda state: bool(is_free(state.copy())))
 

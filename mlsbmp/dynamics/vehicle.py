@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp import values
 from mlsbmp.dynamics.equations import IN_PYTHON, Column, Plant
 from mlsbmp.errors import InputError
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -71,7 +72,7 @@ class Vehicle:
             raise InputError(
                 f"dynamics must be a function of a state and a control, got {dynamics!r}"
             )
-        if not isinstance(state_bounds, Sequence | np.ndarray):
+        if not (isinstance(state_bounds, Sequence | np.ndarray) and np.iterable(state_bounds)):
             raise InputError(
                 f"state_bounds must be a list of rows, got {reprlib.repr(state_bounds)}"
             )
@@ -92,9 +93,8 @@ class Vehicle:
         self.weights = numbers(weights, (int(groups[-1]) + 1,), "weights")[groups]
         if not (self.weights > 0).all():
             raise InputError(f"weights must be positive, got {reprlib.repr(weights)}")
-        self.joint_names = (
-            ["x", "y", *(f"q{k}" for k in range(2, n))] if names is None else list(map(str, names))
-        )
+        names = ["x", "y", *(f"q{k}" for k in range(2, n))] if names is None else names
+        self.joint_names = values.names(names, "names")
         if len(self.joint_names) != n:
             raise InputError(f"names must name {n} numbers, x and y included; got {names!r}")
         if footprint is not None and not self.angles:

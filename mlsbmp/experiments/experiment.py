@@ -9,7 +9,6 @@ import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 from mlsbmp.entry import Entry
@@ -18,7 +17,7 @@ from mlsbmp.experiments import store
 from mlsbmp.experiments.identity import described, fingerprint
 from mlsbmp.experiments.outcome import Measured
 from mlsbmp.experiments.results import Results
-from mlsbmp.files import FilePath
+from mlsbmp.files import FilePath, as_path
 from mlsbmp.parallel.place import Place
 from mlsbmp.planners.watch import expected_cost
 from mlsbmp.problem import Problem
@@ -27,6 +26,7 @@ from mlsbmp.selection.features import features, kind_of
 from mlsbmp.values import instance, non_negative, whole
 
 MOST_RUNS, LONGEST_NAME = 10**8, 200
+_NO_LISTS = str, bytes, Mapping
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -85,7 +85,7 @@ class Experiment:
         from mlsbmp.experiments.experiment_file import read_arguments
 
         with located(path):
-            return Experiment(**read_arguments(Path(path)))
+            return Experiment(**read_arguments(as_path(path)))
 
     @property
     def _factors(self) -> tuple:
@@ -112,7 +112,7 @@ class Experiment:
         """
         from mlsbmp.experiments.trials import Trials  # Kept off the start-up.
 
-        folder, place = Path(out), Place(workers, scheduler)
+        folder, place = as_path(out), Place(workers, scheduler)
         store.check_folder(folder)
         job = Trials(list(self.problems.values()), self.planners, self._hang_after, self._memory)
         with place.running(job) as results_of, store.opened(folder) as kept:
@@ -186,7 +186,7 @@ def _positive(check: Any, value: Any, what: str) -> Any:
 
 
 def _each(given: Any, check: Any, what: str) -> list:
-    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    values = given if isinstance(given, Iterable) and not isinstance(given, _NO_LISTS) else [given]
     if not (checked := list(dict.fromkeys(check(value, what) for value in values))):
         raise InputError(f"there must be at least one of {what}")
     return checked

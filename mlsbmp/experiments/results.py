@@ -6,7 +6,6 @@ import json
 import math
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import store
 from mlsbmp.experiments.outcome import COUNTS, Outcome, Run
-from mlsbmp.files import FilePath
+from mlsbmp.files import FilePath, as_path
 from mlsbmp.result import Improvement, Stats
 
 
@@ -33,7 +32,7 @@ class Results:
     """The runs in a folder. They are read as they are asked for, also while more are added."""
 
     def __init__(self, folder: FilePath) -> None:
-        self.folder = Path(folder)
+        self.folder = as_path(folder)
         self._file = self.folder / store.FILE
         if not self._file.is_file():
             inside = " or ".join(

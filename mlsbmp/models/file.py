@@ -69,6 +69,7 @@ class ModelFile:
         cls, path: files.FilePath, method: str | None = None, fits: str | None = None
     ) -> "ModelFile":
         """Open a model, and refuse one that is damaged or made for something else."""
+        path = files.as_path(path)
         try:
             if os.path.getsize(path) > MAX_MEGABYTES * 2**20:
                 raise ModelError(f"{path}: is larger than the limit of {MAX_MEGABYTES} MB")

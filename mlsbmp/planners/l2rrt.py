@@ -23,7 +23,7 @@ from mlsbmp.planners import kino_trees
 from mlsbmp.planners.drive import Drive
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array
-from mlsbmp.values import non_negative
+from mlsbmp.values import flag, non_negative
 
 _TREE, _BEFORE_FALLBACK = 12_000, 30_000  # Samples.
 _ATTEMPTS = 24  # Failures before the fallback, likewise.
@@ -77,9 +77,7 @@ class Latent:
         threshold = (
             model.threshold if threshold is None else non_negative(threshold, "confidence", 1)
         )
-        if fallback not in (None, True, False):
-            raise InputError(f"fallback must be True or False, got {fallback!r}")
-        return cls(view, observe, threshold, fallback is None or bool(fallback))
+        return cls(view, observe, threshold, fallback is None or flag(fallback, "fallback"))
 
 
 def l2rrt(latent: Latent, drive: Drive) -> None:

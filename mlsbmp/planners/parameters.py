@@ -41,7 +41,7 @@ class Parameter:
     def value(self, given: Any, name: str) -> Any:
         if isinstance(given, str) and given.lower() in self.choices:
             return given.lower()
-        fits = isinstance(given, Real) and self.least <= float(given) <= self.most
+        fits = isinstance(given, Real) and not given < self.least and given <= self.most
         if not fits or isinstance(given, bool) != (self.kind is bool) or self.kind(given) != given:
             raise InputError(f"{name} must be {self.wanted}, got {reprlib.repr(given)}")
         return self.kind(given)

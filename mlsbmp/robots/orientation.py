@@ -9,7 +9,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
-from mlsbmp.values import number, numbers
+from mlsbmp.values import flag, number, numbers
 
 CONE, EULER, ROTATION_VECTOR = range(3)
 TIGHTEST = 1e-4
@@ -94,6 +94,7 @@ class Orientation:
         vars(self).update(
             orientation=_quaternion(self.orientation, "orientation"),
             tolerances=tuple(tolerances.tolist()),
+            rotation_vector=flag(self.rotation_vector, "rotation_vector"),
             axes=None if self.axes is None else _quaternion(self.axes, "axes"),
         )
         if min(self.tolerances) < TIGHTEST:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Primitive
 from mlsbmp.geometry.solids import BOX
 from mlsbmp.robots.orientation import Orientation, Upright
-from mlsbmp.values import number, numbers
+from mlsbmp.values import number, numbers, one_of
 
 FINEST = 1e-5
 """In metres. The joints' frames are stored in single precision."""
@@ -130,7 +130,6 @@ class Straight:
             raise InputError(f"a straight move begins with the name of a link, got {self.link!r}")
         by, tolerance = numbers(self.by, (3,), "by"), number(self.tolerance, "tolerance")
         vars(self).update(by=tuple(by.tolist()), tolerance=tolerance)
-        if self.frame not in ("root", "link"):
-            raise unknown("frame", self.frame, ("root", "link"))
+        one_of(self.frame, ("root", "link"), "frame")
         if tolerance < 10 * FINEST:
             raise InputError(f"tolerance must be at least {10 * FINEST:g} m, got {tolerance:g}")

@@ -90,6 +90,19 @@ class Scene:
             pose = poses.from_quaternion(position, orientation)
             return self.add(Body(name, Primitive.cylinder(radius, height), pose))
 
+    def add_capsule(
+        self,
+        name: str,
+        radius: float,
+        height: float,
+        position: Any = _ORIGIN,
+        orientation: Any = _UPRIGHT,
+    ) -> "Scene":
+        """Add a cylinder of that height along its own z axis, with a half ball on either end."""
+        with located(f"obstacle {name!r}"):
+            pose = poses.from_quaternion(position, orientation)
+            return self.add(Body(name, Primitive.capsule(radius, height), pose))
+
     def add_mesh(
         self,
         name: str,
@@ -99,7 +112,7 @@ class Scene:
         *,
         scale: float = 1.0,
     ) -> "Scene":
-        """Add an STL, OBJ or DAE file, a trimesh, or ``(vertices, faces)``, posed by its origin."""
+        """Add a mesh file, a trimesh, or ``(vertices, faces)``, posed by its origin."""
         with located(f"obstacle {name!r}"):
             pose = poses.from_quaternion(position, orientation)
             if not (scale := non_negative(scale, "scale")):

@@ -41,6 +41,9 @@ class Cell:
     ) -> None:
         if (draw_poses is None) != (move is None):
             raise InputError("movable obstacles need both draw_poses and move")
+        for what, given in (("draw_poses", draw_poses), ("move", move), ("draw_query", draw_query)):
+            if not (given is None or callable(given)):
+                raise InputError(f"{what} must be a function, got {given!r}")
         if callable(checker) and space is None:
             raise InputError("a function needs its space: give mlsbmp.Cell(function, bounds)")
         if not callable(checker) and space is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import generated
 from mlsbmp.experiments.identity import described
-from mlsbmp.files import FilePath
+from mlsbmp.files import FilePath, as_path
 from mlsbmp.local_planners.manifold import Manifold
 from mlsbmp.models.file import digest
 from mlsbmp.parallel.place import Place
@@ -133,6 +133,11 @@ def train(
     """
     if not isinstance(method, str) or method not in METHODS:
         raise unknown("method", method, METHODS)
+    for file in (out, checkpoint):  # Refused now, and not once the training is done.
+        if file is not None:
+            as_path(file)
+    if not isinstance(command, str | None):
+        raise InputError(f"command must be text, got {command!r}")
     seed, place = whole(seed, "seed"), Place(workers, scheduler)
     given: dict[str, Any] = {
         "steps": steps,
