@@ -5,6 +5,7 @@ serves every planning group. A pair that never comes close gets no model. The ot
 pairs of spheres that explain their contacts or, where those would block too much, a network.
 """
 
+import math
 from collections import defaultdict
 
 import numpy as np
@@ -26,6 +27,7 @@ _STATES = 16_000
 _OVERSHOOT, _NEAR = 0.008, 0.004
 _FALSE_ALARMS = 0.02  # The share of states that one pair's spheres may block wrongly.
 _NET_JOINTS = 4
+_REACH = 2.0  # In sizes of the robot, which leaves room for a load.
 _JUDGED = 1000  # Near misses that choose a pair's spheres.
 
 
@@ -33,12 +35,13 @@ def fit_arm(robot: Robot) -> dict[str, np.ndarray]:
     """Return the arrays that ``ArmModel.of`` reads."""
     load(*sampling.KERNELS)
     skeleton, fit = robot.skeleton, _Fit(robot.skeleton)
-    for frame in track(sorted(set(skeleton.body_frames)), f"Fitting spheres to {robot.name}"):
+    frames = sorted({skeleton.body_frames[body] for body in fit.bodies})
+    for frame in track(frames, f"Fitting spheres to {robot.name}"):
         fit.add_spheres(frame)
     pairs = defaultdict(list)
     for pair in robot.body_pairs:
         a, b = sorted(skeleton.body_frames[body] for body in pair)
-        if a != b:
+        if a != b and fit.bodies.keys() >= set(pair):
             pairs[a, b].append(pair)
     for a, b in track(sorted(pairs), f"Learning where {robot.name} touches itself"):
         fit.add_pair(a, b, pairs[a, b])
@@ -65,10 +68,18 @@ class _Fit:
         self.placed = sampling.placed_frames(self.arm, self.states)
         self.spheres, self.owners = np.empty((0, 4)), np.empty(0, dtype=int)
         self.rows: dict[str, list] = defaultdict(list)
+        # A fixed body that is out of reach would only coarsen the spheres of the others.
+        reach = math.inf if self.arm.long_count else _REACH * skeleton.size
+        self.bodies = {
+            k: body if solid.frame else skeleton.anchored(body)
+            for k, (body, solid) in enumerate(zip(skeleton.bodies, skeleton.solids, strict=True))
+            if solid.frame or math.hypot(*solid.centre) - solid.radius < reach
+        }
 
     def add_spheres(self, frame: int) -> None:
-        bodies = zip(self.skeleton.bodies, self.skeleton.body_frames, strict=True)
-        triangles = np.concatenate([body.triangles() for body, f in bodies if f == frame])
+        frames = self.skeleton.body_frames
+        bodies = [body for k, body in self.bodies.items() if frames[k] == frame]
+        triangles = np.concatenate([body.triangles() for body in bodies])
         for group in _clusters(triangles, self.skeleton.span):
             self.rows["clusters"].append((frame, len(self.spheres), len(group)))
             self.rows["cluster_bounds"].append(around(group))

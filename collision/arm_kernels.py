@@ -114,11 +114,12 @@ def _from_itself(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
     model = field.model
     for r in range(model.rule_count + model.net_count):
         if r < model.rule_count:
-            gap = _rule_gap(model, model.rules + r, placed, maximum(best, 0.0))
+            rule = model.rules + r
+            gap = _rule_gap(model, rule, placed, maximum(best, 0.0) + rule.margin) - rule.margin
         else:
             net = model.nets + (r - model.rule_count)
             weights, slots = model.weights + net.weights, model.slots + net.first
-            gap = net_clearance(weights, slots, net.count + 0, placed)
+            gap = net_clearance(weights, slots, net.count + 0, placed) - net.margin
         gap += field.easings[r]
         if mode == _EASE:
             field.easings[r] += max(model.room - smallest(gap), 0.0)

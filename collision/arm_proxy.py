@@ -39,14 +39,14 @@ class ArmProxy:
     Args:
         robot: The robot.
         scene: The obstacles, taken as they are now.
-        margin: Taken off the clearance from obstacles.
+        margin: Taken off the clearance from obstacles, and between the links that must keep it.
     """
 
     def __init__(self, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
         load(*KERNELS)
         self.robot, self.margin = instance(robot, Robot, "robot"), non_negative(margin, "margin")
         self._obstacles = Obstacles.of(instance(scene, Scene, "scene"), robot).surveyed()
-        self._model = ArmModel.of(self._obstacles.robot)
+        self._model = ArmModel.of(self._obstacles.robot, self.margin)
 
     def clearance(self, q: Any) -> Array:
         """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
@@ -70,14 +70,7 @@ class ArmProxy:
 
     def check_fits(self, robot: Robot) -> None:
         """Refuse to stand in for another robot, or for other joints."""
-        own = self.robot
-        if own.model.fingerprint != robot.model.fingerprint:
-            raise ModelError(
-                f"the proxy was fitted to the robot {own.name!r}, whose kinematics or geometry "
-                f"differ from those of {robot.name!r}"
-            )
-        if own.joint_names != robot.joint_names:
-            raise ModelError(f"the proxy is for {own.joint_names}, not for {robot.joint_names}")
+        self.robot.identity.require_same(robot.identity, "the proxy", "fitted to")
 
     def check_space(self, space: Space) -> None:
         """Refuse a space that is not one real number for each joint."""

@@ -15,7 +15,7 @@ from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import Error, InputError
-from mlsbmp.problem import MapProblem, Problem, ReachProblem, VehicleProblem
+from mlsbmp.problem import ArmProblem, MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.request import Request
 from mlsbmp.result import Improvement, Result, Stats, Status
 from mlsbmp.solving import result_of, timeout
@@ -139,6 +139,8 @@ def _between_ends(answer: Any, problem: Problem) -> np.ndarray:
         if problem.goals.reached_by(path[-1]) is None:
             raise InputError("the path does not end at a goal")
     goal = path[-1] if isinstance(problem, ReachProblem) else problem.goal
+    if isinstance(problem, ArmProblem):
+        goal = problem.robot.nearest_turn(goal, path[-1])
     for at, name, end in ((0, "start", problem.start), (-1, "goal", goal)):
         gap = np.abs(space.wrapped((path[at] - end)[None])).max()
         if gap > _ROUNDING * min(max(np.abs(end).max(), 1.0), 1e3):

@@ -1,8 +1,9 @@
 """A planning problem: for an arm, a mobile robot on a map, or a vehicle with dynamics."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,7 @@ from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
 from mlsbmp.files import FilePath
-from mlsbmp.goals.goal_set import GoalSet, is_goal_set
+from mlsbmp.goals.goal_set import GoalSet, is_goal_set, nearest_goal
 from mlsbmp.goals.lines import Line
 from mlsbmp.goals.source import GoalSource
 from mlsbmp.maps.boxes import Boxes
@@ -22,8 +23,10 @@ from mlsbmp.maps.charts import Charts
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
+from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.scenes.moveit import read_query
 from mlsbmp.scenes.moveit_request import Pace
 from mlsbmp.scenes.scene import Scene
@@ -162,9 +165,11 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class ArmProblem(Problem):
-    """In ``space``, a continuous joint gets half a turn beyond either end.
+    """A problem for an arm.
 
     Attributes:
+        goal: As given, but with each continuous joint at the turn that lies nearest the start.
+        space: The joints' limits. One that has none gets a window around the start and the goal.
         pace: How fast a request asked to move.
     """
 
@@ -180,6 +185,7 @@ class ArmProblem(Problem):
     def __post_init__(self) -> None:
         robot = self._checked()
         start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
+        goal = nearest_goal(robot, goal, start, self.constraint)
         self._settle(start, goal, self.space_for([start, goal]))
 
     def _checked(self) -> Robot:
@@ -188,14 +194,30 @@ class ArmProblem(Problem):
         vars(self)["scene"] = instance(self.scene, Scene, "scene").copy()
         return robot
 
-    def space_for(self, states: list[Array]) -> Space:
-        robot = self.robot
-        ends, bounds = np.sort(states, axis=0)[[0, -1]].T, robot.bounds.copy()
-        bounds[robot.continuous] = ends[robot.continuous] + [-np.pi, np.pi]
-        # Ends past a limit by rounding are valid, so OMPL must not find them out of bounds.
-        bounds[:, 0] = np.minimum(bounds[:, 0], ends[:, 0])
-        bounds[:, 1] = np.maximum(bounds[:, 1], ends[:, 1])
-        return Space(np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:]))
+    def space_for(self, states: list[Array], turning: float = 1.0, sliding: float = 1.0) -> Space:
+        """Return where to search between some states, with the windows so many times as wide."""
+        room = sliding * self._sliding_room(states) if self.robot.wide else 0.0
+        return JointSpace.around(self.robot, states, turning, room)
+
+    def _sliding_room(self, states: list[Array]) -> float:
+        """Return how many metres beyond some states a slide without limits is first searched."""
+        return 2 * self.robot.skeleton.size
+
+    def reaches(self, state: Array, tolerance: float = ROUNDING) -> bool:
+        """Say whether a state is the goal, give or take whole turns of continuous joints."""
+        return np.abs(self.robot.nearest_turn(state, self.goal) - self.goal).max() <= tolerance
+
+    def long_ways(self, start: Array, goal: Array) -> Iterator[Array]:
+        """Yield the (d,) whole turns to add to a goal for each other way round to it.
+
+        Those in which few joints go the long way come first.
+        """
+        joints = [k for k in self.robot.continuous if abs(goal[k] - start[k]) > ROUNDING]
+        for count in range(1, len(joints) + 1):
+            for chosen in map(list, itertools.combinations(joints, count)):
+                turns = np.zeros(len(goal))
+                turns[chosen] = 2 * np.pi * np.sign(start - goal)[chosen]
+                yield turns
 
     def verifier(self, margin: float, should_stop: Callable[[], bool]) -> Truth:
         truth = Verifier(self.robot, self.scene, margin, should_stop)
@@ -223,16 +245,23 @@ class ReachProblem(ArmProblem):
 
     def __post_init__(self) -> None:
         robot, own = self._checked(), vars(self)
-        start, goals = robot.state(self.start, "the start"), GoalSet(robot, own.pop("goal"))
+        start = robot.state(self.start, "the start")
+        own["goals"] = goals = GoalSet(robot, own.pop("goal"), start, self.constraint)
         moves = {"retreat": self.retreat, "approach": self.approach}.items()
         own["lines"] = tuple(
             None if move is None else Line(robot, instance(move, Straight, what))
             for what, move in moves
         )
-        space = self.space_for([start, *goals.states.values(), *goals.ranges(start)])
-        goals.bound(space.bounds, self.constraint)
+        space = self.space_for([start, *goals.states.values(), *goals.middles()])
+        goals.bound(space.bounds)
         start.flags.writeable = space.bounds.flags.writeable = False
-        own.update(start=start, goals=goals, space=space)
+        own.update(start=start, space=space)
+
+    def _sliding_room(self, states: list[Array]) -> float:
+        return super()._sliding_room(states) + self.goals.farthest(states[0])
+
+    def reaches(self, state: Array, tolerance: float = ROUNDING) -> bool:
+        return self.goals.reached_by(state, tolerance) is not None
 
     def __getattr__(self, name: str) -> Array:
         if name != "goal":

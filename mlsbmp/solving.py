@@ -1,6 +1,7 @@
 """One planner on one problem."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -16,6 +17,7 @@ from mlsbmp.maps.portals import KERNELS as PORTAL_KERNELS
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners import lazy, parameters
+from mlsbmp.planners.attempts import Attempt, attempts
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.clearance_rrt import prepare_for
 from mlsbmp.planners.constrained import prepare_constraint
@@ -30,6 +32,7 @@ from mlsbmp.request import Request
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
+from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.verify.constrained import Constrained
 from mlsbmp.verify.course import KERNELS as COURSE_KERNELS
@@ -69,27 +72,34 @@ def solve(problem: Problem, request: Request) -> Result:
     if isinstance(problem, MapProblem):  # What is derived from a map is kept for later queries.
         problem.charts.prepare()
         budget.restart(request.time_limit)
-    proxy, space, mixture = given.get("proxy"), problem.space, None
+    proxy = given.get("proxy")
     if method.fits_proxy and proxy is None and isinstance(problem, ArmProblem):
         proxy = ArmProxy(problem.robot, problem.scene, margin)
-    if parts["sampler"] is not None:
-        mixture = Mixture(parts["sampler"], space, request.seed, settings.get("uniform_share"))
-    if reach:
-        ends, space = reach.ends, reach.space
-    with Query(truth, proxy, space, ends, 1, budget, request.seed, simplify, mixture) as query:
-        query.problem, query.cost_to_go, query.parameters = problem, parts["cost_to_go"], settings
-        query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
-        query.fallback, query.heuristic = given.get("fallback", True), parts["heuristic"]
-        query.suboptimality, query.lazy = given.get("suboptimality"), parts["lazy"]
-        if reach and method.fed and reach.source.endless:
-            query.more_goals = reach.source.more
-        if "manifold" in method.components:
-            query.follow_constraint(given.get("manifold"))
-        query.details = True
-        if reach and any(reach.problem.lines):
-            query.straight_moves = reach.straight_moves
-        method.strategy(query)
-        stats = query.stats()
+    space, ends = (reach.space, reach.ends) if reach else (problem.space, ends)
+    searches: Iterable[Attempt] = [first := Attempt(space, ends, request.seed, budget)]
+    if isinstance(problem, ArmProblem) and problem.robot.wide:
+        turned = reach.source.turned if reach else np.add
+        searches = attempts(problem, first, truth, turned, method.fed)
+    for attempt in searches:
+        space, seed, mixture = attempt.space, attempt.seed, None
+        if parts["sampler"] is not None:
+            mixture = Mixture(parts["sampler"], space, seed, settings.get("uniform_share"))
+        search = space, attempt.ends, 1, attempt.budget, seed, simplify, mixture
+        with Query(truth, proxy, *search) as query:
+            attempt.begin(query)
+            query.problem, query.parameters = problem, settings
+            query.cost_to_go, query.heuristic = parts["cost_to_go"], parts["heuristic"]
+            query.keeps_tree, query.stop = request.keep_tree, given.get("stop")
+            query.fallback, query.lazy = given.get("fallback", True), parts["lazy"]
+            query.suboptimality, query.details = given.get("suboptimality"), True
+            if reach and method.fed and reach.source.endless:
+                query.more_goals = reach.source.more
+            if "manifold" in method.components:
+                query.follow_constraint(given.get("manifold"))
+            if reach and any(reach.problem.lines):
+                query.straight_moves = reach.straight_moves
+            method.strategy(query)
+            stats = query.stats()
     if (path := query.solution.path) is None:
         result = timeout(problem, stats, request)
         if isinstance(truth, Constrained) and not query.walker:
@@ -176,8 +186,10 @@ def prepare(problem: Problem, request: Request) -> tuple[registry.Method, dict[s
     load_for(problem, method.kernels)
     constraint = getattr(problem, "constraint", None)
     prepare_constraint(constraint, given.get("manifold"), len(problem.start), problem.robot)
+    if isinstance(problem, ArmProblem) and request.margin:
+        spacing_of(problem.robot, request.margin)
     if isinstance(problem, ArmProblem) and (method.fits_proxy or "proxy" in given):
-        prepare_for(problem.robot, given.get("proxy"), problem.scene)
+        prepare_for(problem.robot, given.get("proxy"), problem.scene, request.margin)
     elif "proxy" in given:
         load(ask_python)
     return method, settings

@@ -61,13 +61,17 @@ class Space:
             "rotations": list(self.rotations),
         }
 
+    def admits(self, bounds: Array) -> bool:
+        """Say whether what was made for some (d, 2) bounds may be used within this space's."""
+        return bool((np.abs(bounds - self.bounds) <= 1e-4 * (1 + np.diff(self.bounds))).all())
+
     def require_same(self, other: "Space", what: str) -> None:
         """Refuse to use in another space ``what`` was made for this one."""
         if self.dimension != other.dimension:
             reason = f"{self.dimension} numbers to a state, and this one has {other.dimension}"
         elif (self.angles, self.rotations) != (other.angles, other.rotations):
             reason = f"other kinds of parts: {self.description()}, against {other.description()}"
-        elif (np.abs(self.bounds - other.bounds) > 1e-4 * (1 + np.diff(other.bounds))).any():
+        elif not other.admits(self.bounds):
             reason = f"the bounds {self.bounds.tolist()}, and this one has {other.bounds.tolist()}"
         else:
             return

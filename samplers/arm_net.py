@@ -8,7 +8,6 @@ is asked again from where that leads.
 
 import ctypes
 import functools
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from mlsbmp.native.lanes import WIDTH
 from mlsbmp.native.perceptron import Perceptron
 from mlsbmp.native.structs import F64, I64, F32x16, table
 from mlsbmp.protocols import Array
+from mlsbmp.robots.identity import Identity
 from mlsbmp.robots.limbs import Limb, limbs_of
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm_kernels import (
@@ -82,17 +82,13 @@ def blind_adviser(robot: Robot) -> Adviser:
     )
 
 
-def identity_of(robot: Robot) -> dict[str, Any]:
-    return {"name": robot.name, "skeleton": robot.model.fingerprint, "joints": robot.joint_names}
-
-
 class ArmPathNet(Network):
     """The model of ``arm-sampler``, for one robot's planned joints in any scene."""
 
     method, inputs = "arm-sampler", "feelers-1"
 
     def try_out(self) -> None:
-        if not (self._nets and self.details["robot"].keys() >= {"name", "skeleton", "joints"}):
+        if not (self._nets and self.details["robot"].keys() >= {*Identity._fields}):
             raise ValueError("it names no robot or no limb")
 
     @functools.cached_property
@@ -123,11 +119,5 @@ class ArmPathNet(Network):
         return adviser
 
     def _check_fits(self, robot: Robot) -> None:
-        own = self.details["robot"]
-        if own["skeleton"] != robot.model.fingerprint:
-            raise ModelError(
-                f"the sampler was trained for the robot {own['name']!r}, whose kinematics or "
-                f"geometry differ from those of {robot.name!r}"
-            )
-        if own["joints"] != robot.joint_names:
-            raise ModelError(f"the sampler is for {own['joints']}, not for {robot.joint_names}")
+        trained = Identity(*(self.details["robot"][key] for key in Identity._fields))
+        trained.require_same(robot.identity, "the sampler", "trained for")

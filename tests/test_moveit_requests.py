@@ -44,7 +44,7 @@ def turned(frame, link, orientation, tolerances, parameterization):
         ([joint("slew", 1), joint("rail", 0.01, 0.02, 0)], [1, 0]),
         ([joint("slew", 1), joint("other_claw", -0.06)], [1, 0]),
         ([joint("swivel", 6)], [0, 6 - math.tau]),
-        ([joint("swivel", 3.1, 0.2, 0.2), joint("swivel", -3.1, 0, 0)], [0, math.tau - 3.1]),
+        ([joint("swivel", 3.1, 0.2, 0.2), joint("swivel", -3.1, 0, 0)], [0, -3.1]),
     ],
 )
 def test_a_goal_of_joints(cell, constraints, goal):

@@ -227,7 +227,8 @@ def test_ends_past_a_limit_by_rounding_and_equal_ends(cube, planner):
 
 
 def test_a_continuous_joint_may_be_beyond_one_turn(tree):
-    assert plan(Problem.for_arm(tree, Scene(), (7, 0, 0, 0), (-4, 0, 0, 0))).cost == 11
+    result = plan(Problem.for_arm(tree, Scene(), (7, 0, 0, 0), (-4, 0, 0, 0)))
+    assert result.path[:, 0] == pytest.approx([7, 4 * np.pi - 4])
 
 
 def test_an_unreachable_goal_outlasts_full_trees(cube):

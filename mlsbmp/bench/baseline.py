@@ -38,10 +38,12 @@ def _fcl_object(body: Body) -> Any:
         geometry.endModel()
     elif shape.kind == CYLINDER:
         geometry = fcl.Cylinder(shape.half[0], 2 * shape.half[2])
+    elif not shape.rounding:
+        geometry = fcl.Box(*2 * np.array(shape.half))
+    elif shape.half[2]:
+        geometry = fcl.Capsule(shape.rounding, 2 * shape.half[2])
     else:
-        geometry = (
-            fcl.Sphere(shape.rounding) if shape.rounding else fcl.Box(*2 * np.array(shape.half))
-        )
+        geometry = fcl.Sphere(shape.rounding)
     return fcl.CollisionObject(geometry, fcl.Transform(pose[:3, :3], pose[:3, 3]))
 
 
@@ -64,6 +66,7 @@ class FclRobot:
         for term, frame in zip(terms, frames, strict=True):
             origin = np.eye(4)
             origin[:3] = np.reshape(frame.origin, (4, 3)).T
+            origin[:3, 3] += 0.0 if frame.parent else skeleton.anchor
             if frame.sliding:
                 term[0], term[3, :, 3] = origin, origin[:, 2]
             else:

@@ -53,6 +53,10 @@ class CellOptions(Group):
         float | None, Option(help=f"Points so near the robot are its own; by default {PADDING} m.")
     ] = None
 
+    limits: Annotated[
+        Path | None, Option(help="MoveIt's joint_limits.yaml. It binds paths and their timing.")
+    ] = None
+
     def robot(self) -> Robot:
         if not self.urdf:
             raise InputError("give --robot")
@@ -62,7 +66,8 @@ class CellOptions(Group):
             raise InputError("a --request needs a --scene, and holds the joints by itself")
         if not self.cloud and (self.point_radius, self.padding) != (None, None):
             raise InputError("--point-radius and --padding are for a --cloud")
-        return options.read_robot(self.urdf, self.srdf, self.packages, self.exempt)
+        robot = options.read_robot(self.urdf, self.srdf, self.packages, self.exempt)
+        return robot.using(limits=self.limits)
 
     def _held(self, robot: Robot) -> dict[str, Any]:
         held: dict[str, Any] = {}
@@ -88,6 +93,8 @@ class CellOptions(Group):
     def with_request(self, robot: Robot, **lines: Any) -> ArmProblem:
         assert self.scene and self.request
         robot, scene, start, goal, limits, pace = read_query(robot, self.scene, self.request)
+        # Now that the planned joints are known, so is whether the file leaves one of them out.
+        robot = robot.using(joints=robot.joint_names, limits=self.limits)
         scene = self._with_files(robot, scene, start)
         return Problem.for_arm(robot, scene, start, goal, limits, **lines).paced(pace)
 
@@ -166,9 +173,8 @@ class TimingOptions(Group):
     trajectory: Annotated[
         Path | None, Option(help="Time the path, and write that to this .json or .csv file.")
     ] = None
-    limits: Annotated[Path | None, Option(help="MoveIt's joint_limits.yaml.")] = None
     velocity: Annotated[float | None, Option(help="A further limit for every joint.")] = None
-    acceleration: Annotated[float | None, Option(help="Likewise; a URDF has none.")] = None
+    acceleration: Annotated[float | None, Option(help="Likewise.")] = None
     velocity_scale: Annotated[float | None, Option(help="The share of the limits to use.")] = None
     acceleration_scale: Annotated[float | None, Option(help="Likewise.")] = None
     link_speed: Annotated[
@@ -180,10 +186,10 @@ class TimingOptions(Group):
     def check(self, robot: Robot) -> None:
         """Refuse before planning what could not be timed."""
         if not self.trajectory:
-            raise InputError("the limits are for a --trajectory")
+            raise InputError("the options for speeds and the period are for a --trajectory")
         check_suffix(self.trajectory)
         scales = self.velocity_scale, self.acceleration_scale
-        limits_of(robot, self.limits, (self.velocity, self.acceleration), scales)
+        limits_of(robot, None, (self.velocity, self.acceleration), scales)
         LinkSpeeds(robot, self._speeds())
 
     def _speeds(self) -> dict[str, float]:

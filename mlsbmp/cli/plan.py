@@ -81,7 +81,6 @@ def plan(
     options.refuse_mixture(map_file, (cell, aim, timing), (scen, query, *shape), (start, goal))
     inputs = (
         *cell.files,
-        timing.limits,
         scen,
         problem_file,
         model,

@@ -81,7 +81,7 @@ def _crowded(robot: Robot, shapes: str, rng: Generator) -> tuple[Scene, list[Arr
         body = Body(
             f"{shapes}{len(scene)}", Primitive.box(span * _between(rng, *SHAPES[shapes])), pose
         )
-        if not any(map(Verifier(robot, Scene([body]), gap).state_fault, ends)):
+        if not any(map(Verifier(robot, Scene([body]), gap, placing=True).state_fault, ends)):
             scene.add(body)
         if len(scene) == count:
             break

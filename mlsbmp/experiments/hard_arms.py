@@ -173,7 +173,7 @@ class HardProblems:
     def _attempt(self, family: str, rng: Generator) -> ArmProblem | None:
         furniture, place = FAMILIES[family](rng, len(self._hands), self.opening), self._place(rng)
         scene = Scene(self._bodies(furniture, place))
-        truth = Verifier(self.robot, scene, _ROOM * self.robot.skeleton.span)
+        truth = Verifier(self.robot, scene, _ROOM * self.robot.skeleton.span, placing=True)
         if (goal := self._in_nooks(furniture, place, truth, rng)) is None:
             return None
         if rng.random() < furniture.from_nook:

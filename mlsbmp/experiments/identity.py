@@ -49,7 +49,10 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
         case Map():
             return _stamp("Map", value.fingerprint)
         case Robot():
-            return _stamp(value.name, value.fingerprint, value.joint_names, dict(value.held))
+            parts: list = [value.fingerprint, value.joint_names, dict(value.held)]
+            if value.ranges != value.skeleton.limits:  # The fingerprint has the URDF's <limit>s.
+                parts.append(dict(value.ranges))
+            return _stamp(value.name, *parts)
         case Scene():
             shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]

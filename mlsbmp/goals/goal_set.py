@@ -1,5 +1,6 @@
 """The goals of one problem, of which a path has to reach any."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +18,7 @@ from mlsbmp.robots.orientation import UNLIMITED, Orientation, Upright
 from mlsbmp.robots.pose_goal import Conditions, Region, Turn
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.verify.constraints import Orientations, limit_row
+from mlsbmp.verify.constraints import Constraint, Orientations, limit_row
 from mlsbmp.verify.orientation_proof import Limit
 
 MAX_GOALS = 10_000
@@ -32,8 +33,16 @@ def is_goal_set(goal: Any) -> bool:
     return isinstance(goal, Conditions) or np.ndim(goal) == 2
 
 
+def nearest_goal(robot: Robot, goal: Array, start: Array, constraint: Constraint | None) -> Array:
+    """Return a goal state with each continuous joint at the turn that lies nearest the start."""
+    if not robot.continuous or np.array_equal(turned := robot.nearest_turn(goal, start), goal):
+        return goal
+    # A user's constraint may tell one turn from another.
+    return goal if constraint and not constraint(turned) else turned
+
+
 class GoalSet:
-    """States and ``Conditions``.
+    """States and ``Conditions``, with continuous joints at the turns that lie nearest a start.
 
     Attributes:
         goals: Each of them, with the states as arrays.
@@ -42,40 +51,66 @@ class GoalSet:
         aims: Their compiled forms, after ``bound``.
     """
 
-    def __init__(self, robot: Robot, given: Any) -> None:
+    def __init__(
+        self, robot: Robot, given: Any, start: Array, constraint: Constraint | None
+    ) -> None:
         several = is_goal_set(given) and not isinstance(given, Conditions)
         if not 0 < len(goals := list(given) if several else [given]) <= MAX_GOALS:
             raise InputError(f"a goal set must hold from 1 to {MAX_GOALS:,} goals")
-        self.robot, self.goals = robot, list[Any]()
+        self.robot, self.goals, self._start = robot, list[Any](), start
+        self._along = constraint.limits if isinstance(constraint, Orientations) else ()
         for k, goal in enumerate(goals):
             what = f"goal {k}" if several else "the goal"
-            self.goals.append(goal if isinstance(goal, Conditions) else robot.state(goal, what))
+            if not isinstance(goal, Conditions):
+                goal = nearest_goal(robot, robot.state(goal, what), start, constraint)
+            self.goals.append(goal)
         self.posed = [k for k, own in enumerate(self.goals) if isinstance(own, Conditions)]
         self.states = {k: own for k, own in enumerate(self.goals) if isinstance(own, np.ndarray)}
 
-    def ranges(self, start: Array) -> list[Array]:
-        """Return the start with each joint that a pose also limits in the middle of its range."""
-        named = dict(zip(self.robot.joint_names, start, strict=True))
-        ranges = (self.goals[k].joints.items() for k in self.posed if self.goals[k].joints)
-        return [self.robot.state(named | {n: sum(ends) / 2 for n, ends in own}) for own in ranges]
+    def _middle(self, goal: Conditions) -> Array:
+        """Return the start, with each joint that a goal limits in the middle of its range."""
+        named = dict(zip(self.robot.joint_names, self._start, strict=True))
+        return self.robot.state(named | {name: sum(ends) / 2 for name, ends in goal.joints.items()})
 
-    def bound(self, bounds: Array, constraint: Any) -> None:
+    def middles(self) -> list[Array]:
+        """Return a state within the ranges of each pose that also limits some joints."""
+        limiting = (self.goals[k] for k in self.posed if self.goals[k].joints)
+        return [self.robot.nearest_turn(self._middle(goal), self._start) for goal in limiting]
+
+    def farthest(self, state: Array) -> float:
+        """Return the most metres between a link at a state and a place that it has to reach."""
+        links = self.robot.link_poses(state) if self.posed else {}
+        parts = (part for k in self.posed for part in self.goals[k].parts)
+        regions = [part for part in parts if isinstance(part, Region) and part.link in links]
+        return max(
+            (math.dist(links[r.link][:3, 3], r.body.pose[:3, 3]) for r in regions), default=0
+        )
+
+    def bound(self, bounds: Array) -> None:
         """Compile the poses for (d, 2) bounds, under the limits that a whole path has to keep."""
         load(*inverse.KERNELS)
-        along = constraint.limits if isinstance(constraint, Orientations) else ()
         with located("the goal"):
-            aims = [self._aim(self.goals[k], bounds, along) for k in self.posed]
+            aims = [self._aim(self.goals[k], bounds) for k in self.posed]
         self.aims = table(inverse.Aim, aims)
 
-    def _aim(self, goal: Conditions, bounds: Array, along: tuple) -> inverse.Aim:
+    @functools.cached_property
+    def _whole_aims(self) -> Any:
+        """The ``aims`` within the robot's limits, where those are wider than a search's window."""
+        if not self.robot.wide:
+            return self.aims
+        return [self._aim(self.goals[k], self.robot.accepted) for k in self.posed]
+
+    def _aim(self, goal: Conditions, bounds: Array) -> inverse.Aim:
         robot, names, bounds = self.robot, self.robot.joint_names, bounds.copy()
-        parts = [self._part(own) for own in (*goal.parts, *along)]
+        parts = [self._part(part) for part in (*goal.parts, *self._along)]
         skeleton, drivers = robot.skeleton, set(goal.joints)
-        for own in goal.parts:
-            drivers |= skeleton.drivers(skeleton.frame_of[own.link], 0)
+        for part in goal.parts:
+            drivers |= skeleton.drivers(skeleton.frame_of[part.link], 0)
         for name, ends in goal.joints.items():
-            own = robot.accepted[k := names.index(name)]
-            bounds[k] = max(ends[0], own[0] + ROUNDING), min(ends[1], own[1] - ROUNDING)
+            k, middle = names.index(name), self._middle(goal)
+            turns = (robot.nearest_turn(middle, self._start) - middle)[k]
+            lower, upper = robot.accepted[k] + [ROUNDING, -ROUNDING]
+            bounds[k] = max(ends[0] + turns, lower), min(ends[1] + turns, upper)
             if bounds[k, 0] > bounds[k, 1] + ROUNDING:
                 raise InputError(f"the range of {name!r}, {ends}, is outside its limits")
             bounds[k].sort()
@@ -94,14 +129,17 @@ class GoalSet:
         link = Link.named(self.robot, part.link, point)
         return inverse.Part(Limit(link), 1, part.body.solid())
 
-    def reached_by(self, state: Array) -> int | None:
-        """Return the place of a goal that a state reaches."""
+    def reached_by(self, state: Array, tolerance: float = ROUNDING) -> int | None:
+        """Return the place of a goal that a state reaches, in any turn of its continuous joints."""
+        turn = self.robot.nearest_turn
         for k, goal in self.states.items():
-            if np.abs(state - goal).max() <= ROUNDING:
+            if np.abs(turn(state, goal) - goal).max() <= tolerance:
                 return k
-        own = np.ascontiguousarray(state)
-        pairs = zip(self.posed, self.aims, strict=True)
-        return next((k for k, aim in pairs if inverse.holds(aim, own)), None)
+        for k, aim in zip(self.posed, self._whole_aims, strict=True):
+            near = turn(self._middle(self.goals[k]), self._start) if self.robot.wide else state
+            if inverse.holds(aim, np.ascontiguousarray(turn(state, near))):
+                return k
+        return None
 
     def miss(self, index: int, state: Array) -> str:
         """Say how far a state is from the middle of a goal."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.protocols import Array
+from mlsbmp.robots.kinematics import Frame
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
@@ -33,11 +34,13 @@ class Line:
         self._bounds.sort(axis=1)
         self._robot = robot
         self._rates = np.zeros((2, len(robot.bounds)))  # Of turning, and of sliding.
-        self._lever = math.hypot(*self._link.pose[3::4])
+        self._lever, self._long = math.hypot(*self._link.pose[3::4]), list[Frame]()
         for k, index in enumerate(self._link.frames[: self._link.count]):
             frame = robot.arm.frames[index]
             self._rates[frame.sliding, frame.variable] += abs(frame.multiplier)
             self._lever += frame.length * bool(k or frame.sliding)
+            if frame.long and self._rates[0].any():  # It lengthens the lever of a joint above it.
+                self._long.append(frame)
 
     def follow(self, state: Array, truth: Truth, backward: bool = False) -> Array | str:
         """Return valid waypoints from a valid state, or why there are none.
@@ -53,7 +56,8 @@ class Line:
             ahead = length if count <= 1 else done + (length - done) / count
             pose[:3, 3] = origin + by * (ahead / length)
             reached = self._link.reaching(pose, path[-1], self._bounds)
-            if reached is None or (sag := self._sag(reached - path[-1])) > _SHARE * move.tolerance:
+            sag = math.inf if reached is None else self._sag(path[-1], reached)
+            if reached is None or sag > _SHARE * move.tolerance:
                 if (step := (ahead - done) / 2) < _SHORTEST * self._span:
                     part = f"{round(done, 4):g} m of the line of {length:.3g} m"
                     return f"{move.link} can follow only {part}: {self._obstacle(path[-1])}"
@@ -87,11 +91,20 @@ class Line:
         aside = np.linalg.norm(offsets - shares[:, None] * offsets[-1], axis=1).max()
         turned = np.linalg.norm(found[:, :3, :3] - found[0, :3, :3], axis=(1, 2)).max() / 2**0.5
         turning, sliding = self._rates @ np.abs(np.diff(states, 2, axis=0)).max(axis=0) / 8
-        between = turning * max(self._lever, self._span) + sliding
-        between += self._sag(np.diff(states, axis=0).T).max()
+        between = turning * self._lever_at(np.abs(states).max(axis=0)) + sliding
+        between += self._sag(states[:-1].T, states[1:].T).max()
         return max(aside, turned * self._span) + between < 0.95 * self.move.tolerance
 
-    def _sag(self, change: Array) -> Any:
-        """That of the link's origin, or of its turn at the robot's span if that is more."""
-        turning, sliding = self._rates @ np.abs(change)
-        return turning * (turning * max(self._lever, self._span) + 2 * sliding) / 8
+    def _sag(self, a: Array, b: Array) -> Any:
+        """Bound how far the link bends away between two states, or between (d, n) pairs of them.
+
+        That is the sag of its origin, or of its turn at the robot's span if that is more.
+        """
+        turning, sliding = self._rates @ np.abs(b - a)
+        lever = self._lever_at(np.maximum(abs(a), abs(b)) if self._long else a)
+        return turning * (turning * lever + 2 * sliding) / 8
+
+    def _lever_at(self, sizes: Array) -> Any:
+        """Return the longest lever of a joint, where the joints' values have some sizes."""
+        slides = (abs(f.multiplier) * sizes[f.variable] + abs(f.offset) for f in self._long)
+        return max(self._lever, self._span) + sum(slides)

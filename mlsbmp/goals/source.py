@@ -103,6 +103,13 @@ class GoalSource:
         """Return the goal that one of its states leads to, and the waypoints from there."""
         return self._tails[state.tobytes()]
 
+    def turned(self, state: Array, turns: Array) -> Array:
+        """Return one of its states with some (d,) whole turns added, as a further one."""
+        index, tail = self.tail(state)
+        tail = tail + turns
+        self._tails[tail[0].tobytes()] = index, tail
+        return tail[0]
+
     @property
     def stopped(self) -> bool:
         return bool(self._clock.stopped)

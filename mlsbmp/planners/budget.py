@@ -22,10 +22,11 @@ class Budget:
         settles: Whether a cost that has stopped falling is low enough.
     """
 
+    ENDLESS = 2**62
     target, settles, seconds = 0.0, False, math.inf
 
     def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
-        self.iterations = 2**62 if iterations is None else iterations
+        self.iterations = self.ENDLESS if iterations is None else iterations
         self._should_stop, self._stopped_at = should_stop, math.inf
         self.began = perf_counter()
 

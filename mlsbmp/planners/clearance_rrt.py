@@ -23,11 +23,13 @@ from mlsbmp.scenes.obstacles import Obstacles
 from mlsbmp.scenes.scene import Scene
 
 
-def prepare_for(robot: Robot, proxy: Proxy | None, scene: Scene | None = None) -> None:
+def prepare_for(
+    robot: Robot, proxy: Proxy | None, scene: Scene | None = None, margin: float = 0.0
+) -> None:
     """Compile and fit what a robot's first query needs, and refuse another robot's proxy."""
     if proxy is None:
         load(*KERNELS)
-        ArmModel.of(robot)
+        ArmModel.of(robot, margin)
         if scene is not None and scene.contents.irregular:
             Obstacles.of(scene, robot).surveyed()
         return

@@ -71,7 +71,10 @@ class Choice(NamedTuple):
                 room = _HELD_PAST_LIMITS * min(upper - lower, 2 * math.pi) + ROUNDING
                 if not lower - room <= values[name] <= upper + room:
                     raise InputError(f"is held at {given}, outside its limits {lower} to {upper}")
-        given = self.limits if limits is None else self.limits.adding(limits, skeleton, planned)
+        for joint in skeleton.joints:
+            if joint.name in planned:
+                joint.require_soft_range()
+        given = self.limits if limits is None else self.limits.adding(limits, skeleton, joints)
         return Choice(joints, tuple(sorted(values.items())), given, group)
 
 

@@ -8,17 +8,21 @@ is a real collision) or was never seen to touch (unsafe).
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from mlsbmp.models.cache import cached
 from mlsbmp.robots.sampling import pair_distances
-from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.skeleton import Skeleton, finite_bounds
 from mlsbmp.robots.srdf import LinkPair
+from mlsbmp.robots.urdf_joints import Range
+from mlsbmp.spaces import Space
 
 _SAMPLES = 400
 _ALWAYS = 0.95
+_MOSTLY = 0.5
 _OFTEN = 0.2
 
 
@@ -38,17 +42,47 @@ class Exemptions(NamedTuple):
 
 def find_exemptions(skeleton: Skeleton) -> frozenset[LinkPair]:
     """Return the exempt pairs of links."""
-    arrays = cached("exemptions-1", skeleton.fingerprint, lambda: {"bodies": _search(skeleton)})
+    arrays = cached("exemptions-2", skeleton.fingerprint, lambda: {"bodies": _search(skeleton)})
     names = [body.name for body in skeleton.bodies]
     return frozenset(frozenset((names[a], names[b])) for a, b in arrays["bodies"].tolist())
 
 
-def _search(skeleton: Skeleton) -> np.ndarray:
-    """Return one pair of bodies for each exempt pair of links."""
+def doubtful_exemptions(
+    skeleton: Skeleton, guessed: Iterable[LinkPair], ranges: Mapping[str, Range]
+) -> frozenset[LinkPair]:
+    """Return the pairs that touch nearly always within the URDF's limits, but not within others.
+
+    What looked like an overlap in the drawing is then a contact that those limits keep away from.
+    """
+    narrowed = {name for name, ends in ranges.items() if ends != skeleton.limits[name]}
+    if not narrowed:
+        return frozenset()
+    bodies, arm = _bodies(skeleton), skeleton.arm(list(skeleton.limits), {}, [])
+    rng, bounds = np.random.default_rng(0), finite_bounds(np.array(list(ranges.values())))
+    anywhere, within = skeleton.sample(_SAMPLES, rng), Space(bounds).sample(_SAMPLES, rng)
+    doubtful = set()
+    for pair in set(guessed) - _joined(skeleton, set(bodies)):
+        if len(pair) == 2 and pair <= bodies.keys():
+            a, b = sorted(pair)
+            pairs = list(itertools.product(bodies[a], bodies[b]))
+            if narrowed & skeleton.drivers(skeleton.frame_of[a], skeleton.frame_of[b]):
+                before, after = (pair_distances(arm, q, pairs) == 0 for q in (anywhere, within))
+                if before.mean() >= _ALWAYS - 0.01 and after.mean() < _MOSTLY:
+                    doubtful.add(pair)
+    return frozenset(doubtful)
+
+
+def _bodies(skeleton: Skeleton) -> dict[str, list[int]]:
+    """Return the places of each link's bodies."""
     bodies = defaultdict(list)
     for index, body in enumerate(skeleton.bodies):
         bodies[body.name].append(index)
-    arm = skeleton.arm(list(skeleton.limits), {}, [])
+    return bodies
+
+
+def _search(skeleton: Skeleton) -> np.ndarray:
+    """Return one pair of bodies for each exempt pair of links."""
+    bodies, arm = _bodies(skeleton), skeleton.arm(list(skeleton.limits), {}, [])
     states = skeleton.sample(_SAMPLES, np.random.default_rng(0))
     bounds = skeleton.bounds(list(skeleton.limits))
     states[:2] = np.clip(0.0, *bounds.T), bounds.mean(axis=1)  # The two poses of rest.

@@ -5,6 +5,7 @@ import os
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +56,13 @@ class GivenLimits:
     joints: tuple[JointLimit, ...] = ()
     scales: tuple[float, ...] = (1.0, 1.0)
 
-    def adding(self, source: Any, skeleton: Skeleton, planned: Sequence[str]) -> "GivenLimits":
-        """Return these limits with those of a ``joint_limits.yaml``, or of a mapping by joint."""
+    def adding(
+        self, source: Any, skeleton: Skeleton, planned: Sequence[str] | None
+    ) -> "GivenLimits":
+        """Return these limits with those of a ``joint_limits.yaml``, or of a mapping by joint.
+
+        ``planned`` is None while no joints have been chosen.
+        """
         if isinstance(source, str | os.PathLike):
             with located(source):
                 return self._with_message(read_message(source), skeleton, planned)
@@ -74,15 +80,12 @@ class GivenLimits:
             return self._with_entries(source, skeleton, self.scales)
 
     def _with_message(
-        self, message: Message, skeleton: Skeleton, planned: Sequence[str]
+        self, message: Message, skeleton: Skeleton, planned: Sequence[str] | None
     ) -> "GivenLimits":
         only(message, " ".join(["joint_limits", *_SCALES]))
         if not (entries := part(message, "joint_limits")):
             raise InputError("has no 'joint_limits'")
-        # Joints that the URDF lacks are usual, but beside a missing one may be its misspelling.
-        strangers = entries.keys() - {joint.name for joint in skeleton.urdf.joints}
-        if strangers and (missing := [name for name in planned if name not in entries]):
-            raise unknown("joint", min(strangers, key=str), missing)
+        _refuse_misspelt(entries, skeleton, planned)
         scales = tuple(
             number(message.get(key, scale), key)
             for key, scale in zip(_SCALES, self.scales, strict=True)
@@ -129,6 +132,20 @@ class GivenLimits:
                         most = rate / abs(joint.multiplier) if rate < HUGE_RATE else HUGE_RATE
                         column[k] = min(column[k], most)
         return tightest
+
+
+def _refuse_misspelt(entries: Message, skeleton: Skeleton, planned: Sequence[str] | None) -> None:
+    """Joints that the URDF lacks are usual in a file, but may be a missing one's misspelling."""
+    strangers = sorted(entries.keys() - {joint.name for joint in skeleton.urdf.joints}, key=str)
+    missing = [name for name in planned or skeleton.limits if name not in entries]
+    for name in strangers if missing else ():
+        # With no joints chosen, those that are missing may well be of another group.
+        if (
+            planned
+            or len(strangers) == len(entries)
+            or get_close_matches(str(name), missing, 1, 0.8)
+        ):
+            raise unknown("joint", name, missing)
 
 
 def _read(joint: Joint, entry: Any) -> JointLimit:

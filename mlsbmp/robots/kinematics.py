@@ -1,8 +1,8 @@
 """Forward kinematics of sixteen states at once, and bounds on how bodies move between states.
 
 Each moving joint has one frame, turned so that the joint acts about or along its z axis. Frame 0
-is the root link's. A placed frame is ``PLACED`` lanes: its pose, then its joint's sine and cosine
-(for a prismatic joint, its value and zero).
+is the root link's, moved to the arm's ``anchor``. A placed frame is ``PLACED`` lanes: its pose,
+then its joint's sine and cosine (for a prismatic joint, its value and zero).
 """
 
 import math
@@ -38,6 +38,7 @@ class Frame(Struct):
         ("multiplier", F64),  # 0 for a joint that is held.
         ("offset", F64),
         ("length", F64),  # The farthest that its origin gets from its parent's.
+        ("long", I64),  # Whether it slides so far that ``length`` leaves its travel out.
     )
 
 
@@ -53,8 +54,10 @@ class Arm(Struct):
         ("pairs", POINTER(I32)),  # Solids that must not touch and can move apart, two by two.
         ("pair_count", I64),
         ("dimension", I64),
-        ("size", F64),  # The farthest that any body gets from the root.
+        ("size", F64),  # The farthest that any body gets from the anchor, without long slides.
         ("slack", F64),  # More than single precision can misplace two bodies by.
+        ("long_count", I64),  # How many planned joints are long slides.
+        ("anchor", F64 * 3),  # The origin of frame 0, in the root link's frame.
     )
 
 
@@ -162,6 +165,24 @@ def _undo(outer: Ptr, inner: Ptr, result: Ptr) -> None:
         column = inner[k], inner[4 + k], inner[8 + k]
         x, y, z = untransform(outer, column) if k == 3 else unrotate(outer, column)
         result[k], result[4 + k], result[8 + k] = x, y, z
+
+
+@routine
+def cover_travel(arm: Ptr, nominal: Ptr, a: Ptr, b: Ptr, widths: Ptr) -> None:
+    """Give a copy of an arm the lengths and the slack that a motion of its long slides needs.
+
+    The motion is from state ``a`` to ``b``, give or take some ``widths`` in each joint.
+    """
+    total = 0.0
+    for f in range(1, arm.frame_count):
+        frame = nominal.frames + f
+        if frame.long:
+            k, gear = frame.variable, frame.multiplier
+            travel = max(abs(gear * a[k] + frame.offset), abs(gear * b[k] + frame.offset))
+            travel += abs(gear) * widths[k]
+            arm.frames[f].length = frame.length + travel
+            total += travel
+    arm.slack = nominal.slack * (1.0 + total / nominal.size)
 
 
 @routine

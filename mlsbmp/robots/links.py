@@ -61,6 +61,8 @@ def locate(link: Ptr, state: Ptr, pose: Ptr, rates: Ptr) -> None:
     arm = link.arm
     for k in range(12):
         pose[k] = k % 5 == 0
+    for k in range(3 if link.count else 0):  # The first frame is placed from the anchor.
+        pose[4 * k + 3] = arm.anchor[k]
     for k in range(6 * arm.dimension):
         rates[k] = 0.0
     for i in range(link.count):

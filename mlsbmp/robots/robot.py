@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -14,14 +15,15 @@ from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 from mlsbmp.robots.choice import Choice
-from mlsbmp.robots.exemptions import Exemptions, find_exemptions
+from mlsbmp.robots.exemptions import Exemptions, doubtful_exemptions, find_exemptions
+from mlsbmp.robots.identity import Identity
 from mlsbmp.robots.joint_limits import HUGE_RATE, MotionLimits
 from mlsbmp.robots.loads import Load, loads_of, with_loads
 from mlsbmp.robots.sampling import pair_distances
-from mlsbmp.robots.skeleton import Skeleton, finite_bounds
+from mlsbmp.robots.skeleton import WIDE, Skeleton, finite_bounds
 from mlsbmp.robots.srdf import LinkPair, Srdf, read_srdf
 from mlsbmp.robots.urdf import read_urdf
-from mlsbmp.robots.urdf_joints import ROUNDING, Range
+from mlsbmp.robots.urdf_joints import ROUNDING, UNLIMITED, Range
 from mlsbmp.values import LARGEST, numbers
 
 
@@ -31,13 +33,16 @@ class Robot:
     Attributes:
         name: The URDF's name for it.
         joint_names: The planned joints, in the order of a state's values.
-        bounds: Their (d, 2) limits in radians or metres; -pi to pi for a continuous joint.
+        bounds: Their (d, 2) limits in radians or metres; -pi to pi for a joint that has none.
+        wide: The places in a state of the joints that have no limits, or very wide ones.
+        continuous: The places of those among them for which a whole turn changes nothing.
         accepted: The (d, 2) range of valid values: the limits, with room for rounding.
         ranges: The lower and upper limit of every independent joint: the tightest that are stated.
         held: The value of each independent joint that is not planned.
         held_by_default: The held joints for which nobody gave a value.
         exempt: The pairs of links that may touch each other.
         exempt_by_user: The pairs that ``from_urdf`` was given as ``exempt``.
+        moving_pairs: The pairs of bodies that must not, and that planned joints move apart.
         loads: What it carries, by name. Each counts as a link.
         model: The skeleton without them, which models are fitted to.
     """
@@ -71,7 +76,8 @@ class Robot:
         self.held_by_default = frozenset(self.held.keys() - held.keys())
         limits = np.array([self.ranges[name] for name in self._planned])
         self.bounds = finite_bounds(limits)
-        self.continuous = np.flatnonzero(np.isinf(limits).any(axis=1)).tolist()
+        self.wide = np.flatnonzero(limits[:, 1] - limits[:, 0] > WIDE).tolist()
+        self.continuous = [k for k in self.wide if self._wraps(self._planned[k])]
         self.accepted = np.clip(limits + np.array([-ROUNDING, ROUNDING]), -LARGEST, LARGEST)
         self.bounds.flags.writeable = self.accepted.flags.writeable = False
 
@@ -85,13 +91,21 @@ class Robot:
         moving = [(a, b) for a, b in self.body_pairs if moves(frames[a], frames[b])]
         # Proofs follow a pair's first body as seen from the second; the smaller has less to sweep.
         radii = [solid.radius for solid in skeleton.solids]
-        moving = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
-        self.arm = skeleton.arm(self._planned, self.held, moving)
+        self.moving_pairs = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
+        self.arm = skeleton.arm(self._planned, self.held, self.moving_pairs)
         # The same robot comes back for the same choice, and with it all that is cached on it.
         self._variant = functools.lru_cache(maxsize=64)(
             lambda choice: Robot(skeleton, srdf, exemptions, choice, origin, loads)
         )
         self._exempting: dict[Exemptions, Robot] = {}
+
+    def _wraps(self, name: str) -> bool:
+        driven = [joint for joint in self.skeleton.joints if joint.driver == name]
+        return (
+            self.ranges[name] == UNLIMITED
+            and any(joint.name == name and joint.kind == "continuous" for joint in driven)
+            and self.skeleton.period(name) == 2 * math.pi
+        )
 
     @classmethod
     def from_urdf(
@@ -132,14 +146,20 @@ class Robot:
             extra.add(frozenset(pair))
         for link in sorted(frozenset().union(*extra) - set(tree.links)):
             raise unknown("link", link, tree.links)
+        choice = Choice().changed(skeleton, semantics, group, joints, held, limits)
         if (pairs := semantics.exempt) is None:
             pairs = find_exemptions(skeleton) - semantics.enabled
-        choice = Choice().changed(skeleton, semantics, group, joints, held, limits)
+            pairs -= doubtful_exemptions(skeleton, pairs, choice.limits.ranges(skeleton))
         return cls(skeleton, semantics, Exemptions(pairs | extra, frozenset(extra)), choice)
 
     @property
     def joint_names(self) -> list[str]:
         return list(self._planned)
+
+    @property
+    def visual_only_links(self) -> tuple[str, ...]:
+        """The links that have a <visual> but no <collision>, and so can touch nothing."""
+        return self.skeleton.urdf.visual_only_links
 
     @functools.cached_property
     def motion_limits(self) -> MotionLimits:
@@ -162,7 +182,11 @@ class Robot:
         The arguments are those of ``from_urdf``. Nothing is fitted anew.
         """
         choice = self._choice.changed(self.skeleton, self.srdf, group, joints, held, limits)
-        return self if choice == self._choice else self._variant(choice)
+        robot = self if choice == self._choice else self._variant(choice)
+        if robot.ranges == self.ranges or self.srdf.exempt is not None:
+            return robot
+        guessed = self.origin.exempt - self.exempt_by_user
+        return robot.exempting(frozenset(), doubtful_exemptions(self.model, guessed, robot.ranges))
 
     def carrying(
         self, shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None = None
@@ -258,6 +282,14 @@ class Robot:
             values = [values[name] for name in self._planned]
         return numbers(values, (len(self._planned),), what)
 
+    def nearest_turn(self, state: Array, near: Array) -> Array:
+        """Return a state with whole turns added to its continuous joints, to be nearest another."""
+        if not (joints := self.continuous):
+            return state
+        turned = np.array(state, float)
+        turned[joints] += 2 * np.pi * np.round((near[joints] - turned[joints]) / (2 * np.pi))
+        return turned
+
     def link_poses(self, state: Any) -> dict[str, Array]:
         """Return each link's 4x4 pose in the frame of the root link."""
         planned = dict(zip(self._planned, self.state(state), strict=True))
@@ -268,10 +300,15 @@ class Robot:
         """Changes with the kinematics, the geometry and the exemptions, but not with the group."""
         return digest(self.skeleton.fingerprint, self.body_pairs)
 
+    @property
+    def identity(self) -> Identity:
+        """What a model remembers of it: the kinematics, the geometry and the planned joints."""
+        return Identity(self.name, self.model.fingerprint, self.joint_names)
+
     @functools.cached_property
     def signature(self) -> str:
-        """What a model remembers of it: the kinematics, the geometry and the planned joints."""
-        return f"{self.name} #{self.model.fingerprint[:16]} ({', '.join(self._planned)})"
+        """Its ``identity`` as one line of text."""
+        return str(self.identity)
 
     @functools.cached_property
     def lasting_contact(self) -> tuple[int, int] | None:
@@ -285,7 +322,7 @@ class Robot:
             forbidden = load.touch_links is not None or frozenset(names) in revoked
             if forbidden and drivers.isdisjoint(self._planned):
                 still.append((a, b))
-        state = self.bounds.mean(axis=1)[None]
+        state = np.clip(0.0, *self.bounds.T)[None]
         return next((p for p in still if not pair_distances(self.arm, state, [p])[0]), None)
 
     def __reduce__(self) -> tuple:

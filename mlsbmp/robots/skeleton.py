@@ -7,15 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from mlsbmp.geometry import poses
+from mlsbmp.geometry.shapes import Body
 from mlsbmp.geometry.solids import Solid
 from mlsbmp.models.file import digest
 from mlsbmp.native.structs import I32, table
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import Arm, Frame
 from mlsbmp.robots.urdf import Urdf
-from mlsbmp.robots.urdf_joints import Joint, Range
+from mlsbmp.robots.urdf_joints import Joint, Range, without_huge
 
 BodyPair = tuple[int, int]
+
+WIDE = 25.0
+"""A range of more radians or metres is searched only around a query's ends, and a slide's travel
+beyond it does not count toward the robot's size."""
 
 
 class Skeleton:
@@ -29,8 +34,11 @@ class Skeleton:
         frame_of: Each link's frame.
         inside: Each link's pose in that frame.
         bodies: The collision bodies, each with its pose in its frame.
-        size: The farthest that any body gets from the root, in metres.
-        span: The same from the first joint, so that a pedestal does not count.
+        solids: Their compiled forms. Those of frame 0 are placed from the ``anchor``.
+        anchor: The point of the root's frame that compiled code takes for its origin, so that
+            single precision serves a base that is far from the root. Otherwise it is zero.
+        span: The farthest that any moving body gets from the first joint, in metres.
+        size: The same from the anchor.
         fingerprint: Changes with the kinematics and the geometry.
     """
 
@@ -39,34 +47,19 @@ class Skeleton:
         self.joints = [joint for joint in urdf.joints if joint.kind != "fixed"]
         self.limits = _driver_ranges(self.joints)
         self.ranges = _within_soft_limits(self.limits, self.joints)
-        self.parents, self._origins, self._lengths = [0], [np.eye(4)], [0.0]
+        self.parents, self._origins = [0], [np.eye(4)]
         self.frame_of, inside = {urdf.root: 0}, {urdf.root: np.eye(4)}
         for joint in urdf.joints:
             frame, pose = self.frame_of[joint.parent], inside[joint.parent] @ joint.origin
             if joint.kind != "fixed":
                 turn = poses.with_z_along(joint.axis)
-                travel = 0.0
-                if joint.kind == "prismatic":
-                    ends = self.limits[joint.driver]
-                    travel = max(abs(joint.multiplier * end + joint.offset) for end in ends)
                 self.parents.append(frame)
                 self._origins.append(pose @ turn)
-                self._lengths.append(float(np.linalg.norm(pose[:3, 3])) + travel)
                 frame, pose = len(self.parents) - 1, turn.T
             self.frame_of[joint.child], inside[joint.child] = frame, pose
         self.inside = inside
         self.bodies = [replace(body, pose=inside[body.name] @ body.pose) for body in urdf.bodies]
         self.body_frames = [self.frame_of[body.name] for body in self.bodies]
-        self.solids = table(Solid, [b.solid(self.frame_of[b.name]) for b in self.bodies])
-        chains = [
-            [
-                math.hypot(*s.centre) + s.radius,
-                *(self._lengths[f] for f in self.between(s.frame, 0)),
-            ]
-            for s in self.solids
-        ]
-        self.size = max(map(sum, chains))
-        self.span = max(sum(chain[:-1]) for chain in chains) or self.size
         self.fingerprint = digest(
             self.parents,
             np.array(self._origins).round(9) + 0.0,
@@ -74,6 +67,51 @@ class Skeleton:
             [(b.name, self.frame_of[b.name], b.shape.fingerprint) for b in self.bodies],
             np.array([body.pose for body in self.bodies]).round(9) + 0.0,
         )
+        self._measure()
+
+    def _measure(self) -> None:
+        """Choose the anchor, place the first frames and the solids from it, and find the sizes."""
+        travels = [0.0, *map(self._travel, self.joints)]
+        self._long = [travel > WIDE for travel in travels]
+        self._travels = [0.0 if travel > WIDE else travel for travel in travels]
+        solids = [body.solid(f) for body, f in zip(self.bodies, self.body_frames, strict=True)]
+        moving = [solid for solid in solids if solid.frame] or solids
+
+        def chain(solid: Solid) -> list[float]:
+            lengths = (self._length(f) for f in self.between(solid.frame, 0))
+            return [math.hypot(*solid.centre) + solid.radius, *lengths]
+
+        span = max(sum(chain(solid)[:-1]) for solid in moving)
+        firsts = [self._origins[f] for f in range(1, len(travels)) if not self.parents[f]]
+        base = np.mean([origin[:3, 3] for origin in firsts or [np.eye(4)]], axis=0)
+        self.anchor = base if np.linalg.norm(base) > 2 * span > 0 else np.zeros(3)
+        for origin in firsts:
+            origin[:3, 3] -= self.anchor
+        for k, body in enumerate(self.bodies):
+            if not self.body_frames[k]:
+                solids[k] = solid = self.anchored(body).solid()
+                # Its sphere is in single precision, and may be larger than the slack allows for.
+                solid.radius += 1e-6 * (math.hypot(*solid.centre) + solid.radius)
+        self.solids = table(Solid, solids)
+        self.size = max(max(sum(chain(solid)) for solid in moving), 1e-3)
+        self.span = span or self.size
+
+    def _travel(self, joint: Joint) -> float:
+        """Return the farthest that a joint slides from its origin."""
+        if joint.kind != "prismatic":
+            return 0.0
+        ends = self.limits[joint.driver] if joint.multiplier else (0.0,)
+        return max(abs(joint.multiplier * end + joint.offset) for end in ends)
+
+    def _length(self, frame: int) -> float:
+        """Return the farthest that a frame gets from its parent, without a long slide."""
+        return math.hypot(*self._origins[frame][:3, 3]) + self._travels[frame]
+
+    def anchored(self, body: Body) -> Body:
+        """Return a body that is given in the root's frame, as placed from the anchor."""
+        pose = body.pose.copy()
+        pose[:3, 3] -= self.anchor
+        return replace(body, pose=pose)
 
     def __reduce__(self) -> tuple:
         return Skeleton, (self.urdf,)
@@ -96,11 +134,23 @@ class Skeleton:
         for solid in self.solids:
             reach = math.hypot(*solid.centre) + solid.radius
             for f in self.between(solid.frame, 0):
-                if (own := self.joints[f - 1]).driver == joint:
-                    arm = 1.0 if own.kind == "prismatic" else reach
-                    longest = max(longest, abs(own.multiplier) * arm)
-                reach += self._lengths[f]
+                if (moved := self.joints[f - 1]).driver == joint:
+                    arm = 1.0 if moved.kind == "prismatic" else reach
+                    longest = max(longest, abs(moved.multiplier) * arm)
+                reach += self._length(f)
         return longest
+
+    def period(self, joint: str) -> float:
+        """Return the change of an independent joint that turns all its joints once or more.
+
+        It is exactly 2 pi if that changes no pose, and infinite if the joint makes anything slide.
+        """
+        driven = [j for j in self.joints if j.driver == joint and j.multiplier]
+        if any(j.kind == "prismatic" for j in driven):
+            return math.inf
+        gears = [abs(j.multiplier) for j in driven]
+        whole = all(abs(gear - round(gear)) < 1e-12 for gear in gears)
+        return 2 * math.pi if whole else 2 * math.pi / min(*gears, 0.5)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Return uniform (count, len(limits)) values of all independent joints."""
@@ -115,18 +165,19 @@ class Skeleton:
         self, planned: Sequence[str], held: Mapping[str, float], pairs: Sequence[BodyPair]
     ) -> Arm:
         """Return the tables for some planned joints, with the other joints at held values."""
-        frames = [Frame()]
+        frames, held_beyond = [Frame()], 0.0
         for f, joint in enumerate(self.joints, start=1):
             frame = Frame(tuple(self._origins[f][:3].T.ravel()), self.parents[f])
-            frame.sliding, frame.length = joint.kind == "prismatic", self._lengths[f]
+            frame.sliding, frame.length = joint.kind == "prismatic", self._length(f)
             if joint.driver in planned:
-                frame.variable = planned.index(joint.driver)
+                frame.variable, frame.long = planned.index(joint.driver), self._long[f]
                 frame.multiplier, frame.offset = joint.multiplier, joint.offset
             else:
                 frame.offset = joint.multiplier * held[joint.driver] + joint.offset
-                if frame.sliding:  # It may be held past its limits.
-                    at_zero = float(np.linalg.norm(self._origins[f][:3, 3]))
-                    frame.length = max(frame.length, at_zero + abs(frame.offset))
+                if frame.sliding:  # It may be a long slide, or be held past its limits.
+                    beyond = max(abs(frame.offset) - self._travels[f], 0.0)
+                    frame.length += beyond
+                    held_beyond += beyond
             frames.append(frame)
         depth = max(len(self.between(f, 0)) for f in range(len(frames)))
         moves = [not self.drivers(f, 0).isdisjoint(planned) for f in self.body_frames]
@@ -141,7 +192,9 @@ class Skeleton:
             dimension=len(planned),
             size=self.size,
             # Each joint adds an error of under 5e-7 rad, on a lever of at most the robot's size.
-            slack=1e-6 * (depth + 1) * self.size,
+            slack=1e-6 * (depth + 1) * (self.size + held_beyond),
+            long_count=sum(frame.long for frame in frames),
+            anchor=tuple(self.anchor),
         )
 
 
@@ -154,9 +207,9 @@ def finite_bounds(limits: Array) -> Array:
 
 def _driver_ranges(joints: Sequence[Joint]) -> dict[str, Range]:
     """Return each independent joint's range within its <limit> and those of its mimics."""
-    ranges = {joint.name: joint.limits for joint in joints if joint.driver == joint.name}
+    ranges = {j.name: without_huge(j.limits) for j in joints if j.driver == j.name}
     for joint in joints:
-        lower, upper = joint.narrowing(ranges[joint.driver], joint.limits)
+        lower, upper = joint.narrowing(ranges[joint.driver], without_huge(joint.limits))
         # A mimic's limits that leave no range are a slip of the sign, as in many grippers.
         if lower + 1e-6 < upper:
             ranges[joint.driver] = lower, upper
@@ -167,8 +220,8 @@ def _within_soft_limits(limits: Mapping[str, Range], joints: Sequence[Joint]) ->
     ranges = dict(limits)
     for joint in joints:
         lower, upper = joint.narrowing(ranges[joint.driver], joint.soft_limits)
-        # Soft limits that cross, or lie outside the hard ones, are a slip: no value meets them.
-        # A joint may be locked by its own, but not by its mimic's.
+        # A mimic's that leave no range are a slip, as above. A joint's own may lock it; where they
+        # leave it no value at all, ``Choice`` refuses to plan it.
         least = 0.0 if joint.driver == joint.name else 1e-6
         if joint.soft_limits[0] <= joint.soft_limits[1] and lower + least <= upper:
             ranges[joint.driver] = lower, upper

@@ -61,6 +61,16 @@ class Joint:
         lower, upper = sorted((end - self.offset) / self.multiplier for end in limits)
         return max(driver_range[0], lower), min(driver_range[1], upper)
 
+    def require_soft_range(self) -> None:
+        """Refuse to plan a joint that has no value within both its hard and its soft limits."""
+        (lower, upper), (soft_lower, soft_upper) = self.limits, self.soft_limits
+        if max(lower, soft_lower) > min(upper, soft_upper):
+            raise InputError(
+                f"joint {self.name!r}: the soft limits of its <safety_controller>, {soft_lower:g} "
+                f"to {soft_upper:g}, leave nothing of its range, {lower:g} to {upper:g}; mend "
+                "them, or hold the joint"
+            )
+
     def rates(self) -> tuple[float, ...]:
         """Return the size of each of its ``RATES``; 0, as exporters write, where none is stated."""
         least: dict[str, float] = {}
@@ -70,6 +80,15 @@ class Joint:
                 if size := abs(float(numbers(text.strip() or 0, (), f"<limit {name}>", math.inf))):
                     least[kind] = min(least.get(kind, size), size)
         return tuple(least.get(kind, 0.0) for kind in RATES)
+
+
+def without_huge(limits: Range) -> Range:
+    """Return limits in which each that is a way to write "none" is infinite."""
+    lower, upper = limits
+    return (
+        -math.inf if lower <= -HUGE_POSITION else lower,
+        math.inf if upper >= HUGE_POSITION else upper,
+    )
 
 
 def position_limit(value: Any, what: str, absent: float) -> float:
@@ -136,6 +155,8 @@ def _limits(joint: Element, kind: str, version: tuple[int, ...]) -> Range:
         float(numbers(text, (), f"<limit {end}>", math.inf))
         for text, end in zip(texts, ends, strict=True)
     )
+    if upper == -1 and lower in (0, 1):  # The two ways in which PyBullet's files say "none".
+        return UNLIMITED
     if lower > LARGEST or upper < -LARGEST:
         raise InputError(f"its limits {lower:g} to {upper:g} leave no value within {LARGEST:g}")
     return lower, upper

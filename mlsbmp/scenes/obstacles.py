@@ -26,6 +26,7 @@ from mlsbmp.native.lanes import (
 )
 from mlsbmp.native.structs import (
     F32,
+    F64,
     I32,
     I64,
     POINTER,
@@ -49,7 +50,7 @@ class Box(Struct):
     """An obstacle in single precision, slightly enlarged. A mesh or cloud is its bounding box."""
 
     _fields_ = (
-        ("inverse", F32 * 12),  # From the root's frame to the obstacle's.
+        ("inverse", F32 * 12),  # From the robot's frame 0 to the obstacle's.
         ("half", F32 * 3),
         ("rounding", F32),
         ("cylinder", I32),
@@ -73,6 +74,7 @@ class Obstacles(Struct):
         ("boxes", POINTER(Box)),
         ("bounds", POINTER(F32x16)),  # For each 16 obstacles: lowest x, y, z, then highest.
         ("allowed", POINTER(U8)),  # Rows with a column for each solid, then for each whole frame.
+        ("anchor", F64 * 3),  # The robot's. ``arrange`` places the solids from there.
     )
     robot: Robot
 
@@ -91,6 +93,7 @@ class Obstacles(Struct):
         )
         obstacles.contents, obstacles.bodies = contents, contents.bodies
         obstacles.robot = obstacles.asked_for = robot
+        obstacles.anchor = robot.arm.anchor
         arrange(obstacles)
         if contents.irregular:
             obstacles._surveying = threading.Lock()
@@ -143,6 +146,8 @@ def arrange(obstacles: Ptr) -> None:
     for i in range(obstacles.count):
         solid, box = obstacles.solids + i, obstacles.boxes + i
         pose, half, bounds = solid.pose, fetch(solid.half), obstacles.bounds + 6 * (i // WIDTH)
+        for k in range(3):
+            pose[4 * k + 3] -= obstacles.anchor[k]
         position = pose[3], pose[7], pose[11]
         size = math.sqrt(dot(position, position)) + math.sqrt(dot(half, half)) + solid.rounding
         box.rounding, box.cylinder = solid.rounding + 1e-6 * size, solid.kind == CYLINDER

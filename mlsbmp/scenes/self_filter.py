@@ -23,4 +23,5 @@ def _erase(arm: Ptr, state: Array, cloud: Ptr, padding: float, clock: Ptr) -> No
 def erase_robot(cloud: Body, robot: Robot, state: Array, padding: float) -> None:
     """Drop each ball of a new cloud that is within a padding of the robot's true geometry."""
     load(_erase)
-    _erase(robot.arm, state, cloud.solid(), padding, Clock.asking(lambda: False))
+    solid = robot.skeleton.anchored(cloud).solid()
+    _erase(robot.arm, state, solid, padding, Clock.asking(lambda: False))

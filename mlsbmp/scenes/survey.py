@@ -36,6 +36,7 @@ def _reach_of(robot: Robot | None) -> tuple[Array, Array, float]:
     skeleton = robot.skeleton
     frames = robot.arm.frames[1 : robot.arm.frame_count]
     shoulders = np.array([frame.origin[9:] for frame in frames if not frame.parent])
+    shoulders += skeleton.anchor
     low, high = shoulders.min(axis=0), shoulders.max(axis=0)
     return (low + high) / 2, (high - low) / 2 + skeleton.span, robot.model.span / _CELLS_A_SPAN
 

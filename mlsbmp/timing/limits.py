@@ -40,7 +40,8 @@ def limits_of(robot: Robot, limits: Any, given: tuple[Any, Any], scales: Sequenc
         given: A velocity and an acceleration: None, one for all joints, or one for each.
         scales: A factor for each of those two, or None.
     """
-    robot = robot.using(limits=limits)
+    if limits is not None:
+        robot = robot.using(joints=robot.joint_names, limits=limits)
     names, rates = robot.joint_names, np.array(robot.motion_limits)
     # A joint that is said to have no velocity limit is still timed, by its acceleration.
     rates[0] = robot.given_limits.rates(robot.skeleton, names)[0]

@@ -15,12 +15,12 @@ from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.kernels import load
-from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.problem import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers import arm_kernels
 from mlsbmp.samplers.arm_kernels import MODES, WAYPOINTS
-from mlsbmp.samplers.arm_net import ArmPathNet, blind_adviser, identity_of, outputs_for
+from mlsbmp.samplers.arm_net import ArmPathNet, blind_adviser, outputs_for
 from mlsbmp.training.arm_paths import examples
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays, FruitlessError
@@ -53,7 +53,7 @@ class ArmRecipe:
         first = self._draw(np.random.default_rng(0))
         if not isinstance(first, ArmProblem):
             raise InputError(f"draw must return an arm problem, got {reprlib.repr(first)}")
-        self._robot, adviser = identity_of(first.robot), blind_adviser(first.robot)
+        self._robot, adviser = first.robot, blind_adviser(first.robot)
         self._limbs = [[own.inputs, own.count] for own in adviser.limbs[: adviser.limb_count]]
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
             raise InputError(f"{self.method} takes at most {_MOST_JOINTS} joints in a chain")
@@ -70,7 +70,7 @@ class ArmRecipe:
             raise InputError(f"{self.method} learns from {_SOURCES}; got {reprlib.repr(source)}")
         for k, (problem, path) in enumerate(pairs):
             with located(f"problem {k}"):
-                if identity_of(problem.robot) != identity_of(pairs[0][0].robot):
+                if problem.robot.signature != pairs[0][0].robot.signature:
                     raise InputError("is for another robot, or other joints, than the first")
                 if fault := fault_at_an_end(problem):
                     raise InputError(fault)
@@ -133,19 +133,14 @@ class ArmRecipe:
         return self._model(weights, report, command)
 
     def _model(self, weights: Arrays, report: Any = None, command: str = "") -> ArmPathNet:
-        details = {"robot": self._robot, "limbs": self._limbs, "report": report}
+        details = {"robot": self._robot.identity._asdict(), "limbs": self._limbs, "report": report}
         return ArmPathNet(weights, details, command)
 
 
 def _fitting(problem: ArmProblem, given: Any) -> Array:
     path = numbers(getattr(given, "path", given), (None, len(problem.start)), "its path")
-    reaches = (
-        isinstance(problem, ReachProblem)
-        and len(path)
-        and problem.goals.reached_by(path[-1]) is not None
-    )
-    ends = problem.start, path[-1] if reaches else problem.goal
-    if len(path) < 2 or not np.allclose(path[[0, -1]], ends, atol=1e-3):
+    begins = len(path) >= 2 and np.allclose(path[0], problem.start, atol=1e-3)
+    if not (begins and problem.reaches(path[-1], 1e-3)):
         raise InputError("its path does not lead from its start to its goal")
     # Another planner's edges may graze an obstacle, which is mended. This is more than that.
     states = np.concatenate([problem.space.along(a, b) for a, b in itertools.pairwise(path)])

@@ -50,7 +50,7 @@ def varied(
         places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
         pairs = zip(problem.scene.bodies, places, strict=True)
         scene = problem.scene.with_bodies(replace(body, pose=place) for body, place in pairs)
-        truth = under(Verifier(robot, scene), problem.constraint, len(robot.bounds))
+        truth = under(Verifier(robot, scene, placing=True), problem.constraint, len(robot.bounds))
         start, goal = (
             _following(
                 problem, end, move, truth, rng.random() < anew, rng.random() if sways else 0, rng

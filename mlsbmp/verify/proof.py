@@ -49,13 +49,21 @@ from mlsbmp.native.structs import (
     F64,
     I64,
     POINTER,
+    U8,
     Ptr,
     Struct,
     stack_doubles,
     stack_integers,
     stack_lanes,
 )
-from mlsbmp.robots.kinematics import PLACED, Arm, motion_bounds, place_between, relative_pose
+from mlsbmp.robots.kinematics import (
+    PLACED,
+    Arm,
+    cover_travel,
+    motion_bounds,
+    place_between,
+    relative_pose,
+)
 from mlsbmp.scenes.obstacles import Obstacles, overlapping, passes, span, within
 
 _INTERVALS = WIDTH - 1
@@ -73,15 +81,20 @@ class World(Struct):
         ("obstacles", POINTER(Obstacles)),
         ("clock", POINTER(Clock)),
         ("margin", F64),
+        ("spaced", POINTER(U8)),  # Per pair of the arm: whether the margin holds. See ``spacing``.
+        ("spaces", I64),  # Whether it holds for any.
+        ("resting", I64),  # Whether solids that no planned joint moves must not touch obstacles.
+        ("nominal", POINTER(Arm)),  # If there are long slides, ``arm`` is a copy of this one.
         ("first", I64),  # One of the robot's solids.
         ("second", I64),  # Another, or an obstacle, numbered on from the robot's.
         ("fraction", F64),
+        ("required", F64),  # The margin between those two.
         # The motion being proven, and where in it the placed frames are.
         ("a", POINTER(F64)),
         ("b", POINTER(F64)),
         ("start", F64),
         ("step", F64),
-        ("tube", POINTER(F64)),  # Zero for each joint, and then its half widths.
+        ("tube", POINTER(F64)),  # Zero for each joint, and then its half widths or zeros.
         ("widened", I64),  # Whether there is a tube.
     )
 
@@ -206,15 +219,17 @@ def _near_triangles(a: Ptr, b: Ptr, placed: Ptr, wanted: float, undecided: int) 
 
 
 @routine
-def _pair_free(world: Ptr, placed: Ptr, first: int, second: int, undecided: int) -> bool:
+def _pair_free(
+    world: Ptr, placed: Ptr, first: int, second: int, margin: float, undecided: int
+) -> bool:
     """Decide, for two solids, each interval that has a bit in ``undecided``."""
     arm, poses, direction = world.arm, stack_doubles(24), stack_doubles(3)
-    a, b, need = arm.solids + first, arm.solids + second, arm.slack
+    a, b, need = arm.solids + first, arm.solids + second, arm.slack + margin
     if second >= arm.solid_count:
         b = world.obstacles.solids + (second - arm.solid_count)
-        need += world.margin * arm.moves[first]
     need += _widening(world, a, b.frame + 0)
     world.first, world.second, world.fraction = first, second, 0.0
+    world.required = margin
     relative_pose(placed, first_bit(undecided), a, b, poses)
     aim(b, poses, direction)
     if world.step == 0.0:
@@ -271,9 +286,10 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
         radius = 0.5 * root(dot(chord, chord)) + (solid.radius + sag + 2 * arm.slack)
         put(sweeps + 4 * i, centre)
         sweeps[4 * i + 3] = radius
-        if step and not arm.moves[i]:
+        if not arm.moves[i] and (step or not world.resting):
             continue
-        radius += world.margin
+        margin = world.margin * arm.moves[i]
+        radius += margin
         low, high = span(centre, radius)
         for block in range(0, obstacles.count, WIDTH):
             near = overlapping(obstacles, block, low, high)
@@ -283,14 +299,15 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
                 bits = within(obstacles.boxes + j, centre, radius) & intervals
                 if not bits or passes(obstacles, j, i):
                     continue
-                if not _pair_free(world, placed, i, arm.solid_count + j, bits):
+                if not _pair_free(world, placed, i, arm.solid_count + j, margin, bits):
                     return False
     for p in range(arm.pair_count):
         i, j = arm.pairs[2 * p] + 0, arm.pairs[2 * p + 1] + 0
         offset = minus(fetch(sweeps + 4 * i), fetch(sweeps + 4 * j))
-        reach = sweeps[4 * i + 3] + sweeps[4 * j + 3]
+        margin = world.margin if world.spaces and world.spaced[p] else 0.0
+        reach = sweeps[4 * i + 3] + sweeps[4 * j + 3] + margin
         bits = (dot(offset, offset) <= reach * reach) & intervals
-        if bits and not _pair_free(world, placed, i, j, bits):
+        if bits and not _pair_free(world, placed, i, j, margin, bits):
             return False
     return True
 
@@ -299,6 +316,8 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
 def prove_motion(world: Ptr, a: Ptr, b: Ptr) -> bool:
     """Prove the motion from a free state ``a`` to ``b``. If nothing moves, test that state."""
     arm = world.arm
+    if arm.long_count:
+        cover_travel(arm, world.nominal, a, b, world.tube + arm.dimension)
     accelerations, intervals = stack_doubles(arm.solid_count), 0.0
     for i in range(arm.solid_count):
         speed, accelerations[i] = motion_bounds(arm, a, b, arm.solids + i, 0)

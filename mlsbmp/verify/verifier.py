@@ -8,9 +8,11 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
-from mlsbmp.native.structs import F64, Ptr, data, view
+from mlsbmp.native.structs import F64, U8, Ptr, data, table, view
 from mlsbmp.protocols import Array
+from mlsbmp.robots.kinematics import Arm, Frame
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.values import non_negative
@@ -43,8 +45,11 @@ class Verifier:
     Args:
         robot: The robot.
         scene: The obstacles, taken as they are now.
-        margin: The clearance in metres that moving links must keep from obstacles.
+        margin: The clearance in metres that moving links must keep from obstacles, and from the
+            robot's other links and loads unless the design keeps them closer.
         should_stop: Polled during a proof. Once it is true, nothing more is called valid.
+        placing: Judge where obstacles may be put, not how the robot may move: the margin is from
+            obstacles alone, and links that no planned joint moves must not touch them either.
     """
 
     def __init__(
@@ -53,12 +58,23 @@ class Verifier:
         scene: Scene,
         margin: float = 0.0,
         should_stop: Callable[[], bool] = lambda: False,
+        *,
+        placing: bool = False,
     ) -> None:
         load(*KERNELS)
         self.obstacles, self._clock = Obstacles.of(scene, robot), Clock.asking(should_stop)
         self.robot, self.margin = self.obstacles.robot, non_negative(margin, "margin")
         parts = map(ctypes.pointer, (self.robot.arm, self.obstacles, self._clock))
-        self._world = World(*parts, self.margin)
+        self._world = world = World(*parts, self.margin)
+        if placing:
+            world.resting = 1
+        elif self.margin and self.robot.moving_pairs:
+            world.spaced, world.spaces = view(U8, spacing_of(self.robot, self.margin).holds), 1
+        if (nominal := self.robot.arm).long_count:
+            arm = Arm.from_buffer_copy(nominal)
+            arm.frames = table(Frame, nominal.frames[: nominal.frame_count])
+            world.arm, world.nominal = ctypes.pointer(arm), ctypes.pointer(nominal)
+            world.tube = view(F64, np.zeros((2, arm.dimension)))
         self.motion_check = MotionCheck.of(prove_motion, self._world, cost=4)
 
     @property
@@ -82,7 +98,7 @@ class Verifier:
             return None
         if self._clock.stopped:
             return OUT_OF_TIME
-        return self._contact(world.first, world.second, max(failed - 1, 0), world.fraction)
+        return self._last_contact(max(failed - 1, 0))
 
     def tube_fault(self, path: Array, widths: Array) -> Fault | None:
         """Return the same for all states within (n - 1, d) half widths of each edge."""
@@ -93,9 +109,9 @@ class Verifier:
             world.widened = 1
             for edge, tube[1] in enumerate(() if fault else widths):
                 if not run_check(self.motion_check, path[edge], path[edge + 1]):
-                    return self._contact(world.first, world.second, edge, world.fraction)
+                    return self._last_contact(edge)
         finally:
-            world.widened = 0
+            world.widened, tube[1] = 0, 0.0
         return fault
 
     def limit_fault(self, path: Array) -> Fault | None:
@@ -108,12 +124,17 @@ class Verifier:
         reason = f"{name} = {path[row, joint]:.7g} is outside its limits, {limits}"
         return Fault(reason, None, max(row - 1, 0), min(row, 1))
 
-    def _contact(self, first: int, second: int, edge: int = 0, fraction: float = 0.0) -> Fault:
+    def _last_contact(self, edge: int) -> Fault:
+        world = self._world
+        return self._contact(world.first, world.second, world.required, edge, world.fraction)
+
+    def _contact(
+        self, first: int, second: int, margin: float = 0.0, edge: int = 0, fraction: float = 0.0
+    ) -> Fault:
         links = self.robot.skeleton.bodies
         if second < len(links):
             a, b = (links[index].name for index in sorted((first, second)))
-            return Fault(f"{a} touches {b}", (a, b), edge, fraction)
-        a, b = links[first].name, self.obstacles.bodies[second - len(links)].name
-        near = self.margin and self.robot.arm.moves[first]
-        verb = f"is within the margin of {self.margin:g} m of" if near else "touches"
+        else:
+            a, b = links[first].name, self.obstacles.bodies[second - len(links)].name
+        verb = f"is within the margin of {margin:g} m of" if margin else "touches"
         return Fault(f"{a} {verb} {b}", (a, b), edge, fraction)
