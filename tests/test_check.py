@@ -137,6 +137,12 @@ def test_a_trajectory_never_changes(copied):
         trajectory.positions[0] = math.nan
 
 
+@pytest.mark.parametrize("seconds", [None, "soon", math.nan, 1j])
+def test_a_trajectory_is_read_at_real_times_only(seconds):
+    with pytest.raises(InputError, match="seconds must be"):
+        Trajectory(["x"], [0, 1], [[0], [1]]).at(seconds)
+
+
 @given(st.integers(0, 2**32), st.sampled_from(["velocity", "acceleration", "jerk"]))
 def test_the_limit_that_a_trajectory_needs_is_that_of_scipys_curves(cube, seed, kind):
     rng, order = np.random.default_rng(seed), ("velocity", "acceleration", "jerk").index(kind) + 1

@@ -219,3 +219,10 @@ def test_arrays_say_what_they_mean():
             Map.from_array(**arguments)
     with pytest.raises(InputError, match="from_array"):
         Map(walls.astype(np.int8).tolist())
+
+
+@pytest.mark.parametrize("points", [None, 5, [1], "here", [[1, 2], [3]]])
+def test_only_points_are_converted(ros, points):
+    for convert in (ros().to_cells, ros().to_world):
+        with pytest.raises(InputError, match="must"):
+            convert(points)

@@ -9,7 +9,7 @@ from mlsbmp import LazyRoadmap, Map, ModelError, Problem, check, plan
 from mlsbmp.cli.main import main
 from mlsbmp.dynamics import Boxes, built_in
 
-NORTH, SOUTH = (5e5, 5.4e6), (8e5, 9_999_900.0)
+NORTH, SOUTH = (5e5, 5.4e6), (8e5, 9_999_998.0)  # The second map reaches across 1e7.
 ENDS = np.array([[10.0, 10.0], [50.0, 10.0]])  # In cells.
 ROBOTS = {"disc": {"radius": 0.1}, "car": {"car": "dubins", "turning_radius": 0.3, "radius": 0.1}}
 

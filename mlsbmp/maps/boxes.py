@@ -8,13 +8,20 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import F64, Ptr, Struct
-from mlsbmp.values import FARTHEST, numbers
+from mlsbmp.protocols import Array
+from mlsbmp.values import FARTHEST, numbers, reals
 
 MAX_BOXES = 100_000
 
 
 class Box(Struct):
     _fields_ = (("x", F64), ("y", F64), ("half_x", F64), ("half_y", F64))
+
+
+def _rows(given: Any, count: int | None, what: str) -> Array:
+    """Return (count, 2) numbers. An empty list has no rows."""
+    rows = given if reals(given, what).size else np.empty((0, 2))
+    return numbers(rows, (count, 2), what, FARTHEST)
 
 
 class Boxes:
@@ -32,14 +39,10 @@ class Boxes:
         self.bounds = numbers(bounds, (2, 2), "the bounds", FARTHEST)
         if not (self.bounds[:, 0] < self.bounds[:, 1]).all():
             raise InputError(f"the bounds must be rows of lower, upper; got {self.bounds.tolist()}")
-        if len(centres) > MAX_BOXES:
+        self.centres = _rows(centres, None, "the centres")
+        if len(self.centres) > MAX_BOXES:
             raise InputError(f"has more than the limit of {MAX_BOXES:,} boxes")
-        self.centres = numbers(
-            centres if len(centres) else np.empty((0, 2)), (None, 2), "the centres", FARTHEST
-        )
-        self.sizes = numbers(
-            sizes if len(sizes) else np.empty((0, 2)), self.centres.shape, "the sizes"
-        )
+        self.sizes = _rows(sizes, len(self.centres), "the sizes")
         if (self.sizes < 0).any():
             raise InputError(f"box {np.argmin(self.sizes.min(axis=1))} has a negative size")
         for array in (self.bounds, self.centres, self.sizes):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import reprlib
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,17 @@ from mlsbmp.maps.occupancy import FREE, OCCUPIED, UNKNOWN, check_size
 from mlsbmp.maps.ros import SUFFIXES, read_ros_map
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
-from mlsbmp.values import FARTHEST, number, numbers
+from mlsbmp.values import FARTHEST, number, numbers, reals
 
 _FINEST = 1e-9  # The least size of a cell, as a share of the origin's distance from zero.
 _GRIDS_KEPT = 8
+
+
+def _positions(given: Any, what: str) -> Array:
+    """Return x and y of points or states."""
+    if (rows := reals(given, what)).shape[-1:] < (2,):
+        raise InputError(f"{what} must each have an x and a y, got {reprlib.repr(given)}")
+    return rows[..., :2]
 
 
 class Map:
@@ -115,11 +123,11 @@ class Map:
 
     def to_cells(self, points: Any) -> Array:
         """Return (..., 2) points in cells: cell (x, y) reaches from x, y to x + 1, y + 1."""
-        return (np.asarray(points, float)[..., :2] - self._corner).dot(self._inward)
+        return (_positions(points, "the points") - self._corner).dot(self._inward)
 
     def to_world(self, cells: Any) -> Array:
         """Return (..., 2) points, given in cells, in the map's frame and units."""
-        return np.dot(cells, self._outward) + self._corner
+        return np.dot(_positions(cells, "the cells"), self._outward) + self._corner
 
     @functools.cached_property
     def bounds(self) -> Array:

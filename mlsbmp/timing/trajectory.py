@@ -1,9 +1,8 @@
 """A timed trajectory, and its files."""
 
 import json
-import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from mlsbmp import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.path_file import MAX_MEGABYTES, read_json
 from mlsbmp.protocols import Array
-from mlsbmp.values import LARGEST, number, numbers
+from mlsbmp.values import LARGEST, names, number, numbers, reals
 from mlsbmp.verify.matching import column_order
 from mlsbmp.yaml_file import items, only, part, parts, text
 
@@ -30,13 +29,11 @@ def check_suffix(path: files.FilePath) -> str:
 
 
 def _checked_names(given: Any) -> list[str]:
-    ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
-    names = list(given) if ordered and getattr(given, "shape", None) != () else []
-    if not (names and all(isinstance(name, str) for name in names)):
+    if isinstance(given, set | frozenset) or not (joints := names(given, "joint_names")):
         raise InputError(f"joint_names must be a list of names, got {reprlib.repr(given)}")
-    if len(set(names)) < len(names):
+    if len(set(joints)) < len(joints):
         raise InputError(f"joint_names must name each joint once, got {reprlib.repr(given)}")
-    return [*map(str, names)]
+    return joints
 
 
 class _Names:
@@ -101,8 +98,8 @@ class Trajectory:
         """Return the positions at some times, on the cubic through the points and velocities."""
         from scipy import interpolate  # Kept off the start-up.
 
-        shape = (None,) * np.array(seconds, object).ndim
-        when = numbers(seconds, shape, "seconds", math.inf).clip(self.times[0], self.times[-1])
+        if np.isnan(when := reals(seconds, "seconds").clip(self.times[0], self.times[-1])).any():
+            raise InputError(f"seconds must be numbers, got {reprlib.repr(seconds)}")
         if len(self.times) == 1:
             return self.positions[np.zeros(np.shape(when), int)]
         if self.velocities is None:
@@ -144,9 +141,9 @@ class Trajectory:
             dict(zip(_FIELDS, ("", "_velocity", "_acceleration"), strict=True)),
             self._columns(),
         )
-        names = [name + ends[key] for key in columns for name in self.joint_names]
+        header = [name + ends[key] for key in columns for name in self.joint_names]
         rows = np.column_stack([self.times, *columns.values()]).tolist()
-        return files.write_csv(path, ["time", *names], rows)
+        return files.write_csv(path, ["time", *header], rows)
 
     @classmethod
     def load(cls, path: files.FilePath) -> "Trajectory":
@@ -154,7 +151,7 @@ class Trajectory:
         with located(path):
             if not isinstance(content := read_json(path), Mapping) or not parts(content, "points"):
                 raise InputError('must be an object with "joint_names" and "points"')
-            names = [text(name, "a joint's name") for name in items(content, "joint_names")]
+            joints = [text(name, "a joint's name") for name in items(content, "joint_names")]
             times, rows = [], {key: list[Any]() for key in _FIELDS}
             for k, point in enumerate(parts(content, "points")):
                 with located(f"point {k}"):
@@ -162,12 +159,12 @@ class Trajectory:
                     times.append(_seconds(point))
                     for key, most in _FIELDS.items():
                         if items(point, key) or key == "positions":
-                            rows[key].append(numbers(point.get(key), (len(names),), key, most))
+                            rows[key].append(numbers(point.get(key), (len(joints),), key, most))
             if {*map(len, rows.values())} - {0, len(times)}:
                 raise InputError("some points have velocities or accelerations, and others none")
             positions, *rates = (np.array(field) if field else None for field in rows.values())
             assert positions is not None
-            return cls(names, np.array(times), positions, *rates)
+            return cls(joints, np.array(times), positions, *rates)
 
 
 # Within the class, this would be taken for the field's default.
