@@ -33,6 +33,10 @@ STORED = pytest.mark.parametrize(
     "stored", [lambda rows: rows.round(6), lambda rows: rows.astype("f4")], ids=["six", "single"]
 )
 CELL = f"--robot {demo.URDF} --srdf {demo.SRDF} --scene {demo.SCENE} --request {demo.REQUEST}"
+TURNTABLE = """<robot name="table"><link name="base"/>
+<link name="top"><collision><geometry><box size="1 1 0.1"/></geometry></collision></link>
+<joint name="turn" type="continuous"><parent link="base"/><child link="top"/><axis xyz="0 0 1"/>
+</joint></robot>"""
 
 
 def post(x, y):
@@ -91,6 +95,30 @@ def test_a_file_that_holds_a_joint_elsewhere_than_the_request_is_refused(shelf, 
     file.write_text(json.dumps(content | {"held": {name: value / 2 + 0.001}}))
     assert main(f"check {file} {CELL}".split()) == 2
     assert f"was planned with {name} held at" in capsys.readouterr().err
+
+
+@STORED
+@pytest.mark.parametrize(("end", "status"), [(2.0, 0), (2 - 2 * math.pi, 0), (2.001, 1)])
+def test_a_file_may_end_whole_turns_and_a_rounding_from_the_goal(
+    tmp_path, monkeypatch, stored, end, status
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "table.urdf").write_text(TURNTABLE)
+    goal = {"joint_constraints": [{"joint_name": "turn", "position": 2.0}]}
+    start = {"joint_state": {"name": ["turn"], "position": [1 / 3]}}
+    contents = {
+        "scene.yaml": {"world": {"collision_objects": []}},
+        "request.yaml": {"start_state": start, "goal_constraints": [goal]},
+        "path.json": {
+            "joint_names": ["turn"],
+            "waypoints": stored(np.array([[1 / 3], [end]])).tolist(),
+        },
+    }
+    for name, content in contents.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    command = "check path.json --robot table.urdf --scene scene.yaml"
+    assert main(command.split()) == 0
+    assert main(f"{command} --request request.yaml".split()) == status
 
 
 def test_a_result_is_held_to_its_margin(cube):
@@ -192,6 +220,12 @@ def test_the_command_line_judges_speeds(shelf, tmp_path, capsys):
     assert main(f"check {tmp_path / 'timed.json'} {CELL}".split()) == 0
     assert main(f"check {tmp_path / 'rushed.json'} {CELL}".split()) == 1
     assert "invalid: the velocity of" in capsys.readouterr().out
+
+
+def test_the_command_line_judges_accelerations_by_the_limits_file(shelf, tmp_path, capsys):
+    time_path(shelf, plan(shelf), acceleration=20).save(file := tmp_path / "timed.json")
+    assert main(f"check {file} {CELL} --limits {demo.LIMITS}".split()) == 1
+    assert "invalid: the acceleration of" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("tolerance", [None, 0.01, 0])

@@ -8,7 +8,7 @@ from mlsbmp.checking import check
 from mlsbmp.cli.arm_options import CellOptions
 from mlsbmp.errors import InputError, located
 from mlsbmp.path_file import read_json, read_path
-from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.problem import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.timing.trajectory import Trajectory
@@ -56,11 +56,7 @@ def fault_of(problem: ArmProblem, path: Array | Trajectory, margin: float) -> Fa
     waypoints = path.positions if isinstance(path, Trajectory) else path
     if np.abs(waypoints[0] - problem.start).max() > ROUNDING:
         return Fault("the path does not begin at the request's start")
-    if isinstance(problem, ReachProblem):
-        misses = problem.goals.reached_by(waypoints[-1]) is None
-    else:
-        misses = np.abs(waypoints[-1] - problem.goal).max() > ROUNDING
-    if misses:
+    if not problem.reaches(waypoints[-1]):
         last = max(len(waypoints) - 2, 0)
         return Fault("the path does not end at the request's goal", None, last, 1.0)
     return check(problem.robot, problem.scene, path, margin, problem.constraint)
