@@ -1,16 +1,13 @@
 """Work that is done only once: where it is kept, and a mark so that experiments do not time it."""
 
 import contextlib
+import functools
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
-
-UNWRITABLE = (
-    "{} cannot be written, so each run repeats the work of first use; "
-    "set MLSBMP_CACHE to a folder that can be"
-)
 
 count = 0
 """How often this process has begun such work."""
@@ -22,6 +19,16 @@ around: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
 def cache_folder() -> Path:
     """Return ``MLSBMP_CACHE``, or the user's cache folder."""
     return Path(os.environ.get("MLSBMP_CACHE") or platformdirs.user_cache_dir("mlsbmp"))
+
+
+@functools.cache
+def warn_unwritable(folder: Path) -> None:
+    """Say once that a cache folder cannot be written."""
+    warnings.warn(
+        f"{folder} cannot be written, so each run repeats the work of first use; "
+        "set MLSBMP_CACHE to a folder that can be",
+        stacklevel=1,
+    )
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """The disk cache of whatever is derived from a robot on first use."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
@@ -29,5 +28,5 @@ def cached(
     try:
         ModelFile(method, fits, "made on first use", arrays).save(path)
     except InputError:
-        warnings.warn(first_use.UNWRITABLE.format(path.parent), stacklevel=1)
+        first_use.warn_unwritable(path.parent)
     return arrays

@@ -7,7 +7,6 @@ kernel's fingerprint. It is machine code, so it is kept only in folders that the
 import hashlib
 import pickle
 import sys
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,7 @@ def write(kernel: Any) -> None:
                 for old in sorted(versions, key=lambda f: f.stat().st_mtime)[:-_VERSIONS_KEPT]:
                     old.unlink()
             return
-    warnings.warn(first_use.UNWRITABLE.format(first_use.cache_folder()), stacklevel=1)
+    first_use.warn_unwritable(first_use.cache_folder())
 
 
 def _checksum(name: str, entry: bytes) -> bytes:
