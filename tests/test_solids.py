@@ -78,6 +78,12 @@ def test_two_rooms_that_share_one_wall_are_solid(cube):
     assert [holds(cube, scene, x) for x in (-0.5, 0.5, 0.98)] == [True, True, False]
 
 
+def test_voxels_that_keep_their_inner_walls_are_solid(cube):
+    places = 0.2 * (np.indices((9, 9, 2)).reshape(3, -1).T - [4, 4, 1])
+    scene = scene_of(*(box(place - 0.1, place + 0.1) for place in places if place[0] != 0.2))
+    assert [holds(cube, scene, x) for x in (-0.8, 0, 0.2, 0.4)] == [True, True, False, True]
+
+
 def test_a_shell_that_runs_through_itself_is_solid_there(cube):
     x, y, z = trimesh.creation.box().subdivide().subdivide().subdivide().triangles.T
     radius, angle = 0.6 + 0.5 * y, 7.5 * x  # A bar bent by more than a full turn.

@@ -6,6 +6,7 @@ where a surface lies, the file is refused. Materials, normals, lights and animat
 
 import functools
 from collections import defaultdict
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from mlsbmp import loose_xml
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import polygons, poses
-from mlsbmp.geometry.mesh_sizes import check_count, check_instances
+from mlsbmp.geometry.mesh_sizes import check_instances
 from mlsbmp.protocols import Array
 
 _FACES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
@@ -41,7 +42,7 @@ class _Document:
         self.by_id: dict[tuple[str, str], list[Element]] = defaultdict(list)
         for element in root.iterfind(".//*[@id]"):
             self.by_id[element.tag, f"#{element.get('id')}"].append(element)
-        self.node = functools.cache(self._node)
+        self.instance = functools.cache(self._node)
         self.geometry = functools.cache(self._geometry)
         self.positions = functools.cache(self._positions)
         self.floats = functools.cache(_counted_floats)
@@ -56,8 +57,8 @@ class _Document:
         instances = self.root.findall("scene/instance_visual_scene")
         if not instances:
             raise InputError("has no <scene> with an <instance_visual_scene>")
-        parts = [self.node(self.target(item, "url", "visual_scene")) for item in instances]
-        return _joined(parts) * self.unit
+        parts = (self.instance(self.target(item, "url", "visual_scene")) for item in instances)
+        return polygons.joined(parts) * self.unit
 
     def target(self, element: Element, key: str, tag: str, mesh: Element | None = None) -> Element:
         """Follow a reference. Exporters repeat ids, so those within ``mesh`` count first."""
@@ -82,23 +83,26 @@ class _Document:
 
     def _node(self, node: Element) -> Array:
         """Return the triangles in and below a node, in its parent's coordinates."""
-        matrix, parts = np.eye(4), []
+        matrix = np.eye(4)
         for item in node:
             if item.tag in _TRANSFORM_SIZES:
                 matrix = matrix @ _transform(item)
-            elif item.tag == "node":
-                parts.append(self.node(item))
-            elif item.tag == "instance_node":
-                parts.append(self.node(self.target(item, "url", "node")))
-            elif item.tag == "instance_geometry":
-                parts.append(self.geometry(self.target(item, "url", "geometry")))
-            elif item.tag == "instance_controller":
-                parts.append(self._controlled(self.target(item, "url", "controller")))
-            elif item.tag not in _NO_SURFACE_IN_NODE:
-                raise InputError(f"<{item.tag}> in a <{node.tag}> is not supported")
-        if len(placed := _joined(parts)):
+        if len(placed := polygons.joined(self._contents(node))):
             self._check_unit(node)
         return polygons.transformed(placed, matrix)
+
+    def _contents(self, node: Element) -> Iterator[Array]:
+        for item in node:
+            if item.tag == "node":
+                yield self._node(item)
+            elif item.tag == "instance_node":
+                yield self.instance(self.target(item, "url", "node"))
+            elif item.tag == "instance_geometry":
+                yield self.geometry(self.target(item, "url", "geometry"))
+            elif item.tag == "instance_controller":
+                yield self._controlled(self.target(item, "url", "controller"))
+            elif item.tag not in (*_TRANSFORM_SIZES, *_NO_SURFACE_IN_NODE):
+                raise InputError(f"<{item.tag}> in a <{node.tag}> is not supported")
 
     def _controlled(self, controller: Element) -> Array:
         """Return a skin's mesh at rest. Assimp leaves it so, and without its bind shape matrix."""
@@ -124,7 +128,7 @@ class _Document:
                         parts.append(self._faces(item, mesh))
                     elif item.tag not in _NO_SURFACE_IN_MESH:
                         raise InputError(f"<{item.tag}> in a <mesh> is not supported")
-        return _joined(parts)
+        return polygons.joined(parts)
 
     def _faces(self, faces: Element, mesh: Element) -> Array:
         """Return the triangles of one of the elements in ``_FACES``."""
@@ -170,7 +174,7 @@ class _Document:
             holes = [corners(hole) for hole in holed.findall("h")]
             parts.append(polygons.with_holes(corners(outlines[0]), holes))
             count += 1
-        result = _joined(parts)
+        result = polygons.joined(parts)
         # Some exporters count a strip's triangles instead of the strips.
         _check_declared(faces, len(result) if faces.tag in ("tristrips", "trifans") else count)
         return result
@@ -195,11 +199,6 @@ class _Document:
             )
         starts = np.arange(offset, len(values) - max(columns), stride)
         return values[starts[: _whole(accessor, "count", len(starts)), None] + columns]
-
-
-def _joined(parts: list[Array]) -> Array:
-    check_count(sum(map(len, parts)))
-    return np.concatenate([polygons.NO_TRIANGLES, *parts])
 
 
 def _input(element: Element, semantic: str) -> Element:

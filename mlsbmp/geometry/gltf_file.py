@@ -7,7 +7,7 @@ import base64
 import functools
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -52,10 +52,17 @@ def triangles(content: bytes, data: Sequence[bytes]) -> Array:
     document = _chunks(content)[0]
     if not document.get("scenes"):
         raise InputError("has no scene")
-    mesh = functools.cache(lambda index: _mesh(document, data, _item(document, "meshes", index)))
-    scene = _item(document, "scenes", document.get("scene", 0))
+    return polygons.joined(_placed_meshes(document, data))
+
+
+def _placed_meshes(document: dict[str, Any], data: Sequence[bytes]) -> Iterator[Array]:
+    @functools.cache
+    def mesh(index: int) -> Array:
+        primitives = _item(document, "meshes", index)["primitives"]
+        return polygons.joined(_primitive(document, data, item) for item in primitives)
+
+    scene, seen = _item(document, "scenes", document.get("scene", 0)), set()
     pending = [(index, np.eye(4)) for index in scene.get("nodes", [])]
-    parts, seen, count = [polygons.NO_TRIANGLES], set(), 0
     while pending:
         index, matrix = pending.pop()
         node = _item(document, "nodes", index)
@@ -65,11 +72,11 @@ def triangles(content: bytes, data: Sequence[bytes]) -> Array:
             seen.add(index)
             matrix = matrix @ _matrix(node)
             pending += [(child, matrix) for child in node.get("children", [])]
-            if "mesh" in node:
-                _refuse_deformed(node, _item(document, "meshes", node["mesh"]))
-                check_count(count := count + len(mesh(node["mesh"])))
-                parts.append(polygons.transformed(mesh(node["mesh"]), matrix))
-    return np.concatenate(parts)
+            if "mesh" not in node:
+                continue
+            _refuse_deformed(node, _item(document, "meshes", node["mesh"]))
+            placed = polygons.transformed(mesh(node["mesh"]), matrix)
+        yield placed
 
 
 def _chunks(content: bytes) -> tuple[dict[str, Any], bytes]:
@@ -114,26 +121,21 @@ def _matrix(node: dict[str, Any]) -> Array:
     return poses.from_quaternion(position, orientation) @ np.diag([x, y, z, 1.0])
 
 
-def _mesh(document: dict[str, Any], data: Sequence[bytes], mesh: dict[str, Any]) -> Array:
-    parts, count = [polygons.NO_TRIANGLES], 0
-    for primitive in mesh["primitives"]:
-        if (mode := primitive.get("mode", _TRIANGLES)) in range(_TRIANGLES):
-            continue
-        if "KHR_draco_mesh_compression" in primitive.get("extensions", {}):
-            raise InputError("KHR_draco_mesh_compression is not supported; export it uncompressed")
-        vertices = _accessor(document, data, primitive["attributes"]["POSITION"], "VEC3")
-        indices = np.arange(len(vertices))
-        if "indices" in primitive:
-            indices = _accessor(document, data, primitive["indices"], "SCALAR")[:, 0]
-        corners = polygons.corners_at(vertices, indices).astype(float)
-        if mode == _TRIANGLES and len(corners) % 3 == 0:
-            parts.append(corners.reshape(-1, 3, 3))
-        elif mode in (_STRIP, _FAN):
-            parts.append(polygons.strip(corners) if mode == _STRIP else polygons.fan(corners))
-        else:
-            raise InputError(f"cannot read a primitive of mode {mode} with {len(corners)} corners")
-        check_count(count := count + len(parts[-1]))
-    return np.concatenate(parts)
+def _primitive(document: dict[str, Any], data: Sequence[bytes], primitive: dict[str, Any]) -> Array:
+    if (mode := primitive.get("mode", _TRIANGLES)) in range(_TRIANGLES):
+        return polygons.NO_TRIANGLES
+    if "KHR_draco_mesh_compression" in primitive.get("extensions", {}):
+        raise InputError("KHR_draco_mesh_compression is not supported; export it uncompressed")
+    vertices = _accessor(document, data, primitive["attributes"]["POSITION"], "VEC3")
+    indices = np.arange(len(vertices))
+    if "indices" in primitive:
+        indices = _accessor(document, data, primitive["indices"], "SCALAR")[:, 0]
+    corners = polygons.corners_at(vertices, indices).astype(float)
+    if mode == _TRIANGLES and len(corners) % 3 == 0:
+        return corners.reshape(-1, 3, 3)
+    if mode in (_STRIP, _FAN):
+        return polygons.strip(corners) if mode == _STRIP else polygons.fan(corners)
+    raise InputError(f"cannot read a primitive of mode {mode} with {len(corners)} corners")
 
 
 def _accessor(document: dict[str, Any], data: Sequence[bytes], index: int, kind: str) -> np.ndarray:

@@ -22,7 +22,9 @@ MAX_CAVITIES = 32
 """Only this many of the largest cavities stay free; proving one takes a pass over the mesh."""
 
 _ROUNDING = 1e-5  # As a share of their size: shells that come closer than this are meant to touch.
-_STEPS_PER_JUNCTION = 500
+_STEPS_PER_JUNCTION = (
+    10_000  # Heaps of voxels take some thousands; a random tangle would take hours.
+)
 
 _Junction = dict[int, int]
 """The patches that meet at an edge, each with the signed number of times that it runs along it."""
@@ -35,7 +37,10 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
         vertices: The (n, 3) positions, no two alike.
         faces: The (m, 3) indices into them.
     """
-    corners, result = np.sort(faces, axis=1), np.zeros(len(faces), dtype=np.int64)
+    # Vertices, edges and faces are numbered along a sweep, which keeps the elimination local.
+    sweep = np.lexsort(vertices.T)
+    vertices, faces = vertices[sweep], np.argsort(sweep)[faces]
+    corners, result = np.sort(faces, axis=1)[:, ::-1], np.zeros(len(faces), dtype=np.int64)
     distinct = np.unique(corners, axis=0, return_index=True)[1]
     distinct = distinct[np.diff(corners[distinct], axis=1).all(axis=1)]
     if not len(distinct):
@@ -43,8 +48,8 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
     faces = faces[distinct]
 
     tails, heads = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-    keys = np.minimum(tails, heads) * len(vertices) + np.maximum(tails, heads)
-    _, edges, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    keys = np.maximum(tails, heads) * len(vertices) + np.minimum(tails, heads)
+    keys, edges, counts = np.unique(keys, return_inverse=True, return_counts=True)
     order = np.argsort(edges, kind="stable")  # Of the faces' sides, so that an edge's are adjacent.
     edges, owners, directions = edges[order], order // 3, np.sign(heads - tails)[order]
     paired = counts[edges] == 2
@@ -52,7 +57,9 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
 
     is_open = np.zeros(patches.max() + 1, dtype=bool)
     is_open[patches[owners[counts[edges] == 1]]] = is_open[patches[turns == 0]] = True
-    shared = ~paired & ~is_open[patches[owners]]
+    # The first edges back from each vertex form no loop, so they cancel if all the others do.
+    implied = np.diff(keys // len(vertices), prepend=-1) > 0
+    shared = ~paired & ~implied[edges] & ~is_open[patches[owners]]
     junctions = _junctions(
         edges[shared], patches[owners[shared]], (directions * turns[owners])[shared]
     )
@@ -97,34 +104,34 @@ def _junctions(edges: np.ndarray, patches: np.ndarray, directions: np.ndarray) -
     meeting: dict[int, _Junction] = defaultdict(lambda: defaultdict(int))
     for edge, patch, way in zip(edges.tolist(), patches.tolist(), directions.tolist(), strict=True):
         meeting[edge][patch] += way
-    terms = {tuple(sorted(item for item in row.items() if item[1])) for row in meeting.values()}
-    return [dict(row) for row in sorted(terms, reverse=True) if row]
+    rows = (tuple(sorted(item for item in row.items() if item[1])) for row in meeting.values())
+    return [dict(row) for row in dict.fromkeys(rows) if row][::-1]
 
 
 def _balance(junctions: list[_Junction], is_open: np.ndarray) -> np.ndarray:
     """Return random weights of the patches that cancel at every junction, modulo ``MODULUS``."""
-    solved: dict[int, _Junction] = {}  # A patch's weight, as a sum over earlier patches.
-    steps_left = _STEPS_PER_JUNCTION * (len(junctions) + 10_000)
+    solved: dict[int, _Junction] = {}  # A patch's weight, as a sum over later patches.
+    steps_left = _STEPS_PER_JUNCTION * len(junctions)
     for junction in junctions:  # Gaussian elimination.
         row = dict(junction)
         while row:
-            last = max(row)
-            factor = row.pop(last)
-            if last not in solved:
+            first = min(row)
+            factor = row.pop(first)
+            if first not in solved:
                 inverse = pow(-factor, -1, MODULUS)
-                solved[last] = {patch: value * inverse % MODULUS for patch, value in row.items()}
+                solved[first] = {patch: value * inverse % MODULUS for patch, value in row.items()}
                 break
-            for patch, value in solved[last].items():
+            for patch, value in solved[first].items():
                 if total := (row.pop(patch, 0) + factor * value) % MODULUS:
                     row[patch] = total
-            if (steps_left := steps_left - len(solved[last]) - len(row)) < 0:
+            if (steps_left := steps_left - len(solved[first]) - len(row)) < 0:
                 raise InputError(
                     "too many faces meet at shared edges to tell inside from outside; "
                     "merge the solids, or remove their inner walls"
                 )
     rng = random.Random(0)
     found = [0] * len(is_open)
-    for patch in np.flatnonzero(~is_open).tolist():
+    for patch in np.flatnonzero(~is_open)[::-1].tolist():
         if patch in solved:
             found[patch] = sum(found[k] * value for k, value in solved[patch].items()) % MODULUS
         else:

@@ -5,9 +5,11 @@ cut every face as if it were convex.
 """
 
 import re
+from array import array
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mlsbmp.errors import InputError, readable_as
 from mlsbmp.geometry import dae_file, gltf_file, ply_file, polygons
@@ -27,8 +29,8 @@ def parse(content: bytes, suffix: str, buffers: Sequence[bytes] = ()) -> Array:
         ".stl": _stl,
         ".obj": _obj,
         ".dae": dae_file.triangles,
-        ".ply": _ply,
-        **dict.fromkeys(gltf_file.SUFFIXES, lambda text: gltf_file.triangles(text, buffers)),
+        ".ply": lambda data: _triangles(*ply_file.faces(data)),
+        **dict.fromkeys(gltf_file.SUFFIXES, lambda data: gltf_file.triangles(data, buffers)),
     }
     if suffix not in readers:
         raise InputError(
@@ -42,9 +44,10 @@ def parse(content: bytes, suffix: str, buffers: Sequence[bytes] = ()) -> Array:
     return triangles
 
 
-def _ply(content: bytes) -> Array:
-    vertices, indices, sizes = ply_file.faces(content)
-    return polygons.triangulate(polygons.corners_at(vertices, indices), sizes)
+def _triangles(vertices: Array, indices: ArrayLike, sizes: ArrayLike) -> Array:
+    """Cut faces into triangles, given all their indices in a row and each one's size."""
+    corners = polygons.corners_at(vertices, np.asarray(indices, dtype=int))
+    return polygons.triangulate(corners, np.asarray(sizes, dtype=int))
 
 
 _STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
@@ -65,26 +68,24 @@ def _stl(content: bytes) -> Array:
             f"{84 + _STL_FACET.itemsize * count} bytes, but this has {len(content)}"
         )
     text = _STL_NAME.sub(lambda name: "endsolid " if name[1] else "solid ", text)
-    loops = [loop.split() for loop in _STL_LOOP.findall(text)]
-    if loops and not text.rpartition("loop")[2].rstrip().endswith("endsolid"):
+    if "loop" in text and not text.rpartition("loop")[2].rstrip().endswith("endsolid"):
         raise InputError("is cut short: it does not end with 'endsolid'")
-    if (facets := len(re.findall(r"(?<!end )\bfacet\b", text))) != len(loops):
-        raise InputError(f"only {len(loops)} of its {facets} facets can be read")
-    for words in loops:
+    coordinates, sizes = array("d"), []
+    for loop in _STL_LOOP.finditer(text):
+        words = loop[1].split()
         if len(words) < 12 or len(words) % 4 or set(words[::4]) != {"vertex"}:
             raise InputError(f"cannot read the facet {' '.join(words[:16])!r}")
-    numbers = [word for words in loops for word in words if word != "vertex"]
-    corners = np.array(numbers, dtype=float).reshape(-1, 3)
-    if len(corners) != text.count("vertex"):
-        raise InputError("has a vertex outside its facets")
-    sizes = np.array([len(words) // 4 for words in loops], dtype=int)
-    return polygons.triangulate(polygons.corners_at(corners, np.arange(len(corners))), sizes)
+        sizes.append(len(words) // 4)
+        del words[::4]
+        coordinates.extend(map(float, words))
+    facets = text.count("facet") - text.count("endfacet") - text.count("end facet")
+    if facets != len(sizes) or text.count("vertex") != sum(sizes):
+        raise InputError(f"only {len(sizes)} of its {facets} facets have their vertices in a loop")
+    return _triangles(np.reshape(coordinates, (-1, 3)), np.arange(sum(sizes)), sizes)
 
 
 def _obj(content: bytes) -> Array:
-    vertices: list[list[float]] = []
-    indices: list[int] = []
-    sizes: list[int] = []
+    coordinates, indices, sizes = array("d"), array("q"), []
     text = text_of(content).lower()
     if "\0" in text:
         raise InputError("is damaged or of another format: it holds zero bytes")
@@ -92,7 +93,7 @@ def _obj(content: bytes) -> Array:
     for line in re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", text)).split("\n"):
         keyword, *words = line.split() or [""]
         if keyword == "v":
-            vertices.append([*map(float, words[:3])])
+            coordinates.extend(map(float, words[:3]))
             # Six or seven numbers end in a colour. Programs disagree on what a fourth alone means.
             if len(words) < 3 or (len(words) == 4 and float(words[3]) != 1):
                 raise InputError(f"the vertex {line.strip()!r} must have three coordinates")
@@ -100,7 +101,8 @@ def _obj(content: bytes) -> Array:
             given = [int(word.partition("/")[0]) for word in words]
             if 0 in given:
                 raise InputError(f"cannot read the face {line.strip()!r}")
-            indices += [index - 1 if index > 0 else len(vertices) + index for index in given]
+            count = len(coordinates) // 3
+            indices.extend(index - 1 if index > 0 else count + index for index in given)
             sizes.append(len(given))
         elif keyword == "surf":
             raise InputError("free-form surfaces are not supported; export triangles")
@@ -111,5 +113,4 @@ def _obj(content: bytes) -> Array:
     # A face of two corners is a line, unless the file breaks off there.
     if sizes and sizes[-1] < 3 and not text.endswith("\n"):
         raise InputError("is cut short within its last face")
-    corners = polygons.corners_at(np.reshape(vertices, (-1, 3)), np.array(indices, dtype=int))
-    return polygons.triangulate(corners, np.array(sizes, dtype=int))
+    return _triangles(np.reshape(coordinates, (-1, 3)), indices, sizes)

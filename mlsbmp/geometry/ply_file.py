@@ -43,7 +43,7 @@ def read_points(path: files.FilePath) -> Array:
         return _vertices(*_parts(files.read(path, MAX_MEGABYTES)))
 
 
-def faces(content: bytes) -> tuple[Array, np.ndarray, np.ndarray]:
+def faces(content: bytes) -> tuple[Array, list[int], list[int]]:
     """Return the (n, 3) vertices, the indices of all faces in a row, and each face's size."""
     elements, body, order = _parts(content)
     counts = {element[0].split()[0]: int(element[0].split()[1]) for element in elements}
@@ -60,7 +60,7 @@ def faces(content: bytes) -> tuple[Array, np.ndarray, np.ndarray]:
             sizes.append(len(corners))
     if len(sizes) < counts[b"face"]:
         raise InputError("its faces have no list property 'vertex_indices'")
-    return vertices, np.array(indices, dtype=int), np.array(sizes, dtype=int)
+    return vertices, indices, sizes
 
 
 def _parts(content: bytes) -> tuple[list[list[bytes]], bytes, str]:

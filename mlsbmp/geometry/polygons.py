@@ -1,6 +1,6 @@
 """Faces of any number of corners, with or without holes, cut into triangles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -25,6 +25,15 @@ def corners_at(vertices: Array, indices: np.ndarray) -> Array:
     if not (usable := (np.abs(corners) <= LARGEST**2).all(axis=-1)).all():
         raise InputError(f"a face has the vertex {corners[~usable][0].tolist()}")
     return corners
+
+
+def joined(parts: Iterable[Array]) -> Array:
+    """Join arrays of (n, 3, 3) triangles, and stop making them as soon as there are too many."""
+    kept, count = [NO_TRIANGLES], 0
+    for part in parts:
+        check_count(count := count + len(part))
+        kept.append(part)
+    return np.concatenate(kept)
 
 
 def strip(corners: Array) -> Array:
