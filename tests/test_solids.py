@@ -1,4 +1,4 @@
-"""What is inside a mesh, and the shapes of URDF that are round, flat or tiny."""
+"""What is inside a mesh, where a capsule touches, and where a cloud may lie."""
 
 import itertools
 
@@ -9,7 +9,7 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlsbmp import Scene, check
+from mlsbmp import InputError, Scene, check
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 
@@ -113,3 +113,24 @@ def test_a_capsules_facets_lie_on_it():
     nearest = corners.clip([0, 0, -0.3], [0, 0, 0.3])
     assert np.linalg.norm(corners - nearest, axis=1) == pytest.approx(0.1)
     assert np.ptp(corners[:, 2]) == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize(("shift", "position"), [(0, 1200), (1200, 0)])
+def test_a_cells_cloud_may_lie_far_from_the_origin(shift, position):
+    points = np.array([(0.001, 0, 0), (1, 2, 3)])
+    scene = Scene().add_cloud("scan", np.add(points, (shift, 0, 0)), (position, 0, 0))
+    found = np.sort(scene.bodies[0].shape.points, axis=0)
+    np.testing.assert_allclose(found, np.add(points, (1200, 0, 0)), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("points", "says"),
+    [
+        ([(0, 0, 500), (100, 0, 500)], "give metres"),
+        ([(10**400, 0, 0)], "numeric"),
+        (np.ones((1, 3), complex), "complex"),
+    ],
+)
+def test_points_that_are_no_positions_in_metres(points, says):
+    with pytest.raises(InputError, match=says):
+        Scene().add_cloud("scan", points)

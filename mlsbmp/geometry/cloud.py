@@ -16,13 +16,14 @@ from mlsbmp.native.kernels import FLOAT, INT, OUT_ROWS, ROWS, SINGLES, inline, k
 from mlsbmp.native.lanes import WIDTH, largest, smallest, where
 from mlsbmp.native.structs import F32x16, Ptr, data, floats, stack_integers, view
 from mlsbmp.protocols import Array
-from mlsbmp.values import non_negative
+from mlsbmp.values import LARGEST, non_negative
 
 MAX_POINTS = 20_000_000
 FARTHEST = 1000.0
 """In metres. Beyond it, single precision would blur the points by millimetres."""
 
 _HALL = 50.0  # A work cell in millimetres would lie beyond this, and block nothing.
+_CELL = 20.0  # A scan in millimetres would be wider than this.
 _BITS = 11  # Of each coordinate in a code, and of a code in each pass of the sort.
 _DIGITS, _INDEX_BITS = 1 << _BITS, 25
 _KEYS = types.int64[:, ::1]
@@ -118,14 +119,32 @@ def _rows(points: Any) -> Array:
         given = np.asarray(getattr(points, "vertices", points))
         if given.size > 3 * MAX_POINTS:
             raise InputError(f"the cloud has more than the limit of {MAX_POINTS:,} points")
+        if given.dtype.kind == "c":
+            raise InputError("the points must be real numbers, got complex ones")
         rows = np.ascontiguousarray(given, dtype=float)
     except InputError:
         raise
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"the points must be numeric, got {reprlib.repr(points)}") from None
     if rows.size and (rows.ndim < 2 or rows.shape[-1] != 3):
         raise InputError(f"the points must be n x 3, or height x width x 3; got {rows.shape}")
     return rows.reshape(-1, 3)
+
+
+def _refuse_millimetres(rows: Array, box: Array) -> None:
+    """Refuse points that lie too far off to be in metres. ``box`` is about their frame's origin."""
+    farthest = np.abs(box).max()
+    if 0 < np.ptp(box, axis=0).max() < _CELL and farthest <= LARGEST:
+        return  # A work cell far from the origin, as in a factory's coordinates.
+    if farthest > FARTHEST:
+        raise InputError(
+            f"a point is {farthest:g} m away, past the limit of {FARTHEST:g}; give metres"
+        )
+    if (
+        farthest > _HALL
+        and np.median(np.linalg.norm(rows[np.isfinite(rows).all(1)], axis=1)) > _HALL
+    ):
+        raise InputError(f"most points are over {_HALL:g} m from their frame; give metres")
 
 
 class Cloud:
@@ -148,15 +167,8 @@ class Cloud:
         self.radius = non_negative(radius, "the radius of a point", FARTHEST)
         if not (count := _bound(rows, pose, box)):
             box[:] = 0.0
-        if (farthest := np.abs(box).max()) > FARTHEST:
-            raise InputError(
-                f"a point is {farthest:g} m away, past the limit of {FARTHEST:g}; give metres"
-            )
-        if (
-            farthest > _HALL
-            and np.median(np.linalg.norm(rows[np.isfinite(rows).all(1)], axis=1)) > _HALL
-        ):
-            raise InputError(f"most points are over {_HALL:g} m from their frame; give metres")
+        else:
+            _refuse_millimetres(rows, box - pose[:3, 3])
         self.middle, self.half = box.mean(axis=0), (box[1] - box[0]) / 2
         centred = pose.copy()
         centred[:3, 3] -= self.middle

@@ -69,14 +69,15 @@ class Primitive:
         """Return (n, 3, 3) facets, for fitting and drawing. Exact checks never use them."""
         from trimesh import creation
 
-        if self.kind == CYLINDER:  # Scaled afterward, as trimesh drops facets that are tiny.
+        # Round shapes are made at unit size and scaled, as trimesh drops facets that are tiny.
+        if self.kind == CYLINDER:
             return creation.cylinder(1.0, 2.0, sections=32).triangles * self.half
         if self.rounding and self.half[2]:
             ball = creation.capsule(2.0, 1.0, count=(16, 16)).triangles
             ends = np.sign(ball) * [0, 0, 1]
             return (ball - ends) * self.rounding + ends * self.half[2]
         if self.rounding:
-            return creation.icosphere(2, self.rounding).triangles
+            return creation.icosphere(2).triangles * self.rounding
         return creation.box(2 * np.array(self.half)).triangles
 
 
