@@ -88,13 +88,13 @@ def test_a_result_of_another_robot_is_refused(cube):
             check(other, Scene(), result)
 
 
-def test_a_file_that_holds_a_joint_elsewhere_than_the_request_is_refused(shelf, tmp_path, capsys):
+def test_a_file_that_holds_a_joint_elsewhere_than_the_request_is_invalid(shelf, tmp_path, capsys):
     plan(shelf).save(file := tmp_path / "path.json")
     content = json.loads(file.read_text())
     ((name, value),) = content["held"].items()
     file.write_text(json.dumps(content | {"held": {name: value / 2 + 0.001}}))
-    assert main(f"check {file} {CELL}".split()) == 2
-    assert f"was planned with {name} held at" in capsys.readouterr().err
+    assert main(f"check {file} {CELL}".split()) == 1
+    assert f"was planned with {name} held at" in capsys.readouterr().out
 
 
 @STORED

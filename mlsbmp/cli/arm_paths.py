@@ -1,6 +1,7 @@
 """An arm's path or trajectory file, in the work cell that the options describe."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,23 @@ from mlsbmp.verify.truth import Fault
 from mlsbmp.yaml_file import part
 
 
-def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajectory]:
-    """Return the request's problem, or else one between the path's own ends; and the path."""
+class Opened(NamedTuple):
+    """A file's path, and the request's problem or else one between the path's own ends.
+
+    ``mismatch`` says so if the request holds a joint at another value than the file does.
+    """
+
+    problem: ArmProblem
+    path: Array | Trajectory
+    mismatch: str | None
+
+    @property
+    def waypoints(self) -> Array:
+        return self.path.positions if isinstance(self.path, Trajectory) else self.path
+
+
+def open_in(cell: CellOptions, file: Path) -> Opened:
+    """Read a path's or a trajectory's file, and its work cell."""
     with located(file):
         content = read_json(file)
     path: Array | Trajectory
@@ -33,10 +49,11 @@ def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajecto
         robot = robot.using(joints=names)
     with located(f"{file}: held"):
         robot.using(held=held)
+    mismatch = None
     if cell.request:
         problem = cell.with_request(robot)
         if difference := held_elsewhere(problem.robot, held):
-            raise InputError(f"{file}: was planned with {difference} as in the request")
+            mismatch = f"the path was planned with {difference} as in the request"
     else:
         robot, scene, start = cell.without_request(robot, waypoints[0], held)
         if robot.joint_names != names:
@@ -49,14 +66,17 @@ def open_in(cell: CellOptions, file: Path) -> tuple[ArmProblem, Array | Trajecto
             if load.fingerprint != fingerprint:
                 source = "request's" if cell.request else "scene's; give the --request"
                 raise InputError(f"was planned carrying another {name!r} than the {source}")
-    return problem, path
+    return Opened(problem, path, mismatch)
 
 
-def fault_of(problem: ArmProblem, path: Array | Trajectory, margin: float) -> Fault | None:
-    waypoints = path.positions if isinstance(path, Trajectory) else path
+def fault_of(opened: Opened, margin: float) -> Fault | None:
+    """Return what keeps a path from solving its problem, if anything."""
+    problem, waypoints = opened.problem, opened.waypoints
+    if opened.mismatch:
+        return Fault(opened.mismatch)
     if np.abs(waypoints[0] - problem.start).max() > ROUNDING:
         return Fault("the path does not begin at the request's start")
     if not problem.reaches(waypoints[-1]):
         last = max(len(waypoints) - 2, 0)
         return Fault("the path does not end at the request's goal", None, last, 1.0)
-    return check(problem.robot, problem.scene, path, margin, problem.constraint)
+    return check(problem.robot, problem.scene, opened.path, margin, problem.constraint)

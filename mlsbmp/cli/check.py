@@ -16,7 +16,6 @@ from mlsbmp.maps.map import Map
 from mlsbmp.path_file import read_controls, read_path
 from mlsbmp.protocols import Array
 from mlsbmp.rounding import rounding_error
-from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.truth import Fault
 
 _DRIFT = 1e-3  # The rounding of stored controls adds up along a trajectory, but to less than this.
@@ -70,9 +69,8 @@ def check(
         columns = [names.index(name) for name in mobile.joint_names]
         fault = check_path(mobile, Map.load(map_file), waypoints[:, columns], margin)
     elif cell.urdf:
-        problem, motion = arm_paths.open_in(cell, source)
-        fault = arm_paths.fault_of(problem, motion, margin)
-        waypoints = motion.positions if isinstance(motion, Trajectory) else motion
+        opened = arm_paths.open_in(cell, source)
+        fault, waypoints = arm_paths.fault_of(opened, margin), opened.waypoints
     else:
         raise InputError("give --robot and --scene, --map, or --problem")
 

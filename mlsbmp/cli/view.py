@@ -35,7 +35,9 @@ def view(
     if file:
         if aim or start or goal:
             raise InputError("give a path to show, or a goal to plan for, not both")
-        problem, shown = arm_paths.open_in(cell, file)
+        problem, shown, mismatch = arm_paths.open_in(cell, file)
+        if mismatch:
+            raise InputError(f"{file}: {mismatch}")
     elif cell.request or aim.pose or goal:
         problem = aim.problem(cell, start, goal)
         shown = api.plan(problem, margin=margin, seed=seed)
