@@ -207,6 +207,7 @@ def test_lookat_turns_minus_z_toward_its_target():
         (dae(node='<node id="n"><instance_node url="#n"/></node>'), "contain themselves"),
         (dae(node="<skew>45 0 1 0 1 0 0</skew>"), "<skew>"),
         (dae(node="<translate>1 2</translate>"), "<translate> needs 3"),
+        (dae(node="<translate>1 2 nan</translate>"), "not finite"),
         (dae(node="<rotate>0 0 0 90</rotate>"), "<rotate>"),
         (dae(node="<matrix>1 0 0 0 0 1 0 0 0 0 1 0 5 0 0 1</matrix>"), "last row"),
         (dae(node='<asset><unit meter="0.01"/></asset>'), "one unit"),

@@ -160,7 +160,7 @@ def test_links_with_only_a_visual_are_named(load):
     with pytest.warns(GeometryWarning, match="against them: camera$") as caught:
         robot = load(UNCHECKED)
     assert caught[0].filename == __file__
-    assert robot.skeleton.urdf.visual_only_links == ("camera",)
+    assert robot.visual_only_links == ("camera",)
 
 
 def test_the_command_line_shows_a_warning_as_one_line(tmp_path, capsys):

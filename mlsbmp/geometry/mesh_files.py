@@ -36,11 +36,13 @@ def parse(content: bytes, suffix: str, buffers: Sequence[bytes] = ()) -> Array:
         raise InputError(
             f"{suffix!r} is not a supported mesh format; use STL, OBJ, DAE, PLY, GLB or glTF"
         )
-    # What overflows is refused with the mesh's other numbers, so numpy need not warn of it.
+    # What overflows is refused below, so numpy need not warn of it.
     with readable_as(suffix[1:].upper()), np.errstate(all="ignore"):
         triangles = readers[suffix](content)
     if not len(triangles):
         raise InputError("holds no triangles: the file is empty, cut short or of another format")
+    if not np.isfinite(triangles).all():
+        raise InputError("has a transform that is not finite")
     return triangles
 
 
