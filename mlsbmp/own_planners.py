@@ -10,11 +10,15 @@ from typing import Any
 
 import numpy as np
 from ompl import base as ob
+from ompl import geometric as og
 
+from mlsbmp.bridge.routes import stock_class
 from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.bridge.spaces import Layout
-from mlsbmp.bridge.stock import seeded
+from mlsbmp.bridge.stock import PLANNERS, seeded
+from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.errors import Error, InputError
+from mlsbmp.planners.attach import attach
 from mlsbmp.problem import ArmProblem, MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.request import Request
 from mlsbmp.result import Improvement, Result, Stats, Status
@@ -94,7 +98,10 @@ def _iterations_for(planner: Callable, limit: int | None) -> dict[str, Any]:
 
 def _through_ompl(kind: Callable, problem: Problem, request: Request, settings: dict) -> Any:
     setup = simple_setup(problem, request.margin)
-    setup.setPlanner(kind(si := setup.getSpaceInformation(), **settings))
+    setup.setPlanner(planner := kind(si := setup.getSpaceInformation(), **settings))
+    if stock_class(planner).__name__ in PLANNERS and isinstance(setup, og.SimpleSetup):
+        # OMPL's own planners need this to keep a time limit.
+        attach(setup).limit = TimeLimit.after(request.time_limit, frees_graph=True)
     setup.setup()
     setup.solve(ob.timedPlannerTerminationCondition(min(request.time_limit, 1e9)))
     return Layout(si).from_path(setup.getSolutionPath()) if setup.haveExactSolutionPath() else None

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,26 +14,76 @@ from mlsbmp.dynamics.system import MAX_SYSTEM_STATES
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.maps.boxes import Boxes
+from mlsbmp.maps.map import Map
 from mlsbmp.problem import VehicleProblem
 from mlsbmp.protocols import Array
+from mlsbmp.values import instance
 
 _LONGEST_HOLD = 10  # Steps, as OMPL has it by default.
 _FINEST_GOAL = 1e-9
 
 
 class VehicleChecker(ob.StateValidityChecker):
-    """Checks the states of a problem's vehicle. With it, our planners for vehicles run compiled."""
+    """Checks the states of a problem's vehicle. With it, our planners for vehicles run compiled.
+
+    ``ompl.control`` has no check for motions: it propagates one step, and asks about the state
+    that results. So the checker also propagates, and then answers for the whole of that step.
+
+    Attributes:
+        problem: Gives the vehicle and the obstacles, and may be assigned.
+    """
 
     def __init__(self, si: Any, problem: VehicleProblem) -> None:
         super().__init__(si)
-        self.problem, self._truth, self._read = problem, problem.verifier(), Layout(si).read
+        self._layout, self._states = Layout(si), si.getStateSpace()
+        self.problem = problem
+
+    @property
+    def problem(self) -> VehicleProblem:
+        return self._problem
+
+    @problem.setter
+    def problem(self, problem: VehicleProblem) -> None:
+        dimension = instance(problem, VehicleProblem, "problem").robot.dimension
+        if dimension != self._layout.dimension:
+            raise InputError(
+                f"the vehicle has {dimension} states, and the space {self._layout.dimension}"
+            )
+        self._problem, self._truth = problem, problem.verifier()
+        self._last_step: tuple[list[float], list[float]] | None = None
+
+    @property
+    def scene(self) -> Map | Boxes:
+        """The obstacles, which may be assigned."""
+        return self._problem.scene
+
+    @scene.setter
+    def scene(self, scene: Map | Boxes) -> None:
+        self.problem = replace(self._problem, scene=scene)
+
+    @property
+    def world_revision(self) -> tuple:
+        return (self._problem,)
 
     @property
     def checks(self) -> int:
         return self._truth.checks
 
+    def propagate(self, start: Any, control: Any, seconds: float, result: Any) -> None:
+        """Serve as OMPL's state propagator."""
+        vehicle, before = self._problem.robot, self._layout.read(start)
+        u, steps = (
+            [control[i] for i in range(len(vehicle.control_bounds))],
+            round(seconds / vehicle.dt),
+        )
+        self._states.copyFromReals(result, after := self._truth.advanced(before, u, steps))
+        self._last_step = (before, after) if steps == 1 else None
+
     def isValid(self, state: Any) -> bool:
-        return self._truth.allows(self._read(state))
+        values, step, self._last_step = self._layout.read(state), self._last_step, None
+        if step and step[1] == values:
+            return self._truth.allows(*step)
+        return self._truth.allows(values)
 
 
 def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
@@ -44,20 +95,12 @@ def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
     for k, last in itertools.pairwise(firsts):
         part = ob.SO2StateSpace() if k in vehicle.angles else box_space(bounds[k:last])
         states.addSubspace(part, vehicle.weights[k])
-    controls = oc.RealVectorControlSpace(states, m := len(vehicle.control_bounds))
+    controls = oc.RealVectorControlSpace(states, len(vehicle.control_bounds))
     controls.setBounds(box_space(vehicle.control_bounds).getBounds())
     setup = oc.SimpleSetup(controls)
-    si, truth = setup.getSpaceInformation(), problem.verifier()
-    layout = Layout(si)
-
-    def propagate(start: Any, control: Any, seconds: float, result: Any) -> None:
-        u = [control[i] for i in range(m)]
-        states.copyFromReals(
-            result, truth.advanced(layout.read(start), u, round(seconds / vehicle.dt))
-        )
-
-    setup.setStatePropagator(propagate)
-    setup.setStateValidityChecker(VehicleChecker(si, problem))
+    checker = VehicleChecker(si := setup.getSpaceInformation(), problem)
+    setup.setStatePropagator(checker.propagate)
+    setup.setStateValidityChecker(checker)
     si.setPropagationStepSize(vehicle.dt)
     si.setMinMaxControlDuration(1, _LONGEST_HOLD)
     ends = problem.space.wrapped(np.array([problem.start, problem.goal]))
@@ -143,3 +186,14 @@ def to_path(space: OmplSpace, start: Array, controls: Array) -> Any:
         path.append(after, control, si.getPropagationStepSize())
         state, after = after, state
     return path
+
+
+def drives_to_goal(path: Any, space: OmplSpace, starts: list[list[float]], goal: Any) -> bool:
+    """Say whether a ``PathControl`` leads from a start to a goal, by a space's own functions."""
+    return bool(
+        (count := path.getStateCount())
+        and space.read(path.getState(0)) in starts
+        and goal.isSatisfied(path.getState(count - 1))
+        and all(space.si.satisfiesBounds(path.getState(k)) for k in range(count))
+        and path.check()
+    )

@@ -5,9 +5,9 @@ from typing import Any
 
 from ompl import base as ob
 
-from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.spaces import Layout, OmplSpace
 
-_GOAL_TRIES = 256
+_GOAL_TRIES, _RECORDED_STATES = 256, 32
 
 
 def can_sample(goal: Any) -> bool:
@@ -38,3 +38,49 @@ def valid_ends(
 def minimises_length(definition: Any) -> bool:
     objective = definition.getOptimizationObjective()
     return objective is None or type(objective) is ob.PathLengthOptimizationObjective
+
+
+def lists_states(goal: Any) -> bool:
+    """Say whether a goal is OMPL's own for one state or several, rather than a user's class."""
+    return type(goal) in (ob.GoalState, ob.GoalStates)
+
+
+def least_length(goal: Any, space: OmplSpace, starts: list[list[float]]) -> float:
+    """Return a length that no path to a goal is shorter than."""
+    if not lists_states(goal):  # A user's distanceGoal may be in any units.
+        return 0.0
+    nearest = min(goal.distanceGoal(space.to_state(start)) for start in starts)
+    return max(nearest - goal.getThreshold(), 0.0)
+
+
+class GoalRecord:
+    """A goal as it was at one time, to tell whether a tree that was grown toward it still serves.
+
+    The same object may have been given other states since, and its states may have become valid or
+    invalid. So this keeps some of those states, with what the goal and the checker said of them.
+    """
+
+    def __init__(self, goal: Any, space: OmplSpace) -> None:
+        self._goal, self._states = goal, list[list[float]]()
+        if type(goal) is ob.GoalStates:
+            count = min(goal.getStateCount(), _RECORDED_STATES)
+            self._states = [space.read(goal.getState(k)) for k in range(count)]
+        elif can_sample(goal) and goal.maxSampleCount():
+            goal.sampleGoal(state := space.si.allocState())
+            self._states = [space.read(state)]
+        self._answers = self._ask(space)
+
+    def describes(self, goal: Any, space: OmplSpace) -> bool:
+        return goal is self._goal and self._ask(space) == self._answers
+
+    def _ask(self, space: OmplSpace) -> list:
+        goal, si = self._goal, space.si
+        answers: list = [
+            (bool(goal.isSatisfied(state)), si.satisfiesBounds(state) and si.isValid(state))
+            for state in map(space.to_state, self._states)
+        ]
+        return (
+            [*answers, goal.maxSampleCount(), goal.getThreshold()]
+            if lists_states(goal)
+            else answers
+        )

@@ -32,21 +32,37 @@ class MapChecker(OwnChecker):
 
     Args:
         si: R^2, SE2, a Dubins or a Reeds-Shepp space, in the map's frame and units.
-        map: The map.
+        map: The map. To switch to another, assign ``checker.map``, or ``checker.scene``.
         radius: Of a disc; with a footprint, a padding around it.
         footprint: (n, 2) corners in the robot's frame.
     """
 
     def __init__(self, si: Any, map: Map, radius: float = 0.0, footprint: Any = None) -> None:
         super().__init__(si)
-        self._map, self._space = instance(map, Map, "map"), planar_space(si)
+        self._space = planar_space(si)
         if footprint is not None and self._space.flat:
             raise InputError("a footprint needs a heading: use SE2, Dubins or Reeds-Shepp space")
         car = (self._space.car, self._space.radius) if isinstance(self._space, PoseSpace) else ()
         self._robot = MobileRobot(radius, footprint, *(car if car and car[0] else ()))
-        self._state_free, self._motion_free = map_tests(self.verifier(lambda: False))
+        self.map = map
         self._theirs = Motions(si)
         self.install_validator(si)
+
+    @property
+    def map(self) -> Map:
+        return self._map
+
+    @map.setter
+    def map(self, world: Map) -> None:
+        verifier = MapVerifier(self._robot, instance(world, Map, "map"), self._space)
+        self._state_free, self._motion_free = map_tests(verifier)
+        self._map = world
+
+    scene = map
+
+    @property
+    def world_revision(self) -> tuple:
+        return (self._map,)
 
     def accepts(self, *states: Any) -> bool:
         return self._state_free(states[0]) and all(
@@ -81,12 +97,9 @@ class MapChecker(OwnChecker):
         return MapVerifier(self._robot, self._map, self._space, should_stop)
 
     def search_space(self, states: Space) -> Space:
-        own = self._space
-        return (
-            PoseSpace(states.bounds[:2], own.car, own.radius)
-            if isinstance(own, PoseSpace)
-            else Space(states.bounds)
-        )
+        if isinstance(poses := self._space, PoseSpace):
+            return PoseSpace(states.bounds[:2], poses.car, poses.radius)
+        return Space(states.bounds)
 
     def problem(self, start: Array, goal: Array) -> MapProblem:
         """Return a query as a problem, without a heading that the robot has no use for."""

@@ -9,7 +9,10 @@ from typing import Any
 from ompl import base as ob
 from ompl import geometric as og
 
+from mlsbmp.bridge.ends import can_sample, minimises_length
 from mlsbmp.errors import InputError
+
+_MOST_FOCI = 100_000
 
 
 class Route(Enum):
@@ -53,7 +56,7 @@ def sampling_route(planner: Any, flat: bool, role: str) -> Route:
             f"use {able}, or a planner of mlsbmp.planners"
         )
     if isinstance(planner, og.RRTstar):
-        if planner.getOrderedSampling():
+        if orders_samples(planner):
             raise InputError(f"a {role} cannot reach ordered sampling; setOrderedSampling(False)")
         if planner.getInformedSampling() and not flat:
             raise InputError(
@@ -67,6 +70,25 @@ def needs_both_ways(planner: Any) -> bool:
     """A roadmap travels an edge both ways, and a Dubins car then takes two different curves."""
     space = planner.getSpaceInformation().getStateSpace()
     return isinstance(planner, og.PRM) and not space.hasSymmetricInterpolate()
+
+
+def orders_samples(planner: Any) -> bool:
+    """Say whether a planner draws informed samples in ordered batches, as SORRTstar does."""
+    return isinstance(planner, og.RRTstar) and planner.getOrderedSampling()
+
+
+def refuse_endless_goal(planner: Any, definition: Any) -> None:
+    """An informed planner draws all of a goal's samples before it first looks at the time."""
+    informed = isinstance(planner, og.BITstar | og.AORRTC) or (
+        isinstance(planner, og.RRTstar) and planner.getInformedSampling()
+    )
+    if not (informed and can_sample(goal := definition.getGoal()) and minimises_length(definition)):
+        return
+    if (count := goal.maxSampleCount()) > _MOST_FOCI:
+        raise InputError(
+            f"{type(planner).__name__} would first draw all {count:,} samples of the goal; have "
+            f"maxSampleCount return at most {_MOST_FOCI:,}, or use RRTstar"
+        )
 
 
 def refuse_deadlock(planner: Any, definition: Any) -> None:

@@ -4,27 +4,48 @@ from typing import Any
 
 from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.map_checker import MapChecker
+from mlsbmp.bridge.pose_goals import GoalSetSetup
+from mlsbmp.bridge.poses import to_ompl
 from mlsbmp.bridge.stock import setup_in
 from mlsbmp.bridge.validity import OwnChecker, ValidityChecker
-from mlsbmp.problem import MapProblem, Problem, VehicleProblem
+from mlsbmp.errors import InputError
+from mlsbmp.problem import MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.values import instance
 
 
 def simple_setup(problem: Problem, margin: float = 0.0) -> Any:
-    """Return a ``SimpleSetup`` on a problem's true geometry: ``ompl.control``'s for a vehicle."""
-    if isinstance(problem, VehicleProblem):
+    """Return a ``SimpleSetup`` for a whole problem: ``ompl.control``'s for a vehicle.
+
+    Args:
+        problem: Any problem without a retreat or an approach, which OMPL cannot express.
+        margin: The clearance to keep, as in ``plan``.
+    """
+    if isinstance(problem := instance(problem, Problem, "problem"), VehicleProblem):
         return control_setup(problem, margin)
-    setup = setup_in(instance(problem, Problem, "problem").space, problem.start, problem.goal)
+    if isinstance(problem, ReachProblem):
+        _refuse_straight_moves(problem)
+        setup = GoalSetSetup(to_ompl(problem.space))
+    else:
+        setup = setup_in(problem.space, problem.start, problem.goal)
     si, robot = setup.getSpaceInformation(), problem.robot
     if isinstance(problem, MapProblem):
-        checker: OwnChecker = MapChecker(
-            si, problem.map, robot.padded(margin).radius, robot.footprint
-        )
-    else:
-        constraint = getattr(problem, "constraint", None)
-        checker = ValidityChecker(si, robot, problem.scene.copy(), margin, constraint)
+        radius = robot.padded(margin).radius
+        setup.setStateValidityChecker(MapChecker(si, problem.map, radius, robot.footprint))
+        return setup
+    constraint = getattr(problem, "constraint", None)
+    checker = ValidityChecker(si, robot, problem.scene.copy(), margin, constraint)
     setup.setStateValidityChecker(checker)
+    if isinstance(problem, ReachProblem):
+        setup.set_goals(problem, checker)
     return setup
+
+
+def _refuse_straight_moves(problem: ReachProblem) -> None:
+    if moves := [name for name in ("retreat", "approach") if getattr(problem, name) is not None]:
+        raise InputError(
+            f"a SimpleSetup cannot hold the problem's {' and '.join(moves)}; use mlsbmp.plan, "
+            "whose planners include OMPL's, or make the straight moves with mlsbmp.move_straight"
+        )
 
 
 def own_checker(si: Any) -> tuple[OwnChecker | None, bool]:

@@ -11,15 +11,19 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
-from mlsbmp.bridge.ends import can_sample
+from mlsbmp.bridge.ends import can_sample, lists_states
 from mlsbmp.bridge.guard import Guard
-from mlsbmp.bridge.routes import Route, needs_both_ways
+from mlsbmp.bridge.routes import Route, needs_both_ways, orders_samples
+from mlsbmp.bridge.slow_checks import Cutoff, SlowAnswers
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.switchboard import Switchboard
+from mlsbmp.bridge.time_limit import TimeLimit
+from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.protocols import Array
 
 _TINY = 1e-9
 _SECONDS_BETWEEN_POLLS = 0.01
+_POLLS_BETWEEN_ESTIMATES = 64
 
 
 class Feed(Protocol):
@@ -55,6 +59,10 @@ class StockRun:
         ends: The known starts and goals, which no proxy judges and no sample overwrites.
         feed: The samples, with their route; or None.
         scorer: The proxy, or None for the user's checker.
+
+    Attributes:
+        stopped: Whether the planner was told to stop, rather than stopping by itself.
+        is_out_of_time: Whether that was to keep the time limit, which may not be reached yet.
     """
 
     def __init__(
@@ -70,17 +78,34 @@ class StockRun:
         self._feed, self._route = feed[0] if feed else None, feed[1] if feed else None
         self._scorer, self._guard = scorer, Guard()
         self._definition = planner.getProblemDefinition()
+        self._goal = self._definition.getGoal()
+        self._path_at_cutoff: Array | None = None
         self._pinned = self._in_motion = self._goal_is_next = False
         self._solutions = self._definition.getSolutionCount()
         self._halt: Any = None
         self._polled_at = perf_counter()
         self._two_way = needs_both_ways(planner)
+        # Toward a state in R^n, all informed samples are good enough until no shorter path exists.
+        self._may_get_stuck = orders_samples(planner) and not (
+            space.flat and lists_states(self._goal)
+        )
         self.polls = self.questions = 0
-        self.stopped = False
+        self.stopped = self.is_out_of_time = False
 
-    def solve(self, should_stop: Callable[[], bool], allowance: float) -> Any:
-        """Return OMPL's status. The run stops after ``allowance`` polls and checks."""
-        self._should_stop, self._allowance = should_stop, allowance
+    def solve(self, should_stop: Callable[[], bool], limit: TimeLimit, allowance: float) -> Any:
+        """Return OMPL's status.
+
+        Args:
+            should_stop: Asked whenever the planner asks.
+            limit: If it is reached in the middle of a long iteration, the rest of its checks fail.
+            allowance: The polls and checks after which the run stops.
+        """
+        guard, board = self._guard, self._board
+        self._should_stop, self._limit, self._allowance = should_stop, limit, allowance
+        self._cutoff = Cutoff(lambda: guard.call(limit.is_reached))
+        # Our checkers are quick, and their scene may be edited during the run.
+        remembers = self._scorer is None and world_revision(self._space.si) is None
+        board.slow_answers = SlowAnswers(self._space.read) if remembers else None
         if self._route is Route.PIN:
             self._reals = self._space.si.getStateSpace()
             # Made anew, as getBounds returns a view that pinning would change.
@@ -89,7 +114,7 @@ class StockRun:
         self._board.listener = self
         poll: Any = weakref.WeakMethod(self._poll)  # AORRTC keeps its termination condition.
         try:
-            with self._guard.running(), self._posing_as_goal():
+            with guard.running(), self._posing_as_goal(), self._minding_aorrtc():
                 if not isinstance(self._planner, og.PRM):
                     return self._planner.solve(ob.PlannerTerminationCondition(lambda: poll()()))
                 # Its second thread would deadlock on a condition in Python, so checks raise a flag.
@@ -97,21 +122,65 @@ class StockRun:
                 return self._planner.solve(self._halt)
         finally:
             self._unpin()
-            self._board.listener = None
+            board.listener = None
+            if self._definition.getGoal() is not self._goal:
+                self._definition.setGoal(self._goal)
+            if board.slow_answers:
+                board.slow_answers.start_recalling()
+
+    @contextlib.contextmanager
+    def _minding_aorrtc(self) -> Iterator[None]:
+        """Undo what AORRTC does to the user's objective, and to its path once checks fail."""
+        definition = self._definition
+        if not isinstance(self._planner, og.AORRTC):
+            yield
+            return
+        objective = definition.getOptimizationObjective()
+        threshold = objective.getCostThreshold().value()
+        try:
+            yield
+        finally:
+            objective.setCostThreshold(ob.Cost(threshold))  # It has put its best cost there.
+        if (
+            self._path_at_cutoff is not None
+        ):  # Its simplifier moves waypoints that it finds invalid.
+            definition.clearSolutionPaths()
+            path = self._space.to_path(self._path_at_cutoff)
+            definition.addSolutionPath(path, False, 0.0, self._planner.getName())
+
+    def is_cut_off(self) -> bool:
+        """Say whether the time has run out in the middle of an iteration."""
+        if self._cutoff.reached:
+            return True
+        if not self._cutoff():
+            return False
+        self.stopped = self.is_out_of_time = True
+        if isinstance(self._planner, og.AORRTC) and self._definition.hasExactSolution():
+            self._path_at_cutoff = self._space.from_path(self._definition.getSolutionPath())
+        return True
 
     def _is_over(self) -> bool:
         self.polls += 1
+        if not self.polls % _POLLS_BETWEEN_ESTIMATES:
+            self.is_out_of_time |= self._limit.is_near(self._planner, self.polls)
         self.stopped = (
             self.stopped
+            or self.is_out_of_time
             or self.polls + self.questions > self._allowance
             or self._guard.call(self._should_stop)
             or self._guard.tripped
         )
+        if not self.stopped:
+            self._cutoff.begin_iteration()
         return self.stopped
 
     def _poll(self) -> bool:
         unused = self._pinned  # The last poll was followed by no check, so this one may not be.
         self._unpin()
+        if self._may_get_stuck and self._planner.bestCost().value() < math.inf:
+            # Only now, so that the planner itself goes on testing states with the real goal.
+            self._definition.setGoal(_SamplersGoal(self, self._space.si, self._goal))
+            self._may_get_stuck = False
         if not (self._is_over() or unused) and self._route is Route.PIN:
             self._guard.call(self._pin)
         return self.stopped or self._guard.tripped
@@ -147,6 +216,8 @@ class StockRun:
 
     def _state_valid(self, state: Any) -> bool:
         is_goal, self._goal_is_next = self._goal_is_next, False
+        if self.is_cut_off() and not self._is_end(state):
+            return False
         if self._in_motion or is_goal or not (self._scorer or self._route is Route.OVERWRITE):
             return self._board.truth(state)
         self.questions += 1
@@ -158,13 +229,20 @@ class StockRun:
             return self._scorer.state_free(np.array(values))
         return self._board.truth(state)
 
+    def _is_end(self, state: Any) -> bool:
+        """A planner never asks again about a start or a goal that it was told is invalid."""
+        return self._space.read(state) in self._ends or bool(self._goal.isSatisfied(state))
+
     def motion_valid(self, a: Any, b: Any, truth: Callable[[Any, Any], Any]) -> bool:
         # While PRM expands its roadmap, a third of the time, it asks about motions alone.
         # Polls count against the allowance, so not every motion brings one.
         if self._halt is not None and perf_counter() > self._polled_at + _SECONDS_BETWEEN_POLLS:
+            self.is_out_of_time |= self._limit.is_near(self._planner, self.polls)
             self._poll_for_prm()
         self._unpin()
         self.questions += 1
+        if self.is_cut_off():
+            return False
         if self._two_way and not self._motion_valid(b, a, truth):
             return False
         return self._motion_valid(a, b, truth)
@@ -174,7 +252,7 @@ class StockRun:
             ends = np.array([self._space.read(a), self._space.read(b)])
             return self._guard.call(self._scorer.motion_free, *ends)
         self._in_motion = True
-        valid = self._guard.call(truth, a, b)
+        valid = self._guard.call(self._board.ask, truth, a, b)
         self._in_motion = False
         return valid
 
@@ -191,7 +269,7 @@ class StockRun:
     @contextlib.contextmanager
     def _posing_as_goal(self) -> Iterator[None]:
         """Put a stand-in for the goal in the problem, if the route needs one."""
-        real, planner, feed = self._definition.getGoal(), self._planner, self._feed
+        real, planner, feed = self._goal, self._planner, self._feed
         as_sampler = self._route is Route.GOAL
         watched = can_sample(real) and self._route in (Route.PIN, Route.OVERWRITE)
         if not (as_sampler or watched) or isinstance(planner, og.PRM):
@@ -206,7 +284,6 @@ class StockRun:
         try:
             yield
         finally:
-            self._definition.setGoal(real)
             if as_sampler:
                 planner.setGoalBias(bias)
 
@@ -249,3 +326,14 @@ class _Goal(ob.GoalSampleableRegion):
                 return
         self._real.sampleGoal(state)
         self._run._goal_is_next = not self.learned and self._run._route is Route.OVERWRITE
+
+
+class _SamplersGoal(_Goal):
+    """The goal as OMPL's ordered sampler sees it, through which that sampler can be stopped.
+
+    It draws batch after batch, without a look at the time, until it has a sample whose distances
+    from the start and to the goal promise a shorter path. Near the best path, next to none does.
+    """
+
+    def distanceGoal(self, state: Any) -> float:
+        return 0.0 if self._run.is_cut_off() else super().distanceGoal(state)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from ompl import base as ob
 
+from mlsbmp.bridge.slow_checks import SlowAnswers
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.user_checker import checker_function
 
@@ -32,6 +33,7 @@ class Switchboard:
         listener: Who answers while a planner runs.
         observer: Told the numbers of each state that the user's checker sees, and its answer.
         layout: Reads states for that; None between queries.
+        slow_answers: Spares a slow checker the questions that it had in the last run of a planner.
         checks: How often the user's checker has been called.
     """
 
@@ -41,6 +43,7 @@ class Switchboard:
         self.listener: Listener | None = None
         self.observer: Callable[[list[float], bool], None] | None = None
         self.layout: Layout | None = None
+        self.slow_answers: SlowAnswers | None = None
         self.checks = 0
         self._rejected: list[float] | None = None
         # The bindings report this entry to the collector as held by OMPL, which it will not be.
@@ -53,14 +56,29 @@ class Switchboard:
         return self.truth(state) if self.listener is None else self.listener.state_valid(state)
 
     def truth(self, state: Any) -> bool:
-        valid = bool(self._test(state))
-        self.checks += 1
+        if self.slow_answers is None:  # The same as below, without two calls for each check.
+            valid = bool(self._test(state))
+            self.checks += 1
+        else:
+            valid = self.ask(self._counted_test, state)
         if self.layout is not None and (self.observer or not valid):
             values = self.layout.read(state)
             self._rejected = self._rejected if valid else values
             if self.observer:
                 self.observer(values, valid)
         return valid
+
+    def ask(self, test: Callable[..., Any], *states: Any) -> bool:
+        """Put a question to the user's checker or validator."""
+        if (answers := self.slow_answers) is None:
+            return bool(test(*states))
+        if answers.is_needless:
+            self.slow_answers = None
+        return answers.ask(test, *states)
+
+    def _counted_test(self, state: Any) -> Any:
+        self.checks += 1
+        return self._test(state)
 
     def last_rejected(self) -> list[float] | None:
         """Return, once, the last state that the user's checker rejected."""
@@ -90,6 +108,12 @@ class Switchboard:
             uniform = uniform.uniform
         si.setValidStateSamplerAllocator(lambda si: _Sampler(si, board, uniform))
         return True
+
+
+def validator_in_force(si: Any) -> Any:
+    """Return a space's motion validator, or the one that our stand-in forwards to."""
+    validator = si.getMotionValidator()
+    return validator.original if isinstance(validator, _Validator) else validator
 
 
 class _Checker(ob.StateValidityChecker):
@@ -131,8 +155,10 @@ class _Validator(ob.MotionValidator):
         self.board, self.original = weakref.ref(board), original
 
     def checkMotion(self, a: Any, b: Any) -> bool:
-        if (board := self.board()) is None or board.listener is None:
+        if (board := self.board()) is None:
             return bool(self.original.checkMotion(a, b))
+        if board.listener is None:
+            return board.ask(self.original.checkMotion, a, b)
         return board.listener.motion_valid(a, b, self.original.checkMotion)
 
 

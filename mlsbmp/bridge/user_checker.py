@@ -1,4 +1,4 @@
-"""Getting at the Python function behind a space's validity checker.
+"""Getting at what is behind a space's validity checker: its Python function, or our scene.
 
 The bindings accept nothing but a real ``bool`` from a checker, so one that returns ``numpy.bool_``
 can only be used by calling it directly.
@@ -54,3 +54,8 @@ def checker_function(owner: Any) -> Callable[[Any], Any]:
             if callable(function) and _entry(function, state) == _entry(checker.isValid, state):
                 return function
     return checker.isValid
+
+
+def world_revision(si: Any) -> object:
+    """Return a value that changes with the obstacles of our checkers; None for other checkers."""
+    return getattr(si.getStateValidityChecker(), "world_revision", None)

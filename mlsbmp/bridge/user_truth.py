@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.native.calls import MotionCheck, python_check
 from mlsbmp.protocols import Array
 from mlsbmp.verify.truth import Fault
@@ -19,6 +20,7 @@ class UserTruth:
     """Valid is what a ``SpaceInformation`` says, at its own resolution, during one query.
 
     What it has accepted is not asked again, so proving a repaired path costs only the new edges.
+    An edit of the scene of one of our checkers makes it forget.
 
     Args:
         space: The space.
@@ -31,6 +33,7 @@ class UserTruth:
         self._space, self._last_rejected, self.checks = space, last_rejected or (lambda: None), 0
         self._a, self._b = space.si.allocState(), space.si.allocState()
         self._accepted: set[bytes] = set()
+        self._revision = world_revision(space.si)
 
     @property
     def motion_check(self) -> MotionCheck:
@@ -38,6 +41,8 @@ class UserTruth:
         return python_check(self._motion_valid, self._space.dimension)
 
     def state_fault(self, state: Array) -> Fault | None:
+        if (revision := world_revision(self._space.si)) != self._revision:
+            self._accepted, self._revision = set(), revision
         return None if self._valid(state) else Fault("the validity checker rejects it")
 
     def path_fault(self, path: Array) -> Fault | None:
@@ -63,8 +68,8 @@ class UserTruth:
     def _valid(self, state: Array) -> bool:
         if (key := state.tobytes()) in self._accepted:
             return True
-        si, own = self._space.si, self._space.write(self._b, state)
-        return self._note(key, si.satisfiesBounds(own) and si.isValid(own))
+        si, written = self._space.si, self._space.write(self._b, state)
+        return self._note(key, si.satisfiesBounds(written) and si.isValid(written))
 
     def _motion_valid(self, a: Array, b: Array) -> bool:
         if (key := a.tobytes() + b.tobytes()) in self._accepted:

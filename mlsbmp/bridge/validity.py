@@ -4,6 +4,7 @@ Neither keeps its ``SpaceInformation``: that cycle could never be collected. Bot
 ``bool``, as the bindings take nothing else.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from ompl import base as ob
 
 from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.switchboard import validator_in_force
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
@@ -18,13 +20,18 @@ from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
 from mlsbmp.values import instance, non_negative
 from mlsbmp.verify.constrained import under
-from mlsbmp.verify.constraints import constraint_of
+from mlsbmp.verify.constraints import Constraint, constraint_of
 from mlsbmp.verify.truth import Truth
 from mlsbmp.verify.verifier import Verifier
 
 
 class OwnChecker(ob.StateValidityChecker):
     """A checker on geometry that is ours."""
+
+    @property
+    def world_revision(self) -> tuple:
+        """A value that differs whenever the checker's answers may."""
+        raise NotImplementedError
 
     def accepts(self, *states: Any) -> bool:
         """Say whether a state, or the motion through several, is proven free."""
@@ -46,12 +53,12 @@ class OwnChecker(ob.StateValidityChecker):
 
     def install_validator(self, si: Any) -> bool:
         """Have a space prove motions for this checker, unless its validator is the user's own."""
-        current = si.getMotionValidator()
+        current = validator_in_force(si)
         if type(current) is _ProvingValidator and current.checker is not self:
             si.setMotionValidator(_ProvingValidator(si, self, current.default))
         elif type(current).__module__.startswith("ompl."):  # Cars have defaults of their own.
             si.setMotionValidator(_ProvingValidator(si, self, current))
-        return type(si.getMotionValidator()) is _ProvingValidator
+        return type(validator_in_force(si)) is _ProvingValidator
 
 
 class ValidityChecker(OwnChecker):
@@ -63,9 +70,11 @@ class ValidityChecker(OwnChecker):
     Args:
         si: A space with one real number for each of ``robot.joint_names``.
         robot: The robot.
-        scene: The obstacles. Later changes to the scene, or to ``checker.scene``, are followed.
+        scene: The obstacles. Later changes to it, from any thread, are followed.
         margin: The clearance in metres that moving links must keep from obstacles.
         constraint: What also has to hold, as in ``Problem.for_arm``.
+
+    Each argument but the first is also an attribute, which may be assigned.
     """
 
     def __init__(
@@ -79,17 +88,34 @@ class ValidityChecker(OwnChecker):
                 f"the robot needs a RealVectorStateSpace for its {len(robot.bounds)} joints, "
                 f"not a {type(si.getStateSpace()).__name__} of {space.dimension} dimensions"
             )
-        self.constraint = constraint_of(constraint, len(robot.bounds), robot)
-        self._made_for: tuple | None = None
+        self.constraint = constraint
+        self._of_thread = threading.local()  # A verifier serves one thread.
         self.install_validator(si)
 
+    @property
+    def constraint(self) -> Constraint | None:
+        """The constraint, compiled for the present robot."""
+        robot, constraint = self._constraint
+        if robot is not self.robot:
+            self.constraint = constraint
+        return self._constraint[1]
+
+    @constraint.setter
+    def constraint(self, given: Any) -> None:
+        self._constraint = self.robot, constraint_of(given, len(self.robot.bounds), self.robot)
+
+    @property
+    def world_revision(self) -> tuple:
+        scene = self.scene
+        return self.robot, scene, scene.revision, self.margin, self.constraint
+
     def accepts(self, *states: Any) -> bool:
-        if (
-            now := (self.robot, self.scene, self.scene.revision, self.margin, self.constraint)
-        ) != self._made_for:
-            self._verifier, self._made_for = self.verifier(lambda: False), now
+        # Read before the verifier is made, so that an edit in between brings yet another.
+        revision, kept = self.world_revision, self._of_thread
+        if revision != getattr(kept, "revision", None):
+            kept.verifier, kept.revision = self.verifier(lambda: False), revision
         d = len(self.robot.bounds)
-        return self._verifier.path_fault(np.array([state[0:d] for state in states])) is None
+        return kept.verifier.path_fault(np.array([state[0:d] for state in states])) is None
 
     def verifier(self, should_stop: Callable[[], bool]) -> Truth:
         truth = Verifier(self.robot, self.scene, self.margin, should_stop)

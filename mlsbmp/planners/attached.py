@@ -1,10 +1,5 @@
-"""The planner that stands around a user's own, once components are attached.
+"""The planner that stands around a user's own, once components are attached."""
 
-With a proxy, the user's planner runs on the proxy; its path is shortened, verified and repaired as
-in ``clearance-rrt``; and runs on the user's checker alternate with those, both ever longer.
-"""
-
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,22 +9,24 @@ from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
-from mlsbmp.bridge.routes import Route, refuse_deadlock, sampling_route
+from mlsbmp.bridge.routes import Route, refuse_deadlock, refuse_endless_goal, sampling_route
+from mlsbmp.bridge.solutions import Solutions, answers_query, misses_by_its_claim
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
-from mlsbmp.bridge.stock_run import Feed, StockRun
 from mlsbmp.bridge.switchboard import Switchboard
+from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.bridge.user_truth import UserTruth
-from mlsbmp.collision.guide import ProxyScorer, check_proxy
+from mlsbmp.collision.guide import check_proxy
 from mlsbmp.errors import InputError
 from mlsbmp.heuristics.focus import Focus, check_cost_to_go
-from mlsbmp.planners.anytime import ANYTIME, Follower
+from mlsbmp.planners.anytime import ANYTIME
+from mlsbmp.planners.attached_graph import KeptGraph
+from mlsbmp.planners.attached_turns import Turns
 from mlsbmp.planners.budget import Budget
 from mlsbmp.planners.defaults import for_ends
 from mlsbmp.planners.focus_feed import FocusFeed
-from mlsbmp.planners.ompl_planners import ClearanceRRT, OwnPlanner
+from mlsbmp.planners.ompl_planners import ClearanceRRT, OwnPlanner, PythonPlanner
 from mlsbmp.planners.query import Query
-from mlsbmp.planners.repair import verified
 from mlsbmp.planners.watch import prepare_stop
 from mlsbmp.problem import Problem
 from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
@@ -38,14 +35,7 @@ from mlsbmp.samplers.arm import ArmSampler
 from mlsbmp.samplers.arm_net import ArmPathNet
 from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
 
-_FIRST_ALLOWANCE = 4096  # Iterations and checks.
-_TRUTHS_SHARE = 0.125  # Of the proxy's allowance, while the proxy's paths hold.
 _KNOWN_GOALS = 8
-_HOPELESS = (
-    ob.PlannerStatus.INVALID_START,
-    ob.PlannerStatus.INVALID_GOAL,
-    ob.PlannerStatus.UNRECOGNIZED_GOAL_TYPE,
-)
 
 
 @dataclass(frozen=True)
@@ -60,14 +50,15 @@ class Components:
     def check(self, planner: Any, space: Layout, definition: Any) -> Route | None:
         """Refuse what cannot work, and return the route of the samples into a stock planner."""
         refuse_deadlock(planner, definition)
-        own, kind = isinstance(planner, OwnPlanner), type(planner).__name__
+        refuse_endless_goal(planner, definition)
+        ours, kind = isinstance(planner, OwnPlanner), type(planner).__name__
         if self.proxy is not None:
             check_proxy(self.proxy, space)
-            if own and not isinstance(planner, ClearanceRRT):
+            if ours and not isinstance(planner, ClearanceRRT):
                 raise InputError(f"our {kind} takes no proxy; use mlsbmp.planners.ClearanceRRT")
         if self.cost_to_go is not None:
             check_cost_to_go(self.cost_to_go, space)
-            if own and not planner.optimal:
+            if ours and not planner.optimal:
                 raise InputError(
                     f"our {kind} takes no cost_to_go; use mlsbmp.planners.InformedRRTstar"
                 )
@@ -75,7 +66,7 @@ class Components:
                 raise InputError("a cost_to_go needs a goal that can be sampled, such as a state")
         if self.stop is not None:
             prepare_stop(self.stop, space.dimension <= 3)
-            if not (planner.optimal if own else isinstance(planner, ANYTIME)):
+            if not (planner.optimal if ours else isinstance(planner, ANYTIME)):
                 raise InputError(
                     f"{kind} has no cost to watch; a stop takes RRTstar, InformedRRTstar, "
                     "SORRTstar, BITstar, AORRTC, or an optimal planner of mlsbmp.planners"
@@ -83,18 +74,18 @@ class Components:
             if not minimises_length(definition):
                 raise InputError("a stop watches the path's length, but the objective is another")
         if self.sampler is not None:
-            if own and not planner.takes_sampler:
+            if ours and not planner.takes_sampler:
                 raise InputError(f"our {kind} takes no sampler; use mlsbmp.planners.RRTConnect")
             if not isinstance(self.sampler, ArmPathNet):
                 check_sampler(self.sampler, space)
-        if own or (self.sampler is None and self.cost_to_go is None):
+        if ours or (self.sampler is None and self.cost_to_go is None):
             return None
         return sampling_route(
             planner, space.flat, "cost_to_go" if self.sampler is None else "sampler"
         )
 
 
-class Attached(ob.Planner):
+class Attached(PythonPlanner):
     """What ``attach`` returns.
 
     Attributes:
@@ -114,54 +105,60 @@ class Attached(ob.Planner):
         self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
         self.as_problem: Callable[[Array, Array], Problem | None] | None = None  # On our maps.
         self.own_checker: Any = None  # The one behind the board, if it is ours.
+        self.limit: TimeLimit | None = None  # Set by a caller that knows more than OMPL passes on.
+        self._handed_out: Any = None
         self._solves = 0
 
     def surround(self, planner: Any) -> None:
         self.planner = planner
         self.setName(planner.getName())
-        self.has_old_sampler = False  # A roadmap keeps its first sampler until it is cleared.
-        self._grown_on: object = None  # The proxy behind the planner's graph; None is the truth.
-        self._query: tuple | None = None
+        self.graph = KeptGraph(planner)
 
     def clear(self) -> None:
         super().clear()
-        self._restart()
-        self._solves = 0
-
-    def _restart(self) -> None:
-        if not isinstance(self.planner, og.AORRTC):  # Which is set up anew for each run.
-            self.planner.clear()
-        self._grown_on, self.has_old_sampler = None, False
+        self.graph.clear()
         if definition := self.getProblemDefinition():
             definition.clearSolutionPaths()
+        self._solves = 0
 
-    def solve(self, until: Callable[[], bool]) -> Any:
+    def solve(self, until: float | Callable[[], bool]) -> Any:
+        definition, budget = self.getProblemDefinition(), Budget.until(until)
+        if self.limit:
+            budget.or_when(self.limit.is_reached)
+        try:
+            status = self._solve(budget)
+        except BaseException:
+            definition.clearSolutionPaths()  # What the planner left there may be unverified.
+            raise
+        # While this object lives, the bindings return it for the path too. It owns the path, so
+        # the user can keep that when a later solve drops it. The setup's own getter would not.
+        self._handed_out = definition.getSolutionPath()
+        return status
+
+    def _solve(self, budget: Budget) -> Any:
         si, definition = self.getSpaceInformation(), self.getProblemDefinition()
         space, parts, board = OmplSpace(si), self.components, self.board
         route = parts.check(self.planner, space, definition)
         self.planner.setProblemDefinition(definition)
         seed, self._solves = drawn_seed(parts.seed) + self._solves, self._solves + 1
         mixture = None
-        if parts.sampler is not None:
-            sampler = self._applied(parts.sampler, space, Budget.until(until))
-            if sampler is not None:
-                mixture = Mixture(sampler, space, seed, parts.uniform_share)
+        if (sampler := self._applied(parts.sampler, space, budget)) is not None:
+            mixture = Mixture(sampler, space, seed, parts.uniform_share)
         if board is None:  # Ours, on our own geometry.
-            return self._solve_own(until, mixture)
+            return self._solve_own(budget, mixture)
         before, board.layout = board.checks, space
         board.observer = mixture.note if mixture and learns(parts.sampler) else None
         try:
             if isinstance(self.planner, OwnPlanner):
-                status = self._solve_own(until, mixture)
+                status = self._solve_own(budget, mixture)
             else:
-                status = self._solve_stock(Budget.until(until), space, board, seed, mixture, route)
+                solutions = Solutions(definition)
+                given = solutions, budget, space, board, seed, mixture, route
+                status = solutions.solve(lambda: self._solve_stock(*given), budget.spent)
             if mixture:
                 mixture.report()
-        except BaseException:
-            definition.clearSolutionPaths()  # What the planner left there may be unverified.
-            raise
         finally:
-            board.layout = board.observer = None
+            board.layout = board.observer = board.slow_answers = None
         self.stats = replace(self.stats, exact_checks=board.checks - before)
         return status
 
@@ -174,16 +171,17 @@ class Attached(ob.Planner):
         starts, goals = valid_ends(self, space, 1, budget.spent)
         return for_ends(sampler, self.own_checker, starts[0], goals[0]) if goals else None
 
-    def _solve_own(self, until: Callable[[], bool], mixture: Mixture | None) -> Any:
+    def _solve_own(self, budget: Budget, mixture: Mixture | None) -> Any:
         parts = self.components
         status = self.planner.solve_with(
-            until, mixture, parts.proxy, parts.cost_to_go, parts.stop, self.board
+            budget, mixture, parts.proxy, parts.cost_to_go, parts.stop, self.board
         )
         self.stats, self.shortened = self.planner.stats, self.planner.shortened
         return status
 
     def _solve_stock(
         self,
+        solutions: Solutions,
         budget: Budget,
         space: OmplSpace,
         board: Switchboard,
@@ -191,131 +189,66 @@ class Attached(ob.Planner):
         mixture: Mixture | None,
         route: Route | None,
     ) -> Any:
-        definition, proxy = self.getProblemDefinition(), self.components.proxy
+        definition, parts = self.getProblemDefinition(), self.components
         # PRM would wait for a valid goal without calling back, and a proxy is eased around them.
-        estimate, stop = self.components.cost_to_go, self.components.stop
         wanted = isinstance(self.planner, og.PRM) or any(
-            part is not None for part in (proxy, estimate, stop)
+            part is not None for part in (parts.proxy, parts.cost_to_go, parts.stop)
         )
         most = _KNOWN_GOALS if wanted and can_sample(definition.getGoal()) else 0
         starts, goals = valid_ends(self, space, most, budget.spent)
         self.stats, self.shortened = Stats(), None
-        if not starts or (most and not goals):
-            return ob.PlannerStatus(_HOPELESS[bool(starts)])
+        if not starts:
+            return ob.PlannerStatus(ob.PlannerStatus.INVALID_START)
+        if most and not goals:
+            return ob.PlannerStatus(ob.PlannerStatus.INVALID_GOAL)
+        if (goal := definition.getGoal()) is None:
+            raise InputError("the setup has no goal yet; set one before solving")
         ends, truth = np.array(starts + goals), UserTruth(space, board.last_rejected)
-        scorer = None if proxy is None else ProxyScorer(proxy, space, ends)
-        self._drop_what_is_stale(space, truth, starts)
+        earlier = self._earlier_path(solutions, space, truth, starts)
+        # Informed planners fail on an ellipse whose foci coincide.
+        arrived = [start for start in starts if goal.isSatisfied(space.to_state(start))]
+        if arrived and minimises_length(definition):
+            solutions.add(space.to_path(np.array([arrived[0]] * 2)), self.getName())
+            return solutions.status()
+        self.graph.prepare_for(space, starts, parts.proxy)
         samples: Mixture | FocusFeed | None = mixture
-        if estimate is not None:
+        if parts.cost_to_go is not None:
             source, bounded = mixture.usable if mixture else None, minimises_length(definition)
-            focus = Focus(estimate, space, ends, len(starts), source, bounded)
-            samples = FocusFeed(focus, self.planner, space, seed, self.components.uniform_share)
-        with Query(truth, proxy, space, ends, len(starts), budget, seed) as query:
+            focus = Focus(parts.cost_to_go, space, ends, len(starts), source, bounded)
+            samples = FocusFeed(focus, self.planner, space, seed, parts.uniform_share)
+        with Query(truth, parts.proxy, space, ends, len(starts), budget, seed) as query:
+            query.stop = parts.stop
+            if parts.stop is not None and self.as_problem and len(ends) == 2:
+                query.problem = self.as_problem(*ends)
+            feed = (samples, route) if samples and route else None
+            limit = self.limit or TimeLimit(budget.spent, budget.deadline)
+            turns = Turns(self.planner, self.graph, query, space, board, feed, limit)
+            turns.best = earlier
             query.lap("prepare")
-            best, on_proxy, trusted = None, scorer, False
-            allowance, follower = _FIRST_ALLOWANCE if scorer else math.inf, None
-            if isinstance(self.planner, ANYTIME) and minimises_length(definition):
-                query.stop = stop
-                if stop is not None and self.as_problem and len(ends) == 2:
-                    query.problem = self.as_problem(*ends)
-                follower = Follower(self.planner, query)
-            while True:
-                self._grown_on = proxy if on_proxy else None
-                if isinstance(self.planner, og.AORRTC):  # Solving again would crash it.
-                    definition.clearSolutionPaths()
-                    self.planner.setup()
-                feed: tuple[Feed, Route] | None = None
-                if samples and route:
-                    feed = samples, Route.OVERWRITE if self.has_old_sampler else route
-                run = StockRun(self.planner, space, board, starts + goals, feed, on_proxy)
-                share = _TRUTHS_SHARE if trusted and not on_proxy else 1.0
-                status = run.solve(follower or budget.spent, allowance * share)
-                if follower:
-                    follower.look()
-                content = bool(follower and follower.content)
-                query.lap("search")
-                query.count_sample(run.polls)
-                query.proxy_checks += run.questions if on_proxy else 0
-                path = self._verified(query, space, starts, on_proxy, finished=not run.stopped)
-                if path is not None and (best is None or self._cheaper(space, path, best)):
-                    best = path
-                if follower and best is None:
-                    follower.forget()
-                if on_proxy:
-                    trusted = path is not None
-                # Without a proxy, a planner that gives up by itself has the last word, as ever.
-                gave_up = not (on_proxy or run.stopped or definition.hasExactSolution())
-                done = best is not None if content else path is not None and not run.stopped
-                if budget.spent() or gave_up or done:
-                    break
-                self._restart()
-                if scorer:
-                    query.fallbacks += bool(on_proxy)
-                    on_proxy, allowance = (None, allowance) if on_proxy else (scorer, 4 * allowance)
+            status = turns.take()
             if samples:
                 query.learned_samples += samples.drawn
                 query.fallbacks += samples.replaced
-            self.stats = query.stats()
-        return self._conclude(space, best, status, on_truth=not on_proxy)
+            self.stats, self.shortened = query.stats(), turns.shortened
+        return status
 
-    def _drop_what_is_stale(self, space: OmplSpace, truth: UserTruth, starts: list) -> None:
-        """Clear a planner whose graph is for another query, other obstacles or another proxy."""
-        definition, last = self.getProblemDefinition(), self._query
-        self._query = starts, definition.getGoal()
-        if (
-            (last not in (None, self._query) and not isinstance(self.planner, og.PRM))
-            or not (self._grown_on is None or self._grown_on is self.components.proxy)
-            or (
-                definition.hasExactSolution()
-                and truth.path_fault(space.from_path(definition.getSolutionPath()))
-            )
-        ):
-            self._restart()
-
-    def _verified(
-        self,
-        query: Query,
-        space: OmplSpace,
-        starts: list,
-        scorer: ProxyScorer | None,
-        finished: bool,
+    def _earlier_path(
+        self, solutions: Solutions, space: OmplSpace, truth: UserTruth, starts: list[list[float]]
     ) -> Array | None:
-        """Return the planner's exact solution, once the user's checker has accepted it."""
+        """Return the last exact solution, if it still is one. If it collides, clear the graph."""
         definition = self.getProblemDefinition()
-        if not definition.hasExactSolution():
-            return None
-        path = space.from_path(definition.getSolutionPath())
-        if path[0].tolist() not in starts:  # AORRTC leaves out the start if it can see the goal.
-            path = np.vstack([starts[0], path])
-        if not definition.getGoal().isSatisfied(space.to_state(path[-1])):
-            return None
-        query.ends, query.starts = path[[0, -1]], 1
-        if scorer is None:
-            query.simplify = False
-            return verified(query, None, path)
-        guide = scorer.guide()
-        # A short path is cheaper to verify, and simplifySolution then has nothing left to do.
-        query.simplify = finished and minimises_length(definition)
-        found = verified(query, guide, query.shortened(guide.motion_check, path))
-        query.proxy_checks += guide.motion_check.calls
-        self.shortened = found if query.simplify else None
-        return found
+        exact, path = definition.hasExactSolution(), definition.getSolutionPath()
+        waypoints = None if path is None else space.from_path(path)
 
-    def _cheaper(self, space: OmplSpace, a: Array, b: Array) -> bool:
-        if (objective := self.getProblemDefinition().getOptimizationObjective()) is None:
-            return space.length(a) < space.length(b)
-        return objective.isCostBetterThan(*(space.to_path(p).cost(objective) for p in (a, b)))
+        def still_answers(path: Any) -> bool:
+            ranks_rightly = definition.hasExactSolution() or misses_by_its_claim(path, definition)
+            return ranks_rightly and answers_query(path, definition, space, starts, truth)
 
-    def _conclude(self, space: OmplSpace, best: Array | None, status: Any, on_truth: bool) -> Any:
-        """Leave in the problem only what has been verified, or what the truth grew."""
-        definition = self.getProblemDefinition()
-        if best is None and on_truth and not definition.hasExactSolution():
-            return status
-        kept = definition.hasExactSolution() and space.from_path(definition.getSolutionPath())
-        if best is None or not np.array_equal(kept, best):
+        kept = solutions.review(still_answers)
+        if waypoints is not None and not kept and len(waypoints) and truth.path_fault(waypoints):
+            self.graph.clear()
+        if not (kept and exact):
+            return None
+        if path is self._handed_out:  # OMPL may rank it above a better one from the planner.
             definition.clearSolutionPaths()
-            if best is None:
-                self._restart()
-                return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
-            definition.addSolutionPath(space.to_path(best), False, 0.0, self.getName())
-        return ob.PlannerStatus(True, False)
+        return waypoints

@@ -18,12 +18,14 @@ class Budget:
 
     Attributes:
         seconds: The time limit, if it is known.
+        deadline: When that ends, by ``perf_counter``.
         target: A cost that is low enough.
         settles: Whether a cost that has stopped falling is low enough.
     """
 
     ENDLESS = 2**62
     target, settles, seconds = 0.0, False, math.inf
+    deadline: float | None = None
 
     def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
         self.iterations = self.ENDLESS if iterations is None else iterations
@@ -46,6 +48,7 @@ class Budget:
     def restart(self, seconds: float) -> None:
         """Allow some seconds from now."""
         deadline, self.seconds = perf_counter() + seconds, seconds
+        self.deadline = deadline
         self._should_stop, self._stopped_at = lambda: perf_counter() >= deadline, math.inf
 
     def or_when(self, condition: Callable[[], bool]) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from ompl import base as ob
 from ompl import control as oc
 
-from mlsbmp.bridge.control import problem_in, to_path
+from mlsbmp.bridge.control import drives_to_goal, problem_in, to_path
 from mlsbmp.bridge.ends import can_sample, valid_ends
+from mlsbmp.bridge.solutions import Solutions
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.errors import InputError, ModelError
@@ -87,9 +88,15 @@ class _ControlPlanner(ob.Planner):
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for at most some seconds, or until a termination condition holds."""
-        si, budget = self.getSpaceInformation(), Budget.until(until)
+        budget = Budget.until(until)
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem definition")
+        solutions = Solutions(definition)
+        return solutions.solve(lambda: self._search(solutions, budget), budget.spent)
+
+    def _search(self, solutions: Solutions, budget: Budget) -> Any:
+        si, definition = self.getSpaceInformation(), self.getProblemDefinition()
+        self.stats = Stats()
         if not si.isSetup():
             si.setup()
         if not can_sample(goal := definition.getGoal()):
@@ -100,6 +107,7 @@ class _ControlPlanner(ob.Planner):
             return ob.PlannerStatus(
                 ob.PlannerStatus.INVALID_GOAL if starts else ob.PlannerStatus.INVALID_START
             )
+        solutions.review(lambda path: drives_to_goal(path, space, starts, goal))
         problem = problem_in(space, np.array(starts[0]), np.array(goals[0]), goal.getThreshold())
         seed, self._solves, budget.settles = (
             drawn_seed(self._seed) + self._solves,
@@ -112,10 +120,9 @@ class _ControlPlanner(ob.Planner):
         # The user's own propagator, checker and goal have the last word.
         if drive.best is not None:
             path = to_path(space, problem.start, drive.best.controls)
-            if path.check() and goal.isSatisfied(path.getState(path.getStateCount() - 1)):
-                definition.addSolutionPath(path, False, 0.0, self.getName())
-                return ob.PlannerStatus(True, False)
-        return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
+            if drives_to_goal(path, space, starts, goal):
+                solutions.add(path, self.getName())
+        return solutions.status()
 
 
 class KinoRRT(_ControlPlanner):

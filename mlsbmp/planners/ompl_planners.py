@@ -8,11 +8,12 @@ from ompl import base as ob
 
 from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.setups import own_checker
+from mlsbmp.bridge.solutions import Solutions, answers_query
 from mlsbmp.bridge.spaces import AmbientSpace, OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
-from mlsbmp.bridge.validity import ValidityChecker
+from mlsbmp.bridge.validity import OwnChecker, ValidityChecker
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError
 from mlsbmp.local_planners.manifold import Manifold
@@ -28,7 +29,6 @@ from mlsbmp.planners.search import KERNELS
 from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns
-from mlsbmp.spaces import Space
 from mlsbmp.values import whole
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import Constraint, constraint_of
@@ -37,7 +37,19 @@ from mlsbmp.verify.truth import Truth
 _MOST_GOALS = 32
 
 
-class OwnPlanner(ob.Planner):
+class PythonPlanner(ob.Planner):
+    """A geometric planner that never counts as set up.
+
+    A ``SimpleSetup`` then makes a new simplifier for each ``solve``. The old one would move the
+    end of the path to the old goal, if that was replaced through the problem definition.
+    """
+
+    def setup(self) -> None:
+        if not (si := self.getSpaceInformation()).isSetup():
+            si.setup()
+
+
+class OwnPlanner(PythonPlanner):
     """Runs a strategy from any valid start to any of up to 32 sampled goals.
 
     Attributes:
@@ -83,11 +95,11 @@ class OwnPlanner(ob.Planner):
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         """Plan for some seconds, or until a termination condition holds."""
-        return self.solve_with(until, None, None, None, None, None)
+        return self.solve_with(Budget.until(until), None, None, None, None, None)
 
     def solve_with(
         self,
-        until: Any,
+        budget: Budget,
         mixture: Mixture | None,
         proxy: Proxy | None,
         cost_to_go: CostToGo | None,
@@ -95,9 +107,24 @@ class OwnPlanner(ob.Planner):
         board: Switchboard | None,
     ) -> Any:
         """Solve with attached components, where there are any, in place of its own."""
-        si, budget = self.getSpaceInformation(), Budget.until(until)
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem definition")
+        solutions = Solutions(definition)
+        given = solutions, budget, mixture, proxy, cost_to_go, stop, board
+        return solutions.solve(lambda: self._search(*given), budget.spent)
+
+    def _search(
+        self,
+        solutions: Solutions,
+        budget: Budget,
+        mixture: Mixture | None,
+        proxy: Proxy | None,
+        cost_to_go: CostToGo | None,
+        stop: Stop | None,
+        board: Switchboard | None,
+    ) -> Any:
+        si, definition = self.getSpaceInformation(), self.getProblemDefinition()
+        self.stats, self.shortened = Stats(), None
         checker, sufficient = own_checker(si)
         if not si.isSetup():
             si.setup()
@@ -107,24 +134,24 @@ class OwnPlanner(ob.Planner):
         states = AmbientSpace(si) if wrapped else OmplSpace(si)
         constraint = self._prepared_constraint(states, checker)
         starts, goals = valid_ends(self, states, _MOST_GOALS, budget.spent)
+        if constraint is not None:
+            starts, goals = (list(filter(constraint, ends)) for ends in (starts, goals))
         if not starts:
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_START)
         if not goals:
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_GOAL)
 
-        space: Space = states
-        truth: Truth = UserTruth(states, board.last_rejected if board else None)
-        if checker and sufficient:
-            truth, space = checker.verifier(budget.overdue), checker.search_space(states)
-        if not (sufficient and constraint is getattr(checker, "constraint", None)):
-            truth = under(truth, constraint, states.dimension, budget.overdue)
-        for status, own in (
-            (ob.PlannerStatus.INVALID_START, starts),
-            (ob.PlannerStatus.INVALID_GOAL, goals),
-        ):
-            own[:] = [end for end in own if constraint is None or constraint(end)]
-            if not own:
-                return ob.PlannerStatus(status)
+        prover = checker if sufficient else None
+
+        def still_answers(path: Any) -> bool:
+            truth = _truth_of(states, prover, constraint, board, lambda: False)
+            return definition.hasExactSolution() and answers_query(
+                path, definition, states, starts, truth
+            )
+
+        solutions.review(still_answers)
+        truth = _truth_of(states, prover, constraint, board, budget.overdue)
+        space = prover.search_space(states) if prover else states
         seed, self._solves = drawn_seed(self._seed) + self._solves, self._solves + 1
         ends, proxy = np.array(starts + goals), self._proxy_for(si) if proxy is None else proxy
         if (
@@ -139,13 +166,12 @@ class OwnPlanner(ob.Planner):
                 query.follow_constraint(self._manifold)
             self._equip(query, cost_to_go)
             self._strategy(query)
-            if (path := query.solution.path) is not None and checker and sufficient:
-                path = checker.for_ompl(path)
+            if (path := query.solution.path) is not None and prover:
+                path = prover.for_ompl(path)
             self.stats, self.shortened = query.stats(), path if self._simplify else None
-        if path is None:
-            return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
-        definition.addSolutionPath(states.to_path(path), False, 0.0, self.getName())
-        return ob.PlannerStatus(True, False)
+        if path is not None:
+            solutions.add(states.to_path(path), self.getName())
+        return solutions.status()
 
     def _prepared_constraint(self, states: OmplSpace, checker: Any) -> Constraint | None:
         """Return the one that it was given, or else that of the space or of our checker."""
@@ -169,6 +195,23 @@ class OwnPlanner(ob.Planner):
 
     def _equip(self, query: Query, cost_to_go: CostToGo | None) -> None:
         """Give a query what only this kind of planner takes."""
+
+
+def _truth_of(
+    states: OmplSpace,
+    prover: OwnChecker | None,
+    constraint: Constraint | None,
+    board: Switchboard | None,
+    should_stop: Callable[[], bool],
+) -> Truth:
+    """Return what judges paths now: the prover's verifier, or else the space's own checks."""
+    if prover is None:
+        truth: Truth = UserTruth(states, board.last_rejected if board else None)
+    else:
+        truth = prover.verifier(should_stop)
+        if constraint is getattr(prover, "constraint", None):
+            return truth
+    return under(truth, constraint, states.dimension, should_stop)
 
 
 class RRTConnect(OwnPlanner):

@@ -39,8 +39,8 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     if si.getStateValidityChecker() is None:
         raise InputError("the setup has no validity checker yet; set one before attaching")
     checker = si.getStateValidityChecker()
-    own = attached.own_checker if checker is attached.checker else checker
-    prepare_sampler(components.sampler, own)
+    original = attached.own_checker if checker is attached.checker else checker
+    prepare_sampler(components.sampler, original)
     load(*KERNELS, ask_python)
 
     if attached.planner is not planner:
@@ -48,7 +48,9 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
         base.setPlanner(setup, attached)
         planner.setProblemDefinition(setup.getProblemDefinition())
     attached.components, attached.chose_planner = components, ours
-    attached.own_checker = own if isinstance(own, OwnChecker) else None
+    attached.own_checker = original if isinstance(original, OwnChecker) else None
+    if attached.own_checker:  # The space may still prove motions for another of our checkers.
+        attached.own_checker.install_validator(si)
     if checker is not attached.checker:
         attached.board = None
         attached.as_problem = checker.problem if isinstance(checker, MapChecker) else None
@@ -64,8 +66,8 @@ def _take_over(setup: Any, attached: Attached, route: Route | None) -> None:
     projection = si.isSetup() and states.hasDefaultProjection() and states.getDefaultProjection()
     attached.board = board = attached.board or Switchboard(setup)
     if route is Route.VALID_SAMPLER and board.take_samples(si):
-        attached.has_old_sampler = planner.milestoneCount() > 0
-    overwrites = route is Route.OVERWRITE or attached.has_old_sampler
+        attached.graph.has_old_sampler = planner.milestoneCount() > 0
+    overwrites = route is Route.OVERWRITE or attached.graph.has_old_sampler
     on_proxy = attached.components.proxy is not None
     board.take_motions(si, always=on_proxy or overwrites or needs_both_ways(planner))
     if not si.isSetup():

@@ -110,9 +110,9 @@ def _apart(plant: Ptr, ends: Array) -> float:
     return apart(plant, data(ends), data(ends) + plant.n)
 
 
-@kernel(Course, OUT_ROW)
-def _allows(course: Ptr, state: Array) -> bool:
-    return step_free(course, data(state), data(state))
+@kernel(Course, ROWS)
+def _allows(course: Ptr, states: Array) -> bool:
+    return step_free(course, data(states), data(states) + (len(states) - 1) * course.plant.n)
 
 
 @kernel(Plant, OUT_ROW, INT)
@@ -190,8 +190,9 @@ class Replayer:
     def distance(self, a: Array, b: Array) -> float:
         return _apart(self.plant, np.array([a, b]))
 
-    def allows(self, state: list[float]) -> bool:
-        return _allows(self.course, np.array(state))
+    def allows(self, *states: list[float]) -> bool:
+        """Say whether a state is valid; or given two, the step from a valid one to the next."""
+        return _allows(self.course, np.array(states, float))
 
     def advanced(self, state: list[float], control: list[float], steps: int) -> list[float]:
         """Return the state after some steps, with its angles wrapped, valid or not."""

@@ -1,0 +1,127 @@
+"""An arm's goal sets and pose goals as OMPL's goals."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+from ompl import geometric as og
+
+from mlsbmp.bridge.spaces import Layout, OmplSpace
+from mlsbmp.bridge.validity import ValidityChecker
+from mlsbmp.errors import InputError
+from mlsbmp.goals.source import GoalSource
+from mlsbmp.problem import ReachProblem
+from mlsbmp.protocols import Array
+
+_STATES, _ATTEMPTS = 16, 512  # Of inverse kinematics.
+_OUTSIDE = 1e-9  # The least distance of a state that reaches no goal. It is above the threshold.
+
+
+class PoseGoals(ob.GoalSampleableRegion):
+    """Satisfied by every state that reaches one of a problem's goals.
+
+    Its samples are valid states from inverse kinematics, nearest to the start first. Once the
+    checker's scene has changed, those that collide are replaced.
+    """
+
+    def __init__(self, si: Any, problem: ReachProblem, checker: ValidityChecker) -> None:
+        super().__init__(si)
+        self._problem, self._checker, self._layout = problem, checker, Layout(si)
+        self._revision, self._drawn = checker.world_revision, 0
+        source = self._source(checker.verifier(lambda: False))
+        if not (found := source.first(_STATES, _ATTEMPTS)):
+            raise InputError(f"goal: {source.failure()[0]}")
+        self._states = _nearest_first(problem, found)
+
+    def _source(self, truth: Any) -> GoalSource:
+        return GoalSource(self._problem.goals, self._problem.start, truth, None, 0, lambda: False)
+
+    def _samples(self) -> Array:
+        if (revision := self._checker.world_revision) != self._revision:
+            truth, problem = self._checker.verifier(lambda: False), self._problem
+            known = np.unique([*self._states, *problem.goals.states.values()], axis=0)
+            valid = [state for state in known if truth.state_fault(state) is None]
+            posed = len(valid) - len(problem.goals.states)
+            valid += self._source(truth).more(_STATES - max(posed, 0), _ATTEMPTS)
+            # With no valid one, the old ones make a planner report an invalid goal.
+            self._states = _nearest_first(problem, valid) if valid else self._states
+            self._revision, self._drawn = revision, 0
+        return self._states
+
+    def distanceGoal(self, state: Any) -> float:
+        values = np.array(self._layout.read(state))
+        if self._problem.goals.reached_by(values) is not None:
+            return 0.0
+        return max(float(np.linalg.norm(self._states - values, axis=1).min()), _OUTSIDE)
+
+    def maxSampleCount(self) -> int:
+        return len(self._samples())
+
+    def couldSample(self) -> bool:
+        return True
+
+    def sampleGoal(self, state: Any) -> None:
+        samples = self._samples()
+        self._layout.write(state, samples[self._drawn % len(samples)])
+        self._drawn += 1
+
+
+def _nearest_first(problem: ReachProblem, states: list[Array]) -> Array:
+    return np.array(sorted(np.unique(states, axis=0), key=lambda q: math.dist(problem.start, q)))
+
+
+def _goal_of(si: Any, problem: ReachProblem, checker: ValidityChecker) -> Any:
+    if problem.goals.posed:
+        return PoseGoals(si, problem, checker)
+    goal, space = ob.GoalStates(si), OmplSpace(si)
+    for state in _nearest_first(problem, list(problem.goals.states.values())):
+        goal.addState(space.to_state(state))
+    return goal
+
+
+class GoalSetSetup(og.SimpleSetup):
+    """A ``SimpleSetup`` for a goal set or a pose goal.
+
+    PRM deadlocks on any goal but one state, so while it is the planner, it gets the nearest valid
+    one of the goal's samples.
+    """
+
+    def set_goals(self, problem: ReachProblem, checker: ValidityChecker) -> None:
+        """Set the start and the goal."""
+        self._start = problem.start
+        self._all_goals = self._given_goal = _goal_of(self.getSpaceInformation(), problem, checker)
+        self.addStartState(OmplSpace(self.getSpaceInformation()).to_state(problem.start))
+        self.setGoal(self._all_goals)
+
+    def setPlanner(self, planner: Any) -> None:
+        super().setPlanner(planner)
+        self._fit_goal_to(planner)
+
+    def setPlannerAllocator(self, allocator: Callable[[Any], Any]) -> None:
+        self.setPlanner(allocator(self.getSpaceInformation()))
+
+    def solve(self, *arguments: Any, **keywords: Any) -> Any:
+        self._fit_goal_to(self.getPlanner())  # The nearest goal may be blocked by now.
+        return super().solve(*arguments, **keywords)
+
+    def _fit_goal_to(self, planner: Any) -> None:
+        if self.getGoal() is not self._given_goal:  # The user has set one of their own.
+            return
+        goal = self._nearest_goal() if isinstance(planner, og.PRM) else self._all_goals
+        if goal is not self._given_goal:
+            self._given_goal = goal
+            self.setGoal(goal)
+
+    def _nearest_goal(self) -> Any:
+        si = self.getSpaceInformation()
+        space, state, samples = OmplSpace(si), si.allocState(), []
+        for _ in range(self._all_goals.maxSampleCount()):
+            self._all_goals.sampleGoal(state)
+            samples.append(space.read(state))
+        samples.sort(key=lambda values: math.dist(self._start, values))
+        valid = (values for values in samples if si.isValid(space.to_state(values)))
+        goal = ob.GoalState(si)
+        goal.setState(space.to_state(next(valid, samples[0])))
+        return goal
