@@ -203,9 +203,10 @@ class ArmProblem(Problem):
         """Return how many metres beyond some states a slide without limits is first searched."""
         return 2 * self.robot.skeleton.size
 
-    def reaches(self, state: Array, tolerance: float = ROUNDING) -> bool:
+    def reaches(self, state: Any, tolerance: float = ROUNDING) -> bool:
         """Say whether a state is the goal, give or take whole turns of continuous joints."""
-        return np.abs(self.robot.nearest_turn(state, self.goal) - self.goal).max() <= tolerance
+        turned = self.robot.nearest_turn(self.robot.state(state), self.goal)
+        return bool(np.abs(turned - self.goal).max() <= non_negative(tolerance, "tolerance"))
 
     def long_ways(self, start: Array, goal: Array) -> Iterator[Array]:
         """Yield the (d,) whole turns to add to a goal for each other way round to it.
@@ -260,8 +261,9 @@ class ReachProblem(ArmProblem):
     def _sliding_room(self, states: list[Array]) -> float:
         return super()._sliding_room(states) + self.goals.farthest(states[0])
 
-    def reaches(self, state: Array, tolerance: float = ROUNDING) -> bool:
-        return self.goals.reached_by(state, tolerance) is not None
+    def reaches(self, state: Any, tolerance: float = ROUNDING) -> bool:
+        tolerance = non_negative(tolerance, "tolerance")
+        return self.goals.reached_by(self.robot.state(state), tolerance) is not None
 
     def __getattr__(self, name: str) -> Array:
         if name != "goal":

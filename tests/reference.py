@@ -1,5 +1,6 @@
 """Independent answers: yourdfpy's kinematics and meshes, and FCL's contacts and distances."""
 
+import functools
 import itertools
 import math
 
@@ -86,12 +87,31 @@ class Reference:
         links = {name: name for name in self.model.link_map} | self.loads
         return {name: self.model.get_transform(link) for name, link in links.items()}
 
+    @functools.cache  # noqa: B019  References are few and small.
+    def _moves(self, *links):
+        """Say whether a planned joint lies between two links or loads."""
+        above, chains = {joint.child: joint for joint in self.model.robot.joints}, [set(), set()]
+        for chain, name in zip(chains, links, strict=True):
+            link = self.loads.get(name, name)
+            while link in above:
+                chain.add(above[link].name)
+                link = above[link].parent
+        for name in chains[0] ^ chains[1]:
+            joint = self.model.joint_map[name]
+            while joint.mimic:
+                joint = self.model.joint_map[joint.mimic.joint]
+            if joint.name in self.robot.joint_names:
+                return True
+        return False
+
     def _pairs(self, state):
         poses = self.link_poses(state)
         links = [(name, _placed(shape, poses[name] @ pose)) for name, shape, pose in self.shapes]
-        yield from itertools.product((item for _, item in links), self.obstacles)
+        root = self.model.base_link
+        moving = (item for name, item in links if self._moves(name, root))
+        yield from itertools.product(moving, self.obstacles)
         for (m, a), (n, b) in itertools.combinations(links, 2):
-            if m != n and frozenset((m, n)) not in self.robot.exempt:
+            if frozenset((m, n)) not in self.robot.exempt and self._moves(m, n):
                 yield a, b
 
     def touches(self, state):

@@ -24,13 +24,13 @@ def far(tmp_path_factory, shelf):
 
 
 def obstacle(kind, place):
-    """Return a scene with a ball of about 5 cm at a place."""
+    """Return a scene with a ball of about 5 cm, whose coordinates include a place."""
     ball = trimesh.creation.icosphere(1, 0.05)
     if kind == "sphere":
         return Scene().add_sphere("it", 0.05, place)
     if kind == "mesh":
         return Scene().add_mesh("it", (ball.vertices + place, ball.faces))
-    return Scene().add_cloud("it", ball.vertices, place, radius=0.005)
+    return Scene().add_cloud("it", ball.vertices + place, radius=0.005)
 
 
 @pytest.mark.parametrize("kind", ["sphere", "mesh", "cloud"])

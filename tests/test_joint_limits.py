@@ -201,3 +201,19 @@ def test_a_robot_is_timed_within_the_limits_that_it_was_loaded_with(tmp_path, sh
     problem = Problem.for_arm(robot, shelf.scene, shelf.start, shelf.goal)
     peaks = abs(mlsbmp.time_path(problem, mlsbmp.plan(problem)).accelerations).max(axis=0)
     assert 0.9 < (peaks / [5, 4, 6, 6, 10, 10, 10]).max() <= 1 + 1e-6
+
+
+@pytest.mark.parametrize(("soft_limit", "status"), [(0.35, "solved"), (0.3, "invalid_goal")])
+def test_a_request_just_past_a_soft_limit_ends_at_it(shelf, soft_limit, status):
+    robot = shelf.robot.using(limits={"joint1": (-2, soft_limit)})
+    result = mlsbmp.plan(Problem.from_moveit(robot, demo.SCENE, demo.REQUEST))
+    assert result.status == status
+    assert result.path[-1:, 0].tolist() == [soft_limit] * result.solved
+
+
+def test_a_path_that_ends_in_another_turn_passes_the_command_lines_check(tmp_path):
+    robot = jib(tmp_path, "", "continuous")
+    solve(robot.using(limits={"turn": (-9, 9)}), [3, 0], [-3, 0]).save(tmp_path / "path.json")
+    (scene := tmp_path / "scene.yaml").write_text("world: {collision_objects: []}")
+    cell = f"--robot {tmp_path / 'jib.urdf'} --scene {scene}"
+    assert main(f"check {tmp_path / 'path.json'} {cell}".split()) == 0

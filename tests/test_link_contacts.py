@@ -6,9 +6,10 @@ import pickle
 import numpy as np
 import pytest
 from arms import box, fixed, jib, joint, limit, solve
+from reference import Reference
 
 import mlsbmp
-from mlsbmp import Problem, Robot, Scene
+from mlsbmp import Problem, Robot, Scene, demo
 from mlsbmp.collision import ArmProxy
 from mlsbmp.verify.verifier import Verifier
 
@@ -142,3 +143,13 @@ def test_published_arms_keep_any_usual_margin_at_rest(data, name, family, margin
     files = (folder / "problems" / family / f"{kind}0001.yaml" for kind in ("scene", "request"))
     problem = Problem.from_moveit(robot, *files)
     assert mlsbmp.check(problem.robot, Scene(), [problem.start], margin) is None
+
+
+def test_the_margin_between_links_agrees_with_fcl(shelf):
+    robot, margin, rng = shelf.robot, 0.02, np.random.default_rng(0)
+    judge, states = Reference(demo.URDF, robot, Scene()), shelf.space.sample(150, rng)
+    gaps = np.array([judge.distance(state) for state in states])
+    valid = np.array([mlsbmp.check(robot, Scene(), [state], margin) is None for state in states])
+    clear = abs(gaps - margin) > 1e-3
+    assert ((gaps > 0) & (gaps < margin)).any()
+    assert valid[clear].tolist() == (gaps > margin)[clear].tolist()

@@ -20,7 +20,7 @@ from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
-from mlsbmp.values import instance, non_negative, whole
+from mlsbmp.values import instance, names, non_negative, whole
 from mlsbmp.verify.verifier import Verifier
 
 Generator = np.random.Generator
@@ -127,7 +127,7 @@ class HardProblems:
     ) -> None:
         self.opening = non_negative(opening, "opening", 2.0)
         instance(robot, Robot, "robot")
-        families = [families] if isinstance(families, str) else families
+        families = [families] if isinstance(families, str) else names(families, "families")
         for name in families or [""]:
             if name not in FAMILIES:
                 raise unknown("family", name, FAMILIES)

@@ -2,15 +2,15 @@
 
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import InputError, located
 from mlsbmp.robots.joint_limits import GivenLimits
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.srdf import Srdf
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.values import number
+from mlsbmp.values import names, number, one_of
 
 _HELD_PAST_LIMITS = 0.05  # As a share of the range. More than that is taken for a mistake.
 
@@ -60,8 +60,7 @@ class Choice(NamedTuple):
         planned = joints or self.planned(skeleton, srdf)
         values = {name: value for name, value in self.held if name not in planned}
         for name, given in held.items():
-            if name not in independent:
-                raise unknown("independent joint", name, independent)
+            one_of(name, independent, "independent joint")
             with located(f"joint {name!r}"):
                 values[name] = number(given, "its value")
                 if name in planned:
@@ -79,12 +78,7 @@ class Choice(NamedTuple):
 
 
 def _joint_names(given: Any, independent: Mapping[str, Any]) -> tuple[str, ...]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise InputError(f"joints must be a list of names, got {reprlib.repr(given)}")
-    names = list(given)
-    for name in names:
-        if not isinstance(name, str) or name not in independent:
-            raise unknown("independent joint", name, independent)
-    if not 0 < len(set(names)) == len(names):
-        raise InputError(f"joints must name at least one joint, each once; got {names}")
-    return tuple(map(str, names))
+    joints = [one_of(name, independent, "independent joint") for name in names(given, "joints")]
+    if not 0 < len(set(joints)) == len(joints):
+        raise InputError(f"joints must name at least one joint, each once; got {joints}")
+    return tuple(joints)

@@ -15,7 +15,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.urdf_joints import RATES, Joint, Range, position_limit
 from mlsbmp.values import number, numbers
-from mlsbmp.yaml_file import Message, only, part, read_message, typed
+from mlsbmp.yaml_file import Message, only, read_message, typed
 
 HUGE_RATE = 999_999.0
 """A velocity, acceleration or jerk limit of this much or more is a way to write "none"."""
@@ -83,8 +83,8 @@ class GivenLimits:
         self, message: Message, skeleton: Skeleton, planned: Sequence[str] | None
     ) -> "GivenLimits":
         only(message, " ".join(["joint_limits", *_SCALES]))
-        if not (entries := part(message, "joint_limits")):
-            raise InputError("has no 'joint_limits'")
+        if not (isinstance(entries := message.get("joint_limits"), Mapping) and entries):
+            raise InputError("has no 'joint_limits' that is a mapping by joint")
         _refuse_misspelt(entries, skeleton, planned)
         scales = tuple(
             number(message.get(key, scale), key)

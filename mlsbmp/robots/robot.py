@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.files import FilePath
+from mlsbmp.files import FilePath, as_path
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
@@ -24,7 +25,7 @@ from mlsbmp.robots.skeleton import WIDE, Skeleton, finite_bounds
 from mlsbmp.robots.srdf import LinkPair, Srdf, read_srdf
 from mlsbmp.robots.urdf import read_urdf
 from mlsbmp.robots.urdf_joints import ROUNDING, UNLIMITED, Range
-from mlsbmp.values import LARGEST, numbers
+from mlsbmp.values import LARGEST, names, numbers, one_of
 
 
 class Robot:
@@ -81,11 +82,11 @@ class Robot:
         self.accepted = np.clip(limits + np.array([-ROUNDING, ROUNDING]), -LARGEST, LARGEST)
         self.bounds.flags.writeable = self.accepted.flags.writeable = False
 
-        names, frames = [body.name for body in skeleton.bodies], skeleton.body_frames
+        links, frames = [body.name for body in skeleton.bodies], skeleton.body_frames
         self.body_pairs = [
             (a, b)
-            for a, b in itertools.combinations(range(len(names)), 2)
-            if names[a] != names[b] and frozenset((names[a], names[b])) not in self.exempt
+            for a, b in itertools.combinations(range(len(links)), 2)
+            if links[a] != links[b] and frozenset((links[a], links[b])) not in self.exempt
         ]
         moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(self._planned))
         moving = [(a, b) for a, b in self.body_pairs if moves(frames[a], frames[b])]
@@ -134,23 +135,17 @@ class Robot:
             packages: The folder of each ``package://`` name that is not found by itself.
             exempt: More pairs of links that may touch.
         """
-        tree = read_urdf(urdf, packages or {})
+        tree = read_urdf(urdf, _folders(packages))
         skeleton = Skeleton(tree)
         if not skeleton.limits:
             raise InputError(f"{urdf}: has no joint that moves")
         semantics = Srdf() if srdf is None else read_srdf(srdf, tree)
-        extra = set()
-        for pair in exempt:
-            if isinstance(pair, str) or len(pair) != 2:
-                raise InputError(f"exempt must hold pairs of link names, got {pair!r}")
-            extra.add(frozenset(pair))
-        for link in sorted(frozenset().union(*extra) - set(tree.links)):
-            raise unknown("link", link, tree.links)
+        extra = _link_pairs(exempt, tree.links)
         choice = Choice().changed(skeleton, semantics, group, joints, held, limits)
         if (pairs := semantics.exempt) is None:
             pairs = find_exemptions(skeleton) - semantics.enabled
             pairs -= doubtful_exemptions(skeleton, pairs, choice.limits.ranges(skeleton))
-        return cls(skeleton, semantics, Exemptions(pairs | extra, frozenset(extra)), choice)
+        return cls(skeleton, semantics, Exemptions(pairs | extra, extra), choice)
 
     @property
     def joint_names(self) -> list[str]:
@@ -206,8 +201,7 @@ class Robot:
 
     def without(self, name: str) -> "Robot":
         """Return this robot without one of its loads."""
-        if name not in self.loads:
-            raise unknown("load", name, self.loads)
+        one_of(name, self.loads, "load")
         loads = tuple(load for load in self.loads.values() if load.name != name)
         kept = (frozenset(pair for pair in pairs if name not in pair) for pairs in self._exemptions)
         return self._changed(Exemptions(*kept), loads)
@@ -257,8 +251,8 @@ class Robot:
         """
         states = self.srdf.postures_named(name, self.skeleton.urdf)
         with located(f"{self.srdf.source}: group_state {name!r}"):
-            if group is not None and group not in states:
-                raise unknown("group", group, states)
+            if group is not None:
+                one_of(group, states, "group")
             if (group := group or self._choice.group) in states:
                 states = {group: states[group]}
             values: dict[str, float] = {}
@@ -315,11 +309,11 @@ class Robot:
         """A load and a body that it must not touch, but does, whatever the planned joints do."""
         skeleton, revoked, still = self.skeleton, self._exemptions.forbidden, []
         for a, b in self.body_pairs if self.loads else ():
-            names = skeleton.bodies[a].name, skeleton.bodies[b].name
-            if (load := self.loads.get(names[1])) is None:  # The loads' bodies come last.
+            pair = skeleton.bodies[a].name, skeleton.bodies[b].name
+            if (load := self.loads.get(pair[1])) is None:  # The loads' bodies come last.
                 continue
             drivers = skeleton.drivers(skeleton.body_frames[a], skeleton.body_frames[b])
-            forbidden = load.touch_links is not None or frozenset(names) in revoked
+            forbidden = load.touch_links is not None or frozenset(pair) in revoked
             if forbidden and drivers.isdisjoint(self._planned):
                 still.append((a, b))
         state = np.clip(0.0, *self.bounds.T)[None]
@@ -331,3 +325,21 @@ class Robot:
 
     def __repr__(self) -> str:
         return f"Robot({self.name!r}, joint_names={self.joint_names})"
+
+
+def _folders(packages: Any) -> dict[str, FilePath]:
+    """Return ``from_urdf``'s ``packages``, checked."""
+    if not isinstance(packages := {} if packages is None else packages, Mapping):
+        raise InputError(f"packages must map names to folders, got {reprlib.repr(packages)}")
+    with located("packages"):
+        return {name: as_path(packages[name]) for name in names(packages, "its keys")}
+
+
+def _link_pairs(given: Any, links: Sequence[str]) -> frozenset[LinkPair]:
+    """Return ``from_urdf``'s ``exempt``, checked."""
+    pairs = set()
+    for pair in given if np.iterable(given) else [] if given is None else [given]:
+        if isinstance(pair, str) or not np.iterable(pair) or len(pair := [*pair]) != 2:
+            raise InputError(f"exempt must hold pairs of link names, got {reprlib.repr(pair)}")
+        pairs.add(frozenset(one_of(link, links, "link") for link in pair))
+    return frozenset(pairs)

@@ -16,7 +16,7 @@ from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.files import FilePath
 from mlsbmp.robots.urdf import Urdf
 from mlsbmp.robots.xml_file import attribute, read_robot, refuse_misspelt
-from mlsbmp.values import number
+from mlsbmp.values import number, one_of
 
 LinkPair = frozenset[str]
 
@@ -59,16 +59,14 @@ class Srdf:
         joints = {joint.name for joint in urdf.joints}
         found: dict[str, dict[str, float]] = {}
         with located(self.source or "the robot has no SRDF"):
-            for state in self.postures:
-                if state.get("name", "").strip() == name:
-                    found[state.get("group", "").strip()] = {
-                        joint: number(element.get("value"), f"a value of {name!r}")
-                        for element in state.findall("joint")
-                        if (joint := _name(element, "name", joints, urdf)) in joints
-                    }
-            if not found:
-                names = dict.fromkeys(state.get("name", "") for state in self.postures)
-                raise unknown("group_state", name, names)
+            names = [state.get("name", "").strip() for state in self.postures]
+            one_of(name, dict.fromkeys(names), "group_state")
+            for state in itertools.compress(self.postures, (other == name for other in names)):
+                found[state.get("group", "").strip()] = {
+                    joint: number(element.get("value"), f"a value of {name!r}")
+                    for element in state.findall("joint")
+                    if (joint := _name(element, "name", joints, urdf)) in joints
+                }
         return found
 
     def group_joints(self, group: str, urdf: Urdf) -> set[str]:
@@ -88,8 +86,7 @@ class Srdf:
         found, pending = set(), [group]
         for current in pending:
             with located(self.source):
-                if not isinstance(current, str) or current not in self.groups:
-                    raise unknown("group", current, self.groups)
+                one_of(current, self.groups, "group")
             with located(f"{self.source}: group {current!r}"):
                 refuse_misspelt(self.groups[current], ("group", "joint", "link", "chain"), ())
                 for item in self.groups[current]:

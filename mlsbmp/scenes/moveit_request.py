@@ -25,6 +25,7 @@ _KEYS = (
 _ON_LINKS = ("position_constraints", "orientation_constraints")
 _KINDS = ("joint_constraints", *_ON_LINKS, "visibility_constraints")
 _CARTESIAN_PLANNERS = ("LIN", "CIRC", "POLYLINE")  # Pilz's. Each prescribes the shape of the path.
+_PAST_SOFT_LIMITS = 0.01  # As a share of the range.
 _MOST_CHOICES = 1000
 
 
@@ -154,5 +155,12 @@ def _joint_goal(goal: Message, reader: ConstraintReader) -> Array:
         lower, upper = robot.ranges[name]
         # A position past a limit is met at the limit, if the tolerance reaches that far.
         within = min(max(wanted.position, lower), upper)
-        state[index] = within if wanted.lower <= within <= wanted.upper else wanted.position
+        # So is one just past a soft or given limit: what made the goal may not have known of that.
+        hard = robot.skeleton.limits[name]
+        slip = abs(wanted.position - within)
+        forgiven = hard[0] <= wanted.position <= hard[1] and slip <= _PAST_SOFT_LIMITS * min(
+            upper - lower, 2 * math.pi
+        )
+        met = forgiven or wanted.lower <= within <= wanted.upper
+        state[index] = within if met else wanted.position
     return robot.state(state, "the goal")
