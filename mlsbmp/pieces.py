@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp.bridge.spaces import Layout, Motions
+from mlsbmp.bridge.spaces import Layout, Motions, space_information
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.collision.guide import ProxyScorer
 from mlsbmp.protocols import Proxy, Sampler
 from mlsbmp.samplers.mixture import Mixture, learns
+from mlsbmp.values import whole
 
 
 class ValidStateSampler(ob.ValidStateSampler):
@@ -34,8 +35,9 @@ class ValidStateSampler(ob.ValidStateSampler):
         uniform_share: float | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(si)
+        super().__init__(si := space_information(si))
         self._layout, self._uniform = Layout(si), ob.UniformValidStateSampler(si)
+        seed = None if seed is None else whole(seed, "seed")
         self._mixture = Mixture(sampler, self._layout, drawn_seed(seed), uniform_share)
         # Its way to the space's checker: to within a distance of zero, it can only test the state.
         self._tester = ob.UniformValidStateSampler(si)
@@ -61,7 +63,7 @@ class ProxyChecker(ob.StateValidityChecker):
     """Calls a state valid where a proxy's clearance is above its ``threshold``, or zero."""
 
     def __init__(self, si: Any, proxy: Proxy) -> None:
-        super().__init__(si)
+        super().__init__(si := space_information(si))
         self._layout = Layout(si)
         self._scorer = ProxyScorer(proxy, self._layout, np.empty((0, self._layout.dimension)))
 
@@ -76,7 +78,7 @@ class ProxyMotionValidator(ob.MotionValidator):
     """Scores all states of a motion, at the space's resolution, in one call of a proxy."""
 
     def __init__(self, si: Any, proxy: Proxy) -> None:
-        super().__init__(si)
+        super().__init__(si := space_information(si))
         self._space = Motions(si)
         self._scorer = ProxyScorer(proxy, self._space, np.empty((0, self._space.dimension)))
 

@@ -15,6 +15,7 @@ from mlsbmp import InputError, Problem, Scene, attach, bridge, planners
 from mlsbmp.bridge.routes import ROUTES
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import seeded
+from mlsbmp.demo import random_problem
 from mlsbmp.dynamics import Boxes
 from mlsbmp.dynamics.catalogue import built_in
 from mlsbmp.planners.anytime import ANYTIME
@@ -370,3 +371,15 @@ def test_a_second_solve_of_a_vehicle_answers_the_problem_as_it_is(name, change):
     path = setup.getSolutionPath()
     controls = [[path.getControl(k)[i] for i in range(2)] for k in range(path.getControlCount())]
     assert Problem.for_vehicle(vehicle, scene, start, goal, 0.1).replay(controls)[1] is None
+
+
+def test_a_second_solve_of_a_system_ends_at_the_new_goal():
+    setup = bridge.simple_setup(problem := random_problem("pictures", 1))
+    space = OmplSpace(setup.getSpaceInformation())
+    setup.setPlanner(planners.L2RRT(space.si, seed=0))
+    assert setup.solve(60.0) == ob.PlannerStatus.EXACT_SOLUTION
+    setup.getProblemDefinition().setStartAndGoalStates(
+        *map(space.to_state, (problem.goal, problem.start)), problem.tolerance
+    )
+    assert not setup.solve(ob.plannerAlwaysTerminatingCondition())
+    assert not setup.haveSolutionPath()

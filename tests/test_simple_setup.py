@@ -175,3 +175,68 @@ def test_a_vehicle_may_turn_through_half_a_turn():
     si.propagate(OmplSpace(si).to_state((1, 1, 3.13)), control, 1, after := si.allocState())
     assert OmplSpace(si).read(after)[2] < 0
     assert si.isValid(after)
+
+
+@pytest.fixture
+def jib(tmp_path):
+    """A 1 m arm on a continuous joint."""
+    (urdf := tmp_path / "jib.urdf").write_text(
+        """<robot name="jib"><link name="base"/><link name="arm"><collision>
+        <origin xyz="1 0 0"/><geometry><sphere radius="0.05"/></geometry></collision></link>
+        <joint name="turn" type="continuous"><parent link="base"/><child link="arm"/>
+        <axis xyz="0 0 1"/></joint></robot>"""
+    )
+    return mlsbmp.Robot.from_urdf(urdf)
+
+
+@pytest.mark.parametrize("planner", [planners.RRTConnect, og.RRTConnect, og.PRM])
+@pytest.mark.parametrize("pose", [False, True])
+@pytest.mark.parametrize(("post", "end"), [((1, 0, 0), 2 * math.pi - 3), ((-1, 0, 0), -3)])
+def test_a_continuous_joint_goes_the_long_way_only_if_it_must(jib, post, end, pose, planner):
+    goal = PoseGoal("arm", jib.link_poses([-3.0])["arm"]) if pose else [-3.0]
+    problem = Problem.for_arm(jib, Scene().add_sphere("post", 0.02, post), [3.0], goal)
+    assert solved(simple_setup(problem), planner)[-1, 0] == pytest.approx(end, abs=0.011)
+
+
+@pytest.mark.parametrize("through", ["attach", "plan"])
+def test_a_model_for_the_hard_limits_serves_narrower_ones(cube, through):
+    sampler = mlsbmp.samplers.DensitySampler(cube.bounds)
+    narrowed = cube.using(limits={cube.joint_names[0]: (-0.5, 0.5)})
+    problem = Problem.for_arm(narrowed, Scene(), (0, 0), (0.3, 0))
+    if through == "plan":
+        assert mlsbmp.plan(problem, "ompl:RRT", 60, sampler=sampler)
+    else:
+        mlsbmp.attach(setup := simple_setup(problem), sampler)
+        assert solved(setup)[-1].tolist() == [0.3, 0]
+
+
+def test_a_control_is_held_for_the_least_duration_that_the_space_states():
+    point = mlsbmp.Vehicle(lambda x, u: u, [], [(-1, 1)] * 2, dt=0.1, radius=0.01)
+    scene = Boxes([(0, 3)] * 2, [(1.5, 1)], [(0.01, 1)])
+    problem = Problem.for_vehicle(point, scene, (1, 1), (2, 1), 0.2)
+    si = (setup := simple_setup(problem)).getSpaceInformation()
+    si.setMinMaxControlDuration(4, 10)
+    setup.setPlanner(planners.KinoRRT(si, seed=0))
+    assert setup.solve(60.0) == ob.PlannerStatus.EXACT_SOLUTION
+    path = setup.getSolutionPath()
+    controls = [[path.getControl(k)[i] for i in range(2)] for k in range(path.getControlCount())]
+    assert path.getControlDurations() == pytest.approx([0.4] * len(controls))
+    assert problem.replay(np.repeat(controls, 4, axis=0))[1] is None
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        planners.RRTConnect,
+        planners.StrOLL,
+        planners.KinoRRT,
+        lambda si: mlsbmp.bridge.MapChecker(si, walled().map),
+        lambda si: mlsbmp.bridge.ValidityChecker(si, None, None),
+        lambda si: mlsbmp.pieces.ProxyChecker(si, None),
+        lambda si: mlsbmp.pieces.ProxyMotionValidator(si, None),
+        lambda si: mlsbmp.pieces.ValidStateSampler(si, None),
+    ],
+)
+def test_what_is_no_space_information_is_refused(make):
+    with pytest.raises(InputError, match="SpaceInformation"):
+        make(ob.RealVectorStateSpace(2))

@@ -9,6 +9,7 @@ import pytest
 from doors import SHUT, STOCK, Doors, boxes_around
 from ompl import base as ob
 from ompl import geometric as og
+from walls import assert_valid, walled
 
 import mlsbmp
 from mlsbmp import InputError, Map, Problem, Scene, attach
@@ -67,6 +68,13 @@ def test_a_direct_motion_ends_the_search_and_has_no_waypoints_between(cube, name
 @pytest.mark.parametrize("name", ["RRTstar", "PRMstar"])
 def test_a_path_is_shortened_although_the_search_took_all_the_time(name):
     assert len(mlsbmp.plan(Problem.on_map(FLOOR, (1, 1), (9, 9)), f"ompl:{name}", 0.5).path) == 2
+
+
+def test_aorrtc_goes_on_after_its_first_path_for_a_dubins_car():
+    problem = walled(car="dubins", turning_radius=3.0, radius=0.5)
+    result = mlsbmp.plan(problem, "ompl:AORRTC", math.inf, iterations=20_000)
+    assert len(result.stats.progress) > 1
+    assert_valid(result, problem)
 
 
 def test_an_experiments_stock_class_returns_from_a_direct_motion(cube):

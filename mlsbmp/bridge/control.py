@@ -20,7 +20,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.values import instance
 
 _LONGEST_HOLD = 10  # Steps, as OMPL has it by default.
-_FINEST_GOAL = 1e-9
+_FINEST_GOAL = _ROUNDING = 1e-9
 
 
 class VehicleChecker(ob.StateValidityChecker):
@@ -123,19 +123,28 @@ class _Propagated(Vehicle):
             raise InputError(
                 f"a vehicle has 2 to {self.most_states} states and at most {MAX_CONTROLS} controls"
             )
-        a, b, control, dt = (
-            si.allocState(),
-            si.allocState(),
-            si.allocControl(),
-            si.getPropagationStepSize(),
-        )
-        angles = list(space.angles)
+        a, b, control = si.allocState(), si.allocState(), si.allocControl()
+        hold, angles = _least_hold(si), list(space.angles)
+        dt, last_step = hold * si.getPropagationStepSize(), list[Array]()
+
+        def written(state: Array) -> Any:
+            return space.write(a, space.wrapped(state[None])[0])
 
         def dynamics(state: Array, u: Array) -> Array:
-            si.propagate(space.write(a, space.wrapped(state[None])[0]), _filled(control, u), 1, b)
+            si.propagate(written(state), _filled(control, u), hold, b)
             change = space.read(b) - state
             change[angles] = (change[angles] + math.pi) % (2 * math.pi) - math.pi
+            if hold > 1:
+                last_step[:] = state.copy(), u.copy(), state + change
             return change / dt
+
+        def is_valid(state: Array) -> bool:
+            """A state that a step has just led to also answers for the states within that step."""
+            step, last_step[:] = last_step[:], []
+            if step and np.allclose(step[2], state, rtol=_ROUNDING, atol=_ROUNDING):
+                before, u, _ = step
+                return si.propagateWhileValid(written(before), _filled(control, u), hold, b) == hold
+            return bool(si.isValid(written(state)))
 
         limits = np.array([controls.getBounds().low, controls.getBounds().high]).T
         super().__init__(
@@ -143,9 +152,18 @@ class _Propagated(Vehicle):
         )
         self.angles, self.bodies = space.angles, []
         self.optimised = space.dimension <= MAX_STATES
-        self.is_valid = lambda state: bool(
-            si.isValid(space.write(a, space.wrapped(state[None])[0]))
-        )
+        self.is_valid = is_valid
+
+
+def _least_hold(si: Any) -> int:
+    """Return for how many steps a control has to be held. Our planners take that as one step."""
+    return max(si.getMinControlDuration(), 1)  # It is 0 until the space is set up.
+
+
+def _known_problem(si: Any) -> VehicleProblem | None:
+    """Return the problem of our checker, if our compiled steps are those of the space."""
+    checker = si.getStateValidityChecker()
+    return checker.problem if type(checker) is VehicleChecker and _least_hold(si) == 1 else None
 
 
 def _filled(control: Any, values: Array) -> Any:
@@ -156,8 +174,8 @@ def _filled(control: Any, values: Array) -> Any:
 
 def vehicle_in(space: OmplSpace) -> Vehicle:
     """Return the vehicle of a user's control space."""
-    checker = space.si.getStateValidityChecker()
-    return checker.problem.robot if type(checker) is VehicleChecker else _Propagated(space)
+    known = _known_problem(space.si)
+    return known.robot if known else _Propagated(space)
 
 
 def problem_in(space: OmplSpace, start: Array, goal: Array, tolerance: float) -> VehicleProblem:
@@ -166,8 +184,8 @@ def problem_in(space: OmplSpace, start: Array, goal: Array, tolerance: float) ->
         raise InputError(
             "no controls end exactly at a goal: give setStartAndGoalStates a threshold"
         )
-    checker = space.si.getStateValidityChecker()
-    scene = checker.problem.scene if type(checker) is VehicleChecker else Boxes(space.bounds[:2])
+    known = _known_problem(space.si)
+    scene = known.scene if known else Boxes(space.bounds[:2])
     return VehicleProblem(vehicle_in(space), scene, start, goal, tolerance)
 
 
@@ -181,9 +199,10 @@ def to_path(space: OmplSpace, start: Array, controls: Array) -> Any:
         si.allocControl(),
     )
     path.append(state)
+    hold = _least_hold(si)
     for u in controls:
-        si.propagate(state, _filled(control, u), 1, after)
-        path.append(after, control, si.getPropagationStepSize())
+        si.propagate(state, _filled(control, u), hold, after)
+        path.append(after, control, hold * si.getPropagationStepSize())
         state, after = after, state
     return path
 

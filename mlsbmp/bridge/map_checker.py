@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import planar_space
-from mlsbmp.bridge.spaces import Motions
+from mlsbmp.bridge.spaces import Motions, space_information
 from mlsbmp.bridge.validity import OwnChecker
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
@@ -38,7 +38,7 @@ class MapChecker(OwnChecker):
     """
 
     def __init__(self, si: Any, map: Map, radius: float = 0.0, footprint: Any = None) -> None:
-        super().__init__(si)
+        super().__init__(si := space_information(si))
         self._space = planar_space(si)
         if footprint is not None and self._space.flat:
             raise InputError("a footprint needs a heading: use SE2, Dubins or Reeds-Shepp space")

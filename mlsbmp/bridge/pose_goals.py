@@ -1,5 +1,6 @@
 """An arm's goal sets and pose goals as OMPL's goals."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,14 +9,14 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
+from mlsbmp.bridge.long_ways import POSE_ATTEMPTS, POSE_STATES, long_ways
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.errors import InputError
 from mlsbmp.goals.source import GoalSource
-from mlsbmp.problem import ReachProblem
+from mlsbmp.problem import ArmProblem, ReachProblem
 from mlsbmp.protocols import Array
 
-_STATES, _ATTEMPTS = 16, 512  # Of inverse kinematics.
 _OUTSIDE = 1e-9  # The least distance of a state that reaches no goal. It is above the threshold.
 
 
@@ -26,14 +27,17 @@ class PoseGoals(ob.GoalSampleableRegion):
     checker's scene has changed, those that collide are replaced.
     """
 
-    def __init__(self, si: Any, problem: ReachProblem, checker: ValidityChecker) -> None:
+    def __init__(
+        self, si: Any, problem: ReachProblem, checker: ValidityChecker, all_ways: bool
+    ) -> None:
         super().__init__(si)
         self._problem, self._checker, self._layout = problem, checker, Layout(si)
         self._revision, self._drawn = checker.world_revision, 0
+        self._all_ways = all_ways
         source = self._source(checker.verifier(lambda: False))
-        if not (found := source.first(_STATES, _ATTEMPTS)):
+        if not (found := source.first(POSE_STATES, POSE_ATTEMPTS)):
             raise InputError(f"goal: {source.failure()[0]}")
-        self._states = _nearest_first(problem, found)
+        self._states = _nearest_first(problem, found, all_ways)
 
     def _source(self, truth: Any) -> GoalSource:
         return GoalSource(self._problem.goals, self._problem.start, truth, None, 0, lambda: False)
@@ -43,10 +47,11 @@ class PoseGoals(ob.GoalSampleableRegion):
             truth, problem = self._checker.verifier(lambda: False), self._problem
             known = np.unique([*self._states, *problem.goals.states.values()], axis=0)
             valid = [state for state in known if truth.state_fault(state) is None]
-            posed = len(valid) - len(problem.goals.states)
-            valid += self._source(truth).more(_STATES - max(posed, 0), _ATTEMPTS)
+            posed = max(len(valid) - len(problem.goals.states), 0)
+            found = self._source(truth).more(POSE_STATES - posed, POSE_ATTEMPTS)
+            valid += list(_nearest_first(problem, found, self._all_ways)) if found else []
             # With no valid one, the old ones make a planner report an invalid goal.
-            self._states = _nearest_first(problem, valid) if valid else self._states
+            self._states = _nearest_first(problem, valid, False) if valid else self._states
             self._revision, self._drawn = revision, 0
         return self._states
 
@@ -68,15 +73,25 @@ class PoseGoals(ob.GoalSampleableRegion):
         self._drawn += 1
 
 
-def _nearest_first(problem: ReachProblem, states: list[Array]) -> Array:
-    return np.array(sorted(np.unique(states, axis=0), key=lambda q: math.dist(problem.start, q)))
+def _nearest_first(problem: ArmProblem, states: list[Array], all_ways: bool) -> Array:
+    """Return goal states in order; with ``all_ways`` also those that lie the long way round."""
+
+    def ordered(goals: list[Array]) -> list[Array]:
+        return sorted(np.unique(goals, axis=0), key=lambda goal: math.dist(problem.start, goal))
+
+    goals = ordered(states)
+    return np.array(ordered(goals + long_ways(problem, goals)) if all_ways else goals)
 
 
-def _goal_of(si: Any, problem: ReachProblem, checker: ValidityChecker) -> Any:
-    if problem.goals.posed:
-        return PoseGoals(si, problem, checker)
+def _goal_of(si: Any, problem: ArmProblem, checker: ValidityChecker, all_ways: bool) -> Any:
+    if not isinstance(problem, ReachProblem):
+        states = [problem.goal]
+    elif problem.goals.posed:
+        return PoseGoals(si, problem, checker, all_ways)
+    else:
+        states = list(problem.goals.states.values())
     goal, space = ob.GoalStates(si), OmplSpace(si)
-    for state in _nearest_first(problem, list(problem.goals.states.values())):
+    for state in _nearest_first(problem, states, all_ways):
         goal.addState(space.to_state(state))
     return goal
 
@@ -84,15 +99,15 @@ def _goal_of(si: Any, problem: ReachProblem, checker: ValidityChecker) -> Any:
 class GoalSetSetup(og.SimpleSetup):
     """A ``SimpleSetup`` for a goal set or a pose goal.
 
-    PRM deadlocks on any goal but one state, so while it is the planner, it gets the nearest valid
-    one of the goal's samples.
+    PRM deadlocks on any goal but one state. So while it is the planner, it gets the nearest valid
+    one of the goal's samples; if any can be seen from the start, the nearest of those.
     """
 
-    def set_goals(self, problem: ReachProblem, checker: ValidityChecker) -> None:
-        """Set the start and the goal."""
-        self._start = problem.start
-        self._all_goals = self._given_goal = _goal_of(self.getSpaceInformation(), problem, checker)
-        self.addStartState(OmplSpace(self.getSpaceInformation()).to_state(problem.start))
+    def set_goals(self, problem: ArmProblem, checker: ValidityChecker, all_ways: bool) -> None:
+        """Set the start and the goals; with ``all_ways`` also those that lie the long way round."""
+        si, self._start = self.getSpaceInformation(), problem.start
+        self._all_goals = self._given_goal = _goal_of(si, problem, checker, all_ways)
+        self.addStartState(OmplSpace(si).to_state(problem.start))
         self.setGoal(self._all_goals)
 
     def setPlanner(self, planner: Any) -> None:
@@ -121,7 +136,10 @@ class GoalSetSetup(og.SimpleSetup):
             self._all_goals.sampleGoal(state)
             samples.append(space.read(state))
         samples.sort(key=lambda values: math.dist(self._start, values))
-        valid = (values for values in samples if si.isValid(space.to_state(values)))
+        if not si.isSetup():
+            si.setup()
+        start, states = space.to_state(self._start), list(map(space.to_state, samples))
+        valid = list(itertools.islice(filter(si.isValid, states), POSE_STATES)) or states
         goal = ob.GoalState(si)
-        goal.setState(space.to_state(next(valid, samples[0])))
+        goal.setState(next((end for end in valid if si.checkMotion(start, end)), valid[0]))
         return goal

@@ -19,26 +19,26 @@ def to_ompl(space: Space) -> Any:
     """Return OMPL's space with the same bounds, distances and motions."""
     if not isinstance(space, PoseSpace):
         return box_space(space.bounds)
-    own = _CARS[space.car](space.radius) if space.car else ob.SE2StateSpace()
-    own.setBounds(box_space(space.bounds[:2]).getBounds())
+    states = _CARS[space.car](space.radius) if space.car else ob.SE2StateSpace()
+    states.setBounds(box_space(space.bounds[:2]).getBounds())
     if not space.car:
-        own.setSubspaceWeight(1, space.radius)
-    return own
+        states.setSubspaceWeight(1, space.radius)
+    return states
 
 
 def planar_space(si: Any) -> Space:
     """Return our equal of OMPL's R^2, SE2, Dubins or Reeds-Shepp space."""
-    own, motions = si.getStateSpace(), Motions(si)
+    states, motions = si.getStateSpace(), Motions(si)
     if motions.flat and motions.dimension == 2:
         return Space(motions.bounds)
-    car = next((name for name, kind in _CARS.items() if type(own) is kind), None)
+    car = next((name for name, kind in _CARS.items() if type(states) is kind), None)
     if car:  # There is no getter for the radius.
         half_turn = motions.distance(np.array([0, 0, -math.pi / 2]), np.array([0, 0, math.pi / 2]))
-        if car == "reeds-shepp" or not own.hasSymmetricDistance():
+        if car == "reeds-shepp" or not states.hasSymmetricDistance():
             return PoseSpace(motions.bounds[:2], car, half_turn / _HALF_TURN[car])
-    elif type(own) is ob.SE2StateSpace and motions.weights[0] == 1:
+    elif type(states) is ob.SE2StateSpace and motions.weights[0] == 1:
         return PoseSpace(motions.bounds[:2], None, motions.weights[2])
     raise InputError(
         "a map needs R^2, SE2 with a weight of 1 on position, Reeds-Shepp or a Dubins space that "
-        f"is not symmetric; got a {type(own).__name__} of {motions.dimension} dimensions"
+        f"is not symmetric; got a {type(states).__name__} of {motions.dimension} dimensions"
     )

@@ -72,6 +72,12 @@ def needs_both_ways(planner: Any) -> bool:
     return isinstance(planner, og.PRM) and not space.hasSymmetricInterpolate()
 
 
+def cannot_improve(planner: Any) -> bool:
+    """AORRTC's search for a second path crashes where distance has a direction, as for Dubins."""
+    space = planner.getSpaceInformation().getStateSpace()
+    return isinstance(planner, og.AORRTC) and not space.hasSymmetricDistance()
+
+
 def orders_samples(planner: Any) -> bool:
     """Say whether a planner draws informed samples in ordered batches, as SORRTstar does."""
     return isinstance(planner, og.RRTstar) and planner.getOrderedSampling()

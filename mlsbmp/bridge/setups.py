@@ -3,13 +3,14 @@
 from typing import Any
 
 from mlsbmp.bridge.control import control_setup
+from mlsbmp.bridge.long_ways import space_with_long_ways
 from mlsbmp.bridge.map_checker import MapChecker
 from mlsbmp.bridge.pose_goals import GoalSetSetup
 from mlsbmp.bridge.poses import to_ompl
 from mlsbmp.bridge.stock import setup_in
 from mlsbmp.bridge.validity import OwnChecker, ValidityChecker
 from mlsbmp.errors import InputError
-from mlsbmp.problem import MapProblem, Problem, ReachProblem, VehicleProblem
+from mlsbmp.problem import ArmProblem, MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.values import instance
 
 
@@ -22,21 +23,27 @@ def simple_setup(problem: Problem, margin: float = 0.0) -> Any:
     """
     if isinstance(problem := instance(problem, Problem, "problem"), VehicleProblem):
         return control_setup(problem, margin)
+    if isinstance(problem, MapProblem):
+        setup, robot = setup_in(problem.space, problem.start, problem.goal), problem.robot
+        shape = robot.padded(margin).radius, robot.footprint
+        setup.setStateValidityChecker(MapChecker(setup, problem.map, *shape))
+        return setup
+    return _arm_setup(instance(problem, ArmProblem, "problem"), margin)
+
+
+def _arm_setup(problem: ArmProblem, margin: float) -> Any:
     if isinstance(problem, ReachProblem):
         _refuse_straight_moves(problem)
-        setup = GoalSetSetup(to_ompl(problem.space))
+    wider = space_with_long_ways(problem, margin)
+    if several := wider is not None or isinstance(problem, ReachProblem):
+        setup = GoalSetSetup(to_ompl(wider or problem.space))
     else:
         setup = setup_in(problem.space, problem.start, problem.goal)
-    si, robot = setup.getSpaceInformation(), problem.robot
-    if isinstance(problem, MapProblem):
-        radius = robot.padded(margin).radius
-        setup.setStateValidityChecker(MapChecker(si, problem.map, radius, robot.footprint))
-        return setup
-    constraint = getattr(problem, "constraint", None)
-    checker = ValidityChecker(si, robot, problem.scene.copy(), margin, constraint)
+    scene = problem.scene.copy()
+    checker = ValidityChecker(setup, problem.robot, scene, margin, problem.constraint)
     setup.setStateValidityChecker(checker)
-    if isinstance(problem, ReachProblem):
-        setup.set_goals(problem, checker)
+    if several:
+        setup.set_goals(problem, checker, all_ways=wider is not None)
     return setup
 
 

@@ -15,6 +15,8 @@ from ompl import geometric as og
 
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
+from mlsbmp.robots.joint_space import JointSpace
+from mlsbmp.robots.robot import Robot
 from mlsbmp.spaces import Space
 
 _KINDS = "R^n, SO2, SO3, SE2, SE3, Dubins, Reeds-Shepp, or a compound of those"
@@ -64,14 +66,14 @@ class Layout(Space):
         weights: list[float] = []
         for part, weight in _parts(space, 1.0):
             if isinstance(part, ob.SO2StateSpace):
-                self.angles, own = (*self.angles, len(rows)), [(-math.pi, math.pi)]
+                self.angles, limits = (*self.angles, len(rows)), [(-math.pi, math.pi)]
             elif isinstance(part, ob.SO3StateSpace):
-                self.rotations, own = (*self.rotations, len(rows)), [(-1.0, 1.0)] * 4
+                self.rotations, limits = (*self.rotations, len(rows)), [(-1.0, 1.0)] * 4
             else:
                 box = part.getBounds()
-                own = list(zip(box.low, box.high, strict=True))
-            rows += own
-            weights += [weight] * len(own)
+                limits = list(zip(box.low, box.high, strict=True))
+            rows += limits
+            weights += [weight] * len(limits)
         if not (rows and np.isfinite(rows).all() and np.ptp(rows, axis=1).any()):
             raise InputError(f"the space needs finite bounds, but has {rows}; call setBounds")
         super().__init__(np.array(rows))
@@ -87,6 +89,13 @@ class Layout(Space):
             space.setup()
         self.extent = si.getMaximumExtent()
         self.spacing = max(self.spacing, self.resolution)
+        self._robot = getattr(si.getStateValidityChecker(), "robot", None)
+
+    def admits(self, bounds: Array) -> bool:
+        """Where the checker has a ``robot``, also take what was made for its looser limits."""
+        robot: Any = self._robot
+        is_arm = isinstance(robot, Robot) and self.flat and len(robot.bounds) == self.dimension
+        return super().admits(bounds) or (is_arm and JointSpace(robot, self.bounds).admits(bounds))
 
     def _stored_in(self, space: Any) -> Any:
         return space

@@ -14,6 +14,7 @@ from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import to_ompl
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import Robot
 from mlsbmp.spaces import Space
 from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.truth import Truth
@@ -26,15 +27,22 @@ PLANNERS = tuple(
 
 
 @contextlib.contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed what OMPL builds in the block, and silence it: it logs reseeding as an error."""
+def silenced() -> Iterator[None]:
+    """Keep OMPL from logging in the block."""
     level = ou.getLogLevel()
     ou.setLogLevel(ou.LOG_NONE)
     try:
-        ou.RNG.setSeed(seed % (2**32 - 1) + 1)  # It refuses 0.
         yield
     finally:
         ou.setLogLevel(level)
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed what OMPL builds in the block, and silence it: it logs reseeding as an error."""
+    with silenced():
+        ou.RNG.setSeed(seed % (2**32 - 1) + 1)  # It refuses 0.
+        yield
 
 
 def drawn_seed(seed: int | None) -> int:
@@ -65,6 +73,17 @@ class _Validator(ob.MotionValidator):
         return self._test(a, b)
 
 
+class _ArmChecker(ob.StateValidityChecker):
+    """A test of states that says which robot they are of, as ``ValidityChecker`` does."""
+
+    def __init__(self, si: Any, test: Callable[[Any], bool], robot: Robot) -> None:
+        super().__init__(si)
+        self._test, self.robot = test, robot
+
+    def isValid(self, state: Any) -> bool:
+        return self._test(state)
+
+
 def stock_setup(
     name: str,
     space: Space,
@@ -72,10 +91,12 @@ def stock_setup(
     truth: Truth,
     target: float = 0.0,
     settings: Iterable[tuple[str, Any]] = (),
+    robot: Robot | None = None,
 ) -> Any:
     """Return a setup with a stock planner on our verifier, content with a path of some cost.
 
-    ``settings`` are the planner's setters, with their values.
+    ``settings`` are the planner's setters, with their values. With an arm's ``robot``, models that
+    were made for its looser limits are accepted.
     """
 
     def test(*states: Any) -> bool:
@@ -89,7 +110,7 @@ def stock_setup(
         for goal in ends[:0:-1]:
             goals.addState(OmplSpace(si).to_state(goal))
         setup.setGoal(goals)
-    setup.setStateValidityChecker(state_test)
+    setup.setStateValidityChecker(_ArmChecker(si, state_test, robot) if robot else state_test)
     si.setMotionValidator(_Validator(si, motion_test))
     if target:
         objective = ob.PathLengthOptimizationObjective(si)

@@ -13,7 +13,7 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.ends import can_sample, lists_states
 from mlsbmp.bridge.guard import Guard
-from mlsbmp.bridge.routes import Route, needs_both_ways, orders_samples
+from mlsbmp.bridge.routes import Route, cannot_improve, needs_both_ways, orders_samples
 from mlsbmp.bridge.slow_checks import Cutoff, SlowAnswers
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.switchboard import Switchboard
@@ -84,7 +84,7 @@ class StockRun:
         self._solutions = self._definition.getSolutionCount()
         self._halt: Any = None
         self._polled_at = perf_counter()
-        self._two_way = needs_both_ways(planner)
+        self._two_way, self._first_path_only = needs_both_ways(planner), cannot_improve(planner)
         # Toward a state in R^n, all informed samples are good enough until no shorter path exists.
         self._may_get_stuck = orders_samples(planner) and not (
             space.flat and lists_states(self._goal)
@@ -166,6 +166,7 @@ class StockRun:
         self.stopped = (
             self.stopped
             or self.is_out_of_time
+            or (self._first_path_only and self._definition.hasExactSolution())
             or self.polls + self.questions > self._allowance
             or self._guard.call(self._should_stop)
             or self._guard.tripped

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp.bridge.spaces import Layout
+from mlsbmp.bridge.spaces import Layout, space_information
 from mlsbmp.bridge.switchboard import validator_in_force
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
+from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.spaces import Space
@@ -80,7 +81,7 @@ class ValidityChecker(OwnChecker):
     def __init__(
         self, si: Any, robot: Robot, scene: Scene, margin: float = 0.0, constraint: Any = None
     ) -> None:
-        super().__init__(si)
+        super().__init__(si := space_information(si))
         self.robot, self.scene = instance(robot, Robot, "robot"), instance(scene, Scene, "scene")
         self.margin = non_negative(margin, "margin")
         if not (space := Layout(si)).flat or space.dimension != len(robot.bounds):
@@ -122,7 +123,7 @@ class ValidityChecker(OwnChecker):
         return under(truth, self.constraint, len(self.robot.bounds), should_stop)
 
     def search_space(self, states: Space) -> Space:
-        return Space(np.clip(states.bounds, *self.robot.accepted.T[:, :, None]))
+        return JointSpace(self.robot, states.bounds)
 
 
 class _ProvingValidator(ob.MotionValidator):

@@ -22,7 +22,7 @@ from mlsbmp.planners.kino_trees import drive_by
 from mlsbmp.planners.roadmap import Roadmap
 from mlsbmp.protocols import Array, Steering
 from mlsbmp.result import Stats
-from mlsbmp.values import instance, whole
+from mlsbmp.values import flag, instance, whole
 from mlsbmp.verify import course
 
 
@@ -59,10 +59,8 @@ class _ControlPlanner(ob.Planner):
             if given is not None and role not in driver.components:
                 raise InputError(f"{name} takes no {role}")
         super().__init__(si, f"mlsbmp-{driver.name}")
-        self._seed, self._simplify = (
-            None if seed is None else whole(seed, "seed"),
-            roadmap is None if simplify is None else simplify,
-        )
+        self._seed = None if seed is None else whole(seed, "seed")
+        self._simplify = roadmap is None if simplify is None else flag(simplify, "simplify")
         self._steering, self._given = steering, roadmap and instance(roadmap, Roadmap, "roadmap")
         self._forget()
         self.stats = Stats()
@@ -185,7 +183,7 @@ class L2RRT(_ControlPlanner):
         self._parts: dict[str, Any] = {
             "latent": latent,
             "confidence": confidence,
-            "fallback": fallback,
+            "fallback": flag(fallback, "fallback"),
         }
         self._parts |= {"observe": observe, "scene": scene}
 

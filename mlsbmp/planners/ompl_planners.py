@@ -9,7 +9,7 @@ from ompl import base as ob
 from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.solutions import Solutions, answers_query
-from mlsbmp.bridge.spaces import AmbientSpace, OmplSpace
+from mlsbmp.bridge.spaces import AmbientSpace, OmplSpace, space_information
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.switchboard import Switchboard
 from mlsbmp.bridge.user_truth import UserTruth
@@ -29,7 +29,7 @@ from mlsbmp.planners.search import KERNELS
 from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns
-from mlsbmp.values import whole
+from mlsbmp.values import flag, whole
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import Constraint, constraint_of
 from mlsbmp.verify.truth import Truth
@@ -71,8 +71,9 @@ class OwnPlanner(PythonPlanner):
         seed: int | None,
         simplify: bool,
     ) -> None:
-        super().__init__(si, name)
-        self._strategy, self._sampler, self._simplify = strategy, sampler, simplify
+        super().__init__(si := space_information(si), name)
+        self._strategy, self._sampler = strategy, sampler
+        self._simplify = flag(simplify, "simplify")
         self._seed = None if seed is None else whole(seed, "seed")
         self._solves, self.stats = 0, Stats()
         self.shortened: Array | None = None
@@ -270,7 +271,7 @@ class ClearanceRRT(OwnPlanner):
         super().__init__(si, "mlsbmp-clearance-rrt", clearance_rrt, sampler, seed, simplify)
         self._proxy = proxy
         self._follow(constraint, manifold)
-        self._prepare(si)
+        self._prepare(self.getSpaceInformation())
 
     def setup(self) -> None:
         super().setup()

@@ -13,6 +13,7 @@ from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.planners.attach import attach
 from mlsbmp.planners.parameters import of_stock
 from mlsbmp.planners.query import Query
+from mlsbmp.problem import ArmProblem
 from mlsbmp.protocols import Array
 
 
@@ -31,11 +32,11 @@ def stock(name: str, query: Query) -> None:
     with seeded(query.seed):
         settings = [(of_stock(name)[key].setter, value) for key, value in query.parameters.items()]
         ends = line if name in ("PRM", "PRMstar") else query.ends  # They hang on several goals.
-        setup = stock_setup(name, query.space, ends, query.truth, budget.target, settings)
+        robot = problem.robot if isinstance(problem := query.problem, ArmProblem) else None
+        setup = stock_setup(name, query.space, ends, query.truth, budget.target, settings, robot)
         attached = attach(
             setup, sampler, query.proxy, query.cost_to_go, query.stop, seed=query.seed
         )
-        problem = query.problem
         attached.as_problem = lambda start, goal: problem
         attached.limit = TimeLimit(budget.spent, budget.deadline, frees_graph=True)
         query.lap("prepare")

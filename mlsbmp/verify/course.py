@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlsbmp.dynamics.equations import ROUNDING, TRAILER, Plant, apart, past_limit, step
+from mlsbmp.dynamics.equations import TRAILER, Plant, apart, past_limit, step
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.curves import wrapped
@@ -30,6 +30,7 @@ from mlsbmp.native.structs import (
     view,
 )
 from mlsbmp.protocols import Array
+from mlsbmp.rounding import rounding_error
 from mlsbmp.verify.ground import Ground, contact, ground_for
 from mlsbmp.verify.map_proof import prove_poses
 from mlsbmp.verify.truth import OUT_OF_TIME, Fault
@@ -210,7 +211,9 @@ class Replayer:
     def replay(self, start: Array, controls: Array) -> tuple[Array, Fault | None]:
         """Return the states that (n, m) controls lead through, up to a fault, and that fault."""
         low, high = self.vehicle.control_bounds.T
-        wrong = np.argwhere(~((low - ROUNDING <= controls) & (controls <= high + ROUNDING)))
+        # Stored controls that were at a limit can lie just past it.
+        least, most = low - rounding_error(low), high + rounding_error(high)
+        wrong = np.argwhere(~((least <= controls) & (controls <= most)))
         allowed = controls[: wrong[0, 0]] if len(wrong) else controls
         states = np.empty((len(allowed) + 1, self.plant.n))
         states[0] = start
