@@ -14,6 +14,7 @@ from mlsbmp.collision.pair_net import fit_net
 from mlsbmp.collision.sphere_fit import around, clustered, fit_spheres
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Shape
+from mlsbmp.geometry.solids import Solid
 from mlsbmp.native.kernels import load
 from mlsbmp.progress import track
 from mlsbmp.protocols import Array
@@ -27,7 +28,7 @@ _STATES = 16_000
 _OVERSHOOT, _NEAR = 0.008, 0.004
 _FALSE_ALARMS = 0.02  # The share of states that one pair's spheres may block wrongly.
 _NET_JOINTS = 4
-_REACH = 2.0  # In sizes of the robot, which leaves room for a load.
+_REACH, _VAST = 2.0, 10.0  # In sizes of the robot. The reach leaves room for a load.
 _JUDGED = 1000  # Near misses that choose a pair's spheres.
 
 
@@ -50,7 +51,7 @@ def fit_arm(robot: Robot) -> dict[str, np.ndarray]:
 
 def fit_load(shape: Shape, span: float) -> dict[str, np.ndarray]:
     """Return the rows of a shape's clusters, each followed by its bound; and where they end."""
-    groups = [np.vstack([own, around(own)]) for own in _clusters(shape.triangles(), span)]
+    groups = [np.vstack([group, around(group)]) for group in _clusters(shape.triangles(), span)]
     return {"rows": np.concatenate(groups), "ends": np.cumsum([*map(len, groups)])}
 
 
@@ -68,13 +69,16 @@ class _Fit:
         self.placed = sampling.placed_frames(self.arm, self.states)
         self.spheres, self.owners = np.empty((0, 4)), np.empty(0, dtype=int)
         self.rows: dict[str, list] = defaultdict(list)
-        # A fixed body that is out of reach would only coarsen the spheres of the others.
-        reach = math.inf if self.arm.long_count else _REACH * skeleton.size
         self.bodies = {
             k: body if solid.frame else skeleton.anchored(body)
             for k, (body, solid) in enumerate(zip(skeleton.bodies, skeleton.solids, strict=True))
-            if solid.frame or math.hypot(*solid.centre) - solid.radius < reach
+            if solid.frame or self._is_worth_spheres(solid)
         }
+
+    def _is_worth_spheres(self, fixed: Solid) -> bool:
+        """Say no for a body out of reach, or a vast floor: it would coarsen the base's spheres."""
+        size, away = self.skeleton.size, math.hypot(*fixed.centre) - fixed.radius
+        return fixed.radius < _VAST * size and (away < _REACH * size or self.arm.long_count > 0)
 
     def add_spheres(self, frame: int) -> None:
         frames = self.skeleton.body_frames

@@ -245,18 +245,18 @@ class ReachProblem(ArmProblem):
     lines: tuple[Line | None, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        robot, own = self._checked(), vars(self)
+        robot, fields = self._checked(), vars(self)
         start = robot.state(self.start, "the start")
-        own["goals"] = goals = GoalSet(robot, own.pop("goal"), start, self.constraint)
+        fields["goals"] = goals = GoalSet(robot, fields.pop("goal"), start, self.constraint)
         moves = {"retreat": self.retreat, "approach": self.approach}.items()
-        own["lines"] = tuple(
+        fields["lines"] = tuple(
             None if move is None else Line(robot, instance(move, Straight, what))
             for what, move in moves
         )
         space = self.space_for([start, *goals.states.values(), *goals.middles()])
         goals.bound(space.bounds)
         start.flags.writeable = space.bounds.flags.writeable = False
-        own.update(start=start, space=space)
+        fields.update(start=start, space=space)
 
     def _sliding_room(self, states: list[Array]) -> float:
         return super()._sliding_room(states) + self.goals.farthest(states[0])

@@ -48,7 +48,7 @@ def _feelers(limb: Limb, span: float) -> list[Feeler]:
     outer = list(zip(limb.frames, limb.centres, strict=True))[-5:]
     tip = limb.frames[-1], limb.hand[:3, 3]
     spots = [
-        *((*own, _NEAR) for own in (*outer, tip)),
+        *((*spot, _NEAR) for spot in (*outer, tip)),
         (*outer[-1], _FAR),
         (*outer[1 % len(outer)], _FAR),
     ]
@@ -108,7 +108,7 @@ class ArmPathNet(Network):
             self._check_fits(robot)
             blind = blind_adviser(robot)
             limbs = table(LimbNet, blind.limbs[: blind.limb_count])
-            if [[own.inputs, own.count] for own in limbs] != self.details["limbs"]:
+            if [[limb.inputs, limb.count] for limb in limbs] != self.details["limbs"]:
                 raise ModelError(f"the sampler's networks do not fit the limbs of {robot.name!r}")
             for limb, net in zip(limbs, self._nets, strict=True):
                 limb.net = ctypes.pointer(net)

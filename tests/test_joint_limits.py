@@ -176,6 +176,24 @@ def test_a_model_of_the_hard_limits_fits_the_soft_ones(tmp_path):
             Space(other).require_same(space, "the model")
 
 
+class Anywhere:
+    """A sampler that was made for some bounds."""
+
+    def __init__(self, bounds):
+        self.space = Space(bounds)
+
+    def sample(self, n, rng):
+        return self.space.sample(n, rng)
+
+
+@pytest.mark.parametrize("planner", ["rrt-connect", "rrtstar", "ompl:RRTConnect"])
+def test_a_sampler_of_the_hard_limits_plans_within_the_soft_ones(tmp_path, planner):
+    sampler, narrowed = Anywhere(jib(tmp_path).bounds), jib(tmp_path, soft('soft_upper_limit="1"'))
+    scene = Scene().add_box("post", (0.1, 0.1, 0.4), (0.7, 0, 0.5))
+    result = solve(narrowed, [-1, 0], [1, 0], scene, planner, sampler=sampler, iterations=2000)
+    assert result.path[:, 0].max() <= 1
+
+
 def test_a_guessed_exemption_does_not_outlast_the_limits_that_it_came_from(tmp_path):
     # The bar is in the shelf for 96% of its rise. Below it, where the limits keep it, it is free.
     shelf = fixed("shelf", box("3 3 1", "0 0 1.06"), "mast")

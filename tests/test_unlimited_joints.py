@@ -6,6 +6,7 @@ from arms import box, demo_arm, jib, joint, limit, solve
 
 import mlsbmp
 from mlsbmp import PoseGoal, Problem, Scene, Straight
+from mlsbmp.bridge import simple_setup
 
 TURN = 2 * np.pi
 PLANNERS = [None, "rrt-connect", "rrtstar", "chomp", "lazy-prm", "ompl:RRTConnect", "ompl:PRM"]
@@ -32,6 +33,14 @@ def test_the_long_way_is_taken_if_the_short_one_is_blocked(wheel, planner):
     result = solve(wheel, [2.5, 0.5], [-2.5, 0.5], behind(), planner, 3, target_cost=99)
     assert result.path[[0, -1], 0] == pytest.approx([2.5, -2.5])
     assert mlsbmp.check(wheel, behind(), result) is None
+
+
+@pytest.mark.parametrize(("scene", "end"), [(Scene(), TURN - 2.5), (behind(), -2.5)])
+def test_a_simple_setup_goes_either_way(wheel, scene, end):
+    setup = simple_setup(Problem.for_arm(wheel, scene, [2.5, 0.5], [-2.5, 0.5]))
+    setup.solve(5.0)
+    assert setup.haveExactSolutionPath()
+    assert setup.getSolutionPath().getStates()[-1][0] == pytest.approx(end)
 
 
 def test_a_detour_on_the_short_way_beats_a_free_long_way(wheel):

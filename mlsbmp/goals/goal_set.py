@@ -28,7 +28,7 @@ def is_goal_set(goal: Any) -> bool:
     """Say whether a goal is more than one state."""
     if isinstance(goal, list | tuple):
         return any(
-            isinstance(own, Conditions | Mapping | list | tuple) or np.ndim(own) for own in goal
+            isinstance(item, Conditions | Mapping | list | tuple) or np.ndim(item) for item in goal
         )
     return isinstance(goal, Conditions) or np.ndim(goal) == 2
 
@@ -64,8 +64,8 @@ class GoalSet:
             if not isinstance(goal, Conditions):
                 goal = nearest_goal(robot, robot.state(goal, what), start, constraint)
             self.goals.append(goal)
-        self.posed = [k for k, own in enumerate(self.goals) if isinstance(own, Conditions)]
-        self.states = {k: own for k, own in enumerate(self.goals) if isinstance(own, np.ndarray)}
+        self.posed = [k for k, goal in enumerate(self.goals) if isinstance(goal, Conditions)]
+        self.states = {k: goal for k, goal in enumerate(self.goals) if isinstance(goal, np.ndarray)}
 
     def _middle(self, goal: Conditions) -> Array:
         """Return the start, with each joint that a goal limits in the middle of its range."""
@@ -155,4 +155,4 @@ class GoalSet:
                 angles = Orientations(self.robot, [part]).angles(state)[0]
                 limited = np.array(part.terms()[3]) < UNLIMITED
                 gaps.setdefault(part.link, []).append(f"{math.hypot(*angles[limited]):.3g} rad")
-        return ", and ".join(f"{link} {' and '.join(own)} off" for link, own in gaps.items())
+        return ", and ".join(f"{link} {' and '.join(gap)} off" for link, gap in gaps.items())

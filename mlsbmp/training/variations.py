@@ -42,10 +42,12 @@ def varied(
     ``anew`` is the chance that an arm takes another posture for the same pose of its hand. One
     that ``sways`` also moves a little against the obstacles, as for another grasp.
     """
-    robot, span = problem.robot, problem.robot.skeleton.span
+    robot = problem.robot
+    span, anchor = robot.skeleton.span, robot.skeleton.anchor
     for size in np.linspace(1, 0.2, _SCENES):
         move = poses.about_axis(_Z, size * _TURN * rng.normal())
         move[:3, 3] = size * _SHIFT * span * rng.normal(size=3)
+        move[:3, 3] += anchor - move[:3, :3] @ anchor  # It turns about the base, however far away.
         places = move @ np.reshape([body.pose for body in problem.scene.bodies], (-1, 4, 4))
         places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
         pairs = zip(problem.scene.bodies, places, strict=True)
