@@ -329,3 +329,11 @@ def test_a_users_planner_may_return_a_rounded_dubins_path(bend):
         lambda problem, time_limit, seed: poses.round(6), problem, Request(None, 5.0, 0)
     )
     assert result.cost == pytest.approx(3, abs=1e-4)
+
+
+@STORED
+def test_a_vehicles_rounded_file_is_valid(stored, tmp_path):
+    content = plan(Problem.from_dynobench(demo.YARD), time_limit=30).to_dict()
+    content |= {key: stored(np.array(content[key])).tolist() for key in ("path", "controls", "dt")}
+    (file := tmp_path / "trajectory.json").write_text(json.dumps(content))
+    assert main(f"check {file} --problem {demo.YARD}".split()) == 0
