@@ -8,6 +8,7 @@ import numba
 import pytest
 
 from mlsbmp.native.kernels import load
+from mlsbmp.native.structs import I64
 
 SOURCES = {
     "cache_constants": """
@@ -98,6 +99,12 @@ def test_an_edit_to_anything_that_a_kernel_reads_compiles_it_again(package, old,
     package.run()
     package.edit(old, new)
     assert package.run() == (TOTAL + change, True)
+
+
+def test_it_does_not_matter_which_module_first_made_a_type_of_array(package, monkeypatch):
+    package.run()
+    monkeypatch.setattr(I64 * 2, "__module__", None)
+    assert package.run() == (TOTAL, False)
 
 
 def test_an_edit_to_other_code_does_not(package):

@@ -58,10 +58,14 @@ def _describe(value: Any, attributes: tuple[str, ...], parts: list[str], seen: s
         inner = value.py_func, sorted(value.targetoptions.items())
     elif isinstance(value, _Intrinsic):
         inner = (value._defn,)
+    elif isinstance(value, type) and issubclass(value, _CTYPE):
+        # ctypes shares its array and pointer types, and gives each the module that made it first.
+        parts.append(value.__name__ + (value.__module__ if hasattr(value, "_fields_") else ""))
+        _describe_members(value, (), parts, seen)
     elif isinstance(value, FunctionType | ModuleType | type):
-        name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+        name = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
         parts.append(f"{name}.{value.__name__}")
-        if name.partition(".")[0] not in _LIBRARIES or _is_ctype(value):
+        if name.partition(".")[0] not in _LIBRARIES:
             _describe_members(value, attributes, parts, seen)
     elif isinstance(value, types.Type):
         parts.append(value.name)
@@ -75,7 +79,7 @@ def _describe_members(
     owner: Any, attributes: tuple[str, ...], parts: list[str], seen: set[tuple]
 ) -> None:
     """Append what is inside a function, a ctypes type, a module or another class."""
-    key = owner, () if isinstance(owner, FunctionType) or _is_ctype(owner) else attributes
+    key = owner, () if isinstance(owner, FunctionType) else attributes
     if key in seen:
         return
     seen.add(key)
@@ -83,17 +87,11 @@ def _describe_members(
         text, attributes = _code_of(owner.__code__)
         cells = [cell.cell_contents for cell in owner.__closure__ or ()]
         members = [text, owner.__defaults__, cells, _named(owner.__globals__, attributes)]
-    elif isinstance(owner, type) and issubclass(owner, ctypes.Structure):
-        members = [getattr(owner, "_fields_", ())]
-    elif _is_ctype(owner):
-        members = [getattr(owner, "_type_", None), getattr(owner, "_length_", None)]
+    elif isinstance(owner, type) and issubclass(owner, _CTYPE):
+        members = [getattr(owner, name, None) for name in ("_fields_", "_type_", "_length_")]
     else:
         members = _named(vars(owner), attributes)
     _describe(members, attributes, parts, seen)
-
-
-def _is_ctype(value: Any) -> bool:
-    return isinstance(value, type) and issubclass(value, _CTYPE)
 
 
 def _named(namespace: Any, names: tuple[str, ...]) -> list[Any]:
