@@ -4,6 +4,7 @@ A planner asks whether to stop once in an iteration, which can make thousands of
 of the finished path makes hundreds more.
 """
 
+import math
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
@@ -22,6 +23,7 @@ class Cutoff:
 
     Attributes:
         reached: Whether it has noticed.
+        next_tick: The time until which a call is sure to say no, and can be spared.
     """
 
     def __init__(self, time_is_up: Callable[[], bool]) -> None:
@@ -29,12 +31,13 @@ class Cutoff:
         self.begin_iteration()
 
     def begin_iteration(self) -> None:
-        self._next_tick, self._ticks = perf_counter() + _TICK, 0
+        self.next_tick, self._ticks = perf_counter() + _TICK, 0
 
     def __call__(self) -> bool:
-        if not self.reached and (now := perf_counter()) > self._next_tick:
-            self._next_tick, self._ticks = now + _TICK, self._ticks + 1
+        if not self.reached and (now := perf_counter()) > self.next_tick:
+            self._ticks += 1
             self.reached = self._ticks >= _TICKS and self._time_is_up()
+            self.next_tick = -math.inf if self.reached else now + _TICK
         return self.reached
 
 

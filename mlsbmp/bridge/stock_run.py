@@ -217,8 +217,8 @@ class StockRun:
 
     def _state_valid(self, state: Any) -> bool:
         is_goal, self._goal_is_next = self._goal_is_next, False
-        if self.is_cut_off() and not self._is_end(state):
-            return False
+        if perf_counter() > self._cutoff.next_tick and self.is_cut_off():
+            return self._is_end(state) and self._board.truth(state)
         if self._in_motion or is_goal or not (self._scorer or self._route is Route.OVERWRITE):
             return self._board.truth(state)
         self.questions += 1
@@ -242,7 +242,7 @@ class StockRun:
             self._poll_for_prm()
         self._unpin()
         self.questions += 1
-        if self.is_cut_off():
+        if perf_counter() > self._cutoff.next_tick and self.is_cut_off():
             return False
         if self._two_way and not self._motion_valid(b, a, truth):
             return False
@@ -253,7 +253,10 @@ class StockRun:
             ends = np.array([self._space.read(a), self._space.read(b)])
             return self._guard.call(self._scorer.motion_free, *ends)
         self._in_motion = True
-        valid = self._guard.call(self._board.ask, truth, a, b)
+        if self._board.slow_answers is None:
+            valid = self._guard.call(truth, a, b)
+        else:
+            valid = self._guard.call(self._board.ask, truth, a, b)
         self._in_motion = False
         return valid
 

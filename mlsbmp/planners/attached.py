@@ -105,7 +105,9 @@ class Attached(PythonPlanner):
         self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
         self.as_problem: Callable[[Array, Array], Problem | None] | None = None  # On our maps.
         self.own_checker: Any = None  # The one behind the board, if it is ours.
-        self.limit: TimeLimit | None = None  # Set by a caller that knows more than OMPL passes on.
+        # OMPL turns seconds into a condition, which looks at the time as seldom as every 0.1 s.
+        self.seconds: float | None = None
+        self.limit: TimeLimit | None = None  # Set by a caller that frees the graph afterwards.
         self._handed_out: Any = None
         self._solves = 0
 
@@ -123,8 +125,8 @@ class Attached(PythonPlanner):
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         definition, budget = self.getProblemDefinition(), Budget.until(until)
-        if self.limit:
-            budget.or_when(self.limit.is_reached)
+        if self.seconds is not None:
+            budget.restart(self.seconds)
         try:
             status = self._solve(budget)
         except BaseException:

@@ -12,7 +12,6 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.spaces import OmplSpace
-from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.bridge.user_truth import UserTruth
 from mlsbmp.collision.guide import ProxyScorer
 from mlsbmp.planners.attached import Attached
@@ -57,14 +56,12 @@ class _AttachedSetup:
 
     def solve(self: Any, *arguments: Any, **keywords: Any) -> Any:
         attached = wire(self, None, self._attached().components)  # The checker may be another.
-        seconds = arguments[0] if arguments else keywords.get("time", keywords.get("ptc", 1.0))
-        # OMPL makes a condition of the seconds, which looks at the time as seldom as every 0.1 s.
-        given = attached.limit
-        attached.limit = TimeLimit.after(float(seconds)) if isinstance(seconds, Real) else given
+        seconds = arguments[0] if arguments else keywords.get("time")
+        attached.seconds = max(0.0, float(seconds)) if isinstance(seconds, Real) else None
         try:
             return self._before.solve(self, *arguments, **keywords)
         finally:
-            attached.limit = given
+            attached.seconds = None
 
     def simplifySolution(self: Any, duration: Any = 0.0, *, ptc: Any = None) -> None:
         """Simplify on the proxy, or as OMPL does; keep the outcome only if it is valid."""
