@@ -185,9 +185,9 @@ def _spaced(robot: Robot, margin: float, kinds: list) -> dict[frozenset, bool]:
     if not margin:
         return {}
     spacing, near, kept_close = spacing_of(robot, margin), dict[frozenset, bool](), set()
-    for (a, b), gap, holds in zip(robot.moving_pairs, spacing.gaps, spacing.holds, strict=True):
+    for (a, b), gap, kept in zip(robot.moving_pairs, spacing.gaps, spacing.margins, strict=True):
         pair = frozenset((kinds[a], kinds[b]))
-        if not holds:
+        if kept < margin:
             kept_close.add(pair)
         elif gap.least < _NEAR * margin:
             roomy = gap.usual > min(_NEAR * margin, margin + _SPARE * robot.model.span)

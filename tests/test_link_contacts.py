@@ -91,12 +91,17 @@ def test_a_margin_holds_in_a_tube(tmp_path):
     assert "within the margin" in truth.tube_fault(path, np.array([[0, 0.015]])).reason
 
 
-def test_a_pair_that_is_always_close_only_must_not_touch(tmp_path):
+def test_a_pair_that_is_always_close_does_not_forbid_a_margin(tmp_path):
     disc = table(0.002, "4 4 0.1")
     assert solve(jib(tmp_path, more=disc, joints=["turn"]), [-1], [1], margin=0.05)
-    stiff = jib(tmp_path, rise=limit(-0.004, 0.02), more=disc)
-    assert mlsbmp.check(stiff, Scene(), SWEEP, 0.05) is None
-    assert mlsbmp.check(stiff, Scene(), [[0, -0.003]], 0.05).reason == "bar touches table"
+
+
+@pytest.mark.parametrize("margin", [0.005, 0.02, 0.05, 0.2])
+def test_a_pair_that_is_always_close_keeps_a_fifth_of_its_greatest_gap(tmp_path, margin):
+    stiff = jib(tmp_path, rise=limit(-0.004, 0.018), more=table(0.002, "4 4 0.1"))  # Up to 2 cm.
+    gaps = 0.0035, 0.0045
+    verdicts = [mlsbmp.check(stiff, Scene(), [[0, gap - 0.002]], margin) for gap in gaps]
+    assert [fault and {*fault.bodies} for fault in verdicts] == [{"bar", "table"}, None]
 
 
 def test_a_pair_that_can_part_keeps_the_margin_wherever_it_is_close(tmp_path):

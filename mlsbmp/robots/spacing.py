@@ -1,9 +1,9 @@
-"""Which pairs of a robot's own bodies have to keep a margin.
+"""The margin that each pair of a robot's own bodies has to keep.
 
-All do that must not touch and that the planned joints move against each other, except those that
-the design keeps close, such as the two sides of a wrist. A margin between those would leave the
-robot few states or none. They are found from the distances at random states, and still must not
-touch.
+A pair that must not touch, and that the planned joints move against each other, keeps the whole
+margin unless the design keeps it close, as it does the two sides of a wrist. Such a pair keeps as
+much as the design has room for, which is found from its distances at random states. So a larger
+margin never gives any pair less.
 """
 
 import weakref
@@ -16,13 +16,13 @@ from mlsbmp.robots.sampling import pair_distances
 from mlsbmp.robots.skeleton import BodyPair, Skeleton
 
 _STATES = 128
-# A pair is kept close if it is never farther apart than the first of these, in margins, and in half
-# of the states within the second. Both are above 1 because the gap of such a pair dips as the
-# joints turn: a margin that is not much less than its usual gap would cut their range into pieces.
-_NEVER_BEYOND, _USUALLY_WITHIN = 3.0, 1.8
-# So is a pair that fits snugly, as the parts of a wrist do: one that is never farther apart than
-# this many margins, nor than this share of the robot's span.
-_SNUG_MARGINS, _SNUG_SPAN = 5.0, 0.025
+# A pair has room for a margin if it is sometimes so many margins apart, or usually so many. Both
+# are above 1 because its gap dips as the joints turn: a margin that is not much less than its usual
+# gap would cut their range into pieces.
+_SOMETIMES, _USUALLY = 3.0, 1.8
+# A pair fits snugly, as the parts of a wrist do, if it is never this share of the robot's span
+# apart. It has room for a margin only if it is sometimes so many margins apart.
+_SNUG_SPAN, _SNUG_MARGINS = 0.025, 5.0
 _MOST_MARGINS, _MOST_PAIRS = 16, 200_000  # That are remembered.
 
 
@@ -39,11 +39,11 @@ class Spacing(NamedTuple):
 
     Attributes:
         gaps: For each of ``Robot.moving_pairs``, how far apart it was seen to be.
-        holds: For each of them, 1 if it has to keep the margin and otherwise 0.
+        margins: For each of them, the margin that it has to keep.
     """
 
     gaps: list[Gap]
-    holds: np.ndarray
+    margins: np.ndarray
 
 
 _by_robot: weakref.WeakKeyDictionary[Robot, dict[float, Spacing]] = weakref.WeakKeyDictionary()
@@ -51,20 +51,22 @@ _by_model: weakref.WeakKeyDictionary[Skeleton, dict[tuple, Gap]] = weakref.WeakK
 
 
 def spacing_of(robot: Robot, margin: float) -> Spacing:
-    """Return which pairs of a robot's bodies have to keep a positive margin."""
+    """Return what a positive margin means between a robot's bodies."""
     known = _by_robot.setdefault(robot, {})
     if (spacing := known.get(margin)) is None:
         gaps = _gaps(robot, margin)
-        holds = [not _kept_close(gap, margin, robot.model.span) for gap in gaps]
+        margins = [min(margin, _room(gap, robot.model.span)) for gap in gaps]
         if len(known) >= _MOST_MARGINS:
             known.clear()
-        spacing = known[margin] = Spacing(gaps, np.array(holds, np.uint8))
+        spacing = known[margin] = Spacing(gaps, np.array(margins))
     return spacing
 
 
-def _kept_close(gap: Gap, margin: float, span: float) -> bool:
-    snug = gap.most < min(_SNUG_MARGINS * margin, _SNUG_SPAN * span)
-    return snug or (gap.most < _NEVER_BEYOND * margin and gap.usual < _USUALLY_WITHIN * margin)
+def _room(gap: Gap, span: float) -> float:
+    """Return the greatest margin that the design leaves a pair room for."""
+    if gap.most < _SNUG_SPAN * span:
+        return gap.most / _SNUG_MARGINS
+    return max(gap.most / _SOMETIMES, gap.usual / _USUALLY)
 
 
 def _gaps(robot: Robot, margin: float) -> list[Gap]:
@@ -75,7 +77,7 @@ def _gaps(robot: Robot, margin: float) -> list[Gap]:
     shares = np.random.default_rng(0).random((_STATES, len(robot.ranges)))
     shares = shares[:, [list(robot.ranges).index(name) for name in robot.joint_names]]
     states = robot.bounds[:, 0] + shares * np.ptp(robot.bounds, axis=1)
-    enough = max(_NEVER_BEYOND * margin, min(_SNUG_MARGINS * margin, _SNUG_SPAN * robot.model.span))
+    enough = max(_SOMETIMES * margin, min(_SNUG_MARGINS * margin, _SNUG_SPAN * robot.model.span))
     settings = {**robot.ranges, **robot.held}
 
     def measured(pair: BodyPair) -> Gap:

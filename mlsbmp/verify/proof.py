@@ -49,7 +49,6 @@ from mlsbmp.native.structs import (
     F64,
     I64,
     POINTER,
-    U8,
     Ptr,
     Struct,
     stack_doubles,
@@ -81,8 +80,8 @@ class World(Struct):
         ("obstacles", POINTER(Obstacles)),
         ("clock", POINTER(Clock)),
         ("margin", F64),
-        ("spaced", POINTER(U8)),  # Per pair of the arm: whether the margin holds. See ``spacing``.
-        ("spaces", I64),  # Whether it holds for any.
+        ("pair_margins", POINTER(F64)),  # For each pair of the arm; see ``robots.spacing``.
+        ("has_pair_margins", I64),
         ("resting", I64),  # Whether solids that no planned joint moves must not touch obstacles.
         ("nominal", POINTER(Arm)),  # If there are long slides, ``arm`` is a copy of this one.
         ("first", I64),  # One of the robot's solids.
@@ -304,7 +303,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
     for p in range(arm.pair_count):
         i, j = arm.pairs[2 * p] + 0, arm.pairs[2 * p + 1] + 0
         offset = minus(fetch(sweeps + 4 * i), fetch(sweeps + 4 * j))
-        margin = world.margin if world.spaces and world.spaced[p] else 0.0
+        margin = world.pair_margins[p] if world.has_pair_margins else 0.0
         reach = sweeps[4 * i + 3] + sweeps[4 * j + 3] + margin
         bits = (dot(offset, offset) <= reach * reach) & intervals
         if bits and not _pair_free(world, placed, i, j, margin, bits):

@@ -8,7 +8,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
-from mlsbmp.native.structs import F64, U8, Ptr, data, table, view
+from mlsbmp.native.structs import F64, Ptr, data, table, view
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import Arm, Frame
 from mlsbmp.robots.robot import Robot
@@ -46,7 +46,7 @@ class Verifier:
         robot: The robot.
         scene: The obstacles, taken as they are now.
         margin: The clearance in metres that moving links must keep from obstacles, and from the
-            robot's other links and loads unless the design keeps them closer.
+            robot's other links and loads as far as the design has room for it.
         should_stop: Polled during a proof. Once it is true, nothing more is called valid.
         placing: Judge where obstacles may be put, not how the robot may move: the margin is from
             obstacles alone, and links that no planned joint moves must not touch them either.
@@ -69,7 +69,8 @@ class Verifier:
         if placing:
             world.resting = 1
         elif self.margin and self.robot.moving_pairs:
-            world.spaced, world.spaces = view(U8, spacing_of(self.robot, self.margin).holds), 1
+            world.pair_margins = view(F64, spacing_of(self.robot, self.margin).margins)
+            world.has_pair_margins = 1
         if (nominal := self.robot.arm).long_count:
             arm = Arm.from_buffer_copy(nominal)
             arm.frames = table(Frame, nominal.frames[: nominal.frame_count])
@@ -136,5 +137,5 @@ class Verifier:
             a, b = (links[index].name for index in sorted((first, second)))
         else:
             a, b = links[first].name, self.obstacles.bodies[second - len(links)].name
-        verb = f"is within the margin of {margin:g} m of" if margin else "touches"
+        verb = f"is within the margin of {margin:.3g} m of" if margin else "touches"
         return Fault(f"{a} {verb} {b}", (a, b), edge, fraction)
