@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from mlsbmp import registry
+from mlsbmp.answers import solved, unsolved
 from mlsbmp.ensemble import answer
 from mlsbmp.errors import ModelError, located
 from mlsbmp.files import FilePath
@@ -24,8 +25,8 @@ from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.selection.selector import Selector
-from mlsbmp.solving import result_of
 from mlsbmp.values import instance
+from mlsbmp.verify.solution import Solution
 
 
 def plan(
@@ -86,7 +87,8 @@ def plan(
         confidence: The threshold of its classifier, in place of the calibrated one.
         fallback: False keeps ``l2rrt`` from planning on the true states, and ``chomp`` from
             sampling, when all else fails.
-        margin: The clearance to keep from obstacles: in metres, or the map's units.
+        margin: The clearance to keep from obstacles, and between an arm's links: in metres, or the
+            map's units.
         keep_tree: Whether the result holds the tree of our optimal planners, or of ``l2rrt``.
         parameters: The planner's own, such as ``{"range": 0.5}``; see ``mlsbmp list NAME``.
     """
@@ -111,18 +113,17 @@ def move_straight(
     """Return a proven path on which a link makes one straight move, or ``no_path`` and why."""
     problem = ArmProblem(robot, scene, start, start, constraint)
     line, truth = Line(robot, instance(move, Straight, "move")), problem.verifier(margin, bool)
-    began, status, path = perf_counter(), Status.SOLVED, None
-    if fault := truth.state_fault(problem.start):
-        status, message = Status.INVALID_START, f"start: {fault.reason}"
-    elif isinstance(found := line.follow(problem.start, truth), str):
-        status, message = Status.NO_PATH, found
-    else:
-        message, path = "solved", found
+    began, solution = perf_counter(), Solution(truth.path_fault)
+    fault = truth.state_fault(problem.start)
+    found = None if fault else line.follow(problem.start, solution.offer)
     stats = Stats(perf_counter() - began, exact_checks=truth.checks)
-    result = result_of(problem, status, message, path, stats, float(margin))
-    return (
-        replace(result, lines=[(0, len(result.path) - 1, move)]) if len(result.path) > 1 else result
-    )
+    if fault:
+        return unsolved(problem, Status.INVALID_START, f"start: {fault.reason}", stats)
+    if isinstance(found, str):
+        return unsolved(problem, Status.NO_PATH, found, stats)
+    result = solved(problem, solution, stats, float(margin))
+    last = len(result.path) - 1
+    return replace(result, lines=[(0, last, move)]) if last else result
 
 
 def load_model(path: FilePath) -> Any:

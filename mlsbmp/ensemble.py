@@ -12,6 +12,7 @@ from time import perf_counter
 from typing import Any
 
 from mlsbmp import registry
+from mlsbmp.answers import timeout
 from mlsbmp.entry import Entry
 from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.own_planners import Rejected, run_own
@@ -21,7 +22,7 @@ from mlsbmp.request import Request
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.selection.features import kind_of
 from mlsbmp.selection.selector import Pick, Selector
-from mlsbmp.solving import prepare, solve, timeout, with_margin_in_robot
+from mlsbmp.solving import prepare, solve, with_margin_in_robot
 from mlsbmp.values import instance
 
 STAND_IN = "the default planner"

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
+from mlsbmp.answers import arrived, solved, timeout
 from mlsbmp.bridge.routes import stock_class
 from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.bridge.spaces import Layout
@@ -19,11 +21,13 @@ from mlsbmp.bridge.stock import PLANNERS, seeded
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.errors import Error, InputError
 from mlsbmp.planners.attach import attach
+from mlsbmp.planners.budget import Budget
+from mlsbmp.planners.drive import Drive
 from mlsbmp.problem import ArmProblem, MapProblem, Problem, ReachProblem, VehicleProblem
 from mlsbmp.request import Request
-from mlsbmp.result import Improvement, Result, Stats, Status
-from mlsbmp.solving import result_of, timeout
+from mlsbmp.result import Improvement, Result, Stats
 from mlsbmp.verify.matching import waypoints_for
+from mlsbmp.verify.solution import Solution
 
 _ROUNDING = 1e-6  # Ends that went through single precision, as a share of their size.
 
@@ -117,23 +121,25 @@ def _verified(answer: Any, problem: Problem, margin: float) -> Result | None:
         stats, answer = answer.stats, answer.controls if driven else answer
     try:
         if isinstance(problem, VehicleProblem):
-            states, fault = problem.replay(answer, margin)
-            cost, controls = len(answer) * problem.robot.dt, np.array(answer, float)
-            result = result_of(problem, Status.SOLVED, "solved", None, stats)
-            result = replace(result, path=states, controls=controls, cost=cost)
-        elif np.size(np.array(answer, object)) == 0:
+            return _replayed(answer, problem, margin, stats)
+        if np.size(np.array(answer, object)) == 0:
             return None
-        else:
-            path = _between_ends(answer, problem)
-            truth = problem.verifier(margin, lambda: False)
-            on_map = isinstance(problem, MapProblem)
-            fault = truth.rounded_path_fault(path) if on_map else truth.path_fault(path)
-            result = result_of(problem, Status.SOLVED, "solved", path, stats, margin)
+        truth = problem.verifier(margin, lambda: False)
+        on_map = isinstance(problem, MapProblem)
+        solution = Solution(truth.rounded_path_fault if on_map else truth.path_fault)
+        if fault := solution.offer(_between_ends(answer, problem)):
+            raise Rejected(f"on edge {fault.edge}, {fault.reason}")
     except InputError as error:
         raise Rejected(str(error)) from error
-    if fault:
+    return solved(problem, solution, stats, margin)
+
+
+def _replayed(answer: Any, problem: VehicleProblem, margin: float, stats: Stats) -> Result:
+    drive = Drive(problem, problem.verifier(margin), Budget.lasting(math.inf), 0, False)
+    drive.tolerance, controls = problem.tolerance, problem.controls(answer)
+    if not drive.offer(controls) and (fault := problem.replay(controls, margin)[1]):
         raise Rejected(f"on edge {fault.edge}, {fault.reason}")
-    return result
+    return arrived(drive, stats)
 
 
 def _between_ends(answer: Any, problem: Problem) -> np.ndarray:

@@ -364,14 +364,15 @@ class VehicleProblem(Problem):
     ) -> Replayer:
         return Replayer(self.robot.padded(margin), self.scene, self.space.bounds[:2], should_stop)
 
+    def controls(self, values: Any) -> Array:
+        """Return checked (k, m) controls for its vehicle."""
+        width = len(self.robot.control_bounds)
+        rows = np.empty((0, width)) if isinstance(values, list) and not values else values
+        return numbers(rows, (None, width), "the controls")
+
     def replay(self, controls: Any, margin: float = 0.0) -> tuple[Array, Fault | None]:
         """Return the states that (k, m) controls lead through, and what is wrong, if anything."""
-        width, truth = len(self.robot.control_bounds), self.verifier(margin)
-        steps = numbers(
-            np.empty((0, width)) if isinstance(controls, list) and not controls else controls,
-            (None, width),
-            "the controls",
-        )
+        truth, steps = self.verifier(margin), self.controls(controls)
         states, fault = truth.replay(self.start, steps)
         if fault is None and not (gap := truth.distance(states[-1], self.goal)) < self.tolerance:
             reason = f"it ends {gap:.4g} from the goal, and the tolerance is {self.tolerance:g}"

@@ -40,7 +40,7 @@ class Reach:
             status = Status.TIMEOUT if fault is OUT_OF_TIME else Status.INVALID_START
             return Refusal(status, f"start: {fault.reason}")
         if problem.lines[0]:
-            if isinstance(head := problem.lines[0].follow(problem.start, truth), str):
+            if isinstance(head := problem.lines[0].follow(problem.start, truth.path_fault), str):
                 status = Status.TIMEOUT if should_stop() else Status.INVALID_START
                 return Refusal(status, f"retreat: {head}")
             self._head = head

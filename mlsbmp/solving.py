@@ -1,6 +1,5 @@
 """One planner on one problem."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from time import perf_counter
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp import registry
+from mlsbmp.answers import arrived, solved, timeout, unsolved
 from mlsbmp.collision.arm_proxy import KERNELS as PROXY_KERNELS
 from mlsbmp.collision.arm_proxy import ArmProxy
 from mlsbmp.errors import InputError
@@ -30,7 +30,6 @@ from mlsbmp.protocols import Array
 from mlsbmp.reaching import Reach, Refusal
 from mlsbmp.request import Request
 from mlsbmp.result import Result, Stats, Status
-from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import KERNELS as SAMPLING_KERNELS
 from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.samplers.mixture import Mixture, learns
@@ -64,7 +63,7 @@ def solve(problem: Problem, request: Request) -> Result:
         refusal = _refusal(problem, truth, ends, request.margin)
     if refusal:
         stats = Stats(perf_counter() - budget.began, exact_checks=truth.checks)
-        result = result_of(problem, refusal.status, refusal.message, None, stats)
+        result = unsolved(problem, refusal.status, refusal.message, stats)
         return replace(result, nearest=refusal.nearest)
     simplify = "roadmap" not in given if request.simplify is None else request.simplify
     if isinstance(problem, VehicleProblem):
@@ -100,13 +99,13 @@ def solve(problem: Problem, request: Request) -> Result:
                 query.straight_moves = reach.straight_moves
             method.strategy(query)
             stats = query.stats()
-    if (path := query.solution.path) is None:
+    if not query.solution:
         result = timeout(problem, stats, request)
         if isinstance(truth, Constrained) and not query.walker:
             hint = f"; this planner only tests the constraint, which {registry.ARM_DEFAULT} follows"
             result = replace(result, message=result.message + hint)
     else:
-        result = result_of(problem, Status.SOLVED, "solved", path, stats, request.margin)
+        result = solved(problem, query.solution, stats, request.margin)
         if reach:
             result = reach.annotated(result, query.offered_goal)
     return (
@@ -128,19 +127,12 @@ def _driven(drive: Drive, run: Any, request: Request) -> Result:
     if "stop" in given:  # Its best trajectory is proven already, so the budget may simply end.
         budget.or_when(Watch(given["stop"], drive.progress, budget.began, problem.direct, None))
     run(drive)
-    if (found := drive.best) is None:
+    if drive.best is None:
         result = timeout(problem, drive.stats(), request)
         result = replace(result, message=result.message + drive.hint)
     else:
-        result = result_of(problem, Status.SOLVED, "solved", None, drive.stats())
-        result = replace(result, path=found.states, controls=found.controls, cost=drive.cost)
+        result = arrived(drive, drive.stats())
     return replace(result, route=drive.route, tree=drive.tree if request.keep_tree else None)
-
-
-def timeout(problem: Problem, stats: Stats, request: Request) -> Result:
-    counted = stats.iterations == request.iterations
-    limit = f"{request.iterations} iterations" if counted else f"{request.time_limit:g} s"
-    return result_of(problem, Status.TIMEOUT, f"no path found within {limit}", None, stats)
 
 
 def equip(problem: Problem, request: Request) -> tuple[registry.Method, dict, dict[str, Any]]:
@@ -218,32 +210,3 @@ def _refusal(problem: Problem, truth: Truth, ends: Array, margin: float) -> Refu
         reason = "no free space wide enough for the robot joins the start to the goal"
         return Refusal(Status.NO_PATH, reason)
     return None
-
-
-def result_of(
-    problem: Problem,
-    status: Status,
-    message: str,
-    path: Array | None,
-    stats: Stats,
-    margin: float = 0.0,
-) -> Result:
-    robot, space = problem.robot, problem.space
-    path, cost = (
-        (np.empty((0, space.dimension)), math.inf) if path is None else (path, space.length(path))
-    )
-    held, loads = (robot.held, robot.loads) if isinstance(robot, Robot) else ({}, {})
-    result = Result(
-        status,
-        message,
-        path,
-        cost,
-        stats,
-        list(robot.joint_names),
-        dict(held),
-        margin=margin,
-        loads={name: own.fingerprint for name, own in loads.items()},
-    )
-    if isinstance(problem, VehicleProblem):
-        return replace(result, controls=np.empty((0, len(robot.control_bounds))), dt=robot.dt)
-    return result

@@ -18,7 +18,7 @@ LAYERS = [
     "checking",
     "samplers collision local_planners heuristics search latent lazy",
     "planners selection pieces demo",
-    "registry",
+    "registry answers",
     "solving",
     "own_planners",
     "entry",

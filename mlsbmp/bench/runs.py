@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlsbmp import registry
+from mlsbmp.answers import unsolved
 from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
 from mlsbmp.bench.site import Case, Site
@@ -22,7 +23,6 @@ from mlsbmp.problem import Problem
 from mlsbmp.progress import track
 from mlsbmp.result import Result, Status
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.solving import result_of
 
 STOCK, CROWDED = "stock", "clearance-rrt-x10"
 """The python-fcl baseline, and ``clearance-rrt`` among ten times the obstacles."""
@@ -78,7 +78,9 @@ def _run_stock(case: Case, limit: float, seed: int) -> Outcome:
 
 def as_result(problem: Problem, outcome: Outcome) -> Result:
     """Return a run's path, valid or not, in the form that ``Result.save`` writes."""
-    return result_of(problem, Status.SOLVED, outcome.message, outcome.path, outcome.stats)
+    result = unsolved(problem, Status.NO_PATH, outcome.message, outcome.stats)
+    status = Status.SOLVED if outcome.solved else result.status  # As its verifier found.
+    return replace(result, status=status, path=outcome.path, cost=outcome.cost)
 
 
 def _crowded(scene: Scene) -> Scene:

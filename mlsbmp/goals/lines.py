@@ -5,6 +5,7 @@ eighth of its acceleration. Steps are cut until that bound is well within the to
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from mlsbmp.robots.links import Link
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.truth import Fault
 
 _SHARE = 0.4  # Of the tolerance. Rounding the corners, when the path is timed, may take as much.
 _AT_A_LIMIT = 1e-3
@@ -42,10 +43,15 @@ class Line:
             if frame.long and self._rates[0].any():  # It lengthens the lever of a joint above it.
                 self._long.append(frame)
 
-    def follow(self, state: Array, truth: Truth, backward: bool = False) -> Array | str:
+    def follow(
+        self, state: Array, path_fault: Callable[[Array], Fault | None], backward: bool = False
+    ) -> Array | str:
         """Return valid waypoints from a valid state, or why there are none.
 
-        ``backward`` returns those that end in the state.
+        Args:
+            state: Where the move begins.
+            path_fault: A verifier's verdict on the waypoints.
+            backward: Return the waypoints that end in the state.
         """
         move, pose = self.move, self._link.at(state)
         by = np.array(move.by) * (-1 if backward else 1)
@@ -68,7 +74,7 @@ class Line:
             path.append(reached)
             done = ahead
         waypoints = np.array(path)
-        if fault := truth.path_fault(waypoints):
+        if fault := path_fault(waypoints):
             where = math.dist(self._link.at(waypoints[fault.edge])[:3, 3], origin)
             return f"{fault.reason}, {where:.3g} m along the line of {length:.3g} m"
         return waypoints[:: -1 if backward else 1].copy()

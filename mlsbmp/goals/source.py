@@ -87,7 +87,8 @@ class GoalSource:
         return found
 
     def _entered(self, index: int, state: Array) -> list[Array]:
-        tail = self._approach.follow(state, self._truth, True) if self._approach else state[None]
+        approach = self._approach
+        tail = approach.follow(state, self._truth.path_fault, True) if approach else state[None]
         if isinstance(tail, str):
             reason = f"{self._about(index)}backing out along the approach, {tail}"
             self._refused = self._refused or (reason, state)

@@ -58,7 +58,7 @@ class Query(Search):
 
     def __init__(self, truth: Truth, proxy: Proxy | None, *search: Any) -> None:
         super().__init__(*search)
-        self.truth, self.proxy, self.solution = truth, proxy, Solution(truth)
+        self.truth, self.proxy, self.solution = truth, proxy, Solution(truth.path_fault)
         self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
         self.progress: list[Improvement] = []
 
