@@ -141,7 +141,7 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
     """Return all states, and if they came in paths, the path and waypoint of each."""
     entries = list(given.values()) if isinstance(given, Mapping) else given
     entries = [entries] if hasattr(entries, "joint_names") else entries
-    if not isinstance(entries, list | tuple | np.ndarray):
+    if not (isinstance(entries, list | tuple | np.ndarray) and np.iterable(entries)):
         raise InputError(f"demonstrations are states, paths or results; got {reprlib.repr(given)}")
     if not len(entries):
         raise InputError("too few demonstrations: there are none")

@@ -94,9 +94,14 @@ def one_of(name: Any, choices: Iterable[str], what: str) -> str:
     return name
 
 
+def is_list(value: Any) -> bool:
+    """Say whether an argument holds several items, as a list, an array or a generator does."""
+    return np.iterable(value) and not isinstance(value, str | bytes)
+
+
 def names(value: Any, what: str) -> list[str]:
     """Return an argument that has to be a list of names."""
-    listed = [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [None]
+    listed = [*value] if is_list(value) else [None]
     if not all(isinstance(name, str) for name in listed):
         raise InputError(f"{what} must be a list of names, got {reprlib.repr(value)}")
     return [*map(str, listed)]

@@ -11,6 +11,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -494,3 +495,15 @@ def test_the_harness_benchmark_pairs_its_rounds(monkeypatch):
     assert [row[key] for key in ("least_ratio", "ratio", "greatest_ratio")] == [1.6, 2, 3]
     assert row["added_ms_a_run"] > 0
     assert figures["peak_megabytes"]["100 runs and their report"]["main"] > 50
+
+
+def test_an_edit_to_a_module_that_a_planner_goes_through_is_noticed(cube, tmp_path):
+    package, settings = types.ModuleType("my_package"), types.ModuleType("my_package.settings")
+    package.settings, settings.DETOUR = settings, 0.5
+    code = "lambda problem, *_: [problem.start, [0, my_package.settings.DETOUR], problem.goal]"
+    planner = eval(code, {"my_package": package, "__name__": "my_script"})
+    problem = mlsbmp.Problem.for_arm(cube, mlsbmp.Scene(), [-0.5, 0], [0.5, 0])
+    mlsbmp.Experiment([problem], {"mine": planner}).run(tmp_path, 1, export=False)
+    settings.DETOUR = 0.25
+    with pytest.raises(mlsbmp.InputError, match="mine"):
+        mlsbmp.Experiment([problem], {"mine": planner}).run(tmp_path, 1, export=False)

@@ -23,10 +23,9 @@ from mlsbmp.planners.watch import expected_cost
 from mlsbmp.problem import Problem
 from mlsbmp.progress import track
 from mlsbmp.selection.features import features, kind_of
-from mlsbmp.values import instance, non_negative, whole
+from mlsbmp.values import instance, is_list, non_negative, whole
 
 MOST_RUNS, LONGEST_NAME = 10**8, 200
-_NO_LISTS = str, bytes, Mapping
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -186,7 +185,7 @@ def _positive(check: Any, value: Any, what: str) -> Any:
 
 
 def _each(given: Any, check: Any, what: str) -> list:
-    values = given if isinstance(given, Iterable) and not isinstance(given, _NO_LISTS) else [given]
+    values = given if is_list(given) and not isinstance(given, Mapping) else [given]
     if not (checked := list(dict.fromkeys(check(value, what) for value in values))):
         raise InputError(f"there must be at least one of {what}")
     return checked
@@ -196,7 +195,7 @@ def _named(given: Any, what: str) -> dict[str, Any]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
-        items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        items = given if is_list(given) else [given]
         pairs = [_with_name(item, what, k) for k, item in enumerate(items)]
     named: dict[str, Any] = {}
     for name, item in pairs:

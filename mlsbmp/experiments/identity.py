@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -97,7 +97,10 @@ def _counts(name: str, member: Any) -> bool:
 
 
 def _is_installed(item: Any) -> bool:
-    name = item.__module__ or ""
+    return _is_installed_module(item.__module__ or "")
+
+
+def _is_installed_module(name: str) -> bool:
     if (
         name.partition(".")[0] in ("mlsbmp", "ompl", *sys.stdlib_module_names)
         and name != "__main__"
@@ -141,7 +144,19 @@ def _parts_of_function(function: FunctionType) -> list:
             if name in function.__globals__
         }
         parts += code.co_code, code.co_names, constants, named
+        parts += _through_modules(named.values(), code.co_names, set())
     return parts
+
+
+def _through_modules(values: Iterable[Any], names: tuple[str, ...], seen: set[str]) -> list[dict]:
+    """Return what code with some names can reach as attributes of the user's own modules."""
+    found = []
+    for module in (value for value in values if isinstance(value, ModuleType)):
+        if module.__name__ not in seen and not _is_installed_module(module.__name__):
+            seen.add(module.__name__)
+            if members := {name: vars(module)[name] for name in names if name in vars(module)}:
+                found += [members, *_through_modules(members.values(), names, seen)]
+    return found
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:

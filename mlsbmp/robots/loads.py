@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
@@ -15,6 +15,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.urdf import MAX_BODIES
 from mlsbmp.robots.urdf_joints import Joint
+from mlsbmp.values import is_list, names, one_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +52,11 @@ def loads_of(
     shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None, skeleton: Skeleton
 ) -> list[Load]:
     """Return a load for each name among some shapes."""
-    if isinstance(touch_links, str) or not isinstance(touch_links, Iterable | None):
-        raise InputError(f"touch_links must be a list of names, got {touch_links!r}")
-    touches, bodies = None if touch_links is None else tuple(touch_links), defaultdict(list)
+    touches = None if touch_links is None else tuple(names(touch_links, "touch_links"))
+    bodies = defaultdict(list)
     for name in (link, *(touches or ())):
-        if not isinstance(name, str) or name not in skeleton.frame_of:
-            raise unknown("link", name, skeleton.frame_of)
-    for body in shapes if isinstance(shapes, Iterable) else [shapes]:
+        one_of(name, skeleton.frame_of, "link")
+    for body in shapes if is_list(shapes) else [shapes]:
         if not isinstance(body, Body):
             raise InputError(f"what is carried must be an mlsbmp.Scene, got {shapes!r}")
         if isinstance(body.shape, Cloud):

@@ -18,7 +18,7 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.contents import Contacts, Contents, names_in
 from mlsbmp.scenes.self_filter import erase_robot
 from mlsbmp.scenes.survey import survey_of
-from mlsbmp.values import instance, non_negative, numbers
+from mlsbmp.values import instance, is_list, non_negative, numbers, one_of
 
 MAX_OBSTACLES = 100_000
 POINT_RADIUS, PADDING = 0.005, 0.02
@@ -50,7 +50,7 @@ class Scene:
         self._taken: tuple[str, ...] = ()
         self._contents: Contents | None = None
         self.revision, self.lock = 0, threading.RLock()
-        if not isinstance(bodies, Iterable):
+        if not is_list(bodies):
             raise InputError(f"a scene is made empty, or from another one's shapes; got {bodies!r}")
         for body in bodies:
             self.add(body)
@@ -236,9 +236,7 @@ class Scene:
         ``touch_links`` is as in ``Robot.carrying``.
         """
         links = instance(robot, Robot, "robot").link_poses(state)
-        if not isinstance(link, str) or link not in links:
-            raise unknown("link", link, links)
-        link_from_root = np.linalg.inv(links[link])
+        link_from_root = np.linalg.inv(links[one_of(link, links, "link")])
         with self._edit():
             indices = self._indices(name)
             bodies = (self._bodies[i] for i in indices)

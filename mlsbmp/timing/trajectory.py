@@ -4,7 +4,6 @@ import json
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ _NANO = 10**9
 
 
 def check_suffix(path: files.FilePath) -> str:
-    if (suffix := Path(path).suffix.lower()) not in (".json", ".csv"):
+    if (suffix := files.as_path(path).suffix.lower()) not in (".json", ".csv"):
         raise InputError(f"{path}: a trajectory is written as .json or .csv")
     return suffix
 
