@@ -16,6 +16,11 @@ def robots_in(data: Path) -> list[str]:
     return names
 
 
+def single_arms_in(data: Path) -> list[str]:
+    """Return the same without Baxter, whose problems are for two arms at once."""
+    return [name for name in robots_in(data) if name != "baxter"]
+
+
 def read_problems(
     data: Path, name: str, scenarios: Sequence[str] = (), limit: int | None = None
 ) -> dict[str, Problem]:

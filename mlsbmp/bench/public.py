@@ -18,7 +18,7 @@ def on_maps(data: Path, count: int, seed: int) -> dict[str, Problem]:
 def mixed(data: Path, count: int, seed: int) -> dict[str, Problem]:
     """Add those of each arm scenario, up to half as many, and three times as many for a car."""
     problems = on_maps(data, count, seed)
-    for robot in mbm.robots_in(data):
+    for robot in mbm.single_arms_in(data):
         read = mbm.read_problems(data, robot, limit=-(-count // 2))
         problems |= {f"arm/{robot}/{name}": problem for name, problem in read.items()}
     cars = map_queries.car_queries(data, 3 * count, seed)

@@ -107,9 +107,9 @@ def reach(
 ) -> None:
     """Time pose goals, a held box, meshes and point clouds; judge paths and trajectories by FCL."""
     from mlsbmp.bench import reach as suite
-    from mlsbmp.bench.mbm import robots_in
+    from mlsbmp.bench.mbm import single_arms_in
 
     limit, figures = non_negative(time_limit, "--time-limit"), dict[str, Any]()
-    for name in robot or robots_in(data):
+    for name in robot or single_arms_in(data):
         figures |= suite.measure(data, name, queries, limit, seed, site)
     show_each(figures, as_json)
