@@ -67,6 +67,13 @@ def test_these_are_solid(cube, parts):
     assert holds(cube, scene_of(*parts))
 
 
+@pytest.mark.parametrize(("gap", "is_solid"), [(1e-7, True), (2e-6, True), (1e-3, False)])
+def test_faces_join_across_a_seam_that_rounding_left(cube, gap, is_solid):
+    ring = (RING * [1, 1, 2]) + np.random.default_rng(0).uniform(-gap, gap, RING.shape)
+    scene = scene_of(ring)
+    assert [holds(cube, scene, x) for x in (0.6, 0)] == [is_solid, False]
+
+
 def test_a_mirrored_solid_that_sticks_out_within_anothers_box_is_no_cavity(cube):
     bar = box((-0.7, -0.1, -0.1), (0.7, 0.1, 0.1))
     assert holds(cube, scene_of(RING, bar[:, ::-1]), 0.6)

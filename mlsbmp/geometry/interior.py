@@ -13,6 +13,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.solids import MODULUS
@@ -22,6 +23,10 @@ MAX_CAVITIES = 32
 """Only this many of the largest cavities stay free; proving one takes a pass over the mesh."""
 
 _ROUNDING = 1e-5  # As a share of their size: shells that come closer than this are meant to touch.
+_SEAM = (
+    1e-5  # In metres, or as a share of a smaller mesh: the widest gap that is put down to rounding.
+)
+_COPIES = 8  # That are looked for around each vertex. More of them join through each other.
 _STEPS_PER_JUNCTION = (
     10_000  # Heaps of voxels take some thousands; a random tangle would take hours.
 )
@@ -37,6 +42,7 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
         vertices: The (n, 3) positions, no two alike.
         faces: The (m, 3) indices into them.
     """
+    faces = _welded(vertices, faces)
     # Vertices, edges and faces are numbered along a sweep, which keeps the elimination local.
     sweep = np.lexsort(vertices.T)
     vertices, faces = vertices[sweep], np.argsort(sweep)[faces]
@@ -73,6 +79,28 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
         patch_weights[cavity] = patch_weights[host]  # They are wound against each other.
     result[distinct] = turns * patch_weights[patches]
     return result
+
+
+def _welded(vertices: Array, faces: np.ndarray) -> np.ndarray:
+    """Return the faces with one index for the vertices of open edges that only rounding parts.
+
+    CAD programs mesh each face of a solid by itself, so the two sides of a seam can differ in their
+    last digits.
+    """
+    ends = np.sort([faces.ravel(), np.roll(faces, -1, axis=1).ravel()], axis=0)
+    keys, counts = np.unique(ends[0] * len(vertices) + ends[1], return_counts=True)
+    if not len(rim := np.unique(np.divmod(keys[counts == 1], len(vertices)))):
+        return faces
+    gap = _SEAM * min(np.ptp(vertices, axis=0).max(), 1.0)
+    near = KDTree(vertices[rim]).query(vertices[rim], _COPIES, distance_upper_bound=gap)[1]
+    rows, columns = np.nonzero(near < len(rim))
+    graph = coo_array(
+        (np.ones(len(rows), dtype=bool), (rows, near[rows, columns])), (len(rim),) * 2
+    )
+    groups = connected_components(graph, directed=False)[1]
+    index = np.arange(len(vertices))
+    index[rim] = rim[np.unique(groups, return_index=True)[1]][groups]
+    return index[faces]
 
 
 def _patches(count: int, owners: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -127,7 +127,7 @@ class Mesh:
                 with readable_as(suffix[1:].upper()):
                     buffers = gltf_file.buffers(content, Path(path).parent)
             fingerprint = digest(content, suffix, factors, *buffers)
-            return cls(cached("hull-tree-3", fingerprint, make), fingerprint)
+            return cls(cached("hull-tree-4", fingerprint, make), fingerprint)
 
     def triangles(self) -> Array:
         """Return the (n, 3, 3) triangles."""
