@@ -1,6 +1,7 @@
 """Reading a ROS message from a YAML file, and its parts with their types checked."""
 
 import contextlib
+import math
 import reprlib
 from collections.abc import Mapping
 from typing import Any
@@ -34,6 +35,23 @@ for _tag in ("int", "float", "bool", "timestamp"):
     _Loader.add_constructor(
         f"tag:yaml.org,2002:{_tag}", _Loader.yaml_constructors["tag:yaml.org,2002:str"]
     )
+
+
+def _angle(loader: _Loader, node: yaml.ScalarNode) -> str:
+    """Return in radians an angle with a tag of rosparam and xacro, such as ``!degrees 90``."""
+    given = loader.construct_scalar(node)
+    try:
+        angle = float(given)
+    except ValueError:
+        line = node.start_mark.line + 1
+        raise InputError(
+            f"line {line}: {node.tag} takes a plain number, got {reprlib.repr(given)}"
+        ) from None
+    return repr(math.radians(angle) if node.tag == "!degrees" else angle)
+
+
+for _tag in ("!degrees", "!radians"):
+    _Loader.add_constructor(_tag, _angle)
 
 
 def _check_size(content: bytes) -> None:

@@ -235,3 +235,14 @@ def test_a_path_that_ends_in_another_turn_passes_the_command_lines_check(tmp_pat
     (scene := tmp_path / "scene.yaml").write_text("world: {collision_objects: []}")
     cell = f"--robot {tmp_path / 'jib.urdf'} --scene {scene}"
     assert main(f"check {tmp_path / 'path.json'} {cell}".split()) == 0
+
+
+def test_angles_may_be_tagged_as_in_universal_robots_files(tmp_path):
+    entry = "{min_position: !degrees -90.0, max_position: !radians 2, max_velocity: !degrees 18}"
+    (file := tmp_path / "limits.yaml").write_text(f"joint_limits:\n  turn: {entry}\n")
+    robot = jib(tmp_path, limits=file)
+    assert robot.bounds[0] == pytest.approx([-np.pi / 2, 2])
+    assert robot.motion_limits.velocity[0] == pytest.approx(np.pi / 10)
+    file.write_text("joint_limits:\n  turn: {max_position: !radians pi/2}\n")
+    with pytest.raises(InputError, match=r"limits.yaml: line 2: !radians .*'pi/2'"):
+        jib(tmp_path, limits=file)
