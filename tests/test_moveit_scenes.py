@@ -245,6 +245,7 @@ PAIR = balls("a", "foot", (1, 0, 0), (2, 0, 0), pose=pose((0, 0, 5)))
         (balls("a", "foot", (3, 0, 0)), [[3, 0, 0]]),
         ({"id": "a", "operation": 1}, []),
         ({"operation": "\x01"}, []),
+        ({"operation": b"\x01"}, []),
         ({"id": "a", "operation": "MOVE", "pose": pose((0, 0, 7), LEFT)}, [[0, 1, 7], [0, 2, 7]]),
         (balls("a", "foot", (3, 0, 0), (4, 0, 0), operation=3), [[3, 0, 0], [4, 0, 0]]),
         (
@@ -371,3 +372,16 @@ def test_only_touch_links_stand_against_the_matrix(cell, touch_links, status):
     load = attached(balls("bag", "hook", (-0.2, 0, 0)), touch_links=touch_links)
     problem = cell.read(scene=matrix("bag", "jib", "hook"), start=START | load)
     assert mlsbmp.plan(problem).status == status
+
+
+@pytest.mark.parametrize("scene", [{}, matrix("bag", "tool", "hook")])
+def test_loads_on_one_link_may_touch(cell, scene):
+    key = "attached_collision_objects"
+    loads = [
+        attached(balls(name, "hook", (0.5, 0, 0)), touch_links=["jib"])[key][0]
+        for name in ("bag", "tool")
+    ]
+    problem = cell.read(scene=scene, start=START | {key: loads})
+    assert mlsbmp.plan(problem)
+    apart = problem.scene.copy().forbid("bag", "tool")
+    assert mlsbmp.check(problem.robot, apart, [problem.start]).bodies == ("bag", "tool")

@@ -215,9 +215,8 @@ class Robot:
         Only two links of the URDF that no planned joint moves against each other never are.
         """
         exempt = self.exempt - revoked | pairs
-        # Besides ``exempt``, only the default of a load's touch_links lets a pair touch.
-        gripped = {name for name, load in self.loads.items() if load.touch_links is None}
-        of_loads = {pair for pair in revoked if not gripped.isdisjoint(pair)} if gripped else set()
+        # Besides ``exempt``, only the defaults for loads let a pair touch.
+        of_loads = {pair for pair in revoked if self._touch_if_still(pair)} if self.loads else set()
         forbidden = (self._exemptions.forbidden | of_loads) - pairs
         if (changed := Exemptions(exempt, self.exempt_by_user, forbidden)) == self._exemptions:
             return self
@@ -225,6 +224,14 @@ class Robot:
             robot = self._changed(changed, tuple(self.loads.values()))
             self._exempting = {changed: robot}
         return robot
+
+    def _touch_if_still(self, pair: LinkPair) -> bool:
+        """Say whether a pair with a load may by default touch, if no planned joint moves it apart.
+
+        A list of ``touch_links`` rules that out for the links that it omits, but not for loads.
+        """
+        loads = [self.loads[name] for name in pair if name in self.loads]
+        return len(loads) == 2 or any(load.touch_links is None for load in loads)
 
     def _changed(self, exemptions: Exemptions, loads: tuple[Load, ...]) -> "Robot":
         if not loads and exemptions.pairs == self.origin.exempt:
@@ -309,11 +316,11 @@ class Robot:
         """A load and a body that it must not touch, but does, whatever the planned joints do."""
         skeleton, revoked, still = self.skeleton, self._exemptions.forbidden, []
         for a, b in self.body_pairs if self.loads else ():
-            pair = skeleton.bodies[a].name, skeleton.bodies[b].name
-            if (load := self.loads.get(pair[1])) is None:  # The loads' bodies come last.
+            if skeleton.bodies[b].name not in self.loads:  # The loads' bodies come last.
                 continue
+            pair = frozenset((skeleton.bodies[a].name, skeleton.bodies[b].name))
             drivers = skeleton.drivers(skeleton.body_frames[a], skeleton.body_frames[b])
-            forbidden = load.touch_links is not None or frozenset(pair) in revoked
+            forbidden = pair in revoked or not self._touch_if_still(pair)
             if forbidden and drivers.isdisjoint(self._planned):
                 still.append((a, b))
         state = np.clip(0.0, *self.bounds.T)[None]

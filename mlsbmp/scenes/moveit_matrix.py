@@ -32,6 +32,9 @@ def allow_contacts(message: Message, robot: Robot, scene: Scene) -> Robot:
     # Touch links beat the matrix in MoveIt. So does ``exempt=`` here, as a saved matrix has a no
     # for every pair that MoveIt was not told about.
     touching = {frozenset((x.name, link)) for x in robot.loads.values() for link in x.may_touch}
+    # MoveIt never checks two loads on one link against each other.
+    both = itertools.combinations(robot.loads.values(), 2)
+    touching |= {frozenset((a.name, b.name)) for a, b in both if a.link == b.link}
     forbidden = verdicts.keys() - allowed_pairs - touching - robot.exempt_by_user
     return robot.exempting(
         frozenset(pair for pair in allowed_pairs if pair <= links),

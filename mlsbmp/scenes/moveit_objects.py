@@ -17,10 +17,10 @@ _KEYS = (
     "subframe_names subframe_poses operation"
 )
 _OPERATIONS = ("add", "remove", "append", "move")
-_OPERATION_OF = {  # ROS 2 writes the byte itself.
+_OPERATION_OF = {  # ROS 2 writes the byte itself, as a character or as !!binary.
     spelling: operation
     for code, operation in enumerate(_OPERATIONS)
-    for spelling in (str(code), chr(code), operation)
+    for spelling in (str(code), chr(code), str(bytes([code])), operation)
 }
 _PRIMITIVES = {"1": "box", "2": "sphere", "3": "cylinder", "4": "cone", "5": "prism"}
 
