@@ -1,11 +1,12 @@
 import math
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from mlsbmp import InputError, Map, Problem, plan
+from mlsbmp import InputError, Map, Problem, demo, plan
 from mlsbmp.maps import read_scenarios
 
 YAML = """image: {image}
@@ -72,6 +73,17 @@ def test_the_grey_for_unknown_is_never_free(ros, mode, negate, image, depth):
     options = {"negate": negate, "edit": lambda text: text.replace("0.196", "0.25")}
     world = ros(Image.fromarray(levels), image, f"mode: {mode}", **options)
     assert world.occupancy.tolist() == [[0, -1, 100]]
+
+
+@pytest.mark.parametrize("free_thresh", ["0.196", "0.25"])
+@pytest.mark.parametrize("negate", [0, 1])
+def test_a_jpegs_noise_frees_no_unknown_space(ros, negate, free_thresh):
+    greys = np.array(Image.open(Path(demo.OFFICE).with_suffix(".png")).convert("L"))
+    options = {"negate": negate, "edit": lambda text: text.replace("0.196", free_thresh)}
+    world = ros(Image.fromarray(~greys if negate else greys), "map.jpg", **options)
+    free = world.occupancy[::-1] == 0
+    assert not free[greys != 254].any()
+    assert free[greys == 254].mean() > 0.99
 
 
 def test_a_grey_on_a_threshold_is_past_it(ros):

@@ -15,6 +15,7 @@ MODES = ("trinary", "scale", "raw")
 _FORMATS = ("PNG", "PPM", "BMP", "JPEG", "TIFF", "GIF")
 _WHITE, _WHITE_16 = 255, 65535
 _SAVED_UNKNOWN = 205  # The grey that map_saver writes for unknown space.
+_JPEG_NOISE = 24  # Half of the way from that grey to the white of free space.
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Shading:
     occupied: float = 0.65
     free: float = 0.196
 
-    def table(self) -> np.ndarray:
-        """Return the occupancy for each brightness from 0 to 255."""
+    def table(self, noise: int = 0) -> np.ndarray:
+        """Return the occupancy for each brightness from 0 to 255, which may be off by ``noise``."""
         levels = np.arange(_WHITE + 1)
         if self.mode == "raw":
             return np.where(levels <= OCCUPIED, levels, UNKNOWN).astype(np.int8)
@@ -43,7 +44,8 @@ class Shading:
         # Many releases of map_saver write a free_thresh of 0.25, under which their own grey for
         # unknown space would be free. A picture that was inverted has that grey inverted too.
         unknown = [_SAVED_UNKNOWN, _WHITE - _SAVED_UNKNOWN] if self.negate else [_SAVED_UNKNOWN]
-        values[np.isin(levels, unknown) & (values == FREE)] = UNKNOWN
+        is_near = (np.abs(levels[:, None] - unknown) <= noise).any(axis=1)
+        values[is_near & (values == FREE)] = UNKNOWN
         return values.astype(np.int8)
 
 
@@ -65,9 +67,25 @@ def read_image(path: files.FilePath, shading: Shading) -> np.ndarray:
         raise InputError("is not a PGM, PNG, BMP, JPEG, TIFF or GIF image") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"is damaged or cut short: {error}") from error
-    occupancy = shading.table()[brightness]
+    if image.format == "JPEG":
+        occupancy = _without_specks(shading.table(_JPEG_NOISE)[brightness])
+    else:
+        occupancy = shading.table()[brightness]
     if see_through is not None:
         occupancy[see_through] = UNKNOWN
+    return occupancy
+
+
+def _without_specks(occupancy: np.ndarray) -> np.ndarray:
+    """Add to unknown space the free pixels beside it that are in no free square of 2 x 2.
+
+    Beside a black wall, JPEG's compression turns single pixels of unknown space white.
+    """
+    from scipy import ndimage  # Slow to import, and few maps need it.
+
+    free = occupancy == FREE
+    thin = free & ~ndimage.binary_opening(free, np.ones((2, 2), bool))
+    occupancy[thin & ndimage.maximum_filter(occupancy == UNKNOWN, 3)] = UNKNOWN
     return occupancy
 
 
