@@ -23,7 +23,7 @@ from mlsbmp.geometry.poses import from_quaternion
 from mlsbmp.models.file import ModelFile, digest
 from mlsbmp.protocols import Array
 from mlsbmp.spaces import Space
-from mlsbmp.values import numbers
+from mlsbmp.values import FARTHEST, numbers
 
 METHOD = "clearance-net"
 LAYERS, FIXED_TERMS = 3, 4
@@ -35,7 +35,7 @@ def pose_features(poses: Array, centre: Array, scale: float) -> np.ndarray:
     rows = np.zeros((len(poses), 3, 4), np.float32)
     for row, pose in zip(rows, poses, strict=True):
         position = np.append(pose[:3], np.zeros(3))[:3]
-        frame = from_quaternion(position, pose[3:] if len(pose) == 7 else (0, 0, 0, 1))[:3, :3].T
+        frame = from_quaternion((0, 0, 0), pose[3:])[:3, :3].T if len(pose) == 7 else np.eye(3)
         row[:, :3], row[:, 3] = frame, -frame @ (position - centre) / scale
     return rows.reshape(-1, 4)
 
@@ -92,7 +92,7 @@ class ClearanceNet:
             raise InputError(
                 "the model was trained without movable obstacles, so it takes no poses"
             )
-        placed, given = copy.copy(self), numbers(poses, self.pose_shape, "the poses")
+        placed, given = copy.copy(self), numbers(poses, self.pose_shape, "the poses", FARTHEST)
         placed._frames = pose_features(
             given, np.array(self._details["centre"]), self._details["scale"]
         )
@@ -100,15 +100,18 @@ class ClearanceNet:
 
     def clearance(self, q: Any) -> Array:
         """Return (n,) clearances of (n, d) states; in the checker's unit, if it had one."""
-        states = state_features(self.space, numbers(q, (None, self.space.dimension), "the states"))
+        states = state_features(self.space, self._states(q))
         if not len(states):
             return np.empty(0)
         return gaps(np, self._weights, states, self._placed()).min(axis=1) * np.float64(self._unit)
 
     def gradient(self, q: Any) -> Array:
         """Return the (n, d) gradients of the clearance."""
-        states = numbers(q, (None, self.space.dimension), "the states")
-        return central_differences(self.clearance, states, 2e-4 * self.space.extent)
+        return central_differences(self.clearance, self._states(q), 2e-4 * self.space.extent)
+
+    def _states(self, q: Any) -> Array:
+        # A map's bounds may reach past the largest coordinate of its origin.
+        return numbers(q, (None, self.space.dimension), "the states", 2 * FARTHEST)
 
     def check_space(self, space: Space) -> None:
         """Refuse another space, and use without the obstacles' poses."""

@@ -57,6 +57,21 @@ def test_a_vehicle_drives_among_boxes():
     assert plan(Problem.for_vehicle(built_in("unicycle1_v0"), yard, *ends), time_limit=60)
 
 
+def test_a_proxy_learns_an_obstacle_that_moves():
+    pytest.importorskip("torch")
+    ball = np.zeros((1, 2))
+    cell = mlsbmp.Cell(
+        lambda q: np.linalg.norm(q - ball[0]) > 2,
+        np.add.outer(NORTH, [0, 10]),
+        draw_poses=lambda rng: NORTH + 10 * rng.random((1, 2)),
+        move=lambda poses: np.copyto(ball, poses),
+    )
+    model = mlsbmp.train("clearance-net", cell, steps=300, scenes=100, workers=1)
+    inside, outside = places = np.add(NORTH, [[3, 3], [8, 8]])
+    assert np.sign(model.at([inside]).clearance(places)).tolist() == [-1, 1]
+    assert np.sign(model.at([outside]).clearance(places)).tolist() == [1, -1]
+
+
 def test_the_command_line_plans_draws_and_checks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(~walls()[::-1]).save("site.png")

@@ -61,7 +61,7 @@ class Cell:
         self.pose_shape: tuple[int, ...] = (0, 3)
         if draw_poses:
             self.pose_shape = numbers(
-                draw_poses(np.random.default_rng(0)), (None, None), "the poses"
+                draw_poses(np.random.default_rng(0)), (None, None), "the poses", FARTHEST
             ).shape
             if self.pose_shape[1] not in POSE_SIZES or not 0 < self.pose_shape[0] <= MAX_MOVABLE:
                 raise InputError(
@@ -72,7 +72,7 @@ class Cell:
     def poses(self, rng: np.random.Generator) -> Array:
         """Return a random arrangement."""
         drawn = self._draw_poses(rng) if self._draw_poses else np.empty(self.pose_shape)
-        return numbers(drawn, self.pose_shape, "the poses")
+        return numbers(drawn, self.pose_shape, "the poses", FARTHEST)
 
     def arrange(self, poses: Array) -> None:
         if self._move:
