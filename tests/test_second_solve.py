@@ -13,7 +13,7 @@ from ompl import geometric as og
 import mlsbmp
 from mlsbmp import InputError, Problem, Scene, attach, bridge, planners
 from mlsbmp.bridge.routes import ROUTES
-from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.spaces import OmplSpace, box_space
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.demo import random_problem
 from mlsbmp.dynamics import Boxes
@@ -335,6 +335,29 @@ def test_a_stock_planners_old_path_is_dropped_too():
     script.solve_until_found()
 
 
+@pytest.mark.parametrize("name", ["og.FMT", "og.BFMT"])
+def test_a_marching_tree_is_not_run_without_a_valid_goal(name):
+    """FMT would go on with the goal of the last solve, which it has freed."""
+    script = script_for(name)
+    script.solve_until_found()
+    script.edit_world(DEAD_ENDS["goal blocked"])
+    assert script.solve(polls=20_000) == ob.PlannerStatus.INVALID_GOAL
+
+
+@pytest.mark.parametrize("blocked", [0, 1])
+@pytest.mark.parametrize("name", ["og.FMT", "og.BFMT"])
+def test_a_marching_tree_reaches_the_goal_of_a_set_that_is_still_free(name, blocked):
+    script, places = script_for(name), [[0.7, 0.0], [0.7, 0.6]]
+    script.setup.setGoal(goals := ob.GoalStates(script.si))
+    for place in places:
+        goals.addState(script.space.to_state(place))
+    script.edit_world([*boxes_around(NEAR), (places.pop(blocked), (0.1, 0.1))])
+    (script.goal,) = places
+    script.assert_nothing_wrong(script.solve(polls=20_000))
+    assert script.definition.hasExactSolution()
+    assert script.definition.getGoal() is goals
+
+
 def yard(*blocks):
     """A 6 m square with boxes, each a middle and a size."""
     return Boxes([(0, 6), (0, 6)], [at for at, _ in blocks], [size for _, size in blocks])
@@ -371,6 +394,17 @@ def test_a_second_solve_of_a_vehicle_answers_the_problem_as_it_is(name, change):
     path = setup.getSolutionPath()
     controls = [[path.getControl(k)[i] for i in range(2)] for k in range(path.getControlCount())]
     assert Problem.for_vehicle(vehicle, scene, start, goal, 0.1).replay(controls)[1] is None
+
+
+def test_a_second_solve_keeps_to_narrower_limits_of_the_controls():
+    problem = Problem.for_vehicle(built_in("unicycle1_v0"), yard(), [2, 3, 0], [3, 3, 0], 0.1)
+    setup = bridge.simple_setup(problem)
+    setup.setPlanner(planners.KinoRRT(setup.getSpaceInformation(), seed=0))
+    setup.solve(60.0)
+    setup.getControlSpace().setBounds(box_space(np.array([[-0.25, 0.25]] * 2)).getBounds())
+    assert setup.solve(60.0) == ob.PlannerStatus.EXACT_SOLUTION
+    path = setup.getSolutionPath()
+    assert max(abs(path.getControl(k)[0]) for k in range(path.getControlCount())) <= 0.25 + 1e-9
 
 
 def test_a_second_solve_of_a_system_ends_at_the_new_goal():

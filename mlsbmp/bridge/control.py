@@ -146,7 +146,7 @@ class _Propagated(Vehicle):
                 return si.propagateWhileValid(written(before), _filled(control, u), hold, b) == hold
             return bool(si.isValid(written(state)))
 
-        limits = np.array([controls.getBounds().low, controls.getBounds().high]).T
+        limits = _control_limits(si)
         super().__init__(
             dynamics, space.bounds[2:], limits, dt, weights=np.maximum(space.weights, 1e-6)
         )
@@ -163,7 +163,27 @@ def _least_hold(si: Any) -> int:
 def _known_problem(si: Any) -> VehicleProblem | None:
     """Return the problem of our checker, if our compiled steps are those of the space."""
     checker = si.getStateValidityChecker()
-    return checker.problem if type(checker) is VehicleChecker and _least_hold(si) == 1 else None
+    if type(checker) is not VehicleChecker or _least_hold(si) > 1:
+        return None
+    return checker.problem if _allows(si, checker.problem.robot.control_bounds.T) else None
+
+
+def _control_limits(si: Any) -> Array:
+    """Return the (m, 2) limits of a space's controls."""
+    bounds = si.getControlSpace().getBounds()
+    return np.array([bounds.low, bounds.high]).T
+
+
+def _allows(si: Any, controls: Array) -> bool:
+    """Say whether (n, m) controls are within the limits that a space has now."""
+    low, high = _control_limits(si).T
+    return bool(((low - _ROUNDING <= controls) & (controls <= high + _ROUNDING)).all())
+
+
+def _controls_of(path: Any, si: Any) -> Array:
+    """Return the (n, m) controls of a ``PathControl``."""
+    n, m = path.getControlCount(), si.getControlSpace().getDimension()
+    return np.reshape([path.getControl(k)[i] for k in range(n) for i in range(m)], (n, m))
 
 
 def _filled(control: Any, values: Array) -> Any:
@@ -214,5 +234,6 @@ def drives_to_goal(path: Any, space: OmplSpace, starts: list[list[float]], goal:
         and space.read(path.getState(0)) in starts
         and goal.isSatisfied(path.getState(count - 1))
         and all(space.si.satisfiesBounds(path.getState(k)) for k in range(count))
+        and _allows(space.si, _controls_of(path, space.si))  # OMPL's check does not ask.
         and path.check()
     )

@@ -78,6 +78,11 @@ def cannot_improve(planner: Any) -> bool:
     return isinstance(planner, og.AORRTC) and not space.hasSymmetricDistance()
 
 
+def needs_valid_goal(planner: Any) -> bool:
+    """FMT and BFMT stop sampling a goal at its first invalid state. With none, FMT can crash."""
+    return isinstance(planner, og.FMT | og.BFMT)
+
+
 def orders_samples(planner: Any) -> bool:
     """Say whether a planner draws informed samples in ordered batches, as SORRTstar does."""
     return isinstance(planner, og.RRTstar) and planner.getOrderedSampling()

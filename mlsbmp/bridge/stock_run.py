@@ -13,7 +13,13 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.ends import can_sample, lists_states
 from mlsbmp.bridge.guard import Guard
-from mlsbmp.bridge.routes import Route, cannot_improve, needs_both_ways, orders_samples
+from mlsbmp.bridge.routes import (
+    Route,
+    cannot_improve,
+    needs_both_ways,
+    needs_valid_goal,
+    orders_samples,
+)
 from mlsbmp.bridge.slow_checks import Cutoff, SlowAnswers
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.switchboard import Switchboard
@@ -274,6 +280,8 @@ class StockRun:
     def _posing_as_goal(self) -> Iterator[None]:
         """Put a stand-in for the goal in the problem, if the route needs one."""
         real, planner, feed = self._goal, self._planner, self._feed
+        if needs_valid_goal(planner) and can_sample(real) and real.maxSampleCount() > 1:
+            self._definition.setGoal(_ValidFirstGoal(self, self._space.si, real))
         as_sampler = self._route is Route.GOAL
         watched = can_sample(real) and self._route in (Route.PIN, Route.OVERWRITE)
         if not (as_sampler or watched) or isinstance(planner, og.PRM):
@@ -330,6 +338,20 @@ class _Goal(ob.GoalSampleableRegion):
                 return
         self._real.sampleGoal(state)
         self._run._goal_is_next = not self.learned and self._run._route is Route.OVERWRITE
+
+
+class _ValidFirstGoal(_Goal):
+    """The user's goal, whose first samples are those that are known to be valid."""
+
+    def __init__(self, run: StockRun, si: Any, real: Any) -> None:
+        super().__init__(run, si, real)
+        self._valid = [end for end in run._ends if real.isSatisfied(run._space.to_state(end))]
+
+    def sampleGoal(self, state: Any) -> None:
+        if self._valid:
+            self._run._space.write(state, np.array(self._valid.pop()))
+        else:
+            super().sampleGoal(state)
 
 
 class _SamplersGoal(_Goal):

@@ -9,7 +9,13 @@ from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
-from mlsbmp.bridge.routes import Route, refuse_deadlock, refuse_endless_goal, sampling_route
+from mlsbmp.bridge.routes import (
+    Route,
+    needs_valid_goal,
+    refuse_deadlock,
+    refuse_endless_goal,
+    sampling_route,
+)
 from mlsbmp.bridge.solutions import Solutions, answers_query, misses_by_its_claim
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
@@ -193,8 +199,10 @@ class Attached(PythonPlanner):
     ) -> Any:
         definition, parts = self.getProblemDefinition(), self.components
         # PRM would wait for a valid goal without calling back, and a proxy is eased around them.
-        wanted = isinstance(self.planner, og.PRM) or any(
-            part is not None for part in (parts.proxy, parts.cost_to_go, parts.stop)
+        wanted = (
+            isinstance(self.planner, og.PRM)
+            or needs_valid_goal(self.planner)
+            or any(part is not None for part in (parts.proxy, parts.cost_to_go, parts.stop))
         )
         most = _KNOWN_GOALS if wanted and can_sample(definition.getGoal()) else 0
         starts, goals = valid_ends(self, space, most, budget.spent)

@@ -105,8 +105,8 @@ class _ControlPlanner(ob.Planner):
             return ob.PlannerStatus(
                 ob.PlannerStatus.INVALID_GOAL if starts else ob.PlannerStatus.INVALID_START
             )
-        solutions.review(lambda path: drives_to_goal(path, space, starts, goal))
         problem = problem_in(space, np.array(starts[0]), np.array(goals[0]), goal.getThreshold())
+        solutions.review(lambda path: drives_to_goal(path, space, starts, goal))
         seed, self._solves, budget.settles = (
             drawn_seed(self._seed) + self._solves,
             self._solves + 1,
