@@ -34,7 +34,7 @@ def _content(path: files.FilePath) -> dict[str, Any]:
     content = read_json(path)
     if not isinstance(content, dict) or not content.keys() & {"waypoints", "path"}:
         raise InputError('must be an object with "joint_names" and "waypoints"')
-    if str(content.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+    if number(content.get("format_version", FORMAT_VERSION), "format_version") != FORMAT_VERSION:
         raise InputError(f"has format_version {content['format_version']!r}; upgrade mlsbmp")
     return content
 
