@@ -7,13 +7,14 @@ import pytest
 from ompl import base as ob
 from ompl import control as oc
 from ompl import geometric as og
+from ompl import util as ou
 from walls import BOX, walled
 
 import mlsbmp
-from mlsbmp import InputError, PoseGoal, Problem, Scene, Straight, Upright, planners
+from mlsbmp import InputError, Map, PoseGoal, Problem, Scene, Straight, Upright, planners
 from mlsbmp.bridge import simple_setup
 from mlsbmp.bridge.spaces import OmplSpace
-from mlsbmp.bridge.stock import seeded
+from mlsbmp.bridge.stock import seeded, silenced
 from mlsbmp.dynamics import Boxes
 from mlsbmp.dynamics.catalogue import built_in
 
@@ -240,3 +241,35 @@ def test_a_control_is_held_for_the_least_duration_that_the_space_states():
 def test_what_is_no_space_information_is_refused(make):
     with pytest.raises(InputError, match="SpaceInformation"):
         make(ob.RealVectorStateSpace(2))
+
+
+@pytest.mark.parametrize("kind", ["map", "vehicle"])
+def test_a_stock_planners_path_outlives_the_solve_that_drops_it(kind):
+    floor, ends = Map.from_array(occupied=np.zeros((6, 6), bool)), [(2, 3, 0), (3, 3, 0)]
+    if kind == "map":
+        setup = simple_setup(Problem.on_map(floor, ends[0][:2], ends[1][:2]))
+        stock, ours = og.RRTConnect, planners.RRTConnect
+    else:
+        setup = simple_setup(Problem.for_vehicle(built_in("unicycle1_v0"), floor, *ends, 0.5))
+        stock, ours = oc.RRT, planners.KinoRRT
+    setup.setPlanner(stock(si := setup.getSpaceInformation()))
+    setup.solve(30.0)
+    length = (path := setup.getSolutionPath()).length()
+    setup.getStateValidityChecker().scene = Map.from_array(free=np.eye(6, k=5))
+    setup.setPlanner(ours(si))
+    assert not setup.solve(1.0)
+    assert path.length() == length
+    with pytest.raises(RuntimeError, match="No solution"):
+        setup.getSolutionPath()
+
+
+def test_ompl_logs_again_after_overlapping_plans_of_two_threads():
+    level, first, second = ou.getLogLevel(), silenced(), silenced()
+    ou.setLogLevel(ou.LOG_ERROR)
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        meanwhile = ou.getLogLevel()
+    afterwards = ou.getLogLevel()
+    ou.setLogLevel(level)
+    assert (meanwhile, afterwards) == (ou.LOG_NONE, ou.LOG_ERROR)

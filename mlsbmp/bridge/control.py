@@ -86,6 +86,14 @@ class VehicleChecker(ob.StateValidityChecker):
         return self._truth.allows(values)
 
 
+class ControlSetup(oc.SimpleSetup):
+    """A ``SimpleSetup`` whose paths may be kept. OMPL's own frees them when they are dropped."""
+
+    def getSolutionPath(self) -> Any:
+        path = self.getProblemDefinition().getSolutionPath()  # This getter shares the ownership.
+        return super().getSolutionPath() if path is None else path
+
+
 def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
     """Return an ``ompl.control.SimpleSetup`` with a problem's equations, distance and goal."""
     vehicle, bounds = problem.robot.padded(margin), problem.space.bounds
@@ -97,7 +105,7 @@ def control_setup(problem: VehicleProblem, margin: float = 0.0) -> Any:
         states.addSubspace(part, vehicle.weights[k])
     controls = oc.RealVectorControlSpace(states, len(vehicle.control_bounds))
     controls.setBounds(box_space(vehicle.control_bounds).getBounds())
-    setup = oc.SimpleSetup(controls)
+    setup = ControlSetup(controls)
     checker = VehicleChecker(si := setup.getSpaceInformation(), problem)
     setup.setStatePropagator(checker.propagate)
     setup.setStateValidityChecker(checker)

@@ -11,6 +11,7 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.long_ways import POSE_ATTEMPTS, POSE_STATES, long_ways
 from mlsbmp.bridge.spaces import Layout, OmplSpace
+from mlsbmp.bridge.stock import GeometricSetup
 from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.errors import InputError
 from mlsbmp.goals.source import GoalSource
@@ -96,7 +97,7 @@ def _goal_of(si: Any, problem: ArmProblem, checker: ValidityChecker, all_ways: b
     return goal
 
 
-class GoalSetSetup(og.SimpleSetup):
+class GoalSetSetup(GeometricSetup):
     """A ``SimpleSetup`` for a goal set or a pose goal.
 
     PRM deadlocks on any goal but one state. So while it is the planner, it gets the nearest valid

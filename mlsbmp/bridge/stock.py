@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -24,17 +25,21 @@ PLANNERS = tuple(
     for name, member in vars(og).items()
     if isinstance(member, type) and issubclass(member, ob.Planner)
 )
+_log_lock = threading.Lock()
+_log_levels: list[Any] = []  # What each open block found. The first is the user's.
 
 
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
-    """Keep OMPL from logging in the block."""
-    level = ou.getLogLevel()
-    ou.setLogLevel(ou.LOG_NONE)
+    """Keep OMPL from logging in the block. The blocks of several threads may end in any order."""
+    with _log_lock:
+        _log_levels.append(ou.getLogLevel())
+        ou.setLogLevel(ou.LOG_NONE)
     try:
         yield
     finally:
-        ou.setLogLevel(level)
+        with _log_lock:
+            ou.setLogLevel(_log_levels.pop())
 
 
 @contextlib.contextmanager
@@ -50,9 +55,17 @@ def drawn_seed(seed: int | None) -> int:
     return ou.RNG().uniformInt(0, 2**30) if seed is None else seed
 
 
+class GeometricSetup(og.SimpleSetup):
+    """A ``SimpleSetup`` whose paths may be kept. OMPL's own frees them when they are dropped."""
+
+    def getSolutionPath(self) -> Any:
+        path = self.getProblemDefinition().getSolutionPath()  # This getter shares the ownership.
+        return super().getSolutionPath() if path is None else path
+
+
 def setup_in(space: Space, start: Any, goal: Any) -> Any:
     """Return a ``SimpleSetup`` that lacks only its checker and planner."""
-    setup = og.SimpleSetup(to_ompl(space))
+    setup = GeometricSetup(to_ompl(space))
     setup.setStartAndGoalStates(
         *map(OmplSpace(setup.getSpaceInformation()).to_state, (start, goal))
     )
