@@ -3,6 +3,7 @@
 import io
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -89,8 +90,9 @@ def test_the_command_serves_this_machines_pages_alone():
                 own for own in psutil.Process(process.pid).net_connections() if not own.raddr
             ]
             assert {own.laddr.ip for own in open_ports} == {"127.0.0.1"}
-            with pytest.raises(InvalidStatus, match="403"):
-                connect(url.replace("http", "ws"), origin="https://elsewhere.example", proxy=None)
+            direct = socket.create_connection(open_ports[0].laddr)  # Whatever proxy is set.
+            with direct, pytest.raises(InvalidStatus, match="403"):
+                connect(url.replace("http", "ws"), origin="https://elsewhere.example", sock=direct)
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 0
         finally:
