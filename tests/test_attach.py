@@ -15,7 +15,7 @@ from scripts import SPACES, Position, Script, Uniform, clearance
 
 import mlsbmp
 from mlsbmp import InputError, ModelError, attach, bridge
-from mlsbmp.bridge.stock import PLANNERS, seeded
+from mlsbmp.bridge.stock import PLANNERS, box_setup, seeded
 from mlsbmp.planners import ClearanceRRT, RRTConnect
 from mlsbmp.samplers import DensitySampler
 
@@ -430,3 +430,24 @@ def test_ten_thousand_cycles_leave_nothing_behind():
     assert (done.returncode, "leak" in done.stderr) == (0, False), done.stderr
     early, late = map(int, done.stdout.split())
     assert late - early < 8 * 2**20
+
+
+def test_a_learning_sampler_is_not_told_of_a_goal_that_its_planner_never_checked():
+    class Recording:
+        def __init__(self):
+            self.seen = []
+
+        def sample(self, n, rng):
+            return rng.random((n, 2)) / 4
+
+        def observe(self, q, free):
+            self.seen += q.tolist()
+
+    setup = box_setup(np.array([[0.0, 1.0]] * 2), [0.1, 0.1], [0.9, 0.9])
+    setup.setStateValidityChecker(lambda state: True)
+    setup.setPlanner(planner := og.RRT(setup.getSpaceInformation()))
+    planner.setRange(0.01)
+    mlsbmp.attach(setup, sampler := Recording())
+    polls = iter([False] * 20)
+    setup.solve(ob.PlannerTerminationCondition(lambda: next(polls, True)))
+    assert ([0.1, 0.1] in sampler.seen, [0.9, 0.9] in sampler.seen) == (True, False)
