@@ -432,7 +432,7 @@ def test_ten_thousand_cycles_leave_nothing_behind():
     assert late - early < 8 * 2**20
 
 
-def test_a_learning_sampler_is_not_told_of_a_goal_that_its_planner_never_checked():
+def test_a_learning_sampler_hears_of_a_goal_that_its_planner_never_checked_only_at_the_end():
     class Recording:
         def __init__(self):
             self.seen = []
@@ -450,4 +450,4 @@ def test_a_learning_sampler_is_not_told_of_a_goal_that_its_planner_never_checked
     mlsbmp.attach(setup, sampler := Recording())
     polls = iter([False] * 20)
     setup.solve(ob.PlannerTerminationCondition(lambda: next(polls, True)))
-    assert ([0.1, 0.1] in sampler.seen, [0.9, 0.9] in sampler.seen) == (True, False)
+    assert sampler.seen.index([0.9, 0.9]) == len(sampler.seen) - 1

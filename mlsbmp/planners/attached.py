@@ -220,10 +220,7 @@ class Attached(PythonPlanner):
         if arrived and minimises_length(definition):
             solutions.add(space.to_path(np.array([arrived[0]] * 2)), self.getName())
             return solutions.status()
-        # A sampler that saw this look at the goal would aim there before a tree can reach it.
-        observer, board.observer = board.observer, None
         self.graph.prepare_for(space, starts, parts.proxy)
-        board.observer = observer
         samples: Mixture | FocusFeed | None = mixture
         if parts.cost_to_go is not None:
             source, bounded = mixture.usable if mixture else None, minimises_length(definition)
@@ -239,6 +236,7 @@ class Attached(PythonPlanner):
             turns.best = earlier
             query.lap("prepare")
             status = turns.take()
+            self.graph.note_goal(space)
             if samples:
                 query.learned_samples += samples.drawn
                 query.fallbacks += samples.replaced

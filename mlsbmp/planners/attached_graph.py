@@ -61,12 +61,19 @@ class KeptGraph:
         )
         stale = self._world not in (None, world)
         stale |= self.grown_on is not None and self.grown_on is not proxy
-        if not self.is_roadmap:
-            goal = definition.getGoal()
-            if self._goal is None or not self._goal.describes(goal, space):
-                stale |= self._goal is not None
-                self._goal = GoalRecord(goal, space)
-            stale |= self._starts not in (None, starts)
+        if not self.is_roadmap and self._starts is not None:
+            if self._goal is None or not self._goal.describes(definition.getGoal(), space):
+                stale, self._goal = True, None
+            stale |= self._starts != starts
         self._world, self._starts = world, starts
         if stale:
             self.clear()
+
+    def note_goal(self, space: OmplSpace) -> None:
+        """Record the goal that it was grown toward, once the planner has run.
+
+        That checks the goal's states. Any sooner, a sampler that learns from checks would aim
+        there before the tree can reach them.
+        """
+        if self._goal is None and not self.is_roadmap:
+            self._goal = GoalRecord(self._planner.getProblemDefinition().getGoal(), space)
