@@ -35,7 +35,7 @@ ONE_OF_EACH_ROUTE = [
 
 def documented():
     """Return the docs' table: whether a planner takes samples in R^n and elsewhere, and a proxy."""
-    text = (Path(__file__).parents[1] / "docs" / "attach.md").read_text()
+    text = (Path(__file__).parents[1] / "docs" / "guide" / "attach.md").read_text()
     rows = re.findall(r"^\| (`.*`) \| (yes|no) \| (yes|no) \| (yes|no) \|$", text, re.MULTILINE)
     return {
         name: [cell == "yes" for cell in cells]

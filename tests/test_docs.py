@@ -15,7 +15,7 @@ from mlsbmp import demo
 from mlsbmp.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SAYS = {
     "01": "of everything: solved",
     "02": "disc: valid True",
@@ -68,7 +68,7 @@ def test_the_readmes_attach_lines():
 
 def test_the_readmes_experiment_is_the_one_in_the_docs_and_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
-    assert Path("experiment.yaml").read_text() in (ROOT / "docs/experiments.md").read_text()
+    assert Path("experiment.yaml").read_text() in (ROOT / "docs/guide/experiments.md").read_text()
     (command,) = re.findall(r"^mlsbmp (bench run .*)", PAGES[0].read_text(), re.MULTILINE)
     assert main(shlex.split(command)) == 0
     runs = mlsbmp.Results("results").frame()
@@ -90,5 +90,5 @@ def test_the_readmes_plan_commands(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", ["goals.md", "trajectories.md"])
 def test_the_commands_for_poses_and_trajectories(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
-    commands = re.findall(r"^mlsbmp (.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    commands = re.findall(r"^mlsbmp (.*)", (ROOT / "docs/guide" / page).read_text(), re.MULTILINE)
     assert {main(shlex.split(command)) for command in commands} == {0}
