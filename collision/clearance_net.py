@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.collision.guide import central_differences
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import FARTHEST, numbers
+from mlsbmp.collision.query_proxy import central_differences
 from mlsbmp.errors import InputError, ModelError
-from mlsbmp.features import state_features
-from mlsbmp.files import FilePath
 from mlsbmp.geometry.poses import from_quaternion
+from mlsbmp.geometry.space import Space
+from mlsbmp.geometry.state_encoding import state_features
 from mlsbmp.models.file import ModelFile, digest
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import FARTHEST, numbers
 
 METHOD = "clearance-net"
 LAYERS, FIXED_TERMS = 3, 4

@@ -6,26 +6,27 @@ from time import perf_counter
 from typing import Any
 
 from mlsbmp import registry
-from mlsbmp.answers import solved, unsolved
-from mlsbmp.ensemble import answer
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import instance
 from mlsbmp.errors import ModelError, located
-from mlsbmp.files import FilePath
 from mlsbmp.goals.lines import Line
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.lazy.roadmap import LazyRoadmap
-from mlsbmp.local_planners.manifold import Manifold
+from mlsbmp.local_planners.constrained.manifold import Manifold
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.network import Network
-from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.planners.control.roadmap import Roadmap
+from mlsbmp.planners.core.answers import solved, unsolved
+from mlsbmp.planners.core.request import Request
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import CostToGo, EdgeSelector, Proxy, Sampler, Steering, Stop
-from mlsbmp.request import Request
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.selection.ensemble import answer
 from mlsbmp.selection.selector import Selector
-from mlsbmp.values import instance
 from mlsbmp.verify.solution import Solution
 
 
@@ -112,11 +113,11 @@ def move_straight(
 ) -> Result:
     """Return a proven path on which a link makes one straight move, or ``no_path`` and why."""
     problem = ArmProblem(robot, scene, start, start, constraint)
-    line, truth = Line(robot, instance(move, Straight, "move")), problem.verifier(margin, bool)
-    began, solution = perf_counter(), Solution(truth.path_fault)
-    fault = truth.state_fault(problem.start)
+    line, validator = Line(robot, instance(move, Straight, "move")), problem.validator(margin, bool)
+    began, solution = perf_counter(), Solution(validator.fault)
+    fault = validator.state_fault(problem.start)
     found = None if fault else line.follow(problem.start, solution.offer)
-    stats = Stats(perf_counter() - began, exact_checks=truth.checks)
+    stats = Stats(perf_counter() - began, exact_checks=validator.checks)
     if fault:
         return unsolved(problem, Status.INVALID_START, f"start: {fault.reason}", stats)
     if isinstance(found, str):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
+from mlsbmp._support.values import whole
 from mlsbmp.bridge.spaces import Layout, Motions, space_information
 from mlsbmp.bridge.stock import drawn_seed
-from mlsbmp.collision.guide import ProxyScorer
+from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.protocols import Proxy, Sampler
 from mlsbmp.samplers.mixture import Mixture, learns
-from mlsbmp.values import whole
 
 
 class ValidStateSampler(ob.ValidStateSampler):

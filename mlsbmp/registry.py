@@ -7,33 +7,37 @@ from typing import Any
 
 from ompl import geometric as og
 
-from mlsbmp.bridge.routes import ROUTES
+from mlsbmp.bridge.attach.anytime import ANYTIME
+from mlsbmp.bridge.attach.injection import INJECTIONS
 from mlsbmp.bridge.stock import PLANNERS as STOCK_PLANNERS
 from mlsbmp.collision import clearance_net
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet
 from mlsbmp.latent.model import LatentModel
-from mlsbmp.lazy import EdgePolicy, LazyRoadmap, trial
-from mlsbmp.local_planners.manifold import Manifold
-from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
+from mlsbmp.lazy import EdgePolicy, LazyRoadmap, search
+from mlsbmp.local_planners.constrained.manifold import Manifold
+from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
 from mlsbmp.maps.field import spread
 from mlsbmp.models.file import ModelFile
 from mlsbmp.native.calls import ask_python
-from mlsbmp.planners import guided_search, lazy, rrt_star, search
-from mlsbmp.planners.anytime import ANYTIME
-from mlsbmp.planners.chomp import chomp
-from mlsbmp.planners.clearance_rrt import clearance_rrt
-from mlsbmp.planners.drivers import DRIVERS, default_for
-from mlsbmp.planners.on_grid import astar
-from mlsbmp.planners.parameters import ONE_TREE, OPTIMISER, TWO_TREES, Parameter, of_stock
-from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.planners.rrt_connect import rrt_connect
-from mlsbmp.planners.shortcut import shorten
-from mlsbmp.planners.stock import stock
-from mlsbmp.problem import MapProblem, Problem, VehicleProblem
-from mlsbmp.samplers.arm_net import ArmPathNet
-from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.planners.control.drivers import DRIVERS, default_for
+from mlsbmp.planners.control.roadmap import Roadmap
+from mlsbmp.planners.core import tree_search
+from mlsbmp.planners.core.parameters import ONE_TREE, OPTIMISER, TWO_TREES, Parameter, of_stock
+from mlsbmp.planners.core.shortcut import shorten
+from mlsbmp.planners.geometric import lazy, rrt_star
+from mlsbmp.planners.geometric.chomp import chomp
+from mlsbmp.planners.geometric.clearance_rrt import clearance_rrt
+from mlsbmp.planners.geometric.rrt_connect import rrt_connect
+from mlsbmp.planners.geometric.stock import stock
+from mlsbmp.planners.grid import guided_search
+from mlsbmp.planners.grid.astar import astar
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.vehicle import VehicleProblem
+from mlsbmp.samplers.arm.network import ArmPathNet
+from mlsbmp.samplers.neural.path_net import PathNet
 from mlsbmp.search import best_first, guided, primitives
 from mlsbmp.search.cost_table import TableNet, read_table
 from mlsbmp.search.guidance import GuidanceNet
@@ -93,7 +97,7 @@ class Method:
     on_maps: bool = False
     on_cells: bool = False
     drives: bool = False
-    kernels: tuple = search.KERNELS
+    kernels: tuple = tree_search.KERNELS
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     complete: bool = True
     heuristic: Callable[[Any], Any] | None = None
@@ -109,12 +113,12 @@ def _optimal(summary: str, informed: bool = True, needs: str | None = None) -> M
 
 def _stock(name: str) -> Method:
     kind = getattr(og, name)
-    roles = ("sampler", "proxy", "cost_to_go") if kind in ROUTES else ("proxy",)
+    roles = ("sampler", "proxy", "cost_to_go") if kind in INJECTIONS else ("proxy",)
     return Method(
         f"OMPL's {name}, on our verifier.",
         functools.partial(stock, name),
         roles + ("stop",) * issubclass(kind, ANYTIME),
-        kernels=(*search.KERNELS, ask_python),
+        kernels=(*tree_search.KERNELS, ask_python),
         parameters=of_stock(name),
         complete=False,  # A goal bias of 1, or a fixed number of samples, can see to that.
     )
@@ -155,13 +159,13 @@ METHODS = {
         "A lazy roadmap, whose edges are checked in the order that a learned policy chooses.",
         lazy.lazy_search,
         ("edge_selector", "roadmap"),
-        kernels=(*trial.KERNELS, *search.KERNELS),
+        kernels=(*search.KERNELS, *tree_search.KERNELS),
     ),
     "lazy-prm": Method(
         "The same in an order that a fixed rule gives.",
         lazy.lazy_search,
         ("roadmap",),
-        kernels=(*trial.KERNELS, *search.KERNELS),
+        kernels=(*search.KERNELS, *tree_search.KERNELS),
         parameters=lazy.LAZY_PRM,
     ),
     "astar": Method(
@@ -169,14 +173,14 @@ METHODS = {
         astar,
         (),
         on_cells=True,
-        kernels=(*best_first.KERNELS, *search.KERNELS),
+        kernels=(*best_first.KERNELS, *tree_search.KERNELS),
     ),
     "neural-astar": Method(
         "A* on a map's cells, under learned guidance costs.",
         guided_search.neural_astar,
         ("heuristic", "suboptimality"),
         on_cells=True,
-        kernels=(spread, *guided.KERNELS, *best_first.KERNELS, *search.KERNELS),
+        kernels=(spread, *guided.KERNELS, *best_first.KERNELS, *tree_search.KERNELS),
         parameters=guided_search.NEURAL_ASTAR,
         heuristic=guided_search.guidance_model,
     ),
@@ -191,7 +195,7 @@ METHODS = {
             *primitives.KERNELS,
             *guided.KERNELS,
             *rrt_star.KERNELS,
-            *search.KERNELS,
+            *tree_search.KERNELS,
         ),
         parameters=guided_search.LEARNED_ASTAR,
         heuristic=guided_search.table_model,
@@ -201,7 +205,7 @@ METHODS = {
         guided_search.loha,
         ("heuristic", "suboptimality"),
         on_cells=True,
-        kernels=(advise, *guided.KERNELS, *best_first.KERNELS, *search.KERNELS),
+        kernels=(advise, *guided.KERNELS, *best_first.KERNELS, *tree_search.KERNELS),
         parameters=guided_search.LOHA,
         heuristic=guided_search.escape_model,
     ),

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 

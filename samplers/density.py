@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import generator, numbers, whole
 from mlsbmp.bridge.spaces import Layout, space_information
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import generator, numbers, whole
 
 _NEIGHBOURS, _SHARP = 8, 0.3
 _KEPT = 0.2  # The share of unsurprising checks that is stored.

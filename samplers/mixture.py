@@ -4,14 +4,14 @@ import functools
 
 import numpy as np
 
+from mlsbmp._support.values import answer, non_negative
 from mlsbmp.errors import InputError, ModelError
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array, Sampler
-from mlsbmp.samplers.arm import ArmSampler
-from mlsbmp.samplers.arm_net import ArmPathNet
-from mlsbmp.samplers.neural import NeuralSampler
-from mlsbmp.samplers.path_net import PathNet
-from mlsbmp.spaces import Space
-from mlsbmp.values import answer, non_negative
+from mlsbmp.samplers.arm.network import ArmPathNet
+from mlsbmp.samplers.arm.sampler import ArmSampler
+from mlsbmp.samplers.neural.path_net import PathNet
+from mlsbmp.samplers.neural.sampler import NeuralSampler
 
 UNIFORM_SHARE = 0.2
 _BATCH = 64

@@ -9,6 +9,8 @@ from threadpoolctl import threadpool_limits
 import mlsbmp
 from mlsbmp import demo
 
+HELPERS = Path(__file__).with_name("helpers")
+
 if "PYTEST_XDIST_WORKER" in os.environ:  # Several workers' torch threads would fight for the cores.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     threadpool_limits(1)
@@ -47,7 +49,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def tree_urdf():
-    return Path(__file__).with_name("tree.urdf")
+    return HELPERS / "tree.urdf"
 
 
 @pytest.fixture(scope="session")
@@ -58,4 +60,4 @@ def tree(tree_urdf):
 @pytest.fixture(scope="session")
 def cube():
     """A 10 cm cube that slides along x and y, so that every clearance is known by heart."""
-    return mlsbmp.Robot.from_urdf(Path(__file__).with_name("cube.urdf"))
+    return mlsbmp.Robot.from_urdf(HELPERS / "cube.urdf")

@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from scripts import Script
 
 import mlsbmp
 from mlsbmp import demo
 from mlsbmp.cli.main import main
+from scripts import Script
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

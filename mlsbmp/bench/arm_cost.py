@@ -11,13 +11,14 @@ from mlsbmp import demo
 from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.race import run_own, run_stock, summary
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.bridge.setups import simple_setup
-from mlsbmp.checking import check
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array, CostToGo
 from mlsbmp.training.cell import Cell
+from mlsbmp.verify.check import check
 
 # The least and greatest joint values at either end: over the table, and in the shelf.
 _OUTSIDE = np.array([[-1.5, 0.0, -0.4, 1.2, -0.5, 0.2, -1.5], [1.5, 0.8, 0.4, 2.0, 0.5, 1.2, 1.5]])
@@ -60,7 +61,7 @@ class ShelfQueries:
 
 
 def measure(
-    queries: ShelfQueries, model: CostToGo, count: int, limit: float, seed: int, site: Site
+    queries: ShelfQueries, model: CostToGo, count: int, limit: float, seed: int, site: SuiteRunner
 ) -> dict[str, Any]:
     """Race to the same costs on new queries, also with straight lines in the model's place."""
     rng = np.random.default_rng([seed, 7])

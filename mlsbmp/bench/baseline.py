@@ -15,7 +15,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body, Mesh
 from mlsbmp.geometry.solids import CYLINDER
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.bench.work_cell import WorkCell
+from mlsbmp.bridge.adapter import ClearanceRRT
+from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.experiments.outcome import INVALID, Outcome
-from mlsbmp.planners.attach import attach
-from mlsbmp.planners.ompl_planners import ClearanceRRT
 from mlsbmp.protocols import Array
 from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot
@@ -90,7 +90,7 @@ def _timed(
 
 
 def measure(
-    cell: WorkCell, model: ClearanceNet, count: int, limit: float, seed: int, site: Site
+    cell: WorkCell, model: ClearanceNet, count: int, limit: float, seed: int, site: SuiteRunner
 ) -> dict[str, Any]:
     """Return the figures of all variants on the same queries, and the model's accuracy there."""
     queries = list(_queries(cell, count, seed))

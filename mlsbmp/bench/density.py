@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.stock import box_setup, seeded
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.planners.attach import attach
 from mlsbmp.result import Stats, Status
 from mlsbmp.samplers.density import DensitySampler
 
@@ -67,7 +67,7 @@ def _run(name: str, learning: bool, case: Case, limit: float, seed: int) -> Outc
     return Outcome(status, seconds, "", cost, stats, extra={"hits": hits})
 
 
-def measure(count: int, limit: float, seed: int, site: Site) -> dict[str, Any]:
+def measure(count: int, limit: float, seed: int, site: SuiteRunner) -> dict[str, Any]:
     """Return each planner's medians until its first path, with and without the sampler."""
     runners = {
         f"{name}, {label}": functools.partial(_run, name, label == "density")

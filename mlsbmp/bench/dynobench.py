@@ -15,17 +15,18 @@ import numpy as np
 from ompl import base as ob
 from ompl import control as oc
 
+from mlsbmp._support.values import number
+from mlsbmp._support.yaml_file import read_message
 from mlsbmp.api import plan
-from mlsbmp.bench.site import Site
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.bench.vehicle_judge import VehicleJudge
 from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.problem import Problem, VehicleProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.result import Stats, Status
-from mlsbmp.values import number
-from mlsbmp.yaml_file import read_message
 
 VEHICLES = ("unicycle1_v0", "unicycle2_v0", "car1_v0")
 DEFAULT, STOCK, STOCK_TOLERANCE = "default", "stock", 0.3
@@ -33,14 +34,14 @@ _SHIFT, _TURN = 0.15, 0.3  # The most that an end is moved along x and y, and tu
 
 
 @dataclass(frozen=True)
-class Case:
+class DynobenchCase:
     problem: VehicleProblem
     judge: VehicleJudge
     best: float | None
     """The least duration among the stored solutions."""
 
 
-def read_cases(data: Path, vehicles: Sequence[str]) -> dict[str, Case]:
+def read_cases(data: Path, vehicles: Sequence[str]) -> dict[str, DynobenchCase]:
     cases = {}
     for vehicle in vehicles:
         model = data / "dynobench" / "models" / f"{vehicle}.yaml"
@@ -57,7 +58,7 @@ def read_cases(data: Path, vehicles: Sequence[str]) -> dict[str, Case]:
                 for own in file.with_suffix("").glob("*.yaml")
             ]
             problem = Problem.from_dynobench(file, model)
-            cases[f"{vehicle} {file.stem}"] = Case(
+            cases[f"{vehicle} {file.stem}"] = DynobenchCase(
                 problem, VehicleJudge(file, model), min(costs, default=None)
             )
     return cases
@@ -65,13 +66,13 @@ def read_cases(data: Path, vehicles: Sequence[str]) -> dict[str, Case]:
 
 def moved(problem: VehicleProblem, rng: np.random.Generator) -> VehicleProblem:
     """Return a problem whose start and goal are each shifted and turned, and still valid."""
-    truth, ends = problem.verifier(), []
+    validator, ends = problem.validator(), []
     for end in (problem.start, problem.goal):
         while True:
             state = end.copy()
             state[:2] += rng.uniform(-_SHIFT, _SHIFT, 2)
             state[list(problem.robot.angles)] += rng.uniform(-_TURN, _TURN)
-            if truth.state_fault(state) is None:
+            if validator.state_fault(state) is None:
                 ends.append(state)
                 break
     return replace(problem, start=ends[0], goal=ends[1])
@@ -110,13 +111,13 @@ def stock_seconds(problem: VehicleProblem, limit: float, seed: int) -> float:
 
 
 def measure(
-    cases: dict[str, Case],
+    cases: dict[str, DynobenchCase],
     planners: Sequence[str],
     seeds: range,
     limit: float,
     move: bool,
     settings: dict[str, Any],
-    site: Site,
+    site: SuiteRunner,
 ) -> dict[str, Any]:
     """Return each planner's medians for each problem, for each vehicle, and for all."""
     runners = {planner: functools.partial(_run, planner, move, settings) for planner in planners}
@@ -131,7 +132,7 @@ def measure(
 
 
 def _run(
-    planner: str, move: bool, settings: dict[str, Any], case: Case, limit: float, seed: int
+    planner: str, move: bool, settings: dict[str, Any], case: DynobenchCase, limit: float, seed: int
 ) -> Outcome:
     problem = moved(case.problem, np.random.default_rng(seed)) if move else case.problem
     if planner == STOCK:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.site import Site
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.selection.schedule import EDGES
 from mlsbmp.selection.selector import Selector
 
@@ -54,7 +54,7 @@ def measure(
     selector: Selector,
     limits: Sequence[float],
     seeds: int,
-    site: Site,
+    site: SuiteRunner,
     part: str,
 ) -> dict[str, Any]:
     """Return the shares solved within each limit: of all problems, and of each kind."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from mlsbmp.bench import grid_sets
 from mlsbmp.bench.grid_sets import REPEATED, Sets
-from mlsbmp.bench.site import Site
-from mlsbmp.bench.trained import Shelf
+from mlsbmp.bench.site import SuiteRunner
+from mlsbmp.bench.trained import ModelCache
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.result import Status
 from mlsbmp.search import scores
@@ -108,10 +108,10 @@ def row(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Suite:
+class GridSuite:
     data: Path
-    shelf: Shelf
-    site: Site
+    shelf: ModelCache
+    site: SuiteRunner
 
     def _model(
         self, name: str, steps: str, source: Any, options: Mapping, pretrained: Any = None

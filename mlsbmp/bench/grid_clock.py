@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsbmp.api import plan
 from mlsbmp.bench.map_queries import ROS_DISC, families_in, long_queries
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.bench.trained import Noise
 from mlsbmp.experiments.outcome import Outcome
 
@@ -20,7 +20,7 @@ def _run(options: dict[str, Any], case: Case, limit: float, seed: int) -> Outcom
     return Outcome(result.status, result.stats.seconds, cost=result.cost, stats=result.stats)
 
 
-def measure(data: Path, count: int, seed: int, site: Site) -> dict[str, Any]:
+def measure(data: Path, count: int, seed: int, site: SuiteRunner) -> dict[str, Any]:
     """Return medians of each long query's ratio to plain A*; under a bound, the worst cost."""
     ours, rows = {"planner": "neural-astar"}, {}
     options: dict[str, dict] = {"astar": {"planner": "astar"}, "neural-astar": ours}

@@ -9,13 +9,13 @@ import numpy as np
 
 from mlsbmp.api import plan
 from mlsbmp.bench.dynobench import median, run_stock
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.bench.system_judge import accepts
 from mlsbmp.experiments.outcome import Outcome, group_of
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.latent.tree import random_controls
-from mlsbmp.problem import VehicleProblem
-from mlsbmp.world_problems import free_state, random_problem
+from mlsbmp.problem.random_systems import free_state, random_problem
+from mlsbmp.problem.vehicle import VehicleProblem
 
 ALONE, BACKED, TRUE, STOCK = "l2rrt", "l2rrt with fallback", "kino-rrt", "stock"
 THRESHOLDS = 0.0, 0.1, 0.5, 0.8, 0.9, 0.97, 0.99, 0.999
@@ -50,7 +50,7 @@ def measure(
     swept: int,
     limit: float,
     seed: int,
-    site: Site,
+    site: SuiteRunner,
 ) -> dict[str, Any]:
     """Return each planner's medians, and a sweep of the threshold on the first ``swept`` scenes.
 
@@ -98,7 +98,7 @@ def _learned(times: int, settings: dict[str, Any], case: Case, limit: float, _: 
 
 
 def _run_as(
-    system: str, cases: dict, runners: dict, limit: float, site: Site
+    system: str, cases: dict, runners: dict, limit: float, site: SuiteRunner
 ) -> dict[str, list[Outcome]]:
     """Each system has its own model, and so its own planners in the results."""
     found = site.run(cases, {f"{system} {name}": run for name, run in runners.items()}, limit, [0])
@@ -106,7 +106,7 @@ def _run_as(
 
 
 def _sweep(
-    model: LatentModel, cases: dict[str, Case], swept: int, limit: float, site: Site
+    model: LatentModel, cases: dict[str, Case], swept: int, limit: float, site: SuiteRunner
 ) -> dict[str, Any]:
     chances, free = np.concatenate(
         [_judged(model, c.problem, c.number) for c in cases.values()], axis=1
@@ -131,18 +131,18 @@ def _sweep(
 
 
 def _judged(model: LatentModel, problem: VehicleProblem, seed: int) -> np.ndarray:
-    """Return the classifier's confidence, and the truth, for steps of random controls."""
+    """Return the classifier's confidence, and the true outcome, for steps of random controls."""
     system: Any = problem.robot
-    rng, truth, view, rows = (
+    rng, validator, view, rows = (
         np.random.default_rng(seed),
-        problem.verifier(),
+        problem.validator(),
         model.in_scene(system.scene),
         [],
     )
     for control in random_controls(rng, (16, view.width)):
-        state: Any = free_state(system, truth, rng)
+        state: Any = free_state(system, validator, rng)
         for _ in range(12):
-            after = truth.stepped(state, view.true_controls(control).clip(-1, 1))
+            after = validator.stepped(state, view.true_controls(control).clip(-1, 1))
             rows.append((system.observe(state), control, after is not None))
             if (state := after) is None:
                 break

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.bench.map_queries import car_queries
-from mlsbmp.bench.site import Case, Site
-from mlsbmp.bench.trained import Noise, Shelf
+from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bench.trained import ModelCache, Noise
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.map import Map
-from mlsbmp.planners.guided_search import TABLES_WEIGHT
-from mlsbmp.problem import MapProblem
+from mlsbmp.planners.grid.guided_search import TABLES_WEIGHT
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.result import Stats, Status
 from mlsbmp.search.cost_table import TableNet, table_for, under
 from mlsbmp.search.primitives import Primitives
@@ -40,7 +40,7 @@ class _NoNetwork:
         return np.broadcast_to(distances, free.shape)
 
 
-def variants(shelf: Shelf) -> dict[str, Any]:
+def variants(shelf: ModelCache) -> dict[str, Any]:
     """Return a model for each loss, and one with the paper's input, all trained for as long."""
     options = {loss: {"loss": loss} for loss in LOSSES}
     options["piecewise, the paper's input"] = {"loss": "piecewise", "input": "map"}
@@ -51,7 +51,7 @@ def variants(shelf: Shelf) -> dict[str, Any]:
 
 
 def _on_lattice(problem: MapProblem) -> tuple[Primitives, np.ndarray | None]:
-    primitives = Primitives(problem.verifier())
+    primitives = Primitives(problem.validator())
     return primitives, primitives.entries(problem.start, problem.goal)
 
 
@@ -108,7 +108,7 @@ def _run(model: Any, weight: float, bound: float, case: Case, limit: float, seed
 
 
 def measure(
-    name: str, problems: Sequence[MapProblem], models: Mapping[str, Any], site: Site
+    name: str, problems: Sequence[MapProblem], models: Mapping[str, Any], site: SuiteRunner
 ) -> dict[str, Any]:
     """Return each query's expansions over Euclidean A*'s by their quantiles, and other ratios."""
     settings: dict[str, tuple] = {PLAIN: (None, 1, 0), SCALED: (None, 1.5, 0)}

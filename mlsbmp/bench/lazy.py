@@ -12,8 +12,8 @@ import numpy as np
 from ompl import base as ob
 
 from mlsbmp.bench.race import planned
-from mlsbmp.bench.site import Case, Site
-from mlsbmp.bench.trained import Shelf
+from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bench.trained import ModelCache
 from mlsbmp.bench.work_cell import WorkCell
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError, unknown
@@ -22,7 +22,7 @@ from mlsbmp.lazy.loop import RULES
 from mlsbmp.lazy.policy import EdgePolicy
 from mlsbmp.maps.map import Map
 from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.training.lazy_worlds import world_of
@@ -32,7 +32,7 @@ FIXED, IMITATION, STOCK = RULES[:3], "stroll, imitation", "OMPL RRTConnect"
 _LIMIT, _CELL_WORLDS, _FIXED_QUERIES, _DRAWS = 30.0, 160, 4, 200
 
 
-def _selectors(shelf: Shelf, name: str, source: Any, **options: Any) -> dict[str, Any]:
+def _selectors(shelf: ModelCache, name: str, source: Any, **options: Any) -> dict[str, Any]:
     """Return the rules, and the policies of both kinds. Those have the same roadmap."""
     found: dict[str, Any] = {rule: rule for rule in RULES}
     for learning in ("imitation", "q-learning"):
@@ -85,7 +85,9 @@ def _on_map(selector: Any, policy: EdgePolicy, case: Case, limit: float, seed: i
     return planned(case, limit, seed, roadmap=policy.roadmap, **options)
 
 
-def on_maps(data: Path, families: list[str] | None, shelf: Shelf, site: Site) -> dict[str, Any]:
+def on_maps(
+    data: Path, families: list[str] | None, shelf: ModelCache, site: SuiteRunner
+) -> dict[str, Any]:
     """Train on each family's training maps, and plan on its validation maps."""
     folders = {own.name: own for own in sorted(data.glob("mp201/*/"))}
     if not folders:
@@ -144,7 +146,7 @@ def _queries(cell: WorkCell, seed: list[int], count: int, fixed: Any) -> list[An
 
 
 def _in_cell(
-    cell: WorkCell, name: str, fixed: Any, count: int, shelf: Shelf, site: Site
+    cell: WorkCell, name: str, fixed: Any, count: int, shelf: ModelCache, site: SuiteRunner
 ) -> tuple[dict[str, list[Outcome]], list[int]]:
     """Return each selector's outcomes, and the oracle's checks."""
 
@@ -165,7 +167,7 @@ def _in_cell(
     return found, [oracles_checks(world_of(own), policy.roadmap, shelf.seed) for own in solved]
 
 
-def in_work_cell(robot: Robot, count: int, shelf: Shelf, site: Site) -> dict[str, Any]:
+def in_work_cell(robot: Robot, count: int, shelf: ModelCache, site: SuiteRunner) -> dict[str, Any]:
     """Train on our own geometry, and plan in new arrangements behind the python-fcl checker.
 
     In the paper a policy is for one start and goal. The first table pools several such.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.bench.map_queries import of_scenarios
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.grid import Grid
@@ -93,7 +93,7 @@ def measure(
     true: bool,
     limit: float,
     seed: int,
-    site: Site,
+    site: SuiteRunner,
 ) -> dict[str, Any]:
     """Return medians of each query's ratio. A search that was cut short counts as it stood."""
     parts: dict[str, Any] = {"network_alone": functools.partial(model.search, crowding=0.0)}

@@ -10,7 +10,7 @@ from scipy import ndimage
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import setup_in
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import MapProblem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 
 _STEP = 0.1  # Cells between the poses that are looked at.

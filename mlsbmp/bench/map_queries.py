@@ -14,7 +14,8 @@ from mlsbmp.errors import InputError, unknown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.movingai import read_scenarios
 from mlsbmp.maps.ros import read_fields
-from mlsbmp.problem import MapProblem, Problem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.search.astar import grid_path
 
 ROS, ROS_DISC = "ros", "ros-disc"
@@ -43,7 +44,7 @@ class MapQuery:
     def again(self) -> MapProblem:
         """Return a new problem, on a map that has been planned on before."""
         old = self.problem
-        _ = old.charts.is_cut_off(), old.charts.coarse, old.charts.fine, old.map.grid.planes
+        _ = old.grids.is_cut_off(), old.grids.coarse, old.grids.fine, old.map.grid.planes
         return MapProblem(old.robot, old.map, old.start, old.goal)
 
     def anew(self) -> MapProblem:
@@ -109,7 +110,7 @@ def of_scenarios(file: Path, seed: int) -> Iterator[MapQuery]:
         problem = Problem.on_map(
             _load(file.with_name(scenario.map_name)), scenario.start, scenario.goal
         )
-        if not any(map(problem.verifier().state_fault, (problem.start, problem.goal))):
+        if not any(map(problem.validator().state_fault, (problem.start, problem.goal))):
             found.append(against_grid(scenario.map_name, problem))  # The files round their optima.
             yield found[-1]
     if not found:

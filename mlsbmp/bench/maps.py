@@ -16,15 +16,15 @@ import numpy as np
 from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import MapQuery
 from mlsbmp.bench.race import STOCK, run_own, run_stock, summary
-from mlsbmp.bench.site import Runner, Site
+from mlsbmp.bench.site import Runner, SuiteRunner
 from mlsbmp.errors import unknown
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
-from mlsbmp.problem import MapProblem
-from mlsbmp.samplers.corridor import CELLS
-from mlsbmp.samplers.neural import NeuralSampler
-from mlsbmp.samplers.patches import CONTEXT
-from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.samplers.neural.corridor import CELLS
+from mlsbmp.samplers.neural.patches import CONTEXT
+from mlsbmp.samplers.neural.path_net import PathNet
+from mlsbmp.samplers.neural.sampler import NeuralSampler
 from mlsbmp.search.best_first import GridSearch
 
 NEURAL, LEARNED = "neural-rrtstar", "learned-informed-rrtstar"
@@ -112,7 +112,7 @@ def _laps(
     queries: Sequence[MapQuery],
     limit: float,
     seed: int,
-    site: Site,
+    site: SuiteRunner,
     group: str,
 ) -> dict[str, tuple[list[Outcome], int]]:
     """Return each runner's laps, and how many of its paths touch something."""
@@ -133,7 +133,7 @@ def race(
     names: Sequence[str],
     limit: float,
     seed: int,
-    site: Site,
+    site: SuiteRunner,
     group: str = "",
 ) -> dict[str, Any]:
     """Return each planner's figures, and the ratios between their medians."""
@@ -157,7 +157,7 @@ def race(
 
 
 def survive(
-    queries: Sequence[MapQuery], limit: float, seed: int, site: Site, group: str
+    queries: Sequence[MapQuery], limit: float, seed: int, site: SuiteRunner, group: str
 ) -> dict[str, Any]:
     """Return the costs with bad models, as multiples of a uniform planner's in the same time."""
     endless, rows = [replace(query, optimum=0.0) for query in queries], {}

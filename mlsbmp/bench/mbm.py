@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from mlsbmp._support.progress import track
 from mlsbmp.errors import InputError, unknown
-from mlsbmp.problem import Problem
-from mlsbmp.progress import track
+from mlsbmp.problem.base import Problem
 from mlsbmp.robots.robot import Robot
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mlsbmp.bench import map_queries, mbm
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 
 
 def on_maps(data: Path, count: int, seed: int) -> dict[str, Problem]:

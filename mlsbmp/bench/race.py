@@ -11,11 +11,11 @@ from ompl import base as ob
 
 from mlsbmp.api import plan
 from mlsbmp.bench.site import Case
+from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded, stock_setup
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.planners.attach import attach
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.result import Improvement, Stats, Status
 
 STOCK = ("RRTstar", "InformedRRTstar", "BITstar")
@@ -51,10 +51,10 @@ def run_stock(
 
     To ``watch`` its cost takes a call into Python for each iteration.
     """
-    truth, progress = problem.verifier(0.0, lambda: False), list[Improvement]()
+    validator, progress = problem.validator(0.0, lambda: False), list[Improvement]()
     with seeded(seed):
         setup = stock_setup(
-            planner, problem.space, np.array([problem.start, problem.goal]), truth, target
+            planner, problem.space, np.array([problem.start, problem.goal]), validator, target
         )
         if parts:
             attach(setup, seed=seed, **parts)

@@ -11,16 +11,16 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from mlsbmp._support.progress import track
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
-from mlsbmp.bench.site import Case, Site
-from mlsbmp.checking import check
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.geometry import poses
-from mlsbmp.planners.clearance_rrt import prepare_for
-from mlsbmp.problem import ArmProblem, Problem
-from mlsbmp.progress import track
+from mlsbmp.planners.geometric.clearance_rrt import prepare_for
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Status
 from mlsbmp.robots.limbs import limbs_of
@@ -28,6 +28,7 @@ from mlsbmp.robots.pose_goal import PoseGoal
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import POINT_RADIUS, Scene
 from mlsbmp.timing.timed import time_path
+from mlsbmp.verify.check import check
 
 POINTS = 100_000
 
@@ -154,7 +155,7 @@ def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> dict[str
 
 
 def measure(
-    data: Path, name: str, queries: int | None, limit: float, seed: int, site: Site
+    data: Path, name: str, queries: int | None, limit: float, seed: int, site: SuiteRunner
 ) -> dict[str, Any]:
     """Return a table of the queries, and one of the times to prepare a cloud."""
     problems = read_problems(data, name, (), queries)

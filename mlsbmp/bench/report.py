@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlsbmp.bench.runs import STOCK
-from mlsbmp.planners.search import STAGES
+from mlsbmp.planners.core.tree_search import STAGES
 
 
 def _milliseconds(seconds: float) -> str:

@@ -14,24 +14,31 @@ from mlsbmp.api import plan
 from mlsbmp.bench.dynobench import first_seconds, median
 from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import far_pairs, ros_maps
-from mlsbmp.bench.site import Case, Site
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.local_planners.crew import shipped_for
+from mlsbmp.local_planners.steering.controllers import shipped_for
 from mlsbmp.maps.map import Map
-from mlsbmp.planners.drivers import DRIVERS
-from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.problem import MapProblem, VehicleProblem
+from mlsbmp.planners.control.drivers import DRIVERS
+from mlsbmp.planners.control.roadmap import Roadmap
+from mlsbmp.planners.control.routes import follow
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.result import Result
-from mlsbmp.routes import follow
 
 _SERVED = 10
 _DOORS = 0.3  # The radius of a disc that can travel between a query's ends.
 
 
 def measure(
-    data: Path, vehicle: Vehicle, count: int, executions: int, limit: float, seed: int, site: Site
+    data: Path,
+    vehicle: Vehicle,
+    count: int,
+    executions: int,
+    limit: float,
+    seed: int,
+    site: SuiteRunner,
 ) -> dict[str, Any]:
     """Return medians over all maps. A kept roadmap has served at least ten other queries."""
     if not (files := ros_maps(data)):

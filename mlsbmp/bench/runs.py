@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlsbmp import registry
-from mlsbmp.answers import unsolved
+from mlsbmp._support.progress import track
 from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
-from mlsbmp.bench.site import Case, Site
-from mlsbmp.checking import check
+from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments.outcome import INVALID, Outcome
 from mlsbmp.geometry.shapes import Primitive
-from mlsbmp.planners.search import STAGES
-from mlsbmp.problem import Problem
-from mlsbmp.progress import track
+from mlsbmp.planners.core.answers import unsolved
+from mlsbmp.planners.core.tree_search import STAGES
+from mlsbmp.problem.base import Problem
 from mlsbmp.result import Result, Status
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.verify.check import check
 
 STOCK, CROWDED = "stock", "clearance-rrt-x10"
 """The python-fcl baseline, and ``clearance-rrt`` among ten times the obstacles."""
@@ -30,7 +30,7 @@ STOCK, CROWDED = "stock", "clearance-rrt-x10"
 _JUDGE_STEP = 0.01  # Radians.
 
 
-class Run(NamedTuple):
+class TimedRun(NamedTuple):
     """One planner on one problem, and FCL's verdict."""
 
     outcome: Outcome
@@ -47,15 +47,15 @@ def check_names(planners: Sequence[str]) -> None:
 
 
 def run_all(
-    planner: str, problems: Mapping[str, Problem], time_limit: float, seed: int, site: Site
-) -> list[Run]:
+    planner: str, problems: Mapping[str, Problem], time_limit: float, seed: int, site: SuiteRunner
+) -> list[TimedRun]:
     """Run a planner once on each problem. FCL judges afterwards, when it slows no planner."""
     cases = {name: Case(problem, k) for k, (name, problem) in enumerate(problems.items())}
     runner = _run_stock if planner == STOCK else functools.partial(_run_own, planner)
     runs, outcomes = [], site.run(cases, {planner: runner}, time_limit, [seed])[planner]
     for problem, own in track(list(zip(problems.values(), outcomes, strict=True)), "Judging"):
         judge = FclChecker(_fcl_robot(problem.robot), problem.scene)
-        runs.append(Run(own, not judge.path_free(own.path, _JUDGE_STEP)))
+        runs.append(TimedRun(own, not judge.path_free(own.path, _JUDGE_STEP)))
     return runs
 
 
@@ -97,7 +97,7 @@ def _crowded(scene: Scene) -> Scene:
     return crowded
 
 
-def summary(runs: Sequence[Run], baseline: Sequence[Run] | None) -> dict[str, Any]:
+def summary(runs: Sequence[TimedRun], baseline: Sequence[TimedRun] | None) -> dict[str, Any]:
     """Return a planner's figures. Failures count with the time that they took."""
     outcomes = [run.outcome for run in runs]
     stats, paths = [own.stats for own in outcomes], [own.path for own in outcomes if len(own.path)]
@@ -125,5 +125,5 @@ def summary(runs: Sequence[Run], baseline: Sequence[Run] | None) -> dict[str, An
     return figures
 
 
-def summaries(runs: dict[str, list[Run]]) -> dict[str, dict[str, Any]]:
+def summaries(runs: dict[str, list[TimedRun]]) -> dict[str, dict[str, Any]]:
     return {planner: summary(own, runs.get(STOCK)) for planner, own in runs.items()}

@@ -29,7 +29,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Site:
+class SuiteRunner:
     """A folder, and the workers or the scheduler of ``Experiment.run``."""
 
     folder: Path
@@ -40,7 +40,7 @@ class Site:
     @contextlib.contextmanager
     def at(
         cls, out: Path | None = None, workers: int | None = None, scheduler: Any = None
-    ) -> Iterator["Site"]:
+    ) -> Iterator["SuiteRunner"]:
         """Yield one that keeps its runs and reports on them, or else forgets them afterwards."""
         with tempfile.TemporaryDirectory() as scratch:
             yield cls(out or Path(scratch), workers, scheduler)

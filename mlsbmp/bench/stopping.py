@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.site import Site
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.experiments.experiment import Experiment
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.training.curves import compared, curves_of
 from mlsbmp.training.train import train
 
@@ -28,7 +28,7 @@ def measure(
     trades: Sequence[float],
     limit: float,
     seed: int,
-    site: Site,
+    site: SuiteRunner,
 ) -> dict[str, Any]:
     """Train on the first set of problems, and test on each of the others."""
     plain, rows = {name: {"planner": name, "simplify": False} for name in planners}, {}

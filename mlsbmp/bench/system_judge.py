@@ -4,7 +4,8 @@ import numpy as np
 
 from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import Problem, VehicleProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 
 

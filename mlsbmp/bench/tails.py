@@ -13,13 +13,13 @@ import numpy as np
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
-from mlsbmp.bench.site import Case, Runner, Site
-from mlsbmp.bench.trained import Shelf
+from mlsbmp.bench.site import Case, Runner, SuiteRunner
+from mlsbmp.bench.trained import ModelCache
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.hard_arms import FAMILIES, HardProblems
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.robots.robot import Robot
-from mlsbmp.samplers.arm_net import ArmPathNet
+from mlsbmp.samplers.arm.network import ArmPathNet
 
 ROBOTS = ("panda", "ur5", "baxter")
 PLAIN, LEARNED = "clearance-rrt", "with the sampler"
@@ -57,13 +57,13 @@ def _with_own(
 
 
 @dataclass(frozen=True)
-class Suite:
+class TailsSuite:
     """One robot's tables. ``count`` is that of each generated family's problems."""
 
     data: Path
     name: str
-    shelf: Shelf
-    site: Site
+    shelf: ModelCache
+    site: SuiteRunner
     count: int
     seeds: int
     limit: float

@@ -12,7 +12,7 @@ from mlsbmp.training.train import train
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ModelCache:
     """A folder of models. One that is missing is trained, with so many times the usual steps."""
 
     folder: Path

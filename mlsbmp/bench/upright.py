@@ -16,14 +16,14 @@ from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
-from mlsbmp.bench.site import Case, Runner, Site
+from mlsbmp.bench.site import Case, Runner, SuiteRunner
+from mlsbmp.bridge.adapter import RRTConnect
 from mlsbmp.bridge.spaces import AmbientSpace, box_space
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.local_planners.manifold import Manifold
+from mlsbmp.local_planners.constrained.manifold import Manifold
 from mlsbmp.native.calls import run_check
-from mlsbmp.planners.ompl_planners import RRTConnect
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Status
 from mlsbmp.robots.links import Link
@@ -43,12 +43,12 @@ def carrying(problem: Any, tolerance: float) -> ArmProblem:
     """Return it with each end moved to a valid state nearby that holds the can upright."""
     limit, rng = Upright(HAND, _UP, tolerance), np.random.default_rng(0)
     own = ArmProblem(problem.robot, problem.scene, problem.start, problem.goal, limit)
-    truth, ends = own.verifier(0.0, lambda: False), []
+    validator, ends = own.validator(0.0, lambda: False), []
     for end in (own.start, own.goal):
         states = list[Array]()
         for scatter in np.linspace(0, 1, _DRAWS):
             state = own.space.clipped(end + rng.normal(0, scatter, (1, len(end))))[0]
-            if own.constraint.project(state) and truth.state_fault(state) is None:
+            if own.constraint.project(state) and validator.state_fault(state) is None:
                 states.append(state)
         ends.append(min(states, key=functools.partial(math.dist, end)))
     return ArmProblem(own.robot, own.scene, ends[0], ends[1], limit)
@@ -158,7 +158,7 @@ def _wrong_charts(problem: ArmProblem, seed: int) -> Manifold:
 
 
 def measure(
-    data: Path, tolerance: float, count: int | None, limit: float, seed: int, site: Site
+    data: Path, tolerance: float, count: int | None, limit: float, seed: int, site: SuiteRunner
 ) -> dict[str, Any]:
     """Fit charts to paths in the first scenes of each scenario, and plan in the others."""
     found = read_problems(data, "panda", SHELVES)

@@ -11,12 +11,12 @@ from mlsbmp.bench.baseline import RESOLUTION, FclChecker, FclRobot
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import box_setup
 from mlsbmp.geometry.poses import from_quaternion
+from mlsbmp.geometry.space import Space
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 from mlsbmp.robots import sampling
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.spaces import Space
 
 _HEIGHTS = np.array([0.125, 0.2, 0.3, 0.1])  # Of the movable obstacles' centres.
 _ON_THE_TABLE = (0.35, -0.5), (0.8, 0.5)

@@ -9,15 +9,15 @@ import numpy as np
 from ompl import base as ob
 from ompl import control as oc
 
+from mlsbmp._support.values import instance
 from mlsbmp.bridge.spaces import Layout, OmplSpace, box_space
 from mlsbmp.dynamics.system import MAX_SYSTEM_STATES
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import VehicleProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
-from mlsbmp.values import instance
 
 _LONGEST_HOLD = 10  # Steps, as OMPL has it by default.
 _FINEST_GOAL = _ROUNDING = 1e-9
@@ -49,7 +49,7 @@ class VehicleChecker(ob.StateValidityChecker):
             raise InputError(
                 f"the vehicle has {dimension} states, and the space {self._layout.dimension}"
             )
-        self._problem, self._truth = problem, problem.verifier()
+        self._problem, self._validator = problem, problem.validator()
         self._last_step: tuple[list[float], list[float]] | None = None
 
     @property
@@ -67,7 +67,7 @@ class VehicleChecker(ob.StateValidityChecker):
 
     @property
     def checks(self) -> int:
-        return self._truth.checks
+        return self._validator.checks
 
     def propagate(self, start: Any, control: Any, seconds: float, result: Any) -> None:
         """Serve as OMPL's state propagator."""
@@ -76,14 +76,14 @@ class VehicleChecker(ob.StateValidityChecker):
             [control[i] for i in range(len(vehicle.control_bounds))],
             round(seconds / vehicle.dt),
         )
-        self._states.copyFromReals(result, after := self._truth.advanced(before, u, steps))
+        self._states.copyFromReals(result, after := self._validator.advanced(before, u, steps))
         self._last_step = (before, after) if steps == 1 else None
 
     def isValid(self, state: Any) -> bool:
         values, step, self._last_step = self._layout.read(state), self._last_step, None
         if step and step[1] == values:
-            return self._truth.allows(*step)
-        return self._truth.allows(values)
+            return self._validator.allows(*step)
+        return self._validator.allows(values)
 
 
 class ControlSetup(oc.SimpleSetup):

@@ -11,10 +11,11 @@ import numpy as np
 from ompl import base as ob
 
 from mlsbmp.bridge.stock import silenced, stock_setup
+from mlsbmp.geometry.space import Space
 from mlsbmp.goals.source import GoalSource
-from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.reach import ReachProblem
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
 
 _TRIAL_ITERATIONS = 4000
 _MOST_WAYS = 31  # With the short one, as many goals as our planners take.
@@ -32,18 +33,18 @@ def space_with_long_ways(problem: ArmProblem, margin: float) -> Space | None:
     """Return a space that has room for the long ways, if a brief search finds no short one."""
     if not problem.robot.continuous:
         return None
-    truth, start = problem.verifier(margin, lambda: False), problem.start
+    validator, start = problem.validator(margin, lambda: False), problem.start
     if isinstance(problem, ReachProblem):
-        source = GoalSource(problem.goals, start, truth, None, 0, lambda: False)
+        source = GoalSource(problem.goals, start, validator, None, 0, lambda: False)
         goals = source.first(POSE_STATES, POSE_ATTEMPTS)
     else:
-        goals = [] if truth.state_fault(problem.goal) else [problem.goal]
-    if truth.state_fault(start) or not long_ways(problem, goals):
+        goals = [] if validator.state_fault(problem.goal) else [problem.goal]
+    if validator.state_fault(start) or not long_ways(problem, goals):
         return None
-    if any(truth.path_fault(np.array([start, goal])) is None for goal in goals):
+    if any(validator.fault(np.array([start, goal])) is None for goal in goals):
         return None
     with silenced():
-        trial = stock_setup("RRTConnect", problem.space, np.array([start, *goals]), truth)
+        trial = stock_setup("RRTConnect", problem.space, np.array([start, *goals]), validator)
         polls = itertools.count()
         trial.solve(ob.PlannerTerminationCondition(lambda: next(polls) >= _TRIAL_ITERATIONS))
     if trial.haveExactSolutionPath():

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import instance
 from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import planar_space
 from mlsbmp.bridge.spaces import Motions, space_information
 from mlsbmp.bridge.validity import OwnChecker
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.poses import PoseSpace
-from mlsbmp.problem import MapProblem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import instance
 from mlsbmp.verify.map_verifier import MapVerifier
 
 _SAME = 1e-6  # In turning radii.
@@ -85,7 +85,7 @@ class MapChecker(OwnChecker):
         for attempt in range(_SPLITS):
             wrong = [k for k, edge in enumerate(itertools.pairwise(path)) if not self._agree(*edge)]
             if not wrong:
-                return None if attempt and self.verifier(lambda: False).path_fault(path) else path
+                return None if attempt and self.validator(lambda: False).fault(path) else path
             cuts = [self._space.interpolate(path[k], path[k + 1], [0.4])[0] for k in wrong]
             path = np.insert(path, np.add(wrong, 1), cuts, axis=0)
         return None
@@ -93,7 +93,7 @@ class MapChecker(OwnChecker):
     def isValid(self, state: Any) -> bool:
         return self._state_free(state)
 
-    def verifier(self, should_stop: Callable[[], bool]) -> MapVerifier:
+    def validator(self, should_stop: Callable[[], bool]) -> MapVerifier:
         return MapVerifier(self._robot, self._map, self._space, should_stop)
 
     def search_space(self, states: Space) -> Space:

@@ -15,7 +15,8 @@ from mlsbmp.bridge.stock import GeometricSetup
 from mlsbmp.bridge.validity import ValidityChecker
 from mlsbmp.errors import InputError
 from mlsbmp.goals.source import GoalSource
-from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.reach import ReachProblem
 from mlsbmp.protocols import Array
 
 _OUTSIDE = 1e-9  # The least distance of a state that reaches no goal. It is above the threshold.
@@ -35,21 +36,23 @@ class PoseGoals(ob.GoalSampleableRegion):
         self._problem, self._checker, self._layout = problem, checker, Layout(si)
         self._revision, self._drawn = checker.world_revision, 0
         self._all_ways = all_ways
-        source = self._source(checker.verifier(lambda: False))
+        source = self._source(checker.validator(lambda: False))
         if not (found := source.first(POSE_STATES, POSE_ATTEMPTS)):
             raise InputError(f"goal: {source.failure()[0]}")
         self._states = _nearest_first(problem, found, all_ways)
 
-    def _source(self, truth: Any) -> GoalSource:
-        return GoalSource(self._problem.goals, self._problem.start, truth, None, 0, lambda: False)
+    def _source(self, validator: Any) -> GoalSource:
+        return GoalSource(
+            self._problem.goals, self._problem.start, validator, None, 0, lambda: False
+        )
 
     def _samples(self) -> Array:
         if (revision := self._checker.world_revision) != self._revision:
-            truth, problem = self._checker.verifier(lambda: False), self._problem
+            validator, problem = self._checker.validator(lambda: False), self._problem
             known = np.unique([*self._states, *problem.goals.states.values()], axis=0)
-            valid = [state for state in known if truth.state_fault(state) is None]
+            valid = [state for state in known if validator.state_fault(state) is None]
             posed = max(len(valid) - len(problem.goals.states), 0)
-            found = self._source(truth).more(POSE_STATES - posed, POSE_ATTEMPTS)
+            found = self._source(validator).more(POSE_STATES - posed, POSE_ATTEMPTS)
             valid += list(_nearest_first(problem, found, self._all_ways)) if found else []
             # With no valid one, the old ones make a planner report an invalid goal.
             self._states = _nearest_first(problem, valid, False) if valid else self._states

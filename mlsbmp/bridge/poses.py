@@ -8,8 +8,8 @@ from ompl import base as ob
 
 from mlsbmp.bridge.spaces import Motions, box_space
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.maps.poses import PoseSpace
-from mlsbmp.spaces import Space
 
 _CARS = {"dubins": ob.DubinsStateSpace, "reeds-shepp": ob.ReedsSheppStateSpace}
 _HALF_TURN = {"dubins": 7 * math.pi / 3, "reeds-shepp": math.pi}  # In turning radii.

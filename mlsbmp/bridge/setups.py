@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mlsbmp._support.values import instance
 from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.long_ways import space_with_long_ways
 from mlsbmp.bridge.map_checker import MapChecker
@@ -10,8 +11,11 @@ from mlsbmp.bridge.poses import to_ompl
 from mlsbmp.bridge.stock import setup_in
 from mlsbmp.bridge.validity import OwnChecker, ValidityChecker
 from mlsbmp.errors import InputError
-from mlsbmp.problem import ArmProblem, MapProblem, Problem, ReachProblem, VehicleProblem
-from mlsbmp.values import instance
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.reach import ReachProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 
 
 def simple_setup(problem: Problem, margin: float = 0.0) -> Any:

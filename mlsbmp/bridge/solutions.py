@@ -11,7 +11,7 @@ from ompl import base as ob
 
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_checker import world_revision
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 
 
 class Solutions:
@@ -86,7 +86,7 @@ def is_cheaper(definition: Any, a: Any, b: Any) -> bool:
 
 
 def answers_query(
-    path: Any, definition: Any, space: OmplSpace, starts: list[list[float]], truth: Truth
+    path: Any, definition: Any, space: OmplSpace, starts: list[list[float]], validator: Validator
 ) -> bool:
     """Say whether a problem's best geometric path is right for the problem as it is now.
 
@@ -99,7 +99,7 @@ def answers_query(
         waypoints[0].tolist() in starts
         and bool(definition.hasApproximateSolution() or definition.getGoal().isSatisfied(last))
         and all(space.si.satisfiesBounds(path.getState(k)) for k in range(count))
-        and truth.path_fault(waypoints) is None
+        and validator.fault(waypoints) is None
     )
 
 

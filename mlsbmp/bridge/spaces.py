@@ -14,10 +14,10 @@ from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
-from mlsbmp.spaces import Space
 
 _KINDS = "R^n, SO2, SO3, SE2, SE3, Dubins, Reeds-Shepp, or a compound of those"
 _OTHER_COMPOUNDS = (

@@ -14,11 +14,11 @@ from ompl import util as ou
 from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import to_ompl
 from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.spaces import Space
 from mlsbmp.verify.map_verifier import MapVerifier
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 
 PLANNERS = tuple(
     name
@@ -77,7 +77,7 @@ def box_setup(bounds: Array, start: Any, goal: Any) -> Any:
     return setup_in(Space(bounds), start, goal)
 
 
-class _Validator(ob.MotionValidator):
+class _MotionTest(ob.MotionValidator):
     def __init__(self, si: Any, test: Callable[[Any, Any], bool]) -> None:
         super().__init__(si)
         self._test = test
@@ -101,7 +101,7 @@ def stock_setup(
     name: str,
     space: Space,
     ends: Array,
-    truth: Truth,
+    validator: Validator,
     target: float = 0.0,
     settings: Iterable[tuple[str, Any]] = (),
     robot: Robot | None = None,
@@ -113,9 +113,11 @@ def stock_setup(
     """
 
     def test(*states: Any) -> bool:
-        return not truth.path_fault(np.array([state[0 : space.dimension] for state in states]))
+        return not validator.fault(np.array([state[0 : space.dimension] for state in states]))
 
-    state_test, motion_test = map_tests(truth) if isinstance(truth, MapVerifier) else (test, test)
+    state_test, motion_test = (
+        map_tests(validator) if isinstance(validator, MapVerifier) else (test, test)
+    )
     setup = setup_in(space, *ends[[0, -1]])
     si = setup.getSpaceInformation()
     if len(ends) > 2:
@@ -124,7 +126,7 @@ def stock_setup(
             goals.addState(OmplSpace(si).to_state(goal))
         setup.setGoal(goals)
     setup.setStateValidityChecker(_ArmChecker(si, state_test, robot) if robot else state_test)
-    si.setMotionValidator(_Validator(si, motion_test))
+    si.setMotionValidator(_MotionTest(si, motion_test))
     if target:
         objective = ob.PathLengthOptimizationObjective(si)
         objective.setCostThreshold(ob.Cost(math.nextafter(target, math.inf)))

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
+from mlsbmp._support.values import instance, non_negative
+from mlsbmp.bridge.interceptor import validator_in_force
 from mlsbmp.bridge.spaces import Layout, space_information
-from mlsbmp.bridge.switchboard import validator_in_force
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.spaces import Space
-from mlsbmp.values import instance, non_negative
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import Constraint, constraint_of
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 from mlsbmp.verify.verifier import Verifier
 
 
@@ -38,7 +38,7 @@ class OwnChecker(ob.StateValidityChecker):
         """Say whether a state, or the motion through several, is proven free."""
         raise NotImplementedError
 
-    def verifier(self, should_stop: Callable[[], bool]) -> Truth:
+    def validator(self, should_stop: Callable[[], bool]) -> Validator:
         raise NotImplementedError
 
     def search_space(self, states: Space) -> Space:
@@ -114,13 +114,13 @@ class ValidityChecker(OwnChecker):
         # Read before the verifier is made, so that an edit in between brings yet another.
         revision, kept = self.world_revision, self._of_thread
         if revision != getattr(kept, "revision", None):
-            kept.verifier, kept.revision = self.verifier(lambda: False), revision
+            kept.verifier, kept.revision = self.validator(lambda: False), revision
         d = len(self.robot.bounds)
-        return kept.verifier.path_fault(np.array([state[0:d] for state in states])) is None
+        return kept.verifier.fault(np.array([state[0:d] for state in states])) is None
 
-    def verifier(self, should_stop: Callable[[], bool]) -> Truth:
-        truth = Verifier(self.robot, self.scene, self.margin, should_stop)
-        return under(truth, self.constraint, len(self.robot.bounds), should_stop)
+    def validator(self, should_stop: Callable[[], bool]) -> Validator:
+        validator = Verifier(self.robot, self.scene, self.margin, should_stop)
+        return under(validator, self.constraint, len(self.robot.bounds), should_stop)
 
     def search_space(self, states: Space) -> Space:
         return JointSpace(self.robot, states.bounds)

@@ -7,10 +7,12 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp._support.values import number, numbers
 from mlsbmp.cli import options
 from mlsbmp.cli.options import Group, words
 from mlsbmp.errors import InputError, located
-from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
 from mlsbmp.robots.pose_goal import PoseGoal, Straight
@@ -21,7 +23,6 @@ from mlsbmp.timing.limits import limits_of
 from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.timed import time_path
 from mlsbmp.timing.trajectory import Trajectory, check_suffix
-from mlsbmp.values import number, numbers
 
 _LINE = "X,Y,Z[,link]"
 
@@ -92,11 +93,11 @@ class CellOptions(Group):
 
     def with_request(self, robot: Robot, **lines: Any) -> ArmProblem:
         assert self.scene and self.request
-        robot, scene, start, goal, limits, pace = read_query(robot, self.scene, self.request)
+        robot, scene, start, goal, limits, scaling = read_query(robot, self.scene, self.request)
         # Now that the planned joints are known, so is whether the file leaves one of them out.
         robot = robot.using(joints=robot.joint_names, limits=self.limits)
         scene = self._with_files(robot, scene, start)
-        return Problem.for_arm(robot, scene, start, goal, limits, **lines).paced(pace)
+        return Problem.for_arm(robot, scene, start, goal, limits, **lines).scaled(scaling)
 
     def _with_files(self, robot: Robot, scene: Scene, state: Array) -> Scene:
         radius = POINT_RADIUS if self.point_radius is None else self.point_radius

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsbmp.checking import check
+from mlsbmp._support.path_file import read_json, read_path
+from mlsbmp._support.yaml_file import part
 from mlsbmp.cli.arm_options import CellOptions
 from mlsbmp.errors import InputError, located
-from mlsbmp.path_file import read_json, read_path
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.verify.check import check
 from mlsbmp.verify.matching import held_elsewhere
-from mlsbmp.verify.truth import Fault
-from mlsbmp.yaml_file import part
+from mlsbmp.verify.validator import Fault
 
 
 class Opened(NamedTuple):

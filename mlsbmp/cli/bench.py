@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from mlsbmp.bench.site import Site
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.cli import options
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.results import Results
@@ -71,11 +71,11 @@ def _tell(results: Results, as_json: bool) -> None:
 
 
 def suite_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Add a command whose first argument, a ``Site``, comes from three further options."""
+    """Add a command whose first argument, a ``SuiteRunner``, comes from three further options."""
 
     @functools.wraps(function)
     def command(out: Path | None, workers: int | None, scheduler: str | None, **rest: Any) -> None:
-        with Site.at(out, workers, scheduler) as site:
+        with SuiteRunner.at(out, workers, scheduler) as site:
             function(site, **rest)
 
     added = {"out": _Kept, "workers": options.Workers, "scheduler": options.Scheduler}
@@ -90,7 +90,7 @@ def suite_command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def show(figures: dict[str, Any], as_json: bool) -> None:
-    from mlsbmp.bench.report import print_variants  # Kept off the start-up of other commands.
+    from mlsbmp.bench.report import print_variants
 
     if as_json:
         print(json.dumps(figures, indent=2))

@@ -8,15 +8,15 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from mlsbmp.checking import check as check_path
+from mlsbmp._support.path_file import read_controls, read_path
+from mlsbmp._support.rounding import rounding_error
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
-from mlsbmp.path_file import read_controls, read_path
 from mlsbmp.protocols import Array
-from mlsbmp.rounding import rounding_error
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.check import check as check_path
+from mlsbmp.verify.validator import Fault
 
 _DRIFT = 1e-3  # The rounding of stored controls adds up along a trajectory, but to less than this.
 

@@ -12,8 +12,8 @@ from mlsbmp.cli import options
 from mlsbmp.demo import YARD, office_problem, random_problem, shelf_problem
 from mlsbmp.errors import unknown
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.problem import Problem
-from mlsbmp.samplers.neural import NeuralSampler
+from mlsbmp.problem.base import Problem
+from mlsbmp.samplers.neural.sampler import NeuralSampler
 
 _MAP_LIMIT, _CURVE_LIMIT, _CAR_LIMIT = 1.0, 0.5, 5.0  # Seconds.
 
@@ -38,15 +38,15 @@ def demo(
 
 
 def _arm(out: Path, runs: int, seed: int, as_json: bool) -> int:
-    from mlsbmp.bench import report  # Kept off the start-up of other commands.
+    from mlsbmp.bench import report
     from mlsbmp.bench.runs import STOCK, run_all, summaries
-    from mlsbmp.bench.site import Site
+    from mlsbmp.bench.site import SuiteRunner
     from mlsbmp.viz.arm_picture import draw_path
 
     problem, planners = shelf_problem(), ("clearance-rrt", "rrt-connect", STOCK)
     api.plan(problem, iterations=1)  # The first query of a process is slower than the rest.
     result, written = api.plan(problem, seed=seed), out / "demo_path.json"
-    with Site.at(workers=1) as site:
+    with SuiteRunner.at(workers=1) as site:
         problems = dict.fromkeys(map(str, range(runs)), problem)
         found = {planner: run_all(planner, problems, 5.0, seed, site) for planner in planners}
     if result:
@@ -63,13 +63,13 @@ def _arm(out: Path, runs: int, seed: int, as_json: bool) -> int:
 def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
     from mlsbmp.bench import maps, race, report
     from mlsbmp.bench.map_queries import against_grid
-    from mlsbmp.bench.site import Site
+    from mlsbmp.bench.site import SuiteRunner
     from mlsbmp.viz.map_picture import draw_costs, draw_plan
 
     query = against_grid("office", problem := office_problem())
     result = api.plan(problem, seed=seed, keep_tree=True)
     own, stock = [maps.NEURAL, maps.LEARNED, "rrtstar"], ["ompl:RRTstar", "ompl:BITstar"]
-    with Site.at(workers=1) as site:
+    with SuiteRunner.at(workers=1) as site:
         figures = maps.race([query] * runs, [*own, "astar", *stock], _MAP_LIMIT, seed, site)
     laps = {name: race.run_own(problem, name, 0.0, _CURVE_LIMIT, seed) for name in own}
     for name in stock:

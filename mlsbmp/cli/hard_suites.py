@@ -5,19 +5,19 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mlsbmp.bench.site import Site
+from mlsbmp._support.values import non_negative
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.cli import options
 from mlsbmp.cli.bench import Data, Effort, Models, show, show_each, suite_command
 from mlsbmp.errors import unknown
 from mlsbmp.robots.robot import Robot
-from mlsbmp.values import non_negative
 
 _TAILS = ("families", "public", "others", "wrong")
 
 
 @suite_command
 def tails(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     robot: Annotated[
         list[str] | None, Option(help="Only panda, ur5 or baxter. Repeatable.")
@@ -34,16 +34,16 @@ def tails(
     as_json: options.Json = False,
 ) -> None:
     """Time the slowest arm queries, with and without the arm sampler."""
-    from mlsbmp.bench import tails as module  # Kept off the start-up of other commands.
-    from mlsbmp.bench.trained import Shelf
+    from mlsbmp.bench import tails as module
+    from mlsbmp.bench.trained import ModelCache
 
     for kind, given, known in (("robot", robot, module.ROBOTS), ("part", part, _TAILS)):
         for name in given or ():
             if name not in known:
                 raise unknown(kind, name, known)
-    shelf, figures = Shelf(models, non_negative(effort, "--effort"), seed), dict[str, Any]()
+    shelf, figures = ModelCache(models, non_negative(effort, "--effort"), seed), dict[str, Any]()
     for name in robot or module.ROBOTS:
-        suite = module.Suite(
+        suite = module.TailsSuite(
             data, name, shelf, site, queries, seeds, non_negative(time_limit, "--time-limit")
         )
         for own in part or _TAILS:
@@ -53,7 +53,7 @@ def tails(
 
 @suite_command
 def stroll(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     family: Annotated[
         list[str] | None, Option(help="Only this family of mp201, or arm. Repeatable.")
@@ -66,9 +66,9 @@ def stroll(
 ) -> None:
     """Count the edges that each selector checks on a lazy roadmap, and time it under python-fcl."""
     from mlsbmp.bench import lazy
-    from mlsbmp.bench.trained import Shelf
+    from mlsbmp.bench.trained import ModelCache
 
-    shelf, figures = Shelf(models, non_negative(effort, "--effort"), seed), dict[str, Any]()
+    shelf, figures = ModelCache(models, non_negative(effort, "--effort"), seed), dict[str, Any]()
     if (maps := family and [name for name in family if name != "arm"]) or not family:
         figures |= lazy.on_maps(data, maps, shelf, site)
     if not family or "arm" in family:
@@ -80,7 +80,7 @@ def stroll(
 
 @suite_command
 def upright(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     tolerance: Annotated[float, Option(help="The greatest tilt, in radians.")] = 0.01,
     queries: Annotated[int | None, Option(min=1, help="From each kind of shelf.")] = None,
@@ -97,7 +97,7 @@ def upright(
 
 @suite_command
 def reach(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     robot: Annotated[list[str] | None, Option(help="Only this one of mbm. Repeatable.")] = None,
     queries: Annotated[int | None, Option(min=1, help="From each scenario.")] = None,

@@ -10,15 +10,11 @@ from typing import Annotated
 import typer
 
 from mlsbmp import registry
-from mlsbmp.cli import (  # noqa: F401
+from mlsbmp.cli import (
     bench,
     check,
     demo,
-    hard_suites,
     plan,
-    searches,
-    selection,
-    suites,
     train,
     view,
 )

@@ -8,14 +8,16 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp._support.values import FARTHEST, numbers
 from mlsbmp.cli.options import words
 from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.movingai import read_scenarios
-from mlsbmp.problem import TOLERANCE, MapProblem, Problem, VehicleProblem
-from mlsbmp.values import FARTHEST, numbers
+from mlsbmp.problem.base import TOLERANCE, Problem
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 
 MapFile = Annotated[Path | None, Option("--map", help="A ROS .yaml, a MovingAI .map or an image.")]
 End = Annotated[

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from mlsbmp._support.yaml_file import typed
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps import ros
 from mlsbmp.robots.robot import Robot
-from mlsbmp.yaml_file import typed
 
 Srdf = Annotated[Path | None, Option(help="Its SRDF file, for groups and exempt link pairs.")]
 Packages = Annotated[

@@ -15,14 +15,17 @@ from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.lazy import EdgePolicy, LazyRoadmap
-from mlsbmp.local_planners.manifold import Manifold
-from mlsbmp.local_planners.steering import PolicyNet, SteeringNet
-from mlsbmp.planners.roadmap import Roadmap
-from mlsbmp.problem import ArmProblem, MapProblem, Problem, VehicleProblem
+from mlsbmp.local_planners.constrained.manifold import Manifold
+from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
+from mlsbmp.planners.control.roadmap import Roadmap
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.result import Result, Status
-from mlsbmp.samplers.arm_net import ArmPathNet
-from mlsbmp.samplers.neural import NeuralSampler
-from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.samplers.arm.network import ArmPathNet
+from mlsbmp.samplers.neural.path_net import PathNet
+from mlsbmp.samplers.neural.sampler import NeuralSampler
 from mlsbmp.search.cost_table import TableNet
 from mlsbmp.search.guidance import GuidanceNet
 from mlsbmp.search.loha import EscapeNet
@@ -93,7 +96,7 @@ def plan(
             raise InputError(f"{output}: is given twice, and would be overwritten")
         taken.add(output.resolve())
     if plot:
-        from mlsbmp.viz.saving import picture_format  # matplotlib takes a second to import.
+        from mlsbmp.viz.saving import picture_format
 
         picture_format(plot)
 

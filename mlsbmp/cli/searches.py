@@ -8,19 +8,19 @@ from typing import Annotated, Any
 from typer import Option
 
 from mlsbmp import api
-from mlsbmp.bench.site import Site
+from mlsbmp._support.values import non_negative
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.cli import options
 from mlsbmp.cli.bench import Data, Effort, Models, show, show_each, suite_command
 from mlsbmp.errors import InputError, unknown
-from mlsbmp.planners.guided_search import escape_model, table_model
-from mlsbmp.values import non_negative
+from mlsbmp.planners.grid.guided_search import escape_model, table_model
 
 _PARTS = ("mp", "tiled", "city", "variants", "terrain", "clock")
 
 
 @suite_command
 def grid(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     models: Models = Path("bench-models"),
     part: Annotated[
@@ -33,14 +33,14 @@ def grid(
     as_json: options.Json = False,
 ) -> None:
     """Score Neural A* and its variants by the protocol of its paper, and time it beside A*."""
-    from mlsbmp.bench import grid as module  # Kept off the start-up of other commands.
+    from mlsbmp.bench import grid as module
     from mlsbmp.bench import grid_clock
-    from mlsbmp.bench.trained import Shelf
+    from mlsbmp.bench.trained import ModelCache
 
     for name in part or ():
         if name not in _PARTS:
             raise unknown("part", name, _PARTS)
-    suite = module.Suite(data, Shelf(models, non_negative(effort, "--effort"), seed), site)
+    suite = module.GridSuite(data, ModelCache(models, non_negative(effort, "--effort"), seed), site)
     parts: dict[str, Callable[[], dict[str, Any]]] = {
         "mp": suite.mp,
         "tiled": lambda: suite.larger("tiled"),
@@ -54,7 +54,7 @@ def grid(
 
 @suite_command
 def lattice(
-    site: Site,
+    site: SuiteRunner,
     data: Annotated[
         Path | None, Option(envvar="MLSBMP_DATA", help="Test on the public maps too.")
     ] = None,
@@ -68,11 +68,13 @@ def lattice(
 ) -> None:
     """Count learned-astar's expansions and its time, beside A* with the Euclidean heuristic."""
     from mlsbmp.bench import lattice as suite
-    from mlsbmp.bench.trained import Shelf
+    from mlsbmp.bench.trained import ModelCache
 
     own = {suite.SHIPPED: table_model(weights and api.load_model(weights))}
     sets = suite.sets_in(data, queries, seed)
-    others = suite.variants(Shelf(models, non_negative(effort, "--effort"), seed)) if losses else {}
+    others = (
+        suite.variants(ModelCache(models, non_negative(effort, "--effort"), seed)) if losses else {}
+    )
     figures = {
         name: suite.measure(name, problems, (others if name == "generated" else {}) | own, site)
         for name, problems in sets.items()
@@ -82,7 +84,7 @@ def lattice(
 
 @suite_command
 def loha(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     weights: Annotated[Path | None, Option(help="A model in place of the shipped one.")] = None,
     queries: Annotated[int, Option(min=1, help="For each kind of map.")] = 30,

@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Option
 
 from mlsbmp import api
-from mlsbmp.bench.site import Site
+from mlsbmp._support.values import instance
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.cli import options
 from mlsbmp.cli.bench import app, show, show_each, suite_command
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.selection.selector import Selector
-from mlsbmp.values import instance
 
 _Data = Annotated[Path | None, Option(envvar="MLSBMP_DATA", help="Test on the public data too.")]
 _Queries = Annotated[int, Option(min=1, help="Public ones from each family of maps.")]
@@ -22,7 +22,7 @@ _UNSEEN = 1_000_000  # Far from the seeds that anyone trains or tunes on.
 
 @suite_command
 def ensemble(
-    site: Site,
+    site: SuiteRunner,
     data: _Data = None,
     weights: Annotated[Path | None, Option(help="A selector in place of the shipped one.")] = None,
     scenes: Annotated[int, Option(min=1, help="Times three generated problems of each kind.")] = 70,
@@ -33,7 +33,7 @@ def ensemble(
     as_json: options.Json = False,
 ) -> None:
     """Run the ensemble on arms, discs and cars, beside each planner of its pool."""
-    from mlsbmp.bench import ensemble as suite  # Kept off the start-up of other commands.
+    from mlsbmp.bench import ensemble as suite
     from mlsbmp.bench import public
 
     selector = (
@@ -55,7 +55,7 @@ def ensemble(
 
 @suite_command
 def stopping(
-    site: Site,
+    site: SuiteRunner,
     data: _Data = None,
     planner: Annotated[list[str] | None, Option(help="An optimal planner. Repeatable.")] = None,
     trade: Annotated[

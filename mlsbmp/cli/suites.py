@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from mlsbmp import api
-from mlsbmp.bench.site import Site
+from mlsbmp._support.values import non_negative
+from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.cli import options
 from mlsbmp.cli.bench import Data, show, show_each, suite_command
 from mlsbmp.dynamics.dynobench import named_or_read
@@ -15,7 +16,6 @@ from mlsbmp.dynamics.worlds import WORLDS
 from mlsbmp.errors import InputError
 from mlsbmp.robots.robot import Robot
 from mlsbmp.training.train import train
-from mlsbmp.values import non_negative
 
 _Queries = Annotated[int, Option(min=1, help="How many queries to run.")]
 _PLANNERS = ["clearance-rrt", "rrt-connect", "clearance-rrt-x10", "stock"]
@@ -23,7 +23,7 @@ _PLANNERS = ["clearance-rrt", "rrt-connect", "clearance-rrt-x10", "stock"]
 
 @suite_command
 def mbm(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     robot: Annotated[list[str] | None, Option(help="Only this robot. Repeatable.")] = None,
     scenario: Annotated[list[str] | None, Option(help="Only this scenario. Repeatable.")] = None,
@@ -37,14 +37,14 @@ def mbm(
     as_json: options.Json = False,
 ) -> None:
     """Run the MotionBenchMaker arm problems. The stock baseline takes most of the time."""
-    from mlsbmp.bench import mbm as suite  # Kept off the start-up of other commands.
+    from mlsbmp.bench import mbm as suite
     from mlsbmp.bench import report, runs
 
     runs.check_names(planner)
     non_negative(time_limit, "--time-limit")
     robots = robot or suite.robots_in(data)
     sets = {name: suite.read_problems(data, name, scenario or (), limit) for name in robots}
-    figures, everything = {}, dict[str, list[runs.Run]]()
+    figures, everything = {}, dict[str, list[runs.TimedRun]]()
     for name, problems in sets.items():
         named = {f"{name}/{key}": problem for key, problem in problems.items()}
         found = {p: runs.run_all(p, named, time_limit, seed, site) for p in planner}
@@ -66,7 +66,7 @@ def mbm(
 
 @suite_command
 def cell(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     model: Annotated[
         Path | None, Option(help="Use this model; if it is missing, train and write it.")
@@ -94,7 +94,7 @@ def cell(
 
 @suite_command
 def density(
-    site: Site,
+    site: SuiteRunner,
     queries: _Queries = 50,
     time_limit: options.TimeLimit = 10.0,
     seed: options.Seed = 0,
@@ -108,7 +108,7 @@ def density(
 
 @suite_command
 def maps(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     family: Annotated[
         list[str] | None, Option(help="Only this family, such as street. Repeatable.")
@@ -145,7 +145,7 @@ def maps(
 
 @suite_command
 def car(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     queries: _Queries = 36,
     time_limit: options.TimeLimit = 5.0,
@@ -165,7 +165,7 @@ def car(
 
 @suite_command
 def cost_to_go(
-    site: Site,
+    site: SuiteRunner,
     model: Annotated[
         Path | None, Option(help="Use this model; if it is missing, train and write it.")
     ] = None,
@@ -188,7 +188,7 @@ def cost_to_go(
 
 @suite_command
 def dynobench(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     vehicle: Annotated[list[str] | None, Option(help="Such as quad2d_v0. Repeatable.")] = None,
     planner: Annotated[
@@ -222,7 +222,7 @@ def dynobench(
 
 @suite_command
 def roadmaps(
-    site: Site,
+    site: SuiteRunner,
     data: Data,
     vehicle: Annotated[str, Option(help="A name, or a Dynobench model file.")] = "unicycle1_v0",
     queries: Annotated[int, Option(min=1, help="On each map.")] = 5,
@@ -242,7 +242,7 @@ def roadmaps(
 
 @suite_command
 def latent(
-    site: Site,
+    site: SuiteRunner,
     system: Annotated[list[str] | None, Option(help="pictures or snake. Repeatable.")] = None,
     scenes: Annotated[int, Option(min=1, help="For each system.")] = 200,
     swept: Annotated[int, Option(min=0, help="Of those, how many to try thresholds on.")] = 40,

@@ -8,11 +8,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from mlsbmp._support.scripts import Scripts
 from mlsbmp.api import load_model
 from mlsbmp.cli import options
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.experiments.store import FILE
-from mlsbmp.scripts import Scripts
 from mlsbmp.training import train as training
 
 _SOURCES = {
@@ -146,7 +146,7 @@ def train(
     if as_json:
         print(json.dumps(model.report))
         return
-    from mlsbmp.bench.report import print_values  # Kept off the start-up of other commands.
+    from mlsbmp.bench.report import print_values
 
     print_values(model.report)
     print(f"wrote {out}")

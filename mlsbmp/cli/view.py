@@ -9,7 +9,7 @@ from mlsbmp import api, demo
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions
 from mlsbmp.errors import InputError
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.viz import viewer
 
 

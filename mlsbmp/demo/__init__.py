@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.random_systems import random_problem as random_problem
 from mlsbmp.robots.robot import Robot
-from mlsbmp.world_problems import random_problem as random_problem
 
 URDF, SRDF, SCENE, REQUEST, OFFICE, YARD = (
     Path(__file__).with_name(name)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import number, numbers
 from mlsbmp.dynamics import equations
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
-from mlsbmp.values import number, numbers
 
 # Keys of Dynobench's that change neither the equations nor the limits.
 _WITHOUT_EFFECT = {

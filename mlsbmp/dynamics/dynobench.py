@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import FARTHEST, numbers
+from mlsbmp._support.yaml_file import only, part, parts, read_message, text
 from mlsbmp.dynamics.catalogue import NAMED, built_in, from_keys
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, located
-from mlsbmp.files import FilePath
 from mlsbmp.maps.boxes import MAX_BOXES, Boxes
-from mlsbmp.values import FARTHEST, numbers
-from mlsbmp.yaml_file import only, part, parts, read_message, text
 
 
 def read_vehicle(path: FilePath) -> Vehicle:

@@ -16,7 +16,7 @@ ROUNDING = 1e-9
 """How far past a limit a state or control may be."""
 
 
-class Column(Struct):
+class StateColumn(Struct):
     """One number of a state, or of a control."""
 
     _fields_ = (
@@ -35,8 +35,8 @@ class Plant(Struct):
         ("n", I64),
         ("m", I64),
         ("dt", F64),
-        ("columns", POINTER(Column)),
-        ("controls", POINTER(Column)),
+        ("columns", POINTER(StateColumn)),
+        ("controls", POINTER(StateColumn)),
         ("constants", F64 * 3),
         ("hitch", F64),  # The most that a trailer's heading may differ; otherwise infinite.
         ("ask", ctypes.py_object),

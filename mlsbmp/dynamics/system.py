@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import FARTHEST, numbers, reals
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.map import Map
 from mlsbmp.protocols import Array
-from mlsbmp.values import FARTHEST, numbers, reals
 
 MAX_SYSTEM_STATES = 256
 

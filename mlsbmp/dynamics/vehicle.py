@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp import values
-from mlsbmp.dynamics.equations import IN_PYTHON, Column, Plant
+from mlsbmp._support import values
+from mlsbmp._support.values import non_negative, numbers
+from mlsbmp.dynamics.equations import IN_PYTHON, Plant, StateColumn
 from mlsbmp.errors import InputError
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.native.structs import F64, table, view
 from mlsbmp.protocols import Array
-from mlsbmp.values import non_negative, numbers
 
 MAX_STATES, MAX_CONTROLS = 32, 16
 _WEIGHTS = {"position": 1.0, "angle": 0.5, "other": 0.25}
@@ -143,17 +143,17 @@ class Vehicle:
             np.vstack([area, self.state_bounds]),
         )
         columns = [
-            Column(*limits[k], self.weights[k], k in self.angles, k in self.joined)
+            StateColumn(*limits[k], self.weights[k], k in self.angles, k in self.joined)
             for k in range(n)
         ]
-        controls = table(Column, [Column(*row) for row in self.control_bounds])
+        controls = table(StateColumn, [StateColumn(*row) for row in self.control_bounds])
         plant = Plant(
             self.kind,
             self.stepped,
             n,
             m,
             self.dt,
-            table(Column, columns),
+            table(StateColumn, columns),
             controls,
             self.constants,
             self.hitch,

@@ -11,19 +11,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
-from mlsbmp.entry import Entry
+from mlsbmp._support.files import FilePath, as_path
+from mlsbmp._support.parallel.place import Place
+from mlsbmp._support.progress import track
+from mlsbmp._support.values import instance, is_list, non_negative, whole
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments import store
 from mlsbmp.experiments.identity import described, fingerprint
 from mlsbmp.experiments.outcome import Measured
 from mlsbmp.experiments.results import Results
-from mlsbmp.files import FilePath, as_path
-from mlsbmp.parallel.place import Place
-from mlsbmp.planners.watch import expected_cost
-from mlsbmp.problem import Problem
-from mlsbmp.progress import track
+from mlsbmp.planners.core.entry import Entry
+from mlsbmp.planners.core.stopping import expected_cost
+from mlsbmp.problem.base import Problem
 from mlsbmp.selection.features import features, kind_of
-from mlsbmp.values import instance, is_list, non_negative, whole
 
 MOST_RUNS, LONGEST_NAME = 10**8, 200
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -109,7 +109,7 @@ class Experiment:
             scheduler: In their place, Dask's: an address, a scheduler file, a cluster or a client.
             export: Whether to write the tidy data, OMPL's logs and the report at the end.
         """
-        from mlsbmp.experiments.trials import Trials  # Kept off the start-up.
+        from mlsbmp.experiments.trials import Trials
 
         folder, place = as_path(out), Place(workers, scheduler)
         store.check_folder(folder)

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from mlsbmp import demo
+from mlsbmp._support.progress import track
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.geometry.shapes import Body, Primitive
+from mlsbmp.geometry.space import Space
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.maps.map import Map
 from mlsbmp.native.kernels import load
-from mlsbmp.problem import ArmProblem, Problem
-from mlsbmp.progress import track
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.spaces import Space
 from mlsbmp.verify.verifier import KERNELS, Verifier
 
 Generator = np.random.Generator
@@ -61,7 +62,7 @@ def arm_problem(robot: Robot, shapes: str, rng: Generator) -> ArmProblem:
     load(*KERNELS)
     while True:
         scene, ends = _crowded(robot, shapes, rng)
-        if Verifier(robot, scene, 0.0).path_fault(np.array(ends)):
+        if Verifier(robot, scene, 0.0).fault(np.array(ends)):
             return Problem.for_arm(robot, scene, *ends)
 
 
@@ -119,7 +120,7 @@ def _queries(world: Map, cells: Array, shape: dict, rng: Generator) -> Iterator[
         if "footprint" in shape:
             ends = np.column_stack([ends, rng.uniform(-math.pi, math.pi, 2)])
         problem = Problem.on_map(world, *ends, **shape)
-        if not any(map(problem.verifier().state_fault, ends)):
+        if not any(map(problem.validator().state_fault, ends)):
             yield problem
 
 

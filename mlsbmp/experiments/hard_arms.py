@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import instance, names, non_negative, whole
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Primitive
-from mlsbmp.problem import ArmProblem
+from mlsbmp.geometry.space import Space
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.spaces import Space
-from mlsbmp.values import instance, names, non_negative, whole
 from mlsbmp.verify.verifier import Verifier
 
 Generator = np.random.Generator
@@ -173,15 +173,15 @@ class HardProblems:
     def _attempt(self, family: str, rng: Generator) -> ArmProblem | None:
         furniture, place = FAMILIES[family](rng, len(self._hands), self.opening), self._place(rng)
         scene = Scene(self._bodies(furniture, place))
-        truth = Verifier(self.robot, scene, _ROOM * self.robot.skeleton.span, placing=True)
-        if (goal := self._in_nooks(furniture, place, truth, rng)) is None:
+        validator = Verifier(self.robot, scene, _ROOM * self.robot.skeleton.span, placing=True)
+        if (goal := self._in_nooks(furniture, place, validator, rng)) is None:
             return None
         if rng.random() < furniture.from_nook:
-            start = self._in_nooks(furniture, place, truth, rng)
+            start = self._in_nooks(furniture, place, validator, rng)
         else:
             states = self._space.sample(_STARTS, rng)
-            start = next((q for q in states if truth.state_fault(q) is None), None)
-        if start is None or not truth.path_fault(np.array([start, goal])):
+            start = next((q for q in states if validator.state_fault(q) is None), None)
+        if start is None or not validator.fault(np.array([start, goal])):
             return None
         return ArmProblem(self.robot, scene, start, goal)
 
@@ -199,7 +199,7 @@ class HardProblems:
             yield Body(f"board{k}", Primitive.box(high - low), pose)
 
     def _in_nooks(
-        self, furniture: Furniture, place: Array, truth: Verifier, rng: Generator
+        self, furniture: Furniture, place: Array, validator: Verifier, rng: Generator
     ) -> Array | None:
         """Return a valid state with each hand in a nook, from right to left as the arms are."""
         nooks, hands = self.robot.skeleton.span * np.array(furniture.nooks), len(self._hands)
@@ -214,7 +214,7 @@ class HardProblems:
                 if (posture := next(postures[k], None)) is None:
                     return None
                 state[self._joints[k]] = posture[self._joints[k]]
-            if (fault := truth.state_fault(state)) is None:
+            if (fault := validator.state_fault(state)) is None:
                 return state
             frames = {self.robot.skeleton.frame_of.get(name, 0) for name in fault.bodies or ()}
             chain = {f for frame in frames for f in self.robot.skeleton.between(frame, 0)}

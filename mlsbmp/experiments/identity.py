@@ -15,7 +15,7 @@ import numpy as np
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import digest
-from mlsbmp.problem import ReachProblem
+from mlsbmp.problem.reach import ReachProblem
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 

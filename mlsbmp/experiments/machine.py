@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from mlsbmp.parallel.pool import cores
+from mlsbmp._support.parallel.pool import cores
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import IO, Any
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Run, group_of
 from mlsbmp.experiments.results import Results
 from mlsbmp.models.file import digest
@@ -65,7 +65,7 @@ def write(results: Results) -> None:
             _write_one(results, name, seconds, results.runs(None, (seconds, iterations), group))
 
 
-class _Section:
+class _LogSection:
     """One planner's lines. The format wants their count first, so they wait in temporary files."""
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
@@ -109,12 +109,12 @@ def _lines(log: IO[str], *lines: str) -> None:
 
 def _write_one(results: Results, name: str, limit: float, runs: Iterable[Run]) -> None:
     with contextlib.ExitStack() as stack:
-        sections, problems, used = dict[str, _Section](), list[str](), set[int]()
+        sections, problems, used = dict[str, _LogSection](), list[str](), set[int]()
         total, seed = 0.0, 2**63
         for problem, own in itertools.groupby(runs, lambda run: run.problem):
             for run in own:
                 if run.planner not in sections:
-                    sections[run.planner] = _Section(stack)
+                    sections[run.planner] = _LogSection(stack)
                 sections[run.planner].add(run, len(problems))
                 total, seed = total + run.outcome.seconds, min(seed, run.seed)
                 used.add(run.machine)

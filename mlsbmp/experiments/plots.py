@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import colormaps, colors, ticker
 from matplotlib.figure import Figure
 
-from mlsbmp.experiments.sheet import Column, Sheet
+from mlsbmp.experiments.summary import Column, Summary
 
 _DASHES = {"solid": "-", "dashed": "--", "dotted": ":"}
 _MOST_BANDS = 6
@@ -20,9 +20,9 @@ def style(number: int) -> tuple[str, str]:
     return colors.to_hex(colormaps["tab10"](number % 10)), [*_DASHES][number // 10 % len(_DASHES)]
 
 
-def pictures(sheet: Sheet, numbers: dict[str, int]) -> Iterator[tuple[str, str, str]]:
+def pictures(summary: Summary, numbers: dict[str, int]) -> Iterator[tuple[str, str, str]]:
     """Yield each picture's title, its caption, and its address."""
-    columns = [(numbers[name], column) for name, column in sheet.columns.items()]
+    columns = [(numbers[name], column) for name, column in summary.columns.items()]
     for draw, title, caption in (
         (_success, "Success against time", "Runs that have a path by then, with 95% intervals."),
         (
@@ -39,7 +39,7 @@ def pictures(sheet: Sheet, numbers: dict[str, int]) -> Iterator[tuple[str, str, 
     ):
         figure = Figure((6.2, 3.9), layout="constrained")
         axes = figure.add_subplot()
-        draw(axes, 1e3 * sheet.times, columns)
+        draw(axes, 1e3 * summary.times, columns)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(

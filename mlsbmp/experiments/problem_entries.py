@@ -8,18 +8,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mlsbmp import yaml_file
+from mlsbmp._support import yaml_file
+from mlsbmp._support.scripts import Scripts
+from mlsbmp._support.values import whole
+from mlsbmp._support.yaml_file import Message, typed
 from mlsbmp.dynamics.catalogue import NAMED
 from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.movingai import read_scenarios
-from mlsbmp.problem import TOLERANCE, MapProblem, Problem, VehicleProblem
+from mlsbmp.problem.base import TOLERANCE, Problem
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scripts import Scripts
-from mlsbmp.values import whole
-from mlsbmp.yaml_file import Message, typed
 
 Named = Iterator[tuple[str, Problem]]
 _ON_MAPS = "radius footprint car turning_radius"

@@ -7,15 +7,15 @@ from importlib import resources
 
 import jinja2
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.experiments import cells, plots
 from mlsbmp.experiments.results import Results
-from mlsbmp.experiments.sheet import Sheet
+from mlsbmp.experiments.summary import Summary
 
 FILE = "report.html"
 
 
-def write(results: Results, sheets: Sequence[Sheet]) -> None:
+def write(results: Results, summaries: Sequence[Summary]) -> None:
     source = resources.files(__package__).joinpath(FILE).read_text("utf-8")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         source
@@ -28,7 +28,7 @@ def write(results: Results, sheets: Sequence[Sheet]) -> None:
         planners={name: json.dumps(own, ensure_ascii=False) for name, own in planners.items()},
         numbers={name: k for k, name in enumerate(planners)},
         machines=list(results.machines.values()),
-        sheets=sheets,
+        summaries=summaries,
         cells=cells,
         plots=plots,
     )

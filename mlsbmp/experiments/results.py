@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath, as_path
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import store
 from mlsbmp.experiments.outcome import COUNTS, Outcome, Run
-from mlsbmp.files import FilePath, as_path
 from mlsbmp.result import Improvement, Stats
 
 
@@ -149,13 +149,13 @@ class Results:
 
     def summary(self) -> list[dict[str, Any]]:
         """Return each planner's figures at each budget, with 95% bootstrap intervals."""
-        return [row for sheet in self._sheets for row in sheet.figures()]
+        return [row for summary in self._summaries for row in summary.figures()]
 
     def show(self) -> None:
         """Print the summary as a table."""
-        from mlsbmp.experiments.terminal import print_sheets
+        from mlsbmp.experiments.terminal import print_summaries
 
-        print_sheets(self._sheets)
+        print_summaries(self._summaries)
 
     def export(self) -> None:
         """Write the tidy data, OMPL's logs and the report into the folder."""
@@ -163,17 +163,17 @@ class Results:
 
         tidy.write(self)
         ompl_log.write(self)
-        report.write(self, self._sheets)
+        report.write(self, self._summaries)
 
     @property
-    def _sheets(self) -> list:
-        return self._sheets_at(len(self))
+    def _summaries(self) -> list:
+        return self._summaries_at(len(self))
 
     @functools.cached_property
-    def _sheets_at(self) -> Any:
-        from mlsbmp.experiments.sheet import Sheet
+    def _summaries_at(self) -> Any:
+        from mlsbmp.experiments.summary import Summary
 
-        return functools.lru_cache(1)(lambda count: [Sheet(self, own) for own in self.budgets])
+        return functools.lru_cache(1)(lambda count: [Summary(self, own) for own in self.budgets])
 
 
 def _outcome(row: tuple) -> Outcome:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.experiments.outcome import COUNTS, Run, group_of
 from mlsbmp.experiments.results import Results
 

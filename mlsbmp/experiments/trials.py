@@ -6,26 +6,29 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from mlsbmp import first_use, registry
-from mlsbmp.collision.arm_proxy import ArmProxy
+from mlsbmp import registry
+from mlsbmp._support import first_use
+from mlsbmp._support.parallel.job import Failure, Job
+from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.collision.clearance_net import ClearanceNet
-from mlsbmp.collision.guide import check_proxy
-from mlsbmp.ensemble import answer, ready
-from mlsbmp.entry import Entry
+from mlsbmp.collision.query_proxy import check_proxy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.machine import this_machine
 from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Measured, Outcome
 from mlsbmp.heuristics.focus import check_cost_to_go
 from mlsbmp.maps.map import Map
 from mlsbmp.models.network import Network
-from mlsbmp.own_planners import Rejected, is_late, run_own
-from mlsbmp.parallel.job import Failure, Job
-from mlsbmp.problem import ArmProblem, MapProblem, Problem
-from mlsbmp.request import Request
+from mlsbmp.planners.core.entry import Entry
+from mlsbmp.planners.core.foreign import Rejected, is_late, run_own
+from mlsbmp.planners.core.request import Request
+from mlsbmp.planners.core.solving import equip, load_for
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.mixture import check_sampler
+from mlsbmp.selection.ensemble import answer, ready
 from mlsbmp.selection.features import features, kind_of
-from mlsbmp.solving import equip, load_for
 
 _CHECKS: dict[str, Any] = {
     "sampler": check_sampler,
@@ -153,8 +156,8 @@ def _fresh(item: Any) -> Any:
 def _on_used_map(problem: MapProblem, margin: float) -> MapProblem:
     """Return it anew, with its map prepared, so that no planner pays for coming first."""
     padded = replace(problem, robot=problem.robot.padded(margin))
-    if not any(map(padded.verifier().state_fault, (problem.start, problem.goal))):
-        _ = padded.charts.is_cut_off(), padded.charts.snug, problem.map.grid.planes
+    if not any(map(padded.validator().state_fault, (problem.start, problem.goal))):
+        _ = padded.grids.is_cut_off(), padded.grids.snug, problem.map.grid.planes
         features(padded)
     return replace(problem)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from mlsbmp._support.values import LARGEST, non_negative
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.solids import LEVELS, PointTree
 from mlsbmp.geometry.vectors import fetch, put, transform
@@ -16,7 +17,6 @@ from mlsbmp.native.kernels import FLOAT, INT, OUT_ROWS, ROWS, SINGLES, inline, k
 from mlsbmp.native.lanes import WIDTH, largest, smallest, where
 from mlsbmp.native.structs import F32x16, Ptr, data, floats, stack_integers, view
 from mlsbmp.protocols import Array
-from mlsbmp.values import LARGEST, non_negative
 
 MAX_POINTS = 20_000_000
 FARTHEST = 1000.0

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mlsbmp import loose_xml
+from mlsbmp._support import loose_xml
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import polygons, poses
 from mlsbmp.geometry.mesh_sizes import check_instances

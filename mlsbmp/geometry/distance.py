@@ -7,15 +7,7 @@ import math
 
 from mlsbmp.geometry.gjk import piece_gap
 from mlsbmp.geometry.solids import DEEPEST, HULL, MESH, MODULUS
-from mlsbmp.geometry.vectors import (
-    Vector,
-    cross,
-    dot,
-    fetch,
-    minus,
-    transform,
-    untransform,
-)
+from mlsbmp.geometry.vectors import Vector, cross, dot, fetch, minus, transform, untransform
 from mlsbmp.native.calls import spend
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import Ptr, stack_integers

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import polygons, poses
 from mlsbmp.geometry.mesh_sizes import MAX_MEGABYTES, MAX_TRIANGLES, check_count

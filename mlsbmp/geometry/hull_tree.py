@@ -9,11 +9,11 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
+from mlsbmp._support.progress import track
 from mlsbmp.geometry import interior
 from mlsbmp.geometry.solids import DEEPEST, HULL, Piece
 from mlsbmp.geometry.splitting import split
 from mlsbmp.native.lanes import WIDTH
-from mlsbmp.progress import track
 from mlsbmp.protocols import Array
 
 _RUN = 32  # Pieces of up to this many triangles use their corners as they are.

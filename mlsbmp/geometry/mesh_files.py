@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlsbmp._support.loose_xml import text_of
 from mlsbmp.errors import InputError, readable_as
 from mlsbmp.geometry import dae_file, gltf_file, ply_file, polygons
-from mlsbmp.loose_xml import text_of
 from mlsbmp.protocols import Array
 
 

@@ -38,7 +38,7 @@ _ASIDE = 0.12  # In cells, squared: how far to the side of the truly nearest a p
 _WHOLE = 12582912.0  # Adding 1.5 * 2^23 rounds to a whole number.
 
 
-class Grid(Struct):
+class NearestGrid(Struct):
     _fields_ = (
         ("cells", POINTER(F32)),  # x runs fastest, in whole blocks of sixteen.
         ("size", I64 * 3),
@@ -93,7 +93,7 @@ def sight(grid: Ptr) -> float:
     return (_SEEN - 0.5) * grid.pitch
 
 
-@kernel(Grid, SINGLES, types.int32[::1], types.int64[::1])
+@kernel(NearestGrid, SINGLES, types.int32[::1], types.int64[::1])
 def _seed(grid: Ptr, leaves: Array, keys: Array, rows: Array) -> None:
     """Offer each point to the eight cells around it. A key is its nearness, then its offset."""
     nx, ny, nz = grid.size[0], grid.size[1], grid.size[2]
@@ -121,7 +121,7 @@ def _seed(grid: Ptr, leaves: Array, keys: Array, rows: Array) -> None:
                 data(rows)[row] |= used
 
 
-@kernel(Grid, types.int32[::1], types.int64[::1], SINGLES)
+@kernel(NearestGrid, types.int32[::1], types.int64[::1], SINGLES)
 def _thin(grid: Ptr, keys: Array, rows: Array, leaves: Array) -> int:
     """Write the points of the even cells, to one of which each point was offered. Count them."""
     nx, ny, count = grid.size[0], grid.size[1], 0
@@ -215,7 +215,7 @@ def _across_rows(grid: Ptr, rows: Ptr, axis: int) -> None:
                     own[j * step] |= int((value > 0.0) != 0) << block
 
 
-@kernel(Grid, types.int32[::1], types.int64[::1])
+@kernel(NearestGrid, types.int32[::1], types.int64[::1])
 def _spread(grid: Ptr, keys: Array, rows: Array) -> None:
     """Hand the points on along each axis. ``rows`` has a bit for each block that holds any."""
     _along_rows(grid, data(keys), data(rows))
@@ -236,14 +236,16 @@ def in_blocks(points: Array) -> np.ndarray:
 def grids_of(leaves: np.ndarray, box: Array, pitch: float) -> Ptr:
     """Return the grids for those of a cloud's points that lie between (2, 3) corners."""
     load(*KERNELS)
-    sides, grids = np.maximum(box[1] - box[0], 0.0), (Grid * GRIDS)()
+    sides, grids = np.maximum(box[1] - box[0], 0.0), (NearestGrid * GRIDS)()
     while (sides / pitch + 2 * WIDTH).prod() > _MOST_CELLS or sides.max() > _LONGEST * pitch:
         pitch *= 1.1
     for level in range(GRIDS):
         nx, ny, nz = (int(side / pitch) + 2 * _BORDER + 2 for side in sides.tolist())
         nx += -nx % WIDTH
         keys, rows = np.zeros(nx * ny * nz, np.int32), np.zeros(ny * nz, np.int64)
-        grid = Grid(view(F32, keys), (nx, ny, nz), (*box[0] - _BORDER * pitch,), pitch, 1 / pitch)
+        grid = NearestGrid(
+            view(F32, keys), (nx, ny, nz), (*box[0] - _BORDER * pitch,), pitch, 1 / pitch
+        )
         _seed(grid, leaves, keys, rows)
         most = min(len(leaves), nx * (ny + 1) * (nz + 1) // (8 * WIDTH)) + 1
         leaves = np.full((most, 3 * WIDTH), np.nan, np.float32)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.errors import InputError, located, readable_as
 from mlsbmp.geometry.cloud import MAX_POINTS
 from mlsbmp.geometry.mesh_sizes import MAX_MEGABYTES, check_count

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from mlsbmp._support.values import LARGEST
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.mesh_sizes import check_count
 from mlsbmp.protocols import Array
-from mlsbmp.values import LARGEST
 
 # The time to cut a concave face grows with the square of its corners, and so can the number of
 # triangles if its outline meets itself.

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import numbers
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
 
 
 def _skew(v: Array) -> Array:

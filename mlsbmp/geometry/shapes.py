@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
+from mlsbmp._support.values import numbers
 from mlsbmp.errors import InputError, located, readable_as
 from mlsbmp.geometry import mesh_sizes, poses
 from mlsbmp.geometry.cloud import Cloud
@@ -18,7 +19,6 @@ from mlsbmp.models.cache import cached
 from mlsbmp.models.file import digest
 from mlsbmp.native.structs import F32, table, view
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
 
 _ONE_PIECE = table(Piece, [Piece()])
 _ORIGIN, _IDENTITY = table(F32, [0, 0, 0]), np.eye(4)
@@ -95,7 +95,7 @@ class Mesh:
     @classmethod
     def from_arrays(cls, vertices: Any, faces: Any) -> "Mesh":
         """Make a mesh from (n, 3) vertices and (m, 3) indices into them."""
-        from mlsbmp.geometry import hull_tree  # trimesh takes a second to import.
+        from mlsbmp.geometry import hull_tree
 
         points = numbers(vertices, (None, 3), "mesh vertices")
         corners = numbers(faces, (None, 3), "mesh faces", most=2**31)

@@ -16,7 +16,7 @@ from mlsbmp.robots.links import Link
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.validator import Fault
 
 _SHARE = 0.4  # Of the tolerance. Rounding the corners, when the path is timed, may take as much.
 _AT_A_LIMIT = 1e-3

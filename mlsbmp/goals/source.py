@@ -11,7 +11,7 @@ from mlsbmp.native.calls import Clock
 from mlsbmp.native.random import Random
 from mlsbmp.native.structs import F64, view
 from mlsbmp.protocols import Array
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 
 # The attempts after which a pose counts as out of reach; and as blocked, if any has reached it.
 _OUT_OF_REACH, _BLOCKED = 4096, 65_536
@@ -24,7 +24,7 @@ class GoalSource:
     Args:
         goals: The goals.
         start: Where the robot is. The first states are sought near it.
-        truth: What decides validity.
+        validator: What decides validity.
         approach: The straight move that has to end a path, if any.
         seed: Seeds the attempts.
         should_stop: Polled during them.
@@ -34,13 +34,13 @@ class GoalSource:
         self,
         goals: GoalSet,
         start: Array,
-        truth: Truth,
+        validator: Validator,
         approach: Line | None,
         seed: int,
         should_stop: Callable[[], bool],
     ) -> None:
-        self._goals, self._truth, self._approach = goals, truth, approach
-        self._check, self._clock = truth.motion_check, Clock.asking(should_stop)
+        self._goals, self._validator, self._approach = goals, validator, approach
+        self._check, self._clock = validator.motion_check, Clock.asking(should_stop)
         self._states = np.empty((MOST_FOUND + 4, len(start)))
         self._states[:3] = start
         self._inverse = Inverse(
@@ -62,7 +62,7 @@ class GoalSource:
         """
         found, inverse = [], self._inverse
         for index, state in self._goals.states.items():
-            if fault := self._truth.state_fault(state):
+            if fault := self._validator.state_fault(state):
                 self._refused = self._refused or (self._about(index) + fault.reason, state)
             else:
                 found += self._entered(index, state)
@@ -88,7 +88,7 @@ class GoalSource:
 
     def _entered(self, index: int, state: Array) -> list[Array]:
         approach = self._approach
-        tail = approach.follow(state, self._truth.path_fault, True) if approach else state[None]
+        tail = approach.follow(state, self._validator.fault, True) if approach else state[None]
         if isinstance(tail, str):
             reason = f"{self._about(index)}backing out along the approach, {tail}"
             self._refused = self._refused or (reason, state)
@@ -120,7 +120,9 @@ class GoalSource:
         inverse, goals = self._inverse, self._goals
         if self._refused:
             return self._refused
-        if inverse.blocked and (fault := self._truth.state_fault(state := self._states[2].copy())):
+        if inverse.blocked and (
+            fault := self._validator.state_fault(state := self._states[2].copy())
+        ):
             about = self._about(goals.reached_by(state) or 0)
             count = f"all {inverse.blocked:,} states that were found for the pose are invalid"
             return f"{about}{count}; in the first, {fault.reason}", state

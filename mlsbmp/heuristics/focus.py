@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import answer
 from mlsbmp.errors import InputError, ModelError
+from mlsbmp.geometry.space import Space
 from mlsbmp.heuristics.map_cost import MapCostNet
-from mlsbmp.informed import InformedSet
 from mlsbmp.protocols import Array, CostToGo
-from mlsbmp.spaces import Space
-from mlsbmp.values import answer
+from mlsbmp.samplers.informed import InformedSet
 
 _FIRST_PLACES, _MOST_PLACES = 32, 2048  # Along the way, each of which gets one sample a round.
 _RIVALS = 6  # Candidates for each place.

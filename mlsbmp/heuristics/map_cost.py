@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import FARTHEST, instance, numbers
 from mlsbmp.errors import ModelError
 from mlsbmp.heuristics.routes import INPUTS, describe_routes, route_inputs
 from mlsbmp.maps.blocks import SIDE
-from mlsbmp.maps.charts import Chart, Charts, Route
-from mlsbmp.maps.field import Field, apart, spread
+from mlsbmp.maps.field import PortalField, apart, spread
+from mlsbmp.maps.grid_pyramid import GridLevel, GridPyramid, Route
 from mlsbmp.maps.portals import region_at
 from mlsbmp.models.network import Network, perceptron
 from mlsbmp.native.kernels import FLOAT, OUT_ROW, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr
-from mlsbmp.problem import MapProblem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
-from mlsbmp.values import FARTHEST, instance, numbers
 
 _FIELDS_KEPT, _COARSE_ROUNDS = 8, 2
 _BAND = (
@@ -60,17 +60,17 @@ class MapCostToGo:
         self._model = (
             MapCostNet.shipped() if model is None else instance(model, MapCostNet, "model")
         )
-        self._fields: dict[bytes, Field] = {}
+        self._fields: dict[bytes, PortalField] = {}
 
     def estimate(self, q: Array, goal: Array) -> Array:
         """Return (n,) costs from (n, d) states to a (d,) goal; infinite where there is no way."""
-        chart, goal = self.problem.charts.fine.chart, _planar(goal)
+        chart, goal = self.problem.grids.fine.chart, _planar(goal)
         states = numbers(q, (None, len(goal)), "the states", 1e3 * FARTHEST)
         if (field := self._fields.get(key := goal.tobytes())) is None:
             source = chart.foothold(chart.map.to_cells(goal))
             if source is None:
                 return np.full(len(states), np.inf)
-            field = _corrected(Field.at(chart.grid.portals, source).everywhere(), self._model)
+            field = _corrected(PortalField.at(chart.grid.portals, source).everywhere(), self._model)
             if len(self._fields) >= _FIELDS_KEPT:
                 self._fields.clear()
             if field.home >= 0:  # Otherwise it was cut short.
@@ -81,20 +81,20 @@ class MapCostToGo:
         """Return an estimate for one query only, which is far quicker to make."""
         problem, ends = self.problem, np.array([start, _planar(goal)])
         if ends[:, :2].tolist() == [problem.start[:2].tolist(), problem.goal[:2].tolist()]:
-            return _NearRoutes(problem.charts, ends, self._model)
-        return _NearRoutes(Charts(problem.robot, problem.map, ends), ends, self._model)
+            return _NearRoutes(problem.grids, ends, self._model)
+        return _NearRoutes(GridPyramid(problem.robot, problem.map, ends), ends, self._model)
 
 
 class _NearRoutes:
     """Costs to a query's two ends, which are finite only near its best routes."""
 
-    def __init__(self, charts: Charts, ends: Array, model: MapCostNet) -> None:
+    def __init__(self, charts: GridPyramid, ends: Array, model: MapCostNet) -> None:
         self._charts, self._ends, self._model, self._rounds = charts, ends, model, 0
         self._follow(charts.coarse)
 
     def _follow(self, route: Route) -> None:
         self._chart, graph = route.chart, route.chart.grid.portals
-        forth, back = Field.at(graph, route.start), Field.at(graph, route.goal)
+        forth, back = PortalField.at(graph, route.start), PortalField.at(graph, route.goal)
         back.toward(forth, *_BAND)
         forth.toward(back, *_BAND)
         self._forth, self._back = (_corrected(field, self._model) for field in (forth, back))
@@ -124,19 +124,19 @@ def _planar(goal: Array) -> Array:
     return goal
 
 
-def _corrected(field: Field, model: MapCostNet) -> Field:
+def _corrected(field: PortalField, model: MapCostNet) -> PortalField:
     ratios = ratio(model.arrays, route_inputs(field))
     field.mark_table["cost"][field.order_table] *= ratios
     return field
 
 
-def _costs(field: Field, chart: Chart, states: Array) -> Array:
+def _costs(field: PortalField, chart: GridLevel, states: Array) -> Array:
     costs, world = np.full(len(states), np.inf), chart.map
     _look_up(field, states, *world.origin.tolist(), world.resolution * chart.scale, costs)
     return costs
 
 
-@kernel(Field, ROWS, FLOAT, FLOAT, FLOAT, FLOAT, OUT_ROW)
+@kernel(PortalField, ROWS, FLOAT, FLOAT, FLOAT, FLOAT, OUT_ROW)
 def _look_up(
     field: Ptr,
     states: Array,

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.features import state_features
+from mlsbmp._support.values import numbers
+from mlsbmp.geometry.space import Space
+from mlsbmp.geometry.state_encoding import state_features
 from mlsbmp.models.network import Network, perceptron
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import numbers
 
 
 def encoded(xp: Any, weights: Mapping[str, Any], features: Any) -> Any:

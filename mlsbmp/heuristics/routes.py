@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mlsbmp.maps.blocks import FULL, detour
-from mlsbmp.maps.field import Field, apart, is_open
+from mlsbmp.maps.field import PortalField, apart, is_open
 from mlsbmp.maps.portals import cell_at
 from mlsbmp.native.kernels import SINGLES, kernel
 from mlsbmp.native.structs import Ptr, data
@@ -14,14 +14,14 @@ _SUMS = 11
 INPUTS = _SUMS + 2
 
 
-def route_inputs(field: Field) -> np.ndarray:
+def route_inputs(field: PortalField) -> np.ndarray:
     """Return (n, INPUTS) numbers for the portals in ``field.order``."""
     rows = np.empty((field.count, INPUTS), np.float32)
     describe_routes(field, np.empty((field.graph[0].count, _SUMS), np.float32), rows)
     return rows
 
 
-@kernel(Field, SINGLES, SINGLES)
+@kernel(PortalField, SINGLES, SINGLES)
 def describe_routes(field: Ptr, sums: np.ndarray, rows: np.ndarray) -> None:
     """Add up, along each route, the kinds of step at which the rough distance goes wrong."""
     graph, marks = field.graph, field.marks

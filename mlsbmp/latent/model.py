@@ -48,7 +48,7 @@ class LatentModel(Network):
         view.decode(view.targets[:1])
         view.true_controls(np.zeros(view.width))
         view.confidence(codes, view.advance(codes, np.zeros((1, view.width))))
-        if not (len(view.targets) and 0 <= self.threshold <= 1 and view.pace > 0):
+        if not (len(view.targets) and 0 <= self.threshold <= 1 and view.scaling > 0):
             raise ValueError("it has no targets, threshold or pace")
 
 
@@ -57,12 +57,16 @@ class LatentView:
 
     Attributes:
         targets: (k, d) codes of training states.
-        pace: How far a quick step moves a code.
+        scaling: How far a quick step moves a code.
     """
 
     def __init__(self, model: LatentModel, scene: Any) -> None:
         self._weights, self._shape = (own := model.arrays), tuple(model.details["observation"])
-        self.targets, self.pace, self.limits = own["targets"], model.details["pace"], own["limits"]
+        self.targets, self.scaling, self.limits = (
+            own["targets"],
+            model.details["scaling"],
+            own["limits"],
+        )
         self.width, self._scene = len(self.limits), np.zeros((1, 0), np.float32)
         if (shape := model.details["scene"]) is not None or scene is not None:
             given = _checked([scene], None if shape is None else tuple(shape), "scene")

@@ -74,7 +74,7 @@ class Trust:
             view.nets,
             rows,
             self._crashes,
-            _AVOID * view.pace,
+            _AVOID * view.scaling,
             self._least,
             escaping.astype(int),
             steps,

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlsbmp.geometry.space import Space
 from mlsbmp.lazy.roadmap import LazyRoadmap, edges_to, neighbour_count
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
 
 _ALIKE = 0.7  # How far from an end another edge may begin, as a share of the length to its node.
 

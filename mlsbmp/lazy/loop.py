@@ -8,8 +8,8 @@ import ctypes
 import math
 
 from mlsbmp.lazy.detours import find_detours
+from mlsbmp.lazy.edge_features import COLUMNS, Evidence, chance, describe, note, weigh
 from mlsbmp.lazy.graph import BLOCKED, FREE, UNKNOWN, Graph, find_path
-from mlsbmp.lazy.signs import COLUMNS, Evidence, chance, describe, note, weigh
 from mlsbmp.native.calls import MotionCheck, call_python, motion_free, spend
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.perceptron import Perceptron, forward
@@ -32,7 +32,7 @@ MOST_CANDIDATES = 256
 """Of a path with more unchecked edges, only the first so many are offered."""
 
 
-class Selector(Struct):
+class SelectorState(Struct):
     _fields_ = (
         ("rule", I64),
         ("net", POINTER(Perceptron)),
@@ -115,7 +115,7 @@ def _is_free(graph: Ptr, evidence: Ptr, check: Ptr, arc: int) -> bool:
     return free
 
 
-@kernel(Graph, Evidence, Selector, MotionCheck, INT)
+@kernel(Graph, Evidence, SelectorState, MotionCheck, INT)
 def run(graph: Ptr, evidence: Ptr, selector: Ptr, check: Ptr, most: int) -> int:
     """Make at most so many checks, and say how that ended."""
     last = selector.checks + most

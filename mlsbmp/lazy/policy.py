@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import numbers
+from mlsbmp.lazy.edge_features import COLUMNS
 from mlsbmp.lazy.roadmap import LazyRoadmap
-from mlsbmp.lazy.signs import COLUMNS
 from mlsbmp.models.network import Network, perceptron
 from mlsbmp.native.perceptron import Perceptron
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
 
 
 class EdgePolicy(Network):

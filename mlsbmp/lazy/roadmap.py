@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import whole
 from mlsbmp.errors import InputError, ModelError
-from mlsbmp.files import FilePath
+from mlsbmp.geometry.space import Space
 from mlsbmp.models.file import ModelFile
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import whole
 
 MAX_NODES, MAX_WORLDS = 100_000, 1024
 _AT_ONCE = 256  # The nodes whose neighbours are found between two looks at the clock.

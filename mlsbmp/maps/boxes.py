@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import FARTHEST, numbers, reals
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import F64, Ptr, Struct
 from mlsbmp.protocols import Array
-from mlsbmp.values import FARTHEST, numbers, reals
 
 MAX_BOXES = 100_000
 
 
-class Box(Struct):
+class PlanarBox(Struct):
     _fields_ = (("x", F64), ("y", F64), ("half_x", F64), ("half_y", F64))
 
 

@@ -34,7 +34,7 @@ class Mark(Struct):
     )
 
 
-class Field(Struct):
+class PortalField(Struct):
     _fields_ = (
         ("graph", POINTER(Portals)),
         ("marks", POINTER(Mark)),
@@ -49,7 +49,7 @@ class Field(Struct):
     )
 
     @classmethod
-    def at(cls, graph: Portals, source: np.ndarray) -> "Field":
+    def at(cls, graph: Portals, source: np.ndarray) -> "PortalField":
         """Return a field that is yet to be spread from a free point, given in cells."""
         tables = reserve(Mark, graph.count), reserve(I32, graph.count)
         return cls(
@@ -64,11 +64,11 @@ class Field(Struct):
     def order_table(self) -> np.ndarray:
         return as_table(self.order, self.count)
 
-    def everywhere(self) -> "Field":
+    def everywhere(self) -> "PortalField":
         spread(self, self, Clock.asking(RUNNING.get()), False, 0.0, 0.0)
         return self
 
-    def toward(self, other: "Field", share: float, slack: float) -> "Field":
+    def toward(self, other: "PortalField", share: float, slack: float) -> "PortalField":
         """Spread to the portals of routes to another source that are nearly the shortest.
 
         If that field has been spread toward this one, its distances make this search short.
@@ -123,7 +123,7 @@ def _offer(
         push(field.heap, cost + ahead, index)
 
 
-@kernel(Field, Field, Clock, BOOL, FLOAT, FLOAT)
+@kernel(PortalField, PortalField, Clock, BOOL, FLOAT, FLOAT)
 def spread(field: Ptr, other: Ptr, clock: Ptr, aimed: bool, share: float, slack: float) -> None:
     """If the clock stops, the field is left as if its source were blocked."""
     graph, marks, heap = field.graph, field.marks, field.heap

@@ -74,16 +74,16 @@ def mazes(rng: Generator, size: int) -> np.ndarray:
     """Corridors dug depth first, in some mazes with loops."""
     width, wall = int(_between(rng, 2, 36)), int(rng.choice([1, 1, 2, 4, 12]))
     count, loops = size // (width + wall) + 2, rng.choice([0, 0.05, 0.2])
-    plan, trail = np.ones((2 * count + 1,) * 2, bool), [(1, 1)]
+    plan, motion_tree = np.ones((2 * count + 1,) * 2, bool), [(1, 1)]
     plan[1, 1] = False
-    while trail:
-        y, x = trail[-1]
+    while motion_tree:
+        y, x = motion_tree[-1]
         steps = [(y + 2, x), (y - 2, x), (y, x + 2), (y, x - 2)]
         if ahead := [s for s in steps if min(s) > 0 and max(s) < 2 * count and plan[s]]:
-            trail.append(step := ahead[rng.integers(len(ahead))])
+            motion_tree.append(step := ahead[rng.integers(len(ahead))])
             plan[step] = plan[(y + step[0]) // 2, (x + step[1]) // 2] = False
         else:
-            trail.pop()
+            motion_tree.pop()
     plan &= rng.random(plan.shape) >= loops
     sides = np.resize([wall, width], len(plan))
     return plan.repeat(sides, 0).repeat(sides, 1)[:size, :size]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.errors import InputError
 from mlsbmp.maps.occupancy import FREE, MAX_CELLS, MAX_MEGABYTES, OCCUPIED, UNKNOWN, check_size
 

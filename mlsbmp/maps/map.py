@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import FARTHEST, number, numbers, reals
 from mlsbmp.errors import InputError, located
-from mlsbmp.files import FilePath
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.images import Shading, read_image
 from mlsbmp.maps.movingai import read_grid
@@ -17,7 +18,6 @@ from mlsbmp.maps.occupancy import FREE, OCCUPIED, UNKNOWN, check_size
 from mlsbmp.maps.ros import SUFFIXES, read_ros_map
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
-from mlsbmp.values import FARTHEST, number, numbers, reals
 
 _FINEST = 1e-9  # The least size of a cell, as a share of the origin's distance from zero.
 _GRIDS_KEPT = 8

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import non_negative, numbers
 from mlsbmp.errors import InputError, unknown
+from mlsbmp.geometry.space import Space
 from mlsbmp.maps.poses import CARS, PoseSpace
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import non_negative, numbers
 
 MAX_CORNERS = 256
 

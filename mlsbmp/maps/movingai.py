@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
+from mlsbmp._support.values import numbers
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps.occupancy import FREE, MAX_MEGABYTES, OCCUPIED, check_size
-from mlsbmp.values import numbers
 
 MAX_LINES = 1_000_000
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
+from mlsbmp._support.npz_file import read_arrays
 from mlsbmp.errors import InputError, located
-from mlsbmp.npz_file import read_arrays
 
 SPLITS = ("train", "validation", "test")
 NAMES = tuple(f"arr_{k}" for k in (0, 1, 4, 5, 8, 9))

@@ -15,7 +15,7 @@ from mlsbmp.native.lanes import first_bit
 from mlsbmp.native.structs import F32, I32, I64, POINTER, Ptr, Struct, as_table, reserve
 
 
-class Region(Struct):
+class FreeRegion(Struct):
     _fields_ = (
         ("cells", I64),
         ("block", I32),
@@ -41,7 +41,7 @@ class Portals(Struct):
         ("across", I64),  # Blocks in a row.
         ("down", I64),
         ("firsts", POINTER(I32)),  # The first region of each block.
-        ("regions", POINTER(Region)),
+        ("regions", POINTER(FreeRegion)),
         ("portals", POINTER(Portal)),
         ("links", POINTER(I32)),
         ("room", I64),  # For regions, and for portals.
@@ -58,7 +58,7 @@ class Portals(Struct):
         graph = cls(across, down, reserve(I32, across * down + 1))
         graph.room = 3 * across * down + 64
         while True:
-            graph.regions = reserve(Region, graph.room)
+            graph.regions = reserve(FreeRegion, graph.room)
             graph.portals = reserve(Portal, graph.room)
             graph.links = reserve(I32, 2 * graph.room)
             if _build(graph, bits):

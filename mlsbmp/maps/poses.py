@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.geometry.space import BLEND, DISTANCE, Space
 from mlsbmp.maps.curves import PIECES, Words, drive, solve, wrapped
 from mlsbmp.maps.rounded_poses import skip_loops
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
 from mlsbmp.native.structs import F64, I64, Ptr, Struct, data, stack, stack_doubles
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import BLEND, DISTANCE, Space
 
 CARS = ("dubins", "reeds-shepp")
 FREELY, DUBINS, REEDS_SHEPP = range(3)
@@ -21,7 +21,7 @@ _ARC_STEP = 0.1  # Radians between the waypoints of a car's turn.
 _SHORTEST_PIECE = 1e-4  # In turning radii. A shorter piece gets no waypoint of its own.
 
 
-class Steering(Struct):
+class CarSteering(Struct):
     _fields_ = (
         ("kind", I64),
         ("radius", F64),  # Of a car's turns; otherwise the length that a radian counts as.
@@ -63,7 +63,7 @@ def _move(steering: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> float:
     return found.length * steering.radius
 
 
-@kernel(Steering, STATE, STATE)
+@kernel(CarSteering, STATE, STATE)
 def answer(steering: Ptr, message: Ptr, reply: Ptr) -> bool:
     """Answer a compiled planner's question."""
     a, b = message + 2, message + 5
@@ -77,14 +77,14 @@ def answer(steering: Ptr, message: Ptr, reply: Ptr) -> bool:
     return True
 
 
-@kernel(Steering, ROWS, ROW, OUT_ROWS)
+@kernel(CarSteering, ROWS, ROW, OUT_ROWS)
 def _interpolate(steering: Ptr, ends: Array, fractions: Array, out: Array) -> float:
     for i in range(len(fractions)):
         _move(steering, data(ends), data(ends) + 3, fractions[i], data(out) + 3 * i)
     return _move(steering, data(ends), data(ends) + 3, -1.0, stack_doubles(3))
 
 
-@kernel(Steering, ROWS, INT, OUT_ROWS)
+@kernel(CarSteering, ROWS, INT, OUT_ROWS)
 def _pieces(steering: Ptr, path: Array, edge: int, out: Array) -> None:
     found = stack_words(1)
     found.reverses = steering.kind == REEDS_SHEPP
@@ -93,7 +93,7 @@ def _pieces(steering: Ptr, path: Array, edge: int, out: Array) -> None:
         out[k, 0], out[k, 1] = found.words[0].steering[k], found.words[0].lengths[k]
 
 
-@kernel(Steering, ROWS, OUT_ROW)
+@kernel(CarSteering, ROWS, OUT_ROW)
 def _distances(steering: Ptr, pairs: Array, out: Array) -> None:
     spare = stack_doubles(3)
     for i in range(len(pairs)):
@@ -121,7 +121,7 @@ class PoseSpace(Space):
         load(*KERNELS, *[skip_loops] * (car == "dubins"))
         super().__init__(np.vstack([bounds, (-math.pi, math.pi)]))
         self.car, self.radius, self.weights[2] = car, radius, radius
-        self.steering = Steering(FREELY if car is None else 1 + CARS.index(car), radius)
+        self.steering = CarSteering(FREELY if car is None else 1 + CARS.index(car), radius)
         self.compiled, self.straight = (answer, self.steering), 2
 
     @functools.cached_property

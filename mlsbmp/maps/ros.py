@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import non_negative
+from mlsbmp._support.yaml_file import Message, read_message, text
 from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.files import FilePath
 from mlsbmp.maps.images import MODES, Shading, read_image
-from mlsbmp.values import non_negative
-from mlsbmp.yaml_file import Message, read_message, text
 
 SUFFIXES = (".yaml", ".yml")
 _REQUIRED = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")

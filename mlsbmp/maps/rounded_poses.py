@@ -7,11 +7,11 @@ where it has two pieces or fewer, so those curves are tried for one that ends wi
 
 import math
 
+from mlsbmp._support.rounding import DECIMALS_ERROR, SINGLE_ERROR
 from mlsbmp.maps.curves import Words, drive, solve, wrapped
 from mlsbmp.native.kernels import FLOAT, OUT_ROWS, ROWS, inline, kernel, routine
 from mlsbmp.native.structs import Ptr, data, stack, stack_doubles
 from mlsbmp.protocols import Array
-from mlsbmp.rounding import DECIMALS_ERROR, SINGLE_ERROR
 
 _SINGLE_REACH = 4096.0  # Farther out, single precision is too coarse to hold a path.
 _MOST_SLACK = 0.01  # In turning radii.

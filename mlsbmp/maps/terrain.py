@@ -21,6 +21,6 @@ _SHARES = (0.2, 0.3, 0.65, 0.85)
 def terrain(rng: np.random.Generator, size: int) -> tuple[np.ndarray, Array]:
     """Return a picture ``[y, x, channel]`` of bytes, and the costs ``[y, x]`` that it hides."""
     height = ndimage.gaussian_filter(rng.normal(size=(size, size)), rng.uniform(1.5, 3.5))
-    ground = _GROUND[np.searchsorted(np.quantile(height, _SHARES), height)]
-    picture = ground[..., :3] * rng.uniform(0.8, 1.2) + rng.normal(0, 12, (size, size, 3))
-    return picture.clip(0, 255).astype(np.uint8), ground[..., 3].astype(float)
+    planar_model = _GROUND[np.searchsorted(np.quantile(height, _SHARES), height)]
+    picture = planar_model[..., :3] * rng.uniform(0.8, 1.2) + rng.normal(0, 12, (size, size, 3))
+    return picture.clip(0, 255).astype(np.uint8), planar_model[..., 3].astype(float)

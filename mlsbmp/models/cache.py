@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from mlsbmp import first_use
+from mlsbmp._support import first_use
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.models.file import ModelFile
 

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.errors import ModelError
 
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
 from mlsbmp.errors import ModelError
-from mlsbmp.files import FilePath
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.shipped import shipped
 

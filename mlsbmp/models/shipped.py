@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from mlsbmp import first_use
+from mlsbmp._support import first_use
 from mlsbmp.models.file import ModelFile
 
 FOLDER = Path(__file__).with_name("weights")

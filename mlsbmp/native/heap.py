@@ -6,20 +6,20 @@ from mlsbmp.native.kernels import inline
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, reserve
 
 
-class Entry(Struct):
+class HeapEntry(Struct):
     _fields_ = (("key", F64), ("item", I64))
 
 
 class Heap(Struct):
-    _fields_ = (("entries", POINTER(Entry)), ("count", I64), ("capacity", I64))
+    _fields_ = (("entries", POINTER(HeapEntry)), ("count", I64), ("capacity", I64))
 
     @classmethod
     def holding(cls, capacity: int) -> "Heap":
-        return cls(reserve(Entry, capacity + 1), 0, capacity)
+        return cls(reserve(HeapEntry, capacity + 1), 0, capacity)
 
     def doubled(self) -> "Heap":
         larger = Heap.holding(2 * self.capacity)
-        ctypes.memmove(larger.entries, self.entries, self.count * ctypes.sizeof(Entry))
+        ctypes.memmove(larger.entries, self.entries, self.count * ctypes.sizeof(HeapEntry))
         larger.count = self.count
         return larger
 

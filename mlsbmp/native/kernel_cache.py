@@ -17,7 +17,7 @@ import numpy as np
 from numba.core import serialize
 from numba.core.compiler import CompileResult
 
-from mlsbmp import files, first_use
+from mlsbmp._support import files, first_use
 from mlsbmp.errors import InputError
 from mlsbmp.native.fingerprint import fingerprint
 

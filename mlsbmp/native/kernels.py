@@ -8,11 +8,11 @@ from numba import typeof, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from mlsbmp import first_use
+from mlsbmp._support import first_use
+from mlsbmp._support.progress import track
 from mlsbmp.native import kernel_cache
 from mlsbmp.native.bounds import CHECKED
 from mlsbmp.native.structs import Pointer
-from mlsbmp.progress import track
 
 INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
 ROWS = types.Array(types.float64, 2, "C", readonly=True)

@@ -1,5 +1,6 @@
 """Sampling planners, each an ``ompl.base.Planner``."""
 
+from mlsbmp.bridge.adapter import ClearanceRRT, RRTConnect
 from mlsbmp.planners.ompl_control import L2RRT, PRMRL, RLRRT, KinoRRT, KinoRRTstar, RoGuE
 from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
 from mlsbmp.planners.ompl_optimal import (
@@ -8,7 +9,6 @@ from mlsbmp.planners.ompl_optimal import (
     NeuralRRTstar,
     RRTstar,
 )
-from mlsbmp.planners.ompl_planners import ClearanceRRT, RRTConnect
 
 __all__ = [
     "L2RRT",

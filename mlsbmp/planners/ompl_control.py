@@ -7,6 +7,7 @@ import numpy as np
 from ompl import base as ob
 from ompl import control as oc
 
+from mlsbmp._support.values import flag, instance, whole
 from mlsbmp.bridge.control import drives_to_goal, problem_in, to_path
 from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.solutions import Solutions
@@ -15,15 +16,14 @@ from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.budget import Budget
-from mlsbmp.planners.drive import Drive
-from mlsbmp.planners.drivers import DRIVERS, Driver
-from mlsbmp.planners.kino_trees import drive_by
-from mlsbmp.planners.roadmap import Roadmap
+from mlsbmp.planners.control.drivers import DRIVERS, Driver
+from mlsbmp.planners.control.kino_trees import drive_by
+from mlsbmp.planners.control.roadmap import Roadmap
+from mlsbmp.planners.control.search import Drive
+from mlsbmp.planners.core.budget import Budget
 from mlsbmp.protocols import Array, Steering
 from mlsbmp.result import Stats
-from mlsbmp.values import flag, instance, whole
-from mlsbmp.verify import course
+from mlsbmp.verify import propagator
 
 
 class _ControlPlanner(ob.Planner):
@@ -64,7 +64,7 @@ class _ControlPlanner(ob.Planner):
         self._steering, self._given = steering, roadmap and instance(roadmap, Roadmap, "roadmap")
         self._forget()
         self.stats = Stats()
-        load(*course.KERNELS, *driver.kernels)
+        load(*propagator.KERNELS, *driver.kernels)
 
     def clear(self) -> None:
         super().clear()
@@ -74,14 +74,14 @@ class _ControlPlanner(ob.Planner):
         self._solves, self.roadmap = 0, (self._given or Roadmap()) if self._driver.keeps else None
 
     def _run(self, drive: Drive) -> None:
-        crew = self._driver.crew(drive.problem, self._steering)
+        controllers = self._driver.controllers(drive.problem, self._steering)
         try:
-            self._driver.equip(drive, crew, self.roadmap)
+            self._driver.equip(drive, controllers, self.roadmap)
         except ModelError:
             if self._given:
                 raise
             self.roadmap = Roadmap()  # The setup has changed since its own was made.
-            self._driver.equip(drive, crew, self.roadmap)
+            self._driver.equip(drive, controllers, self.roadmap)
         drive_by(self._driver.attempts, drive)
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
@@ -107,12 +107,12 @@ class _ControlPlanner(ob.Planner):
             )
         problem = problem_in(space, np.array(starts[0]), np.array(goals[0]), goal.getThreshold())
         solutions.review(lambda path: drives_to_goal(path, space, starts, goal))
-        seed, self._solves, budget.settles = (
+        seed, self._solves, budget.converges = (
             drawn_seed(self._seed) + self._solves,
             self._solves + 1,
             True,
         )
-        drive = Drive(problem, problem.verifier(0.0, budget.overdue), budget, seed, self._simplify)
+        drive = Drive(problem, problem.validator(0.0, budget.overdue), budget, seed, self._simplify)
         self._run(drive)
         self.stats = drive.stats()
         # The user's own propagator, checker and goal have the last word.

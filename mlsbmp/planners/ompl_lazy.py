@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from mlsbmp.lazy import trial
+from mlsbmp.bridge.adapter import OwnPlanner
+from mlsbmp.lazy import search
 from mlsbmp.lazy.roadmap import LazyRoadmap
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.lazy import LAZY_PRM, equipment, lazy_search
-from mlsbmp.planners.ompl_planners import OwnPlanner
-from mlsbmp.planners.query import Query
+from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.geometric.lazy import LAZY_PRM, equipment, lazy_search
 from mlsbmp.protocols import CostToGo, EdgeSelector
 
 
@@ -36,7 +36,7 @@ class StrOLL(OwnPlanner):
     ) -> None:
         super().__init__(si, f"mlsbmp-{self._name}", lazy_search, None, seed, simplify)
         self._selector, self._roadmap = edge_selector, roadmap
-        load(*trial.KERNELS)
+        load(*search.KERNELS)
 
     def _equip(self, query: Query, cost_to_go: CostToGo | None) -> None:
         query.lazy = equipment(query.space, None, self._roadmap, self._selector)

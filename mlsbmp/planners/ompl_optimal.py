@@ -6,16 +6,16 @@ from typing import Any
 
 from ompl import base as ob
 
+from mlsbmp.bridge.adapter import OwnPlanner
 from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.map_checker import MapChecker
 from mlsbmp.bridge.setups import own_checker
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import load
-from mlsbmp.planners import rrt_star
-from mlsbmp.planners.defaults import component_for
-from mlsbmp.planners.ompl_planners import OwnPlanner
-from mlsbmp.planners.query import Query
-from mlsbmp.problem import MapProblem
+from mlsbmp.planners.core.defaults import component_for
+from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.geometric import rrt_star
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array, CostToGo, Sampler
 
 

@@ -5,12 +5,12 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from mlsbmp._support.values import names, number, one_of
 from mlsbmp.errors import InputError, located
 from mlsbmp.robots.joint_limits import GivenLimits
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.srdf import Srdf
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.values import names, number, one_of
 
 _HELD_PAST_LIMITS = 0.05  # As a share of the range. More than that is taken for a mistake.
 

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlsbmp.geometry.space import Space
 from mlsbmp.models.cache import cached
 from mlsbmp.robots.sampling import pair_distances
 from mlsbmp.robots.skeleton import Skeleton, finite_bounds
 from mlsbmp.robots.srdf import LinkPair
 from mlsbmp.robots.urdf_joints import Range
-from mlsbmp.spaces import Space
 
 _SAMPLES = 400
 _ALWAYS = 0.95

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsbmp._support.values import number, numbers
+from mlsbmp._support.yaml_file import Message, only, read_message, typed
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.urdf_joints import RATES, Joint, Range, position_limit
-from mlsbmp.values import number, numbers
-from mlsbmp.yaml_file import Message, only, read_message, typed
 
 HUGE_RATE = 999_999.0
 """A velocity, acceleration or jerk limit of this much or more is a way to write "none"."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.spaces import Space
 
 _TOLERANCE = 1e-4
 _MOST_TURNS = 500  # Of a motor's window, however it is geared down.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mlsbmp._support.values import is_list, names, one_of
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
@@ -15,7 +16,6 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.urdf import MAX_BODIES
 from mlsbmp.robots.urdf_joints import Joint
-from mlsbmp.values import is_list, names, one_of
 
 
 @dataclass(frozen=True, eq=False)

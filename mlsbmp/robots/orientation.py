@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import flag, number, numbers
 from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
-from mlsbmp.values import flag, number, numbers
 
 CONE, EULER, ROTATION_VECTOR = range(3)
 TIGHTEST = 1e-4

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from mlsbmp import files, loose_xml
+from mlsbmp._support import files, loose_xml
+from mlsbmp._support.files import FilePath
 from mlsbmp.errors import InputError
-from mlsbmp.files import FilePath
 
 _PACKAGE_SCHEMES = ("package", "model")  # The second is Gazebo's.
 _MANIFEST = "package.xml"

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import number, numbers, one_of
 from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Primitive
 from mlsbmp.geometry.solids import BOX
 from mlsbmp.robots.orientation import Orientation, Upright
-from mlsbmp.values import number, numbers, one_of
 
 FINEST = 1e-5
 """In metres. The joints' frames are stored in single precision."""

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath, as_path
+from mlsbmp._support.values import LARGEST, names, numbers, one_of
 from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.files import FilePath, as_path
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
@@ -25,7 +26,6 @@ from mlsbmp.robots.skeleton import WIDE, Skeleton, finite_bounds
 from mlsbmp.robots.srdf import LinkPair, Srdf, read_srdf
 from mlsbmp.robots.urdf import read_urdf
 from mlsbmp.robots.urdf_joints import ROUNDING, UNLIMITED, Range
-from mlsbmp.values import LARGEST, names, numbers, one_of
 
 
 class Robot:

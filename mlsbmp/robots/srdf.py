@@ -12,11 +12,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import number, one_of
 from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.files import FilePath
 from mlsbmp.robots.urdf import Urdf
 from mlsbmp.robots.xml_file import attribute, read_robot, refuse_misspelt
-from mlsbmp.values import number, one_of
 
 LinkPair = frozenset[str]
 

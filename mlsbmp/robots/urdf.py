@@ -12,8 +12,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
 from mlsbmp.errors import GeometryWarning, InputError, located, unknown
-from mlsbmp.files import FilePath
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array

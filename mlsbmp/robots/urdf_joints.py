@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from mlsbmp._support.values import LARGEST, number, numbers
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
 from mlsbmp.robots.xml_file import attribute, by_name, child, origin_of, refuse_misspelt, triple
-from mlsbmp.values import LARGEST, number, numbers
 
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
 RATES = ("velocity", "acceleration", "jerk")

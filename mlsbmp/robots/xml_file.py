@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from mlsbmp import files, loose_xml
+from mlsbmp._support import files, loose_xml
+from mlsbmp._support.values import numbers
 from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
 
 MAX_MEGABYTES, MAX_TAGS = 16, 250_000
 MAX_NAMED = 2000

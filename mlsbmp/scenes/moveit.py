@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.yaml_file import Message, part, parts
 from mlsbmp.errors import located
-from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.robot import Robot
@@ -19,17 +20,16 @@ from mlsbmp.scenes.moveit_loads import apply_attachments
 from mlsbmp.scenes.moveit_matrix import allow_contacts
 from mlsbmp.scenes.moveit_objects import CollisionObject
 from mlsbmp.scenes.moveit_request import (
-    Pace,
+    VelocityScaling,
     open_request,
     read_goal,
-    read_pace,
     read_path_constraints,
+    read_scaling,
     with_planned_joints,
 )
 from mlsbmp.scenes.moveit_scene import open_scene, read_objects
 from mlsbmp.scenes.moveit_state import RobotState, VirtualJoint, default_values
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.yaml_file import Message, part, parts
 
 
 def read_scene_alone(
@@ -62,7 +62,7 @@ def read_scene_alone(
 
 def read_query(
     robot: Robot, scene_file: FilePath, request_file: FilePath
-) -> tuple[Robot, Scene, Array, Any, list[Orientation], Pace]:
+) -> tuple[Robot, Scene, Array, Any, list[Orientation], VelocityScaling]:
     """Read a scene and a request.
 
     Returns:
@@ -99,7 +99,7 @@ def read_query(
     reader = ConstraintReader(robot, start, replace(frames, obstacles=objects), state.root)
     with located(request_file):
         goal, along = read_goal(request, reader), read_path_constraints(request, reader)
-        return robot, obstacles, start, goal, along, read_pace(request)
+        return robot, obstacles, start, goal, along, read_scaling(request)
 
 
 def _frames_and_state(

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsbmp._support.values import LARGEST, number, numbers
+from mlsbmp._support.yaml_file import Message, only, part, parts, text, typed
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
@@ -16,8 +18,6 @@ from mlsbmp.robots.urdf_joints import ROUNDING, Joint
 from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_frames import Frames
 from mlsbmp.scenes.moveit_objects import read_object
-from mlsbmp.values import LARGEST, number, numbers
-from mlsbmp.yaml_file import Message, only, part, parts, text, typed
 
 _TOLERANCES = [f"absolute_{axis}_axis_tolerance" for axis in "xyz"]
 _IS_VECTOR = {"0": False, "xyz_euler_angles": False, "1": True, "rotation_vector": True}

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mlsbmp._support.values import numbers
+from mlsbmp._support.yaml_file import Message, only, part, typed
 from mlsbmp.errors import InputError
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
-from mlsbmp.values import numbers
-from mlsbmp.yaml_file import Message, only, part, typed
 
 
 def flag(value: Any, what: str) -> bool:
     """Return a truth value, however YAML spells it."""
-    if (truth := typed(value)) not in (True, False):
+    if (validator := typed(value)) not in (True, False):
         raise InputError(f"{what} must be true or false, got {value!r}")
-    return bool(truth)
+    return bool(validator)
 
 
 def is_diff(message: Message) -> bool:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mlsbmp._support.yaml_file import Message, only, part, parts
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_objects import CollisionObject
-from mlsbmp.yaml_file import Message, only, part, parts
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlsbmp._support.yaml_file import Message, items, only, part, text
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
@@ -12,7 +13,6 @@ from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_frames import Frames
 from mlsbmp.scenes.moveit_objects import CollisionObject, has_shapes, operation_of, read_object
 from mlsbmp.scenes.moveit_state import RobotState
-from mlsbmp.yaml_file import Message, items, only, part, text
 
 
 def apply_attachments(

@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Mapping
 
+from mlsbmp._support.yaml_file import Message, items, only, part, text
 from mlsbmp.errors import InputError, located
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.srdf import LinkPair
 from mlsbmp.scenes.moveit_fields import flag
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.yaml_file import Message, items, only, part, text
 
 
 def allow_contacts(message: Message, robot: Robot, scene: Scene) -> Robot:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlsbmp._support.values import numbers
+from mlsbmp._support.yaml_file import Message, items, only, part, parts, text
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
 from mlsbmp.scenes import moveit_fields as fields
-from mlsbmp.values import numbers
-from mlsbmp.yaml_file import Message, items, only, part, parts, text
 
 _KEYS = (
     "header pose id type primitives primitive_poses meshes mesh_poses planes plane_poses "

@@ -4,16 +4,16 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import number
+from mlsbmp._support.yaml_file import Message, items, only, part, parts, read_message, text
 from mlsbmp.errors import InputError, located
-from mlsbmp.files import FilePath
 from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.pose_goal import Conditions
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_constraints import ConstraintReader, constrained_joint, constrained_link
-from mlsbmp.values import number
-from mlsbmp.yaml_file import Message, items, only, part, parts, read_message, text
 
 _KEYS = (
     "workspace_parameters start_state goal_constraints path_constraints trajectory_constraints "
@@ -29,7 +29,7 @@ _PAST_SOFT_LIMITS = 0.01  # As a share of the range.
 _MOST_CHOICES = 1000
 
 
-class Pace(NamedTuple):
+class VelocityScaling(NamedTuple):
     """How fast a request asks to move.
 
     Attributes:
@@ -108,7 +108,7 @@ def with_planned_joints(request: Message, robot: Robot) -> Robot:
     return robot.using(joints=[name for name in skeleton.limits if name in needed])
 
 
-def read_pace(request: Message) -> Pace:
+def read_scaling(request: Message) -> VelocityScaling:
     """Return a request's speeds. As in MoveIt, one that is out of range counts as not given."""
     keys = (f"max_{kind}_scaling_factor" for kind in ("velocity", "acceleration"))
     factors = [number(request.get(key) or 0, key) for key in keys]
@@ -117,7 +117,7 @@ def read_pace(request: Message) -> Pace:
         "cartesian_speed_end_effector_link"
     )
     scales = tuple(factor if 0 < factor <= 1 else None for factor in factors)
-    return Pace(scales, (str(link or "").strip(), speed) if speed > 0 else None)
+    return VelocityScaling(scales, (str(link or "").strip(), speed) if speed > 0 else None)
 
 
 def read_path_constraints(request: Message, reader: ConstraintReader) -> list[Orientation]:

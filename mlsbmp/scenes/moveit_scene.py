@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import number
+from mlsbmp._support.yaml_file import Message, only, part, parts, read_message, text
 from mlsbmp.errors import InputError, located
-from mlsbmp.files import FilePath
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_frames import Frames
@@ -14,8 +16,6 @@ from mlsbmp.scenes.moveit_loads import apply_attachments
 from mlsbmp.scenes.moveit_objects import CollisionObject, has_shapes, operation_of, read_object
 from mlsbmp.scenes.moveit_state import RobotState
 from mlsbmp.scenes.scene import MAX_OBSTACLES
-from mlsbmp.values import number
-from mlsbmp.yaml_file import Message, only, part, parts, read_message, text
 
 _KEYS = (
     "name robot_state robot_model_name fixed_frame_transforms allowed_collision_matrix "

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mlsbmp._support.values import number
+from mlsbmp._support.yaml_file import Message, items, only, part, parts, text
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_frames import Frames
-from mlsbmp.values import number
-from mlsbmp.yaml_file import Message, items, only, part, parts, text
 
 _VARIABLES = {
     "fixed": (),

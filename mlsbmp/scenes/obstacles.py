@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from mlsbmp.errors import unknown
-from mlsbmp.geometry.nearest_grid import Grid, distance_on, grid_for, sight
+from mlsbmp.geometry.nearest_grid import NearestGrid, distance_on, grid_for, sight
 from mlsbmp.geometry.solids import CYLINDER, Solid
 from mlsbmp.geometry.vectors import Vector, dot, fetch, transform
 from mlsbmp.native.kernels import inline, kernel, routine
@@ -40,8 +40,8 @@ from mlsbmp.native.structs import (
 )
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.contents import Contents, names_in
+from mlsbmp.scenes.distance_field import distance_field_of
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.scenes.survey import survey_of
 
 _LOOSELY = 0.4  # In cells: by how much a grid may overrate a distance.
 
@@ -55,8 +55,8 @@ class Box(Struct):
         ("rounding", F32),
         ("cylinder", I32),
         ("row", I32),  # Where its row of ``Obstacles.allowed`` begins, or 0 if it has none.
-        ("surveyed", I32),  # Whether it has grids.
-        ("grids", POINTER(Grid)),
+        ("with_distance_fields", I32),  # Whether it has grids.
+        ("grids", POINTER(NearestGrid)),
     )
 
 
@@ -131,13 +131,16 @@ class Obstacles(Struct):
             self.boxes[i].row = starts.get(names, 0)
         self.allowed = view(U8, np.array(table, np.uint8))
 
-    def surveyed(self) -> "Obstacles":
+    def with_distance_fields(self) -> "Obstacles":
         """Give its meshes and clouds the grids that rough distances need."""
         if irregular := self.contents.irregular:
             with self._surveying:  # A second thread must not replace grids that the first reads.
                 for i in irregular:
-                    if not (box := self.boxes[i]).surveyed:
-                        box.grids, box.surveyed = survey_of(self.bodies[i], self.robot).grids, 1
+                    if not (box := self.boxes[i]).with_distance_fields:
+                        box.grids, box.with_distance_fields = (
+                            distance_field_of(self.bodies[i], self.robot).grids,
+                            1,
+                        )
         return self
 
 
@@ -235,4 +238,4 @@ def signed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
     x, y, z = _beyond_faces(box, point)
     outside = maximum(x, 0.0), maximum(y, 0.0), maximum(z, 0.0)
     gap = root(dot(outside, outside)) + minimum(maximum(maximum(x, y), z), 0.0) - box.rounding
-    return maximum(gap, _surveyed_distance(box, point, reach)) if box.surveyed else gap
+    return maximum(gap, _surveyed_distance(box, point, reach)) if box.with_distance_fields else gap

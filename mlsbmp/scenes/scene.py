@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import instance, is_list, non_negative, numbers, one_of
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
@@ -16,9 +17,8 @@ from mlsbmp.geometry.ply_file import read_points
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.contents import Contacts, Contents, names_in
+from mlsbmp.scenes.distance_field import distance_field_of
 from mlsbmp.scenes.self_filter import erase_robot
-from mlsbmp.scenes.survey import survey_of
-from mlsbmp.values import instance, is_list, non_negative, numbers, one_of
 
 MAX_OBSTACLES = 100_000
 POINT_RADIUS, PADDING = 0.005, 0.02
@@ -162,7 +162,7 @@ class Scene:
             if robot is not None:
                 at = instance(robot, Robot, "robot").state(state)
                 erase_robot(placed, robot, at, non_negative(padding, "padding"))
-            survey_of(placed, robot)
+            distance_field_of(placed, robot)
             return self.add(placed)
 
     def add(self, body: Body) -> "Scene":

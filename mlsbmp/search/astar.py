@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlsbmp.maps.grid import Grid
-from mlsbmp.problem import MapProblem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.search.best_first import GridSearch
 
@@ -14,7 +14,7 @@ _REACH = 2  # Cells, within which an end is joined to a cell's centre.
 
 def entries(problem: MapProblem) -> tuple[Grid, Array | None]:
     """Return the robot's grid, and the (2, 2) centres that the start and goal can be joined to."""
-    world, verifier = problem.map, problem.verifier()
+    world, verifier = problem.map, problem.validator()
     grid, found = world.grid_for(problem.robot.radius), []
     for end in (problem.start, problem.goal):
         centres = grid.nearest_free(world.to_cells(end), _REACH)

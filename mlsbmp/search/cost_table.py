@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsbmp._support.values import answer
 from mlsbmp.errors import ModelError
 from mlsbmp.models.network import Network
 from mlsbmp.native.calls import STATE
@@ -24,7 +25,6 @@ from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import MULTIPLE
 from mlsbmp.search.guided import Guided
 from mlsbmp.search.primitives import HEADINGS, WAYS, Primitives
-from mlsbmp.values import answer
 
 PLANES = {"map": HEADINGS + 4, "distances": HEADINGS + 11}
 """By the kind of input. The first plane is what the network's answer is added to."""

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import numbers
 from mlsbmp.errors import InputError
 from mlsbmp.maps.grid import Grid
 from mlsbmp.models.network import Network
@@ -24,7 +25,6 @@ from mlsbmp.protocols import Array
 from mlsbmp.search.guided import PAPERS_TIES, Guided
 from mlsbmp.search.lattice import Lattice, cells
 from mlsbmp.search.squares import pictures_of
-from mlsbmp.values import numbers
 
 MULTIPLE, NOISE = 16, 64
 """The encoders halve a picture four times; and take so many random numbers, if they vary routes."""
@@ -163,4 +163,4 @@ def guided_by(
     start, goal = ends.tolist()
     search = Guided(lattice, grid, (*start, 0), (*goal, 0))
     search.ties = PAPERS_TIES
-    return search if costs is None else search.guide(costs, shift)
+    return search if costs is None else search.for_query(costs, shift)

@@ -137,7 +137,7 @@ class Guided(Struct):
             raise IndexError(f"{x, y, layer} is outside the lattice")
         return int((y * width + x) * layers + layer)
 
-    def guide(self, costs: Array, shift: int = 0) -> "Guided":
+    def for_query(self, costs: Array, shift: int = 0) -> "Guided":
         """Take guidance ``[y, x]``, with one number for each square of 2 ** shift cells a side.
 
         What is negative counts as 0, and what is not finite as the dearest.

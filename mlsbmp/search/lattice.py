@@ -25,7 +25,7 @@ class Move(Struct):
     _fields_ = (*((name, I32) for name in ("dx", "dy", "layer", "first", "last")), ("cost", F64))
 
 
-class Layer(Struct):
+class LatticeLayer(Struct):
     _fields_ = (("first", I32), ("last", I32), ("x", F64), ("y", F64))  # From the cell's centre.
 
 
@@ -34,7 +34,7 @@ class Lattice(Struct):
 
     _fields_ = (
         ("count", I64),
-        ("layers", POINTER(Layer)),
+        ("layers", POINTER(LatticeLayer)),
         ("moves", POINTER(Move)),
         ("swept", POINTER(I32)),
         ("most_moves", I64),
@@ -52,14 +52,14 @@ class Lattice(Struct):
         places: Sequence[tuple[float, float]] | None = None,
     ) -> "Lattice":
         """Make one from each layer's steps, and each layer's place in its cell."""
-        layers, moves, swept = list[Layer](), list[Move](), list[int]()
+        layers, moves, swept = list[LatticeLayer](), list[Move](), list[int]()
         for own, place in zip(steps, places or [(0, 0)] * len(steps), strict=True):
-            layers.append(Layer(len(moves), len(moves) + len(own), *place))
+            layers.append(LatticeLayer(len(moves), len(moves) + len(own), *place))
             for step in own:
                 first = len(swept)
                 swept += [offset for cell in step.swept for offset in cell]
                 moves.append(Move(step.dx, step.dy, step.layer, first, len(swept), step.cost))
-        tables = table(Layer, layers), table(Move, moves), table(I32, swept or [0])
+        tables = table(LatticeLayer, layers), table(Move, moves), table(I32, swept or [0])
         return cls(
             len(layers),
             *tables,

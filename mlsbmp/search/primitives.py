@@ -23,9 +23,9 @@ from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, stack_dou
 from mlsbmp.protocols import Array
 from mlsbmp.search.guided import Guided
 from mlsbmp.search.lattice import Lattice, Step, cells
-from mlsbmp.verify.ground import Ground
 from mlsbmp.verify.map_proof import disc_passes
 from mlsbmp.verify.map_verifier import MapVerifier
+from mlsbmp.verify.planar_model import PlanarCollisionModel
 
 HEADINGS = 8
 WAYS = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
@@ -46,7 +46,7 @@ _kept: weakref.WeakKeyDictionary[Map, tuple] = weakref.WeakKeyDictionary()
 
 class _Frame(Struct):
     _fields_ = (
-        ("ground", POINTER(Ground)),
+        ("planar_model", POINTER(PlanarCollisionModel)),
         ("proof", POINTER(MotionCheck)),
         *((name, F64) for name in ("x", "y", "yaw", "cos", "sin")),  # The last two times the pitch.
         ("inner", F64),  # A disc around the robot's origin that lies within it.
@@ -69,9 +69,9 @@ def _survey(frame: Ptr) -> None:
     for at in range(frame.width * frame.height):
         y, x = divmod(at, frame.width)
         _pose(frame, x, y, 0, pose)
-        if not disc_passes(frame.ground, pose, pose, frame.inner):
+        if not disc_passes(frame.planar_model, pose, pose, frame.inner):
             continue
-        roomy = disc_passes(frame.ground, pose, pose, frame.outer)
+        roomy = disc_passes(frame.planar_model, pose, pose, frame.outer)
         for heading in range(HEADINGS):
             pose[2] = frame.yaw + heading * _TURN
             if roomy or call_kernel(frame.proof.function, frame.proof.subject, pose, pose):
@@ -85,7 +85,7 @@ def _drives(frame: Ptr, a: Ptr, b: Ptr) -> bool:
     poses = stack_doubles(6)
     _pose(frame, a[0], a[1], a[2], poses + 3 * frame.backward)
     _pose(frame, b[0], b[1], b[2], poses + 3 * (1 - frame.backward))
-    if disc_passes(frame.ground, poses, poses + 3, frame.outer):
+    if disc_passes(frame.planar_model, poses, poses + 3, frame.outer):
         return True
     frame.proof.calls += 1
     return call_kernel(frame.proof.function, frame.proof.subject, poses, poses + 3)
@@ -96,7 +96,7 @@ def _slides(frame: Ptr, a: Ptr, b: Ptr) -> bool:
     poses = stack_doubles(6)
     _pose(frame, a[0], a[1], 0, poses)
     _pose(frame, b[0], b[1], 0, poses + 3)
-    return disc_passes(frame.ground, poses, poses + 3, frame.inner)
+    return disc_passes(frame.planar_model, poses, poses + 3, frame.inner)
 
 
 KERNELS = (_survey, _drives, _slides)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mlsbmp.maps.field import Field, spread
+from mlsbmp.maps.field import PortalField, spread
 from mlsbmp.maps.grid import Grid
 from mlsbmp.native.kernels import load
 
@@ -35,7 +35,7 @@ def rough_routes(grid: Grid, ends: np.ndarray, shift: int) -> np.ndarray:
     """Return, from 0 to 255, how good the best route through each square is on the coarse graph."""
     load(spread)
     graph = grid.portals
-    forth, back = (Field.at(graph, end + 0.5) for end in ends)
+    forth, back = (PortalField.at(graph, end + 0.5) for end in ends)
     near = forth.toward(back.toward(forth, _SHARE, _SLACK), _SHARE, _SLACK).order_table
     blocks = np.zeros((graph.down, graph.across), np.uint8)
     if len(near) and forth.length < math.inf:

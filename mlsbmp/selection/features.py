@@ -10,12 +10,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlsbmp.collision.arm_proxy import ArmProxy
+from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.raster import Bits, is_blocked
 from mlsbmp.native.kernels import OUT_ROW, ROWS, kernel, load, routine
 from mlsbmp.native.structs import Ptr
-from mlsbmp.problem import ArmProblem, MapProblem, Problem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 
 WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9}
@@ -122,9 +124,9 @@ def _passages(grid: Grid) -> list[float]:
 def _on_map(problem: MapProblem) -> Array:
     """Only grids are used that the planners derive anyway."""
     world, robot, seen = problem.map, problem.robot, np.empty(6)
-    ends, route = world.to_cells([problem.start, problem.goal]), problem.charts.coarse
+    ends, route = world.to_cells([problem.start, problem.goal]), problem.grids.coarse
     load(survey)
-    survey((grid := problem.charts.grid).bits, ends, seen)
+    survey((grid := problem.grids.grid).bits, ends, seen)
     texture, far, (share, walls, *views) = _texture(grid), math.dist(*ends) + 1, seen.tolist()
     squeezed = route.chart.scale == 1 and route.chart.grid is not grid
     return np.array(
@@ -145,11 +147,11 @@ def _on_map(problem: MapProblem) -> Array:
 
 
 def _of_vehicle(problem: Problem) -> Array:
-    truth, vehicle = problem.verifier(0.0, lambda: False), problem.robot
+    validator, vehicle = problem.validator(0.0, lambda: False), problem.robot
     shares, offsets = _probes(2)
     states = problem.start + shares * (problem.goal - problem.start)
     side = math.hypot(*np.ptp(problem.space.bounds[:2], axis=1))
     states[:, :2] += 2 * side * offsets
-    free = np.array([truth.allows(state) for state in states.tolist()]).reshape(-1, _AROUND)
+    free = np.array([validator.allows(state) for state in states.tolist()]).reshape(-1, _AROUND)
     sizes = vehicle.dimension, len(vehicle.control_bounds), problem.direct, problem.direct / side
     return np.array([*sizes, *free.mean(axis=1)])

@@ -15,15 +15,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mlsbmp._support.values import instance, non_negative
 from mlsbmp.errors import InputError, ModelError, unknown
 from mlsbmp.models.network import Network
 from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.selection.features import KINDS, WIDTHS, features, kind_of, survey
 from mlsbmp.selection.forest import Forest, descend
 from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, choose
-from mlsbmp.values import instance, non_negative
 
 
 @kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, INDEX_ROW, OUT_ROW)

@@ -12,7 +12,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import Constraint
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.validator import Fault
 from mlsbmp.verify.verifier import Verifier
 
 THIN = 4e-5
@@ -39,7 +39,7 @@ def halves(controls: Array) -> Array:
 
 
 def curve_fault(
-    truth: Verifier, constraint: Constraint | None, controls: Array, thin: float = THIN
+    validator: Verifier, constraint: Constraint | None, controls: Array, thin: float = THIN
 ) -> Fault | None:
     """Return what is wrong with (n, k, d) curves that follow on one another, if anything."""
     begins, spans = np.arange(len(controls), dtype=float), np.ones(len(controls))
@@ -52,10 +52,10 @@ def curve_fault(
         controls[split], spans[split] = parts, spans[split] / 2
         begins[split] += spans[split] * (np.arange(len(parts)) % 2)
     path = np.concatenate([controls[:, 0], controls[-1:, -1]])
-    fault = truth.limit_fault(controls.reshape(-1, path.shape[1]))
+    fault = validator.limit_fault(controls.reshape(-1, path.shape[1]))
     if fault:
         fault = replace(fault, edge=(fault.edge + round(fault.fraction)) // controls.shape[1])
-    fault = fault or truth.tube_fault(path, widths)
+    fault = fault or validator.tube_fault(path, widths)
     for k in range(fault.edge if fault else len(widths)) if constraint else ():
         if constraint and (broken := constraint.tube_fault(path[k], path[k + 1], widths[k])):
             fault = replace(broken, edge=k)
@@ -85,14 +85,14 @@ def interpolations(trajectory: Trajectory) -> list[Array]:
 
 
 def trajectory_fault(
-    truth: Verifier, constraint: Constraint | None, trajectory: Trajectory
+    validator: Verifier, constraint: Constraint | None, trajectory: Trajectory
 ) -> Fault | None:
     """Prove the lines, cubics and quintics that ROS's controllers draw between its points.
 
     Its columns must be in the order of the robot's joints.
     """
     positions = trajectory.positions
-    fault = under(truth, constraint, positions.shape[1]).path_fault(positions)
+    fault = under(validator, constraint, positions.shape[1]).fault(positions)
     for controls in interpolations(trajectory):
-        fault = fault or curve_fault(truth, constraint, controls)
+        fault = fault or curve_fault(validator, constraint, controls)
     return fault

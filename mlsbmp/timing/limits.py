@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import number
 from mlsbmp.errors import Error, InputError
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import RATES
 from mlsbmp.timing.link_speeds import LinkSpeeds
-from mlsbmp.values import number
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import number
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.values import number
 
 _AT_ONCE = 4096
 _STEP = 1e-5  # Of the central difference, in radians or metres.

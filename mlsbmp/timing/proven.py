@@ -19,7 +19,7 @@ from mlsbmp.timing.limits import Limits
 from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.constraints import Constraint
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.validator import Fault
 from mlsbmp.verify.verifier import Verifier
 
 _SHRINK, _TRIES = 0.6, 9
@@ -97,13 +97,13 @@ class Timer:
 
     def __init__(
         self,
-        truth: Verifier,
+        validator: Verifier,
         constraint: Constraint | None,
         corners: Corners,
         limits: Limits,
         period: float,
     ) -> None:
-        self._truth, self._constraint, self._corners = truth, constraint, corners
+        self._validator, self._constraint, self._corners = validator, constraint, corners
         self._path, self._limits, self._period = corners.path, limits, period
         self._section = functools.cache(self._time_section)
         self._faults: dict[bytes, Fault | None] = {}
@@ -122,14 +122,16 @@ class Timer:
     def _free_radius(self, corner: int, radius: float) -> float:
         for _ in range(_TRIES):
             bend = schedule.bends(self._path[corner - 1 : corner + 2], np.array([radius]))
-            if not curve_fault(self._truth, self._constraint, bend, 4 * THIN):
+            if not curve_fault(self._validator, self._constraint, bend, 4 * THIN):
                 return radius
             radius *= _SHRINK
         return 0.0
 
     def _fault(self, draft: _Draft) -> Fault | None:
         if (key := draft.trajectory.positions.tobytes()) not in self._faults:
-            self._faults[key] = trajectory_fault(self._truth, self._constraint, draft.trajectory)
+            self._faults[key] = trajectory_fault(
+                self._validator, self._constraint, draft.trajectory
+            )
         return self._faults[key]
 
     def _rounding_less(self, radii: Array) -> Iterator[_Draft]:
@@ -170,13 +172,13 @@ class Timer:
         self._limits.require(controls, self._period)
         points = schedule.spline_through(controls, self._period)
         times = np.array([round(k * self._period, 9) for k in range(len(controls) - 2)])
-        trajectory = Trajectory(self._truth.robot.joint_names, times, *points)
+        trajectory = Trajectory(self._validator.robot.joint_names, times, *points)
         return _Draft(trajectory, places, windows, missed.tolist())
 
     def _time_section(self, first: int, widest: int | None, *inner: float) -> _Section:
         path = self._path[first : first + len(inner) + 2]
         limits, period, moves = self._limits, self._period, self._corners.moves
-        line = Line(self._truth.robot, moves[first]) if first in moves else None
+        line = Line(self._validator.robot, moves[first]) if first in moves else None
         slower = 1.0
         while True:  # The quicker it is, the more its samples' averages cut across a line's bends.
             states, places, window = schedule.samples(

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlsbmp._support.rounding import rounding_error
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.rounding import rounding_error
 from mlsbmp.timing.curves import halves, interpolations
 from mlsbmp.timing.trajectory import Trajectory
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.validator import Fault
 
 _KINDS = ("position", "velocity", "acceleration", "jerk")
 _CURVES = {3: "cubic", 5: "quintic"}

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import non_negative, number
 from mlsbmp.errors import InputError
-from mlsbmp.files import FilePath
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
 from mlsbmp.robots.urdf_joints import ROUNDING
@@ -19,10 +20,9 @@ from mlsbmp.timing.limits import limits_of
 from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.proven import Timer
 from mlsbmp.timing.trajectory import Trajectory
-from mlsbmp.values import non_negative, number
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.matching import margin_for, waypoints_for
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 from mlsbmp.verify.verifier import Verifier
 
 PATH_TOLERANCE = 0.1
@@ -78,13 +78,13 @@ def time_path(
         )
     if not (period := round(number(period, "period"), 9)) >= 1e-4:
         raise InputError(f"period must be at least 0.0001 s, got {period:g}")
-    asked = zip((velocity_scale, acceleration_scale), problem.pace.scales, strict=True)
+    asked = zip((velocity_scale, acceleration_scale), problem.scaling.scales, strict=True)
     scales = [requested if given is None else given for given, requested in asked]
     bounds = limits_of(robot, limits, (velocity, acceleration), scales)
-    bounds = replace(bounds, links=LinkSpeeds.of(robot, link_speed, problem.pace.link_speed))
-    truth = Verifier(robot, problem.scene, margin_for(path, margin))
-    valid = under(truth, problem.constraint, len(robot.bounds))
-    if fault := valid.path_fault(waypoints):
+    bounds = replace(bounds, links=LinkSpeeds.of(robot, link_speed, problem.scaling.link_speed))
+    validator = Verifier(robot, problem.scene, margin_for(path, margin))
+    valid = under(validator, problem.constraint, len(robot.bounds))
+    if fault := valid.fault(waypoints):
         raise InputError(f"the path is not valid: from waypoint {fault.edge}, {fault.reason}")
     if (past := (waypoints.clip(*bounds.ranges.T) != waypoints).any(axis=0)).any():
         name = robot.joint_names[past.argmax()]
@@ -93,7 +93,7 @@ def time_path(
             "Robot.from_urdf as well, so that the planner keeps them"
         )
     timers = (
-        Timer(truth, problem.constraint, corners, bounds, period)
+        Timer(validator, problem.constraint, corners, bounds, period)
         for corners in _readings(waypoints, lines, tolerance, valid)
     )
     closest, *smoother = (timer.quickest() for timer in timers)
@@ -106,12 +106,14 @@ def _tolerance(given: Any, planned: bool) -> float:
     return non_negative(given, "path_tolerance", math.inf)
 
 
-def _readings(waypoints: Array, lines: list, tolerance: float, valid: Truth) -> Iterator[Corners]:
+def _readings(
+    waypoints: Array, lines: list, tolerance: float, valid: Validator
+) -> Iterator[Corners]:
     """Yield a path's corners without the noise of rounding; then without coarser noise, if any."""
     closest = Corners.of(waypoints, lines, min(_ROUNDING_NOISE, max(tolerance, APART)), tolerance)
-    if valid.path_fault(closest.path):  # An obstacle is nearer than that noise.
+    if valid.fault(closest.path):  # An obstacle is nearer than that noise.
         closest = Corners.of(waypoints, lines, APART, tolerance)
     yield closest
     smoother = Corners.of(waypoints, lines, min(_COARSE_NOISE, tolerance / 10), tolerance)
-    if len(smoother.path) < len(closest.path) and not valid.path_fault(smoother.path):
+    if len(smoother.path) < len(closest.path) and not valid.fault(smoother.path):
         yield smoother

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp import files
+from mlsbmp._support import files
+from mlsbmp._support.path_file import MAX_MEGABYTES, read_json
+from mlsbmp._support.values import LARGEST, names, number, numbers, reals
+from mlsbmp._support.yaml_file import items, only, part, parts, text
 from mlsbmp.errors import InputError, located
-from mlsbmp.path_file import MAX_MEGABYTES, read_json
 from mlsbmp.protocols import Array
-from mlsbmp.values import LARGEST, names, number, numbers, reals
 from mlsbmp.verify.matching import column_order
-from mlsbmp.yaml_file import items, only, part, parts, text
 
 _FIELDS = {"positions": LARGEST, "velocities": LARGEST, "accelerations": LARGEST**2}
 """Each with the largest number that it may hold."""

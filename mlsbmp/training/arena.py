@@ -5,10 +5,17 @@ import math
 import numpy as np
 
 from mlsbmp.errors import InputError
-from mlsbmp.local_planners.pilot import FARTHEST, Pilot, describe, disturb, gap_to, perceive
-from mlsbmp.local_planners.ranges import RAYS, outline
-from mlsbmp.local_planners.rollout import REACHED, step_within
-from mlsbmp.local_planners.steering import DECISIONS, PolicyNet, bare_pilot
+from mlsbmp.local_planners.steering.controller import (
+    FARTHEST,
+    Controller,
+    describe,
+    disturb,
+    gap_to,
+    perceive,
+)
+from mlsbmp.local_planners.steering.networks import DECISIONS, PolicyNet, bare_controller
+from mlsbmp.local_planners.steering.ranges import RAYS, outline
+from mlsbmp.local_planners.steering.rollout import REACHED, step_within
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.maps.map import Map
 from mlsbmp.native.kernels import OUT_ROWS, ROWS, SINGLES, kernel, load, routine
@@ -16,8 +23,8 @@ from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, stack_doubles, table, view
 from mlsbmp.protocols import Array
 from mlsbmp.training.vehicle_source import VehicleSource
-from mlsbmp.verify.course import Course, Replayer, step_free
 from mlsbmp.verify.map_proof import disc_passes
+from mlsbmp.verify.propagator import Propagator, Replayer, step_free
 
 GOES_ON, CRASHED, TIMED_OUT = range(3)
 _CELLS, _STARTS = 160, 256
@@ -28,10 +35,10 @@ _CLOSE = 0.04  # Spans of clearance below which it is scolded.
 _PROGRESS, _ARRIVAL, _SCOLDING, _CRASH = 0.04, 0.5, 0.04, 4.0
 
 
-class Field(Struct):
+class PracticeGround(Struct):
     _fields_ = (
-        ("pilot", POINTER(Pilot)),
-        ("courses", POINTER(Course)),
+        ("controller", POINTER(Controller)),
+        ("propagators", POINTER(Propagator)),
         ("maps", I64),
         ("radius", F64),
         ("starts", POINTER(F64)),  # For each map, states and their targets.
@@ -39,105 +46,121 @@ class Field(Struct):
 
 
 @routine
-def _new_target(field: Ptr, course: Ptr, x: Ptr, target: Ptr) -> bool:
+def _new_target(field: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> bool:
     """Walk a disc along up to three straight legs."""
-    pilot, ground, ahead = field.pilot, course.bodies[0].ground, stack_doubles(2)
+    controller, planar_model, ahead = (
+        field.controller,
+        propagator.bodies[0].planar_model,
+        stack_doubles(2),
+    )
     target[0], target[1] = x[0], x[1]
-    legs, bearing = 1 + int(3 * uniform(pilot.random)), x[max(pilot.heading, 0)]
+    legs, bearing = 1 + int(3 * uniform(controller.random)), x[max(controller.heading, 0)]
     for tried in range(24):
-        spread = math.pi if pilot.heading < 0 or tried > 3 or uniform(pilot.random) < 0.3 else 1.2
-        turn = bearing + spread * (2 * uniform(pilot.random) - 1)
-        length = pilot.span * (0.1 + 0.5 * uniform(pilot.random))
+        spread = (
+            math.pi
+            if controller.heading < 0 or tried > 3 or uniform(controller.random) < 0.3
+            else 1.2
+        )
+        turn = bearing + spread * (2 * uniform(controller.random) - 1)
+        length = controller.span * (0.1 + 0.5 * uniform(controller.random))
         ahead[0], ahead[1] = (
             target[0] + length * math.cos(turn),
             target[1] + length * math.sin(turn),
         )
-        near = math.hypot(ahead[0] - x[0], ahead[1] - x[1]) < FARTHEST * pilot.span
-        if legs and near and disc_passes(ground, target, ahead, field.radius):
+        near = math.hypot(ahead[0] - x[0], ahead[1] - x[1]) < FARTHEST * controller.span
+        if legs and near and disc_passes(planar_model, target, ahead, field.radius):
             target[0], target[1], bearing, legs = ahead[0], ahead[1], turn, legs - 1
-    return gap_to(pilot, course.plant, x, target) > REACHED
+    return gap_to(controller, propagator.plant, x, target) > REACHED
 
 
-@kernel(Field, Course, OUT_ROWS)
-def _place(field: Ptr, course: Ptr, starts: Array) -> bool:
+@kernel(PracticeGround, Propagator, OUT_ROWS)
+def _place(field: Ptr, propagator: Ptr, starts: Array) -> bool:
     """Move each state to a free position, and give it a target; unless the map is too cramped."""
-    plant, tries = course.plant, 60 * len(starts)
+    plant, tries = propagator.plant, 60 * len(starts)
     for row in range(len(starts)):
         x, placed = data(starts) + row * 2 * plant.n, False
         while tries and not placed:
             for k in range(2):
                 own = plant.columns + k
-                x[k] = own.low + uniform(field.pilot.random) * (own.high - own.low)
+                x[k] = own.low + uniform(field.controller.random) * (own.high - own.low)
             tries, placed = (
                 tries - 1,
-                step_free(course, x, x) and _new_target(field, course, x, x + plant.n),
+                step_free(propagator, x, x) and _new_target(field, propagator, x, x + plant.n),
             )
     return tries > 0
 
 
-@kernel(Pilot, Course, ROWS, SINGLES)
-def observe(pilot: Ptr, course: Ptr, rows: Array, out: Array) -> None:
+@kernel(Controller, Propagator, ROWS, SINGLES)
+def observe(controller: Ptr, propagator: Ptr, rows: Array, out: Array) -> None:
     """Write a policy's inputs for rows of a state and a target."""
-    n, seen = course.plant.n, stack_doubles(2 * course.plant.n + RAYS)
+    n, seen = propagator.plant.n, stack_doubles(2 * propagator.plant.n + RAYS)
     for k in range(len(rows)):
-        perceive(pilot, course, data(rows) + 2 * k * n, data(rows) + (2 * k + 1) * n, seen)
-        describe(pilot, course.plant, seen, seen + n, seen + 2 * n, data(out) + k * out.shape[1])
+        perceive(controller, propagator, data(rows) + 2 * k * n, data(rows) + (2 * k + 1) * n, seen)
+        describe(
+            controller, propagator.plant, seen, seen + n, seen + 2 * n, data(out) + k * out.shape[1]
+        )
 
 
 @routine
-def _act(field: Ptr, course: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None:
-    pilot, plant, n = field.pilot, course.plant, course.plant.n
-    u, after, before = stack_doubles(plant.m), stack_doubles(n), gap_to(pilot, plant, x, x + n)
+def _act(field: Ptr, propagator: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None:
+    controller, plant, n = field.controller, propagator.plant, propagator.plant.n
+    u, after, before = stack_doubles(plant.m), stack_doubles(n), gap_to(controller, plant, x, x + n)
     for i in range(plant.m):
         own = plant.controls + i
         u[i] = own.low + (1 + min(max(action[i], -1.0), 1.0)) / 2 * (own.high - own.low)
-    disturb(pilot, plant, u)
-    for _ in range(pilot.hold):
+    disturb(controller, plant, u)
+    for _ in range(controller.hold):
         step_within(plant, x, u, after)
-        if not step_free(course, x, after):
+        if not step_free(propagator, x, after):
             outcome[0], outcome[1] = -_CRASH, CRASHED
             return
         for k in range(n):
             x[k] = after[k]
-    gap, x[2 * n] = gap_to(pilot, plant, x, x + n), x[2 * n] + 1
+    gap, x[2 * n] = gap_to(controller, plant, x, x + n), x[2 * n] + 1
     outcome[0], outcome[1] = _PROGRESS * (before - gap) * DECISIONS / 3, GOES_ON
     if gap < REACHED:
         outcome[0], x[2 * n] = (
             outcome[0] + _ARRIVAL,
-            0 if _new_target(field, course, x, x + n) else _PATIENCE,
+            0 if _new_target(field, propagator, x, x + n) else _PATIENCE,
         )
     if x[2 * n] >= _PATIENCE:
         outcome[1] = TIMED_OUT
 
 
-@kernel(Field, OUT_ROWS, ROWS, OUT_ROWS, SINGLES, SINGLES)
+@kernel(PracticeGround, OUT_ROWS, ROWS, OUT_ROWS, SINGLES, SINGLES)
 def _advance(
     field: Ptr, runs: Array, actions: Array, outcomes: Array, last: Array, inputs: Array
 ) -> None:
     """Write each run's reward and fate, its inputs, and those after any restart."""
-    pilot, n, width = field.pilot, field.courses.plant.n, inputs.shape[1]
+    controller, n, width = field.controller, field.propagators.plant.n, inputs.shape[1]
     seen = stack_doubles(2 * n + RAYS)
     for k in range(len(runs)):
-        course, x, outcome = (
-            field.courses + k % field.maps,
+        propagator, x, outcome = (
+            field.propagators + k % field.maps,
             data(runs) + k * (2 * n + 1),
             data(outcomes) + 2 * k,
         )
         if x[2 * n] >= 0:
-            _act(field, course, x, data(actions) + k * course.plant.m, outcome)
-            perceive(pilot, course, x, x + n, seen)
-            describe(pilot, course.plant, seen, seen + n, seen + 2 * n, data(last) + k * width)
+            _act(field, propagator, x, data(actions) + k * propagator.plant.m, outcome)
+            perceive(controller, propagator, x, x + n, seen)
+            describe(
+                controller, propagator.plant, seen, seen + n, seen + 2 * n, data(last) + k * width
+            )
             room = 1.0
             for ray in range(RAYS):
-                room = min(room, (seen[2 * n + ray] - pilot.outline[ray]) / (_CLOSE * pilot.span))
+                room = min(
+                    room, (seen[2 * n + ray] - controller.outline[ray]) / (_CLOSE * controller.span)
+                )
             outcome[0] -= _SCOLDING * (1 - max(room, 0.0))
         if x[2 * n] < 0 or outcome[1] != GOES_ON:
-            start = k % field.maps * _STARTS + int(uniform(pilot.random) * _STARTS)
+            start = k % field.maps * _STARTS + int(uniform(controller.random) * _STARTS)
             for i in range(2 * n):
                 x[i] = field.starts[start * 2 * n + i]
             x[2 * n] = 0
-            perceive(pilot, course, x, x + n, seen)
-        describe(pilot, course.plant, seen, seen + n, seen + 2 * n, data(inputs) + k * width)
+            perceive(controller, propagator, x, x + n, seen)
+        describe(
+            controller, propagator.plant, seen, seen + n, seen + 2 * n, data(inputs) + k * width
+        )
 
 
 KERNELS = (_place, observe, _advance)
@@ -153,18 +176,20 @@ class Arena:
         self, source: VehicleSource, rng: np.random.Generator, maps: int, runs: int = 0
     ) -> None:
         load(*KERNELS)
-        vehicle, own = source.vehicle, source.character
-        self.pilot = pilot = bare_pilot(own, vehicle.dt, whole=False, senses=True)
-        pilot.outline[:], pilot.noise, pilot.random.state = (
+        vehicle, own = source.vehicle, source.signature
+        self.controller = controller = bare_controller(own, vehicle.dt, whole=False, senses=True)
+        controller.outline[:], controller.noise, controller.random.state = (
             outline(vehicle),
             1.0,
             rng.integers(2**63),
         )
         radius = _ROOM * vehicle.bodies[0][0].half_width
-        self._field = Field(table(Pilot, [pilot]), maps=maps, radius=radius)
-        self.truths, starts = zip(*(self._map(source, rng) for _ in range(maps)), strict=True)
+        self._field = PracticeGround(table(Controller, [controller]), maps=maps, radius=radius)
+        self.validators, starts = zip(*(self._map(source, rng) for _ in range(maps)), strict=True)
         self.starts = np.array(starts)
-        self._field.courses = table(Course, [truth.course for truth in self.truths])
+        self._field.propagators = table(
+            Propagator, [validator.propagator for validator in self.validators]
+        )
         self._field.starts = view(F64, self.starts)
         self._runs = np.empty((runs, 2 * vehicle.dimension + 1))  # A state, a target and an age.
         self.shape, self.controls = (runs, PolicyNet.input_count(own)), len(vehicle.control_bounds)
@@ -187,15 +212,15 @@ class Arena:
     def _map(self, source: VehicleSource, rng: np.random.Generator) -> tuple[Replayer, Array]:
         states = np.array([source.state(rng) for _ in range(_STARTS)])
         for _ in range(100):
-            cell = source.character.span / rng.uniform(20, 60)
+            cell = source.signature.span / rng.uniform(20, 60)
             if (blocked := FAMILIES[rng.choice(_FAMILIES)](rng, _CELLS)).all():
                 continue
             corner = (*(source.origin - cell * _CELLS / 2), 0)
             world = Map.from_array(occupied=blocked, resolution=cell, origin=corner)
-            truth, starts = (
+            validator, starts = (
                 Replayer(source.vehicle, world, world.bounds, lambda: False),
                 np.tile(states, 2),
             )
-            if _place(self._field, truth.course, starts):
-                return truth, starts
+            if _place(self._field, validator.propagator, starts):
+                return validator, starts
         raise InputError("the vehicle fits none of the generated maps")

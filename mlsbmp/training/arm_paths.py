@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mlsbmp.collision.arm_proxy import ArmProxy
-from mlsbmp.collision.guide import central_differences
-from mlsbmp.problem import ArmProblem
+from mlsbmp.collision.arm.proxy import ArmProxy
+from mlsbmp.collision.query_proxy import central_differences
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
-from mlsbmp.samplers.arm import in_scene
-from mlsbmp.samplers.arm_kernels import AHEAD, describe_all
-from mlsbmp.samplers.arm_net import blind_adviser
+from mlsbmp.samplers.arm.kernels import AHEAD, describe_all
+from mlsbmp.samplers.arm.network import blind_adviser
+from mlsbmp.samplers.arm.sampler import in_scene
 from mlsbmp.training.recipe import Arrays
 
 ROWS = 24

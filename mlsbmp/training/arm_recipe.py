@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import numbers
 from mlsbmp.api import plan
-from mlsbmp.checking import check
-from mlsbmp.collision.arm_proxy import ArmProxy
+from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.kernels import load
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.samplers import arm_kernels
-from mlsbmp.samplers.arm_kernels import MODES, WAYPOINTS
-from mlsbmp.samplers.arm_net import ArmPathNet, blind_adviser, outputs_for
+from mlsbmp.samplers.arm import kernels
+from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
+from mlsbmp.samplers.arm.network import ArmPathNet, blind_adviser, outputs_for
 from mlsbmp.training.arm_paths import examples
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.training.variations import fault_at_an_end, varied
-from mlsbmp.values import numbers
+from mlsbmp.verify.check import check
 
 _WIDTHS = (192, 128)
 _MOST_JOINTS = 24  # In a limb, for which the outputs still fit a compiled network.
@@ -57,7 +57,7 @@ class ArmRecipe:
         self._limbs = [[own.inputs, own.count] for own in adviser.limbs[: adviser.limb_count]]
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
             raise InputError(f"{self.method} takes at most {_MOST_JOINTS} joints in a chain")
-        load(*arm_kernels.KERNELS)
+        load(*kernels.KERNELS)
         plan(
             first, iterations=1, sampler=self._model(self.initial_weights(np.random.default_rng(0)))
         )
@@ -123,12 +123,12 @@ class ArmRecipe:
     ) -> ArmPathNet:
         errors, straight = [], []
         for k in range(len(self._limbs)):
-            truth = held_out[f"offsets{k}"].astype(np.float32)
+            actual = held_out[f"offsets{k}"].astype(np.float32)
             inputs = held_out[f"inputs{k}"].astype(np.float32).reshape(-1, self._limbs[k][0])
-            truth = truth.reshape(len(inputs), 1, *truth.shape[2:])
-            means = _modes(weights, inputs, k, truth.shape[-1])[-1]
-            errors.append(np.linalg.norm(means - truth, axis=3).mean(axis=2).min(axis=1).mean())
-            straight.append(np.linalg.norm(truth, axis=3).mean())
+            actual = actual.reshape(len(inputs), 1, *actual.shape[2:])
+            means = _modes(weights, inputs, k, actual.shape[-1])[-1]
+            errors.append(np.linalg.norm(means - actual, axis=3).mean(axis=2).min(axis=1).mean())
+            straight.append(np.linalg.norm(actual, axis=3).mean())
         report = {**effort, "error_of_nearest_mode": float(np.sum(errors) / np.sum(straight))}
         return self._model(weights, report, command)
 
@@ -161,7 +161,7 @@ def _modes(weights: Mapping[str, Any], inputs: Any, limb: int, n: int) -> tuple[
 
 def _surprise(weights: Mapping[str, Any], batch: Mapping[str, Any], limb: int) -> Any:
     """The negative log likelihood. Waypoints share their errors, so together they count once."""
-    truth = batch[f"offsets{limb}"].float()[:, None]
-    logits, spreads, means = _modes(weights, batch[f"inputs{limb}"].float(), limb, truth.shape[-1])
-    misfit = (spreads + (means - truth).abs() * 2**0.5 * (-spreads).exp()).sum((2, 3)) / WAYPOINTS
+    actual = batch[f"offsets{limb}"].float()[:, None]
+    logits, spreads, means = _modes(weights, batch[f"inputs{limb}"].float(), limb, actual.shape[-1])
+    misfit = (spreads + (means - actual).abs() * 2**0.5 * (-spreads).exp()).sum((2, 3)) / WAYPOINTS
     return -(logits.log_softmax(1) - misfit).logsumexp(1)

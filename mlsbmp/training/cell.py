@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import FARTHEST, numbers
 from mlsbmp.bridge.spaces import OmplSpace, space_information
 from mlsbmp.bridge.user_checker import checker_function
 from mlsbmp.collision.clearance_net import POSE_SIZES
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.values import FARTHEST, numbers
 
 MAX_MOVABLE = 64
 

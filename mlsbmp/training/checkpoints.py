@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
+from mlsbmp._support.files import FilePath
 from mlsbmp.errors import ModelError
-from mlsbmp.files import FilePath
 from mlsbmp.models.file import ModelFile
 from mlsbmp.training.recipe import Arrays
 

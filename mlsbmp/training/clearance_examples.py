@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from mlsbmp.collision.clearance_net import ClearanceNet
-from mlsbmp.collision.guide import ProxyScorer
-from mlsbmp.planners.budget import Budget
-from mlsbmp.planners.search import Search
+from mlsbmp.collision.query_proxy import ProxyScorer
+from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.tree_search import Search
 from mlsbmp.protocols import Array
 from mlsbmp.training.cell import Cell
 
@@ -62,7 +62,7 @@ class Examples:
             if free := self._ask(ends, OTHER):
                 break
         if model and free and rng.random() < _PLANNED:
-            check = ProxyScorer(model, space, ends).guide().motion_check
+            check = ProxyScorer(model, space, ends).for_query().motion_check
             with Search(
                 space, ends, 1, Budget.lasting(math.inf), int(rng.integers(2**62))
             ) as search:

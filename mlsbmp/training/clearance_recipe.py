@@ -7,18 +7,12 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.collision import clearance_net
-from mlsbmp.collision.clearance_net import (
-    FIXED_TERMS,
-    LAYERS,
-    ClearanceNet,
-    gaps,
-    pose_features,
-)
+from mlsbmp.collision.clearance_net import FIXED_TERMS, LAYERS, ClearanceNet, gaps, pose_features
 from mlsbmp.errors import InputError
-from mlsbmp.features import state_features
+from mlsbmp.geometry.state_encoding import state_features
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.search import KERNELS
+from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.clearance_examples import NEAR_PATH, ROWS, UNIFORM, Examples
 from mlsbmp.training.recipe import Arrays
@@ -121,15 +115,15 @@ class ClearanceRecipe:
         threshold = max(float(np.quantile(blocked, _CAUGHT)), 0.0) if len(blocked) else 0.0
         report = {**effort, "checks": effort["scenes"] * ROWS, "held_out_scenes": len(free)}
         for name, kind in (("overall", UNIFORM), ("near_paths", NEAR_PATH)):
-            truth, guess = free[kinds == kind], predicted[kinds == kind]
-            if not len(truth):
+            actual, guess = free[kinds == kind], predicted[kinds == kind]
+            if not len(actual):
                 continue
             report[name] = {
-                "states": len(truth),
-                "accuracy": float(np.mean((guess > 0) == truth)),
-                "free_share": float(truth.mean()),
-                "missed_contacts": float(np.mean(~truth & (guess > threshold))),
-                "false_alarms": float(np.mean(truth & (guess <= threshold))),
+                "states": len(actual),
+                "accuracy": float(np.mean((guess > 0) == actual)),
+                "free_share": float(actual.mean()),
+                "missed_contacts": float(np.mean(~actual & (guess > threshold))),
+                "false_alarms": float(np.mean(actual & (guess <= threshold))),
             }
         return self._net(weights, threshold * self._unit, report, command)
 

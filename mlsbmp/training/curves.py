@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.experiments.results import Results
-from mlsbmp.planners.watch import next_question
+from mlsbmp.planners.core.stopping import next_question
 from mlsbmp.protocols import Array, SoFar, Stop
 from mlsbmp.selection.stopper import curve_features
 

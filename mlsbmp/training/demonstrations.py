@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.npz_file import read_arrays
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.planning_sets import NAMES, GoalMaps, split_of
 from mlsbmp.native.kernels import OUT_INDEX_ROWS, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr
-from mlsbmp.npz_file import read_arrays
 from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import Variant, guided_by
 from mlsbmp.search.guided import Guided

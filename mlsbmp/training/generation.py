@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from mlsbmp._support.parallel.job import Failure, Job
+from mlsbmp._support.parallel.place import Place
+from mlsbmp._support.progress import track
 from mlsbmp.errors import InputError
-from mlsbmp.parallel.job import Failure, Job
-from mlsbmp.parallel.place import Place
-from mlsbmp.progress import track
 from mlsbmp.training.recipe import Arrays, FruitlessError, Recipe
 
 _PATIENCE = 50

@@ -11,7 +11,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.maps.grid import Grid
 from mlsbmp.models.network import GRAPH, kind_of
-from mlsbmp.planners.parameters import Parameter, checked
+from mlsbmp.planners.core.parameters import Parameter, checked
 from mlsbmp.search.guidance import MULTIPLE, NOISE, GuidanceNet, Variant, guided_by, planes
 from mlsbmp.training.demonstrations import OnImages, OnSets, demonstrations
 from mlsbmp.training.encoders import ENCODERS, Convolve, convolving, encoded, folded, weights_of

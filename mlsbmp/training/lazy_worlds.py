@@ -9,25 +9,27 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
+from mlsbmp._support.progress import track
 from mlsbmp.bridge.ends import valid_ends
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.errors import InputError, located
+from mlsbmp.geometry.space import Space
 from mlsbmp.lazy.roadmap import MAX_WORLDS, LazyRoadmap, usual_nodes
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free
 from mlsbmp.native.kernels import OUT_ROW, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr, data
-from mlsbmp.planners.budget import Budget
-from mlsbmp.planners.lazy import robot_in
-from mlsbmp.planners.search import Search
-from mlsbmp.problem import ArmProblem, MapProblem, Problem
-from mlsbmp.progress import track
+from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.solving import load_for
+from mlsbmp.planners.core.tree_search import Search
+from mlsbmp.planners.geometric.lazy import robot_in
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
-from mlsbmp.solving import load_for
-from mlsbmp.spaces import Space
 from mlsbmp.training.cell import Cell
-from mlsbmp.training.roadmaps import truth_of
+from mlsbmp.training.roadmaps import validator_of
 from mlsbmp.training.variations import fault_at_an_end, varied
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 
 Generator = np.random.Generator
 _ARRANGEMENTS, _VARIED = 32, 128  # Worlds from a cell, and at least from an arm's problems.
@@ -36,25 +38,27 @@ _FROM_PATHS, _ON_A_PATH = 0.6, 10  # The most nodes from solved queries, as a sh
 
 
 @dataclass(frozen=True)
-class World:
+class TrainingWorld:
     """A truth, which holds until the next world is made; and valid (2, d) ends, if it has any."""
 
     space: Space
-    truth: Truth
+    validator: Validator
     ends: Array | None
 
 
-def world_of(problem: Problem) -> World:
+def world_of(problem: Problem) -> TrainingWorld:
     load_for(problem)
-    truth, ends = problem.verifier(0.0, lambda: False), np.array([problem.start, problem.goal])
-    return World(problem.space, truth, None if any(map(truth.state_fault, ends)) else ends)
+    validator, ends = problem.validator(0.0, lambda: False), np.array([problem.start, problem.goal])
+    return TrainingWorld(
+        problem.space, validator, None if any(map(validator.state_fault, ends)) else ends
+    )
 
 
-def free_ends(truth: Truth, draw: Callable[[], Array]) -> Array | None:
+def free_ends(validator: Validator, draw: Callable[[], Array]) -> Array | None:
     found: list[Any] = [None, None]
     for _ in range(_DRAWS):
         for k, state in enumerate(draw()):
-            if found[k] is None and truth.state_fault(state) is None:
+            if found[k] is None and validator.state_fault(state) is None:
                 found[k] = state
         if found[0] is not None and found[1] is not None:
             return np.array(found)
@@ -89,7 +93,7 @@ class Worlds:
         if self.repeats:
             self.count = min(count or len(entries), len(entries), MAX_WORLDS)
 
-    def world(self, number: int) -> World:
+    def world(self, number: int) -> TrainingWorld:
         entry, rng = self._entries[number % len(self._entries)], np.random.default_rng([9, number])
         if isinstance(entry, ArmProblem):
             return world_of(entry if number < len(self._entries) else varied(entry, rng))
@@ -97,10 +101,12 @@ class Worlds:
             return world_of(entry)
         cell = entry if isinstance(entry, Cell) else Cell(entry)
         cell.arrange(cell.poses(rng))
-        space, truth = truth_of(cell, "an edge policy")
+        space, validator = validator_of(cell, "an edge policy")
         ends = None if cell is entry else _ends_of(entry)
-        own = truth()
-        return World(space, own, free_ends(own, lambda: cell.query(rng)) if ends is None else ends)
+        own = validator()
+        return TrainingWorld(
+            space, own, free_ends(own, lambda: cell.query(rng)) if ends is None else ends
+        )
 
     def kin_of(self, number: int) -> np.ndarray:
         """Return the remembered worlds that a world stems from, unless those are all of them."""
@@ -142,8 +148,8 @@ def _ends_of(setup: Any) -> Array | None:
     return np.array([starts[0], goals[0]]) if goals else None
 
 
-def _along_a_path(world: World, seed: int) -> Array:
-    space, check = world.space, world.truth.motion_check
+def _along_a_path(world: TrainingWorld, seed: int) -> Array:
+    space, check = world.space, world.validator.motion_check
     if world.ends is not None:
         with Search(space, world.ends, 1, Budget(lambda: False), seed) as search:
             if (path := search.search(check, _SEARCH_SAMPLES)) is not None:
@@ -155,13 +161,13 @@ def _along_a_path(world: World, seed: int) -> Array:
     return np.empty((0, space.dimension))
 
 
-def blocked_in(roadmap: LazyRoadmap, world: World) -> np.ndarray:
+def blocked_in(roadmap: LazyRoadmap, world: TrainingWorld) -> np.ndarray:
     """Return whether each node is blocked, and then each edge between free nodes."""
-    nodes, truth = roadmap.nodes, world.truth
-    blocked = np.array([truth.state_fault(state) is not None for state in nodes], np.uint8)
+    nodes, validator = roadmap.nodes, world.validator
+    blocked = np.array([validator.state_fault(state) is not None for state in nodes], np.uint8)
     edges = np.zeros(len(roadmap.edges), np.uint8)
     open_edges = np.flatnonzero(~blocked[roadmap.edges].any(axis=1))
-    edges[open_edges] = verdicts(truth.motion_check, nodes[roadmap.edges[open_edges]])
+    edges[open_edges] = verdicts(validator.motion_check, nodes[roadmap.edges[open_edges]])
     return np.concatenate([blocked, edges])
 
 

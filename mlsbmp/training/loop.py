@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from mlsbmp._support.parallel.place import Place
+from mlsbmp._support.progress import track
 from mlsbmp.errors import InputError, ModelError
-from mlsbmp.parallel.place import Place
-from mlsbmp.progress import track
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.generation import Scenes, generate
 from mlsbmp.training.recipe import HELD_OUT, Arrays, Recipe

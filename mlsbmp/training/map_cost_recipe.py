@@ -9,7 +9,7 @@ from mlsbmp.heuristics import map_cost
 from mlsbmp.heuristics.map_cost import MapCostNet, ratio
 from mlsbmp.heuristics.routes import INPUTS, route_inputs
 from mlsbmp.maps import portals
-from mlsbmp.maps.field import Field
+from mlsbmp.maps.field import PortalField
 from mlsbmp.native.kernels import load
 from mlsbmp.search import best_first
 from mlsbmp.training.layers import perceptron_weights
@@ -42,7 +42,7 @@ class MapCostRecipe:
         grid, cells = self._maps.draw(rng)
         goal = rng.choice(cells)
         distances = best_first.GridSearch(grid, goal, any_angle=True).run().distances()
-        field = Field.at(grid.portals, goal).everywhere()
+        field = PortalField.at(grid.portals, goal).everywhere()
         rows = rng.integers(field.count, size=_ROWS)
         own = grid.portals.portal_table[chosen := field.order_table[rows]]
         x, y = own["x"].astype(int), own["y"].astype(int)

@@ -10,7 +10,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import MapProblem
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 
 _SIZES = (96, 400)

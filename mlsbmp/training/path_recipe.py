@@ -11,10 +11,10 @@ from mlsbmp.maps.blocks import SIDE
 from mlsbmp.models.network import GRAPH, perceptron
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
-from mlsbmp.samplers import corridor
-from mlsbmp.samplers.corridor import CELLS, Corridor
-from mlsbmp.samplers.patches import INPUTS, WINDOW, describe, patches
-from mlsbmp.samplers.path_net import PathNet
+from mlsbmp.samplers.neural import corridor
+from mlsbmp.samplers.neural.corridor import CELLS, Corridor
+from mlsbmp.samplers.neural.patches import INPUTS, WINDOW, describe, patches
+from mlsbmp.samplers.neural.path_net import PathNet
 from mlsbmp.search import best_first
 from mlsbmp.training.layers import exported, perceptron_weights
 from mlsbmp.training.map_source import MapSource
@@ -106,10 +106,10 @@ class PathRecipe:
         import torch
 
         labels = batch["labels"][:, None]
-        truth = torch.cat([labels & _ON_PATH, (labels & _TURN) >> 1], 1).float()
+        actual = torch.cat([labels & _ON_PATH, (labels & _TURN) >> 1], 1).float()
         counts = (labels != 255) * torch.tensor([[1.0], [3.0]], device=labels.device)
         return torch.nn.functional.binary_cross_entropy_with_logits(
-            logits(weights, batch["inputs"] / 255), truth, counts
+            logits(weights, batch["inputs"] / 255), actual, counts
         )
 
     def model(
@@ -123,8 +123,8 @@ class PathRecipe:
         for prefix, rival in rivals.items():
             chances = rival.predict(inputs)
             for k, (name, bit) in enumerate((("path", _ON_PATH), ("turn", _TURN))):
-                chance, truth = chances[:, k][labels != 255], labels[labels != 255] & bit > 0
+                chance, actual = chances[:, k][labels != 255], labels[labels != 255] & bit > 0
                 # How many times likelier than a uniform sample of the corridor one is to hit.
-                gain = chance[truth].sum() / chance.sum() / truth.mean() if truth.any() else None
+                gain = chance[actual].sum() / chance.sum() / actual.mean() if actual.any() else None
                 model.report[f"{prefix}{name}_gain"] = gain and float(gain)
         return model

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.local_planners.pilot import FARTHEST
-from mlsbmp.local_planners.ranges import outline
-from mlsbmp.local_planners.rollout import REACHED, steer_once
-from mlsbmp.local_planners.steering import HORIZON, PolicyNet
+from mlsbmp.local_planners.steering.controller import FARTHEST
+from mlsbmp.local_planners.steering.networks import HORIZON, PolicyNet
+from mlsbmp.local_planners.steering.ranges import outline
+from mlsbmp.local_planners.steering.rollout import REACHED, steer_once
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
@@ -31,14 +31,14 @@ class PolicyRecipe:
     def __init__(self, source: Any) -> None:
         self._source = source = VehicleSource(source)
         self._details = {
-            "vehicle": source.character.described(),
+            "vehicle": source.signature.described(),
             "outline": outline(source.vehicle).tolist(),
             "modes": 1,
             "report": {},
         }
-        rng, self._inputs = np.random.default_rng(0), PolicyNet.input_count(source.character)
+        rng, self._inputs = np.random.default_rng(0), PolicyNet.input_count(source.signature)
         self.policy = perceptron_weights(
-            rng, "control", (self._inputs, source.character.sizes[1] + 1)
+            rng, "control", (self._inputs, source.signature.sizes[1] + 1)
         )
         self._seconds = 0.0
         load(steer_once)
@@ -55,12 +55,14 @@ class PolicyRecipe:
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         arena, dt = Arena(self._source, rng, 1), self._source.vehicle.dt
-        course, (n, m) = arena.truths[0].course, self._source.character.sizes
-        pilot = PolicyNet(self.policy | self.initial_weights(rng), self._details, "").pilot(dt)
-        pilot.noise, pilot.random.state, most = (
+        propagator, (n, m) = arena.validators[0].propagator, self._source.signature.sizes
+        controller = PolicyNet(
+            self.policy | self.initial_weights(rng), self._details, ""
+        ).controller(dt)
+        controller.noise, controller.random.state, most = (
             1.0,
             rng.integers(2**63),
-            int(HORIZON * pilot.unit / dt),
+            int(HORIZON * controller.unit / dt),
         )
         states, controls, clock = (
             np.empty((most + 1, n)),
@@ -70,17 +72,22 @@ class PolicyRecipe:
         rows, times, fates = [], [], []
         for k, (states[0], target) in enumerate(arena.starts[0].reshape(-1, 2, n)):
             if k % 2:
-                bearing, length = rng.uniform(0, 2 * np.pi), FARTHEST * pilot.span * rng.random()
+                bearing, length = (
+                    rng.uniform(0, 2 * np.pi),
+                    FARTHEST * controller.span * rng.random(),
+                )
                 target[:2] = states[0, :2] + length * np.array([np.cos(bearing), np.sin(bearing)])
-            count = steer_once(pilot, course, clock, states, controls, target)
+            count = steer_once(controller, propagator, clock, states, controls, target)
             at = np.append(0, rng.integers(count + 1, size=_ALONG - 1))
             rows.append(np.hstack([states[at], np.tile(target, (_ALONG, 1))]))
             times.append(
-                (count - at) * dt / pilot.unit if pilot.gap < REACHED else np.full(_ALONG, HORIZON)
+                (count - at) * dt / controller.unit
+                if controller.gap < REACHED
+                else np.full(_ALONG, HORIZON)
             )
-            fates.append((pilot.gap < REACHED, pilot.blocked))
+            fates.append((controller.gap < REACHED, controller.blocked))
         inputs = np.empty((len(rows) * _ALONG, self._inputs), np.float32)
-        observe(pilot, course, np.concatenate(rows), inputs)
+        observe(controller, propagator, np.concatenate(rows), inputs)
         time = np.concatenate(times, dtype=np.float32)
         return {"inputs": inputs, "time": time, "fates": np.mean(fates[::2], axis=0)[None]}
 

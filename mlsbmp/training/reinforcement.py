@@ -12,7 +12,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 
-from mlsbmp.progress import track
+from mlsbmp._support.progress import track
 from mlsbmp.training.arena import CRASHED, TIMED_OUT, Arena
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.recipe import Arrays

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.features import state_features
+from mlsbmp.geometry.state_encoding import state_features
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet, encoded, excess, straight_lines
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.search import KERNELS
+from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays
 from mlsbmp.training.roadmaps import Roadmaps
@@ -58,12 +58,12 @@ class RoadmapRecipe:
         import torch
 
         # Each state is paired with one of its ends.
-        n, truth = len(batch["states"]), batch["excess"]
+        n, actual = len(batch["states"]), batch["excess"]
         rows, end = torch.arange(n), torch.arange(n) % 2
         codes = encoded(torch, weights, torch.cat([batch["states"], batch["ends"][rows, end]]))
-        free, truth = ~truth[:, 0].isinf(), truth[rows, end]
+        free, actual = ~actual[:, 0].isinf(), actual[rows, end]
         guess = excess(torch, weights, codes[:n], codes[n:], batch["straight"][rows, end])
-        error = 40 * (guess - truth.nan_to_num(0.0, 0.0)) * truth.isfinite()
+        error = 40 * (guess - actual.nan_to_num(0.0, 0.0)) * actual.isfinite()
         loss = torch.nn.functional.binary_cross_entropy_with_logits(8 * codes[:n, 0], free.float())
         return loss + (error * (1 - _QUANTILE)).maximum(-error * _QUANTILE).mean()
 
@@ -75,14 +75,14 @@ class RoadmapRecipe:
             codes = encoded(np, weights, states)
             logits.append(codes[:, 0])
             guesses.append(excess(np, weights, codes, codes[1:2], straight[:, 1]).clip(0.0, None))
-        truth, scores = held_out["excess"][..., 1], np.array(logits)
-        free, known = ~np.isinf(truth), np.isfinite(truth)
+        actual, scores = held_out["excess"][..., 1], np.array(logits)
+        free, known = ~np.isinf(actual), np.isfinite(actual)
         threshold = min(float(np.quantile(scores[free], 1 - _KEPT)), 0.0)
-        total = float((truth + held_out["straight"][..., 1])[known].sum())
+        total = float((actual + held_out["straight"][..., 1])[known].sum())
         report = {
             **effort,
-            "error": float(np.abs(np.array(guesses) - truth)[known].sum()) / total,
-            "error_of_straight_line": float(np.abs(truth[known]).sum()) / total,
+            "error": float(np.abs(np.array(guesses) - actual)[known].sum()) / total,
+            "error_of_straight_line": float(np.abs(actual[known]).sum()) / total,
             "free_or_blocked_accuracy": float(np.mean((scores > 0) == free)),
         }
         space = self._space

@@ -11,17 +11,17 @@ from scipy.spatial import KDTree
 
 from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
-from mlsbmp.bridge.user_truth import UserTruth
+from mlsbmp.bridge.user_validator import UserValidator
 from mlsbmp.errors import InputError
-from mlsbmp.informed import InformedSet
-from mlsbmp.planners.budget import Budget
-from mlsbmp.planners.search import Search
-from mlsbmp.problem import Problem
+from mlsbmp.geometry.space import Space
+from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.tree_search import Search
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
+from mlsbmp.samplers.informed import InformedSet
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.recipe import FruitlessError
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 
 NODES = 192
 _NEIGHBOURS = 8
@@ -29,7 +29,7 @@ _SEARCH_SAMPLES, _TRIES, _DRAWS = 20_000, 50, 2000
 _AROUND_PATH, _SPREAD = 0.5, 0.1  # A share of the nodes; their most noise, by the path's length.
 
 
-def truth_of(cell: Cell, what: str) -> tuple[Space, Callable[[], Truth]]:
+def validator_of(cell: Cell, what: str) -> tuple[Space, Callable[[], Validator]]:
     """Return the space in which to search a cell, and what makes its truth for one query."""
     if not (isinstance(states := cell.space, OmplSpace) and cell.is_ompls):
         raise InputError(f"{what} is learned from OMPL's own checker: give the Cell a SimpleSetup")
@@ -37,8 +37,8 @@ def truth_of(cell: Cell, what: str) -> tuple[Space, Callable[[], Truth]]:
     if not states.si.isSetup():
         states.si.setup()
     if checker and sufficient:
-        return checker.search_space(states), lambda: checker.verifier(lambda: False)
-    return states, lambda: UserTruth(states)
+        return checker.search_space(states), lambda: checker.validator(lambda: False)
+    return states, lambda: UserValidator(states)
 
 
 class Roadmaps:
@@ -52,21 +52,21 @@ class Roadmaps:
     def __init__(self, source: Any) -> None:
         self._cell: Cell | None = None
         self._places: list[Array] = []
-        self._truth: Callable[[], Truth]
+        self._validator: Callable[[], Validator]
         problems = list(source) if isinstance(source, list | tuple) else [source]
         if problems and all(isinstance(problem, Problem) for problem in problems):
             self.space: Space = problems[0].space
             for problem in problems:
                 self.space.require_same(problem.space, "the first problem")
                 self._places += [problem.start, problem.goal]
-            self._truth = lambda: problems[0].verifier(0.0, lambda: False)
+            self._validator = lambda: problems[0].validator(0.0, lambda: False)
             return
         self._cell = cell = source if isinstance(source, Cell) else Cell(source)
         if cell.pose_shape[0]:
             raise InputError(
                 "a cost-to-go is learned from OMPL's own checker, with nothing that moves"
             )
-        self.space, self._truth = truth_of(cell, "a cost-to-go")
+        self.space, self._validator = validator_of(cell, "a cost-to-go")
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return (NODES, d) states, the first two of which are a query's ends, and their costs.
@@ -74,8 +74,8 @@ class Roadmaps:
         The (NODES, 2) costs lead to each end. They are infinite for a blocked state, and NaN for
         one that the roadmap does not join.
         """
-        truth, space = self._truth(), self.space
-        path = self._solved(truth, rng)
+        validator, space = self._validator(), self.space
+        path = self._solved(validator, rng)
         length, count = space.length(path), NODES - len(path)
         edge = rng.integers(len(path) - 1, size=int(_AROUND_PATH * count))
         around = np.concatenate(
@@ -87,30 +87,30 @@ class Roadmaps:
             count - len(around), length * rng.uniform(1.05, 1.6), rng
         )
         states = np.concatenate([path[[0, -1]], path[1:-1], around, spread])
-        free = np.flatnonzero([truth.state_fault(q) is None for q in states])
+        free = np.flatnonzero([validator.state_fault(q) is None for q in states])
         costs = np.full((NODES, 2), np.inf)
-        costs[free] = _distances(states[free], [0, *range(2, len(path)), 1], space, truth)
+        costs[free] = _distances(states[free], [0, *range(2, len(path)), 1], space, validator)
         return states, costs
 
-    def _solved(self, truth: Truth, rng: np.random.Generator) -> Array:
+    def _solved(self, validator: Validator, rng: np.random.Generator) -> Array:
         for _ in range(_TRIES):
-            ends = self._ends(truth, rng)
+            ends = self._ends(validator, rng)
             if self.space.distance(*ends) == 0:
                 continue
             with Search(
                 self.space, ends, 1, Budget(lambda: False), int(rng.integers(2**62))
             ) as search:
-                path = search.search(truth.motion_check, _SEARCH_SAMPLES)
+                path = search.search(validator.motion_check, _SEARCH_SAMPLES)
                 if (
                     path is not None
-                    and len(path := search.improved(truth.motion_check, path)) < NODES // 2
+                    and len(path := search.improved(validator.motion_check, path)) < NODES // 2
                 ):
                     return path
         raise FruitlessError(
             f"none of {_TRIES} queries could be solved, so there is nothing to learn"
         )
 
-    def _ends(self, truth: Truth, rng: np.random.Generator) -> Array:
+    def _ends(self, validator: Validator, rng: np.random.Generator) -> Array:
         ends, found, space = np.empty((2, self.space.dimension)), [False, False], self.space
         for _ in range(_DRAWS):
             drawn = self._cell.query(rng) if self._cell else space.sample(2, rng)
@@ -122,7 +122,7 @@ class Roadmaps:
                     drawn[k] = self._places[2 * rng.integers(len(self._places) // 2) + k] + noise
                 if (
                     not found[k]
-                    and truth.state_fault(state := space.clipped(drawn[k : k + 1])[0]) is None
+                    and validator.state_fault(state := space.clipped(drawn[k : k + 1])[0]) is None
                 ):
                     ends[k], found[k] = state, True
             if all(found):
@@ -130,11 +130,11 @@ class Roadmaps:
         raise FruitlessError("the checker found no free start and goal; it must be true where free")
 
 
-def _distances(states: Array, chain: list[int], space: Space, truth: Truth) -> Array:
+def _distances(states: Array, chain: list[int], space: Space, validator: Validator) -> Array:
     """Return (n, 2) lengths of the best ways to the first two states, pulled taut."""
 
     def length(a: int, b: int) -> float:
-        blocked = truth.path_fault(states[[a, b]]) is not None
+        blocked = validator.fault(states[[a, b]]) is not None
         return np.inf if blocked else space.distance(states[a], states[b]) + 1e-12
 
     points = space.embedded(states)

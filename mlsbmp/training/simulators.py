@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from mlsbmp.dynamics.worlds import WORLDS
-from mlsbmp.world_problems import free_state, world_verifier
+from mlsbmp.problem.random_systems import free_state, world_verifier
 
 
 class Simulator(gymnasium.Env):
@@ -24,15 +24,15 @@ class Simulator(gymnasium.Env):
         super().reset(seed=seed)
         if seed is not None or not self._left:
             self._system, self._left = self._kind(self.np_random), self._episodes
-            self._truth = world_verifier(self._system)
+            self._validator = world_verifier(self._system)
         self._state, self._left = (
-            free_state(self._system, self._truth, self.np_random),
+            free_state(self._system, self._validator, self.np_random),
             self._left - 1,
         )
         return self._system.observe(self._state), {"scene": self._system.scene.copy()}
 
     def step(self, action: Any) -> tuple:
-        after = self._truth.stepped(self._state, np.asarray(action, float))
+        after = self._validator.stepped(self._state, np.asarray(action, float))
         self._state = self._state if after is None else after
         return (
             self._system.observe(self._state),

@@ -5,11 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.local_planners.optimal_control import KNOTS, LONGEST, STEPS, SUBSTEPS, OptimalControl
-from mlsbmp.local_planners.optimiser import closed, optimise, straight_states
-from mlsbmp.local_planners.pilot import FARTHEST, describe_rows
-from mlsbmp.local_planners.rollout import ARRIVED, steer_once
-from mlsbmp.local_planners.steering import SteeringNet
+from mlsbmp.local_planners.steering.controller import FARTHEST, describe_rows
+from mlsbmp.local_planners.steering.networks import SteeringNet
+from mlsbmp.local_planners.steering.rollout import ARRIVED, steer_once
+from mlsbmp.local_planners.trajopt.optimal_control import (
+    KNOTS,
+    LONGEST,
+    STEPS,
+    SUBSTEPS,
+    OptimalControl,
+)
+from mlsbmp.local_planners.trajopt.optimiser import closed, optimise, straight_states
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
@@ -17,7 +23,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.training.vehicle_source import VehicleSource
-from mlsbmp.verify.course import Replayer
+from mlsbmp.verify.propagator import Replayer
 
 _MODES, _WIDTHS, _TIME_WIDTHS = 4, (64, 64, 64), (64, 64, 64)
 _PAIRS = 160  # Of states along one trajectory: any part of a quickest trajectory is one too.
@@ -32,20 +38,20 @@ class SteeringRecipe:
 
     def __init__(self, source: Any) -> None:
         self._source = source = VehicleSource(source)
-        self._solver = OptimalControl(source.vehicle, source.character)
-        self._truth, self._coarse = (
-            Replayer.in_the_open(source.vehicle, source.origin, source.character.span)
+        self._solver = OptimalControl(source.vehicle, source.signature)
+        self._validator, self._coarse = (
+            Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
             for _ in range(2)
         )
         self._clock = Clock.asking(lambda: False)
-        self._details = {"vehicle": source.character.described(), "modes": _MODES, "report": {}}
+        self._details = {"vehicle": source.signature.described(), "modes": _MODES, "report": {}}
         self._latest = SteeringNet(
             self.initial_weights(np.random.default_rng(0)), self._details, ""
         )
         load(describe_rows, optimise, steer_once)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
-        inputs = SteeringNet.input_count(own := self._source.character)
+        inputs = SteeringNet.input_count(own := self._source.signature)
         outputs = _MODES * (own.sizes[1] + 1)
         weights = perceptron_weights(rng, "control", (inputs, *_WIDTHS, outputs))
         weights[f"control{len(_WIDTHS)}_bias"] = rng.normal(0, 0.4, outputs)  # The modes differ.
@@ -85,7 +91,7 @@ class SteeringRecipe:
     def model(
         self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
     ) -> SteeringNet:
-        n, dt = self._truth.plant.n, self._truth.plant.dt
+        n, dt = self._validator.plant.n, self._validator.plant.dt
         starts, goals, least = np.hsplit(held_out["problem"][:, 0], [n, 2 * n])
         self._latest = model = SteeringNet(weights, self._details, command)
         runs = [self._driven(*ends) for ends in zip(starts, goals, strict=True)]
@@ -107,7 +113,7 @@ class SteeringRecipe:
     ) -> tuple[Array, Array, Array | None]:
         source, solver = self._source, self._solver
         start, goal = source.state(rng), source.state(rng)
-        angle, length = rng.uniform(0, 2 * np.pi), FARTHEST * source.character.span * rng.random()
+        angle, length = rng.uniform(0, 2 * np.pi), FARTHEST * source.signature.span * rng.random()
         goal[:2] += length * np.array([np.cos(angle), np.sin(angle)])
         guesses = []
         if trained and len((run := self._driven(start, goal))[1]):
@@ -128,20 +134,27 @@ class SteeringRecipe:
 
     def _slow_way(self, rng: np.random.Generator, start: Array, goal: Array) -> Array | None:
         """Return unknowns that roughly arrive. From any others, SLSQP seldom finds a way."""
-        vehicle, truth = self._source.vehicle, self._coarse
+        vehicle, validator = self._source.vehicle, self._coarse
         (low, high), states = vehicle.control_bounds.T, straight_states(vehicle, start, goal, STEPS)
         for duration in np.minimum(rng.uniform(1, 2) * np.array([1, 2, 3.5]), LONGEST):
-            truth.plant.dt = duration * self._solver.unit / STEPS
+            validator.plant.dt = duration * self._solver.unit / STEPS
             controls = np.tile(low + (high - low) * rng.uniform(0.15, 0.85, len(low)), (STEPS, 1))
-            tolerance = _ROUGHLY * truth.distance(start, goal) + 1e-3
-            if found := closed(truth.course, self._clock, states, controls, goal, tolerance):
+            tolerance = _ROUGHLY * validator.distance(start, goal) + 1e-3
+            if found := closed(
+                validator.propagator, self._clock, states, controls, goal, tolerance
+            ):
                 return self._solver.unknowns(found[1], duration)
         return None
 
     def _driven(self, start: Array, goal: Array) -> tuple[Array, Array, float]:
-        plant = self._truth.plant
-        pilot, most = self._latest.pilot(plant.dt), int(LONGEST * self._solver.unit / plant.dt)
+        plant = self._validator.plant
+        controller, most = (
+            self._latest.controller(plant.dt),
+            int(LONGEST * self._solver.unit / plant.dt),
+        )
         states, controls = np.empty((most + 1, plant.n)), np.empty((most, plant.m))
         states[0] = start
-        count = steer_once(pilot, self._truth.course, self._clock, states, controls, goal)
-        return states[: count + 1], controls[:count], pilot.gap
+        count = steer_once(
+            controller, self._validator.propagator, self._clock, states, controls, goal
+        )
+        return states[: count + 1], controls[:count], controller.gap

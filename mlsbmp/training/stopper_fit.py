@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import non_negative
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.results import Results
 from mlsbmp.protocols import Array
@@ -18,7 +19,6 @@ from mlsbmp.selection.forest import arrays_of
 from mlsbmp.selection.stopper import UNEXPECTED, Stopper
 from mlsbmp.training import recorded
 from mlsbmp.training.curves import Curve, compared, curves_of
-from mlsbmp.values import non_negative
 
 _ROUNDS, _FOLDS, _TREES, _LEAF = 4, 4, 32, 50
 _MOST_CURVES = 5000

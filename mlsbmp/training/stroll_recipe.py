@@ -13,18 +13,18 @@ import numpy as np
 
 from mlsbmp.experiments import generated
 from mlsbmp.lazy import loop
+from mlsbmp.lazy.edge_features import COLUMNS, FEATURES
 from mlsbmp.lazy.policy import EdgePolicy
 from mlsbmp.lazy.roadmap import MAX_NODES, MAX_WORLDS, LazyRoadmap
-from mlsbmp.lazy.signs import COLUMNS, FEATURES
-from mlsbmp.lazy.trial import KERNELS, Trial
+from mlsbmp.lazy.search import KERNELS, LazySPSearch
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock, ask_python
 from mlsbmp.native.kernels import load
-from mlsbmp.planners import parameters, search
-from mlsbmp.planners.parameters import Parameter
+from mlsbmp.planners.core import parameters, tree_search
+from mlsbmp.planners.core.parameters import Parameter
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.lazy_worlds import World, Worlds, free_ends, verdicts, world_of
+from mlsbmp.training.lazy_worlds import TrainingWorld, Worlds, free_ends, verdicts, world_of
 from mlsbmp.training.recipe import Arrays, FruitlessError
 
 OPTIONS = {
@@ -39,12 +39,14 @@ _DETOUR = FEATURES.index("detour")
 
 
 class _Episode:
-    """A selector that sees the truth, and records each choice."""
+    """A selector that knows which edges are blocked, and records each choice."""
 
-    def __init__(self, world: World, weights: Arrays | None, imitates: bool, rng: Any) -> None:
+    def __init__(
+        self, world: TrainingWorld, weights: Arrays | None, imitates: bool, rng: Any
+    ) -> None:
         self._world, self._weights, self._imitates, self._rng = world, weights, imitates, rng
-        self._check, self._worth = world.truth.motion_check, dict[int, int]()
-        self.trial: Trial
+        self._check, self._worth = world.validator.motion_check, dict[int, int]()
+        self.trial: LazySPSearch
         self.choices: list[tuple[np.ndarray, np.ndarray, int, int, float]] = []
 
     def _faults(self, arc: int) -> int:
@@ -74,15 +76,15 @@ class _Episode:
         return scores
 
 
-def oracles_checks(world: World, roadmap: LazyRoadmap, seed: int) -> int:
+def oracles_checks(world: TrainingWorld, roadmap: LazyRoadmap, seed: int) -> int:
     """Return how many edges the oracle checks, in a query of ``plan`` until trees would step in."""
     assert world.ends is not None
     load(*KERNELS)
     rng = np.random.default_rng([seed, len(roadmap.nodes)])
     episode = _Episode(world, None, True, rng)
-    episode.trial = trial = Trial(roadmap, world.space, world.ends, 1, episode)
+    episode.trial = trial = LazySPSearch(roadmap, world.space, world.ends, 1, episode)
     for _ in range(_GROWTHS + 2):
-        if trial.run(world.truth.motion_check, Clock.asking(bool), 2**40) != loop.NO_PATH:
+        if trial.run(world.validator.motion_check, Clock.asking(bool), 2**40) != loop.NO_PATH:
             break
         trial.grow(rng, bool)
     del episode.trial
@@ -96,7 +98,7 @@ class StrollRecipe:
     def __init__(self, source: Any, options: Any = None) -> None:
         chosen = parameters.checked(options or {}, OPTIONS, self.method)
         self._learning = chosen.get("learning", "imitation")
-        load(*KERNELS, *search.KERNELS, ask_python)
+        load(*KERNELS, *tree_search.KERNELS, ask_python)
         self._worlds = None if source is None else Worlds(source, chosen.get("worlds"))
         self._size = chosen.get("nodes")
         self._roadmap = self._worlds and self._worlds.roadmap(self._size)
@@ -104,7 +106,7 @@ class StrollRecipe:
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         return perceptron_weights(rng, "score", (COLUMNS, 32, 16, 1))
 
-    def _setting(self, rng: np.random.Generator) -> tuple[World, LazyRoadmap, Any]:
+    def _setting(self, rng: np.random.Generator) -> tuple[TrainingWorld, LazyRoadmap, Any]:
         """Return a world, its roadmap, and those of the roadmap's worlds that are too like it."""
         if not (self._worlds and self._roadmap):
             world, roadmap = _generated(rng), LazyRoadmap(self._size)
@@ -114,8 +116,8 @@ class StrollRecipe:
         number = int(rng.integers(worlds.count) if worlds.repeats else rng.integers(2**20, 2**62))
         world = worlds.world(number)
         if worlds.repeats and (world.ends is None or rng.random() < 0.5):  # For more queries.
-            ends = free_ends(world.truth, functools.partial(world.space.sample, 2, rng))
-            world = World(world.space, world.truth, ends)
+            ends = free_ends(world.validator, functools.partial(world.space.sample, 2, rng))
+            world = TrainingWorld(world.space, world.validator, ends)
         return world, self._roadmap, worlds.kin_of(number)
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
@@ -124,11 +126,13 @@ class StrollRecipe:
             if world.ends is None:
                 continue
             episode = _Episode(world, weights, self._learning == "imitation", rng)
-            episode.trial = trial = Trial(roadmap, world.space, world.ends, 1, episode)
+            episode.trial = trial = LazySPSearch(roadmap, world.space, world.ends, 1, episode)
             trial.disagreements[seen] = np.inf  # It must not be able to look this very world up.
             for _ in range(_GROWTHS + 1):
                 left, clock = _MOST_CHECKS - trial.selector.checks, Clock.asking(lambda: False)
-                if (outcome := trial.run(world.truth.motion_check, clock, left)) != loop.NO_PATH:
+                if (
+                    outcome := trial.run(world.validator.motion_check, clock, left)
+                ) != loop.NO_PATH:
                     break
                 trial.grow(rng, lambda: False)
             final = trial.arcs if outcome == loop.SOLVED else []
@@ -161,7 +165,7 @@ class StrollRecipe:
         return EdgePolicy({**weights, **arrays}, details, command)
 
 
-def _generated(rng: np.random.Generator) -> World:
+def _generated(rng: np.random.Generator) -> TrainingWorld:
     if rng.random() < 0.4:
         shapes = rng.choice([*generated.SHAPES])
         return world_of(generated.arm_problem(generated.built_in_arm(), shapes, rng))

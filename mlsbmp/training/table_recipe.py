@@ -9,7 +9,7 @@ import numpy as np
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.network import GRAPH
-from mlsbmp.planners.parameters import Parameter, checked
+from mlsbmp.planners.core.parameters import Parameter, checked
 from mlsbmp.search.cost_table import PLANES, TableNet, planes
 from mlsbmp.search.guidance import MULTIPLE
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives

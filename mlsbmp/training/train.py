@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath, as_path
+from mlsbmp._support.parallel.place import Place
+from mlsbmp._support.values import whole
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import generated
 from mlsbmp.experiments.identity import described
-from mlsbmp.files import FilePath, as_path
-from mlsbmp.local_planners.manifold import Manifold
+from mlsbmp.local_planners.constrained.manifold import Manifold
 from mlsbmp.models.file import digest
-from mlsbmp.parallel.place import Place
 from mlsbmp.selection.selector import Selector
 from mlsbmp.selection.stopper import Stopper
 from mlsbmp.training.arm_recipe import ArmRecipe
@@ -36,7 +37,6 @@ from mlsbmp.training.steering_recipe import SteeringRecipe
 from mlsbmp.training.stopper_fit import fit_stopper
 from mlsbmp.training.stroll_recipe import StrollRecipe
 from mlsbmp.training.table_recipe import TableRecipe
-from mlsbmp.values import whole
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
     recipe.method: recipe

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.npz_file import read_arrays
+from mlsbmp._support.progress import track
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS
 from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.files import FilePath
-from mlsbmp.npz_file import read_arrays
-from mlsbmp.progress import track
 
 NEEDED, OPTIONAL = (
     ("observations", "controls", "next_observations", "collided"),

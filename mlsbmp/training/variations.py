@@ -7,14 +7,15 @@ import numpy as np
 
 from mlsbmp.api import plan
 from mlsbmp.geometry import poses
-from mlsbmp.problem import ArmProblem, Problem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Status
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.robot import Robot
 from mlsbmp.verify.constrained import under
-from mlsbmp.verify.truth import Truth
+from mlsbmp.verify.validator import Validator
 from mlsbmp.verify.verifier import Verifier
 
 _Z = np.array([0.0, 0.0, 1.0])
@@ -52,10 +53,18 @@ def varied(
         places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
         pairs = zip(problem.scene.bodies, places, strict=True)
         scene = problem.scene.with_bodies(replace(body, pose=place) for body, place in pairs)
-        truth = under(Verifier(robot, scene, placing=True), problem.constraint, len(robot.bounds))
+        validator = under(
+            Verifier(robot, scene, placing=True), problem.constraint, len(robot.bounds)
+        )
         start, goal = (
             _following(
-                problem, end, move, truth, rng.random() < anew, rng.random() if sways else 0, rng
+                problem,
+                end,
+                move,
+                validator,
+                rng.random() < anew,
+                rng.random() if sways else 0,
+                rng,
             )
             for end in (problem.start, problem.goal)
         )
@@ -75,13 +84,13 @@ def _following(
     problem: ArmProblem,
     end: Array,
     move: Array,
-    truth: Truth,
+    validator: Validator,
     anew: bool,
     sway: float,
     rng: np.random.Generator,
 ) -> Array | None:
     space, hands = problem.space, _hands(problem.robot)
-    if rng.random() < _STAYING and truth.state_fault(end) is None:  # As a home position does.
+    if rng.random() < _STAYING and validator.state_fault(end) is None:  # As a home position does.
         return end
     targets = [move @ hand.at(end) for hand in hands]
     for attempt in range(_POSTURES):
@@ -98,6 +107,6 @@ def _following(
             # An arm of few joints cannot follow, and is left near where it was.
             state = (end + state) / 2 if reached is None else reached
         else:
-            if truth.state_fault(state) is None:
+            if validator.state_fault(state) is None:
                 return state
-    return None if truth.state_fault(end) else end
+    return None if validator.state_fault(end) else end

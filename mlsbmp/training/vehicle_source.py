@@ -8,12 +8,12 @@ from ompl import control as oc
 
 from mlsbmp.bridge.control import vehicle_in
 from mlsbmp.bridge.spaces import OmplSpace
-from mlsbmp.dynamics.character import Character
 from mlsbmp.dynamics.dynobench import named_or_read
+from mlsbmp.dynamics.signature import DynamicsSignature
 from mlsbmp.dynamics.system import System
 from mlsbmp.dynamics.vehicle import MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
-from mlsbmp.problem import VehicleProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 
 _AROUND_ZERO = np.array([[-1.0, 1.0]] * 2)
@@ -43,12 +43,12 @@ class VehicleSource:
             )
         if source.dimension > MAX_STATES:
             raise InputError(f"steering takes at most {MAX_STATES} states; for more there is l2rrt")
-        self.character, self.origin = Character.of(source, area), area.mean(axis=1)
+        self.signature, self.origin = DynamicsSignature.of(source, area), area.mean(axis=1)
         self.vehicle = source.unchecked()
 
     def state(self, rng: np.random.Generator) -> Array:
         """Return one at the origin: often at rest or at a limit, and seldom tumbling."""
-        vehicle, own = self.vehicle, self.character
+        vehicle, own = self.vehicle, self.signature
         low, high = vehicle.state_bounds.T
         calm, share = (
             vehicle.at_rest,

@@ -10,7 +10,7 @@ from mlsbmp.native.kernels import kernel, load
 from mlsbmp.native.structs import POINTER, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.verify.constraints import Constraint
-from mlsbmp.verify.truth import OUT_OF_TIME, Fault, Truth
+from mlsbmp.verify.validator import OUT_OF_TIME, Fault, Validator
 
 
 class _Both(Struct):
@@ -29,15 +29,19 @@ class Constrained:
     """Valid is what is free and keeps the constraint, along whole motions."""
 
     def __init__(
-        self, truth: Truth, constraint: Constraint, dimension: int, should_stop: Callable[[], bool]
+        self,
+        validator: Validator,
+        constraint: Constraint,
+        dimension: int,
+        should_stop: Callable[[], bool],
     ) -> None:
         self._should_stop = should_stop
         load(check_both)
-        self.truth, self.constraint, self._dimension = truth, constraint, dimension
+        self.validator, self.constraint, self._dimension = validator, constraint, dimension
 
     @property
     def motion_check(self) -> MotionCheck:
-        kept, free = self.constraint.motion_check(self._dimension), self.truth.motion_check
+        kept, free = self.constraint.motion_check(self._dimension), self.validator.motion_check
         both = _Both(ctypes.pointer(kept), ctypes.pointer(free))
         check = MotionCheck.of(check_both, both, kept.cost + free.cost, bool(free.directed))
         check.parts = kept, free
@@ -45,13 +49,13 @@ class Constrained:
 
     @property
     def checks(self) -> int:
-        return self.truth.checks
+        return self.validator.checks
 
     def state_fault(self, state: Array) -> Fault | None:
-        return self.truth.state_fault(state) or self.constraint.fault(state, state)
+        return self.validator.state_fault(state) or self.constraint.fault(state, state)
 
-    def path_fault(self, path: Array) -> Fault | None:
-        contact = self.truth.path_fault(path)
+    def fault(self, path: Array) -> Fault | None:
+        contact = self.validator.fault(path)
         if contact and contact.bodies is None and not contact.edge:
             return contact  # Its states may be ones that the constraint cannot take.
         ends = path[: contact.edge + 1] if contact else path
@@ -64,9 +68,13 @@ class Constrained:
 
 
 def under(
-    truth: Truth,
+    validator: Validator,
     constraint: Constraint | None,
     dimension: int,
     should_stop: Callable[[], bool] = bool,
-) -> Truth:
-    return truth if constraint is None else Constrained(truth, constraint, dimension, should_stop)
+) -> Validator:
+    return (
+        validator
+        if constraint is None
+        else Constrained(validator, constraint, dimension, should_stop)
+    )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import number
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import RUNNING, MotionCheck, python_check, python_move, run_check
 from mlsbmp.native.kernels import load
@@ -16,9 +17,8 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import CONE, Orientation, Upright
 from mlsbmp.robots.robot import Robot
-from mlsbmp.values import number
 from mlsbmp.verify import orientation_proof as proof
-from mlsbmp.verify.truth import OUT_OF_TIME, Fault
+from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 _FEWEST_INTERVALS, _MOST_INTERVALS = 4, 10**6
 
@@ -134,8 +134,10 @@ class Orientations(Constraint):
 
     projects = True
 
-    def _compiled(self) -> proof.Limits:
-        return proof.Limits(self._rows, len(self._rows), len(self.robot.bounds), self._bounds)
+    def _compiled(self) -> proof.OrientationLimits:
+        return proof.OrientationLimits(
+            self._rows, len(self._rows), len(self.robot.bounds), self._bounds
+        )
 
     def check_dimension(self, d: int) -> None:
         if d != len(self.robot.bounds):

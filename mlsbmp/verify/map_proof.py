@@ -14,7 +14,7 @@ from mlsbmp.maps.raster import CLEAR, TOUCH, capsule_hit, polygon_hit
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.structs import Ptr, stack_doubles
-from mlsbmp.verify.ground import Ground, in_cells
+from mlsbmp.verify.planar_model import PlanarCollisionModel, in_cells
 
 _LONGEST_TURN = 0.6  # Radians that one interval covers.
 _MOST_INTERVALS = 2000  # A motion that grazes too closely for so many counts as blocked.
@@ -22,11 +22,11 @@ _LEAST_STRAY = 1e-9
 _FREE_MOVE = 2.0  # In place of a steering.
 
 
-@kernel(Ground, STATE, STATE)
-def prove_disc(ground: Ptr, a: Ptr, b: Ptr) -> bool:
-    (ax, ay), (bx, by) = in_cells(ground, a[0], a[1]), in_cells(ground, b[0], b[1])
-    ground.hit = capsule_hit(ground.planes, ax, ay, bx, by, ground.radius)
-    return ground.hit == CLEAR
+@kernel(PlanarCollisionModel, STATE, STATE)
+def prove_disc(planar_model: Ptr, a: Ptr, b: Ptr) -> bool:
+    (ax, ay), (bx, by) = in_cells(planar_model, a[0], a[1]), in_cells(planar_model, b[0], b[1])
+    planar_model.hit = capsule_hit(planar_model.planes, ax, ay, bx, by, planar_model.radius)
+    return planar_model.hit == CLEAR
 
 
 @routine
@@ -51,108 +51,110 @@ def _wrap(points: Ptr, count: int, hull: Ptr) -> int:
 
 
 @routine
-def _hit(ground: Ptr, corners: Ptr, count: int, radius: float) -> int:
+def _hit(planar_model: Ptr, corners: Ptr, count: int, radius: float) -> int:
     """Test all that is within a radius of a convex polygon or a segment."""
-    for k in range(ground.box_count):
-        if not separation(ground.boxes + k, corners, count, radius + TOUCH) > radius + TOUCH:
+    for k in range(planar_model.box_count):
+        if not separation(planar_model.boxes + k, corners, count, radius + TOUCH) > radius + TOUCH:
             return k
-    if ground.box_count >= 0:
+    if planar_model.box_count >= 0:
         return CLEAR
     if count == 2:
-        return capsule_hit(ground.planes, corners[0], corners[1], corners[2], corners[3], radius)
-    return polygon_hit(ground.planes, corners, count, radius)
+        return capsule_hit(
+            planar_model.planes, corners[0], corners[1], corners[2], corners[3], radius
+        )
+    return polygon_hit(planar_model.planes, corners, count, radius)
 
 
 @routine
-def disc_passes(ground: Ptr, a: Ptr, b: Ptr, radius: float) -> bool:
+def disc_passes(planar_model: Ptr, a: Ptr, b: Ptr, radius: float) -> bool:
     """Say whether a disc, in place of the shape, can move between two positions in the world."""
     line = stack_doubles(4)
     (line[0], line[1]), (line[2], line[3]) = (
-        in_cells(ground, a[0], a[1]),
-        in_cells(ground, b[0], b[1]),
+        in_cells(planar_model, a[0], a[1]),
+        in_cells(planar_model, b[0], b[1]),
     )
-    return _hit(ground, line, 2, radius * ground.scale) == CLEAR
+    return _hit(planar_model, line, 2, radius * planar_model.scale) == CLEAR
 
 
 @routine
-def _span_free(ground: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
+def _span_free(planar_model: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
     """Test the hulls of the pieces at two poses, which are in cells."""
-    radius = ground.radius + stray
+    radius = planar_model.radius + stray
     line = stack_doubles(4)
     line[0], line[1], line[2], line[3] = a[0], a[1], b[0], b[1]
-    ground.hit = _hit(ground, line, 2, radius + ground.reach)
-    if ground.hit == CLEAR or ground.reach == 0:
-        return ground.hit == CLEAR
-    most = ground.firsts[ground.pieces]
+    planar_model.hit = _hit(planar_model, line, 2, radius + planar_model.reach)
+    if planar_model.hit == CLEAR or planar_model.reach == 0:
+        return planar_model.hit == CLEAR
+    most = planar_model.firsts[planar_model.pieces]
     points, hull = stack_doubles(4 * most), stack_doubles(8 * most)
     turns = (math.cos(a[2]), math.sin(a[2]), math.cos(b[2]), math.sin(b[2]))
-    for piece in range(ground.pieces):
+    for piece in range(planar_model.pieces):
         count = 0
-        for corner in range(ground.firsts[piece], ground.firsts[piece + 1]):
-            x, y = ground.corners[2 * corner], ground.corners[2 * corner + 1]
+        for corner in range(planar_model.firsts[piece], planar_model.firsts[piece + 1]):
+            x, y = planar_model.corners[2 * corner], planar_model.corners[2 * corner + 1]
             out, count = points + 2 * count, count + 2
             out[0], out[1] = a[0] + x * turns[0] - y * turns[1], a[1] + x * turns[1] + y * turns[0]
             out[2], out[3] = b[0] + x * turns[2] - y * turns[3], b[1] + x * turns[3] + y * turns[2]
-        ground.hit = _hit(ground, hull, _wrap(points, count, hull), radius)
-        if ground.hit != CLEAR:
+        planar_model.hit = _hit(planar_model, hull, _wrap(points, count, hull), radius)
+        if planar_model.hit != CLEAR:
             return False
     return True
 
 
 @inline
 def _pose_at(
-    ground: Ptr, a: Ptr, b: Ptr, steering: float, length: float, t: float, out: Ptr
+    planar_model: Ptr, a: Ptr, b: Ptr, steering: float, length: float, t: float, out: Ptr
 ) -> None:
     if steering == _FREE_MOVE:
         for k in range(3):
             out[k] = a[k] + t * (b[k] - a[k])
     else:
-        drive(a, steering, t * length, ground.steering.radius * ground.scale, out)
+        drive(a, steering, t * length, planar_model.steering.radius * planar_model.scale, out)
 
 
 @routine
-def _piece_free(ground: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
+def _piece_free(planar_model: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
     """Test one piece of a car's curve, or a free move, between poses in cells."""
-    turn, arm = abs(b[2] - a[2]), ground.reach
+    turn, arm = abs(b[2] - a[2]), planar_model.reach
     if steering != _FREE_MOVE:
-        arm += ground.steering.radius * ground.scale
+        arm += planar_model.steering.radius * planar_model.scale
     if arm * turn * turn < _LEAST_STRAY:
-        return _span_free(ground, a, b, _LEAST_STRAY)
+        return _span_free(planar_model, a, b, _LEAST_STRAY)
     first, last = stack_doubles(3), stack_doubles(3)
     done, longest = 0.0, _LONGEST_TURN / turn
     step = longest
     for _ in range(_MOST_INTERVALS):
         step = min(step, 1 - done)
-        _pose_at(ground, a, b, steering, length, done, first)
-        _pose_at(ground, a, b, steering, length, done + step, last)
-        if _span_free(ground, first, last, arm * (turn * step) ** 2 / 8):
+        _pose_at(planar_model, a, b, steering, length, done, first)
+        _pose_at(planar_model, a, b, steering, length, done + step, last)
+        if _span_free(planar_model, first, last, arm * (turn * step) ** 2 / 8):
             if step == 1 - done:
                 return True
             done, step = done + step, min(2 * step, longest)
-        elif _span_free(ground, last, last, 0.0):
+        elif _span_free(planar_model, last, last, 0.0):
             step /= 2
         else:
             return False
-    ground.hit = CLEAR
+    planar_model.hit = CLEAR
     return False
 
 
-@kernel(Ground, STATE, STATE)
-def prove_poses(ground: Ptr, start: Ptr, end: Ptr) -> bool:
+@kernel(PlanarCollisionModel, STATE, STATE)
+def prove_poses(planar_model: Ptr, start: Ptr, end: Ptr) -> bool:
     a, b = stack_doubles(3), stack_doubles(3)
-    b[0], b[1] = in_cells(ground, end[0], end[1])
-    b[2] = end[2] - ground.yaw
-    if not (math.isfinite(start[2] + end[2]) and _span_free(ground, b, b, 0.0)):
+    b[0], b[1] = in_cells(planar_model, end[0], end[1])
+    b[2] = end[2] - planar_model.yaw
+    if not (math.isfinite(start[2] + end[2]) and _span_free(planar_model, b, b, 0.0)):
         return False
     if start[0] == end[0] and start[1] == end[1] and start[2] == end[2]:
         return True
-    (x, y), yaw = in_cells(ground, start[0], start[1]), start[2] - ground.yaw
-    if ground.steering.kind == FREELY:
+    (x, y), yaw = in_cells(planar_model, start[0], start[1]), start[2] - planar_model.yaw
+    if planar_model.steering.kind == FREELY:
         a[0], a[1], a[2], b[2] = x, y, yaw, yaw + turn_between(start, end)
-        return _piece_free(ground, a, b, _FREE_MOVE, 0.0)
+        return _piece_free(planar_model, a, b, _FREE_MOVE, 0.0)
     found = stack_words(1)
-    found.reverses = ground.steering.kind == REEDS_SHEPP
-    solve(found, start, end, ground.steering.radius)
+    found.reverses = planar_model.steering.kind == REEDS_SHEPP
+    solve(found, start, end, planar_model.steering.radius)
     for index in range(found.count):
         word = found.words + index
         b[0], b[1], b[2] = x, y, yaw
@@ -160,8 +162,12 @@ def prove_poses(ground: Ptr, start: Ptr, end: Ptr) -> bool:
             if word.lengths[k] != 0:
                 a[0], a[1], a[2] = b[0], b[1], b[2]
                 drive(
-                    a, word.steering[k], word.lengths[k], ground.steering.radius * ground.scale, b
+                    a,
+                    word.steering[k],
+                    word.lengths[k],
+                    planar_model.steering.radius * planar_model.scale,
+                    b,
                 )
-                if not _piece_free(ground, a, b, word.steering[k], word.lengths[k]):
+                if not _piece_free(planar_model, a, b, word.steering[k], word.lengths[k]):
                     return False
     return found.count > 0

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.occupancy import FREE, OCCUPIED, in_words
@@ -15,10 +16,9 @@ from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free
 from mlsbmp.native.kernels import FLOAT, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.protocols import Array
-from mlsbmp.spaces import Space
-from mlsbmp.verify.ground import centre_of, contact, ground_for, spot
 from mlsbmp.verify.map_proof import prove_disc, prove_poses
-from mlsbmp.verify.truth import OUT_OF_TIME, Fault
+from mlsbmp.verify.planar_model import centre_of, contact, planar_model_for, spot
+from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 _CONVENTION = "; if the map is inverted, note that black, '@' and occupied=True are obstacles"
 _LOOKS = np.linspace(0, 1, 513)
@@ -77,13 +77,13 @@ class MapVerifier:
             space,
             Clock.asking(should_stop),
         )
-        self._ground = ground = ground_for(robot, world, turns=not space.flat)
+        self._planar_model = planar_model = planar_model_for(robot, world, turns=not space.flat)
         proof, cost = prove_disc, 0
         if isinstance(space, PoseSpace):
-            ground.steering, proof, cost = space.steering, prove_poses, 4
+            planar_model.steering, proof, cost = space.steering, prove_poses, 4
         load(*KERNELS[space.flat])
         directed = isinstance(space, PoseSpace) and space.car is not None
-        self.motion_check = MotionCheck.of(proof, ground, cost, directed)
+        self.motion_check = MotionCheck.of(proof, planar_model, cost, directed)
         self.joins = functools.partial(_joins, self.motion_check)
 
     @property
@@ -91,9 +91,9 @@ class MapVerifier:
         return self.motion_check.calls
 
     def state_fault(self, state: Array) -> Fault | None:
-        return self.path_fault(state[None])
+        return self.fault(state[None])
 
-    def path_fault(self, path: Array) -> Fault | None:
+    def fault(self, path: Array) -> Fault | None:
         """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
         if path.shape[1:] != (self.space.dimension,) or not len(path):
             raise InputError(
@@ -107,19 +107,19 @@ class MapVerifier:
             return Fault(self._place(path[0]))
         # The first of some states that is blocked; or else the nearest to the cell that was hit.
         hit, states = (
-            self._ground.hit,
+            self._planar_model.hit,
             self.space.interpolate(path[failed - 1], path[failed], _LOOKS),
         )
         blocked = next((k for k, q in enumerate(states) if not self._is_free(q)), None)
         if blocked is not None:
-            hit = self._ground.hit
+            hit = self._planar_model.hit
         elif hit >= 0:
             blocked = np.linalg.norm(states[:, :2] - centre_of(self.map, hit), axis=1).argmin()
         return Fault(
             f"the robot {contact(self.map, hit)}", None, failed - 1, float(_LOOKS[blocked or 0])
         )
 
-    def rounded_path_fault(self, path: Array) -> Fault | None:
+    def rounded_fault(self, path: Array) -> Fault | None:
         """Return the same for a path from elsewhere, whose numbers may have been rounded.
 
         A car's edge that ends a hair from its waypoint (see ``PoseSpace.edge_ends``) is proven as
@@ -127,12 +127,12 @@ class MapVerifier:
         """
         space = self.space
         if not isinstance(space, PoseSpace) or ((ends := space.edge_ends(path)) == path[1:]).all():
-            return self.path_fault(path)
+            return self.fault(path)
         sliding = MapVerifier(self.robot, self.map, PoseSpace(space.bounds[:2], None, space.radius))
         for edge, end in enumerate(ends):
-            if fault := self.path_fault(np.array([path[edge], end])):
+            if fault := self.fault(np.array([path[edge], end])):
                 return replace(fault, edge=edge)
-            if fault := sliding.path_fault(np.array([end, path[edge + 1]])):
+            if fault := sliding.fault(np.array([end, path[edge + 1]])):
                 return replace(fault, edge=edge, fraction=1.0)
         return None
 
@@ -157,4 +157,4 @@ class MapVerifier:
             return f"{place} is in {in_words(value)}{_CONVENTION if value == OCCUPIED else ''}"
         on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
         hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""
-        return f"at {place} the robot {contact(self.map, self._ground.hit)}{hint}"
+        return f"at {place} the robot {contact(self.map, self._planar_model.hit)}{hint}"

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import FARTHEST, LARGEST, numbers
 from mlsbmp.errors import InputError
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.values import FARTHEST, LARGEST, numbers
 
 
 def column_order(given: list[str], wanted: list[str], what: str) -> list[int]:

@@ -25,7 +25,7 @@ class Limit(Struct):
     _fields_ = (("link", Link), ("kind", I64), ("wanted", F64 * 12), ("tolerances", F64 * 3))
 
 
-class Limits(Struct):
+class OrientationLimits(Struct):
     _fields_ = (
         ("limits", POINTER(Limit)),
         ("count", I64),
@@ -91,7 +91,7 @@ def _is_convex(limit: Ptr) -> bool:
     return limit.kind == CONE or (limit.kind == EULER and not wide)
 
 
-@kernel(Limits, STATE, STATE)
+@kernel(OrientationLimits, STATE, STATE)
 def prove_kept(limits: Ptr, a: Ptr, b: Ptr) -> bool:
     """Prove that every limit holds all along a motion, at both of its ends too."""
     d = limits.dimension
@@ -156,7 +156,7 @@ def angles_at(limit: Ptr, state: Ptr, angles: Ptr, rows: Ptr) -> None:
             rows[i * d + k] = dot(fetch(axes + 3 * i), spin)
 
 
-@kernel(Limits, STATE, STATE)
+@kernel(OrientationLimits, STATE, STATE)
 def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
     """Move a state well inside every tolerance, by Newton's steps. Say whether that worked."""
     d, angles = limits.dimension, stack_doubles(3)
@@ -180,7 +180,7 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
     return False
 
 
-@kernel(Limits, ROW, OUT_ROW, OUT_ROWS)
+@kernel(OrientationLimits, ROW, OUT_ROW, OUT_ROWS)
 def measure(limits: Ptr, state: Array, angles: Array, rows: Array) -> None:
     for i in range(limits.count):
         slopes = data(rows) + 3 * i * limits.dimension

@@ -22,16 +22,7 @@ from mlsbmp.geometry.cloud_distance import cloud_clear
 from mlsbmp.geometry.distance import aim, nested, solid_gap
 from mlsbmp.geometry.gjk import piece_gap, support
 from mlsbmp.geometry.solids import BOX, CLOUD, DEEPEST, HULL, MESH
-from mlsbmp.geometry.vectors import (
-    advance,
-    dot,
-    fetch,
-    minus,
-    put,
-    rotate,
-    transform,
-    unrotate,
-)
+from mlsbmp.geometry.vectors import advance, dot, fetch, minus, put, rotate, transform, unrotate
 from mlsbmp.native.calls import STATE, Clock, spend
 from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.lanes import (
@@ -72,7 +63,7 @@ _SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 4e-3
 _MOST_HALVINGS, _STACK = 48, 2 * DEEPEST
 
 
-class World(Struct):
+class ArmWorld(Struct):
     """A robot among obstacles, and the last contact found between them."""
 
     _fields_ = (
@@ -311,7 +302,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
     return True
 
 
-@kernel(World, STATE, STATE)
+@kernel(ArmWorld, STATE, STATE)
 def prove_motion(world: Ptr, a: Ptr, b: Ptr) -> bool:
     """Prove the motion from a free state ``a`` to ``b``. If nothing moves, test that state."""
     arm = world.arm

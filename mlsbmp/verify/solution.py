@@ -3,18 +3,18 @@
 from collections.abc import Callable
 
 from mlsbmp.protocols import Array
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.validator import Fault
 
 
 class Solution:
     """Holds the latest path that was offered and found valid. Nothing else can put a path here.
 
     Args:
-        path_fault: A verifier's verdict on (n, d) waypoints.
+        fault: A verifier's verdict on (n, d) waypoints.
     """
 
-    def __init__(self, path_fault: Callable[[Array], Fault | None]) -> None:
-        self._path_fault = path_fault
+    def __init__(self, fault: Callable[[Array], Fault | None]) -> None:
+        self._fault = fault
         self._path: Array | None = None
 
     @property
@@ -25,7 +25,7 @@ class Solution:
     def offer(self, path: Array) -> Fault | None:
         """Verify a whole path. Keep it if it is valid, and otherwise return what is wrong."""
         path = path.copy()  # What is kept must not change with the caller's array.
-        if (fault := self._path_fault(path)) is None:
+        if (fault := self._fault(path)) is None:
             self._path = path
         return fault
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mlsbmp._support.values import non_negative
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
@@ -15,14 +16,13 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.values import non_negative
-from mlsbmp.verify.proof import World, prove_motion
-from mlsbmp.verify.truth import OUT_OF_TIME, Fault
+from mlsbmp.verify.proof import ArmWorld, prove_motion
+from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 _VALID, _PAST_LIMITS = -1, -2
 
 
-@kernel(World, MotionCheck, ROWS, ROWS)
+@kernel(ArmWorld, MotionCheck, ROWS, ROWS)
 def _first_failure(world: Ptr, check: Ptr, limits: Array, path: Array) -> int:
     """Return the first waypoint that is not proven to be reached."""
     states, d = data(path), world.arm.dimension
@@ -65,7 +65,7 @@ class Verifier:
         self.obstacles, self._clock = Obstacles.of(scene, robot), Clock.asking(should_stop)
         self.robot, self.margin = self.obstacles.robot, non_negative(margin, "margin")
         parts = map(ctypes.pointer, (self.robot.arm, self.obstacles, self._clock))
-        self._world = world = World(*parts, self.margin)
+        self._world = world = ArmWorld(*parts, self.margin)
         if placing:
             world.resting = 1
         elif self.margin and self.robot.moving_pairs:
@@ -83,9 +83,9 @@ class Verifier:
         return self.motion_check.calls
 
     def state_fault(self, state: Array) -> Fault | None:
-        return self.path_fault(state[None])
+        return self.fault(state[None])
 
-    def path_fault(self, path: Array) -> Fault | None:
+    def fault(self, path: Array) -> Fault | None:
         """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
         robot, world = self.robot, self._world
         if path.shape[1:] != robot.bounds.shape[:1] or not len(path):
@@ -105,7 +105,7 @@ class Verifier:
         """Return the same for all states within (n - 1, d) half widths of each edge."""
         world, tube = self._world, np.zeros((2, path.shape[1]))
         world.tube = view(F64, tube)
-        fault = self.path_fault(path[:1])
+        fault = self.fault(path[:1])
         try:
             world.widened = 1
             for edge, tube[1] in enumerate(() if fault else widths):

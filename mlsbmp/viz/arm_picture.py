@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
-from mlsbmp.problem import Problem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.viz.saving import save
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.checking import check
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.geometry.surface import points_on
-from mlsbmp.problem import ArmProblem
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result, Status
 from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.verify.check import check
 from mlsbmp.verify.matching import waypoints_for
-from mlsbmp.verify.truth import Fault
+from mlsbmp.verify.validator import Fault
 
 _HALVINGS = 24
 

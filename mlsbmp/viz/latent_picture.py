@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import instance
 from mlsbmp.dynamics.system import System
 from mlsbmp.errors import InputError
-from mlsbmp.files import FilePath
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import VehicleProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
-from mlsbmp.values import instance
 from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells
 from mlsbmp.viz.saving import save
 

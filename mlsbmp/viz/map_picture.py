@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from mlsbmp.files import FilePath
-from mlsbmp.problem import MapProblem
+from mlsbmp._support.files import FilePath
+from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Improvement, Result
 from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells, frame_view, outlines

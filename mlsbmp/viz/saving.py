@@ -7,7 +7,7 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.errors import unknown
 
 _DOTS_PER_INCH = 110

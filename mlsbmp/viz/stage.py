@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.collision.arm_model import ArmModel
+from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body, Primitive
-from mlsbmp.problem import ArmProblem, ReachProblem
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.reach import ReachProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link

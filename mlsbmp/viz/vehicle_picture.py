@@ -10,10 +10,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mlsbmp import files
+from mlsbmp._support import files
 from mlsbmp.dynamics.system import System
 from mlsbmp.maps.map import Map
-from mlsbmp.problem import VehicleProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
 from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells, frame_view, outlines

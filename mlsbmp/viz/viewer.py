@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import whole
 from mlsbmp.errors import Error, InputError
-from mlsbmp.problem import ArmProblem
-from mlsbmp.values import whole
+from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.verify.matching import margin_for
 from mlsbmp.viz.contact import Showing, contact_point
 from mlsbmp.viz.stage import Stage

@@ -13,7 +13,7 @@ from ompl import geometric as og
 import mlsbmp
 from mlsbmp import Map, Problem, Robot, Scene, bridge, demo, pieces, planners, samplers
 
-CUBE = Path(__file__).parents[1] / "cube.urdf"
+CUBE = Path(__file__).parents[1] / "helpers" / "cube.urdf"
 START, GOAL, TURNED = [-0.5, 0.0], [0.5, 0.0], [0.0, 0.0, 1.0, 0.0]
 AROUND = [START, [0.0, 0.5], GOAL]
 UPRIGHT = [0.0, 0.0, 0.0, 1.0]

@@ -14,16 +14,16 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from reference import Reference
 
 import mlsbmp
 from mlsbmp import Map, Problem, Robot, Scene, demo
 from mlsbmp.bench.map_judge import MapJudge
+from reference import Reference
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::mlsbmp.GeometryWarning")
 many = settings(max_examples=250, suppress_health_check=[*HealthCheck])
 
-TESTS = Path(__file__).parents[1]
+HELPERS = Path(__file__).parents[1] / "helpers"
 NUMBER = re.compile(rb"(?<![\w.-])-?\d+\.?\d*(e-?\d+)?(?![\w.])")
 WORD = re.compile(rb"[\w.+-]+")
 NUMBERS = [b"0", b"-0", b"1", b"-1", b"0.3", b"-2.5", b"7", b"1e-4", b"1e-30", b"300"]
@@ -91,7 +91,7 @@ def mutated_yaml(content):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    shutil.copy(TESTS / "hook.obj", made := tmp_path_factory.mktemp("mutated"))
+    shutil.copy(HELPERS / "hook.obj", made := tmp_path_factory.mktemp("mutated"))
     return made
 
 
@@ -111,7 +111,7 @@ def across(robot):
     return problem, plan(problem)
 
 
-TREE = (TESTS / "tree.urdf").read_bytes()
+TREE = (HELPERS / "tree.urdf").read_bytes()
 
 
 @many
@@ -270,7 +270,7 @@ def test_a_plan_past_a_damaged_mesh_is_free_of_its_triangles(folder, cube, kind,
     with contextlib.suppress(mlsbmp.Error):
         scene = Scene().add_mesh("block", file)
         result = mlsbmp.plan(Problem.for_arm(cube, scene, [-0.5, 0], [0.5, 0]), iterations=200)
-        assert not Reference(TESTS / "cube.urdf", cube, scene).path_touches(result.path, step=0.1)
+        assert not Reference(HELPERS / "cube.urdf", cube, scene).path_touches(result.path, step=0.1)
 
 
 ROWS = [b"........", b"...@@...", b"...@@...", b"...T....", b"........"]

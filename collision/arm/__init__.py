@@ -1,0 +1,1 @@
+"""The learned clearance model that is fitted to a URDF robot."""

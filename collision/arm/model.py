@@ -1,0 +1,209 @@
+"""The fitted proxy of one robot, as tables for compiled code."""
+
+import ctypes
+import functools
+import weakref
+from collections.abc import Mapping
+from itertools import combinations, product
+
+import numpy as np
+
+from mlsbmp.geometry import poses
+from mlsbmp.geometry.shapes import Body
+from mlsbmp.models.cache import cached
+from mlsbmp.models.file import digest
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Struct, table
+from mlsbmp.robots.kinematics import Arm
+from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.spacing import spacing_of
+
+# As shares of the robot's span: how far apart an edge's states are, and how much room a sphere is
+# given at a start or goal that it would block.
+_STRIDE, _ROOM = 0.05, 0.002
+# Likewise: by how much two links' usual gap must exceed a margin for spheres, which stick out, to
+# tell where they keep it.
+_SPARE = 0.02
+_NEAR = 3.0  # In margins.
+_MOST_MARGINS = 16  # For which a robot's models are remembered.
+
+
+class Sphere(Struct):
+    _fields_ = (("centre", F32 * 3), ("radius", F32))
+
+
+class Cluster(Struct):
+    """Neighbouring spheres of one frame."""
+
+    _fields_ = (
+        *((name, I32) for name in ("frame", "first", "count")),
+        ("bound", Sphere),
+        ("column", I32),  # In the table of what may touch an obstacle.
+    )
+
+
+class Rule(Struct):
+    """The couples of spheres that keep frames a and b apart, with a bound on either side."""
+
+    _fields_ = (
+        *((name, I32) for name in ("a", "b", "first", "count")),
+        ("bound_a", Sphere),
+        ("bound_b", Sphere),
+        ("margin", F32),
+    )
+
+
+class Net(Struct):
+    """The network that keeps frames a and b apart: where its slots and its weights are."""
+
+    _fields_ = (
+        *((name, I32) for name in ("a", "b", "first", "count", "weights")),
+        ("margin", F32),
+    )
+
+
+class ArmModel(Struct):
+    """The parts of a robot's fit that its planned joints move."""
+
+    _fields_ = (
+        ("arm", POINTER(Arm)),
+        ("spheres", POINTER(Sphere)),
+        ("sphere_count", I64),
+        ("clusters", POINTER(Cluster)),
+        ("cluster_count", I64),
+        ("rules", POINTER(Rule)),
+        ("rule_count", I64),
+        ("couples", POINTER(I32)),
+        ("nets", POINTER(Net)),
+        ("net_count", I64),
+        ("slots", POINTER(I32)),
+        ("weights", POINTER(F32)),
+        ("levers", POINTER(F64)),  # Per planned joint: strides moved per radian or metre.
+        ("room", F64),
+        ("span", F64),
+    )
+
+    @classmethod
+    def of(cls, robot: Robot, margin: float = 0.0) -> "ArmModel":
+        """Return a robot's model for a margin, fitting it if this is the robot's first use."""
+        if (known := _models.get(robot)) is None or len(known) > _MOST_MARGINS:
+            known = _models[robot] = {}
+        if (model := known.get(margin)) is None:
+            model = known[margin] = _assemble(robot, margin)
+        return model
+
+
+_models: weakref.WeakKeyDictionary[Robot, dict[float, ArmModel]] = weakref.WeakKeyDictionary()
+_fits: weakref.WeakKeyDictionary[object, dict[str, Mapping]] = weakref.WeakKeyDictionary()
+
+
+def _fitted(robot: Robot) -> Mapping[str, np.ndarray]:
+    def fit() -> Mapping[str, np.ndarray]:
+        from mlsbmp.collision.arm.fit import fit_arm
+
+        return fit_arm(robot)
+
+    known = _fits.setdefault(robot.skeleton, {})
+    if robot.fingerprint not in known:
+        known[robot.fingerprint] = cached("arm-proxy-2", robot.fingerprint, fit)
+    return known[robot.fingerprint]
+
+
+def _assemble(robot: Robot, margin: float) -> ArmModel:
+    fit, skeleton, base = _fitted(robot.origin), robot.skeleton, robot.model
+    moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(robot.joint_names))
+    frames, names = skeleton.body_frames, [body.name for body in skeleton.bodies]
+    # Links that must not touch, by their frames; a load goes by its name instead.
+    kinds = [*base.body_frames, *names[len(base.bodies) :]]
+    apart = {frozenset((kinds[a], kinds[b])) for a, b in robot.body_pairs}
+
+    def sphere(row: list[float]) -> Sphere:
+        return Sphere(tuple(row[:3]), row[3])
+
+    def rows(kind: str) -> zip:
+        return zip(fit[f"{kind}s"].tolist(), fit[f"{kind}_bounds"].tolist(), strict=True)
+
+    def matters(a: int, b: int) -> bool:
+        return moves(a, b) and frozenset((a, b)) in apart
+
+    spheres, couples = fit["spheres"].tolist(), fit["couples"].tolist()
+    groups = [(c[0], Cluster(*c, sphere(b), len(names) + c[0])) for c, b in rows("cluster")]
+    rules = [Rule(*r, sphere(b[:4]), sphere(b[4:])) for r, b in rows("rule") if matters(*r[:2])]
+    nets = [Net(*net) for net in fit["nets"].tolist() if matters(*net[:2])]
+
+    def add_rule(first: Cluster, second: Cluster, margin: float) -> None:
+        ends, count = (first.frame, second.frame), first.count * second.count
+        rules.append(Rule(*ends, len(couples), count, first.bound, second.bound, margin))
+        couples.extend(product(*(range(c.first, c.first + c.count) for c in (first, second))))
+
+    spaced = _spaced(robot, margin, kinds)
+    for rule in rules:
+        rule.margin = margin * spaced.get(frozenset((rule.a, rule.b)), False)
+    for net in nets:
+        net.margin = margin * (frozenset((net.a, net.b)) in spaced)
+    # Links that come within the margin without ever touching have no rule from the fit.
+    ruled = {frozenset((fitted.a, fitted.b)) for fitted in (*rules, *nets)}
+    for (a, first), (b, second) in combinations(groups if spaced else (), 2):
+        if spaced.get(pair := frozenset((a, b))) and pair not in ruled:
+            add_rule(first, second, margin)
+    for index in range(len(base.bodies), len(names)):
+        body = skeleton.bodies[index]
+        for group in _load_spheres(body if frames[index] else skeleton.anchored(body), base.span):
+            load = Cluster(frames[index], len(spheres), len(group) - 1, sphere(group[-1]), index)
+            for kind, other in groups:
+                pair = frozenset((kind, names[index]))
+                if pair in apart and moves(other.frame, load.frame):
+                    add_rule(other, load, margin * spaced.get(pair, False))
+            spheres += group[:-1]
+            groups.append((names[index], load))
+    # The tip comes first, as it is the likeliest to hit.
+    clusters = [cluster for _, cluster in groups if moves(cluster.frame, 0)][::-1]
+    levers = [skeleton.lever(joint) / (_STRIDE * base.span) for joint in robot.joint_names]
+    return ArmModel(
+        arm=ctypes.pointer(robot.arm),
+        spheres=table(Sphere, [sphere(row) for row in spheres]),
+        sphere_count=len(spheres),
+        clusters=table(Cluster, clusters),
+        cluster_count=len(clusters),
+        rules=table(Rule, rules),
+        rule_count=len(rules),
+        couples=table(I32, [index for couple in couples for index in couple]),
+        nets=table(Net, nets),
+        net_count=len(nets),
+        slots=table(I32, fit["slots"].ravel().tolist()),
+        weights=table(F32, fit["weights"].ravel().tolist()),
+        levers=table(F64, levers),
+        room=_ROOM * base.span,
+        span=base.span,
+    )
+
+
+def _spaced(robot: Robot, margin: float, kinds: list) -> dict[frozenset, bool]:
+    """Return the pairs of frames or loads that come near a margin, and have to keep it.
+
+    With each goes whether they are usually so far apart that spheres can tell.
+    """
+    if not margin:
+        return {}
+    spacing, near, kept_close = spacing_of(robot, margin), dict[frozenset, bool](), set()
+    for (a, b), gap, kept in zip(robot.moving_pairs, spacing.gaps, spacing.margins, strict=True):
+        pair = frozenset((kinds[a], kinds[b]))
+        if kept < margin:
+            kept_close.add(pair)
+        elif gap.least < _NEAR * margin:
+            roomy = gap.usual > min(_NEAR * margin, margin + _SPARE * robot.model.span)
+            near[pair] = near.get(pair, True) and roomy
+    return {pair: roomy for pair, roomy in near.items() if pair not in kept_close}
+
+
+def _load_spheres(body: Body, span: float) -> list[list[list[float]]]:
+    """Return clusters of spheres in the body's frame. The last of each holds the others."""
+
+    def fit() -> Mapping[str, np.ndarray]:
+        from mlsbmp.collision.arm.fit import fit_load
+
+        return fit_load(body.shape, span)
+
+    # They belong to the shape, so that they serve for every way to hold it.
+    found = cached("load-proxy-2", digest(body.shape.fingerprint, span), fit)
+    spheres = np.column_stack([poses.apply(body.pose, found["rows"][:, :3]), found["rows"][:, 3]])
+    return [group.tolist() for group in np.split(spheres, found["ends"][:-1])]

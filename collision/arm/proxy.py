@@ -1,0 +1,113 @@
+"""A learned clearance model for URDF robots, after ClearanceNet (Kew et al. 2020).
+
+What is learned: spheres that cover each link, and for each pair of links either the spheres that
+matter or a small network. The paper learns one network from joint values and obstacle poses to
+clearance; here the kinematics are inside the model, so it fits any scene without retraining and
+stays accurate next to obstacles. If the model is wrong, planning takes longer and nothing else.
+"""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from mlsbmp._support.values import instance, non_negative, numbers
+from mlsbmp.collision.arm.kernels import RELAXED_OBSTACLES, ClearanceField, measure, score_motion
+from mlsbmp.collision.arm.model import ArmModel
+from mlsbmp.collision.query_proxy import QueryProxy, central_differences
+from mlsbmp.errors import ModelError
+from mlsbmp.geometry.space import Space
+from mlsbmp.native.calls import MotionCheck
+from mlsbmp.native.kernels import load
+from mlsbmp.native.structs import F32, I32, array_type
+from mlsbmp.protocols import Array
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.obstacles import Obstacles, arrange
+from mlsbmp.scenes.scene import Scene
+
+KERNELS = (arrange, score_motion, measure)
+
+_NOWHERE = np.empty(0)
+_PATIENCE, _ADVANTAGE = 8192, 8.0
+
+
+class ArmProxy:
+    """The approximate clearance of a robot in a scene, in metres.
+
+    The robot is fitted on its first use, and the fit is cached on disk.
+
+    Args:
+        robot: The robot.
+        scene: The obstacles, taken as they are now.
+        margin: Taken off the clearance from obstacles, and between the links that must keep it.
+    """
+
+    def __init__(self, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
+        load(*KERNELS)
+        self.robot, self.margin = instance(robot, Robot, "robot"), non_negative(margin, "margin")
+        self._obstacles = Obstacles.of(
+            instance(scene, Scene, "scene"), robot
+        ).with_distance_fields()
+        self._model = ArmModel.of(self._obstacles.robot, self.margin)
+
+    def clearance(self, q: Any) -> Array:
+        """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
+        states = numbers(q, (None, len(self.robot.bounds)), "the states")
+        out = np.empty(len(states))
+        measure(self._field(), states, out)
+        return out
+
+    def from_obstacles(self, states: Array) -> Array:
+        """Return the same for contiguous states, without the robot's clearance from itself."""
+        field, model = self._field(), ArmModel.from_buffer_copy(self._model)
+        model.rule_count, model.net_count, field.model = 0, 0, ctypes.pointer(model)
+        if len(out := np.empty(len(states))):
+            measure(field, states, out)
+        return out
+
+    def gradient(self, q: Any) -> Array:
+        """Return the (n, d) gradients of the clearance."""
+        states = numbers(q, (None, len(self.robot.bounds)), "the states")
+        return central_differences(self.clearance, states, 1e-3)
+
+    def check_fits(self, robot: Robot) -> None:
+        """Refuse to stand in for another robot, or for other joints."""
+        self.robot.identity.require_same(robot.identity, "the proxy", "fitted to")
+
+    def check_space(self, space: Space) -> None:
+        """Refuse a space that is not one real number for each joint."""
+        if not space.flat or space.dimension != len(self.robot.bounds):
+            raise ModelError(
+                f"the proxy is for the {len(self.robot.bounds)} joints of {self.robot.name!r}, "
+                f"in R^n, but the space has {space.dimension} dimensions or is not R^n"
+            )
+
+    def for_query(self, ends: Array) -> QueryProxy:
+        """Return the compiled guide for one query, eased so that its (n, d) ends are clear."""
+        field = self._field()
+
+        def relax(states: Array) -> None:
+            measure(field, states, _NOWHERE)
+
+        relax(ends)
+        check = MotionCheck.of(score_motion, field, cost=1 + self._obstacles.count // 64)
+        return QueryProxy(
+            check, self.gradient, 0.006 * self._model.span, _PATIENCE, _ADVANTAGE, relax
+        )
+
+    def _field(self) -> ClearanceField:
+        model, obstacles = self._model, self._obstacles
+        easings = model.rule_count + model.net_count + (RELAXED_OBSTACLES + 1) * model.sphere_count
+        return ClearanceField(
+            ctypes.pointer(model),
+            ctypes.pointer(obstacles),
+            self.margin,
+            array_type(F32, easings)(),
+            array_type(I32, obstacles.count)(),
+        )
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.robot, Scene.of(self._obstacles.contents), self.margin)
+
+    def __repr__(self) -> str:
+        return f"ArmProxy({self.robot.name!r}, {self._model.sphere_count} spheres)"

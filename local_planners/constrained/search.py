@@ -1,0 +1,178 @@
+"""RRT-Connect and shortening under a constraint, after CBiRRT (Berenson et al. 2009)."""
+
+import math
+from typing import Any
+
+from mlsbmp._support.values import instance
+from mlsbmp.errors import InputError
+from mlsbmp.local_planners.constrained.atlas import draw_on_chart, enter
+from mlsbmp.local_planners.constrained.local_planner import (
+    ADVANCED,
+    ON_CHARTS,
+    PROJECTED,
+    REACHED,
+    STRAIGHT,
+    ConstrainedLocalPlanner,
+    take_step,
+)
+from mlsbmp.local_planners.constrained.manifold import Manifold
+from mlsbmp.native.calls import Clock, MotionCheck, ask_python, let_python_move, spend
+from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, load, routine
+from mlsbmp.native.random import uniform
+from mlsbmp.native.structs import Ptr, data, stack_doubles
+from mlsbmp.planners.core.connect import draw_sample, plant, side_for, trace
+from mlsbmp.planners.core.metric import copy, distance
+from mlsbmp.planners.core.tree import CAPACITY, add_node, nearest
+from mlsbmp.planners.core.workspace import MOST_WAYPOINTS, Workspace
+from mlsbmp.protocols import Array
+from mlsbmp.verify.constrained import check_both
+from mlsbmp.verify.constraints import Constraint
+
+# The shares of turns that use neither charts nor projection; no charts; and a sample on a chart.
+_STRAIGHT, _PROJECTED, _ON_A_CHART = 0.05, 0.15, 0.4
+_RIVALS = 8
+_CUTS, _LEAST_GAIN = 32, 0.004  # The gain is a share of the path's length.
+
+
+@routine
+def _extend(
+    workspace: Ptr,
+    local_planner: Ptr,
+    side: int,
+    target: Ptr,
+    how: tuple,
+    most: float,
+    check: Ptr,
+    clock: Ptr,
+) -> tuple[int, int]:
+    """Walk a tree some way toward a target. Return its last new node or -1, and the outcome.
+
+    If it reaches the target, the node is the one that sees that.
+    """
+    tree, metric = workspace.trees + side, workspace.metric
+    node, state, last = nearest(tree, metric, target), stack_doubles(metric.dimension), -1
+    while most > 0 and tree.count < CAPACITY:
+        origin = tree.states + node * metric.dimension
+        outcome = take_step(local_planner, check, clock, origin, target, how, state)
+        if outcome != ADVANCED:
+            return node if outcome == REACHED else last, outcome
+        most -= distance(metric, origin, state)
+        node = last = add_node(tree, metric, state, node)
+    return last, ADVANCED
+
+
+@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, ConstrainedLocalPlanner)
+def connect_constrained(
+    workspace: Ptr,
+    check: Ptr,
+    clock: Ptr,
+    bounds: Array,
+    step: float,
+    ends: Array,
+    starts: int,
+    samples: int,
+    local_planner: Ptr,
+) -> bool:
+    """Search as ``connect`` does."""
+    trees, random, d = workspace.trees, workspace.random, workspace.metric.dimension
+    sample, charted = stack_doubles(d), local_planner.atlas.learned > 0
+    plant(workspace, ends, starts)
+    side, node, mode = 1, 0, ON_CHARTS
+    for turn in range(1, samples + 2):
+        if node >= 0:
+            how, target = (
+                (mode, True, side == 0 and check.directed != 0),
+                trees[side].states + node * d,
+            )
+            met, outcome = _extend(
+                workspace, local_planner, 1 - side, target, how, math.inf, check, clock
+            )
+            if outcome == REACHED:
+                trace(workspace, met if side else node, node if side else met)
+                return True
+        side, chance = side_for(trees, turn), uniform(random)
+        spend(clock, 1 + trees[side].count // 1024)
+        if clock.stopped or turn > samples or max(trees[0].count, trees[1].count) == CAPACITY:
+            break
+        workspace.samples += 1
+        mode = STRAIGHT if chance < _STRAIGHT else ON_CHARTS
+        if local_planner.projects and _STRAIGHT <= chance < _STRAIGHT + _PROJECTED:
+            mode = PROJECTED
+        local_planner.fallbacks += charted and mode != ON_CHARTS
+        if charted and chance > 1 - _ON_A_CHART:
+            near = trees[side].states + int(uniform(random) * trees[side].count) * d
+            draw_on_chart(
+                local_planner.atlas, random, near, 1 + int(uniform(random) * _RIVALS), sample
+            )
+            local_planner.learned += 1
+        else:
+            draw_sample(workspace, trees + side, data(bounds), sample)
+        stride, how = local_planner.stride, (mode, False, side == 1 and check.directed != 0)
+        if mode == STRAIGHT:  # Of any length, so that it can follow the thinnest band.
+            local_planner.stride = local_planner.longest * 1e-3 ** uniform(random)
+        most = local_planner.stride if mode == STRAIGHT else step
+        node = _extend(workspace, local_planner, side, sample, how, most, check, clock)[0]
+        if mode == STRAIGHT:
+            local_planner.stride = stride
+    return False
+
+
+@routine
+def _cut(
+    workspace: Ptr, local_planner: Ptr, i: int, j: int, least: float, check: Ptr, clock: Ptr
+) -> None:
+    """Walk from one waypoint to a later one, and take that way if it is shorter by enough."""
+    metric, path, way = workspace.metric, workspace.path, workspace.trees[0].states
+    d, old, count = metric.dimension, -least, 0
+    for k in range(i, j):
+        old += distance(metric, path + k * d, path + (k + 1) * d)
+    at, target, outcome = path + i * d, path + j * d, ADVANCED
+    while outcome == ADVANCED:
+        if distance(metric, at, target) > old or count == CAPACITY:
+            return
+        out = way + count * d
+        outcome = take_step(local_planner, check, clock, at, target, (ON_CHARTS, True, False), out)
+        old, at, count = old - distance(metric, at, out), out, count + 1
+    rest = workspace.length - j - 1
+    if outcome != REACHED or i + 1 + count + rest > MOST_WAYPOINTS or count + rest > CAPACITY:
+        return
+    copy(path + (j + 1) * d, rest * d, way + count * d)
+    copy(way, (count + rest) * d, path + (i + 1) * d)
+    workspace.length = i + 1 + count + rest
+
+
+@kernel(Workspace, MotionCheck, Clock, ROWS, ConstrainedLocalPlanner)
+def shorten_constrained(
+    workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array, local_planner: Ptr
+) -> None:
+    """Leave a path that is no longer, and has the same ends."""
+    metric, path, total, random = workspace.metric, workspace.path, 0.0, workspace.random
+    d, workspace.length = metric.dimension, len(waypoints)
+    copy(data(waypoints), waypoints.size, path)
+    for i in range(1, workspace.length):
+        total += distance(metric, path + (i - 1) * d, path + i * d)
+    growing = local_planner.atlas.growing
+    if growing:  # A new chart is not worth a shortcut.
+        local_planner.atlas.growing = 0
+    for turn in range(_CUTS):
+        last = workspace.length - 1
+        span = max(int(last * (0.15 + 0.7 * uniform(random) * (1 - turn / _CUTS))), 2)
+        first = int(uniform(random) * (last + span // 2)) - 3 * span // 4
+        i, j = max(first, 0), min(first + span, last)
+        if j > i + 1:
+            _cut(workspace, local_planner, i, j, _LEAST_GAIN * total, check, clock)
+    if growing:
+        local_planner.atlas.growing = growing
+
+
+KERNELS = (enter, connect_constrained, shorten_constrained)
+
+
+def prepare_constraint(constraint: Constraint | None, manifold: Any, d: int, robot: Any) -> None:
+    """Compile what planning under a constraint needs, and refuse charts that do not belong."""
+    if manifold is not None:
+        if constraint is None:
+            raise InputError("a manifold is for a problem with a constraint; give it that too")
+        instance(manifold, Manifold, "manifold").check_fits(d, robot)
+    if constraint is not None:
+        load(*KERNELS, check_both, ask_python, let_python_move)

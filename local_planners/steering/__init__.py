@@ -1,0 +1,1 @@
+"""Learned controllers and policies that drive a vehicle toward a target."""

@@ -1,0 +1,1 @@
+"""Trajectory optimisation: closing the gaps of a vehicle's trajectory."""

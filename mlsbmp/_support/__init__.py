@@ -1,0 +1,1 @@
+"""Files, checks on input, and other plumbing that the whole package uses."""

@@ -1,0 +1,48 @@
+"""Where a job runs."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from mlsbmp._support.parallel.job import Job
+from mlsbmp._support.values import whole
+from mlsbmp.errors import InputError
+
+Mapper = Callable[[Iterable[Any]], Iterator[tuple[Any, Any]]]
+MOST_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Place:
+    """Processes here, by default one a core; or a Dask scheduler's workers."""
+
+    workers: int | None = None
+    scheduler: Any = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not 0 < whole(self.workers, "workers") <= MOST_WORKERS:
+            raise InputError(f"workers must be at least 1, and at most {MOST_WORKERS}")
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError("give workers or a scheduler: a cluster has its own workers")
+
+    @contextlib.contextmanager
+    def running(self, job: Job) -> Iterator[Mapper]:
+        """Yield a function from tasks to pairs of a task and its result, in any order."""
+        with contextlib.ExitStack() as stack:
+            if self.scheduler is None:
+                from mlsbmp._support.parallel.pool import Pool, cores
+
+                job.prepare()
+                stack.enter_context(threadpool_limits(1))
+                yield stack.enter_context(Pool(job, self.workers or cores())).map
+                return
+            from mlsbmp._support.parallel import cluster
+
+            packed = cluster.packed(job)
+            client = stack.enter_context(cluster.connected(self.scheduler))
+            yield lambda tasks: stack.enter_context(
+                contextlib.closing(cluster.run(client, packed, tasks))
+            )

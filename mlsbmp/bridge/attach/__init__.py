@@ -1,0 +1,1 @@
+"""``attach``: learned components in a user's own OMPL script."""

@@ -1,0 +1,56 @@
+"""Following the cost of a stock optimal planner while it runs."""
+
+import math
+from time import perf_counter
+from typing import Any
+
+from ompl import geometric as og
+
+from mlsbmp.planners.core.query import Query
+from mlsbmp.result import Improvement
+
+ANYTIME = (og.RRTstar, og.BITstar, og.AORRTC)
+"""With their subclasses, the planners whose cost can be read from a termination condition."""
+
+
+class Follower:
+    """A termination condition that records each better path, and asks a rule about them.
+
+    Args:
+        planner: The planner.
+        query: Has the budget and the rule, and takes the records.
+        short_enough: A cost at which to stop. Beyond the least possible one, informed planners
+            only pile up waypoints on the straight line, and SORRTstar never returns.
+
+    Attributes:
+        content: Whether the rule has said that it is enough.
+        is_short_enough: Whether the planner's cost was, when it was last looked at.
+    """
+
+    def __init__(self, planner: Any, query: Query, short_enough: float) -> None:
+        self._planner, self._query = planner, query
+        self.short_enough, self.is_short_enough = short_enough, False
+        self._definition = planner.getProblemDefinition()
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the paths so far, which the validator has rejected."""
+        self._query.progress.clear()
+        self._best, self._polls, self._watch, self.content = math.inf, 0, self._query.watch(), False
+
+    def __call__(self) -> bool:
+        self._polls += 1
+        self.look()
+        if self._query.budget.spent() or self.is_short_enough:
+            return True
+        self.content = bool(self._watch and self._watch())
+        return self.content
+
+    def look(self) -> None:
+        # Until its first path, AORRTC still has the cost of its last query.
+        stale = isinstance(self._planner, og.AORRTC) and not self._definition.hasExactSolution()
+        cost = math.inf if stale else self._planner.bestCost().value()
+        self.is_short_enough = cost < math.inf and cost <= self.short_enough
+        if cost < self._best:
+            self._best, seconds = cost, perf_counter() - self._query.budget.began
+            self._query.progress.append(Improvement(seconds, self._polls, 0, cost))

@@ -1,0 +1,58 @@
+"""``attach``: learned components in a user's own ``SimpleSetup``."""
+
+from typing import Any
+
+from ompl import geometric as og
+
+from mlsbmp._support.values import whole
+from mlsbmp.bridge.attach.planner import Attached, Components
+from mlsbmp.bridge.attach.setup_methods import attached_class
+from mlsbmp.bridge.attach.wiring import wire
+from mlsbmp.errors import InputError
+from mlsbmp.protocols import CostToGo, Proxy, Sampler, Stop
+from mlsbmp.samplers.arm.network import ArmPathNet
+from mlsbmp.samplers.arm.sampler import ArmSampler
+from mlsbmp.samplers.mixture import uniform_share_of
+
+
+def attach(
+    setup: Any,
+    sampler: Sampler | None = None,
+    proxy: Proxy | None = None,
+    cost_to_go: CostToGo | None = None,
+    stop: Stop | None = None,
+    *,
+    uniform_share: float | None = None,
+    seed: int | None = None,
+) -> Attached:
+    """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, a cost-to-go or a stop.
+
+    The setup is then used as before. Every exact solution has passed the user's own checker, also
+    after ``simplifySolution``. Attaching again replaces the components.
+
+    Args:
+        setup: An ``ompl.geometric.SimpleSetup`` that has its validity checker.
+        sampler: Any object with ``sample(n, rng)``; with our arm checker also an ``ArmPathNet``.
+        proxy: Any object with ``clearance(q)``.
+        cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
+        stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
+        uniform_share: The share of samples that the planner still draws in its own way. By
+            default the sampler's own ``uniform_share``, or else 0.2.
+        seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
+
+    Returns:
+        An object whose ``stats`` describe the last ``solve``.
+    """
+    if not isinstance(setup, og.SimpleSetup):
+        raise InputError(
+            f"attach needs an ompl.geometric.SimpleSetup, got a {type(setup).__name__}"
+        )
+    seed = None if seed is None else whole(seed, "seed")
+    shares = ArmSampler if isinstance(sampler, ArmPathNet) else sampler
+    components = Components(
+        sampler, proxy, cost_to_go, stop, uniform_share_of(shares, uniform_share), seed
+    )
+    attached = wire(setup, None, components)
+    if not hasattr(setup, "_attached"):
+        setup.__class__ = attached_class(setup.__class__)
+    return attached

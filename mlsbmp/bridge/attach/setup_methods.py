@@ -1,0 +1,98 @@
+"""The methods of a ``SimpleSetup`` that ``attach`` replaces."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from ompl import geometric as og
+
+from mlsbmp.bridge.attach.planner import Attached
+from mlsbmp.bridge.attach.wiring import wire
+from mlsbmp.bridge.ends import minimises_length
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.user_validator import UserValidator
+from mlsbmp.collision.query_proxy import ProxyScorer
+from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.core.repair import verified
+from mlsbmp.protocols import Array, Proxy
+
+
+@functools.cache
+def attached_class(kind: type) -> type:
+    """Return the subclass that a setup of some class becomes."""
+    # OMPL's classes allow one base only, and the user's may be a subclass already.
+    methods = {name: item for name, item in vars(_AttachedSetup).items() if callable(item)}
+    return type(kind.__name__, (kind,), {**methods, "__slots__": (), "_before": kind})
+
+
+class _AttachedSetup:
+    """What changes about a setup. It holds no state, so it cannot put the setup in a cycle."""
+
+    def _attached(self) -> Attached:
+        return og.SimpleSetup.getPlanner(self)
+
+    def getPlanner(self) -> Any:
+        return self._attached().planner
+
+    def getPlannerData(self, plannerData: Any) -> None:
+        plannerData.clear()
+        self.getPlanner().getPlannerData(plannerData)
+
+    def setPlanner(self, planner: Any) -> None:
+        wire(self, planner, self._attached().components)
+
+    def setPlannerAllocator(self: Any, allocator: Callable[[Any], Any]) -> None:
+        self.setPlanner(allocator(self.getSpaceInformation()))
+
+    def setup(self: Any) -> None:
+        self._before.setup(self)
+        with contextlib.suppress(RuntimeError):  # It may have no start yet.
+            self.getPlanner().checkValidity()  # Which sets it up, unless it is.
+
+    def solve(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        attached = wire(self, None, self._attached().components)  # The checker may be another.
+        seconds = arguments[0] if arguments else keywords.get("time")
+        attached.seconds = max(0.0, float(seconds)) if isinstance(seconds, Real) else None
+        try:
+            return self._before.solve(self, *arguments, **keywords)
+        finally:
+            attached.seconds = None
+
+    def simplifySolution(self: Any, duration: Any = 0.0, *, ptc: Any = None) -> None:
+        """Simplify on the proxy, or as OMPL does; keep the outcome only if it is valid."""
+        limit, attached = duration if ptc is None else ptc, self._attached()
+        if not self.haveSolutionPath():
+            self._before.simplifySolution(self, limit)
+            return
+        space, path = OmplSpace(self.getSpaceInformation()), self.getSolutionPath()
+        before, proxy = space.from_path(path), attached.components.proxy
+        if attached.shortened is not None and np.array_equal(before, attached.shortened):
+            return
+        if proxy is not None and minimises_length(self.getProblemDefinition()):
+            budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
+            path.assign(space.to_path(_shortened_on(proxy, space, before, budget)))
+            return
+        valid = False
+        try:
+            self._before.simplifySolution(self, limit)
+            valid = path.check()  # OMPL only warns when its simplifier leaves a path in contact.
+        finally:
+            if not valid:
+                path.assign(space.to_path(before))
+
+
+def _shortened_on(proxy: Proxy, space: OmplSpace, path: Array, budget: Budget) -> Array:
+    ends = path[[0, -1]]
+    query_proxy = ProxyScorer(proxy, space, ends).for_query()
+    with Query(UserValidator(space), proxy, space, ends, 1, budget, 0) as query:
+        short = query.shortened(query_proxy.motion_check, path)
+        found = None if np.array_equal(short, path) else verified(query, query_proxy, short)
+        if found is None:  # The proxy is of no use here.
+            found = query.shortened(query.validator.motion_check, path)
+            found = None if query.offer(found) else found
+    return found if found is not None and space.length(found) < space.length(path) else path

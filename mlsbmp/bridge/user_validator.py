@@ -1,0 +1,90 @@
+"""A user's own validity checker and motion validator, as the validator."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.user_checker import world_revision
+from mlsbmp.native.calls import MotionCheck, python_check
+from mlsbmp.protocols import Array
+from mlsbmp.verify.validator import Fault
+
+# Where along a rejected motion to look for the state at fault, coarsely at first.
+_FRACTIONS = sorted(np.arange(1, 17) / 16, key=lambda t: t.as_integer_ratio()[1])
+_REMEMBERED = 100_000
+
+
+class UserValidator:
+    """Valid is what a ``SpaceInformation`` says, at its own resolution, during one query.
+
+    What it has accepted is not asked again, so proving a repaired path costs only the new edges.
+    An edit of the scene of one of our checkers makes it forget.
+
+    Args:
+        space: The space.
+        last_rejected: Returns the state that the checker last rejected, if that is known.
+    """
+
+    def __init__(
+        self, space: OmplSpace, last_rejected: Callable[[], list[float] | None] | None = None
+    ) -> None:
+        self._space, self._last_rejected, self.checks = space, last_rejected or (lambda: None), 0
+        self._a, self._b = space.si.allocState(), space.si.allocState()
+        self._accepted: set[bytes] = set()
+        self._revision = world_revision(space.si)
+
+    @property
+    def motion_check(self) -> MotionCheck:
+        # Not kept: a cycle through this object would keep the user's space alive.
+        return python_check(self._motion_valid, self._space.dimension)
+
+    def state_fault(self, state: Array) -> Fault | None:
+        if (revision := world_revision(self._space.si)) != self._revision:
+            self._accepted, self._revision = set(), revision
+        return None if self._valid(state) else Fault("the validity checker rejects it")
+
+    def fault(self, path: Array) -> Fault | None:
+        if fault := self.state_fault(path[0]):
+            return fault
+        self._last_rejected()
+        for edge, (a, b) in enumerate(itertools.pairwise(path)):
+            if not self._motion_valid(a, b):
+                return Fault("the motion validator rejects it", None, edge, self._locate(a, b))
+        return None
+
+    def _locate(self, a: Array, b: Array) -> float:
+        """Return the fraction of a rejected motion at which it fails."""
+        space = self._space
+        if (rejected := self._last_rejected()) is not None:
+            points = space.embedded(np.vstack([space.along(a, b), rejected]))
+            return float(np.linalg.norm(points[:-1] - points[-1], axis=1).argmin()) / (
+                len(points) - 2
+            )
+        states = zip(_FRACTIONS, space.interpolate(a, b, _FRACTIONS), strict=True)
+        return float(next((t for t, state in states if not self._valid(state)), 0.5))
+
+    def _valid(self, state: Array) -> bool:
+        if (key := state.tobytes()) in self._accepted:
+            return True
+        si, written = self._space.si, self._space.write(self._b, state)
+        return self._note(key, si.satisfiesBounds(written) and si.isValid(written))
+
+    def _motion_valid(self, a: Array, b: Array) -> bool:
+        if (key := a.tobytes() + b.tobytes()) in self._accepted:
+            return True
+        if not (self._valid(b) and self._valid(a)):
+            return False
+        if (a == b).all():
+            return True
+        space = self._space
+        return self._note(
+            key, space.si.checkMotion(space.write(self._a, a), space.write(self._b, b))
+        )
+
+    def _note(self, key: bytes, valid: bool) -> bool:
+        self.checks += 1
+        if valid and len(self._accepted) < _REMEMBERED:
+            self._accepted.add(key)
+        return valid

@@ -1,0 +1,113 @@
+"""What a model knows of the vehicle that it is for, found by trying the vehicle's equations.
+
+So the same equations are one vehicle whether they are built in, a function or an OMPL propagator.
+Its body, its distance and its time step are no part of this.
+"""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsbmp.dynamics.equations import rates_at
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.native.kernels import load
+from mlsbmp.protocols import Array
+
+_TRIED, _KEPT = 256, 12
+_STEPS, _BODIES = 60, 5  # A span is so many steps at speed, or so many lengths of the body.
+_ALIKE = 1e-3
+
+
+def rates(vehicle: Vehicle, rows: Array) -> Array:
+    """Return the (k, n) derivatives for (k, n + m) states and controls."""
+    load(rates_at)
+    out = np.empty((len(rows), vehicle.dimension))
+    rates_at(vehicle.plant(np.zeros((2, 2))), np.ascontiguousarray(rows), out)
+    return out
+
+
+def _alike(a: Array, b: Array) -> bool:
+    return bool((np.abs(a - b) <= _ALIKE * np.abs(b).max(axis=0) + 1e-9).all())
+
+
+def _limits(vehicle: Vehicle) -> Array:
+    return np.vstack([vehicle.state_bounds, vehicle.control_bounds])
+
+
+@dataclass(frozen=True)
+class DynamicsSignature:
+    """A vehicle's limits, scale and symmetry, and a few of its answers.
+
+    Attributes:
+        limits: Of its states after x and y, and of its controls.
+        angles: The columns that wrap.
+        hitch: The most that a trailer's heading may differ, if it has one.
+        heading: The column by which it can be turned without changing how it moves; or -1.
+        anywhere: Whether it moves the same way at every position.
+        speed: Nearly its greatest.
+        span: The distance over which a model steers it.
+        probes: Rows of a state, a control and their derivative.
+    """
+
+    limits: list[list[float]]
+    angles: list[int]
+    hitch: float | None
+    heading: int
+    anywhere: bool
+    speed: float
+    span: float
+    probes: list[list[float]]
+
+    @classmethod
+    def of(cls, vehicle: Vehicle, area: Array) -> "DynamicsSignature":
+        """Try a vehicle at the middle of an area, and around it."""
+        rng, angles = np.random.default_rng(0), list(vehicle.angles)
+        low, high = _limits(vehicle).T
+        # Not up to the limits, at which a propagator may clip.
+        drawn = low + (high - low) * rng.uniform(0.05, 0.95, (_TRIED, len(low)))
+        rows = np.hstack([np.tile(area.mean(axis=1), (_TRIED, 1)), drawn])
+        found, turned, moved = rates(vehicle, rows), rows.copy(), rows.copy()
+        turned[:, angles] += math.pi / 2
+        moved[:, :2] += np.ptp(area, axis=1) * rng.uniform(-0.3, 0.3, (_TRIED, 2))
+        expected = np.column_stack([-found[:, 1], found[:, 0], found[:, 2:]])
+        speed = max(float(np.quantile(np.hypot(found[:, 0], found[:, 1]), 0.98)), 1e-9)
+        body = max((shape.reach + shape.radius for shape, _ in vehicle.bodies[:1]), default=0.0)
+        return cls(
+            _limits(vehicle).tolist(),
+            angles,
+            vehicle.hitch if math.isfinite(vehicle.hitch) else None,
+            angles[0] if angles and _alike(rates(vehicle, turned), expected) else -1,
+            _alike(rates(vehicle, moved), found),
+            speed,
+            max(_STEPS * vehicle.dt * speed, 2 * _BODIES * body),
+            np.hstack([rows, found])[:_KEPT].tolist(),
+        )
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """How many states and controls it has."""
+        n = len(self.probes[0]) - 2 - len(self.limits)
+        return n, len(self.limits) + 2 - n
+
+    def described(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def difference(self, vehicle: Vehicle, position: Array) -> str | None:
+        """Say how a vehicle differs, if it does. It is tried at a position where it is defined."""
+        (n, m), limits = self.sizes, _limits(vehicle)
+        if (n, m) != (own := (vehicle.dimension, len(vehicle.control_bounds))):
+            return f"one with {n} states and {m} controls, not {own[0]} and {own[1]}"
+        if self.angles != list(vehicle.angles):
+            return f"one whose angles are the columns {self.angles}, not {list(vehicle.angles)}"
+        names = (*vehicle.joint_names[2:], *(f"control {k}" for k in range(m)))
+        for name, (low, high), given in zip(names, self.limits, limits, strict=True):
+            if np.abs(given - (low, high)).max() > _ALIKE * (high - low):
+                other = f"{given[0]:g} to {given[1]:g}"
+                return f"one whose {name} is from {low:g} to {high:g}, not {other}"
+        if not math.isclose(self.hitch or math.inf, vehicle.hitch, rel_tol=_ALIKE):
+            return "one with another limit on its hitch"
+        rows, expected = np.hsplit(np.array(self.probes), [n + m])
+        rows[:, :2] = position if self.anywhere else rows[:, :2]
+        return None if _alike(rates(vehicle, rows), expected) else "one with other equations"

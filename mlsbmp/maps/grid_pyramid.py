@@ -1,0 +1,157 @@
+"""The grids on which routes are predicted for one query."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsbmp.maps.field import PortalField, spread
+from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.raster import CLEAR, Bits, Planes, capsule_hit, is_blocked
+from mlsbmp.native.kernels import FLOAT, INT, kernel, load
+from mlsbmp.native.structs import Ptr
+from mlsbmp.protocols import Array
+
+_ROOM = 1.25  # Routes for a robot with a heading keep this many half widths clear, if they can.
+_FARTHEST_FOOTHOLD = 256  # Cells.
+_SLOW = 1e6  # Words of a grid, times the cells by which it is grown.
+
+
+@kernel(Planes, Bits, INT, FLOAT, FLOAT, INT)
+def nearest_in_sight(planes: Ptr, bits: Ptr, scale: int, x: float, y: float, reach: int) -> int:
+    """Return the nearest free cell of a coarser grid whose centre a point sees, or -1."""
+    found, least = -1, math.inf
+    for row in range(int(y) - reach, int(y) + reach + 1):
+        for column in range(int(x) - reach, int(x) + reach + 1):
+            to_x, to_y = column + 0.5, row + 0.5
+            far = (to_x - x) ** 2 + (to_y - y) ** 2
+            if far >= least or is_blocked(bits, column, row):
+                continue
+            if capsule_hit(planes, x * scale, y * scale, to_x * scale, to_y * scale, 0.0) == CLEAR:
+                found, least = row * bits.width + column, far
+    return found
+
+
+@dataclass(frozen=True)
+class GridLevel:
+    """A grid over a map, each of whose cells covers ``scale`` by ``scale`` of the map's."""
+
+    map: Map
+    grid: Grid
+    scale: int
+    reach: float
+    """How far from a free cell a valid state can be, in the map's cells."""
+
+    def to_world(self, cells: Array) -> Array:
+        return self.map.to_world(cells * self.scale)
+
+    def foothold(self, cells: Array) -> Array | None:
+        """Return a point of the map on this grid; where that is blocked, a free centre in sight."""
+        point = cells / self.scale
+        if self.grid.portals.region(point) >= 0:
+            return point
+        if not (0 < cells[0] < self.map.width and 0 < cells[1] < self.map.height):
+            return None
+        reach = min(2 + int(self.reach / self.scale), _FARTHEST_FOOTHOLD)
+        cell = nearest_in_sight(self.map.grid.planes, self.grid.bits, self.scale, *point, reach)
+        return None if cell < 0 else np.array(divmod(cell, self.grid.width)[::-1]) + 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """A chart, with a start and a goal that it joins. They are NaN if there is no such chart."""
+
+    chart: GridLevel
+    start: Array
+    goal: Array
+    is_direct: bool = False
+    """Whether they are the query's own ends, and not footholds near them."""
+
+
+class GridPyramid:
+    """The routes of a query, each made when it is first needed."""
+
+    def __init__(self, robot: MobileRobot, world: Map, ends: Array) -> None:
+        self._robot, self._map, self._ends, self._cells = robot, world, ends, world.to_cells(ends)
+        load(nearest_in_sight)
+        width = robot.half_width
+        self._radius = width * (_ROOM if len(robot.joint_names) > 2 else 1.0)
+        self._reach = self._radius / world.resolution
+        self._sizes = (
+            (self._radius, False),
+            (width, False),
+            (width, True),
+            (width / 2, True),
+            (0.0, True),
+        )
+
+    @property
+    def grid(self) -> Grid:
+        """The map's own cells, with the room that the robot would like."""
+        return self._map.grid_for(self._radius)
+
+    @functools.cached_property
+    def coarse(self) -> Route:
+        """The quickest to search. It may have lost a narrow door, and take a long way round."""
+        grids = self.grid.coarser
+        routes = (self._route(grids[k], 2 << k) for k in reversed(range(len(grids))))
+        return next(filter(None, routes), None) or self.fine
+
+    @functools.cached_property
+    def fine(self) -> Route:
+        """That on the map's own cells, with as much room for the robot as will join the ends."""
+        world = self._map
+        routes = (self._route(world.grid_for(r, anywhere=loose), 1) for r, loose in self._sizes)
+        nowhere = np.full(2, math.nan)
+        return next(filter(None, routes), None) or Route(
+            GridLevel(world, world.grid, 1, 0), nowhere, nowhere
+        )
+
+    @functools.cached_property
+    def snug(self) -> list[Route]:
+        """Routes with ever less room, down to doors that the robot may or may not get through."""
+        routes, seen = list[Route](), self.fine.chart.grid.words
+        for radius, loose in self._sizes[:3]:
+            grid = self._map.grid_for(radius, anywhere=loose)
+            if (seen & ~grid.words).any() and (route := self._route(grid, 1)):
+                routes, seen = [*routes, route], grid.words
+        return routes
+
+    @functools.cached_property
+    def length(self) -> float:
+        """That of the fine route, which is within a few percent of a disc's best path; or NaN."""
+        if math.isnan((route := self.fine).start[0]):
+            return math.nan
+        load(spread)
+        forth, back = (
+            PortalField.at(route.chart.grid.portals, end) for end in (route.start, route.goal)
+        )
+        length = back.toward(forth, 1.0, 0.0).length * self._map.resolution
+        return length if 0 < length < math.inf else math.nan
+
+    def prepare(self) -> None:
+        """Derive now what would take so long that it would break a time limit later."""
+        if self._map.grid.words.size * (1 + self._reach) > _SLOW:
+            _ = self.coarse, self.snug
+
+    def is_cut_off(self) -> bool:
+        """Say whether it is certain that no path joins the ends, which must be valid."""
+        if self._robot.footprint is None:  # Most queries then need no graph of the whole grid.
+            route = self.coarse
+            if route.chart.scale > 1 and route.is_direct:
+                return False
+        centres, radius = self._robot.core(self._ends)
+        graph = self._map.grid_for(radius, anywhere=True).portals
+        return not graph.joins(*self._map.to_cells(centres))
+
+    def _route(self, grid: Grid, scale: int) -> Route | None:
+        chart = GridLevel(self._map, grid, scale, self._reach)
+        if grid.portals.joins(*(own := self._cells / scale).tolist()):
+            return Route(chart, own[0], own[1], True)
+        start, goal = map(chart.foothold, self._cells)
+        if start is None or goal is None or not grid.portals.joins(start, goal):
+            return None
+        return Route(chart, start, goal)

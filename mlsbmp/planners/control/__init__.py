@@ -1,0 +1,1 @@
+"""Planners for vehicles with dynamics, whose solutions are controls."""

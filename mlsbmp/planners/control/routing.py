@@ -1,0 +1,105 @@
+"""One query's way through a roadmap, by lazy search: only edges on the best route are tried."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsbmp.planners.control import landmarks, wavefront
+from mlsbmp.planners.control.landmarks import NEIGHBOURS
+from mlsbmp.planners.control.search import Drive
+from mlsbmp.planners.control.wavefront import FAILED, RoadmapGraph
+from mlsbmp.protocols import Array
+
+
+@dataclass(frozen=True)
+class _Links:
+    """Edges between the start, or the goal, and the landmarks around it."""
+
+    end: Array
+    leaves: bool
+    nodes: np.ndarray
+    costs: Array
+    tried: set[int]
+
+
+class Routing:
+    """Joins a query's ends to a graph with (k, n) states."""
+
+    def __init__(self, drive: Drive, graph: RoadmapGraph, states: Array) -> None:
+        self._drive, self._graph, self._states = drive, graph, states
+        self._given = graph, drive.controllers.controller, drive.validator.propagator, drive.clock
+        self._first, self._last = (
+            self._links(drive.problem.start, True),
+            self._links(drive.problem.goal, False),
+        )
+        self._nodes = np.empty(len(states), np.int64)
+        self.is_cut_off = False
+
+    def route(self, searches: int) -> np.ndarray | None:
+        """Return the best route whose edges have all been tried, if so many searches find it.
+
+        The graph is left with the wavefront of the last search.
+        """
+        first, last, self.is_cut_off = self._first, self._last, False
+        self._graph.credit = searches // 2
+        for _ in range(searches):
+            link = wavefront.spread(
+                *self._given, first.end, first.nodes, first.costs, last.nodes, last.costs
+            )
+            if link < 0 or self._graph.credit < 0:
+                self.is_cut_off = True
+                break
+            count, failed = wavefront.try_route(*self._given, first.nodes[link], self._nodes)
+            nodes = self._nodes[:count]
+            if self._holds(first, nodes[0]) & self._holds(last, nodes[-1]) and not failed:
+                self._drive.lap("route")
+                return nodes.copy()
+        self._drive.lap("route")
+        return None
+
+    def shortest(self, places: Array, pairs: np.ndarray) -> float:
+        """Return the length of the shortest way by lines of sight, ignoring the dynamics."""
+        from scipy.sparse import csgraph, csr_array  # Kept off the start-up.
+
+        points, (a, b) = places[:, :2] @ [1, 1j], pairs.T
+        ends = [np.unique(own.nodes // self._graph.ways) for own in (self._first, self._last)]
+        first, last = (
+            np.abs(points[near] - complex(*own.end[:2]))
+            for near, own in zip(ends, (self._first, self._last), strict=True)
+        )
+        start = np.full(len(first), len(points))
+        edges = (
+            np.append(np.abs(points[a] - points[b]), first),
+            (np.append(a, start), np.append(b, ends[0])),
+        )
+        lengths = csgraph.dijkstra(csr_array(edges, (len(points) + 1,) * 2), indices=len(points))
+        return (lengths[ends[1]] + last).min(initial=np.inf)
+
+    def condemn(self, nodes: np.ndarray, leg: int) -> None:
+        """Fail the edge into one of the last route's nodes; after them all, that into the goal."""
+        if 0 < leg < len(nodes):
+            self._graph.tried[self._graph.via[nodes[leg - 1]]] = FAILED
+        else:
+            links, node = (self._last, nodes[-1]) if leg else (self._first, nodes[0])
+            links.costs[links.nodes == node] += self._graph.penalty
+
+    def _links(self, end: Array, leaves: bool) -> _Links:
+        (graph, controller, propagator, clock), places = self._given, np.full((1, NEIGHBOURS), -1)
+        landmarks.sighted(graph.places.contents, propagator, clock, end[None], places)
+        nodes = (places[places >= 0, None] * graph.ways + np.arange(graph.ways)).ravel()
+        nodes = nodes[~np.isnan(self._states[nodes, 0])]
+        wavefront.estimate_links(
+            graph, controller, propagator, end, leaves, nodes, costs := np.empty(len(nodes))
+        )
+        return _Links(end, leaves, nodes, costs, set())
+
+    def _holds(self, links: _Links, node: int) -> bool:
+        """Try a link, once."""
+        if node in links.tried:
+            return True
+        links.tried.add(node)
+        k, own = int(np.argmax(links.nodes == node)), self._states[node]
+        a, b = (links.end, own) if links.leaves else (own, links.end)
+        if not (passed := wavefront.try_link(*self._given, a, b, links.leaves, links.costs[k])):
+            links.costs[k] += self._graph.penalty
+        return passed

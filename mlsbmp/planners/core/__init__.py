@@ -1,0 +1,1 @@
+"""What all planners share: their interface, the query, and the search that each falls back on."""

@@ -1,0 +1,74 @@
+"""The memory of a search, kept between queries so that they allocate nothing."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsbmp.geometry.space import Space
+from mlsbmp.native.random import Random
+from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
+from mlsbmp.planners.core.metric import Metric
+from mlsbmp.planners.core.tree import CAPACITY, Tree
+from mlsbmp.protocols import Array
+
+MOST_WAYPOINTS = 2 * CAPACITY
+
+
+class Workspace(Struct):
+    """Two trees, the source of their samples, and the path that a kernel last left."""
+
+    _fields_ = (
+        ("metric", Metric),
+        ("trees", Tree * 2),
+        ("random", Random),
+        ("samples", I64),  # Drawn so far in this query.
+        ("last", I64),  # The count of those at which an advised search ends.
+        ("learned", I64),  # Waypoints that an adviser gave.
+        ("replaced", I64),  # Its answers that were no numbers.
+        ("local_share", F64),  # The share of them that is drawn around a node.
+        ("supplied", F64),  # The share of them that comes from Python.
+        ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
+        ("path", POINTER(F64)),
+        ("length", I64),
+    )
+    waypoints: Array
+    shape: tuple[int, int]
+
+    @classmethod
+    def borrow(cls, space: Space, seed: int) -> "Workspace":
+        d = space.dimension
+        width = d if space.flat else space.embedded(np.zeros((1, d))).shape[1]
+        try:
+            workspace = _idle[d, width].pop()
+        except IndexError:
+            waypoints = np.empty((MOST_WAYPOINTS, d))
+            workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
+            workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
+            workspace.shape = d, width
+        workspace.random.state, workspace.samples, workspace.learned, workspace.replaced = (
+            seed,
+            0,
+            0,
+            0,
+        )
+        if not space.flat:
+            workspace.metric.follow(space, width)
+        return workspace
+
+    def draw_from(self, source: Callable[[], Array], share: float) -> None:
+        sample = self.waypoints[0]
+        self.supply, self.supplied = lambda: np.copyto(sample, source()), share
+
+    def give_back(self) -> None:
+        if self.supplied:  # An idle workspace must not keep a user's objects alive.
+            self.supply, self.supplied = lambda: None, 0.0
+            self.metric.straighten()
+        _idle[self.shape].append(self)
+
+    def take_path(self) -> Array:
+        return self.waypoints[: self.length].copy()
+
+
+_idle: dict[tuple[int, int], list[Workspace]] = defaultdict(list)

@@ -1,0 +1,95 @@
+"""The samples of an optimal planner, in batches: learned ones among a share of uniform ones."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsbmp.heuristics.focus import Focus
+from mlsbmp.planners.core.query import Query
+from mlsbmp.protocols import Array
+from mlsbmp.samplers.informed import InformedSet
+from mlsbmp.samplers.mixture import UNIFORM_SHARE
+
+_FIRST_BATCH, _LARGEST_BATCH = 64, 2048
+_SETTLING = 512
+_GOAL_EVERY = 20  # Until there is a path, one uniform sample in so many is a goal.
+_PROGRESS = 0.995  # A path counts as better if its cost falls by this factor.
+_PATIENCE = 4096  # After so many samples without one, half of them are uniform.
+_MOST_UNIFORM = (0.5, 0.8)  # Before there is a path, and after.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Samples with their estimated costs to go, or 0; and which are learned or stand in for one."""
+
+    states: Array
+    ahead: Array
+    learned: np.ndarray
+    replaced: np.ndarray
+
+
+class SampleStream:
+    """Batches for one query. The longer learned samples bring nothing, the fewer they become."""
+
+    def __init__(self, query: Query, informed: bool) -> None:
+        self._query, self._informed, self._mixture = query, informed, query.mixture
+        self._rng = self._mixture.rng if self._mixture else np.random.default_rng(query.seed)
+        self._set, self._size = InformedSet(query.space, query.ends), _FIRST_BATCH
+        self._share = query.parameters.get("uniform_share", UNIFORM_SHARE)
+        if self._mixture:
+            self._share = 1 - self._mixture.learned_share
+        self._focus = None
+        if query.cost_to_go is not None:
+            source = self._mixture.usable if self._mixture else None
+            self._focus = Focus(query.cost_to_go, query.space, query.ends, query.starts, source)
+        self._cost, self._improved_at, self._turn = math.inf, 0, 0
+
+    def note(self, cost: float) -> None:
+        """Take note of a better path."""
+        if cost < _PROGRESS * self._cost:
+            self._cost, self._improved_at = cost, self._query.samples
+
+    @property
+    def converged(self) -> bool:
+        """Whether a path has hardly improved for as long as it took to get it."""
+        if self._cost == math.inf or self._query.samples <= 2 * self._improved_at + _SETTLING:
+            return False
+        is_spent = getattr(self._mixture and self._mixture.sampler, "is_spent", None)
+        return is_spent is None or bool(is_spent(self._cost))
+
+    def batch(self, best: float) -> Batch:
+        n, self._size = self._size, min(self._size * 3 // 2, _LARGEST_BATCH)
+        stalled = self._query.samples - self._improved_at
+        share = max(
+            self._share, min(stalled / (stalled + _PATIENCE), _MOST_UNIFORM[best < math.inf])
+        )
+        states, ahead, learned = self._uniform(n, best), np.zeros(n), np.zeros(n, bool)
+        if not (self._focus or self._mixture):
+            return Batch(states, ahead, learned, learned)
+        if self._mixture and self._mixture.patience:
+            self._mixture.patience = max(self._mixture.patience - n, 0)
+            return Batch(states, ahead, learned, learned)
+        wanted = self._rng.random(n) >= share
+        places = wanted.nonzero()[0]
+        if self._focus:
+            own, estimates = self._focus.take(len(places), best, self._rng)
+            if 0 < len(own) < len(places):  # The round is over, and the next should know more.
+                n = int(places[len(own)])
+            places = places[: len(own)]
+            ahead[places] = estimates
+        elif self._mixture:
+            own, good = self._mixture.take(len(places))
+            if len(own) < len(places) or not good.all():
+                own, places = own[good], places[: len(good)][good]
+        states[places], learned[places] = own, True
+        return Batch(states[:n], ahead, learned, wanted ^ learned)
+
+    def _uniform(self, n: int, best: float) -> Array:
+        query = self._query
+        states = self._set.sample(n, best if self._informed else math.inf, self._rng)
+        if best == math.inf:
+            self._turn += 1
+            goal = query.starts + self._turn % (len(query.ends) - query.starts)
+            states[_GOAL_EVERY - 1 :: _GOAL_EVERY] = query.ends[goal]
+        return states

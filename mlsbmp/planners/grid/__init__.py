@@ -1,0 +1,1 @@
+"""Planners that search the cells of a map."""

@@ -1,0 +1,1 @@
+"""Planning problems: the interface, and the kinds that come with the package."""

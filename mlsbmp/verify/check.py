@@ -1,0 +1,71 @@
+"""``check``: the verdict on a path or a trajectory from any source."""
+
+import reprlib
+from typing import Any
+
+from mlsbmp._support.values import instance
+from mlsbmp.dynamics.vehicle import Vehicle
+from mlsbmp.errors import InputError
+from mlsbmp.maps.map import Map
+from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.timing.curves import trajectory_fault
+from mlsbmp.timing.speeds import speed_fault
+from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.verify.constrained import under
+from mlsbmp.verify.constraints import constraint_of
+from mlsbmp.verify.map_verifier import MapVerifier
+from mlsbmp.verify.matching import margin_for, waypoints_for
+from mlsbmp.verify.validator import Fault
+from mlsbmp.verify.verifier import Verifier
+
+
+def check(
+    robot: Robot | MobileRobot,
+    scene: Scene | Map,
+    path: Any,
+    margin: float | None = None,
+    constraint: Any = None,
+) -> Fault | None:
+    """Prove a path valid, joined as the robot moves; or return its first fault.
+
+    Args:
+        robot: An arm, or a robot on a map.
+        scene: The arm's obstacles, or the map.
+        path: (n, d) waypoints in the order of ``robot.joint_names``, a ``Result``, or an arm's
+            ``Trajectory``. The last two are matched by their joints' names, and a result that was
+            planned with other held values or loads is refused. A trajectory is proven as each kind
+            of controller would interpolate it. If it is free, its velocities, accelerations and
+            jerks are held to ``robot.motion_limits``.
+        margin: The clearance to keep; by default a result's own, and otherwise none.
+        constraint: For an arm, what has to hold along the path, as in ``Problem.for_arm``.
+    """
+    if isinstance(robot, Vehicle):
+        raise InputError(
+            "a vehicle's trajectory is checked by its controls: problem.replay(controls)"
+        )
+    margin = margin_for(path, margin)
+    if isinstance(robot, Robot):
+        return _arm_fault(robot, instance(scene, Scene, "scene"), path, margin, constraint)
+    if not isinstance(robot, MobileRobot):
+        raise InputError(f"robot must be an mlsbmp.Robot or MobileRobot, got {reprlib.repr(robot)}")
+    if constraint is not None:
+        raise InputError("a constraint is for an arm")
+    if isinstance(path, Trajectory):
+        raise InputError("a Trajectory is for an arm; on a map give waypoints, or a Result")
+    world = instance(scene, Map, "the map")
+    space = robot.space(world.bounds)
+    waypoints = space.wrapped(waypoints_for(robot, path))
+    return MapVerifier(robot.padded(margin), world, space).rounded_fault(waypoints)
+
+
+def _arm_fault(
+    robot: Robot, scene: Scene, path: Any, margin: float, constraint: Any
+) -> Fault | None:
+    dimension = len(robot.bounds)
+    validator, kept = Verifier(robot, scene, margin), constraint_of(constraint, dimension, robot)
+    if isinstance(path, Trajectory):
+        trajectory = path.ordered(robot.joint_names)
+        return trajectory_fault(validator, kept, trajectory) or speed_fault(robot, trajectory)
+    return under(validator, kept, dimension).fault(waypoints_for(robot, path))

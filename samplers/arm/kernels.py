@@ -1,0 +1,197 @@
+"""The arm sampler in compiled code: what a limb sees around it, and where it is sent next."""
+
+import math
+
+import numpy as np
+
+from mlsbmp.geometry.vectors import fetch, minus, put, rotate, transform, unrotate
+from mlsbmp.native.kernels import INT, OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
+from mlsbmp.native.lanes import WIDTH, first_bit, lane, minimum, splat
+from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
+from mlsbmp.native.random import Random, normal, uniform
+from mlsbmp.native.structs import (
+    F64,
+    I64,
+    POINTER,
+    F32x16,
+    Ptr,
+    Struct,
+    data,
+    floats,
+    stack_doubles,
+    stack_lanes,
+    store_lanes,
+)
+from mlsbmp.protocols import Array
+from mlsbmp.robots.kinematics import JOINT, PLACED, Arm, place_between
+from mlsbmp.scenes.obstacles import Obstacles, overlapping, signed_distance, span
+
+AHEAD = (0.08, 0.24, 0.55, 1.15)
+"""How far along a path the predicted waypoints are, in units."""
+WAYPOINTS, MODES = len(AHEAD), 4
+PER_JOINT, PER_HAND = 11, 3
+"""How many inputs describe a joint, and the turn of the hand."""
+OUTPUT_BLOCKS = WIDEST // WIDTH
+MOST_CHUNKS = 8
+
+
+class DistanceProbe(Struct):
+    """Sixteen points around a spot on a limb. They turn with the limb's first joint alone."""
+
+    _fields_ = (("offsets", F32x16 * 3), ("centre", F64 * 3), ("radius", F64), ("frame", I64))
+
+
+class LimbNet(Struct):
+    _fields_ = (
+        ("net", POINTER(Perceptron)),
+        ("frames", POINTER(I64)),
+        ("count", I64),
+        ("probes", POINTER(DistanceProbe)),
+        ("probe_count", I64),
+        ("inputs", I64),
+    )
+
+
+class Adviser(Struct):
+    """A model in one scene."""
+
+    _fields_ = (
+        ("arm", POINTER(Arm)),
+        ("limbs", POINTER(LimbNet)),
+        ("limb_count", I64),
+        ("bounds", POINTER(F64)),
+        ("unit", F64),  # Of lengths in joint space.
+        ("span", F64),
+        ("obstacles", POINTER(Obstacles)),
+        ("random", Random),
+    )
+
+
+@inline
+def _single(vector: tuple) -> tuple[float, float, float]:
+    return lane(vector[0], 0), lane(vector[1], 0), lane(vector[2], 0)
+
+
+@routine
+def describe(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
+    """Write the network's inputs: each distance probe's distances, and then the joints."""
+    arm, obstacles = adviser.arm, adviser.obstacles
+    placed = stack_lanes(PLACED * arm.frame_count)
+    place_between(arm, state, state, 0.0, 0.0, splat(0.0), placed)
+    base = placed + PLACED * limb.frames[0]
+    for i in range(limb.probe_count):
+        probe = limb.probes + i
+        x, y, z = transform(placed + PLACED * probe.frame, fetch(probe.centre))
+        dx, dy, dz = rotate(base, fetch(probe.offsets))
+        points, gap = (x + dx, y + dy, z + dz), splat(probe.radius)
+        low, high = span(points, gap)
+        for block in range(0, obstacles.count, WIDTH):
+            near = overlapping(obstacles, block, low, high)
+            while near:
+                box, near = obstacles.boxes + (block + first_bit(near)), near & (near - 1)
+                gap = minimum(gap, signed_distance(box, points, gap))
+        store_lanes(out + WIDTH * i, minimum((probe.radius - gap) * (2 / probe.radius), 3.0))
+    out, far = out + WIDTH * limb.probe_count, 1e-12
+    for i in range(limb.count):
+        k = arm.frames[limb.frames[i]].variable
+        far += (target[k] - state[k]) ** 2
+    for i in range(limb.count):
+        frame, k = placed + PLACED * limb.frames[i], arm.frames[limb.frames[i]].variable
+        low, high, rest = adviser.bounds[2 * k], adviser.bounds[2 * k + 1], target[k] - state[k]
+        out[0], out[1] = lane(frame[JOINT], 0) * (i > 0), lane(frame[JOINT + 1], 0) * (i > 0)
+        out[2] = min(max((2 * state[k] - low - high) / (high - low + 1e-12), -1.0), 1.0)
+        out[3], out[4] = min(max(rest / (2 * adviser.unit), -3.0), 3.0), 2 * rest / math.sqrt(far)
+        at = minus((frame[3], frame[7], frame[11]), (base[3], base[7], base[11]))
+        x, y, z = _single(unrotate(base, at))
+        put(out + 5, (3 * x / adviser.span, 3 * y / adviser.span, 3 * z / adviser.span))
+        put(out + 8, _single(unrotate(base, (frame[2], frame[6], frame[10]))))
+        out += PER_JOINT
+    hand = placed + PLACED * limb.frames[limb.count - 1]
+    put(out, _single(unrotate(base, (hand[0], hand[4], hand[8]))))
+
+
+@routine
+def predict(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, modes: Ptr) -> None:
+    """Write each mode: its log weight, log spreads by waypoint and by joint, and its offsets."""
+    inputs = floats(stack_lanes(limb.inputs // WIDTH + 1))
+    describe(adviser, limb, state, target, inputs)
+    forward(limb.net, inputs, modes)
+
+
+@routine
+def draw(adviser: Ptr, limb: Ptr, modes: Ptr, state: Ptr, heat: float, out: Ptr) -> bool:
+    """Write the waypoints of one random way on from a state. Say whether they are numbers."""
+    d, n, random = adviser.arm.dimension, limb.count, adviser.random
+    size, mode, best = 1 + WAYPOINTS + n + WAYPOINTS * n, floats(modes), -math.inf
+    for k in range(MODES):  # The largest of the scores with Gumbel's noise.
+        own = floats(modes) + k * size
+        score = own[0] - (0.5 + heat) * math.log(-math.log(uniform(random) + 1e-300))
+        if score > best:
+            mode, best = own, score
+    for k in range(WAYPOINTS * d):
+        out[k] = state[k % d]
+    spreads, total = stack_doubles(WAYPOINTS), 0.0
+    for m in range(WAYPOINTS):
+        spreads[m] = heat * math.exp(mode[1 + m])
+    for i in range(n):
+        k = adviser.arm.frames[limb.frames[i]].variable
+        noise = normal(random) * math.exp(mode[1 + WAYPOINTS + i])
+        low, high = min(adviser.bounds[2 * k], state[k]), max(adviser.bounds[2 * k + 1], state[k])
+        for m in range(WAYPOINTS):
+            offset = mode[1 + WAYPOINTS + n + m * n + i] + noise * spreads[m]
+            out[m * d + k] = min(max(state[k] + offset * AHEAD[m] * adviser.unit, low), high)
+            total += offset
+    return abs(total) < 1e6
+
+
+@inline
+def apart(adviser: Ptr, limb: Ptr, a: Ptr, b: Ptr) -> float:
+    """Return how many units a limb's joints are apart at two states."""
+    total = 0.0
+    for i in range(limb.count):
+        k = adviser.arm.frames[limb.frames[i]].variable
+        total += (a[k] - b[k]) ** 2
+    return math.sqrt(total) / adviser.unit
+
+
+@kernel(Adviser, INT, ROWS, ROWS, SINGLES)
+def describe_all(adviser: Ptr, limb: int, states: Array, targets: Array, out: np.ndarray) -> None:
+    d, own = adviser.arm.dimension, adviser.limbs + limb
+    for i in range(len(states)):
+        describe(
+            adviser, own, data(states) + i * d, data(targets) + i * d, data(out) + i * own.inputs
+        )
+
+
+@kernel(Adviser, ROWS, OUT_ROWS)
+def imagine(adviser: Ptr, ends: Array, out: Array) -> int:
+    """Write the waypoints of one way from the first end toward the second; return their number.
+
+    Nothing is checked. It ends where it is about to arrive, or with NaN if the model gives that.
+    """
+    d, count = adviser.arm.dimension, 0
+    modes, chunk = stack_lanes(OUTPUT_BLOCKS), stack_doubles(WAYPOINTS * d)
+    state, target, heat = data(ends), data(ends) + d, 0.7 * uniform(adviser.random)
+    for _ in range(MOST_CHUNKS):
+        own, moved = data(out) + count * d, False
+        for k in range(WAYPOINTS * d):
+            own[k] = state[k % d]
+        for limb in range(adviser.limb_count):
+            net = adviser.limbs + limb
+            if count and apart(adviser, net, state, target) < AHEAD[1]:
+                continue
+            predict(adviser, net, state, target, modes)
+            if not draw(adviser, net, modes, state, heat, chunk):
+                own[0] = math.nan
+                return count + 1
+            for k in range(WAYPOINTS * d):
+                if chunk[k] != state[k % d]:
+                    own[k], moved = chunk[k], True
+        if not moved:
+            break
+        count += WAYPOINTS - 1  # The last is the least sure.
+        state = data(out) + (count - 1) * d
+    return count
+
+
+KERNELS = (describe_all, imagine)

@@ -1,0 +1,127 @@
+"""A generative model of an arm's good paths: the idea of Neural RRT* (Wang et al. 2020).
+
+What is learned: for each limb, a mixture of Gaussians over its next waypoints, given its joints,
+where they have to go, and the distances to obstacles at points around it. The paper predicts a
+whole path at once, as a picture. Joint space has no picture, so this model predicts a stretch, and
+is asked again from where that leads.
+"""
+
+import ctypes
+import functools
+
+import numpy as np
+
+from mlsbmp.errors import ModelError
+from mlsbmp.geometry.space import Space
+from mlsbmp.models.network import Network
+from mlsbmp.native.lanes import WIDTH
+from mlsbmp.native.perceptron import Perceptron
+from mlsbmp.native.structs import F64, I64, F32x16, table
+from mlsbmp.protocols import Array
+from mlsbmp.robots.identity import Identity
+from mlsbmp.robots.limbs import Limb, limbs_of
+from mlsbmp.robots.robot import Robot
+from mlsbmp.samplers.arm.kernels import (
+    MODES,
+    PER_HAND,
+    PER_JOINT,
+    WAYPOINTS,
+    Adviser,
+    DistanceProbe,
+    LimbNet,
+)
+
+_UNITS_PER_EXTENT = 13
+_NEAR, _FAR = 0.1, 0.24  # The radii of distance probes, as shares of the span.
+
+
+def _ball() -> Array:
+    """Return (3, 16) points: the origin, and fifteen spread over the unit sphere."""
+    k = np.arange(WIDTH - 1)
+    z, turn = 1 - 2 * k / (WIDTH - 2), k * np.pi * (3 - 5**0.5)
+    return np.pad(
+        [(1 - z**2) ** 0.5 * np.cos(turn), (1 - z**2) ** 0.5 * np.sin(turn), z], [(0, 0), (1, 0)]
+    )
+
+
+def _probes(limb: Limb, span: float) -> list[DistanceProbe]:
+    outer = list(zip(limb.frames, limb.centres, strict=True))[-5:]
+    tip = limb.frames[-1], limb.hand[:3, 3]
+    spots = [
+        *((*spot, _NEAR) for spot in (*outer, tip)),
+        (*outer[-1], _FAR),
+        (*outer[1 % len(outer)], _FAR),
+    ]
+    return [
+        DistanceProbe(
+            (*(F32x16(*row) for row in size * span * _ball()),), (*at,), size * span, frame
+        )
+        for frame, at, size in spots
+    ]
+
+
+def outputs_for(joints: int) -> int:
+    return MODES * (1 + WAYPOINTS + joints + WAYPOINTS * joints)
+
+
+@functools.lru_cache(maxsize=16)
+def blind_adviser(robot: Robot) -> Adviser:
+    """Return one with the limbs' distance probes, but without networks or a scene."""
+    limbs, robot = [], robot.bare
+    for limb in limbs_of(robot):
+        probes, n = _probes(limb, robot.skeleton.span), len(limb.frames)
+        inputs = WIDTH * len(probes) + PER_JOINT * n + PER_HAND
+        limbs.append(
+            LimbNet(
+                None, table(I64, limb.frames), n, table(DistanceProbe, probes), len(probes), inputs
+            )
+        )
+    return Adviser(
+        ctypes.pointer(robot.arm),
+        table(LimbNet, limbs),
+        len(limbs),
+        table(F64, robot.bounds.ravel()),
+        Space(robot.bounds).extent / _UNITS_PER_EXTENT,
+        robot.skeleton.span,
+    )
+
+
+class ArmPathNet(Network):
+    """The model of ``arm-sampler``, for one robot's planned joints in any scene."""
+
+    method, inputs = "arm-sampler", "feelers-1"
+
+    def try_out(self) -> None:
+        if not (self._nets and self.details["robot"].keys() >= {*Identity._fields}):
+            raise ValueError("it names no robot or no limb")
+
+    @functools.cached_property
+    def _nets(self) -> list[Perceptron]:
+        return [
+            Perceptron.of(self.arrays, f"limb{k}_", (inputs, outputs_for(joints)))
+            for k, (inputs, joints) in enumerate(self.details["limbs"])
+        ]
+
+    @functools.cached_property
+    def _advisers(self) -> dict[Robot, Adviser]:
+        return {}
+
+    def adviser_for(self, robot: Robot) -> Adviser:
+        """Return it in compiled form without a scene, or refuse another robot."""
+        if (adviser := self._advisers.get(robot)) is None:
+            self._check_fits(robot)
+            blind = blind_adviser(robot)
+            limbs = table(LimbNet, blind.limbs[: blind.limb_count])
+            if [[limb.inputs, limb.count] for limb in limbs] != self.details["limbs"]:
+                raise ModelError(f"the sampler's networks do not fit the limbs of {robot.name!r}")
+            for limb, net in zip(limbs, self._nets, strict=True):
+                limb.net = ctypes.pointer(net)
+            adviser = Adviser.from_buffer_copy(blind)
+            adviser.limbs, adviser.owner = limbs, blind
+            self._advisers.clear()  # A robot that holds other values each time must not pile up.
+            self._advisers[robot] = adviser
+        return adviser
+
+    def _check_fits(self, robot: Robot) -> None:
+        trained = Identity(*(self.details["robot"][key] for key in Identity._fields))
+        trained.require_same(robot.identity, "the sampler", "trained for")

@@ -1,0 +1,141 @@
+"""The sampler of Neural RRT* (Wang et al. 2020), with the lessons of NIRRT* (Huang et al. 2024).
+
+What is learned: each cell's chance of lying on a shortest path, and of that path turning there. If
+the chances are wrong, planning takes longer and nothing else: a share of samples stays uniform.
+
+The paper runs a network on the whole map, which takes longer than planning does. We run ours
+only beside obstacles in the corridor of routes that are nearly the shortest over the map's portals,
+which is our informed set. No region of the best route is left without samples, which keeps the
+prediction connected. And samples come in sweeps from start to goal, so each finds the tree near it.
+"""
+
+import copy
+import functools
+from typing import Any
+
+import numpy as np
+
+from mlsbmp._support.values import generator, instance, whole
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.geometry.space import Space
+from mlsbmp.maps.grid_pyramid import Route
+from mlsbmp.native.calls import RUNNING
+from mlsbmp.native.kernels import load
+from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.protocols import Array
+from mlsbmp.samplers.neural import corridor, patches, sweep
+from mlsbmp.samplers.neural.corridor import Corridor
+from mlsbmp.samplers.neural.headings import posed
+from mlsbmp.samplers.neural.path_net import PathNet
+from mlsbmp.samplers.neural.prediction import Prediction
+
+KERNELS = (*corridor.KERNELS, patches.describe, sweep.draw)
+
+_COARSE_SWEEPS = 3  # These come first, on a coarser grid if the map has one.
+_NARROW_SWEEPS = 5  # From then on, every other sweep covers the whole corridor.
+_WIDEST = 50_000  # Stretches beyond the very best routes, which bounds the memory on huge maps.
+_SHORTER, _SNUG_SWEEPS = 0.96, 30  # A route through snug doors is tried if it is so much shorter.
+
+
+class NeuralSampler:
+    """Samples for one problem on a map. Nothing is predicted until the first is asked for.
+
+    Args:
+        problem: A problem from ``Problem.on_map``.
+        model: A ``PathNet``, or any object with its ``predict``; by default the shipped one.
+    """
+
+    def __init__(self, problem: MapProblem, model: Any = None) -> None:
+        load(*KERNELS)
+        self.problem = instance(problem, MapProblem, "problem")
+        self._model = PathNet.shipped() if model is None else model
+        if not callable(getattr(self._model, "predict", None)):
+            raise InputError(f"the model needs the method predict(inputs), which {model!r} lacks")
+        self._corridors: dict[Route, Corridor] = {}
+        self._predictions: dict[tuple[Route, bool], Prediction] = {}
+        self._rng: object = None
+        self._waiting, self._sweeps = np.empty((0, problem.space.dimension)), 0
+
+    def for_space(self, space: Space) -> "NeuralSampler":
+        """Return it with or without a heading, as a user's space of x, y and perhaps yaw has it."""
+        if space.dimension == self._waiting.shape[1]:
+            return self
+        if (space.dimension, space.angles) not in ((2, ()), (3, (2,))):
+            raise ModelError("a NeuralSampler is made for a space of x and y, or x, y and yaw")
+        other = copy.copy(self)
+        other._waiting = np.empty((0, space.dimension))
+        return other
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Return the next (n, d) states of the sweeps; NaN if there is no route or no prediction.
+
+        Another generator begins the sweeps anew.
+        """
+        n = whole(n, "n")
+        if generator(rng) is not self._rng:
+            self._rng, self._waiting, self._sweeps = rng, self._waiting[:0], 0
+        parts, count = [self._waiting], len(self._waiting)
+        while count < n:
+            parts.append(self._sweep(rng))
+            if not len(parts[-1]):
+                parts[-1] = np.full((n - count, self._waiting.shape[1]), np.nan)
+            count += len(parts[-1])
+        states = np.concatenate(parts)
+        self._waiting = states[n:]
+        return states[:n]
+
+    def is_spent(self, cost: float) -> bool:
+        """Say whether each route that could beat a cost has had its sweeps."""
+        if self._sweeps <= _COARSE_SWEEPS + 1:
+            return False
+        shortcuts = self._shortcuts()
+        hopeful = any(self._length(route) < _SHORTER * cost for route in shortcuts)
+        return not hopeful or self._sweeps > _SNUG_SWEEPS * (1 + len(shortcuts))
+
+    def prediction(self) -> np.ndarray:
+        """Return each cell's chance ``[y, x]`` of lying on a shortest path."""
+        world, routes = self.problem.map, (self.problem.grids.fine, *self._shortcuts())
+        images = (self._predicted(route, True).image(world.height, world.width) for route in routes)
+        return functools.reduce(np.maximum, images)
+
+    def _corridor(self, route: Route) -> Corridor:
+        if (own := self._corridors.get(route)) is None:
+            own = Corridor(route.chart.grid, route.start, route.goal)
+            if not RUNNING.get()():  # Otherwise it may have been cut short.
+                self._corridors[route] = own
+        return own
+
+    def _predicted(self, route: Route, wide: bool) -> Prediction:
+        if (own := self._predictions.get((route, wide))) is None:
+            near = self._corridor(route)
+            count = min(near.count, near.narrow + _WIDEST * wide)
+            own = Prediction(self._model, route, near, count)
+            if not RUNNING.get()():
+                self._predictions[route, wide] = own
+        return own
+
+    def _length(self, route: Route) -> float:
+        return self._corridor(route).forth[0].length * route.chart.map.resolution
+
+    def _shortcuts(self) -> list[Route]:
+        """Return the routes through snug doors that are clearly shorter than roomier ones."""
+        routes = [self.problem.grids.fine]
+        for route in self.problem.grids.snug:
+            if self._length(route) < _SHORTER * self._length(routes[-1]):
+                routes.append(route)
+        return routes[1:]
+
+    def _sweep(self, rng: np.random.Generator) -> Array:
+        turn, self._sweeps, charts = self._sweeps, self._sweeps + 1, self.problem.grids
+        route = charts.coarse if turn < _COARSE_SWEEPS else charts.fine
+        if turn > _COARSE_SWEEPS:
+            routes = route, *self._shortcuts()
+            route = routes[turn % len(routes)]
+            turn = _COARSE_SWEEPS + (turn - _COARSE_SWEEPS) // len(routes)
+        if route.chart.scale == 1 < charts.coarse.chart.scale:
+            turn -= _COARSE_SWEEPS
+        own = self._predicted(route, wide=turn >= _NARROW_SWEEPS and turn % 2 == 1)
+        drawn = own.sweep(turn, rng.bit_generator.random_raw())
+        if len(drawn) and not self.problem.space.flat:
+            drawn = posed(self.problem, drawn, turn, rng)
+        return drawn[:, : self._waiting.shape[1]]

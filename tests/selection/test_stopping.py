@@ -1,0 +1,167 @@
+"""Stopping rules: where they act, what they cannot do, and what is learned."""
+
+import json
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from ompl import base as ob
+from ompl import geometric as og
+
+import mlsbmp
+from mlsbmp import Experiment, InputError, Problem, Stats, attach, demo, plan, registry, train
+from mlsbmp.cli.main import main
+from mlsbmp.experiments.outcome import Measured, Outcome
+from mlsbmp.protocols import SoFar
+from mlsbmp.result import Improvement
+from mlsbmp.training.curves import Curve, compared, curves_of
+from scripts import Script, clearance
+from walls import SHORTEST, assert_valid, walled
+
+TAKERS = [n for n, m in registry.METHODS.items() if "stop" in m.components and not m.drives]
+
+
+class Rule:
+    def __init__(self, decide):
+        self.decide, self.asked = decide, []
+
+    def should_stop(self, so_far):
+        self.asked.append(so_far)
+        return self.decide(so_far)
+
+
+@pytest.mark.parametrize("planner", TAKERS)
+def test_a_rule_ends_planning_but_never_before_a_path(planner):
+    for decide in (lambda so_far: True, lambda so_far: so_far.costs[-1] < 1.1 * SHORTEST):
+        result = plan(
+            problem := walled(), planner, 100, stop=(rule := Rule(decide)), simplify=False
+        )
+        assert_valid(result, problem)
+        last = rule.asked[-1]
+        assert (decide(last), any(map(decide, rule.asked[:-1]))) == (True, False)
+        assert result.cost <= last.costs[-1] + 1e-9
+        assert (last.direct, last.expected) == (42, pytest.approx(SHORTEST, rel=0.1))
+        assert result.stats.seconds < 50  # Of the hundred.
+
+
+@pytest.mark.parametrize("planner", ["rrtstar", "ompl:RRTstar"])
+@pytest.mark.parametrize("answer", [False, math.nan, None])
+def test_a_rule_that_never_stops_leaves_the_budget_in_charge(planner, answer):
+    rule = Rule(lambda so_far: answer)
+    ruled, plain = (plan(walled(), planner, 60, iterations=2000, stop=own) for own in (rule, None))
+    assert (ruled.path.tolist(), len(rule.asked) > 0) == (plain.path.tolist(), True)
+    assert plan(walled(), planner, 0.05, stop=rule).status in ("solved", "timeout")
+
+
+def test_a_rule_is_not_asked_without_a_path():
+    closed = walled(1, footprint=[(-2, -0.45), (2, -0.45), (2, 3), (1.9, -0.4), (-2, -0.4)])
+    result = plan(closed, "rrtstar", 60, iterations=300, stop=(rule := Rule(lambda so_far: True)))
+    assert (result.status, result.stats.iterations, rule.asked) == ("timeout", 300, [])
+
+
+def test_a_rule_stops_a_vehicles_planner():
+    problem, rule = Problem.from_dynobench(demo.YARD), Rule(lambda so_far: True)
+    result = plan(problem, "kino-rrt", 200, stop=rule)
+    assert (problem.replay(result.controls)[1], len(rule.asked)) == (None, 1)
+
+
+@pytest.mark.parametrize("planner", [og.RRTstar, og.BITstar, og.AORRTC, mlsbmp.planners.RRTstar])
+def test_attached_to_a_users_script_also_after_clearing(planner):
+    script = Script(planner=planner)
+    attached = attach(script.setup, stop=(rule := Rule(lambda so_far: len(so_far.costs) > 1)))
+    for _ in range(2):
+        script.setup.clear()
+        rule.asked.clear()
+        script.setup.solve(100.0)
+        script.assert_valid()
+        last = rule.asked[-1]
+        assert (len(last.costs) > 1, attached.stats.seconds < 50) == (True, True)
+        assert script.setup.getSolutionPath().length() <= last.costs[-1] + 1e-9
+        assert (last.direct, math.isnan(last.expected)) == (
+            pytest.approx(math.hypot(0.6, 0.3)),
+            True,
+        )
+
+
+@pytest.mark.parametrize(
+    "answer", [clearance, lambda q: np.ones(len(q)), lambda q: -np.ones(len(q))]
+)
+def test_a_path_on_a_proxy_is_not_yet_a_path(answer):
+    script = Script(planner=og.RRTstar)
+    attach(script.setup, proxy=SimpleNamespace(clearance=answer), stop=Rule(lambda so_far: True))
+    script.setup.solve(100.0)
+    script.assert_valid()
+
+
+def test_what_has_no_length_to_watch_is_refused():
+    with pytest.raises(InputError, match="RRTConnect has no cost to watch"):
+        attach(Script().setup, stop=Rule(bool))
+    script = Script(planner=og.RRTstar)
+    script.setup.setOptimizationObjective(ob.StateCostIntegralObjective(script.si, False))
+    with pytest.raises(InputError, match="objective"):
+        attach(script.setup, stop=Rule(bool))
+    with pytest.raises(InputError, match="clearance-rrt takes no stop; rrtstar does"):
+        plan(demo.shelf_problem(), stop=Rule(bool))
+
+
+def test_the_comparison_on_curves_that_are_known_by_heart():
+    early = Curve("a", "a", np.array([0.1]), np.array([1.0]), 1.0, 1.0, math.nan)
+    late = Curve("b", "b", np.array([0.1, 0.5]), np.exp([1.0, 0.0]), 1.0, 1.0, math.nan)
+    figures = compared([early, late], [0.3, 0.5], [0.0, 0.0], trade=1.0)
+    assert figures["utility"] == pytest.approx(
+        {"best_fixed_time": -0.5, "learned": -0.4, "oracle": -0.3}, abs=0.006
+    )
+    assert figures["gap_closed"] == pytest.approx(0.5, abs=0.02)
+    assert figures["time_saved_at_equal_cost"] == pytest.approx(0.2, abs=0.02)
+
+
+def test_the_rule_nears_the_optimum_of_curves_with_a_closed_form(tmp_path):
+    """With log(cost) = a / t, it is best to stop at t = sqrt(a / trade)."""
+    scales, times = np.geomspace(1e-5, 1e-1, 80), np.geomspace(2e-3, 1, 60)
+
+    def run(k, limit, seed):
+        steps = [Improvement(t, 0, 0, math.exp(scales[k] / t)) for t in times]
+        return Outcome("solved", limit, cost=steps[-1].cost, stats=Stats(progress=steps))
+
+    results = Experiment(range(80), {"curve": Measured(run)}, 1, 1.0).run(tmp_path, 1, export=False)
+    curves = curves_of(results, "curve", (1.0, None))
+    for trade in (0.2, 2.0):
+        train("stopping", results, trade=trade, out=tmp_path / "rule.safetensors")
+        rule = mlsbmp.load_model(tmp_path / "rule.safetensors")
+        ratios = [own.stopped_by(rule) for own in curves] / np.sqrt(scales / trade)
+        assert (np.abs(np.log(ratios[10:-10])) < 0.4).all()
+        assert (rule.trade, rule.report["held_out"]["gap_closed"] > 0.9) == (trade, True)
+    assert rule.should_stop(SoFar(np.zeros(1), np.zeros(1), 0.0, 0.0, math.nan)) in (True, False)
+
+
+def test_from_the_benchmark_to_the_command_line(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLSBMP_DATA", raising=False)
+    options = "--planner neural-rrtstar --scenes 8 --time-limit 0.06 --trade 1 --out runs --json"
+    assert main(["bench", "stopping", *options.split()]) == 0
+    (row,) = json.loads(capsys.readouterr().out)["variants"].values()
+    assert row["best_fixed_time_utility"] <= row["oracle_utility"] < 0
+    assert (
+        main(
+            [
+                "train",
+                "stopping",
+                "--results",
+                "runs/training",
+                "--trade",
+                "5",
+                "--out",
+                "rule.safetensors",
+            ]
+        )
+        == 0
+    )
+    query = [
+        "--map",
+        str(demo.OFFICE),
+        *["--start", "0,0", "--goal", "28,-0.2", "--time-limit", "100", "--json"],
+    ]
+    capsys.readouterr()
+    assert main(["plan", *query, "--planner", "rrtstar", "--weights", "rule.safetensors"]) == 0
+    assert json.loads(capsys.readouterr().out)["stats"]["seconds"] < 50
