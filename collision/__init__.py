@@ -1,6 +1,6 @@
 """Collision proxies: cheap, learned guesses at clearance."""
 
-from mlsbmp.collision.arm.proxy import ArmProxy
-from mlsbmp.collision.clearance_net import ClearanceNet
+import lazy_loader
 
-__all__ = ["ArmProxy", "ClearanceNet"]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import FARTHEST, numbers
 from mlsbmp.collision.query_proxy import central_differences
 from mlsbmp.errors import InputError, ModelError
@@ -23,9 +22,9 @@ from mlsbmp.geometry.poses import from_quaternion
 from mlsbmp.geometry.space import Space
 from mlsbmp.geometry.state_encoding import state_features
 from mlsbmp.models.file import ModelFile, digest
+from mlsbmp.models.model import Model
 from mlsbmp.protocols import Array
 
-METHOD = "clearance-net"
 LAYERS, FIXED_TERMS = 3, 4
 POSE_SIZES = (2, 3, 7)
 
@@ -63,7 +62,7 @@ def gaps(xp: Any, weights: Mapping[str, Any], states: Any, frames: Any) -> Any:
     return xp.concatenate([out[:, :FIXED_TERMS], apart.reshape(n, -1)], 1)
 
 
-class ClearanceNet:
+class ClearanceNet(Model):
     """A trained proxy, from ``mlsbmp.train`` or ``mlsbmp.load_model``. Planning needs no torch.
 
     Attributes:
@@ -73,6 +72,9 @@ class ClearanceNet:
         report: How it did on scenes that were held out of training.
         command: What trained it.
     """
+
+    name = "clearance-net"
+    role = "proxy"
 
     def __init__(
         self, weights: Mapping[str, np.ndarray], details: dict[str, Any], command: str
@@ -125,11 +127,11 @@ class ClearanceNet:
             )
         return self._frames
 
-    def save(self, path: FilePath) -> None:
-        """Write the model, without any poses. An existing file is replaced in one step."""
-        ModelFile(
-            METHOD, digest(self._details["space"]), self.command, self._weights, self._details
-        ).save(path)
+    def to_file(self) -> ModelFile:
+        """Return the model without any poses."""
+        return ModelFile(
+            self.name, digest(self._details["space"]), self.command, self._weights, self._details
+        )
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "ClearanceNet":
@@ -138,7 +140,7 @@ class ClearanceNet:
             upright = np.zeros(model.pose_shape) + (np.arange(model.pose_shape[1]) == 6)
             (model.at(upright) if len(upright) else model).clearance(model.space.bounds.T)
         except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise ModelError(f"its weights are not those of a {METHOD}: {error!r}") from error
+            raise ModelError(f"its weights are not those of a {cls.name}: {error!r}") from error
         return model
 
     def __repr__(self) -> str:

@@ -131,8 +131,8 @@ def load_model(path: FilePath) -> Any:
     """Open a model that ``train`` made. One that is damaged or foreign is a ``ModelError``."""
     file = ModelFile.load(path)
     with located(path):
-        if not isinstance(file.method, str) or file.method not in registry.MODELS:
+        if file.method not in registry.MODELS:
             raise ModelError(
                 f"holds a {file.method!r}; this version opens {', '.join(registry.MODELS)}"
             )
-        return registry.MODELS[file.method](file)
+        return registry.MODELS[file.method].from_file(file)

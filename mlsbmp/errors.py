@@ -20,6 +20,10 @@ class GeometryWarning(UserWarning):
     """Part of a robot has no collision shape, so no check can see it."""
 
 
+class PluginWarning(UserWarning):
+    """An installed plug-in cannot be used. Everything else works as before."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """Return the error for a name that is not among the valid ones."""
     return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(choices) or '(none)'}")

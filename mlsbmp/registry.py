@@ -1,281 +1,174 @@
-"""Planners and models by name, for ``plan``, the command line, the benchmarks and the tests."""
+"""Planners, models and recipes by name: those of the package, of plug-ins, and from ``register``.
+
+Each table maps a name to ``"module:Class"``, so nothing is imported until it is asked for.
+"""
 
 import functools
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import inspect
+import pkgutil
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
-from ompl import geometric as og
+from mlsbmp.errors import InputError, PluginWarning, unknown
 
-from mlsbmp.bridge.attach.anytime import ANYTIME
-from mlsbmp.bridge.attach.injection import INJECTIONS
-from mlsbmp.bridge.stock import PLANNERS as STOCK_PLANNERS
-from mlsbmp.collision import clearance_net
-from mlsbmp.errors import InputError, unknown
-from mlsbmp.heuristics.map_cost import MapCostNet
-from mlsbmp.heuristics.roadmap_cost import CostToGoNet
-from mlsbmp.latent.model import LatentModel
-from mlsbmp.lazy import EdgePolicy, LazyRoadmap, search
-from mlsbmp.local_planners.constrained.manifold import Manifold
-from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
-from mlsbmp.maps.field import spread
-from mlsbmp.models.file import ModelFile
-from mlsbmp.native.calls import ask_python
-from mlsbmp.planners.control.drivers import DRIVERS, default_for
-from mlsbmp.planners.control.roadmap import Roadmap
-from mlsbmp.planners.core import tree_search
-from mlsbmp.planners.core.parameters import ONE_TREE, OPTIMISER, TWO_TREES, Parameter, of_stock
-from mlsbmp.planners.core.shortcut import shorten
-from mlsbmp.planners.geometric import lazy, rrt_star
-from mlsbmp.planners.geometric.chomp import chomp
-from mlsbmp.planners.geometric.clearance_rrt import clearance_rrt
-from mlsbmp.planners.geometric.rrt_connect import rrt_connect
-from mlsbmp.planners.geometric.stock import stock
-from mlsbmp.planners.grid import guided_search
-from mlsbmp.planners.grid.astar import astar
-from mlsbmp.problem.base import Problem
-from mlsbmp.problem.on_map import MapProblem
-from mlsbmp.problem.vehicle import VehicleProblem
-from mlsbmp.samplers.arm.network import ArmPathNet
-from mlsbmp.samplers.neural.path_net import PathNet
-from mlsbmp.search import best_first, guided, primitives
-from mlsbmp.search.cost_table import TableNet, read_table
-from mlsbmp.search.guidance import GuidanceNet
-from mlsbmp.search.loha import EscapeNet, advise
-from mlsbmp.selection import selector
-from mlsbmp.selection.stopper import Stopper
+ENTRY_POINTS = "mlsbmp.methods"
+"""The group of entry points through which an installed package adds its classes."""
 
-ARM_DEFAULT, MAP_DEFAULT, ENSEMBLE = "clearance-rrt", "neural-rrtstar", "ensemble"
-MODELS: dict[str, Callable[[ModelFile], Any]] = {
-    clearance_net.METHOD: clearance_net.ClearanceNet.from_file,
-    **{
-        kind.method: kind.from_file
-        for kind in (PathNet, MapCostNet, CostToGoNet, SteeringNet, PolicyNet, LatentModel)
-    },
-    **{
-        kind.method: kind.from_file
-        for kind in (
-            ArmPathNet,
-            Manifold,
-            EdgePolicy,
-            LazyRoadmap,
-            Roadmap,
-            selector.Selector,
-            Stopper,
-            GuidanceNet,
-            TableNet,
-            EscapeNet,
-        )
-    },
-}
-"""How to open each kind of model file."""
+_Class = TypeVar("_Class", bound=type)
+_NAME = re.compile(r"[\w][\w.:+*-]{0,99}")
+_RESERVED = ("default",)  # An experiment's word for the planner that a problem chooses.
 
 
-@dataclass(frozen=True)
-class Method:
-    """A planner.
+class Table:
+    """The classes of one interface. Iterating gives their names, those of plug-ins included.
 
-    Attributes:
-        components: The learned components that it takes.
-        fits_proxy: Whether it fits a proxy to an arm by itself.
-        needs: The component that it is named for, which is shipped for maps.
-        on_maps: Whether it only plans on a map.
-        on_cells: Whether it only plans for a point or a disc there.
-        drives: Whether it plans for vehicles, and so is a ``Driver`` and not a ``Strategy``.
-        kernels: The compiled code that it runs.
-        parameters: What can be tuned about it.
-        heuristic: Checks the heuristic that it is given, or returns the shipped one.
-        complete: Whether it finds a path that exists, given time, whatever its parameters.
-        fed: Whether it takes more goals as it runs.
+    Args:
+        kind: "planner", "model" or "recipe", as the interface's ``registered_as`` says.
+        built_in: The package's own classes, each as ``"module:Class"`` below ``mlsbmp``.
     """
 
-    summary: str
-    strategy: Any
-    components: tuple[str, ...]
-    fits_proxy: bool = False
-    needs: str | None = None
-    on_maps: bool = False
-    on_cells: bool = False
-    drives: bool = False
-    kernels: tuple = tree_search.KERNELS
-    parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    complete: bool = True
-    heuristic: Callable[[Any], Any] | None = None
-    fed: bool = False
+    def __init__(self, kind: str, built_in: dict[str, str]) -> None:
+        self.kind = kind
+        self._classes: dict[str, Any] = {name: f"mlsbmp.{at}" for name, at in built_in.items()}
+
+    def __getitem__(self, name: Any) -> Any:
+        """Return the class of a name, or raise an ``InputError`` that lists the valid names."""
+        if name not in self:
+            broken = [reason for plug_in, reason in _failures.items() if plug_in == name]
+            raise InputError(broken[0]) if broken else unknown(self.kind, name, self)
+        if isinstance(found := self._classes[name], str):
+            found = register(pkgutil.resolve_name(found))
+        return found
+
+    def __contains__(self, name: Any) -> bool:
+        if not isinstance(name, str):
+            return False
+        if name not in self._classes:  # An entry point of that name is the likeliest to have it.
+            _load_plug_ins(name)
+        if name not in self._classes:
+            _load_plug_ins()
+        return name in self._classes
+
+    def __iter__(self) -> Iterator[str]:
+        _load_plug_ins()
+        return iter(list(self._classes))
+
+    def add(self, name: str, added: type) -> None:
+        """Enter a class, unless another has its name."""
+        present = self._classes.get(name, added)
+        holder = present if isinstance(present, str) else _address(present)
+        # A class that is defined again, as in a notebook, takes its own place.
+        if holder != _address(added) or name in _RESERVED:
+            by = "" if name in _RESERVED else f" by {holder}"
+            raise InputError(f"{_address(added)}: the {self.kind} name {name!r} is taken{by}")
+        self._classes[name] = added
 
 
-def _optimal(summary: str, informed: bool = True, needs: str | None = None) -> Method:
-    strategy = functools.partial(rrt_star.rrt_star, informed=informed)
-    kernels = (*rrt_star.KERNELS, shorten)
-    roles = "sampler", "cost_to_go", "stop"
-    return Method(summary, strategy, roles, needs=needs, kernels=kernels, parameters=ONE_TREE)
+def register(method: _Class) -> _Class:
+    """Make a planner, a model or a recipe known by its ``name``. It also works as a decorator.
+
+    An installed package does the same with entry points in the group ``mlsbmp.methods``, which
+    makes its classes known to the command line too.
+
+    Args:
+        method: A subclass of ``mlsbmp.Planner``, ``mlsbmp.Model`` or ``mlsbmp.Recipe``.
+
+    Raises:
+        InputError: If it lacks a name or a method, or its name is taken.
+    """
+    kind = getattr(method, "registered_as", None) if isinstance(method, type) else None
+    if (table := next((table for table in _TABLES if table.kind == kind), None)) is None:
+        got = _address(method) if isinstance(method, type) else f"a {type(method).__name__}"
+        raise InputError(f"expected a subclass of mlsbmp.Planner, Model or Recipe, got {got}")
+    if not (isinstance(name := getattr(method, "name", None), str) and _NAME.fullmatch(name)):
+        raise InputError(f"{_address(method)} needs a name such as 'my-{kind}', and has {name!r}")
+    if inspect.isabstract(method):
+        lacking = ", ".join(sorted(vars(method)["__abstractmethods__"]))
+        raise InputError(f"{_address(method)}: the {kind} {name!r} lacks the method {lacking}")
+    table.add(name, method)
+    return method
 
 
-def _stock(name: str) -> Method:
-    kind = getattr(og, name)
-    roles = ("sampler", "proxy", "cost_to_go") if kind in INJECTIONS else ("proxy",)
-    return Method(
-        f"OMPL's {name}, on our verifier.",
-        functools.partial(stock, name),
-        roles + ("stop",) * issubclass(kind, ANYTIME),
-        kernels=(*tree_search.KERNELS, ask_python),
-        parameters=of_stock(name),
-        complete=False,  # A goal bias of 1, or a fixed number of samples, can see to that.
-    )
+def _address(method: type) -> str:
+    return f"{method.__module__}:{method.__qualname__}"
 
 
-METHODS = {
-    "clearance-rrt": Method(
-        "Plans on a learned collision proxy, then proves and repairs the path.",
-        clearance_rrt,
-        ("sampler", "proxy", "manifold"),
-        fits_proxy=True,
-        parameters=TWO_TREES,
-        fed=True,
-    ),
-    "rrt-connect": Method(
-        "The same compiled loop on exact checks.",
-        rrt_connect,
-        ("sampler", "manifold"),
-        parameters=TWO_TREES,
-        fed=True,
-    ),
-    "chomp": Method(
-        "Bends a straight line out of the obstacles, along the proxy's gradients.",
-        chomp,
-        ("proxy", "fallback"),
-        fits_proxy=True,
-        parameters=OPTIMISER,
-    ),
-    "neural-rrtstar": _optimal(
-        "RRT* that samples where a network expects the path.", needs="sampler"
-    ),
-    "learned-informed-rrtstar": _optimal(
-        "Informed RRT* that chooses and orders samples by a learned cost-to-go.", needs="cost_to_go"
-    ),
-    "rrtstar": _optimal("The same compiled loop on uniform samples.", informed=False),
-    "informed-rrtstar": _optimal("The same on uniform samples that could shorten the path."),
-    "stroll": Method(
-        "A lazy roadmap, whose edges are checked in the order that a learned policy chooses.",
-        lazy.lazy_search,
-        ("edge_selector", "roadmap"),
-        kernels=(*search.KERNELS, *tree_search.KERNELS),
-    ),
-    "lazy-prm": Method(
-        "The same in an order that a fixed rule gives.",
-        lazy.lazy_search,
-        ("roadmap",),
-        kernels=(*search.KERNELS, *tree_search.KERNELS),
-        parameters=lazy.LAZY_PRM,
-    ),
-    "astar": Method(
-        "A* on a map's cells, for a point or a disc.",
-        astar,
-        (),
-        on_cells=True,
-        kernels=(*best_first.KERNELS, *tree_search.KERNELS),
-    ),
-    "neural-astar": Method(
-        "A* on a map's cells, under learned guidance costs.",
-        guided_search.neural_astar,
-        ("heuristic", "suboptimality"),
-        on_cells=True,
-        kernels=(spread, *guided.KERNELS, *best_first.KERNELS, *tree_search.KERNELS),
-        parameters=guided_search.NEURAL_ASTAR,
-        heuristic=guided_search.guidance_model,
-    ),
-    "learned-astar": Method(
-        "A* on a lattice of positions and headings, under a learned table of costs.",
-        guided_search.learned_astar,
-        ("heuristic", "suboptimality", "sampler"),
-        needs="sampler",  # For its fallback.
-        on_maps=True,
-        kernels=(
-            read_table,
-            *primitives.KERNELS,
-            *guided.KERNELS,
-            *rrt_star.KERNELS,
-            *tree_search.KERNELS,
-        ),
-        parameters=guided_search.LEARNED_ASTAR,
-        heuristic=guided_search.table_model,
-    ),
-    "loha": Method(
-        "Focal search for a car with speeds on a map's cells, with a learned local heuristic.",
-        guided_search.loha,
-        ("heuristic", "suboptimality"),
-        on_cells=True,
-        kernels=(advise, *guided.KERNELS, *best_first.KERNELS, *tree_search.KERNELS),
-        parameters=guided_search.LOHA,
-        heuristic=guided_search.escape_model,
-    ),
-    **{
-        name: Method(own.summary, own, own.components, drives=True, kernels=own.kernels)
-        for name, own in DRIVERS.items()
+@functools.cache
+def _unloaded_plug_ins() -> list[Any]:
+    from importlib import metadata  # Finding them takes longer than a query does.
+
+    return sorted(metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name)
+
+
+def _load_plug_ins(name: str | None = None) -> None:
+    """Register the classes of all entry points, or of those with a name. Warn of each failure."""
+    waiting = _unloaded_plug_ins()
+    while entry := next((entry for entry in waiting if name in (None, entry.name)), None):
+        waiting.remove(entry)
+        try:
+            register(entry.load())
+        except (Exception, SystemExit) as error:
+            cause = error if isinstance(error, InputError) else repr(error)
+            reason = f"the plug-in {entry.name!r} ({entry.value}) cannot be used: {cause}"
+            _failures[entry.name] = reason
+            warnings.warn(reason, PluginWarning, stacklevel=2)
+
+
+_failures: dict[str, str] = {}
+_STOCK_PLANNERS = (
+    "AORRTC BFMT BITstar BKPIECE1 FMT InformedRRTstar KPIECE1 LBKPIECE1 PRM "
+    "PRMstar RRT RRTConnect RRTstar SORRTstar"
+)
+
+PLANNERS = Table(
+    "planner",
+    {
+        "clearance-rrt": "planners.geometric.clearance_rrt:ClearanceRRTPlanner",
+        "rrt-connect": "planners.geometric.rrt_connect:RRTConnectPlanner",
+        "chomp": "planners.geometric.chomp:ChompPlanner",
+        "neural-rrtstar": "planners.geometric.rrt_star:NeuralRRTstarPlanner",
+        "learned-informed-rrtstar": "planners.geometric.rrt_star:LearnedInformedRRTstarPlanner",
+        "rrtstar": "planners.geometric.rrt_star:RRTstarPlanner",
+        "informed-rrtstar": "planners.geometric.rrt_star:InformedRRTstarPlanner",
+        "stroll": "planners.geometric.lazy:StrollPlanner",
+        "lazy-prm": "planners.geometric.lazy:LazyPRMPlanner",
+        "astar": "planners.grid.astar:AStarPlanner",
+        "neural-astar": "planners.grid.neural_astar:NeuralAStarPlanner",
+        "learned-astar": "planners.grid.learned_astar:LearnedAStarPlanner",
+        "loha": "planners.grid.loha:LohaPlanner",
+        "kino-rrtstar": "planners.control.kino_rrt_star:KinoRRTstarPlanner",
+        "rl-rrt": "planners.control.rl_rrt:RLRRTPlanner",
+        "prm-rl": "planners.control.prm_rl:PRMRLPlanner",
+        "rogue": "planners.control.rogue:RoguePlanner",
+        "l2rrt": "planners.control.l2rrt:L2RRTPlanner",
+        "kino-rrt": "planners.control.kino_rrt:KinoRRTPlanner",
+        "ensemble": "selection.ensemble:EnsemblePlanner",
+        **{f"ompl:{name}": f"planners.geometric.stock:{name}" for name in _STOCK_PLANNERS.split()},
     },
-    ENSEMBLE: Method(
-        "Runs the planners that a learned selector picks for the query.",
-        None,
-        ("selector",),
-        kernels=selector.KERNELS,
-        parameters={"workers": Parameter(int, 1, 1024)},
-    ),
-    **{f"ompl:{name}": _stock(name) for name in sorted(STOCK_PLANNERS)},
-}
-
-
-def find(
-    name: str | None, problem: Problem | None = None, given: Mapping[str, Any] | None = None
-) -> tuple[str, Method]:
-    """Return a planner that suits a problem, with its name; None is the default."""
-    given = given or {}
-    if name is None:
-        name = _default(problem, given)
-    if not isinstance(name, str) or name not in METHODS:
-        raise unknown("planner", name, METHODS)
-    if problem and (reason := misfit(name, problem, given)):
-        raise InputError(reason)
-    return name, METHODS[name]
-
-
-def _default(problem: Problem | None, given: Mapping[str, Any]) -> str:
-    if given.get("selector") is not None:
-        return ENSEMBLE
-    if isinstance(problem, VehicleProblem):
-        return default_for(problem, given)
-    if given.get("edge_selector") is not None or isinstance(given.get("roadmap"), LazyRoadmap):
-        return "stroll"
-    return MAP_DEFAULT if isinstance(problem, MapProblem) else ARM_DEFAULT
-
-
-def misfit(name: str, problem: Problem, given: Mapping[str, Any]) -> str | None:
-    """Say why a planner is not for a kind of problem, if it is not."""
-    method, on_map = METHODS[name], isinstance(problem, MapProblem)
-    if name == ENSEMBLE:
-        return None
-    if method.drives and not isinstance(problem, VehicleProblem):
-        return f"{name} plans for a vehicle with dynamics only"
-    if not method.drives and isinstance(problem, VehicleProblem):
-        return (
-            f"{name} cannot plan for a vehicle with dynamics; use {', '.join(DRIVERS)}, "
-            "or OMPL's control planners on bridge.simple_setup(problem)"
-        )
-    if method.on_maps and not on_map:
-        return f"{name} plans on a map only"
-    if method.on_cells and not (on_map and problem.space.flat):
-        return f"{name} plans for a point or a disc on a map only"
-    if method.strategy is chomp and on_map and not (problem.space.flat and "proxy" in given):
-        return f"{name} plans for an arm, or with a proxy of yours for a point or a disc"
-    return None
-
-
-def taker_of(role: str, problem: Problem) -> str:
-    """Name a planner that takes a component: one for the problem, if there is any."""
-    names = [name for name in (_default(problem, {}), *METHODS) if role in METHODS[name].components]
-    usable = (
-        name
-        for name in names
-        if not misfit(name, problem, {role: True})
-        and (METHODS[name].needs in (None, role) or isinstance(problem, MapProblem))
-    )
-    return next(usable, names[0])
+)
+MODELS = Table(
+    "model",
+    {
+        "arm-sampler": "samplers.arm.network:ArmPathNet",
+        "clearance-net": "collision.clearance_net:ClearanceNet",
+        "cost-to-go": "heuristics.roadmap_cost:CostToGoNet",
+        "ensemble": "selection.selector:Selector",
+        "l2rrt": "latent.model:LatentModel",
+        "lazy-roadmap": "lazy.roadmap:LazyRoadmap",
+        "learned-astar": "search.cost_table:TableNet",
+        "loha": "search.loha:EscapeNet",
+        "manifold": "local_planners.constrained.manifold:Manifold",
+        "map-cost-to-go": "heuristics.map_cost:MapCostNet",
+        "neural-astar": "search.guidance:GuidanceNet",
+        "neural-rrtstar": "samplers.neural.path_net:PathNet",
+        "policy": "local_planners.steering.networks:PolicyNet",
+        "roadmap": "planners.control.roadmap:Roadmap",
+        "steering": "local_planners.steering.networks:SteeringNet",
+        "stopping": "selection.stopper:Stopper",
+        "stroll": "lazy.policy:EdgePolicy",
+    },
+)
+RECIPES = Table("recipe", {})
+_TABLES = PLANNERS, MODELS, RECIPES

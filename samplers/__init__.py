@@ -1,9 +1,6 @@
 """Learned samplers."""
 
-from mlsbmp.samplers.arm.network import ArmPathNet
-from mlsbmp.samplers.arm.sampler import ArmSampler
-from mlsbmp.samplers.density import DensitySampler
-from mlsbmp.samplers.neural.path_net import PathNet
-from mlsbmp.samplers.neural.sampler import NeuralSampler
+import lazy_loader
 
-__all__ = ["ArmPathNet", "ArmSampler", "DensitySampler", "NeuralSampler", "PathNet"]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

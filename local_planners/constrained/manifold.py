@@ -49,7 +49,9 @@ def row_length(d: int) -> int:
 class Manifold(Network):
     """Charts of a constraint, for ``manifold=``. It is a sampler too."""
 
-    method, inputs = "manifold", "quadratic-charts-1"
+    name = "manifold"
+    role = "manifold"
+    inputs = "quadratic-charts-1"
 
     @classmethod
     def fit(

@@ -77,7 +77,7 @@ class Controllers:
         model = needed_for(kind, problem.robot, problem.start[:2]) if given is None else given
         controller = goal_controller = _controller(model, problem, problem.robot.padded(margin))
         if not controller.whole:
-            network = shipped_for(SteeringNet.method, problem.robot, problem.start[:2])
+            network = shipped_for(SteeringNet.name, problem.robot, problem.start[:2])
             goal_controller = network.controller(problem.robot.dt) if network else Controller()
         return cls(controller, goal_controller, model)
 
@@ -109,7 +109,7 @@ class Controllers:
 def _controller(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Controller:
     if isinstance(model, LocalPlanner):
         if other := model.signature.difference(vehicle, problem.start[:2]):
-            raise ModelError(f"the {model.method} model is for another vehicle: {other}")
+            raise ModelError(f"the {model.name} model is for another vehicle: {other}")
         controller = model.controller(vehicle.dt)
     elif isinstance(model, Steering):
         senses = bool(getattr(model, "senses", False))

@@ -154,7 +154,10 @@ class LocalPlanner(Network):
 class SteeringNet(LocalPlanner):
     """Steers one vehicle from state to state, as if there were no obstacles."""
 
-    method, inputs, senses = "steering", "pilot-1", False
+    name = "steering"
+    role = "steering"
+    inputs = "pilot-1"
+    senses = False
 
     def control(self, states: Any, targets: Any) -> Array:
         """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""
@@ -171,7 +174,10 @@ class PolicyNet(LocalPlanner):
     Ranges are (k, 32) distances from the vehicle's position, counter-clockwise from its heading.
     """
 
-    method, inputs, senses = "policy", "pilot-1", True
+    name = "policy"
+    role = "steering"
+    inputs = "pilot-1"
+    senses = True
 
     def for_body(self, vehicle: Vehicle) -> "PolicyNet":
         """Return it for a vehicle whose body is not the one that it was trained with."""
@@ -187,4 +193,4 @@ class PolicyNet(LocalPlanner):
         return self._answers(states, targets, ranges)[:, -1]
 
 
-KINDS: dict[str, type[LocalPlanner]] = {kind.method: kind for kind in (SteeringNet, PolicyNet)}
+KINDS: dict[str, type[LocalPlanner]] = {kind.name: kind for kind in (SteeringNet, PolicyNet)}

@@ -119,7 +119,7 @@ class GridSuite:
         source = source if source == TERRAIN else grid_sets.as_source(source)
         settings = {"options": options, "pretrained": pretrained}
         count = _STEPS[steps]
-        return self.shelf.model(GuidanceNet.method, name, count, 4 * count, source, **settings)
+        return self.shelf.model(GuidanceNet.name, name, count, 4 * count, source, **settings)
 
     def _published(self) -> GuidanceNet:
         return self._model("mixed", "mixed", grid_sets.mixed(self.data), PUBLISHED)

@@ -45,7 +45,7 @@ def variants(shelf: ModelCache) -> dict[str, Any]:
     options = {loss: {"loss": loss} for loss in LOSSES}
     options["piecewise, the paper's input"] = {"loss": "piecewise", "input": "map"}
     return {
-        name: shelf.model(TableNet.method, f"table {k}", _STEPS, _SCENES, None, options=own)
+        name: shelf.model(TableNet.name, f"table {k}", _STEPS, _SCENES, None, options=own)
         for k, (name, own) in zip((*LOSSES, "map"), options.items(), strict=True)
     }
 

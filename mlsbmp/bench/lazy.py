@@ -39,7 +39,7 @@ def _selectors(shelf: ModelCache, name: str, source: Any, **options: Any) -> dic
         own = {"learning": learning, **options}
         label = f"stroll {name} {learning}"
         found[f"stroll, {learning}"] = shelf.model(
-            EdgePolicy.method, label, 4000, 400, source, options=own
+            EdgePolicy.name, label, 4000, 400, source, options=own
         )
     found["stroll, shipped"] = EdgePolicy.shipped()
     found["random"] = SimpleNamespace(score=lambda features: np.sin(1e4 * features.sum(axis=1)))

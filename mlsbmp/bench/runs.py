@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsbmp import registry
 from mlsbmp._support.progress import track
 from mlsbmp.api import plan
 from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
@@ -17,6 +16,7 @@ from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments.outcome import INVALID, Outcome
 from mlsbmp.geometry.shapes import Primitive
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.planners.core.answers import unsolved
 from mlsbmp.planners.core.tree_search import STAGES
 from mlsbmp.problem.base import Problem

@@ -83,9 +83,7 @@ class TailsSuite:
         return [own for key, own in self._public.items() if key.startswith(f"{name}/")]
 
     def _model(self, label: str, source: Any, steps: int, scenes: int) -> ArmPathNet:
-        return self.shelf.model(
-            ArmPathNet.method, f"arm {self.name} {label}", steps, scenes, source
-        )
+        return self.shelf.model(ArmPathNet.name, f"arm {self.name} {label}", steps, scenes, source)
 
     @functools.cached_property
     def general(self) -> ArmPathNet:

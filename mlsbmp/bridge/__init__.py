@@ -1,7 +1,6 @@
 """Our robots as OMPL objects, and OMPL's objects as ours. All quirks of the bindings live here."""
 
-from mlsbmp.bridge.map_checker import MapChecker
-from mlsbmp.bridge.setups import simple_setup
-from mlsbmp.bridge.validity import ValidityChecker
+import lazy_loader
 
-__all__ = ["MapChecker", "ValidityChecker", "simple_setup"]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from mlsbmp import registry
 from mlsbmp.cli import (
     bench,
     check,
@@ -20,6 +19,7 @@ from mlsbmp.cli import (
 )
 from mlsbmp.cli.map_options import with_ends_joined
 from mlsbmp.errors import Error
+from mlsbmp.planners.core import methods as registry
 
 app = typer.Typer(
     help="Learned components for OMPL motion planning, with verified paths.",

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp import api, registry
+from mlsbmp import api
 from mlsbmp.cli import map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
 from mlsbmp.collision.clearance_net import ClearanceNet
@@ -18,6 +18,7 @@ from mlsbmp.lazy import EdgePolicy, LazyRoadmap
 from mlsbmp.local_planners.constrained.manifold import Manifold
 from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
 from mlsbmp.planners.control.roadmap import Roadmap
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem

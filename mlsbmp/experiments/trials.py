@@ -6,7 +6,6 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from mlsbmp import registry
 from mlsbmp._support import first_use
 from mlsbmp._support.parallel.job import Failure, Job
 from mlsbmp.collision.arm.proxy import ArmProxy
@@ -18,6 +17,7 @@ from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Measured, Outcom
 from mlsbmp.heuristics.focus import check_cost_to_go
 from mlsbmp.maps.map import Map
 from mlsbmp.models.network import Network
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.planners.core.entry import Entry
 from mlsbmp.planners.core.foreign import Rejected, is_late, run_own
 from mlsbmp.planners.core.request import Request

@@ -1,6 +1,6 @@
 """Learned estimates of the cost to go."""
 
-from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
-from mlsbmp.heuristics.roadmap_cost import CostToGoNet
+import lazy_loader
 
-__all__ = ["CostToGoNet", "MapCostNet", "MapCostToGo"]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

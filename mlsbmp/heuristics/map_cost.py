@@ -39,7 +39,9 @@ def ratio(weights: Mapping[str, Any], inputs: Any) -> Any:
 class MapCostNet(Network):
     """The network, which suits any map. ``MapCostToGo`` applies it to one."""
 
-    method, inputs = "map-cost-to-go", "routes-1"
+    name = "map-cost-to-go"
+    role = "cost_to_go"
+    inputs = "routes-1"
 
     def try_out(self) -> None:
         if (shape := perceptron(self.arrays, "layer", np.zeros((1, INPUTS))).shape) != (1, 1):

@@ -42,7 +42,9 @@ def straight_lines(space: Space, q: Array, goal: Array) -> Array:
 class CostToGoNet(Network):
     """Estimates the length of the best path in the scene that it was trained in."""
 
-    method, inputs = "cost-to-go", "states-1"
+    name = "cost-to-go"
+    role = "cost_to_go"
+    inputs = "states-1"
 
     @functools.cached_property
     def space(self) -> Space:

@@ -27,7 +27,10 @@ class LatentModel(Network):
         curve: Rows of a threshold, the share of colliding steps that pass, and that of free ones.
     """
 
-    method, inputs = "l2rrt", "latent-1"
+    name = "l2rrt"
+    role = "latent"
+    planner = "l2rrt"
+    inputs = "latent-1"
 
     @property
     def threshold(self) -> float:

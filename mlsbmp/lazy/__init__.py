@@ -1,7 +1,6 @@
 """Roadmaps whose edges are checked only when a shortest path needs them."""
 
-from mlsbmp.lazy.edge_features import FEATURES
-from mlsbmp.lazy.policy import EdgePolicy
-from mlsbmp.lazy.roadmap import LazyRoadmap
+import lazy_loader
 
-__all__ = ["FEATURES", "EdgePolicy", "LazyRoadmap"]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -21,7 +21,10 @@ from mlsbmp.protocols import Array
 class EdgePolicy(Network):
     """The model of ``stroll``. Unless it is for any roadmap, it holds the one it was trained on."""
 
-    method, inputs = "stroll", "edge-signs-1"
+    name = "stroll"
+    role = "edge_selector"
+    planner = "stroll"
+    inputs = "edge-signs-1"
 
     def try_out(self) -> None:
         _ = self.compiled, self.own_roadmap

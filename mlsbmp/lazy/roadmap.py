@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import whole
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
 from mlsbmp.models.file import ModelFile
+from mlsbmp.models.model import Model
 from mlsbmp.protocols import Array
 
 MAX_NODES, MAX_WORLDS = 100_000, 1024
@@ -58,7 +58,7 @@ def edges_to(
     return np.column_stack(np.divmod(keys, len(points))).astype(np.int32)
 
 
-class LazyRoadmap:
+class LazyRoadmap(Model):
     """A roadmap for ``lazy-prm`` and ``stroll``. It holds no obstacles, so it serves any scene.
 
     A new one is empty, and is laid out by its first query. A query that finds no path in it makes
@@ -74,7 +74,10 @@ class LazyRoadmap:
             in which of the training worlds that was blocked. An edge with a blocked node is not.
     """
 
-    method, layout = "lazy-roadmap", "edges-1"
+    name = "lazy-roadmap"
+    role = "roadmap"
+    planner = "stroll"
+    layout = "edges-1"
 
     def __init__(self, size: int | None = None) -> None:
         if size is not None and not 2 <= whole(size, "size") <= MAX_NODES:
@@ -168,8 +171,8 @@ class LazyRoadmap:
             own.blocked = np.unpackbits(arrays["blocked"], axis=1, count=worlds)
         return own
 
-    def save(self, path: FilePath) -> None:
-        ModelFile(self.method, self.layout, "mlsbmp.LazyRoadmap", *self.parts()).save(path)
+    def to_file(self) -> ModelFile:
+        return ModelFile(self.name, self.layout, "mlsbmp.LazyRoadmap", *self.parts())
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "LazyRoadmap":
@@ -178,7 +181,7 @@ class LazyRoadmap:
         try:
             return cls.from_parts(file.arrays, file.details)
         except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise ModelError(f"is not a whole {cls.method}: {error!r}") from error
+            raise ModelError(f"is not a whole {cls.name}: {error!r}") from error
 
     def __repr__(self) -> str:
         counts = len(self.nodes), len(self.edges), self.blocked.shape[1]

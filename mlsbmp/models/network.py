@@ -7,16 +7,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath
 from mlsbmp.errors import ModelError
 from mlsbmp.models.file import ModelFile
+from mlsbmp.models.model import Model
 from mlsbmp.models.shipped import shipped
 
 GRAPH = "onnx"
 """The name of the array that holds the bytes of a graph."""
 
 
-class Network:
+class Network(Model):
     """What models share that are no more than a file. ``train`` and ``load_model`` make them.
 
     Attributes:
@@ -24,7 +24,6 @@ class Network:
         command: What trained it.
     """
 
-    method: ClassVar[str]
     inputs: ClassVar[str]
     """Names the layout of its inputs, and changes with it."""
 
@@ -42,21 +41,21 @@ class Network:
             model = cls(file.arrays, file.details, file.command)
             model.try_out()
         except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise ModelError(f"is not a whole {cls.method}: {error!r}") from error
+            raise ModelError(f"is not a whole {cls.name}: {error!r}") from error
         return model
 
     @classmethod
     @functools.cache
     def shipped(cls, robot: str | None = None) -> Self:
         """Return the model that comes with the package."""
-        return cls.from_file(shipped(cls.method, robot))
+        return cls.from_file(shipped(cls.name, robot))
 
     def try_out(self) -> None:
         """Run once, so that a model with parts missing is refused when it is opened."""
         raise NotImplementedError
 
-    def save(self, path: FilePath) -> None:
-        ModelFile(self.method, self.inputs, self.command, self.arrays, self.details).save(path)
+    def to_file(self) -> ModelFile:
+        return ModelFile(self.name, self.inputs, self.command, self.arrays, self.details)
 
     def __reduce__(self) -> tuple:
         return type(self), (self.arrays, self.details, self.command)
@@ -91,5 +90,5 @@ def perceptron(weights: Mapping[str, Any], name: str, x: Any) -> Any:
 def kind_of(given: Any) -> str:
     """Say in a message what was given in place of a model."""
     if isinstance(given, Network):
-        return f"one of {given.method}"
+        return f"one of {given.name}"
     return f"the class {given.__name__}" if isinstance(given, type) else reprlib.repr(given)

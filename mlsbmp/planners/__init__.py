@@ -1,28 +1,6 @@
 """Sampling planners, each an ``ompl.base.Planner``."""
 
-from mlsbmp.bridge.adapter import ClearanceRRT, RRTConnect
-from mlsbmp.planners.ompl_control import L2RRT, PRMRL, RLRRT, KinoRRT, KinoRRTstar, RoGuE
-from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
-from mlsbmp.planners.ompl_optimal import (
-    InformedRRTstar,
-    LearnedInformedRRTstar,
-    NeuralRRTstar,
-    RRTstar,
-)
+import lazy_loader
 
-__all__ = [
-    "L2RRT",
-    "PRMRL",
-    "RLRRT",
-    "ClearanceRRT",
-    "InformedRRTstar",
-    "KinoRRT",
-    "KinoRRTstar",
-    "LazyPRM",
-    "LearnedInformedRRTstar",
-    "NeuralRRTstar",
-    "RRTConnect",
-    "RRTstar",
-    "RoGuE",
-    "StrOLL",
-]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,9 @@ from typing import Any
 
 from ompl import base as ob
 
+from mlsbmp.bridge.adapter import ClearanceRRT as ClearanceRRT
 from mlsbmp.bridge.adapter import OwnPlanner
+from mlsbmp.bridge.adapter import RRTConnect as RRTConnect
 from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.map_checker import MapChecker
 from mlsbmp.bridge.setups import own_checker

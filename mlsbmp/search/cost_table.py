@@ -80,7 +80,10 @@ def distances_around(
 class TableNet(Network):
     """What ``train("learned-astar")`` returns."""
 
-    method, inputs = "learned-astar", "heading-planes-1"
+    name = "learned-astar"
+    role = "heuristic"
+    planner = "learned-astar"
+    inputs = "heading-planes-1"
 
     def try_out(self) -> None:
         self.predict(np.ones((1, 1), int), np.zeros((1, 1)), (0, 0, 0), True)

@@ -94,7 +94,10 @@ class GuidanceNet(Network):
         channels: 1 for maps; else those of its raw images.
     """
 
-    method, inputs = "neural-astar", "guidance-planes-1"
+    name = "neural-astar"
+    role = "heuristic"
+    planner = "neural-astar"
+    inputs = "guidance-planes-1"
 
     @functools.cached_property
     def variant(self) -> Variant:

@@ -125,7 +125,10 @@ def advise(own: Ptr, state: Ptr, out: Ptr) -> bool:
 class EscapeNet(Network):
     """What ``train("loha")`` returns."""
 
-    method, inputs = "loha", "car-window-1"
+    name = "loha"
+    role = "heuristic"
+    planner = "loha"
+    inputs = "car-window-1"
 
     @functools.cached_property
     def _tables(self) -> tuple:

@@ -11,10 +11,10 @@ from dataclasses import fields, replace
 from time import perf_counter
 from typing import Any
 
-from mlsbmp import registry
 from mlsbmp._support.parallel.job import Job
 from mlsbmp._support.values import instance
 from mlsbmp.errors import InputError, ModelError, located
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.planners.core.answers import timeout
 from mlsbmp.planners.core.entry import Entry
 from mlsbmp.planners.core.foreign import Rejected, run_own

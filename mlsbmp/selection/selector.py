@@ -95,7 +95,10 @@ class Selector(Network):
             has components: the file cannot hold it, so ``using`` has to supply it.
     """
 
-    method, inputs = "ensemble", "problem-features-1"
+    name = "ensemble"
+    role = "selector"
+    planner = "ensemble"
+    inputs = "problem-features-1"
 
     def __init__(self, arrays: Mapping[str, np.ndarray], details: dict, command: str) -> None:
         super().__init__(arrays, details, command)

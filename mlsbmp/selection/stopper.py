@@ -51,7 +51,9 @@ class Stopper(Network):
         trade: The share of the cost that one second is worth.
     """
 
-    method, inputs = "stopping", "curve-features-1"
+    name = "stopping"
+    role = "stop"
+    inputs = "curve-features-1"
 
     @property
     def trade(self) -> float:

@@ -40,7 +40,7 @@ _SOURCES = (
 
 
 class ArmRecipe:
-    method, rounds, batch, rate = ArmPathNet.method, 4, 512, 3e-3
+    method, rounds, batch, rate = ArmPathNet.name, 4, 512, 3e-3
     steps, scenes = 20_000, 1600
 
     def __init__(self, source: Any) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.collision import clearance_net
 from mlsbmp.collision.clearance_net import FIXED_TERMS, LAYERS, ClearanceNet, gaps, pose_features
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.state_encoding import state_features
@@ -28,7 +27,7 @@ _CAUGHT = 0.9  # The share of blocked states near paths that the threshold is se
 class ClearanceRecipe:
     """Learns from free and blocked labels, and from distances too if the checker gives them."""
 
-    method, rounds, batch, rate = clearance_net.METHOD, 4, 1024, 4e-3
+    method, rounds, batch, rate = ClearanceNet.name, 4, 1024, 4e-3
 
     def __init__(self, source: Any) -> None:
         self._cell = cell = source if isinstance(source, Cell) else Cell(source)

@@ -20,7 +20,7 @@ _CLUTTERED, _SCALE = 0.5, 127  # The share of maps that are random cells; of inp
 class EscapeRecipe:
     """A scene is one query. The first round searches with weighted A*, the rest with the model."""
 
-    method, rounds, steps, scenes, batch, rate = EscapeNet.method, 3, 45_000, 9000, 1024, 4e-3
+    method, rounds, steps, scenes, batch, rate = EscapeNet.name, 3, 45_000, 9000, 1024, 4e-3
 
     def __init__(self, source: Any) -> None:
         self._maps = MapSource(source)

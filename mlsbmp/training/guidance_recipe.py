@@ -80,7 +80,7 @@ def _doubt(convolve: Convolve, inputs: Any, marks: Any) -> Any:
 class GuidanceRecipe:
     """A scene is one picture, with paths on it."""
 
-    method, rounds, batch, rate = GuidanceNet.method, 1, 32, 3e-3
+    method, rounds, batch, rate = GuidanceNet.name, 1, 32, 3e-3
 
     def __init__(self, source: Any, options: Any = None, pretrained: Any = None) -> None:
         if not isinstance(pretrained, GuidanceNet | None):

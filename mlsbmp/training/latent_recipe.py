@@ -35,7 +35,7 @@ _ROWS, _PARTS = 128, 50
 class LatentRecipe:
     """Its examples are rows' numbers. A tenth of the scenes is held out; of few, of the rows."""
 
-    method, rounds, steps, batch, rate = LatentModel.method, 1, 20_000, 512, 4e-3
+    method, rounds, steps, batch, rate = LatentModel.name, 1, 20_000, 512, 4e-3
     experience = 200_000
 
     def __init__(self, source: Any, seed: int, experience: int | None, size: int | None) -> None:

@@ -24,7 +24,7 @@ _QUANTILE = 0.35  # An estimate that is too low only lets more samples in.
 class MapCostRecipe:
     """Trains from nothing on generated maps, or fine-tunes the shipped model on a user's."""
 
-    method, rounds, batch = MapCostNet.method, 1, 1024
+    method, rounds, batch = MapCostNet.name, 1, 1024
 
     def __init__(self, source: Any) -> None:
         self._maps = MapSource(source)

@@ -59,7 +59,7 @@ def _labels(path: Array, shape: tuple[int, int]) -> np.ndarray:
 class PathRecipe:
     """Trains from nothing on generated maps, or fine-tunes the shipped model on a user's."""
 
-    method, rounds, batch = PathNet.method, 1, 256
+    method, rounds, batch = PathNet.name, 1, 256
 
     def __init__(self, source: Any) -> None:
         self._maps = MapSource(source)

@@ -25,7 +25,7 @@ _ALONG = 4  # Examples from each rollout, of which the first is its start.
 class PolicyRecipe:
     """A scene is one map with rollouts. Every other one is toward any position nearby."""
 
-    method, rounds, steps, scenes, batch, rate = PolicyNet.method, 1, 15_000, 800, 512, 4e-3
+    method, rounds, steps, scenes, batch, rate = PolicyNet.name, 1, 15_000, 800, 512, 4e-3
     experience = 8_000_000
 
     def __init__(self, source: Any) -> None:

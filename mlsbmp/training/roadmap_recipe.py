@@ -22,7 +22,7 @@ _KEPT = 0.98  # The share of free states that the threshold lets pass.
 class RoadmapRecipe:
     """Learns one scene's distances, from a roadmap around each of many queries."""
 
-    method, rounds, batch, rate = CostToGoNet.method, 1, 512, 5e-3
+    method, rounds, batch, rate = CostToGoNet.name, 1, 512, 5e-3
 
     def __init__(self, source: Any) -> None:
         self._roadmaps = Roadmaps(source)

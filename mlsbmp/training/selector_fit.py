@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp import registry
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import UNSUITED, Outcome
 from mlsbmp.experiments.results import Results
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import arrays_of
 from mlsbmp.selection.schedule import MOST_PLANNERS, bins_of

@@ -34,7 +34,7 @@ _SPREAD = 0.15  # Of a mode's Laplace distribution, in controls from -1 to 1.
 class SteeringRecipe:
     """A scene is one quickest trajectory. Later rounds also start where the controller strays."""
 
-    method, rounds, steps, scenes, batch, rate = SteeringNet.method, 4, 24_000, 6000, 512, 6e-3
+    method, rounds, steps, scenes, batch, rate = SteeringNet.name, 4, 24_000, 6000, 512, 6e-3
 
     def __init__(self, source: Any) -> None:
         self._source = source = VehicleSource(source)

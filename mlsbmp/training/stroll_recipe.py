@@ -92,7 +92,7 @@ def oracles_checks(world: TrainingWorld, roadmap: LazyRoadmap, seed: int) -> int
 
 
 class StrollRecipe:
-    method, rounds, batch, rate = EdgePolicy.method, 4, 256, 5e-3
+    method, rounds, batch, rate = EdgePolicy.name, 4, 256, 5e-3
     steps, scenes = 4000, 400
 
     def __init__(self, source: Any, options: Any = None) -> None:

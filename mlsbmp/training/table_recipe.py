@@ -89,7 +89,7 @@ def loss_of(name: str, said: Any, true: Any, least: Any, traffic: Any) -> Any:
 class TableRecipe:
     """A scene is one robot on a piece of a map, with some goals."""
 
-    method, rounds, steps, scenes, batch, rate = TableNet.method, 1, 6000, 3000, 16, 4e-3
+    method, rounds, steps, scenes, batch, rate = TableNet.name, 1, 6000, 3000, 16, 4e-3
 
     def __init__(self, source: Any, options: Any = None) -> None:
         self._maps = MapSource(source)

@@ -59,8 +59,8 @@ ON_MAPS = tuple(
     own.method for own in (PathRecipe, MapCostRecipe, GuidanceRecipe, TableRecipe, EscapeRecipe)
 )
 FOR_VEHICLES = (SteeringRecipe.method, PolicyRecipe.method)
-FROM_RESULTS = (Selector.method, Stopper.method)
-METHODS = (*RECIPES, *FROM_RESULTS, Manifold.method)
+FROM_RESULTS = (Selector.name, Stopper.name)
+METHODS = (*RECIPES, *FROM_RESULTS, Manifold.name)
 
 _BY_SCENES = tuple(method for method in RECIPES if method != LatentRecipe.method)
 _TAKERS = {
@@ -71,8 +71,8 @@ _TAKERS = {
     "options": (GuidanceRecipe.method, TableRecipe.method, StrollRecipe.method),
     "pretrained": (GuidanceRecipe.method,),
     "planners": FROM_RESULTS,
-    "trade": (Stopper.method,),
-    "scheduler": (*_BY_SCENES, Selector.method),
+    "trade": (Stopper.name,),
+    "scheduler": (*_BY_SCENES, Selector.name),
 }
 
 
@@ -153,11 +153,11 @@ def train(
                 f"{method} takes no {option}; that is for {', '.join(_TAKERS[option])}"
             )
     checkpoints = None
-    if method == Manifold.method:
+    if method == Manifold.name:
         model: Any = _manifold(_made(source), seed, command)
     elif method in FROM_RESULTS:
         command = command or f"mlsbmp.train({method!r}, results, {seed=}, {planners=}, {trade=})"
-        if method == Stopper.method:
+        if method == Stopper.name:
             model = fit_stopper(results_of(source), seed, planners, trade, command)
         else:
             model = _selector(source, seed, planners, place, command)

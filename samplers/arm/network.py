@@ -89,7 +89,9 @@ def blind_adviser(robot: Robot) -> Adviser:
 class ArmPathNet(Network):
     """The model of ``arm-sampler``, for one robot's planned joints in any scene."""
 
-    method, inputs = "arm-sampler", "feelers-1"
+    name = "arm-sampler"
+    role = "sampler"
+    inputs = "feelers-1"
 
     def try_out(self) -> None:
         if not (self._nets and self.details["robot"].keys() >= {*Identity._fields}):

@@ -14,7 +14,9 @@ _BATCH = 256  # Small enough for the layers to stay in the processor's cache.
 class PathNet(Network):
     """Gives each cell of a block its chance of lying on a shortest path, and of a turn there."""
 
-    method, inputs = "neural-rrtstar", "corridor-1"
+    name = "neural-rrtstar"
+    role = "sampler"
+    inputs = "corridor-1"
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """Return (n, 2, 64) chances for n rows of ``patches``; NaN once a query is out of time."""

@@ -6,8 +6,9 @@ import sys
 import pytest
 from matplotlib.image import imread
 
-from mlsbmp import demo, registry
+from mlsbmp import demo
 from mlsbmp.cli.main import main
+from mlsbmp.planners.core import methods as registry
 
 FILES = ["--robot", demo.URDF, "--srdf", demo.SRDF, "--scene", demo.SCENE]
 QUERY = [*FILES, "--request", demo.REQUEST]

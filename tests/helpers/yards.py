@@ -52,4 +52,4 @@ def in_the_open(vehicle, start=None, goal=None):
 
 
 def shipped(name, kind=SteeringNet):
-    return mlsbmp.shipped_model(kind.method, in_the_open(name).robot)
+    return mlsbmp.shipped_model(kind.name, in_the_open(name).robot)

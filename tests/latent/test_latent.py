@@ -209,7 +209,7 @@ def test_what_does_not_fit_is_refused(tmp_path):
             plan(problem(), **options)
     assert plan(problem(), time_limit=60)
     arrays = {name: array for name, array in model.arrays.items() if name != "judge0"}
-    ModelFile(model.method, model.inputs, "", arrays, model.details).save(tmp_path / "model")
+    ModelFile(model.name, model.inputs, "", arrays, model.details).save(tmp_path / "model")
     with pytest.raises(ModelError, match="not a whole l2rrt"):
         mlsbmp.load_model(tmp_path / "model")
 

@@ -258,6 +258,6 @@ def test_a_model_with_the_wrong_parts_is_refused(tmp_path, damage):
         arrays[damage] = arrays[damage][:-1]
     else:
         details[damage] = 7 if damage == "modes" else details[damage] | {"heading": 40}
-    ModelFile(model.method, model.inputs, "", arrays, details).save(tmp_path / "model")
+    ModelFile(model.name, model.inputs, "", arrays, details).save(tmp_path / "model")
     with pytest.raises(ModelError, match="not a whole steering"):
         mlsbmp.load_model(tmp_path / "model")

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
 
 import mlsbmp
-from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, plan, registry, train
+from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, plan, train
 from mlsbmp.bench.ensemble import inverted, without_features
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.native.kernels import load
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.selection.ensemble import STAND_IN
 from mlsbmp.selection.forest import Forest, arrays_of
 from mlsbmp.selection.schedule import EDGES, bins_of, choose

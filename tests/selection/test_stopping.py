@@ -10,9 +10,10 @@ from ompl import base as ob
 from ompl import geometric as og
 
 import mlsbmp
-from mlsbmp import Experiment, InputError, Problem, Stats, attach, demo, plan, registry, train
+from mlsbmp import Experiment, InputError, Problem, Stats, attach, demo, plan, train
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.outcome import Measured, Outcome
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.protocols import SoFar
 from mlsbmp.result import Improvement
 from mlsbmp.training.curves import Curve, compared, curves_of

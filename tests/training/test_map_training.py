@@ -33,7 +33,7 @@ def test_shipped_models_are_small_and_say_how_they_were_made():
     for file in (files := sorted(FOLDER.iterdir())):
         assert file.stat().st_size < 3e6
         model = mlsbmp.load_model(file)
-        assert model.command.startswith(f"mlsbmp train {model.method} ")
+        assert model.command.startswith(f"mlsbmp train {model.name} ")
         assert f"{file.name} " in model.command
     assert 0 < sum(file.stat().st_size for file in files) < 25e6
 
@@ -113,7 +113,7 @@ def test_bad_sources_are_refused(method, source, words):
 
 
 def test_a_model_with_a_wrong_part_is_refused(tmp_path):
-    path, cost = shipped(PathNet.method), shipped(MapCostNet.method)
+    path, cost = shipped(PathNet.name), shipped(MapCostNet.name)
     for file, words in (
         (replace(path, arrays={"onnx": path.arrays["onnx"][:999]}), "ONNX graph"),
         (replace(path, arrays={}), "not a whole"),

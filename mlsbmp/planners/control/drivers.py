@@ -104,7 +104,7 @@ def default_for(problem: VehicleProblem, given: Mapping[str, Any]) -> str:
             if given.get("latent") is None and not getattr(vehicle, "name", None)
             else "l2rrt"
         )
-    model = shipped_for(SteeringNet.method, vehicle, problem.start[:2]) if model is None else model
+    model = shipped_for(SteeringNet.name, vehicle, problem.start[:2]) if model is None else model
     if model is None:
         return "kino-rrt" if kept is None else "rogue"
     routed = kept is not None or (
@@ -125,21 +125,21 @@ DRIVERS = {
             "RRT* whose edges come from a learned controller, chosen by a learned cost.",
             kino_trees.rewired_trees,
             (*CONTROLLER_KERNELS, kino_rrt_star.grow),
-            SteeringNet.method,
+            SteeringNet.name,
         ),
         Driver(
             "rl-rrt",
             "A tree that a policy extends around obstacles.",
             kino_trees.policy_trees,
             (*CONTROLLER_KERNELS, rl_rrt.grow),
-            PolicyNet.method,
+            PolicyNet.name,
         ),
         Driver(
             "prm-rl",
             "A roadmap of the edges that a policy takes reliably under noise.",
             kino_roadmaps.driven_routes,
             (*_WITH_ROADMAP, prm_rl.lay),
-            PolicyNet.method,
+            PolicyNet.name,
             keeps=True,
         ),
         Driver(
@@ -147,7 +147,7 @@ DRIVERS = {
             "A tree that a learned controller grows along a roadmap with gaps.",
             kino_roadmaps.guided_trees,
             (*_WITH_ROADMAP, rogue.grow),
-            SteeringNet.method,
+            SteeringNet.name,
             keeps=True,
         ),
         _LatentDriver(

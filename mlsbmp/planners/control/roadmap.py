@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath
 from mlsbmp._support.progress import track
 from mlsbmp.errors import ModelError
 from mlsbmp.local_planners.steering.controllers import Controllers
 from mlsbmp.local_planners.steering.rollout import steer_once
 from mlsbmp.maps.map import Map
 from mlsbmp.models.file import ModelFile, digest
+from mlsbmp.models.model import Model
 from mlsbmp.native.heap import Heap
 from mlsbmp.native.structs import F32, F64, I32, I64, U8, reserve, view
 from mlsbmp.planners.control import landmarks, wavefront
@@ -38,13 +38,13 @@ _CRUISES = (
 _PENALTY = 3.0  # Times to cross a span.
 
 
-class Roadmap:
+class Roadmap(Model):
     """What ``prm-rl`` or ``rogue`` has found out about a map. Use it in one thread at a time.
 
     ``Roadmap()`` is empty. Each query that it is given to adds the edges that it needed.
     """
 
-    method = "roadmap"
+    name = role = "roadmap"
 
     def __init__(self) -> None:
         self._made_for, self._level = dict[str, str](), 0
@@ -61,10 +61,9 @@ class Roadmap:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_graph": None}
 
-    def save(self, path: FilePath) -> None:
-        """Write it as a model file, which ``load_model`` opens."""
+    def to_file(self) -> ModelFile:
         details = {"made_for": self._made_for, "level": self._level}
-        ModelFile(self.method, _LAYOUT, "made by planning", self._arrays, details).save(path)
+        return ModelFile(self.name, _LAYOUT, "made by planning", self._arrays, details)
 
     @classmethod
     def from_file(cls, file: ModelFile) -> Self:
@@ -85,7 +84,7 @@ class Roadmap:
         return roadmap
 
     @property
-    def planner(self) -> str:
+    def planner(self) -> str:  # type: ignore[override]
         """The one that it was made for; empty until it has been used."""
         return self._made_for["planner"] if self._arrays else ""
 

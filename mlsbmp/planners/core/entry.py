@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mlsbmp import registry
 from mlsbmp.errors import InputError, unknown
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.planners.core import parameters
 from mlsbmp.planners.core.defaults import lacking
 from mlsbmp.planners.core.foreign import check_call, is_ompl_class

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp import registry
 from mlsbmp.collision.arm.proxy import KERNELS as PROXY_KERNELS
 from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.errors import InputError
@@ -17,6 +16,7 @@ from mlsbmp.maps.portals import KERNELS as PORTAL_KERNELS
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.control.search import PATIENCE, Drive
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.planners.core import parameters
 from mlsbmp.planners.core.answers import arrived, solved, timeout, unsolved
 from mlsbmp.planners.core.attempts import Attempt, attempts

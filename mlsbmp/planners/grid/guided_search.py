@@ -48,7 +48,7 @@ def _model(given: Any, kind: type[Network], call: str = "") -> Any:
     answers = callable(getattr(given, call.partition("(")[0], None)) and not isinstance(given, type)
     if not (isinstance(given, kind) or answers):
         other = call and f", or an object with {call}"
-        raise ModelError(f"heuristic must be a model of {kind.method}{other}, not {kind_of(given)}")
+        raise ModelError(f"heuristic must be a model of {kind.name}{other}, not {kind_of(given)}")
     return given
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mlsbmp
-from mlsbmp import registry
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.verify.verifier import Verifier
 
 STRAIGHT = np.array([[-0.5, 0.0], [0.5, 0.0]])

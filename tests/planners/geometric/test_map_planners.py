@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from matplotlib.image import imread
 
 import mlsbmp
-from mlsbmp import InputError, Map, ModelError, Problem, demo, plan, registry
+from mlsbmp import InputError, Map, ModelError, Problem, demo, plan
 from mlsbmp.cli.main import main
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.native.calls import RUNNING
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.samplers import NeuralSampler, PathNet
 from mlsbmp.search.best_first import GridSearch
 from walls import BOX, SHORTEST, assert_valid, walled

@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mlsbmp
-from mlsbmp import InputError, Problem, Scene, Status, demo, plan, registry
+from mlsbmp import InputError, Problem, Scene, Status, demo, plan
 from mlsbmp.bench.ensemble import inverted
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners.core import budget, tree
+from mlsbmp.planners.core import methods as registry
 from mlsbmp.selection.selector import Selector
 from reference import Reference, clutter, free_states
 

@@ -1,0 +1,3 @@
+from .map_checker import MapChecker as MapChecker
+from .setups import simple_setup as simple_setup
+from .validity import ValidityChecker as ValidityChecker

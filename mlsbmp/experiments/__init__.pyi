@@ -1,0 +1,1 @@
+from . import generated as generated

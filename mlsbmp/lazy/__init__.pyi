@@ -1,0 +1,3 @@
+from .edge_features import FEATURES as FEATURES
+from .policy import EdgePolicy as EdgePolicy
+from .roadmap import LazyRoadmap as LazyRoadmap

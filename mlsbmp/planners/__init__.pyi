@@ -1,0 +1,14 @@
+from .ompl_control import L2RRT as L2RRT
+from .ompl_control import PRMRL as PRMRL
+from .ompl_control import RLRRT as RLRRT
+from .ompl_control import KinoRRT as KinoRRT
+from .ompl_control import KinoRRTstar as KinoRRTstar
+from .ompl_control import RoGuE as RoGuE
+from .ompl_lazy import LazyPRM as LazyPRM
+from .ompl_lazy import StrOLL as StrOLL
+from .ompl_optimal import ClearanceRRT as ClearanceRRT
+from .ompl_optimal import InformedRRTstar as InformedRRTstar
+from .ompl_optimal import LearnedInformedRRTstar as LearnedInformedRRTstar
+from .ompl_optimal import NeuralRRTstar as NeuralRRTstar
+from .ompl_optimal import RRTConnect as RRTConnect
+from .ompl_optimal import RRTstar as RRTstar

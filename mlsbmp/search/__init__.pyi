@@ -1,0 +1,1 @@
+from . import homotopy as homotopy

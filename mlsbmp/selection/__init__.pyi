@@ -1,0 +1,1 @@
+from . import selector as selector
