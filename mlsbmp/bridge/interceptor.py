@@ -126,7 +126,7 @@ class _Checker(ob.StateValidityChecker):
         return getattr(self._original, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("_board", "_original"):
+        if name in ("_interceptor", "_original"):
             super().__setattr__(name, value)
         else:
             setattr(self._original, name, value)

@@ -51,7 +51,7 @@ class LatentModel(Network):
         view.decode(view.targets[:1])
         view.true_controls(np.zeros(view.width))
         view.confidence(codes, view.advance(codes, np.zeros((1, view.width))))
-        if not (len(view.targets) and 0 <= self.threshold <= 1 and view.scaling > 0):
+        if not (len(view.targets) and 0 <= self.threshold <= 1 and view.step_length > 0):
             raise ValueError("it has no targets, threshold or pace")
 
 
@@ -60,14 +60,14 @@ class LatentView:
 
     Attributes:
         targets: (k, d) codes of training states.
-        scaling: How far a quick step moves a code.
+        step_length: How far a quick step moves a code.
     """
 
     def __init__(self, model: LatentModel, scene: Any) -> None:
         self._weights, self._shape = (own := model.arrays), tuple(model.details["observation"])
-        self.targets, self.scaling, self.limits = (
+        self.targets, self.step_length, self.limits = (
             own["targets"],
-            model.details["scaling"],
+            model.details["pace"],
             own["limits"],
         )
         self.width, self._scene = len(self.limits), np.zeros((1, 0), np.float32)

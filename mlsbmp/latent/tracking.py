@@ -33,7 +33,7 @@ class Tracker:
             [plan.controls, np.zeros((_HORIZON + 2, view.width), np.float32)]
         )
         lengths = np.linalg.norm(np.diff(self._codes, axis=0, append=goal[None]), axis=1)
-        self._to_go = np.cumsum(lengths[::-1])[::-1] / view.scaling
+        self._to_go = np.cumsum(lengths[::-1])[::-1] / view.step_length
         self._at, self._least, self._idle, self._decisions = 0, np.inf, 0, 0
 
     def back_up(self, code: np.ndarray) -> None:
@@ -76,7 +76,7 @@ class Tracker:
         ahead = slice(self._at, self._at + _AIMS[-1] + 1)
         own, others = self._codes[ahead] - self._codes[self._at], codes - self._codes[self._at]
         squares = np.square(others).sum(1)[:, None] - 2 * others @ own.T + np.square(own).sum(1)
-        gaps = np.sqrt(np.maximum(squares, 0)) / self._view.scaling
+        gaps = np.sqrt(np.maximum(squares, 0)) / self._view.step_length
         # A later part of the plan that is farther off may be behind a wall.
         values = _ASIDE * gaps + np.where(gaps < _OFF, self._to_go[ahead], self._to_go[self._at])
         return values.min(axis=1), values.argmin(axis=1)

@@ -86,7 +86,7 @@ class LatentTree:
         controls = rivals[rows, gains.argmax(axis=1)]
         runs = view.rolled(roots, controls[None].repeat(_HOLD, 0))
         wanted = _squares(runs[1:] - targets).argmin(axis=0) + 1
-        near = _squares(runs - self._goal) < (_ARRIVED * view.scaling) ** 2
+        near = _squares(runs - self._goal) < (_ARRIVED * view.step_length) ** 2
         aims = near.any(axis=0)
         wanted = np.where(aims, near.argmax(axis=0), wanted)
         trusted = self._trust.steps(runs, wanted, nodes == 0)
@@ -128,7 +128,9 @@ class LatentTree:
         )
         reach = self._effects[new] = np.matmul(*slopes(self._view, codes), dtype=float)
         gramian = reach @ reach.swapaxes(1, 2)
-        floor = _FLOOR * np.trace(gramian, axis1=1, axis2=2) / d + (0.1 * self._view.scaling) ** 2
+        floor = (
+            _FLOOR * np.trace(gramian, axis1=1, axis2=2) / d + (0.1 * self._view.step_length) ** 2
+        )
         lift = np.concatenate([np.broadcast_to(np.eye(d), gramian.shape), -codes[..., None]], 2)
         forms = lift.swapaxes(1, 2) @ np.linalg.solve(
             gramian + floor[:, None, None] * np.eye(d), lift

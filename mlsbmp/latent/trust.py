@@ -74,7 +74,7 @@ class Trust:
             view.nets,
             rows,
             self._crashes,
-            _AVOID * view.scaling,
+            _AVOID * view.step_length,
             self._least,
             escaping.astype(int),
             steps,

@@ -178,7 +178,7 @@ class LatentRecipe:
         details = {
             "observation": list(data.observations.shape[1:]),
             "scene": None if data.scenes is None else list(data.scenes.shape[1:]),
-            "scaling": max(float(np.quantile(moves[~data.collided], 0.9)), 1e-6),
+            "pace": max(float(np.quantile(moves[~data.collided], 0.9)), 1e-6),
             "threshold": threshold,
             "report": report,
         }

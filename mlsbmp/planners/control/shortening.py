@@ -90,14 +90,14 @@ def _cut(drive: Drive, trajectory: Rollout) -> Rollout | None:
         drive.problem.space,
     )
     points = space.embedded(states)
-    scaling = np.quantile(np.linalg.norm(np.diff(points, axis=0), axis=1), 0.7) + 1e-12
+    step_length = np.quantile(np.linalg.norm(np.diff(points, axis=0), axis=1), 0.7) + 1e-12
     first = rng.integers(len(controls), size=_PAIRS)
     last = np.minimum(
         first + (len(controls) ** rng.uniform(0.4, 1, _PAIRS)).astype(int), len(controls)
     )
     needed = (
         np.ceil(
-            np.linalg.norm(points[last] - points[first], axis=1) / scaling * rng.uniform(1, 1.5)
+            np.linalg.norm(points[last] - points[first], axis=1) / step_length * rng.uniform(1, 1.5)
         )
         + 1
     )
