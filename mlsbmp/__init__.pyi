@@ -12,6 +12,7 @@ from . import planners as planners
 from . import samplers as samplers
 from . import search as search
 from . import selection as selection
+from . import testing as testing
 from . import viz as viz
 from .api import load_model as load_model
 from .api import move_straight as move_straight

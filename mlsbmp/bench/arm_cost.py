@@ -9,7 +9,6 @@ import numpy as np
 
 from mlsbmp import demo
 from mlsbmp.api import plan
-from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.race import run_own, run_stock, summary
 from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.bridge.setups import simple_setup
@@ -17,6 +16,7 @@ from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array, CostToGo
+from mlsbmp.testing.arm_judge import FclChecker
 from mlsbmp.training.cell import Cell
 from mlsbmp.verify.check import check
 
@@ -67,7 +67,7 @@ def measure(
     rng = np.random.default_rng([seed, 7])
     races, judge = (
         [queries.race(rng) for _ in range(count)],
-        FclChecker(FclRobot(queries.robot), queries.scene),
+        FclChecker(queries.robot, queries.scene),
     )
     straight = SimpleNamespace(estimate=lambda q, goal: np.linalg.norm(q - goal, axis=1))
     learned = functools.partial(run_own, planner="learned-informed-rrtstar")

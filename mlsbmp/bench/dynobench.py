@@ -19,7 +19,6 @@ from mlsbmp._support.values import number
 from mlsbmp._support.yaml_file import read_message
 from mlsbmp.api import plan
 from mlsbmp.bench.site import SuiteRunner
-from mlsbmp.bench.vehicle_judge import VehicleJudge
 from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
@@ -27,6 +26,7 @@ from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.result import Stats, Status
+from mlsbmp.testing.judges import judge
 
 VEHICLES = ("unicycle1_v0", "unicycle2_v0", "car1_v0")
 DEFAULT, STOCK, STOCK_TOLERANCE = "default", "stock", 0.3
@@ -36,7 +36,6 @@ _SHIFT, _TURN = 0.15, 0.3  # The most that an end is moved along x and y, and tu
 @dataclass(frozen=True)
 class DynobenchCase:
     problem: VehicleProblem
-    judge: VehicleJudge
     best: float | None
     """The least duration among the stored solutions."""
 
@@ -58,9 +57,7 @@ def read_cases(data: Path, vehicles: Sequence[str]) -> dict[str, DynobenchCase]:
                 for own in file.with_suffix("").glob("*.yaml")
             ]
             problem = Problem.from_dynobench(file, model)
-            cases[f"{vehicle} {file.stem}"] = DynobenchCase(
-                problem, VehicleJudge(file, model), min(costs, default=None)
-            )
+            cases[f"{vehicle} {file.stem}"] = DynobenchCase(problem, min(costs, default=None))
     return cases
 
 
@@ -139,10 +136,7 @@ def _run(
         return run_stock(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed)
     own = {**settings, "steering": None} if planner == "kino-rrt" else settings
     result = plan(problem, None if planner == DEFAULT else planner, limit, seed, **own)
-    assert result.controls is not None
-    rejected = result.solved and not case.judge.accepts(
-        problem.start, problem.goal, result.controls
-    )
+    rejected = bool(judge(problem, result))
     ratio = {"times_best": result.cost / case.best} if case.best and result else {}
     return Outcome.of(result, None, rejected=rejected, **ratio)
 

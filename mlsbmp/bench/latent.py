@@ -10,12 +10,12 @@ import numpy as np
 from mlsbmp.api import plan
 from mlsbmp.bench.dynobench import median, run_stock
 from mlsbmp.bench.site import Case, SuiteRunner
-from mlsbmp.bench.system_judge import accepts
 from mlsbmp.experiments.outcome import Outcome, group_of
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.latent.tree import random_controls
 from mlsbmp.problem.random_systems import free_state, random_problem
 from mlsbmp.problem.vehicle import VehicleProblem
+from mlsbmp.testing.judges import judge
 
 ALONE, BACKED, TRUE, STOCK = "l2rrt", "l2rrt with fallback", "kino-rrt", "stock"
 THRESHOLDS = 0.0, 0.1, 0.5, 0.8, 0.9, 0.97, 0.99, 0.999
@@ -27,8 +27,7 @@ def run_own(
     problem: VehicleProblem, planner: str | None, limit: float, seed: int, **settings: Any
 ) -> Outcome:
     result = plan(problem, planner, limit, seed, **settings)
-    assert result.controls is not None
-    stats, rejected = result.stats, result.solved and not accepts(problem, result.controls)
+    stats, rejected = result.stats, bool(judge(problem, result))
     at_once = planner == ALONE and result.solved and not (stats.repairs or stats.fallbacks)
     return Outcome.of(result, rejected=rejected, at_once=at_once)
 

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import MapQuery
 from mlsbmp.bench.race import STOCK, run_own, run_stock, summary
 from mlsbmp.bench.site import Runner, SuiteRunner
@@ -26,6 +25,7 @@ from mlsbmp.samplers.neural.patches import CONTEXT
 from mlsbmp.samplers.neural.path_net import PathNet
 from mlsbmp.samplers.neural.sampler import NeuralSampler
 from mlsbmp.search.best_first import GridSearch
+from mlsbmp.testing.map_judge import MapJudge
 
 NEURAL, LEARNED = "neural-rrtstar", "learned-informed-rrtstar"
 

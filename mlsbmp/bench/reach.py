@@ -12,7 +12,6 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from mlsbmp._support.progress import track
-from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
 from mlsbmp.bench.site import Case, SuiteRunner
@@ -26,7 +25,8 @@ from mlsbmp.result import Status
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.pose_goal import PoseGoal
 from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.scene import POINT_RADIUS, Scene
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.testing.arm_judge import FclChecker
 from mlsbmp.timing.timed import time_path
 from mlsbmp.verify.check import check
 
@@ -113,9 +113,6 @@ def _preparing(count: int, seen: bool, case: Case, limit: float, seed: int) -> O
     return Outcome(Status.SOLVED, perf_counter() - began)
 
 
-_fcl_robot = functools.cache(FclRobot)
-
-
 def _near(robot: Robot, path: Array, points: Array) -> Array:
     """Return the points that a path can come near, which spares FCL most of them."""
     states = np.linspace(path[:-1], path[1:], 24).reshape(-1, path.shape[1])
@@ -132,10 +129,10 @@ def _near(robot: Robot, path: Array, points: Array) -> Array:
 
 def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> dict[str, Any]:
     """Say what is wrong with a path and its trajectory, by FCL and finite differences."""
-    robot, scene, balls = problem.robot, problem.scene, None
+    robot, scene = problem.robot, problem.scene
     if name == _CLOUD:
-        scene, balls = Scene(), (_near(robot, path, _points(case, POINTS)), POINT_RADIUS)
-    judge, began = FclChecker(_fcl_robot(robot), scene, balls), perf_counter()
+        scene = Scene().add_cloud("cloud", _near(robot, path, _points(case, POINTS)))
+    judge, began = FclChecker(robot, scene), perf_counter()
     trajectory = time_path(problem, path, velocity=_VELOCITY, acceleration=_ACCELERATION)
     seconds = perf_counter() - began
     states = trajectory.at(np.arange(0, trajectory.duration + _JUDGE_TICK, _JUDGE_TICK))

@@ -12,7 +12,6 @@ import numpy as np
 
 from mlsbmp.api import plan
 from mlsbmp.bench.dynobench import first_seconds, median
-from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.map_queries import far_pairs, ros_maps
 from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.dynamics.vehicle import Vehicle
@@ -23,9 +22,8 @@ from mlsbmp.maps.map import Map
 from mlsbmp.planners.control.drivers import DRIVERS
 from mlsbmp.planners.control.roadmap import Roadmap
 from mlsbmp.planners.control.routes import follow
-from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.problem.vehicle import VehicleProblem
-from mlsbmp.result import Result
+from mlsbmp.testing.judges import judge
 
 _SERVED = 10
 _DOORS = 0.3  # The radius of a disc that can travel between a query's ends.
@@ -100,16 +98,11 @@ def _served(name: str, earlier: tuple[VehicleProblem, ...], limit: float, seed: 
     return roadmap
 
 
-_judge = functools.lru_cache(1)(MapJudge)
-
-
 def _run(name: str, kept: bool, executions: int, case: Case, limit: float, seed: int) -> Outcome:
     problem, earlier = case.problem
     roadmap = _served(name, earlier, limit, seed) if kept else None
     result = plan(problem, name, limit, seed + case.number, roadmap=roadmap)
-    extra: dict[str, Any] = {
-        "touch": result.solved and touches(_judge(problem.scene), problem, result)
-    }
+    extra: dict[str, Any] = {"touch": bool(judge(problem, result))}
     if executions and result.route is not None:
         extra["arrive"] = np.mean([follow(problem, result.route, k)[1] for k in range(executions)])
     return Outcome.of(result, **extra)
@@ -125,16 +118,6 @@ def _queries(vehicle: Vehicle, world: Map, seed: int) -> Iterator[VehicleProblem
         ends = np.column_stack([pair, np.tile(vehicle.at_rest, (2, 1))])
         ends[:, list(vehicle.angles)] = rng.uniform(-np.pi, np.pi, (2, 1))
         yield VehicleProblem(vehicle, world, *ends)
-
-
-def touches(judge: MapJudge, problem: VehicleProblem, result: Result) -> bool:
-    assert isinstance(problem.scene, Map)
-    for shape, column in problem.robot.bodies:
-        poses = result.path[:, [0, 1] if column is None else [0, 1, column]]
-        own = MapProblem(shape, problem.scene, poses[0], poses[-1])
-        if judge.touches(own, own.space.wrapped(poses)):
-            return True
-    return False
 
 
 def _summary(runs: list[tuple]) -> dict[str, Any]:

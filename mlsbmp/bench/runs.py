@@ -11,7 +11,7 @@ import numpy as np
 
 from mlsbmp._support.progress import track
 from mlsbmp.api import plan
-from mlsbmp.bench.baseline import FclChecker, FclRobot, plan_stock
+from mlsbmp.bench.baseline import plan_stock
 from mlsbmp.bench.site import Case, SuiteRunner
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments.outcome import INVALID, Outcome
@@ -22,6 +22,7 @@ from mlsbmp.planners.core.tree_search import STAGES
 from mlsbmp.problem.base import Problem
 from mlsbmp.result import Result, Status
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.testing.arm_judge import FclChecker
 from mlsbmp.verify.check import check
 
 STOCK, CROWDED = "stock", "clearance-rrt-x10"
@@ -35,9 +36,6 @@ class TimedRun(NamedTuple):
 
     outcome: Outcome
     collides: bool
-
-
-_fcl_robot = functools.cache(FclRobot)
 
 
 def check_names(planners: Sequence[str]) -> None:
@@ -54,7 +52,7 @@ def run_all(
     runner = _run_stock if planner == STOCK else functools.partial(_run_own, planner)
     runs, outcomes = [], site.run(cases, {planner: runner}, time_limit, [seed])[planner]
     for problem, own in track(list(zip(problems.values(), outcomes, strict=True)), "Judging"):
-        judge = FclChecker(_fcl_robot(problem.robot), problem.scene)
+        judge = FclChecker(problem.robot, problem.scene)
         runs.append(TimedRun(own, not judge.path_free(own.path, _JUDGE_STEP)))
     return runs
 
@@ -70,7 +68,7 @@ def _run_own(planner: str, case: Case, limit: float, seed: int) -> Outcome:
 
 def _run_stock(case: Case, limit: float, seed: int) -> Outcome:
     problem = case.problem
-    outcome = Outcome.of(plan_stock(problem, _fcl_robot(problem.robot), limit, seed + case.number))
+    outcome = Outcome.of(plan_stock(problem, limit, seed + case.number))
     if outcome.solved and (fault := check(problem.robot, problem.scene, outcome.path)):
         return replace(outcome, status=INVALID, message=fault.reason)
     return outcome

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
 from mlsbmp.bench.site import Case, Runner, SuiteRunner
@@ -20,6 +19,7 @@ from mlsbmp.experiments.hard_arms import FAMILIES, HardProblems
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm.network import ArmPathNet
+from mlsbmp.testing.arm_judge import FclChecker
 
 ROBOTS = ("panda", "ur5", "baxter")
 PLAIN, LEARNED = "clearance-rrt", "with the sampler"
@@ -125,7 +125,7 @@ class TailsSuite:
         self, part: str, problems: list[Any], runners: Mapping[str, Runner], seeds: int
     ) -> dict[str, Any]:
         """A problem that no run solves may have no path, so it is counted, and has no time."""
-        found, body = self._run(part, problems, runners, self.limit, seeds), FclRobot(self._robot)
+        found, body = self._run(part, problems, runners, self.limit, seeds), self._robot
         solved = np.array([[own.solved for own in row] for row in found.values()])
         known = np.repeat(solved.reshape(len(found), -1, seeds).any(axis=(0, 2)), seeds)
         rows, tails = {}, []

@@ -13,7 +13,6 @@ from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.api import plan
-from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.mbm import read_problems
 from mlsbmp.bench.race import planned
 from mlsbmp.bench.site import Case, Runner, SuiteRunner
@@ -28,6 +27,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.result import Status
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import Upright
+from mlsbmp.testing.arm_judge import FclChecker
 from mlsbmp.training.variations import varied
 from mlsbmp.verify.constraints import Orientations
 from mlsbmp.verify.verifier import Verifier
@@ -187,7 +187,7 @@ def measure(
     }
     cases, body = (
         {name: Case(problems[name], k) for k, name in enumerate(tests)},
-        FclRobot(first.robot),
+        first.robot,
     )
     rows = {
         name: _row([case.problem for case in cases.values()], outcomes, body)
@@ -196,7 +196,7 @@ def measure(
     return {"variants": rows, "problems": len(cases), "tolerance": tolerance, "training": training}
 
 
-def _row(problems: list[ArmProblem], outcomes: list[Outcome], body: FclRobot) -> dict[str, Any]:
+def _row(problems: list[ArmProblem], outcomes: list[Outcome], body: Any) -> dict[str, Any]:
     solved = [(p, own.path) for p, own in zip(problems, outcomes, strict=True) if own.solved]
     times = 1e3 * np.array([own.seconds for own in outcomes])
     return {

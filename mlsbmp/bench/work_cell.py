@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
-from mlsbmp.bench.baseline import RESOLUTION, FclChecker, FclRobot
+from mlsbmp.bench.baseline import RESOLUTION
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import box_setup
 from mlsbmp.geometry.poses import from_quaternion
@@ -17,6 +17,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots import sampling
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
+from mlsbmp.testing.arm_judge import FclChecker
 
 _HEIGHTS = np.array([0.125, 0.2, 0.3, 0.1])  # Of the movable obstacles' centres.
 _ON_THE_TABLE = (0.35, -0.5), (0.8, 0.5)
@@ -35,7 +36,7 @@ class WorkCell:
     """A table, a wall and a shelf around an arm, and four things anywhere on the table."""
 
     def __init__(self, robot: Robot) -> None:
-        self.robot, self.checker = robot, FclChecker(FclRobot(robot), _scene())
+        self.robot, self.checker = robot, FclChecker(robot, _scene())
         self.checker_seconds = 0.0
         load(*sampling.KERNELS)
         states = Space(robot.bounds).sample(400_000, np.random.default_rng(0))

@@ -8,9 +8,9 @@ import yourdfpy
 
 import mlsbmp
 from mlsbmp.bench import cell, mbm
-from mlsbmp.bench.baseline import FclChecker, FclRobot
 from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.cli.main import main
+from mlsbmp.testing.arm_judge import FclChecker
 from reference import clutter, free_states
 
 
@@ -18,7 +18,7 @@ from reference import clutter, free_states
 def test_motionbenchmaker(data, name):
     problems = mbm.read_problems(data, name, limit=3)
     assert len(problems) == 21
-    robot = FclRobot(next(iter(problems.values())).robot)
+    robot = next(iter(problems.values())).robot
     for key, problem in problems.items():
         result = mlsbmp.plan(problem, time_limit=60)
         assert result, key
@@ -38,7 +38,7 @@ def test_robots_load_unchanged_and_plan(data, name):
     model.update_cfg(dict(zip(robot.joint_names, states[0], strict=True)))
     for link, pose in robot.link_poses(states[0]).items():
         assert pose == pytest.approx(model.get_transform(link), abs=1e-5)
-    judge = FclChecker(FclRobot(robot), scene)
+    judge = FclChecker(robot, scene)
     for start, goal in states.reshape(3, 2, -1):
         result = mlsbmp.plan(mlsbmp.Problem.for_arm(robot, scene, start, goal), time_limit=20)
         assert result

@@ -17,7 +17,7 @@ from PIL import Image
 
 import mlsbmp
 from mlsbmp import Map, Problem, Robot, Scene, demo
-from mlsbmp.bench.map_judge import MapJudge
+from mlsbmp.testing.map_judge import MapJudge
 from reference import Reference
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::mlsbmp.GeometryWarning")

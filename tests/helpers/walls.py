@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mlsbmp import Map, Problem
-from mlsbmp.bench.map_judge import MapJudge
+from mlsbmp.testing.map_judge import MapJudge
 
 BOX = [(-0.15, -0.2), (0.55, -0.2), (0.55, 0.2), (-0.15, 0.2)]
 SHORTEST = 2 * math.hypot(20, 20) + 2  # Round the end of the wall.

@@ -4,8 +4,8 @@ import numpy as np
 import yaml
 
 import mlsbmp
+from dynobench_reference import VehicleJudge
 from mlsbmp import Problem
-from mlsbmp.bench.vehicle_judge import VehicleJudge
 from mlsbmp.dynamics import Boxes, built_in, catalogue
 from mlsbmp.local_planners.steering.networks import SteeringNet
 

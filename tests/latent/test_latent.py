@@ -13,7 +13,6 @@ from scipy import ndimage
 
 import mlsbmp
 from mlsbmp import InputError, ModelError, Problem, System, plan, planners
-from mlsbmp.bench import system_judge
 from mlsbmp.cli.main import main
 from mlsbmp.demo import random_problem
 from mlsbmp.dynamics.snake import LINK
@@ -21,6 +20,7 @@ from mlsbmp.latent import LatentModel, networks
 from mlsbmp.latent.tree import slopes
 from mlsbmp.latent.trust import Trust
 from mlsbmp.models.file import ModelFile
+from mlsbmp.testing.vehicle_judge import controls_fault, replay
 
 NAMES = "pictures", "snake"
 
@@ -31,7 +31,7 @@ def test_the_snake_against_numpy(seed):
     problem = random_problem("snake", seed)
     controls = np.random.default_rng(seed).uniform(-1, 1, (4, 8)).repeat(5, axis=0)
     states, _ = problem.replay(controls)
-    assert states == pytest.approx(system_judge.replay(problem, controls)[: len(states)], abs=1e-9)
+    assert states == pytest.approx(replay(problem, controls)[: len(states)], abs=1e-9)
     points = np.roll(states[-1, :26].view(complex), 6)
     assert np.abs(np.diff(points)) == pytest.approx(LINK, rel=0.15)
 
@@ -43,8 +43,8 @@ def test_it_arrives_on_its_own(name):
     solved = [(p, r) for p, r in zip(problems, results, strict=True) if r]
     assert len(solved) >= 6
     for problem, result in solved:
-        assert system_judge.accepts(problem, result.controls)
-        assert not system_judge.accepts(problem, result.controls[:-1])
+        assert not controls_fault(problem, result.controls)
+        assert controls_fault(problem, result.controls[:-1])
         assert result.stats.fallbacks == 0
     again = plan(solved[0][0], "l2rrt", 60, iterations=40_000, fallback=False)
     assert again.controls.tolist() == solved[0][1].controls.tolist()
@@ -89,11 +89,11 @@ def spoiled(model, how):
 def test_a_bad_model_costs_only_time(name, how):
     problem, model = random_problem(name, 2), spoiled(LatentModel.shipped(name), how)
     result = plan(problem, "l2rrt", 120, latent=model)
-    assert system_judge.accepts(problem, result.controls)
+    assert not controls_fault(problem, result.controls)
     assert result.stats.fallbacks == 1 or how == "all free"
     alone = plan(problem, "l2rrt", 120, latent=model, fallback=False, iterations=2000)
     assert alone.stats.fallbacks == 0
-    assert not alone or system_judge.accepts(problem, alone.controls)
+    assert not alone or not controls_fault(problem, alone.controls)
 
 
 def test_feedback_overcomes_dynamics_that_are_wrong():
@@ -106,7 +106,7 @@ def test_feedback_overcomes_dynamics_that_are_wrong():
         latent=LatentModel({**model.arrays, "linear": askew}, model.details, ""),
         fallback=False,
     )
-    assert system_judge.accepts(problem, result.controls)
+    assert not controls_fault(problem, result.controls)
 
 
 def test_the_threshold_is_honoured():
@@ -239,7 +239,7 @@ def test_in_ompl(name):
     controls = [
         [path.getControl(k)[i] for i in range(width)] for k in range(path.getControlCount())
     ]
-    assert system_judge.accepts(problem, np.array(controls))
+    assert not controls_fault(problem, np.array(controls))
     assert planner.stats.proxy_checks > 0
 
 

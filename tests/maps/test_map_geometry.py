@@ -12,12 +12,12 @@ from scipy.sparse import csgraph
 
 import mlsbmp
 from mlsbmp import Map, MobileRobot, Problem
-from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bridge.poses import planar_space
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import setup_in
 from mlsbmp.maps.poses import PoseSpace
 from mlsbmp.search.best_first import GridSearch
+from mlsbmp.testing.map_judge import MapJudge
 
 SEEDS = st.integers(0, 2**32)
 ELL = [(-1, -1), (3, -1), (3, 0), (0, 0), (0, 2), (-1, 2)]

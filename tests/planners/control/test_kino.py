@@ -11,10 +11,10 @@ from PIL import Image
 
 import mlsbmp
 from mlsbmp import InputError, Problem, Vehicle, demo, plan, planners
-from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bridge.spaces import OmplSpace, box_space
 from mlsbmp.cli.main import main
 from mlsbmp.dynamics import Boxes, built_in, catalogue
+from mlsbmp.testing.map_judge import MapJudge
 from walls import walled
 from yards import round_a_box
 

@@ -12,13 +12,12 @@ from ompl import control as oc
 
 import mlsbmp
 from mlsbmp import InputError, ModelError, Problem, Roadmap, demo, plan, planners
-from mlsbmp.bench.map_judge import MapJudge
-from mlsbmp.bench.roadmaps import touches
 from mlsbmp.bridge.spaces import OmplSpace, box_space
 from mlsbmp.cli.main import main
 from mlsbmp.dynamics import Boxes, built_in
 from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
 from mlsbmp.models.file import ModelFile
+from mlsbmp.testing import judge as judged
 from yards import round_a_box, shipped
 
 LEARNED = {
@@ -108,7 +107,8 @@ def test_a_roadmap_is_saved_and_spares_work(tmp_path, planner):
     assert again[0].controls.tolist() == again[1].controls.tolist() == again[2].controls.tolist()
     assert again[0].stats.exact_checks < first.stats.exact_checks
     other = across_the_office(goal=(9, 12.8))
-    assert not touches(MapJudge(OFFICE), other, plan(other, planner, 60, roadmap=copies[1]))
+    assert (result := plan(other, planner, 60, roadmap=copies[1]))
+    assert judged(other, result) is None
 
 
 def test_a_route_holds_under_noise():

@@ -14,11 +14,11 @@ from scipy.sparse import coo_array, csgraph
 
 import mlsbmp
 from mlsbmp import Map, Problem, demo, plan, train
-from mlsbmp.bench.map_judge import MapJudge
 from mlsbmp.bench.trained import Noise
 from mlsbmp.cli.main import main
 from mlsbmp.search.cost_table import TableNet, table_for, under
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives
+from mlsbmp.testing.map_judge import MapJudge
 from mlsbmp.training.table_recipe import LOSSES, loss_of
 from walls import BOX, assert_valid, walled
 

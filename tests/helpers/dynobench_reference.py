@@ -1,4 +1,4 @@
-"""An independent judge of trajectories: Dynobench's equations in numpy, and shapely's geometry.
+"""A reference for Dynobench's files: Dynobench's equations in numpy, and shapely's geometry.
 
 It reads the files for itself, and shares no code with the planners.
 """

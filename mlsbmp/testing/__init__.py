@@ -1,0 +1,5 @@
+"""Tools for testing planners and components: judges that share no geometry with the planners."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .judges import has_judge as has_judge
+from .judges import judge as judge
