@@ -19,9 +19,9 @@ from mlsbmp.search import scores
 from mlsbmp.search.guidance import GuidanceNet
 from mlsbmp.search.homotopy import distinct
 from mlsbmp.search.lattice import cells
-from mlsbmp.training.demonstrations import TERRAIN
-from mlsbmp.training.guidance_recipe import PAPERS_MOVES, PUBLISHED
-from mlsbmp.training.guidance_report import planner_of
+from mlsbmp.training.recipes.neural_astar.demonstrations import TERRAIN
+from mlsbmp.training.recipes.neural_astar.recipe import PAPERS_MOVES, PUBLISHED
+from mlsbmp.training.recipes.neural_astar.report import planner_of
 
 Rows = dict[str, dict[str, Any]]
 

@@ -24,7 +24,7 @@ from mlsbmp.result import Stats, Status
 from mlsbmp.search.cost_table import TableNet, table_for, under
 from mlsbmp.search.primitives import Primitives
 from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.table_recipe import LOSSES, random_robot
+from mlsbmp.training.recipes.learned_astar import LOSSES, random_robot
 
 PLAIN, SCALED, SHIPPED = "Euclidean", "Euclidean x 1.5", "shipped"
 BOUND = 1.1

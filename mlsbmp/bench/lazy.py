@@ -25,8 +25,8 @@ from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
 from mlsbmp.problem.base import Problem
 from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot
-from mlsbmp.training.lazy_worlds import world_of
-from mlsbmp.training.stroll_recipe import oracles_checks
+from mlsbmp.training.recipes.stroll.recipe import oracles_checks
+from mlsbmp.training.recipes.stroll.worlds import world_of
 
 FIXED, IMITATION, STOCK = RULES[:3], "stroll, imitation", "OMPL RRTConnect"
 _LIMIT, _CELL_WORLDS, _FIXED_QUERIES, _DRAWS = 30.0, 160, 4, 200

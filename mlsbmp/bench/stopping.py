@@ -16,7 +16,7 @@ import numpy as np
 from mlsbmp.bench.site import SuiteRunner
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.problem.base import Problem
-from mlsbmp.training.curves import compared, curves_of
+from mlsbmp.training.recipes.stopping.curves import compared, curves_of
 from mlsbmp.training.train import train
 
 PLANNERS = ("informed-rrtstar", "neural-rrtstar", "ompl:RRTstar", "ompl:BITstar", "ompl:AORRTC")

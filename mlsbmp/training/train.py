@@ -19,24 +19,24 @@ from mlsbmp.local_planners.constrained.manifold import Manifold
 from mlsbmp.models.file import digest
 from mlsbmp.selection.selector import Selector
 from mlsbmp.selection.stopper import Stopper
-from mlsbmp.training.arm_recipe import ArmRecipe
 from mlsbmp.training.checkpoints import Checkpoints
-from mlsbmp.training.clearance_recipe import ClearanceRecipe
-from mlsbmp.training.escape_recipe import EscapeRecipe
 from mlsbmp.training.generation import scene_of
-from mlsbmp.training.guidance_recipe import GuidanceRecipe
-from mlsbmp.training.latent_recipe import LatentRecipe
-from mlsbmp.training.map_cost_recipe import MapCostRecipe
-from mlsbmp.training.path_recipe import PathRecipe
-from mlsbmp.training.policy_recipe import PolicyRecipe
 from mlsbmp.training.recipe import Arrays, Recipe
+from mlsbmp.training.recipes.arm_sampler.recipe import ArmRecipe
+from mlsbmp.training.recipes.clearance_net.recipe import ClearanceRecipe
+from mlsbmp.training.recipes.cost_to_go.recipe import RoadmapRecipe
+from mlsbmp.training.recipes.ensemble import fit_selector
+from mlsbmp.training.recipes.l2rrt.recipe import LatentRecipe
+from mlsbmp.training.recipes.learned_astar import TableRecipe
+from mlsbmp.training.recipes.loha import EscapeRecipe
+from mlsbmp.training.recipes.map_cost_to_go import MapCostRecipe
+from mlsbmp.training.recipes.neural_astar.recipe import GuidanceRecipe
+from mlsbmp.training.recipes.neural_rrtstar import PathRecipe
+from mlsbmp.training.recipes.policy.recipe import PolicyRecipe
+from mlsbmp.training.recipes.steering import SteeringRecipe
+from mlsbmp.training.recipes.stopping.recipe import fit_stopper
+from mlsbmp.training.recipes.stroll.recipe import StrollRecipe
 from mlsbmp.training.recorded import results_of
-from mlsbmp.training.roadmap_recipe import RoadmapRecipe
-from mlsbmp.training.selector_fit import fit_selector
-from mlsbmp.training.steering_recipe import SteeringRecipe
-from mlsbmp.training.stopper_fit import fit_stopper
-from mlsbmp.training.stroll_recipe import StrollRecipe
-from mlsbmp.training.table_recipe import TableRecipe
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
     recipe.method: recipe

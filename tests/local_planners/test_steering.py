@@ -20,8 +20,8 @@ from mlsbmp.local_planners.steering.ranges import RAYS, outline
 from mlsbmp.local_planners.trajopt.optimal_control import KNOTS, SUBSTEPS, OptimalControl
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.network import perceptron
-from mlsbmp.training import reinforcement
-from mlsbmp.training.arena import Arena
+from mlsbmp.training.recipes.policy import reinforcement
+from mlsbmp.training.recipes.policy.arena import Arena
 from mlsbmp.training.vehicle_source import VehicleSource
 from yards import AREA, in_the_open, shipped
 

@@ -21,7 +21,7 @@ from mlsbmp.samplers import ArmSampler
 from mlsbmp.samplers.arm.kernels import AHEAD, MODES, WAYPOINTS, describe_all, imagine
 from mlsbmp.samplers.arm.network import blind_adviser
 from mlsbmp.samplers.arm.sampler import in_scene
-from mlsbmp.training.arm_paths import centred
+from mlsbmp.training.recipes.arm_sampler.examples import centred
 from mlsbmp.training.variations import varied
 from reference import Reference
 
@@ -124,7 +124,7 @@ def test_labels_keep_more_room_than_the_shortened_path(hard):
 
 def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, model):
     """One certain mode, with no spread, that turns the third joint by a unit for each unit."""
-    from mlsbmp.training.arm_recipe import _modes
+    from mlsbmp.training.recipes.arm_sampler.recipe import _modes
 
     own = altered(model, 0)
     bias = own.arrays["limb0_2_bias"]

@@ -22,7 +22,7 @@ from mlsbmp.search.homotopy import distinct
 from mlsbmp.search.lattice import cells
 from mlsbmp.search.loha import EscapeNet, described, log_escape, searching
 from mlsbmp.search.squares import free_shares, rough_routes
-from mlsbmp.training.search_gradient import ClosedCells
+from mlsbmp.training.recipes.neural_astar.search_gradient import ClosedCells
 from tensor_astar import closed_cells
 
 SEEDS = st.integers(0, 10**6)

@@ -16,7 +16,7 @@ from mlsbmp.experiments.outcome import Measured, Outcome
 from mlsbmp.planners.core import methods as registry
 from mlsbmp.protocols import SoFar
 from mlsbmp.result import Improvement
-from mlsbmp.training.curves import Curve, compared, curves_of
+from mlsbmp.training.recipes.stopping.curves import Curve, compared, curves_of
 from scripts import Script, clearance
 from walls import SHORTEST, assert_valid, walled
 

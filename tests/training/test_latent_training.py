@@ -10,9 +10,9 @@ from gymnasium.utils.env_checker import check_env
 import mlsbmp
 from mlsbmp import InputError
 from mlsbmp.cli.main import main
-from mlsbmp.training import latent_start, transitions
-from mlsbmp.training.simulators import Simulator
-from mlsbmp.training.transitions import Transitions
+from mlsbmp.training.recipes.l2rrt import initial, transitions
+from mlsbmp.training.recipes.l2rrt.simulators import Simulator
+from mlsbmp.training.recipes.l2rrt.transitions import Transitions
 
 
 def recorded(count=1000):
@@ -151,7 +151,7 @@ def test_the_classifier_finds_where_a_code_is_in_the_scene():
     which, places = rng.integers(400, size=60_000), rng.uniform(-1, 1, (60_000, 2))
     x, y = ((places + 1) * 12).astype(int).T
     codes = np.column_stack([places @ [[0, 2], [-1, 1]] + 3, rng.normal(size=60_000)])
-    matrix, offset = latent_start.where_to_look(codes, scenes[which, y, x, 0] > 0, scenes, which)
+    matrix, offset = initial.where_to_look(codes, scenes[which, y, x, 0] > 0, scenes, which)
     assert np.abs(codes @ matrix + offset - places).mean() < 0.05
 
 

@@ -15,7 +15,7 @@ from mlsbmp.heuristics import MapCostNet
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.shipped import FOLDER, shipped
 from mlsbmp.samplers import PathNet
-from mlsbmp.training.path_recipe import PathRecipe, logits
+from mlsbmp.training.recipes.neural_rrtstar import PathRecipe, logits
 from scripts import Script
 from walls import assert_valid, walled
 

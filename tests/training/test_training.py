@@ -14,8 +14,8 @@ from mlsbmp.cli.main import main
 from mlsbmp.collision.clearance_net import gaps, pose_features, state_features
 from mlsbmp.models.file import ModelFile
 from mlsbmp.training import loop
-from mlsbmp.training.clearance_examples import OTHER, UNIFORM, Examples
-from mlsbmp.training.clearance_recipe import ClearanceRecipe
+from mlsbmp.training.recipes.clearance_net.examples import OTHER, UNIFORM, Examples
+from mlsbmp.training.recipes.clearance_net.recipe import ClearanceRecipe
 from scripts import Script, clearance
 
 SQUARE = [(0, 1), (0, 1)]

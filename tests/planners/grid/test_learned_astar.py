@@ -19,7 +19,7 @@ from mlsbmp.cli.main import main
 from mlsbmp.search.cost_table import TableNet, table_for, under
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives
 from mlsbmp.testing.map_judge import MapJudge
-from mlsbmp.training.table_recipe import LOSSES, loss_of
+from mlsbmp.training.recipes.learned_astar import LOSSES, loss_of
 from walls import BOX, assert_valid, walled
 
 ROBOTS = {

@@ -24,8 +24,8 @@ from mlsbmp.planners.grid import guided_search
 from mlsbmp.search.guidance import GuidanceNet, planes
 from mlsbmp.search.loha import EscapeNet
 from mlsbmp.training.encoders import ENCODERS, convolving, folded
-from mlsbmp.training.guidance_recipe import PUBLISHED, GuidanceRecipe, guidance
 from mlsbmp.training.layers import exported
+from mlsbmp.training.recipes.neural_astar.recipe import PUBLISHED, GuidanceRecipe, guidance
 from walls import assert_valid, walled
 
 BAD_GUIDES = {

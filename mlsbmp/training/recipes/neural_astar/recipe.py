@@ -13,11 +13,11 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.models.network import GRAPH, kind_of
 from mlsbmp.planners.core.parameters import Parameter, checked
 from mlsbmp.search.guidance import MULTIPLE, NOISE, GuidanceNet, Variant, guided_by, planes
-from mlsbmp.training.demonstrations import OnImages, OnSets, demonstrations
 from mlsbmp.training.encoders import ENCODERS, Convolve, convolving, encoded, folded, weights_of
-from mlsbmp.training.guidance_report import report_on
 from mlsbmp.training.layers import exported
 from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipes.neural_astar.demonstrations import OnImages, OnSets, demonstrations
+from mlsbmp.training.recipes.neural_astar.report import report_on
 
 OPTIONS = {
     "input": Parameter.among("m", "m+", "m+d", "m+r"),
@@ -160,7 +160,7 @@ class GuidanceRecipe:
     def _closed(
         self, weights: Mapping[str, Any], costs: Any, free: np.ndarray, ends: np.ndarray
     ) -> Any:
-        from mlsbmp.training.search_gradient import ClosedCells
+        from mlsbmp.training.recipes.neural_astar.search_gradient import ClosedCells
 
         variant = self._variant
 

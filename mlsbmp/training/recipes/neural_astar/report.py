@@ -8,7 +8,7 @@ import numpy as np
 from mlsbmp.search import scores
 from mlsbmp.search.guidance import GuidanceNet, guided_by
 from mlsbmp.search.guided import Guided
-from mlsbmp.training.demonstrations import OnImages, OnMaps, OnSets
+from mlsbmp.training.recipes.neural_astar.demonstrations import OnImages, OnMaps, OnSets
 
 _EXAMPLES = 40
 

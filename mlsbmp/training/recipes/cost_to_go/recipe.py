@@ -12,7 +12,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays
-from mlsbmp.training.roadmaps import Roadmaps
+from mlsbmp.training.recipes.cost_to_go.roadmaps import Roadmaps
 
 _WAVES, _WIDTH, _CODE, _PAIR_WIDTH = 16, 64, 16, 32
 _QUANTILE = 0.35  # Roadmap distances are too long, and too low an estimate only lets more in.

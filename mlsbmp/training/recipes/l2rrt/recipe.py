@@ -16,10 +16,10 @@ from mlsbmp.errors import InputError
 from mlsbmp.latent import networks
 from mlsbmp.latent.model import LatentModel, scaled
 from mlsbmp.models.file import digest
-from mlsbmp.training import latent_start
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import HELD_OUT, Arrays
-from mlsbmp.training.transitions import Transitions
+from mlsbmp.training.recipes.l2rrt import initial
+from mlsbmp.training.recipes.l2rrt.transitions import Transitions
 
 MAX_SIZE = 32
 FALSE_FREE, FALSE_BLOCKED = 0.05, 0.15
@@ -77,24 +77,22 @@ class LatentRecipe:
         data, size, width, look = self._data, self._size, self._controls.shape[1], None
         if self._pictures:
             rows = self._sample[:500]
-            weights = latent_start.picture_coders(
+            weights = initial.picture_coders(
                 rng, self._seen(data.observations, rows), self._backdrops(rows), size
             )
         else:
-            weights = latent_start.vector_coders(
-                rng, self._seen(data.observations, self._sample), size
-            )
+            weights = initial.vector_coders(rng, self._seen(data.observations, self._sample), size)
         if self._pictures and "mean_picture" not in self._fixed:
             look = np.tile(np.eye(2), (size // 2, 1)) / (size // 2), np.zeros(2)
         elif self._scenes.ndim > 2:
             rows = np.flatnonzero(~self._held_out)
             codes = self._encoded(weights, data.observations, rows)
-            look = latent_start.where_to_look(
+            look = initial.where_to_look(
                 codes, data.collided[rows], self._scenes, data.scene_index[rows]
             )
         weights |= perceptron_weights(rng, "dynamics", (size + width, 48, 48, size))
         weights["linear"] = np.zeros((size + width, size))
-        return weights | latent_start.classifier(rng, size, self._layers, look)
+        return weights | initial.classifier(rng, size, self._layers, look)
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         import torch
@@ -232,7 +230,7 @@ def _warn_if_poor(report: Mapping[str, float]) -> None:
 
 def _transitions(source: Any, seed: int, experience: int | None) -> Transitions:
     if isinstance(source, str) and source in WORLDS:
-        from mlsbmp.training.simulators import Simulator
+        from mlsbmp.training.recipes.l2rrt.simulators import Simulator
 
         source = Simulator(source)
     if all(hasattr(source, name) for name in ("reset", "step", "action_space")):
@@ -261,7 +259,7 @@ def _normalisation(data: Transitions, rows: np.ndarray) -> Arrays:
         seen, after = (
             own[rows].astype(float) for own in (data.observations, data.next_observations)
         )
-        middle, scale = seen.mean(axis=0), latent_start.vector_scales(seen, after)
+        middle, scale = seen.mean(axis=0), initial.vector_scales(seen, after)
     fixed = {"middle": middle, "scale": scale}
     if (scenes := data.scenes) is not None:
         spread = scenes.std(axis=0, dtype=float)

@@ -24,8 +24,14 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.core import parameters, tree_search
 from mlsbmp.planners.core.parameters import Parameter
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.lazy_worlds import TrainingWorld, Worlds, free_ends, verdicts, world_of
 from mlsbmp.training.recipe import Arrays, FruitlessError
+from mlsbmp.training.recipes.stroll.worlds import (
+    TrainingWorld,
+    Worlds,
+    free_ends,
+    verdicts,
+    world_of,
+)
 
 OPTIONS = {
     "learning": Parameter.among("imitation", "q-learning"),

@@ -27,7 +27,7 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.training.cell import Cell
-from mlsbmp.training.roadmaps import validator_of
+from mlsbmp.training.recipes.cost_to_go.roadmaps import validator_of
 from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.verify.validator import Validator
 

@@ -21,9 +21,9 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
 from mlsbmp.samplers.arm.network import ArmPathNet, blind_adviser, outputs_for
-from mlsbmp.training.arm_paths import examples
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays, FruitlessError
+from mlsbmp.training.recipes.arm_sampler.examples import examples
 from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.verify.check import check
 

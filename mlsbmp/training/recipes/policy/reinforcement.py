@@ -13,9 +13,9 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 
 from mlsbmp._support.progress import track
-from mlsbmp.training.arena import CRASHED, TIMED_OUT, Arena
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipes.policy.arena import CRASHED, TIMED_OUT, Arena
 from mlsbmp.training.vehicle_source import VehicleSource
 
 WIDTHS = (128, 64)

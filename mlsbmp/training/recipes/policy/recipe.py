@@ -12,10 +12,10 @@ from mlsbmp.local_planners.steering.rollout import REACHED, steer_once
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
-from mlsbmp.training.arena import Arena, observe
 from mlsbmp.training.checkpoints import Checkpoints
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipes.policy.arena import Arena, observe
 from mlsbmp.training.vehicle_source import VehicleSource
 
 _TIME_WIDTHS = (128, 64, 64)
@@ -44,7 +44,7 @@ class PolicyRecipe:
         load(steer_once)
 
     def practise(self, seed: int, device: Any, checkpoints: Checkpoints) -> None:
-        from mlsbmp.training.reinforcement import learned
+        from mlsbmp.training.recipes.policy.reinforcement import learned
 
         self.policy, self._seconds = learned(
             self._source, self.experience, seed, device, checkpoints

@@ -13,8 +13,8 @@ from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.training.cell import Cell
-from mlsbmp.training.clearance_examples import NEAR_PATH, ROWS, UNIFORM, Examples
 from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipes.clearance_net.examples import NEAR_PATH, ROWS, UNIFORM, Examples
 
 _WIDTH, _WAVES, _POINTS = 96, 64, 20
 # At the start and the end of training: how softly the least gap is taken, and how blurred the

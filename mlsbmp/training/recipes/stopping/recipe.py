@@ -18,7 +18,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import arrays_of
 from mlsbmp.selection.stopper import UNEXPECTED, Stopper
 from mlsbmp.training import recorded
-from mlsbmp.training.curves import Curve, compared, curves_of
+from mlsbmp.training.recipes.stopping.curves import Curve, compared, curves_of
 
 _ROUNDS, _FOLDS, _TREES, _LEAF = 4, 4, 32, 50
 _MOST_CURVES = 5000

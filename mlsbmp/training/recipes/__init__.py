@@ -1,0 +1,1 @@
+"""The package's recipes, by method. ``registry.RECIPES`` names each one."""

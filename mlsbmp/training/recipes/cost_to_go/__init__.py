@@ -1,0 +1,1 @@
+"""Training ``cost-to-go``."""
