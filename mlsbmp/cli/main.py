@@ -9,11 +9,15 @@ from typing import Annotated
 
 import typer
 
-from mlsbmp.cli import (
+from mlsbmp.cli import (  # noqa: F401  Importing a module of suites adds their commands.
     bench,
     check,
     demo,
+    hard_suites,
     plan,
+    searches,
+    selection,
+    suites,
     train,
     view,
 )
