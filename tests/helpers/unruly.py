@@ -1,6 +1,7 @@
 """Planners as users write them, the well-behaved and the rest, for the cube and its wall."""
 
 import ctypes
+import faulthandler
 import os
 import signal
 import sys
@@ -36,6 +37,11 @@ def _hang(*query):
     ctypes.PyDLL(None).sleep(600)  # With the GIL.
 
 
+def _segfault(*query):
+    faulthandler.disable()  # A forked worker inherits pytest's, which would print a crash dump.
+    ctypes.string_at(0)
+
+
 def _leave_a_child_and_crash(*query):
     if not os.fork():
         time.sleep(600)
@@ -54,7 +60,7 @@ UNRULY = {
     "late": (lambda *query: good(*query, pause=0.5), "late", "after the limit"),
     "raises": (lambda *_: 1 / 0, "error", "ZeroDivisionError"),
     "exits": (lambda *_: sys.exit(0), "error", "SystemExit"),
-    "segfaults": (lambda *_: ctypes.string_at(0), "crashed", "Segmentation"),
+    "segfaults": (_segfault, "crashed", "Segmentation"),
     "leaves a child": (_leave_a_child_and_crash, "crashed", "exit status 3"),
     "hangs": (_hang, "hung", "had not returned"),
 }
