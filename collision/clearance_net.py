@@ -41,9 +41,8 @@ def pose_features(poses: Array, centre: Array, scale: float) -> np.ndarray:
 
 def gaps(xp: Any, weights: Mapping[str, Any], states: Any, frames: Any) -> Any:
     """Return (n, k) terms whose least is the clearance. ``xp`` is numpy, or torch for training."""
-    waves = xp.sin(
-        states[:, : len(weights["frequencies"])] @ weights["frequencies"] + weights["phases"]
-    )
+    frequencies = weights["frequencies"]
+    waves = xp.sin(states[:, : len(frequencies)] @ frequencies + weights["phases"])
     hidden = xp.concatenate([states, waves], 1)
     for layer in range(LAYERS):
         hidden = hidden @ weights[f"weight{layer}"] + weights[f"bias{layer}"]
@@ -55,22 +54,23 @@ def gaps(xp: Any, weights: Mapping[str, Any], states: Any, frames: Any) -> Any:
     local = frames[..., :3] @ out[:, FIXED_TERMS:].reshape(n, 3, len(radii)) + frames[..., 3:]
     beyond = abs(local.reshape(n, obstacles, 3, -1) - weights["centres"]) - weights["halves"]
     outside = beyond.clip(0.0, None)
-    inside = xp.maximum(xp.maximum(beyond[:, :, 0], beyond[:, :, 1]), beyond[:, :, 2]).clip(
-        None, 0.0
-    )
-    apart = xp.sqrt((outside * outside).sum(2) + 1e-9) + inside - radii - weights["roundings"]
+    inside = xp.maximum(xp.maximum(beyond[:, :, 0], beyond[:, :, 1]), beyond[:, :, 2])
+    to_box = xp.sqrt((outside * outside).sum(2) + 1e-9) + inside.clip(None, 0.0)
+    apart = to_box - radii - weights["roundings"]
     return xp.concatenate([out[:, :FIXED_TERMS], apart.reshape(n, -1)], 1)
 
 
 class ClearanceNet(Model):
-    """A trained proxy, from ``mlsbmp.train`` or ``mlsbmp.load_model``. Planning needs no torch.
+    """A learned clearance for a checker, from ``mlsbmp.train`` or ``mlsbmp.load_model``.
+
+    ``plan`` and ``attach`` take it as ``proxy=``. Planning with it needs no torch.
 
     Attributes:
         space: The space that it was trained in.
         pose_shape: The (m, k) shape of the movable obstacles' poses.
         threshold: Planners keep this much clearance, to allow for the model's error.
         report: How it did on scenes that were held out of training.
-        command: What trained it.
+        command: The command that trained it.
     """
 
     name = "clearance-net"
@@ -80,35 +80,51 @@ class ClearanceNet(Model):
         self, weights: Mapping[str, np.ndarray], details: dict[str, Any], command: str
     ) -> None:
         self._weights, self._details, self.command = weights, details, command
-        self.space, self.pose_shape = (
-            Space.described(details["space"]),
-            tuple(details["pose_shape"]),
-        )
+        self.space = Space.described(details["space"])
+        self.pose_shape = tuple(details["pose_shape"])
         self.threshold, self.report = float(details["threshold"]), dict(details["report"])
         self._unit = float(details["unit"])
         self._frames = None if self.pose_shape[0] else np.empty((0, 4), np.float32)
 
     def at(self, poses: Any) -> "ClearanceNet":
-        """Return this model with the movable obstacles at poses like those of ``draw_poses``."""
+        """Return the model with its movable obstacles at some poses.
+
+        Args:
+            poses: (m, k) poses, like those that ``draw_poses`` gave in training: x and y; x, y and
+                z; or those and a quaternion x, y, z, w.
+
+        Raises:
+            InputError: If the poses have another shape, or the model has no movable obstacles.
+        """
         if not self.pose_shape[0]:
             raise InputError(
                 "the model was trained without movable obstacles, so it takes no poses"
             )
         placed, given = copy.copy(self), numbers(poses, self.pose_shape, "the poses", FARTHEST)
-        placed._frames = pose_features(
-            given, np.array(self._details["centre"]), self._details["scale"]
-        )
+        centre, scale = np.array(self._details["centre"]), self._details["scale"]
+        placed._frames = pose_features(given, centre, scale)
         return placed
 
     def clearance(self, q: Any) -> Array:
-        """Return (n,) clearances of (n, d) states; in the checker's unit, if it had one."""
+        """Return the estimated clearances of some states.
+
+        Args:
+            q: (n, d) states.
+
+        Returns:
+            (n,) values, positive where free. They are in the unit of the checker's clearance, if it
+            had one.
+
+        Raises:
+            InputError: If the model has movable obstacles, and ``at`` has not placed them.
+        """
         states = state_features(self.space, self._states(q))
         if not len(states):
             return np.empty(0)
         return gaps(np, self._weights, states, self._placed()).min(axis=1) * np.float64(self._unit)
 
     def gradient(self, q: Any) -> Array:
-        """Return the (n, d) gradients of the clearance."""
+        """Return the (n, d) gradients of the clearance at (n, d) states, by finite differences."""
         return central_differences(self.clearance, self._states(q), 2e-4 * self.space.extent)
 
     def _states(self, q: Any) -> Array:
@@ -128,10 +144,9 @@ class ClearanceNet(Model):
         return self._frames
 
     def to_file(self) -> ModelFile:
-        """Return the model without any poses."""
-        return ModelFile(
-            self.name, digest(self._details["space"]), self.command, self._weights, self._details
-        )
+        """Return the model's weights and details, without the poses of ``at``."""
+        fits = digest(self._details["space"])
+        return ModelFile(self.name, fits, self.command, self._weights, self._details)
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "ClearanceNet":
@@ -144,6 +159,5 @@ class ClearanceNet(Model):
         return model
 
     def __repr__(self) -> str:
-        return (
-            f"ClearanceNet({self.space.dimension} numbers, {self.pose_shape[0]} movable obstacles)"
-        )
+        obstacles = self.pose_shape[0]
+        return f"ClearanceNet({self.space.dimension} numbers, {obstacles} movable obstacles)"

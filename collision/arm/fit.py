@@ -27,9 +27,9 @@ _STATES = 16_000
 # As shares of the robot's span: how far spheres stick out, and what counts as a near miss.
 _OVERSHOOT, _NEAR = 0.008, 0.004
 _FALSE_ALARMS = 0.02  # The share of states that one pair's spheres may block wrongly.
-_NET_JOINTS = 4
-_REACH, _VAST = 2.0, 10.0  # In sizes of the robot. The reach leaves room for a load.
-_JUDGED = 1000  # Near misses that choose a pair's spheres.
+_NET_JOINTS = 4  # A pair with more joints between its frames gets no network.
+_REACH, _VAST = 2.0, 10.0  # In robot sizes: its reach with a load, and a body too large to fit.
+_MOST_NEAR_MISSES = 1000  # The states from which the spheres for a pair of frames are chosen.
 
 
 def fit_arm(robot: Robot) -> dict[str, np.ndarray]:
@@ -50,7 +50,12 @@ def fit_arm(robot: Robot) -> dict[str, np.ndarray]:
 
 
 def fit_load(shape: Shape, span: float) -> dict[str, np.ndarray]:
-    """Return the rows of a shape's clusters, each followed by its bound; and where they end."""
+    """Fit clusters of spheres to a load's shape, for a robot of some span.
+
+    Returns:
+        "rows", the (k, 4) spheres of each cluster and then its bounding sphere; and "ends", the row
+        at which each cluster ends.
+    """
     groups = [np.vstack([group, around(group)]) for group in _clusters(shape.triangles(), span)]
     return {"rows": np.concatenate(groups), "ends": np.cumsum([*map(len, groups)])}
 
@@ -62,6 +67,8 @@ def _clusters(triangles: Array, span: float) -> list[Array]:
 
 
 class _Fit:
+    """The tables of one robot's fit, as they are filled in."""
+
     def __init__(self, skeleton: Skeleton) -> None:
         self.skeleton = skeleton
         self.arm = skeleton.arm(list(skeleton.limits), {}, [])
@@ -76,7 +83,7 @@ class _Fit:
         }
 
     def _is_worth_spheres(self, fixed: Solid) -> bool:
-        """Say no for a body out of reach, or a vast floor: it would coarsen the base's spheres."""
+        """Say whether a fixed body gets spheres. A far or vast one would coarsen the base's."""
         size, away = self.skeleton.size, math.hypot(*fixed.centre) - fixed.radius
         return fixed.radius < _VAST * size and (away < _REACH * size or self.arm.long_count > 0)
 
@@ -91,6 +98,7 @@ class _Fit:
             self.owners = np.append(self.owners, [frame] * len(group))
 
     def add_pair(self, a: int, b: int, bodies: list[tuple[int, int]]) -> None:
+        """Add the model for frames a and b, whose pairs of bodies are given, if they need one."""
         near = _NEAR * self.skeleton.span
         free = sampling.pair_distances(self.arm, self.states, bodies) > 0
         some = slice(_STATES // 8)  # Distances cost more than contacts.
@@ -98,7 +106,7 @@ class _Fit:
         close[some] = sampling.pair_distances(self.arm, self.states[some], bodies, near) < near
         if not close.any():
             return
-        couples = self._explain(a, b, np.flatnonzero(close)[:_JUDGED], near)
+        couples = self._choose_couples(a, b, np.flatnonzero(close)[:_MOST_NEAR_MISSES], near)
         blocked = (self._gaps(a, b, couples, np.arange(_STATES)[some]) < 0).any(axis=1)
         if np.mean(blocked & free[some]) > _FALSE_ALARMS:
             if free.all():
@@ -118,7 +126,7 @@ class _Fit:
         ]
         return np.linalg.norm(ends[0] - ends[1], axis=2) - self.spheres[couples, 3].sum(axis=1)
 
-    def _explain(self, a: int, b: int, states: np.ndarray, near: float) -> np.ndarray:
+    def _choose_couples(self, a: int, b: int, states: np.ndarray, near: float) -> np.ndarray:
         """Choose few (k, 2) couples of spheres, of which one overlaps at each of some states."""
         first, second = (np.flatnonzero(self.owners == frame) for frame in (a, b))
         couples = np.stack(np.meshgrid(first, second, indexing="ij"), axis=-1).reshape(-1, 2)
@@ -133,9 +141,8 @@ class _Fit:
     def _add_net(self, a: int, b: int, free: np.ndarray) -> None:
         slots = [PLACED * f + JOINT + k for f in self.skeleton.between(a, b) for k in range(2)]
         inputs = self.placed.reshape(_STATES, -1)[:, slots]
-        self.rows["nets"].append(
-            (a, b, len(self.rows["slots"]), len(slots), len(self.rows["weights"]))
-        )
+        first_slot, first_weight = len(self.rows["slots"]), len(self.rows["weights"])
+        self.rows["nets"].append((a, b, first_slot, len(slots), first_weight))
         self.rows["slots"].extend(slots)
         self.rows["weights"].extend(fit_net(inputs, free, lever=0.1 * self.skeleton.span))
 

@@ -35,16 +35,16 @@ from mlsbmp.scenes.obstacles import (
 CLUSTER = 8
 """The most spheres in a cluster."""
 RELAXED_OBSTACLES = 8
-"""How many obstacles can have easings of their own. Further ones share the last."""
+"""How many obstacles can each have a row of relaxations. Further ones share the last row."""
 
 _MEASURE, _FIRST_HIT, _RELAX = range(3)
 _MOST_BATCHES = 256
 
 
 class ClearanceField(Struct):
-    """A robot's model among obstacles.
+    """A robot's fitted model among obstacles.
 
-    Spheres stick out, so they can block a start or goal that is truly free. *Easing* shrinks just
+    Spheres stick out, so they can block a start or goal that is truly free. *Relaxing* shrinks just
     the spheres at fault, and only as the obstacles at fault see them.
     """
 
@@ -52,17 +52,18 @@ class ClearanceField(Struct):
         ("model", POINTER(ArmModel)),
         ("obstacles", POINTER(Obstacles)),
         ("margin", F64),
-        ("easings", POINTER(F32)),  # Per rule, per net, then rows of one per sphere; row 0 is zero.
-        ("rows", POINTER(I32)),  # Per obstacle.
+        ("relaxed", POINTER(F32)),  # Per rule, per net, then rows of one per sphere. Row 0 is zero.
+        ("rows", POINTER(I32)),  # Per obstacle: its row of ``relaxed``.
         ("rows_used", I64),
     )
 
 
 @inline
 def _row(field: Ptr, obstacle: int) -> Ptr:
+    """Return by how much each sphere is shrunk, as an obstacle sees it."""
     model = field.model
     start = model.rule_count + model.net_count + field.rows[obstacle] * model.sphere_count
-    return field.easings + start
+    return field.relaxed + start
 
 
 @routine
@@ -88,9 +89,9 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
                     ready = True
                     for s in range(cluster.count):
                         put(centres + 3 * s, transform(frame, fetch(spheres[s].centre)))
-                easings = _row(field, j) + cluster.first
+                relaxed = _row(field, j) + cluster.first
                 for s in range(cluster.count):
-                    centre, size = fetch(centres + 3 * s), spheres[s].radius - easings[s]
+                    centre, size = fetch(centres + 3 * s), spheres[s].radius - relaxed[s]
                     if not within(box, centre, reach + size):
                         continue
                     gap = signed_distance(box, centre, reach + size) - size - field.margin
@@ -98,8 +99,8 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
                         if not field.rows[j]:
                             field.rows_used = min(field.rows_used + 1, RELAXED_OBSTACLES)
                             field.rows[j] = field.rows_used
-                            easings = _row(field, j) + cluster.first
-                        easings[s] += max(model.room - smallest(gap), 0.0)
+                            relaxed = _row(field, j) + cluster.first
+                        relaxed[s] += max(model.room - smallest(gap), 0.0)
                         continue
                     best = minimum(best, gap)
                     if mode == _FIRST_HIT and best < 0.0:
@@ -120,9 +121,9 @@ def _from_itself(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
             net = model.nets + (r - model.rule_count)
             weights, slots = model.weights + net.weights, model.slots + net.first
             gap = net_clearance(weights, slots, net.count + 0, placed) - net.margin
-        gap += field.easings[r]
+        gap += field.relaxed[r]
         if mode == _RELAX:
-            field.easings[r] += max(model.room - smallest(gap), 0.0)
+            field.relaxed[r] += max(model.room - smallest(gap), 0.0)
         else:
             best = minimum(best, gap)
     return best
@@ -173,7 +174,7 @@ def score_motion(field: Ptr, a: Ptr, b: Ptr) -> bool:
 
 @kernel(ClearanceField, ROWS, OUT_ROW)
 def measure(field: Ptr, states: Array, out: Array) -> None:
-    """Write the clearance of each state. With no room to write to, ease the states instead."""
+    """Write the clearance of each state. If ``out`` is empty, relax the field to clear them."""
     model = field.model
     placed, d = stack_lanes(PLACED * model.arm.frame_count), model.arm.dimension
     mode, cap = (_MEASURE, model.span) if len(out) else (_RELAX, model.room)

@@ -17,14 +17,11 @@ from mlsbmp.robots.kinematics import Arm
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
 
-# As shares of the robot's span: how far apart an edge's states are, and how much room a sphere is
-# given at a start or goal that it would block.
-_STRIDE, _ROOM = 0.05, 0.002
-# Likewise: by how much two links' usual gap must exceed a margin for spheres, which stick out, to
-# tell where they keep it.
-_SPARE = 0.02
-_NEAR = 3.0  # In margins.
-_MOST_MARGINS = 16  # For which a robot's models are remembered.
+_STRIDE = 0.05  # Between the states of an edge. This and the next two are shares of the span.
+_ROOM = 0.002  # The room that a sphere is given at a start or goal that it would block.
+_SPARE = 0.02  # Spheres stick out: they tell a margin only if the usual gap is this much larger.
+_NEAR = 3.0  # Links that never come within so many margins of each other need no rule.
+_MOST_MARGINS = 16  # A robot's models are remembered for so many margins.
 
 
 class Sphere(Struct):
@@ -41,8 +38,8 @@ class Cluster(Struct):
     )
 
 
-class Rule(Struct):
-    """The couples of spheres that keep frames a and b apart, with a bound on either side."""
+class PairRule(Struct):
+    """The couples of spheres that keep frames a and b apart, and each side's bounding sphere."""
 
     _fields_ = (
         *((name, I32) for name in ("a", "b", "first", "count")),
@@ -52,7 +49,7 @@ class Rule(Struct):
     )
 
 
-class Net(Struct):
+class PairNet(Struct):
     """The network that keeps frames a and b apart: where its slots and its weights are."""
 
     _fields_ = (
@@ -70,10 +67,10 @@ class ArmModel(Struct):
         ("sphere_count", I64),
         ("clusters", POINTER(Cluster)),
         ("cluster_count", I64),
-        ("rules", POINTER(Rule)),
+        ("rules", POINTER(PairRule)),
         ("rule_count", I64),
         ("couples", POINTER(I32)),
-        ("nets", POINTER(Net)),
+        ("nets", POINTER(PairNet)),
         ("net_count", I64),
         ("slots", POINTER(I32)),
         ("weights", POINTER(F32)),
@@ -97,6 +94,8 @@ _fits: weakref.WeakKeyDictionary[object, dict[str, Mapping]] = weakref.WeakKeyDi
 
 
 def _fitted(robot: Robot) -> Mapping[str, np.ndarray]:
+    """Return a robot's fit: from memory, from the cache on disk, or by fitting it."""
+
     def fit() -> Mapping[str, np.ndarray]:
         from mlsbmp.collision.arm.fit import fit_arm
 
@@ -109,6 +108,7 @@ def _fitted(robot: Robot) -> Mapping[str, np.ndarray]:
 
 
 def _assemble(robot: Robot, margin: float) -> ArmModel:
+    """Return the parts of the fit that the planned joints move, with any loads and a margin."""
     fit, skeleton, base = _fitted(robot.origin), robot.skeleton, robot.model
     moves = functools.cache(lambda a, b: not skeleton.drivers(a, b).isdisjoint(robot.joint_names))
     frames, names = skeleton.body_frames, [body.name for body in skeleton.bodies]
@@ -127,12 +127,12 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
 
     spheres, couples = fit["spheres"].tolist(), fit["couples"].tolist()
     groups = [(c[0], Cluster(*c, sphere(b), len(names) + c[0])) for c, b in rows("cluster")]
-    rules = [Rule(*r, sphere(b[:4]), sphere(b[4:])) for r, b in rows("rule") if matters(*r[:2])]
-    nets = [Net(*net) for net in fit["nets"].tolist() if matters(*net[:2])]
+    rules = [PairRule(*r, sphere(b[:4]), sphere(b[4:])) for r, b in rows("rule") if matters(*r[:2])]
+    nets = [PairNet(*net) for net in fit["nets"].tolist() if matters(*net[:2])]
 
     def add_rule(first: Cluster, second: Cluster, margin: float) -> None:
         ends, count = (first.frame, second.frame), first.count * second.count
-        rules.append(Rule(*ends, len(couples), count, first.bound, second.bound, margin))
+        rules.append(PairRule(*ends, len(couples), count, first.bound, second.bound, margin))
         couples.extend(product(*(range(c.first, c.first + c.count) for c in (first, second))))
 
     spaced = _spaced(robot, margin, kinds)
@@ -164,10 +164,10 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
         sphere_count=len(spheres),
         clusters=table(Cluster, clusters),
         cluster_count=len(clusters),
-        rules=table(Rule, rules),
+        rules=table(PairRule, rules),
         rule_count=len(rules),
         couples=table(I32, [index for couple in couples for index in couple]),
-        nets=table(Net, nets),
+        nets=table(PairNet, nets),
         net_count=len(nets),
         slots=table(I32, fit["slots"].ravel().tolist()),
         weights=table(F32, fit["weights"].ravel().tolist()),
@@ -180,7 +180,7 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
 def _spaced(robot: Robot, margin: float, kinds: list) -> dict[frozenset, bool]:
     """Return the pairs of frames or loads that come near a margin, and have to keep it.
 
-    With each goes whether they are usually so far apart that spheres can tell.
+    Each maps to whether the two are usually so far apart that spheres can tell when they keep it.
     """
     if not margin:
         return {}
@@ -196,7 +196,7 @@ def _spaced(robot: Robot, margin: float, kinds: list) -> dict[frozenset, bool]:
 
 
 def _load_spheres(body: Body, span: float) -> list[list[list[float]]]:
-    """Return clusters of spheres in the body's frame. The last of each holds the others."""
+    """Return a load's clusters of spheres in its link's frame, each followed by its bound."""
 
     def fit() -> Mapping[str, np.ndarray]:
         from mlsbmp.collision.arm.fit import fit_load

@@ -16,7 +16,7 @@ HIDDEN = 24
 
 _CAUTION = 8.0  # How much worse a missed contact is than a false alarm.
 _DECAY = 2e-7
-_EXAMPLES = 3000  # Of each label.
+_EXAMPLES = 3000  # At most so many free states, and as many touching ones.
 
 
 @inline
@@ -45,9 +45,8 @@ def fit_net(inputs: Array, free: np.ndarray, lever: float) -> Array:
 
     picked = [np.flatnonzero(free == label)[:_EXAMPLES] for label in (False, True)]
     shares = _CAUTION * (1 - free.mean()), free.mean()
-    weight = np.concatenate(
-        [np.full(len(i), s / len(i)) for i, s in zip(picked, shares, strict=True)]
-    )
+    counts = [len(indices) for indices in picked]
+    weight = np.repeat(np.divide(shares, counts), counts)
     rows = np.concatenate(picked)
     x = np.column_stack([inputs[rows], np.ones(len(rows))]).astype(np.float32)
     sign = np.where(free[rows], 1.0, -1.0)

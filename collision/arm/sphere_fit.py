@@ -18,13 +18,13 @@ from mlsbmp.protocols import Array
 _VOXELS = 40_000
 _CENTRES, _TARGETS = 1500, 1200
 _MOST_SPHERES = 32
-_LEFT_OVER = 0.02  # The share of the surface that gets no sphere of its own.
+_LEFT_OVER = 0.02  # The share of the surface that the greedy choice may leave uncovered.
 
 
 def fit_spheres(triangles: Array, overshoot: float) -> Array:
     """Return (k, 4) centres and radii that cover triangles, sticking out by about ``overshoot``."""
     rng = np.random.default_rng(0)
-    surface, centres, depths = _survey(triangles, rng)
+    surface, centres, depths = _surface_and_centres(triangles, rng)
     directions = trimesh.creation.icosphere(2).vertices
     corners = np.unique(triangles.reshape(-1, 3), axis=0)
     extremes = corners[np.unique([np.einsum("ij,j", corners, d).argmax() for d in directions])]
@@ -48,7 +48,7 @@ def fit_spheres(triangles: Array, overshoot: float) -> Array:
     return np.column_stack([centres[chosen], radii])[np.unique(owner)]
 
 
-def _survey(triangles: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def _surface_and_centres(triangles: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """Return points of the outer surface, and candidate centres with their depths."""
     corners = triangles.reshape(-1, 3)
     sides = np.ptp(corners, axis=0)

@@ -23,7 +23,7 @@ DEFAULTS, ENSEMBLE = "default for each kind", "ensemble"
 def without_features(selector: Selector) -> Selector:
     """Return it with one leaf for all problems of a kind, and so with one schedule."""
     arrays = dict(selector.arrays)
-    for kind in selector.memories:
+    for kind in selector.runs_by_kind:
         count = len(arrays[f"{kind}.spans"]) - 1
         own = {"nodes": [[-1] * 3], "cuts": [0.0], "roots": [0], "firsts": [0, count]}
         arrays |= {f"{kind}.{key}": np.array(value) for key, value in own.items()}
@@ -34,7 +34,7 @@ def without_features(selector: Selector) -> Selector:
 def inverted(selector: Selector) -> Selector:
     """Return it with each training problem's slowest planner recorded as its quickest."""
     arrays = dict(selector.arrays)
-    for kind in selector.memories:
+    for kind in selector.runs_by_kind:
         bins = arrays[f"{kind}.bins"].astype(int)
         ranks = bins.argsort(axis=1, kind="stable").argsort(axis=1)
         arrays[f"{kind}.bins"] = np.take_along_axis(np.sort(bins)[:, ::-1], ranks, 1).clip(

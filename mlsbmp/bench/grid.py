@@ -68,7 +68,7 @@ def _moves() -> Any:
     return cells(1.0, True)
 
 
-def baselines() -> dict[str, scores.Planner]:
+def baselines() -> dict[str, scores.MapPlanner]:
     ratios = {"A*": 0.5, "weighted A*": 0.2, "best-first": 0.0}
     return {name: functools.partial(_plain, ratio) for name, ratio in ratios.items()}
 
@@ -77,7 +77,7 @@ def _plain(ratio: float, queries: scores.Queries) -> Sequence[Any]:
     return scores.plain(_moves(), ratio)(queries)
 
 
-def _run(planner: scores.Planner, queries: scores.Queries, limit: float, seed: int) -> Outcome:
+def _run(planner: scores.MapPlanner, queries: scores.Queries, limit: float, seed: int) -> Outcome:
     """A run is all of one map's queries."""
     began = perf_counter()
     searches = planner(queries)
@@ -128,7 +128,7 @@ class GridSuite:
         return self._model("best", "best", grid_sets.mixed(self.data), _BEST)
 
     def _outcomes(
-        self, group: str, sets: Sets, planners: Mapping[str, scores.Planner]
+        self, group: str, sets: Sets, planners: Mapping[str, scores.MapPlanner]
     ) -> dict[str, list[Outcome]]:
         cases = {f"{group}/{k}": own for k, own in enumerate(queries_of(sets))}
         runners = {

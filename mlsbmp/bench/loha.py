@@ -74,7 +74,9 @@ def _uninformed(grid: Grid, start: Any, goal: Any, weight: float) -> Guided:
 
 
 def _informed(grid: Grid, start: Any, goal: Any, weight: float) -> Guided:
-    return searching(grid, start, goal, weight).advise(true_escape, Escapes.toward(grid, goal))
+    return searching(grid, start, goal, weight).with_heuristic(
+        true_escape, Escapes.toward(grid, goal)
+    )
 
 
 def _run(make: Callable[..., Guided], w: float, case: Case, limit: float, seed: int) -> Outcome:

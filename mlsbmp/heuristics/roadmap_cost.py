@@ -1,7 +1,8 @@
-"""A learned cost-to-go for one scene in any space, from the distances on roadmaps.
+"""A learned cost-to-go for one scene in any space (after Gammell and Strub 2021).
 
-What is learned: how much longer than the straight line the best path between two states is, and
-which states are blocked. If it is wrong, planning takes longer and nothing else.
+What is learned, from the distances on roadmaps: how much longer than the straight line the best
+path between two states is, and which states are blocked. If it is wrong, planning takes longer and
+nothing else.
 """
 
 import functools
@@ -40,7 +41,11 @@ def straight_lines(space: Space, q: Array, goal: Array) -> Array:
 
 
 class CostToGoNet(Network):
-    """Estimates the length of the best path in the scene that it was trained in."""
+    """Estimates the length of the best path in the scene that it was trained in.
+
+    ``train("cost-to-go", ...)`` returns one, and ``plan`` and ``attach`` take it as
+    ``cost_to_go=``.
+    """
 
     name = "cost-to-go"
     role = "cost_to_go"
@@ -48,24 +53,28 @@ class CostToGoNet(Network):
 
     @functools.cached_property
     def space(self) -> Space:
+        """The space that it was trained in."""
         space = Space.described(self.details["space"])
         space.weights = np.array(self.details["weights"])
         return space
 
     def estimate(self, q: Array, goal: Array) -> Array:
-        """Return (n,) costs from (n, d) states to a (d,) goal; infinite for one that looks blocked.
+        """Return the estimated lengths of the best paths from some states to a goal.
 
-        The goal is taken to be free.
+        Args:
+            q: (n, d) states.
+            goal: A (d,) state, which is taken to be free.
+
+        Returns:
+            (n,) lengths by the space's distance; infinite for a state that looks blocked.
         """
         space, unit = self.space, self.details["unit"]
         q = numbers(q, (None, space.dimension), "the states", np.inf)
         goal = numbers(goal, (space.dimension,), "the goal", np.inf)
         codes = encoded(np, self.arrays, state_features(space, np.vstack([goal, q])))
         straight = straight_lines(space, q, goal)
-        costs, likely = (
-            np.full(len(q), np.inf),
-            (codes[1:, 0] > self.details["threshold"]) | (straight == 0),
-        )
+        costs = np.full(len(q), np.inf)
+        likely = (codes[1:, 0] > self.details["threshold"]) | (straight == 0)
         near = (straight[likely] / unit).astype(np.float32)
         extra = excess(np, self.arrays, codes[1:][likely], codes[:1], near)
         costs[likely] = straight[likely] + unit * extra.clip(0.0, None)

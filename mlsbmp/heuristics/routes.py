@@ -1,4 +1,4 @@
-"""What the map's cost network is shown of the route to each portal, in training and planning."""
+"""The inputs of ``MapCostNet``: a summary of the route to each portal of a map."""
 
 import math
 
@@ -27,31 +27,29 @@ def describe_routes(field: Ptr, sums: np.ndarray, rows: np.ndarray) -> None:
     graph, marks = field.graph, field.marks
     for i in range(field.count):
         index = field.order[i]
-        mark, portal, own = marks + index, graph.portals + index, data(sums) + index * _SUMS
+        mark, portal, total = marks + index, graph.portals + index, data(sums) + index * _SUMS
         for k in range(_SUMS):
-            own[k] = sums[mark.parent, k] if mark.parent >= 0 else 0.0
+            total[k] = sums[mark.parent, k] if mark.parent >= 0 else 0.0
         if mark.parent >= 0:
             before, entry = marks + mark.parent, graph.portals + mark.parent
             region, x, y = graph.regions + before.beyond, portal.x - entry.x, portal.y - entry.y
-            # How far it turns from the rope, from 0 to 2.
-            rope_x, rope_y = entry.x - before.x, entry.y - before.y
-            turn = 1 - (x * rope_x + y * rope_y) / (apart(x, y) * apart(rope_x, rope_y) + 1e-9)
+            # How far it turns from the route's last straight leg, from 0 to 2.
+            leg_x, leg_y = entry.x - before.x, entry.y - before.y
+            turn = 1 - (x * leg_x + y * leg_y) / (apart(x, y) * apart(leg_x, leg_y) + 1e-9)
             kind = 0 if is_open(graph, before.beyond) else 1 if region.cells == FULL else 2
-            own[kind] += 1
-            own[3 + kind] += turn * (0.5 + (kind < 2) * 0.5)
-            own[6] += turn * entry.width / 8
-            own[7] += 1 / portal.width
+            total[kind] += 1
+            total[3 + kind] += turn * (0.5 + (kind < 2) * 0.5)
+            total[6] += turn * entry.width / 8
+            total[7] += 1 / portal.width
             if kind == 2:
-                extra = detour(
-                    region.cells, cell_at(entry, before.beyond), cell_at(portal, before.beyond)
-                )
-                own[8] += extra
-                own[9] += extra > 0
-                own[10] += region.count / 4
+                enters, leaves = cell_at(entry, before.beyond), cell_at(portal, before.beyond)
+                extra = detour(region.cells, enters, leaves)
+                total[8] += extra
+                total[9] += extra > 0
+                total[10] += region.count / 4
         scale = 8 / (mark.cost + 8)
         for k in range(_SUMS):
-            rows[i, k] = own[k] * scale
-        rows[i, _SUMS] = math.sqrt(
-            max(1 - apart(portal.x - field.x, portal.y - field.y) / (mark.cost + 1e-9), 0.0)
-        )
+            rows[i, k] = total[k] * scale
+        straight = apart(portal.x - field.x, portal.y - field.y)
+        rows[i, _SUMS] = math.sqrt(max(1 - straight / (mark.cost + 1e-9), 0.0))
         rows[i, _SUMS + 1] = math.sqrt(scale)

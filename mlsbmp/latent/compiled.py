@@ -1,4 +1,4 @@
-"""The latent dynamics and the classifier in compiled code. They agree with ``networks``."""
+"""The latent dynamics and the collision classifier, compiled. They agree with ``networks``."""
 
 import math
 from collections.abc import Mapping
@@ -25,18 +25,18 @@ _stack_singles = stack(F32)
 _BLOCKS = WIDEST // 16
 
 
-class Nets(Struct):
-    """One model in one scene. Each linear part is a network of one layer."""
+class LatentNets(Struct):
+    """A model's networks in one scene. Each linear part is a network of one layer."""
 
     _fields_ = (
-        ("size", I64),
-        ("width", I64),
+        ("size", I64),  # The length of a code.
+        ("width", I64),  # The length of a control.
         ("dynamics", Perceptron),
         ("linear", Perceptron),
-        ("judge", Perceptron),
-        ("glance", Perceptron),
+        ("judge", Perceptron),  # The classifier.
+        ("glance", Perceptron),  # With ``look``: the points at which the scene's picture is read.
         ("look", Perceptron),
-        ("looks", I64),  # 0 if the scene is a vector.
+        ("looks", I64),  # How many those points are; 0 if the scene is a vector.
         ("scene", POINTER(F32)),
         ("rows", I64),
         ("columns", I64),
@@ -46,47 +46,43 @@ class Nets(Struct):
     @classmethod
     def of(
         cls, weights: Mapping[str, np.ndarray], size: int, width: int, layers: np.ndarray
-    ) -> "Nets":
-        """Take one ``layered`` scene."""
+    ) -> "LatentNets":
+        """Pack a model's weights with one scene, as ``networks.layered`` gives it."""
 
         def linear(matrix: np.ndarray, bias: np.ndarray, inputs: int) -> Perceptron:
             return Perceptron.of({"only0": matrix, "only0_bias": bias}, "only", (inputs, bias.size))
 
         nets = cls(size, width, Perceptron.of(weights, "dynamics", (size + width, size)))
-        nets.linear, nets.channels = (
-            linear(weights["linear"], np.zeros(size), size + width),
-            layers.shape[-1],
-        )
+        nets.linear = linear(weights["linear"], np.zeros(size), size + width)
+        nets.channels = layers.shape[-1]
         nets.scene = view(F32, np.append(layers, 0).astype(np.float32))
         if layers.ndim > 2:
             nets.looks, (nets.rows, nets.columns) = len(weights["look_bias"]), layers.shape[1:3]
-            nets.look = linear(
-                weights["look"], weights["look_bias"].reshape(2 * nets.looks), 2 * size
-            )
+            nets.look = linear(weights["look"], weights["look_bias"].ravel(), 2 * size)
             nets.glance = Perceptron.of(weights, "glance", (2 * size, 2 * nets.looks))
-        nets.judge = Perceptron.of(
-            weights, "judge", (max(nets.looks, 1) * nets.channels + 2 * size, 1)
-        )
+        inputs = max(nets.looks, 1) * nets.channels + 2 * size
+        nets.judge = Perceptron.of(weights, "judge", (inputs, 1))
         return nets
 
 
-@kernel(Nets, SINGLES, SINGLES)
+@kernel(LatentNets, SINGLES, SINGLES)
 def roll(nets: Ptr, controls: np.ndarray, codes: np.ndarray) -> None:
-    """Fill in the rows after the first n: row k, with control k, leads to row k + n."""
+    """Fill in the codes after the first n: code k, under control k, leads to code k + n."""
     d, m, n = nets.size, nets.width, len(codes) - len(controls)
-    given, bent, straight = _stack_singles(d + m), stack_lanes(_BLOCKS), stack_lanes(_BLOCKS)
+    given, nonlinear, linear = _stack_singles(d + m), stack_lanes(_BLOCKS), stack_lanes(_BLOCKS)
     for row in range(len(controls)):
         for k in range(d + m):
             given[k] = codes[row, k] if k < d else controls[row, k - d]
-        forward(nets.dynamics, given, bent)
-        forward(nets.linear, given, straight)
+        forward(nets.dynamics, given, nonlinear)
+        forward(nets.linear, given, linear)
         for k in range(d):
-            value = given[k] + RATE * (floats(bent)[k] + floats(straight)[k])
+            value = given[k] + RATE * (floats(nonlinear)[k] + floats(linear)[k])
             codes[row + n, k] = value if abs(value) < FARTHEST else FARTHEST
 
 
 @inline
-def _within(value: float, pixels: int) -> float:
+def _pixel(value: float, pixels: int) -> float:
+    """Return the position in pixels of a coordinate from -1 to 1, held inside the picture."""
     at = (value + 1) * (pixels / 2) - 0.5
     return min(at, pixels - 1.001) if at > 0 else 0.0
 
@@ -107,8 +103,8 @@ def free_logit(nets: Ptr, code: Ptr, after: Ptr) -> float:
         for k in range(channels):
             inputs[k] = nets.scene[k]
     for i in range(nets.looks):
-        x = _within(floats(points)[2 * i] + GLANCE * floats(glances)[2 * i], nets.columns)
-        y = _within(floats(points)[2 * i + 1] + GLANCE * floats(glances)[2 * i + 1], nets.rows)
+        x = _pixel(floats(points)[2 * i] + GLANCE * floats(glances)[2 * i], nets.columns)
+        y = _pixel(floats(points)[2 * i + 1] + GLANCE * floats(glances)[2 * i + 1], nets.rows)
         a = nets.scene + (int(y) * nets.columns + int(x)) * channels
         b, x, y = a + nets.columns * channels, x - int(x), y - int(y)
         for k in range(channels):
@@ -119,8 +115,9 @@ def free_logit(nets: Ptr, code: Ptr, after: Ptr) -> float:
     return -math.inf if math.isnan(logit) else logit
 
 
-@kernel(Nets, SINGLES, SINGLES, OUT_ROW)
+@kernel(LatentNets, SINGLES, SINGLES, OUT_ROW)
 def judge(nets: Ptr, codes: np.ndarray, nexts: np.ndarray, out: np.ndarray) -> None:
+    """Write ``free_logit`` for each step from a code to the next."""
     for row in range(len(codes)):
         out[row] = free_logit(nets, data(codes) + row * nets.size, data(nexts) + row * nets.size)
 

@@ -14,14 +14,15 @@ from mlsbmp.models.network import perceptron
 
 Weights = Mapping[str, Any]
 BLURS = 0.0, 1 / 40, 1 / 14
-"""Of a scene's picture, as shares of its side."""
+"""The widths of the blurs of a scene's picture, as shares of its side."""
 RATE, STEP, GLANCE, CODE, JUDGE = 0.05, 8.0, 0.2, 3.0, 4.0
 """Fixed gains, which bring the networks' inputs and outputs to about 1."""
 FARTHEST = 1e3
-"""Of a code. A model that runs away, or says NaN, is held to this."""
+"""The greatest value in a code. A model that diverges, or gives NaN, is held to this."""
 
 
 def _grid(xp: Any, like: Any, count: int) -> Any:
+    """Return the centres of so many pixels from -1 to 1, with the type and device of ``like``."""
     return (2 * xp.arange(count, dtype=like.dtype, device=like.device) + 1) / count - 1
 
 
@@ -29,14 +30,13 @@ def encode(xp: Any, weights: Weights, seen: Any, backdrop: Any) -> Any:
     """Return (n, d) codes. A picture's ``backdrop`` is the scene's picture, or the mean one."""
     if seen.ndim == 2:
         return seen @ weights["in"] + perceptron(weights, "encoder", seen)
-    (n, h, w, _), own = seen.shape, seen - backdrop @ weights["backdrop"]
-    rows = xp.concatenate([own[:, :1], own, own[:, -1:]], 1)
+    (n, h, w, _), foreground = seen.shape, seen - backdrop @ weights["backdrop"]
+    rows = xp.concatenate([foreground[:, :1], foreground, foreground[:, -1:]], 1)
     padded = xp.concatenate([rows[:, :, :1], rows, rows[:, :, -1:]], 2)
-    windows = xp.concatenate(
-        [padded[:, i : i + h, j : j + w] for i in range(3) for j in range(3)], 3
-    )
+    shifted = [padded[:, i : i + h, j : j + w] for i in range(3) for j in range(3)]
+    windows = xp.concatenate(shifted, 3)
     heat = perceptron(weights, "encoder", windows.reshape(n * h * w, -1)).reshape(n, h, w, -1)
-    heat = 16 * (heat + abs(own).sum(3)[..., None])  # At first it looks at whatever stands out.
+    heat = 16 * (heat + abs(foreground).sum(3)[..., None])  # Untrained, it finds what stands out.
     heat = xp.exp(heat - xp.amax(heat, (1, 2))[:, None, None])
     across, down = heat.sum(1), heat.sum(2)
     x, y = _grid(xp, seen, w) @ across, _grid(xp, seen, h) @ down
@@ -85,21 +85,17 @@ def _looked_up(xp: Any, pictures: Any, which: Any, points: Any) -> Any:
 
 
 def free_logit(xp: Any, weights: Weights, codes: Any, nexts: Any, scenes: Any, which: Any) -> Any:
-    """Return the (n,) logits that steps are free, in the (n, 1) rows of ``layered`` scenes.
+    """Return the (n,) logits that the steps between codes are free.
 
-    The codes say where in a scene's picture to look, so what is learned holds in other scenes.
+    ``scenes`` are ``layered``, and ``which`` holds each step's (n, 1) index among them. The codes
+    say where in a scene's picture to look, so what is learned holds in other scenes.
     """
     step = xp.concatenate([nexts, STEP * (nexts - codes)], 1)
     if scenes.ndim == 2:
         seen = scenes[which[:, 0]]
     else:
-        points = (step @ weights["look"] + GLANCE * perceptron(weights, "glance", step)).reshape(
-            len(step), -1, 2
-        )
-        seen = JUDGE * _looked_up(xp, scenes, which, points + weights["look_bias"]) - 1
-    return (
-        JUDGE
-        * perceptron(
-            weights, "judge", xp.concatenate([seen, CODE * nexts, STEP * (nexts - codes)], 1)
-        )[:, 0]
-    )
+        points = step @ weights["look"] + GLANCE * perceptron(weights, "glance", step)
+        points = points.reshape(len(step), -1, 2) + weights["look_bias"]
+        seen = JUDGE * _looked_up(xp, scenes, which, points) - 1
+    inputs = xp.concatenate([seen, CODE * nexts, STEP * (nexts - codes)], 1)
+    return JUDGE * perceptron(weights, "judge", inputs)[:, 0]

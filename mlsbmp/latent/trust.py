@@ -1,15 +1,15 @@
-"""Which latent steps may be taken."""
+"""Which latent steps may be taken: those that the classifier passes, away from known crashes."""
 
 import math
 
 import numpy as np
 
-from mlsbmp.latent.compiled import Nets, free_logit
+from mlsbmp.latent.compiled import LatentNets, free_logit
 from mlsbmp.latent.model import LatentView
 from mlsbmp.native.kernels import FLOAT, INDEX_ROW, SINGLES, inline, kernel, load
 from mlsbmp.native.structs import Ptr, data
 
-_AVOID = 0.7  # Paces around a code at which the true system has collided.
+_AVOID = 0.7  # Step lengths to keep from a code at which the true system has collided.
 
 
 @inline
@@ -20,7 +20,7 @@ def _squares(a: Ptr, b: Ptr, d: int) -> float:
     return total
 
 
-@kernel(Nets, SINGLES, SINGLES, FLOAT, FLOAT, INDEX_ROW, INDEX_ROW)
+@kernel(LatentNets, SINGLES, SINGLES, FLOAT, FLOAT, INDEX_ROW, INDEX_ROW)
 def trusted(
     nets: Ptr,
     runs: np.ndarray,
@@ -30,7 +30,7 @@ def trusted(
     escaping: np.ndarray,
     steps: np.ndarray,
 ) -> int:
-    """Lower each run's steps to those that are trusted, and return how many were judged."""
+    """Cut each run's number of steps to those that are trusted; return how many were judged."""
     d, n, judged = nets.size, len(steps), 0
     for run in range(n):
         a, good, before = data(runs) + run * d, 0, -math.inf if escaping[run] else math.inf
@@ -51,7 +51,7 @@ def trusted(
 
 
 class Trust:
-    """The classifier past a threshold, and what the true system has shown to be wrong with it."""
+    """The classifier with its threshold, and the collisions that the true system has had."""
 
     def __init__(self, view: LatentView, threshold: float) -> None:
         load(trusted)
@@ -60,23 +60,17 @@ class Trust:
         self._crashes, self.checks = np.empty((0, view.nets.size), np.float32), 0
 
     def distrust(self, code: np.ndarray) -> None:
+        """Keep later steps away from a code at which the true system has collided."""
         self._crashes = np.vstack([self._crashes, code])
 
     def steps(self, runs: np.ndarray, wanted: np.ndarray, escaping: np.ndarray) -> np.ndarray:
         """Return how many of the (n,) wanted first steps of (t + 1, n, d) runs are trusted.
 
         The true system may stand where the classifier is in doubt. A run that is ``escaping`` from
-        there may begin below the threshold, with ever surer steps, if it then gets past it.
+        there may begin below the threshold, if its steps get ever surer until they pass it.
         """
-        view, steps = self._view, np.minimum(wanted, len(runs) - 1)
-        rows = np.ascontiguousarray(runs).reshape(-1, view.nets.size)
-        self.checks += trusted(
-            view.nets,
-            rows,
-            self._crashes,
-            _AVOID * view.step_length,
-            self._least,
-            escaping.astype(int),
-            steps,
-        )
+        nets, steps = self._view.nets, np.minimum(wanted, len(runs) - 1)
+        rows = np.ascontiguousarray(runs).reshape(-1, nets.size)
+        avoid, escaping = _AVOID * self._view.step_length, escaping.astype(int)
+        self.checks += trusted(nets, rows, self._crashes, avoid, self._least, escaping, steps)
         return steps

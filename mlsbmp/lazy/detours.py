@@ -1,8 +1,8 @@
-"""The shortest path without each one of its edges, for all of them at once.
+"""The detour of each edge of a shortest path: the shortest path without that edge.
 
-A replacement leaves the tree of shortest paths from the start by one arc, and from there takes the
-shortest way to the goal (Malik, Mittal and Gupta 1989). That is exact if arcs are as long as their
-twins. Only nodes that a slightly longer path could visit are looked at.
+All are found at once. A detour leaves the tree of shortest paths from the start by one arc, and
+from there takes the shortest way to the goal (Malik, Mittal and Gupta 1989). That is exact if an
+edge is equally long both ways. Only nodes that a slightly longer path could visit are looked at.
 """
 
 import math
@@ -17,7 +17,7 @@ _LONGEST = 0.04  # Longer detours, as shares of the path's length, count as this
 
 @routine
 def _label(graph: Ptr, count: int) -> None:
-    """Give each expanded node the step at which its way leaves the path, and that way's counts."""
+    """Note where each expanded node's way from the start leaves the path, and count its arcs."""
     visits = graph.visits
     for i in range(count):
         visit = visits + graph.expanded[i]
@@ -39,7 +39,11 @@ def _label(graph: Ptr, count: int) -> None:
 
 @routine
 def find_detours(graph: Ptr, out: Ptr) -> None:
-    """For each step, write how much longer its detour is, from 0 to 1, and its unchecked share."""
+    """Write two numbers for each step of the shortest path.
+
+    They are how much longer the step's detour is, from 0 to 1, and the share of that detour's arcs
+    that are unchecked.
+    """
     visits, heap, most = graph.visits, graph.heap, graph.cost * (1 + _LONGEST)
     _label(graph, search(graph, most, False))
     mark, heap.count = -graph.searches, 0
@@ -56,11 +60,9 @@ def find_detours(graph: Ptr, out: Ptr) -> None:
         head.done, twin = 1, head.first + 0
         while twin >= 0:
             arc, node = twin ^ 1, graph.tails[twin ^ 1] + 0
-            twin, tail, back = (
-                graph.following[twin] + 0,
-                visits + node,
-                head.back + graph.lengths[arc],
-            )
+            twin = graph.following[twin] + 0
+            tail = visits + node
+            back = head.back + graph.lengths[arc]
             if graph.arcs[arc] == BLOCKED or tail.search != mark or tail.cost + back >= most:
                 continue
             unchecked = head.unchecked_on + (graph.arcs[arc] == UNKNOWN)
@@ -70,10 +72,8 @@ def find_detours(graph: Ptr, out: Ptr) -> None:
             for step in range(tail.step, head.step):
                 if arc != graph.path[step] and tail.cost + back < out[2 * step]:
                     out[2 * step] = tail.cost + back
-                    out[2 * step + 1] = (tail.unchecked + unchecked) / (
-                        tail.arcs + 1 + head.arcs_on
-                    )
+                    arcs = tail.arcs + 1 + head.arcs_on
+                    out[2 * step + 1] = (tail.unchecked + unchecked) / arcs
     for step in range(graph.steps):
-        out[2 * step] = math.sqrt(
-            max(out[2 * step] - graph.cost, 0.0) / (most - graph.cost + 1e-300)
-        )
+        extra = max(out[2 * step] - graph.cost, 0.0)
+        out[2 * step] = math.sqrt(extra / (most - graph.cost + 1e-300))

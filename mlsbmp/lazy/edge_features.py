@@ -1,4 +1,4 @@
-"""What a selector knows of an unchecked edge: from the path, earlier worlds, and checks so far."""
+"""The features of an unchecked edge: from the path, the training worlds, and the checks so far."""
 
 import math
 
@@ -27,33 +27,36 @@ FEATURES = (
 """The columns of an edge selector's input. The first six are those of the paper."""
 COLUMNS = len(FEATURES)
 MEMORY = 128
-"""How many of the latest checks of each outcome are kept as witnesses."""
+"""For how many of the latest checks of each outcome the place is kept, as a *witness*."""
 BLOCKED_NODE, BLOCKED_EDGE, FREE_EDGE = range(3)
 
 
 class Evidence(Struct):
+    """What the training worlds and one query's checks say about the roadmap's edges."""
+
     _fields_ = (
         *((name, I64) for name in ("worlds", "known_nodes", "edge_count")),
-        ("likes", POINTER(I32)),  # For so many edges, the known edge that stands for it, or -1.
-        ("blocked", POINTER(U8)),  # For each known node and then edge, a byte for each world.
-        ("disagreements", POINTER(F64)),  # Infinite for a world that is left out.
-        ("witnesses", POINTER(F32x16)),  # For each outcome a ring of points, less the first node's.
+        ("similar", POINTER(I32)),  # Per edge: the trained edge whose history stands for it, or -1.
+        ("blocked", POINTER(U8)),  # Per trained node and then edge: a byte for each world.
+        ("disagreements", POINTER(F64)),  # Per world, with the checks. Infinite leaves it out.
+        ("witnesses", POINTER(F32x16)),  # Per outcome: a ring of points, relative to node 0.
         ("seen", I64 * 3),
-        ("tallies", POINTER(I64)),  # For each node, its blocked and its free edges.
-        ("usual", F64),  # The length of an edge.
-        ("least", F64),  # That of the first path.
+        ("tallies", POINTER(I64)),  # Per node: the counts of its blocked and its free edges.
+        ("edge_length", F64),  # The mean.
+        ("first_cost", F64),  # The length of the first shortest path.
     )
 
 
 @inline
 def _row(evidence: Ptr, arc: int) -> int:
-    like = evidence.likes[arc // 2] + 0 if arc // 2 < evidence.edge_count else -1
-    return evidence.known_nodes + like if like >= 0 else -1
+    """Return the row of ``evidence.blocked`` that stands for an arc, or -1."""
+    edge = evidence.similar[arc // 2] + 0 if arc // 2 < evidence.edge_count else -1
+    return evidence.known_nodes + edge if edge >= 0 else -1
 
 
 @routine
-def note(graph: Ptr, evidence: Ptr, arc: int, node: int, free: bool) -> None:
-    """Take in the check of a node; or, if that is -1, of an arc."""
+def record_check(graph: Ptr, evidence: Ptr, arc: int, node: int, free: bool) -> None:
+    """Take in the outcome of a node's check; or, if the node is -1, of an arc's."""
     row, a, b = node if node < evidence.known_nodes else -1, node, node
     if node < 0:
         row = _row(evidence, arc)
@@ -72,21 +75,21 @@ def note(graph: Ptr, evidence: Ptr, arc: int, node: int, free: bool) -> None:
 
 
 @routine
-def weigh(evidence: Ptr, sharpness: float, weights: Ptr) -> None:
+def world_weights(evidence: Ptr, sharpness: float, weights: Ptr) -> None:
     """Write how likely each world is: the softmax of its disagreements with the checks."""
     least, total = math.inf, 1e-300
     for w in range(evidence.worlds):
         least = min(least, evidence.disagreements[w])
     for w in range(evidence.worlds):
-        own = evidence.disagreements[w]
-        weights[w] = math.exp(sharpness * (least - own)) if own < math.inf else 0.0
+        wrong = evidence.disagreements[w]
+        weights[w] = math.exp(sharpness * (least - wrong)) if wrong < math.inf else 0.0
         total += weights[w]
     for w in range(evidence.worlds):
         weights[w] /= total
 
 
 @routine
-def chance(graph: Ptr, evidence: Ptr, arc: int, weights: Ptr, nodes_only: bool) -> float:
+def blocked_chance(graph: Ptr, evidence: Ptr, arc: int, weights: Ptr, nodes_only: bool) -> float:
     """Return the weight of the worlds in which the check of an arc would fail."""
     n, edge, total = evidence.worlds, _row(evidence, arc), 0.0
     a, b = graph.tails[arc] + 0, graph.tails[arc ^ 1] + 0
@@ -94,9 +97,9 @@ def chance(graph: Ptr, evidence: Ptr, arc: int, weights: Ptr, nodes_only: bool) 
     ask_b = b < evidence.known_nodes and graph.nodes[b] == UNKNOWN
     ask_edge = edge >= 0 and not nodes_only
     first, second = evidence.blocked + a * n * ask_a, evidence.blocked + b * n * ask_b
-    own = evidence.blocked + edge * n * ask_edge
+    third = evidence.blocked + edge * n * ask_edge
     for w in range(n):
-        total += weights[w] * ((first[w] & ask_a) | (second[w] & ask_b) | (own[w] & ask_edge))
+        total += weights[w] * ((first[w] & ask_a) | (second[w] & ask_b) | (third[w] & ask_edge))
     return total
 
 
@@ -114,7 +117,7 @@ def _nearness(graph: Ptr, evidence: Ptr, kind: int, a: Ptr, b: Ptr) -> tuple[flo
             offset = block[k] - ((a[k] + b[k]) / 2 - origin[k])
             along, far = along + offset * (b[k] - a[k]), far + offset * offset
         far -= minimum(along * along * (0.75 / square), 0.1875 * square)  # Along it counts less.
-        near = maximum(1.0 - far * (0.25 / evidence.usual**2), 0.0)
+        near = maximum(1.0 - far * (0.25 / evidence.edge_length**2), 0.0)
         for _ in range(3):
             near *= near
         near = where(ramp() < count - first, near, 0.0)
@@ -130,37 +133,32 @@ def describe(graph: Ptr, evidence: Ptr, steps: Ptr, count: int, detours: Ptr, ou
     """Write the features of the arcs at some steps of the path, whose detours are given."""
     n, tallies = evidence.worlds, evidence.tallies
     weights = stack_doubles(3 * n + 1)
-    weigh(evidence, 0.0, weights)
-    weigh(evidence, 1.0, weights + n)
-    weigh(evidence, 0.25, weights + 2 * n)
+    world_weights(evidence, 0.0, weights)
+    world_weights(evidence, 1.0, weights + n)
+    world_weights(evidence, 0.25, weights + 2 * n)
     for i in range(count):
         step, row = steps[i], out + i * COLUMNS
         arc, last = graph.path[step] + 0, graph.steps - 1
         a, b = graph.tails[arc] + 0, graph.tails[arc ^ 1] + 0
         row[0] = 1 - step / max(last, 1)
-        row[1] = chance(graph, evidence, arc, weights, False)
-        row[2] = chance(graph, evidence, arc, weights + n, False)
-        row[3], row[4], row[5] = (
-            detours[2 * step],
-            detours[2 * step + 1],
-            row[2] * detours[2 * step],
-        )
+        row[1] = blocked_chance(graph, evidence, arc, weights, False)
+        row[2] = blocked_chance(graph, evidence, arc, weights + n, False)
+        row[3], row[4] = detours[2 * step], detours[2 * step + 1]
+        row[5] = row[2] * detours[2 * step]
         row[6] = _row(evidence, arc) >= 0
-        row[7] = chance(graph, evidence, arc, weights + 2 * n, False)
-        row[8] = chance(graph, evidence, arc, weights + 2 * n, True)
-        row[9] = min(graph.lengths[arc] / evidence.usual, 4.0) - 1
+        row[7] = blocked_chance(graph, evidence, arc, weights + 2 * n, False)
+        row[8] = blocked_chance(graph, evidence, arc, weights + 2 * n, True)
+        row[9] = min(graph.lengths[arc] / evidence.edge_length, 4.0) - 1
         row[10] = 0.5 * (graph.nodes[a] == UNKNOWN) + 0.5 * (graph.nodes[b] == UNKNOWN)
         row[11] = step in (0, last)
         first, second = graph.points + a * graph.width, graph.points + b * graph.width
         row[12], nodes = _nearness(graph, evidence, BLOCKED_NODE, first, second)
         row[13], edges = _nearness(graph, evidence, BLOCKED_EDGE, first, second)
-        row[14], free = _nearness(graph, evidence, FREE_EDGE, first, second)
-        row[15] = (nodes + edges - free) / (nodes + edges + free + 0.3)
-        row[16] = max(
-            tallies[2 * a] / (tallies[2 * a] + tallies[2 * a + 1] + 1),
-            tallies[2 * b] / (tallies[2 * b] + tallies[2 * b + 1] + 1),
-        )
+        row[14], clear = _nearness(graph, evidence, FREE_EDGE, first, second)
+        row[15] = (nodes + edges - clear) / (nodes + edges + clear + 0.3)
+        at_a = tallies[2 * a] / (tallies[2 * a] + tallies[2 * a + 1] + 1)
+        row[16] = max(at_a, tallies[2 * b] / (tallies[2 * b] + tallies[2 * b + 1] + 1))
         row[17] = 0.5 * (tallies[2 * a + 1] > 0) + 0.5 * (tallies[2 * b + 1] > 0)
         row[18] = 0.5 * (step > 0 and graph.arcs[graph.path[step - 1]] == FREE)
         row[18] += 0.5 * (step < last and graph.arcs[graph.path[step + 1]] == FREE)
-        row[19] = min(3 * (graph.cost / evidence.least - 1), 2.0)
+        row[19] = min(3 * (graph.cost / evidence.first_cost - 1), 2.0)

@@ -17,12 +17,14 @@ UNKNOWN, FREE, BLOCKED = range(3)
 
 
 class Visit(Struct):
+    """What the searches have found out about one node."""
+
     _fields_ = (
         ("cost", F64),
-        ("rest", F64),  # At most the distance to a goal.
-        ("search", I64),  # The last that reached it; negated once that expanded it.
-        ("arc", I32),  # That it was reached by.
-        ("first", I32),  # Of the arcs that leave it.
+        ("rest", F64),  # The heuristic: at most the distance to a goal.
+        ("search", I64),  # The number of the last search that reached it; negated once expanded.
+        ("arc", I32),  # The arc that it was reached by.
+        ("first", I32),  # The first of the arcs that leave it.
         # For the detours: the way on to a goal, and the counts of arcs before and after.
         ("back", F64),
         *((name, I32) for name in ("step", "done", "arcs", "unchecked", "arcs_on", "unchecked_on")),
@@ -30,6 +32,8 @@ class Visit(Struct):
 
 
 class Graph(Struct):
+    """A roadmap's nodes and arcs. A query's starts and then its goals are consecutive nodes."""
+
     _fields_ = (
         *((name, I64) for name in ("dimension", "width", "node_count", "arc_count")),
         *((name, I64) for name in ("first_start", "first_goal", "past_goals")),
@@ -38,8 +42,8 @@ class Graph(Struct):
         ("tails", POINTER(I32)),  # Per arc.
         ("following", POINTER(I32)),  # The next arc with the same tail, or -1.
         ("lengths", POINTER(F64)),
-        ("two_way", I64),  # Whether an arc's check holds for its twin.
-        ("nodes", POINTER(U8)),  # What is known of each.
+        ("two_way", I64),  # Whether an arc's check also holds for the way back.
+        ("nodes", POINTER(U8)),  # UNKNOWN, FREE or BLOCKED; and so for the arcs.
         ("arcs", POINTER(U8)),
         ("visits", POINTER(Visit)),
         ("expanded", POINTER(I32)),
@@ -53,7 +57,7 @@ class Graph(Struct):
 
 
 @inline
-def between(points: Ptr, width: int, a: int, b: int) -> float:
+def _distance(points: Ptr, width: int, a: int, b: int) -> float:
     total = 0.0
     for k in range(width):
         total += (points[a * width + k] - points[b * width + k]) ** 2
@@ -68,7 +72,7 @@ def link(graph: Ptr, bounds: Array, flat: bool) -> None:
         visit = graph.visits + node
         visit.first, visit.search, visit.rest = -1, 0, math.inf if flat else 0.0
         for goal in range(graph.first_goal, graph.past_goals if flat else 0):
-            visit.rest = min(visit.rest, between(graph.states, d, node, goal) * (1 - 1e-12))
+            visit.rest = min(visit.rest, _distance(graph.states, d, node, goal) * (1 - 1e-12))
         for k in range(0 if graph.nodes[node] else d):
             if not limits[2 * k] <= graph.states[node * d + k] <= limits[2 * k + 1]:
                 graph.nodes[node] = BLOCKED
@@ -76,7 +80,7 @@ def link(graph: Ptr, bounds: Array, flat: bool) -> None:
         visit = graph.visits + graph.tails[arc]
         graph.following[arc], visit.first = visit.first, arc
         if flat and arc & 1:
-            length = between(graph.states, d, graph.tails[arc] + 0, graph.tails[arc - 1] + 0)
+            length = _distance(graph.states, d, graph.tails[arc] + 0, graph.tails[arc - 1] + 0)
             graph.lengths[arc], graph.lengths[arc - 1] = length, length
 
 
@@ -105,10 +109,8 @@ def search(graph: Ptr, most: float, to_goal: bool) -> int:
             head = graph.tails[arc ^ 1] + 0
             if graph.arcs[arc] != BLOCKED and graph.nodes[head] != BLOCKED:
                 other, cost = visits + head, visit.cost + graph.lengths[arc]
-                fresh = abs(other.search) != mark
-                if (fresh or (other.search == mark and cost < other.cost)) and (
-                    cost + other.rest < most
-                ):
+                better = abs(other.search) != mark or (other.search == mark and cost < other.cost)
+                if better and cost + other.rest < most:
                     other.cost, other.arc, other.search = cost, arc, mark
                     push(heap, cost + other.rest, head)
             arc = graph.following[arc] + 0
@@ -118,7 +120,7 @@ def search(graph: Ptr, most: float, to_goal: bool) -> int:
 
 @routine
 def find_path(graph: Ptr) -> bool:
-    """Leave the shortest path, if there is one."""
+    """Write the shortest path to ``graph.path``, and say whether there is one."""
     count = search(graph, math.inf, True)
     goal = graph.expanded[count - 1] + 0
     if not graph.first_goal <= goal < graph.past_goals:

@@ -1,14 +1,21 @@
 """LazySP (Dellin and Srinivasa 2016): check an edge of the shortest path, until all are free.
 
 The selector only orders the checks, so the result is the roadmap's shortest free path whatever it
-says. An edge's check begins with those of its nodes, and a blocked node takes all its edges along.
+says. An edge's check begins with those of its nodes, and a blocked node rules out all its edges.
 """
 
 import ctypes
 import math
 
 from mlsbmp.lazy.detours import find_detours
-from mlsbmp.lazy.edge_features import COLUMNS, Evidence, chance, describe, note, weigh
+from mlsbmp.lazy.edge_features import (
+    COLUMNS,
+    Evidence,
+    blocked_chance,
+    describe,
+    record_check,
+    world_weights,
+)
 from mlsbmp.lazy.graph import BLOCKED, FREE, UNKNOWN, Graph, find_path
 from mlsbmp.native.calls import MotionCheck, call_python, motion_free, spend
 from mlsbmp.native.kernels import INT, kernel, routine
@@ -33,10 +40,12 @@ MOST_CANDIDATES = 256
 
 
 class SelectorState(Struct):
+    """An edge selector for compiled code: one of ``RULES``, a network, or a call to Python."""
+
     _fields_ = (
         ("rule", I64),
         ("net", POINTER(Perceptron)),
-        ("ask", ctypes.py_object),  # Writes the scores of the features.
+        ("ask", ctypes.py_object),  # Fills ``scores`` from ``features``.
         ("count", I64),
         ("steps", POINTER(I64)),  # Where on the path the candidates are.
         ("features", POINTER(F32)),
@@ -49,13 +58,14 @@ class SelectorState(Struct):
 
 @routine
 def _score(graph: Ptr, evidence: Ptr, selector: Ptr) -> None:
+    """Write a score for each candidate edge."""
     count, steps, scores = selector.count, selector.steps, selector.scores
     weights, out = stack_doubles(evidence.worlds + 1), stack_lanes(1)
     spend(graph.clock, 2 * count)
     if selector.rule < NETWORK:
-        weigh(evidence, 1.0 * (selector.rule == POSTERIOR), weights)
+        world_weights(evidence, 1.0 * (selector.rule == POSTERIOR), weights)
         for i in range(count):
-            scores[i] = chance(graph, evidence, graph.path[steps[i]] + 0, weights, False)
+            scores[i] = blocked_chance(graph, evidence, graph.path[steps[i]] + 0, weights, False)
         return
     if selector.detours[0] < 0:
         find_detours(graph, selector.detours)
@@ -104,24 +114,24 @@ def _is_free(graph: Ptr, evidence: Ptr, check: Ptr, arc: int) -> bool:
             if clock.stopped:
                 return False
             graph.nodes[node] = FREE if free else BLOCKED
-            note(graph, evidence, arc, node, free)
+            record_check(graph, evidence, arc, node, free)
             if not free:
                 return False
     a, b = graph.states + graph.tails[arc] * d, graph.states + graph.tails[arc ^ 1] * d
     free = motion_free(check, clock, a, b)
     if not clock.stopped:
         graph.arcs[arc] = graph.arcs[arc ^ graph.two_way] = FREE if free else BLOCKED
-        note(graph, evidence, arc, -1, free)
+        record_check(graph, evidence, arc, -1, free)
     return free
 
 
 @kernel(Graph, Evidence, SelectorState, MotionCheck, INT)
 def run(graph: Ptr, evidence: Ptr, selector: Ptr, check: Ptr, most: int) -> int:
-    """Make at most so many checks, and say how that ended."""
+    """Make at most so many checks, and return ``SOLVED``, ``NO_PATH`` or ``STOPPED``."""
     last = selector.checks + most
     while find_path(graph):
-        if not evidence.least:
-            evidence.least = max(graph.cost, 1e-300)
+        if not evidence.first_cost:
+            evidence.first_cost = max(graph.cost, 1e-300)
         selector.detours[0] = -1.0
         while True:
             step = _choose(graph, evidence, selector)

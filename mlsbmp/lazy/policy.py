@@ -19,7 +19,10 @@ from mlsbmp.protocols import Array
 
 
 class EdgePolicy(Network):
-    """The model of ``stroll``. Unless it is for any roadmap, it holds the one it was trained on."""
+    """The edge selector of ``stroll``, as ``train("stroll")`` returns it.
+
+    A policy that was trained on one roadmap holds that roadmap. The shipped one suits any roadmap.
+    """
 
     name = "stroll"
     role = "edge_selector"
@@ -31,10 +34,12 @@ class EdgePolicy(Network):
 
     @functools.cached_property
     def compiled(self) -> Perceptron:
+        """The network, for compiled code."""
         return Perceptron.of(self.arrays, "score", (COLUMNS, 1))
 
     @functools.cached_property
     def own_roadmap(self) -> LazyRoadmap | None:
+        """The roadmap that it was trained on, which must not be changed; None if it suits any."""
         details = self.details["roadmap"]
         return details and LazyRoadmap.from_parts(self.arrays, details)
 
@@ -44,6 +49,13 @@ class EdgePolicy(Network):
         return self.own_roadmap.copy() if self.own_roadmap else LazyRoadmap()
 
     def score(self, features: Any) -> Array:
-        """Return (k,) scores for (k, len(FEATURES)) features."""
+        """Return a score for each candidate edge. The edge with the highest is checked next.
+
+        Args:
+            features: (k, 20) numbers, whose columns are named by ``mlsbmp.lazy.FEATURES``.
+
+        Returns:
+            The (k,) scores.
+        """
         rows = numbers(features, (None, COLUMNS), "the features").astype(np.float32)
         return perceptron(self.arrays, "score", rows)[:, 0]

@@ -1,4 +1,4 @@
-"""States joined to their neighbours, and which of them were blocked in earlier worlds."""
+"""The roadmap of the lazy planners, with a record of what was blocked in the training worlds."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,6 +18,7 @@ _AT_ONCE = 256  # The nodes whose neighbours are found between two looks at the 
 
 
 def usual_nodes(space: Space) -> int:
+    """Return how many nodes a roadmap starts with by default."""
     return 1000 if space.dimension <= 3 else 2000
 
 
@@ -53,9 +54,11 @@ def edges_to(
             if not should_stop():
                 parts.append(tree.query(points[at : at + _AT_ONCE], np.arange(k) + 1, eps=0.2)[1])
         near = np.concatenate(parts)
-    own = new[: len(near), None]
-    keys = np.unique((np.maximum(own, near) * len(points) + np.minimum(own, near))[own != near])
-    return np.column_stack(np.divmod(keys, len(points))).astype(np.int32)
+    sources = new[: len(near), None]
+    keys = np.maximum(sources, near) * len(points) + np.minimum(sources, near)
+    return np.column_stack(np.divmod(np.unique(keys[sources != near]), len(points))).astype(
+        np.int32
+    )
 
 
 class LazyRoadmap(Model):
@@ -69,9 +72,13 @@ class LazyRoadmap(Model):
 
     Attributes:
         nodes: Its (n, d) states.
-        edges: (m, 2) indices of those.
-        blocked: For each node and then each edge that it had when it was trained, a row that says
-            in which of the training worlds that was blocked. An edge with a blocked node is not.
+        edges: (m, 2) indices of nodes.
+        blocked: If a policy was trained on it, a column for each training world, and a row for each
+            node and then each edge of that time. An entry is 1 where that was blocked; an edge
+            whose node was blocked has 0.
+
+    Raises:
+        InputError: If the size is not from 2 to 100,000.
     """
 
     name = "lazy-roadmap"
@@ -85,45 +92,49 @@ class LazyRoadmap(Model):
         self.nodes, self.edges = np.empty((0, 0)), np.empty((0, 2), np.int32)
         self.blocked, self.known_nodes = np.empty((0, 0), np.uint8), 0
         self.size = size
-        self.space: Any = None  # Its description.
+        self.space: Any = None  # As ``Space.description`` gives it.
         self.robot: str | None = None
         self._lengths: dict[Any, Array] = {}  # Copies share it.
 
     def lay_out(self, space: Space, robot: Any, seed: int, paths: Sequence[Array] = ()) -> None:
-        """Fill it with the states and edges of some paths, and evenly spread states besides."""
+        """Replace its nodes and edges by those of some paths, and by evenly spread states.
+
+        Args:
+            space: The space to cover.
+            robot: What identifies the robot, or None.
+            seed: For the spread states.
+            paths: (n, d) waypoints, whose states and edges it is to have.
+        """
         states = np.concatenate([np.empty((0, space.dimension)), *paths])
         given, index = np.unique(states, axis=0, return_inverse=True)
-        steps = np.delete(
-            np.column_stack([index[:-1], index[1:]]),
-            np.cumsum([*map(len, paths)], dtype=int)[:-1] - 1,
-            0,
-        )
+        breaks = np.cumsum([*map(len, paths)], dtype=int)[:-1] - 1
+        steps = np.delete(np.column_stack([index[:-1], index[1:]]), breaks, 0)
         count = (self.size or usual_nodes(space)) - len(given)
         nodes = np.vstack([given, spread(space, count, np.random.default_rng(seed))])
-        near = edges_to(space.embedded(nodes), 0, neighbour_count(space))
-        steps = np.sort(steps[steps[:, 0] != steps[:, 1]])[:, ::-1]
-        self.edges = (
-            np.unique(np.concatenate([near, steps]), axis=0).astype(np.int32)
-            if len(steps)
-            else near
-        )
+        edges = edges_to(space.embedded(nodes), 0, neighbour_count(space))
+        if len(steps := np.sort(steps[steps[:, 0] != steps[:, 1]])[:, ::-1]):
+            edges = np.unique(np.concatenate([edges, steps]), axis=0).astype(np.int32)
+        self.edges = edges
         self.nodes, self.space, self.robot = nodes, space.description(), robot
 
     def check_fits(self, space: Space, robot: Any) -> None:
-        """Refuse another robot or space. Bounds may differ a little, as those of maps do."""
+        """Raise a ``ModelError`` for another robot or space.
+
+        The bounds may differ a little, as those of maps do.
+        """
         if None not in (robot, self.robot) and robot != self.robot:
             raise ModelError(f"the roadmap was made for {self.robot}, not for {robot}")
-        own = Space.described(self.space)
+        stored = Space.described(self.space)
         if robot is not None and robot == self.robot:
             return  # A continuous joint's bounds follow the query.
-        if own.dimension == space.dimension:
-            lows, highs = np.sort([own.bounds, space.bounds], axis=0).transpose(2, 0, 1)
+        if stored.dimension == space.dimension:
+            lows, highs = np.sort([stored.bounds, space.bounds], axis=0).transpose(2, 0, 1)
             if (highs[0] - lows[1] >= 0.4 * (highs[1] - lows[0])).all():
-                own.bounds = space.bounds
-        own.require_same(space, "the roadmap")
+                stored.bounds = space.bounds
+        stored.require_same(space, "the roadmap")
 
     def lengths(self, space: Space, nodes: Array, edges: np.ndarray) -> Array:
-        """Return the (m, 2) lengths either way of edges that begin with its own."""
+        """Return the (m, 2) lengths, forth and back, of the roadmap's edges and any further."""
         probes = self.nodes[self.edges[:: max(len(self.edges) // 8, 1)]]
         key = *(space.distance(*pair) for pair in probes), len(self.edges)
 
@@ -138,6 +149,7 @@ class LazyRoadmap(Model):
         return np.concatenate([known, measured(edges[len(self.edges) :])])
 
     def copy(self) -> "LazyRoadmap":
+        """Return a roadmap that can grow without changing this one."""
         twin = LazyRoadmap()
         vars(twin).update(vars(self))  # Its arrays are replaced, and never changed.
         return twin
@@ -151,25 +163,29 @@ class LazyRoadmap(Model):
 
     @classmethod
     def from_parts(cls, arrays: Any, details: dict[str, Any]) -> "LazyRoadmap":
-        """Raises ValueError and the like, unless compiled code can rely on what it holds."""
-        own, worlds = cls(details["size"]), int(details["worlds"])
-        own.space, own.robot = details["space"], details["robot"]
-        own.nodes, own.edges = arrays["nodes"].astype(float), arrays["edges"].astype(np.int32)
-        own.known_nodes, (n, d) = int(details["known_nodes"]), own.nodes.shape
+        """Return the roadmap that ``parts`` described.
+
+        Raises:
+            ValueError: If the parts do not fit each other. Compiled code relies on them unchecked.
+        """
+        new, worlds = cls(details["size"]), int(details["worlds"])
+        new.space, new.robot = details["space"], details["robot"]
+        new.nodes, new.edges = arrays["nodes"].astype(float), arrays["edges"].astype(np.int32)
+        new.known_nodes, (n, d) = int(details["known_nodes"]), new.nodes.shape
         if not (
-            d == (own.space is not None and Space.described(own.space).dimension)
-            and np.isfinite(own.nodes).all()
-            and own.edges.shape[1:] == (2,)
-            and ((own.edges >= 0) & (own.edges < n)).all()
+            d == (new.space is not None and Space.described(new.space).dimension)
+            and np.isfinite(new.nodes).all()
+            and new.edges.shape[1:] == (2,)
+            and ((new.edges >= 0) & (new.edges < n)).all()
             and 0 <= worlds <= MAX_WORLDS
             and arrays["blocked"].shape[1:] == (math.ceil(worlds / 8),)
-            and 0 <= own.known_nodes <= n
-            and 0 <= len(arrays["blocked"]) - own.known_nodes <= len(own.edges)
+            and 0 <= new.known_nodes <= n
+            and 0 <= len(arrays["blocked"]) - new.known_nodes <= len(new.edges)
         ):
             raise ValueError("its nodes, edges and worlds do not fit each other")
         if worlds:
-            own.blocked = np.unpackbits(arrays["blocked"], axis=1, count=worlds)
-        return own
+            new.blocked = np.unpackbits(arrays["blocked"], axis=1, count=worlds)
+        return new
 
     def to_file(self) -> ModelFile:
         return ModelFile(self.name, self.layout, "mlsbmp.LazyRoadmap", *self.parts())

@@ -32,20 +32,21 @@ def _pointer(element: Any, array: np.ndarray) -> Any:
 
 
 class LazySPSearch:
-    """LazySP between some ends.
+    """LazySP between a query's starts and goals.
 
     Args:
-        roadmap: It is not changed, unless ``keep`` is called.
-        space: Where it lies.
+        roadmap: The roadmap. It is not changed, unless ``keep`` is called.
+        space: The space that it lies in.
         ends: The (n, d) valid starts, then the goals.
-        starts: How many of them are starts.
+        starts: How many of the ends are starts.
         selector: One of ``loop.RULES``, or any object with ``score``.
 
     Attributes:
-        nodes: Those of the roadmap, the ends, and whatever was added.
-        edges: Likewise.
+        nodes: The (n, d) states of the roadmap, then the ends, then those that were added.
+        edges: (m, 2) indices of nodes: the roadmap's edges, then the others.
         growth: How many nodes ``grow`` adds next.
-        disagreements: Of each of the roadmap's worlds with the checks; infinite to leave it out.
+        disagreements: How many checks each training world has contradicted. Setting one to infinity
+            leaves that world out.
     """
 
     def __init__(
@@ -60,22 +61,22 @@ class LazySPSearch:
         self.edges = np.concatenate([roadmap.edges, joins.edges], dtype=np.int32)
         self._known = np.zeros(len(self.nodes), np.uint8), np.zeros(2 * len(self.edges), np.uint8)
         self._known[0][first:], self._known[0][joins.twins] = FREE, BLOCKED
-        self._rows = np.arange(len(self.edges), dtype=np.int32)
-        self._rows[len(roadmap.edges) :] = joins.likes
-        self._rows[self._rows >= len(roadmap.blocked) - roadmap.known_nodes] = -1
+        self._similar = np.arange(len(self.edges), dtype=np.int32)
+        self._similar[len(roadmap.edges) :] = joins.similar
+        self._similar[self._similar >= len(roadmap.blocked) - roadmap.known_nodes] = -1
         self._tallies, self.growth = np.zeros(2 * len(self.nodes), np.int64), _FIRST_GROWTH
         self.disagreements = np.zeros(roadmap.blocked.shape[1])
         self._evidence = Evidence(
             len(self.disagreements),
             roadmap.known_nodes,
-            len(self._rows),
-            _pointer(I32, self._rows),
+            len(self._similar),
+            _pointer(I32, self._similar),
             _pointer(U8, roadmap.blocked),
             _pointer(F64, self.disagreements),
             reserve(F32x16, 3 * MEMORY // WIDTH * self._points.shape[1]),
         )
         some = self._points[self.edges[:: max(len(self.edges) // 64, 1)]]
-        self._evidence.usual = np.linalg.norm(some[:, 0] - some[:, 1], axis=1).mean() or 1.0
+        self._evidence.edge_length = np.linalg.norm(some[:, 0] - some[:, 1], axis=1).mean() or 1.0
         self.selector = _selector(selector)
         self._graph: Graph | None = None
 
@@ -96,7 +97,7 @@ class LazySPSearch:
             *(first, first + self._starts, first + len(self._ends)),
             *(_pointer(F64, self.nodes), _pointer(F64, self._points), _pointer(I32, self.edges)),
             *(reserve(I32, arcs), _pointer(F64, lengths), two_way),
-            *(_pointer(U8, own) for own in self._known),
+            *(_pointer(U8, known) for known in self._known),
             *(reserve(Visit, n), reserve(I32, n), Heap.holding(arcs + n)),
             path=reserve(I32, n),
         )
@@ -108,7 +109,7 @@ class LazySPSearch:
 
     @property
     def arcs(self) -> list[int]:
-        """Those of the shortest path."""
+        """The arcs of the latest shortest path."""
         return self._graph.path[: self._graph.steps] if self._graph else []
 
     def states_of(self, arcs: Any) -> Array:
@@ -117,9 +118,11 @@ class LazySPSearch:
         return self.nodes[self.edges.ravel()[np.column_stack([arcs, arcs ^ 1])]]
 
     def free_edges(self) -> Array:
+        """Return the (n, 2, d) ends of the edges that were checked and are free."""
         return self.states_of(np.flatnonzero(self._known[1][::2] == FREE) * 2)
 
     def block(self, arc: int) -> None:
+        """Rule out an arc, whatever its check said."""
         self._known[1][arc] = BLOCKED
 
     def grow(self, rng: np.random.Generator, should_stop: Callable[[], bool]) -> None:
@@ -163,17 +166,18 @@ class LazySPSearch:
 def _selector(given: Any) -> loop.SelectorState:
     features = np.empty((loop.MOST_CANDIDATES, COLUMNS), np.float32)
     scores, steps = np.empty(len(features)), np.empty(len(features), np.int64)
-    own = loop.SelectorState(loop.NETWORK, steps=_pointer(I64, steps), scores=_pointer(F64, scores))
-    own.features, own.owner = _pointer(F32, features), (features, scores, steps)
+    state = loop.SelectorState(loop.NETWORK, owner=(features, scores, steps))
+    state.steps = _pointer(I64, steps)
+    state.scores, state.features = _pointer(F64, scores), _pointer(F32, features)
     if isinstance(given, str):
-        own.rule = loop.RULES.index(given)
-    elif type(given) is EdgePolicy:  # A subclass may have a score of its own.
-        own.net = ctypes.pointer(given.compiled)
+        state.rule = loop.RULES.index(given)
+    elif type(given) is EdgePolicy:  # Its ``score``, compiled. A subclass may have another.
+        state.net = ctypes.pointer(given.compiled)
     else:
         # By its address, as a cycle through the structure could not be collected.
-        count = I64.from_address(ctypes.addressof(own) + loop.SelectorState.count.offset)
-        own.rule, own.ask = loop.PYTHON, functools.partial(_ask, given, count, features, scores)
-    return own
+        count = I64.from_address(ctypes.addressof(state) + loop.SelectorState.count.offset)
+        state.rule, state.ask = loop.PYTHON, functools.partial(_ask, given, count, features, scores)
+    return state
 
 
 def _ask(selector: Any, count: Any, features: np.ndarray, scores: Array) -> None:

@@ -1,4 +1,4 @@
-"""Searches on grids."""
+"""Best-first searches on grids and lattices, plain or under a learned heuristic."""
 
 import lazy_loader
 

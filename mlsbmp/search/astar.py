@@ -1,4 +1,4 @@
-"""``astar``: plain A* on the cells of a map, for a point or a disc; and the ways onto them."""
+"""Plain A* on a map's cells for a point or a disc, and how a query's ends join those cells."""
 
 from collections.abc import Callable
 
@@ -13,24 +13,26 @@ _REACH = 2  # Cells, within which an end is joined to a cell's centre.
 
 
 def entries(problem: MapProblem) -> tuple[Grid, Array | None]:
-    """Return the robot's grid, and the (2, 2) centres that the start and goal can be joined to."""
+    """Join a query's start and goal to the centres of free cells nearby.
+
+    Returns:
+        The robot's grid, and the (2, 2) centres in cells; None for those if an end cannot be
+        joined.
+    """
     world, verifier = problem.map, problem.validator()
     grid, found = world.grid_for(problem.robot.radius), []
     for end in (problem.start, problem.goal):
         centres = grid.nearest_free(world.to_cells(end), _REACH)
-        found.append(
-            next((c for c in centres if verifier.joins(*end, 0, *world.to_world(c), 0)), None)
-        )
+        joined = (c for c in centres if verifier.joins(*end, 0, *world.to_world(c), 0))
+        found.append(next(joined, None))
     return grid, None if found[0] is None or found[1] is None else np.array(found)
 
 
 def between_ends(problem: MapProblem, corners: Array) -> Array:
     """Return the path from the start to the goal by way of (n, 2) points in cells."""
     inner, ends = problem.map.to_world(corners), np.array([problem.start, problem.goal])
-    apart = (
-        np.linalg.norm(inner[:, None] - ends, axis=2).min(axis=1) > 1e-9 * problem.map.resolution
-    )
-    return np.vstack([ends[0], inner[apart], ends[1]])
+    gaps = np.linalg.norm(inner[:, None] - ends, axis=2).min(axis=1)
+    return np.vstack([ends[0], inner[gaps > 1e-9 * problem.map.resolution], ends[1]])
 
 
 def grid_path(

@@ -1,7 +1,7 @@
 """A* on a grid's free cells, with moves to eight neighbours that cut no corner.
 
 With ``any_angle`` it is Lazy Theta* (Nash, Koenig and Tovey 2010): a cell's parent may be any
-cell in sight, so paths are taut. Those are the labels of the map models.
+cell in sight, so paths are taut. The map models are trained on those paths.
 """
 
 import ctypes
@@ -21,12 +21,18 @@ from mlsbmp.protocols import Array
 _NEW, _OPEN, _CLOSED = range(3)
 _DIAGONAL = math.sqrt(2)
 _TIES = 1 + 1e-9  # Of equally good cells, the one nearer to the goal goes first.
-_ELBOW_ROOM = 0.2  # Cells that a line of sight keeps from obstacles.
+_SIGHT_MARGIN = 0.2  # Cells that a line of sight keeps from obstacles.
 _DONE, _NEEDS_ROOM = range(2)
 
 
 class GridSearch(Struct):
-    """One search from a cell. Cells are numbered ``y * width + x``."""
+    """One search from a cell. Cells are numbered ``y * width + x``, and costs are in cells.
+
+    Args:
+        grid: The blocked cells.
+        start: The (2,) x and y, in cells.
+        any_angle: Whether it is Lazy Theta* instead of A*.
+    """
 
     _fields_ = (
         ("planes", POINTER(Planes)),
@@ -45,13 +51,10 @@ class GridSearch(Struct):
         count, self._width = grid.width * grid.height, grid.width
         self._states, self._shape = np.zeros(count, np.uint8), (grid.height, grid.width)
         costs, parents = reserve(F64, count), reserve(I32, count)
-        planes = (
-            grid.planes if any_angle else Planes(grid.bits)
-        )  # Only lines of sight need columns.
+        planes = grid.planes if any_angle else Planes(grid.bits)  # Only sight lines need columns.
         heap = Heap.holding(16 * (grid.width + grid.height))
-        super().__init__(
-            ctypes.pointer(planes), view(U8, self._states), costs, parents, heap, any_angle
-        )
+        states = view(U8, self._states)
+        super().__init__(ctypes.pointer(planes), states, costs, parents, heap, any_angle)
         cell = self._cell(start)
         self._states[cell], self.costs[cell], self.parents[cell] = _OPEN, 0.0, cell
         self.heap.entries[0].key, self.heap.entries[0].item, self.heap.count = 0.0, cell, 1
@@ -100,7 +103,7 @@ def _confirm_parent(search: Ptr, cell: int) -> None:
     """If a cell's parent is out of sight, take its best neighbour instead."""
     bits = search.planes.rows
     (y, x), (py, px) = divmod(cell, bits.width), divmod(search.parents[cell], bits.width)
-    if capsule_hit(search.planes, x + 0.5, y + 0.5, px + 0.5, py + 0.5, _ELBOW_ROOM) == CLEAR:
+    if capsule_hit(search.planes, x + 0.5, y + 0.5, px + 0.5, py + 0.5, _SIGHT_MARGIN) == CLEAR:
         return
     search.costs[cell] = math.inf
     for move in range(9):
@@ -114,6 +117,7 @@ def _confirm_parent(search: Ptr, cell: int) -> None:
 
 @kernel(GridSearch, Clock, INT, INT)
 def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
+    """Expand cells until the goal, the budget or the clock ends it, or the heap needs room."""
     bits, heap, states, costs = search.planes.rows, search.heap, search.states, search.costs
     goal_y, goal_x = divmod(goal, bits.width)
     while heap.count and search.expansions < expansions and not clock.stopped:
@@ -140,13 +144,13 @@ def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
             across, down = abs(x + dx - goal_x), abs(y + dy - goal_y)
             if search.any_angle:
                 cost = costs[parent] + math.sqrt((x + dx - px) ** 2 + (y + dy - py) ** 2)
-                ahead = math.sqrt(across * across + down * down)
+                estimate = math.sqrt(across * across + down * down)
             else:
                 cost = costs[cell] + (_DIAGONAL if dx and dy else 1.0)
-                ahead = max(across, down) + (_DIAGONAL - 1) * min(across, down)
+                estimate = max(across, down) + (_DIAGONAL - 1) * min(across, down)
             if states[near] == _NEW or cost < costs[near] - 1e-9:
                 states[near], costs[near], search.parents[near] = _OPEN, cost, parent
-                push(heap, cost + (ahead * _TIES if goal >= 0 else 0.0), near)
+                push(heap, cost + (estimate * _TIES if goal >= 0 else 0.0), near)
     return _DONE
 
 

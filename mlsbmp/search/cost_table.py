@@ -24,22 +24,32 @@ from mlsbmp.native.structs import F32, F64, I64, POINTER, Ptr, Struct, view
 from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import MULTIPLE
 from mlsbmp.search.guided import Guided
-from mlsbmp.search.primitives import HEADINGS, WAYS, Primitives
+from mlsbmp.search.primitives import DIRECTIONS, HEADINGS, Primitives
 
 PLANES = {"map": HEADINGS + 4, "distances": HEADINGS + 11}
-"""By the kind of input. The first plane is what the network's answer is added to."""
+"""The network's input planes for each kind of input. Its output is added to the first plane."""
 
-_BEYOND, _AT_LEAST = 1.3, 600  # The table holds so many times the points nearer than the start.
-_NEAR = 8.0
+# The table covers this many times the points that are nearer to the goal than the start is.
+_BEYOND, _AT_LEAST = 1.3, 600
+_NEAR = 8.0  # Pitches from the goal, over which the planes that show its heading fade.
 
 
 def planes(
     valid: np.ndarray, distances: Array, goal: Any, reverses: bool, kind: str = "distances"
 ) -> np.ndarray:
-    """Return the (c, h, w) input, from the free headings and the distances ``[y, x]`` of points."""
+    """Return the network's (c, h, w) input, padded to a multiple of 16 points.
+
+    Args:
+        valid: ``[y, x]``, with a bit for each heading at which the robot is free.
+        distances: ``[y, x]``, to the goal around obstacles, in pitches.
+        goal: Its x, y and heading, as indices.
+        reverses: Whether the robot can drive backward.
+        kind: "distances", or "map" for the paper's input without them.
+    """
     (height, width), (x, y, heading) = valid.shape, goal
     padded = np.zeros((PLANES[kind], *(-(-n // MULTIPLE) * MULTIPLE for n in valid.shape)), "f4")
-    out, facing = padded[:, :height, :width], np.divide(WAYS[heading], math.hypot(*WAYS[heading]))
+    out = padded[:, :height, :width]
+    facing = np.divide(DIRECTIONS[heading], math.hypot(*DIRECTIONS[heading]))
     reached = distances < np.inf
     seen = (valid * reached if kind == "distances" else valid).astype(np.uint8)
     out[1:9], out[9] = np.unpackbits(seen[None], axis=0, bitorder="little"), reverses
@@ -69,7 +79,7 @@ def distances_around(
 ) -> tuple[Array, tuple[slice, slice]]:
     """Return the distances to the goal, as far as a little past the start, and their box."""
     search, most, (x, y) = primitives.relaxed(ends[1]), _AT_LEAST, ends[0, :2]
-    while search.run(should_stop, most).expansions == most and not search.has_met(x, y, 0):
+    while search.run(should_stop, most).expansions == most and not search.has_reached(x, y, 0):
         most = int(_BEYOND * most)
     distances = search.run(should_stop, int(_BEYOND * most)).costs()[..., 0]
     rows, columns = (np.flatnonzero((distances < np.inf).any(axis=axis)) for axis in (1, 0))
@@ -78,7 +88,7 @@ def distances_around(
 
 
 class TableNet(Network):
-    """What ``train("learned-astar")`` returns."""
+    """The U-Net of ``learned-astar``, as ``train("learned-astar")`` returns it."""
 
     name = "learned-astar"
     role = "heuristic"
@@ -89,7 +99,15 @@ class TableNet(Network):
         self.predict(np.ones((1, 1), int), np.zeros((1, 1)), (0, 0, 0), True)
 
     def predict(self, valid: np.ndarray, distances: Array, goal: Any, reverses: bool) -> np.ndarray:
-        """Return costs ``[heading, y, x]``, infinite where the distances are."""
+        """Return the costs to the goal ``[heading, y, x]``, in pitches.
+
+        Args:
+            valid: ``[y, x]``, with a bit for each heading at which the robot is free.
+            distances: ``[y, x]``, to the goal around obstacles. Where they are infinite, so are the
+                costs.
+            goal: Its x, y and heading, as indices.
+            reverses: Whether the robot can drive backward.
+        """
         inputs = planes(valid, distances, goal, reverses, self.details["input"])
         costs = self.session.run(None, {"inputs": inputs[None]})[0][0]
         return np.where(distances < np.inf, costs[:, : len(valid), : valid.shape[1]], np.inf)
@@ -101,11 +119,19 @@ def table_for(
     ends: np.ndarray,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Table:
-    """Ask a ``TableNet``, or any object with ``table(valid, distances, goal)``."""
+    """Return a model's costs to the goal, for the part of the lattice that a query needs.
+
+    Args:
+        model: Any object with ``table(free, distances, goal)``, or with the ``predict`` of a
+            ``TableNet``.
+        primitives: The robot's lattice.
+        ends: The (2, 3) states of the lattice at the start and the goal.
+        should_stop: Ends the search for the distances early.
+    """
     distances, box = distances_around(primitives, ends, should_stop)
     corner, valid = (int(box[1].start), int(box[0].start)), primitives.valid[box]
     goal = (ends[1] - (*corner, 0)).tolist()
-    if isinstance(model, TableNet):
+    if not hasattr(model, "table"):
         return Table(model.predict(valid, distances, goal, primitives.reverses), corner)
     free = (valid >> np.arange(HEADINGS)[:, None, None] & 1).astype(bool)
     if (costs := answer(model.table(free, distances, goal), "the table")).shape != free.shape:
@@ -113,7 +139,7 @@ def table_for(
     return Table(costs, corner)
 
 
-class _Reader(Struct):
+class _TableReader(Struct):
     _fields_ = (
         ("costs", POINTER(F32)),
         *((name, I64) for name in ("x", "y", "width", "height")),
@@ -121,23 +147,26 @@ class _Reader(Struct):
     )
 
 
-@kernel(_Reader, STATE, STATE)
-def read_table(own: Ptr, state: Ptr, out: Ptr) -> bool:
-    """Write how much more than the straight line the table has. Outside it, that is much."""
-    x, y = int(state[0]) - own.x, int(state[1]) - own.y
-    out[0] = own.beyond
-    if 0 <= x < own.width and 0 <= y < own.height:
-        cost = own.costs[(int(state[2]) * own.height + y) * own.width + x]
-        if abs(cost) < own.beyond:  # Which NaN is not.
-            line = math.sqrt((state[0] - own.goal_x) ** 2 + (state[1] - own.goal_y) ** 2)
+@kernel(_TableReader, STATE, STATE)
+def read_table(table: Ptr, state: Ptr, out: Ptr) -> bool:
+    """Write by how much a state's cost in the table exceeds the straight line to the goal.
+
+    A state outside the table, or with a cost that is not finite, gets ``table.beyond``.
+    """
+    x, y = int(state[0]) - table.x, int(state[1]) - table.y
+    out[0] = table.beyond
+    if 0 <= x < table.width and 0 <= y < table.height:
+        cost = table.costs[(int(state[2]) * table.height + y) * table.width + x]
+        if abs(cost) < table.beyond:  # False for NaN.
+            line = math.sqrt((state[0] - table.goal_x) ** 2 + (state[1] - table.goal_y) ** 2)
             out[0] = max(cost - line, 0.0) if line else cost
     return True
 
 
 def under(table: Table, primitives: Primitives, ends: np.ndarray) -> Guided:
-    """Return A* under a table, which has yet to be run."""
+    """Return A* between (2, 3) states with a table as its heuristic. It has yet to be run."""
     load(read_table)
     with np.errstate(over="ignore"):
         costs = np.ascontiguousarray(table.costs, np.float32)
-    reader = _Reader(view(F32, costs), *table.corner, *costs.shape[:0:-1], *ends[1, :2], 1e6)
-    return primitives.search(*ends).advise(read_table, reader)
+    reader = _TableReader(view(F32, costs), *table.corner, *costs.shape[:0:-1], *ends[1, :2], 1e6)
+    return primitives.search(*ends).with_heuristic(read_table, reader)

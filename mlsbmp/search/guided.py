@@ -1,14 +1,14 @@
 """The best-first search that learned heuristics guide, on any lattice.
 
-States are taken in the order of ``r * g + (1 - r) * ahead``. Without a model, ``g`` is the cost so
-far and ``ahead`` the lattice's lower bound. A model may give *guidance*: a cost for leaving each
-cell, which takes the place of the true one in ``g`` and is added to ``ahead``. Or a kernel may add
-to ``ahead``.
+States are expanded in the order of ``r * g + (1 - r) * h``. Without a model, ``g`` is the cost so
+far and ``h`` the lattice's lower bound. A model may give *guidance*: a cost for leaving each cell,
+which takes the place of the true one in ``g`` and is added to ``h``. Or it may be a kernel whose
+answer is added to ``h``.
 
-With a bound w it is focal search (Pearl and Kim 1982): only states whose true cost plus lower bound
-is within w times the least such sum may be taken. A state that is reached more cheaply after it was
-taken is taken again only when the bound needs it. So the path costs at most w times the lattice's
-optimum, whatever the model says.
+With a bound w it is focal search (Pearl and Kim 1982): a state may be expanded only if its true
+cost plus lower bound is within w times the least such sum. A closed state that is reached more
+cheaply is expanded again only when the bound needs it. So the path costs at most w times the
+lattice's optimum, whatever the model says.
 """
 
 import ctypes
@@ -43,13 +43,13 @@ from mlsbmp.search.frontier import (
     FULL,
     ROUNDING,
     Node,
-    gains,
     guidance_at,
-    narrow,
+    improves,
     next_node,
     node_of,
-    offer,
     slot_of,
+    trim_to_beam,
+    update,
 )
 from mlsbmp.search.lattice import Lattice, is_open
 
@@ -61,45 +61,44 @@ _DONE, _NEEDS_ROOM = range(2)
 
 
 class Guided(Struct):
-    """One search. Set its options, then ``run`` it.
+    """One search on a lattice. Set its options, then ``run`` it.
 
     Args:
         lattice: The moves.
         grid: The blocked cells.
-        start: x, y and layer.
-        goal: Likewise, with a layer of -1 for any; or None, to reach every state by its cost.
+        start: The start's x, y and layer.
+        goal: The goal's x, y and layer, where a layer of -1 means any. With None the search is
+            Dijkstra's, and reaches every state.
         room: For how many states there is memory at first.
 
     Attributes:
-        ratio: r: 0.5 is A*, 0 is greedy, and 1 / (1 + w) is weighted A*.
-        bound: w, or 0 for none.
-        beam: How many open states are kept, or 0 for all. It may then miss a path.
-        ties: The share of the straight distance that is added to ``ahead``.
-        frugal: Whether a state's parent is the truly cheapest, as with a bound, and not the one
-            that guidance prefers.
+        ratio: The r of the order: 0.5 is A*, 0 is greedy, and 1 / (1 + w) is weighted A*.
+        bound: The w of focal search, or 0 for none.
+        beam: How many open states are kept, or 0 for all. A beam search may miss a path.
+        ties: The share of the straight distance to the goal that is added to ``h``.
+        cheapest_parents: Whether a state's parent is the one with the least true cost, and not the
+            one that guidance prefers. With a bound it always is.
         window: If not 0, a state so many cells from the start along x or y counts as a goal too.
-        expansions: How many states were taken, with the goal.
+        expansions: How many states were expanded, the goal included.
     """
 
     _fields_ = (
         ("lattice", POINTER(Lattice)),
         ("bits", Bits),
-        *((name, I64) for name in ("first", "goal_x", "goal_y", "goal_layer", "aimless")),
+        *((name, I64) for name in ("first", "goal_x", "goal_y", "goal_layer", "no_goal")),
         *((name, F64) for name in ("ratio", "bound", "ties", "floor", "order")),
-        *(
-            (name, I64)
-            for name in ("beam", "window", "frugal", "expansions", "found", "count", "room")
-        ),
+        *((name, I64) for name in ("beam", "window", "cheapest_parents", "expansions")),
+        *((name, I64) for name in ("found", "count", "room")),  # ``found`` is a node, or -1.
         ("guidance", POINTER(F32)),
         ("stride", I64),  # Of the guidance, or 0 if there is none.
-        ("shift", I64),
-        ("adviser", ctypes.c_void_p),
+        ("shift", I64),  # One number of the guidance covers 2 ** shift cells a side.
+        ("heuristic", ctypes.c_void_p),  # A kernel, whose first argument is ``subject``.
         ("subject", ctypes.c_void_p),
-        ("advised", I64),
+        ("has_heuristic", I64),
         ("lazy", I64),
         ("guess", F64),
         ("crowding", F64),
-        ("crowds", POINTER(U8)),  # The expansions in each square.
+        ("crowds", POINTER(U8)),  # The expansions in each square of 2 x 2 cells.
         ("check", POINTER(MotionCheck)),
         ("checked", I64),
         ("nodes", POINTER(Node)),
@@ -108,8 +107,8 @@ class Guided(Struct):
         ("dense", I64),  # Whether it has a slot for every state.
         ("focal", Heap),
         ("waiting", Heap),  # Open states that are beyond the bound.
-        ("anchor", Heap),  # All open states, by their true sum.
-        ("anchored", I64),  # Whether that is in order, which it need not be until the bound bites.
+        ("anchor", Heap),  # All open states, by their true cost plus admissible heuristic.
+        ("anchored", I64),  # Whether ``anchor`` is ordered yet: only the bound needs that.
     )
 
     nodes: Any
@@ -119,7 +118,7 @@ class Guided(Struct):
     ) -> None:
         load(*KERNELS)
         super().__init__(
-            ctypes.pointer(lattice), grid.bits, ratio=0.5, found=-1, aimless=goal is None
+            ctypes.pointer(lattice), grid.bits, ratio=0.5, found=-1, no_goal=goal is None
         )
         self._lattice, self._shape = lattice, (grid.height, grid.width, lattice.count)
         self._states = math.prod(self._shape)
@@ -127,7 +126,7 @@ class Guided(Struct):
         if goal is not None:
             self._state(goal[0], goal[1], max(goal[2], 0))
             self.goal_x, self.goal_y, self.goal_layer = goal
-        self.order = ROUNDING / self._states  # Of equals, the lowest number goes first.
+        self.order = ROUNDING / self._states  # Ties go to the state with the lowest number.
         self.focal, self.waiting, self.anchor = (Heap.holding(room) for _ in range(3))
         self._make_room(room + lattice.most_moves)
 
@@ -137,46 +136,49 @@ class Guided(Struct):
             raise IndexError(f"{x, y, layer} is outside the lattice")
         return int((y * width + x) * layers + layer)
 
-    def for_query(self, costs: Array, shift: int = 0) -> "Guided":
-        """Take guidance ``[y, x]``, with one number for each square of 2 ** shift cells a side.
+    def with_guidance(self, costs: Array, shift: int = 0) -> "Guided":
+        """Take a guidance cost ``[y, x]`` for each square of ``2 ** shift`` cells a side.
 
-        What is negative counts as 0, and what is not finite as the dearest.
+        A negative cost counts as 0, and NaN or infinity as the greatest.
         """
-        if costs.ndim != 2 or any(
-            n << shift < side for n, side in zip(costs.shape, self._shape, strict=False)
-        ):
+        sides = zip(costs.shape, self._shape, strict=False)
+        if costs.ndim != 2 or any(n << shift < side for n, side in sides):
             raise IndexError(f"guidance of the shape {costs.shape} does not cover the grid")
-        own = np.fmin(np.maximum(costs, 0.0), 1e6).astype(np.float32, order="C")
-        self.guidance, self.stride, self.shift = view(F32, own), own.shape[1], shift
+        guidance = np.fmin(np.maximum(costs, 0.0), 1e6).astype(np.float32, order="C")
+        self.guidance, self.stride, self.shift = view(F32, guidance), guidance.shape[1], shift
         return self
 
-    def advise(self, adviser: Any, subject: Struct) -> "Guided":
-        """Take a loaded kernel ``(subject, [x, y, layer], out)`` that adds to ``ahead``."""
-        self.adviser, self.subject, self._subject = (
-            adviser.address,
-            ctypes.addressof(subject),
-            subject,
-        )
-        self.advised = True
+    def with_heuristic(self, heuristic: Any, subject: Struct) -> "Guided":
+        """Take a loaded kernel ``(subject, [x, y, layer], out)`` whose answer is added to ``h``."""
+        self.heuristic = heuristic.address
+        self.subject = ctypes.addressof(subject)
+        self._subject = subject
+        self.has_heuristic = True
         return self
 
     def lazily(self, guess: float, crowding: float) -> "Guided":
-        """Ask for advice only when a state comes to the front, and go by a guess until then.
+        """Ask the heuristic kernel about a state only when it comes to the front of the queue.
 
-        Each expansion also adds ``crowding`` to ``ahead`` of the states in its four cells.
+        Args:
+            guess: What stands in for the kernel's answer until then.
+            crowding: About what each expansion adds to ``h`` of the states in its 2 x 2 cells.
         """
         self.lazy, self.guess, self.crowding = True, guess, crowding
         self.crowds = view(U8, np.zeros([n // 2 + 1 for n in self._shape[:2]], np.uint8))
         return self
 
     def checking(self, check: MotionCheck) -> "Guided":
-        """Take a test of each move between two ``[x, y, layer]``, beyond its swept cells."""
+        """Take a check of each move between two ``[x, y, layer]``, besides its swept cells."""
         self.check, self.checked, self._check = ctypes.pointer(check), True, check
         return self
 
     def run(
         self, should_stop: Callable[[], bool] = lambda: False, expansions: int = 2**62
     ) -> "Guided":
+        """Search until the goal is found, a stop is asked for, or so many states are expanded.
+
+        It can be called again to go on.
+        """
         clock, most = Clock.asking(should_stop), self._lattice.most_moves
         while _advance(self, clock, expansions) == _NEEDS_ROOM and self.count < MOST_STATES:
             for name in ("focal", "waiting", "anchor"):
@@ -191,14 +193,16 @@ class Guided(Struct):
         ctypes.memmove(nodes, self.nodes, self.count * ctypes.sizeof(Node))
         self.nodes, self.room, self.slot_bits = nodes, room, room.bit_length() + 1
         self.dense = self._states <= 16 * room
-        self.slots = view(
-            I32, np.zeros(self._states if self.dense else 2**self.slot_bits, np.int32)
-        )
-        _enter_all(self)
+        slots = self._states if self.dense else 2**self.slot_bits
+        self.slots = view(I32, np.zeros(slots, np.int32))
+        _rehash(self)
 
     @property
     def cost(self) -> float:
-        """That of the path, which parents that changed later can make less than its node's."""
+        """The true cost of the path, or infinity if there is none.
+
+        It is summed along the path, as a parent that changed later leaves the goal's node too dear.
+        """
         return _walk(self, np.empty((0, 3), np.int64)) if self.found >= 0 else math.inf
 
     def path(self) -> np.ndarray | None:
@@ -210,51 +214,52 @@ class Guided(Struct):
         return out[out[:, 0] >= 0][::-1]
 
     def expanded(self) -> np.ndarray:
-        """Return the numbers of the states that were taken, in order, each once."""
+        """Return the numbers of the expanded states, in the order of their first expansion."""
         nodes = as_table(self.nodes, self.count)
-        taken = nodes[nodes["turn"] >= 0]
-        return taken["state"][np.argsort(taken["turn"])]
+        taken = nodes[nodes["rank"] >= 0]
+        return taken["state"][np.argsort(taken["rank"])]
 
-    def met(self) -> np.ndarray:
-        """Return the (n, 3) x, y and layer of all states that it has come upon."""
+    def generated(self) -> np.ndarray:
+        """Return the (n, 3) x, y and layer of all states that have a node, in the nodes' order."""
         y, x, layer = np.unravel_index(as_table(self.nodes, self.count)["state"], self._shape)
         return np.column_stack([x, y, layer])
 
-    def has_met(self, x: int, y: int, layer: int) -> bool:
+    def has_reached(self, x: int, y: int, layer: int) -> bool:
+        """Say whether the search has found some path to a state."""
         nodes = as_table(self.nodes, self.count)
         return bool((nodes["cost"][nodes["state"] == self._state(x, y, layer)] < np.inf).any())
 
     def edges(self) -> np.ndarray:
-        """Return the (n, 2, 3) states that were taken, each after its parent."""
-        nodes, places = as_table(self.nodes, self.count), self.met()
-        taken = np.flatnonzero(nodes["turn"] > 0)
-        return np.stack([places[nodes["parent"][taken]], places[taken]], axis=1)
+        """Return the (n, 2, 3) edges of the search tree: a parent, then an expanded state."""
+        nodes, states = as_table(self.nodes, self.count), self.generated()
+        taken = np.flatnonzero(nodes["rank"] > 0)
+        return np.stack([states[nodes["parent"][taken]], states[taken]], axis=1)
 
     def traffic(self) -> np.ndarray:
-        """Return ``[y, x, layer]`` of how many taken states' paths pass each, with its own."""
+        """Return ``[y, x, layer]``: how many expanded states have each state on their path."""
         nodes, out = as_table(self.nodes, self.count), np.zeros(self._states)
-        counts, parents = (nodes["turn"] >= 0).astype(int).tolist(), nodes["parent"].tolist()
-        for k in np.argsort(-nodes["turn"])[: np.count_nonzero(nodes["turn"] > 0)].tolist():
+        counts, parents = (nodes["rank"] >= 0).astype(int).tolist(), nodes["parent"].tolist()
+        for k in np.argsort(-nodes["rank"])[: np.count_nonzero(nodes["rank"] > 0)].tolist():
             counts[parents[k]] += counts[k]
         out[nodes["state"]] = counts
         return out.reshape(self._shape)
 
     def costs(self) -> Array:
-        """Return ``[y, x, layer]`` of the true costs so far; infinite where it has not been."""
+        """Return the true costs so far ``[y, x, layer]``; infinite for states not reached."""
         out, nodes = np.full(self._states, np.inf), as_table(self.nodes, self.count)
         out[nodes["state"]] = nodes["cost"]
         return out.reshape(self._shape)
 
 
 @kernel(Guided)
-def _enter_all(search: Ptr) -> None:
+def _rehash(search: Ptr) -> None:
     for i in range(search.count):
         search.slots[slot_of(search, search.nodes[i].state)] = i + 1
 
 
 @routine
 def restart(search: Ptr, first: int) -> None:
-    """Forget all, and begin from another state."""
+    """Clear a search, to begin again from another state."""
     for i in range(search.count - 1, -1, -1):  # Backward, so that each is still found.
         search.slots[slot_of(search, search.nodes[i].state)] = 0
     search.first, search.count, search.expansions, search.found, search.floor = first, 0, 0, -1, 0.0
@@ -263,13 +268,14 @@ def restart(search: Ptr, first: int) -> None:
 
 @routine
 def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
+    """Expand states until the search ends, or until its tables need more room."""
     lattice, bits, most = search.lattice, search.bits, search.lattice.most_moves
     cell, layer = divmod(search.first, lattice.count)
     first_y, first_x = divmod(cell, bits.width)
     ends = stack_doubles(6)
     if not search.count:
-        search.floor = search.nodes[node_of(search, first_x, first_y, layer)].least
-        offer(search, 0, -1, 0.0, 0.0)
+        search.floor = search.nodes[node_of(search, first_x, first_y, layer)].h_min
+        update(search, 0, -1, 0.0, 0.0)
     while search.found < 0 and search.expansions < expansions and not clock.stopped:
         spare = min(search.focal.capacity - search.focal.count, search.room - search.count)
         spare = min(spare, search.waiting.capacity - search.waiting.count)
@@ -279,12 +285,12 @@ def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
         if index < 0:
             return _NEEDS_ROOM if index == FULL else _DONE
         node = search.nodes + index
-        node.status, node.turn = CLOSED, search.expansions if node.turn < 0 else node.turn
+        node.status, node.rank = CLOSED, search.expansions if node.rank < 0 else node.rank
         search.expansions += 1
         spend(clock, 1)
         cell, layer = divmod(node.state, lattice.count)
         y, x = divmod(cell, bits.width)
-        at_goal = x == search.goal_x and y == search.goal_y and not search.aimless
+        at_goal = x == search.goal_x and y == search.goal_y and not search.no_goal
         outside = 0 < search.window <= max(abs(x - first_x), abs(y - first_y))
         if outside or (at_goal and (search.goal_layer < 0 or search.goal_layer == layer)):
             search.found = index
@@ -296,15 +302,15 @@ def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
                 after = node_of(search, x + move.dx, y + move.dy, move.layer)
                 g, cost = node.g + rate * move.cost, node.cost + move.cost
                 if search.checked:  # Only a move that would change something is worth its check.
-                    if not gains(search, search.nodes + after, g, cost):
+                    if not improves(search, search.nodes + after, g, cost):
                         continue
                     ends[0], ends[1], ends[2] = x, y, layer
                     ends[3], ends[4], ends[5] = x + move.dx, y + move.dy, move.layer
                     if not motion_free(search.check, clock, ends, ends + 3):
                         continue
-                offer(search, after, index, g, cost)
+                update(search, after, index, g, cost)
         if search.beam and search.focal.count > search.beam:
-            narrow(search)
+            trim_to_beam(search)
     return _DONE
 
 
@@ -323,14 +329,14 @@ def _walk(search: Ptr, out: Array) -> float:
         y, x = divmod(cell, search.bits.width)
         if count < len(out):
             out[count, 0], out[count, 1], out[count, 2] = x, y, layer
-        least = math.inf if count else 0.0
+        cheapest = math.inf if count else 0.0
         for k in range(lattice.layers[layer].first, lattice.layers[layer].last):
             move = lattice.moves + k
             if x + move.dx == to_x and y + move.dy == to_y and move.layer == to_layer:
-                least = min(least, move.cost)
-        to_x, to_y, to_layer, total = x, y, layer, total + least
+                cheapest = min(cheapest, move.cost)
+        to_x, to_y, to_layer, total = x, y, layer, total + cheapest
         index, count = search.nodes[index].parent + 0, count + 1
     return total
 
 
-KERNELS = (_enter_all, _advance, _walk)
+KERNELS = (_rehash, _advance, _walk)

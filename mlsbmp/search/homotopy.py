@@ -8,20 +8,23 @@ from mlsbmp.protocols import Array
 
 
 def distinct(blocked: np.ndarray, paths: Iterable[Array]) -> list[Array]:
-    """Return the first of each kind among paths of x and y with the same ends, in cells' numbers.
+    """Return the first path of each homotopy class.
 
-    Two are of a kind if they wind equally far around every obstacle.
+    Two paths are in one class if they wind equally far around every obstacle.
+
+    Args:
+        blocked: ``[y, x]``, true for a blocked cell.
+        paths: Each is the (n, 2) x and y of cells. All have the same start and goal.
     """
     from scipy import ndimage  # Kept off the start-up.
 
     labels = ndimage.label(blocked)[0].ravel()
-    y, x = np.divmod(
-        np.unique(labels, return_index=True)[1][int(labels.min() == 0) :], blocked.shape[1]
-    )
-    marks, kinds = x + 1j * y, list[tuple[Array, Array]]()
+    firsts = np.unique(labels, return_index=True)[1][int(labels.min() == 0) :]
+    y, x = np.divmod(firsts, blocked.shape[1])  # One cell of each obstacle.
+    obstacles, classes = x + 1j * y, list[tuple[Array, Array]]()
     for path in paths:
-        seen = (path[:, 0] + 1j * path[:, 1])[:, None] - marks
-        winding = np.angle(seen[1:] / seen[:-1]).sum(axis=0)
-        if all(np.abs(winding - other).max(initial=0) > np.pi for other, _ in kinds):
-            kinds.append((winding, path))
-    return [path for _, path in kinds]
+        offsets = (path[:, 0] + 1j * path[:, 1])[:, None] - obstacles
+        winding = np.angle(offsets[1:] / offsets[:-1]).sum(axis=0)
+        if all(np.abs(winding - other).max(initial=0) > np.pi for other, _ in classes):
+            classes.append((winding, path))
+    return [path for _, path in classes]

@@ -12,7 +12,15 @@ from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, table
 
 
 class Step(NamedTuple):
-    """A move to another cell and layer, over cells that are given relative to its first."""
+    """A move of a lattice.
+
+    Attributes:
+        dx: The cells that it goes along x.
+        dy: The cells that it goes along y.
+        layer: The layer that it ends in.
+        cost: Its cost.
+        swept: The cells that must be free, relative to the one where it begins.
+    """
 
     dx: int
     dy: int
@@ -22,15 +30,23 @@ class Step(NamedTuple):
 
 
 class Move(Struct):
+    """A ``Step`` for compiled code. Its cells are ``swept[first:last]`` of the lattice."""
+
     _fields_ = (*((name, I32) for name in ("dx", "dy", "layer", "first", "last")), ("cost", F64))
 
 
 class LatticeLayer(Struct):
-    _fields_ = (("first", I32), ("last", I32), ("x", F64), ("y", F64))  # From the cell's centre.
+    """One layer's moves, ``moves[first:last]``, and its x and y from the cell's centre."""
+
+    _fields_ = (("first", I32), ("last", I32), ("x", F64), ("y", F64))
 
 
 class Lattice(Struct):
-    """Its lower bound on the cost weighs the longer side, the shorter side and the diagonal."""
+    """The moves of each layer, and a lower bound on the cost of any way.
+
+    For a way of x by y cells, the bound is ``longer * max(x, y) + shorter * min(x, y) + straight *
+    hypot(x, y)``.
+    """
 
     _fields_ = (
         ("count", I64),
@@ -49,24 +65,26 @@ class Lattice(Struct):
         cls,
         steps: Sequence[Sequence[Step]],
         bound: tuple[float, float, float],
-        places: Sequence[tuple[float, float]] | None = None,
+        offsets: Sequence[tuple[float, float]] | None = None,
     ) -> "Lattice":
-        """Make one from each layer's steps, and each layer's place in its cell."""
+        """Make a lattice.
+
+        Args:
+            steps: The moves from each layer.
+            bound: The weights ``longer``, ``shorter`` and ``straight`` of its lower bound.
+            offsets: Where each layer's states lie, from their cell's centre. By default they lie on
+                it.
+        """
         layers, moves, swept = list[LatticeLayer](), list[Move](), list[int]()
-        for own, place in zip(steps, places or [(0, 0)] * len(steps), strict=True):
-            layers.append(LatticeLayer(len(moves), len(moves) + len(own), *place))
-            for step in own:
+        for layer_steps, offset in zip(steps, offsets or [(0, 0)] * len(steps), strict=True):
+            layers.append(LatticeLayer(len(moves), len(moves) + len(layer_steps), *offset))
+            for step in layer_steps:
                 first = len(swept)
-                swept += [offset for cell in step.swept for offset in cell]
+                swept += [along for cell in step.swept for along in cell]
                 moves.append(Move(step.dx, step.dy, step.layer, first, len(swept), step.cost))
         tables = table(LatticeLayer, layers), table(Move, moves), table(I32, swept or [0])
-        return cls(
-            len(layers),
-            *tables,
-            max(map(len, steps)),
-            *bound,
-            max(abs(layer.x) for layer in layers),
-        )
+        slack = max(abs(layer.x) for layer in layers)
+        return cls(len(layers), *tables, max(map(len, steps)), *bound, slack)
 
 
 @functools.cache
@@ -92,6 +110,7 @@ def touched(a: tuple[float, float], b: tuple[float, float]) -> list[tuple[int, i
 
 @inline
 def is_open(lattice: Ptr, bits: Ptr, move: Ptr, x: int, y: int) -> bool:
+    """Say whether all cells are free that a move from a cell sweeps."""
     for k in range(move.first, move.last, 2):
         if is_blocked(bits, x + lattice.swept[k], y + lattice.swept[k + 1]):
             return False

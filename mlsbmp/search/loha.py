@@ -1,14 +1,14 @@
 """LoHA* (Veerapaneni, Saleem and Likhachev 2023): focal search with a learned local heuristic.
 
-What is learned: from the obstacles around a state, the extra cost of leaving that window. It orders
-the focal list only, so the path costs at most w times the lattice's optimum whatever the model
-says.
+What is learned: from the obstacles around a state, the extra cost of leaving that window, its
+*escape*. It orders the focal list only, so the path costs at most w times the lattice's optimum
+whatever the model says.
 
 We depart from the paper in three ways. In place of its convolution, the first layer has weights for
 each heading, and adds up only those of the blocked cells. The network is asked only about states
-that come to the front. And each expansion raises the escapes from its place, since no window shows
-a dead end that is larger than itself: the search then crosses one without trying every heading and
-speed in each of its cells.
+that come to the front of the queue. And each expansion raises the heuristic of the states around
+it, since no window shows a dead end that is larger than itself: the search then crosses one without
+trying every heading and speed in each of its cells.
 """
 
 import functools
@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.maps.bit_rows import window_row
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.raster import Bits
 from mlsbmp.models.network import Network, perceptron
@@ -28,7 +29,7 @@ from mlsbmp.native.perceptron import Perceptron, aligned, forward
 from mlsbmp.native.structs import F64, POINTER, F32x16, Ptr, Struct, data, floats, stack_lanes, view
 from mlsbmp.protocols import Array
 from mlsbmp.search import car
-from mlsbmp.search.escapes import BEARINGS, REACH, SIDE, bearings, window_row
+from mlsbmp.search.escapes import BEARINGS, REACH, SIDE, bearings
 from mlsbmp.search.guided import Guided
 
 INPUTS, HIDDEN = SIDE**2 + BEARINGS, 64
@@ -41,7 +42,10 @@ _BLOCKS, _EACH_HEADING = HIDDEN // WIDTH, car.LAYERS // car.HEADINGS
 
 
 def searching(grid: Grid, start: Any, goal: Any, weight: float, bounded: bool = True) -> Guided:
-    """Return a search from rest, facing the goal. Unless it is bounded, it is weighted A*."""
+    """Return a search for the car between two cells, which starts at rest and faces the goal.
+
+    It is focal search with the bound ``weight``; or, if not ``bounded``, weighted A*.
+    """
     layer = car.at_rest(math.atan2(goal[1] - start[1], goal[0] - start[0]))
     search = Guided(car.car(), grid, (*start, layer), (*goal, -1), room=4096)
     search.ratio, search.bound = 1 / (1 + weight), weight * bounded
@@ -53,34 +57,29 @@ def _describe(bits: Ptr, states: Array, goal_x: int, goal_y: int, out: Array) ->
     for i in range(len(states)):
         x, y = states[i, 0], states[i, 1]
         for row in range(SIDE):
-            blocked = window_row(bits, x, y - REACH + row)
+            blocked = window_row(bits, x - REACH, y - REACH + row)
             for k in range(SIDE):
                 out[i, row * SIDE + k] = (blocked >> k) & 1
         bearings(goal_x - x, goal_y - y, data(out) + (i * INPUTS + SIDE**2))
 
 
 def described(grid: Grid, states: np.ndarray, goal: Any) -> np.ndarray:
-    """Return the (n, INPUTS) inputs for (n, 3) states."""
+    """Return the network's (n, INPUTS) inputs for (n, 3) states: the window, then the bearings."""
     load(_describe)
-    _describe(
-        grid.bits,
-        np.ascontiguousarray(states),
-        *goal,
-        out := np.empty((len(states), INPUTS), np.float32),
-    )
+    out = np.empty((len(states), INPUTS), np.float32)
+    _describe(grid.bits, np.ascontiguousarray(states), *goal, out)
     return out
 
 
 def log_escape(weights: Mapping[str, Any], inputs: Any, layers: Any) -> Any:
-    """Return the logarithm of 1 plus the extra cost, in numpy or torch."""
-    first = (inputs @ weights["window"].reshape(INPUTS, -1)).reshape(
-        len(inputs), car.HEADINGS, HIDDEN
-    )
+    """Return (n,) logarithms of 1 plus the escape, from ``described`` inputs; in numpy or torch."""
+    first = inputs @ weights["window"].reshape(INPUTS, -1)
+    first = first.reshape(len(inputs), car.HEADINGS, HIDDEN)
     first = first[list(range(len(inputs))), layers // _EACH_HEADING] + weights["layer"][layers]
     return perceptron(weights, "escape", first * (first > 0))[:, 0]
 
 
-class _Adviser(Struct):
+class _CompiledNet(Struct):
     _fields_ = (
         ("bits", Bits),
         ("goal_x", F64),
@@ -91,39 +90,32 @@ class _Adviser(Struct):
     )
 
 
-@kernel(_Adviser, STATE, STATE)
-def advise(own: Ptr, state: Ptr, out: Ptr) -> bool:
-    x, y, layer, spare = int(state[0]), int(state[1]), int(state[2]), stack_lanes(_BLOCKS + 1)
-    weights, row = (
-        own.window + layer // _EACH_HEADING * INPUTS * _BLOCKS,
-        own.layer + layer * _BLOCKS,
-    )
+@kernel(_CompiledNet, STATE, STATE)
+def advise(model: Ptr, state: Ptr, out: Ptr) -> bool:
+    """Write the network's escape for a state. It agrees with ``log_escape``."""
+    x, y, layer, hidden = int(state[0]), int(state[1]), int(state[2]), stack_lanes(_BLOCKS + 1)
+    weights = model.window + layer // _EACH_HEADING * INPUTS * _BLOCKS
+    row = model.layer + layer * _BLOCKS
     a, b, c, d = row[0], row[1], row[2], row[3]
     for k in range(SIDE):
-        blocked = window_row(own.bits, x, y - REACH + k)
+        blocked = window_row(model.bits, x - REACH, y - REACH + k) & (2**SIDE - 1)
         while blocked:
-            row, blocked = (
-                weights + (k * SIDE + first_bit(blocked)) * _BLOCKS,
-                blocked & (blocked - 1),
-            )
+            row = weights + (k * SIDE + first_bit(blocked)) * _BLOCKS
+            blocked = blocked & (blocked - 1)
             a, b, c, d = a + row[0], b + row[1], c + row[2], d + row[3]
-    bearings(own.goal_x - x, own.goal_y - y, floats(spare))
+    bearings(model.goal_x - x, model.goal_y - y, floats(hidden))
     for k in range(BEARINGS):
-        row, value = weights + (SIDE**2 + k) * _BLOCKS, floats(spare)[k]
+        row, value = weights + (SIDE**2 + k) * _BLOCKS, floats(hidden)[k]
         a, b, c, d = a + row[0] * value, b + row[1] * value, c + row[2] * value, d + row[3] * value
-    spare[0], spare[1], spare[2], spare[3] = (
-        maximum(a, 0.0),
-        maximum(b, 0.0),
-        maximum(c, 0.0),
-        maximum(d, 0.0),
-    )
-    forward(own.net, floats(spare), spare + _BLOCKS)
-    out[0] = math.exp(lane(spare[_BLOCKS], 0)) - 1
+    hidden[0], hidden[1] = maximum(a, 0.0), maximum(b, 0.0)
+    hidden[2], hidden[3] = maximum(c, 0.0), maximum(d, 0.0)
+    forward(model.net, floats(hidden), hidden + _BLOCKS)
+    out[0] = math.exp(lane(hidden[_BLOCKS], 0)) - 1
     return True
 
 
 class EscapeNet(Network):
-    """What ``train("loha")`` returns."""
+    """The local heuristic of ``loha``, as ``train("loha")`` returns it."""
 
     name = "loha"
     role = "heuristic"
@@ -134,9 +126,8 @@ class EscapeNet(Network):
     def _tables(self) -> tuple:
         window = self.arrays["window"].reshape(INPUTS, car.HEADINGS, HIDDEN).swapaxes(0, 1)
         rows = window, self.arrays["layer"].reshape(car.LAYERS, HIDDEN)
-        return *(view(F32x16, aligned(own)) for own in rows), Perceptron.of(
-            self.arrays, "escape", (HIDDEN, 1)
-        )
+        later_layers = Perceptron.of(self.arrays, "escape", (HIDDEN, 1))
+        return *(view(F32x16, aligned(weights)) for weights in rows), later_layers
 
     def try_out(self) -> None:
         _ = self._tables
@@ -144,10 +135,18 @@ class EscapeNet(Network):
     def search(
         self, grid: Grid, start: Any, goal: Any, weight: float, crowding: float = CROWDING
     ) -> Guided:
-        """Return a search between two cells, which has yet to be run."""
+        """Return LoHA* for the car. It has yet to be run.
+
+        Args:
+            grid: The blocked cells.
+            start: The x and y of a cell.
+            goal: The x and y of a cell.
+            weight: The path costs at most this many times the lattice's optimum.
+            crowding: What an expansion adds to the heuristic around it, in moves. The paper has 0.
+        """
         load(advise)
-        return (
-            searching(grid, start, goal, weight)
-            .advise(advise, _Adviser(grid.bits, *goal, *self._tables))
-            .lazily(_GUESS, crowding)
+        search, net = (
+            searching(grid, start, goal, weight),
+            _CompiledNet(grid.bits, *goal, *self._tables),
         )
+        return search.with_heuristic(advise, net).lazily(_GUESS, crowding)

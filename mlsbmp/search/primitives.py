@@ -1,15 +1,14 @@
 """A lattice of motion primitives for any robot on a map: points some cells apart, eight headings.
 
-From each state the robot goes straight on, or turns by 45 degrees to a point a knight's move away;
-unless it is a Dubins car, also in reverse. The motions, their lengths and their checks are those
-of the problem's own space and verifier.
+The distance between neighbouring points is the *pitch*. From each state the robot goes straight on,
+or turns by 45 degrees to a point a knight's move away; unless it is a Dubins car, also in reverse.
+The motions, their lengths and their checks are those of the problem's space and verifier.
 """
 
 import ctypes
 import functools
 import math
 import weakref
-from collections.abc import Callable
 
 import numpy as np
 
@@ -28,29 +27,33 @@ from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.planar_model import PlanarCollisionModel
 
 HEADINGS = 8
-WAYS = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
+DIRECTIONS = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
 FORWARD = [
-    (heading, dx + bool(turn) * WAYS[after][0], dy + bool(turn) * WAYS[after][1], after)
-    for heading, (dx, dy) in enumerate(WAYS)
+    (heading, dx + bool(turn) * DIRECTIONS[after][0], dy + bool(turn) * DIRECTIONS[after][1], after)
+    for heading, (dx, dy) in enumerate(DIRECTIONS)
     for turn in (0, 1, -1)
     for after in [(heading + turn) % HEADINGS]
 ]
 """The heading before each forward move, its x and y, and the heading after it."""
 
 _TURN = 2 * math.pi / HEADINGS
-_WIDEST_TURN = 2.4  # The radius, in pitches, up to which such a turn needs no loop.
-_BULGE = 0.45  # How far, in pitches, it strays from its chord at most.
-_MOST_POINTS, _REACH, _PROBE = 2**16, 3, 60
-_kept: weakref.WeakKeyDictionary[Map, tuple] = weakref.WeakKeyDictionary()
+_WIDEST_TURN = 2.4  # The radius, in pitches, up to which a turning move needs no loop.
+_BULGE = 0.45  # How far, in pitches, a turning move strays from its chord at most.
+_MOST_POINTS = 2**16
+_REACH = 3  # Pitches within which a query's end is joined to the lattice.
+_PROBE = 60  # Expansions that tell whether a state is a dead end.
+_valid_by_map: weakref.WeakKeyDictionary[Map, tuple] = weakref.WeakKeyDictionary()
 
 
 class _Frame(Struct):
+    """Where the lattice lies in the world, and what its kernels check against."""
+
     _fields_ = (
         ("planar_model", POINTER(PlanarCollisionModel)),
         ("proof", POINTER(MotionCheck)),
-        *((name, F64) for name in ("x", "y", "yaw", "cos", "sin")),  # The last two times the pitch.
+        *((name, F64) for name in ("x", "y", "yaw", "cos", "sin")),  # cos and sin times the pitch.
         ("inner", F64),  # A disc around the robot's origin that lies within it.
-        ("outer", F64),  # One that holds it all along a move's chord.
+        ("outer", F64),  # A disc that holds the robot as it moves along a primitive's chord.
         ("valid", POINTER(I32)),  # A bit for each heading that is free at a point.
         *((name, I64) for name in ("width", "height", "backward")),
     )
@@ -64,7 +67,7 @@ def _pose(frame: Ptr, x: float, y: float, heading: float, out: Ptr) -> None:
 
 
 @kernel(_Frame)
-def _survey(frame: Ptr) -> None:
+def _find_valid_headings(frame: Ptr) -> None:
     pose = stack_doubles(3)
     for at in range(frame.width * frame.height):
         y, x = divmod(at, frame.width)
@@ -79,7 +82,8 @@ def _survey(frame: Ptr) -> None:
 
 
 @kernel(_Frame, STATE, STATE)
-def _drives(frame: Ptr, a: Ptr, b: Ptr) -> bool:
+def _primitive_free(frame: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Say whether the robot can drive from one state of the lattice to the next."""
     if not (frame.valid[int(b[1]) * frame.width + int(b[0])] >> int(b[2])) & 1:
         return False
     poses = stack_doubles(6)
@@ -92,14 +96,15 @@ def _drives(frame: Ptr, a: Ptr, b: Ptr) -> bool:
 
 
 @kernel(_Frame, STATE, STATE)
-def _slides(frame: Ptr, a: Ptr, b: Ptr) -> bool:
+def _disc_move_free(frame: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Say whether the robot's inner disc can move straight between two points of the lattice."""
     poses = stack_doubles(6)
     _pose(frame, a[0], a[1], 0, poses)
     _pose(frame, b[0], b[1], 0, poses + 3)
     return disc_passes(frame.planar_model, poses, poses + 3, frame.inner)
 
 
-KERNELS = (_survey, _drives, _slides)
+KERNELS = (_find_valid_headings, _primitive_free, _disc_move_free)
 
 
 @functools.lru_cache(maxsize=32)
@@ -147,24 +152,24 @@ class Primitives:
             height=shape[0],
         )
         key = self.pitch, robot.radius, np.concatenate(robot.pieces).tobytes()
-        if (kept := _kept.get(world)) is None or kept[0] != key:
+        if (kept := _valid_by_map.get(world)) is None or kept[0] != key:
             self._frame.valid = view(I32, valid := np.zeros(shape, np.int32))
-            _survey(self._frame)
-            kept = _kept[world] = key, valid, Grid.of(valid == 0)
+            _find_valid_headings(self._frame)
+            kept = _valid_by_map[world] = key, valid, Grid.of(valid == 0)
         _, self.valid, self.grid = kept
         self._frame.valid = view(I32, self.valid)
         ends = self.poses(np.array([[(0, 0, move[0]), move[1:]] for move in FORWARD[:6]]))
         # The other headings' moves are these, turned by right angles.
-        self._costs = tuple(round(self.space.distance(*own) / self._size, 9) for own in ends) * 4
+        self._costs = tuple(round(self.space.distance(*pair) / self._size, 9) for pair in ends) * 4
 
     def poses(self, states: np.ndarray) -> Array:
-        """Return the (..., d) states of the problem's space."""
+        """Return the (..., d) states of the problem's space for (..., 3) states of the lattice."""
         world = self._verifier.map
-        places = world.to_world(self._first + self.pitch * states[..., :2])
+        positions = world.to_world(self._first + self.pitch * states[..., :2])
         if self.space.flat:
-            return places
+            return positions
         yaw = (world.origin[2] + _TURN * states[..., 2:] + np.pi) % (2 * np.pi) - np.pi
-        return np.concatenate([places, yaw], axis=-1)
+        return np.concatenate([positions, yaw], axis=-1)
 
     def search(self, start: np.ndarray, goal: np.ndarray | None, backward: bool = False) -> Guided:
         """Return A* with the Euclidean bound, or without a goal Dijkstra; it has yet to be run."""
@@ -172,17 +177,18 @@ class Primitives:
         frame.backward, frame.owner = backward, self
         lattice = _lattice(self._costs, self.reverses, backward)
         search = Guided(lattice, self.grid, start.tolist(), None if goal is None else goal.tolist())
-        return search.checking(MotionCheck.of(_drives, frame, 1))
+        return search.checking(MotionCheck.of(_primitive_free, frame, 1))
 
     def relaxed(self, goal: np.ndarray) -> Guided:
-        """Return Dijkstra from a point, without headings, which has yet to be run."""
+        """Return Dijkstra from a point for the robot's inner disc. It has yet to be run."""
         search = Guided(cells(cuts_corners=True), self.grid, (*goal[:2].tolist(), 0))
-        return search.checking(MotionCheck.of(_slides, self._frame, 0))
+        return search.checking(MotionCheck.of(_disc_move_free, self._frame, 0))
 
     def entry(self, end: Array, is_goal: bool, direction: float) -> np.ndarray | None:
-        """Return the nearest state that an end is joined to, if possible one that is no dead end.
+        """Return the nearest state of the lattice that a start or goal can be joined to.
 
-        A robot without a heading gets the one nearest to a direction.
+        One that is no dead end is preferred. A robot without a heading gets the heading that is
+        nearest to ``direction``, in radians.
         """
         middle = np.rint((self._verifier.map.to_cells(end) - self._first) / self.pitch).astype(int)
         low = (middle - _REACH).clip(0)
@@ -196,10 +202,9 @@ class Primitives:
             far = np.linalg.norm(froms - tos, axis=1) - 1e-3 * self._size * facing
         else:
             far = self.space.distances(froms, tos)
-        joins: Callable[..., bool] = self._verifier.joins
         first = None
         for k in np.argsort(far, kind="stable"):
-            if joins(*froms[k, :2], froms[k, -1], *tos[k, :2], tos[k, -1]):
+            if self._verifier.joins(*froms[k, :2], froms[k, -1], *tos[k, :2], tos[k, -1]):
                 if self.search(states[k], None, is_goal).run(expansions=_PROBE).focal.count:
                     return states[k]
                 first = states[k] if first is None else first

@@ -18,7 +18,7 @@ KEYS = ("opt", "exp", "hmean", "length", "expansions", "success")
 _BANDS = (1.0, 0.85, 0.70, 0.55)  # Shares of the greatest distance from the goal.
 _SEED, _BATCH = 2020, 100
 
-Planner = Callable[["Queries"], Sequence[Guided]]
+MapPlanner = Callable[["Queries"], Sequence[Guided]]
 """Returns a finished search for each of a map's queries."""
 
 
@@ -35,6 +35,7 @@ class Queries:
 
 
 def distances_to(lattice: Lattice, free: np.ndarray, goal: Any) -> Array:
+    """Return each cell's least cost ``[y, x]`` to a goal's cell."""
     return Guided(lattice, Grid.of(~free), (*goal, 0)).run().costs()[..., 0]
 
 
@@ -45,30 +46,30 @@ def bands(distances: Array) -> list[np.ndarray]:
 
 
 def drawn(lattice: Lattice, maps: np.ndarray, goals: np.ndarray, each: int = 5) -> list[Queries]:
-    """Return the paper's own draw of some starts from each band. One drawn twice counts once."""
+    """Return the queries of the paper's protocol, with its random numbers.
+
+    Args:
+        lattice: The moves.
+        maps: (n, h, w), true where free.
+        goals: The (n, 2) x and y of each map's goal.
+        each: The starts drawn from each band of distance. One that is drawn twice counts once.
+    """
     queries = []
     for first in range(0, len(maps), _BATCH):
-        own = slice(first, first + _BATCH)
-        masks = [
-            bands(distances_to(lattice, *pair)) for pair in zip(maps[own], goals[own], strict=True)
-        ]
+        batch = [*zip(maps[first : first + _BATCH], goals[first : first + _BATCH], strict=True)]
+        masks = [bands(distances_to(lattice, free, goal)) for free, goal in batch]
         rng, starts = np.random.RandomState(_SEED), []
         for band in np.array(masks).swapaxes(0, 1):
             noise = rng.rand(len(band), each, band[0].size) * band.reshape(len(band), 1, -1)
             starts.append(np.where(noise.max(axis=2) > 0, noise.argmax(axis=2), -1))
-        for free, goal, found in zip(
-            maps[own], goals[own], np.hstack(starts).tolist(), strict=True
-        ):
-            places = [
-                divmod(cell, free.shape[1])[::-1] for cell in dict.fromkeys(found) if cell >= 0
-            ]
-            queries.append(
-                Queries(free, np.array([(place, goal) for place in places]).reshape(-1, 2, 2))
-            )
+        for (free, goal), found in zip(batch, np.hstack(starts).tolist(), strict=True):
+            cells = [divmod(k, free.shape[1])[::-1] for k in dict.fromkeys(found) if k >= 0]
+            ends = np.array([(cell, goal) for cell in cells]).reshape(-1, 2, 2)
+            queries.append(Queries(free, ends))
     return queries
 
 
-def plain(lattice: Lattice, ratio: float = 0.5) -> Planner:
+def plain(lattice: Lattice, ratio: float = 0.5) -> MapPlanner:
     """Return A*; with a lower ratio weighted A*, and with 0 best-first search."""
 
     def planner(queries: Queries) -> list[Guided]:
@@ -82,12 +83,15 @@ def plain(lattice: Lattice, ratio: float = 0.5) -> Planner:
 
 
 def scored(lattice: Lattice, queries: Queries, searches: Sequence[Guided]) -> dict[str, float]:
-    """Return a map's figures, all but the expansions in percent. Failures count in the last."""
-    least = distances_to(lattice, queries.free, queries.ends[0, 1])[
-        tuple(queries.ends[:, 0, ::-1].T)
-    ]
+    """Return one map's figures by ``KEYS``: all in percent, but for the mean expansions.
+
+    A failed search counts only against "success".
+    """
+    x, y = queries.ends[:, 0].T
+    least = distances_to(lattice, queries.free, queries.ends[0, 1])[y, x]
     costs, taken = np.array([(search.cost, search.expansions) for search in searches]).T
-    usual, solved = np.array([own.expansions for own in plain(lattice)(queries)]), costs < np.inf
+    usual = np.array([search.expansions for search in plain(lattice)(queries)])
+    solved = costs < np.inf
     if not solved.any():
         return {"success": 0.0}
     opt, exp = np.mean((costs < least + 1e-6)[solved]), np.mean((1 - taken / usual)[solved].clip(0))

@@ -9,11 +9,11 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.native.kernels import load
 
 _SHARE, _SLACK = 0.02, 8.0  # A rough route may be longer than the best by this share, and cells.
-_SOFTNESS = 4.0  # The cells of detour that make one e times fainter.
+_SOFTNESS = 4.0  # The cells of detour that make a route e times fainter.
 
 
 def shift_for(shape: tuple[int, ...], side: int) -> int:
-    """Return how often a map is halved, so that its longer side comes to about some number."""
+    """Return how often to halve a map, so that its longer side is about ``side`` squares."""
     return max(math.ceil(math.log2(max(shape[:2]) / (1.25 * side))), 0)
 
 
@@ -52,4 +52,4 @@ def rough_routes(grid: Grid, ends: np.ndarray, shift: int) -> np.ndarray:
 def pictures_of(grid: Grid, ends: np.ndarray, shift: int, routed: bool) -> np.ndarray:
     """Return (n, 2, h, w) free shares and routes for (n, 2, 2) ends; or (1, 1, h, w) shares."""
     free = free_shares(grid, shift)
-    return np.array([(*free, rough_routes(grid, own, shift)) for own in ends] if routed else [free])
+    return np.array([(*free, rough_routes(grid, q, shift)) for q in ends] if routed else [free])

@@ -11,6 +11,7 @@ from mlsbmp.protocols import Array
 
 @kernel(INDEX_ROWS, ROW, INDEX_ROW, ROW, OUT_INDEX_ROWS)
 def descend(nodes: Array, cuts: Array, roots: Array, x: Array, out: Array) -> None:
+    """Write each tree's leaf for an input. A node is a feature, or -1, and two children."""
     for tree in range(len(roots)):
         node = roots[tree]
         while nodes[node, 0] >= 0:  # scikit-learn compares in single precision.
@@ -19,8 +20,8 @@ def descend(nodes: Array, cuts: Array, roots: Array, x: Array, out: Array) -> No
 
 
 def arrays_of(estimator: Any, name: str) -> dict[str, np.ndarray]:
-    """Return the trees of a fitted forest, with their nodes numbered through."""
-    trees = [own.tree_ for own in estimator.estimators_]
+    """Return a fitted forest's trees as arrays, in which the nodes of all are numbered as one."""
+    trees = [member.tree_ for member in estimator.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     nodes = [
         np.column_stack([tree.feature, root + tree.children_left, root + tree.children_right])
@@ -34,7 +35,11 @@ def arrays_of(estimator: Any, name: str) -> dict[str, np.ndarray]:
 
 
 class Forest:
-    """Trees from ``arrays_of``, for inputs of some width. Unsound ones are a ``ValueError``."""
+    """Decision trees from ``arrays_of``, for inputs of ``width`` features.
+
+    Raises:
+        ValueError: If a tree could be left, or might never reach a leaf.
+    """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], name: str, width: int) -> None:
         nodes, roots = (arrays[f"{name}.{key}"].astype(np.int64) for key in ("nodes", "roots"))

@@ -1,8 +1,8 @@
 """The greedy choice of planners and their slices of time (Streeter and Golovin 2008).
 
-It works on recorded runs: a row is one seed of one training problem, with a weight that says how
-like the query it is, and for each planner the bin of time in which it solved it. Each step buys
-the most newly solved weight for its seconds, so planners that fail alike are not both picked.
+It works on recorded runs. A row is one seed of one training problem: a weight that says how like
+the query it is, and for each planner the bin of time in which that solved it. Each step adds the
+slice that solves the most new weight per second, so planners that fail alike are not both picked.
 """
 
 import numpy as np
@@ -21,15 +21,16 @@ from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_integers
 from mlsbmp.protocols import Array
 
 EDGES = 1e-4 * 2 ** (np.arange(112) / 4)
-"""The longest time in each bin. One bin more stands for never."""
+"""The longest time in each bin, in seconds. One more bin holds the runs that found no path."""
 MOST_PLANNERS = 128
 
 _BINS = len(EDGES)
 _MOST_STEPS, _LEAST_GAIN = 6, 0.01
-_HASTE = 0.2  # A path at the very end of the time is worth so much less than one at once.
+_DISCOUNT = 0.2  # A path at the very end of the time is worth so much less than one at once.
 
 
 def bins_of(seconds: np.ndarray) -> np.ndarray:
+    """Return the bin of each time; an infinite one is in the last."""
     return np.searchsorted(EDGES, seconds).astype(np.uint8)
 
 
@@ -55,7 +56,7 @@ def _best_step(
         for k in range(given[p] + 1, _BINS):
             if edges[k] - had > left:
                 break
-            gain += gains[k] * (1.0 if by_rate else 1 - _HASTE * edges[k] / seconds)
+            gain += gains[k] * (1.0 if by_rate else 1 - _DISCOUNT * edges[k] / seconds)
             score = gain / (edges[k] - had) if by_rate else gain
             if gain >= _LEAST_GAIN and score > best:
                 best, planner, last = score, p, k
@@ -64,13 +65,14 @@ def _best_step(
 
 @kernel(INDEX_ROWS, INDEX_ROW, ROW, ROW, FLOAT, OUT_ROWS, OUT_ROW)
 def choose(
-    bins: Array, rows: Array, weights: Array, edges: Array, seconds: float, out: Array, spare: Array
+    bins: Array, rows: Array, weights: Array, edges: Array, seconds: float, out: Array, todo: Array
 ) -> float:
     """Write each planner's seconds and its place in the order; return the weight that they solve.
 
-    Cheap picks can crowd out a dear one that solves more, so the greedy steps are also tried after
-    the planner that does best in all of the time, and in three quarters and a half of it.
-    Of those attempts, one that solves about as much sooner is preferred.
+    Short slices can crowd out a long one that solves more. So the greedy steps are also tried after
+    the planner that does best in all of the time, in three quarters, and in half of it. Of two
+    attempts that solve about as much, the one that does so sooner is preferred. ``todo`` is scratch
+    space, for each row's weight that is still unsolved.
     """
     given, places, most = stack_integers(MOST_PLANNERS), stack_integers(MOST_PLANNERS), -1.0
     share = 0.0
@@ -79,11 +81,11 @@ def choose(
         for p in range(bins.shape[1]):
             given[p], places[p] = -1, _MOST_STEPS
         for i in range(len(rows)):
-            spare[i] = weights[i]
+            todo[i] = weights[i]
         for step in range(_MOST_STEPS):
             forced = attempt > 0 and step == 0
             allowed = left * (5 - attempt) / 4 if forced else left
-            p, k = _best_step(bins, rows, data(spare), edges, given, allowed, seconds, not forced)
+            p, k = _best_step(bins, rows, data(todo), edges, given, allowed, seconds, not forced)
             if p < 0:
                 break
             had = edges[given[p]] if given[p] >= 0 else 0.0
@@ -91,8 +93,8 @@ def choose(
             for i in range(len(rows)):
                 if bins[rows[i], p] <= k:
                     at = spent + max(edges[bins[rows[i], p]] - had, 0.0)
-                    worth += spare[i] * (1 - _HASTE * at / seconds)
-                    solved, spare[i] = solved + spare[i], 0.0
+                    worth += todo[i] * (1 - _DISCOUNT * at / seconds)
+                    solved, todo[i] = solved + todo[i], 0.0
             left, spent = left - (edges[k] - had), spent + edges[k] - had
         if worth > most + _LEAST_GAIN / 2:
             most, share = worth, solved

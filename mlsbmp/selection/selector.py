@@ -41,12 +41,14 @@ KERNELS = (descend, survey, choose, _weigh)
 
 
 class Pick(NamedTuple):
+    """A planner to run, by its name in the selector's pool, and for how many seconds."""
+
     planner: str
     seconds: float
 
 
-class Memory:
-    """One kind of problem's forest, and the runs that it leads to."""
+class RecordedRuns:
+    """The training runs for one kind of problem, and the forest that finds those like a query."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], kind: str, planners: list[str]) -> None:
         self.planners, self._forest = planners, Forest(arrays, kind, WIDTHS[kind])
@@ -67,6 +69,7 @@ class Memory:
         load(*KERNELS)
 
     def _alike(self, x: Array) -> tuple[np.ndarray, Array]:
+        """Return the rows of the runs that share a leaf with some features, and their weights."""
         weights = np.zeros(len(self._bins))
         _weigh(self._forest.leaves(x), self._firsts, self._members, self._spans, weights)
         return (rows := weights.nonzero()[0]), weights[rows]
@@ -79,7 +82,7 @@ class Memory:
         (rows, weights), out = self._alike(x), np.empty((2, len(self.planners)))
         choose(self._bins, rows, weights, EDGES, seconds, out, np.empty(len(rows)))
         chosen = zip(*out.tolist(), self.planners, strict=True)
-        return [Pick(name, own) for own, _, name in sorted(chosen) if own]
+        return [Pick(name, time) for time, _, name in sorted(chosen) if time]
 
 
 def _ascends(starts: np.ndarray, count: int, total: int) -> bool:
@@ -88,11 +91,12 @@ def _ascends(starts: np.ndarray, count: int, total: int) -> bool:
 
 
 class Selector(Network):
-    """What ``train("ensemble", results)`` returns.
+    """Chooses the planners of ``ensemble``, as ``train("ensemble", results)`` returns it.
 
     Attributes:
-        planners: The pool, by the names of the experiment. One that is None is the user's own, or
-            has components: the file cannot hold it, so ``using`` has to supply it.
+        planners: The pool, by the planners' names in the experiment that it learned from. The file
+            cannot hold a planner that has the user's code or components. Such a one is None here,
+            until ``using`` supplies it.
     """
 
     name = "ensemble"
@@ -108,7 +112,14 @@ class Selector(Network):
         return *super().__reduce__(), {"planners": self.planners}
 
     def using(self, planners: Mapping[str, Any]) -> Self:
-        """Return it with planners supplied by name, as they were given to the experiment."""
+        """Return a copy of the selector with some of its planners supplied.
+
+        Args:
+            planners: By name, the planners as they were given to the experiment.
+
+        Raises:
+            InputError: If a name is not in the pool.
+        """
         if not isinstance(planners, Mapping):
             raise InputError("using takes a mapping from names to planners")
         other = type(self)(self.arrays, self.details, self.command)
@@ -119,31 +130,49 @@ class Selector(Network):
         return other
 
     @functools.cached_property
-    def memories(self) -> dict[str, Memory]:
-        return {kind: Memory(self.arrays, kind, own) for kind, own in self.details["kinds"].items()}
+    def runs_by_kind(self) -> dict[str, RecordedRuns]:
+        """The training runs for each kind of problem that it knows."""
+        kinds = self.details["kinds"]
+        return {kind: RecordedRuns(self.arrays, kind, names) for kind, names in kinds.items()}
 
     def try_out(self) -> None:
-        if not {name for own in self.memories.values() for name in own.planners} <= {
-            *self.planners
-        }:
+        if any(set(runs.planners) - set(self.planners) for runs in self.runs_by_kind.values()):
             raise ValueError("it names planners that it lacks")
 
-    def memory_for(self, problem: Problem) -> Memory:
-        if (kind := kind_of(instance(problem, Problem, "problem"))) not in self.memories:
+    def memory_for(self, problem: Problem) -> RecordedRuns:
+        """Return the training runs for a problem's kind, or raise a ``ModelError``."""
+        if (kind := kind_of(instance(problem, Problem, "problem"))) not in self.runs_by_kind:
             raise ModelError(
-                f"the selector knows {' and '.join(KINDS[own] for own in self.memories)}, but no "
+                f"the selector knows {' and '.join(KINDS[k] for k in self.runs_by_kind)}, but no "
                 f"{KINDS[kind]}; run 'mlsbmp bench run EXPERIMENT.yaml --out FOLDER' on such "
                 "problems, then 'mlsbmp train ensemble --results FOLDER --out MODEL'"
             )
-        return self.memories[kind]
+        return self.runs_by_kind[kind]
 
     def chances(self, problem: Problem, time_limit: float) -> dict[str, float]:
-        """Return each planner's chance of a path within some seconds."""
-        memory, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
-        chances = memory.chances(features(problem), seconds).tolist()
-        return dict(zip(memory.planners, chances, strict=True))
+        """Return each planner's chance of solving a problem in time.
+
+        Args:
+            problem: The query.
+            time_limit: In seconds.
+
+        Raises:
+            ModelError: If the selector was not trained on this kind of problem.
+        """
+        runs, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
+        chances = runs.chances(features(problem), seconds).tolist()
+        return dict(zip(runs.planners, chances, strict=True))
 
     def choose(self, problem: Problem, time_limit: float, margin: float = 0.0) -> list[Pick]:
-        """Return the planners to run in turn, with the seconds that each is expected to need."""
-        memory, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
-        return memory.picks(features(problem, margin), seconds)
+        """Return the planners to run in turn, with the seconds that each is expected to need.
+
+        Args:
+            problem: The query.
+            time_limit: The seconds that they may take together.
+            margin: An arm's clearance from obstacles, in metres.
+
+        Raises:
+            ModelError: If the selector was not trained on this kind of problem.
+        """
+        runs, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
+        return runs.picks(features(problem, margin), seconds)

@@ -21,14 +21,15 @@ from mlsbmp.selection.forest import Forest
 
 WIDTH = 15
 UNEXPECTED = [-0.5, -15.0]
-"""The last features where no cost is expected. They lie below any real ones."""
+"""The last two features where there is no expected cost. They lie below any real values."""
 
 _BACK = (0.85, 0.7, 0.5, 0.25)  # Shares of the time so far at which the cost is compared.
-_TINY, _LONG = 1e-12, 0.03  # The second is how much too long an expected cost tends to be.
+_TINY = 1e-12
+_LONG = 0.03  # The share by which an expected cost tends to be too long.
 
 
 def curve_features(so_far: SoFar) -> list[float]:
-    """Describe a curve in units that no map's scale changes. The last two need an expected cost."""
+    """Return the ``WIDTH`` features of a run's cost curve. No map's scale changes them."""
     times, costs, now, direct, expected = so_far
     cost, now = max(costs[-1], _TINY), max(now, _TINY)
     earlier = [max(bisect.bisect(times, share * now) - 1, 0) for share in _BACK]
@@ -45,10 +46,9 @@ def curve_features(so_far: SoFar) -> list[float]:
 
 
 class Stopper(Network):
-    """What ``train("stopping", results, trade=...)`` returns.
+    """A rule for when to stop improving a path, from ``train("stopping", results, trade=...)``.
 
-    Attributes:
-        trade: The share of the cost that one second is worth.
+    ``plan`` and ``attach`` take it as ``stop=``.
     """
 
     name = "stopping"
@@ -57,6 +57,7 @@ class Stopper(Network):
 
     @property
     def trade(self) -> float:
+        """The share of the path's cost that one second of planning is worth."""
         return float(self.details["trade"])
 
     @functools.cached_property
@@ -68,5 +69,10 @@ class Stopper(Network):
         self.should_stop(SoFar(np.ones(1), np.ones(1), 1.0, self.trade, math.nan))
 
     def should_stop(self, so_far: SoFar) -> bool:
+        """Say whether going on is expected to gain less than its time is worth.
+
+        Args:
+            so_far: The costs of the paths that the query has found, and when it found them.
+        """
         leaves = self._forest.leaves(np.array(curve_features(so_far)))
         return bool(self.arrays["gain.values"].take(leaves).sum() <= 0)

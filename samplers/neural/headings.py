@@ -5,13 +5,13 @@ import numpy as np
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 
-_FIRST_NOISE, _MOST_NOISE = 0.15, 0.6  # Radians; and as much of the robot's size in position.
-# The share of samples for manoeuvres at the start, and again at the goal: its step and limit.
+_FIRST_NOISE, _MOST_NOISE = 0.15, 0.6  # In radians for the heading, and robot sizes for x and y.
+# The share of samples for manoeuvres at each end: what a sweep adds to it, and its limit.
 _MORE_AT_ENDS, _MOST_AT_ENDS = 0.02, 0.15
 
 
 def posed(problem: MapProblem, poses: Array, sweep: int, rng: np.random.Generator) -> Array:
-    """Return states near (n, 3) poses that face along the route, ever more loosely.
+    """Return states near (n, 3) poses that face along the route; farther off in later sweeps.
 
     The route is that of a disc. A longer robot swings wide of it, and may have to turn at its ends.
     """

@@ -1,33 +1,35 @@
-"""What the path network is shown of a corridor's stretches, in training and in planning."""
+"""The inputs of ``PathNet``: the cells around each stretch of a corridor, and its route."""
 
 import math
 
 import numpy as np
 
+from mlsbmp.maps.bit_rows import window_row
 from mlsbmp.maps.blocks import SIDE, grown
 from mlsbmp.maps.field import apart
 from mlsbmp.native.kernels import INDEX_ROW, SINGLES, kernel, routine
 from mlsbmp.native.lanes import first_bit, where
 from mlsbmp.native.structs import Ptr, data, store_lanes
-from mlsbmp.samplers.neural.corridor import CELLS, SOFTNESS, Corridor, look, slack_of, window_row
+from mlsbmp.samplers.neural.corridor import CELLS, SOFTNESS, Corridor, point_along, slack_of
 
 WINDOW = 16
 """The network sees a window of 16 x 16 cells around a block."""
 _DOORS = WINDOW * WINDOW
 CONTEXT = _DOORS + 2 * 4 * SIDE
-"""Where the inputs on the route begin. The first is 1 for the best route, and less for others."""
+"""The index of the first input about the route. It is 1 for the best route, and less for others."""
 INPUTS = CONTEXT + 32
 
 _LOOKS = (1, 2, 4, 8, 16)  # How many portals ahead and behind the route is looked up.
 
 
 def patches(corridor: Corridor, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Describe the first n stretches.
+    """Return the network's inputs for the first n stretches of a corridor.
 
     Returns:
-        (m, INPUTS) numbers from 0 to 1 for those with an obstacle near, and their (m,) indices.
-        For all, the (n, 64) distances along the route to their cells, or -1 outside their regions;
-        and (n, 2 x 64) chances, filled in for those in the open, where paths are straight.
+        Four arrays. The first two are for the m stretches with an obstacle near: their (m, INPUTS)
+        inputs from 0 to 1, and their (m,) indices. The third has each stretch's (n, 64) distances
+        along the route to its block's cells, or -1 for those outside its region. The last has (n, 2
+        x 64) chances, which are filled in only for stretches in the open, where paths are straight.
     """
     inputs, near = np.empty((n, INPUTS), np.float32), np.empty(n, np.int64)
     progress, chances = np.empty((n, CELLS), np.float32), np.empty((n, 2 * CELLS), np.float32)
@@ -39,13 +41,11 @@ def patches(corridor: Corridor, n: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 def _describe_doors(corridor: Ptr, stretch: Ptr, out: Ptr) -> None:
     """Write, for each cell along the block's sides, how good a way in and a way out it is."""
     graph = corridor.forth.graph
-    own = graph.regions + stretch.region
-    for link in range(own.first, own.first + own.count):
+    region = graph.regions + stretch.region
+    for link in range(region.first, region.first + region.count):
         index = graph.links[link]
-        portal, worth = (
-            graph.portals + index,
-            math.exp(-max(slack_of(corridor, index) - stretch.slack, 0.0) / 4),
-        )
+        portal = graph.portals + index
+        worth = math.exp(-max(slack_of(corridor, index) - stretch.slack, 0.0) / 4)
         side = SIDE * (2 * portal.upright + (portal.before == stretch.region))
         first = int((portal.y if portal.upright else portal.x) - portal.width / 2) & 7
         for cell in range(side + first, side + first + portal.width):
@@ -55,6 +55,7 @@ def _describe_doors(corridor: Ptr, stretch: Ptr, out: Ptr) -> None:
 
 @routine
 def _describe(corridor: Ptr, stretch: Ptr, out: Ptr) -> None:
+    """Write the network's inputs for one stretch."""
     length = min(corridor.forth.length, corridor.back.length)
     for y in range(INPUTS // WINDOW):
         blocked = window_row(corridor.bits, int(stretch.x) - 4, int(stretch.y) - 4 + y)
@@ -68,7 +69,7 @@ def _describe(corridor: Ptr, stretch: Ptr, out: Ptr) -> None:
     out += 8
     for field in (corridor.forth, corridor.back):
         for steps in _LOOKS:
-            x, y = look(field, stretch.portal, steps)
+            x, y = point_along(field, stretch.portal, steps)
             x, y = x - stretch.x - SIDE / 2, y - stretch.y - SIDE / 2
             scale = 2 * max(apart(x, y), 12.0)
             out[0], out[1] = 0.5 + x / scale, 0.5 + y / scale
@@ -79,7 +80,8 @@ def _describe(corridor: Ptr, stretch: Ptr, out: Ptr) -> None:
 
 
 @routine
-def _walk(stretch: Ptr, out: Ptr) -> None:
+def _write_progress(stretch: Ptr, out: Ptr) -> None:
+    """Write each cell's distance along the route, by a flood from the entry; -1 if outside."""
     for cell in range(CELLS):
         out[cell] = -1.0
     reached, before, progress = 1 << stretch.entry, 0, stretch.progress + 0.0
@@ -95,10 +97,11 @@ def _walk(stretch: Ptr, out: Ptr) -> None:
 def describe(
     corridor: Ptr, inputs: np.ndarray, near: np.ndarray, progress: np.ndarray, chances: np.ndarray
 ) -> int:
+    """Fill in the arrays of ``patches``, and return how many stretches have an obstacle near."""
     count = 0
     for i in range(len(near)):
         stretch = corridor.stretches + i
-        _walk(stretch, data(progress) + i * CELLS)
+        _write_progress(stretch, data(progress) + i * CELLS)
         if stretch.open:
             for cell in range(CELLS):
                 chances[i, cell], chances[i, CELLS + cell] = stretch.share / SIDE, 0.0

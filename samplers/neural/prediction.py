@@ -1,4 +1,4 @@
-"""The chances of the cells in a corridor."""
+"""A model's chances for the cells of a corridor, and the samples that are drawn from them."""
 
 import math
 from typing import Any
@@ -37,14 +37,17 @@ class Prediction:
         self._sweep.heap = Heap.holding(4 * count + 256)
 
     def sweep(self, turn: int, seed: int) -> Array:
-        """Return (n, 3) x, y and heading in the map's frame, in order from start to goal."""
+        """Return one sweep's (n, 3) x, y and heading in the map's frame, from start to goal.
+
+        ``turn`` counts the sweeps before it. Later ones spread more widely.
+        """
+        sweep = self._sweep
         while True:
-            own, self._sweep.random.state = self._sweep, seed
-            out = np.empty((own.heap.capacity, 3))
-            count = draw(own, self._corridor, self.chances, self._progress, turn, out)
+            sweep.random.state, out = seed, np.empty((sweep.heap.capacity, 3))
+            count = draw(sweep, self._corridor, self.chances, self._progress, turn, out)
             if count <= len(out):
                 return out[:count]
-            own.heap = Heap.holding(2 * count)
+            sweep.heap = Heap.holding(2 * count)
 
     def image(self, height: int, width: int) -> np.ndarray:
         """Return each cell's chance ``[y, x]`` of lying on the path."""

@@ -1,4 +1,4 @@
-"""Drawing one sweep of samples from the chances of a corridor's cells."""
+"""Drawing a *sweep*: samples all along a corridor, in order from the start to the goal."""
 
 import math
 
@@ -13,18 +13,18 @@ from mlsbmp.native.structs import F64, Ptr, Struct, data, floats, load_lanes, st
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.neural.corridor import CELLS, Corridor
 
-_TURNS, _PATHS = 5.0, 0.05  # Samples for each turn, and each cell of path, that is expected.
+_TURNS, _PATHS = 5.0, 0.05  # The samples for each expected corner, and each cell of path.
 _SHORT = 250.0  # Cells. A shorter route gets more, so that a sweep is worth its overhead.
-_LOOSER, _LOOSEST = 0.005, 0.1  # The weight of what the network doubts: its step, and its limit.
-# Samples for a cramped region of the best route: at first, as that grows, and at most.
+_LOOSER, _LOOSEST = 0.005, 0.1  # The weight of unlikely cells: what a sweep adds, and its limit.
+# Samples for a cramped region of the best route: at first, the factor for each sweep, and at most.
 _LEAST, _GROWTH, _MOST = 1.0, 2.5, 16.0
-# That growth is also spread evenly, for what the network misses: early on, and now and then.
+# Those are also spread evenly, for what the network misses: in the first sweeps, then now and then.
 _EVEN_UNTIL, _EVEN_EVERY = 7, 6
 _JITTER = 0.4  # The part of its cell that a sample of the first sweep can fall in.
 
 
 class Sweep(Struct):
-    """The frame of a grid in the world, and what drawing works with."""
+    """Where a grid lies in the world, with the random numbers and the queue for drawing on it."""
 
     _fields_ = (
         ("x", F64),
@@ -56,26 +56,27 @@ def _weigh(chances: Ptr, progress: Ptr, dense: float, loose: float, weights: Ptr
 def _choose(sweep: Ptr, corridor: Ptr, chances: np.ndarray, progress: np.ndarray, turn: int) -> int:
     """Queue cells by their progress, as far as there is room, and return how many were drawn.
 
-    One is drawn for each unit of the running total, so none is missed for long by bad luck.
+    This is systematic sampling: one cell is drawn for each unit of the running total of the
+    weights, so none is missed for long by bad luck.
     """
     weights, count, due = stack_lanes(CELLS // WIDTH), 0, uniform(sweep.random)
     dense = max(_SHORT / (corridor.forth.length + SIDE), 1.0)
     loose, least = min(_LOOSER * turn, _LOOSEST), min(_LEAST * _GROWTH ** min(turn, 32), _MOST)
     spread = (least - _LEAST) / CELLS if turn < _EVEN_UNTIL or turn % _EVEN_EVERY == 0 else 0.0
     for i in range(len(chances)):
-        stretch, own = corridor.stretches + i, data(progress) + CELLS * i
-        mass = _weigh(data(chances) + 2 * CELLS * i, own, dense, loose, weights)
-        # This keeps the prediction connected: no part of the best route goes without.
+        stretch, along = corridor.stretches + i, data(progress) + CELLS * i
+        mass = _weigh(data(chances) + 2 * CELLS * i, along, dense, loose, weights)
+        # No part of the best route goes without samples, which keeps them connected.
         scale = max(least * stretch.tight / mass, 1.0) if stretch.chosen and mass > 0 else 1.0
         even = spread * stretch.tight if stretch.chosen and mass > 0 else 0.0
         if mass * scale < due and even == 0:
             due -= mass * scale
             continue
         for cell in range(CELLS):
-            due -= min(floats(weights)[cell] * scale + even * (own[cell] >= 0), 1.0)
+            due -= min(floats(weights)[cell] * scale + even * (along[cell] >= 0), 1.0)
             if due < 0:
                 if count < sweep.heap.capacity:
-                    push(sweep.heap, own[cell], CELLS * i + cell)
+                    push(sweep.heap, along[cell], CELLS * i + cell)
                 count, due = count + 1, due + 1
     return count
 

@@ -39,7 +39,7 @@ def test_the_snake_against_numpy(seed):
 @pytest.mark.parametrize("name", NAMES)
 def test_it_arrives_on_its_own(name):
     problems = [random_problem(name, seed) for seed in range(8)]
-    results = [plan(own, None, 60, iterations=40_000, fallback=False) for own in problems]
+    results = [plan(query, None, 60, iterations=40_000, fallback=False) for query in problems]
     solved = [(p, r) for p, r in zip(problems, results, strict=True) if r]
     assert len(solved) >= 6
     for problem, result in solved:
@@ -128,10 +128,8 @@ def test_the_threshold_is_honoured():
 def test_a_crash_is_not_repeated():
     problem = random_problem("pictures", 1)
     view = LatentModel.shipped("pictures").in_scene(problem.robot.scene)
-    runs, trust = (
-        view.rolled(np.zeros((1, 2), np.float32), np.ones((6, 1, 2), np.float32)),
-        Trust(view, 0),
-    )
+    runs = view.rolled(np.zeros((1, 2), np.float32), np.ones((6, 1, 2), np.float32))
+    trust = Trust(view, 0)
     wanted, escaping = np.array([9]), np.array([False])
     assert trust.steps(runs, wanted, escaping) == [6]
     trust.distrust(runs[4, 0])
@@ -141,16 +139,14 @@ def test_a_crash_is_not_repeated():
 @pytest.mark.parametrize("name", NAMES)
 def test_compiled_code_agrees_with_torch_and_its_derivatives(name):
     model, problem = LatentModel.shipped(name), random_problem(name)
-    view, weights = (
-        model.in_scene(problem.robot.scene),
-        {k: torch.tensor(a) for k, a in model.arrays.items()},
-    )
+    view = model.in_scene(problem.robot.scene)
+    weights = {k: torch.tensor(a) for k, a in model.arrays.items()}
     codes, rest = view.targets[:20], torch.zeros((20, view.width))
-    nexts = networks.advance(torch, weights, own := torch.tensor(codes), rest)
+    nexts = networks.advance(torch, weights, given := torch.tensor(codes), rest)
     logits = networks.free_logit(
         torch,
         weights,
-        own,
+        given,
         nexts,
         torch.tensor(networks.layered(view._scene)),
         torch.zeros((20, 1), dtype=int),
@@ -158,7 +154,7 @@ def test_compiled_code_agrees_with_torch_and_its_derivatives(name):
     assert view.advance(codes, rest.numpy()) == pytest.approx(nexts.numpy(), abs=1e-5)
     assert view.logits(codes, nexts.numpy()) == pytest.approx(logits.numpy(), abs=1e-3)
     true = torch.func.jacrev(lambda z, u: networks.advance(torch, weights, z, u), (0, 1))(
-        own[:1], rest[:1]
+        given[:1], rest[:1]
     )
     for found, wanted in zip(slopes(view, codes[:1]), true, strict=True):
         assert found[0] == pytest.approx(wanted[0, :, 0].numpy(), abs=0.03)
@@ -197,9 +193,9 @@ def test_what_does_not_fit_is_refused(tmp_path):
         "observation holds NaN": problem(observe=lambda x: np.full((32, 32), np.nan)),
         "must return 2 finite numbers": problem(lambda x, u: [0]),
     }
-    for reason, own in wrong.items():
+    for reason, other in wrong.items():
         with pytest.raises(mlsbmp.Error, match=reason):
-            plan(own, latent=model)
+            plan(other, latent=model)
     for reason, options in (
         ("train l2rrt", {"planner": "l2rrt"}),
         ("use l2rrt", {"planner": "rogue"}),

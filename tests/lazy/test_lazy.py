@@ -40,14 +40,14 @@ def scoring(function):
     return SimpleNamespace(score=function)
 
 
-def trial_on(roadmap, problem, selector="forward"):
+def search_on(roadmap, problem, selector="forward"):
     return LazySPSearch(roadmap, problem.space, np.array([START, GOAL]), 1, selector)
 
 
-def shortest(trial, free):
+def shortest(search, free):
     """By SciPy's Dijkstra, from the last node but one to the last."""
-    edges, n = trial.edges[free], len(trial.nodes)
-    lengths = np.linalg.norm(np.diff(trial.nodes[edges], axis=1)[:, 0], axis=1)
+    edges, n = search.edges[free], len(search.nodes)
+    lengths = np.linalg.norm(np.diff(search.nodes[edges], axis=1)[:, 0], axis=1)
     graph = sparse.coo_array((lengths, edges.T), (n, n))
     return csgraph.dijkstra(graph, directed=False, indices=n - 2)[-1]
 
@@ -67,27 +67,28 @@ def policies():
 @given(st.integers(100, 10_000))
 def test_every_selector_returns_the_cost_of_dijkstra_on_shapelys_free_edges(policies, seed):
     problem, rng = walled(seed), np.random.default_rng(seed)
-    trial = trial_on(policies["imitation"].roadmap, problem)
+    search = search_on(policies["imitation"].roadmap, problem)
     cells = [shapely.box(x, y, x + 1, y + 1) for y, x in np.argwhere(problem.map.occupancy != 0)]
     blocked = shapely.intersects(
-        shapely.linestrings(trial.nodes[trial.edges]), shapely.union_all(cells)
+        shapely.linestrings(search.nodes[search.edges]), shapely.union_all(cells)
     )
-    best = shortest(trial, ~blocked)
+    best = shortest(search, ~blocked)
     functions = (
-        lambda own: rng.random(len(own)),
-        lambda own: -policies["imitation"].score(own),
-        lambda own: np.full(len(own), np.nan),
-        lambda own: np.zeros((len(own), 1)),
+        lambda rows: rng.random(len(rows)),
+        lambda rows: -policies["imitation"].score(rows),
+        lambda rows: np.full(len(rows), np.nan),
+        lambda rows: np.zeros((len(rows), 1)),
     )
     runs = [("lazy-prm", {"parameters": {"selector": rule}}) for rule in RULES]
     runs += [
-        ("stroll", {"edge_selector": own})
-        for own in (None, *policies.values(), *map(scoring, functions))
+        ("stroll", {"edge_selector": selector})
+        for selector in (None, *policies.values(), *map(scoring, functions))
     ]
     results = [
-        plan(problem, name, 60, roadmap=policies["imitation"].roadmap, **own) for name, own in runs
+        plan(problem, name, 60, roadmap=policies["imitation"].roadmap, **given)
+        for name, given in runs
     ]
-    assert [own.cost for own in results] == pytest.approx(
+    assert [result.cost for result in results] == pytest.approx(
         [results[0].cost if best == math.inf else best] * len(runs)
     )
     assert results[-2].stats.fallbacks > 0 or len(results[-2].path) == 2
@@ -96,13 +97,13 @@ def test_every_selector_returns_the_cost_of_dijkstra_on_shapelys_free_edges(poli
 
 def test_the_papers_features_are_what_it_defines(policies):
     roadmap, problem, seen = policies["imitation"].roadmap, walled(50), []
-    trial = trial_on(roadmap, problem, scoring(lambda own: seen.append(own) or own[:, 0]))
-    trial.run(problem.validator().motion_check, Clock.asking(bool), 1)  # The straight line.
-    column, edges = dict(zip(FEATURES, seen[0].T, strict=True)), np.array(trial.arcs) // 2
+    search = search_on(roadmap, problem, scoring(lambda rows: seen.append(rows) or rows[:, 0]))
+    search.run(problem.validator().motion_check, Clock.asking(bool), 1)  # The straight line.
+    column, edges = dict(zip(FEATURES, seen[0].T, strict=True)), np.array(search.arcs) // 2
     assert column["position"] == pytest.approx(np.linspace(1, 0, len(edges)))
-    left = ~(trial.edges >= len(roadmap.nodes)).all(axis=1)
-    cost = shortest(trial, left)
-    without = np.array([shortest(trial, left & (np.arange(len(left)) != k)) for k in edges])
+    left = ~(search.edges >= len(roadmap.nodes)).all(axis=1)
+    cost = shortest(search, left)
+    without = np.array([shortest(search, left & (np.arange(len(left)) != k)) for k in edges])
     assert column["detour"] ** 2 == pytest.approx(
         ((without / cost - 1) / 0.04).clip(0, 1), abs=1e-5
     )
@@ -112,21 +113,21 @@ def test_priors_count_the_worlds_that_block_an_edge_and_posteriors_follow_the_ch
     roadmap, problem, seen = policies["imitation"].roadmap, walled(3), []
 
     def score(features):
-        arcs = np.array(trial.arcs)[trial.selector.steps[: len(features)]]
+        arcs = np.array(search.arcs)[search.selector.steps[: len(features)]]
         seen.append((arcs // 2, dict(zip(FEATURES, features.T, strict=True))))
         return features[:, FEATURES.index("prior")]
 
-    trial = trial_on(roadmap, problem, scoring(score))
-    trial.run(problem.validator().motion_check, Clock.asking(bool), 10**6)
-    edges, column = next(own for own in seen if (own[0] < len(roadmap.edges)).sum() > 1)
+    search = search_on(roadmap, problem, scoring(score))
+    search.run(problem.validator().motion_check, Clock.asking(bool), 10**6)
+    edges, column = next(entry for entry in seen if (entry[0] < len(roadmap.edges)).sum() > 1)
     for edge, prior, unchecked in zip(
         edges, column["prior"], column["unchecked_nodes"], strict=True
     ):
         if edge < len(roadmap.edges) and unchecked == 1:
-            ends = trial.nodes[trial.edges[edge]]
+            ends = search.nodes[search.edges[edge]]
             faults = [mlsbmp.check(problem.robot, walled(k).map, ends) for k in range(16)]
-            assert prior == pytest.approx(np.mean([own is not None for own in faults]))
-    assert trial.disagreements[3] == 0 < np.median(trial.disagreements)
+            assert prior == pytest.approx(np.mean([fault is not None for fault in faults]))
+    assert search.disagreements[3] == 0 < np.median(search.disagreements)
 
 
 @pytest.mark.parametrize("learning", ["imitation", "q-learning"])
@@ -135,7 +136,8 @@ def test_a_trained_policy_checks_fewer_edges_in_new_worlds(policies, learning):
 
     def checks(*name, **options):
         return sum(
-            plan(own, *name, roadmap=policy.roadmap, **options).stats.iterations for own in problems
+            plan(query, *name, roadmap=policy.roadmap, **options).stats.iterations
+            for query in problems
         )
 
     fixed = min(checks("lazy-prm", parameters={"selector": rule}) for rule in RULES[:3])
@@ -199,10 +201,12 @@ def test_setups_and_arm_problems_are_sources_too(shelf):
         return setup
 
     sizes = {"steps": 4, "scenes": 8, "workers": 1}
-    own = mlsbmp.train("stroll", [script(0.2), script(0.8)], options={"nodes": 60}, **sizes).roadmap
-    x, y = own.nodes.T
+    trained = mlsbmp.train(
+        "stroll", [script(0.2), script(0.8)], options={"nodes": 60}, **sizes
+    ).roadmap
+    x, y = trained.nodes.T
     wanted = [(np.abs(x - 0.5) <= 0.1) & (np.abs(y - door) >= 0.1) for door in (0.2, 0.8)]
-    assert own.blocked[:60].T.tolist() == np.array(wanted).tolist()
+    assert trained.blocked[:60].T.tolist() == np.array(wanted).tolist()
     policy = mlsbmp.train("stroll", [shelf], options={"nodes": 100, "worlds": 4}, **sizes)
     assert plan(shelf, time_limit=60, edge_selector=policy).solved
 
@@ -234,7 +238,7 @@ def test_what_does_not_fit_is_refused(policies, cube, shelf, tmp_path):
     with pytest.raises(ModelError, match="the bounds"):
         plan(Problem.for_arm(cube, Scene(), (0, 0), (1, 0)), roadmap=policy.roadmap)
     with pytest.raises(ModelError, match="must have the shape"):
-        plan(problem, edge_selector=scoring(lambda own: own))
+        plan(problem, edge_selector=scoring(lambda rows: rows))
     for options, cause in (
         ({"edge_selector": 3}, "an edge selector is"),
         ({"planner": "stroll", "roadmap": mlsbmp.Roadmap()}, "must be an mlsbmp.LazyRoadmap"),

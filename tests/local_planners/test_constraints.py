@@ -121,7 +121,7 @@ def test_a_path_keeps_its_constraint_all_the_way(shelf, planner, kind):
     problem = pickle.loads(pickle.dumps(carrying(shelf.robot, limits)))
     result = plan(problem, planner, 60)
     assert result.path[[0, -1]].tolist() == [START.tolist(), GOAL.tolist()]
-    assert max(used(own, shelf.robot, dense(result.path)).max() for own in limits) <= 1
+    assert max(used(limit, shelf.robot, dense(result.path)).max() for limit in limits) <= 1
     assert not Reference(demo.URDF, shelf.robot, problem.scene).path_touches(result.path, 0.05)
     assert result.cost < plan(problem, planner, 60, simplify=False).cost
     assert result.path.tolist() == plan(problem, planner, 60).path.tolist()
@@ -168,7 +168,7 @@ def test_a_slow_test_is_not_asked_once_time_is_up(shelf, planner, monkeypatch):
 def test_a_constraint_is_part_of_a_problems_identity_and_its_absence_is_not(shelf):
     assert [*_state(shelf)] == ["robot", "scene", "start", "goal"]
     kinds = None, LEVEL, LEVEL, Upright("hand", (-1, 0, 0), 0.02)
-    assert len({fingerprint(carrying(shelf.robot, own)) for own in kinds}) == 3
+    assert len({fingerprint(carrying(shelf.robot, kind)) for kind in kinds}) == 3
 
 
 def test_our_checker_in_ompl_carries_the_constraint(shelf):
@@ -285,11 +285,15 @@ def test_charts_lie_on_the_sphere_that_only_a_test_knows(globe):
 
 def test_charts_find_the_directions_that_one_demonstration_does_not_show(shelf):
     problem = carrying(shelf.robot)
-    own = Manifold.fit([np.linspace(START, GOAL, 20)], lambda q: problem.constraint(q), radius=0.4)
-    assert own.report["tangents"] == 5
-    assert np.mean(used(LEVEL, shelf.robot, own.sample(500, np.random.default_rng(0))) <= 1) > 0.8
+    fitted = Manifold.fit(
+        [np.linspace(START, GOAL, 20)], lambda q: problem.constraint(q), radius=0.4
+    )
+    assert fitted.report["tangents"] == 5
+    assert (
+        np.mean(used(LEVEL, shelf.robot, fitted.sample(500, np.random.default_rng(0))) <= 1) > 0.8
+    )
     result = plan(
-        carrying(shelf.robot, lambda q: problem.constraint(q)), time_limit=60, manifold=own
+        carrying(shelf.robot, lambda q: problem.constraint(q)), time_limit=60, manifold=fitted
     )
     assert used(LEVEL, shelf.robot, dense(result.path)).max() < 1.01
 
@@ -361,5 +365,5 @@ def test_a_manifold_is_trained_saved_and_refused_where_it_does_not_belong(shelf,
     with pytest.raises(InputError, match="demonstration 1 is a result without a path"):
         Manifold.fit([shown[0], plan(problem, iterations=0)], problem.constraint)
     timed = mlsbmp.time_path(problem, shown[0], acceleration=5, period=0.05)
-    fits = [Manifold.fit(own, problem.constraint) for own in (timed, [timed.positions])]
+    fits = [Manifold.fit(given, problem.constraint) for given in (timed, [timed.positions])]
     assert fits[0].report == fits[1].report

@@ -37,10 +37,8 @@ def solver_for(name):
 @pytest.mark.parametrize("name", ["car1_v0", "quad2d_v0"])
 def test_the_optimisers_derivatives_against_finite_differences(name):
     solver, rng = solver_for(name), np.random.default_rng(0)
-    start, z = (
-        np.zeros(built_in(name).dimension),
-        np.append(rng.uniform(0, 0.1, solver.size - 1), 1),
-    )
+    start = np.zeros(built_in(name).dimension)
+    z = np.append(rng.uniform(0, 0.1, solver.size - 1), 1)
     solver.states(start, z, True)
     slopes = solver._slopes.copy()
     for k, nudge in enumerate(1e-6 * np.eye(solver.size)):
@@ -183,11 +181,11 @@ def test_symmetries_are_found_by_trying():
     def whirling(x, u):
         return np.add(unicycle(x, u), (0.01 * x[1], 0, 0))
 
-    own = [
+    signatures = [
         DynamicsSignature.of(Vehicle(f, [None], [(-1, 1)] * 2, 0.1), AREA)
         for f in (unicycle, drifting, whirling)
     ]
-    assert [(c.heading, c.anywhere) for c in own] == [(2, True), (-1, True), (2, False)]
+    assert [(c.heading, c.anywhere) for c in signatures] == [(2, True), (-1, True), (2, False)]
     assert DynamicsSignature.of(built_in("quad2d_v0"), AREA).heading == -1
 
 
@@ -201,13 +199,13 @@ def test_bad_dynamics_are_refused_before_training(answer):
 def test_training_a_controller_from_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fast.yaml").write_text("dynamics: unicycle1\nmax_vel: 1.0\n")
-    command = "train steering --model fast.yaml --out own.safetensors --scenes 200 --steps 1200"
+    command = "train steering --model fast.yaml --out fast.safetensors --scenes 200 --steps 1200"
     assert main([*command.split(), "--workers", "1"]) == 0
-    model = mlsbmp.load_model("own.safetensors")
+    model = mlsbmp.load_model("fast.safetensors")
     assert model.report["median_gap"] < 0.2
     assert model.duration([(0, 0, 0)], [(3, 0, 0)]) == pytest.approx(3, rel=0.2)
     query = ["plan", "--map", str(mlsbmp.demo.OFFICE), "--start", "0,0,0", "--goal", "0,5,0"]
-    query += ["--weights", "own.safetensors", "--no-simplify", "--time-limit", "60", "--model"]
+    query += ["--weights", "fast.safetensors", "--no-simplify", "--time-limit", "60", "--model"]
     assert (main([*query, "fast.yaml"]), main([*query, "unicycle1_v0"])) == (0, 2)
     assert "for another vehicle" in capsys.readouterr().err
     for wrong in (

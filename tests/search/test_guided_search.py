@@ -51,10 +51,10 @@ def dijkstra(free, start, diagonal, cuts):
 @given(SEEDS, st.sampled_from([1.0, math.sqrt(2)]), st.booleans())
 def test_without_a_model_it_is_dijkstra_and_astar(seed, diagonal, cuts):
     (_, free, (start, goal)), lattice = query(seed, 50, 0.5), cells(diagonal, cuts)
-    validator = dijkstra(free, start, diagonal, cuts)
-    assert scores.distances_to(lattice, free, start) == pytest.approx(validator)
+    expected = dijkstra(free, start, diagonal, cuts)
+    assert scores.distances_to(lattice, free, start) == pytest.approx(expected)
     search = Guided(lattice, Grid.of(~free), (*start, 0), (*goal, 0), room=16).run()
-    assert search.cost == pytest.approx(validator[goal[1], goal[0]])
+    assert search.cost == pytest.approx(expected[goal[1], goal[0]])
     assert (search.path() is None) == math.isinf(search.cost)
 
 
@@ -75,11 +75,9 @@ BAD_COSTS = [
 def test_whatever_the_guidance_a_path_is_found_and_the_bound_holds(seed, bound, make, ratio):
     rng, free, ends = query(seed, 50, 0.45)
     search = guided_by(cells(), Grid.of(~free), ends, make(rng, free.shape))
-    search.bound, search.ratio, search.frugal = bound, ratio, seed % 2
-    least, path = (
-        dijkstra(free, ends[0], math.sqrt(2), False)[ends[1, 1], ends[1, 0]],
-        search.run().path(),
-    )
+    search.bound, search.ratio, search.cheapest_parents = bound, ratio, seed % 2
+    least = dijkstra(free, ends[0], math.sqrt(2), False)[ends[1, 1], ends[1, 0]]
+    path = search.run().path()
     assert (path is None) == math.isinf(least)
     if path is not None:
         assert (path[[0, -1], :2] == ends).all() and free[path[:, 1], path[:, 0]].all()
@@ -93,7 +91,8 @@ def test_it_agrees_with_the_tensor_search_and_its_gradient_at_every_ratio(seed, 
     rng, free, ends = query(seed)
     pull, values = torch.tensor(rng.normal(size=free.shape)), rng.random(free.shape, np.float32)
     ours, theirs = (
-        [torch.tensor(own, dtype=float, requires_grad=True) for own in (values, 2.0)] for _ in "ab"
+        [torch.tensor(given, dtype=float, requires_grad=True) for given in (values, 2.0)]
+        for _ in "ab"
     )
     searches = []
 
@@ -106,8 +105,8 @@ def test_it_agrees_with_the_tensor_search_and_its_gradient_at_every_ratio(seed, 
     history, order = closed_cells(free, *ends, theirs[0], ratio, theirs[1], steps)
     assert (searches[0].expanded().tolist(), closed.tolist()) == (order, history.tolist())
     ((closed + history) * pull).sum().backward()
-    for own, other in zip(ours, theirs, strict=True):
-        assert own.grad.numpy() == pytest.approx(other.grad.numpy(), abs=1e-7)
+    for tensor, other in zip(ours, theirs, strict=True):
+        assert tensor.grad.numpy() == pytest.approx(other.grad.numpy(), abs=1e-7)
 
 
 def test_a_beam_keeps_few_states_and_may_miss_a_path():
@@ -123,16 +122,16 @@ def test_a_beam_keeps_few_states_and_may_miss_a_path():
 
 def test_the_check_values_of_the_papers_protocol(data):
     maps = [
-        own
+        queries
         for name in grid_sets.families_in(data)
-        for own in grid.queries_of(grid_sets.family(data, name))
+        for queries in grid.queries_of(grid_sets.family(data, name))
     ]
-    assert sum(len(own.ends) for own in maps) == 11_746
+    assert sum(len(queries.ends) for queries in maps) == 11_746
     first = grid.queries_of(grid_sets.family(data, "mazes"))[0].ends[:, :, ::-1].tolist()
     assert all([start, [26, 6]] in first for start in ([5, 27], [6, 24], [16, 19]))
     means = {}
     for name, planner in grid.baselines().items():
-        rows = [scores.scored(cells(1.0, True), own, planner(own)) for own in maps]
+        rows = [scores.scored(cells(1.0, True), queries, planner(queries)) for queries in maps]
         means[name] = [
             np.mean([row[key] for row in rows]) for key in ("opt", "exp", "hmean", "expansions")
         ]
@@ -162,8 +161,8 @@ def car_graph(free):
     y, x = np.nonzero(np.pad(~free, 1, constant_values=True))
     walls = shapely.STRtree(shapely.box(x - 1, y - 1, x, y))
     for layer in range(car.LAYERS):
-        own = lattice.layers[layer]
-        for move in lattice.moves[own.first : own.last]:
+        entry = lattice.layers[layer]
+        for move in lattice.moves[entry.first : entry.last]:
             edges += [
                 ((x, y, layer), (x + move.dx, y + move.dy, move.layer))
                 for y, x in np.argwhere(free).tolist()
@@ -220,15 +219,13 @@ def test_an_escape_is_the_least_cost_to_the_rim_and_onward(yard, seed):
     ends = (np.abs(states[:, :2] - (x, y)).max(axis=1) >= REACH) | (states[:, :2] == goal).all(
         axis=1
     )
-    validator, escapes = (
-        (costs + ahead)[ends].min() - ahead[costs == 0][0],
-        Escapes.toward(world, goal),
-    )
+    expected = (costs + ahead)[ends].min() - ahead[costs == 0][0]
+    escapes = Escapes.toward(world, goal)
     (said,) = escapes.of(np.array([(x, y, layer)]))
     if escapes.search[0].found >= 0:
-        assert said == pytest.approx(validator, abs=1e-6)
+        assert said == pytest.approx(expected, abs=1e-6)
     else:  # A dead end, or a search that was cut short.
-        assert said <= validator + 1e-6
+        assert said <= expected + 1e-6
 
 
 def test_the_compiled_network_is_the_trained_one_on_the_same_window():
@@ -236,14 +233,14 @@ def test_the_compiled_network_is_the_trained_one_on_the_same_window():
     free[[2, 15], [1, 137]] = True
     search = model.search(world := Grid.of(~free), (1, 2), (137, 15), 2, crowding=0).run()
     asked = [k for k in range(search.count) if search.nodes[k].asked]
-    states, nodes = search.met()[asked], [search.nodes[k] for k in asked]
+    states, nodes = search.generated()[asked], [search.nodes[k] for k in asked]
     assert search.expansions <= len(asked) < search.count
     inputs, padded = described(world, states, (137, 15)), np.pad(~free, REACH, constant_values=True)
     assert inputs[:, :81].tolist() == [
         padded[y : y + 9, x : x + 9].ravel().tolist() for x, y, _ in states
     ]
     said = np.expm1(log_escape(model.arrays, inputs, states[:, 2])).clip(0)
-    assert [node.ahead - node.least for node in nodes] == pytest.approx(said, rel=1e-4, abs=1e-4)
+    assert [node.h - node.h_min for node in nodes] == pytest.approx(said, rel=1e-4, abs=1e-4)
     assert states[:, 0].max() > 130
 
 

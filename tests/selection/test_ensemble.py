@@ -58,7 +58,7 @@ def test_the_choice_fits_the_budget_and_is_near_the_best(seed):
     assert given.sum() <= limit
     assert share == pytest.approx((seconds <= given).any(axis=1).mean())
     assert share >= 0.8 * (seconds <= limit).mean(axis=0).max() - 0.01  # Sooner counts for more.
-    every = np.array(list(itertools.product(*(np.append(0, own) for own in seconds.T))))
+    every = np.array(list(itertools.product(*(np.append(0, times) for times in seconds.T))))
     best = (seconds <= every[every.sum(axis=1) <= limit, None]).any(axis=2).mean(axis=1).max()
     assert share >= 0.5 * best
 
@@ -119,7 +119,7 @@ def test_useless_picks_cost_only_time(cube, tree_urdf, results, options):
     )
 
 
-@pytest.mark.parametrize("change", [lambda own: own, inverted, without_features])
+@pytest.mark.parametrize("change", [lambda arrays: arrays, inverted, without_features])
 def test_the_shipped_selector_and_its_worst_forms_solve_every_kind(shelf, change):
     selector = change(Selector.shipped())
     result = plan(shelf, "ensemble", 60, selector=selector, margin=0.002)
@@ -149,9 +149,9 @@ def test_the_ensembles_statuses_and_seeds():
 
 @pytest.mark.parametrize("name", ["nodes", "roots", "firsts", "members", "spans", "bins"])
 def test_a_selector_with_unsound_tables_is_refused(tmp_path, name):
-    own = Selector.shipped()
-    arrays = own.arrays | {f"arm.{name}": own.arrays[f"arm.{name}"].astype(int) + 10**6}
-    Selector(arrays, own.details, "").save(tmp_path / "bad.safetensors")
+    shipped = Selector.shipped()
+    arrays = shipped.arrays | {f"arm.{name}": shipped.arrays[f"arm.{name}"].astype(int) + 10**6}
+    Selector(arrays, shipped.details, "").save(tmp_path / "bad.safetensors")
     with pytest.raises(ModelError, match="is not a whole ensemble"):
         mlsbmp.load_model(tmp_path / "bad.safetensors")
 
@@ -173,8 +173,8 @@ def test_too_little_to_learn_from_is_refused(cube, results, tmp_path):
 
 def test_generated_problems_have_valid_ends_and_follow_their_seed():
     first, again = mixed_problems(2, 5), mixed_problems(2, 5)
-    assert [own.start.tolist() for own in first.values()] == [
-        own.start.tolist() for own in again.values()
+    assert [query.start.tolist() for query in first.values()] == [
+        query.start.tolist() for query in again.values()
     ]
     assert len(first) == 18
     assert not [
@@ -196,11 +196,11 @@ def test_a_parameter_reaches_its_planner(planner, name, longest):
 
 def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
     planners = [
-        {"planner": name, "parameters": {key: own.kind(value)}}
+        {"planner": name, "parameters": {key: option.kind(value)}}
         for name, method in registry.METHODS.items()
-        for key, own in method.parameters.items()
-        for value in own.choices or {own.least, 1}
-        if (own.choices or value <= own.most) and name != "chomp"
+        for key, option in method.parameters.items()
+        for value in option.choices or {option.least, 1}
+        if (option.choices or value <= option.most) and name != "chomp"
         if value not in ("prior", "posterior")  # They need a trained roadmap; see test_lazy.py.
     ]
     results = Experiment([walled()], planners, 1, 0.003).run(tmp_path, export=False)

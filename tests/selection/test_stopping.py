@@ -50,7 +50,9 @@ def test_a_rule_ends_planning_but_never_before_a_path(planner):
 @pytest.mark.parametrize("answer", [False, math.nan, None])
 def test_a_rule_that_never_stops_leaves_the_budget_in_charge(planner, answer):
     rule = Rule(lambda so_far: answer)
-    ruled, plain = (plan(walled(), planner, 60, iterations=2000, stop=own) for own in (rule, None))
+    ruled, plain = (
+        plan(walled(), planner, 60, iterations=2000, stop=stop) for stop in (rule, None)
+    )
     assert (ruled.path.tolist(), len(rule.asked) > 0) == (plain.path.tolist(), True)
     assert plan(walled(), planner, 0.05, stop=rule).status in ("solved", "timeout")
 
@@ -130,7 +132,7 @@ def test_the_rule_nears_the_optimum_of_curves_with_a_closed_form(tmp_path):
     for trade in (0.2, 2.0):
         train("stopping", results, trade=trade, out=tmp_path / "rule.safetensors")
         rule = mlsbmp.load_model(tmp_path / "rule.safetensors")
-        ratios = [own.stopped_by(rule) for own in curves] / np.sqrt(scales / trade)
+        ratios = [curve.stopped_by(rule) for curve in curves] / np.sqrt(scales / trade)
         assert (np.abs(np.log(ratios[10:-10])) < 0.4).all()
         assert (rule.trade, rule.report["held_out"]["gap_closed"] > 0.9) == (trade, True)
     assert rule.should_stop(SoFar(np.zeros(1), np.zeros(1), 0.0, 0.0, math.nan)) in (True, False)

@@ -14,7 +14,7 @@ from mlsbmp.planners.core import methods as registry
 from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import arrays_of
 from mlsbmp.selection.schedule import MOST_PLANNERS, bins_of
-from mlsbmp.selection.selector import Memory, Selector
+from mlsbmp.selection.selector import RecordedRuns, Selector
 from mlsbmp.training import recorded
 
 _TREES, _LEAF, _FOLDS = 48, 6, 5
@@ -111,7 +111,7 @@ def _held_out(
     limits, solved = (limit, limit / 10), np.zeros((2, len(problems)))
     groups = [own.scene for own in problems], [own.name for own in problems]
     for learn, test in recorded.folds(*groups, _FOLDS, seed):
-        memory = Memory(_fitted(kind, [problems[k] for k in learn], limit, seed), kind, names)
+        memory = RecordedRuns(_fitted(kind, [problems[k] for k in learn], limit, seed), kind, names)
         for (at, seconds), k in itertools.product(enumerate(limits), test):
             picks = dict(memory.picks(np.array(problems[k].features), seconds))
             slices = np.array([picks.get(name, 0.0) for name in names])

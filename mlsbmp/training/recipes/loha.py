@@ -45,7 +45,7 @@ class EscapeRecipe:
             search = searching(grid, start, goal, weight, bounded=False)
         else:
             search = EscapeNet(weights, {"report": {}}, "").search(grid, start, goal, weight)
-        met = search.run(expansions=_MOST_EXPANSIONS).met()
+        met = search.run(expansions=_MOST_EXPANSIONS).generated()
         states = met[rng.choice(len(met), _ROWS, len(met) < _ROWS)]
         return {
             "inputs": np.rint(_SCALE * described(grid, states, goal)).astype(np.int8),

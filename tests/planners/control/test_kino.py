@@ -35,7 +35,7 @@ def test_every_vehicle_arrives(tmp_path, name):
     assert not judge.accepts(*shifted, result.controls)  # Into the box.
 
 
-def test_quickening_comes_near_the_known_optimum():
+def test_shortening_comes_near_the_known_optimum():
     # Up to 0.5 m/s in 0.25 s, and down again: 3 m take 6.25 s.
     problem = Problem.for_vehicle(
         built_in("integrator2_2d_v0"), Boxes([(-1, 4), (-1, 1)]), (0, 0, 0, 0), (3, 0, 0, 0)
@@ -94,7 +94,7 @@ def test_on_a_map_with_a_margin():
 
 def test_a_function_plans_as_the_compiled_vehicle_does(tmp_path):
     problem, judge = round_a_box(tmp_path, "unicycle1_v0")
-    own = Vehicle(
+    vehicle = Vehicle(
         lambda x, u: (u[0] * math.cos(x[2]), u[0] * math.sin(x[2]), u[1]),
         [None],
         [(-0.5, 0.5)] * 2,
@@ -102,7 +102,7 @@ def test_a_function_plans_as_the_compiled_vehicle_does(tmp_path):
         footprint=problem.robot.bodies[0][0].footprint,
     )
     result = plan(
-        Problem.for_vehicle(own, problem.scene, problem.start, problem.goal),
+        Problem.for_vehicle(vehicle, problem.scene, problem.start, problem.goal),
         None,
         60,
         simplify=False,

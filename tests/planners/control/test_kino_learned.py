@@ -103,7 +103,7 @@ def test_a_roadmap_is_saved_and_spares_work(tmp_path, planner):
     first = plan(problem, planner, 60, roadmap=roadmap)
     roadmap.save(tmp_path / "roadmap")
     copies = roadmap, mlsbmp.load_model(tmp_path / "roadmap"), pickle.loads(pickle.dumps(roadmap))
-    again = [plan(problem, None, 60, 1, roadmap=own) for own in copies]
+    again = [plan(problem, None, 60, 1, roadmap=roadmap) for roadmap in copies]
     assert again[0].controls.tolist() == again[1].controls.tolist() == again[2].controls.tolist()
     assert again[0].stats.exact_checks < first.stats.exact_checks
     other = across_the_office(goal=(9, 12.8))
@@ -213,7 +213,7 @@ def test_by_default_a_short_drive_does_not_wait_for_a_large_roadmap():
     assert result.cost == pytest.approx(4, abs=0.11)
 
 
-def own_setup():
+def users_setup():
     """The first-order unicycle as a user writes it, with a wall that only the checker knows."""
     space = ob.SE2StateSpace()
     space.setBounds(box_space(np.array([[0.0, 4.0]] * 2)).getBounds())
@@ -237,7 +237,7 @@ def own_setup():
 @pytest.mark.parametrize("kind", LEARNED.values())
 def test_in_ompl(tmp_path, kind):
     problem, judge = round_a_box(tmp_path, "car1_v0")
-    for setup in (own_setup(), mlsbmp.bridge.simple_setup(problem)):
+    for setup in (users_setup(), mlsbmp.bridge.simple_setup(problem)):
         setup.setPlanner(kind(setup.getSpaceInformation(), seed=0))
         setup.solve(100.0)
         assert setup.haveExactSolutionPath()
@@ -248,7 +248,7 @@ def test_in_ompl(tmp_path, kind):
 
 
 def test_training_from_a_control_setup():
-    setup = own_setup()
+    setup = users_setup()
     model = mlsbmp.train("steering", setup, scenes=8, steps=8, workers=1)
     assert model.signature.difference(built_in("unicycle1_v0"), np.zeros(2)) is None
     setup.setPlanner(

@@ -13,7 +13,7 @@ from mlsbmp.training.recipes.neural_astar.demonstrations import OnImages, OnMaps
 _EXAMPLES = 40
 
 
-def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.Planner:
+def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.MapPlanner:
     """Return a model's planner for small maps, with some attributes of its searches changed."""
 
     def planner(queries: scores.Queries) -> list[Guided]:

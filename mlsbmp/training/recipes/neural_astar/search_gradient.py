@@ -28,7 +28,7 @@ def _backward(
     lattice, width, count, warmth = search.lattice, search.bits.width, 1, 0.0
     g, keys, chances, opened = spare[0], spare[1], spare[2], spare[3]
     for i in range(search.count):
-        g[search.nodes[i].state], keys[search.nodes[i].state] = math.inf, search.nodes[i].ahead
+        g[search.nodes[i].state], keys[search.nodes[i].state] = math.inf, search.nodes[i].h
     g[order[0]], opened[0] = 0.0, order[0]
     for taken in order:
         least, total, mean, place = priority(search, g[taken], keys[taken], 0), 0.0, 0.0, 0
