@@ -1,6 +1,7 @@
 """The examples, and the code in the README and docs, run as written."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -14,8 +15,9 @@ from mlsbmp import demo
 from mlsbmp.cli.main import main
 from scripts import Script
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+BENCHMARKS = sorted(ROOT.glob("docs/reference/benchmarks/*.md"))
 SAYS = {
     "01": "of everything: solved",
     "02": "disc: valid True",
@@ -46,17 +48,54 @@ def test_examples(script, tmp_path):
     assert "leaked" not in done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda file: file.name)
-def test_pages_run_and_their_links_lead_somewhere(page, tmp_path, monkeypatch):
+def code_of(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+def links_of(page):
+    """Return the file and the anchor of each link that stays in the repository."""
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text())
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in links]
+
+
+def anchors_of(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("page", [*filter(code_of, PAGES)], ids=lambda file: file.name)
+def test_pages_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text()
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
-        target = page.parent / link if link else page
-        assert target.exists(), link
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in titles]
+    Path("page.py").write_text(code_of(page))
+    runpy.run_path("page.py", run_name="page")  # As a module, which a kernel's structures need.
+
+
+def test_links_lead_somewhere():
+    broken = [
+        (page.name, target.name, anchor)
+        for page in PAGES
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
+    assert not broken
+
+
+def test_the_index_leads_to_every_page():
+    linked = {target for target, _ in links_of(ROOT / "docs/index.md")}
+    assert not {*ROOT.glob("docs/*/*.md")} - linked
+
+
+def test_a_benchmark_cell_holds_one_value():
+    rows = [row for page in BENCHMARKS for row in re.findall(r"^\|.*", page.read_text(), re.M)]
+    cells = [cell.strip() for row in rows for cell in row.split("|")]
+    assert not [cell for cell in cells if re.match(r"[-\d.,%]+( \(|; |, | of | to )[-\d]", cell)]
+
+
+def test_the_readmes_figures_are_those_of_the_benchmarks():
+    figures = re.findall(r"\| ([\d.]+) ms (?=\|)", PAGES[0].read_text())
+    tables = "".join(page.read_text() for page in BENCHMARKS)
+    assert figures
+    assert not [figure for figure in figures if f"| {figure} |" not in tables]
 
 
 def test_the_readmes_attach_lines():
