@@ -20,7 +20,7 @@ _COUNTS, _SIDE = (3200, 400, 400), 64
 
 def families_in(data: Path) -> dict[str, Path]:
     if not (files := {f.name.partition("_032")[0]: f for f in sorted(data.glob("mp32/*.npz"))}):
-        raise InputError(f"{data}: holds no mp32/*.npz; see docs/benchmarks.md")
+        raise InputError(f"{data}: holds no mp32/*.npz; see docs/reference/benchmarks.md")
     return files
 
 

@@ -70,7 +70,7 @@ def _table(found: Mapping[str, list[Outcome]]) -> dict[str, Any]:
 def _corner_to_corner(folder: Path) -> list[Problem]:
     worlds = [Map.load(file) for file in sorted(folder.glob("*.png"))]
     if not worlds:
-        raise InputError(f"{folder}: holds no images; see docs/benchmarks.md")
+        raise InputError(f"{folder}: holds no images; see docs/reference/benchmarks.md")
     sizes = [world.occupancy.shape for world in worlds]
     return [
         Problem.on_map(world, (0.5, height - 0.5), (width - 0.5, 0.5))
@@ -91,7 +91,7 @@ def on_maps(
     """Train on each family's training maps, and plan on its validation maps."""
     folders = {own.name: own for own in sorted(data.glob("mp201/*/"))}
     if not folders:
-        raise InputError(f"{data}: has no mp201 folder; see docs/benchmarks.md")
+        raise InputError(f"{data}: has no mp201 folder; see docs/reference/benchmarks.md")
     tables = {}
     for name in families or folders:
         if name not in folders:

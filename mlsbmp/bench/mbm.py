@@ -12,7 +12,9 @@ from mlsbmp.robots.robot import Robot
 def robots_in(data: Path) -> list[str]:
     """Return the names of the robots that have problems under ``data/mbm``."""
     if not (names := sorted(path.parent.name for path in data.glob("mbm/*/problems"))):
-        raise InputError(f"{data}: has no mbm/<robot>/problems folder; see docs/benchmarks.md")
+        raise InputError(
+            f"{data}: has no mbm/<robot>/problems folder; see docs/reference/benchmarks.md"
+        )
     return names
 
 

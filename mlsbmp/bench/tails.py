@@ -36,7 +36,7 @@ def baxter_in(data: Path) -> Robot:
     """Return Baxter with both arms planned."""
     files = [next(data.glob(f"urdf/baxter/**/baxter*.{kind}"), None) for kind in ("urdf", "srdf")]
     if files[0] is None:
-        raise InputError(f"{data}: has no urdf/baxter; see docs/benchmarks.md")
+        raise InputError(f"{data}: has no urdf/baxter; see docs/reference/benchmarks.md")
     return Robot.from_urdf(files[0], files[1], joints=_BAXTERS_JOINTS)
 
 
