@@ -1,1 +1,1 @@
-"""The benchmarks behind every figure in the docs."""
+"""The benchmarks behind every figure in the docs: the ``suites``, and what they share."""

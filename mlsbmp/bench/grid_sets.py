@@ -4,13 +4,15 @@ import functools
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
+from mlsbmp.bench.map_queries import files_in
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.planning_sets import SPLITS, GoalMaps, read_set
 
 Sets = dict[str, GoalMaps]
-"""By split."""
+"""Maps with their goals, by split: train, validation and test."""
 
 REPEATED = ("alternating_gaps", "shifting_gaps", "single_bugtrap", "mazes")
 """The families of MP whose test maps are also among their training maps, all or some."""
@@ -19,27 +21,26 @@ _COUNTS, _SIDE = (3200, 400, 400), 64
 
 
 def families_in(data: Path) -> dict[str, Path]:
-    if not (files := {f.name.partition("_032")[0]: f for f in sorted(data.glob("mp32/*.npz"))}):
-        raise InputError(f"{data}: holds no mp32/*.npz; see docs/reference/benchmarks.md")
-    return files
+    """Return the file of each family of the MP dataset, by its name."""
+    return {file.name.partition("_032")[0]: file for file in files_in(data, "mp32/*.npz")}
 
 
 @functools.cache
 def family(data: Path, name: str) -> Sets:
+    """Return one family of MP."""
     if name not in (files := families_in(data)):
         raise unknown("family", name, files)
     return {split: read_set(files[name], split) for split in SPLITS}
 
 
 def mixed(data: Path) -> Sets:
+    """Return all families of MP together."""
     families = [family(data, name) for name in families_in(data)]
-    return {split: GoalMaps.joined([own[split] for own in families]) for split in SPLITS}
+    return {split: GoalMaps.joined([sets[split] for sets in families]) for split in SPLITS}
 
 
 def _with_goals(maps: list[np.ndarray], rng: np.random.Generator) -> GoalMaps:
-    """A goal lies in the largest free region: if it can, within a quarter of a corner."""
-    from scipy import ndimage
-
+    """Give each map a goal in its largest free region: if it can be, near a corner."""
     goals, edge = [], np.minimum(np.arange(_SIDE), np.arange(_SIDE)[::-1]) < _SIDE // 4
     for free in maps:
         parts = ndimage.label(free, np.ones((3, 3)))[0]
@@ -63,22 +64,16 @@ def cities(data: Path) -> Sets:
     files, rng, sets = sorted(data.glob("movingai/street/*.map")), np.random.default_rng(0), {}
     if len(names := sorted({file.name.split("_")[0] for file in files})) < 4:
         raise InputError(f"{data}: needs maps of four cities in movingai/street")
-    for split, count, own in zip(
-        SPLITS, _COUNTS, (names[:-3], names[-3:-2], names[-2:]), strict=True
-    ):
+    shares, cut = (names[:-3], names[-3:-2], names[-2:]), 2 * _SIDE
+    for split, count, share in zip(SPLITS, _COUNTS, shares, strict=True):
         maps: list[np.ndarray] = []
-        worlds = [~Map.load(f).grid.blocked for f in files if f.name.split("_")[0] in own]
+        worlds = [~Map.load(f).grid.blocked for f in files if f.name.split("_")[0] in share]
         while len(maps) < count:
-            y, x = rng.integers(
-                np.array((world := worlds[rng.integers(len(worlds))]).shape) - 2 * _SIDE + 1
-            )
-            halved = (
-                world[y : y + 2 * _SIDE, x : x + 2 * _SIDE]
-                .reshape(_SIDE, 2, _SIDE, 2)
-                .sum(axis=(1, 3))
-                > 2
-            )
-            maps += [halved] * bool(halved.mean() > 0.25)
+            world = worlds[rng.integers(len(worlds))]
+            y, x = rng.integers(np.array(world.shape) - cut + 1)
+            halved = world[y : y + cut, x : x + cut].reshape(_SIDE, 2, _SIDE, 2).sum((1, 3)) > 2
+            if halved.mean() > 0.25:
+                maps.append(halved)
         sets[split] = _with_goals(maps, rng)
     return sets
 

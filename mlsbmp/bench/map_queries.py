@@ -26,6 +26,7 @@ CAR: dict[str, Any] = {
     "turning_radius": 0.6,
 }
 
+_ROS_MAPS = "rosmaps/*/*.yaml"
 _LONGEST = 0.1  # The share of a scenario file's queries that count as long.
 _RIVALS = 10  # On a ROS map, a query is the longest of so many pairs, as the crow flies.
 _LARGE = 0.02  # The least share of a map's free space that a part with queries has.
@@ -36,6 +37,8 @@ _load = functools.cache(Map.load)
 
 @dataclass(frozen=True)
 class MapQuery:
+    """A problem on a map, with the cost that planners race to, and its number in the suite."""
+
     name: str
     problem: MapProblem
     optimum: float
@@ -63,8 +66,9 @@ def against_grid(name: str, problem: MapProblem) -> MapQuery:
 
 
 def families_in(data: Path) -> list[str]:
+    """Return the names of the families of maps that the public data holds."""
     found = sorted({file.parent.name for file in data.glob("movingai/*/*.scen")})
-    found += [ROS, ROS_DISC] if ros_maps(data) else []
+    found += [ROS, ROS_DISC] if any(data.glob(_ROS_MAPS)) else []
     if not found:
         raise InputError(f"{data}: holds neither movingai/*/*.scen nor rosmaps/*/*.yaml")
     return found
@@ -83,33 +87,36 @@ def long_queries(data: Path, family: str, count: int, seed: int) -> list[MapQuer
 
 def car_queries(data: Path, count: int, seed: int) -> list[MapQuery]:
     """Return queries with random headings. Any path will do, and a few may have none."""
-    if not (files := ros_maps(data)):
-        raise InputError(f"{data}: holds no rosmaps/*/*.yaml")
     rng, queries = np.random.default_rng(seed), []
-    streams = [(file, far_pairs(_load(file), _CAR_DOORS, _CAR_ENDS, seed)) for file in files]
+    streams = [(f, far_pairs(_load(f), _CAR_DOORS, _CAR_ENDS, seed)) for f in ros_maps(data)]
     for file, pairs in itertools.islice(itertools.cycle(streams), count):
         ends = np.column_stack([next(pairs), rng.uniform(-np.pi, np.pi, 2)])
-        queries.append(
-            MapQuery(file.parent.name, Problem.on_map(_load(file), *ends, **CAR), math.inf)
-        )
+        problem = Problem.on_map(_load(file), *ends, **CAR)
+        queries.append(MapQuery(file.parent.name, problem, math.inf))
     return queries
 
 
+def files_in(data: Path, pattern: str) -> list[Path]:
+    """Return the files of the public data that match a pattern, of which there must be some."""
+    if not (files := sorted(data.glob(pattern))):
+        raise InputError(f"{data}: holds no {pattern}; see docs/reference/benchmarks.md")
+    return files
+
+
 def ros_maps(data: Path) -> list[Path]:
-    """A map of mode ``scale`` is a mask, such as of speeds."""
-    return [
-        f for f in sorted(data.glob("rosmaps/*/*.yaml")) if read_fields(f)[0].get("mode") != "scale"
-    ]
+    """Return the ROS maps' files, but for those of mode ``scale``, which are masks of speeds."""
+    files = files_in(data, _ROS_MAPS)
+    return [file for file in files if read_fields(file)[0].get("mode") != "scale"]
 
 
 def of_scenarios(file: Path, seed: int) -> Iterator[MapQuery]:
+    """Yield the longest tenth of a MovingAI ``.scen`` file's queries, shuffled, without end."""
     scenarios = sorted(read_scenarios(file), key=lambda scenario: -scenario.optimum)
     longest, found = scenarios[: math.ceil(_LONGEST * len(scenarios))], []
     for index in np.random.default_rng(seed).permutation(len(longest)):
         scenario = longest[index]
-        problem = Problem.on_map(
-            _load(file.with_name(scenario.map_name)), scenario.start, scenario.goal
-        )
+        world = _load(file.with_name(scenario.map_name))
+        problem = Problem.on_map(world, scenario.start, scenario.goal)
         if not any(map(problem.validator().state_fault, (problem.start, problem.goal))):
             found.append(against_grid(scenario.map_name, problem))  # The files round their optima.
             yield found[-1]
@@ -125,11 +132,8 @@ def _on_ros_map(file: Path, radius: float, seed: int) -> Iterator[MapQuery]:
 
 def far_pairs(world: Map, through: float, at_ends: float, seed: int) -> Iterator[np.ndarray]:
     """Yield (2, 2) cell centres that a disc can travel between, from each large part in turn."""
-    rng, graph, roomy = (
-        np.random.default_rng(seed),
-        world.grid_for(through).portals,
-        ~world.grid_for(at_ends).blocked,
-    )
+    rng = np.random.default_rng(seed)
+    graph, roomy = world.grid_for(through).portals, ~world.grid_for(at_ends).blocked
     sizes = np.bincount(graph.region_table["part"])
     parts = [graph.cells_of(int(part)) for part in np.flatnonzero(sizes >= _LARGE * sizes.sum())]
     parts = [cells[roomy[tuple(cells.astype(int).T[::-1])]] for cells in parts]

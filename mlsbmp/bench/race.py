@@ -1,102 +1,80 @@
-"""Timing planners until their cost reaches a target, without simplification."""
+"""Timing optimal planners until their cost reaches a case's target, without simplification."""
 
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp.api import plan
-from mlsbmp.bench.site import Case
+from mlsbmp.bench.runner import Case, Figures, timed_plan
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded, stock_setup
 from mlsbmp.experiments.outcome import Outcome
-from mlsbmp.problem.base import Problem
 from mlsbmp.result import Improvement, Stats, Status
 
 STOCK = ("RRTstar", "InformedRRTstar", "BITstar")
 
 
-def planned(case: Case, limit: float, seed: int, **options: Any) -> Outcome:
-    """Time the whole call of ``plan``, with any of its options."""
-    began = perf_counter()
-    result = plan(case.problem, time_limit=limit, seed=seed + case.number, **options)
-    return Outcome.of(result, perf_counter() - began)
+def _marked(outcome: Outcome, case: Case) -> Outcome:
+    reached = outcome.solved and outcome.cost <= case.target * (1 + 1e-9)
+    return replace(outcome, extra={"reached": reached})
 
 
-def run_own(
-    problem: Problem, planner: str, target: float, limit: float, seed: int, **parts: Any
-) -> Outcome:
+def race_ours(planner: str, case: Case, limit: float, seed: int, **components: Any) -> Outcome:
     """Time the whole call of ``plan``."""
-    began = perf_counter()
-    result = plan(problem, planner, limit, seed, target_cost=target, simplify=False, **parts)
-    seconds = perf_counter() - began
-    return Outcome.of(result, seconds, reached=result.solved and result.cost <= target * (1 + 1e-9))
+    options = {"planner": planner, "target_cost": case.target, "simplify": False}
+    return _marked(timed_plan(case, limit, seed, **options, **components), case)
 
 
-def run_stock(
-    problem: Problem,
-    planner: str,
-    target: float,
-    limit: float,
-    seed: int,
-    watch: bool = False,
-    **parts: Any,
+def race_stock(
+    name: str, case: Case, limit: float, seed: int, watch: bool = False, **components: Any
 ) -> Outcome:
-    """Time only ``solve`` of a bare stock planner on our verifier, or of one with components.
+    """Time only ``solve`` of one of OMPL's planners on our validator, with any components attached.
 
     To ``watch`` its cost takes a call into Python for each iteration.
     """
-    validator, progress = problem.validator(0.0, lambda: False), list[Improvement]()
+    problem, progress, seed = case.problem, list[Improvement](), seed + case.number
+    validator, ends = problem.validator(0.0, lambda: False), np.array([problem.start, problem.goal])
     with seeded(seed):
-        setup = stock_setup(
-            planner, problem.space, np.array([problem.start, problem.goal]), validator, target
-        )
-        if parts:
-            attach(setup, seed=seed, **parts)
-        own, began = setup.getPlanner(), perf_counter()
+        setup = stock_setup(name, problem.space, ends, validator, case.target)
+        if components:
+            attach(setup, seed=seed, **components)
+        planner, began = setup.getPlanner(), perf_counter()
 
         def watching() -> bool:
-            seconds, cost = perf_counter() - began, own.bestCost().value()
+            seconds, cost = perf_counter() - began, planner.bestCost().value()
             if cost < (progress[-1].cost if progress else math.inf):
                 progress.append(Improvement(seconds, 0, 0, cost))
             return seconds > limit
 
-        # Unlike solve(seconds), this starts no thread and is not rounded to its period.
-        until = (
-            ob.PlannerTerminationCondition(watching)
-            if watch
-            else ob.timedPlannerTerminationCondition(limit)
-        )
-        setup.solve(until)
-        seconds, si = perf_counter() - began, setup.getSpaceInformation()
+        # Unlike solve(seconds), these start no thread and are not rounded to its period.
+        if watch:
+            setup.solve(ob.PlannerTerminationCondition(watching))
+        else:
+            setup.solve(ob.timedPlannerTerminationCondition(limit))
+        seconds = perf_counter() - began
         watching()
-        path = np.empty((0, problem.space.dimension))
-        if setup.haveExactSolutionPath():
-            path = Layout(si).from_path(setup.getSolutionPath())
-        cost = problem.space.length(path) if len(path) else math.inf
-        reached = bool(len(path)) and cost <= target * (1 + 1e-9)
         # Its vertices are not counted: BITstar's getPlannerData never frees them.
-        stats = Stats(seconds, own.numIterations(), progress=progress)
-    status = Status.SOLVED if len(path) else Status.TIMEOUT
-    return Outcome(status, seconds, "", cost, stats, path, extra={"reached": reached})
+        stats = Stats(seconds, planner.numIterations(), progress=progress)
+        if not setup.haveExactSolutionPath():
+            return _marked(Outcome(Status.TIMEOUT, seconds, stats=stats), case)
+        path = Layout(setup.getSpaceInformation()).from_path(setup.getSolutionPath())
+    cost = problem.space.length(path)
+    return _marked(Outcome(Status.SOLVED, seconds, "", cost, stats, path), case)
 
 
-def summary(laps: Sequence[Outcome], collides: int) -> dict[str, Any]:
-    """Return medians over all laps, in which one that missed its target counts as it ended."""
-
-    def median(key: str) -> float:
-        return statistics.median(getattr(lap.stats, key) for lap in laps)
-
+def summary(runs: Sequence[Outcome], collisions: int) -> Figures:
+    """Return medians over all runs, in which one that missed its target counts as it ended."""
     return {
-        "queries": len(laps),
-        "reached": sum(lap.extra["reached"] for lap in laps),
-        "collide": collides,
-        "median_ms": 1e3 * statistics.median(lap.seconds for lap in laps),
-        "median_iterations": median("iterations"),
-        "median_vertices": median("vertices") or None,
+        "queries": len(runs),
+        "reached": sum(run.extra["reached"] for run in runs),
+        "collide": collisions,
+        "median_ms": 1e3 * statistics.median(run.seconds for run in runs),
+        "median_iterations": statistics.median(run.stats.iterations for run in runs),
+        "median_vertices": statistics.median(run.stats.vertices for run in runs) or None,
     }

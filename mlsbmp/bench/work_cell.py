@@ -5,11 +5,8 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from ompl import geometric as og
 
-from mlsbmp.bench.baseline import RESOLUTION
-from mlsbmp.bridge.spaces import OmplSpace
-from mlsbmp.bridge.stock import box_setup
+from mlsbmp.bench.scripts import arm_script
 from mlsbmp.geometry.poses import from_quaternion
 from mlsbmp.geometry.space import Space
 from mlsbmp.native.kernels import load
@@ -56,29 +53,22 @@ class WorkCell:
 
     def scene(self, poses: Array) -> Scene:
         """Return an arrangement as our own geometry."""
-        bodies, places = _scene().bodies, (from_quaternion(own[:3], own[3:]) for own in poses)
-        moved = (
-            replace(body, pose=place)
-            for body, place in zip(bodies[-len(poses) :], places, strict=True)
-        )
-        return Scene([*bodies[: -len(poses)], *moved])
+        bodies = list(_scene().bodies)
+        for k, pose in enumerate(poses, len(bodies) - len(poses)):
+            bodies[k] = replace(bodies[k], pose=from_quaternion(pose[:3], pose[3:]))
+        return Scene(bodies)
 
     def draw_query(self, rng: np.random.Generator) -> list[Array]:
         """Return a start and a goal, free or not, with the hand low over each half of the table."""
         return [side[rng.integers(len(side))] for side in self._sides][:: rng.choice([-1, 1])]
 
     def script(self, start: Array, goal: Array) -> Any:
-        """Return the ``SimpleSetup`` that a user would write."""
+        """Return the ``SimpleSetup`` that a user would write, with a clock on its checker."""
 
-        def is_valid(state: Any) -> bool:
+        def is_free(state: Array) -> bool:
             began = perf_counter()
-            free = self.checker.is_free(np.array(state[0 : len(start)]))
+            free = self.checker.is_free(state)
             self.checker_seconds += perf_counter() - began
             return free
 
-        setup = box_setup(self.robot.bounds, start, goal)
-        si = setup.getSpaceInformation()
-        setup.setStateValidityChecker(is_valid)
-        si.setStateValidityCheckingResolution(RESOLUTION / OmplSpace(si).extent)
-        setup.setPlanner(og.RRTConnect(si))
-        return setup
+        return arm_script(self.robot.bounds, start, goal, is_free)

@@ -8,6 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mlsbmp import api
+from mlsbmp.bench.runner import Case, SuiteRunner
+from mlsbmp.bench.tables import print_figures
 from mlsbmp.cli import options
 from mlsbmp.demo import YARD, office_problem, random_problem, shelf_problem
 from mlsbmp.errors import unknown
@@ -15,17 +17,13 @@ from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.problem.base import Problem
 from mlsbmp.samplers.neural.sampler import NeuralSampler
 
-_MAP_LIMIT, _CURVE_LIMIT, _CAR_LIMIT = 1.0, 0.5, 5.0  # Seconds.
+_MAP_LIMIT, _CURVE_LIMIT, _LIMIT = 1.0, 0.5, 5.0  # Seconds.
+_DEMOS = "arm: reach into a shelf. map: cross an office. car: park a trailer. "
+_DEMOS += "latent: plan from pictures, and for a snake."
 
 
 def demo(
-    name: Annotated[
-        str,
-        Argument(
-            help="arm: reach into a shelf. map: cross an office. car: park a trailer. "
-            "latent: plan from pictures, and for a snake."
-        ),
-    ] = "arm",
+    name: Annotated[str, Argument(help=_DEMOS)] = "arm",
     out: Annotated[Path, Option(help="The folder for the path and the pictures.")] = Path(),
     runs: Annotated[int, Option(min=1, max=10_000, help="Seeds for each planner.")] = 5,
     seed: options.Seed = 0,
@@ -34,77 +32,67 @@ def demo(
     """Plan for a built-in robot, beside stock OMPL."""
     if name not in (demos := {"arm": _arm, "map": _map, "car": _car, "latent": _latent}):
         raise unknown("demo", name, demos)
-    return demos[name](out, runs, seed, as_json)
+    return 0 if demos[name](out, runs, seed, as_json) else 1
 
 
-def _arm(out: Path, runs: int, seed: int, as_json: bool) -> int:
-    from mlsbmp.bench import report
-    from mlsbmp.bench.runs import STOCK, run_all, summaries
-    from mlsbmp.bench.site import SuiteRunner
+def _arm(out: Path, runs: int, seed: int, as_json: bool) -> bool:
+    from mlsbmp.bench.suites import mbm
     from mlsbmp.viz.arm_picture import draw_path
 
-    problem, planners = shelf_problem(), ("clearance-rrt", "rrt-connect", STOCK)
+    problem, planners = shelf_problem(), ("clearance-rrt", "rrt-connect", mbm.STOCK)
     api.plan(problem, iterations=1)  # The first query of a process is slower than the rest.
     result, written = api.plan(problem, seed=seed), out / "demo_path.json"
-    with SuiteRunner.at(workers=1) as site:
+    with SuiteRunner.at(time_limit=_LIMIT, seed=seed, workers=1) as runner:
         problems = dict.fromkeys(map(str, range(runs)), problem)
-        found = {planner: run_all(planner, problems, 5.0, seed, site) for planner in planners}
+        figures = mbm.summaries({name: mbm.run_all(name, problems, runner) for name in planners})
     if result:
         result.save(written)
         draw_path(problem, result.path, written.with_suffix(".png"))
     if as_json:
-        print(json.dumps({**result.to_dict(), "planners": summaries(found)}))
+        print(json.dumps({**result.to_dict(), "planners": figures}))
     else:
-        report.print_figures(f"Reaching into a shelf, {runs} seeds", summaries(found))
+        mbm.print_summaries({f"Reaching into a shelf, {runs} seeds": figures})
         print(f"wrote {written} and {written.with_suffix('.png')}" if result else result.message)
-    return 0 if result else 1
+    return result.solved
 
 
-def _map(out: Path, runs: int, seed: int, as_json: bool) -> int:
-    from mlsbmp.bench import maps, race, report
+def _map(out: Path, runs: int, seed: int, as_json: bool) -> bool:
     from mlsbmp.bench.map_queries import against_grid
-    from mlsbmp.bench.site import SuiteRunner
+    from mlsbmp.bench.race import race_ours, race_stock
+    from mlsbmp.bench.suites import maps
     from mlsbmp.viz.map_picture import draw_costs, draw_plan
 
     query = against_grid("office", problem := office_problem())
     result = api.plan(problem, seed=seed, keep_tree=True)
-    own, stock = [maps.NEURAL, maps.LEARNED, "rrtstar"], ["ompl:RRTstar", "ompl:BITstar"]
-    with SuiteRunner.at(workers=1) as site:
-        figures = maps.race([query] * runs, [*own, "astar", *stock], _MAP_LIMIT, seed, site)
-    laps = {name: race.run_own(problem, name, 0.0, _CURVE_LIMIT, seed) for name in own}
-    for name in stock:
-        laps[name] = race.run_stock(
-            problem, name.removeprefix("ompl:"), 0.0, _CURVE_LIMIT, seed, watch=True
-        )
+    ours, stock = [maps.NEURAL, maps.LEARNED, "rrtstar"], ["ompl:RRTstar", "ompl:BITstar"]
+    with SuiteRunner.at(time_limit=_MAP_LIMIT, seed=seed, workers=1) as runner:
+        rows = maps.race([query] * runs, [*ours, "astar", *stock], runner)["variants"]
+    endless = Case(problem), _CURVE_LIMIT, seed
+    traced = {name: race_ours(name, *endless) for name in ours}
+    traced |= {name: race_stock(name.removeprefix("ompl:"), *endless, True) for name in stock}
     written = [out / name for name in ("demo_map.json", "demo_map.png", "demo_map_costs.png")]
     if result:
         result.save(written[0])
         draw_plan(problem, result, written[1], NeuralSampler(problem).prediction())
-        draw_costs(
-            {name: (lap.stats.progress, lap.seconds) for name, lap in laps.items()},
-            "m",
-            written[2],
-            query.optimum,
-        )
+        curves = {name: (run.stats.progress, run.seconds) for name, run in traced.items()}
+        draw_costs(curves, "m", written[2], query.optimum)
     if as_json:
-        print(json.dumps({**result.to_dict(), "planners": figures["variants"]}))
+        print(json.dumps({**result.to_dict(), "planners": rows}))
     else:
-        print(
-            f"A disc crosses an office: time until the path is as short as grid A*'s, {runs} seeds"
-        )
-        report.print_variants({"variants": figures["variants"]})
+        print(f"A disc crosses an office: time to a path as short as grid A*'s, {runs} seeds")
+        print_figures({"variants": rows})
         print(f"wrote {', '.join(map(str, written))}" if result else result.message)
-    return 0 if result else 1
+    return result.solved
 
 
-def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
-    from mlsbmp.bench.dynobench import STOCK_TOLERANCE, first_seconds, stock_seconds
+def _car(out: Path, runs: int, seed: int, as_json: bool) -> bool:
+    from mlsbmp.bench.suites.dynobench import STOCK_TOLERANCE, first_seconds, run_stock_loosely
     from mlsbmp.viz.vehicle_picture import draw_trajectory
 
     problem, seeds = Problem.from_dynobench(YARD), range(seed, seed + runs)
-    results = [api.plan(problem, None, _CAR_LIMIT, own) for own in seeds]
-    first = statistics.median(first_seconds(Outcome.of(r), _CAR_LIMIT) for r in results)
-    stock = statistics.median(stock_seconds(problem, _CAR_LIMIT, own) for own in seeds)
+    results = [api.plan(problem, None, _LIMIT, k) for k in seeds]
+    first = statistics.median(first_seconds(Outcome.of(r), _LIMIT) for r in results)
+    stock = statistics.median(run_stock_loosely(problem, _LIMIT, k).seconds for k in seeds)
     result, written = min(results, key=lambda r: r.cost), out / "demo_car.json"
     if result:
         result.save(written)
@@ -118,30 +106,27 @@ def _car(out: Path, runs: int, seed: int, as_json: bool) -> int:
         print(f"wrote {written} and {written.with_suffix('.gif')}")
     else:
         print(result.message)
-    return 0 if result else 1
+    return result.solved
 
 
-def _latent(out: Path, runs: int, seed: int, as_json: bool) -> int:
-    from mlsbmp.bench import latent, report
-    from mlsbmp.bench.dynobench import run_stock
+def _latent(out: Path, runs: int, seed: int, as_json: bool) -> bool:
+    from mlsbmp.bench.suites.dynobench import run_stock
+    from mlsbmp.bench.suites.latent import run_judged, summary
     from mlsbmp.viz.latent_picture import draw_latent
 
-    results, rows = {}, dict[str, dict]()
+    results, rows = {}, {}
     for name in ("pictures", "snake"):
         problem, seeds = random_problem(name, seed), range(seed, seed + runs)
-        results[name] = result = api.plan(problem, "l2rrt", _CAR_LIMIT, seed, keep_tree=True)
+        results[name] = result = api.plan(problem, "l2rrt", _LIMIT, seed, keep_tree=True)
         draw_latent(problem, result, out / f"demo_{name}.png")
         if result:
             result.save(out / f"demo_{name}.json")
-        own = [latent.run_own(problem, "l2rrt", _CAR_LIMIT, k) for k in seeds]
-        stock = [run_stock(problem, _CAR_LIMIT, k) for k in seeds]
-        rows |= {f"{name} l2rrt": latent.summary(own), f"{name} stock": latent.summary(stock)}
+        rows[f"{name} l2rrt"] = summary([run_judged(problem, "l2rrt", _LIMIT, k) for k in seeds])
+        rows[f"{name} stock"] = summary([run_stock(problem, _LIMIT, k) for k in seeds])
     if as_json:
-        print(
-            json.dumps({**{name: own.to_dict() for name, own in results.items()}, "planners": rows})
-        )
+        print(json.dumps({name: results[name].to_dict() for name in results} | {"planners": rows}))
     else:
         print("l2rrt, beside OMPL's control RRT on the true state")
-        report.print_variants({"variants": rows})
+        print_figures({"variants": rows})
         print(f"wrote {out / 'demo_pictures.png'} and {out / 'demo_snake.png'}")
-    return 0 if all(results.values()) else 1
+    return all(results.values())

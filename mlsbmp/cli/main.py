@@ -1,72 +1,104 @@
-"""The ``mlsbmp`` command. Exit status: 0 solved or valid, 1 not, 2 bad input."""
+"""The ``mlsbmp`` command. Exit status: 0 solved or valid, 1 not, 2 bad input.
+
+Importing takes most of a short command's time, so only the module of the command that runs is
+imported. The others are listed in the help from the tables here.
+"""
 
 import io
+import pkgutil
+import re
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import metadata
 from typing import Annotated
 
 import typer
 
-from mlsbmp.cli import (  # noqa: F401  Importing a module of suites adds their commands.
-    bench,
-    check,
-    demo,
-    hard_suites,
-    plan,
-    searches,
-    selection,
-    suites,
-    train,
-    view,
-)
-from mlsbmp.cli.map_options import with_ends_joined
+import mlsbmp
 from mlsbmp.errors import Error
-from mlsbmp.planners.core import methods as registry
 
-app = typer.Typer(
-    help="Learned components for OMPL motion planning, with verified paths.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(demo.demo)
-app.command()(plan.plan)
-app.command()(check.check)
-app.command()(train.train)
-app.command()(view.view)
-app.add_typer(bench.app, name="bench")
+# For each command, its function below ``mlsbmp``, and its line in the help.
+_COMMANDS = {
+    "demo": ("cli.demo:demo", "Plan for a built-in robot, beside stock OMPL."),
+    "plan": ("cli.plan:plan", "Plan a verified path for an arm, on a map, or for a vehicle."),
+    "check": ("cli.check:check", "Prove a path or a trajectory valid, or say where it fails."),
+    "train": ("cli.train:train", "Train a model."),
+    "view": ("cli.view:view", "Show an arm, its scene and a path in the browser."),
+    "list": ("cli.listing:list_planners", "List the methods, or one's parameters."),
+}
+_SUITES = {
+    "mbm": "MotionBenchMaker's arm problems.",
+    "reach": "Pose goals, held objects, meshes and point clouds.",
+    "tails": "The slowest arm queries, with the arm sampler.",
+    "stroll": "Edge checks on lazy roadmaps.",
+    "upright": "Carrying a can upright.",
+    "cell": "A ClearanceNet attached to a stock script.",
+    "density": "The density sampler in narrow passages.",
+    "maps": "Optimal planners on MovingAI and ROS maps.",
+    "car": "A Reeds-Shepp car on the ROS maps.",
+    "cost-to-go": "A learned cost-to-go for an arm.",
+    "dynobench": "Dynobench's vehicle problems.",
+    "roadmaps": "A vehicle's roadmaps, kept between queries.",
+    "latent": "Planning in a learned latent space.",
+    "grid": "Neural A* and its variants.",
+    "lattice": "Learned heuristics on a car's lattice.",
+    "loha": "LoHA* beside weighted A*.",
+    "ensemble": "Choosing planners for each query.",
+    "stopping": "Learning when to stop.",
+    "harness": "The cost of the experiment tool itself.",
+}
+_BENCH = {
+    "run": ("cli.experiment:run", "Run or resume an experiment of yours."),
+    "report": ("cli.experiment:report", "Print an experiment's table, and write its report."),
+    **{n: (f"bench.suites.{n.replace('-', '_')}:command", line) for n, line in _SUITES.items()},
+}
+_LISTS = ("--start", "--goal", "--pose", "--retreat", "--approach")
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.,eE+-]*")
 
 
-@app.callback(invoke_without_command=True)
 def _version(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
     if version:
-        print(metadata.version("mlsbmp"))
+        print(mlsbmp.__version__)
         raise typer.Exit
 
 
-@app.command("list")
-def list_planners(
-    name: Annotated[str | None, typer.Argument(help="Show this one's parameters.")] = None,
-) -> None:
-    """List the planners."""
-    if name is not None:
-        method = registry.find(name)[1]
-        print(method.summary, f"It takes: {', '.join(method.components) or 'no components'}.")
-        for key, parameter in method.parameters.items():
-            print(f"{key:40}{parameter.wanted}")
-        return
-    defaults = {
-        registry.ARM_DEFAULT: " The default for arms.",
-        registry.MAP_DEFAULT: " The default on maps.",
-        "rogue": " The default for vehicles.",
-        "l2rrt": " The default for systems.",
-        "kino-rrt": " The default for vehicles without a model.",
-    }
-    for key, method in registry.METHODS.items():
-        print(f"{key:26}{method.summary}{defaults.get(key, '')}")
+def _group(text: str, commands: dict[str, tuple[str, str]], running: list[str]) -> typer.Typer:
+    """Return a group of commands, in which all but the one that is ``running`` are empty."""
+    group = typer.Typer(
+        help=text,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, (address, line) in commands.items():
+        function = pkgutil.resolve_name(f"mlsbmp.{address}") if name in running else lambda: None
+        group.command(name, short_help=line)(function)
+    return group
+
+
+def _application(arguments: Sequence[str]) -> typer.Typer:
+    names = [word for word in arguments if not word.startswith("-")]
+    text = "Learned components for OMPL motion planning, with verified paths."
+    application = _group(text, _COMMANDS, names[:1])
+    application.callback(invoke_without_command=True)(_version)
+    text = "Run an experiment of yours, or a built-in suite."
+    bench = _group(text, _BENCH, names[1:2] if names[:1] == ["bench"] else [])
+    application.add_typer(bench, name="bench")
+    return application
+
+
+def _in_full(arguments: Sequence[str]) -> list[str]:
+    """Put ``run`` into ``bench FILE.yaml``, and make one value of ``--start 1 -2``."""
+    words: list[str] = []
+    for word in arguments:
+        if words == ["bench"] and word.lower().endswith((".yaml", ".yml")):
+            words.append("run")
+        if len(words) > 1 and words[-2] in _LISTS and _NUMBER.fullmatch(word):
+            words[-1] += f" {word}"
+        else:
+            words.append(word)
+    return words or ["--help"]
 
 
 def _show_warning(message: Warning | str, *_place: object, **_more: object) -> None:
@@ -75,15 +107,14 @@ def _show_warning(message: Warning | str, *_place: object, **_more: object) -> N
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names may not fit its encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    given = with_ends_joined(
-        bench.with_run_implied(sys.argv[1:] if arguments is None else arguments)
-    )
+    given = _in_full(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return app(given or ["--help"], prog_name="mlsbmp", standalone_mode=False) or 0
+            return _application(given)(given, prog_name="mlsbmp", standalone_mode=False) or 0
     except Error as error:
         reason = str(error)
     except typer.TyperException as error:

@@ -1,7 +1,5 @@
 """The options for maps and the robots on them."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,20 +32,6 @@ Footprint = Annotated[
 ]
 Car = Annotated[str | None, Option(help="dubins or reeds-shepp.")]
 TurningRadius = Annotated[float | None, Option(help="The car's.")]
-
-_LISTS = ("--start", "--goal", "--pose", "--retreat", "--approach")
-_NUMBER = re.compile(r"[-+]?\.?\d[\d.,eE+-]*")
-
-
-def with_ends_joined(arguments: Sequence[str]) -> list[str]:
-    """Let ``--start 1 -2`` stand for ``--start 1,-2``."""
-    joined: list[str] = []
-    for word in arguments:
-        if len(joined) > 1 and joined[-2] in _LISTS and _NUMBER.fullmatch(word):
-            joined[-1] += f" {word}"
-        else:
-            joined.append(word)
-    return joined
 
 
 def _ends(start: str, goal: str) -> list[Any]:

@@ -44,35 +44,44 @@ class Group:
     """A dataclass of options that default to None. It is true if any is given."""
 
     def __bool__(self) -> bool:
-        return any(own is not None for own in vars(self).values())
+        return bool(self.given)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that were given, by name."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
     def files(self) -> list[Path]:
-        values = (own if isinstance(own, list) else [own] for own in vars(self).values())
-        return [item for own in values for item in own if isinstance(item, Path)]
+        """The files that its options name."""
+        lists = (value if isinstance(value, list) else [value] for value in self.given.values())
+        return [item for items in lists for item in items if isinstance(item, Path)]
+
+
+def with_signature(command: Callable, parameters: list[inspect.Parameter]) -> Callable:
+    """Make Typer see these parameters in a command that takes ``**given``."""
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def grouped(function: Callable[..., int]) -> Callable[..., int]:
     """Give a command the options of each ``Group`` among its arguments."""
     groups, parameters = dict[str, Any](), list[inspect.Parameter]()
-    for name, own in inspect.signature(function).parameters.items():
-        if dataclasses.is_dataclass(own.annotation):
-            groups[name] = own.annotation
+    for name, parameter in inspect.signature(function).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
             parameters += inspect.signature(groups[name]).parameters.values()
         else:
-            parameters.append(own)
+            parameters.append(parameter)
 
     @functools.wraps(function)
     def command(**given: Any) -> int:
-        made = {
-            name: kind(*(given.pop(own.name) for own in dataclasses.fields(kind)))
-            for name, kind in groups.items()
-        }
-        return function(**made, **given)
+        for name, kind in groups.items():
+            given[name] = kind(*(given.pop(field.name) for field in dataclasses.fields(kind)))
+        return function(**given)
 
-    vars(command)["__signature__"] = inspect.Signature(parameters)
-    command.__annotations__ = {own.name: own.annotation for own in parameters}
-    return command
+    return with_signature(command, parameters)
 
 
 def words(text: str) -> list[str]:

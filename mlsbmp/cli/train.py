@@ -146,7 +146,7 @@ def train(
     if as_json:
         print(json.dumps(model.report))
         return
-    from mlsbmp.bench.report import print_values
+    from mlsbmp.bench.tables import print_values
 
     print_values(model.report)
     print(f"wrote {out}")

@@ -7,8 +7,9 @@ import pytest
 import yourdfpy
 
 import mlsbmp
-from mlsbmp.bench import cell, mbm
-from mlsbmp.bench.site import SuiteRunner
+from mlsbmp.bench.mbm_problems import read_problems, read_robot, single_arms_in
+from mlsbmp.bench.runner import SuiteRunner
+from mlsbmp.bench.suites import cell
 from mlsbmp.cli.main import main
 from mlsbmp.testing.arm_judge import FclChecker
 from reference import clutter, free_states
@@ -16,7 +17,7 @@ from reference import clutter, free_states
 
 @pytest.mark.parametrize("name", ["panda", "ur5"])
 def test_motionbenchmaker(data, name):
-    problems = mbm.read_problems(data, name, limit=3)
+    problems = read_problems(data, name, limit=3)
     assert len(problems) == 21
     robot = next(iter(problems.values())).robot
     for key, problem in problems.items():
@@ -46,14 +47,16 @@ def test_robots_load_unchanged_and_plan(data, name):
 
 
 def test_the_cell_benchmark_counts_what_the_checker_saw(data, tmp_path):
-    panda = data / "mbm" / "panda" / "panda.urdf"
-    work_cell = cell.cell_of(mlsbmp.Robot.from_urdf(panda, panda.with_suffix(".srdf")))
+    work_cell = cell.cell_of(read_robot(data, "panda"))
     model = mlsbmp.train("clearance-net", cell.training_source(work_cell), steps=300, scenes=100)
-    stock, attached, _ = cell.measure(work_cell, model, 3, 60.0, 0, SuiteRunner(tmp_path))[
-        "variants"
-    ].values()
+    figures = cell.measure(work_cell, model, 3, SuiteRunner(tmp_path, time_limit=60))
+    stock, attached, _ = figures["variants"].values()
     assert (attached["solved"], attached["invalid"]) == (3, 0)
     assert 0 < attached["median_checks"] < stock["median_checks"]
+
+
+def test_a_robot_that_moves_two_arms_is_no_single_arm(data):
+    assert single_arms_in(data) == ["panda", "ur5"]
 
 
 def test_grid_astar_gives_the_published_lengths(data):

@@ -23,7 +23,7 @@ import mlsbmp
 from mlsbmp import Experiment, InputError, Results, check, demo, plan
 from mlsbmp._support import first_use
 from mlsbmp._support.scripts import Scripts
-from mlsbmp.bench import harness
+from mlsbmp.bench.suites import harness
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.identity import described
 from unruly import AROUND, AROUND_COST, UNRULY, door, good, improving

@@ -8,7 +8,7 @@ from ompl import geometric as og
 
 import mlsbmp
 from mlsbmp import HardProblems, InputError, ModelError, Problem, Scene, bridge, demo, plan
-from mlsbmp.bench.tails import altered, baxter_in
+from mlsbmp.bench.suites.tails import altered, baxter_in
 from mlsbmp.bridge.stock import box_setup
 from mlsbmp.cli.main import main
 from mlsbmp.collision import ArmProxy

@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,8 +8,8 @@ from ompl import geometric as og
 
 import mlsbmp
 from mlsbmp import pieces
-from mlsbmp.bench import density
-from mlsbmp.bench.site import SuiteRunner
+from mlsbmp.bench.suites import density
+from mlsbmp.cli.main import main
 from mlsbmp.planners import RRTConnect
 from mlsbmp.samplers import DensitySampler
 from scripts import SPACES, Script, Uniform, clearance
@@ -39,10 +40,10 @@ def test_it_knows_that_angles_wrap():
     assert sampler.free_chance(np.array([[0.5, 0.5, -3.1]]))[0] > 0.9
 
 
-def test_it_halves_the_hits_and_still_finds_the_narrow_passage(monkeypatch):
+def test_it_halves_the_hits_and_still_finds_the_narrow_passage(monkeypatch, capsys):
     monkeypatch.setattr(density, "PLANNERS", ["RRTConnect"])
-    with SuiteRunner.at() as site:
-        figures = density.measure(count=15, limit=30.0, seed=0, site=site)
+    assert main(["bench", "density", "--queries", "15", "--time-limit", "30", "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
     uniform, learned = figures["variants"].values()
     assert (figures["blocked_share"] > 0.8, learned["solved"]) == (True, 15)
     assert learned["median_hits"] < uniform["median_hits"] / 2

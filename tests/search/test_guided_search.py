@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import coo_array, csgraph
 
-from mlsbmp.bench import grid, grid_sets
-from mlsbmp.bench.loha import with_random_weights
+from mlsbmp.bench import grid_sets
+from mlsbmp.bench.suites import grid
+from mlsbmp.bench.suites.loha import with_random_weights
 from mlsbmp.maps.grid import Grid
 from mlsbmp.search import car, scores
 from mlsbmp.search.escapes import REACH, Escapes

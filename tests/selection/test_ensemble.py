@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import mlsbmp
 from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, plan, train
-from mlsbmp.bench.ensemble import inverted, without_features
+from mlsbmp.bench.suites.ensemble import inverted, without_features
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.native.kernels import load

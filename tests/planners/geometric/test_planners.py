@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import mlsbmp
 from mlsbmp import InputError, Problem, Scene, Status, demo, plan
-from mlsbmp.bench.ensemble import inverted
+from mlsbmp.bench.suites.ensemble import inverted
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners.core import budget, tree
 from mlsbmp.planners.core import methods as registry

@@ -14,7 +14,7 @@ from scipy.sparse import coo_array, csgraph
 
 import mlsbmp
 from mlsbmp import Map, Problem, demo, plan, train
-from mlsbmp.bench.trained import Noise
+from mlsbmp.bench.models import Noise
 from mlsbmp.cli.main import main
 from mlsbmp.search.cost_table import TableNet, table_for, under
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives

@@ -13,8 +13,8 @@ from PIL import Image
 import mlsbmp
 from mlsbmp import InputError, Map, ModelError, Problem, demo, plan, train
 from mlsbmp.bench.grid_sets import as_source
-from mlsbmp.bench.loha import with_random_weights
-from mlsbmp.bench.trained import Noise
+from mlsbmp.bench.models import Noise
+from mlsbmp.bench.suites.loha import with_random_weights
 from mlsbmp.cli.main import main
 from mlsbmp.maps.generate import blocks
 from mlsbmp.maps.planning_sets import GoalMaps, read_set

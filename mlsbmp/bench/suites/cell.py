@@ -8,7 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bench.command import (
+    Data,
+    ModelFile,
+    Queries,
+    suite,
+)
+from mlsbmp.bench.mbm_problems import read_robot
+from mlsbmp.bench.models import loaded_or_trained
+from mlsbmp.bench.runner import (
+    Case,
+    Figures,
+    SuiteRunner,
+    numbered,
+)
 from mlsbmp.bench.work_cell import WorkCell
 from mlsbmp.bridge.adapter import ClearanceRRT
 from mlsbmp.bridge.attach.entry import attach
@@ -21,11 +34,9 @@ from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.training.cell import Cell
 
-VARIANTS = {
-    "stock": "the unchanged script",
-    "attached": "the same with the proxy attached",
-    "no learning": "our planner and shortening, on the checker alone",
-}
+VARIANTS = ("stock", "attached", "no learning")
+"""The unchanged script; that with the proxy attached; and our planner on the checker alone."""
+
 _UNSEEN = 7  # Training's streams of random numbers are numbered 0 to 3.
 
 
@@ -35,14 +46,8 @@ cell_of = functools.cache(WorkCell)
 
 def training_source(cell: WorkCell) -> Cell:
     """Return the cell as a black box that answers free or blocked, and no more."""
-    checker = cell.checker
-    return Cell(
-        checker.is_free,
-        cell.robot.bounds,
-        draw_poses=cell.draw_poses,
-        move=checker.move,
-        draw_query=cell.draw_query,
-    )
+    draws: dict[str, Any] = {"draw_poses": cell.draw_poses, "draw_query": cell.draw_query}
+    return Cell(cell.checker.is_free, cell.robot.bounds, move=cell.checker.move, **draws)
 
 
 def _queries(cell: WorkCell, count: int, seed: int) -> Iterator[tuple[Array, list[Array]]]:
@@ -65,9 +70,8 @@ def _run(
         return _timed(cell, ends, variant, model.at(poses), limit)
 
 
-def _timed(
-    cell: WorkCell, ends: list[Array], variant: str, proxy: ClearanceNet, limit: float
-) -> Outcome:
+def _timed(cell: WorkCell, ends: list, variant: str, proxy: ClearanceNet, limit: float) -> Outcome:
+    """Time a script from ``attach`` to its simplified path."""
     setup, checker = cell.script(*ends), cell.checker
     si = setup.getSpaceInformation()
     checks, spent, began = checker.calls, cell.checker_seconds, perf_counter()
@@ -89,46 +93,49 @@ def _timed(
     return Outcome(status, stats.seconds, "", path.length(), stats, waypoints, extra=extra)
 
 
-def measure(
-    cell: WorkCell, model: ClearanceNet, count: int, limit: float, seed: int, site: SuiteRunner
-) -> dict[str, Any]:
+@suite(time_limit=10.0)
+def command(
+    runner: SuiteRunner, data: Data, model: ModelFile = None, queries: Queries = 100
+) -> Figures:
+    """Train a ClearanceNet for a Panda among movable obstacles, and attach it to a stock script."""
+    cell, seed = cell_of(read_robot(data, "panda")), runner.seed
+    line = f"mlsbmp bench cell --seed {seed}"
+    proxy = loaded_or_trained(model, "clearance-net", training_source(cell), seed, command=line)
+    return measure(cell, proxy, queries, runner)
+
+
+def measure(cell: WorkCell, model: ClearanceNet, count: int, runner: SuiteRunner) -> Figures:
     """Return the figures of all variants on the same queries, and the model's accuracy there."""
-    queries = list(_queries(cell, count, seed))
-    runners = {variant: functools.partial(_run, cell.robot, variant, model) for variant in VARIANTS}
-    runs = site.run({str(k): Case(own, k) for k, own in enumerate(queries)}, runners, limit, [seed])
+    cases = numbered(_queries(cell, count, runner.seed))
+    variants = {name: functools.partial(_run, cell.robot, name, model) for name in VARIANTS}
+    runs = runner.run(cases, variants)
     right: dict[str, list[bool]] = {"overall": [], "near_paths": []}
-    for index, (poses, _) in enumerate(queries):
-        cell.checker.move(poses)
-        proxy, rng = model.at(poses), np.random.default_rng([seed, _UNSEEN + 1, index])
+    for case, run in zip(cases.values(), runs["stock"], strict=True):
+        cell.checker.move(poses := case.problem[0])
+        proxy, rng = model.at(poses), np.random.default_rng([runner.seed, _UNSEEN + 1, case.number])
         states = {"overall": model.space.sample(100, rng)}
-        if len(path := runs["stock"][index].path):
-            along = np.concatenate(np.linspace(path[:-1], path[1:], 8))
-            states["near_paths"] = model.space.clipped(
-                rng.choice(along, 100) + rng.normal(0, 0.05, (100, along.shape[1]))
-            )
+        if len(run.path):
+            along = rng.choice(np.concatenate(np.linspace(run.path[:-1], run.path[1:], 8)), 100)
+            states["near_paths"] = model.space.clipped(along + rng.normal(0, 0.05, along.shape))
         for kind, q in states.items():
-            right[kind] += [
-                (c > 0) == cell.checker.is_free(s)
-                for s, c in zip(q, proxy.clearance(q), strict=True)
-            ]
-    figures = {variant: _summary(own) for variant, own in runs.items()}
+            right[kind] += list((proxy.clearance(q) > 0) == [*map(cell.checker.is_free, q)])
+    figures = {name: _summary(row) for name, row in runs.items()}
     stock, ours = figures["stock"], figures["attached"]
     saved = stock["mean_seconds"] - ours["mean_seconds"]
+    checking = sum(run.extra["checker_seconds"] for run in runs["stock"])
     return {
         "variants": figures,
         "median_speedup": stock["median_seconds"] / ours["median_seconds"],
         "median_checks_ratio": stock["median_checks"] / ours["median_checks"],
-        "accuracy": {kind: float(np.mean(own)) if own else None for kind, own in right.items()},
+        "accuracy": {kind: float(np.mean(hits)) if hits else None for kind, hits in right.items()},
         "training_seconds": model.report["seconds"],
         "queries_to_pay_back": model.report["seconds"] / saved if saved > 0 else None,
-        "check_microseconds": 1e6
-        * sum(r.extra["checker_seconds"] for r in runs["stock"])
-        / sum(r.stats.exact_checks for r in runs["stock"]),
+        "check_microseconds": 1e6 * checking / sum(r.stats.exact_checks for r in runs["stock"]),
         "break_even_microseconds": _break_even(runs["stock"], runs["attached"]),
     }
 
 
-def _summary(runs: list[Outcome]) -> dict[str, Any]:
+def _summary(runs: list[Outcome]) -> Figures:
     solved, seconds = [run for run in runs if len(run.path)], [run.seconds for run in runs]
     return {
         "queries": len(runs),

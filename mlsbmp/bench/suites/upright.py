@@ -4,18 +4,20 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable
-from pathlib import Path
+from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
+from typer import Option
 
 from mlsbmp.api import plan
-from mlsbmp.bench.mbm import read_problems
-from mlsbmp.bench.race import planned
-from mlsbmp.bench.site import Case, Runner, SuiteRunner
+from mlsbmp.bench.command import Data, suite
+from mlsbmp.bench.mbm_problems import read_problems
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, Variant, milliseconds, timed_plan
+from mlsbmp.bench.scripts import timed_solve
 from mlsbmp.bridge.adapter import RRTConnect
 from mlsbmp.bridge.spaces import AmbientSpace, box_space
 from mlsbmp.bridge.stock import seeded
@@ -27,7 +29,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.result import Status
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import Upright
-from mlsbmp.testing.arm_judge import FclChecker
+from mlsbmp.testing.arm_judge import FclChecker, states_along
 from mlsbmp.training.variations import varied
 from mlsbmp.verify.constraints import Orientations
 from mlsbmp.verify.verifier import Verifier
@@ -36,26 +38,25 @@ SHELVES = ("bookshelf_small", "bookshelf_tall", "bookshelf_thin")
 HAND, _UP = "panda_hand", (-1, 0, 0)  # The goals have it up, to about a hundredth of a radian.
 _DRAWS = 200
 _TRAINING, _VARIATIONS = 10, 8  # The first of each scenario give the demonstrations.
-_JUDGE_STEP = 0.01
 
 
 def carrying(problem: Any, tolerance: float) -> ArmProblem:
-    """Return it with each end moved to a valid state nearby that holds the can upright."""
+    """Return a problem with each end moved to a valid state nearby that holds the can upright."""
     limit, rng = Upright(HAND, _UP, tolerance), np.random.default_rng(0)
-    own = ArmProblem(problem.robot, problem.scene, problem.start, problem.goal, limit)
-    validator, ends = own.validator(0.0, lambda: False), []
-    for end in (own.start, own.goal):
+    upright = ArmProblem(problem.robot, problem.scene, problem.start, problem.goal, limit)
+    validator, ends = upright.validator(0.0, lambda: False), []
+    for end in (upright.start, upright.goal):
         states = list[Array]()
         for scatter in np.linspace(0, 1, _DRAWS):
-            state = own.space.clipped(end + rng.normal(0, scatter, (1, len(end))))[0]
-            if own.constraint.project(state) and validator.state_fault(state) is None:
+            state = upright.space.clipped(end + rng.normal(0, scatter, (1, len(end))))[0]
+            if upright.constraint.project(state) and validator.state_fault(state) is None:
                 states.append(state)
         ends.append(min(states, key=functools.partial(math.dist, end)))
-    return ArmProblem(own.robot, own.scene, ends[0], ends[1], limit)
+    return ArmProblem(upright.robot, upright.scene, ends[0], ends[1], limit)
 
 
 class Level(ob.Constraint):
-    """The same as OMPL takes it: the axis's two level parts, and their Jacobian, compiled."""
+    """The constraint as OMPL takes it: the upright axis's x and y, and their Jacobian."""
 
     def __init__(self, problem: ArmProblem) -> None:
         (limit,) = problem.constraint.limits
@@ -97,13 +98,9 @@ def _in_ompl(kind: type, ours: Any, case: Case, limit: float, seed: int) -> Outc
     with seeded(seed + case.number):
         setup, states = _script(case.problem, kind)
         si = setup.getSpaceInformation()
-        setup.setPlanner(
-            og.RRTConnect(si) if ours is None else RRTConnect(si, simplify=False, **ours)
-        )
-        setup.setup()
-        began = perf_counter()
-        setup.solve(ob.timedPlannerTerminationCondition(limit))
-        seconds = perf_counter() - began
+        planner = og.RRTConnect(si) if ours is None else RRTConnect(si, simplify=False, **ours)
+        setup.setPlanner(planner)
+        seconds = timed_solve(setup, limit)
         if not setup.haveExactSolutionPath():
             return Outcome(Status.TIMEOUT, seconds)
         if ours is None:
@@ -113,58 +110,56 @@ def _in_ompl(kind: type, ours: Any, case: Case, limit: float, seed: int) -> Outc
 
 
 def _tested_only(case: Case, limit: float, seed: int, **options: Any) -> Outcome:
-    problem = case.problem
-    own = ArmProblem(problem.robot, problem.scene, problem.start, problem.goal, _test_of(problem))
-    return planned(Case(own, case.number), limit, seed, **options)
+    """Plan with the constraint as a black box, which tests a state and cannot project it."""
+    problem = replace(case.problem, constraint=_test_of(case.problem))
+    return timed_plan(Case(problem, case.number), limit, seed, **options)
 
 
 def _test_of(problem: ArmProblem) -> Any:
     (limit,) = problem.constraint.limits
-    place, least = (
-        Link.named(problem.robot, HAND, limit.terms()[1]).placing(),
-        math.cos(limit.tolerance),
-    )
+    place = Link.named(problem.robot, HAND, limit.terms()[1]).placing()
+    least = math.cos(limit.tolerance)
     return lambda q: place(q)[0][2, 2] >= least
 
 
 def _worst_tilt(problem: ArmProblem, path: Array) -> float:
-    """Judge by the URDF's own matrices, not by the compiled frames."""
-    steps = (
-        np.linspace(a, b, math.ceil(math.dist(a, b) / _JUDGE_STEP) + 1)
-        for a, b in itertools.pairwise(path)
-    )
-    joints = dict(zip(problem.robot.joint_names, np.concatenate([*steps]).T, strict=True))
+    """Return the can's greatest tilt, by the URDF's own matrices and not by the compiled frames."""
+    joints = dict(zip(problem.robot.joint_names, np.transpose([*states_along(path)]), strict=True))
     poses = problem.robot.skeleton.urdf.link_poses({**problem.robot.held, **joints})[HAND]
     return float(np.arccos((poses[:, 2, :3] @ problem.constraint.limits[0].axis).clip(-1, 1)).max())
 
 
 def _demonstrations(problems: Iterable[ArmProblem], seed: int) -> list[Array]:
-    rng = np.random.default_rng(seed)
-    more = [
-        own
-        for problem in problems
-        for own in (problem, *(varied(problem, rng) for _ in range(_VARIATIONS)))
-    ]
-    return [
-        own.path for problem in more if (own := plan(problem, None, math.inf, iterations=20_000))
-    ]
+    """Return the paths of some problems and of variations on each."""
+    rng, more = np.random.default_rng(seed), []
+    for problem in problems:
+        more += [problem, *(varied(problem, rng) for _ in range(_VARIATIONS))]
+    results = (plan(problem, None, math.inf, iterations=20_000) for problem in more)
+    return [result.path for result in results if result]
 
 
 def _wrong_charts(problem: ArmProblem, seed: int) -> Manifold:
-    """Return those of a hand that points down, in no scene."""
+    """Return charts that are fitted to another constraint: a hand that points down."""
     down = Orientations(problem.robot, [Upright(HAND, (0, 0, -1), 0.01)])
     states = problem.space.sample(500, np.random.default_rng(seed))
     return Manifold.fit(states[[down.project(state) for state in states]], down, seed=seed)
 
 
-def measure(
-    data: Path, tolerance: float, count: int | None, limit: float, seed: int, site: SuiteRunner
-) -> dict[str, Any]:
-    """Fit charts to paths in the first scenes of each scenario, and plan in the others."""
-    found = read_problems(data, "panda", SHELVES)
+@suite(time_limit=5.0)
+def command(
+    runner: SuiteRunner,
+    data: Data,
+    tolerance: Annotated[float, Option(help="The greatest tilt, in radians.")] = 0.01,
+    queries: Annotated[int | None, Option(min=1, help="From each kind of shelf.")] = None,
+) -> Figures:
+    """Carry a can upright with the Panda, beside OMPL's constrained spaces.
+
+    The charts are fitted to paths in the first scenes of each shelf, and tested in the others.
+    """
+    found, seed = read_problems(data, "panda", SHELVES), runner.seed
     problems = {name: carrying(problem, tolerance) for name, problem in found.items()}
     numbers = {name: int(name.rpartition("/")[2]) - _TRAINING for name in problems}
-    tests = [name for name, k in numbers.items() if 0 < k <= (count or math.inf)]
+    tests = [name for name, k in numbers.items() if 0 < k <= (queries or math.inf)]
     first, began = problems[tests[0]], perf_counter()
     shown = _demonstrations((problems[name] for name, k in numbers.items() if k <= 0), seed)
     charts = Manifold.fit(shown, first.constraint, seed=seed)
@@ -173,11 +168,13 @@ def measure(
     training = {"charts": {**charts.report, "seconds": fitted - began}}
     training["from the test alone"] = {**blind.report, "seconds": perf_counter() - fitted}
     projected, atlas = ob.ProjectedStateSpace, ob.AtlasStateSpace
-    runners: dict[str, Runner] = {
-        "charts": functools.partial(planned, manifold=charts),
-        "projection alone": planned,
-        "wrong charts": functools.partial(planned, manifold=_wrong_charts(first, seed)),
-        "rrt-connect, charts": functools.partial(planned, planner="rrt-connect", manifold=charts),
+    variants: dict[str, Variant] = {
+        "charts": functools.partial(timed_plan, manifold=charts),
+        "projection alone": timed_plan,
+        "wrong charts": functools.partial(timed_plan, manifold=_wrong_charts(first, seed)),
+        "rrt-connect, charts": functools.partial(
+            timed_plan, planner="rrt-connect", manifold=charts
+        ),
         "test alone, charts": functools.partial(_tested_only, manifold=blind),
         "test alone, no demonstrations": _tested_only,
         "in OMPL's script, charts": functools.partial(_in_ompl, projected, {"manifold": charts}),
@@ -185,27 +182,18 @@ def measure(
         "OMPL ProjectedStateSpace": functools.partial(_in_ompl, projected, None),
         "OMPL AtlasStateSpace": functools.partial(_in_ompl, atlas, None),
     }
-    cases, body = (
-        {name: Case(problems[name], k) for k, name in enumerate(tests)},
-        first.robot,
-    )
-    rows = {
-        name: _row([case.problem for case in cases.values()], outcomes, body)
-        for name, outcomes in site.run(cases, runners, limit, [seed]).items()
-    }
+    cases = {name: Case(problems[name], k) for k, name in enumerate(tests)}
+    rows = {name: _row(cases.values(), runs) for name, runs in runner.run(cases, variants).items()}
     return {"variants": rows, "problems": len(cases), "tolerance": tolerance, "training": training}
 
 
-def _row(problems: list[ArmProblem], outcomes: list[Outcome], body: Any) -> dict[str, Any]:
-    solved = [(p, own.path) for p, own in zip(problems, outcomes, strict=True) if own.solved]
-    times = 1e3 * np.array([own.seconds for own in outcomes])
+def _row(cases: Iterable[Case], runs: list[Outcome]) -> Figures:
+    solved = [(case.problem, run.path) for case, run in zip(cases, runs, strict=True) if run.solved]
     return {
         "solved": len(solved),
-        "median_ms": float(np.median(times)),
-        "mean_ms": float(times.mean()),
-        "mean_length": float(np.mean([own.cost for own in outcomes if own.solved] or [0])),
-        "worst_tilt": max((_worst_tilt(*own) for own in solved), default=0.0),
-        "collide": sum(
-            not FclChecker(body, p.scene).path_free(path, _JUDGE_STEP) for p, path in solved
-        ),
+        "median_ms": float(np.median(milliseconds(runs))),
+        "mean_ms": float(milliseconds(runs).mean()),
+        "mean_length": float(np.mean([run.cost for run in runs if run.solved] or [0])),
+        "worst_tilt": max(itertools.starmap(_worst_tilt, solved), default=0.0),
+        "collide": sum(not FclChecker(p.robot, p.scene).path_free(path) for p, path in solved),
     }

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from mlsbmp.bench import map_queries, mbm
+from mlsbmp.bench import map_queries, mbm_problems
 from mlsbmp.problem.base import Problem
+
+UNSEEN_SEED = 1_000_000
+"""For generated test problems: far from the seeds that anyone trains or tunes on."""
 
 
 def on_maps(data: Path, count: int, seed: int) -> dict[str, Problem]:
-    """Return so many long queries of each family."""
+    """Return ``count`` long queries from each family of maps."""
     return {
         f"map/{family}/{k}": query.problem
         for family in map_queries.families_in(data)
@@ -16,10 +19,10 @@ def on_maps(data: Path, count: int, seed: int) -> dict[str, Problem]:
 
 
 def mixed(data: Path, count: int, seed: int) -> dict[str, Problem]:
-    """Add those of each arm scenario, up to half as many, and three times as many for a car."""
+    """Return ``on_maps``, half of ``count`` from each arm scenario, and 3 ``count`` for a car."""
     problems = on_maps(data, count, seed)
-    for robot in mbm.single_arms_in(data):
-        read = mbm.read_problems(data, robot, limit=-(-count // 2))
+    for robot in mbm_problems.single_arms_in(data):
+        read = mbm_problems.read_problems(data, robot, limit=-(-count // 2))
         problems |= {f"arm/{robot}/{name}": problem for name, problem in read.items()}
     cars = map_queries.car_queries(data, 3 * count, seed)
     return problems | {f"heading/{query.name}/{k}": query.problem for k, query in enumerate(cars)}

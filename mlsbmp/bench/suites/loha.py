@@ -6,23 +6,38 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from typer import Option
 
-from mlsbmp.bench.map_queries import of_scenarios
-from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.api import load_model
+from mlsbmp.bench.command import (
+    Data,
+    QueriesEach,
+    Weights,
+    suite,
+)
+from mlsbmp.bench.map_queries import files_in, of_scenarios
+from mlsbmp.bench.runner import (
+    Case,
+    Figures,
+    SuiteRunner,
+    milliseconds,
+    numbered,
+)
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
+from mlsbmp.planners.grid.guided_search import escape_model
 from mlsbmp.result import Stats, Status
 from mlsbmp.search.car import SPEEDS
 from mlsbmp.search.escapes import Escapes, true_escape
 from mlsbmp.search.guided import Guided
 from mlsbmp.search.loha import CROWDING, EscapeNet, searching
 
-WEIGHTS: tuple[float, ...] = (2, 8, 32, 128)
+WEIGHTS = [2.0, 8.0, 32.0, 128.0]
 FILES = {
     "random20": "random/random512-20-*",
     "random30": "random/random512-30-*",
@@ -39,14 +54,16 @@ _NEAR, _BOUND = (20, 50), 1.25  # Cells between which plain A* can find the opti
 
 
 def with_random_weights(model: EscapeNet, seed: int) -> EscapeNet:
+    """Return a model of the same shape that has learned nothing."""
     rng = np.random.default_rng(seed)
-    return EscapeNet(
-        {k: rng.normal(0, 0.2, own.shape) for k, own in model.arrays.items()}, model.details, ""
-    )
+    arrays = {name: rng.normal(0, 0.2, array.shape) for name, array in model.arrays.items()}
+    return EscapeNet(arrays, model.details, "")
 
 
-def _drivable(queries: Iterator[tuple]) -> Iterator[tuple]:
-    return (own for own in queries if _weighted(own[0].grid, own[1], own[2], 8).run().found >= 0)
+def _drivable(queries: Iterator[tuple], count: int) -> list[tuple]:
+    """Return the first ``count`` queries that have a path for the car."""
+    found = (q for q in queries if _weighted(q[0].grid, q[1], q[2], 8).run().found >= 0)
+    return list(itertools.islice(found, count))
 
 
 def _long(files: Sequence[Path], seed: int) -> Iterator[tuple]:
@@ -87,54 +104,55 @@ def _run(make: Callable[..., Guided], w: float, case: Case, limit: float, seed: 
     return Outcome(status, stats.seconds, cost=search.cost, stats=stats)
 
 
-def measure(
-    data: Path,
-    model: EscapeNet,
-    count: int,
-    weights: Sequence[float],
-    true: bool,
-    limit: float,
-    seed: int,
-    site: SuiteRunner,
-) -> dict[str, Any]:
-    """Return medians of each query's ratio. A search that was cut short counts as it stood."""
+@suite(time_limit=10.0)
+def command(
+    runner: SuiteRunner,
+    data: Data,
+    weights: Weights = None,
+    queries: QueriesEach = 30,
+    w: Annotated[list[float], Option("--w", help="A bound on the cost. Repeatable.")] = WEIGHTS,
+    true: Annotated[bool, Option("--true", help="Also use the true escapes, slowly.")] = False,
+) -> Figures:
+    """Count LoHA*'s expansions and its time, as medians of each query's ratio to weighted A*."""
+    if not all(1 <= bound < math.inf for bound in w):
+        raise InputError(f"--w must be at least 1, got {w}")
+    model = escape_model(weights and load_model(weights))
     parts: dict[str, Any] = {"network_alone": functools.partial(model.search, crowding=0.0)}
     parts |= {"crowding_alone": _uninformed} | ({"true_escapes_alone": _informed} if true else {})
     searches, rows, worst = {_BASELINE: _weighted, _LEARNED: model.search} | parts, {}, {}
-    random = with_random_weights(model, seed)
-    runners = {
-        f"{name}, w = {w:g}": functools.partial(_run, own, w)
-        for name, own in searches.items()
-        for w in weights
+    random = with_random_weights(model, runner.seed)
+    variants = {
+        f"{name}, w = {bound:g}": functools.partial(_run, searches[name], bound)
+        for name, bound in itertools.product(searches, w)
     }
     for family, pattern in FILES.items():
-        if not (files := sorted(data.glob(f"movingai/{pattern}.scen"))):
-            raise InputError(f"{data}: holds no movingai/{pattern}.scen")
-        queries = list(itertools.islice(_drivable(_long(files, seed)), count))
-        cases = {f"{family}/{k}": Case(own) for k, own in enumerate(queries)}
-        found, published = site.run(cases, runners, limit, [0]), _PAPER[family]
-        for w in weights:
-            own = {name: found[f"{name}, w = {w:g}"] for name in searches}
-            rows[f"{family}, w = {w:g}"] = {
-                "published": dict(zip(WEIGHTS, published, strict=True)).get(w),
-                **_row(own.pop(_BASELINE), own.pop(_LEARNED), own, queries),
+        long = _drivable(_long(files_in(data, f"movingai/{pattern}.scen"), runner.seed), queries)
+        found = runner.run(numbered(long, family), variants, seeds=[0])
+        for bound in w:
+            runs = {name: found[f"{name}, w = {bound:g}"] for name in searches}
+            rows[f"{family}, w = {bound:g}"] = {
+                "published": dict(zip(WEIGHTS, _PAPER[family], strict=True)).get(bound),
+                **_row(runs.pop(_BASELINE), runs.pop(_LEARNED), runs, long),
             }
-        near = itertools.islice(_drivable(_near(queries[0][0], np.random.default_rng(seed))), count)
-        worst[family] = max(_over_optimum(random, *own) for own in near)
+        near = _drivable(_near(long[0][0], np.random.default_rng(runner.seed)), queries)
+        worst[family] = max(_over_optimum(random, *query) for query in near)
     return {"variants": rows, f"a random model's worst cost over the optimum, w = {_BOUND}": worst}
 
 
 def _row(plain: list[Outcome], ours: list[Outcome], parts: dict, queries: list[tuple]) -> dict:
-    """No search can expand fewer states than a straight drive at full speed has moves."""
+    """Return a row, in which a search that was cut short counts as it stood.
+
+    The ceiling is the ratio of a search that expands only a straight drive at full speed.
+    """
     fewest = [math.dist(start, goal) / SPEEDS[-1] for _, start, goal in queries]
     costs = [a.cost / b.cost for a, b in zip(ours, plain, strict=True) if a.solved and b.solved]
     return {
         "fewer_expansions": _ratio(plain, ours, "iterations"),
-        **{name: _ratio(plain, own, "iterations") for name, own in parts.items()},
-        "ceiling": float(np.median(np.divide([own.stats.iterations for own in plain], fewest))),
+        **{name: _ratio(plain, runs, "iterations") for name, runs in parts.items()},
+        "ceiling": float(np.median(np.divide([run.stats.iterations for run in plain], fewest))),
         "times_sooner": _ratio(plain, ours, "seconds"),
-        "ms": 1e3 * float(np.median([own.seconds for own in ours])),
-        "solved": sum(own.solved for own in ours),
+        "ms": float(np.median(milliseconds(ours))),
+        "solved": sum(run.solved for run in ours),
         "cost_over_weighted": float(np.median(costs)) if costs else None,
     }
 
@@ -145,5 +163,5 @@ def _over_optimum(model: EscapeNet, world: Map, start: Any, goal: Any) -> float:
 
 
 def _ratio(plain: Sequence[Outcome], ours: Sequence[Outcome], key: str) -> float:
-    a, b = ([getattr(own.stats, key) for own in outcomes] for outcomes in (plain, ours))
+    a, b = ([getattr(run.stats, key) for run in outcomes] for outcomes in (plain, ours))
     return float(np.median(np.divide(a, b)))

@@ -2,19 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
+from typer import Option
 
 from mlsbmp._support.progress import track
-from mlsbmp.bench.mbm import read_problems
-from mlsbmp.bench.race import planned
-from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bench.command import Data, suite
+from mlsbmp.bench.mbm_problems import read_problems, single_arms_in
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, milliseconds, timed_plan
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.geometry import poses
 from mlsbmp.planners.geometric.clearance_rrt import prepare_for
@@ -26,7 +26,7 @@ from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.pose_goal import PoseGoal
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.testing.arm_judge import FclChecker
+from mlsbmp.testing.arm_judge import STEP, FclChecker
 from mlsbmp.timing.timed import time_path
 from mlsbmp.verify.check import check
 
@@ -36,13 +36,13 @@ _JOINTS, _POSE, _CLOUD = "joint goal", "pose goal", "cloud"
 _BOX, _GRASPED = (0.04, 0.04, 0.08), 0.3
 _METRES, _RADIANS = 0.001, 0.01  # The defaults of a pose goal.
 _VELOCITY, _ACCELERATION = 2.0, 10.0
-_JUDGE_STEP, _JUDGE_TICK = 0.01, 0.004  # Radians; and seconds, out of step with the points.
+_JUDGE_TICK = 0.004  # Seconds, out of step with a trajectory's points.
 _EVERY = 10  # Of so many scenes, one is prepared in each way.
 _SEEN = 0.1  # The share of the points that are on the robot, if it is in view.
 
 
 def hand_of(robot: Robot) -> str:
-    """Return the link that is named so, or else the one that the last planned joint moves."""
+    """Return the link whose name ends in "hand", or else the one that the last joint moves."""
     last = robot.skeleton.joints[limbs_of(robot)[0].frames[-1] - 1].child
     return next((link for link in robot.skeleton.frame_of if link.endswith("hand")), last)
 
@@ -74,7 +74,7 @@ def _loaded(robot: Robot) -> Robot:
 
 
 def _holding(problem: Problem) -> ArmProblem:
-    """The box takes the place of any small thing that the hand is about to grasp."""
+    """Put a box in the hand, in place of any small thing that it is about to grasp."""
     robot, scene = _loaded(problem.robot), problem.scene.copy()
     small = {b.name for b in scene if np.ptp(b.triangles(), axis=(0, 1)).max() < _GRASPED}
     while fault := check(robot, scene, [problem.goal]):
@@ -96,8 +96,8 @@ def _clouded(case: Case) -> ArmProblem:
 
 
 def _made_first(make: Callable[[Case], ArmProblem], case: Case, limit: float, seed: int) -> Outcome:
-    """Hundreds of clouds or grids would not be kept at once."""
-    return planned(Case(make(case), case.number), limit, seed)
+    """Make the problem for this run alone: hundreds of clouds would not fit in memory."""
+    return timed_plan(Case(make(case), case.number), limit, seed)
 
 
 def _preparing(count: int, seen: bool, case: Case, limit: float, seed: int) -> Outcome:
@@ -105,8 +105,8 @@ def _preparing(count: int, seen: bool, case: Case, limit: float, seed: int) -> O
     if seen:
         links, bodies = problem.robot.link_poses(problem.start), problem.robot.skeleton.urdf.bodies
         arm = _surface(np.concatenate([poses.apply(links[b.name], b.triangles()) for b in bodies]))
-        own = int(_SEEN * count)
-        points[:own] = trimesh.sample.sample_surface(arm, own, seed=seed)[0]
+        on_arm = int(_SEEN * count)
+        points[:on_arm] = trimesh.sample.sample_surface(arm, on_arm, seed=seed)[0]
         options = {"robot": problem.robot, "state": problem.start}
     began = perf_counter()
     Scene().add_cloud("cloud", points, **options)
@@ -127,7 +127,7 @@ def _near(robot: Robot, path: Array, points: Array) -> Array:
     return points[near]
 
 
-def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> dict[str, Any]:
+def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> Figures:
     """Say what is wrong with a path and its trajectory, by FCL and finite differences."""
     robot, scene = problem.robot, problem.scene
     if name == _CLOUD:
@@ -138,12 +138,12 @@ def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> dict[str
     states = trajectory.at(np.arange(0, trajectory.duration + _JUDGE_TICK, _JUDGE_TICK))
     fastest = [np.abs(np.diff(states, n, axis=0)).max(initial=0) / _JUDGE_TICK**n for n in (1, 2)]
     travel = np.linalg.norm(np.diff(states, axis=0, prepend=states[:1]), axis=1).cumsum()
-    spaced = states[np.unique(travel // _JUDGE_STEP, return_index=True)[1]]
+    spaced = states[np.unique(travel // STEP, return_index=True)[1]]
     hand = hand_of(robot)
-    reached, wanted = (robot.link_poses(own)[hand] for own in (states[-1], case.problem.goal))
+    reached, wanted = (robot.link_poses(q)[hand] for q in (states[-1], case.problem.goal))
     turn = Rotation.from_matrix(wanted[:3, :3].T @ reached[:3, :3]).magnitude()
     return {
-        "collide": not judge.path_free(path, _JUDGE_STEP),
+        "collide": not judge.path_free(path),
         "collide_timed": not all(map(judge.is_free, spaced)),
         "too_fast": bool(fastest[0] > _VELOCITY or fastest[1] > _ACCELERATION),
         "off_goal": bool(np.linalg.norm((reached - wanted)[:3, 3]) > _METRES or turn > _RADIANS),
@@ -151,12 +151,23 @@ def _judged(name: str, case: Case, problem: ArmProblem, path: Array) -> dict[str
     }
 
 
-def measure(
-    data: Path, name: str, queries: int | None, limit: float, seed: int, site: SuiteRunner
-) -> dict[str, Any]:
-    """Return a table of the queries, and one of the times to prepare a cloud."""
-    problems = read_problems(data, name, (), queries)
-    cases = {f"{name}/{key}": Case(own, k) for k, (key, own) in enumerate(problems.items())}
+@suite(time_limit=5.0)
+def command(
+    runner: SuiteRunner,
+    data: Data,
+    robot: Annotated[list[str] | None, Option(help="Only this one of mbm. Repeatable.")] = None,
+    queries: Annotated[int | None, Option(min=1, help="From each scenario.")] = None,
+) -> Figures:
+    """Time pose goals, a held box, meshes and point clouds; judge paths and trajectories by FCL."""
+    figures = Figures()
+    for name in robot or single_arms_in(data):
+        figures |= _measure(name, read_problems(data, name, (), queries), runner)
+    return figures
+
+
+def _measure(name: str, problems: dict[str, Problem], runner: SuiteRunner) -> Figures:
+    """Return one robot's table of the queries, and one of the times to prepare a cloud."""
+    cases = {f"{name}/{key}": Case(problems[key], k) for k, key in enumerate(problems)}
     makers: dict[str, Callable[[Case], Any]] = {
         _JOINTS: lambda case: case.problem,
         _POSE: lambda case: _posed(case.problem),
@@ -166,39 +177,39 @@ def measure(
     }
     found = {}
     for k, (kind, make) in enumerate(makers.items()):  # Apart, so that none cools another's caches.
-        made, runner = cases, functools.partial(_made_first, make)
+        made, variant = cases, functools.partial(_made_first, make)
         if make not in (_meshed, _clouded):
             made = {key: Case(make(case), case.number) for key, case in cases.items()}
-            runner = functools.partial(planned)
-        found[kind] = site.run(made, {kind: runner}, limit, [seed], f"{name}-{k}")[kind]
-    usual, prepared = float(np.median([own.seconds for own in found[_JOINTS]])), {}
+            variant = functools.partial(timed_plan)
+        found[kind] = runner.run(made, {kind: variant}, f"{name}-{k}")[kind]
+    usual, prepared = float(np.median(milliseconds(found[_JOINTS]))), {}
     some = dict([*cases.items()][::_EVERY])
     for count, seen in ((n, seen) for seen in (False, True) for n in (POINTS, 10 * POINTS)):
         kind = f"{count:,} points" + ", a tenth on the robot" * seen
-        runners = {kind: functools.partial(_preparing, count, seen)}
-        runs = site.run(some, runners, limit, [seed], f"{name}-{count}-{seen}")[kind]
-        seconds = float(np.median([own.seconds for own in runs]))
-        prepared[kind] = {"median_ms": 1e3 * seconds, "joint-goal_queries": seconds / usual}
+        variants = {kind: functools.partial(_preparing, count, seen)}
+        runs = runner.run(some, variants, f"{name}-{count}-{seen}")[kind]
+        middle = float(np.median(milliseconds(runs)))
+        prepared[kind] = {"median_ms": middle, "joint-goal_queries": middle / usual}
     rows = {kind: _row(kind, makers[kind], cases, runs, usual) for kind, runs in found.items()}
     return {name: {"variants": rows}, f"{name}, preparing a cloud": {"variants": prepared}}
 
 
 def _row(
     kind: str, make: Callable, cases: dict[str, Case], runs: list[Outcome], usual: float
-) -> dict[str, Any]:
-    """A load or a point's radius can block a given end. Such a refusal has no time."""
+) -> Figures:
+    """Return a row. A load or a point's radius can block an end; such runs are not timed."""
     refusals = () if kind == _POSE else (Status.INVALID_START, Status.INVALID_GOAL)
-    times = [own.seconds for own in runs if own.status not in refusals] or [np.nan]
-    solved = [(case, own) for case, own in zip(cases.values(), runs, strict=True) if own.solved]
-    verdicts = [_judged(kind, c, make(c), own.path) for c, own in track(solved, f"Judging: {kind}")]
+    times = [1e3 * run.seconds for run in runs if run.status not in refusals] or [np.nan]
+    solved = [(case, run) for case, run in zip(cases.values(), runs, strict=True) if run.solved]
+    verdicts = [_judged(kind, c, make(c), run.path) for c, run in track(solved, f"Judging: {kind}")]
     wrongs = "collide", "collide_timed", "too_fast", "off_goal"
     return {
-        "blocked_ends": sum(own.status in refusals for own in runs),
+        "blocked_ends": sum(run.status in refusals for run in runs),
         "solved": len(solved),
-        "median_ms": 1e3 * float(np.median(times)),
-        "p95_ms": 1e3 * float(np.percentile(times, 95)),
+        "median_ms": float(np.median(times)),
+        "p95_ms": float(np.percentile(times, 95)),
         "joint-goal_queries": float(np.median(times)) / usual,
-        "mean_length": float(np.mean([own.cost for _, own in solved] or [np.nan])),
-        **{key: sum(own[key] for own in verdicts) for key in wrongs},
-        "timing_ms": 1e3 * float(np.median([own["timing"] for own in verdicts] or [np.nan])),
+        "mean_length": float(np.mean([run.cost for _, run in solved] or [np.nan])),
+        **{key: sum(verdict[key] for verdict in verdicts) for key in wrongs},
+        "timing_ms": 1e3 * float(np.median([v["timing"] for v in verdicts] or [np.nan])),
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 from mlsbmp._support.progress import track
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.problem.base import Problem
+from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.robot import Robot
 
 
@@ -19,8 +20,15 @@ def robots_in(data: Path) -> list[str]:
 
 
 def single_arms_in(data: Path) -> list[str]:
-    """Return the same without Baxter, whose problems are for two arms at once."""
-    return [name for name in robots_in(data) if name != "baxter"]
+    """Return the names of the robots whose problems move one arm, and so have one hand."""
+    firsts = {name: read_problems(data, name, limit=1).popitem()[1] for name in robots_in(data)}
+    return [name for name, problem in firsts.items() if len(limbs_of(problem.robot)) == 1]
+
+
+def read_robot(data: Path, name: str) -> Robot:
+    """Return a robot of ``data/mbm``, such as ``panda``."""
+    urdf = data / "mbm" / name / f"{name}.urdf"
+    return Robot.from_urdf(urdf, urdf.with_suffix(".srdf"))
 
 
 def read_problems(
@@ -41,7 +49,7 @@ def read_problems(
     ]
     if not scenes:
         raise InputError(f"{home / 'problems'}: holds no scene*.yaml files")
-    robot = Robot.from_urdf(home / f"{name}.urdf", home / f"{name}.srdf")
+    robot = read_robot(data, name)
     return {
         f"{scenario}/{scene.stem.removeprefix('scene')}": Problem.from_moveit(
             robot, scene, scene.with_name(scene.name.replace("scene", "request", 1))

@@ -1,17 +1,25 @@
 """What the experiment tool itself costs, in time and in memory, and how it scales."""
 
 import contextlib
+import importlib.util
 import itertools
+import json
 import tempfile
 import threading
 from collections.abc import Iterator
 from time import perf_counter
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import psutil
+from typer import Option
 
 from mlsbmp import demo
+from mlsbmp.bench.runner import (
+    Figures,
+)
+from mlsbmp.bench.tables import print_figures
+from mlsbmp.cli import options
 from mlsbmp.experiments.experiment import Experiment
 
 _ROUNDS, _SCALED_RUNS = 7, 600
@@ -27,15 +35,16 @@ def _timed(experiment: Experiment, export: bool = False, **place: Any) -> tuple[
 
 
 @contextlib.contextmanager
-def _peak_megabytes() -> Iterator[list[float]]:
-    """Yield a list that ends up with the most memory that this process, and any worker, has had."""
-    peaks, done, process = [0.0, 0.0], threading.Event(), psutil.Process()
+def _peak_megabytes() -> Iterator[dict[str, float]]:
+    """Yield a dict that ends up with the most memory that this process, and any worker, has had."""
+    peaks, done, process = {"main": 0.0, "worker": 0.0}, threading.Event(), psutil.Process()
 
     def watch() -> None:
         while not done.wait(0.1):
-            for k, own in [(0, process), *((1, child) for child in process.children())]:
+            for each in (process, *process.children()):
+                key = "main" if each is process else "worker"
                 with contextlib.suppress(psutil.Error):
-                    peaks[k] = max(peaks[k], own.memory_info().rss / 2**20)
+                    peaks[key] = max(peaks[key], each.memory_info().rss / 2**20)
 
     (thread := threading.Thread(target=watch)).start()
     try:
@@ -45,25 +54,28 @@ def _peak_megabytes() -> Iterator[list[float]]:
         thread.join()
 
 
-def measure(runs: int, dask: bool) -> dict[str, Any]:
-    problem = demo.shelf_problem()
-    quick = {count: Experiment([problem], "clearance-rrt", count) for count in (runs // 10, runs)}
-    steady = Experiment([demo.office_problem()], [_FIXED_WORK], _SCALED_RUNS, iterations=5000)
-    for warm in (
-        Experiment([problem], "clearance-rrt"),
-        Experiment([demo.office_problem()], [_FIXED_WORK], iterations=1),
-    ):
-        _timed(warm, export=True)
+def command(
+    runs: Annotated[int, Option(min=100, help="For the test of memory.")] = 100_000,
+    as_json: options.Json = False,
+) -> None:
+    """Measure what the experiment tool adds to a run, its memory, and two workers against one."""
+    figures = measure(runs, importlib.util.find_spec("distributed") is not None)
+    print(json.dumps(figures, indent=2)) if as_json else print_figures(figures)
+
+
+def measure(runs: int, dask: bool) -> Figures:
+    """Return the figures for local workers, and with ``dask`` for a cluster on this machine."""
+    shelf, office = [demo.shelf_problem()], [demo.office_problem()]
+    quick = {count: Experiment(shelf, "clearance-rrt", count) for count in (runs // 10, runs)}
+    steady = Experiment(office, [_FIXED_WORK], _SCALED_RUNS, iterations=5000)
+    _timed(Experiment(shelf, "clearance-rrt"), export=True)  # For the imports and first use.
+    _timed(Experiment(office, [_FIXED_WORK], iterations=1), export=True)
     memory = {}
     for count, experiment in quick.items():
-        with _peak_megabytes() as peaks:
+        with _peak_megabytes() as memory[f"{count:,} runs and their report"]:
             _timed(experiment, export=True, workers=1)
-        memory[f"{count:,} runs and their report"] = dict(
-            zip(("main", "worker"), peaks, strict=True)
-        )
-    rows = {
-        where: _scaling(where, steady, quick[runs // 10]) for where in ("local", "Dask")[: 1 + dask]
-    }
+    places = ("local", "Dask") if dask else ("local",)
+    rows = {where: _scaling(where, steady, quick[runs // 10]) for where in places}
     return {"variants": rows, "peak_megabytes": memory}
 
 
@@ -94,14 +106,9 @@ def _place(where: str, workers: int) -> Iterator[dict[str, Any]]:
         return
     from distributed import LocalCluster
 
-    with LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        for problem, planner in (
-            (demo.shelf_problem(), "clearance-rrt"),
-            (demo.office_problem(), _FIXED_WORK),
-        ):
-            _timed(
-                Experiment([problem], [planner], 50, iterations=5000), scheduler=cluster
-            )  # Imports.
+    private = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=workers, threads_per_worker=1, **private) as cluster:
+        warm_ups = (demo.shelf_problem(), "clearance-rrt"), (demo.office_problem(), _FIXED_WORK)
+        for problem, planner in warm_ups:
+            _timed(Experiment([problem], [planner], 50, iterations=5000), scheduler=cluster)
         yield {"scheduler": cluster}

@@ -8,21 +8,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from time import perf_counter
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from ompl import base as ob
 from ompl import control as oc
+from typer import Option
 
 from mlsbmp._support.values import number
 from mlsbmp._support.yaml_file import read_message
-from mlsbmp.api import plan
-from mlsbmp.bench.site import SuiteRunner
+from mlsbmp.api import load_model, plan
+from mlsbmp.bench.command import Data, Weights, suite
+from mlsbmp.bench.runner import Figures, SuiteRunner
+from mlsbmp.bench.scripts import timed_solve
 from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
-from mlsbmp.experiments.outcome import Outcome
+from mlsbmp.experiments.outcome import Outcome, group_of
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.result import Stats, Status
@@ -35,29 +36,25 @@ _SHIFT, _TURN = 0.15, 0.3  # The most that an end is moved along x and y, and tu
 
 @dataclass(frozen=True)
 class DynobenchCase:
+    """A problem, and the least duration among its stored solutions, if it has any."""
+
     problem: VehicleProblem
     best: float | None
-    """The least duration among the stored solutions."""
 
 
 def read_cases(data: Path, vehicles: Sequence[str]) -> dict[str, DynobenchCase]:
+    """Return the vehicles' problems, by ``vehicle/name``."""
     cases = {}
     for vehicle in vehicles:
         model = data / "dynobench" / "models" / f"{vehicle}.yaml"
-        files = [
-            f
-            for f in sorted(data.glob(f"dynobench/envs/{vehicle}/*.yaml"))
-            if "robots" in read_message(f)
-        ]
-        if not files:
+        found = sorted(data.glob(f"dynobench/envs/{vehicle}/*.yaml"))
+        if not (files := [file for file in found if "robots" in read_message(file)]):
             raise InputError(f"{data}: holds no problem in dynobench/envs/{vehicle}")
         for file in files:
-            costs = [
-                number(read_message(own)["cost"], "cost")
-                for own in file.with_suffix("").glob("*.yaml")
-            ]
+            solutions = file.with_suffix("").glob("*.yaml")
+            best = min((number(read_message(s)["cost"], "cost") for s in solutions), default=None)
             problem = Problem.from_dynobench(file, model)
-            cases[f"{vehicle} {file.stem}"] = DynobenchCase(problem, min(costs, default=None))
+            cases[f"{vehicle}/{file.stem}"] = DynobenchCase(problem, best)
     return cases
 
 
@@ -75,25 +72,17 @@ def moved(problem: VehicleProblem, rng: np.random.Generator) -> VehicleProblem:
     return replace(problem, start=ends[0], goal=ends[1])
 
 
-def control_rrt(problem: VehicleProblem, limit: float, seed: int) -> tuple[Any, float]:
-    """Run OMPL's control RRT, and return its setup and the seconds that it took."""
-    with seeded(seed):
-        setup = control_setup(problem)
-        setup.setPlanner(oc.RRT(setup.getSpaceInformation()))
-        setup.setup()
-        began = perf_counter()
-        setup.solve(ob.timedPlannerTerminationCondition(limit))
-        return setup, perf_counter() - began
-
-
 def first_seconds(outcome: Outcome, limit: float) -> float:
     """Return when a query had its first trajectory. A failure takes the limit."""
     return outcome.first_seconds if outcome.solved else limit
 
 
 def run_stock(problem: VehicleProblem, limit: float, seed: int) -> Outcome:
-    """OMPL's control RRT checks each state that it propagates, so its checks count its steps."""
-    setup, seconds = control_rrt(problem, limit, seed)
+    """Time OMPL's control RRT. It checks each state that it reaches, so checks count its steps."""
+    with seeded(seed):
+        setup = control_setup(problem)
+        setup.setPlanner(oc.RRT(setup.getSpaceInformation()))
+        seconds = timed_solve(setup, limit)
     checks = setup.getSpaceInformation().getStateValidityChecker().checks
     if not setup.haveExactSolutionPath():
         return Outcome(Status.TIMEOUT, seconds, stats=Stats(seconds, exact_checks=checks))
@@ -102,30 +91,34 @@ def run_stock(problem: VehicleProblem, limit: float, seed: int) -> Outcome:
     return Outcome(Status.SOLVED, seconds, message, duration, Stats(seconds, exact_checks=checks))
 
 
-def stock_seconds(problem: VehicleProblem, limit: float, seed: int) -> float:
-    """Return how long OMPL's control RRT takes to meet the loose tolerance, up to a limit."""
-    return run_stock(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed).seconds
+def run_stock_loosely(problem: VehicleProblem, limit: float, seed: int) -> Outcome:
+    """Time OMPL's control RRT to ``STOCK_TOLERANCE``: it would hardly ever meet the problem's."""
+    return run_stock(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed)
 
 
-def measure(
-    cases: dict[str, DynobenchCase],
-    planners: Sequence[str],
-    seeds: range,
-    limit: float,
-    move: bool,
-    settings: dict[str, Any],
-    site: SuiteRunner,
-) -> dict[str, Any]:
-    """Return each planner's medians for each problem, for each vehicle, and for all."""
-    runners = {planner: functools.partial(_run, planner, move, settings) for planner in planners}
-    found = site.run(
-        {name.replace(" ", "/"): own for name, own in cases.items()}, runners, limit, seeds
-    )
-    runs: dict[str, list[Outcome]] = defaultdict(list)
-    for label in (str, lambda name: name.split()[0], lambda name: "all"):
-        for (k, name), planner in itertools.product(enumerate(cases), planners):
-            runs[f"{label(name)} {planner}"] += found[planner][k * len(seeds) :][: len(seeds)]
-    return {"variants": {name: _summary(own, limit) for name, own in runs.items()}}
+@suite(time_limit=10.0)
+def command(
+    runner: SuiteRunner,
+    data: Data,
+    vehicle: Annotated[list[str] | None, Option(help="Such as quad2d_v0. Repeatable.")] = None,
+    planner: Annotated[list[str] | None, Option(help="A name, or 'default'. Repeatable.")] = None,
+    weights: Weights = None,
+    simplify: Annotated[bool, Option(help="Quicken the trajectories.")] = True,
+    stock: Annotated[bool, Option(help="Run OMPL's control RRT too.")] = True,
+    seeds: Annotated[int, Option(min=1, help="Runs of each problem.")] = 10,
+    move: Annotated[bool, Option("--move", help="Shift and turn the ends at random.")] = False,
+) -> Figures:
+    """Run Dynobench's problems, beside OMPL's control RRT and the best stored trajectories."""
+    cases = read_cases(data, vehicle or VEHICLES)
+    settings = {"simplify": simplify, "steering": weights and load_model(weights)}
+    planners = [*(planner or [DEFAULT]), *[STOCK] * stock]
+    variants = {name: functools.partial(_run, name, move, settings) for name in planners}
+    found = runner.run(cases, variants, seeds=range(runner.seed, runner.seed + seeds))
+    rows: dict[str, list[Outcome]] = defaultdict(list)
+    for label in (lambda case: case.replace("/", " "), group_of, lambda case: "all"):
+        for (k, case), name in itertools.product(enumerate(cases), planners):
+            rows[f"{label(case)} {name}"] += found[name][k * seeds :][:seeds]
+    return {"variants": {name: _summary(runs, runner.time_limit) for name, runs in rows.items()}}
 
 
 def _run(
@@ -133,9 +126,9 @@ def _run(
 ) -> Outcome:
     problem = moved(case.problem, np.random.default_rng(seed)) if move else case.problem
     if planner == STOCK:
-        return run_stock(replace(problem, tolerance=STOCK_TOLERANCE), limit, seed)
-    own = {**settings, "steering": None} if planner == "kino-rrt" else settings
-    result = plan(problem, None if planner == DEFAULT else planner, limit, seed, **own)
+        return run_stock_loosely(problem, limit, seed)
+    options = {**settings, "steering": None} if planner == "kino-rrt" else settings
+    result = plan(problem, None if planner == DEFAULT else planner, limit, seed, **options)
     rejected = bool(judge(problem, result))
     ratio = {"times_best": result.cost / case.best} if case.best and result else {}
     return Outcome.of(result, None, rejected=rejected, **ratio)
@@ -147,8 +140,8 @@ def median(values: Iterable[float]) -> float | None:
     return middle if known and math.isfinite(middle := statistics.median(known)) else None
 
 
-def _summary(runs: list[Outcome], limit: float) -> dict[str, Any]:
-    """A failure is endless. Stock's durations are to another tolerance, and are left out."""
+def _summary(runs: list[Outcome], limit: float) -> Figures:
+    """Count a failure as endless. Leave out stock's durations, which are to another tolerance."""
     ours = [run for run in runs if "rejected" in run.extra]
     ratios = (run.extra.get("times_best", math.nan) if run.solved else math.inf for run in ours)
     return {

@@ -5,17 +5,27 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from typer import Option
 
 from mlsbmp.api import plan
-from mlsbmp.bench.dynobench import first_seconds, median
+from mlsbmp.bench.command import (
+    Data,
+    QueriesEach,
+    suite,
+)
 from mlsbmp.bench.map_queries import far_pairs, ros_maps
-from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bench.runner import (
+    Case,
+    Figures,
+    SuiteRunner,
+    numbered,
+)
+from mlsbmp.bench.suites.dynobench import first_seconds, median
+from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.dynamics.vehicle import Vehicle
-from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.local_planners.steering.controllers import shipped_for
 from mlsbmp.maps.map import Map
@@ -29,57 +39,43 @@ _SERVED = 10
 _DOORS = 0.3  # The radius of a disc that can travel between a query's ends.
 
 
-def measure(
-    data: Path,
-    vehicle: Vehicle,
-    count: int,
-    executions: int,
-    limit: float,
-    seed: int,
-    site: SuiteRunner,
-) -> dict[str, Any]:
-    """Return medians over all maps. A kept roadmap has served at least ten other queries."""
-    if not (files := ros_maps(data)):
-        raise InputError(f"{data}: holds no rosmaps/*/*.yaml")
+@suite(time_limit=5.0)
+def command(
+    runner: SuiteRunner,
+    data: Data,
+    vehicle: Annotated[str, Option(help="A name, or a Dynobench model file.")] = "unicycle1_v0",
+    queries: QueriesEach = 5,
+    executions: Annotated[int, Option(min=1, help="Noisy ones of each route.")] = 20,
+) -> Figures:
+    """Drive a vehicle across the ROS maps: afresh, and on roadmaps that have served ten queries."""
+    robot, limit = named_or_read(vehicle), runner.time_limit
     runs, gains = defaultdict(list), defaultdict[str, Any](lambda: defaultdict(list))
     arrivals = list[float]()
-    for file in files:
-        world, where = Map.load(file), file.parent.name
-        problems = list(itertools.islice(_queries(vehicle, world, seed), _SERVED + count))
-        earlier, start = tuple(problems[:_SERVED]), problems[0].start[:2]
-        cases = {
-            f"{where}/{k}": Case((own, earlier), k) for k, own in enumerate(problems[_SERVED:])
-        }
+    for file in ros_maps(data):
+        stream, where = _queries(robot, Map.load(file), runner.seed), file.parent.name
+        earlier = tuple(itertools.islice(stream, _SERVED))
+        cases = numbered(((next(stream), earlier) for _ in range(queries)), where)
         names = [
             name
-            for name, own in DRIVERS.items()
-            if name == "kino-rrt" or (own.kind and shipped_for(own.kind, vehicle, start))
+            for name, driver in DRIVERS.items()
+            if name == "kino-rrt"
+            or (driver.kind and shipped_for(driver.kind, robot, earlier[0].start[:2]))
         ]
         keepers = [name for name in names if DRIVERS[name].keeps]
-        runners = {name: functools.partial(_run, name, False, 0) for name in names}
-        runners |= {
-            f"{name} kept": functools.partial(_run, name, True, executions) for name in keepers
-        }
-        found = site.run(cases, runners, limit, [seed])
-        for row in zip(*found.values(), strict=True):
-            results, quickest = dict(zip(found, row, strict=True)), min(own.cost for own in row)
-            for name in keepers:
-                gain = first_seconds(results[name], limit) / first_seconds(
-                    results[f"{name} kept"], limit
-                )
-                gains[name]["all"].append(gain)
-                gains[name][where].append(gain)
-            arrivals += [own.extra["arrive"] for own in row if "arrive" in own.extra]
-            for name, own in results.items():
-                ratio = own.cost / quickest if own.solved else math.inf
-                runs[name].append(
-                    (own.solved, own.extra["touch"], 1e3 * first_seconds(own, limit), ratio)
-                )
-    figures: dict[str, Any] = {"variants": {name: _summary(own) for name, own in runs.items()}}
-    for name, own in gains.items():
-        figures[f"{name}_times_sooner_when_kept"] = {
-            where: median(values) for where, values in own.items()
-        }
+        variants = {name: functools.partial(_run, name, False, 0) for name in names}
+        variants |= {f"{n} kept": functools.partial(_run, n, True, executions) for n in keepers}
+        for row in zip(*runner.run(cases, variants).values(), strict=True):
+            first = {n: first_seconds(run, limit) for n, run in zip(variants, row, strict=True)}
+            for name, group in itertools.product(keepers, ("all", where)):
+                gains[name][group].append(first[name] / first[f"{name} kept"])
+            arrivals += [run.extra["arrive"] for run in row if "arrive" in run.extra]
+            quickest = min(run.cost for run in row)
+            for name, run in zip(variants, row, strict=True):
+                ratio = run.cost / quickest if run.solved else math.inf
+                runs[name].append((run.solved, run.extra["touch"], 1e3 * first[name], ratio))
+    figures: Figures = {"variants": {name: _summary(row) for name, row in runs.items()}}
+    for name, groups in gains.items():
+        figures[f"{name}_times_sooner_when_kept"] = {at: median(x) for at, x in groups.items()}
     if arrivals:
         figures["noisy_executions"] = {
             "routes": len(arrivals),
@@ -110,17 +106,15 @@ def _run(name: str, kept: bool, executions: int, case: Case, limit: float, seed:
 
 def _queries(vehicle: Vehicle, world: Map, seed: int) -> Iterator[VehicleProblem]:
     """Yield queries from rest to rest, with room to face any way at their ends."""
-    rng, room = (
-        np.random.default_rng(seed),
-        max(shape.reach + shape.radius for shape, _ in vehicle.bodies),
-    )
+    rng = np.random.default_rng(seed)
+    room = max(shape.reach + shape.radius for shape, _ in vehicle.bodies)
     for pair in far_pairs(world, _DOORS, room + 0.2, seed):
         ends = np.column_stack([pair, np.tile(vehicle.at_rest, (2, 1))])
         ends[:, list(vehicle.angles)] = rng.uniform(-np.pi, np.pi, (2, 1))
         yield VehicleProblem(vehicle, world, *ends)
 
 
-def _summary(runs: list[tuple]) -> dict[str, Any]:
+def _summary(runs: list[tuple]) -> Figures:
     solved, contacts, first, ratios = zip(*runs, strict=True)
     return {
         "runs": len(runs),

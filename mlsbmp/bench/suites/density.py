@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
-from mlsbmp.bench.site import Case, SuiteRunner
+from mlsbmp.bench.command import (
+    Queries,
+    suite,
+)
+from mlsbmp.bench.runner import (
+    Case,
+    Figures,
+    SuiteRunner,
+    numbered,
+)
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.stock import box_setup, seeded
 from mlsbmp.experiments.outcome import Outcome
@@ -32,9 +41,8 @@ class Tunnels:
         for k, ((x, y), (next_x, next_y)) in enumerate(itertools.pairwise(self.rooms)):
             across, (low, high) = _PASSAGE if k == narrow else _CORRIDOR, sorted((y, next_y))
             boxes.append((x, y - across, next_x, y + across))
-            boxes.append(
-                (next_x - _CORRIDOR, low - _CORRIDOR, next_x + _CORRIDOR, high + _CORRIDOR)
-            )
+            left, right = next_x - _CORRIDOR, next_x + _CORRIDOR
+            boxes.append((left, low - _CORRIDOR, right, high + _CORRIDOR))
         self._boxes = np.array(boxes).tolist()
         self.checks = self.hits = 0
 
@@ -67,26 +75,24 @@ def _run(name: str, learning: bool, case: Case, limit: float, seed: int) -> Outc
     return Outcome(status, seconds, "", cost, stats, extra={"hits": hits})
 
 
-def measure(count: int, limit: float, seed: int, site: SuiteRunner) -> dict[str, Any]:
-    """Return each planner's medians until its first path, with and without the sampler."""
-    runners = {
+@suite(time_limit=10.0)
+def command(runner: SuiteRunner, queries: Queries = 50) -> Figures:
+    """Count the checks that hit obstacles until a first path, with and without the sampler."""
+    variants = {
         f"{name}, {label}": functools.partial(_run, name, label == "density")
         for name, label in itertools.product(PLANNERS, ("uniform", "density"))
     }
-    seeds, cases = range(seed, seed + count), {str(k): Case("tunnels", k) for k in range(count)}
     figures = {
         name: {
-            "queries": count,
+            "queries": queries,
             "solved": sum(run.solved for run in runs),
             "median_hits": statistics.median(run.extra["hits"] for run in runs),
             "median_checks": statistics.median(run.stats.exact_checks for run in runs),
             "median_seconds": statistics.median(run.seconds for run in runs),
         }
-        for name, runs in site.run(cases, runners, limit, [seed]).items()
+        for name, runs in runner.run(numbered(["tunnels"] * queries), variants).items()
     }
-    worlds, points = (
-        [Tunnels(np.random.default_rng(own)) for own in seeds],
-        np.random.default_rng(0).random((1000, 2)),
-    )
+    worlds = [Tunnels(np.random.default_rng(runner.seed + k)) for k in range(queries)]
+    points = np.random.default_rng(0).random((1000, 2))
     blocked = 1 - statistics.fmean(world.is_free(point) for world in worlds for point in points)
     return {"variants": figures, "blocked_share": blocked}
