@@ -1,4 +1,8 @@
-"""Checks on the arguments that users hand in."""
+"""Checks on the arguments that users hand in.
+
+Each function returns the value in a normal form, or raises an error. Its argument ``what`` names
+the value in that error's message.
+"""
 
 import math
 import reprlib
@@ -50,11 +54,18 @@ def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = 
 def answer(value: Any, what: str) -> Array:
     """Return a component's answer, which may be a torch tensor, as an array."""
     try:
-        return np.asarray(
-            value.detach().tolist() if hasattr(value, "detach") else value, dtype=float
-        )
+        plain = value.detach().tolist() if hasattr(value, "detach") else value
+        return np.asarray(plain, dtype=float)
     except (TypeError, ValueError) as error:
         raise ModelError(f"{what} must be an array of numbers: {error}") from error
+
+
+def shaped_answer(value: Any, shape: tuple[int, ...], what: str) -> Array:
+    """Return a component's answer, which must have a shape. A trailing axis of 1 is dropped."""
+    array = answer(value, what)
+    if array.shape not in (shape, (*shape, 1)):
+        raise ModelError(f"{what} must have the shape {shape}, got {array.shape}")
+    return array.reshape(shape)
 
 
 def number(value: Any, what: str) -> float:
@@ -115,7 +126,7 @@ def generator(value: Any) -> np.random.Generator:
 
 
 def instance(value: Any, kind: type[T], what: str) -> T:
-    """Return an argument that has to be one of our objects."""
+    """Return an argument that has to be an instance of one of mlsbmp's classes."""
     if not isinstance(value, kind):
         raise InputError(f"{what} must be an mlsbmp.{kind.__name__}, got {reprlib.repr(value)}")
     return value
