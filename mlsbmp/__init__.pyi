@@ -14,7 +14,6 @@ from . import search as search
 from . import selection as selection
 from . import testing as testing
 from . import viz as viz
-from .api import load_model as load_model
 from .api import move_straight as move_straight
 from .api import plan as plan
 from .bridge.attach.entry import attach as attach
@@ -32,7 +31,10 @@ from .lazy.roadmap import LazyRoadmap as LazyRoadmap
 from .local_planners.constrained.manifold import Manifold as Manifold
 from .maps.map import Map as Map
 from .maps.mobile_robot import MobileRobot as MobileRobot
+from .models.file import ModelFile as ModelFile
 from .models.model import Model as Model
+from .models.model import load_model as load_model
+from .models.network import Network as Network
 from .planners.control.roadmap import Roadmap as Roadmap
 from .planners.control.routes import build_roadmap as build_roadmap
 from .planners.control.routes import follow as follow
@@ -51,6 +53,9 @@ from .scenes.scene import Scene as Scene
 from .timing.timed import time_path as time_path
 from .timing.trajectory import Trajectory as Trajectory
 from .training.cell import Cell as Cell
+from .training.recipe import Recipe as Recipe
+from .training.torch_model import TorchModel as TorchModel
+from .training.torch_recipe import TorchRecipe as TorchRecipe
 from .training.train import train as train
 from .verify.check import check as check
 from .verify.constraints import Constraint as Constraint

@@ -170,5 +170,24 @@ MODELS = Table(
         "stroll": "lazy.policy:EdgePolicy",
     },
 )
-RECIPES = Table("recipe", {})
+RECIPES = Table(
+    "recipe",
+    {
+        "arm-sampler": "training.recipes.arm_sampler.recipe:ArmRecipe",
+        "clearance-net": "training.recipes.clearance_net.recipe:ClearanceRecipe",
+        "cost-to-go": "training.recipes.cost_to_go.recipe:CostToGoRecipe",
+        "ensemble": "training.recipes.ensemble:SelectorRecipe",
+        "l2rrt": "training.recipes.l2rrt.recipe:LatentRecipe",
+        "learned-astar": "training.recipes.learned_astar:TableRecipe",
+        "loha": "training.recipes.loha:EscapeRecipe",
+        "manifold": "training.recipes.manifold:ManifoldRecipe",
+        "map-cost-to-go": "training.recipes.map_cost_to_go:MapCostRecipe",
+        "neural-astar": "training.recipes.neural_astar.recipe:GuidanceRecipe",
+        "neural-rrtstar": "training.recipes.neural_rrtstar:PathRecipe",
+        "policy": "training.recipes.policy.recipe:PolicyRecipe",
+        "steering": "training.recipes.steering:SteeringRecipe",
+        "stopping": "training.recipes.stopping.recipe:StopperRecipe",
+        "stroll": "training.recipes.stroll.recipe:StrollRecipe",
+    },
+)
 _TABLES = PLANNERS, MODELS, RECIPES

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp._support.values import non_negative
-from mlsbmp.api import load_model
+from mlsbmp.models.model import load_model
 from mlsbmp.training.train import train
 
 

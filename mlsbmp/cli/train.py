@@ -4,28 +4,19 @@ import functools
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import mlsbmp
 from mlsbmp._support.scripts import Scripts
-from mlsbmp.api import load_model
 from mlsbmp.cli import options
-from mlsbmp.errors import InputError, located, unknown
-from mlsbmp.experiments.store import FILE
-from mlsbmp.training import train as training
-
-_SOURCES = {
-    "--map": training.ON_MAPS,
-    "--model": training.FOR_VEHICLES,
-    "--data": ("l2rrt", "neural-astar"),
-    "--results": training.FROM_RESULTS,
-}
-_NEED_NONE = (*training.ON_MAPS, "ensemble", "stroll")
+from mlsbmp.errors import InputError, located
+from mlsbmp.registry import RECIPES
 
 
 def train(
-    method: Annotated[str, Argument(help=", ".join(training.METHODS))],
+    method: Annotated[str, Argument(help="A recipe that 'mlsbmp list' shows.")],
     out: Annotated[Path, Option(help="The model file to write.")],
     source: Annotated[
         str | None,
@@ -48,8 +39,7 @@ def train(
         ),
     ] = None,
     option: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="Of neural-astar, learned-astar or stroll. Repeatable."),
+        list[str] | None, Option(metavar="NAME=VALUE", help="One of the recipe's. Repeatable.")
     ] = None,
     pretrained: Annotated[
         Path | None, Option(help="For neural-astar: a model to go on from.")
@@ -58,7 +48,7 @@ def train(
         Path | None, Option(help="For ensemble and stopping: an experiment's folder.")
     ] = None,
     planner: Annotated[
-        list[str] | None, Option(help="Only this planner of those. Repeatable.")
+        list[str] | None, Option(help="Learn from this planner's results only. Repeatable.")
     ] = None,
     trade: Annotated[
         float | None, Option(help="For stopping: the share of the cost that a second is worth.")
@@ -77,56 +67,38 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train a model. If it is interrupted, the same command resumes."""
-    if method not in training.METHODS:
-        raise unknown("method", method, training.METHODS)
+    scripts = Scripts(Path.cwd())
+    with located("--source"):
+        script = scripts.file(source) if source else Path()
+    if source and method not in RECIPES:
+        scripts[source]  # The script may register the recipe.
+    recipe = RECIPES[method]
     sources = {
         "--source": source,
-        "--map": maps,
         "--model": vehicle,
-        "--data": data,
+        "--data": data[0] if data and len(data) == 1 else data,
         "--results": results,
+        "--map": maps,
     }
-    named, allowed = (
-        [key for key, value in sources.items() if value],
-        ["--source"] * (method not in training.FROM_RESULTS),
-    )
-    allowed += [key for key, methods in _SOURCES.items() if method in methods]
-    if len(named) > 1 or not set(named) <= set(allowed) or not (named or method in _NEED_NONE):
-        raise InputError(f"{method} learns from one source: {' or '.join(allowed)}")
-    with located("--source"):
-        script = Scripts().file(source) if source else Path()
-    inputs = [
-        vehicle or (results / FILE if results else script),
-        *map(Path, (*(data or ()), pretrained or "")),
-        *(file for path in maps or () for file in options.map_files(path)),
-    ]
-    if out.is_dir() or out.resolve() in {file.resolve() for file in inputs}:
-        raise InputError(f"{out}: cannot take the model; name a new file")
-    given: list[tuple[str, object]] = [
-        ("--source", source),
-        ("--model", vehicle),
-        *(("--data", own) for own in data or ()),
-        *(("--option", own) for own in option or ()),
-        ("--pretrained", pretrained),
-        ("--results", results),
-        *(("--planner", name) for name in planner or ()),
-        ("--trade", trade),
-        ("--latent-size", latent_size),
-        *(("--map", path) for path in maps or ()),
-        ("--out", out),
-    ]
-    given += [
-        ("--seed", seed),
-        ("--steps", steps),
-        ("--scenes", scenes),
-        ("--experience", experience),
-    ]
-    words = [str(word) for pair in given if pair[1] is not None for word in pair]
-    model = training.train(
+    named = {flag: value for flag, value in sources.items() if value}
+    if not (recipe.needs_source <= len(named) <= 1 and set(named) <= set(recipe.sources)):
+        raise InputError(f"{method} learns from one source: {' or '.join(recipe.sources)}")
+    _refuse_input_as(out, [script, vehicle, pretrained, *(data or ())], maps, results)
+    settings = {
+        "--option": option,
+        "--pretrained": pretrained,
+        "--planner": planner,
+        "--trade": trade,
+        "--latent-size": latent_size,
+        "--out": out,
+        "--seed": seed,
+        "--steps": steps,
+        "--scenes": scenes,
+        "--experience": experience,
+    }
+    model = mlsbmp.train(
         method,
-        functools.partial(Scripts(Path.cwd()).made, source)
-        if source
-        else vehicle or (data[0] if data and len(data) == 1 else data) or maps or results,
+        functools.partial(scripts.made, source) if source else next(iter(named.values()), None),
         seed,
         steps=steps,
         experience=experience,
@@ -134,19 +106,40 @@ def train(
         scenes=scenes,
         planners=planner,
         trade=trade,
-        options=options.read_parameters(option, "--option") or None,
-        pretrained=pretrained and load_model(pretrained),
+        options=options.read_parameters(option, "--option"),
+        pretrained=pretrained and mlsbmp.load_model(pretrained),
         workers=workers,
         scheduler=scheduler,
         device=device,
         checkpoint=checkpoint or out.with_name(f"{out.name}.checkpoints"),
         out=out,
-        command=shlex.join(["mlsbmp", "train", method, *words]),
+        command=_command(method, named | settings),
     )
-    if as_json:
-        print(json.dumps(model.report))
-        return
     from mlsbmp.bench.tables import print_values
+    from mlsbmp.models.file import to_json
 
-    print_values(model.report)
-    print(f"wrote {out}")
+    report = to_json(getattr(model, "report", {}), "the report")
+    if as_json:
+        print(report)
+    else:
+        print_values(json.loads(report))
+        print(f"wrote {out}")
+
+
+def _refuse_input_as(out: Path, files: list, maps: list[Path] | None, results: Path | None) -> None:
+    """Refuse to write the model over a folder, or over a file that the training reads."""
+    from mlsbmp.experiments.store import FILE
+
+    files = [*files, results and results / FILE]
+    files += [file for path in maps or () for file in options.map_files(path)]
+    if out.is_dir() or out.resolve() in {Path(file).resolve() for file in files if file}:
+        raise InputError(f"{out}: cannot take the model; name a new file")
+
+
+def _command(method: str, given: dict[str, Any]) -> str:
+    """Return the command line with some options, of which one with a list of values is repeated."""
+    words = ["mlsbmp", "train", method]
+    for flag, value in given.items():
+        for item in value if isinstance(value, list) else [value]:
+            words += [] if item is None else [flag, str(item)]
+    return shlex.join(words)

@@ -8,9 +8,9 @@ from typing import Any
 from mlsbmp._support import yaml_file
 from mlsbmp._support.scripts import Scripts
 from mlsbmp._support.yaml_file import typed
-from mlsbmp.api import load_model
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.problem_entries import ProblemReader
+from mlsbmp.models.model import load_model
 
 _SETTINGS = "seeds time_limit iterations hang_after memory"
 _COMPONENTS = (

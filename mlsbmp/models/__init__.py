@@ -1,1 +1,1 @@
-"""Model files, and the cache of what is fitted on first use."""
+"""The ``Model`` interface, its file, the shipped models, and the cache of first-use fits."""

@@ -1,14 +1,20 @@
 """What a trained model says for itself: its role in planning, and its file."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from mlsbmp._support.files import FilePath
-from mlsbmp.models.file import ModelFile
+from mlsbmp.errors import ModelError, located
+from mlsbmp.models.file import DAMAGE, ModelFile
+from mlsbmp.registry import MODELS
 
 
 class Model(ABC):
     """Something learned, which ``save`` writes to a model file and ``load_model`` opens.
+
+    ``Network`` and ``TorchModel`` are subclasses that have ``from_file`` and ``to_file`` ready.
 
     Attributes:
         name: What ``register`` and its files know it by.
@@ -35,10 +41,39 @@ class Model(ABC):
     def from_file(cls, file: ModelFile) -> Self:
         """Return the model that ``to_file`` described, or raise a ``ModelError``."""
 
+    @classmethod
+    @contextmanager
+    def reading(cls, file: ModelFile, layout: str | None = None) -> Iterator[None]:
+        """For ``from_file``: refuse another layout, and take a block that fails for damage."""
+        if layout is not None and file.fits != layout:
+            raise ModelError(f"has the layout {file.fits!r}, not {layout!r}")
+        try:
+            yield
+        except DAMAGE as error:
+            raise ModelError(f"is not a whole {cls.name}: {error!r}") from error
+
     @abstractmethod
     def to_file(self) -> ModelFile:
-        """Return its arrays and details."""
+        """Return the model's arrays and details, with its ``name`` as the ``method``."""
 
     def save(self, path: FilePath) -> None:
-        """Write it to a file, which holds no pickle."""
+        """Write the model to a file, which holds no pickle."""
         self.to_file().save(path)
+
+
+def load_model(path: FilePath) -> Any:
+    """Open a model that ``train`` or ``Model.save`` wrote.
+
+    The file only names a registered class. Nothing in it is unpickled, imported or run.
+
+    Raises:
+        ModelError: If the file is damaged or foreign, or its model is not registered.
+    """
+    file = ModelFile.load(path)
+    with located(path):
+        if file.method not in MODELS:
+            raise ModelError(
+                f"holds the model {file.method!r}, which is not registered; install the package "
+                "that has it, or first call mlsbmp.register on its class"
+            )
+        return MODELS[file.method].from_file(file)

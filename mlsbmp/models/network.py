@@ -17,42 +17,44 @@ GRAPH = "onnx"
 
 
 class Network(Model):
-    """What models share that are no more than a file. ``train`` and ``load_model`` make them.
+    """A model that consists of named arrays and some details. Saving and opening are ready-made.
+
+    Give a subclass a ``name`` and a ``role``, and ``register`` it. A copy or a pickle of it is made
+    from the three arguments alone.
+
+    Args:
+        arrays: Its weights.
+        details: Whatever else it needs, as values that JSON can hold.
+        command: What trained it.
 
     Attributes:
-        report: How it did on held-out scenes.
-        command: What trained it.
+        inputs: Names the layout of its inputs. Change it with that, and older files are refused.
+        report: How it did on held-out scenes, which is ``details["report"]``.
     """
 
-    inputs: ClassVar[str]
-    """Names the layout of its inputs, and changes with it."""
+    inputs: ClassVar[str] = ""
 
     def __init__(
-        self, arrays: Mapping[str, np.ndarray], details: dict[str, Any], command: str
+        self, arrays: Mapping[str, np.ndarray], details: dict[str, Any], command: str = ""
     ) -> None:
         self.arrays, self.details, self.command = dict(arrays), details, command
-        self.report = details["report"]
+        self.report = details.setdefault("report", {})
 
     @classmethod
     def from_file(cls, file: ModelFile) -> Self:
-        if file.fits != cls.inputs:
-            raise ModelError(f"takes the inputs {file.fits!r}, not {cls.inputs!r}")
-        try:
+        with cls.reading(file, cls.inputs):
             model = cls(file.arrays, file.details, file.command)
             model.try_out()
-        except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise ModelError(f"is not a whole {cls.name}: {error!r}") from error
         return model
 
     @classmethod
     @functools.cache
     def shipped(cls, robot: str | None = None) -> Self:
-        """Return the model that comes with the package."""
+        """Return the model that comes with the package; of several, that for a named robot."""
         return cls.from_file(shipped(cls.name, robot))
 
     def try_out(self) -> None:
-        """Run once, so that a model with parts missing is refused when it is opened."""
-        raise NotImplementedError
+        """Optionally run the network once, so that a file with parts missing fails to open."""
 
     def to_file(self) -> ModelFile:
         return ModelFile(self.name, self.inputs, self.command, self.arrays, self.details)
@@ -62,7 +64,7 @@ class Network(Model):
 
     @functools.cached_property
     def session(self) -> Any:
-        """The graph in onnxruntime, on one thread."""
+        """The ONNX graph among its arrays, in onnxruntime on one thread."""
         import onnxruntime  # Kept off the start-up of planners that need no network.
 
         onnxruntime.disable_telemetry_events()
@@ -89,6 +91,6 @@ def perceptron(weights: Mapping[str, Any], name: str, x: Any) -> Any:
 
 def kind_of(given: Any) -> str:
     """Say in a message what was given in place of a model."""
-    if isinstance(given, Network):
+    if isinstance(given, Model):
         return f"one of {given.name}"
     return f"the class {given.__name__}" if isinstance(given, type) else reprlib.repr(given)

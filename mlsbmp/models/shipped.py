@@ -11,7 +11,7 @@ FOLDER = Path(__file__).with_name("weights")
 
 @functools.cache
 def shipped(method: str, robot: str | None = None) -> ModelFile:
-    """Return a method's model; of one that has several, that for a robot."""
+    """Return the file of a method's model. A method that has one for each robot needs its name."""
     name = method if robot is None else f"{method}-{robot}"
     with first_use.working():
         return ModelFile.load(FOLDER / f"{name}.safetensors", method)

@@ -8,16 +8,18 @@ import numpy as np
 from mlsbmp._support.values import FARTHEST, numbers
 from mlsbmp.bridge.spaces import OmplSpace, space_information
 from mlsbmp.bridge.user_checker import checker_function
-from mlsbmp.collision.clearance_net import POSE_SIZES
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 
 MAX_MOVABLE = 64
+_POSE_SIZES = (2, 3, 7)
 
 
 class Cell:
-    """What a proxy is trained from.
+    """A work cell to train on: your validity checker, and how to arrange its movable obstacles.
+
+    It is a source for ``clearance-net``, ``cost-to-go`` and ``stroll``.
 
     Args:
         checker: A ``SimpleSetup`` or ``SpaceInformation``; or a function of one (d,) state that
@@ -60,21 +62,21 @@ class Cell:
                 self._ask = lambda q: bool(test(states.write(state, q)))
         self.pose_shape: tuple[int, ...] = (0, 3)
         if draw_poses:
-            self.pose_shape = numbers(
-                draw_poses(np.random.default_rng(0)), (None, None), "the poses", FARTHEST
-            ).shape
-            if self.pose_shape[1] not in POSE_SIZES or not 0 < self.pose_shape[0] <= MAX_MOVABLE:
+            drawn = draw_poses(np.random.default_rng(0))
+            self.pose_shape = numbers(drawn, (None, None), "the poses", FARTHEST).shape
+            if self.pose_shape[1] not in _POSE_SIZES or not 0 < self.pose_shape[0] <= MAX_MOVABLE:
                 raise InputError(
                     f"the poses must be 1 to {MAX_MOVABLE} rows of 2, 3 or 7 numbers, "
                     f"got the shape {self.pose_shape}"
                 )
 
     def poses(self, rng: np.random.Generator) -> Array:
-        """Return a random arrangement."""
+        """Return random poses of the movable obstacles, a row each."""
         drawn = self._draw_poses(rng) if self._draw_poses else np.empty(self.pose_shape)
         return numbers(drawn, self.pose_shape, "the poses", FARTHEST)
 
     def arrange(self, poses: Array) -> None:
+        """Put the checker's movable obstacles at some poses."""
         if self._move:
             self._move(poses.copy())
 
@@ -82,12 +84,11 @@ class Cell:
         """Return a (2, d) start and goal, which may be blocked."""
         if self._draw_query is None:
             return self.space.sample(2, rng)
-        return numbers(
-            self._draw_query(rng), (2, self.space.dimension), "the start and goal", FARTHEST
-        )
+        ends = self._draw_query(rng)
+        return numbers(ends, (2, self.space.dimension), "the start and goal", FARTHEST)
 
     def measure(self, q: Array) -> float:
-        """Return a state's distance; from a checker of labels, plus or minus infinity."""
+        """Return a state's clearance. A checker that gives bools has +inf for free, else -inf."""
         found = np.asarray(self._ask(q.copy()))
         if found.size != 1 or found.dtype.kind not in "biuf" or np.isnan(found):
             raise InputError(f"the checker must return a bool or a distance, got {found!r} at {q}")

@@ -3,43 +3,47 @@
 import contextlib
 from pathlib import Path
 
-from mlsbmp._support.files import FilePath
+from mlsbmp._support.files import FilePath, as_path
 from mlsbmp.errors import ModelError
-from mlsbmp.models.file import ModelFile
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.models.file import Arrays, ModelFile
 
 
 class Checkpoints:
-    """Named arrays of one training, which ``fits`` identifies. Without a folder nothing is kept."""
+    """Named groups of arrays from one training. Without a folder nothing is kept.
 
-    def __init__(self, folder: FilePath | None, fits: str) -> None:
-        self._folder, self._fits = None if folder is None else Path(folder), fits
-        self._own: set[Path] = set()
+    Attributes:
+        fingerprint: Identifies the source and settings. Files with another one are refused.
+    """
+
+    def __init__(self, folder: FilePath | None) -> None:
+        self.folder = None if folder is None else as_path(folder)
+        self.fingerprint = ""
+        self._files: set[Path] = set()
 
     def load(self, name: str) -> Arrays:
-        """Return what was saved under a name, or nothing."""
-        if self._folder is None or not (path := self._folder / f"{name}.checkpoint").exists():
+        """Return the arrays that were saved under a name, or an empty dictionary."""
+        if self.folder is None or not (path := self.folder / f"{name}.checkpoint").exists():
             return {}
         file = ModelFile.load(path, "checkpoint")
-        if file.fits != self._fits:
+        if file.fits != self.fingerprint:
             raise ModelError(
-                f"{self._folder}: is from a training with another source, seed or settings; "
+                f"{self.folder}: is from a training with another source, seed or settings; "
                 "delete it or name another folder"
             )
-        self._own.add(path)
+        self._files.add(path)
         return dict(file.arrays)
 
     def save(self, name: str, arrays: Arrays) -> None:
-        if self._folder is not None:
-            ModelFile("checkpoint", self._fits, "", arrays).save(
-                path := self._folder / f"{name}.checkpoint"
-            )
-            self._own.add(path)
+        """Replace what is saved under a name."""
+        if self.folder is not None:
+            path = self.folder / f"{name}.checkpoint"
+            ModelFile("checkpoint", self.fingerprint, "", arrays).save(path)
+            self._files.add(path)
 
     def remove(self) -> None:
         """Delete this training's files, and the folder if nothing else is in it."""
-        for path in self._own:
+        for path in self._files:
             path.unlink(missing_ok=True)
-        if self._folder is not None:
+        if self.folder is not None:
             with contextlib.suppress(OSError):
-                self._folder.rmdir()
+                self.folder.rmdir()

@@ -1,12 +1,11 @@
 """Convolutional encoders from planes to planes of the same size, as functions of their weights."""
 
-import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.models.file import Arrays
 
 ENCODERS = ("cnn", "vgg", "resnet", "unet++")
 
@@ -18,7 +17,7 @@ _EPSILON = 1e-5
 
 
 def convolving(weights: Mapping[str, Any]) -> Convolve:
-    """A layer that has a scale is normalised over its batch."""
+    """Return what applies a layer of these weights. One with a scale has batch normalisation."""
     import torch
 
     def convolve(name: str, x: Any, channels: int, size: int = 3, gain: float = 1.4) -> Any:
@@ -32,7 +31,7 @@ def convolving(weights: Mapping[str, Any]) -> Convolve:
 
 
 def folded(forward: Callable[[Convolve], Any], weights: Arrays) -> Arrays:
-    """Return weights without normalisation, which do on any batch what these do on one."""
+    """Return the weights with batch normalisation folded in, as measured on ``forward``'s batch."""
     import torch
 
     plain = {name: torch.tensor(array) for name, array in weights.items()}
@@ -80,7 +79,7 @@ def encoded(
     from torch.nn.functional import interpolate, max_pool2d
 
     vary = vary or (lambda name, features: features)
-    if kind == "cnn":  # With a width of 64, it is the paper's.
+    if kind == "cnn":  # With a width of 64, this is the plain encoder of the Neural A* paper.
         for k in range(4):
             x = convolve(f"plain{k}", x, width * 2**k // 2).relu()
         return convolve("out", vary("plain", x), outputs, 3, 0.1)
@@ -94,12 +93,11 @@ def encoded(
         levels.append(x := vary(f"down{k}", x) if k >= len(_GROWTH) - 2 else x)
 
     def joined(name: str, beside: Any, below: Any) -> Any:
-        own = beside + interpolate(
-            convolve(f"lift{name}", below, beside.shape[1], 1, 0.7), scale_factor=2
-        )
+        lifted = convolve(f"lift{name}", below, beside.shape[1], 1, 0.7)
+        total = beside + interpolate(lifted, scale_factor=2)
         if kind == "resnet":
-            return (own + convolve(f"up{name}", own.relu(), own.shape[1], 3, 0.5)).relu()
-        return convolve(f"up{name}", own, own.shape[1], 3, 1.0).relu()
+            return (total + convolve(f"up{name}", total.relu(), total.shape[1], 3, 0.5)).relu()
+        return convolve(f"up{name}", total, total.shape[1], 3, 1.0).relu()
 
     if kind == "unet++":  # Each level is decoded again for every level below it, from all so far.
         totals = levels
@@ -107,7 +105,7 @@ def encoded(
             levels = [
                 joined(f"{turn}{k}", totals[k] / turn, below) for k, below in enumerate(levels[1:])
             ]
-            totals = list(itertools.starmap(lambda a, b: a + b, zip(totals, levels, strict=False)))
+            totals = [total + level for total, level in zip(totals, levels, strict=False)]
         x = levels[0]
     else:
         for k in reversed(range(len(_GROWTH) - 1)):

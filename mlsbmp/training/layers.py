@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.models.file import Arrays
 
 
 def perceptron_weights(rng: np.random.Generator, name: str, widths: Sequence[int]) -> Arrays:
@@ -40,13 +40,12 @@ def exported(
                 self.register_buffer(name, torch.tensor(array))
 
         def forward(self, inputs: Any, noise: Any = None) -> Any:
-            own = {name: getattr(self, name) for name in weights}
-            return forward(own, inputs) if noise is None else forward(own, inputs, noise)
+            buffers = {name: getattr(self, name) for name in weights}
+            return forward(buffers, inputs) if noise is None else forward(buffers, inputs, noise)
 
     given = {"inputs": example} | ({} if noise is None else {"noise": noise})
-    shapes = [
-        dict.fromkeys((0, *range(2, own.ndim)), torch.export.Dim.DYNAMIC) for own in given.values()
-    ]
+    dynamic = torch.export.Dim.DYNAMIC
+    shapes = [dict.fromkeys((0, *range(2, array.ndim)), dynamic) for array in given.values()]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         model = torch.onnx.export(
@@ -57,14 +56,7 @@ def exported(
             verbose=False,
         ).model_proto
     graph = model.graph
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    values = [*graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in (model, graph, *graph.node, *values):
         part.ClearField("metadata_props")  # Stack traces, with the paths of the trainer's files.
     return np.frombuffer(model.SerializeToString(), np.uint8)

@@ -1,118 +1,152 @@
 """The one training loop: rounds of new scenes and Adam steps, with checkpoints."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
 
-from mlsbmp._support.parallel.place import Place
 from mlsbmp._support.progress import track
 from mlsbmp.errors import InputError, ModelError
-from mlsbmp.training.checkpoints import Checkpoints
-from mlsbmp.training.generation import Scenes, generate
-from mlsbmp.training.recipe import HELD_OUT, Arrays, Recipe
+from mlsbmp.models.file import Arrays
+from mlsbmp.training.dataset import Dataset, packed, unpacked
+from mlsbmp.training.generation import Scenes
+from mlsbmp.training.gradient_recipe import HELD_OUT, GradientRecipe
+from mlsbmp.training.recipe import TrainingRun
 
 _STEPS_BETWEEN_CHECKPOINTS = 500
 _WARM_UP = 0.02
-_MOMENTS = ("exp_avg", "exp_avg_sq", "step")
+_BATCHES_JUDGED = 16
 
 
-def usable_device(name: str) -> Any:
+def check_device(name: str) -> None:
+    """Refuse a device that torch cannot use."""
     try:
         torch.zeros(1, device=name).cpu()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise InputError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-    return torch.device(name)
 
 
 class Training:
-    """One run of a recipe. Every step has its own seed, so resuming changes nothing."""
+    """One run of a recipe. Every step has its own seed, so resuming changes nothing.
 
-    def __init__(self, recipe: Recipe, seed: int, device: Any, checkpoints: Checkpoints) -> None:
-        self._recipe, self._seed, self._device, self._checkpoints = (
-            recipe,
-            seed,
-            device,
-            checkpoints,
-        )
-        start = recipe.initial_weights(np.random.default_rng([seed, 0]))
-        self._weights = {
-            name: torch.tensor(array, dtype=torch.float32, device=device, requires_grad=True)
-            for name, array in start.items()
-        }
-        self._optimiser = torch.optim.Adam(self._weights.values(), recipe.rate, foreach=True)
-        self._step, self._began = 0, perf_counter()
-        if saved := checkpoints.load("state"):
+    Attributes:
+        learned: The scenes that it has learned from.
+    """
+
+    def __init__(self, recipe: GradientRecipe, run: TrainingRun) -> None:
+        self._recipe = recipe
+        self._run = run
+        with torch.random.fork_rng([]):
+            torch.manual_seed(recipe.seed)
+            self._module = recipe.module().to(run.device)
+        if not (trainable := [p for p in self._module.parameters() if p.requires_grad]):
+            raise InputError(f"the module of {recipe.name} has no parameter to train")
+        self._floats = trainable[0].dtype
+        self._optimiser = torch.optim.Adam(trainable, recipe.rate, foreach=True)
+        self._step = 0
+        self._began = perf_counter()
+        self.learned: list[Arrays] = []
+        if saved := run.checkpoints.load("state"):
             self._restore(saved)
 
-    def run(self, place: Place, remake: Callable[[], Recipe], command: str) -> Any:
-        """Return the model. ``remake`` makes the recipe again on a cluster's worker."""
-        recipe, rounds = self._recipe, list[Arrays]()
-        count = max(-(-recipe.scenes // recipe.rounds), 2)
-        held_out = np.arange(count) % HELD_OUT == 0
+    def run(self) -> list[Arrays]:
+        """Train the module, and return the last round's held-out scenes."""
+        recipe = self._recipe
         for turn in range(recipe.rounds):
             title = f"Round {turn + 1} of {recipe.rounds}"
-            if not (
-                scenes := getattr(recipe, "given", {}) or self._checkpoints.load(f"scenes{turn}")
-            ):
-                job = Scenes(
-                    recipe, remake, [self._seed, 1, turn], self._arrays() if turn else None
+            scenes = self._scenes(turn, title)
+            self.learned += [scene for k, scene in enumerate(scenes) if k % HELD_OUT]
+            if not (data := Dataset(self.learned)):
+                raise InputError(
+                    f"{recipe.name} has nothing to learn: none of {len(self.learned)} scenes "
+                    "gave an example"
                 )
-                scenes = generate(job, count, place, f"{title}: making examples")
-                self._checkpoints.save(f"scenes{turn}", scenes)
-            rounds.append({name: array[~held_out] for name, array in scenes.items()})
             steps = range(self._step, recipe.steps * (turn + 1) // recipe.rounds)
-            self._learn(
-                {name: np.concatenate([r[name] for r in rounds]) for name in scenes}, steps, title
-            )
-        effort = {
-            "scenes": count * recipe.rounds,
-            "steps": recipe.steps,
-            "seconds": perf_counter() - self._began,
-        }
-        validation = {name: array[held_out] for name, array in scenes.items()}
-        return recipe.model(self._arrays(), validation, effort, command)
+            with torch.random.fork_rng([]):
+                self._learn(data, steps, title)
+        return scenes[::HELD_OUT]
 
-    def _learn(self, data: Arrays, steps: range, title: str) -> None:
-        recipe, (scenes, rows) = self._recipe, max(array.shape[:2] for array in data.values())
+    def weights(self) -> Arrays:
+        """Return a copy of the module's parameters and buffers."""
+        return {name: _array(value, name) for name, value in self._module.state_dict().items()}
+
+    def effort(self) -> dict[str, Any]:
+        """Return the scenes, the steps and the seconds, with those before any interruption."""
+        scenes = self._recipe.scenes_in_a_round * self._recipe.rounds
+        return {"scenes": scenes, "steps": self._step, "seconds": perf_counter() - self._began}
+
+    def mean_loss(self, scenes: list[Arrays]) -> float | None:
+        """Put the module in evaluation mode, and return its loss on scenes that have examples."""
+        self._module.eval()
+        if not (data := Dataset(scenes)):
+            return None
+        with torch.random.fork_rng([]):
+            return float(np.mean([self._loss(data, k, 1.0).item() for k in range(_BATCHES_JUDGED)]))
+
+    def _scenes(self, turn: int, title: str) -> list[Arrays]:
+        recipe, checkpoints = self._recipe, self._run.checkpoints
+        if scenes := unpacked(checkpoints.load(f"scenes{turn}")):
+            return scenes
+        numbers = range(turn * recipe.scenes_in_a_round, (turn + 1) * recipe.scenes_in_a_round)
+        job = Scenes(recipe.draw, [recipe.seed, 1, turn], numbers, self.weights() if turn else None)
+        scenes = job.generate(self._run.place, f"{title}: making examples")
+        if checkpoints.folder and any(scenes):
+            checkpoints.save(f"scenes{turn}", packed(scenes))
+        return scenes
+
+    def _loss(self, data: Dataset, step: int, progress: float) -> Any:
+        recipe, device = self._recipe, self._run.device
+        rng = np.random.default_rng([recipe.seed, 2, step])
+        batch = {
+            name: torch.as_tensor(rows, dtype=self._floats if rows.dtype.kind == "f" else None)
+            for name, rows in data.batch(recipe.batch, rng).items()
+        }
+        # Seeding all devices takes as long as a small step does.
+        generators: Any = torch.default_generator if device == "cpu" else torch
+        generators.manual_seed(int(rng.integers(2**62)))
+        loss = recipe.loss(self._module, {n: t.to(device) for n, t in batch.items()}, progress)
+        if not (torch.is_tensor(loss) and loss.numel() == 1):
+            got = f"the shape {tuple(loss.shape)}" if torch.is_tensor(loss) else repr(loss)
+            raise InputError(f"the loss of {recipe.name} must be a tensor of one number, got {got}")
+        return loss
+
+    def _learn(self, data: Dataset, steps: range, title: str) -> None:
         for step in track(steps, f"{title}: learning"):
-            rng, progress = np.random.default_rng([self._seed, 2, step]), step / recipe.steps
-            scene, row = (rng.integers(size, size=recipe.batch) for size in (scenes, rows))
-            batch = {
-                name: torch.from_numpy(array[scene, row % array.shape[1]]).to(self._device)
-                for name, array in data.items()
-            }
-            rate = recipe.rate * min(0.05 + progress / _WARM_UP, 1.0) * (1 - progress)
+            progress = step / self._recipe.steps
+            rate = self._recipe.rate * min(0.05 + progress / _WARM_UP, 1.0) * (1 - progress)
             self._optimiser.param_groups[0]["lr"] = rate
             self._optimiser.zero_grad()
-            (loss := recipe.loss(self._weights, batch, progress)).backward()
+            (loss := self._loss(data, step, progress)).backward()
             if not loss.isfinite():
                 raise ModelError(f"training diverged at step {step}")
             self._optimiser.step()
             self._step = step + 1
             if self._step % _STEPS_BETWEEN_CHECKPOINTS == 0 or self._step == steps.stop:
-                self._checkpoints.save("state", self._state())
-
-    def _arrays(self) -> Arrays:
-        return {
-            name: weight.detach().cpu().numpy().copy() for name, weight in self._weights.items()
-        }
+                self._run.checkpoints.save("state", self._state())
 
     def _state(self) -> Arrays:
-        state = {**self._arrays(), "clock": np.array([self._step, perf_counter() - self._began])}
-        for name, weight in self._weights.items():
-            for key, moment in self._optimiser.state[weight].items():
-                state[f"{name}.{key}"] = moment.cpu().numpy()
-        return state
+        """Return the weights as ``module/NAME``, and Adam's moments as ``INDEX/NAME``."""
+        state = {f"module/{name}": array for name, array in self.weights().items()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
+            state |= {f"{index}/{name}": _array(value, name) for name, value in moments.items()}
+        return state | {"clock": np.array([self._step, perf_counter() - self._began])}
 
     def _restore(self, saved: Arrays) -> None:
-        self._step, self._began = int(saved["clock"][0]), self._began - saved["clock"][1]
-        moments = {}
-        for index, (name, weight) in enumerate(self._weights.items()):
-            weight.data = torch.tensor(saved[name], device=self._device)
-            if f"{name}.step" in saved:
-                moments[index] = {key: torch.tensor(saved[f"{name}.{key}"]) for key in _MOMENTS}
-                moments[index]["step"] = moments[index]["step"].reshape(())
+        step, seconds = saved.pop("clock").tolist()
+        self._step, self._began = int(step), self._began - seconds
+        parts = defaultdict[str, dict](dict)
+        for key, array in saved.items():
+            part, name = key.split("/", 1)
+            parts[part][name] = torch.tensor(array)
+        self._module.load_state_dict(parts.pop("module"))
+        moments = {int(index): part for index, part in parts.items()}
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
+
+
+def _array(value: Any, name: str) -> np.ndarray:
+    if not torch.is_tensor(value):
+        raise InputError(f"the module's state {name!r} is no tensor, so no model file can hold it")
+    # numpy has no bfloat16.
+    return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True).copy()

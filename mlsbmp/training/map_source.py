@@ -1,4 +1,4 @@
-"""The maps that the map models learn from, and shortest paths on them."""
+"""The maps that the models for maps learn from."""
 
 import os
 import reprlib
@@ -12,15 +12,26 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 
 _SIZES = (96, 400)
-_OWN_SHARE = 0.75  # The rest stay generated, so that fine-tuning forgets little.
+_GIVEN_SHARE = 0.75  # The other maps stay generated, so that fine-tuning forgets little.
 _GROWN_SHARE = 0.3  # Of the maps, whose obstacles are grown as for a disc.
 _LEAST_REGIONS, _TRIES = 12, 2000
 
 
+class MapRecipe(WeightsRecipe):
+    """A recipe that learns on generated maps, and on the user's if there are any."""
+
+    sources = ("--source", "--map")
+    needs_source = False
+
+    def prepare(self) -> None:
+        self.maps = MapSource(self.source)
+
+
 class MapSource:
-    """Generated maps; or pieces of a user's own, turned and mirrored, among generated ones.
+    """Generated maps; or pieces of a user's maps, turned and mirrored, among generated ones.
 
     Args:
         source: None; or a ``Map``, a map's file, a problem on a map, or a list of those. A problem
@@ -31,8 +42,8 @@ class MapSource:
         given = source if isinstance(source, list | tuple) else [source]
         if not given:
             raise InputError("the list of maps is empty")
-        self._own = [] if source is None else [self._blocked(item) for item in given]
-        self.is_own = bool(self._own)
+        self._given = [] if source is None else [self._blocked(item) for item in given]
+        self.is_given = bool(self._given)
 
     @staticmethod
     def _blocked(item: Any) -> tuple[np.ndarray, bool]:
@@ -41,18 +52,16 @@ class MapSource:
             return item.map.grid_for(item.robot.half_width).blocked, True
         item = Map.load(item) if isinstance(item, str | os.PathLike) else item
         if not isinstance(item, Map):
-            raise InputError(
-                f"the source must be maps, their files or None, got {reprlib.repr(item)}"
-            )
+            raise InputError(f"the source must be maps, their files or None: {reprlib.repr(item)}")
         return item.grid.blocked, False
 
     def draw(self, rng: np.random.Generator, side: int | None = None) -> tuple[Grid, Array]:
         """Return a grid, and the (n, 2) centres of the cells of its largest connected part."""
-        own = self.is_own and rng.random() < _OWN_SHARE
+        from_user = self.is_given and rng.random() < _GIVEN_SHARE
         for _ in range(_TRIES):
             size, sized = side or int(rng.integers(*_SIZES)), False
-            if own:
-                blocked, sized = self._own[rng.integers(len(self._own))]
+            if from_user:
+                blocked, sized = self._given[rng.integers(len(self._given))]
                 y, x = (max(int(rng.integers(n)) - size // 2, 0) for n in blocked.shape)
                 blocked = blocked[y : y + size, x : x + size]
             else:
@@ -68,7 +77,7 @@ class MapSource:
         raise InputError("the maps have too little connected free space to learn from")
 
     def square(self, rng: np.random.Generator, side: int) -> tuple[Grid, Array]:
-        """Return what ``draw`` does, filled up with obstacles to so many cells a side."""
+        """Draw a grid and its free cells. The grid is padded with obstacles to a square."""
         grid, places = self.draw(rng, side)
         if (grid.height, grid.width) != (side, side):
             room = (0, side - grid.height), (0, side - grid.width)

@@ -11,10 +11,11 @@ from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments.results import Results
 
 LEAST = 10
-"""Problems or runs to learn from."""
+"""The fewest problems or runs that a model is fitted to."""
 
 
 def results_of(source: Any) -> Results:
+    """Return the results that a source is, or names the folder of."""
     if isinstance(source, str | os.PathLike):
         return Results(source)
     if not isinstance(source, Results):
@@ -23,7 +24,7 @@ def results_of(source: Any) -> Results:
 
 
 def chosen(results: Results, names: Any) -> dict[str, dict[str, Any]]:
-    """Return the options of some planners, or of all."""
+    """Return the options of the named planners by name; for None, those of all the planners."""
     planners = results.planners
     names = planners if names is None else [names] if isinstance(names, str) else names
     for name in names:
@@ -33,20 +34,20 @@ def chosen(results: Results, names: Any) -> dict[str, dict[str, Any]]:
 
 
 def longest_budget(results: Results, names: Sequence[str]) -> tuple[float, int | None]:
-    """Return the longest at which all of some planners have run."""
-    for budget in sorted(results.budgets, key=lambda own: (own[1] is not None, -own[0])):
+    """Return the longest time limit, with its iterations, at which all named planners have run."""
+    for budget in sorted(results.budgets, key=lambda pair: (pair[1] is not None, -pair[0])):
         if all(next(results.runs(name, budget), None) for name in names):
             return budget
     raise InputError(f"{results.folder}: has no budget at which all of {', '.join(names)} have run")
 
 
 def folds(scenes: Sequence[str], problems: Sequence[str], count: int, seed: int) -> Iterator[tuple]:
-    """Yield places to learn from and to test on, with no scene on both sides.
+    """Yield ``count`` pairs of indices to learn from and to test on, with no scene in both.
 
-    If there are too few scenes for that, no problem is; and failing that, no run.
+    With fewer scenes than folds the split is by problem, and with fewer problems by run.
     """
     from sklearn.model_selection import GroupKFold
 
-    groups = next((own for own in (scenes, problems) if len(set(own)) >= count), range(len(scenes)))
+    groups = next((g for g in (scenes, problems) if len(set(g)) >= count), range(len(scenes)))
     splitter = GroupKFold(count, shuffle=True, random_state=seed % 2**32)
     yield from splitter.split(np.zeros(len(groups)), groups=np.array(groups))

@@ -1,4 +1,4 @@
-"""Other problems of the kind of one."""
+"""Random variations of an arm's problem, so that a few problems give many to learn from."""
 
 import functools
 from dataclasses import replace
@@ -26,7 +26,7 @@ _SCENES, _POSTURES, _STAYING = 12, 12, 0.5
 
 @functools.lru_cache(maxsize=16)
 def _hands(robot: Robot) -> list[Link]:
-    return [Link.on(robot, own.frames[-1], own.hand) for own in limbs_of(robot)]
+    return [Link.on(robot, limb.frames[-1], limb.hand) for limb in limbs_of(robot)]
 
 
 def fault_at_an_end(problem: Problem) -> str | None:
@@ -40,8 +40,8 @@ def varied(
 ) -> ArmProblem:
     """Move the obstacles a little, and the hands with them. Failing that, return the problem.
 
-    ``anew`` is the chance that an arm takes another posture for the same pose of its hand. One
-    that ``sways`` also moves a little against the obstacles, as for another grasp.
+    ``anew`` is the chance that an arm takes another posture for the same pose of its hand. If it
+    ``sways``, a hand also moves a little against the obstacles, as for another grasp.
     """
     robot = problem.robot
     span, anchor = robot.skeleton.span, robot.skeleton.anchor
@@ -53,21 +53,10 @@ def varied(
         places[:, :3, 3] += size * _JIGGLE * span * rng.normal(size=(len(places), 3))
         pairs = zip(problem.scene.bodies, places, strict=True)
         scene = problem.scene.with_bodies(replace(body, pose=place) for body, place in pairs)
-        validator = under(
-            Verifier(robot, scene, placing=True), problem.constraint, len(robot.bounds)
-        )
-        start, goal = (
-            _following(
-                problem,
-                end,
-                move,
-                validator,
-                rng.random() < anew,
-                rng.random() if sways else 0,
-                rng,
-            )
-            for end in (problem.start, problem.goal)
-        )
+        verifier = Verifier(robot, scene, placing=True)
+        validator = under(verifier, problem.constraint, len(robot.bounds))
+        start = _following(problem, problem.start, move, validator, anew, sways, rng)
+        goal = _following(problem, problem.goal, move, validator, anew, sways, rng)
         if start is not None and goal is not None:
             return ArmProblem(robot, scene, start, goal, problem.constraint)
     return problem
@@ -85,10 +74,12 @@ def _following(
     end: Array,
     move: Array,
     validator: Validator,
-    anew: bool,
-    sway: float,
+    anew: float,
+    sways: bool,
     rng: np.random.Generator,
 ) -> Array | None:
+    """Return a valid state whose hands have followed the obstacles' 4 x 4 ``move`` from an end."""
+    new_posture, sway = rng.random() < anew, rng.random() if sways else 0
     space, hands = problem.space, _hands(problem.robot)
     if rng.random() < _STAYING and validator.state_fault(end) is None:  # As a home position does.
         return end
@@ -98,7 +89,7 @@ def _following(
             targets = [move @ hand.at(end) @ _swayed(problem.robot, sway, rng) for hand in hands]
         noise = 0.03 * rng.random() * space.extent * rng.normal(size=(1, len(end)))
         state = space.clipped(end + noise)[0]
-        if anew and attempt < _POSTURES - 3:
+        if new_posture and attempt < _POSTURES - 3:
             state = space.sample(1, rng)[0]
         for hand, target in zip(hands, targets, strict=True):
             reached = hand.reaching(target, state, space.bounds)

@@ -47,19 +47,17 @@ class VehicleSource:
         self.vehicle = source.unchecked()
 
     def state(self, rng: np.random.Generator) -> Array:
-        """Return one at the origin: often at rest or at a limit, and seldom tumbling."""
-        vehicle, own = self.vehicle, self.signature
+        """Return a random state at the origin: often at rest or at a limit, and seldom tumbling."""
+        vehicle, signature = self.vehicle, self.signature
         low, high = vehicle.state_bounds.T
-        calm, share = (
-            vehicle.at_rest,
-            rng.choice([0.0, rng.random(), 1.0], p=[0.2, 0.5, 0.3]),
-        )
+        calm = vehicle.at_rest
+        share = rng.choice([0.0, rng.random(), 1.0], p=[0.2, 0.5, 0.3])
         drawn = np.clip(rng.uniform(low - 0.1 * (high - low), high + 0.1 * (high - low)), low, high)
         state = np.concatenate([self.origin, calm + share * (drawn - calm)])
-        if own.heading >= 0:
-            if own.hitch is not None:
-                state[2:4] = 0.0, own.hitch * share * rng.uniform(-0.98, 0.98)
-            state[own.angles] += rng.uniform(-np.pi, np.pi)
+        if signature.heading >= 0:
+            if signature.hitch is not None:
+                state[2:4] = 0.0, signature.hitch * share * rng.uniform(-0.98, 0.98)
+            state[signature.angles] += rng.uniform(-np.pi, np.pi)
         elif rng.random() < 0.15:
-            state[own.angles] = rng.uniform(-np.pi, np.pi, len(own.angles))
+            state[signature.angles] = rng.uniform(-np.pi, np.pi, len(signature.angles))
         return state

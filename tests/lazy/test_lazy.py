@@ -218,7 +218,7 @@ def test_a_source_in_which_few_queries_teach_is_trained_to_the_end(monkeypatch):
     assert plan(walled(0), edge_selector=mlsbmp.train("stroll", mostly_empty, **sizes)).solved
     with pytest.raises(InputError, match="nothing to learn"):
         mlsbmp.train("stroll", [empty], **sizes)
-    monkeypatch.setattr("mlsbmp.training.generation._PATIENCE", 0)  # Some draws are unlucky.
+    monkeypatch.setattr("mlsbmp.training.gradient_recipe._PATIENCE", 0)  # Some draws are unlucky.
     with pytest.raises(InputError, match="nothing to learn"):
         mlsbmp.train("stroll", mostly_empty, **sizes)
 

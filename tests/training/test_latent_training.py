@@ -85,7 +85,7 @@ def test_files_that_are_not_data(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=file.name):
             Transitions.read(file)
     assert Transitions.read(whole).controls.tolist() == recorded()["controls"].tolist()
-    monkeypatch.setattr("mlsbmp.npz_file.MAX_GIGABYTES", 1e-6)
+    monkeypatch.setattr("mlsbmp._support.npz_file.MAX_GIGABYTES", 1e-6)
     with pytest.raises(InputError, match="limit"):
         Transitions.read(whole)
 

@@ -117,7 +117,7 @@ def test_a_model_with_a_wrong_part_is_refused(tmp_path):
     for file, words in (
         (replace(path, arrays={"onnx": path.arrays["onnx"][:999]}), "ONNX graph"),
         (replace(path, arrays={}), "not a whole"),
-        (replace(path, fits="other"), "takes the inputs"),
+        (replace(path, fits="other"), "has the layout"),
         (replace(cost, arrays={"layer0": np.zeros((2, 2))}), "not a whole"),
         (replace(cost, arrays={}), "not a whole"),
     ):

@@ -16,7 +16,7 @@ from typer import Option
 
 from mlsbmp._support.values import number
 from mlsbmp._support.yaml_file import read_message
-from mlsbmp.api import load_model, plan
+from mlsbmp.api import plan
 from mlsbmp.bench.command import Data, Weights, suite
 from mlsbmp.bench.runner import Figures, SuiteRunner
 from mlsbmp.bench.scripts import timed_solve
@@ -24,6 +24,7 @@ from mlsbmp.bridge.control import control_setup
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome, group_of
+from mlsbmp.models.model import load_model
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.result import Stats, Status

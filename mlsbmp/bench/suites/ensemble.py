@@ -11,7 +11,6 @@ import numpy as np
 from typer import Option
 
 from mlsbmp._support.values import instance
-from mlsbmp.api import load_model
 from mlsbmp.bench import public_problems
 from mlsbmp.bench.command import (
     MoreData,
@@ -26,6 +25,7 @@ from mlsbmp.bench.runner import (
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.generated import mixed_problems
+from mlsbmp.models.model import load_model
 from mlsbmp.selection.schedule import EDGES
 from mlsbmp.selection.selector import Selector
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.api import load_model, plan
+from mlsbmp.api import plan
 from mlsbmp.bench.command import (
     Weights,
     suite,
@@ -29,6 +29,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.latent.model import LatentModel
 from mlsbmp.latent.tree import random_controls
+from mlsbmp.models.model import load_model
 from mlsbmp.problem.random_systems import free_state, random_problem
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.testing.judges import judge

@@ -14,7 +14,6 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.api import load_model
 from mlsbmp.bench.command import (
     MODELS,
     Effort,
@@ -29,6 +28,7 @@ from mlsbmp.bench.models import ModelCache, Noise
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.map import Map
+from mlsbmp.models.model import load_model
 from mlsbmp.planners.grid.guided_search import TABLES_WEIGHT, table_model
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.result import Stats, Status

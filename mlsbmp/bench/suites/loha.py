@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.api import load_model
 from mlsbmp.bench.command import (
     Data,
     QueriesEach,
@@ -30,6 +29,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
+from mlsbmp.models.model import load_model
 from mlsbmp.planners.grid.guided_search import escape_model
 from mlsbmp.result import Stats, Status
 from mlsbmp.search.car import SPEEDS

@@ -1,21 +1,23 @@
-"""Fitting a ``Selector`` to an experiment's results."""
+"""The recipe for ``ensemble``: a ``Selector``, fitted to an experiment's results."""
 
 import itertools
 import math
+import tempfile
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import InputError
+from mlsbmp.experiments import generated
 from mlsbmp.experiments.outcome import UNSUITED, Outcome
 from mlsbmp.experiments.results import Results
-from mlsbmp.planners.core import methods as registry
 from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import arrays_of
 from mlsbmp.selection.schedule import MOST_PLANNERS, bins_of
 from mlsbmp.selection.selector import RecordedRuns, Selector
 from mlsbmp.training import recorded
+from mlsbmp.training.recipe import Recipe, TrainingRun
 
 _TREES, _LEAF, _FOLDS = 48, 6, 5
 _MOST_ROWS, _FEWEST_SEEDS = 1000, 4  # More seeds than these allow would slow the choice.
@@ -32,18 +34,37 @@ class _Solved:
     seconds: Array
 
 
-def fit_selector(results: Results, seed: int, names: Any, command: str) -> Selector:
+class SelectorRecipe(Recipe):
+    """Fits a forest for each kind of problem. Without results, it runs a generated experiment."""
+
+    name = Selector.name
+    keywords = ("planners", "scheduler")
+    sources = ("--results",)
+    needs_source = False
+    planners: Any = None
+
+    def fit(self, run: TrainingRun) -> Selector:
+        if self.source is not None:
+            results = recorded.results_of(self.source)
+            return _selector(results, self.seed, self.planners, run.command)
+        with tempfile.TemporaryDirectory() as folder:
+            experiment = generated.experiment(self.seed)
+            results = experiment.run(folder, run.place.workers, run.place.scheduler, export=False)
+            return _selector(results, self.seed, self.planners, run.command)
+
+
+def _selector(results: Results, seed: int, names: Any, command: str) -> Selector:
     pool = {
-        name: own
-        for name, own in recorded.chosen(results, names).items()
-        if own["planner"] != registry.ENSEMBLE and "selector" not in own
+        name: options
+        for name, options in recorded.chosen(results, names).items()
+        if options["planner"] != Selector.name and "selector" not in options
     }
     if not 2 <= len(pool) <= MOST_PLANNERS:
         raise InputError(f"a selector needs 2 to {MOST_PLANNERS} planners, and has {len(pool)}")
     budget, kinds, report = recorded.longest_budget(results, [*pool]), {}, dict[str, Any]()
     arrays: dict[str, np.ndarray] = {}
     for kind, problems in _by_kind(results, pool, budget).items():
-        useful: Any = np.isfinite(np.vstack([own.seconds for own in problems])).any(axis=0)
+        useful: Any = np.isfinite(np.vstack([p.seconds for p in problems])).any(axis=0)
         if len(problems) < recorded.LEAST or not useful.any():
             report[kind] = {"problems": len(problems), "left_out": "too few, or none solved"}
             continue
@@ -56,21 +77,19 @@ def fit_selector(results: Results, seed: int, names: Any, command: str) -> Selec
             f"{results.folder}: a selector needs {recorded.LEAST} problems of one kind that every "
             "planner has run, and some of them solved"
         )
-    used, portable = {name for own in kinds.values() for name in own}, results.portable
-    planners = {
-        name: own if name in portable else None for name, own in pool.items() if name in used
-    }
+    used, portable = set().union(*kinds.values()), results.portable
+    planners = {name: pool[name] if name in portable else None for name in pool if name in used}
     return Selector(arrays, {"planners": planners, "kinds": kinds, "report": report}, command)
 
 
 def _seconds(outcome: Outcome, options: dict[str, Any]) -> float:
-    """A run that stops at its first path shows also how long it then takes to hand it over."""
+    """Return the time until a path. If the run stopped there, the time to return it counts too."""
     whole = outcome.solved and options.get("target_cost") == math.inf
     return outcome.seconds if whole else outcome.first_seconds
 
 
 def _by_kind(results: Results, pool: dict[str, Any], budget: tuple) -> dict[str, list[_Solved]]:
-    known, kinds = {own.name: own for own in results.problems()}, dict[str, list[_Solved]]()
+    known, kinds = {p.name: p for p in results.problems()}, dict[str, list[_Solved]]()
     seeds = max(_MOST_ROWS // len(known), _FEWEST_SEEDS)
     for name, runs in itertools.groupby(results.runs(budget=budget), lambda run: run.problem):
         rows, problem = dict[int, dict[str, float]](), known[name]
@@ -79,7 +98,7 @@ def _by_kind(results: Results, pool: dict[str, Any], budget: tuple) -> dict[str,
                 unsuited = run.outcome.status == UNSUITED
                 seconds = math.inf if unsuited else _seconds(run.outcome, pool[run.planner])
                 rows.setdefault(run.seed, {})[run.planner] = seconds
-        whole = [[row[own] for own in pool] for row in rows.values() if len(row) == len(pool)]
+        whole = [[row[key] for key in pool] for row in rows.values() if len(row) == len(pool)]
         if whole and problem.kind and problem.features:
             solved = _Solved(name, problem.scene, problem.features, np.array(whole[:seeds]))
             kinds.setdefault(problem.kind, []).append(solved)
@@ -89,8 +108,8 @@ def _by_kind(results: Results, pool: dict[str, Any], budget: tuple) -> dict[str,
 def _fitted(kind: str, problems: list[_Solved], limit: float, seed: int) -> dict[str, np.ndarray]:
     from sklearn.ensemble import ExtraTreesRegressor
 
-    x = np.array([own.features for own in problems])
-    y = np.array([np.log(own.seconds.clip(1e-6, _FAILED * limit)).mean(axis=0) for own in problems])
+    x = np.array([p.features for p in problems])
+    y = np.array([np.log(p.seconds.clip(1e-6, _FAILED * limit)).mean(axis=0) for p in problems])
     leaf = min(_LEAF, max(len(problems) // 8, 1))
     forest = ExtraTreesRegressor(_TREES, min_samples_leaf=leaf, random_state=seed % 2**32)
     arrays = arrays_of(forest.fit(x, y if y.shape[1] > 1 else y[:, 0]), kind)
@@ -99,8 +118,8 @@ def _fitted(kind: str, problems: list[_Solved], limit: float, seed: int) -> dict
     return arrays | {
         f"{kind}.firsts": np.append(0, sizes.cumsum()).astype(np.int32),
         f"{kind}.members": (np.argsort(leaves, kind="stable") // _TREES).astype(np.int32),
-        f"{kind}.spans": np.cumsum([0, *(len(own.seconds) for own in problems)], dtype=np.int32),
-        f"{kind}.bins": bins_of(np.vstack([own.seconds for own in problems])),
+        f"{kind}.spans": np.cumsum([0, *(len(p.seconds) for p in problems)], dtype=np.int32),
+        f"{kind}.bins": bins_of(np.vstack([p.seconds for p in problems])),
     }
 
 
@@ -109,7 +128,7 @@ def _held_out(
 ) -> dict[str, Any]:
     """Return the shares solved, with the recorded runs cut to the slices that are chosen."""
     limits, solved = (limit, limit / 10), np.zeros((2, len(problems)))
-    groups = [own.scene for own in problems], [own.name for own in problems]
+    groups = [p.scene for p in problems], [p.name for p in problems]
     for learn, test in recorded.folds(*groups, _FOLDS, seed):
         memory = RecordedRuns(_fitted(kind, [problems[k] for k in learn], limit, seed), kind, names)
         for (at, seconds), k in itertools.product(enumerate(limits), test):
@@ -118,11 +137,11 @@ def _held_out(
             slices *= seconds / (slices.sum() or 1.0)
             solved[at, k] = (problems[k].seconds <= slices).any(axis=1).mean()
     report: dict[str, Any] = {"problems": len(problems)}
-    for seconds, own in zip(limits, solved, strict=True):
+    for seconds, shares in zip(limits, solved, strict=True):
         chances = np.array([(problem.seconds <= seconds).mean(axis=0) for problem in problems])
         report[f"solved within {seconds:g} s"] = {
             "best_single": float(chances.mean(axis=0).max()),
-            "selector_held_out": float(own.mean()),
+            "selector_held_out": float(shares.mean()),
             "oracle": float(chances.max(axis=1).mean()),
         }
     return report

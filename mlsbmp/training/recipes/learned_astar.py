@@ -1,33 +1,28 @@
-"""Training the table of ``learned-astar``, on labels from backward Dijkstra."""
+"""The recipe for ``learned-astar``: a table of costs, learned from backward Dijkstra."""
 
 import itertools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import GRAPH
-from mlsbmp.planners.core.parameters import Parameter, checked
+from mlsbmp.planners.core.parameters import Parameter
 from mlsbmp.search.cost_table import PLANES, TableNet, planes
 from mlsbmp.search.guidance import MULTIPLE
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives
 from mlsbmp.training.encoders import Convolve, convolving, encoded, weights_of
+from mlsbmp.training.gradient_recipe import FruitlessError
 from mlsbmp.training.layers import exported
-from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.recipe import Arrays, FruitlessError
+from mlsbmp.training.map_source import MapRecipe
 from mlsbmp.verify.map_verifier import MapVerifier
 
 _BASES = ("mse", "mae", "piecewise", "traffic")
 LOSSES = tuple(base + more for base in _BASES for more in ("", "+grad"))
-OPTIONS = {
-    "loss": Parameter.among(*LOSSES),
-    "input": Parameter.among(*PLANES),
-    "width": Parameter(int, 2, 256),
-}
 
-_DEFAULTS: dict[str, Any] = {"loss": "traffic", "input": "distances", "width": 12}
 _SIDE, _TRIES, _GOALS, _LEAST_REACHED = 32, 200, 4, 650
 _UNIT = 4.0  # Of the network's answer, in pitches.
 _TOO_LOW, _TOO_HIGH, _SLOPE = 1.0, 2.0, 2.0  # Weights in the losses.
@@ -35,7 +30,7 @@ _TRAFFIC = 0.65  # The power of a state's traffic that weighs its overestimate.
 
 
 def random_robot(rng: np.random.Generator, pitch: int) -> MobileRobot:
-    """Return one for which a lattice would have some pitch: mostly a car."""
+    """Return a robot, most often a car, whose size suits a lattice of ``pitch`` cells a step."""
     length, width = pitch * rng.uniform(0.8, 3.2), pitch * rng.uniform(0.5, 1.8)
     back = length * rng.uniform(0.15, 0.5)
     box = [(x, y) for x, y in ((-back, -1), (length - back, -1), (length - back, 1), (-back, 1))]
@@ -72,10 +67,9 @@ def loss_of(name: str, said: Any, true: Any, least: Any, traffic: Any) -> Any:
     total = each.sum() / known.sum()
     if not slope:
         return total
-    headings, moved, after = [own[0] for own in FORWARD], [], []
-    errors, knowns = (
-        torch.nn.functional.pad(own, (2, 2, 2, 2)).unbind(1) for own in (error, known)
-    )
+    headings, moved, after = [move[0] for move in FORWARD], [], []
+    errors = torch.nn.functional.pad(error, (2, 2, 2, 2)).unbind(1)
+    knowns = torch.nn.functional.pad(known, (2, 2, 2, 2)).unbind(1)
     height, width = said.shape[2:]
     for _, dx, dy, heading in FORWARD:
         box = ..., slice(2 + dy, 2 + dy + height), slice(2 + dx, 2 + dx + width)
@@ -86,32 +80,38 @@ def loss_of(name: str, said: Any, true: Any, least: Any, traffic: Any) -> Any:
     return total + _SLOPE * (changes * both).sum() / both.sum().clamp(min=1)
 
 
-class TableRecipe:
+class TableRecipe(MapRecipe):
     """A scene is one robot on a piece of a map, with some goals."""
 
-    method, rounds, steps, scenes, batch, rate = TableNet.name, 1, 6000, 3000, 16, 4e-3
+    name = TableNet.name
+    steps, scenes, batch, rate = 6000, 3000, 16, 4e-3
+    options: ClassVar = {
+        "loss": Parameter.among(*LOSSES),
+        "input": Parameter.among(*PLANES),
+        "width": Parameter(int, 2, 256),
+    }
 
-    def __init__(self, source: Any, options: Any = None) -> None:
-        self._maps = MapSource(source)
-        self._options = _DEFAULTS | checked(options or {}, OPTIONS, self.method)
+    def prepare(self) -> None:
+        super().prepare()
+        self.chosen = {"loss": "traffic", "input": "distances", "width": 12} | self.chosen
 
     def _example(self) -> np.ndarray:
-        return np.zeros((3, PLANES[self._options["input"]], 2 * MULTIPLE, 3 * MULTIPLE), "f4")
+        return np.zeros((3, PLANES[self.chosen["input"]], 2 * MULTIPLE, 3 * MULTIPLE), "f4")
 
     def _table(self, weights: Mapping[str, Any], inputs: Any) -> Any:
-        return table(convolving(weights), weights["stretch"], inputs, self._options["width"])
+        return table(convolving(weights), weights["stretch"], inputs, self.chosen["width"])
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         import torch
 
-        inputs, width = torch.tensor(self._example()), self._options["width"]
+        inputs, width = torch.tensor(self._example()), self.chosen["width"]
         weights = weights_of(lambda convolve: table(convolve, 0, inputs, width), rng)
         return weights | {"stretch": np.zeros(1)}
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         for _ in range(_TRIES):
             side = _SIDE * (pitch := int(rng.integers(2, 7)))
-            world = Map.from_array(occupied=self._maps.square(rng, side)[0].blocked)
+            world = Map.from_array(occupied=self.maps.square(rng, side)[0].blocked)
             robot = random_robot(rng, pitch)
             primitives = Primitives(MapVerifier(robot, world, robot.space(world.bounds)), pitch)
             free = np.argwhere(primitives.valid[..., None] >> np.arange(HEADINGS) & 1)
@@ -125,7 +125,7 @@ class TableRecipe:
         raise FruitlessError("the maps have too little connected free space to learn from")
 
     def _row(self, primitives: Primitives, goal: np.ndarray) -> Arrays | None:
-        search, kind = primitives.search(goal, None, backward=True).run(), self._options["input"]
+        search, kind = primitives.search(goal, None, backward=True).run(), self.chosen["input"]
         if search.expansions < _LEAST_REACHED:
             return None
         distances = primitives.relaxed(goal).run().costs()[..., 0]
@@ -139,21 +139,17 @@ class TableRecipe:
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         import torch
 
-        inputs = batch["inputs"].float().contiguous(memory_format=torch.channels_last)
+        inputs = batch["inputs"].contiguous(memory_format=torch.channels_last)
         said = self._table(weights, inputs)
-        return loss_of(
-            self._options["loss"],
-            said,
-            *(batch[key].float() for key in ("costs", "line", "traffic")),
-        )
+        return loss_of(self.chosen["loss"], said, batch["costs"], batch["line"], batch["traffic"])
 
     def model(
         self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
     ) -> TableNet:
         graph = exported(self._table, weights, self._example())
-        model = TableNet({GRAPH: graph}, {**self._options, "report": dict(effort)}, command)
+        model = TableNet({GRAPH: graph}, {**self.chosen, "report": dict(effort)}, command)
         inputs, true = (held_out[key][:, 0].astype("f4") for key in ("inputs", "costs"))
-        said = np.concatenate([model.session.run(None, {"inputs": own[None]})[0] for own in inputs])
-        for key, own in (("mean_error", said), ("without_the_network", inputs[:, :1])):
-            model.report[key] = float(np.abs(own - true)[true < np.inf].mean())
+        said = np.concatenate([model.session.run(None, {"inputs": row[None]})[0] for row in inputs])
+        for key, guess in (("mean_error", said), ("without_the_network", inputs[:, :1])):
+            model.report[key] = float(np.abs(guess - true)[true < np.inf].mean())
         return model

@@ -1,4 +1,4 @@
-"""Training LoHA*'s local heuristic, on the states that searches meet."""
+"""The recipe for ``loha``: LoHA*'s local heuristic, learned on the states that searches meet."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,24 +6,22 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.maps.grid import Grid
+from mlsbmp.models.file import Arrays
 from mlsbmp.search import car
 from mlsbmp.search.escapes import Escapes
 from mlsbmp.search.loha import HIDDEN, INPUTS, EscapeNet, described, log_escape, searching
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.map_source import MapRecipe
 
 _ROWS, _SIDE, _MOST_EXPANSIONS = 512, 96, 3000
 _CLUTTERED, _SCALE = 0.5, 127  # The share of maps that are random cells; of inputs, as bytes.
 
 
-class EscapeRecipe:
+class EscapeRecipe(MapRecipe):
     """A scene is one query. The first round searches with weighted A*, the rest with the model."""
 
-    method, rounds, steps, scenes, batch, rate = EscapeNet.name, 3, 45_000, 9000, 1024, 4e-3
-
-    def __init__(self, source: Any) -> None:
-        self._maps = MapSource(source)
+    name = EscapeNet.name
+    rounds, steps, scenes, batch, rate = 3, 45_000, 9000, 1024, 4e-3
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         return {
@@ -33,8 +31,8 @@ class EscapeRecipe:
         }
 
     def _map(self, rng: np.random.Generator) -> tuple[Grid, np.ndarray]:
-        if self._maps.is_own or rng.random() > _CLUTTERED:
-            return self._maps.draw(rng, _SIDE)
+        if self.maps.is_given or rng.random() > _CLUTTERED:
+            return self.maps.draw(rng, _SIDE)
         blocked = rng.random((_SIDE, _SIDE)) < rng.uniform(0.1, 0.35)
         return Grid.of(blocked), np.argwhere(~blocked)[:, ::-1]
 
@@ -44,7 +42,7 @@ class EscapeRecipe:
         if weights is None:
             search = searching(grid, start, goal, weight, bounded=False)
         else:
-            search = EscapeNet(weights, {"report": {}}, "").search(grid, start, goal, weight)
+            search = EscapeNet(weights, {}).search(grid, start, goal, weight)
         met = search.run(expansions=_MOST_EXPANSIONS).generated()
         states = met[rng.choice(len(met), _ROWS, len(met) < _ROWS)]
         return {
@@ -54,23 +52,17 @@ class EscapeRecipe:
         }
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
-        return (
-            (log_escape(weights, batch["inputs"] / _SCALE, batch["layer"].long()) - batch["escape"])
-            .square()
-            .mean()
-        )
+        said = log_escape(weights, batch["inputs"] / _SCALE, batch["layer"].long())
+        return (said - batch["escape"]).square().mean()
 
     def model(
         self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
     ) -> EscapeNet:
         scenes = zip(held_out["inputs"], held_out["layer"], strict=True)
-        said = [
-            log_escape(weights, inputs / np.float32(_SCALE), layers) for inputs, layers in scenes
-        ]
-        errors = {
-            "squared_error": np.mean((said - held_out["escape"]) ** 2),
-            "of_a_constant": held_out["escape"].var(),
+        said = [log_escape(weights, rows / np.float32(_SCALE), layers) for rows, layers in scenes]
+        report = {
+            **effort,
+            "squared_error": float(np.mean((said - held_out["escape"]) ** 2)),
+            "of_a_constant": float(held_out["escape"].var()),
         }
-        return EscapeNet(
-            weights, {"report": effort | {key: float(own) for key, own in errors.items()}}, command
-        )
+        return EscapeNet(weights, {"report": report}, command)

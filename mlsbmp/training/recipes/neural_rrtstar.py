@@ -8,6 +8,7 @@ import numpy as np
 
 from mlsbmp.maps import portals
 from mlsbmp.maps.blocks import SIDE
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import GRAPH, perceptron
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
@@ -17,8 +18,7 @@ from mlsbmp.samplers.neural.patches import INPUTS, WINDOW, describe, patches
 from mlsbmp.samplers.neural.path_net import PathNet
 from mlsbmp.search import best_first
 from mlsbmp.training.layers import exported, perceptron_weights
-from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.map_source import MapRecipe
 
 _ROWS, _STARTS = 320, 12
 _WIDTH, _CHANNELS, _KERNEL = 128, 12, 5
@@ -40,9 +40,8 @@ def logits(weights: Mapping[str, Any], inputs: Any) -> Any:
     shapes = torch.conv2d(window, weights["shapes"], weights["shapes_bias"]).relu()
     route = perceptron(weights, "route", inputs - 0.3)
     mixing = route[:, : 2 * _CHANNELS].reshape(n, 2, _CHANNELS)
-    return mixing @ shapes.reshape(n, _CHANNELS, CELLS) + route[:, 2 * _CHANNELS :].reshape(
-        n, 2, CELLS
-    )
+    guess = route[:, 2 * _CHANNELS :].reshape(n, 2, CELLS)
+    return mixing @ shapes.reshape(n, _CHANNELS, CELLS) + guess
 
 
 def _labels(path: Array, shape: tuple[int, int]) -> np.ndarray:
@@ -56,24 +55,23 @@ def _labels(path: Array, shape: tuple[int, int]) -> np.ndarray:
     return labels.reshape(shape[0], SIDE, shape[1], SIDE).swapaxes(1, 2).reshape(*shape, CELLS)
 
 
-class PathRecipe:
+class PathRecipe(MapRecipe):
     """Trains from nothing on generated maps, or fine-tunes the shipped model on a user's."""
 
-    method, rounds, batch = PathNet.name, 1, 256
+    name = PathNet.name
+    steps, scenes, batch, rate = 80_000, 6000, 256, 2.5e-3
 
-    def __init__(self, source: Any) -> None:
-        self._maps = MapSource(source)
-        self.steps, self.scenes, self.rate = (
-            (4000, 400, 5e-4) if self._maps.is_own else (80_000, 6000, 2.5e-3)
-        )
+    def prepare(self) -> None:
+        super().prepare()
+        if self.maps.is_given:
+            self.steps, self.scenes, self.rate = 4000, 400, 5e-4
         load(*portals.KERNELS, *corridor.KERNELS, describe, *best_first.KERNELS)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
-        if self._maps.is_own:
+        if self.maps.is_given:
             return {name: a for name, a in PathNet.shipped().arrays.items() if name != GRAPH}
-        weights = perceptron_weights(
-            rng, "route", (INPUTS, _WIDTH, _WIDTH, _WIDTH, 2 * (_CHANNELS + CELLS))
-        )
+        widths = (INPUTS, _WIDTH, _WIDTH, _WIDTH, 2 * (_CHANNELS + CELLS))
+        weights = perceptron_weights(rng, "route", widths)
         weights["route3_bias"][2 * _CHANNELS :] = -4.0
         weights["shapes"] = rng.normal(0, 0.3, (_CHANNELS, 1, _KERNEL, _KERNEL))
         weights["shapes_bias"] = np.full(_CHANNELS, 0.1)
@@ -82,7 +80,7 @@ class PathRecipe:
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         inputs, labels, odds = (list[np.ndarray]() for _ in range(3))
         while not inputs:
-            grid, cells = self._maps.draw(rng)
+            grid, cells = self.maps.draw(rng)
             goal, *starts = rng.choice(cells, _STARTS + 1)
             search = best_first.GridSearch(grid, goal, any_angle=True).run()
             for start in starts:
@@ -90,14 +88,14 @@ class PathRecipe:
                 rows, near, progress, _ = patches(route, route.count)
                 if not len(near):
                     continue
-                own, path = route.table[near], search.path_to(start)
+                regions, path = route.table[near], search.path_to(start)
                 assert path is not None
                 blocks = _labels(path, (grid.portals.down, grid.portals.across))
-                found = blocks[own["y"].astype(int) // SIDE, own["x"].astype(int) // SIDE]
+                found = blocks[regions["y"].astype(int) // SIDE, regions["x"].astype(int) // SIDE]
                 # Cells of other regions get no label; the best routes matter most.
                 labels.append(np.where(progress[near] >= 0, found, 255).astype(np.uint8))
                 inputs.append(np.rint(rows * 255).astype(np.uint8))
-                odds.append(1 + (_FAVOUR - 1) * (own["slack"] < 2))
+                odds.append(1 + (_FAVOUR - 1) * (regions["slack"] < 2))
         chance = np.concatenate(odds)
         kept = rng.choice(len(chance), _ROWS, len(chance) < _ROWS, chance / chance.sum())
         return {"inputs": np.concatenate(inputs)[kept], "labels": np.concatenate(labels)[kept]}
@@ -108,18 +106,17 @@ class PathRecipe:
         labels = batch["labels"][:, None]
         actual = torch.cat([labels & _ON_PATH, (labels & _TURN) >> 1], 1).float()
         counts = (labels != 255) * torch.tensor([[1.0], [3.0]], device=labels.device)
-        return torch.nn.functional.binary_cross_entropy_with_logits(
-            logits(weights, batch["inputs"] / 255), actual, counts
-        )
+        said = logits(weights, batch["inputs"] / 255)
+        return torch.nn.functional.binary_cross_entropy_with_logits(said, actual, counts)
 
     def model(
         self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
     ) -> PathNet:
         inputs = held_out["inputs"].reshape(-1, INPUTS) / np.float32(255)
         labels = held_out["labels"].reshape(-1, CELLS)
-        graph = exported(lambda own, rows: logits(own, rows).sigmoid(), weights, inputs[:3])
+        graph = exported(lambda layers, rows: logits(layers, rows).sigmoid(), weights, inputs[:3])
         model = PathNet({**weights, GRAPH: graph}, {"report": dict(effort)}, command)
-        rivals = {"": model, **({"shipped_": PathNet.shipped()} if self._maps.is_own else {})}
+        rivals = {"": model, **({"shipped_": PathNet.shipped()} if self.maps.is_given else {})}
         for prefix, rival in rivals.items():
             chances = rival.predict(inputs)
             for k, (name, bit) in enumerate((("path", _ON_PATH), ("turn", _TURN))):

@@ -16,12 +16,13 @@ from mlsbmp.local_planners.trajopt.optimal_control import (
     OptimalControl,
 )
 from mlsbmp.local_planners.trajopt.optimiser import closed, optimise, straight_states
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
+from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.training.vehicle_source import VehicleSource
 from mlsbmp.verify.propagator import Replayer
 
@@ -31,13 +32,15 @@ _GUESSES, _ATTEMPTS, _ROUGHLY = 3, 200, 0.05
 _SPREAD = 0.15  # Of a mode's Laplace distribution, in controls from -1 to 1.
 
 
-class SteeringRecipe:
+class SteeringRecipe(WeightsRecipe):
     """A scene is one quickest trajectory. Later rounds also start where the controller strays."""
 
-    method, rounds, steps, scenes, batch, rate = SteeringNet.name, 4, 24_000, 6000, 512, 6e-3
+    name = SteeringNet.name
+    sources = ("--source", "--model")
+    rounds, steps, scenes, batch, rate = 4, 24_000, 6000, 512, 6e-3
 
-    def __init__(self, source: Any) -> None:
-        self._source = source = VehicleSource(source)
+    def prepare(self) -> None:
+        self._source = source = VehicleSource(self.source)
         self._solver = OptimalControl(source.vehicle, source.signature)
         self._validator, self._coarse = (
             Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
@@ -45,21 +48,19 @@ class SteeringRecipe:
         )
         self._clock = Clock.asking(lambda: False)
         self._details = {"vehicle": source.signature.described(), "modes": _MODES, "report": {}}
-        self._latest = SteeringNet(
-            self.initial_weights(np.random.default_rng(0)), self._details, ""
-        )
+        self._latest = SteeringNet(self.initial_weights(np.random.default_rng(0)), self._details)
         load(describe_rows, optimise, steer_once)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
-        inputs = SteeringNet.input_count(own := self._source.signature)
-        outputs = _MODES * (own.sizes[1] + 1)
+        inputs = SteeringNet.input_count(signature := self._source.signature)
+        outputs = _MODES * (signature.sizes[1] + 1)
         weights = perceptron_weights(rng, "control", (inputs, *_WIDTHS, outputs))
         weights[f"control{len(_WIDTHS)}_bias"] = rng.normal(0, 0.4, outputs)  # The modes differ.
         return weights | perceptron_weights(rng, "time", (inputs, *_TIME_WIDTHS, 1))
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         if weights is not None and weights["time0"] is not self._latest.arrays["time0"]:
-            self._latest = SteeringNet(weights, self._details, "")
+            self._latest = SteeringNet(weights, self._details)
         for _ in range(_ATTEMPTS):
             start, goal, unknowns = self._trajectory(rng, weights is not None)
             if unknowns is not None:
@@ -97,20 +98,20 @@ class SteeringRecipe:
         runs = [self._driven(*ends) for ends in zip(starts, goals, strict=True)]
         gaps, least = np.array([run[2] for run in runs]), least[:, 0] * self._solver.unit
         ratios = np.array([len(run[1]) for run in runs]) * dt / least
+        durations = model.duration(starts, goals)
         report = {
             **effort,
             "arrives": float(np.mean(gaps < ARRIVED)),
             "median_gap": float(np.median(gaps)),
             "times_optimal": float(np.median(ratios)),
-            "error_of_duration": float(
-                np.median(np.abs(model.duration(starts, goals) / least - 1))
-            ),
+            "error_of_duration": float(np.median(np.abs(durations / least - 1))),
         }
         return SteeringNet(model.arrays, {**self._details, "report": report}, command)
 
     def _trajectory(
         self, rng: np.random.Generator, trained: bool
     ) -> tuple[Array, Array, Array | None]:
+        """Return a random start and goal, and the unknowns of the quickest way that is found."""
         source, solver = self._source, self._solver
         start, goal = source.state(rng), source.state(rng)
         angle, length = rng.uniform(0, 2 * np.pi), FARTHEST * source.signature.span * rng.random()
@@ -119,10 +120,8 @@ class SteeringRecipe:
         if trained and len((run := self._driven(start, goal))[1]):
             states, controls, gap = run
             skipped = int(0.8 * len(controls) * rng.random()) if rng.random() < 0.4 else 0
-            start, duration = (
-                states[skipped],
-                (len(controls) - skipped) * source.vehicle.dt / solver.unit,
-            )
+            start = states[skipped]
+            duration = (len(controls) - skipped) * source.vehicle.dt / solver.unit
             if gap < 3 * ARRIVED:
                 guesses.append(solver.unknowns(controls[skipped:], duration * (1 + gap)))
         for _ in range(_GUESSES - len(guesses)):
@@ -140,21 +139,17 @@ class SteeringRecipe:
             validator.plant.dt = duration * self._solver.unit / STEPS
             controls = np.tile(low + (high - low) * rng.uniform(0.15, 0.85, len(low)), (STEPS, 1))
             tolerance = _ROUGHLY * validator.distance(start, goal) + 1e-3
-            if found := closed(
-                validator.propagator, self._clock, states, controls, goal, tolerance
-            ):
+            found = closed(validator.propagator, self._clock, states, controls, goal, tolerance)
+            if found:
                 return self._solver.unknowns(found[1], duration)
         return None
 
     def _driven(self, start: Array, goal: Array) -> tuple[Array, Array, float]:
-        plant = self._validator.plant
-        controller, most = (
-            self._latest.controller(plant.dt),
-            int(LONGEST * self._solver.unit / plant.dt),
-        )
+        """Return the states and controls with which the latest model steers, and its last gap."""
+        plant, propagator = self._validator.plant, self._validator.propagator
+        controller = self._latest.controller(plant.dt)
+        most = int(LONGEST * self._solver.unit / plant.dt)
         states, controls = np.empty((most + 1, plant.n)), np.empty((most, plant.m))
         states[0] = start
-        count = steer_once(
-            controller, self._validator.propagator, self._clock, states, controls, goal
-        )
+        count = steer_once(controller, propagator, self._clock, states, controls, goal)
         return states[: count + 1], controls[:count], controller.gap

@@ -4,15 +4,15 @@ import numpy as np
 
 from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.collision.query_proxy import central_differences
+from mlsbmp.models.file import Arrays
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm.kernels import AHEAD, describe_all
 from mlsbmp.samplers.arm.network import blind_adviser
 from mlsbmp.samplers.arm.sampler import in_scene
-from mlsbmp.training.recipe import Arrays
 
 ROWS = 24
-_SPACING, _PUSH, _NOISE = 0.1, 0.03, 0.07  # In the adviser's units.
+_SPACING, _PUSH, _NOISE = 0.1, 0.03, 0.07  # In the unit of length of the guided extension.
 _PUSHES, _ROOMY = 12, 0.04  # The clearance that is enough, as a share of the span.
 
 

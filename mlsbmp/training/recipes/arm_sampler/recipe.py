@@ -1,4 +1,4 @@
-"""The recipe for ``arm-sampler``. From the second round on, the model helps to solve its own."""
+"""The recipe for ``arm-sampler``. From the second round on, the model helps solve the problems."""
 
 import itertools
 import math
@@ -13,6 +13,7 @@ from mlsbmp.api import plan
 from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.hard_arms import HardProblems
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.kernels import load
 from mlsbmp.problem.arm import ArmProblem
@@ -21,8 +22,8 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
 from mlsbmp.samplers.arm.network import ArmPathNet, blind_adviser, outputs_for
+from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays, FruitlessError
 from mlsbmp.training.recipes.arm_sampler.examples import examples
 from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.verify.check import check
@@ -39,35 +40,36 @@ _SOURCES = (
 )
 
 
-class ArmRecipe:
-    method, rounds, batch, rate = ArmPathNet.name, 4, 512, 3e-3
-    steps, scenes = 20_000, 1600
+class ArmRecipe(WeightsRecipe):
+    """A scene is the examples of several solved problems."""
 
-    def __init__(self, source: Any) -> None:
+    name = ArmPathNet.name
+    rounds, steps, scenes, batch, rate = 4, 20_000, 1600, 512, 3e-3
+
+    def prepare(self) -> None:
         self._paths: list[tuple[ArmProblem, Array]] = []
         self._share = _AS_GIVEN
         self._helped_by: Arrays | None = None
         self._helper: Any = None
-        source = HardProblems(source) if isinstance(source, Robot) else source
+        source = HardProblems(self.source) if isinstance(self.source, Robot) else self.source
         self._draw = getattr(source, "draw", None) or self._varying(source)
         first = self._draw(np.random.default_rng(0))
         if not isinstance(first, ArmProblem):
             raise InputError(f"draw must return an arm problem, got {reprlib.repr(first)}")
         self._robot, adviser = first.robot, blind_adviser(first.robot)
-        self._limbs = [[own.inputs, own.count] for own in adviser.limbs[: adviser.limb_count]]
+        self._limbs = [[limb.inputs, limb.count] for limb in adviser.limbs[: adviser.limb_count]]
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
-            raise InputError(f"{self.method} takes at most {_MOST_JOINTS} joints in a chain")
+            raise InputError(f"{self.name} takes at most {_MOST_JOINTS} joints in a chain")
         load(*kernels.KERNELS)
-        plan(
-            first, iterations=1, sampler=self._model(self.initial_weights(np.random.default_rng(0)))
-        )
+        untrained = self._model(self.initial_weights(np.random.default_rng(0)))
+        plan(first, iterations=1, sampler=untrained)  # Compiles what forked workers will need.
 
     def _varying(self, source: Any) -> Callable[[np.random.Generator], ArmProblem]:
         entries = list(source.values()) if isinstance(source, Mapping) else source
         entries = entries if isinstance(entries, list | tuple) else [entries]
-        pairs = [own if isinstance(own, list | tuple) else (own, None) for own in entries]
-        if not pairs or not all(len(own) == 2 and isinstance(own[0], ArmProblem) for own in pairs):
-            raise InputError(f"{self.method} learns from {_SOURCES}; got {reprlib.repr(source)}")
+        pairs = [entry if isinstance(entry, list | tuple) else (entry, None) for entry in entries]
+        if not pairs or not all(len(p) == 2 and isinstance(p[0], ArmProblem) for p in pairs):
+            raise InputError(f"{self.name} learns from {_SOURCES}; got {reprlib.repr(source)}")
         for k, (problem, path) in enumerate(pairs):
             with located(f"problem {k}"):
                 if problem.robot.signature != pairs[0][0].robot.signature:
@@ -109,11 +111,9 @@ class ArmRecipe:
             if len(found) == _PATHS:
                 break
         if not found:
-            raise FruitlessError(
-                f"none of {_TRIES} problems could be solved, so there is nothing to learn"
-            )
+            raise FruitlessError(f"none of {_TRIES} problems could be solved: nothing to learn")
         found = (found * _PATHS)[:_PATHS]
-        return {name: np.concatenate([own[name] for own in found]) for name in found[0]}
+        return {name: np.concatenate([rows[name] for rows in found]) for name in found[0]}
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         return sum(_surprise(weights, batch, k).mean() for k in range(len(self._limbs)))
@@ -138,11 +138,12 @@ class ArmRecipe:
 
 
 def _fitting(problem: ArmProblem, given: Any) -> Array:
+    """Return a user's path or result as (n, d) states, or refuse one that is no solution."""
     path = numbers(getattr(given, "path", given), (None, len(problem.start)), "its path")
     begins = len(path) >= 2 and np.allclose(path[0], problem.start, atol=1e-3)
     if not (begins and problem.reaches(path[-1], 1e-3)):
         raise InputError("its path does not lead from its start to its goal")
-    # Another planner's edges may graze an obstacle, which is mended. This is more than that.
+    # Another planner's edges may graze an obstacle, which is repaired. Deeper contact is refused.
     states = np.concatenate([problem.space.along(a, b) for a, b in itertools.pairwise(path)])
     deepest = ArmProxy(problem.robot, problem.scene).from_obstacles(states).min()
     fault = check(problem.robot, problem.scene, path)
@@ -160,8 +161,8 @@ def _modes(weights: Mapping[str, Any], inputs: Any, limb: int, n: int) -> tuple[
 
 
 def _surprise(weights: Mapping[str, Any], batch: Mapping[str, Any], limb: int) -> Any:
-    """The negative log likelihood. Waypoints share their errors, so together they count once."""
-    actual = batch[f"offsets{limb}"].float()[:, None]
-    logits, spreads, means = _modes(weights, batch[f"inputs{limb}"].float(), limb, actual.shape[-1])
+    """Return the negative log likelihood. Waypoints share errors, so they count once in all."""
+    actual = batch[f"offsets{limb}"][:, None]
+    logits, spreads, means = _modes(weights, batch[f"inputs{limb}"], limb, actual.shape[-1])
     misfit = (spreads + (means - actual).abs() * 2**0.5 * (-spreads).exp()).sum((2, 3)) / WAYPOINTS
     return -(logits.log_softmax(1) - misfit).logsumexp(1)

@@ -63,9 +63,8 @@ class Examples:
                 break
         if model and free and rng.random() < _PLANNED:
             check = ProxyScorer(model, space, ends).for_query().motion_check
-            with Search(
-                space, ends, 1, Budget.lasting(math.inf), int(rng.integers(2**62))
-            ) as search:
+            seed = int(rng.integers(2**62))
+            with Search(space, ends, 1, Budget.lasting(math.inf), seed) as search:
                 if (found := search.search(check, _SEARCH_SAMPLES)) is not None:
                     found = search.shortened(check, found)
         edges = itertools.pairwise(ends if found is None else found)

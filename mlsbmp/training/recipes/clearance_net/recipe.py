@@ -9,11 +9,12 @@ import numpy as np
 from mlsbmp.collision.clearance_net import FIXED_TERMS, LAYERS, ClearanceNet, gaps, pose_features
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.state_encoding import state_features
+from mlsbmp.models.file import Arrays
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.training.cell import Cell
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.recipes.clearance_net.examples import NEAR_PATH, ROWS, UNIFORM, Examples
 
 _WIDTH, _WAVES, _POINTS = 96, 64, 20
@@ -24,13 +25,14 @@ _FAR = 0.2  # Distances are learned up to here.
 _CAUGHT = 0.9  # The share of blocked states near paths that the threshold is set to catch.
 
 
-class ClearanceRecipe:
+class ClearanceRecipe(WeightsRecipe):
     """Learns from free and blocked labels, and from distances too if the checker gives them."""
 
-    method, rounds, batch, rate = ClearanceNet.name, 4, 1024, 4e-3
+    name = ClearanceNet.name
+    rounds, batch, rate = 4, 1024, 4e-3
 
-    def __init__(self, source: Any) -> None:
-        self._cell = cell = source if isinstance(source, Cell) else Cell(source)
+    def prepare(self) -> None:
+        self._cell = cell = self.source if isinstance(self.source, Cell) else Cell(self.source)
         self._space, self._obstacles = cell.space, cell.pose_shape[0]
         size = cell.space.dimension + 1.5 * self._obstacles
         self.steps = int(np.clip(120 * size**2, 1500, 20_000))
@@ -107,9 +109,7 @@ class ClearanceRecipe:
         predicted = np.array([gaps(np, weights, *scene).min(axis=1) for scene in scenes])
         free, kinds = held_out["answers"] > 0, held_out["kinds"]
         if not free.any():
-            raise InputError(
-                "the checker found no free state; it must be true or positive where free"
-            )
+            raise InputError("the checker found no free state, where it must be true or positive")
         blocked = predicted[~free & (kinds == NEAR_PATH)]
         threshold = max(float(np.quantile(blocked, _CAUGHT)), 0.0) if len(blocked) else 0.0
         report = {**effort, "checks": effort["scenes"] * ROWS, "held_out_scenes": len(free)}

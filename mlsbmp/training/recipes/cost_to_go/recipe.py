@@ -7,11 +7,12 @@ import numpy as np
 
 from mlsbmp.geometry.state_encoding import state_features
 from mlsbmp.heuristics.roadmap_cost import CostToGoNet, encoded, excess, straight_lines
+from mlsbmp.models.file import Arrays
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.tree_search import KERNELS
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays
 from mlsbmp.training.recipes.cost_to_go.roadmaps import Roadmaps
 
 _WAVES, _WIDTH, _CODE, _PAIR_WIDTH = 16, 64, 16, 32
@@ -19,19 +20,17 @@ _QUANTILE = 0.35  # Roadmap distances are too long, and too low an estimate only
 _KEPT = 0.98  # The share of free states that the threshold lets pass.
 
 
-class RoadmapRecipe:
+class CostToGoRecipe(WeightsRecipe):
     """Learns one scene's distances, from a roadmap around each of many queries."""
 
-    method, rounds, batch, rate = CostToGoNet.name, 1, 512, 5e-3
+    name = CostToGoNet.name
+    batch, rate = 512, 5e-3
 
-    def __init__(self, source: Any) -> None:
-        self._roadmaps = Roadmaps(source)
+    def prepare(self) -> None:
+        self._roadmaps = Roadmaps(self.source)
         self._space = space = self._roadmaps.space
-        self.steps, self.scenes = 400 * space.dimension**2, 30 * space.dimension**2
-        self.steps, self.scenes = (
-            int(np.clip(self.steps, 3000, 30_000)),
-            int(np.clip(self.scenes, 200, 3000)),
-        )
+        self.steps = int(np.clip(400 * space.dimension**2, 3000, 30_000))
+        self.scenes = int(np.clip(30 * space.dimension**2, 200, 3000))
         load(*KERNELS, ask_python)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
@@ -85,10 +84,11 @@ class RoadmapRecipe:
             "error_of_straight_line": float(np.abs(actual[known]).sum()) / total,
             "free_or_blocked_accuracy": float(np.mean((scores > 0) == free)),
         }
-        space = self._space
         details = {
-            "space": space.description(),
-            "weights": space.weights.tolist(),
-            "unit": space.extent,
+            "space": self._space.description(),
+            "weights": self._space.weights.tolist(),
+            "unit": self._space.extent,
+            "threshold": threshold,
+            "report": report,
         }
-        return CostToGoNet(weights, {**details, "threshold": threshold, "report": report}, command)
+        return CostToGoNet(weights, details, command)

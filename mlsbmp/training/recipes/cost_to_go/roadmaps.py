@@ -9,9 +9,6 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from mlsbmp.bridge.setups import own_checker
-from mlsbmp.bridge.spaces import OmplSpace
-from mlsbmp.bridge.user_validator import UserValidator
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.planners.core.budget import Budget
@@ -20,25 +17,14 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.informed import InformedSet
 from mlsbmp.training.cell import Cell
-from mlsbmp.training.recipe import FruitlessError
+from mlsbmp.training.gradient_recipe import FruitlessError
+from mlsbmp.training.queries import free_ends, validator_of
 from mlsbmp.verify.validator import Validator
 
 NODES = 192
 _NEIGHBOURS = 8
 _SEARCH_SAMPLES, _TRIES, _DRAWS = 20_000, 50, 2000
 _AROUND_PATH, _SPREAD = 0.5, 0.1  # A share of the nodes; their most noise, by the path's length.
-
-
-def validator_of(cell: Cell, what: str) -> tuple[Space, Callable[[], Validator]]:
-    """Return the space in which to search a cell, and what makes its truth for one query."""
-    if not (isinstance(states := cell.space, OmplSpace) and cell.is_ompls):
-        raise InputError(f"{what} is learned from OMPL's own checker: give the Cell a SimpleSetup")
-    checker, sufficient = own_checker(states.si)
-    if not states.si.isSetup():
-        states.si.setup()
-    if checker and sufficient:
-        return checker.search_space(states), lambda: checker.validator(lambda: False)
-    return states, lambda: UserValidator(states)
 
 
 class Roadmaps:
@@ -63,9 +49,7 @@ class Roadmaps:
             return
         self._cell = cell = source if isinstance(source, Cell) else Cell(source)
         if cell.pose_shape[0]:
-            raise InputError(
-                "a cost-to-go is learned from OMPL's own checker, with nothing that moves"
-            )
+            raise InputError("a cost-to-go is learned from OMPL's own checker, in a fixed scene")
         self.space, self._validator = validator_of(cell, "a cost-to-go")
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -78,14 +62,11 @@ class Roadmaps:
         path = self._solved(validator, rng)
         length, count = space.length(path), NODES - len(path)
         edge = rng.integers(len(path) - 1, size=int(_AROUND_PATH * count))
-        around = np.concatenate(
-            [space.interpolate(path[k], path[k + 1], rng.random(1)) for k in edge]
-        )
+        around = np.vstack([space.interpolate(path[k], path[k + 1], rng.random(1)) for k in edge])
         noise = rng.standard_normal(around.shape) * rng.random((len(around), 1)) * _SPREAD * length
         around = space.clipped(around + noise / np.maximum(space.weights, 1e-9))
-        spread = InformedSet(space, path[[0, -1]]).sample(
-            count - len(around), length * rng.uniform(1.05, 1.6), rng
-        )
+        longest = length * rng.uniform(1.05, 1.6)
+        spread = InformedSet(space, path[[0, -1]]).sample(count - len(around), longest, rng)
         states = np.concatenate([path[[0, -1]], path[1:-1], around, spread])
         free = np.flatnonzero([validator.state_fault(q) is None for q in states])
         costs = np.full((NODES, 2), np.inf)
@@ -93,41 +74,29 @@ class Roadmaps:
         return states, costs
 
     def _solved(self, validator: Validator, rng: np.random.Generator) -> Array:
+        """Return a short path for a random query."""
+        check = validator.motion_check
         for _ in range(_TRIES):
-            ends = self._ends(validator, rng)
+            if (ends := free_ends(validator, lambda: self._query(rng), _DRAWS)) is None:
+                raise FruitlessError("the checker found no free start and goal; true must be free")
             if self.space.distance(*ends) == 0:
                 continue
-            with Search(
-                self.space, ends, 1, Budget(lambda: False), int(rng.integers(2**62))
-            ) as search:
-                path = search.search(validator.motion_check, _SEARCH_SAMPLES)
-                if (
-                    path is not None
-                    and len(path := search.improved(validator.motion_check, path)) < NODES // 2
-                ):
+            seed = int(rng.integers(2**62))
+            with Search(self.space, ends, 1, Budget(lambda: False), seed) as search:
+                path = search.search(check, _SEARCH_SAMPLES)
+                if path is not None and len(path := search.improved(check, path)) < NODES // 2:
                     return path
-        raise FruitlessError(
-            f"none of {_TRIES} queries could be solved, so there is nothing to learn"
-        )
+        raise FruitlessError(f"none of {_TRIES} queries could be solved: nothing to learn")
 
-    def _ends(self, validator: Validator, rng: np.random.Generator) -> Array:
-        ends, found, space = np.empty((2, self.space.dimension)), [False, False], self.space
-        for _ in range(_DRAWS):
-            drawn = self._cell.query(rng) if self._cell else space.sample(2, rng)
-            for k in range(2):
-                if self._places and rng.random() < 0.85:
-                    noise = (
-                        rng.standard_normal(space.dimension) * rng.random() * 0.02 * space.extent
-                    )
-                    drawn[k] = self._places[2 * rng.integers(len(self._places) // 2) + k] + noise
-                if (
-                    not found[k]
-                    and validator.state_fault(state := space.clipped(drawn[k : k + 1])[0]) is None
-                ):
-                    ends[k], found[k] = state, True
-            if all(found):
-                return ends
-        raise FruitlessError("the checker found no free start and goal; it must be true where free")
+    def _query(self, rng: np.random.Generator) -> Array:
+        """Return a (2, d) start and goal, which may be blocked. Most are near a problem's."""
+        space = self.space
+        drawn = self._cell.query(rng) if self._cell else space.sample(2, rng)
+        for k in range(2):
+            if self._places and rng.random() < 0.85:
+                noise = rng.standard_normal(space.dimension) * rng.random() * 0.02 * space.extent
+                drawn[k] = self._places[2 * rng.integers(len(self._places) // 2) + k] + noise
+        return space.clipped(drawn)
 
 
 def _distances(states: Array, chain: list[int], space: Space, validator: Validator) -> Array:
@@ -143,18 +112,14 @@ def _distances(states: Array, chain: list[int], space: Space, validator: Validat
     pairs |= {(min(a, b), max(a, b)) for a, b in itertools.pairwise(chain)}
     edges = np.array([(*pair, length(*pair)) for pair in sorted(pairs)])
     edges = edges[edges[:, 2] < np.inf]
-    graph = sparse.coo_array(
-        (edges[:, 2], edges[:, :2].T.astype(np.int32)), shape=(len(states),) * 2
-    )
-    costs, parents = csgraph.dijkstra(
-        graph, directed=False, indices=(0, 1), return_predecessors=True
-    )
-    for own, above in zip(costs, parents, strict=True):
-        for node in np.argsort(own)[1 : np.isfinite(own).sum()]:
+    graph = sparse.coo_array((edges[:, 2], edges[:, :2].T.astype(np.int32)), (len(states),) * 2)
+    costs, parents = csgraph.dijkstra(graph, False, indices=(0, 1), return_predecessors=True)
+    for cost, above in zip(costs, parents, strict=True):
+        for node in np.argsort(cost)[1 : np.isfinite(cost).sum()]:
             line = [above[node]]
             while above[line[-1]] >= 0:
                 line.append(above[line[-1]])
-            # The farthest ancestor in sight, or else its own parent.
+            # The farthest ancestor in sight, or else its parent.
             above[node] = next((a for a in line[:0:-1] if length(node, a) < np.inf), line[0])
-            own[node] = own[above[node]] + space.distance(states[node], states[above[node]])
+            cost[node] = cost[above[node]] + space.distance(states[node], states[above[node]])
     return np.where(np.isfinite(costs), costs, np.nan).T

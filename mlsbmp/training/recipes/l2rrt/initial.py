@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
+from mlsbmp.models.file import Arrays
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays
 
 LOOKS = 12
-"""Points of a scene's picture that the classifier looks at."""
+"""The count of points in a scene's picture that the classifier looks at."""
 
 _SPREAD, _FITTED = 0.55, 10_000  # The deviation of places that fill a picture; rows of each kind.
 
@@ -35,6 +35,7 @@ def vector_coders(rng: np.random.Generator, seen: np.ndarray, size: int) -> Arra
 def picture_coders(
     rng: np.random.Generator, seen: np.ndarray, backdrops: np.ndarray, size: int
 ) -> Arrays:
+    """Return the first weights of an encoder and a decoder of (n, h, w, channels) pictures."""
     channels, spots = seen.shape[3], size // 2
     behind = np.broadcast_to(backdrops, (*seen.shape[:3], backdrops.shape[3]))
     tint = np.linalg.lstsq(behind.reshape(-1, behind.shape[3]), seen.reshape(-1, channels))[0]
@@ -68,12 +69,10 @@ def where_to_look(
     values, vectors = np.linalg.eigh(np.cov(((codes - middle) @ plane).T))
     plane = plane @ vectors * _SPREAD / np.sqrt(np.maximum(values, 1e-30))
     rows = np.concatenate(
-        [np.flatnonzero(own)[:: own.sum() // _FITTED + 1] for own in (collided, ~collided)]
+        [np.flatnonzero(mask)[:: mask.sum() // _FITTED + 1] for mask in (collided, ~collided)]
     )
-    flat, hit = (
-        np.column_stack([(codes[rows] - middle) @ plane, np.ones(len(rows))]),
-        collided[rows],
-    )
+    flat = np.column_stack([(codes[rows] - middle) @ plane, np.ones(len(rows))])
+    hit = collided[rows]
     blurred = ndimage.gaussian_filter(odd, (0, h / 20, w / 20))
 
     def misfit(placement: np.ndarray) -> float:
@@ -94,17 +93,14 @@ def where_to_look(
 
 
 def classifier(
-    rng: np.random.Generator,
-    size: int,
-    scenes: np.ndarray,
-    look: tuple[np.ndarray, np.ndarray] | None,
+    rng: np.random.Generator, size: int, scenes: np.ndarray, look: tuple | None
 ) -> Arrays:
+    """Return the collision classifier's first weights. ``look`` is as ``where_to_look`` returns."""
     if look is None:
         return perceptron_weights(rng, "judge", (scenes.shape[1] + 2 * size, 128, 128, 1))
     matrix = np.tile(np.vstack([look[0], np.zeros((size, 2))]), LOOKS)
-    aside = np.eye(size) - look[0] @ np.linalg.pinv(
-        look[0]
-    )  # The rest of a code spreads the points.
+    # The directions of a code that do not give its place spread the points.
+    aside = np.eye(size) - look[0] @ np.linalg.pinv(look[0])
     matrix[:size] += aside @ rng.normal(0, 0.3, (size, 2 * LOOKS))
     return {
         "look": matrix,

@@ -25,19 +25,12 @@ class Simulator(gymnasium.Env):
         if seed is not None or not self._left:
             self._system, self._left = self._kind(self.np_random), self._episodes
             self._validator = world_verifier(self._system)
-        self._state, self._left = (
-            free_state(self._system, self._validator, self.np_random),
-            self._left - 1,
-        )
+        self._state = free_state(self._system, self._validator, self.np_random)
+        self._left -= 1
         return self._system.observe(self._state), {"scene": self._system.scene.copy()}
 
     def step(self, action: Any) -> tuple:
         after = self._validator.stepped(self._state, np.asarray(action, float))
+        collided = after is None
         self._state = self._state if after is None else after
-        return (
-            self._system.observe(self._state),
-            0.0,
-            after is None,
-            False,
-            {"collision": after is None},
-        )
+        return self._system.observe(self._state), 0.0, collided, False, {"collision": collided}

@@ -11,11 +11,10 @@ from mlsbmp._support.npz_file import read_arrays
 from mlsbmp._support.progress import track
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS
 from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.models.file import Arrays
 
-NEEDED, OPTIONAL = (
-    ("observations", "controls", "next_observations", "collided"),
-    ("scenes", "scene_index"),
-)
+NEEDED = ("observations", "controls", "next_observations", "collided")
+OPTIONAL = ("scenes", "scene_index")
 MAX_SIDE, MAX_NUMBERS, LEAST = 128, 4096, 200
 _EPISODE, _HOLD = 30, 10
 
@@ -38,33 +37,28 @@ class Transitions:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Transitions":
-        """Refuse what cannot be learned from."""
+        """Return the transitions in named arrays, or refuse what cannot be learned from."""
         for name in given:
             if name not in (*NEEDED, *OPTIONAL):
                 raise unknown("array", name, (*NEEDED, *OPTIONAL))
         if missing := [name for name in NEEDED if given.get(name) is None]:
             raise InputError(f"lacks the arrays {', '.join(missing)}")
-        own = {name: _numeric(array, name) for name, array in given.items() if array is not None}
-        seen, count = own["observations"], len(own["observations"])
-        for name, array in own.items():
-            if len(array) != count and not (name == "scenes" and "scene_index" in own):
+        data = {name: _numeric(array, name) for name, array in given.items() if array is not None}
+        seen, count = data["observations"], len(data["observations"])
+        for name, array in data.items():
+            if len(array) != count and not (name == "scenes" and "scene_index" in data):
                 raise InputError(f"{name} has {len(array)} rows, but observations has {count}")
-        if (after := own["next_observations"]).shape != seen.shape:
+        if (after := data["next_observations"]).shape != seen.shape:
             raise InputError(
                 f"next_observations has the shape {after.shape}, but observations {seen.shape}"
             )
         _check_shape(seen, "observations")
         if count < LEAST:
             raise InputError(f"has {count} transitions, and training needs at least {LEAST}")
-        controls, collided = (
-            own["controls"].reshape(count, -1) if own["controls"].ndim == 1 else own["controls"],
-            _column(own["collided"], "collided"),
-        )
-        if (
-            controls.ndim != 2
-            or not controls.size
-            or not np.ptp(controls.astype(float), axis=0).all()
-        ):
+        controls = data["controls"].astype(float)
+        controls = controls[:, None] if controls.ndim == 1 else controls
+        collided = _column(data["collided"], "collided")
+        if controls.ndim != 2 or not controls.size or not np.ptp(controls, axis=0).all():
             raise InputError("controls must be rows of numbers, each of which varies")
         if controls.shape[1] > MAX_CONTROLS:
             raise InputError(f"has {controls.shape[1]} controls, and the limit is {MAX_CONTROLS}")
@@ -76,29 +70,22 @@ class Transitions:
             )
         if (seen == after).all():
             raise InputError("next_observations equals observations in every row")
-        return cls(seen, controls.astype(float), after, collided.astype(bool), *_scenes(own, count))
+        return cls(seen, controls, after, collided.astype(bool), *_scenes(data, count))
 
     @classmethod
     def collect(cls, env: Any, count: int, seed: int) -> "Transitions":
-        """Hold random controls. A step collides if ``info["collision"]``; by default, if it ends.
+        """Record ``count`` steps of a simulator, under random controls that are held for a while.
 
+        A step collides if ``info["collision"]``; without that, if it ends the episode.
         A reset's ``info["scene"]`` is the vector or picture of the obstacles, if they vary.
         """
-        low, high = (
-            np.asarray(getattr(env.action_space, end, np.nan), float) for end in ("low", "high")
-        )
+        space = env.action_space
+        low, high = (np.asarray(getattr(space, end, np.nan), float) for end in ("low", "high"))
         if low.ndim != 1 or not np.isfinite(high - low).all():
-            raise InputError(
-                f"the action space must be a bounded Box of one axis, got {env.action_space}"
-            )
-        rng, rows, scenes, left, hold, control = (
-            np.random.default_rng([seed, 5]),
-            [],
-            list[Any](),
-            0,
-            0,
-            low,
-        )
+            raise InputError(f"the action space must be a bounded Box of one axis, got {space}")
+        rng = np.random.default_rng([seed, 5])
+        rows, scenes = [], list[Any]()
+        left = hold = 0  # The steps until the next reset, and until the next control.
         for k in track(range(count), "Collecting transitions"):
             if not left:
                 (seen, info), left, hold = env.reset(seed=None if k else seed), _EPISODE, 0
@@ -107,10 +94,8 @@ class Transitions:
                     scenes.append(np.array(info["scene"]) if "scene" in info else None)
             if not hold:
                 share = (0.5 + rng.choice([1, 3]) * (rng.random(len(low)) - 0.5)).clip(0, 1)
-                control, hold = (
-                    (low + share * (high - low)).astype(env.action_space.dtype),
-                    int(rng.integers(1, _HOLD + 1)),
-                )
+                control = (low + share * (high - low)).astype(space.dtype)
+                hold = int(rng.integers(1, _HOLD + 1))
             after, _, ended, cut, info = env.step(control.copy())
             collided = bool(info.get("collision", ended))
             rows.append((seen, control, after := np.array(after), collided, len(scenes) - 1))
@@ -132,9 +117,8 @@ def _numeric(value: Any, name: str) -> np.ndarray:
             f"{name} must be an array of numbers, got {array.dtype} of the shape {array.shape}"
         )
     if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise InputError(
-            f"{name} holds NaN or infinity, first in row {np.argwhere(~np.isfinite(array))[0, 0]}"
-        )
+        row = np.argwhere(~np.isfinite(array))[0, 0]
+        raise InputError(f"{name} holds NaN or infinity, first in row {row}")
     return array
 
 
@@ -159,13 +143,14 @@ def _check_shape(array: np.ndarray, name: str) -> None:
         )
 
 
-def _scenes(own: Mapping[str, np.ndarray], count: int) -> tuple[np.ndarray | None, np.ndarray]:
-    if (scenes := own.get("scenes")) is None:
-        if "scene_index" in own:
+def _scenes(data: Arrays, count: int) -> tuple[np.ndarray | None, np.ndarray]:
+    """Return the distinct scenes, if there are any, and each transition's index among them."""
+    if (scenes := data.get("scenes")) is None:
+        if "scene_index" in data:
             raise InputError("has scene_index, but no scenes")
         return None, np.zeros(count, int)
     _check_shape(scenes, "scenes")
-    index = _column(own.get("scene_index", np.arange(count)), "scene_index")
+    index = _column(data.get("scene_index", np.arange(count)), "scene_index")
     if not ((index >= 0) & (index < len(scenes)) & (index % 1 == 0)).all():
         raise InputError(f"scene_index must hold whole numbers from 0 to {len(scenes) - 1}")
     # A scene that is there twice must not be both learned from and held out.

@@ -11,6 +11,7 @@ from mlsbmp._support.npz_file import read_arrays
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.planning_sets import NAMES, GoalMaps, split_of
+from mlsbmp.models.file import Arrays
 from mlsbmp.native.kernels import OUT_INDEX_ROWS, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
@@ -19,8 +20,8 @@ from mlsbmp.search.guided import Guided
 from mlsbmp.search.lattice import cells, is_open
 from mlsbmp.search.scores import bands, distances_to, drawn
 from mlsbmp.search.squares import pictures_of
+from mlsbmp.training.gradient_recipe import HELD_OUT, FruitlessError
 from mlsbmp.training.map_source import MapSource
-from mlsbmp.training.recipe import HELD_OUT, Arrays, FruitlessError
 
 TERRAIN = "terrain"
 
@@ -54,14 +55,11 @@ def _descend(search: Ptr, costs: Array, out: Array) -> int:
 def _scene(pictures: np.ndarray, paths: list[np.ndarray]) -> Arrays:
     """Return the rows for some paths, from a picture for each or one for all."""
     marks = np.zeros((len(paths), *pictures.shape[2:]), bool)
-    for own, path in zip(marks, paths, strict=True):
-        own[path[:, 1], path[:, 0]] = True
+    for mark, path in zip(marks, paths, strict=True):
+        mark[path[:, 1], path[:, 0]] = True
     ends = np.array([path[[0, -1]] for path in paths])
-    return {
-        "picture": pictures,
-        "ends": ends,
-        "path": np.packbits(marks.reshape(len(paths), -1), axis=1),
-    }
+    packed = np.packbits(marks.reshape(len(paths), -1), axis=1)
+    return {"picture": pictures, "ends": ends, "path": packed}
 
 
 def _map_scene(grid: Grid, paths: list[np.ndarray], shift: int, variant: Variant) -> Arrays:
@@ -80,17 +78,14 @@ def _paths(
         lattice = cells(_TAUT, variant.corners == "cut")
     search = Guided(lattice, grid, (*goal, 0)).run()
     costs = search.costs()[..., 0].copy()
-    masks = (
-        bands(costs) if far else [(costs > 0.1 * costs[costs < np.inf].max()) & (costs < np.inf)]
-    )
-    among, out = (
-        [own for own in map(np.flatnonzero, masks) if len(own)],
-        np.empty((costs.size, 2), int),
-    )
+    reached = costs < np.inf
+    masks = bands(costs) if far else [reached & (costs > 0.1 * costs[reached].max())]
+    among = [starts for starts in map(np.flatnonzero, masks) if len(starts)]
+    out = np.empty((costs.size, 2), int)
     paths = []
     for pick in rng.random((_STARTS if among else 0, 2)).tolist():
-        own = among[int(pick[0] * len(among))]
-        out[0] = divmod(own[int(pick[1] * len(own))], grid.width)[::-1]
+        starts = among[int(pick[0] * len(among))]
+        out[0] = divmod(starts[int(pick[1] * len(starts))], grid.width)[::-1]
         if variant.routes == "gan":
             rough = np.exp(rng.normal(0, 0.6, [-(-side // 8) for side in costs.shape]))
             found = guided_by(lattice, grid, np.array([out[0], goal]), 4 * rough, 3).run().path()
@@ -108,8 +103,8 @@ class OnSets:
 
     def __init__(self, learned: GoalMaps, validation: GoalMaps, variant: Variant) -> None:
         self._maps, self._variant = learned, variant
-        maps, goals = (own[:: -(-len(own) // _MOST_MAPS)] for own in validation)
-        self.validation = [own for own in drawn(variant.lattice, maps, goals, 2) if len(own.ends)]
+        maps, goals = (rows[:: -(-len(rows) // _MOST_MAPS)] for rows in validation)
+        self.validation = [q for q in drawn(variant.lattice, maps, goals, 2) if len(q.ends)]
         if not self.validation:
             raise InputError("the validation maps have no start from which their goal is reached")
 
@@ -129,10 +124,8 @@ class OnSets:
             far = np.any(bands(distances_to(self._variant.lattice, free, goal)), axis=0)
             goal = rng.choice(np.argwhere(far))[::-1] if far.any() else goal
         for axis in np.flatnonzero(rng.random(2) < 0.5).tolist():
-            free, goal = (
-                np.flip(free, axis),
-                np.where(np.arange(2) == axis, goal, free.shape[axis] - 1 - goal),
-            )
+            free = np.flip(free, axis)
+            goal = np.where(np.arange(2) == axis, goal, free.shape[axis] - 1 - goal)
         if free.shape[0] == free.shape[1] and rng.random() < 0.5:
             free, goal = free.T, goal[::-1]
         return np.ascontiguousarray(free), goal
@@ -166,20 +159,12 @@ class OnImages:
         if arrays is None:
             return
         images, paths = np.asarray(arrays["images"]), np.asarray(arrays.get("paths", ()))
-        if (
-            images.dtype != np.uint8
-            or images.ndim != 4
-            or images.shape[3] < 2
-            or len(images) < HELD_OUT
-        ):
-            raise InputError(
-                f"images must be at least {HELD_OUT} of bytes [y, x, channel], in colour"
-            )
+        in_colour = images.dtype == np.uint8 and images.ndim == 4 and images.shape[3] >= 2
+        if not in_colour or len(images) < HELD_OUT:
+            raise InputError(f"images must be {HELD_OUT} or more, of bytes [y, x, colour]")
         fits = paths.ndim == 3 and paths.shape[::2] == (len(images), 2) and paths.size
         if not fits or paths.dtype.kind not in "iuf":
-            raise InputError(
-                "paths must be (n, k, 2): each image's x and y; repeat the last to fill"
-            )
+            raise InputError("paths must be (n, k, 2) of x and y; repeat the last point to fill")
         if not ((paths >= 0) & (paths < images.shape[2:0:-1])).all():
             raise InputError("paths must lie within their images")
         self.channels, self._given = images.shape[3], (images, paths.astype(int))
@@ -207,7 +192,7 @@ class OnImages:
 
 
 def cheapest(variant: Variant, grid: Grid, ends: np.ndarray, costs: Array) -> np.ndarray:
-    """Return the path whose cells cost least to leave, which no cell's cost is below 1."""
+    """Return the cheapest path, given the (h, w) cost of leaving each cell, at least 1."""
     search = guided_by(variant.lattice, grid, ends, costs)
     search.ratio = 1.0
     path = search.run().path()
@@ -221,23 +206,20 @@ def _dense(waypoints: np.ndarray) -> np.ndarray:
 
 
 def demonstrations(source: Any, variant: Variant) -> OnSets | OnMaps | OnImages:
-    """Tell the kinds of source apart."""
+    """Return the demonstrations for a source: maps, sets of small maps, images or terrain."""
     given = source if isinstance(source, list | tuple) else [source]
     if isinstance(source, str) and source == TERRAIN:
         return OnImages(None, variant)
-    files = [
-        own
-        for own in given
-        if isinstance(own, str | os.PathLike) and str(own).lower().endswith(".npz")
-    ]
-    if not (files or any(isinstance(own, Mapping) for own in given)):
+    files = [str(item).lower() for item in given if isinstance(item, str | os.PathLike)]
+    has_arrays = any(isinstance(item, Mapping) for item in given)
+    if not (has_arrays or any(file.endswith(".npz") for file in files)):
         return OnMaps(source, variant)
     splits = []
-    for own in given:
-        with located("the source" if isinstance(own, Mapping) else own):
-            arrays = own if isinstance(own, Mapping) else read_arrays(own, _READ)
+    for item in given:
+        with located("the source" if isinstance(item, Mapping) else item):
+            arrays = item if isinstance(item, Mapping) else read_arrays(item, _READ)
             if "images" in arrays and len(given) == 1:
                 return OnImages(arrays, variant)
             splits.append([split_of(arrays, split) for split in ("train", "validation")])
-    learned, validation = (GoalMaps.joined(list(own)) for own in zip(*splits, strict=True))
+    learned, validation = (GoalMaps.joined(list(sets)) for sets in zip(*splits, strict=True))
     return OnSets(learned, validation, variant)

@@ -1,4 +1,4 @@
-"""Training Neural A*'s encoder. All variants are options of this one recipe."""
+"""The recipe for ``neural-astar``: Neural A*'s encoder, with all its variants as options."""
 
 import dataclasses
 import functools
@@ -10,12 +10,13 @@ import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.maps.grid import Grid
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import GRAPH, kind_of
-from mlsbmp.planners.core.parameters import Parameter, checked
+from mlsbmp.planners.core.parameters import Parameter
 from mlsbmp.search.guidance import MULTIPLE, NOISE, GuidanceNet, Variant, guided_by, planes
 from mlsbmp.training.encoders import ENCODERS, Convolve, convolving, encoded, folded, weights_of
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.layers import exported
-from mlsbmp.training.recipe import Arrays
 from mlsbmp.training.recipes.neural_astar.demonstrations import OnImages, OnSets, demonstrations
 from mlsbmp.training.recipes.neural_astar.report import report_on
 
@@ -59,9 +60,8 @@ def guidance(
         kept = (~dropped).float()
         return x * kept / kept.mean(dim=1, keepdim=True).clamp(min=0.1)
 
-    logits = encoded(
-        convolve, inputs, variant.encoder, variant.width, 1, None if noise is None else vary
-    )[:, 0]
+    varying = None if noise is None else vary
+    logits = encoded(convolve, inputs, variant.encoder, variant.width, 1, varying)[:, 0]
     if variant.loss == "search":
         return logits.sigmoid(), logits
     return logits.clamp(max=30).exp().add(1).log(), logits  # Minus the log of a cell's chance.
@@ -77,23 +77,27 @@ def _doubt(convolve: Convolve, inputs: Any, marks: Any) -> Any:
     return convolve("verdict", x, 1, 1).mean(dim=(1, 2, 3))
 
 
-class GuidanceRecipe:
+class GuidanceRecipe(WeightsRecipe):
     """A scene is one picture, with paths on it."""
 
-    method, rounds, batch, rate = GuidanceNet.name, 1, 32, 3e-3
+    name = GuidanceNet.name
+    keywords = (*WeightsRecipe.keywords, "pretrained")
+    options = OPTIONS
+    sources = ("--source", "--map", "--data")
+    needs_source = False
+    batch, rate = 32, 3e-3
+    pretrained: Any = None
 
-    def __init__(self, source: Any, options: Any = None, pretrained: Any = None) -> None:
-        if not isinstance(pretrained, GuidanceNet | None):
-            raise InputError(
-                f"pretrained must be a model of {self.method}, not {kind_of(pretrained)}"
-            )
-        start = {} if pretrained is None else pretrained.details["variant"]
-        self._variant = variant = Variant(**start | checked(options or {}, OPTIONS, self.method))
+    def prepare(self) -> None:
+        if not isinstance(given := self.pretrained, GuidanceNet | None):
+            raise InputError(f"pretrained must be a model of {self.name}, not {kind_of(given)}")
+        start = {} if given is None else given.details["variant"]
+        self._variant = variant = Variant(**start | self.chosen)
         if variant.loss != "search" and (variant.routes == "gan" or variant.learn_temperature):
             raise InputError(
                 "a generator and a temperature are trained through the search; set loss=search"
             )
-        self._source, self._pretrained = demonstrations(source, variant), pretrained
+        self._source = demonstrations(self.source, variant)
         self.steps, self.scenes = (2500, 8000) if isinstance(self._source, OnSets) else (4000, 4000)
 
     def _example(self) -> tuple[np.ndarray, ...]:
@@ -105,17 +109,16 @@ class GuidanceRecipe:
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         import torch
 
-        variant, example = self._variant, [torch.tensor(own) for own in self._example()]
+        variant, example = self._variant, list(map(torch.tensor, self._example()))
         weights = weights_of(lambda convolve: guidance(convolve, variant, *example), rng, True)
         if variant.loss == "path":
             weights["out_bias"] += 3.0
         if variant.routes == "gan":
-            weights |= weights_of(
-                lambda convolve: _doubt(convolve, example[0], example[0][:, 0]), rng
-            )
+            inputs = example[0]
+            weights |= weights_of(lambda convolve: _doubt(convolve, inputs, inputs[:, 0]), rng)
         if variant.learn_temperature:
             weights["warmth"] = np.zeros(1)
-        for name, array in self._pretrained.arrays.items() if self._pretrained else ():
+        for name, array in self.pretrained.arrays.items() if self.pretrained else ():
             if name != GRAPH and (name not in weights or weights[name].shape != array.shape):
                 raise InputError("the pretrained model has another encoder, width or input")
             weights |= {} if name == GRAPH else {name: array}
@@ -128,24 +131,21 @@ class GuidanceRecipe:
         import torch
 
         variant, rng = self._variant, np.random.default_rng(int(progress * 2**40))
-        pictures, ends, packed = (batch[key].cpu().numpy() for key in ("picture", "ends", "path"))
+        arrays = [batch[key].cpu().numpy() for key in ("picture", "ends", "path")]
         if variant.routes == "gan":  # Each query twice, with other noise.
-            pictures, ends, packed = (
-                own[: len(own) // 2].repeat(2, axis=0) for own in (pictures, ends, packed)
-            )
+            arrays = [rows[: len(rows) // 2].repeat(2, axis=0) for rows in arrays]
+        pictures, ends, packed = arrays
         tensor = functools.partial(torch.tensor, dtype=torch.float32, device=batch["path"].device)
         n, _, height, width = pictures.shape
         path = tensor(np.unpackbits(packed, axis=1, count=height * width).reshape(n, height, width))
         free = (pictures[:, 0] > 0) | isinstance(self._source, OnImages)
         if variant.widen:
             path = torch.max_pool2d(path, 3, 1, 1) * tensor(free)
-        inputs = tensor(planes(pictures, ends, variant)).contiguous(
-            memory_format=torch.channels_last
-        )
+        inputs = tensor(planes(pictures, ends, variant))
+        inputs = inputs.contiguous(memory_format=torch.channels_last)
         noise = None if variant.routes == "one" else tensor(rng.normal(size=(n, NOISE)))
-        costs, logits = (
-            own[:, :height, :width] for own in guidance(convolving(weights), variant, inputs, noise)
-        )
+        padded = guidance(convolving(weights), variant, inputs, noise)
+        costs, logits = (output[:, :height, :width] for output in padded)
         if variant.loss == "path":
             return torch.nn.functional.binary_cross_entropy_with_logits(logits, 1 - path)
         closed = self._closed(weights, costs, free, ends)
@@ -153,21 +153,21 @@ class GuidanceRecipe:
         if variant.routes != "gan":
             return errors.mean()
         # Only the nearer of the two has to match, so the other is free to take another route.
-        return errors.reshape(-1, 2).min(dim=1).values.mean() + self._contest(
-            weights, inputs[..., :height, :width], closed, path
-        )
+        nearer = errors.reshape(-1, 2).min(dim=1).values.mean()
+        return nearer + self._contest(weights, inputs[..., :height, :width], closed, path)
 
     def _closed(
         self, weights: Mapping[str, Any], costs: Any, free: np.ndarray, ends: np.ndarray
     ) -> Any:
+        """Return the (n, h, w) cells that searches under ``costs`` close, with a gradient."""
         from mlsbmp.training.recipes.neural_astar.search_gradient import ClosedCells
 
         variant = self._variant
 
-        def searched(k: int, own: np.ndarray) -> Any:
-            search = guided_by(variant.lattice, Grid.of(~free[k]), ends[k], own)
+        def searched(k: int, guide: np.ndarray) -> Any:
+            search = guided_by(variant.lattice, Grid.of(~free[k]), ends[k], guide)
             search.ratio = variant.g_ratio
-            return search.run(expansions=int(_SEARCHED * own.size))
+            return search.run(expansions=int(_SEARCHED * guide.size))
 
         temperature = costs.new_tensor(variant.temperature * math.sqrt(costs.shape[2]))
         if variant.learn_temperature:
@@ -175,16 +175,13 @@ class GuidanceRecipe:
         return ClosedCells.apply(costs, temperature, searched)
 
     def _contest(self, weights: Mapping[str, Any], inputs: Any, closed: Any, path: Any) -> Any:
-        """Return both players' losses, each of which moves only its own weights."""
+        """Return the discriminator's loss plus the generator's. Each moves only its weights."""
         from torch.nn.functional import softplus
 
-        judge, frozen = (
-            convolving(weights),
-            convolving({name: own.detach() for name, own in weights.items()}),
-        )
-        judging = softplus(_doubt(judge, inputs, path)) + softplus(
-            -_doubt(judge, inputs, closed.detach())
-        )
+        judge = convolving(weights)
+        frozen = convolving({name: weight.detach() for name, weight in weights.items()})
+        judging = softplus(_doubt(judge, inputs, path))
+        judging = judging + softplus(-_doubt(judge, inputs, closed.detach()))
         return _ADVERSARY * (judging + softplus(_doubt(frozen, inputs, closed))).mean()
 
     def model(
@@ -197,19 +194,15 @@ class GuidanceRecipe:
         pictures = held_out["picture"][scene, row % held_out["picture"].shape[1]]
         inputs = planes(pictures, held_out["ends"][scene, row], variant)
         noise = rng.standard_normal((_CALIBRATION, NOISE), np.float32)
-        batch = [torch.tensor(own) for own in (inputs, noise)[: 1 + (variant.routes != "one")]]
+        batch = list(map(torch.tensor, (inputs, noise)[: 1 + (variant.routes != "one")]))
         graph = exported(
-            lambda own, *inputs: guidance(convolving(own), variant, *inputs)[0],
+            lambda layers, *inputs: guidance(convolving(layers), variant, *inputs)[0],
             folded(lambda convolve: guidance(convolve, variant, *batch), weights),
             *self._example(),
         )
-        details = {
-            "variant": dataclasses.asdict(variant),
-            "channels": self._source.channels,
-            "report": dict(effort),
-        }
+        details = {"variant": dataclasses.asdict(variant), "channels": self._source.channels}
         model = GuidanceNet({**weights, GRAPH: graph}, details, command)
-        model.report.update(report_on(model, self._source))
+        model.report.update(effort | report_on(model, self._source))
         if variant.learn_temperature:
             model.report["temperature"] = variant.temperature * math.exp(weights["warmth"][0])
         return model

@@ -19,9 +19,8 @@ def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.Ma
     def planner(queries: scores.Queries) -> list[Guided]:
         grid, lattice = queries.grid, model.variant.lattice
         costs = model.on_map(grid, queries.ends, 0, rng)
-        searches = [
-            model.search(lattice, grid, *own) for own in zip(queries.ends, costs, strict=True)
-        ]
+        pairs = zip(queries.ends, costs, strict=True)
+        searches = [model.search(lattice, grid, ends, guide) for ends, guide in pairs]
         for search in searches:
             for name, value in changes.items():
                 setattr(search, name, value)
@@ -31,12 +30,14 @@ def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.Ma
 
 
 def report_on(model: GuidanceNet, source: OnSets | OnMaps | OnImages) -> dict[str, float]:
+    """Return the model's mean scores on new examples from the source that it learned from."""
     rng, lattice = np.random.default_rng([0, 8]), model.variant.lattice
     if isinstance(source, OnImages):
         return _means(_on_image(model, *source.example(rng, True)) for _ in range(_EXAMPLES))
     if isinstance(source, OnMaps):
         return _means(_on_map(model, source, rng, k % 3) for k in range(_EXAMPLES))
-    return _means(scores.scored(lattice, own, planner_of(model)(own)) for own in source.validation)
+    planner = planner_of(model)
+    return _means(scores.scored(lattice, q, planner(q)) for q in source.validation)
 
 
 def _means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
@@ -50,10 +51,8 @@ def _on_map(
     (grid, paths), lattice = source.query(rng, shift), model.variant.lattice
     ends = paths[0][[0, -1]]
     costs = model.on_map(grid, ends[None], shift)[0]
-    ours, plain = (
-        model.search(lattice, grid, ends, costs, shift).run(),
-        guided_by(lattice, grid, ends).run(),
-    )
+    ours = model.search(lattice, grid, ends, costs, shift).run()
+    plain = guided_by(lattice, grid, ends).run()
     return {
         "expansions_over_astars": ours.expansions / plain.expansions,
         "cost_over_optimum": ours.cost / plain.cost,
@@ -68,10 +67,8 @@ def chamfer(a: np.ndarray, b: np.ndarray) -> float:
 
 def _on_image(model: GuidanceNet, image: np.ndarray, paths: list[np.ndarray]) -> dict[str, float]:
     shown = paths[0]
-    line, ours = (
-        np.linspace(shown[0], shown[-1], len(shown)),
-        model.path_on(image, shown[0], shown[-1]),
-    )
+    line = np.linspace(shown[0], shown[-1], len(shown))
+    ours = model.path_on(image, shown[0], shown[-1])
     return {
         "cells_from_demonstration": chamfer(ours, shown),
         "of_a_straight_line": chamfer(line, shown),

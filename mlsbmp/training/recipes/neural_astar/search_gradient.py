@@ -65,11 +65,9 @@ class ClosedCells(torch.autograd.Function):
         context: Any, costs: Any, temperature: Any, searched: Callable[[int, Array], Guided]
     ) -> Any:
         given = costs.detach().cpu().numpy()
-        context.searches = [searched(k, own) for k, own in enumerate(given)]
-        context.orders, context.temperature = (
-            [own.expanded() for own in context.searches],
-            float(temperature),
-        )
+        context.searches = [searched(k, guide) for k, guide in enumerate(given)]
+        context.orders = [search.expanded() for search in context.searches]
+        context.temperature = float(temperature)
         closed = np.zeros((len(given), given[0].size), given.dtype)
         for row, order in zip(closed, context.orders, strict=True):
             row[order] = 1
@@ -81,9 +79,7 @@ class ClosedCells(torch.autograd.Function):
         pulls = pull.cpu().numpy().astype(float).reshape(len(pull), -1)
         out, spare = np.zeros_like(pulls), np.empty((4, pulls.shape[1]))
         warmth = sum(
-            _backward(search, order, own, context.temperature, spare, row)
-            for search, order, own, row in zip(
-                context.searches, context.orders, pulls, out, strict=True
-            )
+            _backward(search, context.orders[k], pulls[k], context.temperature, spare, out[k])
+            for k, search in enumerate(context.searches)
         )
         return pull.new_tensor(out.reshape(pull.shape)), pull.new_tensor(warmth), None

@@ -31,8 +31,8 @@ _CELLS, _STARTS = 160, 256
 _FAMILIES = ("offices", "offices", "scans", "scans", "blocks", "blocks", "caves", "mazes")
 _PATIENCE = 4 * DECISIONS
 _ROOM = 1.25  # Targets can be reached by a disc so much wider than the vehicle.
-_CLOSE = 0.04  # Spans of clearance below which it is scolded.
-_PROGRESS, _ARRIVAL, _SCOLDING, _CRASH = 0.04, 0.5, 0.04, 4.0
+_CLOSE = 0.04  # The clearance below which it is penalised, in steering radii.
+_PROGRESS, _ARRIVAL, _NEAR_PENALTY, _CRASH = 0.04, 0.5, 0.04, 4.0
 
 
 class PracticeGround(Struct):
@@ -47,26 +47,19 @@ class PracticeGround(Struct):
 
 @routine
 def _new_target(field: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> bool:
-    """Walk a disc along up to three straight legs."""
-    controller, planar_model, ahead = (
-        field.controller,
-        propagator.bodies[0].planar_model,
-        stack_doubles(2),
-    )
+    """Set a target that a disc reaches by up to three straight legs. Say if it is far enough."""
+    controller = field.controller
+    planar_model = propagator.bodies[0].planar_model
+    ahead = stack_doubles(2)
     target[0], target[1] = x[0], x[1]
     legs, bearing = 1 + int(3 * uniform(controller.random)), x[max(controller.heading, 0)]
     for tried in range(24):
-        spread = (
-            math.pi
-            if controller.heading < 0 or tried > 3 or uniform(controller.random) < 0.3
-            else 1.2
-        )
+        any_way = controller.heading < 0 or tried > 3 or uniform(controller.random) < 0.3
+        spread = math.pi if any_way else 1.2
         turn = bearing + spread * (2 * uniform(controller.random) - 1)
         length = controller.span * (0.1 + 0.5 * uniform(controller.random))
-        ahead[0], ahead[1] = (
-            target[0] + length * math.cos(turn),
-            target[1] + length * math.sin(turn),
-        )
+        ahead[0] = target[0] + length * math.cos(turn)
+        ahead[1] = target[1] + length * math.sin(turn)
         near = math.hypot(ahead[0] - x[0], ahead[1] - x[1]) < FARTHEST * controller.span
         if legs and near and disc_passes(planar_model, target, ahead, field.radius):
             target[0], target[1], bearing, legs = ahead[0], ahead[1], turn, legs - 1
@@ -81,12 +74,10 @@ def _place(field: Ptr, propagator: Ptr, starts: Array) -> bool:
         x, placed = data(starts) + row * 2 * plant.n, False
         while tries and not placed:
             for k in range(2):
-                own = plant.columns + k
-                x[k] = own.low + uniform(field.controller.random) * (own.high - own.low)
-            tries, placed = (
-                tries - 1,
-                step_free(propagator, x, x) and _new_target(field, propagator, x, x + plant.n),
-            )
+                axis = plant.columns + k
+                x[k] = axis.low + uniform(field.controller.random) * (axis.high - axis.low)
+            tries -= 1
+            placed = step_free(propagator, x, x) and _new_target(field, propagator, x, x + plant.n)
     return tries > 0
 
 
@@ -96,18 +87,18 @@ def observe(controller: Ptr, propagator: Ptr, rows: Array, out: Array) -> None:
     n, seen = propagator.plant.n, stack_doubles(2 * propagator.plant.n + RAYS)
     for k in range(len(rows)):
         perceive(controller, propagator, data(rows) + 2 * k * n, data(rows) + (2 * k + 1) * n, seen)
-        describe(
-            controller, propagator.plant, seen, seen + n, seen + 2 * n, data(out) + k * out.shape[1]
-        )
+        inputs = data(out) + k * out.shape[1]
+        describe(controller, propagator.plant, seen, seen + n, seen + 2 * n, inputs)
 
 
 @routine
 def _act(field: Ptr, propagator: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None:
+    """Apply an action to a run's state, target and age in ``x``. Write its reward and fate."""
     controller, plant, n = field.controller, propagator.plant, propagator.plant.n
     u, after, before = stack_doubles(plant.m), stack_doubles(n), gap_to(controller, plant, x, x + n)
     for i in range(plant.m):
-        own = plant.controls + i
-        u[i] = own.low + (1 + min(max(action[i], -1.0), 1.0)) / 2 * (own.high - own.low)
+        limits = plant.controls + i
+        u[i] = limits.low + (1 + min(max(action[i], -1.0), 1.0)) / 2 * (limits.high - limits.low)
     disturb(controller, plant, u)
     for _ in range(controller.hold):
         step_within(plant, x, u, after)
@@ -119,10 +110,8 @@ def _act(field: Ptr, propagator: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None
     gap, x[2 * n] = gap_to(controller, plant, x, x + n), x[2 * n] + 1
     outcome[0], outcome[1] = _PROGRESS * (before - gap) * DECISIONS / 3, GOES_ON
     if gap < REACHED:
-        outcome[0], x[2 * n] = (
-            outcome[0] + _ARRIVAL,
-            0 if _new_target(field, propagator, x, x + n) else _PATIENCE,
-        )
+        outcome[0] += _ARRIVAL
+        x[2 * n] = 0 if _new_target(field, propagator, x, x + n) else _PATIENCE
     if x[2 * n] >= _PATIENCE:
         outcome[1] = TIMED_OUT
 
@@ -135,32 +124,26 @@ def _advance(
     controller, n, width = field.controller, field.propagators.plant.n, inputs.shape[1]
     seen = stack_doubles(2 * n + RAYS)
     for k in range(len(runs)):
-        propagator, x, outcome = (
-            field.propagators + k % field.maps,
-            data(runs) + k * (2 * n + 1),
-            data(outcomes) + 2 * k,
-        )
+        propagator = field.propagators + k % field.maps
+        plant = propagator.plant
+        x = data(runs) + k * (2 * n + 1)
+        outcome = data(outcomes) + 2 * k
         if x[2 * n] >= 0:
-            _act(field, propagator, x, data(actions) + k * propagator.plant.m, outcome)
+            _act(field, propagator, x, data(actions) + k * plant.m, outcome)
             perceive(controller, propagator, x, x + n, seen)
-            describe(
-                controller, propagator.plant, seen, seen + n, seen + 2 * n, data(last) + k * width
-            )
+            describe(controller, plant, seen, seen + n, seen + 2 * n, data(last) + k * width)
             room = 1.0
             for ray in range(RAYS):
-                room = min(
-                    room, (seen[2 * n + ray] - controller.outline[ray]) / (_CLOSE * controller.span)
-                )
-            outcome[0] -= _SCOLDING * (1 - max(room, 0.0))
+                clearance = seen[2 * n + ray] - controller.outline[ray]
+                room = min(room, clearance / (_CLOSE * controller.span))
+            outcome[0] -= _NEAR_PENALTY * (1 - max(room, 0.0))
         if x[2 * n] < 0 or outcome[1] != GOES_ON:
             start = k % field.maps * _STARTS + int(uniform(controller.random) * _STARTS)
             for i in range(2 * n):
                 x[i] = field.starts[start * 2 * n + i]
             x[2 * n] = 0
             perceive(controller, propagator, x, x + n, seen)
-        describe(
-            controller, propagator.plant, seen, seen + n, seen + 2 * n, data(inputs) + k * width
-        )
+        describe(controller, plant, seen, seen + n, seen + 2 * n, data(inputs) + k * width)
 
 
 KERNELS = (_place, observe, _advance)
@@ -176,37 +159,33 @@ class Arena:
         self, source: VehicleSource, rng: np.random.Generator, maps: int, runs: int = 0
     ) -> None:
         load(*KERNELS)
-        vehicle, own = source.vehicle, source.signature
-        self.controller = controller = bare_controller(own, vehicle.dt, whole=False, senses=True)
-        controller.outline[:], controller.noise, controller.random.state = (
-            outline(vehicle),
-            1.0,
-            rng.integers(2**63),
-        )
+        vehicle, signature = source.vehicle, source.signature
+        controller = bare_controller(signature, vehicle.dt, whole=False, senses=True)
+        self.controller = controller
+        controller.outline[:] = outline(vehicle)
+        controller.noise = 1.0
+        controller.random.state = rng.integers(2**63)
         radius = _ROOM * vehicle.bodies[0][0].half_width
         self._field = PracticeGround(table(Controller, [controller]), maps=maps, radius=radius)
         self.validators, starts = zip(*(self._map(source, rng) for _ in range(maps)), strict=True)
         self.starts = np.array(starts)
-        self._field.propagators = table(
-            Propagator, [validator.propagator for validator in self.validators]
-        )
+        self._field.propagators = table(Propagator, [each.propagator for each in self.validators])
         self._field.starts = view(F64, self.starts)
         self._runs = np.empty((runs, 2 * vehicle.dimension + 1))  # A state, a target and an age.
-        self.shape, self.controls = (runs, PolicyNet.input_count(own)), len(vehicle.control_bounds)
+        self.shape = (runs, PolicyNet.input_count(signature))
+        self.controls = len(vehicle.control_bounds)
 
     def restart(self) -> np.ndarray:
+        """Begin all runs anew, and return the policy's inputs for them."""
         self._runs[:, -1] = -1
         return self.advance(np.zeros((len(self._runs), self.controls)))[0]
 
     def advance(self, actions: Array) -> tuple[np.ndarray, Array, Array, np.ndarray]:
         """Return the inputs, rewards, fates, and the last inputs of the runs that have ended."""
-        outcomes, (last, inputs) = (
-            np.zeros((len(self._runs), 2)),
-            np.empty((2, *self.shape), np.float32),
-        )
-        _advance(
-            self._field, self._runs, np.ascontiguousarray(actions, float), outcomes, last, inputs
-        )
+        outcomes = np.zeros((len(self._runs), 2))
+        last, inputs = np.empty((2, *self.shape), np.float32)
+        actions = np.ascontiguousarray(actions, float)
+        _advance(self._field, self._runs, actions, outcomes, last, inputs)
         return inputs, outcomes[:, 0], outcomes[:, 1], last
 
     def _map(self, source: VehicleSource, rng: np.random.Generator) -> tuple[Replayer, Array]:
@@ -217,10 +196,8 @@ class Arena:
                 continue
             corner = (*(source.origin - cell * _CELLS / 2), 0)
             world = Map.from_array(occupied=blocked, resolution=cell, origin=corner)
-            validator, starts = (
-                Replayer(source.vehicle, world, world.bounds, lambda: False),
-                np.tile(states, 2),
-            )
+            validator = Replayer(source.vehicle, world, world.bounds, lambda: False)
+            starts = np.tile(states, 2)
             if _place(self._field, validator.propagator, starts):
                 return validator, starts
         raise InputError("the vehicle fits none of the generated maps")

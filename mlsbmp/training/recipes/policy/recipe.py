@@ -9,12 +9,13 @@ from mlsbmp.local_planners.steering.controller import FARTHEST
 from mlsbmp.local_planners.steering.networks import HORIZON, PolicyNet
 from mlsbmp.local_planners.steering.ranges import outline
 from mlsbmp.local_planners.steering.rollout import REACHED, steer_once
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
-from mlsbmp.training.checkpoints import Checkpoints
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.training.recipe import TrainingRun
 from mlsbmp.training.recipes.policy.arena import Arena, observe
 from mlsbmp.training.vehicle_source import VehicleSource
 
@@ -22,14 +23,17 @@ _TIME_WIDTHS = (128, 64, 64)
 _ALONG = 4  # Examples from each rollout, of which the first is its start.
 
 
-class PolicyRecipe:
-    """A scene is one map with rollouts. Every other one is toward any position nearby."""
+class PolicyRecipe(WeightsRecipe):
+    """A scene is one map with rollouts. Every other rollout aims at a random position nearby."""
 
-    method, rounds, steps, scenes, batch, rate = PolicyNet.name, 1, 15_000, 800, 512, 4e-3
-    experience = 8_000_000
+    name = PolicyNet.name
+    keywords = (*WeightsRecipe.keywords, "experience")
+    sources = ("--source", "--model")
+    requires = ("torch", "stable_baselines3")
+    experience, steps, scenes, batch, rate = 8_000_000, 15_000, 800, 512, 4e-3
 
-    def __init__(self, source: Any) -> None:
-        self._source = source = VehicleSource(source)
+    def prepare(self) -> None:
+        self._source = source = VehicleSource(self.source)
         self._details = {
             "vehicle": source.signature.described(),
             "outline": outline(source.vehicle).tolist(),
@@ -37,18 +41,18 @@ class PolicyRecipe:
             "report": {},
         }
         rng, self._inputs = np.random.default_rng(0), PolicyNet.input_count(source.signature)
-        self.policy = perceptron_weights(
-            rng, "control", (self._inputs, source.signature.sizes[1] + 1)
-        )
-        self._seconds = 0.0
+        outputs = source.signature.sizes[1] + 1
+        self.policy = perceptron_weights(rng, "control", (self._inputs, outputs))
         load(steer_once)
 
-    def practise(self, seed: int, device: Any, checkpoints: Checkpoints) -> None:
+    def fit(self, run: TrainingRun) -> Any:
         from mlsbmp.training.recipes.policy.reinforcement import learned
 
-        self.policy, self._seconds = learned(
-            self._source, self.experience, seed, device, checkpoints
-        )
+        self.policy, self._seconds = learned(self._source, self.experience, self.seed, run)
+        return super().fit(run)
+
+    def __reduce__(self) -> tuple:
+        return *super().__reduce__(), {"policy": self.policy}
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         return perceptron_weights(rng, "time", (self._inputs, *_TIME_WIDTHS, 1))
@@ -56,36 +60,25 @@ class PolicyRecipe:
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         arena, dt = Arena(self._source, rng, 1), self._source.vehicle.dt
         propagator, (n, m) = arena.validators[0].propagator, self._source.signature.sizes
-        controller = PolicyNet(
-            self.policy | self.initial_weights(rng), self._details, ""
-        ).controller(dt)
-        controller.noise, controller.random.state, most = (
-            1.0,
-            rng.integers(2**63),
-            int(HORIZON * controller.unit / dt),
-        )
-        states, controls, clock = (
-            np.empty((most + 1, n)),
-            np.empty((most, m)),
-            Clock.asking(lambda: False),
-        )
+        model = PolicyNet(self.policy | self.initial_weights(rng), self._details)
+        controller = model.controller(dt)
+        controller.noise = 1.0
+        controller.random.state = rng.integers(2**63)
+        most = int(HORIZON * controller.unit / dt)
+        states, controls = np.empty((most + 1, n)), np.empty((most, m))
+        clock = Clock.asking(lambda: False)
         rows, times, fates = [], [], []
         for k, (states[0], target) in enumerate(arena.starts[0].reshape(-1, 2, n)):
             if k % 2:
-                bearing, length = (
-                    rng.uniform(0, 2 * np.pi),
-                    FARTHEST * controller.span * rng.random(),
-                )
+                bearing = rng.uniform(0, 2 * np.pi)
+                length = FARTHEST * controller.span * rng.random()
                 target[:2] = states[0, :2] + length * np.array([np.cos(bearing), np.sin(bearing)])
             count = steer_once(controller, propagator, clock, states, controls, target)
             at = np.append(0, rng.integers(count + 1, size=_ALONG - 1))
             rows.append(np.hstack([states[at], np.tile(target, (_ALONG, 1))]))
-            times.append(
-                (count - at) * dt / controller.unit
-                if controller.gap < REACHED
-                else np.full(_ALONG, HORIZON)
-            )
-            fates.append((controller.gap < REACHED, controller.blocked))
+            arrived = controller.gap < REACHED
+            times.append((count - at) * dt / controller.unit if arrived else [HORIZON] * _ALONG)
+            fates.append((arrived, controller.blocked))
         inputs = np.empty((len(rows) * _ALONG, self._inputs), np.float32)
         observe(controller, propagator, np.concatenate(rows), inputs)
         time = np.concatenate(times, dtype=np.float32)

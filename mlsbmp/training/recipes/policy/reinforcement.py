@@ -13,8 +13,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 
 from mlsbmp._support.progress import track
-from mlsbmp.training.checkpoints import Checkpoints
-from mlsbmp.training.recipe import Arrays
+from mlsbmp.models.file import Arrays
+from mlsbmp.training.recipe import TrainingRun
 from mlsbmp.training.recipes.policy.arena import CRASHED, TIMED_OUT, Arena
 from mlsbmp.training.vehicle_source import VehicleSource
 
@@ -46,7 +46,7 @@ class PointToPoint(VectorEnv):
 
 
 class _Adapter(VecEnv):
-    """Stable-Baselines3 has an interface of its own for many environments at once."""
+    """Gymnasium's vector environment behind the interface that Stable-Baselines3 has for those."""
 
     def __init__(self, env: PointToPoint) -> None:
         self._env = env
@@ -84,13 +84,13 @@ class _Adapter(VecEnv):
 
 
 def learned(
-    source: VehicleSource, experience: int, seed: int, device: Any, checkpoints: Checkpoints
+    source: VehicleSource, experience: int, seed: int, run: TrainingRun
 ) -> tuple[Arrays, float]:
     """Return the layers of the policy's mean action, and the seconds that learning took.
 
     Each stage starts from the weights alone, so resuming changes nothing.
     """
-    stages, state = -(-experience // _STAGE), checkpoints.load("policy")
+    stages, state = -(-experience // _STAGE), run.checkpoints.load("policy")
     done, seconds = state.pop("clock", (0, 0.0))
     for stage in track(range(int(done), stages), "Learning the policy"):
         began, rng = perf_counter(), np.random.default_rng([seed, 4, stage])
@@ -108,20 +108,19 @@ def learned(
                 "log_std_init": -0.5,
             },
             seed=int(rng.integers(2**32)),
-            device=device,
+            device=run.device,
         )
-        learner.set_logger(Logger(None, []))  # Its own would leave a folder behind.
+        learner.set_logger(Logger(None, []))  # The default one would leave a folder behind.
         if state:
-            learner.policy.load_state_dict({name: torch.tensor(own) for name, own in state.items()})
+            learner.policy.load_state_dict({name: torch.tensor(a) for name, a in state.items()})
         learner.learn(experience // stages)
-        state = {name: own.cpu().numpy() for name, own in learner.policy.state_dict().items()}
+        state = {name: tensor.cpu().numpy() for name, tensor in learner.policy.state_dict().items()}
         seconds += perf_counter() - began
-        checkpoints.save("policy", {**state, "clock": np.array([stage + 1, seconds])})
+        run.checkpoints.save("policy", {**state, "clock": np.array([stage + 1, seconds])})
     layers = {}
-    for k, name in enumerate(
-        [*(f"mlp_extractor.policy_net.{2 * k}" for k in range(len(WIDTHS))), "action_net"]
-    ):
-        logit = ((k == len(WIDTHS)) * 1, 0)  # Of the only mode.
+    hidden = [f"mlp_extractor.policy_net.{2 * k}" for k in range(len(WIDTHS))]
+    for k, name in enumerate([*hidden, "action_net"]):
+        logit = ((k == len(WIDTHS)) * 1, 0)  # The last layer gains the logit of its only mode.
         layers[f"control{k}"] = np.pad(state[f"{name}.weight"].T, ((0, 0), logit))
         layers[f"control{k}_bias"] = np.pad(state[f"{name}.bias"], logit)
     return layers, float(seconds)

@@ -30,7 +30,7 @@ class Curve:
 
     @functools.cached_property
     def questions(self) -> Array:
-        """When a rule would be asked, and then the end."""
+        """The seconds at which a stopping rule would be asked, and then those of the run's end."""
         times = [self.times[0]]
         while times[-1] < self.end:
             times.append(min(next_question(times[-1]), self.end))
@@ -46,49 +46,48 @@ class Curve:
         return [curve_features(view) for view in self._views()]
 
     def stopped_by(self, rule: Stop) -> float:
+        """Return the seconds after which a rule would have ended the run."""
         return next((view.now for view in self._views() if rule.should_stop(view)), self.end)
 
     def excess(self, at: Any) -> Array:
-        """Return the logarithm of the cost at some times, over the last. It waits for a path."""
+        """Return log(cost / final cost) at some times. Before any path, the first one counts."""
         known = np.maximum(np.searchsorted(self.times, at, "right") - 1, 0)
         return np.log(self.costs[known] / self.costs[-1])
 
     def seconds(self, at: Any) -> Array:
+        """Return how long the run takes if stopped at some times: at least until it has a path."""
         return np.clip(at, self.times[0], self.end)
 
     def utility(self, at: Any, trade: float) -> Array:
+        """Return what stopping at some times is worth, if a second costs ``trade``."""
         return -self.excess(at) - trade * self.seconds(at)
 
 
 def curves_of(results: Results, planner: str, budget: tuple) -> list[Curve]:
-    known, curves = {own.name: own for own in results.problems()}, []
+    """Return the curves of a planner's solved runs at one budget."""
+    known, curves = {problem.name: problem for problem in results.problems()}, []
     for run in results.runs(planner, budget):
         steps, problem = np.array(run.outcome.stats.progress), known[run.problem]
         if run.outcome.solved and len(steps) and steps[-1, 3] > 0:
             end = max(min(run.outcome.seconds, run.time_limit), steps[-1, 0])
-            own = (
-                steps[:, 0].copy(),
-                steps[:, 3].copy(),
-                end,
-                problem.direct or 0.0,
-                problem.expected or math.nan,
-            )
-            curves.append(Curve(run.problem, problem.scene, *own))
+            times, costs = steps[:, 0].copy(), steps[:, 3].copy()
+            direct, expected = problem.direct or 0.0, problem.expected or math.nan
+            curves.append(Curve(run.problem, problem.scene, times, costs, end, direct, expected))
     return curves
 
 
 def fixed_times(curves: Sequence[Curve]) -> Array:
-    soonest, latest = min(own.times[0] for own in curves), max(own.end for own in curves)
+    soonest, latest = min(c.times[0] for c in curves), max(c.end for c in curves)
     return np.geomspace(soonest, latest, _FIXED_TIMES)
 
 
 def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -> dict[str, Any]:
     """Hold a rule's mean time and excess cost against the best fixed time for these very curves."""
     times, seconds, excess = fixed_times(curves), np.mean(seconds), np.mean(excess)
-    spent, lost = np.mean([[own.seconds(times), own.excess(times)] for own in curves], axis=0)
+    spent, lost = np.mean([[c.seconds(times), c.excess(times)] for c in curves], axis=0)
     best = (lost + trade * spent).argmin()
     fixed, learned = -lost[best] - trade * spent[best], -excess - trade * seconds
-    oracle = np.mean([own.utility(own.times, trade).max() for own in curves])
+    oracle = np.mean([c.utility(c.times, trade).max() for c in curves])
     needed = spent[min(np.sum(lost > excess), len(spent) - 1)]  # By a fixed time, for that cost.
     return {
         "best_fixed_seconds": float(times[best]),

@@ -5,9 +5,8 @@ Q-learning charges each check what it wastes: nothing for an edge of the final p
 a blocked node, half for a blocked edge, and one for a free edge that is of no use.
 """
 
-import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,26 +17,17 @@ from mlsbmp.lazy.policy import EdgePolicy
 from mlsbmp.lazy.roadmap import MAX_NODES, MAX_WORLDS, LazyRoadmap
 from mlsbmp.lazy.search import KERNELS, LazySPSearch
 from mlsbmp.maps.generate import FAMILIES
+from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.calls import Clock, ask_python
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.core import parameters, tree_search
+from mlsbmp.planners.core import tree_search
 from mlsbmp.planners.core.parameters import Parameter
+from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
-from mlsbmp.training.recipe import Arrays, FruitlessError
-from mlsbmp.training.recipes.stroll.worlds import (
-    TrainingWorld,
-    Worlds,
-    free_ends,
-    verdicts,
-    world_of,
-)
+from mlsbmp.training.queries import free_ends
+from mlsbmp.training.recipes.stroll.worlds import DRAWS, TrainingWorld, Worlds, verdicts, world_of
 
-OPTIONS = {
-    "learning": Parameter.among("imitation", "q-learning"),
-    "nodes": Parameter(int, 2, MAX_NODES),
-    "worlds": Parameter(int, 1, MAX_WORLDS),
-}
 _ROWS, _CANDIDATES = 48, 16  # Choices from an episode, and edges from a choice.
 _MOST_CHECKS, _GROWTHS, _TRIES = 1200, 2, 40
 _DISCOUNT, _EXPLORING, _ORACLES_TURN = 0.7, 0.15, 0.2
@@ -52,61 +42,65 @@ class _Episode:
     ) -> None:
         self._world, self._weights, self._imitates, self._rng = world, weights, imitates, rng
         self._check, self._worth = world.validator.motion_check, dict[int, int]()
-        self.trial: LazySPSearch
+        self.search: LazySPSearch
         self.choices: list[tuple[np.ndarray, np.ndarray, int, int, float]] = []
 
     def _faults(self, arc: int) -> int:
         """Return 0 for a free arc, 1 for a blocked one, and 2 for one with a blocked node."""
         if arc not in self._worth:
-            states = self.trial.states_of([arc])
+            states = self.search.states_of([arc])
             at_node = verdicts(self._check, states[0, :, None].repeat(2, 1)).any()
             self._worth[arc] = 2 if at_node else int(verdicts(self._check, states)[0])
         return self._worth[arc]
 
     def score(self, features: np.ndarray) -> np.ndarray:
-        path, rng, k = self.trial.arcs, self._rng, len(features)
-        arcs = [path[step] for step in self.trial.selector.steps[:k]]
+        path, rng, k = self.search.arcs, self._rng, len(features)
+        arcs = [path[step] for step in self.search.selector.steps[:k]]
         faults = np.array([self._faults(arc) for arc in arcs])
-        own = (
-            np.zeros(k)
-            if self._weights is None
-            else perceptron(self._weights, "score", features)[:, 0]
-        )
-        scores = own
+        weights = self._weights
+        learned = perceptron(weights, "score", features)[:, 0] if weights else np.zeros(k)
+        scores = learned
         if self._imitates and (self._weights is None or rng.random() < _ORACLES_TURN):
             scores = (faults > 0) * (2 * faults + features[:, _DETOUR])
         elif not self._imitates and (self._weights is None or rng.random() < _EXPLORING):
             scores = rng.random(k)
         chosen = int(scores.argmax())
-        self.choices.append((features, faults, chosen, arcs[chosen], float(own.max())))
+        self.choices.append((features, faults, chosen, arcs[chosen], float(learned.max())))
         return scores
 
 
 def oracles_checks(world: TrainingWorld, roadmap: LazyRoadmap, seed: int) -> int:
-    """Return how many edges the oracle checks, in a query of ``plan`` until trees would step in."""
+    """Return how many edges the oracle checks in a query, before ``plan`` would turn to trees."""
     assert world.ends is not None
     load(*KERNELS)
     rng = np.random.default_rng([seed, len(roadmap.nodes)])
     episode = _Episode(world, None, True, rng)
-    episode.trial = trial = LazySPSearch(roadmap, world.space, world.ends, 1, episode)
+    episode.search = search = LazySPSearch(roadmap, world.space, world.ends, 1, episode)
     for _ in range(_GROWTHS + 2):
-        if trial.run(world.validator.motion_check, Clock.asking(bool), 2**40) != loop.NO_PATH:
+        if search.run(world.validator.motion_check, Clock.asking(bool), 2**40) != loop.NO_PATH:
             break
-        trial.grow(rng, bool)
-    del episode.trial
-    return trial.selector.checks
+        search.grow(rng, bool)
+    del episode.search
+    return search.selector.checks
 
 
-class StrollRecipe:
-    method, rounds, batch, rate = EdgePolicy.name, 4, 256, 5e-3
-    steps, scenes = 4000, 400
+class StrollRecipe(WeightsRecipe):
+    """A scene is one lazy search, in one of the user's worlds or else in a generated one."""
 
-    def __init__(self, source: Any, options: Any = None) -> None:
-        chosen = parameters.checked(options or {}, OPTIONS, self.method)
-        self._learning = chosen.get("learning", "imitation")
+    name = EdgePolicy.name
+    needs_source = False
+    rounds, steps, scenes, batch, rate = 4, 4000, 400, 256, 5e-3
+    options: ClassVar = {
+        "learning": Parameter.among("imitation", "q-learning"),
+        "nodes": Parameter(int, 2, MAX_NODES),
+        "worlds": Parameter(int, 1, MAX_WORLDS),
+    }
+
+    def prepare(self) -> None:
+        self._learning = self.chosen.get("learning", "imitation")
         load(*KERNELS, *tree_search.KERNELS, ask_python)
-        self._worlds = None if source is None else Worlds(source, chosen.get("worlds"))
-        self._size = chosen.get("nodes")
+        count, self._size = self.chosen.get("worlds"), self.chosen.get("nodes")
+        self._worlds = None if self.source is None else Worlds(self.source, count)
         self._roadmap = self._worlds and self._worlds.roadmap(self._size)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
@@ -122,7 +116,7 @@ class StrollRecipe:
         number = int(rng.integers(worlds.count) if worlds.repeats else rng.integers(2**20, 2**62))
         world = worlds.world(number)
         if worlds.repeats and (world.ends is None or rng.random() < 0.5):  # For more queries.
-            ends = free_ends(world.validator, functools.partial(world.space.sample, 2, rng))
+            ends = free_ends(world.validator, lambda: world.space.sample(2, rng), DRAWS)
             world = TrainingWorld(world.space, world.validator, ends)
         return world, self._roadmap, worlds.kin_of(number)
 
@@ -132,17 +126,16 @@ class StrollRecipe:
             if world.ends is None:
                 continue
             episode = _Episode(world, weights, self._learning == "imitation", rng)
-            episode.trial = trial = LazySPSearch(roadmap, world.space, world.ends, 1, episode)
-            trial.disagreements[seen] = np.inf  # It must not be able to look this very world up.
+            episode.search = search = LazySPSearch(roadmap, world.space, world.ends, 1, episode)
+            search.disagreements[seen] = np.inf  # It must not be able to look this very world up.
             for _ in range(_GROWTHS + 1):
-                left, clock = _MOST_CHECKS - trial.selector.checks, Clock.asking(lambda: False)
-                if (
-                    outcome := trial.run(world.validator.motion_check, clock, left)
-                ) != loop.NO_PATH:
+                left, clock = _MOST_CHECKS - search.selector.checks, Clock.asking(lambda: False)
+                outcome = search.run(world.validator.motion_check, clock, left)
+                if outcome != loop.NO_PATH:
                     break
-                trial.grow(rng, lambda: False)
-            final = trial.arcs if outcome == loop.SOLVED else []
-            del episode.trial
+                search.grow(rng, lambda: False)
+            final = search.arcs if outcome == loop.SOLVED else []
+            del episode.search
             if sum(faults.any() for _, faults, *_ in episode.choices) >= 2:
                 return _examples(episode.choices, final, rng)
         raise FruitlessError(f"hardly an edge was blocked in {_TRIES} queries: nothing to learn")
@@ -179,6 +172,7 @@ def _generated(rng: np.random.Generator) -> TrainingWorld:
 
 
 def _examples(choices: list, final: list[int], rng: np.random.Generator) -> Arrays:
+    """Return random choices of an episode as examples. ``final`` are the arcs of its path."""
     found: Arrays = {
         "features": np.zeros((_ROWS, _CANDIDATES, COLUMNS), np.float32),
         "faults": np.full((_ROWS, _CANDIDATES), -1, np.int8),
@@ -193,7 +187,7 @@ def _examples(choices: list, final: list[int], rng: np.random.Generator) -> Arra
         waste = 0.0 if arc in final else 1 - faults[chosen] / 2
         later = choices[at + 1][-1] if at + 1 < len(choices) else 0.0
         found["value"][row] = _DISCOUNT * later - waste
-    # Any blocked edge is a fair choice, and the oracle's own the best.
+    # Any blocked edge is a fair choice, and the oracle's the best.
     blocked = found["faults"] > 0
     merit = blocked * np.exp(found["faults"] + 2 * found["features"][..., _DETOUR])
     found["oracle"] = merit / (merit.sum(axis=1, keepdims=True) + 1e-9)

@@ -2,7 +2,7 @@
 
 import itertools
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,19 +27,19 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.training.cell import Cell
-from mlsbmp.training.recipes.cost_to_go.roadmaps import validator_of
+from mlsbmp.training.queries import free_ends, validator_of
 from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.verify.validator import Validator
 
-Generator = np.random.Generator
 _ARRANGEMENTS, _VARIED = 32, 128  # Worlds from a cell, and at least from an arm's problems.
-_DRAWS, _SEARCH_SAMPLES = 500, 5000
+DRAWS = 500  # Of pairs of states, in search of valid ends.
+_SEARCH_SAMPLES = 5000
 _FROM_PATHS, _ON_A_PATH = 0.6, 10  # The most nodes from solved queries, as a share; from each.
 
 
 @dataclass(frozen=True)
 class TrainingWorld:
-    """A truth, which holds until the next world is made; and valid (2, d) ends, if it has any."""
+    """A validator, which holds until the next world is made; and valid (2, d) ends, if any."""
 
     space: Space
     validator: Validator
@@ -49,20 +49,8 @@ class TrainingWorld:
 def world_of(problem: Problem) -> TrainingWorld:
     load_for(problem)
     validator, ends = problem.validator(0.0, lambda: False), np.array([problem.start, problem.goal])
-    return TrainingWorld(
-        problem.space, validator, None if any(map(validator.state_fault, ends)) else ends
-    )
-
-
-def free_ends(validator: Validator, draw: Callable[[], Array]) -> Array | None:
-    found: list[Any] = [None, None]
-    for _ in range(_DRAWS):
-        for k, state in enumerate(draw()):
-            if found[k] is None and validator.state_fault(state) is None:
-                found[k] = state
-        if found[0] is not None and found[1] is not None:
-            return np.array(found)
-    return None
+    valid = not any(map(validator.state_fault, ends))
+    return TrainingWorld(problem.space, validator, ends if valid else None)
 
 
 class Worlds:
@@ -77,7 +65,7 @@ class Worlds:
         listed = list(source.values()) if isinstance(source, Mapping) else source
         self._entries = entries = list(listed) if isinstance(listed, list | tuple) else [listed]
         kinds = ArmProblem, MapProblem, og.SimpleSetup, Cell
-        if not any(entries and all(isinstance(own, kind) for own in entries) for kind in kinds):
+        if not any(entries and all(isinstance(item, kind) for item in entries) for kind in kinds):
             raise InputError(
                 "stroll learns from arm problems, map problems, SimpleSetups or a Cell; "
                 f"got {reprlib.repr(source)}"
@@ -94,6 +82,7 @@ class Worlds:
             self.count = min(count or len(entries), len(entries), MAX_WORLDS)
 
     def world(self, number: int) -> TrainingWorld:
+        """Return a world, which is the same for the same number."""
         entry, rng = self._entries[number % len(self._entries)], np.random.default_rng([9, number])
         if isinstance(entry, ArmProblem):
             return world_of(entry if number < len(self._entries) else varied(entry, rng))
@@ -101,12 +90,12 @@ class Worlds:
             return world_of(entry)
         cell = entry if isinstance(entry, Cell) else Cell(entry)
         cell.arrange(cell.poses(rng))
-        space, validator = validator_of(cell, "an edge policy")
+        space, new_validator = validator_of(cell, "an edge policy")
         ends = None if cell is entry else _ends_of(entry)
-        own = validator()
-        return TrainingWorld(
-            space, own, free_ends(own, lambda: cell.query(rng)) if ends is None else ends
-        )
+        validator = new_validator()
+        if ends is None:
+            ends = free_ends(validator, lambda: cell.query(rng), DRAWS)
+        return TrainingWorld(space, validator, ends)
 
     def kin_of(self, number: int) -> np.ndarray:
         """Return the remembered worlds that a world stems from, unless those are all of them."""
@@ -114,7 +103,7 @@ class Worlds:
         return kin[: len(kin) * (len(kin) < self.count)]
 
     def roadmap(self, size: int | None) -> LazyRoadmap:
-        """Return one that knows what each world blocks.
+        """Return a roadmap that knows what each world blocks.
 
         In more than three dimensions, evenly spread nodes are too few to lead into a shelf, so
         most are taken from solved queries.
@@ -126,9 +115,8 @@ class Worlds:
             if sum(map(len, paths)) < most - _ON_A_PATH:
                 paths.append(_along_a_path(self.world(number), number))
         fitting = np.cumsum([*map(len, paths)]) <= most
-        roadmap.lay_out(
-            space, self.robot, 0, [own for own in itertools.compress(paths, fitting) if len(own)]
-        )
+        paths = [path for path in itertools.compress(paths, fitting) if len(path)]
+        roadmap.lay_out(space, self.robot, 0, paths)
         columns = []
         for number in track(range(self.count), "Checking the roadmap in each world"):
             with located(f"world {number}"):
