@@ -15,6 +15,7 @@ NOTE = (
 
 
 def milliseconds(seconds: float | None) -> str:
+    """Return a time in milliseconds, to three digits or more."""
     if seconds is None or not math.isfinite(seconds):
         return "none"
     return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
@@ -31,7 +32,7 @@ def _with_interval(row: dict[str, Any], key: str, text: Callable[[Any], str]) ->
 
 
 def cells(row: dict[str, Any]) -> list[str]:
-    """Return what stands under ``HEADINGS`` for one of a sheet's figures."""
+    """Return what stands under ``HEADINGS`` for a row of ``Summary.figures``."""
     return [
         f"{row['solved']:,}/{row['runs']:,}",
         _with_interval(row, "success", "{:.1%}".format),

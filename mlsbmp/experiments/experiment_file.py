@@ -12,25 +12,17 @@ from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.problem_entries import ProblemReader
 from mlsbmp.models.model import load_model
 
-_SETTINGS = "seeds time_limit iterations hang_after memory"
+_SETTINGS = ("seeds", "time_limit", "iterations", "hang_after", "memory")
 _COMPONENTS = (
-    "sampler",
-    "proxy",
-    "cost_to_go",
-    "steering",
-    "heuristic",
-    "stop",
-    "selector",
-    "manifold",
-    "edge_selector",
-    "latent",
+    *("sampler", "proxy", "cost_to_go", "steering", "heuristic"),
+    *("stop", "selector", "manifold", "edge_selector", "latent"),
 )
 
 
 def read_arguments(path: Path) -> dict[str, Any]:
     """Return the arguments of ``Experiment``."""
     message, scripts = yaml_file.read_message(path), Scripts(path.parent)
-    yaml_file.only(message, f"problems planners {_SETTINGS}")
+    yaml_file.only(message, " ".join(("problems", "planners", *_SETTINGS)))
     planners = []
     for place, entry in enumerate(_entries(message, "planners", "planner")):
         with located(f"entry {place + 1} of planners"):
@@ -40,12 +32,8 @@ def read_arguments(path: Path) -> dict[str, Any]:
         with located(f"entry {place + 1} of problems"):
             for name, problem in reader.read(entry, place):
                 if problems.setdefault(name, problem) is not problem:
-                    raise InputError(
-                        f"two problems are named {name!r}; give each a name of its own"
-                    )
-    settings = {
-        key: typed(message[key]) for key in _SETTINGS.split() if message.get(key) is not None
-    }
+                    raise InputError(f"two problems are named {name!r}; give each its own name")
+    settings = {key: typed(message[key]) for key in _SETTINGS if message.get(key) is not None}
     return {"problems": problems, "planners": planners, **settings}
 
 
@@ -57,10 +45,8 @@ def _entries(message: yaml_file.Message, key: str, plain: str) -> list[dict[str,
     else:
         listed = [given] if isinstance(given, str) else yaml_file.items(message, key)
         pairs = [({}, entry) for entry in listed if entry is not None]
-    entries = [
-        name | (dict(own) if isinstance(own, Mapping) else {plain: own}) for name, own in pairs
-    ]
-    return [{key: value for key, value in own.items() if value is not None} for own in entries]
+    entries = [name | (dict(e) if isinstance(e, Mapping) else {plain: e}) for name, e in pairs]
+    return [{key: value for key, value in e.items() if value is not None} for e in entries]
 
 
 def _planner(entry: dict[str, Any], home: Path, scripts: Scripts) -> dict[str, Any]:

@@ -31,6 +31,7 @@ SHAPES = {
     "boards": ((0.01, 0.15, 0.15), (0.02, 0.5, 0.5)),
     "clutter": ((0.03, 0.03, 0.03), (0.15, 0.15, 0.15)),
 }
+_KINDS = ("arm", "map", "heading")
 _QUERIES = 3  # On each map.
 _TRIES, _TIME_LIMIT = 200, 0.05
 
@@ -53,12 +54,12 @@ POOL = {
 """The shipped selector's planners."""
 
 
-def _between(rng: Generator, low: Any, high: Any) -> Any:
+def _log_uniform(rng: Generator, low: Any, high: Any) -> Any:
     return np.exp(rng.uniform(np.log(low), np.log(high)))
 
 
 def arm_problem(robot: Robot, shapes: str, rng: Generator) -> ArmProblem:
-    """Return one that no straight line solves. It may have no path at all."""
+    """Return a problem among ``SHAPES`` that no straight line solves; it may have no path."""
     load(*KERNELS)
     while True:
         scene, ends = _crowded(robot, shapes, rng)
@@ -73,15 +74,14 @@ def _crowded(robot: Robot, shapes: str, rng: Generator) -> tuple[Scene, list[Arr
     free = (q for q in states if not alone.state_fault(q))
     ends, scene = [next(free), next(free)], Scene()
     links = [np.array([pose[:3, 3] for pose in robot.link_poses(q).values()]) for q in ends]
-    count, gap = int(_between(rng, 8, 60)), span * _between(rng, 3e-4, 0.02)
+    count, gap = int(_log_uniform(rng, 8, 60)), span * _log_uniform(rng, 3e-4, 0.02)
     for _ in range(_TRIES):
         near = links[rng.random() < 0.7]
         pose = np.eye(4)
-        pose[:3, :3] = _turn(rng)
+        pose[:3, :3] = _rotation(rng)
         pose[:3, 3] = near[rng.integers(len(near) // 2, len(near))] + rng.normal(0, 0.14 * span, 3)
-        body = Body(
-            f"{shapes}{len(scene)}", Primitive.box(span * _between(rng, *SHAPES[shapes])), pose
-        )
+        box = Primitive.box(span * _log_uniform(rng, *SHAPES[shapes]))
+        body = Body(f"{shapes}{len(scene)}", box, pose)
         if not any(map(Verifier(robot, Scene([body]), gap, placing=True).state_fault, ends)):
             scene.add(body)
         if len(scene) == count:
@@ -89,7 +89,7 @@ def _crowded(robot: Robot, shapes: str, rng: Generator) -> tuple[Scene, list[Arr
     return scene, ends
 
 
-def _turn(rng: Generator) -> Array:
+def _rotation(rng: Generator) -> Array:
     axes = np.linalg.qr(rng.normal(size=(3, 3)))[0]
     return axes * np.linalg.det(axes).round()
 
@@ -97,7 +97,8 @@ def _turn(rng: Generator) -> Array:
 def map_problems(family: str, car: bool, rng: Generator) -> list[Problem]:
     """Return queries on one new map, for a point, a disc, or a robot with a heading."""
     while True:
-        blocked, size = FAMILIES[family](rng, int(_between(rng, 128, 1024))), rng.uniform(0.4, 2.5)
+        blocked = FAMILIES[family](rng, int(_log_uniform(rng, 128, 1024)))
+        size = rng.uniform(0.4, 2.5)
         shape: dict[str, Any] = {"radius": size * (rng.random() < 0.3)}
         if car:
             shape = {"footprint": size * np.array([(-1, -1), (2, -1), (2, 1), (-1, 1)])}
@@ -126,13 +127,19 @@ def _queries(world: Map, cells: Array, shape: dict, rng: Generator) -> Iterator[
 
 @functools.cache
 def built_in_arm() -> Robot:
+    """Return the demo's 7-joint arm."""
     return Robot.from_urdf(demo.URDF, demo.SRDF, "arm")
 
 
-def mixed_problems(
-    count: int, seed: int, kinds: tuple = ("arm", "map", "heading")
-) -> dict[str, Problem]:
-    """Return three problems of each kind, so many times. The three on a map share it."""
+def mixed_problems(count: int, seed: int, kinds: tuple = _KINDS) -> dict[str, Problem]:
+    """Return random problems for an ``Experiment``, by names such as ``arm/bars/0-0-1``.
+
+    Args:
+        count: How many times to make three problems of each kind. The three on a map share it.
+        seed: Seeds the scenes and the queries.
+        kinds: Any of ``arm``, for the built-in arm among boxes; ``map``, for a point or a disc; and
+            ``heading``, for a robot with a footprint, which may be a car.
+    """
     problems: dict[str, Problem] = {}
     for k in track(range(count), "Making problems"):
         shapes, family = [*SHAPES][k % len(SHAPES)], [*FAMILIES][k % len(FAMILIES)]
@@ -140,12 +147,10 @@ def mixed_problems(
             rng = np.random.default_rng([seed, k, *kind.encode()])
             if kind == "arm":
                 group = shapes
-                made: list[Problem] = [
-                    arm_problem(built_in_arm(), shapes, rng) for _ in range(_QUERIES)
-                ]
+                made: list = [arm_problem(built_in_arm(), shapes, rng) for _ in range(_QUERIES)]
             else:
                 group, made = family, map_problems(family, kind == "heading", rng)
-            problems |= {f"{kind}/{group}/{seed}-{k}-{n}": own for n, own in enumerate(made)}
+            problems |= {f"{kind}/{group}/{seed}-{k}-{n}": made[n] for n in range(_QUERIES)}
     return problems
 
 

@@ -116,7 +116,7 @@ class HardProblems:
     """Draws problems for a robot whose arms have six joints or more. Some may have no path.
 
     Args:
-        robot: The robot.
+        robot: An arm, or two arms on one base.
         families: Some of ``cage``, ``cubbies`` and ``windows``; by default all.
         opening: Scales the gaps to reach through. At 1 they are tight for a Panda; a slimmer arm
             needs less to be in trouble.
@@ -152,7 +152,14 @@ class HardProblems:
         return type(self), (self.robot, self.families, self.opening)
 
     def draw(self, rng: Generator | int) -> ArmProblem:
-        """Return one whose ends are valid, and that no straight line solves."""
+        """Return a problem whose start and goal are valid, and that no straight line solves.
+
+        Args:
+            rng: A numpy generator, or a seed for one.
+
+        Raises:
+            InputError: If the robot cannot reach into the furniture of a family.
+        """
         rng = rng if isinstance(rng, Generator) else np.random.default_rng(whole(rng, "the seed"))
         family, tries = str(rng.choice(self.families)), 0
         while not (problem := self._attempt(family, rng)):
@@ -164,7 +171,7 @@ class HardProblems:
         return problem
 
     def _can_reach(self, family: str) -> bool:
-        """Has a seed of its own, so that one unlucky draw among thousands cannot end a training."""
+        """Try many layouts from a fixed seed, so that one unlucky draw cannot end a training."""
         if family not in self._reached:
             rng = np.random.default_rng(0)
             self._reached[family] = any(self._attempt(family, rng) for _ in range(_LAYOUTS))
@@ -188,9 +195,8 @@ class HardProblems:
     def _place(self, rng: Generator) -> Array:
         yaw = rng.uniform(-np.pi, np.pi) if self._facing is None else self._facing
         place = poses.about_axis(_Z, yaw + rng.uniform(-0.15, 0.15))
-        place[:3, 3] = (
-            self._centre + place[:3, 1] * rng.uniform(-0.2, 0.2) * self.robot.skeleton.span
-        )
+        span = self.robot.skeleton.span
+        place[:3, 3] = self._centre + place[:3, 1] * rng.uniform(-0.2, 0.2) * span
         return place
 
     def _bodies(self, furniture: Furniture, place: Array) -> Iterator[Body]:

@@ -14,7 +14,7 @@ from mlsbmp._support.parallel.pool import cores
 
 @functools.cache
 def this_machine() -> str:
-    """Return it as JSON."""
+    """Return the hardware and the versions as JSON."""
     facts = {"host": platform.node(), "cpu": _cpu(), "cores": cores()}
     facts["memory_gb"] = round(psutil.virtual_memory().total / 2**30)
     facts |= {"system": platform.platform(), "python": platform.python_version()}

@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from mlsbmp._support import files
 from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Run, group_of
-from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.models.file import digest
 
 # OMPL's statuses in its order, which Planner Arena relies on; then ours that it has no word for.
@@ -39,13 +39,8 @@ _STATUSES = {
 }
 _CODES = {status: code for code, status in enumerate(_STATUSES)}
 _PROPERTIES = (
-    *(
-        "problem INTEGER",
-        "seed INTEGER",
-        "status ENUM",
-        "solved BOOLEAN",
-        "correct solution BOOLEAN",
-    ),
+    *("problem INTEGER", "seed INTEGER", "status ENUM"),
+    *("solved BOOLEAN", "correct solution BOOLEAN"),
     *("time REAL", "first solution time REAL", "solution length REAL", "best cost REAL"),
     *("solution segments INTEGER", "iterations INTEGER", "exact checks INTEGER"),
     *("proxy checks INTEGER", "fallbacks INTEGER"),
@@ -54,9 +49,10 @@ _PROGRESS = ("time REAL", "iterations INTEGER", "best cost REAL")
 _IN_MEMORY = 2**20
 
 
-def write(results: Results) -> None:
+def write(results: StoredRuns) -> None:
+    """Write a log for each group of problems and each budget, into the subfolder ``ompl``."""
     budgets = results.budgets
-    for group in dict.fromkeys(group_of(known.name) for known in results.problems()):
+    for group in dict.fromkeys(group_of(problem.name) for problem in results.problems()):
         plain = re.sub(r"[^\w.-]+", "-", group.replace("/", "."), flags=re.ASCII).strip(".-")[:100]
         if not re.fullmatch(r"[a-z0-9_-]+(/[a-z0-9_-]+)*|", group) or group == "all":
             plain += f"+{digest(group)[:6]}"  # No two groups share a file, whatever its case.
@@ -76,18 +72,17 @@ class _LogSection:
         self.count = 0
 
     def add(self, run: Run, problem: int) -> None:
-        own, stats = run.outcome, run.outcome.stats
-        correct = 1 if own.solved else 0 if own.status == INVALID else ""
+        outcome, stats, solved = run.outcome, run.outcome.stats, run.outcome.solved
+        correct = 1 if solved else 0 if outcome.status == INVALID else ""
+        segments = len(outcome.path) - 1 if solved else ""
         values = (
-            *(problem, run.seed, _CODES[own.status], int(own.solved), correct, own.seconds),
-            *(own.first_seconds, own.cost, own.cost, len(own.path) - 1 if own.solved else ""),
+            *(problem, run.seed, _CODES[outcome.status], int(solved), correct),
+            *(outcome.seconds, outcome.first_seconds, outcome.cost, outcome.cost, segments),
             *(stats.iterations, stats.exact_checks, stats.proxy_checks, stats.fallbacks),
         )
-        print(*(f"{value}; " for value in values), sep="", file=self._runs)
-        steps = {step.seconds: step for step in own.curve}.values()  # A time is a key there.
-        print(
-            *(f"{s.seconds},{s.iterations},{s.cost},;" for s in steps), sep="", file=self._progress
-        )
+        _lines(self._runs, "".join(f"{value}; " for value in values))
+        steps = {step.seconds: step for step in outcome.curve}.values()  # A time is a key there.
+        _lines(self._progress, "".join(f"{s.seconds},{s.iterations},{s.cost},;" for s in steps))
         self.count += 1
 
     def copy(self, name: str, options: dict[str, Any], log: IO[str]) -> None:
@@ -107,12 +102,12 @@ def _lines(log: IO[str], *lines: str) -> None:
     print(*lines, sep="\n", file=log)
 
 
-def _write_one(results: Results, name: str, limit: float, runs: Iterable[Run]) -> None:
+def _write_one(results: StoredRuns, name: str, limit: float, runs: Iterable[Run]) -> None:
     with contextlib.ExitStack() as stack:
         sections, problems, used = dict[str, _LogSection](), list[str](), set[int]()
         total, seed = 0.0, 2**63
-        for problem, own in itertools.groupby(runs, lambda run: run.problem):
-            for run in own:
+        for problem, its_runs in itertools.groupby(runs, lambda run: run.problem):
+            for run in its_runs:
                 if run.planner not in sections:
                     sections[run.planner] = _LogSection(stack)
                 sections[run.planner].add(run, len(problems))
@@ -121,26 +116,20 @@ def _write_one(results: Results, name: str, limit: float, runs: Iterable[Run]) -
             problems.append(f"problem {len(problems)}: {problem}")
         if not sections:
             return
-        machines, planners = (
-            [own for k, own in results.machines.items() if k in used],
-            results.planners,
-        )
+        machines = [facts for k, facts in results.machines.items() if k in used]
         draft = stack.enter_context(files.replacing(results.folder / "ompl" / f"{name}.log"))
         log = stack.enter_context(draft.open("w", encoding="utf-8"))
         _lines(
             log,
-            *(
-                f"OMPL version {machines[0]['ompl']}",
-                f"Experiment {name}",
-                "0 experiment properties",
-            ),
+            f"OMPL version {machines[0]['ompl']}",
+            *(f"Experiment {name}", "0 experiment properties"),
             f"Running on {machines[0]['host'] or 'unknown'}",
             f"Starting at {datetime.fromtimestamp(results.period[0], UTC):%Y-%m-%d %H:%M:%S}",
             *("<<<|", *problems, "|>>>", "<<<|", *map(json.dumps, machines), "|>>>"),
             *(f"{seed} is the random seed", f"{limit} seconds per run", "nan MB per run"),
-            f"{max(own.count for own in sections.values())} runs per planner",
+            f"{max(section.count for section in sections.values())} runs per planner",
             *(f"{total} seconds spent to collect the data", "1 enum type"),
             *("|".join(["status", *_STATUSES.values()]), f"{len(sections)} planners"),
         )
         for planner, section in sections.items():
-            section.copy(planner, planners[planner], log)
+            section.copy(planner, results.planners[planner], log)

@@ -39,16 +39,15 @@ class ProblemReader:
         self._map, self._robots = functools.cache(Map.load), dict[str, Robot]()
 
     def read(self, entry: Message, place: int) -> Named:
-        """Yield an entry's problems. Several have its name as their group."""
+        """Yield an entry's problems by name. If there are several, its name is their group's."""
         kinds = {"robot": self._arms, "map": self._on_map, "problem": self._vehicles}
         kinds["source"] = self._from_script
         if not (keys := [key for key in kinds if key in entry]):
-            raise InputError(
-                f"needs one of the keys {', '.join(kinds)}; got {', '.join(map(str, entry))}"
-            )
+            got = ", ".join(map(str, entry))
+            raise InputError(f"needs one of the keys {', '.join(kinds)}; got {got}")
         name = yaml_file.text(entry["name"], "name") if "name" in entry else None
-        for own, problem in kinds[keys[0]](entry):
-            yield "/".join(filter(None, (name or f"{keys[0]}{place + 1}", own))), problem
+        for member, problem in kinds[keys[0]](entry):
+            yield "/".join(filter(None, (name or f"{keys[0]}{place + 1}", member))), problem
 
     def _file(self, entry: Message, key: str) -> Path:
         if entry.get(key) is None:
@@ -63,9 +62,8 @@ class ProblemReader:
         if not (found := sorted(glob.glob(str(pattern), root_dir=self._home, recursive=True))):
             raise InputError(f"{key}: no file matches {file}")
         fixed = next(k for k, part in enumerate(pattern.parts) if glob.has_magic(part))
-        return {
-            Path(*Path(f).parts[fixed:]).with_suffix("").as_posix(): self._home / f for f in found
-        }
+        names = (Path(*Path(file).parts[fixed:]).with_suffix("").as_posix() for file in found)
+        return {name: self._home / file for name, file in zip(names, found, strict=True)}
 
     def _arms(self, entry: Message) -> Named:
         yaml_file.only(entry, "name robot srdf group packages exempt scene request")
@@ -79,12 +77,12 @@ class ProblemReader:
                     f"the scene {one!r} would go with the request {other!r}, whose number differs"
                 )
         names = [*(requests if "" in scenes else scenes)]
-        pairs = ([*own.values()] * (len(names) // len(own)) for own in (scenes, requests))
+        pairs = ([*files.values()] * (len(names) // len(files)) for files in (scenes, requests))
         for name, scene, request in zip(names, *pairs, strict=True):
             yield name, Problem.from_moveit(robot, scene, request)
 
     def _robot(self, entry: Message) -> Robot:
-        key = repr([entry.get(own) for own in ("robot", "srdf", "group", "packages", "exempt")])
+        key = repr([entry.get(name) for name in ("robot", "srdf", "group", "packages", "exempt")])
         if key not in self._robots:
             folders = yaml_file.part(entry, "packages")
             self._robots[key] = Robot.from_urdf(
@@ -98,25 +96,22 @@ class ProblemReader:
 
     def _on_map(self, entry: Message) -> Named:
         ends = "scen queries" if "scen" in entry else "start goal"
-        yaml_file.only(
-            entry, f"name map {ends} {'model tolerance' if 'model' in entry else _ON_MAPS}"
-        )
+        robot_keys = "model tolerance" if "model" in entry else _ON_MAPS
+        yaml_file.only(entry, f"name map {ends} {robot_keys}")
         if "scen" not in entry and not ("start" in entry and "goal" in entry):
             raise InputError("needs the keys start and goal, or scen")
         world = self._map(self._file(entry, "map"))
-        queries = (
-            self._scenarios(entry, world)
-            if "scen" in entry
-            else {"": (_state(entry["start"]), _state(entry["goal"]))}
-        )
+        if "scen" in entry:
+            queries = self._scenarios(entry, world)
+        else:
+            queries = {"": (_state(entry["start"]), _state(entry["goal"]))}
         if "model" in entry:
-            vehicle, tolerance = self._vehicle(entry), entry.get("tolerance", TOLERANCE)
-            yield from (
-                (k, VehicleProblem(vehicle, world, *q, tolerance)) for k, q in queries.items()
-            )
-            return
-        robot = MobileRobot(**{key: entry[key] for key in _ON_MAPS.split() if key in entry})
-        yield from ((name, MapProblem(robot, world, *query)) for name, query in queries.items())
+            tolerance = entry.get("tolerance", TOLERANCE)
+            make: Any = functools.partial(VehicleProblem, self._vehicle(entry), tolerance=tolerance)
+        else:
+            robot = MobileRobot(**{key: entry[key] for key in _ON_MAPS.split() if key in entry})
+            make = functools.partial(MapProblem, robot)
+        yield from ((name, make(world, *query)) for name, query in queries.items())
 
     def _scenarios(self, entry: Message, world: Map) -> dict[str, tuple[Any, Any]]:
         scenarios = read_scenarios(file := self._file(entry, "scen"))

@@ -3,29 +3,28 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from importlib import resources
+from pathlib import Path
 
 import jinja2
 
 from mlsbmp._support import files
 from mlsbmp.experiments import cells, plots
-from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.experiments.summary import Summary
 
 FILE = "report.html"
 
 
-def write(results: Results, summaries: Sequence[Summary]) -> None:
-    source = resources.files(__package__).joinpath(FILE).read_text("utf-8")
-    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
-        source
-    )
+def write(results: StoredRuns, summaries: Sequence[Summary]) -> None:
+    """Write the report into the results' folder."""
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    template = environment.from_string(Path(__file__).with_name(FILE).read_text("utf-8"))
     planners = results.planners
     page = template.render(
         title=results.folder.resolve().name,
         runs=len(results),
         period=[f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}" for at in results.period],
-        planners={name: json.dumps(own, ensure_ascii=False) for name, own in planners.items()},
+        planners={name: json.dumps(planners[name], ensure_ascii=False) for name in planners},
         numbers={name: k for k, name in enumerate(planners)},
         machines=list(results.machines.values()),
         summaries=summaries,

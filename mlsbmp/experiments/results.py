@@ -1,194 +1,55 @@
-"""Reading an experiment's folder."""
+"""``Results``: an experiment's runs, with their statistics, tables and report."""
 
-import contextlib
-import functools
-import json
-import math
-import sqlite3
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from mlsbmp._support.files import FilePath, as_path
-from mlsbmp.errors import InputError, unknown
-from mlsbmp.experiments import store
-from mlsbmp.experiments.outcome import COUNTS, Outcome, Run
-from mlsbmp.result import Improvement, Stats
+from mlsbmp.experiments import ompl_log, tidy
+from mlsbmp.experiments.stored_runs import StoredRuns
+from mlsbmp.experiments.summary import Summary
+from mlsbmp.experiments.terminal import print_summaries
 
 
-class Known(NamedTuple):
-    """What is kept of a problem. Problems with equal obstacles have the same ``scene``."""
+class Results(StoredRuns):
+    """The runs in an experiment's folder. ``len`` counts them, and ``runs`` yields them.
 
-    name: str
-    scene: str
-    kind: str | None
-    direct: float | None
-    expected: float | None
-    features: list[float] | None
+    They are read as they are asked for, also while the experiment is still adding more.
 
+    Args:
+        folder: The ``out`` of ``Experiment.run``, or of ``mlsbmp bench run``.
 
-class Results:
-    """The runs in a folder. They are read as they are asked for, also while more are added."""
+    Raises:
+        InputError: If the folder holds no results that this version can read.
+    """
 
-    def __init__(self, folder: FilePath) -> None:
-        self.folder = as_path(folder)
-        self._file = self.folder / store.FILE
-        if not self._file.is_file():
-            inside = " or ".join(
-                str(own.parent) for own in sorted(self.folder.glob(f"*/{store.FILE}"))
-            )
-            raise InputError(
-                f"{folder}: holds no {store.FILE}; name {inside or 'a folder of results'}"
-            )
-        len(self)
-
-    def _rows(self, query: str, *values: Any) -> Iterator[tuple]:
-        address = f"{self._file.resolve().as_uri()}?mode=ro"
-        with (
-            store.reported(self._file),
-            contextlib.closing(sqlite3.connect(address, uri=True)) as own,
-        ):
-            store.check_format(own, self._file)
-            yield from own.execute(query, values)
-
-    def __len__(self) -> int:
-        return next(self._rows("SELECT count(*) FROM runs"))[0]
-
-    def __repr__(self) -> str:
-        return f"Results({str(self.folder)!r}, {len(self):,} runs)"
-
-    @property
-    def planners(self) -> dict[str, Any]:
-        """Each planner's options, in which code and models stand as fingerprints."""
-        rows = self._rows("SELECT name, definition FROM planners ORDER BY id")
-        return {name: json.loads(definition) for name, definition in rows}
-
-    @property
-    def portable(self) -> set[str]:
-        """The planners that their options describe in full."""
-        return {name for (name,) in self._rows("SELECT name FROM planners WHERE portable")}
-
-    @property
-    def machines(self) -> dict[int, dict[str, Any]]:
-        """The hardware and the versions, by the number that a run has for them."""
-        return {k: json.loads(facts) for k, facts in self._rows("SELECT id, facts FROM machines")}
-
-    @property
-    def budgets(self) -> list[tuple[float, int | None]]:
-        rows = self._rows("SELECT DISTINCT time_limit, iteration_limit FROM runs ORDER BY 1, 2")
-        return [(seconds, iterations or None) for seconds, iterations in rows]
-
-    @property
-    def extras(self) -> list[str]:
-        """The names of the further numbers that a built-in suite has measured."""
-        return [key for (key,) in self._rows("SELECT DISTINCT key FROM runs, json_each(extra)")]
-
-    @property
-    def period(self) -> tuple[float, float]:
-        """When the first run began and the last one ended, in seconds since 1970."""
-        query = "SELECT ifnull(min(finished - seconds), 0), ifnull(max(finished), 0) FROM runs"
-        return next(self._rows(query))
-
-    def span(self, budget: tuple[float, int | None]) -> tuple[float, float]:
-        """Return times, in seconds, between which the solved runs of a budget had their paths."""
-        query = """SELECT min(first_seconds), max(seconds) FROM runs
-            WHERE cost NOT NULL AND time_limit = ? AND iteration_limit = ?"""
-        soonest, latest = next(self._rows(query, budget[0], budget[1] or 0))
-        return max(soonest or budget[0] / 100, 1e-6), max(latest or budget[0], 1e-6)
-
-    def least_costs(self) -> Iterator[tuple[str, float]]:
-        """Yield each problem, in order, with the least cost that any run has reached."""
-        query = (
-            "SELECT name, (SELECT min(cost) FROM runs WHERE problem = id) FROM problems ORDER BY id"
-        )
-        return ((name, math.inf if cost is None else cost) for name, cost in self._rows(query))
-
-    def problems(self) -> Iterator[Known]:
-        query = "SELECT name, scene, kind, direct, expected, features FROM problems ORDER BY id"
-        for *facts, features in self._rows(query):
-            yield Known._make([*facts, json.loads(features)])
-
-    def runs(
-        self,
-        planner: str | None = None,
-        budget: tuple[float, int | None] | None = None,
-        group: str | None = None,
-    ) -> Iterator[Run]:
-        """Yield the runs by problem; only those of a planner, a budget or a group, if given."""
-        if planner is not None and planner not in self.planners:
-            raise unknown("planner", planner, self.planners)
-        tests: list[tuple[str, tuple]] = [("1", ())]
-        if planner is not None:
-            tests.append(("planners.name = ?", (planner,)))
-        if budget is not None:
-            tests.append(("time_limit = ? AND iteration_limit = ?", (budget[0], budget[1] or 0)))
-        if group is not None:  # Trimming all but slashes off the end leaves the group and a slash.
-            trimmed = "rtrim(problems.name, replace(problems.name, '/', ''))"
-            tests.append((f"{trimmed} IN (?, ?)", (f"{group}/", group or "")))
-        query = f"""
-            SELECT problems.name, planners.name, time_limit, iteration_limit, seed, machine, status,
-                seconds, message, cost, stages, extra, progress, width, path, controls,
-                {", ".join(COUNTS)}
-            FROM problems CROSS JOIN runs ON problems.id = problem
-                CROSS JOIN planners ON planners.id = planner
-            WHERE {" AND ".join(test for test, _ in tests)}
-            ORDER BY problems.id, planner, time_limit, iteration_limit, seed"""
-        for row in self._rows(query, *(value for _, own in tests for value in own)):
-            problem, name, seconds, iterations, seed, machine = row[:6]
-            yield Run(problem, name, seconds, iterations or None, seed, machine, _outcome(row[6:]))
+    _summarised: tuple[int, list[Summary]] = (0, [])  # How many runs there were, and the summaries.
 
     def frame(self, progress: bool = False) -> Any:
-        """Return a pandas table with a row for each run; with ``progress``, each better path."""
-        import pandas
+        """Return the runs as a pandas ``DataFrame``, with the columns of ``runs.csv``.
 
-        from mlsbmp.experiments import tidy
+        Args:
+            progress: Give a row to each better path of each run instead, as ``progress.csv`` does.
+        """
+        import pandas
 
         columns, rows = tidy.progress_rows(self) if progress else tidy.run_rows(self)
         return pandas.DataFrame(rows, columns=columns)
 
     def summary(self) -> list[dict[str, Any]]:
-        """Return each planner's figures at each budget, with 95% bootstrap intervals."""
-        return [row for summary in self._summaries for row in summary.figures()]
+        """Return each planner's figures at each budget as a dict, with 95% bootstrap intervals."""
+        return [row for summary in self._summaries() for row in summary.figures()]
 
     def show(self) -> None:
         """Print the summary as a table."""
-        from mlsbmp.experiments.terminal import print_summaries
-
-        print_summaries(self._summaries)
+        print_summaries(self._summaries())
 
     def export(self) -> None:
-        """Write the tidy data, OMPL's logs and the report into the folder."""
-        from mlsbmp.experiments import ompl_log, report, tidy
+        """Write ``runs.csv``, ``progress.csv``, OMPL's logs and ``report.html`` into the folder."""
+        from mlsbmp.experiments import report  # Importing matplotlib takes half a second.
 
         tidy.write(self)
         ompl_log.write(self)
-        report.write(self, self._summaries)
+        report.write(self, self._summaries())
 
-    @property
-    def _summaries(self) -> list:
-        return self._summaries_at(len(self))
-
-    @functools.cached_property
-    def _summaries_at(self) -> Any:
-        from mlsbmp.experiments.summary import Summary
-
-        return functools.lru_cache(1)(lambda count: [Summary(self, own) for own in self.budgets])
-
-
-def _outcome(row: tuple) -> Outcome:
-    status, seconds, message, cost, stages, extra, progress, width, path, controls, *counts = row
-    steps = np.frombuffer(progress, "<f8").reshape(-1, 4).tolist()
-    stats = Stats(
-        seconds,
-        stages=json.loads(stages),
-        progress=[Improvement(at, int(k), int(n), own) for at, k, n, own in steps],
-        **dict(zip(COUNTS, counts, strict=True)),
-    )
-    path = np.frombuffer(path, "<f8").reshape(-1 if path else 0, width)
-    if controls is not None:
-        controls = np.frombuffer(controls, "<f8").reshape(
-            max(len(path) - 1, 0), -1 if controls else 0
-        )
-    cost = math.inf if cost is None else cost
-    return Outcome(status, seconds, message, cost, stats, path, controls, json.loads(extra))
+    def _summaries(self) -> list[Summary]:
+        if self._summarised[0] != (count := len(self)):
+            self._summarised = count, [Summary(self, budget) for budget in self.budgets]
+        return self._summarised[1]

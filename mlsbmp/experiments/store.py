@@ -47,6 +47,7 @@ COMMIT;
 
 @contextlib.contextmanager
 def reported(file: Path) -> Iterator[None]:
+    """Turn SQLite's errors into an ``InputError`` that names the file."""
     try:
         yield
     except sqlite3.Error as error:
@@ -54,10 +55,9 @@ def reported(file: Path) -> Iterator[None]:
 
 
 def check_format(connection: sqlite3.Connection, file: Path) -> None:
-    mark, version = (
-        connection.execute(f"PRAGMA {key}").fetchone()[0]
-        for key in ("application_id", "user_version")
-    )
+    """Refuse a database that is not ours, or is of another version of the format."""
+    (mark,) = connection.execute("PRAGMA application_id").fetchone()
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
     if mark != APPLICATION_ID:
         raise InputError(f"{file}: holds no results of mlsbmp")
     if version != FORMAT_VERSION:
@@ -65,7 +65,7 @@ def check_format(connection: sqlite3.Connection, file: Path) -> None:
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse one in which our files could replace someone else's."""
+    """Refuse a folder in which our files could replace someone else's."""
     if not folder.exists() or (folder / FILE).exists():
         return
     if not folder.is_dir() or any(file.name[0] != "." for file in folder.iterdir()):
@@ -87,9 +87,8 @@ def opened(folder: Path) -> Iterator["Store"]:
         except OSError as error:
             raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
         stack.enter_context(reported(file))
-        connection = stack.enter_context(
-            contextlib.closing(sqlite3.connect(file, isolation_level=None))
-        )
+        connection = sqlite3.connect(file, isolation_level=None)
+        stack.callback(connection.close)
         if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
             connection.executescript(_SCHEMA)
         check_format(connection, file)
@@ -102,6 +101,8 @@ def opened(folder: Path) -> Iterator["Store"]:
 
 
 class Store:
+    """Adds problems, planners and runs to the database of a folder."""
+
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._connection, self._folder, self._machines = connection, folder, dict[str, int]()
 
@@ -131,17 +132,19 @@ class Store:
         return run(f"REPLACE INTO {what}s VALUES ({_marks(row)})", row).lastrowid or 0
 
     def has(self, key: Key) -> bool:
+        """Say whether a run is stored."""
         query = f"SELECT 1 FROM runs WHERE ({_KEY}) = ({_marks(key)})"
         return self._connection.execute(query, key).fetchone() is not None
 
     def add(self, key: Key, outcome: Outcome, machine: str) -> None:
+        """Store a run, with the facts of its machine as JSON."""
         stats, controls = outcome.stats, outcome.controls
         row = (
             *(*key, self._machine(machine), time(), outcome.status, outcome.message),
             outcome.seconds,
             *((outcome.first_seconds, outcome.cost) if outcome.solved else (None, None)),
             *(int(getattr(stats, name)) for name in COUNTS),
-            *(json.dumps(own, default=float) for own in (stats.stages, dict(outcome.extra))),
+            *(json.dumps(part, default=float) for part in (stats.stages, dict(outcome.extra))),
             *(_packed(stats.progress), outcome.path.shape[1], _packed(outcome.path)),
             None if controls is None else _packed(controls),
         )

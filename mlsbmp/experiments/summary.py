@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.experiments.outcome import UNSUITED, Outcome, budget_name, group_of
-from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.protocols import Array
 
 _TIMES = 96
@@ -18,7 +18,7 @@ _RESAMPLES, _MOST_DRAWS, _FEWEST_RESAMPLES = 1000, 10**7, 200
 _MOST_EXAMPLES = 5
 
 
-class Column:
+class PlannerRuns:
     """One planner's runs.
 
     Attributes:
@@ -32,6 +32,7 @@ class Column:
         self.failures, self.examples = collections.Counter[str](), dict[tuple, tuple]()
 
     def add(self, outcome: Outcome, problem: int, group: int, best: float, run: tuple) -> None:
+        """Add a run, with the numbers of its problem and group, and its problem's least cost."""
         ratio = _ratio(outcome.cost, best)
         seconds, checks = outcome.seconds, float(outcome.stats.exact_checks)
         if outcome.status == UNSUITED:
@@ -43,19 +44,18 @@ class Column:
             if outcome.status != "timeout" and len(self.examples) < _MOST_EXAMPLES:
                 self.examples.setdefault((outcome.status, outcome.message), run)
             return
-        times, excess = zip(
-            *((s.seconds, _ratio(s.cost, best) - 1) for s in outcome.curve), strict=True
-        )
+        times = [step.seconds for step in outcome.curve]
+        excess = [_ratio(step.cost, best) - 1 for step in outcome.curve]
         bins = np.append(np.searchsorted(_EXCESS[:-2], excess), len(_EXCESS) - 1)
         self._curves[np.arange(_TIMES), bins[np.searchsorted(times, self._times, "right") - 1]] += 1
 
     def close(self) -> None:
-        """Name the numbers, once all runs are added."""
+        """Set the arrays that have a number for each run, once all runs are added."""
         columns = np.frombuffer(self._numbers).reshape(-1, 6).T
         self.problems, self.groups, self.first, self.seconds, self.ratios, self.checks = columns
 
     def cost_quantile(self, share: float) -> Array:
-        """Return that of the cost over the best known, at each time; no path is infinite."""
+        """Return a quantile of the cost over the best known, at each time. No path is infinite."""
         below = self._curves.cumsum(axis=1)
         return 1 + _EXCESS[(below >= share * below[:, -1:]).argmax(axis=1)]
 
@@ -82,10 +82,9 @@ class Column:
 
         rng, count = np.random.default_rng(0), units.max() + 1
         resamples = np.clip(_MOST_DRAWS // len(units), _FEWEST_RESAMPLES, _RESAMPLES)
-        draws = (
-            np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(resamples)
-        )
-        samples = np.sort([statistics(own[units]) for own in draws], axis=0)  # NaN comes last.
+        draws = (rng.integers(count, size=count) for _ in range(resamples))
+        weights = (np.bincount(draw, minlength=count)[units] for draw in draws)
+        samples = np.sort([*map(statistics, weights)], axis=0)  # NaN comes last.
         known = np.maximum((~np.isnan(samples)).sum(axis=0) - 1, 0)
         ends = np.take_along_axis(samples, np.rint([0.025 * known, 0.975 * known]).astype(int), 0)
         return np.vstack([statistics(np.ones(len(units), int)), ends])
@@ -95,18 +94,18 @@ def _ratio(cost: float, best: float) -> float:
     return cost / best if best else 1.0 if cost == 0 else math.inf
 
 
-def finite(value: float) -> float | None:
+def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
 class Summary:
-    """All planners' columns. A cost is taken over the least that any run found for its problem."""
+    """The runs at one budget, by planner. A cost is divided by the least found for its problem."""
 
-    def __init__(self, results: Results, budget: tuple[float, int | None]) -> None:
+    def __init__(self, results: StoredRuns, budget: tuple[float, int | None]) -> None:
         self.budget, self.groups = budget, dict[str, int]()
-        soonest, latest = results.span(budget)
+        soonest, latest = results.time_range(budget)
         self.times = np.geomspace(soonest / 1.5, latest * 1.05, _TIMES)
-        columns = {name: Column(self.times) for name in results.planners}
+        columns = {name: PlannerRuns(self.times) for name in results.planners}
         least, problem, self.problems = results.least_costs(), None, 0
         for run in results.runs(budget=budget):
             if run.problem != problem:
@@ -114,9 +113,9 @@ class Summary:
                 best = next(cost for name, cost in least if name == problem)
                 group = self.groups.setdefault(group_of(problem), len(self.groups))
             columns[run.planner].add(run.outcome, self.problems, group, best, (problem, run.seed))
-        for own in columns.values():
-            own.close()
-        self.columns = {name: own for name, own in columns.items() if len(own.first)}
+        for column in columns.values():
+            column.close()
+        self.columns = {name: column for name, column in columns.items() if len(column.first)}
 
     @property
     def title(self) -> str:
@@ -126,29 +125,30 @@ class Summary:
     @property
     def caution(self) -> str:
         """Name the planners that have not run on every problem, whose figures do not compare."""
-        counts = {name: len(np.unique(own.problems)) for name, own in self.columns.items()}
+        counts = {name: len(np.unique(column.problems)) for name, column in self.columns.items()}
         short = [f"{name} on {count:,}" for name, count in counts.items() if count < self.problems]
         return f"Not every planner has run on all these problems: {'; '.join(short)}." * bool(short)
 
     def figures(self) -> list[dict[str, Any]]:
+        """Return a row of ``Results.summary`` for each planner."""
         rows = []
-        for name, own in self.columns.items():
+        for name, column in self.columns.items():
             row: dict[str, Any] = {"planner": name, "time_limit": self.budget[0]}
-            row |= {"iteration_limit": self.budget[1], "runs": len(own.first)}
-            row["solved"] = len(own.first) - own.failures.total()
+            row |= {"iteration_limit": self.budget[1], "runs": len(column.first)}
+            row["solved"] = len(column.first) - column.failures.total()
             for k, key in enumerate(("success", "median_first_seconds", "mean_cost_ratio")):
-                row[key], *row[f"{key}_interval"] = map(finite, own.estimates[:, k])
-            made = ~np.isnan(own.seconds)
-            for key, values in (("seconds", own.seconds), ("exact_checks", own.checks)):
+                row[key], *row[f"{key}_interval"] = map(_finite, column.estimates[:, k])
+            made = ~np.isnan(column.seconds)
+            for key, values in (("seconds", column.seconds), ("exact_checks", column.checks)):
                 row[f"median_{key}"] = float(np.median(values[made])) if made.any() else 0.0
-            rows.append(row | {"failures": dict(own.failures)})
+            rows.append(row | {"failures": dict(column.failures)})
         return rows
 
     def by_group(self) -> dict[str, dict[str, tuple[float, float]]]:
         """Return, for each group and planner, the share solved and the median time to a path."""
         table = {group: dict[str, tuple[float, float]]() for group in sorted(self.groups)}
         for group, k in self.groups.items():
-            for name, own in self.columns.items():
-                if len(first := own.first[own.groups == k]):
+            for name, column in self.columns.items():
+                if len(first := column.first[column.groups == k]):
                     table[group][name] = float(np.isfinite(first).mean()), float(np.median(first))
         return table

@@ -13,6 +13,7 @@ _SHOWN, _WIDEST_NAME = 4, 40  # The report has the further columns.
 
 
 def print_summaries(summaries: Sequence[Summary]) -> None:
+    """Print a table for each budget, and the first failure of each planner."""
     console = Console(markup=False, emoji=False, highlight=False)  # Names are the user's text.
     for summary in summaries:
         table = Table(title=summary.title, title_justify="left", box=box.SIMPLE_HEAD, padding=0)

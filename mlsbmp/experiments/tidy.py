@@ -6,9 +6,9 @@ from typing import Any
 
 from mlsbmp._support import files
 from mlsbmp.experiments.outcome import COUNTS, Run, group_of
-from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.stored_runs import StoredRuns
 
-Table = tuple[list[str], Iterator[list[Any]]]
+_Rows = tuple[list[str], Iterator[list[Any]]]
 
 _KEY = ["problem", "planner", "time_limit", "iteration_limit", "seed"]
 
@@ -17,24 +17,26 @@ def _key(run: Run) -> list[Any]:
     return [run.problem, run.planner, run.time_limit, run.iteration_limit, run.seed]
 
 
-def run_rows(results: Results) -> Table:
+def run_rows(results: StoredRuns) -> _Rows:
+    """Return the names of the columns, and a row for each run."""
     machines, extras = results.machines, results.extras
-    facts = list(dict.fromkeys(key for own in machines.values() for key in own))
+    facts = list(dict.fromkeys(key for machine in machines.values() for key in machine))
 
     def row(run: Run) -> list[Any]:
-        own, machine = run.outcome, machines.get(run.machine, {})
-        found = (value if math.isfinite(value) else None for value in (own.first_seconds, own.cost))
+        outcome, machine = run.outcome, machines.get(run.machine, {})
+        found = (x if math.isfinite(x) else None for x in (outcome.first_seconds, outcome.cost))
         return [
-            *(*_key(run), group_of(run.problem), own.status, own.solved, own.seconds, *found),
-            *(getattr(own.stats, name) for name in COUNTS),
-            *(*map(own.extra.get, extras), own.message, *map(machine.get, facts)),
+            *(*_key(run), group_of(run.problem), outcome.status, outcome.solved, outcome.seconds),
+            *(*found, *(getattr(outcome.stats, name) for name in COUNTS)),
+            *(*map(outcome.extra.get, extras), outcome.message, *map(machine.get, facts)),
         ]
 
     outcome = "group", "status", "solved", "seconds", "first_seconds", "cost"
     return [*_KEY, *outcome, *COUNTS, *extras, "message", *facts], map(row, results.runs())
 
 
-def progress_rows(results: Results) -> Table:
+def progress_rows(results: StoredRuns) -> _Rows:
+    """Return the names of the columns, and a row for each better path of each run."""
     rows = (
         [*_key(run), step.seconds, step.iterations, step.cost]
         for run in results.runs()
@@ -43,6 +45,7 @@ def progress_rows(results: Results) -> Table:
     return [*_KEY, "seconds", "iterations", "cost"], rows
 
 
-def write(results: Results) -> None:
+def write(results: StoredRuns) -> None:
+    """Write ``runs.csv`` and ``progress.csv`` into the results' folder."""
     for name, table in ("runs", run_rows(results)), ("progress", progress_rows(results)):
         files.write_csv(results.folder / f"{name}.csv", *table)

@@ -11,9 +11,9 @@ from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
-from mlsbmp.viz.saving import save
+from mlsbmp.viz.saving import GOAL, PATH, START, save
 
-_START, _GOAL, _OBSTACLE, _TRACE = "#3b7dd8", "#2ca05a", "#b08850", "#d62728"
+_OBSTACLE = "#b08850"
 _LIGHT = np.array([0.3, -0.5, 0.8])
 _MOST_POINTS = 20_000
 _VIEWS = ((22, -125), (70, -90))  # Elevation and azimuth.
@@ -34,7 +34,7 @@ def draw_path(problem: Problem, path: Array, file: files.FilePath) -> None:
     states = np.concatenate([path[:1], *np.linspace(path[:-1], path[1:], 24, axis=1)])
     trace = np.concatenate([poses.apply(robot.link_poses(q)[tip.name], middle) for q in states])
 
-    layers = [(arm_at(path[0]), _START, 1.0), (arm_at(path[-1]), _GOAL, 1.0)]
+    layers = [(arm_at(path[0]), START, 1.0), (arm_at(path[-1]), GOAL, 1.0)]
     layers += [(body.triangles(), _OBSTACLE, 0.25) for body in problem.scene.bodies]
     triangles = np.concatenate([layer[0] for layer in layers])
     colours = np.concatenate([_shaded(*layer) for layer in layers])
@@ -44,10 +44,8 @@ def draw_path(problem: Problem, path: Array, file: files.FilePath) -> None:
     low = np.maximum(near.min(axis=0) - room, np.minimum(triangles.min((0, 1)), near.min(axis=0)))
     high = np.minimum(near.max(axis=0) + room, np.maximum(triangles.max((0, 1)), near.max(axis=0)))
 
-    clouds = (
-        poses.apply(b.pose, b.shape.points) for b in problem.scene if isinstance(b.shape, Cloud)
-    )
-    seen = np.concatenate([trace[:0], *clouds])
+    clouds = [(b.pose, b.shape.points) for b in problem.scene if isinstance(b.shape, Cloud)]
+    seen = np.concatenate([trace[:0], *(poses.apply(*cloud) for cloud in clouds)])
     seen = seen[(abs(seen - near.mean(axis=0)) < robot.skeleton.span).all(axis=1)]
     seen = seen[:: len(seen) // _MOST_POINTS + 1]
 
@@ -56,12 +54,12 @@ def draw_path(problem: Problem, path: Array, file: files.FilePath) -> None:
         axes = figure.add_subplot(1, 2, index, projection="3d", computed_zorder=False)
         axes.add_collection3d(Poly3DCollection(triangles, facecolors=colours, linewidths=0))
         axes.scatter(*seen.T, s=1, color=_OBSTACLE, alpha=0.3, linewidths=0, zorder=0)
-        axes.plot(*trace.T, color=_TRACE, linewidth=2, zorder=10)
+        axes.plot(*trace.T, color=PATH, linewidth=2, zorder=10)
         limits = zip(("xlim", "ylim", "zlim"), np.column_stack([low, high]).tolist(), strict=True)
         axes.set(**dict(limits), xlabel="x (m)", ylabel="y (m)", aspect="equal")
         axes.locator_params(nbins=4)
         axes.view_init(elevation, azimuth)
-    labels = {"start": _START, "goal": _GOAL, f"path of {tip.name}".replace("$", r"\$"): _TRACE}
+    labels = {"start": START, "goal": GOAL, f"path of {tip.name}".replace("$", r"\$"): PATH}
     handles = [Line2D([], [], color=colour, linewidth=4) for colour in labels.values()]
     figure.legend(handles, labels, loc="upper center", ncols=3, frameon=False)
     save(figure, file)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
@@ -21,7 +22,7 @@ _HALVINGS = 24
 
 
 @dataclass(frozen=True)
-class Showing:
+class JudgedMotion:
     """A motion, the verdict on it in words, and when and how it first fails, if it does."""
 
     motion: Trajectory
@@ -30,8 +31,8 @@ class Showing:
     failing_at: float = 0.0
 
     @classmethod
-    def of(cls, problem: ArmProblem, path: Any, margin: float) -> "Showing":
-        """An untimed path gets a second for each radian."""
+    def of(cls, problem: ArmProblem, path: Any, margin: float) -> "JudgedMotion":
+        """Check what ``view`` was given. An untimed path gets a second for each radian."""
         verdict, robot = "", problem.robot
         if isinstance(path, Result) and not path:
             at_goal = path.status is Status.INVALID_GOAL
@@ -53,7 +54,7 @@ class Showing:
 def _earliest(
     problem: ArmProblem, motion: Trajectory, fault: Fault, margin: float
 ) -> tuple[Fault, float]:
-    """A proof stops at any contact of the first edge to fail, so halve the way to that one."""
+    """Return the first contact, and its time, by bisection: a proof reports any on its edge."""
     begin, end = motion.times[[fault.edge, min(fault.edge + 1, len(motion.times) - 1)]].tolist()
     first, free, failing = motion.at(begin), begin, begin + fault.fraction * (end - begin)
     for _ in range(_HALVINGS):
@@ -70,20 +71,18 @@ def contact_point(
     problem: ArmProblem, state: Array, names: tuple[str, str], margin: float
 ) -> Array:
     """Return a point of the first of two bodies that is about the nearest to the second."""
-    from scipy.spatial import KDTree  # Kept off the start-up.
-
     links, span = problem.robot.link_poses(state), problem.robot.skeleton.span
     placed = [replace(b, pose=links[b.name] @ b.pose) for b in problem.robot.skeleton.urdf.bodies]
-    own = np.concatenate([body.triangles() for body in placed if body.name == names[0]])
+    triangles = np.concatenate([body.triangles() for body in placed if body.name == names[0]])
     room = margin + 0.05 * span
-    box = np.array([own.min(axis=(0, 1)) - room, own.max(axis=(0, 1)) + room])
+    box = np.array([triangles.min(axis=(0, 1)) - room, triangles.max(axis=(0, 1)) + room])
 
     def surface(body: Body) -> Array:
         if isinstance(body.shape, Cloud):
             return poses.apply(body.pose, body.shape.points)
         return points_on(body.triangles(), span / 300, box)
 
-    points = points_on(own, span / 300, box)
+    points = points_on(triangles, span / 300, box)
     others = np.concatenate([surface(b) for b in (*placed, *problem.scene) if b.name == names[1]])
     if not len(others):  # It lies deep inside.
         return points.mean(axis=0)

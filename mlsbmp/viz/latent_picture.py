@@ -1,4 +1,4 @@
-"""What ``l2rrt`` saw and did; and how its threshold bears on that."""
+"""Pictures of ``l2rrt``: its plan, and the effect of its collision classifier's threshold."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,8 +16,8 @@ from mlsbmp.maps.map import Map
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
-from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells
-from mlsbmp.viz.saving import save
+from mlsbmp.viz.plane import draw_cells
+from mlsbmp.viz.saving import GOAL, PATH, START, save
 
 _SHOWN = 14
 
@@ -27,8 +27,13 @@ def draw_latent(
 ) -> None:
     """Draw the first latent tree, its plan as it is decoded, and the true trajectory.
 
-    The result needs ``keep_tree=True``. A system of your own needs its model. Vectors are drawn by
-    their first two numbers.
+    Observations that are vectors are drawn by their first two numbers.
+
+    Args:
+        problem: One for a ``System``.
+        result: From ``l2rrt``, with ``keep_tree=True``.
+        file: The picture to write. Its suffix chooses the format, such as PNG, SVG or PDF.
+        model: The model that planned. A built-in system's is the shipped one by default.
     """
     system = instance(problem.robot, System, "the problem's system")
     if model is None and system.name is None:
@@ -67,10 +72,8 @@ def _draw_observations(axes: Any, system: System, seen: Array) -> None:
         axes.plot(state[list(system.places)], state[np.add(system.places, 1)], ".", markersize=5)
 
 
-def draw_thresholds(
-    systems: Mapping[str, Mapping[str, Mapping[str, float]]], file: FilePath
-) -> None:
-    """Draw the benchmark's sweep for each system."""
+def draw_thresholds(systems: Mapping[str, Mapping[str, Any]], file: FilePath) -> None:
+    """Draw the ``thresholds`` that ``mlsbmp bench latent`` has measured, for each system."""
     figure = Figure(figsize=(5 * len(systems), 3.8), layout="constrained")
     labels = {
         "solved": "solved, fallback off",
@@ -78,17 +81,12 @@ def draw_thresholds(
         "false_free": "colliding steps called free",
         "false_blocked": "free steps called blocked",
     }
-    for axes, (name, rows) in zip(
-        figure.subplots(1, len(systems), squeeze=False)[0], systems.items(), strict=True
-    ):
+    (panels,) = figure.subplots(1, len(systems), squeeze=False)
+    for axes, (name, rows) in zip(panels, systems.items(), strict=True):
         for key, label in labels.items():
             axes.plot(list(rows), [100 * row[key] for row in rows.values()], "o-", label=label)
         axes.set(title=name, xlabel="confidence threshold", ylabel="%", ylim=(-2, 102))
         axes.grid(alpha=0.3)
-    figure.legend(
-        *axes.get_legend_handles_labels(),
-        loc="outside upper center",
-        ncols=2 * len(systems),
-        frameon=False,
-    )
+    lines = axes.get_legend_handles_labels()
+    figure.legend(*lines, loc="outside upper center", ncols=2 * len(systems), frameon=False)
     save(figure, file)

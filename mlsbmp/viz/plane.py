@@ -12,7 +12,6 @@ from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.occupancy import FREE, UNKNOWN
 from mlsbmp.protocols import Array
 
-START, GOAL, PATH = "#3b7dd8", "#2ca05a", "#d62728"
 _MOST_PIXELS, _LEAST_CHANCE = 1000, 0.01
 
 
@@ -26,12 +25,10 @@ def _pooled(cells: np.ndarray, step: int) -> np.ndarray:
 def draw_cells(
     axes: Any, world: Map, prediction: np.ndarray | None = None, guidance: np.ndarray | None = None
 ) -> None:
+    """Draw a map, and over it a sampler's ``prediction`` or a search's ``guidance``, as [y, x]."""
     step = -(-max(world.width, world.height) // _MOST_PIXELS)
-    shades = _pooled(
-        (world.occupancy != FREE).astype(np.uint8) * np.uint8(4)
-        - (world.occupancy == UNKNOWN) * np.uint8(3),
-        step,
-    )
+    darkness = np.where(world.occupancy == UNKNOWN, np.uint8(1), np.uint8(4))
+    shades = _pooled(darkness * (world.occupancy != FREE), step)
     frame = Affine2D().scale(world.resolution).rotate(world.origin[2]).translate(*world.origin[:2])
     place = {
         "origin": "lower",
@@ -46,27 +43,16 @@ def draw_cells(
         axes.figure.colorbar(image, ax=axes, shrink=0.5, label="learned cost")
     if prediction is not None:
         chances = np.ma.masked_less(_pooled(prediction, step), _LEAST_CHANCE)
-        image = axes.imshow(
-            chances,
-            cmap="YlOrBr",
-            norm=LogNorm(_LEAST_CHANCE / 3, 1),
-            interpolation="nearest",
-            **place,
-        )
-        axes.figure.colorbar(
-            image, ax=axes, shrink=0.5, label="predicted chance of lying on the path"
-        )
+        norm, label = LogNorm(_LEAST_CHANCE / 3, 1), "predicted chance of lying on the path"
+        image = axes.imshow(chances, cmap="YlOrBr", norm=norm, interpolation="nearest", **place)
+        axes.figure.colorbar(image, ax=axes, shrink=0.5, label=label)
 
 
 def frame_view(axes: Any, world: Map | Boxes, corners: Array) -> None:
     """Show all of some (n, 2) points, with labels and a legend."""
-    (low, high), room = (
-        (corners.min(axis=0), corners.max(axis=0)),
-        0.02 * np.ptp(corners, axis=0).max(),
-    )
-    axes.set(
-        xlim=(low[0] - room, high[0] + room), ylim=(low[1] - room, high[1] + room), aspect="equal"
-    )
+    room = 0.02 * np.ptp(corners, axis=0).max()
+    low, high = corners.min(axis=0) - room, corners.max(axis=0) + room
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     axes.set(xlabel=f"x ({world.units})", ylabel=f"y ({world.units})")
     if world.units == "cells":
         axes.invert_yaxis()
@@ -74,6 +60,7 @@ def frame_view(axes: Any, world: Map | Boxes, corners: Array) -> None:
 
 
 def outlines(robot: MobileRobot, states: Array) -> list[Array]:
+    """Return the (k, 2) corners of a robot at each of some states."""
     if robot.footprint is None:
         placed = robot.radius * np.exp(2j * np.pi * np.arange(24) / 24) * np.ones((len(states), 1))
     else:

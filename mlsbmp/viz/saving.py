@@ -1,4 +1,4 @@
-"""Writing a figure to a file."""
+"""What all pictures share: their colours, and writing them to a file."""
 
 import io
 from pathlib import Path
@@ -10,6 +10,7 @@ from PIL import Image
 from mlsbmp._support import files
 from mlsbmp.errors import unknown
 
+START, GOAL, PATH = "#3b7dd8", "#2ca05a", "#d62728"
 _DOTS_PER_INCH = 110
 
 
@@ -22,6 +23,7 @@ def picture_format(file: files.FilePath) -> str:
 
 
 def save(figure: Figure, file: files.FilePath) -> None:
+    """Write a figure in the format that the file's suffix asks for."""
     kind, content = picture_format(file), io.BytesIO()
     if kind == "gif":  # matplotlib writes these itself only from version 3.11.
         figure.savefig(still := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH)

@@ -16,15 +16,21 @@ from mlsbmp.maps.map import Map
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
-from mlsbmp.viz.plane import GOAL, PATH, START, draw_cells, frame_view, outlines
-from mlsbmp.viz.saving import picture_format, save
+from mlsbmp.viz.plane import draw_cells, frame_view, outlines
+from mlsbmp.viz.saving import GOAL, PATH, START, picture_format, save
 
 _OUTLINES, _MOST_FRAMES = 16, 120
 _SHORTEST_FRAME, _PAUSE = 40, 1000  # Milliseconds.
 
 
 def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePath) -> None:
-    """Draw the vehicle at even times; or, to a GIF, as it drives."""
+    """Draw a vehicle among its obstacles, at even times along a result's trajectory.
+
+    Args:
+        problem: One for a vehicle or a system.
+        result: What ``plan`` returned for it, solved or not.
+        file: The picture to write, such as a PNG, SVG or PDF. A GIF shows the vehicle driving.
+    """
     scene, path = problem.scene, result.path
     seen = np.vstack([*_bodies(problem, np.array([problem.start, problem.goal])), path[:, :2]])
     if isinstance(scene, Map) and result:  # On a whole map, the vehicle would be a speck.
@@ -39,26 +45,20 @@ def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePat
         draw_cells(axes, scene)
     else:
         corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
-        axes.add_collection(
-            PolyCollection(
-                list(scene.centres[:, None] + corners * scene.sizes[:, None]), color="0.3"
-            )
-        )
+        boxes = list(scene.centres[:, None] + corners * scene.sizes[:, None])
+        axes.add_collection(PolyCollection(boxes, color="0.3"))
     for end, colour, label in ((problem.start, START, "start"), (problem.goal, GOAL, "goal")):
-        axes.add_collection(
-            PolyCollection(_bodies(problem, end[None]), color=colour, alpha=0.5, label=label)
-        )
+        bodies = _bodies(problem, end[None])
+        axes.add_collection(PolyCollection(bodies, color=colour, alpha=0.5, label=label))
     axes.plot(*path[:, :2].T, color=PATH, linewidth=1, label="trajectory")
     if result.route is not None and not isinstance(problem.robot, System):
         axes.plot(*result.route[:, :2].T, ".", color=GOAL, label="route")
-    shown = path[:: len(path) // _OUTLINES + 1]
-    moving = axes.add_collection(
-        PolyCollection(_bodies(problem, shown), facecolors="none", edgecolors=PATH, linewidths=0.6)
-    )
+    shown = _bodies(problem, path[:: len(path) // _OUTLINES + 1])
+    moving = PolyCollection(shown, facecolors="none", edgecolors=PATH, linewidths=0.6)
+    axes.add_collection(moving)
     frame_view(axes, scene, seen)
-    axes.set_title(
-        f"{result.cost:.2f} s" if result else result.message, fontsize="medium", wrap=True
-    )
+    title = f"{result.cost:.2f} s" if result else result.message
+    axes.set_title(title, fontsize="medium", wrap=True)
     if picture_format(file) == "gif" and result:
         _animate(figure, moving, problem, path, file)
     else:
@@ -66,13 +66,11 @@ def draw_trajectory(problem: VehicleProblem, result: Result, file: files.FilePat
 
 
 def _bodies(problem: VehicleProblem, states: Array) -> list[Array]:
-    return [
-        outline
-        for (shape, column), x in zip(
-            problem.robot.bodies, problem.robot.places or itertools.repeat(0), strict=False
-        )
-        for outline in outlines(shape, states[:, [x, x + 1, column or 0]])
-    ]
+    """Return the outline of each of a vehicle's bodies at each of some states."""
+    found, places = [], problem.robot.places or itertools.repeat(0)
+    for (shape, heading), x in zip(problem.robot.bodies, places, strict=False):
+        found += outlines(shape, states[:, [x, x + 1, heading or 0]])
+    return found
 
 
 def _animate(
@@ -89,12 +87,6 @@ def _animate(
         figure.draw_artist(moving)
         frames.append(Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]))
     times = [max(1e3 * dt * stride, _SHORTEST_FRAME)] * (len(frames) - 1) + [_PAUSE]
-    frames[0].save(
-        content := io.BytesIO(),
-        "GIF",
-        save_all=True,
-        append_images=frames[1:],
-        duration=times,
-        loop=0,
-    )
+    content = io.BytesIO()
+    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0)
     files.write(file, content.getvalue())

@@ -15,8 +15,8 @@ from mlsbmp._support.values import whole
 from mlsbmp.errors import Error, InputError
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.verify.matching import margin_for
-from mlsbmp.viz.contact import Showing, contact_point
-from mlsbmp.viz.stage import Stage
+from mlsbmp.viz.arm_nodes import ArmNodes
+from mlsbmp.viz.contact import JudgedMotion, contact_point
 
 HOST, PORT = "127.0.0.1", 8080
 
@@ -25,6 +25,7 @@ _LOOPBACK = re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
 def require_viser() -> Any:
+    """Return the module ``viser``, or say how to install it."""
     try:
         import viser
     except ImportError as error:
@@ -33,7 +34,7 @@ def require_viser() -> Any:
 
 
 def _serve(host: str, port: int) -> Any:
-    """As it comes, viser lets any web page connect to it, and ask it for a public tunnel."""
+    """Start viser, but so that no other web page can connect to it or ask for a public tunnel."""
     viser = require_viser()
     import socket
     from unittest import mock
@@ -47,9 +48,8 @@ def _serve(host: str, port: int) -> Any:
     if not 0 < whole(port, "port") < 2**16:  # Here and below, viser would wait for ever.
         raise InputError(f"port must be from 1 to 65535, got {port}")
     try:
-        socket.create_server(
-            (host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ).close()
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, 0), family=family).close()
     except OSError as error:
         raise InputError(f"cannot listen at {host!r}: {error.strerror}") from error
     origins = [_LOOPBACK] if host in (HOST, "localhost", "::1") else None
@@ -64,20 +64,19 @@ class Viewer:
     """A page that is served at ``url`` until ``close``, or the end of a ``with`` block."""
 
     def __init__(
-        self, problem: ArmProblem, showing: Showing, margin: float, host: str, port: int
+        self, problem: ArmProblem, judged: JudgedMotion, margin: float, host: str, port: int
     ) -> None:
         self._server = server = _serve(host, port)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{server.get_port()}"
-        self.verdict, self._showing = showing.verdict, showing
-        motion, fault, span = showing.motion, showing.fault, problem.robot.skeleton.span
-        self._stage = stage = Stage(server.scene, problem, (fault and fault.bodies) or ())
+        self.verdict, self._judged = judged.verdict, judged
+        motion, fault, span = judged.motion, judged.fault, problem.robot.skeleton.span
+        self._nodes = nodes = ArmNodes(server.scene, problem, (fault and fault.bodies) or ())
         if motion.duration > motion.times[0]:
-            stage.trace(motion.at(np.linspace(motion.times[0], motion.duration, 300)))
-        middle = np.mean(
-            [own[:3, 3] for own in problem.robot.link_poses(motion.positions[-1]).values()], axis=0
-        )
+            nodes.trace(motion.at(np.linspace(motion.times[0], motion.duration, 300)))
+        links = problem.robot.link_poses(motion.positions[-1])
+        middle = np.mean([pose[:3, 3] for pose in links.values()], axis=0)
         if fault and fault.bodies:
-            middle = contact_point(problem, motion.at(showing.failing_at), fault.bodies, margin)
+            middle = contact_point(problem, motion.at(judged.failing_at), fault.bodies, margin)
             server.scene.add_icosphere("/contact", 0.015 * span, (255, 220, 0), position=middle)
         server.initial_camera.look_at = middle
         behind = math.atan2(-middle[1], -middle[0]) + 0.95  # Over the robot's shoulder.
@@ -89,20 +88,20 @@ class Viewer:
         self._player.start()
 
     def _add_controls(self, gui: Any) -> None:
-        showing, stage = self._showing, self._stage
+        judged, nodes = self._judged, self._nodes
         gui.configure_theme(show_logo=False, show_share_button=False)
         gui.add_text("Verdict", self.verdict, multiline=True, disabled=True)  # Text, not Markdown.
-        end = max(math.ceil(100 * showing.motion.duration), 1) / 100
+        end = max(math.ceil(100 * judged.motion.duration), 1) / 100
         self._time = gui.add_slider("Seconds", 0.0, end, 1e-3, 0.0)
-        self._playing = gui.add_checkbox("Play", not showing.fault)
+        self._playing = gui.add_checkbox("Play", not judged.fault)
         self._time.on_update(lambda _: self._draw())
-        gui.add_checkbox("Proxy", False).on_update(lambda it: stage.show_proxy(it.target.value))
+        gui.add_checkbox("Proxy", False).on_update(lambda it: nodes.show_proxy(it.target.value))
         gui.add_checkbox("Scene", True).on_update(
-            lambda it: setattr(stage.obstacles, "visible", it.target.value)
+            lambda it: setattr(nodes.obstacles, "visible", it.target.value)
         )
-        if showing.fault:
-            gui.add_button("First contact").on_click(lambda _: self._rest_at(showing.failing_at))
-            self._time.value = showing.failing_at
+        if judged.fault:
+            gui.add_button("First contact").on_click(lambda _: self._rest_at(judged.failing_at))
+            self._time.value = judged.failing_at
         self._draw()
 
     def _rest_at(self, seconds: float) -> None:
@@ -110,13 +109,13 @@ class Viewer:
         self._draw()
 
     def _draw(self) -> None:
-        showing, seconds = self._showing, self._time.value
+        judged, seconds = self._judged, self._time.value
         with self._server.atomic():
-            self._stage.pose(showing.motion.at(seconds))
-            self._stage.mark(bool(showing.fault) and seconds >= showing.failing_at)
+            self._nodes.pose(judged.motion.at(seconds))
+            self._nodes.mark(bool(judged.fault) and seconds >= judged.failing_at)
 
     def _play(self) -> None:
-        last, end = perf_counter(), self._showing.motion.duration
+        last, end = perf_counter(), self._judged.motion.duration
         while not self._closed.wait(_PAUSE if self._time.value >= end else _FRAME):
             passed, last = perf_counter() - last, perf_counter()
             if self._playing.value:
@@ -124,6 +123,7 @@ class Viewer:
                 self._time.value = 0.0 if now >= end else min(now + passed, end)
 
     def close(self) -> None:
+        """Stop serving the page."""
         self._closed.set()
         self._player.join()
         with contextlib.redirect_stdout(io.StringIO()):
@@ -148,18 +148,21 @@ def view(
     """Show a problem in the browser, until Ctrl-C; or without ``block``, until it is closed.
 
     Args:
-        problem: An arm's.
+        problem: A problem for an arm.
         path: A ``Result``, a ``Trajectory`` or (n, d) waypoints. It is checked, and if it fails,
             the robot rests at the first contact. Of a failed result it shows the state at fault.
-        margin: The clearance that it is checked for; by default the result's.
-        host: Whoever can reach this address can see the page.
-        port: The first to try.
-        block: Whether to wait.
+        margin: The clearance to check the path for, in metres; by default the result's.
+        host: The address to listen at. Whoever can reach it can see the page.
+        port: The first port to try.
+        block: Whether to print the address and wait for Ctrl-C.
+
+    Returns:
+        The viewer. It has the page's ``url``, the ``verdict`` on the path, and ``close``.
     """
     if not isinstance(problem, ArmProblem):
         raise InputError("the viewer shows an arm's problem; draw others with plan --plot")
     margin = margin_for(path, margin)
-    viewer = Viewer(problem, Showing.of(problem, path, margin), margin, host, port)
+    viewer = Viewer(problem, JudgedMotion.of(problem, path, margin), margin, host, port)
     if block:
         print(f"{viewer.verdict}\nopen {viewer.url}; Ctrl-C ends it", flush=True)
         with viewer, contextlib.suppress(KeyboardInterrupt):

@@ -131,10 +131,10 @@ def test_the_statistics_agree_with_scipys(tmp_path):
             rng=1,
         ).confidence_interval
         assert row[f"{key}_interval"] == pytest.approx([low, high], abs=0.12 * (high - low))
-    sheet = Summary(results, (0.1, None))
-    (column,) = sheet.columns.values()
+    summary = Summary(results, (0.1, None))
+    (column,) = summary.columns.values()
     for at, share, cost in zip(
-        sheet.times, column.estimates[0, 3:], column.cost_quantile(0.5), strict=True
+        summary.times, column.estimates[0, 3:], column.cost_quantile(0.5), strict=True
     ):
         assert share == pytest.approx(np.mean(first <= at))
         now = np.where(first <= at, ratios * (1 if at >= 0.06 else 2), np.inf)

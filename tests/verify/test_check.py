@@ -27,7 +27,7 @@ from mlsbmp import (
 from mlsbmp.cli.main import main
 from mlsbmp.planners.core.foreign import run_own
 from mlsbmp.planners.core.request import Request
-from mlsbmp.viz.contact import Showing
+from mlsbmp.viz.contact import JudgedMotion
 
 STORED = pytest.mark.parametrize(
     "stored", [lambda rows: rows.round(6), lambda rows: rows.astype("f4")], ids=["six", "single"]
@@ -62,7 +62,7 @@ def test_a_result_is_checked_by_its_joints_names(cube, along_y):
 def test_a_result_is_timed_and_shown_by_its_joints_names(cube, along_y):
     problem = Problem.for_arm(cube, Scene(), [0, 0], [0, 0.5])
     assert time_path(problem, along_y, acceleration=1).positions[-1].tolist() == [0, 0.5]
-    assert Showing.of(problem, along_y, 0).motion.positions[-1].tolist() == [0, 0.5]
+    assert JudgedMotion.of(problem, along_y, 0).motion.positions[-1].tolist() == [0, 0.5]
 
 
 def test_a_trajectory_is_timed_anew_by_its_joints_names(cube):

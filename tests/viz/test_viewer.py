@@ -14,7 +14,7 @@ from PIL import Image
 
 import mlsbmp
 from mlsbmp import Problem, Scene
-from mlsbmp.viz.contact import Showing, contact_point
+from mlsbmp.viz.contact import JudgedMotion, contact_point
 
 NAME = "<img src=x onerror=alert(1)> **wall**"
 
@@ -22,7 +22,7 @@ NAME = "<img src=x onerror=alert(1)> **wall**"
 def test_the_first_contact_is_found_among_later_ones(cube):
     scene = Scene().add_sphere("late", 0.1, (0.3, 0, 0)).add_cloud("early", [[0.1, 0.02, 0.01]])
     problem = Problem.for_arm(cube, scene, [0, 0], [0.5, 0])
-    showing = Showing.of(problem, [[-0.1, 0], [0, 0], [0.5, 0]], 0)
+    showing = JudgedMotion.of(problem, [[-0.1, 0], [0, 0], [0.5, 0]], 0)
     state = showing.motion.at(showing.failing_at)
     assert (showing.fault.bodies[1], state[0]) == ("early", pytest.approx(0.045, abs=1e-4))
     spot = contact_point(problem, state, showing.fault.bodies, 0)

@@ -21,16 +21,19 @@ PROXY, TRACE, CONTACT = (50, 220, 40), (40, 40, 60), (230, 30, 30)
 _MOST_POINTS, _MOST_GOALS = 300_000, 100
 
 
-class Stage:
-    """Draws a problem on a viser server's ``scene``."""
+def _mesh(triangles: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the vertices and faces of (n, 3, 3) triangles."""
+    return triangles.reshape(-1, 3).astype(np.float32), np.arange(3 * len(triangles)).reshape(-1, 3)
+
+
+class ArmNodes:
+    """Draws a problem on a viser server's ``scene``. ``mark`` colours the ``named`` bodies."""
 
     def __init__(self, scene: Any, problem: ArmProblem, named: tuple[str, ...]) -> None:
-        """Bodies with the given names can be marked."""
         self._scene, self._robot, skeleton = scene, problem.robot, problem.robot.skeleton
         self._links = [Link.on(self._robot, f, np.eye(4)) for f in range(len(skeleton.parents))]
-        self._frames = [
-            scene.add_frame(f"/robot/{f}", show_axes=False) for f in range(len(self._links))
-        ]
+        names = (f"/robot/{f}" for f in range(len(self._links)))
+        self._frames = [scene.add_frame(name, show_axes=False) for name in names]
         self._marked: list[tuple[Any, tuple]] = []
         self.obstacles = scene.add_frame("/scene", show_axes=False)
         groups = defaultdict(list)
@@ -43,16 +46,14 @@ class Stage:
             else:
                 groups["/scene", OBSTACLE, body.name in named].append(body)
         for k, ((parent, colour, marks), bodies) in enumerate(groups.items()):
-            corners = np.concatenate([body.triangles() for body in bodies]).reshape(-1, 3)
-            mesh = corners.astype(np.float32), np.arange(len(corners)).reshape(-1, 3)
-            node = scene.add_mesh_simple(
-                f"{parent}/mesh{k}", *mesh, color=colour, flat_shading=True, side="double"
-            )
+            mesh = _mesh(np.concatenate([body.triangles() for body in bodies]))
+            look = {"color": colour, "flat_shading": True, "side": "double"}
+            node = scene.add_mesh_simple(f"{parent}/mesh{k}", *mesh, **look)
             self._marked += [(node, colour)] * marks
         self._spheres: list[Any] = []
         if isinstance(problem, ReachProblem):
             parts = (part for k in problem.goals.posed for part in problem.goals.goals[k].parts)
-            places = [own.body.pose[:3, 3] for own in parts if isinstance(own, Region)]
+            places = [part.body.pose[:3, 3] for part in parts if isinstance(part, Region)]
             for k, place in enumerate(places[:_MOST_GOALS]):
                 scene.add_icosphere(f"/goals/{k}", 0.01 * skeleton.span, PROXY, position=place)
 
@@ -67,6 +68,7 @@ class Stage:
             )
 
     def pose(self, state: Array) -> None:
+        """Move the robot to a (d,) state."""
         for link, frame in zip(self._links, self._frames, strict=True):
             pose = link.at(np.ascontiguousarray(state))
             frame.position, frame.wxyz = pose[:3, 3], np.roll(poses.quaternion_of(pose), 1)
@@ -79,20 +81,19 @@ class Stage:
             self._scene.add_line_segments(f"/trace/{k}", np.stack([line[:-1], line[1:]], 1), TRACE)
 
     def mark(self, touching: bool) -> None:
+        """Colour the named bodies red, or as they were."""
         for node, colour in self._marked:
             node.color = CONTACT if touching else colour
 
     def show_proxy(self, shown: bool) -> None:
-        """The proxy is fitted when it is first shown, if planning has not done so."""
+        """Show or hide the proxy's spheres. They are fitted first, if planning has not done so."""
         if shown and not self._spheres:
             model, ball = ArmModel.of(self._robot), Primitive.sphere(1.0).triangles()
             for k, cluster in enumerate(model.clusters[: model.cluster_count]):
                 spheres = model.spheres[cluster.first : cluster.first + cluster.count]
-                corners = np.concatenate([ball * own.radius + own.centre[:] for own in spheres])
-                mesh = corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3)
+                mesh = _mesh(np.concatenate([ball * s.radius + s.centre[:] for s in spheres]))
                 name = f"/robot/{cluster.frame}/spheres{k}"
-                self._spheres.append(
-                    self._scene.add_mesh_simple(name, *mesh, color=PROXY, opacity=0.45)
-                )
+                node = self._scene.add_mesh_simple(name, *mesh, color=PROXY, opacity=0.45)
+                self._spheres.append(node)
         for node in self._spheres:
             node.visible = shown

@@ -1,0 +1,160 @@
+"""Reading the runs that an experiment has stored."""
+
+import contextlib
+import functools
+import json
+import math
+import sqlite3
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsbmp._support.files import FilePath, as_path
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.experiments import store
+from mlsbmp.experiments.outcome import COUNTS, Outcome, Run
+from mlsbmp.result import Improvement, Stats
+
+
+class StoredProblem(NamedTuple):
+    """What an experiment's folder keeps of a problem.
+
+    Attributes:
+        name: Its name in the experiment.
+        scene: A fingerprint, which problems with equal obstacles share.
+        kind: The kind of problem, as the selector of planners tells them apart.
+        direct: The distance from start to goal, were there no obstacles.
+        expected: An estimate of the least cost, by which stopping rules scale theirs.
+        features: The numbers from which a selector predicts each planner's time.
+    """
+
+    name: str
+    scene: str
+    kind: str | None
+    direct: float | None
+    expected: float | None
+    features: list[float] | None
+
+
+class StoredRuns:
+    """Reads an experiment's database as it is asked, also while more runs are added to it."""
+
+    def __init__(self, folder: FilePath) -> None:
+        self.folder = as_path(folder)
+        self._file = self.folder / store.FILE
+        if not self._file.is_file():
+            inside = sorted(str(file.parent) for file in self.folder.glob(f"*/{store.FILE}"))
+            cure = " or ".join(inside) or "a folder of results"
+            raise InputError(f"{folder}: holds no {store.FILE}; name {cure}")
+        len(self)  # Refuses a file of another format at once.
+
+    def _rows(self, query: str, *values: Any) -> Iterator[tuple]:
+        connect = functools.partial(sqlite3.connect, f"{self._file.resolve().as_uri()}?mode=ro")
+        with store.reported(self._file), contextlib.closing(connect(uri=True)) as connection:
+            store.check_format(connection, self._file)
+            yield from connection.execute(query, values)
+
+    def __len__(self) -> int:
+        return next(self._rows("SELECT count(*) FROM runs"))[0]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.folder)!r}, {len(self):,} runs)"
+
+    @property
+    def planners(self) -> dict[str, Any]:
+        """Each planner's options, in which code and models stand as fingerprints."""
+        rows = self._rows("SELECT name, definition FROM planners ORDER BY id")
+        return {name: json.loads(definition) for name, definition in rows}
+
+    @property
+    def portable(self) -> set[str]:
+        """The planners that their options describe in full."""
+        return {name for (name,) in self._rows("SELECT name FROM planners WHERE portable")}
+
+    @property
+    def machines(self) -> dict[int, dict[str, Any]]:
+        """The hardware and the versions, by the number that a run has for them."""
+        return {k: json.loads(facts) for k, facts in self._rows("SELECT id, facts FROM machines")}
+
+    @property
+    def budgets(self) -> list[tuple[float, int | None]]:
+        """Each time limit in seconds, with its limit on iterations or None."""
+        rows = self._rows("SELECT DISTINCT time_limit, iteration_limit FROM runs ORDER BY 1, 2")
+        return [(seconds, iterations or None) for seconds, iterations in rows]
+
+    @property
+    def extras(self) -> list[str]:
+        """The names of the further numbers that a built-in suite has measured."""
+        return [key for (key,) in self._rows("SELECT DISTINCT key FROM runs, json_each(extra)")]
+
+    @property
+    def period(self) -> tuple[float, float]:
+        """When the first run began and the last one ended, in seconds since 1970."""
+        query = "SELECT ifnull(min(finished - seconds), 0), ifnull(max(finished), 0) FROM runs"
+        return next(self._rows(query))
+
+    def time_range(self, budget: tuple[float, int | None]) -> tuple[float, float]:
+        """Return times, in seconds, between which the solved runs of a budget had their paths."""
+        query = """SELECT min(first_seconds), max(seconds) FROM runs
+            WHERE cost NOT NULL AND time_limit = ? AND iteration_limit = ?"""
+        soonest, latest = next(self._rows(query, budget[0], budget[1] or 0))
+        return max(soonest or budget[0] / 100, 1e-6), max(latest or budget[0], 1e-6)
+
+    def least_costs(self) -> Iterator[tuple[str, float]]:
+        """Yield each problem, in order, with the least cost that any run has reached."""
+        least = "SELECT min(cost) FROM runs WHERE problem = id"
+        rows = self._rows(f"SELECT name, ({least}) FROM problems ORDER BY id")
+        return ((name, math.inf if cost is None else cost) for name, cost in rows)
+
+    def problems(self) -> Iterator[StoredProblem]:
+        """Yield what is kept of each problem, in the order in which they were added."""
+        query = "SELECT name, scene, kind, direct, expected, features FROM problems ORDER BY id"
+        for *facts, features in self._rows(query):
+            yield StoredProblem._make([*facts, json.loads(features)])
+
+    def runs(
+        self,
+        planner: str | None = None,
+        budget: tuple[float, int | None] | None = None,
+        group: str | None = None,
+    ) -> Iterator[Run]:
+        """Yield the runs by problem; only those of a planner, a budget or a group, if given."""
+        if planner is not None and planner not in self.planners:
+            raise unknown("planner", planner, self.planners)
+        tests: list[tuple[str, tuple]] = [("1", ())]
+        if planner is not None:
+            tests.append(("planners.name = ?", (planner,)))
+        if budget is not None:
+            tests.append(("time_limit = ? AND iteration_limit = ?", (budget[0], budget[1] or 0)))
+        if group is not None:  # Trimming all but slashes off the end leaves the group and a slash.
+            trimmed = "rtrim(problems.name, replace(problems.name, '/', ''))"
+            tests.append((f"{trimmed} IN (?, ?)", (f"{group}/", group or "")))
+        query = f"""
+            SELECT problems.name, planners.name, time_limit, iteration_limit, seed, machine, status,
+                seconds, message, cost, stages, extra, progress, width, path, controls,
+                {", ".join(COUNTS)}
+            FROM problems CROSS JOIN runs ON problems.id = problem
+                CROSS JOIN planners ON planners.id = planner
+            WHERE {" AND ".join(test for test, _ in tests)}
+            ORDER BY problems.id, planner, time_limit, iteration_limit, seed"""
+        for row in self._rows(query, *(value for _, values in tests for value in values)):
+            problem, name, seconds, iterations, seed, machine = row[:6]
+            yield Run(problem, name, seconds, iterations or None, seed, machine, _outcome(row[6:]))
+
+
+def _outcome(row: tuple) -> Outcome:
+    status, seconds, message, cost, stages, extra, progress, width, path, controls, *counts = row
+    steps = np.frombuffer(progress, "<f8").reshape(-1, 4).tolist()
+    stats = Stats(
+        seconds,
+        stages=json.loads(stages),
+        progress=[Improvement(at, int(k), int(n), best) for at, k, n, best in steps],
+        **dict(zip(COUNTS, counts, strict=True)),
+    )
+    path = np.frombuffer(path, "<f8").reshape(-1 if path else 0, width)
+    if controls is not None:
+        shape = max(len(path) - 1, 0), -1 if controls else 0
+        controls = np.frombuffer(controls, "<f8").reshape(shape)
+    cost = math.inf if cost is None else cost
+    return Outcome(status, seconds, message, cost, stats, path, controls, json.loads(extra))
