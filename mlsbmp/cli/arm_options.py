@@ -29,6 +29,8 @@ _LINE = "X,Y,Z[,link]"
 
 @dataclass(frozen=True)
 class CellOptions(Group):
+    """The options that describe an arm and its obstacles."""
+
     urdf: Annotated[Path | None, Option("--robot", help="The robot's URDF file.")] = None
     srdf: options.Srdf = None
     scene: Annotated[Path | None, Option(help="A MoveIt PlanningScene, as YAML.")] = None
@@ -37,7 +39,7 @@ class CellOptions(Group):
     exempt: options.Exempt = None
     hold: Annotated[
         list[str] | None,
-        Option(metavar="JOINT=VALUE", help="Or an SRDF's group_state, such as open. Repeatable."),
+        Option(metavar="JOINT=VALUE", help="Hold a joint, or name an SRDF state. Repeatable."),
     ] = None
     mesh: Annotated[
         list[Path] | None,
@@ -45,20 +47,20 @@ class CellOptions(Group):
     ] = None
     cloud: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Likewise as PLY, less the robot at its start."),
+        Option(metavar="FILE", help="A PLY point cloud; the robot is cut out. Repeatable."),
     ] = None
     point_radius: Annotated[
-        float | None, Option(help=f"Of a cloud's points; by default {POINT_RADIUS} m.")
+        float | None, Option(help=f"The radius of a cloud's points; by default {POINT_RADIUS} m.")
     ] = None
     padding: Annotated[
-        float | None, Option(help=f"Points so near the robot are its own; by default {PADDING} m.")
+        float | None, Option(help=f"Cut out points this near the robot; by default {PADDING} m.")
     ] = None
-
     limits: Annotated[
         Path | None, Option(help="MoveIt's joint_limits.yaml. It binds paths and their timing.")
     ] = None
 
     def robot(self) -> Robot:
+        """Read the robot, and refuse options that contradict each other."""
         if not self.urdf:
             raise InputError("give --robot")
         if not (self.scene or self.mesh or self.cloud):
@@ -73,9 +75,10 @@ class CellOptions(Group):
     def _held(self, robot: Robot) -> dict[str, Any]:
         held: dict[str, Any] = {}
         for given in self.hold or ():
-            held |= (
-                options.read_parameters([given], "--hold") if "=" in given else robot.posture(given)
-            )
+            if "=" in given:
+                held |= options.read_parameters([given], "--hold")
+            else:
+                held |= robot.posture(given)
         return held
 
     def without_request(
@@ -92,6 +95,7 @@ class CellOptions(Group):
         return robot, self._with_files(robot, scene, at), at
 
     def with_request(self, robot: Robot, **lines: Any) -> ArmProblem:
+        """Return the request's problem, with any ``retreat`` and ``approach``."""
         assert self.scene and self.request
         robot, scene, start, goal, limits, scaling = read_query(robot, self.scene, self.request)
         # Now that the planned joints are known, so is whether the file leaves one of them out.
@@ -113,27 +117,28 @@ class CellOptions(Group):
 
 @dataclass(frozen=True)
 class GoalOptions(Group):
+    """The options that give an arm a pose as its goal, and straight moves at its ends."""
+
     group: Annotated[str | None, Option(help="The SRDF group; by default the request's.")] = None
     link: Annotated[str | None, Option(help="The link that --pose and the lines are for.")] = None
     pose: Annotated[
         list[str] | None,
-        Option(metavar="X,Y,Z[,QX,QY,QZ,QW]", help="A goal for it. Repeatable: any will do."),
+        Option(metavar="X,Y,Z[,QX,QY,QZ,QW]", help="A goal of --link. Repeatable: any will do."),
     ] = None
     position_tolerance: Annotated[
         str | None, Option(metavar="M|X,Y,Z", help="Of a pose; by default 0.001 m.")
     ] = None
     orientation_tolerance: Annotated[
-        str | None, Option(metavar="RAD|X,Y,Z", help="Likewise; by default 0.01 rad.")
+        str | None, Option(metavar="RAD|X,Y,Z", help="Of a pose; by default 0.01 rad.")
     ] = None
     retreat: Annotated[
         str | None,
-        Option(
-            metavar=_LINE, help="Begin with this straight move, in the root's frame or its own."
-        ),
+        Option(metavar=_LINE, help="Begin with this straight move, in the root's or link's frame."),
     ] = None
-    approach: Annotated[str | None, Option(metavar=_LINE, help="End with this one.")] = None
+    approach: Annotated[str | None, Option(metavar=_LINE, help="End with such a move.")] = None
 
     def problem(self, cell: CellOptions, start: str | None, goal: str | None) -> ArmProblem:
+        """Return the problem of a request, or else that from ``--start`` to the poses or goal."""
         if bool(self.link) != bool(self.pose or self.retreat or self.approach):
             raise InputError("--link goes with --pose, --retreat or --approach, and they with it")
         if not self.pose and (self.position_tolerance or self.orientation_tolerance):
@@ -147,7 +152,7 @@ class GoalOptions(Group):
         if not start:
             raise InputError("give the planned joints' values as --start")
         robot, scene, first = cell.without_request(robot, words(start))
-        goals: list[Any] = [self._pose(own) for own in self.pose or ()]
+        goals: list[Any] = [self._pose(pose) for pose in self.pose or ()]
         goals += [robot.state(words(goal), "--goal")] if goal else []
         return Problem.for_arm(robot, scene, first, goals[0] if len(goals) == 1 else goals, **lines)
 
@@ -164,20 +169,24 @@ class GoalOptions(Group):
             if len(values := numbers(words(given), (None,), "it")) not in (3, 7):
                 raise InputError(f"is x,y,z, or that and a quaternion x,y,z,w; got {given!r}")
             keys = "position_tolerance", "orientation_tolerance"
-            texts = {key: words(own) for key in keys if (own := getattr(self, key))}
-            most = {key: own[0] if len(own) == 1 else own for key, own in texts.items()}
+            texts = {key: words(text) for key in keys if (text := getattr(self, key))}
+            most = {key: items[0] if len(items) == 1 else items for key, items in texts.items()}
             return PoseGoal(str(self.link), values[:3], values[3:].tolist() or None, **most)
 
 
 @dataclass(frozen=True)
 class TimingOptions(Group):
+    """The options that make a trajectory of an arm's path."""
+
     trajectory: Annotated[
         Path | None, Option(help="Time the path, and write that to this .json or .csv file.")
     ] = None
-    velocity: Annotated[float | None, Option(help="A further limit for every joint.")] = None
-    acceleration: Annotated[float | None, Option(help="Likewise.")] = None
-    velocity_scale: Annotated[float | None, Option(help="The share of the limits to use.")] = None
-    acceleration_scale: Annotated[float | None, Option(help="Likewise.")] = None
+    velocity: Annotated[float | None, Option(help="A further limit for all joints, in rad/s.")] = (
+        None
+    )
+    acceleration: Annotated[float | None, Option(help="A limit for all joints, in rad/s^2.")] = None
+    velocity_scale: Annotated[float | None, Option(help="The share of speed limits to use.")] = None
+    acceleration_scale: Annotated[float | None, Option(help="That of acceleration limits.")] = None
     link_speed: Annotated[
         list[str] | None,
         Option(metavar="LINK=M/S", help="A limit on the speed of a link's origin. Repeatable."),
@@ -201,7 +210,7 @@ class TimingOptions(Group):
         return least
 
     def timed(self, problem: ArmProblem, result: Result) -> Trajectory:
-        given = {key: own for key, own in vars(self).items() if own is not None}
+        """Return a solved result's trajectory."""
+        given = self.given | {"link_speed": self._speeds()}
         del given["trajectory"]
-        given["link_speed"] = self._speeds()
         return time_path(problem, result, **given)

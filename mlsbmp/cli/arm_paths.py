@@ -18,7 +18,7 @@ from mlsbmp.verify.matching import held_elsewhere
 from mlsbmp.verify.validator import Fault
 
 
-class Opened(NamedTuple):
+class PathInCell(NamedTuple):
     """A file's path, and the request's problem or else one between the path's own ends.
 
     ``mismatch`` says so if the request holds a joint at another value than the file does.
@@ -33,7 +33,7 @@ class Opened(NamedTuple):
         return self.path.positions if isinstance(self.path, Trajectory) else self.path
 
 
-def open_in(cell: CellOptions, file: Path) -> Opened:
+def open_in(cell: CellOptions, file: Path) -> PathInCell:
     """Read a path's or a trajectory's file, and its work cell."""
     with located(file):
         content = read_json(file)
@@ -66,17 +66,17 @@ def open_in(cell: CellOptions, file: Path) -> Opened:
             if load.fingerprint != fingerprint:
                 source = "request's" if cell.request else "scene's; give the --request"
                 raise InputError(f"was planned carrying another {name!r} than the {source}")
-    return Opened(problem, path, mismatch)
+    return PathInCell(problem, path, mismatch)
 
 
-def fault_of(opened: Opened, margin: float) -> Fault | None:
+def fault_of(given: PathInCell, margin: float) -> Fault | None:
     """Return what keeps a path from solving its problem, if anything."""
-    problem, waypoints = opened.problem, opened.waypoints
-    if opened.mismatch:
-        return Fault(opened.mismatch)
+    problem, waypoints = given.problem, given.waypoints
+    if given.mismatch:
+        return Fault(given.mismatch)
     if np.abs(waypoints[0] - problem.start).max() > ROUNDING:
         return Fault("the path does not begin at the request's start")
     if not problem.reaches(waypoints[-1]):
         last = max(len(waypoints) - 2, 0)
         return Fault("the path does not end at the request's goal", None, last, 1.0)
-    return check(problem.robot, problem.scene, opened.path, margin, problem.constraint)
+    return check(problem.robot, problem.scene, given.path, margin, problem.constraint)

@@ -28,7 +28,7 @@ def check(
         Path | None,
         Argument(metavar="PATH", help="JSON with joint_names and waypoints, or ROS's points."),
     ] = None,
-    path: Annotated[Path | None, Option(help="The same, as an option.")] = None,
+    path: Annotated[Path | None, Option(help="PATH, given as an option.")] = None,
     margin: options.Margin = 0.0,
     map_file: map_options.MapFile = None,
     radius: map_options.Radius = None,
@@ -86,6 +86,7 @@ def check(
 
 
 def _strays(waypoints: Array, states: Array) -> Fault | None:
+    """Return where a file's waypoints leave the states that its controls lead through."""
     count = min(len(waypoints), len(states))
     gaps = np.abs(waypoints[:count] - states[:count]) - rounding_error(states[:count])
     wrong = gaps.max(axis=1) > _DRIFT

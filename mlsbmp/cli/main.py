@@ -4,6 +4,7 @@ Importing takes most of a short command's time, so only the module of the comman
 imported. The others are listed in the help from the tables here.
 """
 
+import gc
 import io
 import pkgutil
 import re
@@ -106,18 +107,33 @@ def _show_warning(message: Warning | str, *_place: object, **_more: object) -> N
     print("mlsbmp: warning:", " ".join(str(message).splitlines()), file=sys.stderr)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line, by default the process's, and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names may not fit its encoding.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    given = _in_full(sys.argv[1:] if arguments is None else arguments)
+def _run(application: typer.Typer, arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return _application(given)(given, prog_name="mlsbmp", standalone_mode=False) or 0
+            return application(arguments, prog_name="mlsbmp", standalone_mode=False) or 0
     except Error as error:
         reason = str(error)
     except typer.TyperException as error:
         reason = getattr(error, "format_message", error.__str__)()
     print("mlsbmp:", " ".join(reason.splitlines()), file=sys.stderr)
     return 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default this process's own, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names may not fit its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    words = _in_full(sys.argv[1:] if arguments is None else arguments)
+    if arguments is not None:
+        return _run(_application(words), words)
+    # Imports make many objects that live as long as the process. Letting the garbage collector
+    # scan them again and again, and at the exit, would take a fifth of a short command's time.
+    gc.disable()
+    application = _application(words)
+    gc.freeze()
+    gc.enable()
+    try:
+        return _run(application, words)
+    finally:  # OMPL's bindings warn of a leak unless their objects are collected at the exit.
+        gc.unfreeze() if "ompl" in sys.modules else gc.freeze()

@@ -24,14 +24,14 @@ End = Annotated[
 ]
 Scen = Annotated[Path | None, Option(help="A MovingAI .scen file, in place of start and goal.")]
 QueryNumber = Annotated[
-    int | None, Option(help="Which of its queries: 0 is the first, -1 the last.")
+    int | None, Option(help="Which query of --scen: 0 is the first, -1 the last.")
 ]
 Radius = Annotated[float | None, Option(help="Of a disc robot, or a padding around the footprint.")]
 Footprint = Annotated[
     str | None, Option(metavar="[[X,Y],...]", help="The corners of a polygon robot.")
 ]
 Car = Annotated[str | None, Option(help="dubins or reeds-shepp.")]
-TurningRadius = Annotated[float | None, Option(help="The car's.")]
+TurningRadius = Annotated[float | None, Option(help="The radius of a car's tightest turn.")]
 
 
 def _ends(start: str, goal: str) -> list[Any]:

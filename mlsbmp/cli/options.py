@@ -15,7 +15,7 @@ from mlsbmp.errors import InputError, located
 from mlsbmp.maps import ros
 from mlsbmp.robots.robot import Robot
 
-Srdf = Annotated[Path | None, Option(help="Its SRDF file, for groups and exempt link pairs.")]
+Srdf = Annotated[Path | None, Option(help="The SRDF file, for groups and exempt link pairs.")]
 Packages = Annotated[
     list[str] | None,
     Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
@@ -35,7 +35,7 @@ TimeLimit = Annotated[float, Option(help="Seconds for each query.")]
 Seed = Annotated[int, Option(min=0, max=2**62, help="Seeds the run.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes; by default one a core.")]
 Scheduler = Annotated[
-    str | None, Option(help="In their place a Dask scheduler's address, or its .json file.")
+    str | None, Option(help="Run on Dask instead: a scheduler's address, or its .json file.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
@@ -100,12 +100,14 @@ def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[st
 
 
 def read_parameters(values: list[str] | None, option: str = "--parameter") -> dict[str, Any]:
+    """Return the ``NAME=VALUE`` pairs of a repeatable option, with their values as YAML's."""
     return typed(dict(_split(values, "=", f"{option} NAME=VALUE")))
 
 
 def read_robot(
     urdf: Path, srdf: Path | None, packages: list[str] | None, exempt: list[str] | None
 ) -> Robot:
+    """Return the arm of ``--robot``, ``--srdf``, ``--package`` and ``--exempt``."""
     folders = {n: Path(f).expanduser() for n, f in _split(packages, "=", "--package NAME=FOLDER")}
     pairs = _split(exempt, ",", "--exempt LINK,LINK")
     return Robot.from_urdf(urdf, srdf, packages=folders, exempt=pairs)

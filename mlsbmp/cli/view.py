@@ -24,8 +24,8 @@ def view(
     goal: map_options.End = None,
     margin: options.Margin = 0.0,
     seed: options.Seed = 0,
-    host: Annotated[str, Option(help="Whoever can reach this address sees it.")] = viewer.HOST,
-    port: Annotated[int, Option(min=1, max=65535, help="Or the next that is free.")] = viewer.PORT,
+    host: Annotated[str, Option(help="The address to serve the page at.")] = viewer.HOST,
+    port: Annotated[int, Option(min=1, max=65535, help="The first port to try.")] = viewer.PORT,
 ) -> int:
     """Show an arm, its scene, its proxy and a path in the browser; without options, the demo's."""
     viewer.require_viser()

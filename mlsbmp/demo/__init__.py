@@ -17,7 +17,7 @@ LIMITS = URDF.with_name("joint_limits.yaml")
 
 
 def shelf_problem() -> ArmProblem:
-    """Return the move from beside the shelf to a can on its upper board."""
+    """Return the 7-joint arm's move from beside a shelf to a can on its upper board."""
     return Problem.from_moveit(Robot.from_urdf(URDF, SRDF), SCENE, REQUEST)
 
 
