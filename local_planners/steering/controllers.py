@@ -35,12 +35,12 @@ def _shipped(method: str) -> list[LocalPlanner]:
 
 def shipped_for(method: str, vehicle: Vehicle, position: Array) -> LocalPlanner | None:
     """Return the shipped model for a vehicle, which is tried at a position."""
-    return next(
-        (m for m in _shipped(method) if not m.signature.difference(vehicle, position)), None
-    )
+    fitting = (m for m in _shipped(method) if not m.signature.difference(vehicle, position))
+    return next(fitting, None)
 
 
 def needed_for(method: str, vehicle: Vehicle, position: Array) -> LocalPlanner:
+    """Return the shipped model for a vehicle, or raise an error that says how to train one."""
     if (model := shipped_for(method, vehicle, position)) is None:
         raise InputError(
             f"no {method} model is shipped for this vehicle; run 'mlsbmp train {method} --model "
@@ -52,13 +52,13 @@ def needed_for(method: str, vehicle: Vehicle, position: Array) -> LocalPlanner:
 
 @dataclass(frozen=True)
 class Controllers:
-    """The controllers for one thread.
+    """A query's controllers, for one thread.
 
     Attributes:
-        controller: It makes the edges.
-        goal_controller: It steers to whole states, such as the goal. Its span is 0 if there is
-            none.
-        model: What the controller is made of.
+        controller: The one that makes the edges.
+        goal_controller: One that steers to whole states, such as the goal. Its steering radius is 0
+            if there is none.
+        model: The model or the user's object behind ``controller``.
     """
 
     controller: Controller
@@ -82,7 +82,11 @@ class Controllers:
         return cls(controller, goal_controller, model)
 
     def fingerprint(self, problem: VehicleProblem) -> str:
-        """A user's object is known by its answers, unless they are random, and by the equations."""
+        """Return what a roadmap knows the controller by.
+
+        For a user's object that is its answers, unless they are random, and the vehicle's
+        equations.
+        """
         if isinstance(self.model, LocalPlanner):
             return self.model.fingerprint
         probes = np.array(DynamicsSignature.of(problem.robot, problem.space.bounds[:2]).probes)
@@ -92,41 +96,41 @@ class Controllers:
         given = [states, targets]
         if self.controller.senses:
             given = [states, targets[:, :2], np.full((len(states), RAYS), self.controller.span / 4)]
-        first, second = (
-            digest(
-                *(
-                    answer(
-                        self.model.control(*(own[k : k + 1].copy() for own in given)), "a control"
-                    )
-                    for k in range(len(states))
-                )
-            )
-            for _ in range(2)
-        )
+        calls = [[rows[k : k + 1] for rows in given] for k in range(len(states))]
+
+        def answers() -> str:
+            replies = (self.model.control(*map(np.copy, arguments)) for arguments in calls)
+            return digest(*(answer(reply, "a control") for reply in replies))
+
+        first, second = answers(), answers()
         return digest(probes, first if first == second else type(self.model).__qualname__)
 
 
 def _controller(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Controller:
-    if isinstance(model, LocalPlanner):
-        if other := model.signature.difference(vehicle, problem.start[:2]):
-            raise ModelError(f"the {model.name} model is for another vehicle: {other}")
-        controller = model.controller(vehicle.dt)
-    elif isinstance(model, Steering):
-        senses = bool(getattr(model, "senses", False))
-        controller = bare_controller(
-            DynamicsSignature.of(vehicle, problem.space.bounds[:2]), vehicle.dt, not senses, senses
-        )
-        _answer_in_python(controller, model, vehicle)
-    else:
+    """Return a model or a user's object for compiled code, if it suits the vehicle."""
+    if not isinstance(model, Steering):
         raise ModelError(
             f"steering must have a method control(states, targets); got {type(model).__name__}"
         )
+    # An object that wraps a model may hand on its signature, and so its steering radius.
+    if not isinstance(signature := getattr(model, "signature", None), DynamicsSignature):
+        signature = DynamicsSignature.of(vehicle, problem.space.bounds[:2])
+    elif other := signature.difference(vehicle, problem.start[:2]):
+        name = getattr(model, "name", "steering")
+        raise ModelError(f"the {name} model is for another vehicle: {other}")
+    if isinstance(model, LocalPlanner):  # Its networks run in compiled code.
+        controller = model.controller(vehicle.dt)
+    else:
+        senses = bool(getattr(model, "senses", False))
+        controller = bare_controller(signature, vehicle.dt, senses)
+        _answer_in_python(controller, model, vehicle)
     if controller.senses:
         controller.outline[:] = outline(vehicle)
     return controller
 
 
 def _answer_in_python(controller: Controller, model: Any, vehicle: Vehicle) -> None:
+    """Make a controller call a user's object. Without ``duration``, it goes by the distance."""
     n, m, speed = vehicle.dimension, len(vehicle.control_bounds), controller.span / controller.unit
     message = np.zeros(1 + 2 * n + RAYS + m)
     _, state, target, ranges, reply = np.split(message[None], np.cumsum([1, n, n, RAYS]), axis=1)
@@ -137,9 +141,7 @@ def _answer_in_python(controller: Controller, model: Any, vehicle: Vehicle) -> N
         if not hasattr(model, name):
             reply[0, 0] = np.hypot(*(target - state)[0, :2]) / speed
             return
-        said = answer(
-            getattr(model, name)(*(own.copy() for own in given)), f"steering.{name}'s answer"
-        )
+        said = answer(getattr(model, name)(*map(np.copy, given)), f"steering.{name}'s answer")
         if said.shape != shape:
             raise ModelError(f"steering.{name} must return the shape {shape}, not {said.shape}")
         reply[0, : said.size] = said.ravel()

@@ -35,20 +35,18 @@ from mlsbmp.native.structs import table
 from mlsbmp.protocols import Array
 
 DECISIONS = 30
-"""A controller makes about so many while the vehicle crosses a span."""
+"""About how many decisions a controller makes while the vehicle crosses its steering radius."""
 HORIZON = 3.0
-"""The time that a policy is given, and that a failure counts as, in times to cross a span."""
+"""The time that a policy is given, and that a failure counts as, in times to cross that radius."""
 
 
-def bare_controller(
-    signature: DynamicsSignature, dt: float, whole: bool, senses: bool
-) -> Controller:
-    """Return a controller that has nobody to answer for it yet."""
+def bare_controller(signature: DynamicsSignature, dt: float, senses: bool) -> Controller:
+    """Return a controller without networks. One that senses aims at positions, not whole states."""
     load(*rollout.KERNELS)
     unit = signature.span / signature.speed
     return Controller(
         senses=senses,
-        whole=whole,
+        whole=not senses,
         heading=signature.heading,
         span=signature.span,
         unit=unit,
@@ -60,30 +58,36 @@ def bare_controller(
 
 
 class LocalPlanner(Network):
-    """What the two share: networks named ``control`` and ``time``, and what vehicle they fit."""
+    """The base of ``SteeringNet`` and ``PolicyNet``: networks named ``control`` and ``time``.
+
+    Attributes:
+        senses: Whether it takes range readings, and aims at positions instead of whole states.
+    """
 
     senses: ClassVar[bool]
 
     @functools.cached_property
     def signature(self) -> DynamicsSignature:
+        """The limits, scale and dynamics of the vehicle that it was trained for."""
         return DynamicsSignature(**self.details["vehicle"])
 
     @functools.cached_property
     def fingerprint(self) -> str:
+        """A digest of its weights."""
         return digest(*(self.arrays[name] for name in sorted(self.arrays)))
 
     @classmethod
-    def input_count(cls, own: DynamicsSignature) -> int:
-        return input_count(own.sizes[0], len(own.angles), own.heading, not cls.senses, cls.senses)
+    def input_count(cls, signature: DynamicsSignature) -> int:
+        """Return how many inputs its networks have for a vehicle."""
+        n, angles = signature.sizes[0], len(signature.angles)
+        return input_count(n, angles, signature.heading, not cls.senses, cls.senses)
 
     def controller(self, dt: float) -> Controller:
-        """Return it for compiled code. Use one per thread."""
-        controller = bare_controller(self.signature, dt, not self.senses, self.senses)
+        """Return the model for compiled code, with steps of ``dt`` seconds. Use one per thread."""
+        controller = bare_controller(self.signature, dt, self.senses)
         controller.control, controller.time = self._networks
-        controller.modes, controller.outline[:] = (
-            self.details["modes"],
-            self.details.get("outline", [0] * RAYS),
-        )
+        controller.modes = self.details["modes"]
+        controller.outline[:] = self.details.get("outline", [0] * RAYS)
         return controller
 
     def described(self, rows: Array) -> np.ndarray:
@@ -94,15 +98,15 @@ class LocalPlanner(Network):
         return out
 
     def try_out(self) -> None:
-        own, (n, m) = self.signature, self.signature.sizes
-        limits, probes = np.array(own.limits, float), np.array(own.probes, float)
+        signature, (n, m) = self.signature, self.signature.sizes
+        limits, probes = np.array(signature.limits, float), np.array(signature.probes, float)
         if not (
             2 <= n <= MAX_STATES
             and 1 <= m <= MAX_CONTROLS
             and (limits.shape[1:], probes.ndim) == ((2,), 2)
-            and own.angles == [k for k in range(2, n) if k in own.angles]
-            and own.heading in (-1, *own.angles)
-            and 0 < own.span / max(own.speed, 1e-12) < 1e9
+            and signature.angles == [k for k in range(2, n) if k in signature.angles]
+            and signature.heading in (-1, *signature.angles)
+            and 0 < signature.span / max(signature.speed, 1e-12) < 1e9
         ):
             raise ValueError("its vehicle is not described")
         _ = self._networks, np.array(self.details.get("outline", [0] * RAYS), float).reshape(RAYS)
@@ -112,9 +116,8 @@ class LocalPlanner(Network):
         states = numbers(states, (None, n), "the states", FARTHEST)
         targets = numbers(targets, (len(states), None), "the targets", FARTHEST)
         if targets.shape[1] not in (n, 2 if self.senses else n):
-            raise InputError(
-                f"a target has {2 if self.senses else n} numbers, got {targets.shape[1]}"
-            )
+            wanted = 2 if self.senses else n
+            raise InputError(f"a target has {wanted} numbers, got {targets.shape[1]}")
         rows = [states, targets, np.zeros((len(states), n - targets.shape[1]))]
         if self.senses:
             readings = answer(ranges, "the ranges")
@@ -125,12 +128,8 @@ class LocalPlanner(Network):
                 )
             rows.append(np.minimum(readings, SIGHT * self.signature.span))
         load(answer_rows)
-        answer_rows(
-            self.controller(1.0),
-            self._limits,
-            np.hstack(rows),
-            out := np.empty((len(states), m + 1)),
-        )
+        out = np.empty((len(states), m + 1))
+        answer_rows(self.controller(1.0), self._limits, np.hstack(rows), out)
         return out
 
     @functools.cached_property
@@ -141,18 +140,20 @@ class LocalPlanner(Network):
 
     @functools.cached_property
     def _limits(self) -> Plant:
-        own, (n, m) = self.signature, self.signature.sizes
-        rows = [
-            StateColumn(*row, 1.0, k in own.angles)
-            for k, row in enumerate([[0, 0]] * 2 + own.limits)
-        ]
-        return Plant(
-            n=n, m=m, columns=table(StateColumn, rows[:n]), controls=table(StateColumn, rows[n:])
-        )
+        """The vehicle's limits without its equations, which is all that the inputs need."""
+        (n, m), angles = self.signature.sizes, self.signature.angles
+        limits = [[0, 0], [0, 0], *self.signature.limits]
+        rows = [StateColumn(low, high, 1.0, k in angles) for k, (low, high) in enumerate(limits)]
+        columns, controls = table(StateColumn, rows[:n]), table(StateColumn, rows[n:])
+        return Plant(n=n, m=m, columns=columns, controls=controls)
 
 
 class SteeringNet(LocalPlanner):
-    """Steers one vehicle from state to state, as if there were no obstacles."""
+    """Steers one vehicle from state to state, as if there were no obstacles.
+
+    ``train("steering", ...)`` and ``shipped_model("steering", vehicle)`` return one, and ``plan``
+    takes it as ``steering=``.
+    """
 
     name = "steering"
     role = "steering"
@@ -160,18 +161,35 @@ class SteeringNet(LocalPlanner):
     senses = False
 
     def control(self, states: Any, targets: Any) -> Array:
-        """Return the (k, m) controls to apply at (k, n) states, toward (k, n) targets."""
+        """Return the controls that steer from some states toward their targets.
+
+        Args:
+            states: (k, n) states of the vehicle.
+            targets: (k, n) states to reach.
+
+        Returns:
+            (k, m) controls, within the vehicle's limits.
+        """
         return self._answers(states, targets)[:, :-1]
 
     def duration(self, states: Any, targets: Any) -> Array:
-        """Return the (k,) least seconds from states to targets. The way back may differ."""
+        """Return the estimated least times from some states to their targets.
+
+        Args:
+            states: (k, n) states of the vehicle.
+            targets: (k, n) states to reach.
+
+        Returns:
+            (k,) seconds. The way back may take another time.
+        """
         return self._answers(states, targets)[:, -1]
 
 
 class PolicyNet(LocalPlanner):
     """Drives one vehicle to a position nearby, around what its range readings show.
 
-    Ranges are (k, 32) distances from the vehicle's position, counter-clockwise from its heading.
+    ``train("policy", ...)`` and ``shipped_model("policy", vehicle)`` return one, and ``plan`` takes
+    it as ``steering=``.
     """
 
     name = "policy"
@@ -180,16 +198,43 @@ class PolicyNet(LocalPlanner):
     senses = True
 
     def for_body(self, vehicle: Vehicle) -> "PolicyNet":
-        """Return it for a vehicle whose body is not the one that it was trained with."""
-        own = outline(instance(vehicle, Vehicle, "vehicle")).tolist()
-        return PolicyNet(self.arrays, {**self.details, "outline": own}, self.command)
+        """Return the policy for a vehicle whose body is not the one that it was trained with.
+
+        Args:
+            vehicle: A vehicle with the same dynamics. Its outline is taken off the range readings.
+        """
+        reach = outline(instance(vehicle, Vehicle, "vehicle")).tolist()
+        return PolicyNet(self.arrays, {**self.details, "outline": reach}, self.command)
 
     def control(self, states: Any, targets: Any, ranges: Any) -> Array:
-        """Return the (k, m) controls to apply at (k, n) states, toward (k, 2) positions."""
+        """Return the controls that drive from some states toward their targets.
+
+        Args:
+            states: (k, n) states of the vehicle.
+            targets: (k, 2) positions to reach.
+            ranges: (k, 32) distances to the obstacles from the vehicle's position, along rays
+                spread evenly counter-clockwise from its heading. Infinity is a ray without a
+                return.
+
+        Returns:
+            (k, m) controls, within the vehicle's limits.
+
+        Raises:
+            InputError: If a shape is wrong, or a range is negative or NaN.
+        """
         return self._answers(states, targets, ranges)[:, :-1]
 
     def duration(self, states: Any, targets: Any, ranges: Any) -> Array:
-        """Return (k,) expected seconds, in which a failure counts as a long time."""
+        """Return the times that the policy expects to take from some states to their targets.
+
+        Args:
+            states: (k, n) states of the vehicle.
+            targets: (k, 2) positions to reach.
+            ranges: (k, 32) range readings, as for ``control``.
+
+        Returns:
+            (k,) seconds, in which a likely failure counts as a long time.
+        """
         return self._answers(states, targets, ranges)[:, -1]
 
 

@@ -13,14 +13,14 @@ from mlsbmp.verify.planar_model import in_cells
 from mlsbmp.verify.propagator import step_free
 
 RAYS = 32
-"""Spread evenly, counter-clockwise, from straight ahead."""
+"""How many rays there are. They are spread evenly, counter-clockwise, from straight ahead."""
 
 _COS, _SIN = math.cos(2 * math.pi / RAYS), math.sin(2 * math.pi / RAYS)
-_TRIES = 6  # Along a ray, where only a user's checker knows the obstacles.
+_TRIES = 6  # The points checked along a ray, where only a user's checker knows the obstacles.
 
 
 def outline(vehicle: Vehicle) -> Array:
-    """Return how far its first body reaches along each ray."""
+    """Return how far a vehicle's first body reaches along each ray."""
     if not vehicle.bodies:
         return np.zeros(RAYS)
     shape, turns = vehicle.bodies[0][0], np.exp(-2j * np.pi * np.arange(RAYS) / RAYS)
@@ -36,6 +36,7 @@ def outline(vehicle: Vehicle) -> Array:
 
 @inline
 def _through_cells(bits: Ptr, x: float, y: float, cos: float, sin: float, most: float) -> float:
+    """Return how far a ray gets on a grid before a blocked cell, in cells and up to ``most``."""
     column, row, along_x, along_y = math.floor(x), math.floor(y), 1 / abs(cos), 1 / abs(sin)
     right, up = 1 if cos > 0 else -1, 1 if sin > 0 else -1
     next_x, next_y = abs(column + (cos > 0) - x) * along_x, abs(row + (sin > 0) - y) * along_y
@@ -49,16 +50,18 @@ def _through_cells(bits: Ptr, x: float, y: float, cos: float, sin: float, most: 
 
 @routine
 def _among_boxes(propagator: Ptr, x: Ptr, rays: Ptr, most: float, out: Ptr) -> None:
-    """The limits of x and y count as walls, just where the body can reach."""
+    """Write the readings among boxes. ``rays`` holds their directions, and is overwritten.
+
+    The limits of x and y count as walls, at the farthest that the body can reach.
+    """
     planar_model, area = propagator.bodies[0].planar_model, propagator.plant.columns
+    reach, radius = planar_model.reach, planar_model.radius
     for k in range(RAYS):
         out[k] = most
         for i in range(2):
             rays[2 * k + i] = 1 / rays[2 * k + i]
             limit = area[i].high if rays[2 * k + i] > 0 else area[i].low
-            out[k] = min(
-                out[k], (limit - x[i]) * rays[2 * k + i] + planar_model.reach + planar_model.radius
-            )
+            out[k] = min(out[k], (limit - x[i]) * rays[2 * k + i] + reach + radius)
     for index in range(planar_model.box_count):
         box = planar_model.boxes + index
         dx, dy = box.x - x[0], box.y - x[1]

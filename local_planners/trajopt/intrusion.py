@@ -20,55 +20,41 @@ def _outside(corners: Ptr, count: int, x: float, y: float) -> float:
     for i in range(count):
         a, b = corners + 2 * i, corners + 2 * ((i + 1) % count)
         along_x, along_y = b[0] - a[0], b[1] - a[1]
-        right = (along_y * (x - a[0]) - along_x * (y - a[1])) / math.sqrt(
-            along_x**2 + along_y**2 + 1e-300
-        )
+        length = math.sqrt(along_x**2 + along_y**2 + 1e-300)
+        right = (along_y * (x - a[0]) - along_x * (y - a[1])) / length
         least, most, area = min(least, right), max(most, right), area + a[0] * b[1] - a[1] * b[0]
     return most if area > 0 else -least
 
 
 @routine
-def intrusion(planar_model: Ptr, x: float, y: float, yaw: float, margin: float) -> float:
-    """Return the root of the summed squares of all depths within a margin, in the world's units."""
-    (x, y), room, squares = (
-        in_cells(planar_model, x, y),
-        planar_model.radius + margin * planar_model.scale,
-        0.0,
-    )
-    on_map = planar_model.box_count < 0
-    if (
-        on_map
-        and capsule_hit(planar_model.planes, x, y, x, y, room + planar_model.reach + _CELL) == CLEAR
-    ):
+def intrusion(body: Ptr, x: float, y: float, yaw: float, margin: float) -> float:
+    """Return the root of the summed squares of all depths within a margin, in the world's units.
+
+    ``body`` is the ``PlanarCollisionModel`` of one of the vehicle's bodies, at the given pose.
+    """
+    x, y = in_cells(body, x, y)
+    room, squares, on_map = body.radius + margin * body.scale, 0.0, body.box_count < 0
+    if on_map and capsule_hit(body.planes, x, y, x, y, room + body.reach + _CELL) == CLEAR:
         return 0.0
-    cos, sin = math.cos(yaw - planar_model.yaw), math.sin(yaw - planar_model.yaw)
-    placed = stack_doubles(2 * planar_model.firsts[planar_model.pieces])
-    for piece in range(planar_model.pieces):
-        own, count = (
-            planar_model.corners + 2 * planar_model.firsts[piece],
-            planar_model.firsts[piece + 1] - planar_model.firsts[piece],
-        )
+    cos, sin = math.cos(yaw - body.yaw), math.sin(yaw - body.yaw)
+    placed = stack_doubles(2 * body.firsts[body.pieces])
+    for piece in range(body.pieces):
+        corners = body.corners + 2 * body.firsts[piece]
+        count = body.firsts[piece + 1] - body.firsts[piece]
         low_x, high_x, low_y, high_y = math.inf, -math.inf, math.inf, -math.inf
         for i in range(count):
-            a, b = (
-                x + own[2 * i] * cos - own[2 * i + 1] * sin,
-                y + own[2 * i] * sin + own[2 * i + 1] * cos,
-            )
+            a = x + corners[2 * i] * cos - corners[2 * i + 1] * sin
+            b = y + corners[2 * i] * sin + corners[2 * i + 1] * cos
             placed[2 * i], placed[2 * i + 1] = a, b
-            low_x, high_x, low_y, high_y = (
-                min(low_x, a),
-                max(high_x, a),
-                min(low_y, b),
-                max(high_y, b),
-            )
-        for k in range(planar_model.box_count):
-            squares += max(room - separation(planar_model.boxes + k, placed, count, room), 0.0) ** 2
+            low_x, high_x = min(low_x, a), max(high_x, a)
+            low_y, high_y = min(low_y, b), max(high_y, b)
+        for k in range(body.box_count):
+            squares += max(room - separation(body.boxes + k, placed, count, room), 0.0) ** 2
         if on_map and abs(x) + abs(y) < 1e9:
             far = room + _CELL
             for row in range(math.floor(low_y - far), math.floor(high_y + far) + 1):
                 for column in range(math.floor(low_x - far), math.floor(high_x + far) + 1):
-                    if is_blocked(planar_model.planes.rows, column, row):
-                        squares += (
-                            max(far - _outside(placed, count, column + 0.5, row + 0.5), 0.0) ** 2
-                        )
-    return math.sqrt(squares) / planar_model.scale
+                    if is_blocked(body.planes.rows, column, row):
+                        outside = _outside(placed, count, column + 0.5, row + 0.5)
+                        squares += max(far - outside, 0.0) ** 2
+    return math.sqrt(squares) / body.scale

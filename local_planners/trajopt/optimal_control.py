@@ -18,12 +18,12 @@ from mlsbmp.protocols import Array
 KNOTS, SUBSTEPS = 12, 4
 STEPS = KNOTS * SUBSTEPS
 LONGEST = 6.0
-"""Of a trajectory, in the time that it takes to cross a span."""
+"""The longest duration of a trajectory, in times to cross the steering radius."""
 
 _NUDGE = 1e-6
 _EFFORT = 0.02  # Against 1 for the duration. It makes the optimum unique where a control is idle.
 _EAGERNESS = 2.0  # Scales the cost, and so the first steps, which must not leave what is feasible.
-_MET = 2e-3
+_MET = 2e-3  # The tolerance on the goal and the limits, after scaling.
 _ITERATIONS = 80
 
 
@@ -33,7 +33,7 @@ def shoot(
 ) -> None:
     """Fill in the states after the first; if asked, also their derivatives at the knots' ends.
 
-    The unknowns are controls from -1 to 1, and last the duration in units.
+    The unknowns are each knot's controls from -1 to 1, and then the duration, in ``unit`` seconds.
     """
     n, m, size = plant.n, plant.m, len(unknowns)
     given, now, moved = stack_doubles(n + m), stack_doubles(n), stack_doubles(n)
@@ -44,9 +44,9 @@ def shoot(
     for t in range(STEPS):
         x, first = data(states) + t * n, t // SUBSTEPS * m
         for k in range(n + m):
-            own = plant.controls + max(k - n, 0)
+            limits = plant.controls + max(k - n, 0)
             share = (1 + unknowns[first + max(k - n, 0)]) / 2
-            given[k] = x[k] if k < n else own.low + share * (own.high - own.low)
+            given[k] = x[k] if k < n else limits.low + share * (limits.high - limits.low)
         rate(plant, given, given + n, now)
         for i in range(n):
             x[n + i] = x[i] + h * now[i]
@@ -55,13 +55,14 @@ def shoot(
         for k in range(n * size):
             change[k] = 0.0
         for k in range(n + m):
-            own, before = plant.columns + k if k < n else plant.controls + (k - n), given[k]
-            given[k] += _NUDGE if 2 * before < own.low + own.high else -_NUDGE
+            limits = plant.columns + k if k < n else plant.controls + (k - n)
+            before = given[k]
+            given[k] += _NUDGE if 2 * before < limits.low + limits.high else -_NUDGE
             rate(plant, given, given + n, moved)
             for i in range(n):
                 slope = h * (moved[i] - now[i]) / (given[k] - before)
                 if k >= n:
-                    change[i * size + first + k - n] += slope * (own.high - own.low) / 2
+                    change[i * size + first + k - n] += slope * (limits.high - limits.low) / 2
                 elif slope != 0:
                     for j in range(size):
                         change[i * size + j] += slope * slopes[k * size + j]
@@ -74,7 +75,12 @@ def shoot(
 
 
 class OptimalControl:
-    """Solves two-point problems for one vehicle."""
+    """Solves two-point boundary problems for one vehicle.
+
+    Attributes:
+        unit: The seconds in which durations are counted: the time to cross the steering radius.
+        size: How many unknowns there are.
+    """
 
     def __init__(self, vehicle: Vehicle, signature: DynamicsSignature) -> None:
         load(shoot)
@@ -82,9 +88,8 @@ class OptimalControl:
         (n, m), self._angles = signature.sizes, signature.angles
         self.size, self._states = KNOTS * m + 1, np.empty((STEPS + 1, n))
         self._slopes = np.empty((KNOTS * n, self.size))
-        low, high = np.vstack(
-            [np.array([[-1, 1]] * 2) * signature.span / 3, vehicle.state_bounds]
-        ).T
+        around = np.array([[-1, 1]] * 2) * signature.span / 3
+        low, high = np.vstack([around, vehicle.state_bounds]).T
         self._scales = 2 / (high - low)
         self._scales[self._angles] = 0.5
         # Each row gives a number that has to stay from -1 to 1.
@@ -105,6 +110,7 @@ class OptimalControl:
         return self._states
 
     def miss(self, start: Array, goal: Array, unknowns: Array) -> Array:
+        """Return the (n,) scaled difference between the last state and the goal."""
         error = self.states(start, unknowns)[-1] - goal
         for k in self._angles:
             error[k] = (error[k] + math.pi) % (2 * math.pi) - math.pi
@@ -112,18 +118,16 @@ class OptimalControl:
 
     def room(self, start: Array, unknowns: Array) -> Array:
         """Return numbers that are negative where a state is past a limit."""
-        shares = (
-            self.states(start, unknowns)[SUBSTEPS::SUBSTEPS] @ self._rows.T - self._middles
-        ).ravel()
+        knots = self.states(start, unknowns)[SUBSTEPS::SUBSTEPS]
+        shares = (knots @ self._rows.T - self._middles).ravel()
         return np.concatenate([1 - shares, 1 + shares])
 
     def unknowns(self, controls: Array, duration: float) -> Array:
-        """Return those that come nearest to (k, m) controls, held evenly for some units."""
+        """Return the unknowns nearest to (k, m) controls that are held in turn for a duration."""
         (low, high), at = self._limits, (np.arange(STEPS) + 0.5) * len(controls) / STEPS
         knots = controls[at.astype(int)].reshape(KNOTS, SUBSTEPS, -1).mean(axis=1)
-        return np.append(
-            ((2 * knots - low - high) / (high - low)).clip(-1, 1), min(duration, LONGEST)
-        )
+        scaled = ((2 * knots - low - high) / (high - low)).clip(-1, 1)
+        return np.append(scaled, min(duration, LONGEST))
 
     def solve(self, start: Array, goal: Array, guess: Array) -> Array | None:
         """Return the unknowns of a locally quickest trajectory, or None."""
@@ -135,30 +139,25 @@ class OptimalControl:
             self.states(start, z, True)
             return self._slopes.reshape(KNOTS, -1, self.size)
 
-        def of_room(z: Array) -> Array:
+        def room_jacobian(z: Array) -> Array:
             rows = (self._rows @ slopes(z)).reshape(-1, self.size)
             return np.concatenate([-rows, rows])
 
-        def of_cost(z: Array) -> Array:
+        def cost_gradient(z: Array) -> Array:
             gradient = 2 * effort * z
             gradient[-1] = 1.0
             return _EAGERNESS * gradient
 
-        constraints = [
-            {
-                "type": "eq",
-                "fun": lambda z: self.miss(start, goal, z),
-                "jac": lambda z: slopes(z)[-1] * self._scales[:, None],
-            },
-            {"type": "ineq", "fun": lambda z: self.room(start, z), "jac": of_room},
-        ]
+        arrives = {"type": "eq", "fun": lambda z: self.miss(start, goal, z)}
+        arrives["jac"] = lambda z: slopes(z)[-1] * self._scales[:, None]
+        within = {"type": "ineq", "fun": lambda z: self.room(start, z), "jac": room_jacobian}
         found = minimize(
             lambda z: _EAGERNESS * (z[-1] + effort * z[:-1] @ z[:-1]),
             guess,
-            jac=of_cost,
+            jac=cost_gradient,
             method="SLSQP",
             bounds=[(-1, 1)] * (self.size - 1) + [(0.01, LONGEST)],
-            constraints=constraints[: 1 + bool(len(self._rows))],
+            constraints=[arrives, within] if len(self._rows) else [arrives],
             options={"maxiter": _ITERATIONS, "ftol": 1e-4 * _EAGERNESS},
         ).x
         met = np.abs(self.miss(start, goal, found)).max() < _MET

@@ -22,18 +22,20 @@ from mlsbmp.verify.propagator import Propagator, step_free
 _GAPS = 30.0  # How much more a gap counts than missing the goal by as much.
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-7, 1e2
 _HALVINGS = 5
-_REVIEW, _PROGRESS = 10, 0.85  # It gives up unless so many iterations shrink the cost to this.
+_REVIEW, _PROGRESS = 10, 0.85  # It gives up unless so many iterations cut the cost to this share.
 
 
-class Work(Struct):
+class OptimiserState(Struct):
+    """The trajectory that is being optimised, and a candidate for the next."""
+
     _fields_ = (
         ("steps", I64),
-        ("stride", F64),
+        ("stride", F64),  # About the longest distance of a step.
         ("states", POINTER(F64)),
         ("controls", POINTER(F64)),
         ("new_states", POINTER(F64)),
         ("new_controls", POINTER(F64)),
-        ("slopes", POINTER(F64)),
+        ("slopes", POINTER(F64)),  # Each step's Jacobian.
         ("gaps", POINTER(F64)),
         ("gains", POINTER(F64)),
     )
@@ -59,7 +61,7 @@ def closed(
     (steps, m), n = controls.shape, states.shape[1]
     sizes = n, m, n, m, (n + m) * n, n, m * (n + 1)
     stride = np.quantile(np.hypot(*np.diff(states[:, :2], axis=0).T), 0.9)  # Gaps are longer still.
-    work = Work(steps, stride, *(reserve(F64, (steps + 1) * size) for size in sizes))
+    work = OptimiserState(steps, stride, *(reserve(F64, (steps + 1) * size) for size in sizes))
     as_table(work.states, states.size)[:] = states.ravel()
     as_table(work.controls, controls.size)[:] = controls.ravel()
     if not optimise(work, propagator, clock, goal, tolerance, iterations):
@@ -70,6 +72,7 @@ def closed(
 
 @routine
 def _cost(work: Ptr, propagator: Ptr, states: Ptr, goal: Ptr, open_share: float) -> float:
+    """Return the cost of some states, with a share of each gap still open."""
     plant, n = propagator.plant, propagator.plant.n
     total = miss(plant, states + work.steps * n, goal, False, goal, goal)
     for t in range(work.steps):
@@ -107,19 +110,20 @@ def _is_valid(work: Ptr, propagator: Ptr, clock: Ptr, goal: Ptr, tolerance: floa
     n = propagator.plant.n
     if not apart(propagator.plant, work.states + work.steps * n, goal) < tolerance:
         return False
-    t = 0
-    while t < work.steps and step_free(propagator, work.states + t * n, work.states + (t + 1) * n):
+    for t in range(work.steps):
+        if not step_free(propagator, work.states + t * n, work.states + (t + 1) * n):
+            return False
         spend(clock, propagator.cost)
         if clock.stopped:
             return False
-        t += 1
-    return t == work.steps
+    return True
 
 
-@kernel(Work, Propagator, Clock, ROW, FLOAT, INT)
+@kernel(OptimiserState, Propagator, Clock, ROW, FLOAT, INT)
 def optimise(
     work: Ptr, propagator: Ptr, clock: Ptr, target: Array, tolerance: float, iterations: int
 ) -> bool:
+    """Iterate until the trajectory is valid and ends at the target; say whether it did."""
     plant, n, m, goal = propagator.plant, propagator.plant.n, propagator.plant.m, data(target)
     damping, cost, reviewed, moved, whole = _FIRST_DAMPING, math.inf, math.inf, True, False
     for iteration in range(iterations):
@@ -128,12 +132,8 @@ def optimise(
                 spend(clock, propagator.cost)
                 if clock.stopped:
                     return False
-                x, slopes, gap = (
-                    work.states + t * n,
-                    work.slopes + t * (n + m) * n,
-                    work.gaps + t * n,
-                )
-                linearise(plant, x, work.controls + t * m, x + n, slopes, gap)
+                x, slopes = work.states + t * n, work.slopes + t * (n + m) * n
+                linearise(plant, x, work.controls + t * m, x + n, slopes, work.gaps + t * n)
             cost = _cost(work, propagator, work.states, goal, 1.0) if iteration == 0 else cost
         if iteration % _REVIEW == 0:
             if not cost < _PROGRESS * reviewed:
@@ -148,10 +148,8 @@ def optimise(
             moved = new < cost or new == 0
         if clock.stopped or damping > _MOST_DAMPING:
             return False
-        damping = max(
-            damping * (0.3 if share == 1 else 1.0 if share == 0.5 else 3.0 if moved else 10.0),
-            _LEAST_DAMPING,
-        )
+        factor = 0.3 if share == 1 else 1.0 if share == 0.5 else 3.0 if moved else 10.0
+        damping = max(damping * factor, _LEAST_DAMPING)
         if moved:
             cost, whole = new, whole or share == 1
             work.states, work.new_states = work.new_states, work.states

@@ -1,4 +1,4 @@
-"""What the optimiser minimises: how far states are from the goal and past their limits."""
+"""What the optimiser minimises: missing the goal, passing a limit, and nearing an obstacle."""
 
 import math
 
@@ -36,11 +36,12 @@ def penalty(
     plant, n, total = propagator.plant, propagator.plant.n, 0.0
     slopes, columns = stack_doubles(3), stack_doubles(3)
     for k in range(n):
-        own = plant.columns + k
-        inset = min(_INSET * (own.high - own.low), _INSET / own.weight)
-        past = 0.0 if own.wraps else x[k] - min(max(x[k], own.low + inset), own.high - inset)
+        column = plant.columns + k
+        inset = min(_INSET * (column.high - column.low), _INSET / column.weight)
+        nearest = min(max(x[k], column.low + inset), column.high - inset)
+        past = 0.0 if column.wraps else x[k] - nearest
         if past != 0:
-            slopes[0], columns[0] = _LIMITS * own.weight, k
+            slopes[0], columns[0] = _LIMITS * column.weight, k
             total += (slopes[0] * past) ** 2
             _add(n, slopes[0] * past, slopes, columns, int(derive), gradient, hessian)
     if plant.kind == TRAILER:
@@ -50,35 +51,29 @@ def penalty(
         total += (_LIMITS * past) ** 2
         _add(n, _LIMITS * past, slopes, columns, 2 * int(derive and past != 0), gradient, hessian)
     for k in range(propagator.body_count):
-        planar_model, heading = propagator.bodies[k].planar_model, propagator.bodies[k].heading
-        yaw, size = (
-            x[heading] if heading >= 0 else 0.0,
-            (planar_model.reach + planar_model.radius) / planar_model.scale,
-        )
+        body, heading = propagator.bodies[k].planar_model, propagator.bodies[k].heading
+        yaw = x[heading] if heading >= 0 else 0.0
+        size = (body.reach + body.radius) / body.scale
         # Only states are looked at, and the step between two of them cuts a corner by this much.
         margin = _MARGIN * size + math.sqrt(size * size + stride * stride / 4) - size
-        depth = intrusion(planar_model, x[0], x[1], yaw, margin)
+        depth = intrusion(body, x[0], x[1], yaw, margin)
         total += (_OBSTACLES * depth) ** 2
         if derive and depth > 0:
             for i in range(3):
-                moved = intrusion(
-                    planar_model,
-                    x[0] + _NUDGE * (i == 0),
-                    x[1] + _NUDGE * (i == 1),
-                    yaw + _NUDGE * (i == 2),
-                    margin,
-                )
-                slopes[i], columns[i] = (
-                    _OBSTACLES * (moved - depth) / _NUDGE,
-                    i if i < 2 else heading,
-                )
+                dx, dy, turn = _NUDGE * (i == 0), _NUDGE * (i == 1), _NUDGE * (i == 2)
+                moved = intrusion(body, x[0] + dx, x[1] + dy, yaw + turn, margin)
+                slopes[i] = _OBSTACLES * (moved - depth) / _NUDGE
+                columns[i] = i if i < 2 else heading
             _add(n, _OBSTACLES * depth, slopes, columns, 2 + (heading >= 0), gradient, hessian)
     return total / 2
 
 
 @routine
 def miss(plant: Ptr, x: Ptr, goal: Ptr, derive: bool, gradient: Ptr, hessian: Ptr) -> float:
-    """Return half the weighted squares of a state's difference from the goal; likewise."""
+    """Return half the weighted squares of a state's difference from the goal.
+
+    If asked, add their derivatives to the gradient and the Hessian.
+    """
     total = 0.0
     for k in range(plant.n):
         weight, error = plant.columns[k].weight ** 2, difference(plant, x, goal, k)

@@ -21,8 +21,9 @@ def linearise(plant: Ptr, x: Ptr, u: Ptr, after: Ptr, slopes: Ptr, gap: Ptr) -> 
         gap[k] = difference(plant, reached, after, k)
     for k in range(n + m):
         # Inward, as a user's dynamics need not be defined past a limit.
-        own, before = plant.columns + k if k < n else plant.controls + (k - n), given[k]
-        given[k] += _NUDGE if 2 * before < own.low + own.high else -_NUDGE
+        limits = plant.columns + k if k < n else plant.controls + (k - n)
+        before = given[k]
+        given[k] += _NUDGE if 2 * before < limits.low + limits.high else -_NUDGE
         step(plant, given, given + n, moved)
         for i in range(n):
             slopes[k * n + i] = (moved[i] - reached[i]) / (given[k] - before)
@@ -44,13 +45,17 @@ def _eliminate(rows: Ptr, count: int, width: int) -> None:
 
 @routine
 def _gains(plant: Ptr, u: Ptr, q: Ptr, qq: Ptr, out: Ptr) -> None:
-    """Write, for each control, its (n,) feedback and then its change. One at a limit has none."""
+    """Write, for each control, its (n,) feedback gains and then its change.
+
+    ``q`` and ``qq`` are the gradient and Hessian of the Q-function. A control at a limit has no
+    feedback.
+    """
     n, m = plant.n, plant.m
     size, width = n + m, m + n + 1
     rows, held = stack_doubles(m * width), 0
     for i in range(m):
-        own = plant.controls + i
-        if (u[i] <= own.low and q[n + i] > 0) or (u[i] >= own.high and q[n + i] < 0):
+        limits = plant.controls + i
+        if (u[i] <= limits.low and q[n + i] > 0) or (u[i] >= limits.high and q[n + i] < 0):
             held, out[i * (n + 1) + n] = held | (1 << i), 0.0
     for _ in range(m + 1):
         for i in range(m):
@@ -65,12 +70,10 @@ def _gains(plant: Ptr, u: Ptr, q: Ptr, qq: Ptr, out: Ptr) -> None:
         for i in range(m):
             for k in range(n + 1):
                 out[i * (n + 1) + k] = rows[i * width + m + k]
-            own, change = plant.controls + i, rows[i * width + m + n]
-            if not (held >> i) & 1 and not own.low <= u[i] + change <= own.high:
-                held, out[i * (n + 1) + n] = (
-                    held | (1 << i),
-                    min(max(u[i] + change, own.low), own.high) - u[i],
-                )
+            limits, change = plant.controls + i, rows[i * width + m + n]
+            if not (held >> i) & 1 and not limits.low <= u[i] + change <= limits.high:
+                held = held | (1 << i)
+                out[i * (n + 1) + n] = min(max(u[i] + change, limits.low), limits.high) - u[i]
         if held == before:
             return
 
@@ -88,11 +91,9 @@ def backward(work: Ptr, propagator: Ptr, clock: Ptr, goal: Ptr, damping: float) 
     for t in range(work.steps - 1, -1, -1):
         spend(clock, 1)
         penalty(propagator, work.states + (t + 1) * n, work.stride, True, v, vv)
-        slopes, gap, gains = (
-            work.slopes + t * size * n,
-            work.gaps + t * n,
-            work.gains + t * m * (n + 1),
-        )
+        slopes = work.slopes + t * size * n
+        gap = work.gaps + t * n
+        gains = work.gains + t * m * (n + 1)
         for i in range(n):
             for k in range(n):
                 v[i] += vv[i * n + k] * gap[k]
@@ -110,16 +111,15 @@ def backward(work: Ptr, propagator: Ptr, clock: Ptr, goal: Ptr, damping: float) 
                     total += slopes[b * n + i] * pulled[i]
                 qq[a * size + b], qq[b * size + a] = total, total
         for i in range(m):
-            qq[(n + i) * (size + 1)] += (
-                damping / (plant.controls[i].high - plant.controls[i].low) ** 2
-            )
+            limits = plant.controls + i
+            qq[(n + i) * (size + 1)] += damping / (limits.high - limits.low) ** 2
         _gains(plant, work.controls + t * m, q, qq, gains)
         _fold(n, m, q, qq, gains, pulled, v, vv)
 
 
 @inline
 def _fold(n: int, m: int, q: Ptr, qq: Ptr, gains: Ptr, pulled: Ptr, v: Ptr, vv: Ptr) -> None:
-    """Write the value's derivatives under some gains."""
+    """Write the value function's gradient ``v`` and Hessian ``vv`` under some gains."""
     size = n + m
     for a in range(size):  # The columns of [I; K], and then [0; k], through the Hessian.
         for k in range(n + 1):

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import answer
-from mlsbmp.errors import ModelError
+from mlsbmp._support.values import shaped_answer
 from mlsbmp.geometry.space import Space
 from mlsbmp.lazy import loop
 from mlsbmp.lazy.edge_features import COLUMNS, MEMORY, Evidence
@@ -182,7 +181,5 @@ def _selector(given: Any) -> loop.SelectorState:
 
 def _ask(selector: Any, count: Any, features: np.ndarray, scores: Array) -> None:
     n = count.value
-    given = answer(selector.score(features[:n].astype(float)), "the edge selector's score")
-    if given.shape not in ((n,), (n, 1)):
-        raise ModelError(f"the edge selector's score must have the shape {(n,)}, got {given.shape}")
-    scores[:n] = given.ravel()
+    given = selector.score(features[:n].astype(float))
+    scores[:n] = shaped_answer(given, (n,), "the edge selector's score")

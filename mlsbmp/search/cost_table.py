@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsbmp._support.values import answer
-from mlsbmp.errors import ModelError
+from mlsbmp._support.values import shaped_answer
 from mlsbmp.models.network import Network
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import kernel, load
@@ -134,9 +133,7 @@ def table_for(
     if not hasattr(model, "table"):
         return Table(model.predict(valid, distances, goal, primitives.reverses), corner)
     free = (valid >> np.arange(HEADINGS)[:, None, None] & 1).astype(bool)
-    if (costs := answer(model.table(free, distances, goal), "the table")).shape != free.shape:
-        raise ModelError(f"the table must have the shape {free.shape}, got {costs.shape}")
-    return Table(costs, corner)
+    return Table(shaped_answer(model.table(free, distances, goal), free.shape, "the table"), corner)
 
 
 class _TableReader(Struct):

@@ -160,7 +160,7 @@ class Arena:
     ) -> None:
         load(*KERNELS)
         vehicle, signature = source.vehicle, source.signature
-        controller = bare_controller(signature, vehicle.dt, whole=False, senses=True)
+        controller = bare_controller(signature, vehicle.dt, senses=True)
         self.controller = controller
         controller.outline[:] = outline(vehicle)
         controller.noise = 1.0
