@@ -83,7 +83,7 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
                 box, near = obstacles.boxes + j, near & (near - 1)
                 if not within(box, middle, radius) or passes(obstacles, j, cluster.column):
                     continue
-                if box.with_distance_fields and not roughly_within(box, middle, radius):
+                if box.has_grids and not roughly_within(box, middle, radius):
                     continue
                 if not ready:
                     ready = True

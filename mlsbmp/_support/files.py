@@ -15,7 +15,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 
 def as_path(path: FilePath) -> Path:
-    """Return an argument that has to name a file or a folder."""
+    """Return a user's argument as a ``Path``, or refuse it if it cannot name a file or folder."""
     name = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(name, str) or "\0" in name:
         raise InputError(f"expected the name of a file or folder, got {reprlib.repr(path)}")
@@ -37,11 +37,13 @@ def read(path: FilePath, megabytes: int) -> bytes:
 
 
 def write(path: FilePath, content: bytes) -> None:
+    """Write a file atomically, and make its folder if that is missing."""
     with replacing(path) as draft:
         draft.write_bytes(content)
 
 
 def write_csv(path: FilePath, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a header and rows atomically, in a form that spreadsheets open as plain data."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         # Quoted, so that a spreadsheet that splits at semicolons finds no formula either.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
@@ -50,13 +52,16 @@ def write_csv(path: FilePath, columns: Iterable[str], rows: Iterable[Iterable[An
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet takes text that begins like a formula for one, unless an apostrophe leads."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith((*"=+-@",)) else cell
 
 
 @contextlib.contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
-    """Yield a file to write, which then replaces another in one step; so never by halves."""
+    """Yield a temporary file that replaces ``path`` in one step when the block ends.
+
+    A reader therefore never sees a half-written file, and a failure leaves the old one in place.
+    """
     target = as_path(path)
     try:
         if target.exists() and not target.is_file():  # A pipe or device must not be replaced.

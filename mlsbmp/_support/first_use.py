@@ -1,4 +1,7 @@
-"""Work that is done only once: where it is kept, and a mark so that experiments do not time it."""
+"""Work that is done on first use only, such as compiling kernels and fitting models.
+
+This module says where its results are cached, and marks it so that experiments do not time it.
+"""
 
 import contextlib
 import functools
@@ -10,10 +13,10 @@ from pathlib import Path
 import platformdirs
 
 count = 0
-"""How often this process has begun such work."""
+"""How often this process has begun first-use work."""
 
 around: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
-"""A worker puts here what lifts its deadline."""
+"""The context that first-use work runs in. A worker process sets one that lifts its deadline."""
 
 
 def cache_folder() -> Path:
@@ -33,6 +36,7 @@ def warn_unwritable(folder: Path) -> None:
 
 @contextlib.contextmanager
 def working() -> Iterator[None]:
+    """Mark a block as first-use work."""
     global count
     count += 1
     with around():

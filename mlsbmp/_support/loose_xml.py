@@ -1,8 +1,8 @@
-"""XML as TinyXML2 takes it, which is the parser of urdfdom and PyBullet: loose in all but nesting.
+"""Reading XML as leniently as TinyXML2, the parser of urdfdom and PyBullet.
 
-What cannot change the tree is tidied, and then expat parses strictly. A recovering parser is not
-safe here. That of libxml2 drops the elements after a comment that ends in "--->", and stops
-reporting mismatched tags after a hundred harmless errors.
+Faults that cannot change the tree, such as a stray ampersand, are tidied first, and then expat
+parses strictly. A recovering parser is not safe here: libxml2's drops the elements after a comment
+that ends in "--->", and stops reporting mismatched tags after a hundred harmless errors.
 """
 
 import json
@@ -63,13 +63,14 @@ def parse(content: bytes) -> list[Element]:
 
 
 def _tidied(found: re.Match[str]) -> str:
+    """Return well-formed XML in place of one match of ``_MARKUP``."""
     markup = found[0]
     if found["cdata"]:
         return markup
     if found["tag"]:
         return _QUOTED.sub(_tidied_value, markup)
     if not found["remark"]:
-        return " "  # In text, of which only numbers are ever read.
+        return " "  # A stray "&" or "]]>" between tags, where only numbers are ever read.
     if markup.startswith("<!ENTITY"):
         raise InputError("its <!DOCTYPE> defines an entity; expand the entities and remove it")
     if markup.startswith("<!--") and not markup.endswith("-->"):

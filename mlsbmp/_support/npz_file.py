@@ -15,7 +15,10 @@ _FAULTS = (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.
 
 
 def read_arrays(path: FilePath, only: Collection[str] | None = None) -> dict[str, np.ndarray]:
-    """Return all arrays, or those of some names. Callers add the file's name with ``located``."""
+    """Return a file's arrays by name: all of them, or those listed in ``only``.
+
+    Callers add the file's name to errors with ``located``.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())

@@ -20,6 +20,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def read_json(path: files.FilePath) -> Any:
+    """Return a JSON file's content. A repeated key, which would hide a value, is refused."""
     if str(path).lower().endswith(".csv"):
         raise InputError("CSV is only written; save the trajectory as .json to read it again")
     try:
@@ -40,7 +41,7 @@ def _content(path: files.FilePath) -> dict[str, Any]:
 
 
 def read_controls(path: files.FilePath, dt: float) -> Any:
-    """Return the controls of a trajectory, which must be for steps of some seconds."""
+    """Return the controls in a saved result, and refuse them unless its time step is ``dt``."""
     with located(path):
         if not isinstance(controls := (content := _content(path)).get("controls"), list):
             raise InputError('holds no "controls"')

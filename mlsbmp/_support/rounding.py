@@ -6,9 +6,9 @@ import numpy as np
 
 DECIMALS_ERROR = 5e-7
 SINGLE_ERROR = 2.0**-24
-"""As a share of the number."""
+"""The rounding error of single precision, as a share of the number."""
 
 
 def rounding_error(values: Any) -> Any:
-    """Return the most by which each of some numbers can be off after both."""
+    """Bound the error of values stored with six decimals, in single precision or both."""
     return DECIMALS_ERROR + SINGLE_ERROR * np.abs(values)

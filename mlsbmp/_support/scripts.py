@@ -1,4 +1,4 @@
-"""Taking an object out of a user's script."""
+"""Loading an object that a user names as ``FILE.py:NAME``."""
 
 import contextlib
 import os
@@ -22,6 +22,7 @@ class Scripts:
         return Scripts, (self._home,)  # A cluster's worker runs the scripts itself.
 
     def file(self, reference: str) -> Path:
+        """Return the script that a ``FILE.py:NAME`` reference names."""
         script = reference.rpartition(":")[0]
         if not (script and (file := self._home / os.path.expanduser(script)).is_file()):
             raise InputError(f"must be FILE.py:NAME with a file that exists, got {reference!r}")
@@ -38,7 +39,7 @@ class Scripts:
         return names[name]
 
     def made(self, reference: str) -> Any:
-        """Return the object; or if that is a function, what it returns."""
+        """Return the referenced object; if it is callable, call it and return the result."""
         found = self[reference]
         with _blaming(reference):
             return found() if callable(found) else found
@@ -46,13 +47,13 @@ class Scripts:
 
 @contextlib.contextmanager
 def _blaming(code: object) -> Iterator[None]:
+    """Turn an exception from a user's code into an ``InputError`` that names its file and line."""
     try:
         yield
     except Error:
         raise
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        where = f" in {Path(place.filename).name}, line {place.lineno}" * (
-            place.filename != __file__
-        )
+        where = f" in {Path(place.filename).name}, line {place.lineno}"
+        where = "" if place.filename == __file__ else where
         raise InputError(f"{code}: failed with {error!r}{where}") from error

@@ -40,9 +40,8 @@ def reals(value: Any, what: str) -> Array:
 def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = LARGEST) -> Array:
     """Return a finite copy of ``value`` with the given shape, in which None is any length."""
     array = reals(value, what)
-    if array.ndim != len(shape) or any(
-        wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
-    ):
+    sizes = zip(shape, array.shape, strict=False)
+    if array.ndim != len(shape) or any(wanted not in (None, length) for wanted, length in sizes):
         wanted = " x ".join("n" if length is None else str(length) for length in shape)
         count = f"{wanted} values" if shape else "one value"
         raise InputError(f"{what} must have {count}, got {reprlib.repr(value)}")

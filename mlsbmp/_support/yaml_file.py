@@ -31,10 +31,9 @@ class _Loader(yaml.CSafeLoader):
 
 
 # Scalars stay text until their meaning is known: YAML 1.1 reads 010 as 8, and an id 1.10 as 1.1.
+_as_text = _Loader.yaml_constructors["tag:yaml.org,2002:str"]
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(
-        f"tag:yaml.org,2002:{_tag}", _Loader.yaml_constructors["tag:yaml.org,2002:str"]
-    )
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
 
 
 def _angle(loader: _Loader, node: yaml.ScalarNode) -> str:
@@ -43,10 +42,8 @@ def _angle(loader: _Loader, node: yaml.ScalarNode) -> str:
     try:
         angle = float(given)
     except ValueError:
-        line = node.start_mark.line + 1
-        raise InputError(
-            f"line {line}: {node.tag} takes a plain number, got {reprlib.repr(given)}"
-        ) from None
+        where = f"line {node.start_mark.line + 1}: {node.tag}"
+        raise InputError(f"{where} takes a plain number, got {reprlib.repr(given)}") from None
     return repr(math.radians(angle) if node.tag == "!degrees" else angle)
 
 
@@ -62,7 +59,7 @@ def _check_size(content: bytes) -> None:
     for nodes, event in enumerate(yaml.parse(content, _Loader)):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes + aliased))
-            sizes[event.anchor] = MAX_ALIASED_NODES + 1  # Inside itself, it has no end.
+            sizes[event.anchor] = MAX_ALIASED_NODES + 1  # An alias inside its anchor has no end.
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = nodes + aliased - before
@@ -75,18 +72,20 @@ def _check_size(content: bytes) -> None:
 
 
 def read_message(path: files.FilePath, shapes: tuple[str, int] | None = None) -> Message:
-    """Return a file's one mapping. ``rostopic echo`` ends it with ``---``, which is allowed.
+    """Return a file's one mapping, with all scalars as text.
 
-    ``shapes`` is a key that each shape has, and the limit on those. Parsing so many would be slow.
+    Args:
+        path: The YAML file. It may end with ``---``, as ``rostopic echo`` writes it.
+        shapes: A key that occurs once in each shape, and the most shapes allowed. The keys are
+            counted before parsing, which would be slow for a huge scene.
     """
     content = files.read(path, MAX_MEGABYTES)
     if content.count(b",") + content.count(b"\n") > MAX_ENTRIES:
         raise InputError(f"has more than the limit of {MAX_ENTRIES:,} lines and commas")
-    if (
-        shapes
-        and sum(content.count(f"{shapes[0]}{end}:".encode()) for end in ("", '"')) > shapes[1]
-    ):
-        raise InputError(f"has more than the limit of {shapes[1]:,} shapes")
+    if shapes:
+        key, most = shapes
+        if sum(content.count(f"{key}{quote}:".encode()) for quote in ("", '"')) > most:
+            raise InputError(f"has more than the limit of {most:,} shapes")
     try:
         _check_size(content)
         documents = [item for item in yaml.load_all(content, _Loader) if item is not None]
@@ -99,7 +98,7 @@ def read_message(path: files.FilePath, shapes: tuple[str, int] | None = None) ->
 
 
 def part(message: Message, key: str) -> Message:
-    """Return a mapping that may be absent or empty."""
+    """Return the mapping under a key; an empty one if the key is absent."""
     value = message.get(key) or {}
     if not isinstance(value, Mapping):
         raise InputError(f"{key} must be a mapping, got {reprlib.repr(value)}")
@@ -107,7 +106,7 @@ def part(message: Message, key: str) -> Message:
 
 
 def items(message: Message, key: str) -> list[Any]:
-    """Return a list that may be absent or empty."""
+    """Return the list under a key; an empty one if the key is absent."""
     value = message.get(key) or []
     if not isinstance(value, list):
         raise InputError(f"{key} must be a list, got {reprlib.repr(value)}")
@@ -115,7 +114,7 @@ def items(message: Message, key: str) -> list[Any]:
 
 
 def parts(message: Message, key: str) -> list[Message]:
-    """Return a list of mappings that may be absent or empty, without its empty rows."""
+    """Return the list of mappings under a key, without its empty rows; empty if it is absent."""
     rows = [row for row in items(message, key) if row is not None]
     for row in rows:
         if not isinstance(row, Mapping):
@@ -124,21 +123,24 @@ def parts(message: Message, key: str) -> list[Message]:
 
 
 def text(value: Any, what: str) -> str:
-    """Return a name."""
+    """Return a value that has to be a name, without the spaces around it."""
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{what} must be a name, got {reprlib.repr(value)}")
     return value.strip()
 
 
 def only(message: Message, keys: str) -> None:
-    """Refuse keys other than the given ones: a misspelt key would drop what is under it."""
+    """Refuse keys that are not among the space-separated ``keys``.
+
+    A misspelt key would otherwise silently drop what is under it.
+    """
     for key in message:
         if key not in keys.split():
             raise unknown("key", key, keys.split())
 
 
 def typed(value: Any) -> Any:
-    """Return a value, or those in it, as a number or a truth value where the text is one."""
+    """Convert text that spells a number or a truth value, also inside lists and mappings."""
     if isinstance(value, Mapping):
         return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import number, numbers
+from mlsbmp._support.values import number, numbers, one_of
 from mlsbmp.dynamics import equations
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
 
-# Keys of Dynobench's that change neither the equations nor the limits.
+# Keys in Dynobench's model files that change neither the equations nor the limits.
 _WITHOUT_EFFECT = {
     "car_with_trailers": ("max_angular_vel",),
     "quad2d": ("max_acc", "max_angular_acc"),
@@ -75,24 +75,25 @@ NAMED: dict[str, dict[str, Any]] = {
 
 
 class _Compiled(Vehicle):
+    """A vehicle whose equations are those of one of the kinds in ``dynamics.equations``."""
+
     def __init__(
         self, kind: int, keys: "_Keys", states: list, controls: list, names: str, joined: tuple = ()
     ) -> None:
         self.kind, self.joined = kind, (0, *joined)
-        if (shape := keys.word("shape")) not in ("box", "sphere"):
-            raise unknown("shape", shape, ("box", "sphere"))
+        shape = one_of(keys.word("shape"), ("box", "sphere"), "shape")
         if shape == "box" and None not in states:
             raise InputError("a vehicle without a heading must have the shape sphere")
-        body: dict[str, Any] = (
-            {"footprint": keys.box("size")} if shape == "box" else {"radius": keys.size("radius")}
-        )
-        weights = keys.given["distance_weights"]
-        super().__init__(
-            None, states, controls, keys.size("dt"), weights=weights, names=names.split(), **body
-        )
+        footprint = keys.box("size") if shape == "box" else None
+        radius = 0.0 if shape == "box" else keys.size("radius")
+        options = {"weights": keys.given["distance_weights"], "names": names.split()}
+        dt = keys.size("dt")
+        super().__init__(None, states, controls, dt, radius=radius, footprint=footprint, **options)
 
 
 class _Keys:
+    """The keys of a model file, with readers that check each kind of value."""
+
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = given
 
@@ -107,7 +108,7 @@ class _Keys:
     def both_ways(self, key: str) -> tuple[float, float]:
         return -self.size(key), self.size(key)
 
-    def span(self, key: str) -> tuple[float, float]:
+    def interval(self, key: str) -> tuple[float, float]:
         low, high = (number(self.given[f"{end}_{key}"], f"{end}_{key}") for end in ("min", "max"))
         if low >= high:
             raise InputError(f"min_{key} {low:g} must be below max_{key} {high:g}")
@@ -120,26 +121,24 @@ class _Keys:
 
 
 def _unicycle1(keys: _Keys) -> Vehicle:
-    controls = [keys.span("vel"), keys.span("angular_vel")]
+    controls = [keys.interval("vel"), keys.interval("angular_vel")]
     return _Compiled(equations.UNICYCLE1, keys, [None], controls, "x y yaw")
 
 
 def _unicycle2(keys: _Keys) -> Vehicle:
-    states = [None, keys.span("vel"), keys.span("angular_vel")]
+    states = [None, keys.interval("vel"), keys.interval("angular_vel")]
     controls = [keys.both_ways("max_acc_abs"), keys.both_ways("max_angular_acc")]
     return _Compiled(equations.UNICYCLE2, keys, states, controls, "x y yaw speed turn_rate")
 
 
 def _trailer(keys: _Keys) -> Vehicle:
-    if (
-        number(keys.given["num_trailers"], "num_trailers") != 1
-        or keys.word("shape_trailer") != "box"
-    ):
+    trailers = number(keys.given["num_trailers"], "num_trailers")
+    if trailers != 1 or keys.word("shape_trailer") != "box":
         raise InputError("a car must have num_trailers 1, of the shape box")
     (hitch,) = numbers(keys.given["hitch_lengths"], (1,), "hitch_lengths").tolist()
     if hitch <= 0 or keys.size("max_steering_abs") >= math.pi / 2:
         raise InputError("hitch_lengths must be positive, and max_steering_abs below pi / 2")
-    controls = [keys.span("vel"), keys.both_ways("max_steering_abs")]
+    controls = [keys.interval("vel"), keys.both_ways("max_steering_abs")]
     car = _Compiled(equations.TRAILER, keys, [None, None], controls, "x y yaw trailer_yaw")
     car.constants, car.hitch = (keys.size("l"), hitch, 0.0), keys.size("diff_max_abs")
     car.bodies.append((MobileRobot(0.0, keys.box("size_trailer") - (hitch, 0)), 3))
@@ -156,9 +155,9 @@ def _quadrotor(keys: _Keys) -> Vehicle:
         raise InputError("drag_against_vel is not supported; write the dynamics as a function")
     states = [None, *[keys.both_ways("max_vel")] * 2, keys.both_ways("max_angular_vel")]
     controls = [(0.0, keys.size("max_f"))] * 2
-    own = _Compiled(equations.QUADROTOR, keys, states, controls, "x y tilt vx vy turn_rate", (3,))
-    own.constants = keys.size("m"), keys.size("I"), keys.size("l")
-    return own
+    quad = _Compiled(equations.QUADROTOR, keys, states, controls, "x y tilt vx vy turn_rate", (3,))
+    quad.constants = keys.size("m"), keys.size("I"), keys.size("l")
+    return quad
 
 
 _MAKERS: dict[str, Callable[[_Keys], Vehicle]] = {
@@ -171,22 +170,31 @@ _MAKERS: dict[str, Callable[[_Keys], Vehicle]] = {
 
 
 def from_keys(keys: Mapping[str, Any]) -> Vehicle:
-    """Return the vehicle that a model file describes. A key that is absent is as in its ``_v0``."""
+    """Return the vehicle that a model file's keys describe.
+
+    An absent key has the value that it has in Dynobench's ``_v0`` model of the same dynamics.
+    """
     if (kind := str(keys.get("dynamics")).strip().lower()) not in _MAKERS:
         raise unknown("dynamics", keys.get("dynamics"), _MAKERS)
     for key in keys:
         if key not in (known := ("dynamics", *DEFAULTS[kind], *_WITHOUT_EFFECT.get(kind, ()))):
             raise unknown("key", key, known)
-    own = _Keys({**DEFAULTS[kind], **keys})
-    if (unused := {"box": "radius", "sphere": "size"}.get(own.word("shape"))) in keys:
-        raise InputError(
-            f"a {own.word('shape')} has no {unused}; for clearance, plan with a margin"
-        )
-    return _MAKERS[kind](own)
+    complete = _Keys({**DEFAULTS[kind], **keys})
+    shape = complete.word("shape")
+    if (unused := {"box": "radius", "sphere": "size"}.get(shape)) in keys:
+        raise InputError(f"a {shape} has no {unused}; for clearance, plan with a margin")
+    return _MAKERS[kind](complete)
 
 
 def built_in(name: str, **changes: Any) -> Vehicle:
-    """Return a vehicle such as ``car1_v0``, with any keys of its model file changed."""
-    if not isinstance(name, str) or name not in NAMED:
-        raise unknown("vehicle", name, NAMED)
-    return from_keys({**NAMED[name], **changes})
+    """Return one of Dynobench's vehicles, whose equations are compiled.
+
+    Args:
+        name: "unicycle1_v0", "unicycle1_v1", "unicycle1_v2", "unicycle2_v0", "car1_v0",
+            "integrator2_2d_v0" or "quad2d_v0".
+        **changes: Other values for keys of its Dynobench model file, such as ``max_vel=1.0``.
+
+    Raises:
+        InputError: If the name or a key is unknown, or a value is out of range.
+    """
+    return from_keys({**NAMED[one_of(name, NAMED, "vehicle")], **changes})

@@ -12,7 +12,14 @@ from mlsbmp.maps.boxes import MAX_BOXES, Boxes
 
 
 def read_vehicle(path: FilePath) -> Vehicle:
-    """Return the vehicle of a model file."""
+    """Read a vehicle from one of Dynobench's model files.
+
+    Args:
+        path: The YAML file. Its ``dynamics`` must be that of one of the ``built_in`` vehicles.
+
+    Raises:
+        InputError: If the dynamics or a key is unknown, or a value is out of range.
+    """
     with located(path):
         return from_keys(read_message(path))
 
@@ -26,9 +33,8 @@ def read_problem(path: FilePath) -> tuple[Boxes, str, Any, Any]:
     """Return the obstacles, the name of the vehicle, and its start and goal as they are written."""
     only(message := read_message(path, ("center", MAX_BOXES)), "name environment robots")
     only(area := part(message, "environment"), "min max obstacles")
-    bounds = [
-        numbers(area.get(key), (2,), f"environment.{key}", FARTHEST) for key in ("min", "max")
-    ]
+    low = numbers(area.get("min"), (2,), "environment.min", FARTHEST)
+    high = numbers(area.get("max"), (2,), "environment.max", FARTHEST)
     centres, sizes = [], []
     for index, obstacle in enumerate(parts(area, "obstacles")):
         with located(f"obstacle {index}"):
@@ -40,5 +46,5 @@ def read_problem(path: FilePath) -> tuple[Boxes, str, Any, Any]:
     if len(robots := parts(message, "robots")) != 1:
         raise InputError(f"must have one robot under robots, but has {len(robots)}")
     only(robot := robots[0], "type start goal")
-    scene = Boxes(list(zip(*bounds, strict=True)), centres, sizes)
+    scene = Boxes(list(zip(low, high, strict=True)), centres, sizes)
     return scene, text(robot.get("type"), "the robot's type"), robot.get("start"), robot.get("goal")

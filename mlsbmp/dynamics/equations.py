@@ -29,6 +29,8 @@ class StateColumn(Struct):
 
 
 class Plant(Struct):
+    """A vehicle for compiled code: its equations, and the limits of n states and m controls."""
+
     _fields_ = (
         ("kind", I64),
         ("stepped", I64),  # Whether its equations give the next state, in place of a derivative.
@@ -47,7 +49,7 @@ class Plant(Struct):
 @routine
 def rate(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
     """Write the derivative of a state. ``out`` must not be ``x``."""
-    kind, own = plant.kind, plant.constants
+    kind, constants = plant.kind, plant.constants
     if kind == IN_PYTHON:
         for k in range(plant.n + plant.m):
             plant.message[k] = x[k] if k < plant.n else u[k - plant.n]
@@ -60,11 +62,12 @@ def rate(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
         out[0], out[1] = u[0], u[1]
     elif kind == INTEGRATOR2:
         out[0], out[1], out[2], out[3] = x[2], x[3], u[0], u[1]
-    elif kind == QUADROTOR:  # Mass, inertia and arm. A control of 1 on both rotors hovers.
+    elif kind == QUADROTOR:  # A control of 1 on both rotors hovers.
         lift = (u[0] + u[1]) * GRAVITY / 2
         out[0], out[1], out[2] = x[3], x[4], x[5]
         out[3], out[4] = -lift * math.sin(x[2]), lift * math.cos(x[2]) - GRAVITY
-        out[5] = own[2] * (u[0] - u[1]) * own[0] * GRAVITY / (2 * own[1])
+        mass, inertia, arm = constants[0], constants[1], constants[2]
+        out[5] = arm * (u[0] - u[1]) * mass * GRAVITY / (2 * inertia)
     else:
         speed = x[3] if kind == UNICYCLE2 else u[0]
         out[0], out[1] = speed * math.cos(x[2]), speed * math.sin(x[2])
@@ -72,8 +75,10 @@ def rate(plant: Ptr, x: Ptr, u: Ptr, out: Ptr) -> None:
             out[2] = u[1]
         elif kind == UNICYCLE2:
             out[2], out[3], out[4] = x[4], u[0], u[1]
-        else:  # Wheelbase, and the length of the hitch.
-            out[2], out[3] = speed / own[0] * math.tan(u[1]), speed / own[1] * math.sin(x[2] - x[3])
+        else:
+            wheelbase, hitch = constants[0], constants[1]
+            out[2] = speed / wheelbase * math.tan(u[1])
+            out[3] = speed / hitch * math.sin(x[2] - x[3])
 
 
 @routine
@@ -113,10 +118,9 @@ def apart(plant: Ptr, a: Ptr, b: Ptr) -> float:
 def past_limit(plant: Ptr, x: Ptr) -> int:
     """Return the first column of a state that is past its limits; n for the hitch; or -1."""
     for k in range(plant.n):
-        own = plant.columns + k
-        if not (
-            math.isfinite(x[k]) if own.wraps else own.low - ROUNDING <= x[k] <= own.high + ROUNDING
-        ):
+        column = plant.columns + k
+        within = column.low - ROUNDING <= x[k] <= column.high + ROUNDING
+        if not (math.isfinite(x[k]) if column.wraps else within):
             return k
     if plant.kind == TRAILER and abs(wrapped(x[2] - x[3])) > plant.hitch + ROUNDING:
         return plant.n
@@ -125,16 +129,17 @@ def past_limit(plant: Ptr, x: Ptr) -> int:
 
 @kernel(Plant, STATE, STATE)
 def embed(plant: Ptr, message: Ptr, reply: Ptr) -> bool:
-    """Answer a tree's question for the point by which a state's neighbours are found."""
+    """Write the point by which a tree finds a state's neighbours: an angle as its cosine and sine.
+
+    The state begins at ``message[2]``, as in the other requests that a tree makes of its space.
+    """
     state, at = message + 2, 0
     for k in range(plant.n):
-        own = plant.columns + k
-        if own.wraps:
-            reply[at], reply[at + 1] = (
-                own.weight * math.cos(state[k]),
-                own.weight * math.sin(state[k]),
-            )
+        column = plant.columns + k
+        if column.wraps:
+            reply[at] = column.weight * math.cos(state[k])
+            reply[at + 1] = column.weight * math.sin(state[k])
         else:
-            reply[at] = own.weight * state[k]
-        at += 1 + own.wraps
+            reply[at] = column.weight * state[k]
+        at += 1 + column.wraps
     return True

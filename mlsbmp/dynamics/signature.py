@@ -1,7 +1,8 @@
-"""What a model knows of the vehicle that it is for, found by trying the vehicle's equations.
+"""A vehicle's dynamics signature: what a learned model stores of the vehicle that it is for.
 
-So the same equations are one vehicle whether they are built in, a function or an OMPL propagator.
-Its body, its distance and its time step are no part of this.
+It is found by evaluating the vehicle's equations, so the same equations count as one vehicle
+whether they are built in, a function or an OMPL propagator. The body and the distance weights are
+not compared.
 """
 
 import math
@@ -15,9 +16,9 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 
-_TRIED, _KEPT = 256, 12
-_STEPS, _BODIES = 60, 5  # A span is so many steps at speed, or so many lengths of the body.
-_ALIKE = 1e-3
+_TRIED, _KEPT = 256, 12  # The states and controls that are evaluated, and stored as probes.
+_STEPS, _BODIES = 60, 5  # The steering radius is so many steps at speed, or so many body lengths.
+_ALIKE = 1e-3  # The relative difference up to which two vehicles count as the same.
 
 
 def rates(vehicle: Vehicle, rows: Array) -> Array:
@@ -38,16 +39,16 @@ def _limits(vehicle: Vehicle) -> Array:
 
 @dataclass(frozen=True)
 class DynamicsSignature:
-    """A vehicle's limits, scale and symmetry, and a few of its answers.
+    """A vehicle's limits, scale and symmetries, and a few values of its equations.
 
     Attributes:
-        limits: Of its states after x and y, and of its controls.
-        angles: The columns that wrap.
-        hitch: The most that a trailer's heading may differ, if it has one.
-        heading: The column by which it can be turned without changing how it moves; or -1.
-        anywhere: Whether it moves the same way at every position.
-        speed: Nearly its greatest.
-        span: The distance over which a model steers it.
+        limits: The lower and upper limit of each state after x and y, and then of each control.
+        angles: The columns of a state that wrap around.
+        hitch: The greatest angle between a trailer and its car; None without a trailer.
+        heading: The column by which the vehicle can be turned without changing how it moves; or -1.
+        anywhere: Whether the vehicle moves the same way at every position.
+        speed: Nearly its greatest speed (the 98th percentile), in m/s.
+        span: The steering radius: the distance in metres over which a model steers the vehicle.
         probes: Rows of a state, a control and their derivative.
     """
 
@@ -62,7 +63,7 @@ class DynamicsSignature:
 
     @classmethod
     def of(cls, vehicle: Vehicle, area: Array) -> "DynamicsSignature":
-        """Try a vehicle at the middle of an area, and around it."""
+        """Return a vehicle's signature, from evaluating it within (2, 2) limits of x and y."""
         rng, angles = np.random.default_rng(0), list(vehicle.angles)
         low, high = _limits(vehicle).T
         # Not up to the limits, at which a propagator may clip.
@@ -87,18 +88,24 @@ class DynamicsSignature:
 
     @property
     def sizes(self) -> tuple[int, int]:
-        """How many states and controls it has."""
+        """The number of values in a state, and in a control."""
         n = len(self.probes[0]) - 2 - len(self.limits)
         return n, len(self.limits) + 2 - n
 
     def described(self) -> dict[str, Any]:
+        """Return the signature as a model file stores it."""
         return asdict(self)
 
     def difference(self, vehicle: Vehicle, position: Array) -> str | None:
-        """Say how a vehicle differs, if it does. It is tried at a position where it is defined."""
+        """Describe the signature's vehicle by how it differs from another; None if it does not.
+
+        Args:
+            vehicle: The other vehicle.
+            position: An x and y at which its equations are defined.
+        """
         (n, m), limits = self.sizes, _limits(vehicle)
-        if (n, m) != (own := (vehicle.dimension, len(vehicle.control_bounds))):
-            return f"one with {n} states and {m} controls, not {own[0]} and {own[1]}"
+        if (n, m) != (sizes := (vehicle.dimension, len(vehicle.control_bounds))):
+            return f"one with {n} states and {m} controls, not {sizes[0]} and {sizes[1]}"
         if self.angles != list(vehicle.angles):
             return f"one whose angles are the columns {self.angles}, not {list(vehicle.angles)}"
         names = (*vehicle.joint_names[2:], *(f"control {k}" for k in range(m)))

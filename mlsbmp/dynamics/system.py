@@ -17,21 +17,27 @@ MAX_SYSTEM_STATES = 256
 
 
 class System(Vehicle):
-    """What ``l2rrt`` plans for.
+    """A simulator in one scene, for ``l2rrt``, which plans in a learned latent space.
+
+    Unlike a ``Vehicle``, it is given by a function for a whole step and a validity checker, and a
+    planner's model may see only observations of its states. Pose a query with
+    ``Problem.for_system``.
 
     Args:
-        step: Takes a state and a control, and returns the next state. It must not depend on more.
-        state_bounds: A row of lower, upper for each number of a state.
-        control_bounds: Likewise for each control.
-        dt: The seconds of a step.
-        is_free: Says whether a state is allowed.
-        observe: Returns a state's vector or picture, as in the training data. By default the state.
-        scene: The vector or picture of the obstacles, likewise.
+        step: Takes an (n,) state and an (m,) control, and returns the next state. The result must
+            depend on nothing else.
+        state_bounds: The (n, 2) lower and upper limit of each number of a state; n is 2 to 256.
+        control_bounds: The (m, 2) lower and upper limit of each control.
+        dt: The duration of a step in seconds.
+        is_free: Takes a state, and says whether it is allowed.
+        observe: Takes a state, and returns its observation: a vector or a picture, as in the
+            training data. By default the observation is the state.
+        scene: A vector or picture of the obstacles, as in the training data.
         weights: How much each number counts toward the distance to a goal; by default 1. Neighbours
             of equal weight share a Euclidean norm, and the norms are added.
 
     Attributes:
-        name: That of its shipped model, if it is built in.
+        name: For a built-in system, the name of its shipped model; otherwise None.
     """
 
     stepped, optimised, most_states = True, False, MAX_SYSTEM_STATES
@@ -55,17 +61,15 @@ class System(Vehicle):
                 raise InputError(f"{what} must be a function, got {reprlib.repr(given)}")
         if len(limits) < 2:
             raise InputError("a system's state needs at least 2 numbers")
-        own = (
-            np.ones(len(limits)) if weights is None else numbers(weights, (len(limits),), "weights")
-        )
-        if not ((own >= 0).all() and own.any()):
-            raise InputError(
-                f"weights must not be negative, nor all 0; got {reprlib.repr(weights)}"
-            )
-        self.joined = tuple(np.flatnonzero(np.diff(own) == 0).tolist())
-        own = np.maximum(np.delete(own, self.joined), 1e-9 * own.max())
-        names = [f"q{k}" for k in range(len(limits))]
-        super().__init__(step, limits[2:], control_bounds, dt, weights=own, names=names)
+        n = len(limits)
+        factors = np.ones(n) if weights is None else numbers(weights, (n,), "weights")
+        if not ((factors >= 0).all() and factors.any()):
+            got = reprlib.repr(weights)
+            raise InputError(f"weights must not be negative, nor all 0; got {got}")
+        self.joined = tuple(np.flatnonzero(np.diff(factors) == 0).tolist())
+        factors = np.maximum(np.delete(factors, self.joined), 1e-9 * factors.max())
+        names = [f"q{k}" for k in range(n)]
+        super().__init__(step, limits[2:], control_bounds, dt, weights=factors, names=names)
         self.obstacles: Boxes | Map = Boxes(limits[:2])
         if scene is not None:
             reals(scene, "scene")
@@ -73,9 +77,15 @@ class System(Vehicle):
         self.is_valid = is_free and (lambda state: bool(is_free(state.copy())))
 
     def padded(self, margin: float) -> Vehicle:
+        """Return a copy whose bodies are larger all round by ``margin`` metres.
+
+        Raises:
+            InputError: If the margin is not 0 and the system is a user's, which has no bodies.
+        """
         if margin and not self.bodies:
             raise InputError("a system of your own takes no margin: build it into is_free")
         return super().padded(margin)
 
     def observe(self, state: Array) -> Any:
+        """Return the observation of an (n,) state: a vector or a picture."""
         return state.copy() if self._observe is None else self._observe(state.copy())

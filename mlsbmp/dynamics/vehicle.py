@@ -23,37 +23,47 @@ _WEIGHTS = {"position": 1.0, "angle": 0.5, "other": 0.25}
 def _limits(value: Any, what: str, most: int) -> Array:
     rows = numbers(value, (None, 2), what)
     if not (len(rows) <= most and (rows[:, 0] < rows[:, 1]).all()):
-        raise InputError(
-            f"{what} must be at most {most} rows, each lower below its upper; got {rows.tolist()}"
-        )
+        wanted = f"at most {most} rows, each lower below its upper"
+        raise InputError(f"{what} must be {wanted}; got {rows.tolist()}")
     return rows
 
 
 class Vehicle:
-    """A robot in the plane that is driven by controls. A state begins with x and y.
+    """A robot in the plane that is driven by controls. A state begins with x and y, in metres.
 
-    ``dynamics.built_in`` and ``Problem.from_dynobench`` give vehicles whose equations are compiled.
+    Pose a query with ``Problem.for_vehicle``. ``dynamics.built_in`` and ``Problem.from_dynobench``
+    give vehicles whose equations are compiled, which is much faster than a Python function.
 
     Args:
-        dynamics: Takes a state and a control, and returns the state's derivative.
-        state_bounds: A row of lower, upper for each number after x and y. None marks an angle that
-            wraps around; the first of those is the heading.
+        dynamics: Takes an (n,) state and an (m,) control, and returns the state's (n,) derivative.
+        state_bounds: A row of lower, upper for each number after x and y. None in place of a row
+            marks an angle that wraps around; the first of those is the heading.
         control_bounds: A row of lower, upper for each control.
         dt: The seconds of one explicit Euler step, during which a control is held.
-        radius: Of a disc; with a footprint, a padding around it.
-        footprint: (k, 2) corners, with x along the heading.
+        radius: The radius of a disc in metres; with a footprint, a padding around the footprint.
+        footprint: (k, 2) corners in metres, with x along the heading.
         weights: How much position, and then each other number, counts toward the distance to a
             goal. By default 1 for position, 0.5 for an angle and 0.25 for the rest.
-        names: Of the numbers of a state.
+        names: The names of the n numbers of a state, x and y included.
 
     Attributes:
-        bodies: Each shape, with the column of its heading, or None.
+        dimension: n, the number of values in a state.
+        joint_names: The names of those values.
+        angles: The columns of a state that wrap around.
+        bodies: Each shape as a ``MobileRobot``, with the column of its heading; None for a disc.
+
+    Raises:
+        InputError: If a limit, weight or name does not fit, or there is a footprint but no heading.
     """
 
-    kind, constants, hitch = IN_PYTHON, (0.0, 0.0, 0.0), math.inf
-    stepped, optimised, most_states = False, True, MAX_STATES
+    kind = IN_PYTHON  # Which of ``dynamics.equations`` it has, with which constants.
+    constants = (0.0, 0.0, 0.0)
+    hitch = math.inf  # The greatest angle between a trailer and its car.
+    stepped = False  # Whether its equations give the next state, in place of a derivative.
+    optimised = True  # Whether trajectory optimisation is used on it.
+    most_states = MAX_STATES
     places: tuple[int, ...] = ()  # The column of each body's x, if it is not the first.
-    joined: tuple[int, ...] = (0,)
+    joined: tuple[int, ...] = (0,)  # The columns that share a Euclidean norm with the next.
     is_valid: Callable[[Array], bool] | None = None  # An OMPL checker, which stands in for bodies.
 
     def __init__(
@@ -69,13 +79,11 @@ class Vehicle:
         names: Sequence[str] | None = None,
     ) -> None:
         if self.kind == IN_PYTHON and not callable(dynamics):
-            raise InputError(
-                f"dynamics must be a function of a state and a control, got {dynamics!r}"
-            )
+            wanted = "a function of a state and a control"
+            raise InputError(f"dynamics must be {wanted}, got {dynamics!r}")
         if not (isinstance(state_bounds, Sequence | np.ndarray) and np.iterable(state_bounds)):
-            raise InputError(
-                f"state_bounds must be a list of rows, got {reprlib.repr(state_bounds)}"
-            )
+            got = reprlib.repr(state_bounds)
+            raise InputError(f"state_bounds must be a list of rows, got {got}")
         self.dynamics, self.dt = dynamics, non_negative(dt, "dt")
         if not self.dt:
             raise InputError("dt must be positive")
@@ -99,9 +107,8 @@ class Vehicle:
             raise InputError(f"names must name {n} numbers, x and y included; got {names!r}")
         if footprint is not None and not self.angles:
             raise InputError("a footprint needs a heading: put None for it in state_bounds")
-        self.bodies = [
-            (MobileRobot(radius, footprint), None if footprint is None else self.angles[0])
-        ]
+        heading = None if footprint is None else self.angles[0]
+        self.bodies = [(MobileRobot(radius, footprint), heading)]
 
     @property
     def at_rest(self) -> Array:
@@ -109,18 +116,30 @@ class Vehicle:
         return np.clip(0.0, *self.state_bounds.T)
 
     def padded(self, margin: float) -> "Vehicle":
+        """Return a copy whose bodies are larger all round by ``margin`` metres."""
         other = copy.copy(self)
         other.bodies = [(shape.padded(margin), column) for shape, column in self.bodies]
         return other
 
     def unchecked(self) -> "Vehicle":
-        """Return it without a user's checker, in place of which it is a point."""
+        """Return a copy without the user's validity checker. If it has no body, it gets a point."""
         other = copy.copy(self)
         other.is_valid, other.bodies = None, self.bodies or [(MobileRobot(), None)]
         return other
 
     def derivative(self, state: Array, control: Array) -> Array:
-        """Call the user's function, and refuse an answer that is no derivative."""
+        """Evaluate the user's ``dynamics``. A built-in vehicle has none.
+
+        Args:
+            state: An (n,) state.
+            control: An (m,) control.
+
+        Returns:
+            The state's (n,) derivative.
+
+        Raises:
+            InputError: If the function does not return n finite numbers.
+        """
         assert self.dynamics is not None
         answer = self.dynamics(state.copy(), control.copy())
         try:
@@ -136,28 +155,19 @@ class Vehicle:
         return rate
 
     def plant(self, area: Array) -> Plant:
-        """Return it for compiled code, with x and y within (2, 2) bounds."""
-        n, m, limits = (
-            self.dimension,
-            len(self.control_bounds),
-            np.vstack([area, self.state_bounds]),
-        )
+        """Return the vehicle in the form that compiled code takes.
+
+        Args:
+            area: (2, 2) lower and upper limits of x, then of y.
+        """
+        n, m = self.dimension, len(self.control_bounds)
         columns = [
-            StateColumn(*limits[k], self.weights[k], k in self.angles, k in self.joined)
-            for k in range(n)
+            StateColumn(*limits, self.weights[k], k in self.angles, k in self.joined)
+            for k, limits in enumerate(np.vstack([area, self.state_bounds]))
         ]
-        controls = table(StateColumn, [StateColumn(*row) for row in self.control_bounds])
-        plant = Plant(
-            self.kind,
-            self.stepped,
-            n,
-            m,
-            self.dt,
-            table(StateColumn, columns),
-            controls,
-            self.constants,
-            self.hitch,
-        )
+        plant = Plant(self.kind, self.stepped, n, m, self.dt, table(StateColumn, columns))
+        plant.controls = table(StateColumn, [StateColumn(*row) for row in self.control_bounds])
+        plant.constants, plant.hitch = self.constants, self.hitch
         if self.kind == IN_PYTHON:
             state, control, rate = np.split(message := np.empty(2 * n + m), [n, n + m])
             plant.ask = lambda: np.copyto(rate, self.derivative(state, control))

@@ -17,7 +17,10 @@ _PIXEL_CENTRES = (np.arange(PIXELS) + 0.5) * SIDE / PIXELS
 
 
 class World(System):
-    """A system on 128 by 128 cells. Its ``scene`` is the share of each pixel that is solid."""
+    """A built-in system on a map of 128 by 128 cells.
+
+    Its ``scene`` is a picture of 32 by 32 pixels, each with the share of it that is solid.
+    """
 
     tolerance: ClassVar[float]
     obstacles: Map
@@ -25,16 +28,14 @@ class World(System):
     def __init__(
         self, blocked: np.ndarray, limits: list, controls: int, dt: float, weights: Any = None
     ) -> None:
-        scene = blocked.reshape(PIXELS, -1, PIXELS, _CELLS // PIXELS).mean(
-            axis=(1, 3), dtype=np.float32
-        )
-        super().__init__(
-            None, limits, [(-1, 1)] * controls, dt, is_free=None, scene=scene, weights=weights
-        )
+        by_pixel = blocked.reshape(PIXELS, -1, PIXELS, _CELLS // PIXELS)
+        scene = by_pixel.mean(axis=(1, 3), dtype=np.float32)
+        bounds = [(-1, 1)] * controls
+        super().__init__(None, limits, bounds, dt, is_free=None, scene=scene, weights=weights)
         self.obstacles = Map.from_array(occupied=blocked, resolution=SIDE / _CELLS)
 
     def state(self, rng: np.random.Generator) -> Array:
-        """Return one at rest, which may touch an obstacle."""
+        """Return a random state at rest, which may touch an obstacle."""
         raise NotImplementedError
 
     def joins(self, a: Array, b: Array) -> bool:
@@ -59,7 +60,7 @@ class Pictures(World):
         self.bodies, self.joint_names = [(MobileRobot(self.radius), None)], ["x", "y"]
 
     def observe(self, state: Array) -> np.ndarray:
-        """Obstacles are grey, and the robot is a white spot."""
+        """Return a 32 by 32 picture in which obstacles are grey, and the robot is a white spot."""
         across, down = np.exp(-(((_PIXEL_CENTRES - state[:, None]) / 0.3) ** 2))
         return (np.maximum(0.5 * self.scene, down[:, None] * across) * 255 + 0.5).astype(np.uint8)
 

@@ -22,9 +22,9 @@ MAX_POINTS = 20_000_000
 FARTHEST = 1000.0
 """In metres. Beyond it, single precision would blur the points by millimetres."""
 
-_HALL = 50.0  # A work cell in millimetres would lie beyond this, and block nothing.
-_CELL = 20.0  # A scan in millimetres would be wider than this.
-_BITS = 11  # Of each coordinate in a code, and of a code in each pass of the sort.
+_HALL = 50.0  # In metres. A work cell that was given in millimetres would lie farther away.
+_CELL = 20.0  # In metres. A scan that was given in millimetres would be wider.
+_BITS = 11  # The bits of each coordinate in a Morton code, and of the code in each sorting pass.
 _DIGITS, _INDEX_BITS = 1 << _BITS, 25
 _KEYS = types.int64[:, ::1]
 
@@ -56,7 +56,7 @@ def _spaced(x: float) -> int:
 
 @routine
 def _sort(source: Ptr, target: Ptr, count: int, shift: int, places: Ptr) -> None:
-    """Order keys by one digit, given how many have each, and keep the order within those."""
+    """Run one stable pass of a radix sort. ``places`` comes in as the count of each digit."""
     total = 0
     for k in range(_DIGITS):
         places[k], total = total, total + places[k]
@@ -70,7 +70,11 @@ def _sort(source: Ptr, target: Ptr, count: int, shift: int, places: Ptr) -> None
 def _lay_out(
     points: Array, pose: Array, half: float, keys: Array, moved: Array, leaves: Array
 ) -> None:
-    """Write the finite points in order. The pose centres them in a cube with some half side."""
+    """Write the finite points to ``leaves`` in Morton order.
+
+    ``pose`` moves them into a cube about the origin whose half side is ``half``. ``keys`` and
+    ``moved`` are scratch space.
+    """
     first, second, count = data(keys), data(keys) + keys.shape[1], 0
     scale, counts = _DIGITS / 2 / half, stack_integers(3 * _DIGITS)
     for k in range(3 * _DIGITS):
@@ -89,16 +93,16 @@ def _lay_out(
         first, second = second, first
     for i in range(count):
         point = data(moved) + 3 * (first[i] & (1 << _INDEX_BITS) - 1)
-        own = data(leaves) + (3 * WIDTH * (i >> 4) + (i & WIDTH - 1))
-        own[0], own[WIDTH], own[2 * WIDTH] = fetch(point)
+        slot = data(leaves) + (3 * WIDTH * (i >> 4) + (i & WIDTH - 1))
+        slot[0], slot[WIDTH], slot[2 * WIDTH] = fetch(point)
 
 
 @kernel(PointTree, INT)
 def _enclose(tree: Ptr, count: int) -> None:
-    """Fill in the boxes above some blocks of points."""
+    """Fill in each level of a tree's bounding boxes, given its number of leaf blocks."""
     for level in range(1, tree.depth + 1):
         for i in range(count):
-            own = floats(tree.boxes + 6 * (tree.starts[level] + i // WIDTH)) + i % WIDTH
+            box = floats(tree.boxes + 6 * (tree.starts[level] + i // WIDTH)) + i % WIDTH
             for k in range(3):
                 if level == 1:
                     low = high = tree.leaves[3 * i + k]
@@ -107,7 +111,7 @@ def _enclose(tree: Ptr, count: int) -> None:
                     low, high = below[0] - below[3], below[0] + below[3]
                 least = smallest(where(low <= high, low, math.inf))
                 most = largest(where(low <= high, high, -math.inf))
-                own[WIDTH * k], own[WIDTH * (3 + k)] = (least + most) / 2, (most - least) / 2
+                box[WIDTH * k], box[WIDTH * (3 + k)] = (least + most) / 2, (most - least) / 2
         count = -(-count // WIDTH)
 
 
@@ -115,6 +119,7 @@ KERNELS = (_bound, _lay_out, _enclose)
 
 
 def _rows(points: Any) -> Array:
+    """Return a user's points as a contiguous (n, 3) array."""
     try:
         given = np.asarray(getattr(points, "vertices", points))
         if given.size > 3 * MAX_POINTS:
@@ -132,7 +137,10 @@ def _rows(points: Any) -> Array:
 
 
 def _refuse_millimetres(rows: Array, box: Array) -> None:
-    """Refuse points that lie too far off to be in metres. ``box`` is about their frame's origin."""
+    """Refuse points that lie too far off to be in metres.
+
+    ``box`` has the (2, 3) corners of their bounding box, relative to the origin of their frame.
+    """
     farthest = np.abs(box).max()
     if 0 < np.ptp(box, axis=0).max() < _CELL and farthest <= LARGEST:
         return  # A work cell far from the origin, as in a factory's coordinates.
@@ -140,25 +148,27 @@ def _refuse_millimetres(rows: Array, box: Array) -> None:
         raise InputError(
             f"a point is {farthest:g} m away, past the limit of {FARTHEST:g}; give metres"
         )
-    if (
-        farthest > _HALL
-        and np.median(np.linalg.norm(rows[np.isfinite(rows).all(1)], axis=1)) > _HALL
-    ):
-        raise InputError(f"most points are over {_HALL:g} m from their frame; give metres")
+    if farthest > _HALL:
+        distances = np.linalg.norm(rows[np.isfinite(rows).all(1)], axis=1)
+        if np.median(distances) > _HALL:
+            raise InputError(f"most points are over {_HALL:g} m from their frame; give metres")
 
 
 class Cloud:
-    """Balls of one radius. Points that are not finite, as a depth camera's misses, are left out.
+    """A point cloud as balls of one radius.
+
+    Points that are not finite, such as a depth camera's misses, are left out.
 
     Args:
-        points: (..., 3) positions.
-        radius: That of the balls.
-        pose: The 4x4 pose of their frame in the cloud's own.
+        points: (..., 3) positions in metres.
+        radius: The radius of each ball in metres.
+        pose: The 4x4 transform from the frame of the points to the frame of the cloud.
 
     Attributes:
-        middle: The centre of its box. ``leaves`` are relative to it.
-        half: The half sides of that box.
-        surveys: See ``scenes.survey``.
+        middle: The (3,) centre of the bounding box.
+        half: The (3,) half sides of the bounding box.
+        leaves: The points relative to ``middle``, in rows of sixteen x, sixteen y and sixteen z.
+        distance_fields: The fields that ``scenes.distance_field`` has made for this cloud.
     """
 
     def __init__(self, points: Any, radius: float, pose: Array) -> None:
@@ -176,15 +186,16 @@ class Cloud:
         self.leaves[-1] = np.nan
         scratch = np.empty((2, count), np.int64), np.empty((count, 3), np.float32)
         _lay_out(rows, centred, self.half.max() * 1.001 + 1e-9, *scratch, self.leaves)
-        self._grow()
+        self._build_tree()
 
-    def _grow(self) -> None:
+    def _build_tree(self) -> None:
         blocks, starts = len(self.leaves), [0, 0]
         while blocks > 1 or len(starts) == 2:
             starts.append(starts[-1] + (blocks := -(-blocks // WIDTH)))
         boxes = np.full((starts[-1], 6 * WIDTH), np.nan, np.float32)
         parts = view(F32x16, self.leaves), view(F32x16, boxes), (*starts[:LEVELS],)
-        self.tree, self.surveys = PointTree(*parts, len(starts) - 2), list[Any]()
+        self.tree = PointTree(*parts, len(starts) - 2)
+        self.distance_fields: list[Any] = []
         _enclose(self.tree, len(self.leaves))
 
     def __getstate__(self) -> tuple:
@@ -194,11 +205,11 @@ class Cloud:
         load(*KERNELS)
         leaves, self.radius, self.middle, self.half = state
         self.leaves = leaves.copy()
-        self._grow()
+        self._build_tree()
 
     @property
     def points(self) -> Array:
-        """The (n, 3) centres."""
+        """The (n, 3) centres of the balls."""
         rows = self.leaves.reshape(-1, 3, WIDTH).transpose(0, 2, 1).reshape(-1, 3)
         return rows[~np.isnan(rows[:, 0])] + self.middle
 
@@ -207,5 +218,5 @@ class Cloud:
         return digest(self.points, self.radius)
 
     def triangles(self) -> Array:
-        """Return (0, 3, 3): it has ``points`` to draw instead."""
+        """Return an empty (0, 3, 3) array: a cloud is drawn from its ``points`` instead."""
         return np.empty((0, 3, 3))

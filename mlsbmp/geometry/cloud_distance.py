@@ -16,7 +16,7 @@ from mlsbmp.native.lanes import WIDTH, absolute, first_bit, lane, where
 from mlsbmp.native.structs import F32, Ptr, stack, stack_doubles, stack_integers
 
 _PLANES, _SPOTS = 48, 32
-_NEAR = 0.25  # A point within this share of a distance takes its neighbours with it.
+_NEAR = 0.25  # When erasing, a point within this share of the distance takes its neighbours along.
 _stack_solids, _stack_floats = stack(Solid), stack(F32)
 
 
@@ -35,15 +35,18 @@ def _extent(a: Ptr, poses: Ptr, count: int, normal: Vector) -> tuple[float, floa
 
 @inline
 def _behind(tree: Ptr, level: int, block: int, planes: Ptr, first: int, last: int) -> int:
-    """Return a bit for each point or box of a block that reaches into some slabs."""
+    """Return a bit for each point or box of a block that reaches into all of some slabs.
+
+    A slab is the space between two parallel planes: a normal, its middle and its half thickness.
+    """
     bits = (1 << WIDTH) - 1
-    own = tree.boxes + 6 * (tree.starts[level] + block) if level else tree.leaves + 3 * block
+    lanes = tree.boxes + 6 * (tree.starts[level] + block) if level else tree.leaves + 3 * block
     for p in range(first, last):
         plane = planes + 5 * p
         x, y, z = fetch(plane)
-        off = absolute(own[0] * x + own[1] * y + own[2] * z - plane[3])
+        off = absolute(lanes[0] * x + lanes[1] * y + lanes[2] * z - plane[3])
         if level:
-            off -= own[3] * abs(x) + own[4] * abs(y) + own[5] * abs(z)
+            off -= lanes[3] * abs(x) + lanes[4] * abs(y) + lanes[5] * abs(z)
         bits &= off <= plane[4]
         if not bits:
             break
@@ -76,13 +79,14 @@ def _erase_around(leaf: Ptr, spots: Ptr, count: int, radius: float) -> int:
 def cloud_clear(
     a: Ptr, b: Ptr, poses: Ptr, count: int, need: float, hulls_only: bool, erase: bool, clock: Ptr
 ) -> bool:
-    """Say whether a solid is some distance from the cloud ``b``, in the terms of ``solid_gap``.
+    """Say whether the solid ``a`` is at least ``need`` away from the cloud ``b``.
 
-    With one pose, a point inside the solid counts too. To ``erase`` takes out every point that is
-    nearer, instead.
+    ``poses``, ``count`` and ``hulls_only`` are as in ``solid_gap``. With one pose, a point inside
+    the solid counts as too near. With ``erase``, the points that are too near are removed from the
+    cloud instead.
     """
     tree, planes, room = b.cloud, _stack_floats(5 * _PLANES), need + b.rounding
-    for k in range(6):  # The sides of the boxes around it: on its own axes, and on the cloud's.
+    for k in range(6):  # The slabs of the solid's bounding box, on its axes and on the cloud's.
         normal = 1.0 * (k == 3), 1.0 * (k == 4), 1.0 * (k == 5)
         if k < 3:
             normal = poses[k], poses[4 + k], poses[8 + k]
@@ -94,7 +98,7 @@ def cloud_clear(
     put(ball.half, (0.0, 0.0, 0.0))
     for k in range(12 * count):
         shifted[k] = poses[k]
-    # For each level: the block, what is left of it, and how many planes it has been tried on.
+    # For each level: the block, its untested lanes, and the planes that it has been tried on.
     blocks, left, tried = stack_integers(LEVELS), stack_integers(LEVELS), stack_integers(LEVELS)
     level, known, spots, spotted = tree.depth, 6, _stack_floats(3 * _SPOTS), 0
     blocks[level], left[level], tried[level] = 0, (1 << WIDTH) - 1, 0

@@ -61,7 +61,10 @@ class _Document:
         return polygons.joined(parts) * self.unit
 
     def target(self, element: Element, key: str, tag: str, mesh: Element | None = None) -> Element:
-        """Follow a reference. Exporters repeat ids, so those within ``mesh`` count first."""
+        """Return the ``tag`` element that the attribute ``key`` refers to.
+
+        Exporters repeat ids, so among several matches those within ``mesh`` are preferred.
+        """
         url = element.get(key, "").strip()
         found = self.by_id.get((tag, url), [])
         if len(found) > 1 and mesh is not None:
@@ -214,7 +217,7 @@ def _whole(element: Element, name: str, default: int) -> int:
 
 
 def _check_declared(element: Element, found: int) -> None:
-    """Refuse an element that lacks some of what it counts. More than that is all read."""
+    """Refuse an element that holds fewer items than its ``count``. Extra items are all read."""
     if found < (declared := _whole(element, "count", 0)):
         raise InputError(f"<{element.tag}> has the count {declared}, but holds only {found}")
 
@@ -235,7 +238,7 @@ def _counted_floats(array: Element) -> Array:
 
 
 def _unit(element: Element, default: float) -> float:
-    """Return the metres per unit that an element's own <asset> states."""
+    """Return the metres per unit that the <asset> directly in an element states."""
     if (unit := element.find("asset/unit")) is None:
         return default
     metres = float(unit.get("meter", "1").replace(",", "."))

@@ -13,6 +13,7 @@ from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import Ptr, stack_integers
 
 PRECISION = 0.9
+"""``solid_gap`` returns at least this share of the true distance."""
 
 _STACK = 4 * DEEPEST  # A depth-first walk holds one pair of pieces for each level of either tree.
 # A unit vector that no edge of a drawn mesh lines up with.
@@ -91,7 +92,7 @@ def solid_gap(
 
 @inline
 def _nearest_in_box(b: Ptr, piece_b: Ptr, poses: Ptr, piece_a: Ptr) -> Vector:
-    """Return a point of b's piece that is roughly the nearest to a's."""
+    """Return a point of b's piece that is roughly the nearest to a's piece."""
     if b.kind == MESH:
         return piece_b.centre[0] * 1.0, piece_b.centre[1] * 1.0, piece_b.centre[2] * 1.0
     x, y, z = transform(poses, fetch(piece_a.centre))

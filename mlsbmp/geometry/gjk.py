@@ -6,18 +6,9 @@ rounding in the search for a good one can cost time, but cannot call touching pi
 
 import math
 
+from mlsbmp.geometry import vectors
 from mlsbmp.geometry.solids import BOX, MESH
-from mlsbmp.geometry.vectors import (
-    Vector,
-    advance,
-    cross,
-    dot,
-    fetch,
-    minus,
-    put,
-    transform,
-    unrotate,
-)
+from mlsbmp.geometry.vectors import Vector, advance, cross, dot, fetch, minus, put, transform
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane, largest, ramp, splat, where
 from mlsbmp.native.structs import Ptr, load_lanes, stack_doubles
@@ -51,6 +42,7 @@ def support(solid: Ptr, piece: Ptr, d: Vector) -> Vector:
 
 @inline
 def _nearest_on_segment(a: Vector, b: Vector) -> tuple[Vector, int]:
+    """Return a segment's point nearest the origin, and 0 if that is the end ``a``, otherwise 1."""
     edge = minus(b, a)
     along, length = -dot(a, edge), dot(edge, edge)
     if along <= 0.0:
@@ -109,9 +101,9 @@ def piece_gap(
 
     Args:
         a: The first solid.
-        piece_a: Its piece.
+        piece_a: The convex piece of ``a``.
         b: The second solid, in whose coordinates all is given.
-        piece_b: Its piece.
+        piece_b: The convex piece of ``b``.
         poses: Poses of ``a``. With two, the bound holds for the convex hull of both placements.
         pose_count: 1 or 2.
         enough: Stop as soon as the bound exceeds this.
@@ -123,9 +115,9 @@ def piece_gap(
     unit, bound, upper, count = fetch(direction), -math.inf, math.inf, 0
     for _ in range(_MOST_STEPS):
         back = (-unit[0], -unit[1], -unit[2])
-        near = transform(poses, support(a, piece_a, unrotate(poses, back)))
+        near = transform(poses, support(a, piece_a, vectors.unrotate(poses, back)))
         if pose_count == 2:
-            other = transform(poses + 12, support(a, piece_a, unrotate(poses + 12, back)))
+            other = transform(poses + 12, support(a, piece_a, vectors.unrotate(poses + 12, back)))
             if dot(other, unit) < dot(near, unit):
                 near = other
         point = minus(near, support(b, piece_b, unit))

@@ -97,6 +97,7 @@ def _chunks(content: bytes) -> tuple[dict[str, Any], bytes]:
 
 
 def _item(document: dict[str, Any], kind: str, index: int) -> dict[str, Any]:
+    """Return an entry of one of the document's lists, such as "meshes", by a checked index."""
     items = document.get(kind, [])
     if not 0 <= index < len(items):
         raise InputError(f"refers to number {index} of its {len(items)} {kind}")
@@ -150,10 +151,8 @@ def _accessor(document: dict[str, Any], data: Sequence[bytes], index: int, kind:
     def rows(place: dict[str, Any], dtype: np.dtype, shape: tuple[int, int]) -> np.ndarray:
         view = _item(document, "bufferViews", place["bufferView"])
         _item(document, "buffers", view["buffer"])
-        start, stride = (
-            view.get("byteOffset", 0),
-            view.get("byteStride") or shape[1] * dtype.itemsize,
-        )
+        start = view.get("byteOffset", 0)
+        stride = view.get("byteStride") or shape[1] * dtype.itemsize
         window = memoryview(data[view["buffer"]])[start : start + view["byteLength"]]
         offset = place.get("byteOffset", 0)
         end = offset + (shape[0] - 1) * stride + shape[1] * dtype.itemsize

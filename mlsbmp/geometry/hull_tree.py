@@ -17,7 +17,7 @@ from mlsbmp.native.lanes import WIDTH
 from mlsbmp.protocols import Array
 
 _RUN = 32  # Pieces of up to this many triangles use their corners as they are.
-_MANY = 4000  # Hulls that take some seconds.
+_MANY = 4000  # Computing more hulls than this takes seconds, so it gets a progress bar.
 _COARSE = 32  # Vertices of the cheap outermost hull.
 
 
@@ -104,9 +104,9 @@ def _pieces(
     points, total = [corners], len(corners)
     hulls: dict[int, Array] = {}
     large = np.flatnonzero((sizes > _RUN) | (np.arange(len(runs)) == 0))[::-1].tolist()
-    for i in (
-        track(large, f"Preparing {len(triangles):,} triangles") if len(large) > _MANY else large
-    ):
+    if len(large) > _MANY:
+        large = track(large, f"Preparing {len(triangles):,} triangles")
+    for i in large:
         below = [hulls.get(pieces["child"][i] - HULL + k) for k in range(pieces["children"][i])]
         known = [hull for hull in below if hull is not None]
         cloud = np.concatenate(known) if len(known) == 2 else corners[slice(*3 * runs[i])]

@@ -23,13 +23,9 @@ MAX_CAVITIES = 32
 """Only this many of the largest cavities stay free; proving one takes a pass over the mesh."""
 
 _ROUNDING = 1e-5  # As a share of their size: shells that come closer than this are meant to touch.
-_SEAM = (
-    1e-5  # In metres, or as a share of a smaller mesh: the widest gap that is put down to rounding.
-)
-_COPIES = 8  # That are looked for around each vertex. More of them join through each other.
-_STEPS_PER_JUNCTION = (
-    10_000  # Heaps of voxels take some thousands; a random tangle would take hours.
-)
+_SEAM = 1e-5  # The widest gap put down to rounding: in metres, or as a share of a smaller mesh.
+_COPIES = 8  # The duplicates sought around each vertex. More of them join through each other.
+_STEPS_PER_JUNCTION = 10_000  # Heaps of voxels take thousands; a random tangle would take hours.
 
 _Junction = dict[int, int]
 """The patches that meet at an edge, each with the signed number of times that it runs along it."""
@@ -56,7 +52,7 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
     tails, heads = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     keys = np.maximum(tails, heads) * len(vertices) + np.minimum(tails, heads)
     keys, edges, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    order = np.argsort(edges, kind="stable")  # Of the faces' sides, so that an edge's are adjacent.
+    order = np.argsort(edges, kind="stable")  # Brings the faces at each edge together.
     edges, owners, directions = edges[order], order // 3, np.sign(heads - tails)[order]
     paired = counts[edges] == 2
     patches, turns = _patches(len(faces), owners[paired], directions[paired])
@@ -66,9 +62,8 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
     # The first edges back from each vertex form no loop, so they cancel if all the others do.
     implied = np.diff(keys // len(vertices), prepend=-1) > 0
     shared = ~paired & ~implied[edges] & ~is_open[patches[owners]]
-    junctions = _junctions(
-        edges[shared], patches[owners[shared]], (directions * turns[owners])[shared]
-    )
+    signs = directions * turns[owners]
+    junctions = _junctions(edges[shared], patches[owners[shared]], signs[shared])
     patch_weights = _balance(junctions, is_open)
 
     # Only a shell that is closed by itself and wound one way tells its inside from its outside.
@@ -82,7 +77,7 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
 
 
 def _welded(vertices: Array, faces: np.ndarray) -> np.ndarray:
-    """Return the faces with one index for the vertices of open edges that only rounding parts.
+    """Return the faces, with the vertices of open edges merged where they differ only by rounding.
 
     CAD programs mesh each face of a solid by itself, so the two sides of a seam can differ in their
     last digits.
@@ -94,13 +89,16 @@ def _welded(vertices: Array, faces: np.ndarray) -> np.ndarray:
     gap = _SEAM * min(np.ptp(vertices, axis=0).max(), 1.0)
     near = KDTree(vertices[rim]).query(vertices[rim], _COPIES, distance_upper_bound=gap)[1]
     rows, columns = np.nonzero(near < len(rim))
-    graph = coo_array(
-        (np.ones(len(rows), dtype=bool), (rows, near[rows, columns])), (len(rim),) * 2
-    )
-    groups = connected_components(graph, directed=False)[1]
+    groups = _components(rows, near[rows, columns], len(rim))
     index = np.arange(len(vertices))
     index[rim] = rim[np.unique(groups, return_index=True)[1]][groups]
     return index[faces]
+
+
+def _components(rows: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
+    """Label the connected components of a graph of ``count`` nodes, given its edges' two ends."""
+    graph = coo_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
 
 
 def _patches(count: int, owners: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -120,8 +118,7 @@ def _patches(count: int, owners: np.ndarray, directions: np.ndarray) -> tuple[np
     opposed = count * (directions[::2] == directions[1::2])
     rows = np.concatenate([first, first + count])
     columns = np.concatenate([second + opposed, second + count - opposed])
-    graph = coo_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=(2 * count,) * 2)
-    front, back = connected_components(graph, directed=False)[1].reshape(2, count)
+    front, back = _components(rows, columns, 2 * count).reshape(2, count)
     _, leaders, patches = np.unique(np.minimum(front, back), return_index=True, return_inverse=True)
     sides = np.sign(back - front)
     return patches, sides * sides[leaders][patches]

@@ -1,7 +1,7 @@
-"""Mesh files to triangles, refusing any file that cannot be read whole.
+"""Reading a mesh file as triangles, and refusing any file that cannot be read whole.
 
-The readers are our own, because those of trimesh and pycollada pass over what they do not know, and
-cut every face as if it were convex.
+trimesh and pycollada are not used, because they pass over what they do not know, and cut every face
+as if it were convex.
 """
 
 import re

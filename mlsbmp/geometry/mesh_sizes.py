@@ -15,12 +15,13 @@ _CHUNK = 1 << 22
 
 
 def check_count(triangles: int) -> None:
+    """Refuse a mesh of more than ``MAX_TRIANGLES``."""
     if triangles > MAX_TRIANGLES:
         raise InputError(f"the mesh has more than the limit of {MAX_TRIANGLES:,} triangles")
 
 
 def check_bytes(content: bytes, suffix: str) -> None:
-    """Count the triangles that an STL or OBJ file holds at least, or a DAE file's tags."""
+    """Refuse an STL or OBJ file with too many triangles, or a DAE file with too many tags."""
     if suffix == ".dae" and content.count(b"<") > MAX_TAGS:
         raise InputError(f"has more than the limit of {MAX_TAGS:,} tags")
     if len(content) < 2 * MAX_TRIANGLES or suffix not in (".stl", ".obj"):
@@ -32,13 +33,12 @@ def check_bytes(content: bytes, suffix: str) -> None:
     while end < len(content):  # In whole lines, each with the line end before it.
         first, end = end, content.find(b"\n", end + _CHUNK) % (len(content) + 1)
         chunk = content[first:end].lower()
-        check_count(
-            count := count + (chunk.count(b"endfacet") if suffix == ".stl" else _fans(chunk))
-        )
+        count += chunk.count(b"endfacet") if suffix == ".stl" else _fans(chunk)
+        check_count(count)
 
 
 def _fans(chunk: bytes) -> int:
-    """Return the triangles of an OBJ's faces: three fewer than the words of each line."""
+    """Count the triangles in part of an OBJ file: for each face, its line's words less three."""
     if b"f" not in chunk:
         return 0
     letters = np.frombuffer(chunk, np.uint8)
@@ -48,7 +48,11 @@ def _fans(chunk: bytes) -> int:
 
 
 def check_instances(root: Element) -> None:
-    """Count a DAE document's faces as often as they are placed. Each placing counts too."""
+    """Refuse a DAE document that would have too many faces once its instances are expanded.
+
+    Each instance counts as one more face, so that instances of empty nodes cannot multiply
+    unchecked.
+    """
     named = {f"#{element.get('id')}": element for element in root.iterfind(".//*[@id]")}
 
     @functools.cache

@@ -20,21 +20,30 @@ from mlsbmp.protocols import Array
 
 _HEADER = re.compile(rb"\s*ply\s.{0,65536}?[\r\n][ \t]*end_header[ \t]*(\r?\n|\r)", re.I | re.S)
 _BYTE_ORDERS = {b"binary_little_endian": "<", b"binary_big_endian": ">"}
-_SPELLINGS = {
-    "i1": b"char int8",
-    "u1": b"uchar uint8",
-    "i2": b"short int16",
-    "u2": b"ushort uint16",
-    "i4": b"int int32",
-    "u4": b"uint uint32",
-    "i8": b"int64",
-    "u8": b"uint64",
-    "f2": b"float16",
-    "f4": b"float float32",
-    "f8": b"double float64",
+_SPELLINGS = {  # By the type's code, which is the same in numpy and in ``struct``.
+    "b": b"char int8",
+    "B": b"uchar uint8",
+    "h": b"short int16",
+    "H": b"ushort uint16",
+    "i": b"int int32",
+    "I": b"uint uint32",
+    "q": b"int64",
+    "Q": b"uint64",
+    "e": b"float16",
+    "f": b"float float32",
+    "d": b"double float64",
 }
-_TYPES = {word: kind for kind, words in _SPELLINGS.items() for word in words.split()}
-_STRUCT_CODES = dict(zip(_SPELLINGS, "bBhHiIqQefd", strict=True))
+_CODES = {word: code for code, words in _SPELLINGS.items() for word in words.split()}
+_SIZES = {word: struct.calcsize(f"<{code}") for word, code in _CODES.items()}
+
+
+class _Element:
+    """An element of the header, such as "vertex" or "face", from its lines."""
+
+    def __init__(self, lines: list[bytes]) -> None:
+        self.name, count = lines[0].split()[:2]
+        self.count = int(count)
+        self.properties = [line.split() for line in lines[1:] if line.startswith(b"property ")]
 
 
 def read_points(path: files.FilePath) -> Array:
@@ -46,7 +55,7 @@ def read_points(path: files.FilePath) -> Array:
 def faces(content: bytes) -> tuple[Array, list[int], list[int]]:
     """Return the (n, 3) vertices, the indices of all faces in a row, and each face's size."""
     elements, body, order = _parts(content)
-    counts = {element[0].split()[0]: int(element[0].split()[1]) for element in elements}
+    counts = {element.name: element.count for element in elements}
     if counts.get(b"tristrips"):
         raise InputError("'element tristrips' is not supported; export faces")
     if not counts.get(b"face"):
@@ -63,8 +72,8 @@ def faces(content: bytes) -> tuple[Array, list[int], list[int]]:
     return vertices, indices, sizes
 
 
-def _parts(content: bytes) -> tuple[list[list[bytes]], bytes, str]:
-    """Return the header's lines for each element, the body, and its byte order ("" for text)."""
+def _parts(content: bytes) -> tuple[list[_Element], bytes, str]:
+    """Return the header's elements, the body, and the body's byte order ("" for text)."""
     content = content.removeprefix(codecs.BOM_UTF8)
     if not (found := _HEADER.match(content)):
         raise InputError("is not a PLY file: it must begin with 'ply', and have an end_header")
@@ -73,68 +82,58 @@ def _parts(content: bytes) -> tuple[list[list[bytes]], bytes, str]:
     header = b"\n".join([*lines, b""])
     if not re.search(rb"^element vertex (\d{1,18})$", header, re.M):
         raise InputError("has no 'element vertex' with a count")
-    elements = [element.splitlines() for element in header.split(b"\nelement ")[1:]]
+    elements = [_Element(part.splitlines()) for part in header.split(b"\nelement ")[1:]]
     order = "" if b"format ascii" in header else _BYTE_ORDERS[header.split()[2]]
     return elements, content[found.end() :], order
 
 
-def _vertices(elements: list[list[bytes]], body: bytes, order: str) -> Array:
-    count = next(int(lines[0].split()[1]) for lines in elements if lines[0].startswith(b"vertex "))
+def _vertices(elements: list[_Element], body: bytes, order: str) -> Array:
+    count = next(element.count for element in elements if element.name == b"vertex")
     if count > MAX_POINTS:
         raise InputError(f"has more than the limit of {MAX_POINTS:,} points")
     if not count:
         return np.empty((0, 3))
-    names = [line.split()[-1].decode("latin-1") for line in _properties(elements[0])]
-    if not elements[0][0].startswith(b"vertex ") or not {*"xyz"} <= {*names}:
+    names = [words[-1].decode("latin-1") for words in elements[0].properties]
+    if elements[0].name != b"vertex" or not {*"xyz"} <= {*names}:
         raise InputError("its first element must be 'vertex', with the properties x, y and z")
-    if order:
-        return _from_bytes(elements, body, count, names, order)
-    return _from_text(elements, body, count, names)
+    return _from_bytes(elements, body, names, order) if order else _from_text(elements, body, names)
 
 
-def _properties(element: list[bytes]) -> list[bytes]:
-    return [line for line in element[1:] if line.startswith(b"property ")]
-
-
-def _from_text(elements: list[list[bytes]], body: bytes, count: int, names: list[str]) -> Array:
+def _from_text(elements: list[_Element], body: bytes, names: list[str]) -> Array:
     rows = [row for row in body.splitlines() if row.strip()]
-    if len(rows) != (declared := sum(int(element[0].split()[1]) for element in elements)):
+    if len(rows) != (declared := sum(element.count for element in elements)):
         raise InputError(f"has {len(rows)} rows, but its header declares {declared}")
-    table = np.loadtxt(rows[:count], ndmin=2)
+    table = np.loadtxt(rows[: elements[0].count], ndmin=2)
     if table.shape[1] != len(names):
         raise InputError(f"its rows have {table.shape[1]} values, but {len(names)} are declared")
     return table[:, [names.index(axis) for axis in "xyz"]]
 
 
-def _from_bytes(
-    elements: list[list[bytes]], body: bytes, count: int, names: list[str], order: str
-) -> Array:
+def _from_bytes(elements: list[_Element], body: bytes, names: list[str], order: str) -> Array:
     least, lists = 0, False
     for element in elements:
-        rows = int(element[0].split()[1])
-        for words in map(bytes.split, _properties(element)):
-            listed = words[1] == b"list"  # It takes at least the room of its length.
-            least += rows * np.dtype(_TYPES[words[1 + listed]]).itemsize
-            lists |= listed and rows > 0
+        for words in element.properties:
+            listed = words[1] == b"list"  # A list takes at least the room of its length.
+            least += element.count * _SIZES[words[1 + listed]]
+            lists |= listed and element.count > 0
     if len(body) < least or (not lists and body[least:].strip()):
         raise InputError(f"has {len(body)} bytes of data, but its PLY header declares {least}")
-    if any(line.split()[1] == b"list" for line in _properties(elements[0])):
+    if any(words[1] == b"list" for words in elements[0].properties):
         raise InputError("its vertices have a list property; export them without it")
-    kinds = [order + _TYPES[line.split()[1]] for line in _properties(elements[0])]
-    table = np.frombuffer(body, np.dtype({"names": names, "formats": kinds}), count)
+    kinds = [order + _CODES[words[1]] for words in elements[0].properties]
+    table = np.frombuffer(body, np.dtype({"names": names, "formats": kinds}), elements[0].count)
     return np.column_stack([table[axis] for axis in "xyz"]).astype(float)
 
 
-def _text_rows(elements: list[list[bytes]], body: bytes) -> Iterator[dict[bytes, Sequence]]:
+def _text_rows(elements: list[_Element], body: bytes) -> Iterator[dict[bytes, Sequence]]:
     """Yield each row after the vertices, as the values of its properties by their names."""
     lines = (line for line in body.splitlines() if line.strip())
-    for number, element in enumerate(elements):
-        properties = [line.split() for line in _properties(element)]
-        for line in itertools.islice(lines, int(element[0].split()[1])):
-            if number == 0:
+    for element in elements:
+        for line in itertools.islice(lines, element.count):
+            if element is elements[0]:
                 continue
             words, row, at = line.split(), dict[bytes, Sequence](), 0
-            for declared in properties:
+            for declared in element.properties:
                 listed = declared[1] == b"list"
                 end = at + 1 + (int(words[at]) if listed else 0)
                 row[declared[-1]], at = words[at + listed : end], end
@@ -143,28 +142,24 @@ def _text_rows(elements: list[list[bytes]], body: bytes) -> Iterator[dict[bytes,
             yield row
 
 
-def _binary_rows(
-    elements: list[list[bytes]], body: bytes, order: str
-) -> Iterator[dict[bytes, Sequence]]:
+def _binary_rows(elements: list[_Element], body: bytes, order: str) -> Iterator[dict]:
     """Yield each row after the vertices, as the values of its properties by their names."""
     at = 0
 
     def take(kind: bytes, count: int) -> tuple:
         nonlocal at
-        code, size = _STRUCT_CODES[_TYPES[kind]], int(_TYPES[kind][1])
-        if (at := at + count * size) > len(body):
+        if (at := at + count * _SIZES[kind]) > len(body):
             raise InputError("is cut short: it holds fewer rows than its header declares")
-        return struct.unpack_from(f"{order}{count}{code}", body, at - count * size)
+        return struct.unpack_from(f"{order}{count}{_CODES[kind]}", body, at - count * _SIZES[kind])
 
-    for number, element in enumerate(elements):
-        properties, rows = [line.split() for line in _properties(element)], element[0].split()[1]
-        if number == 0 or not properties:
-            at += int(rows) * sum(int(_TYPES[words[1]][1]) for words in properties)
+    for element in elements:
+        if element is elements[0] or not element.properties:
+            at += element.count * sum(_SIZES[words[1]] for words in element.properties)
             continue
-        for _ in range(int(rows)):
+        for _ in range(element.count):
             yield {
                 words[-1]: take(words[-2], take(words[2], 1)[0] if words[1] == b"list" else 1)
-                for words in properties
+                for words in element.properties
             }
     if body[at:].strip():
         raise InputError(f"has {len(body)} bytes of data, but its PLY header declares {at}")

@@ -28,7 +28,7 @@ def corners_at(vertices: Array, indices: np.ndarray) -> Array:
 
 
 def joined(parts: Iterable[Array]) -> Array:
-    """Join arrays of (n, 3, 3) triangles, and stop making them as soon as there are too many."""
+    """Concatenate (n, 3, 3) arrays of triangles, and refuse as soon as there are too many."""
     kept, count = [NO_TRIANGLES], 0
     for part in parts:
         check_count(count := count + len(part))
@@ -115,9 +115,8 @@ def _cut(outlines: Array, holes: Sequence[Array] = ()) -> Array:
     invalid = ~shapely.is_valid(polygons)  # Such as an outline that runs to a hole and back.
     if invalid.any():
         _check_corners(count, MAX_CROSSING_CORNERS, "a face whose outline meets itself")
-    polygons[invalid] = shapely.make_valid(
-        polygons[invalid], method="structure", keep_collapsed=False
-    )
+    repaired = shapely.make_valid(polygons[invalid], method="structure", keep_collapsed=False)
+    polygons[invalid] = repaired
     pieces = shapely.constrained_delaunay_triangles(polygons)
     points, owners = shapely.get_coordinates(pieces, include_z=True, return_index=True)
     triangles = points.reshape(-1, 4, 3)[:, :3]

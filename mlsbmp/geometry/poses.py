@@ -48,7 +48,7 @@ def from_quaternion(position: Any, orientation: Any) -> Array:
 
 
 def checked(matrix: Any) -> Array:
-    """Return a user's 4x4 matrix, which has to be a pose."""
+    """Return a user's matrix as a 4x4 pose, or refuse it if it is not a rigid transform."""
     pose = numbers(matrix, (4, 4), "the pose")
     turn = pose[:3, :3]
     error = max(np.abs(turn.T @ turn - np.eye(3)).max(), np.abs(pose[3] - [0, 0, 0, 1]).max())

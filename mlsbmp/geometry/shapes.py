@@ -35,7 +35,13 @@ def _sizes(value: Any, shape: tuple[int, ...], what: str, allow_zero: bool) -> A
 class Primitive:
     """A solid box, sphere, cylinder or capsule about its origin. The last two lie along z.
 
-    With ``allow_zero`` a size may be zero, which leaves a sheet, a line or a point.
+    Make one with a class method. With its ``allow_zero`` a size may be zero, which leaves a sheet,
+    a line or a point.
+
+    Attributes:
+        kind: ``BOX`` or ``CYLINDER``. A sphere and a capsule are rounded boxes.
+        half: The half sides in metres, before rounding.
+        rounding: The radius in metres by which the shape is grown.
     """
 
     kind: int
@@ -87,7 +93,7 @@ class Mesh:
 
     arrays: Mapping[str, np.ndarray]
     fingerprint: str
-    surveys: list = field(default_factory=list, repr=False)  # See ``scenes.survey``.
+    distance_fields: list = field(default_factory=list, repr=False)  # See scenes.distance_field.
 
     def __reduce__(self) -> tuple:
         return Mesh, (self.arrays, self.fingerprint)
@@ -100,16 +106,18 @@ class Mesh:
         points = numbers(vertices, (None, 3), "mesh vertices")
         corners = numbers(faces, (None, 3), "mesh faces", most=2**31)
         indices = corners.astype(np.int64)
-        if not (
-            indices.size and ((indices == corners) & (indices >= 0) & (indices < len(points))).all()
-        ):
+        usable = (indices == corners) & (indices >= 0) & (indices < len(points))
+        if not (indices.size and usable.all()):
             raise InputError(f"mesh faces must be rows of 3 indices into {len(points)} vertices")
         mesh_sizes.check_count(len(indices))
         return cls(hull_tree.build(points, indices), digest(points, indices))
 
     @classmethod
     def load(cls, path: files.FilePath, scale: Any = (1.0, 1.0, 1.0)) -> "Mesh":
-        """Read an STL, OBJ, DAE, PLY, GLB or glTF file. What is derived is cached by content."""
+        """Read an STL, OBJ, DAE, PLY, GLB or glTF file, and scale it by a factor along each axis.
+
+        The mesh's tree of hulls is cached on disk, by the file's content.
+        """
         from mlsbmp.geometry import gltf_file, mesh_files, polygons
 
         factors, suffix = numbers(scale, (3,), "mesh scale"), Path(path).suffix.lower()
@@ -136,10 +144,12 @@ class Mesh:
 
     @property
     def middle(self) -> Array:
+        """The (3,) centre of the bounding box."""
         return self.arrays["middle"]
 
     @property
     def half(self) -> Array:
+        """The (3,) half sides of the bounding box."""
         return self.arrays["half"]
 
 
@@ -148,11 +158,14 @@ Shape: TypeAlias = Primitive | Mesh | Cloud
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """A shape at a 4x4 pose. Its name is that of its link or obstacle.
+    """A named shape at a pose.
 
     Attributes:
-        handle: The pose in the shape that a user places it by.
-        subframes: Named poses in that one, such as a tool's tip.
+        name: The name of the link or obstacle that it belongs to.
+        shape: The geometry.
+        pose: The 4x4 pose of the shape.
+        handle: The 4x4 pose, relative to the shape, of the frame that a user places the object by.
+        subframes: Named 4x4 poses relative to that frame, such as a tool's tip.
     """
 
     name: str
@@ -162,16 +175,17 @@ class Body:
     subframes: Mapping[str, Array] = field(default_factory=dict)
 
     def frames(self) -> dict[str, Array]:
-        """Return the pose that it is placed by, and as ``name/subframe`` those in it."""
+        """Return the object's frame under its name, and each subframe as ``name/subframe``."""
         placed = self.pose @ self.handle
         inner = {f"{self.name}/{key}": placed @ pose for key, pose in self.subframes.items()}
         return {self.name: placed, **inner}
 
     def triangles(self) -> Array:
+        """Return the shape's (n, 3, 3) triangles at the body's pose."""
         return poses.apply(self.pose, self.shape.triangles())
 
     def solid(self, frame: int = 0) -> Solid:
-        """Return the compiled form, fixed to a frame in which ``pose`` is given."""
+        """Return the body for compiled code. ``frame`` is the one that ``pose`` is given in."""
         shape, pose = self.shape, self.pose[:3].copy()
         solid = Solid(frame=frame, pieces=_ONE_PIECE, seeds=_ORIGIN, seed_count=1)
         if isinstance(shape, Mesh):
@@ -187,7 +201,7 @@ class Body:
             pose[:, 3] += pose[:, :3] @ shape.middle
             solid.kind, solid.half, solid.cloud = CLOUD, tuple(shape.half), pointer(shape.tree)
             solid.rounding = shape.radius + 2e-6 * math.hypot(*shape.half)  # Single precision.
-            solid.seed_count = 0  # Its middle is no point of it.
+            solid.seed_count = 0  # The middle of its box need not be one of its points.
             centre, radius = np.zeros(3), solid.rounding + math.hypot(*shape.half)
         else:
             solid.kind, solid.half, solid.rounding = shape.kind, shape.half, shape.rounding

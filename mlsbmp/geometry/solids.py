@@ -1,4 +1,4 @@
-"""How compiled code sees a shape."""
+"""The structures in which compiled code sees a shape."""
 
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, F32x16, Struct
 
@@ -20,18 +20,21 @@ class Piece(Struct):
         ("child", I32),  # The first of its children, which are adjacent.
         ("children", I32),  # 0 for a triangle, and for the hull of a convex mesh.
         ("centre", F32 * 3),
-        ("radius", F32),  # Of a sphere about ``centre`` that holds the points.
+        ("radius", F32),  # The sphere about ``centre`` with this radius holds the points.
         ("padding", F32),
         ("weight", I32),  # For a triangle: 0 unless it is part of a closed surface.
     )
 
 
 LEVELS = 8
-"""More than a ``PointTree`` can have."""
+"""More levels than a ``PointTree`` can have."""
 
 
 class PointTree(Struct):
-    """Points in blocks of sixteen neighbours, under levels of sixteen boxes. NaN marks none."""
+    """A point cloud in blocks of sixteen neighbours, under levels of sixteen bounding boxes.
+
+    An unused lane holds NaN.
+    """
 
     _fields_ = (
         ("leaves", POINTER(F32x16)),  # For each block x, y, z.

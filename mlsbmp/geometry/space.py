@@ -13,22 +13,24 @@ from mlsbmp.protocols import Array
 
 _STATES_PER_EXTENT = 100
 DISTANCE, BLEND, EMBED = range(3)
-"""What a compiled planner asks of a space that is not flat."""
+"""The requests that a compiled planner can make of a space's ``compiled`` kernel."""
 
 
 class Space:
-    """A box in R^d. ``bridge.OmplSpace`` extends it to spaces that turn.
+    """A box in R^d. ``bridge.OmplSpace`` extends it to spaces with angles and rotations.
 
     A state is the numbers of its parts in OMPL's order: SE2 is x, y, yaw, and SE3 is x, y, z and a
     quaternion x, y, z, w.
 
     Attributes:
         bounds: (d, 2) limits: -pi to pi for an angle, -1 to 1 for a quaternion's numbers.
+        dimension: d, the number of values in a state.
         angles: The columns that wrap around.
         rotations: The first column of each quaternion.
-        weights: How much each column counts toward distance.
+        weights: (d,) factors by which the columns count toward distance.
         flat: Whether motions are straight lines of Euclidean length.
-        compiled: A kernel and its subject that answer for a space that is not flat, if it has one.
+        compiled: For a space that is not flat, a kernel that measures, interpolates and embeds its
+            states, and that kernel's first argument; None if there is no such kernel.
     """
 
     angles: tuple[int, ...] = ()
@@ -49,12 +51,13 @@ class Space:
 
     @staticmethod
     def described(description: dict[str, Any]) -> "Space":
-        """Return a space that can sample and embed states as the described one does."""
+        """Return a space from a ``description``. It samples and embeds as the original does."""
         space = Space.within(description["bounds"])
         space.angles, space.rotations = (tuple(description[k]) for k in ("angles", "rotations"))
         return space
 
     def description(self) -> dict[str, Any]:
+        """Return the bounds, angles and rotations in a form that JSON can hold."""
         return {
             "bounds": self.bounds.tolist(),
             "angles": list(self.angles),
@@ -62,11 +65,16 @@ class Space:
         }
 
     def admits(self, bounds: Array) -> bool:
-        """Say whether what was made for some (d, 2) bounds may be used within this space's."""
+        """Say whether a model that was made for some (d, 2) bounds may be used in this space."""
         return bool((np.abs(bounds - self.bounds) <= 1e-4 * (1 + np.diff(self.bounds))).all())
 
     def require_same(self, other: "Space", what: str) -> None:
-        """Refuse to use in another space ``what`` was made for this one."""
+        """Raise a ``ModelError`` unless a model of this space can be used in another.
+
+        Args:
+            other: The space in which the model is to be used.
+            what: Names the model in the message.
+        """
         if self.dimension != other.dimension:
             reason = f"{self.dimension} numbers to a state, and this one has {other.dimension}"
         elif (self.angles, self.rotations) != (other.angles, other.rotations):
@@ -85,7 +93,7 @@ class Space:
 
     @functools.cached_property
     def straight(self) -> int:
-        """How many leading columns have a Euclidean distance that no motion is shorter than."""
+        """The number of leading columns whose Euclidean distance bounds a motion's length below."""
         return self.dimension if self.flat else 0
 
     @functools.cached_property
@@ -137,6 +145,7 @@ class Space:
         return np.concatenate(parts, axis=1)
 
     def distance(self, a: Array, b: Array) -> float:
+        """Return the length of the motion from one (d,) state to another."""
         return math.dist(a, b)
 
     def length(self, path: Array) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from mlsbmp.protocols import Array
 
 _CAREFUL_LEVELS, _BINS = 12, 16
-_VISITOR = 0.03  # The size of what will meet a box, as a share of the mesh's. So a flat one counts.
+_VISITOR = 0.03  # Boxes grow by this share of the mesh's size, so that a flat one has some area.
 
 
 def split(triangles: Array, depth: int) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -29,8 +29,8 @@ def split(triangles: Array, depth: int) -> tuple[np.ndarray, list[np.ndarray]]:
             shares = (points - least[run]) / (sides[run] + 1e-300)
             costs, counts = _costs(run, shares, lows[order], highs[order])
             best = costs.argmin(axis=1)
-            own = np.flatnonzero(costs.min(axis=1) < np.inf)  # Unless its centres are all alike.
-            axes[own], firsts[own] = best[own] // (_BINS - 1), counts[own, best[own]]
+            cut = np.flatnonzero(costs.min(axis=1) < np.inf)  # Not a run whose centres coincide.
+            axes[cut], firsts[cut] = best[cut] // (_BINS - 1), counts[cut, best[cut]]
         order = order[np.lexsort((points[np.arange(len(order)), axes[run]], run))]
         middles = runs[:, 0] + firsts[run[runs[:, 0]]]
         levels.append(np.column_stack([runs[:, 0], middles, middles, runs[:, 1]]).reshape(-1, 2))
@@ -44,7 +44,7 @@ def _costs(run: np.ndarray, shares: Array, lows: Array, highs: Array) -> tuple[A
     places = (shares * _BINS).astype(int).clip(0, _BINS - 1)
     bins = (3 * run[:, None] + np.arange(3)) * _BINS + places
     counts = np.bincount(bins.ravel(), minlength=np.prod(shape)).reshape(shape)
-    reaches = np.full((6, counts.size), -np.inf)  # Of each bin's box, up and then down each axis.
+    reaches = np.full((6, counts.size), -np.inf)  # Each bin's box: highest x, y, z; minus lowest.
     for reach, values in zip(reaches, [*highs.T, *-lows.T], strict=True):
         np.maximum.at(reach, bins.ravel(), values.repeat(3))
 

@@ -8,9 +8,12 @@ _MOST_POINTS = 2_000_000
 
 
 def points_on(triangles: Array, spacing: float, box: Array) -> Array:
-    """Return points about some way apart on (n, 3, 3) triangles, at least between two corners."""
+    """Return (m, 3) points about ``spacing`` apart on (n, 3, 3) triangles.
+
+    They cover at least the part of the surface between the (2, 3) corners of ``box``.
+    """
     kept, longest = [triangles[:0]], max(float((box[1] - box[0]).max()), spacing)
-    while len(triangles):  # A hall's floor must not spend its points far away.
+    while len(triangles):  # Subdivide large triangles, and drop the parts outside the box.
         low, high = triangles.min(axis=1), triangles.max(axis=1)
         near = ((low <= box[1]) & (high >= box[0])).all(axis=1)
         large = ((high - low).max(axis=1) > longest) & (len(triangles) < _MOST_POINTS // 4)

@@ -28,17 +28,27 @@ def minus(a: Vector, b: Vector) -> Vector:
 
 @inline
 def advance(a: Vector, direction: Vector, t: Any) -> Vector:
+    """Return ``a + t * direction``."""
     return a[0] + direction[0] * t, a[1] + direction[1] * t, a[2] + direction[2] * t
 
 
 @inline
 def fetch(p: Ptr) -> Vector:
+    """Read three consecutive numbers as a vector."""
     return p[0], p[1], p[2]
 
 
 @inline
 def put(p: Ptr, v: Vector) -> None:
+    """Write a vector to three consecutive numbers."""
     p[0], p[1], p[2] = v
+
+
+@inline
+def copy(source: Ptr, target: Ptr, count: int) -> None:
+    """Copy ``count`` consecutive numbers."""
+    for k in range(count):
+        target[k] = source[k]
 
 
 @inline
@@ -53,6 +63,7 @@ def rotate(pose: Ptr, v: Vector) -> Vector:
 
 @inline
 def unrotate(pose: Ptr, v: Vector) -> Vector:
+    """Apply the inverse of a pose's rotation."""
     x, y, z = v
     return (
         pose[0] * x + pose[4] * y + pose[8] * z,
@@ -73,4 +84,5 @@ def transform(pose: Ptr, v: Vector) -> Vector:
 
 @inline
 def untransform(pose: Ptr, v: Vector) -> Vector:
+    """Apply the inverse of a pose to a point."""
     return unrotate(pose, (v[0] - pose[3], v[1] - pose[7], v[2] - pose[11]))

@@ -27,9 +27,8 @@ MAX_GOALS = 10_000
 def is_goal_set(goal: Any) -> bool:
     """Say whether a goal is more than one state."""
     if isinstance(goal, list | tuple):
-        return any(
-            isinstance(item, Conditions | Mapping | list | tuple) or np.ndim(item) for item in goal
-        )
+        goal_types = Conditions | Mapping | list | tuple
+        return any(isinstance(item, goal_types) or np.ndim(item) for item in goal)
     return isinstance(goal, Conditions) or np.ndim(goal) == 2
 
 
@@ -42,13 +41,15 @@ def nearest_goal(robot: Robot, goal: Array, start: Array, constraint: Constraint
 
 
 class GoalSet:
-    """States and ``Conditions``, with continuous joints at the turns that lie nearest a start.
+    """A problem's goals, each a state or ``Conditions`` on the poses of links.
+
+    The continuous joints of a goal are put at the turns that lie nearest the start.
 
     Attributes:
-        goals: Each of them, with the states as arrays.
-        states: The states by their place among the goals.
-        posed: The places of the others.
-        aims: Their compiled forms, after ``bound``.
+        goals: All goals, with the states as arrays.
+        states: The goals that are states, by their index in ``goals``.
+        posed: The indices of the goals that are ``Conditions``.
+        targets: The ``posed`` goals for compiled code. ``bound`` makes them.
     """
 
     def __init__(
@@ -78,29 +79,28 @@ class GoalSet:
         return [self.robot.nearest_turn(self._middle(goal), self._start) for goal in limiting]
 
     def farthest(self, state: Array) -> float:
-        """Return the most metres between a link at a state and a place that it has to reach."""
+        """Return the farthest that any link, at a state, is from a goal position, in metres."""
         links = self.robot.link_poses(state) if self.posed else {}
         parts = (part for k in self.posed for part in self.goals[k].parts)
         regions = [part for part in parts if isinstance(part, Region) and part.link in links]
-        return max(
-            (math.dist(links[r.link][:3, 3], r.body.pose[:3, 3]) for r in regions), default=0
-        )
+        distances = (math.dist(links[r.link][:3, 3], r.body.pose[:3, 3]) for r in regions)
+        return max(distances, default=0)
 
     def bound(self, bounds: Array) -> None:
-        """Compile the poses for (d, 2) bounds, under the limits that a whole path has to keep."""
+        """Make the ``targets``, within (d, 2) bounds and under the path's orientation limits."""
         load(*inverse.KERNELS)
         with located("the goal"):
-            aims = [self._aim(self.goals[k], bounds) for k in self.posed]
-        self.aims = table(inverse.Aim, aims)
+            targets = [self._target(self.goals[k], bounds) for k in self.posed]
+        self.targets = table(inverse.Target, targets)
 
     @functools.cached_property
-    def _whole_aims(self) -> Any:
-        """The ``aims`` within the robot's limits, where those are wider than a search's window."""
+    def _whole_targets(self) -> Any:
+        """The ``targets`` within the robot's limits, which may be wider than a search's window."""
         if not self.robot.wide:
-            return self.aims
-        return [self._aim(self.goals[k], self.robot.accepted) for k in self.posed]
+            return self.targets
+        return [self._target(self.goals[k], self.robot.accepted) for k in self.posed]
 
-    def _aim(self, goal: Conditions, bounds: Array) -> inverse.Aim:
+    def _target(self, goal: Conditions, bounds: Array) -> inverse.Target:
         robot, names, bounds = self.robot, self.robot.joint_names, bounds.copy()
         parts = [self._part(part) for part in (*goal.parts, *self._along)]
         skeleton, drivers = robot.skeleton, set(goal.joints)
@@ -115,12 +115,11 @@ class GoalSet:
                 raise InputError(f"the range of {name!r}, {ends}, is outside its limits")
             bounds[k].sort()
         uneven = {j.driver for j in skeleton.joints if j.kind == "prismatic" or j.multiplier % 1}
-        roles = [
-            inverse.MOVES * (n in drivers) + inverse.PERIODIC * (n not in uneven) for n in names
-        ]
+        moves, periodic = inverse.MOVES, inverse.PERIODIC
+        roles = [moves * (name in drivers) + periodic * (name not in uneven) for name in names]
         limits = table(F64, bounds.ravel().tolist())
         counts = len(parts), len(goal.parts)
-        return inverse.Aim(table(inverse.Part, parts), *counts, limits, table(I64, roles))
+        return inverse.Target(table(inverse.Part, parts), *counts, limits, table(I64, roles))
 
     def _part(self, part: Region | Orientation | Upright) -> inverse.Part:
         if not isinstance(part, Region):
@@ -130,26 +129,28 @@ class GoalSet:
         return inverse.Part(Limit(link), 1, part.body.solid())
 
     def reached_by(self, state: Array, tolerance: float = ROUNDING) -> int | None:
-        """Return the place of a goal that a state reaches, in any turn of its continuous joints."""
+        """Return the index of a goal that a state reaches, or None.
+
+        Whole turns of the continuous joints make no difference.
+        """
         turn = self.robot.nearest_turn
         for k, goal in self.states.items():
             if np.abs(turn(state, goal) - goal).max() <= tolerance:
                 return k
-        for k, aim in zip(self.posed, self._whole_aims, strict=True):
+        for k, target in zip(self.posed, self._whole_targets, strict=True):
             near = turn(self._middle(self.goals[k]), self._start) if self.robot.wide else state
-            if inverse.holds(aim, np.ascontiguousarray(turn(state, near))):
+            if inverse.holds(target, np.ascontiguousarray(turn(state, near))):
                 return k
         return None
 
     def miss(self, index: int, state: Array) -> str:
-        """Say how far a state is from the middle of a goal."""
+        """Describe, for a message, how far a state is from the middle of the goal with an index."""
         links, gaps = self.robot.link_poses(state), dict[str, list[str]]()
         for part in self.goals[index].parts:
             pose = links[part.link]
             if isinstance(part, Region):
-                metres = math.dist(
-                    poses.apply(pose, np.array([part.offset]))[0], part.body.pose[:3, 3]
-                )
+                point = poses.apply(pose, np.array([part.offset]))[0]
+                metres = math.dist(point, part.body.pose[:3, 3])
                 gaps.setdefault(part.link, []).append(f"{metres:.3g} m")
             else:
                 angles = Orientations(self.robot, [part]).angles(state)[0]

@@ -1,14 +1,15 @@
-"""Collision-aware inverse kinematics: damped Newton steps from ever more random seeds.
+"""Collision-aware inverse kinematics: damped Newton steps from increasingly random seeds.
 
-Some attempts aim at the middle of each tolerance. The others only push in what lies outside a
-random share of it, so an arm of few joints, or one that is hemmed in, can use all the room it has.
-A constraint of the whole path gives way to the goal, where their middles are at odds.
+Some attempts aim at the middle of each tolerance. The others only correct what lies outside a
+random share of it, so that an arm of few joints, or one among obstacles, can use the whole
+tolerance. Where the goal and a constraint on the whole path cannot both be at their middles, the
+constraint gives way first.
 """
 
 import math
 
 from mlsbmp.geometry.solids import CYLINDER, Solid
-from mlsbmp.geometry.vectors import Vector, advance, dot, fetch, untransform
+from mlsbmp.geometry.vectors import Vector, advance, copy, dot, fetch, untransform
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import INT, ROW, inline, kernel, routine
 from mlsbmp.native.random import Random, uniform
@@ -22,50 +23,58 @@ MOST_FOUND = 256
 MOVES, PERIODIC = 1, 2
 
 _MOST_STEPS, _ARRIVED = 64, 1e-6
-_EXACT, _NEARBY = 16, 12  # The first attempts: they aim at the middle, and begin near the start.
-_NEARLY_ALL = 0.998  # Of a tolerance.
+_EXACT, _NEARBY = 16, 12  # So many first attempts aim at the middle, and begin near the start.
+_NEARLY_ALL = 0.998  # The greatest share of a tolerance that is used.
 _LEVER = 0.2  # An angle counts as the arc at this share of the robot's size.
 _SAME = 0.1  # States nearer than this in every joint are one.
-_SLACK = 2e-7  # For each joint, as a share of the robot's size.
+_SLACK = 2e-7  # The error of single precision for each joint, as a share of the robot's size.
 
 
 class Part(Struct):
-    """A limit on how a link is turned, or else a region for its point."""
+    """One condition on a link: a ``region`` for its point if ``placed``, or else a ``limit``.
+
+    With ``ball``, the limit is on the total angle, and not on each of three.
+    """
 
     _fields_ = (("limit", Limit), ("placed", I64), ("region", Solid), ("ball", I64))
 
 
-class Aim(Struct):
+class Target(Struct):
+    """One pose goal: the parts that have to hold, and the bounds of the joints."""
+
     _fields_ = (
         ("parts", POINTER(Part)),
         ("count", I64),
-        ("own", I64),  # So many are the goal's. The rest hold along the path.
+        ("goal_count", I64),  # The first so many parts are the goal's, the rest the path's.
         ("bounds", POINTER(F64)),
         ("roles", POINTER(I64)),  # For each joint: whether it ``MOVES`` a part; is ``PERIODIC``.
     )
 
 
 class Inverse(Struct):
-    """A search for states that reach any of some aims."""
+    """A search for valid states that reach any of some targets."""
 
     _fields_ = (
-        ("aims", POINTER(Aim)),
-        ("aim_count", I64),
+        ("targets", POINTER(Target)),
+        ("target_count", I64),
         ("dimension", I64),
         ("random", Random),
         ("states", POINTER(F64)),  # The start, the nearest miss, the first blocked; those found.
         ("attempts", I64),
         ("found", I64),
-        ("blocked", I64),  # How many reached an aim, and were not valid.
-        ("aim", I64),  # That of the last one found.
-        ("missed", I64),  # That of the nearest miss.
-        ("least", F64),
+        ("blocked", I64),  # How many states reached a target, but were not valid.
+        ("target", I64),  # The target of the last state found.
+        ("missed", I64),  # The target of the nearest miss.
+        ("least", F64),  # The squared error of that miss.
     )
 
 
 @inline
 def _outside(region: Ptr, point: Vector, share: float) -> Vector:
-    """Return the way to a point from a share of the region, both in the region's frame."""
+    """Return the vector to a point from a region that is shrunk to a share of its size.
+
+    It is zero for a point inside. Both are in the region's frame.
+    """
     (x, y, z), (a, b, c) = point, fetch(region.half)
     z = z - min(max(z, -share * c), share * c)
     if region.kind == CYLINDER:
@@ -87,13 +96,14 @@ def _usable(part: Ptr, spare: float) -> float:
 
 
 @routine
-def _holds(aim: Ptr, state: Ptr, d: int) -> bool:
+def _holds(target: Ptr, state: Ptr, d: int) -> bool:
+    """Say whether a state is within a target's bounds, and meets all of its parts."""
     pose, rates = stack_doubles(12), stack_doubles(6 * d)
     for k in range(d):
-        if not aim.bounds[2 * k] <= state[k] <= aim.bounds[2 * k + 1]:
+        if not target.bounds[2 * k] <= state[k] <= target.bounds[2 * k + 1]:
             return False
-    for i in range(aim.count):
-        part = aim.parts + i
+    for i in range(target.count):
+        part = target.parts + i
         link, region = part.limit.link, part.region
         if part.placed:
             locate(link, state, pose, rates)
@@ -112,9 +122,10 @@ def _holds(aim: Ptr, state: Ptr, d: int) -> bool:
 
 @routine
 def _inward(off: Vector, slopes: Ptr, d: int, radius: float, errors: Ptr, rows: Ptr) -> int:
-    """Write the errors of a point that is ``off`` a convex set, and count them.
+    """Write the errors of a point that is ``off`` a convex set, and their rows; count them.
 
-    Within a radius there is one, its distance, so that other parts can slide it along the surface.
+    Within ``radius`` of the set the only error is the distance, so that other parts can slide the
+    point along the surface. Farther out, each coordinate is an error.
     """
     size = math.sqrt(dot(off, off))
     if size < radius:
@@ -125,20 +136,22 @@ def _inward(off: Vector, slopes: Ptr, d: int, radius: float, errors: Ptr, rows: 
     count = 0
     for j in range(3):
         if off[j] != 0.0 or not radius:
-            for k in range(d):
-                rows[count * d + k] = slopes[j * d + k]
+            copy(slopes + j * d, rows + count * d, d)
             errors[count], count = off[j], count + 1
     return count
 
 
 @routine
-def _errors(aim: Ptr, state: Ptr, d: int, shares: Ptr, errors: Ptr, rows: Ptr) -> int:
-    """Write what is outside a share of the tolerances, in metres, and its derivatives. Count it."""
+def _errors(target: Ptr, state: Ptr, d: int, shares: Ptr, errors: Ptr, rows: Ptr) -> int:
+    """Write the errors beyond a share of the tolerances, and their rows; return their number.
+
+    Errors are in metres. A row holds an error's derivatives by the joints.
+    """
     pose, rates, angles = stack_doubles(12), stack_doubles(6 * d), stack_doubles(3)
     slopes, count = stack_doubles(3 * d), 0
-    for i in range(aim.count):
-        part = aim.parts + i
-        share = shares[int(i >= aim.own)] * _usable(part, 2 * _ARRIVED)
+    for i in range(target.count):
+        part = target.parts + i
+        share = shares[int(i >= target.goal_count)] * _usable(part, 2 * _ARRIVED)
         limit, region, most = part.limit, part.region, part.limit.tolerances
         if part.placed:
             locate(limit.link, state, pose, rates)
@@ -161,23 +174,22 @@ def _errors(aim: Ptr, state: Ptr, d: int, shares: Ptr, errors: Ptr, rows: Ptr) -
             continue
         for j in range(3):
             if most[j] < UNLIMITED and abs(angles[j]) >= share * most[j]:
-                for k in range(d):
-                    rows[count * d + k] = slopes[j * d + k]
+                copy(slopes + j * d, rows + count * d, d)
                 errors[count] = lever * (angles[j] - math.copysign(share * most[j], angles[j]))
                 count += 1
     return count
 
 
 @routine
-def _approach(aim: Ptr, state: Ptr, d: int, shares: Ptr) -> float:
-    """Move a state toward an aim until it is there or stuck, and return its squared error.
+def _approach(target: Ptr, state: Ptr, d: int, shares: Ptr) -> float:
+    """Move a state toward a target until it is there or stuck, and return its squared error.
 
-    The two ``shares`` are those of the goal's tolerances, and of the path's.
+    ``shares`` holds the share of the goal's tolerances to use, and that of the path constraint's.
     """
-    errors, rows = stack_doubles(3 * aim.count), stack_doubles(3 * aim.count * d)
+    errors, rows = stack_doubles(3 * target.count), stack_doubles(3 * target.count * d)
     earlier = total = math.inf
     for step in range(_MOST_STEPS + 1):
-        count, total = _errors(aim, state, d, shares, errors, rows), 0.0
+        count, total = _errors(target, state, d, shares, errors, rows), 0.0
         for i in range(count):
             total += errors[i] ** 2
         if total < _ARRIVED**2 or step == _MOST_STEPS:
@@ -186,49 +198,49 @@ def _approach(aim: Ptr, state: Ptr, d: int, shares: Ptr) -> float:
             if total > 0.8 * earlier:  # Another seed is the better bet.
                 break
             earlier = total
-        descend(rows, errors, count, aim.bounds, d, state)
+        descend(rows, errors, count, target.bounds, d, state)
     return total
 
 
 @routine
-def _attempt(aim: Ptr, state: Ptr, d: int, share: float, yields: bool) -> float:
-    """Approach a share of the tolerances; failing that, with all the room that the path's have.
+def _attempt(target: Ptr, state: Ptr, d: int, share: float, yields: bool) -> float:
+    """Move a state into a share of a target's tolerances, and return its squared error.
 
-    If the goal's are to yield too, try once more from that compromise, with all of theirs.
+    If that fails, allow the path constraint nearly all of its tolerances. If that fails too and the
+    goal ``yields``, allow the goal nearly all of its tolerances too.
     """
     shares, other = stack_doubles(2), stack_doubles(d)
     shares[0] = shares[1] = share
-    error, shares[1] = _approach(aim, state, d, shares), _NEARLY_ALL
-    if aim.own < aim.count and not _holds(aim, state, d):
-        error = _approach(aim, state, d, shares)
-    if yields and not _holds(aim, state, d):
-        for k in range(d):
-            other[k] = state[k]
+    error, shares[1] = _approach(target, state, d, shares), _NEARLY_ALL
+    if target.goal_count < target.count and not _holds(target, state, d):
+        error = _approach(target, state, d, shares)
+    if yields and not _holds(target, state, d):
+        copy(state, other, d)
         shares[0] = _NEARLY_ALL
-        _approach(aim, other, d, shares)
-        for k in range(d if _holds(aim, other, d) else 0):
-            state[k] = other[k]
+        _approach(target, other, d, shares)
+        if _holds(target, other, d):
+            copy(other, state, d)
     return error
 
 
 @routine
-def _seed(inverse: Ptr, aim: Ptr, turn: int, state: Ptr) -> None:
-    """Joints that the aim leaves open mostly stay as they start."""
+def _seed(inverse: Ptr, target: Ptr, turn: int, state: Ptr) -> None:
+    """Write the state that an attempt begins at. Joints that the target leaves free mostly stay."""
     spread, restless = min(turn / _NEARBY, 1.0), turn > 4 * _EXACT and turn % 4 == 0
     for k in range(inverse.dimension):
-        low, high = aim.bounds[2 * k], aim.bounds[2 * k + 1]
+        low, high = target.bounds[2 * k], target.bounds[2 * k + 1]
         state[k] = min(max(inverse.states[k], low), high)
-        if aim.roles[k] & MOVES or restless:
+        if target.roles[k] & MOVES or restless:
             state[k] += spread * (low + uniform(inverse.random) * (high - low) - state[k])
 
 
 @inline
-def _unwind(inverse: Ptr, aim: Ptr, state: Ptr) -> None:
+def _unwind(inverse: Ptr, target: Ptr, state: Ptr) -> None:
     """Take off whole turns, where that brings a joint nearer to its start."""
     for k in range(inverse.dimension):
         turns = math.floor((state[k] - inverse.states[k]) / (2 * math.pi) + 0.5)
         value = state[k] - 2 * math.pi * turns
-        if aim.roles[k] & PERIODIC and aim.bounds[2 * k] <= value <= aim.bounds[2 * k + 1]:
+        if target.roles[k] & PERIODIC and target.bounds[2 * k] <= value <= target.bounds[2 * k + 1]:
             state[k] = value
 
 
@@ -246,28 +258,26 @@ def _is_known(inverse: Ptr, state: Ptr) -> bool:
 
 @kernel(Inverse, MotionCheck, Clock, INT)
 def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
-    """Add a new valid state to those found, unless the attempts reach a count first."""
+    """Find a new valid state and return True, unless the count of attempts reaches ``last``."""
     d = inverse.dimension
     state, wound = inverse.states + (3 + inverse.found) * d, stack_doubles(d)
     while inverse.attempts < last and inverse.found < MOST_FOUND and not clock.stopped:
-        turn, index = inverse.attempts // inverse.aim_count, inverse.attempts % inverse.aim_count
-        aim, inverse.attempts = inverse.aims + index, inverse.attempts + 1
+        turn, index = divmod(inverse.attempts, inverse.target_count)
+        target, inverse.attempts = inverse.targets + index, inverse.attempts + 1
         spend(clock, 20)
-        _seed(inverse, aim, turn, state)
+        _seed(inverse, target, turn, state)
         share = 0.0 if turn < _EXACT or turn % 3 == 0 else uniform(inverse.random) ** 0.5
-        error = _attempt(aim, state, d, _NEARLY_ALL * share, turn >= _EXACT and not share)
-        for k in range(d):
-            wound[k] = state[k]
-        _unwind(inverse, aim, state)
-        if turn >= 4 * _EXACT and _is_known(inverse, state):  # The long way round may be the only.
-            for k in range(d):
-                state[k] = wound[k]
+        error = _attempt(target, state, d, _NEARLY_ALL * share, turn >= _EXACT and not share)
+        copy(state, wound, d)
+        _unwind(inverse, target, state)
+        if turn >= 4 * _EXACT and _is_known(inverse, state):  # Only the long way may be free.
+            copy(wound, state, d)
         kept = inverse.states + d
-        if _holds(aim, state, d):
+        if _holds(target, state, d):
             if _is_known(inverse, state):
                 continue
             if motion_free(check, clock, state, state):
-                inverse.found, inverse.aim = inverse.found + 1, index
+                inverse.found, inverse.target = inverse.found + 1, index
                 return True
             inverse.blocked += not clock.stopped
             if inverse.blocked > 1 or clock.stopped:
@@ -277,14 +287,13 @@ def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
             continue
         else:
             inverse.least, inverse.missed = error, index
-        for k in range(d):
-            kept[k] = state[k]
+        copy(state, kept, d)
     return False
 
 
-@kernel(Aim, ROW)
-def holds(aim: Ptr, state: Array) -> bool:
-    return _holds(aim, data(state), len(state))
+@kernel(Target, ROW)
+def holds(target: Ptr, state: Array) -> bool:
+    return _holds(target, data(state), len(state))
 
 
 KERNELS = (find_state, holds)

@@ -11,31 +11,27 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.protocols import Array
-from mlsbmp.robots.kinematics import Frame
+from mlsbmp.robots.kinematics import JointFrame
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.pose_goal import Straight
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.verify.validator import Fault
 
-_SHARE = 0.4  # Of the tolerance. Rounding the corners, when the path is timed, may take as much.
+_SHARE = 0.4  # The share of the tolerance that is used. Timing the path may take as much again.
 _AT_A_LIMIT = 1e-3
 _LONGEST, _SHORTEST = 0.02, 1e-5  # Steps, as shares of the robot's span.
 
 
 class Line:
-    """A ``Straight`` for one robot."""
+    """A straight move of one robot's link: its waypoints, and whether a curve keeps to it."""
 
     def __init__(self, robot: Robot, move: Straight) -> None:
         self.move, self._link = move, Link.named(robot, move.link, np.eye(4))
-        self._bounds, self._span = (
-            robot.accepted + np.array([1, -1]) * ROUNDING,
-            robot.skeleton.span,
-        )
-        self._bounds.sort(axis=1)
-        self._robot = robot
-        self._rates = np.zeros((2, len(robot.bounds)))  # Of turning, and of sliding.
-        self._lever, self._long = math.hypot(*self._link.pose[3::4]), list[Frame]()
+        self._robot, self._span = robot, robot.skeleton.span
+        self._bounds = np.sort(robot.accepted + np.array([1, -1]) * ROUNDING, axis=1)
+        self._rates = np.zeros((2, len(robot.bounds)))  # Each joint's gears: turning, sliding.
+        self._lever, self._long = math.hypot(*self._link.pose[3::4]), list[JointFrame]()
         for k, index in enumerate(self._link.frames[: self._link.count]):
             frame = robot.arm.frames[index]
             self._rates[frame.sliding, frame.variable] += abs(frame.multiplier)
@@ -50,7 +46,7 @@ class Line:
 
         Args:
             state: Where the move begins.
-            path_fault: A verifier's verdict on the waypoints.
+            path_fault: Returns the first fault of some waypoints, or None.
             backward: Return the waypoints that end in the state.
         """
         move, pose = self.move, self._link.at(state)
@@ -66,11 +62,10 @@ class Line:
             if reached is None or sag > _SHARE * move.tolerance:
                 if (step := (ahead - done) / 2) < _SHORTEST * self._span:
                     part = f"{round(done, 4):g} m of the line of {length:.3g} m"
-                    return f"{move.link} can follow only {part}: {self._obstacle(path[-1])}"
+                    return f"{move.link} can follow only {part}: {self._why_stuck(path[-1])}"
                 continue
-            step = min(
-                step * (2 if 5 * sag < _SHARE * move.tolerance else 1), _LONGEST * self._span
-            )
+            growth = 2 if 5 * sag < _SHARE * move.tolerance else 1
+            step = min(step * growth, _LONGEST * self._span)
             path.append(reached)
             done = ahead
         waypoints = np.array(path)
@@ -79,7 +74,7 @@ class Line:
             return f"{fault.reason}, {where:.3g} m along the line of {length:.3g} m"
         return waypoints[:: -1 if backward else 1].copy()
 
-    def _obstacle(self, state: Array) -> str:
+    def _why_stuck(self, state: Array) -> str:
         robot, room = self._robot, np.abs(self._bounds - state[:, None]).min(axis=1)
         if len(stuck := np.flatnonzero((room < _AT_A_LIMIT) & self._rates.any(axis=0))):
             return f"{robot.joint_names[stuck[0]]} is at its limit"
@@ -89,9 +84,7 @@ class Line:
 
     def keeps(self, states: Array) -> bool:
         """Say whether a smooth curve through close (n, d) states is a straight move."""
-        robot = self._robot
-        values: dict[str, Any] = dict(zip(robot.joint_names, states.T, strict=True))
-        found = robot.skeleton.urdf.link_poses({**robot.held, **values})[self.move.link]
+        found = self._robot.batch_link_poses(states)[self.move.link]
         offsets = found[:, :3, 3] - found[0, :3, 3]
         shares = (offsets @ offsets[-1] / (offsets[-1] @ offsets[-1] + 1e-300)).clip(0, 1)
         aside = np.linalg.norm(offsets - shares[:, None] * offsets[-1], axis=1).max()

@@ -15,19 +15,21 @@ from mlsbmp.verify.validator import Validator
 
 # The attempts after which a pose counts as out of reach; and as blocked, if any has reached it.
 _OUT_OF_REACH, _BLOCKED = 4096, 65_536
-_APART = 0x2545F4914F6CDD1D  # Keeps its random numbers apart from the planner's.
+_APART = 0x2545F4914F6CDD1D  # Mixed into the seed, to differ from the planner's random numbers.
 
 
 class GoalSource:
-    """Valid states that reach a goal, or from which the approach does.
+    """Supplies the valid states at which a search may end.
+
+    Each reaches a goal; or, if a straight approach has to end the path, begins that approach.
 
     Args:
         goals: The goals.
-        start: Where the robot is. The first states are sought near it.
-        validator: What decides validity.
+        start: The (d,) start. The first states are sought near it.
+        validator: Decides which states and motions are valid.
         approach: The straight move that has to end a path, if any.
-        seed: Seeds the attempts.
-        should_stop: Polled during them.
+        seed: Seeds the attempts at inverse kinematics.
+        should_stop: Polled during those attempts.
     """
 
     def __init__(
@@ -43,22 +45,20 @@ class GoalSource:
         self._check, self._clock = validator.motion_check, Clock.asking(should_stop)
         self._states = np.empty((MOST_FOUND + 4, len(start)))
         self._states[:3] = start
-        self._inverse = Inverse(
-            goals.aims, len(goals.posed), len(start), Random(seed ^ _APART), view(F64, self._states)
-        )
-        self._inverse.least = np.inf
+        self._inverse = Inverse(goals.targets, len(goals.posed), len(start), Random(seed ^ _APART))
+        self._inverse.states, self._inverse.least = view(F64, self._states), np.inf
         self._tails: dict[bytes, tuple[int, Array]] = {}
         self._refused: tuple[str, Array] | None = None
 
     @property
     def endless(self) -> bool:
-        """Whether ``more`` can have any."""
+        """Whether some goal is a pose, for which ``more`` can find further states."""
         return bool(self._goals.posed)
 
     def first(self, wanted: int, attempts: int) -> list[Array]:
-        """Return the goals that are valid states, and what poses give in some attempts.
+        """Return the valid goal states, and up to ``wanted`` found for poses in some attempts.
 
-        If that is nothing, it goes on until there is one, or until there seems to be none.
+        If there are none, keep trying until there is one, or until the poses seem out of reach.
         """
         found, inverse = [], self._inverse
         for index, state in self._goals.states.items():
@@ -69,24 +69,25 @@ class GoalSource:
         found += self.more(wanted, attempts)
         while not found and self.endless and not self._clock.stopped:
             most = _BLOCKED if inverse.blocked or inverse.found else _OUT_OF_REACH
-            if (left := most + 64 * inverse.aim_count - inverse.attempts) <= 0:
+            if (left := most + 64 * inverse.target_count - inverse.attempts) <= 0:
                 break
             found = self.more(1, min(left, _OUT_OF_REACH))
         return found
 
     def more(self, wanted: int, attempts: int) -> list[Array]:
-        """Return up to so many new ones, from some more attempts."""
+        """Return up to ``wanted`` new states, from at most ``attempts`` more attempts."""
         inverse, found = self._inverse, list[Array]()
         last = inverse.attempts + attempts * self.endless
         while len(found) < wanted and find_state(inverse, self._check, self._clock, last):
             state = self._states[2 + inverse.found].copy()
-            if not (entered := self._entered(self._goals.posed[inverse.aim], state)):
-                inverse.found -= inverse.found > MOST_FOUND // 2  # Room for those that serve.
+            if not (entered := self._entered(self._goals.posed[inverse.target], state)):
+                inverse.found -= inverse.found > MOST_FOUND // 2  # Keep room for usable states.
                 inverse.attempts += 16  # Following a line takes as long.
             found += entered
         return found
 
     def _entered(self, index: int, state: Array) -> list[Array]:
+        """Return the state where the approach to a goal state begins, in a list; or no state."""
         approach = self._approach
         tail = approach.follow(state, self._validator.fault, True) if approach else state[None]
         if isinstance(tail, str):
@@ -101,11 +102,11 @@ class GoalSource:
         return f"none of the {count} can be reached; for goal {index}, " if count > 1 else ""
 
     def tail(self, state: Array) -> tuple[int, Array]:
-        """Return the goal that one of its states leads to, and the waypoints from there."""
+        """Return the index of the goal that a supplied state leads to, and the waypoints to it."""
         return self._tails[state.tobytes()]
 
     def turned(self, state: Array, turns: Array) -> Array:
-        """Return one of its states with some (d,) whole turns added, as a further one."""
+        """Return a supplied state with (d,) whole turns added, and record it as supplied too."""
         index, tail = self.tail(state)
         tail = tail + turns
         self._tails[tail[0].tobytes()] = index, tail
@@ -113,16 +114,16 @@ class GoalSource:
 
     @property
     def stopped(self) -> bool:
+        """Whether ``should_stop`` has ended the attempts."""
         return bool(self._clock.stopped)
 
     def failure(self) -> tuple[str, Array]:
-        """Return why it has found none, and the state that came nearest."""
+        """Return why no state was found, and the state that came nearest."""
         inverse, goals = self._inverse, self._goals
         if self._refused:
             return self._refused
-        if inverse.blocked and (
-            fault := self._validator.state_fault(state := self._states[2].copy())
-        ):
+        state = self._states[2].copy()
+        if inverse.blocked and (fault := self._validator.state_fault(state)):
             about = self._about(goals.reached_by(state) or 0)
             count = f"all {inverse.blocked:,} states that were found for the pose are invalid"
             return f"{about}{count}; in the first, {fault.reason}", state

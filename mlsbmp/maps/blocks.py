@@ -35,7 +35,7 @@ def grown(cells: int, free: int) -> int:
 
 @inline
 def flooded(free: int) -> int:
-    """Return the cells that are connected to the first."""
+    """Return the free cells that are connected to the one with the lowest bit."""
     reached, before = free if free == FULL else free & -free, 0
     while reached != before:
         reached, before = grown(reached, free), reached
@@ -44,7 +44,10 @@ def flooded(free: int) -> int:
 
 @inline
 def detour(free: int, first: int, last: int) -> float:
-    """Return how much obstacles lengthen the 8-connected way between two connected cells."""
+    """Return how many cells obstacles add to the 8-connected way between two connected cells.
+
+    ``first`` and ``last`` are the two cells' bits.
+    """
     across, down = abs((first & 7) - (last & 7)), abs((first >> 3) - (last >> 3))
     by_sides = by_corners = 1 << first
     straight, slanted = -across - down, -max(across, down)
@@ -53,7 +56,6 @@ def detour(free: int, first: int, last: int) -> float:
             break
         straight, slanted = straight + 1, slanted + 1 - ((by_corners >> last) & 1)
         by_sides = grown(by_sides, free)
-        by_corners = free & (
-            _taller(free & _wider(by_corners)) | _wider(free & _taller(by_corners))
-        )
+        across_first = _taller(free & _wider(by_corners))
+        by_corners = free & (across_first | _wider(free & _taller(by_corners)))
     return 0.414 * straight + 0.586 * slanted

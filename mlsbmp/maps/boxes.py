@@ -25,12 +25,18 @@ def _rows(given: Any, count: int | None, what: str) -> Array:
 
 
 class Boxes:
-    """A scene in the plane, as in Dynobench.
+    """Axis-aligned boxes in the plane, as the obstacles of a vehicle. Dynobench's scenes are such.
+
+    The arguments are kept as read-only arrays of the same names, and ``len`` counts the boxes.
 
     Args:
-        bounds: (2, 2) limits of a vehicle's x, and of its y. Its body may reach past them.
-        centres: (k, 2) centres of boxes.
-        sizes: (k, 2) lengths of their sides.
+        bounds: (2, 2) lower and upper limits of the vehicle's x, then of its y, in metres. Its body
+            may reach past them.
+        centres: The (k, 2) centres of the boxes.
+        sizes: The (k, 2) full lengths of their sides.
+
+    Raises:
+        InputError: If a lower limit is not below its upper, or a size is negative.
     """
 
     units = "m"

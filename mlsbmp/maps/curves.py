@@ -36,6 +36,7 @@ class Words(Struct):
 
 @inline
 def wrapped(angle: float) -> float:
+    """Return an angle in [-pi, pi)."""
     return angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5)
 
 
@@ -76,10 +77,8 @@ def _offer(found: Ptr, turns: int, a: float, b: float, c: float, d: float, e: fl
     word, lengths = found.words + found.count, (a, b, c, d, e)
     for k in range(PIECES - 1, -1, -1):
         at = PIECES - 1 - k if found.backwards else k
-        word.steering[at], word.lengths[at] = (
-            found.mirror * (2 - turns % 10),
-            found.gear * lengths[k],
-        )
+        word.steering[at] = found.mirror * (2 - turns % 10)
+        word.lengths[at] = found.gear * lengths[k]
         turns //= 10
     for other in range(found.count):
         if _same(found.words + other, word):

@@ -1,8 +1,9 @@
-"""Rough distances from a point to the portals of a grid: the input of the map models.
+"""Approximate path lengths from a point to the portals of a grid: the input of the map models.
 
-A path from middle to middle of portals zigzags. So it drags a point behind it on a rope, and the
-distance is how far that point has moved, plus the rope. The rope pays out in the open, and is
-reeled in beside obstacles, where it would cut corners.
+Dijkstra's algorithm on the portals would overrate lengths, since a path from middle to middle of
+portals zigzags. So the search smooths as it goes, as if it dragged a point behind it on a rope: a
+portal's distance is how far that point has moved, plus the rope. The rope grows in the open, and is
+shortened beside obstacles, where it would cut corners.
 """
 
 import ctypes
@@ -23,7 +24,7 @@ _HELD = 0.25  # Beside obstacles, the rope is at most this share of the portal's
 
 
 class Mark(Struct):
-    """What is known of one portal."""
+    """The search's record for one portal."""
 
     _fields_ = (
         ("cost", F32),
@@ -35,6 +36,8 @@ class Mark(Struct):
 
 
 class PortalField(Struct):
+    """The distances, in cells, from a source at (x, y) to the portals of a grid."""
+
     _fields_ = (
         ("graph", POINTER(Portals)),
         ("marks", POINTER(Mark)),
@@ -44,34 +47,38 @@ class PortalField(Struct):
         ("y", F64),
         ("count", I64),
         ("home", I64),  # The source's region.
-        ("length", F64),  # To the target.
+        ("length", F64),  # The distance to the target, if the search had one.
         ("last", I64),  # The last portal on the way there, or -1.
     )
 
     @classmethod
     def at(cls, graph: Portals, source: np.ndarray) -> "PortalField":
-        """Return a field that is yet to be spread from a free point, given in cells."""
+        """Return a field for a free source, in cells. ``everywhere`` or ``toward`` fills it."""
         tables = reserve(Mark, graph.count), reserve(I32, graph.count)
-        return cls(
-            ctypes.pointer(graph), *tables, Heap.holding(3 * graph.count + 32), *source.tolist()
-        )
+        heap = Heap.holding(3 * graph.count + 32)
+        return cls(ctypes.pointer(graph), *tables, heap, *source.tolist())
 
     @property
     def mark_table(self) -> np.ndarray:
+        """The ``Mark`` of each portal, as a numpy view."""
         return as_table(self.marks, self.graph[0].count)
 
     @property
     def order_table(self) -> np.ndarray:
+        """The indices of the settled portals, each after its parent."""
         return as_table(self.order, self.count)
 
     def everywhere(self) -> "PortalField":
+        """Find the distance to every portal that can be reached, and return the field."""
         spread(self, self, Clock.asking(RUNNING.get()), False, 0.0, 0.0)
         return self
 
     def toward(self, other: "PortalField", share: float, slack: float) -> "PortalField":
-        """Spread to the portals of routes to another source that are nearly the shortest.
+        """Search toward another field's source with A*, and return this field.
 
-        If that field has been spread toward this one, its distances make this search short.
+        The search covers all routes that are at most ``1 + share`` times the shortest, plus
+        ``slack`` cells. If ``other`` has already searched toward this field's source, its distances
+        are the heuristic, which makes this search short.
         """
         spread(self, other, Clock.asking(RUNNING.get()), True, share, slack)
         return self
@@ -79,17 +86,18 @@ class PortalField(Struct):
 
 @inline
 def apart(x: float, y: float) -> float:
+    """Return the length of a vector."""
     return math.sqrt(x * x + y * y)
 
 
 @inline
 def is_open(graph: Ptr, region: int) -> bool:
     """Say whether a region is a whole block with nothing along its sides."""
-    own = graph.regions + region
-    if own.cells != FULL or own.count != 4:
+    area = graph.regions + region
+    if area.cells != FULL or area.count != 4:
         return False
     width = 0
-    for link in range(own.first, own.first + 4):
+    for link in range(area.first, area.first + 4):
         width += graph.portals[graph.links[link]].width
     return width == 4 * SIDE
 
@@ -98,19 +106,19 @@ def is_open(graph: Ptr, region: int) -> bool:
 def _offer(
     field: Ptr, other: Ptr, aimed: bool, region: int, parent: int, x: float, y: float, hauled: float
 ) -> None:
-    """Reach the portals of a region from the end of a rope."""
-    graph, own = field.graph, field.graph.regions + region
+    """Relax the portals of a region, from the dragged point (x, y) that has moved ``hauled``."""
+    graph, area = field.graph, field.graph.regions + region
     entry = (int(field.y) & 7) * 8 + (int(field.x) & 7)
     if parent >= 0:
         entry = cell_at(graph.portals + parent, region)
-    for link in range(own.first, own.first + own.count):
+    for link in range(area.first, area.first + area.count):
         index = graph.links[link]
         mark, portal = field.marks + index, graph.portals + index
         if mark.beyond >= 0:
             continue
         cost = np.float32(hauled + apart(portal.x - x, portal.y - y))
-        if cost < mark.cost and own.cells != FULL:
-            cost = np.float32(cost + detour(own.cells, entry, cell_at(portal, region)))
+        if cost < mark.cost and area.cells != FULL:
+            cost = np.float32(cost + detour(area.cells, entry, cell_at(portal, region)))
         if cost >= mark.cost or field.heap.count == field.heap.capacity:
             continue
         ahead = 0.0
@@ -125,7 +133,10 @@ def _offer(
 
 @kernel(PortalField, PortalField, Clock, BOOL, FLOAT, FLOAT)
 def spread(field: Ptr, other: Ptr, clock: Ptr, aimed: bool, share: float, slack: float) -> None:
-    """If the clock stops, the field is left as if its source were blocked."""
+    """Fill in a field: toward the source of ``other`` if ``aimed``, and otherwise everywhere.
+
+    If the clock stops, the field is left as if its source were blocked.
+    """
     graph, marks, heap = field.graph, field.marks, field.heap
     for index in range(graph.count):
         marks[index].cost, marks[index].beyond = math.inf, -1
@@ -141,9 +152,8 @@ def spread(field: Ptr, other: Ptr, clock: Ptr, aimed: bool, share: float, slack:
             field.length, field.last = hauled + apart(other.x - x, other.y - y), index
         _offer(field, other, aimed, region, index, x, y, hauled)
         region = -1
-        while (
-            region < 0 and heap.count and heap.entries[0].key <= field.length * (1 + share) + slack
-        ):
+        longest = field.length * (1 + share) + slack
+        while region < 0 and heap.count and heap.entries[0].key <= longest:
             index = pop(heap)
             if marks[index].beyond < 0:
                 region = ~marks[index].beyond
@@ -153,9 +163,8 @@ def spread(field: Ptr, other: Ptr, clock: Ptr, aimed: bool, share: float, slack:
             if mark.parent >= 0:
                 x, y = float(marks[mark.parent].x), float(marks[mark.parent].y)
             length = apart(portal.x - x, portal.y - y)
-            rope = min(
-                length * _PAY_OUT, _LONGEST_ROPE if is_open(graph, region) else portal.width * _HELD
-            )
+            most = _LONGEST_ROPE if is_open(graph, region) else portal.width * _HELD
+            rope = min(length * _PAY_OUT, most)
             kept = rope / max(length, 1e-9)
             x, y = portal.x + (x - portal.x) * kept, portal.y + (y - portal.y) * kept
             hauled = mark.cost - rope

@@ -74,16 +74,16 @@ def mazes(rng: Generator, size: int) -> np.ndarray:
     """Corridors dug depth first, in some mazes with loops."""
     width, wall = int(_between(rng, 2, 36)), int(rng.choice([1, 1, 2, 4, 12]))
     count, loops = size // (width + wall) + 2, rng.choice([0, 0.05, 0.2])
-    plan, motion_tree = np.ones((2 * count + 1,) * 2, bool), [(1, 1)]
+    plan, stack = np.ones((2 * count + 1,) * 2, bool), [(1, 1)]
     plan[1, 1] = False
-    while motion_tree:
-        y, x = motion_tree[-1]
+    while stack:
+        y, x = stack[-1]
         steps = [(y + 2, x), (y - 2, x), (y, x + 2), (y, x - 2)]
         if ahead := [s for s in steps if min(s) > 0 and max(s) < 2 * count and plan[s]]:
-            motion_tree.append(step := ahead[rng.integers(len(ahead))])
+            stack.append(step := ahead[rng.integers(len(ahead))])
             plan[step] = plan[(y + step[0]) // 2, (x + step[1]) // 2] = False
         else:
-            motion_tree.pop()
+            stack.pop()
     plan &= rng.random(plan.shape) >= loops
     sides = np.resize([wall, width], len(plan))
     return plan.repeat(sides, 0).repeat(sides, 1)[:size, :size]
@@ -98,9 +98,8 @@ def blocks(rng: Generator, size: int) -> np.ndarray:
 def caves(rng: Generator, size: int) -> np.ndarray:
     """Smooth noise on two scales: solid where it is high, or hollow only along a contour."""
     scale = _between(rng, 3, max(size / 16, 4))
-    large, small = (
-        ndimage.gaussian_filter(rng.normal(size=(size, size)), s) for s in (scale, scale / 4)
-    )
+    large = ndimage.gaussian_filter(rng.normal(size=(size, size)), scale)
+    small = ndimage.gaussian_filter(rng.normal(size=(size, size)), scale / 4)
     noise = large / large.std() + rng.uniform(0, 0.3) * small / small.std()
     noise = np.abs(noise) if rng.random() < 0.4 else noise
     return noise > np.quantile(noise, rng.uniform(0.45, 0.75))

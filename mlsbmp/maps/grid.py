@@ -1,4 +1,4 @@
-"""Blocked cells as bits."""
+"""An occupancy grid stored as one bit for each cell."""
 
 import functools
 import math
@@ -9,27 +9,25 @@ from mlsbmp.maps.portals import Portals
 from mlsbmp.maps.raster import TOUCH, Bits, Planes
 from mlsbmp.native.structs import I64, view
 
-_COARSE_ENOUGH, _KEPT = 100, 0.8  # Cells a side; a share of the free space.
+_COARSE_ENOUGH = 100  # A grid with no more cells on a side is not halved again.
+_KEPT = 0.8  # The share of the free space that a coarser grid has to keep.
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
-def _packed(blocked: np.ndarray) -> np.ndarray:
-    """Return rows of 64-bit words, filled up with blocked cells to whole words and 8 rows."""
-    height, width = blocked.shape
-    rows = np.full((-(-height // 8) * 8, (width // 64 + 1) * 8), 255, np.uint8)
-    rows[:height, : -(-width // 8)] = ~np.packbits(~blocked, axis=1, bitorder="little")
-    return rows.view("<u8")
+def _blocked_rows(width: int, height: int) -> np.ndarray:
+    """Return all-blocked bytes for a grid, padded to whole 64-bit words and blocks of 8 rows."""
+    return np.full((-(-height // 8) * 8, (width // 64 + 1) * 8), 255, np.uint8)
 
 
 @functools.cache
 def _halves() -> np.ndarray:
-    """Return, for each 16 cells, the 8 that cover them."""
+    """Return a table from the bits of 16 cells in a row to those of the 8 that cover them."""
     cells = np.unpackbits(np.arange(2**16, dtype="<u2").view(np.uint8), bitorder="little")
     return np.packbits(cells[::2] | cells[1::2], bitorder="little")
 
 
 class Grid:
-    """The cells that are blocked, for a point. Whatever is derived from them is kept."""
+    """The cells that are blocked for a point. What is derived from them is cached."""
 
     def __init__(self, words: np.ndarray, width: int, height: int) -> None:
         self.words, self.width, self.height = words, width, height
@@ -37,7 +35,11 @@ class Grid:
 
     @classmethod
     def of(cls, blocked: np.ndarray) -> "Grid":
-        return cls(_packed(blocked), *blocked.shape[::-1])
+        """Return the grid of booleans ``[y, x]`` that are true where a cell is blocked."""
+        height, width = blocked.shape
+        rows = _blocked_rows(width, height)
+        rows[:height, : -(-width // 8)] = ~np.packbits(~blocked, axis=1, bitorder="little")
+        return cls(rows.view("<u8"), width, height)
 
     @property
     def blocked(self) -> np.ndarray:
@@ -47,10 +49,12 @@ class Grid:
 
     @functools.cached_property
     def planes(self) -> Planes:
+        """The bits by rows and by columns, which collision tests take."""
         return Planes(self.bits, Grid.of(np.ascontiguousarray(self.blocked.T)).bits)
 
     @functools.cached_property
     def portals(self) -> Portals:
+        """The graph of the grid's free regions and the openings between them."""
         return Portals.of(self.bits)
 
     @functools.cached_property
@@ -70,16 +74,18 @@ class Grid:
         """Return the grid of 2 x 2 cells, which are blocked if any of them is."""
         width, height = -(-self.width // 2), -(-self.height // 2)
         pairs = (self.words[::2] | self.words[1::2]).view("<u2")
-        rows = np.full((-(-height // 8) * 8, (width // 64 + 1) * 8), 255, np.uint8)
+        rows = _blocked_rows(width, height)
         rows[: len(pairs), : pairs.shape[1]] = _halves().take(pairs)
         return Grid(rows.view("<u8"), width, height)
 
     @staticmethod
     @functools.lru_cache(maxsize=64)
     def disc(radius: float, anywhere: bool) -> tuple[int, ...]:
-        """Return how far sideways a blocked cell rules out a disc: in its row, the next, and so on.
+        """Return how many cells sideways a blocked cell rules out a disc's centre, row by row.
 
-        With ``anywhere``, a cell is ruled out only if all of it is within the radius.
+        The first number is for the blocked cell's row, the second for the rows next to it, and so
+        on. ``radius`` is in cells. With ``anywhere``, a cell is ruled out only if all of it is
+        within the radius, and otherwise if its centre is.
         """
         reach, inset = (radius, 0.0) if anywhere else (radius + 2 * TOUCH, 0.5)
         rises = (max(row - inset, 0.0) for row in range(int(reach + inset) + 1))
@@ -106,10 +112,9 @@ class Grid:
     def nearest_free(self, point: np.ndarray, reach: float) -> np.ndarray:
         """Return the (n, 2) centres of free cells within some cells of a point, nearest first."""
         (x, y), far = np.floor(point).astype(int).tolist(), math.ceil(reach)
-        ys, xs = np.mgrid[
-            max(y - far, 0) : max(min(y + far + 1, self.height), 0),
-            max(x - far, 0) : max(min(x + far + 1, self.width), 0),
-        ].reshape(2, -1)
+        rows = slice(max(y - far, 0), max(min(y + far + 1, self.height), 0))
+        columns = slice(max(x - far, 0), max(min(x + far + 1, self.width), 0))
+        ys, xs = np.mgrid[rows, columns].reshape(2, -1)
         free = (self.words[ys, xs >> 6] >> (xs & 63).astype(np.uint64)) & _ONE == 0
         centres = np.column_stack([xs[free], ys[free]]) + 0.5
         return centres[np.argsort(np.linalg.norm(centres - point, axis=1), kind="stable")]

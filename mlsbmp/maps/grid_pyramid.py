@@ -1,4 +1,4 @@
-"""The grids on which routes are predicted for one query."""
+"""The grids, coarse and fine, on which the learned map models predict routes for one query."""
 
 import functools
 import math
@@ -16,8 +16,8 @@ from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
 
 _ROOM = 1.25  # Routes for a robot with a heading keep this many half widths clear, if they can.
-_FARTHEST_FOOTHOLD = 256  # Cells.
-_SLOW = 1e6  # Words of a grid, times the cells by which it is grown.
+_FARTHEST_FOOTHOLD = 256  # In cells.
+_SLOW = 1e6  # Dilating is slow beyond this many words of a grid times cells of radius.
 
 
 @kernel(Planes, Bits, INT, FLOAT, FLOAT, INT)
@@ -46,10 +46,15 @@ class GridLevel:
     """How far from a free cell a valid state can be, in the map's cells."""
 
     def to_world(self, cells: Array) -> Array:
+        """Return (..., 2) points, given in this grid's cells, in the map's frame and units."""
         return self.map.to_world(cells * self.scale)
 
     def foothold(self, cells: Array) -> Array | None:
-        """Return a point of the map on this grid; where that is blocked, a free centre in sight."""
+        """Convert a point from the map's cells to this grid's.
+
+        Where this grid is blocked, return the nearest free cell centre that the point can see
+        instead, or None if there is none.
+        """
         point = cells / self.scale
         if self.grid.portals.region(point) >= 0:
             return point
@@ -62,57 +67,65 @@ class GridLevel:
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """A chart, with a start and a goal that it joins. They are NaN if there is no such chart."""
+    """A grid level, with a start and a goal in its cells that are connected on it.
+
+    The start and goal are NaN if no level connects them.
+    """
 
     chart: GridLevel
     start: Array
     goal: Array
     is_direct: bool = False
-    """Whether they are the query's own ends, and not footholds near them."""
+    """Whether the start and goal are the query's, and not free cells near them."""
 
 
 class GridPyramid:
-    """The routes of a query, each made when it is first needed."""
+    """A query's ``Route`` on grids of several resolutions, each made when it is first needed.
+
+    Args:
+        robot: The robot, by whose width the obstacles are grown.
+        world: The map.
+        ends: The (2, d) start and goal.
+    """
 
     def __init__(self, robot: MobileRobot, world: Map, ends: Array) -> None:
-        self._robot, self._map, self._ends, self._cells = robot, world, ends, world.to_cells(ends)
         load(nearest_in_sight)
+        self._robot, self._map = robot, world
+        self._ends, self._cells = ends, world.to_cells(ends)
         width = robot.half_width
         self._radius = width * (_ROOM if len(robot.joint_names) > 2 else 1.0)
         self._reach = self._radius / world.resolution
-        self._sizes = (
-            (self._radius, False),
-            (width, False),
-            (width, True),
-            (width / 2, True),
-            (0.0, True),
-        )
+        # The radius and ``anywhere`` of each grid to try, from the most room to the least.
+        self._sizes = [(self._radius, False), (width, False)]
+        self._sizes += [(radius, True) for radius in (width, width / 2, 0.0)]
 
     @property
     def grid(self) -> Grid:
-        """The map's own cells, with the room that the robot would like."""
+        """The grid at the map's resolution, with obstacles grown by the preferred clearance."""
         return self._map.grid_for(self._radius)
 
     @functools.cached_property
     def coarse(self) -> Route:
-        """The quickest to search. It may have lost a narrow door, and take a long way round."""
+        """The route on the coarsest grid that connects the ends, which is the quickest to search.
+
+        That grid may have lost a narrow door, so the route may go a long way round.
+        """
         grids = self.grid.coarser
         routes = (self._route(grids[k], 2 << k) for k in reversed(range(len(grids))))
         return next(filter(None, routes), None) or self.fine
 
     @functools.cached_property
     def fine(self) -> Route:
-        """That on the map's own cells, with as much room for the robot as will join the ends."""
+        """The route at the map's resolution, with the most clearance that connects the ends."""
         world = self._map
         routes = (self._route(world.grid_for(r, anywhere=loose), 1) for r, loose in self._sizes)
         nowhere = np.full(2, math.nan)
-        return next(filter(None, routes), None) or Route(
-            GridLevel(world, world.grid, 1, 0), nowhere, nowhere
-        )
+        failed = Route(GridLevel(world, world.grid, 1, 0), nowhere, nowhere)
+        return next(filter(None, routes), failed)
 
     @functools.cached_property
     def snug(self) -> list[Route]:
-        """Routes with ever less room, down to doors that the robot may or may not get through."""
+        """Routes with less clearance than ``fine``, down to doors that the robot may just fit."""
         routes, seen = list[Route](), self.fine.chart.grid.words
         for radius, loose in self._sizes[:3]:
             grid = self._map.grid_for(radius, anywhere=loose)
@@ -122,18 +135,20 @@ class GridPyramid:
 
     @functools.cached_property
     def length(self) -> float:
-        """That of the fine route, which is within a few percent of a disc's best path; or NaN."""
+        """The length of the ``fine`` route in the map's units, or NaN if there is none.
+
+        It is within a few percent of a disc's shortest path.
+        """
         if math.isnan((route := self.fine).start[0]):
             return math.nan
         load(spread)
-        forth, back = (
-            PortalField.at(route.chart.grid.portals, end) for end in (route.start, route.goal)
-        )
+        graph = route.chart.grid.portals
+        forth, back = PortalField.at(graph, route.start), PortalField.at(graph, route.goal)
         length = back.toward(forth, 1.0, 0.0).length * self._map.resolution
         return length if 0 < length < math.inf else math.nan
 
     def prepare(self) -> None:
-        """Derive now what would take so long that it would break a time limit later."""
+        """On a large map, derive the grids now, as doing so later would break a time limit."""
         if self._map.grid.words.size * (1 + self._reach) > _SLOW:
             _ = self.coarse, self.snug
 
@@ -148,10 +163,10 @@ class GridPyramid:
         return not graph.joins(*self._map.to_cells(centres))
 
     def _route(self, grid: Grid, scale: int) -> Route | None:
-        chart = GridLevel(self._map, grid, scale, self._reach)
-        if grid.portals.joins(*(own := self._cells / scale).tolist()):
-            return Route(chart, own[0], own[1], True)
-        start, goal = map(chart.foothold, self._cells)
+        level = GridLevel(self._map, grid, scale, self._reach)
+        if grid.portals.joins(*(ends := self._cells / scale).tolist()):
+            return Route(level, ends[0], ends[1], True)
+        start, goal = map(level.foothold, self._cells)
         if start is None or goal is None or not grid.portals.joins(start, goal):
             return None
-        return Route(chart, start, goal)
+        return Route(level, start, goal)

@@ -31,13 +31,19 @@ def _positions(given: Any, what: str) -> Array:
 
 
 class Map:
-    """Square cells, each free or not. Make one with ``load`` or ``from_array``; it never changes.
+    """An occupancy map of square cells, each of which is free or not.
+
+    Make one with ``Map.load`` or ``Map.from_array``. It never changes. Unknown cells, and all that
+    lies outside the map, count as obstacles.
 
     Attributes:
-        occupancy: ``[y, x]`` of the cells, as in ROS: 0 is free, 1 to 100 occupied, -1 unknown.
+        occupancy: The cells as an array ``[y, x]``, as in ROS: 0 is free, 1 to 100 occupied and -1
+            unknown.
+        width: The number of cells along x.
+        height: The number of cells along y.
         resolution: The side of a cell, in ``units``.
         origin: x, y and yaw of the outer corner of cell (0, 0).
-        units: ``m`` or ``cells``.
+        units: "m" if the map has a resolution, and otherwise "cells".
     """
 
     def __init__(
@@ -67,7 +73,15 @@ class Map:
 
     @classmethod
     def load(cls, path: FilePath) -> "Map":
-        """Read a ROS ``.yaml`` (in metres), a MovingAI ``.map`` or an image (both in cells)."""
+        """Read a map from a file.
+
+        Args:
+            path: A ROS map's ``.yaml``, which gives a map in metres; or a Moving AI ``.map`` or an
+                image, which give a map in cells. In an image, white is free and black is occupied.
+
+        Raises:
+            InputError: If the file cannot be read whole, is too large, or has no free cell.
+        """
         if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
             raise InputError("Map.load takes a file's path; for an array use Map.from_array")
         suffix = Path(path).suffix.lower()
@@ -90,10 +104,13 @@ class Map:
 
         Args:
             occupied: True or 1 for a wall, false or 0 for free space.
-            free: The other way round.
+            free: True or 1 for free space, false or 0 for a wall.
             occupancy: The values of a ROS OccupancyGrid, from -1 to 100. Only 0 is free.
-            resolution: Metres for each cell. Without it the map's unit is the cell.
+            resolution: The side of a cell in metres. Without it the map's unit is the cell.
             origin: x, y and yaw of the outer corner of cell ``[0, 0]``. y grows with the row.
+
+        Raises:
+            InputError: Unless exactly one 2-D array is given, with values in range and a free cell.
         """
         given = {"occupied": occupied, "free": free, "occupancy": occupancy}
         if len(names := [name for name, array in given.items() if array is not None]) != 1:
@@ -122,11 +139,25 @@ class Map:
         return f"Map({self.width} x {self.height} cells{scale})"
 
     def to_cells(self, points: Any) -> Array:
-        """Return (..., 2) points in cells: cell (x, y) reaches from x, y to x + 1, y + 1."""
+        """Convert points from the map's frame and units to cells.
+
+        Args:
+            points: (..., 2) x and y. Further columns, such as a yaw, are dropped.
+
+        Returns:
+            (..., 2) coordinates, in which cell (x, y) reaches from x, y to x + 1, y + 1.
+        """
         return (_positions(points, "the points") - self._corner).dot(self._inward)
 
     def to_world(self, cells: Any) -> Array:
-        """Return (..., 2) points, given in cells, in the map's frame and units."""
+        """Convert points from cells to the map's frame and units.
+
+        Args:
+            cells: (..., 2) coordinates, in which the centre of cell (x, y) is x + 0.5, y + 0.5.
+
+        Returns:
+            (..., 2) x and y.
+        """
         return np.dot(_positions(cells, "the cells"), self._outward) + self._corner
 
     @functools.cached_property
@@ -139,11 +170,17 @@ class Map:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Of its frame, and of which cells are free."""
+        """A digest of the map's size, frame and resolution, and of which cells are free."""
         return digest(self.width, self.resolution, self.origin, np.packbits(self.occupancy != FREE))
 
     def grid_for(self, radius: float, *, anywhere: bool = False) -> Grid:
-        """Return the cells in which a disc fits at the centre, or may fit ``anywhere``."""
+        """Return the map's grid with the obstacles grown for a disc.
+
+        Args:
+            radius: The disc's radius, in the map's units.
+            anywhere: Leave a cell free if the disc may fit anywhere in it. By default the disc has
+                to fit at the cell's centre.
+        """
         reaches = Grid.disc(min(radius / self.resolution, self.width, self.height), anywhere)
         if (grid := self._grids.get(reaches)) is None:
             if len(self._grids) >= _GRIDS_KEPT:

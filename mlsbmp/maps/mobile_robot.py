@@ -15,19 +15,24 @@ MAX_CORNERS = 256
 
 
 class MobileRobot:
-    """A point, a disc or a polygon. Lengths are in the map's units.
+    """A robot on a map: a point, a disc or a polygon. Lengths are in the map's units.
 
     Args:
-        radius: Of a disc; with a footprint, a padding around it.
-        footprint: (n, 2) corners in the robot's frame, whose x is forward. It may be concave.
-        car: ``dubins`` drives forward only, and ``reeds-shepp`` also reverses. Without it the robot
-            moves sideways and turns on the spot as it likes.
-        turning_radius: A car's tightest turn, measured at the origin of its frame.
+        radius: The radius of a disc; with a footprint, a padding around the footprint.
+        footprint: (n, 2) corners in order, in the robot's frame, whose x is forward. The polygon
+            may be concave.
+        car: "dubins" drives forward only, and "reeds-shepp" also reverses. By default the robot can
+            move sideways and turn on the spot.
+        turning_radius: The radius of a car's tightest turn, measured at the origin of its frame.
 
     Attributes:
-        joint_names: x and y, and yaw with a footprint or a car.
+        joint_names: The names of a state's values: x and y, and yaw with a footprint or a car.
         pieces: Convex polygons that make up the footprint.
         reach: How far the footprint extends from the origin, without the padding.
+
+    Raises:
+        InputError: If the footprint crosses itself, or only one of ``car`` and ``turning_radius``
+            is given.
     """
 
     def __init__(
@@ -44,22 +49,19 @@ class MobileRobot:
             self.car = name
         if (car is None) != (turning_radius is None):
             raise InputError(f"car ({' or '.join(CARS)}) and turning_radius go together")
-        self.turning_radius = (
-            None if car is None else non_negative(turning_radius, "turning_radius")
-        )
+        self.turning_radius = non_negative(turning_radius, "turning_radius") if car else None
         if self.turning_radius is not None and self.turning_radius < 1e-6:
-            raise InputError(
-                f"turning_radius must be positive, and at least 1e-6; got {turning_radius!r}"
-            )
+            got = repr(turning_radius)
+            raise InputError(f"turning_radius must be positive, and at least 1e-6; got {got}")
         self.footprint: Array | None = None
         self.pieces: list[Array] = [np.zeros((1, 2))]
         self._core, self._inscribed, self._half_width = np.zeros(2), 0.0, 0.0
         if footprint is not None:
-            self._take(numbers(footprint, (None, 2), "the footprint"))
+            self._set_footprint(numbers(footprint, (None, 2), "the footprint"))
         self.reach = max(float(np.linalg.norm(piece, axis=1).max()) for piece in self.pieces)
         self.joint_names = ["x", "y"] if footprint is None and car is None else ["x", "y", "yaw"]
 
-    def _take(self, corners: Array) -> None:
+    def _set_footprint(self, corners: Array) -> None:
         import shapely  # Kept off the start-up of robots that have no footprint.
 
         if not 3 <= len(corners) <= MAX_CORNERS:
@@ -69,12 +71,9 @@ class MobileRobot:
                 "the footprint's corners must go round an area in order, without crossing: "
                 f"{shapely.is_valid_reason(polygon)}"
             )
-        hull = polygon.convex_hull
-        parts = (
-            [hull]
-            if hull.equals(polygon)
-            else shapely.constrained_delaunay_triangles(polygon).geoms
-        )
+        parts = [polygon.convex_hull]
+        if not parts[0].equals(polygon):
+            parts = shapely.constrained_delaunay_triangles(polygon).geoms
         self.footprint, self.pieces = corners, [np.array(p.exterior.coords[:-1]) for p in parts]
         core = shapely.get_point(shapely.maximum_inscribed_circle(polygon), 0)
         self._core, self._inscribed = np.array(core.coords[0]), core.distance(polygon.boundary)
@@ -85,26 +84,37 @@ class MobileRobot:
 
     @property
     def half_width(self) -> float:
-        """Half the width of the narrowest door that it usually gets through."""
+        """Half the width of the narrowest door that the robot usually gets through."""
         return self._half_width + self.radius
 
     def core(self, states: Array) -> tuple[Array, float]:
-        """Return the (n, 2) centres, and the radius, of a disc that lies within the robot."""
+        """Return a disc that lies within the robot: its (n, 2) centres, and its radius.
+
+        Args:
+            states: The (n, d) states at which the disc is placed.
+        """
         yaw = states[:, 2] if states.shape[1] > 2 else 0.0
         offset = complex(*self._core) * np.exp(1j * yaw)
-        return states[:, :2] + np.column_stack(
-            [offset.real, offset.imag]
-        ), self._inscribed + self.radius
+        centres = states[:, :2] + np.column_stack([offset.real, offset.imag])
+        return centres, self._inscribed + self.radius
 
     def padded(self, margin: float) -> "MobileRobot":
+        """Return a copy of the robot that is larger all round.
+
+        Args:
+            margin: The amount to add to ``radius``.
+        """
         robot = copy.copy(self)
         robot.radius += non_negative(margin, "margin")
         return robot
 
     def space(self, bounds: Array) -> Space:
-        """Return its states with x and y within (2, 2) bounds.
+        """Return the robot's state space.
 
-        Unless it is a car, a turn counts as far as the farthest corner travels.
+        Unless the robot is a car, a turn counts as far as its farthest corner travels.
+
+        Args:
+            bounds: (2, 2) lower and upper limits of x, then of y.
         """
         if len(self.joint_names) == 2:
             return Space(bounds)

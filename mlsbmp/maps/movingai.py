@@ -14,7 +14,7 @@ from mlsbmp.maps.occupancy import FREE, MAX_MEGABYTES, OCCUPIED, check_size
 
 MAX_LINES = 1_000_000
 
-_HEADER_BYTES, _HEADER_LINES = 1 << 16, 100  # Its size is checked before the rest is decoded.
+_HEADER_BYTES, _HEADER_LINES = 1 << 16, 100  # A map's size is checked before the rest is read.
 _PASSABLE, _IMPASSABLE, _NEITHER = ".GSgs", "@OTWotw", 1
 _TERRAIN = np.full(256, _NEITHER, np.int8)
 _TERRAIN[list(_PASSABLE.encode())], _TERRAIN[list(_IMPASSABLE.encode())] = FREE, OCCUPIED
@@ -26,9 +26,9 @@ class Scenario:
 
     Attributes:
         map_name: The map's file name, without a folder.
-        size: Its width and height.
+        size: The map's width and height.
         start: x and y of the centre of the start's cell.
-        goal: The same for the goal.
+        goal: x and y of the centre of the goal's cell.
         optimum: The length of the shortest 8-connected path that cuts no corner.
     """
 
@@ -39,11 +39,18 @@ class Scenario:
     optimum: float
 
     def check_for(self, world: Any, file: files.FilePath) -> None:
-        """Refuse a ``Map`` that it cannot be meant for."""
+        """Refuse a map that this query cannot be meant for.
+
+        Args:
+            world: The ``Map``.
+            file: The scenario's file, which the message names.
+
+        Raises:
+            InputError: If the map has another size, or is not in cells.
+        """
         if self.size != (world.width, world.height) or world.units != "cells":
-            raise InputError(
-                f"{file}: is for {self.map_name} of {self.size} cells, not for {world}"
-            )
+            wanted = f"{self.map_name} of {self.size} cells"
+            raise InputError(f"{file}: is for {wanted}, not for {world}")
 
 
 def _lines(content: bytes) -> list[tuple[int, str]]:
@@ -84,7 +91,17 @@ def read_grid(path: files.FilePath) -> np.ndarray:
 
 
 def read_scenarios(path: files.FilePath) -> list[Scenario]:
-    """Return the queries of a ``.scen`` file, in its order."""
+    """Read the queries of a Moving AI benchmark.
+
+    Args:
+        path: The ``.scen`` file.
+
+    Returns:
+        The queries, in the file's order.
+
+    Raises:
+        InputError: If a line cannot be read.
+    """
     with located(path):
         lines = _lines(files.read(path, MAX_MEGABYTES))
         if not lines or lines[0][1].lower().split()[0] != "version":
@@ -103,7 +120,6 @@ def _scenario(number: int, line: str) -> Scenario:
         if not all(value.is_integer() and value >= 0 for value in cells):
             raise InputError(f"sizes and cells must be whole numbers, got {words[-7:-1]}")
         width, height, x, y, goal_x, goal_y = map(int, cells)
-        name = PureWindowsPath(" ".join(words[1:-7])).name  # Which knows both kinds of slash.
-        return Scenario(
-            name, (width, height), (x + 0.5, y + 0.5), (goal_x + 0.5, goal_y + 0.5), optimum
-        )
+        name = PureWindowsPath(" ".join(words[1:-7])).name  # It splits at both kinds of slash.
+        start, goal = (x + 0.5, y + 0.5), (goal_x + 0.5, goal_y + 0.5)
+        return Scenario(name, (width, height), start, goal, optimum)

@@ -8,6 +8,7 @@ MAX_MEGABYTES = 512
 
 
 def check_size(width: int, height: int) -> None:
+    """Refuse a map that has no cells, or too many."""
     if min(width, height) < 1:
         raise InputError(f"has no cells: it is {width} x {height}")
     if max(width, height) > MAX_SIDE or width * height > MAX_CELLS:

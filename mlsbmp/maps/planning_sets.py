@@ -27,6 +27,7 @@ class GoalMaps(NamedTuple):
 
 
 def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
+    """Return the maps and goals of one of the ``SPLITS``, given a file's arrays."""
     first = 4 * SPLITS.index(split)
     try:
         free, marks = (np.asarray(arrays[f"arr_{first + k}"], float) for k in range(2))
@@ -35,12 +36,8 @@ def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
         raise InputError(
             f"needs {split} maps in arr_{first}, and their goals in arr_{first + 1}: {error}"
         ) from error
-    if (
-        free.ndim != 3
-        or not free.size
-        or not np.isin((free, marks), (0, 1)).all()
-        or (marks.sum(axis=(1, 2)) != 1).any()
-    ):
+    pictures = free.ndim == 3 and free.size and np.isin((free, marks), (0, 1)).all()
+    if not pictures or (marks.sum(axis=(1, 2)) != 1).any():
         raise InputError(f"its {split} maps must be pictures of 0 and 1, each with one goal")
     if (on_obstacles := (marks * free).sum(axis=(1, 2)) == 0).any():
         raise InputError(
@@ -51,5 +48,6 @@ def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
 
 
 def read_set(path: files.FilePath, split: str) -> GoalMaps:
+    """Read the maps and goals of one of the ``SPLITS`` from a file."""
     with located(path):
         return split_of(read_arrays(path, NAMES), split)

@@ -1,7 +1,7 @@
 """A coarse graph of a grid that keeps every wall and door, however thin.
 
-The grid is cut into blocks of 8 x 8 cells. A *region* is a
-connected piece of a block's free cells, and a *portal* is an opening between two regions.
+The grid is cut into blocks of 8 x 8 cells. A *region* is a connected piece of a block's free cells,
+and a *portal* is an opening between two regions.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ class FreeRegion(Struct):
     _fields_ = (
         ("cells", I64),
         ("block", I32),
-        ("part", I32),  # The same for regions that are connected.
+        ("part", I32),  # Its connected component: regions that are connected have equal numbers.
         ("first", I32),  # Its portals are links[first : first + count].
         ("count", I32),
     )
@@ -27,7 +27,7 @@ class FreeRegion(Struct):
 
 class Portal(Struct):
     _fields_ = (
-        ("x", F32),  # Of its middle.
+        ("x", F32),  # The middle of the opening, in cells.
         ("y", F32),
         ("before", I32),  # The region on the side of smaller x or y.
         ("after", I32),
@@ -37,6 +37,8 @@ class Portal(Struct):
 
 
 class Portals(Struct):
+    """A grid's regions and portals. ``region_table`` and ``portal_table`` are numpy's views."""
+
     _fields_ = (
         ("across", I64),  # Blocks in a row.
         ("down", I64),
@@ -44,7 +46,7 @@ class Portals(Struct):
         ("regions", POINTER(FreeRegion)),
         ("portals", POINTER(Portal)),
         ("links", POINTER(I32)),
-        ("room", I64),  # For regions, and for portals.
+        ("room", I64),  # The capacity of ``regions``, and of ``portals``.
         ("region_count", I64),
         ("count", I64),
     )
@@ -86,6 +88,7 @@ class Portals(Struct):
 
 @inline
 def _holding(graph: Ptr, block: int, bit: int) -> int:
+    """Return the region of a block that holds a cell, or -1 if the cell is blocked."""
     for region in range(graph.firsts[block], graph.firsts[block + 1]):
         if (graph.regions[region].cells >> bit) & 1:
             return region
@@ -109,16 +112,13 @@ def _region(graph: Ptr, x: float, y: float) -> int:
 def cell_at(portal: Ptr, region: int) -> int:
     """Return the bit of a region's cell in the middle of one of its portals."""
     inward = 0.5 if region == portal.after else -0.5
-    x, y = (
-        (portal.x + inward, portal.y + 0.0)
-        if portal.upright
-        else (portal.x + 0.0, portal.y + inward)
-    )
+    x, y = portal.x + inward * portal.upright, portal.y + inward * (1 - portal.upright)
     return (int(y) & 7) * 8 + (int(x) & 7)
 
 
 @inline
 def _root(regions: Ptr, region: int) -> int:
+    """Return the representative of a region's component, as in union-find."""
     while regions[region].part != region:
         regions[region].part = regions[regions[region].part].part
         region = regions[region].part + 0
@@ -164,12 +164,8 @@ def _build(graph: Ptr, bits: Ptr) -> bool:
             free = rest = free_cells(bits, column, row)
             while rest:
                 region = regions + count
-                region.cells, region.block, region.part, region.count = (
-                    flooded(rest),
-                    block,
-                    count,
-                    0,
-                )
+                region.cells, region.block = flooded(rest), block
+                region.part, region.count = count, 0
                 rest, count = rest & ~region.cells, count + 1
             graph.firsts[block + 1] = count
             if free and left:

@@ -18,13 +18,13 @@ from mlsbmp.protocols import Array
 CARS = ("dubins", "reeds-shepp")
 FREELY, DUBINS, REEDS_SHEPP = range(3)
 _ARC_STEP = 0.1  # Radians between the waypoints of a car's turn.
-_SHORTEST_PIECE = 1e-4  # In turning radii. A shorter piece gets no waypoint of its own.
+_SHORTEST_PIECE = 1e-4  # In turning radii. A shorter piece gets no waypoint.
 
 
 class CarSteering(Struct):
     _fields_ = (
         ("kind", I64),
-        ("radius", F64),  # Of a car's turns; otherwise the length that a radian counts as.
+        ("radius", F64),  # A car's turning radius; otherwise the length that a radian counts as.
     )
 
 
@@ -43,11 +43,8 @@ def _move(steering: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> float:
     """Return the length of a motion, and write the pose a fraction t along it, unless t < 0."""
     if steering.kind == FREELY:
         turn = turn_between(a, b)
-        out[0], out[1], out[2] = (
-            a[0] + t * (b[0] - a[0]),
-            a[1] + t * (b[1] - a[1]),
-            wrapped(a[2] + t * turn),
-        )
+        out[0], out[1] = a[0] + t * (b[0] - a[0]), a[1] + t * (b[1] - a[1])
+        out[2] = wrapped(a[2] + t * turn)
         return math.sqrt((b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2) + steering.radius * abs(turn)
     found = stack_words(1)
     found.reverses = steering.kind == REEDS_SHEPP
@@ -65,7 +62,10 @@ def _move(steering: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> float:
 
 @kernel(CarSteering, STATE, STATE)
 def answer(steering: Ptr, message: Ptr, reply: Ptr) -> bool:
-    """Answer a compiled planner's question."""
+    """Answer a compiled planner's request: a distance, an interpolation or an embedding.
+
+    ``message`` holds the kind of request (see ``geometry.space``), a fraction, and two poses.
+    """
     a, b = message + 2, message + 5
     if message[0] == DISTANCE:
         reply[0] = _move(steering, a, b, -1.0, reply)
@@ -86,6 +86,7 @@ def _interpolate(steering: Ptr, ends: Array, fractions: Array, out: Array) -> fl
 
 @kernel(CarSteering, ROWS, INT, OUT_ROWS)
 def _pieces(steering: Ptr, path: Array, edge: int, out: Array) -> None:
+    """Write the steering and signed length of each piece of the curve along one edge of a path."""
     found = stack_words(1)
     found.reverses = steering.kind == REEDS_SHEPP
     solve(found, data(path) + 3 * edge, data(path) + 3 * (edge + 1), steering.radius)
@@ -172,13 +173,11 @@ class PoseSpace(Space):
         for edge, (a, b) in enumerate(itertools.pairwise(path)):
             _pieces(self.steering, path, edge, pieces)
             lengths = np.abs(pieces[:, 1])
-            marks = [
-                np.linspace(end - length, end, 2 + int(length / _ARC_STEP * abs(steering)))[1:]
-                for steering, length, end in zip(
-                    pieces[:, 0], lengths, lengths.cumsum(), strict=True
-                )
-                if length > _SHORTEST_PIECE
-            ]
-            inner = np.concatenate([np.empty(0), *marks])[:-1] / max(lengths.sum(), _SHORTEST_PIECE)
+            marks = [np.empty(0)]
+            for steering, length, end in zip(pieces[:, 0], lengths, lengths.cumsum(), strict=True):
+                if length > _SHORTEST_PIECE:
+                    count = 2 + int(length / _ARC_STEP * abs(steering))
+                    marks.append(np.linspace(end - length, end, count)[1:])
+            inner = np.concatenate(marks)[:-1] / max(lengths.sum(), _SHORTEST_PIECE)
             rows += [self._between(np.array([a, b]), inner), b[None]]
         return np.concatenate(rows)

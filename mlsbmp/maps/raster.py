@@ -24,7 +24,7 @@ class Planes(Struct):
 
 
 CLEAR, OUTSIDE = -1, -2
-"""What a test returns if not ``y * width + x`` of a blocked cell."""
+"""What a test returns when it has no blocked cell to name. A cell is named ``y * width + x``."""
 
 
 @inline
@@ -53,7 +53,7 @@ def _bulge(radius: float, rise: float) -> float:
 
 @routine
 def capsule_hit(planes: Ptr, ax: float, ay: float, bx: float, by: float, radius: float) -> int:
-    """Test all that is within a radius of a segment."""
+    """Return a blocked cell within a radius of a segment; or else ``CLEAR`` or ``OUTSIDE``."""
     bits, r = planes.rows, radius + TOUCH
     right, top = bits.width - r, bits.height - r
     if not (r < ax < right and r < bx < right and r < ay < top and r < by < top):
@@ -96,7 +96,10 @@ def capsule_hit(planes: Ptr, ax: float, ay: float, bx: float, by: float, radius:
 
 @routine
 def polygon_hit(planes: Ptr, corners: Ptr, count: int, radius: float) -> int:
-    """Test all that is within a radius of a convex polygon, given as x, y of corners in order."""
+    """Return a blocked cell within a radius of a convex polygon; or else ``CLEAR`` or ``OUTSIDE``.
+
+    ``corners`` holds x and y of each corner, in order.
+    """
     lowest, highest = math.inf, -math.inf
     for i in range(count):
         a, b = corners + 2 * i, corners + 2 * ((i + 1) % count)

@@ -5,16 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import non_negative
+from mlsbmp._support.values import non_negative, one_of
 from mlsbmp._support.yaml_file import Message, read_message, text
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import InputError, located
 from mlsbmp.maps.images import MODES, Shading, read_image
 
 SUFFIXES = (".yaml", ".yml")
 _REQUIRED = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")
-_TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
-    ("0", "false", "no", "off"), False
-)
+_TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 def read_ros_map(path: FilePath) -> tuple[np.ndarray, object, object]:
@@ -37,11 +35,10 @@ def read_fields(path: FilePath) -> tuple[Message, Path]:
 
 
 def _shading(fields: Message) -> Shading:
-    if (mode := text(fields.get("mode") or "trinary", "mode").lower()) not in MODES:
-        raise unknown("mode", mode, MODES)
-    if (negate := _TRUTH.get(str(fields["negate"]).strip().lower())) is None:
+    mode = one_of(text(fields.get("mode") or "trinary", "mode").lower(), MODES, "mode")
+    if (word := str(fields["negate"]).strip().lower()) not in _TRUE + _FALSE:
         raise InputError(f"negate must be 0 or 1, got {fields['negate']!r}")
-    if negate and mode == "raw":
+    if (negate := word in _TRUE) and mode == "raw":
         raise InputError("negate with mode raw is ambiguous: ROS 1 applies it and ROS 2 does not")
     occupied, free = (non_negative(fields[k], k, 1.0) for k in ("occupied_thresh", "free_thresh"))
     if mode != "raw" and (free > occupied or (free == occupied and mode == "scale")):

@@ -22,13 +22,14 @@ from mlsbmp.protocols import Array
 STATE = Pointer(F64)
 _MICROSECONDS_BETWEEN_POLLS = 256
 RUNNING: ContextVar[Callable[[], bool]] = ContextVar("running", default=lambda: False)
-"""Says whether the query that is under way has to stop. Slow components ask it."""
+"""Holds a function that says whether the running query has to stop. Slow components poll it."""
 
 
 class MotionCheck(Struct):
-    """A kernel ``(subject, a, b) -> bool`` that says if the motion from a valid ``a`` is free.
+    """A pointer to a kernel ``(subject, a, b) -> bool``, with the structure that is its subject.
 
-    Calling through this pointer lets one compiled planner serve every kind of geometry.
+    The kernel says whether the motion from a valid state ``a`` to ``b`` is free. Calling through
+    this pointer lets one compiled planner serve every kind of geometry.
     """
 
     _fields_ = (
@@ -39,7 +40,7 @@ class MotionCheck(Struct):
         ("calls", I64),
     )
 
-    parts: tuple["MotionCheck", ...] = ()  # Those that it is made of.
+    parts: tuple["MotionCheck", ...] = ()  # The checks that this one combines, if any.
 
     @classmethod
     def of(cls, function: Any, subject: Struct, cost: int, directed: bool = False) -> "MotionCheck":
@@ -61,6 +62,7 @@ class Clock(Struct):
 
     @classmethod
     def asking(cls, should_stop: Callable[[], bool]) -> "Clock":
+        """Return a clock that polls ``should_stop``."""
         return cls(should_stop, _MICROSECONDS_BETWEEN_POLLS)
 
 
@@ -102,7 +104,7 @@ def call_kernel(context: Any, function: Any, subject: Any, a: Any, b: Any) -> An
 
 @inline
 def spend(clock: Ptr, microseconds: int) -> None:
-    """Account for some work, and poll when enough has been done."""
+    """Count some microseconds of work, and poll the clock once enough have added up."""
     clock.credit -= microseconds
     if clock.credit < 0:
         clock.credit = _MICROSECONDS_BETWEEN_POLLS
@@ -121,11 +123,14 @@ def motion_free(check: Ptr, clock: Ptr, a: Ptr, b: Ptr) -> bool:
 
 
 class _Callback(Struct):
+    """A Python function without arguments, and the buffer through which it gets its states."""
+
     _fields_ = (("function", ctypes.py_object), ("ends", POINTER(F64)), ("dimension", I64))
 
 
 @kernel(_Callback, STATE, STATE)
 def ask_python(callback: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Copy two states into a callback's buffer, and return the callback's verdict."""
     for k in range(callback.dimension):
         callback.ends[k], callback.ends[callback.dimension + k] = a[k], b[k]
     return call_python(callback.function)
@@ -133,6 +138,7 @@ def ask_python(callback: Ptr, a: Ptr, b: Ptr) -> bool:
 
 @kernel(_Callback, STATE, STATE)
 def let_python_move(callback: Ptr, state: Ptr, unused: Ptr) -> bool:
+    """Let a callback change a state in place, and return whether it succeeded."""
     for k in range(callback.dimension):
         callback.ends[k] = state[k]
     moved = call_python(callback.function)
@@ -151,6 +157,7 @@ def python_move(move: Callable[[Array], bool], dimension: int) -> MotionCheck:
 
 @kernel(MotionCheck, ROW, ROW)
 def run_check(check: Ptr, a: Array, b: Array) -> bool:
+    """Run a motion check from Python, on two (d,) states."""
     return call_kernel(check.function, check.subject, data(a), data(b))
 
 

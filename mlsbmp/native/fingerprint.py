@@ -22,12 +22,8 @@ from numba.core.extending import _Intrinsic
 from mlsbmp.native.structs import Pointer
 
 # The compiler's extensions are registered with numba, so no kernel refers to them by name.
-_EXTENSIONS = hashlib.sha256(
-    b"".join(
-        Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("bounds", "kernels", "lanes", "structs")
-    )
-).hexdigest()
+_SOURCES = [Path(__file__).with_name(f"{n}.py") for n in ("bounds", "kernels", "lanes", "structs")]
+_EXTENSIONS = hashlib.sha256(b"".join(file.read_bytes() for file in _SOURCES)).hexdigest()
 _LIBRARIES = ("builtins", "ctypes", "llvmlite", "math", "numba", "numpy", "operator")
 _CTYPE = ctypes.Structure.__mro__[1]  # The base of all ctypes types.
 _VALUES = bool | int | float | complex | str | bytes | np.generic | None
@@ -41,7 +37,10 @@ def fingerprint(kernel: Any) -> str:
 
 
 def _describe(value: Any, attributes: tuple[str, ...], parts: list[str], seen: set[tuple]) -> None:
-    """Append a description of a value, of which some code may read the given attributes."""
+    """Append a description of a value to ``parts``.
+
+    Of a module or a class, only the ``attributes`` that the referring code names are described.
+    """
     inner: Any = ()
     if isinstance(value, _VALUES):
         parts.append(repr(value))

@@ -11,13 +11,17 @@ class HeapEntry(Struct):
 
 
 class Heap(Struct):
+    """A binary min-heap of integer items with float keys."""
+
     _fields_ = (("entries", POINTER(HeapEntry)), ("count", I64), ("capacity", I64))
 
     @classmethod
     def holding(cls, capacity: int) -> "Heap":
+        """Return an empty heap with room for ``capacity`` items."""
         return cls(reserve(HeapEntry, capacity + 1), 0, capacity)
 
     def doubled(self) -> "Heap":
+        """Return a copy with twice the capacity."""
         larger = Heap.holding(2 * self.capacity)
         ctypes.memmove(larger.entries, self.entries, self.count * ctypes.sizeof(HeapEntry))
         larger.count = self.count

@@ -22,11 +22,11 @@ from mlsbmp.errors import InputError
 from mlsbmp.native.fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 32
-_VERSIONS_KEPT = 12  # Of one kernel: for other processors and Pythons, and with index checks.
+_VERSIONS_KEPT = 12  # A kernel has a version for each processor and Python, and for index checks.
 
 
 def read(kernel: Any) -> CompileResult | None:
-    """Return a kernel's stored machine code, if there is any for what the kernel is today."""
+    """Return a kernel's stored machine code, or None if none matches its current fingerprint."""
     name = _file_name(kernel)
     for folder in _folders(kernel):
         with suppress(OSError):
@@ -56,7 +56,11 @@ def _checksum(name: str, entry: bytes) -> bytes:
 
 
 def _folders(kernel: Any) -> tuple[Path, Path]:
-    """Return the installation's folder, or the one that numba was given; and then the user's."""
+    """Return the cache folders in the order that they are tried.
+
+    The first is numba's ``CACHE_DIR`` if that is set, and otherwise the ``__pycache__`` beside the
+    kernel's source. The second is the user's cache folder.
+    """
     beside = Path(kernel.py_func.__code__.co_filename).with_name("__pycache__")
     first = Path(numba.config.CACHE_DIR, "mlsbmp") if numba.config.CACHE_DIR else beside
     return first, first_use.cache_folder() / "kernels"

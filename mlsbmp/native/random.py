@@ -22,5 +22,5 @@ def uniform(random: Ptr) -> float:
 
 @inline
 def normal(random: Ptr) -> float:
-    """Return a number of mean 0 and variance 1 in a bell curve: the sum of three uniform ones."""
+    """Return a nearly normal number of mean 0 and variance 1: a sum of three uniform ones."""
     return 2 * (uniform(random) + uniform(random) + uniform(random)) - 3

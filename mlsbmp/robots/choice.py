@@ -16,7 +16,9 @@ _HELD_PAST_LIMITS = 0.05  # As a share of the range. More than that is taken for
 
 
 class Choice(NamedTuple):
-    """What ``Robot.using`` sets. None of it bears on what is fitted to a robot.
+    """The settings that ``Robot.using`` changes.
+
+    The models fitted to a robot do not depend on them.
 
     Attributes:
         joints: The planned joints; None for all that are independent and not passive.
@@ -40,7 +42,7 @@ class Choice(NamedTuple):
     def changed(
         self, skeleton: Skeleton, srdf: Srdf, group: Any, joints: Any, held: Any, limits: Any
     ) -> "Choice":
-        """Return the choice that the arguments of ``Robot.using`` make of this one."""
+        """Check the arguments of ``Robot.using``, and return this choice as they change it."""
         independent = skeleton.limits
         if not isinstance(held := {} if held is None else held, Mapping):
             raise InputError(f"held must map joint names to values, got {reprlib.repr(held)}")

@@ -21,16 +21,14 @@ from mlsbmp.robots.srdf import LinkPair
 from mlsbmp.robots.urdf_joints import Range
 
 _SAMPLES = 400
-_ALWAYS = 0.95
-_MOSTLY = 0.5
-_OFTEN = 0.2
+_ALWAYS, _MOSTLY, _OFTEN = 0.95, 0.5, 0.2  # Shares of the sampled states in which a pair touches.
 
 
 class Exemptions(NamedTuple):
     """Which links and loads of a robot may touch.
 
     Attributes:
-        pairs: All pairs that may.
+        pairs: All pairs that may touch.
         by_user: The pairs that ``Robot.from_urdf`` was given as ``exempt``.
         forbidden: Pairs that must not touch, though the default for a load would let them.
     """
@@ -50,9 +48,10 @@ def find_exemptions(skeleton: Skeleton) -> frozenset[LinkPair]:
 def doubtful_exemptions(
     skeleton: Skeleton, guessed: Iterable[LinkPair], ranges: Mapping[str, Range]
 ) -> frozenset[LinkPair]:
-    """Return the pairs that touch nearly always within the URDF's limits, but not within others.
+    """Return the guessed exemptions that tighter joint limits call into doubt.
 
-    What looked like an overlap in the drawing is then a contact that those limits keep away from.
+    Such a pair touches nearly always within the URDF's limits, but seldom within ``ranges``. What
+    looked like an overlap in the drawing is then a real contact, which those limits keep away from.
     """
     narrowed = {name for name, ends in ranges.items() if ends != skeleton.limits[name]}
     if not narrowed:
@@ -73,7 +72,7 @@ def doubtful_exemptions(
 
 
 def _bodies(skeleton: Skeleton) -> dict[str, list[int]]:
-    """Return the places of each link's bodies."""
+    """Return the indices of each link's collision bodies."""
     bodies = defaultdict(list)
     for index, body in enumerate(skeleton.bodies):
         bodies[body.name].append(index)
@@ -85,7 +84,7 @@ def _search(skeleton: Skeleton) -> np.ndarray:
     bodies, arm = _bodies(skeleton), skeleton.arm(list(skeleton.limits), {}, [])
     states = skeleton.sample(_SAMPLES, np.random.default_rng(0))
     bounds = skeleton.bounds(list(skeleton.limits))
-    states[:2] = np.clip(0.0, *bounds.T), bounds.mean(axis=1)  # The two poses of rest.
+    states[:2] = np.clip(0.0, *bounds.T), bounds.mean(axis=1)  # The likely poses of rest.
     joined, exempt = _joined(skeleton, set(bodies)), []
     for a, b in itertools.combinations(bodies, 2):
         pairs = list(itertools.product(bodies[a], bodies[b]))

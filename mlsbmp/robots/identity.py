@@ -8,7 +8,8 @@ from mlsbmp.errors import ModelError
 class Identity(NamedTuple):
     """A robot's name, its skeleton's fingerprint and its planned joints.
 
-    Loads, held values, exemptions, and soft or given limits are no part of it.
+    Loads, held values, exemptions, and soft or given limits are left out, so one model serves them
+    all.
     """
 
     name: str

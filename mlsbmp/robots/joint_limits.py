@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -37,7 +37,13 @@ class MotionLimits(NamedTuple):
 
 
 class JointLimit(NamedTuple):
-    """What one source states of one joint: its range, and its greatest rates, as in ``RATES``."""
+    """The limits that one source states for one joint.
+
+    Attributes:
+        joint: The joint's name.
+        positions: Its lower and upper limit.
+        rates: Its greatest velocity, acceleration and jerk; 0 where none is stated.
+    """
 
     joint: str
     positions: Range
@@ -56,16 +62,14 @@ class GivenLimits:
     joints: tuple[JointLimit, ...] = ()
     scales: tuple[float, ...] = (1.0, 1.0)
 
-    def adding(
-        self, source: Any, skeleton: Skeleton, planned: Sequence[str] | None
-    ) -> "GivenLimits":
+    def adding(self, source: Any, skeleton: Skeleton, planned: Sequence[str] | None) -> Self:
         """Return these limits with those of a ``joint_limits.yaml``, or of a mapping by joint.
 
         ``planned`` is None while no joints have been chosen.
         """
         if isinstance(source, str | os.PathLike):
             with located(source):
-                return self._with_message(read_message(source), skeleton, planned)
+                return self._with_file(read_message(source), skeleton, planned)
         if not isinstance(source, Mapping):
             raise InputError(
                 "limits must be a joint_limits.yaml or a mapping by joint, "
@@ -73,30 +77,24 @@ class GivenLimits:
             )
         with located("limits"):
             if "joint_limits" in source:
-                return self._with_message(source, skeleton, planned)
+                return self._with_file(source, skeleton, planned)
             moving = [joint.name for joint in skeleton.joints]
             for name in source.keys() - moving:
                 raise unknown("moving joint", name, moving)
             return self._with_entries(source, skeleton, self.scales)
 
-    def _with_message(
-        self, message: Message, skeleton: Skeleton, planned: Sequence[str] | None
-    ) -> "GivenLimits":
+    def _with_file(self, message: Message, skeleton: Skeleton, planned: Sequence | None) -> Self:
         only(message, " ".join(["joint_limits", *_SCALES]))
         if not (isinstance(entries := message.get("joint_limits"), Mapping) and entries):
             raise InputError("has no 'joint_limits' that is a mapping by joint")
         _refuse_misspelt(entries, skeleton, planned)
-        scales = tuple(
-            number(message.get(key, scale), key)
-            for key, scale in zip(_SCALES, self.scales, strict=True)
-        )
+        defaults = zip(_SCALES, self.scales, strict=True)
+        scales = tuple(number(message.get(key, default), key) for key, default in defaults)
         return self._with_entries(entries, skeleton, scales)
 
-    def _with_entries(
-        self, entries: Message, skeleton: Skeleton, scales: tuple[float, ...]
-    ) -> "GivenLimits":
+    def _with_entries(self, entries: Message, skeleton: Skeleton, scales: tuple) -> Self:
         added = [_read(j, entries[j.name]) for j in skeleton.joints if j.name in entries]
-        joined = GivenLimits(tuple(dict.fromkeys([*self.joints, *added])), scales)
+        joined = type(self)(tuple(dict.fromkeys([*self.joints, *added])), scales)
         joined.ranges(skeleton)  # Any conflict is reported here, with the name of its source.
         return joined
 
@@ -116,9 +114,10 @@ class GivenLimits:
         return ranges
 
     def rates(self, skeleton: Skeleton, planned: Sequence[str]) -> Array:
-        """Return the tightest (3, d) rates of these limits and the URDF's; inf if none is stated.
+        """Return the (3, d) tightest limits on the planned joints' velocity, acceleration and jerk.
 
-        A limit that is stated to be none comes back as ``HUGE_RATE``.
+        The URDF's limits count too. A limit is inf where none is stated, and ``HUGE_RATE`` where a
+        huge one says that there is none.
         """
         joints = {joint.name: joint for joint in skeleton.joints}
         stated = [(joint.name, joint.rates()) for joint in skeleton.joints]
@@ -135,16 +134,16 @@ class GivenLimits:
 
 
 def _refuse_misspelt(entries: Message, skeleton: Skeleton, planned: Sequence[str] | None) -> None:
-    """Joints that the URDF lacks are usual in a file, but may be a missing one's misspelling."""
+    """Refuse an entry for an unknown joint if it may be the misspelling of a joint without one.
+
+    Other unknown joints are usual in these files, and are passed over.
+    """
     strangers = sorted(entries.keys() - {joint.name for joint in skeleton.urdf.joints}, key=str)
     missing = [name for name in planned or skeleton.limits if name not in entries]
     for name in strangers if missing else ():
         # With no joints chosen, those that are missing may well be of another group.
-        if (
-            planned
-            or len(strangers) == len(entries)
-            or get_close_matches(str(name), missing, 1, 0.8)
-        ):
+        resembles_one = get_close_matches(str(name), missing, 1, 0.8)
+        if planned or len(strangers) == len(entries) or resembles_one:
             raise unknown("joint", name, missing)
 
 
@@ -157,10 +156,8 @@ def _read(joint: Joint, entry: Any) -> JointLimit:
             lower, upper = numbers(entry, (2,), "its lower and upper limits", math.inf)
             entry = {"min_position": lower, "max_position": upper}
         only(entry, _KEYS)
-        velocity, acceleration, jerk, braking = (
-            _rate(entry, kind) for kind in (*RATES, "deceleration")
-        )
-        acceleration = min(filter(None, (acceleration, braking)), default=0.0)
+        velocity, acceleration, jerk = (_rate(entry, kind) for kind in RATES)
+        acceleration = min(filter(None, (acceleration, _rate(entry, "deceleration"))), default=0.0)
         return JointLimit(joint.name, _positions(joint, entry), (velocity, acceleration, jerk))
 
 
@@ -181,6 +178,7 @@ def _positions(joint: Joint, entry: Message) -> Range:
 
 
 def _flag(entry: Message, kind: str) -> bool | None:
+    """Return an entry's ``has_<kind>_limits``, or None if it is absent."""
     flag = typed(entry.get(key := f"has_{kind}_limits"))
     if flag is not None and not (np.isscalar(flag) and flag in (True, False)):
         raise InputError(f"{key} must be true or false, got {entry[key]!r}")

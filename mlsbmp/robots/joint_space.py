@@ -1,6 +1,7 @@
 """The box in which one query of an arm is searched."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 
 _TOLERANCE = 1e-4
-_MOST_TURNS = 500  # Of a motor's window, however it is geared down.
+_MOST_TURNS = 500  # The most half turns of a window, however far the joint is geared down.
 
 
 class JointSpace(Space):
@@ -20,16 +21,15 @@ class JointSpace(Space):
         self._robot = robot
 
     @classmethod
-    def around(
-        cls, robot: Robot, states: Sequence[Array], turning: float, sliding: float
-    ) -> "JointSpace":
+    def around(cls, robot: Robot, states: Sequence[Array], turning: float, sliding: float) -> Self:
         """Return a robot's limits, with a window around some states for each ``wide`` joint.
 
         Args:
             robot: The robot.
             states: The (d,) states that a path has to join.
-            turning: The room beyond them for a joint that turns, in half turns of what it drives.
-            sliding: Likewise for one that slides, in metres.
+            turning: The room beyond those states for a joint that turns, in half turns of the links
+                that it drives.
+            sliding: The room beyond those states for a joint that slides, in metres.
         """
         ends, bounds = np.sort(states, axis=0)[[0, -1]].T, robot.bounds.copy()
         for k in robot.wide:
@@ -44,7 +44,11 @@ class JointSpace(Space):
         return cls(robot, bounds)
 
     def admits(self, bounds: Array) -> bool:
-        """Also take what was made for the robot under looser limits, or for another window."""
+        """Say whether a model that was made for some (d, 2) bounds may be used in this space.
+
+        It may if they lie between this space's bounds and the URDF's limits. The bounds of a
+        ``wide`` joint differ from query to query, and are not compared.
+        """
         robot = self._robot
         hard = np.array([robot.skeleton.limits[name] for name in robot.joint_names])
         room = _TOLERANCE * (1 + np.abs(bounds))

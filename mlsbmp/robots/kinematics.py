@@ -9,27 +9,19 @@ import math
 
 from mlsbmp.geometry.solids import Solid
 from mlsbmp.geometry.vectors import dot, fetch, rotate, transform, unrotate, untransform
+from mlsbmp.native import structs
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.lanes import Lanes, absolute, splat, where
-from mlsbmp.native.structs import (
-    F32,
-    F64,
-    I32,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    floats,
-    stack_doubles,
-    stack_integers,
-)
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct, floats, stack_doubles
 
 PLACED = 14
 JOINT = 12
-"""Where in a placed frame the two numbers of its joint are."""
+"""The index within a placed frame of its joint's sine and cosine."""
 
 
-class Frame(Struct):
+class JointFrame(Struct):
+    """The frame of one moving joint."""
+
     _fields_ = (
         ("origin", F32 * 12),  # Its pose in its parent at joint value 0: x, y, z axes, position.
         ("parent", I32),
@@ -46,7 +38,7 @@ class Arm(Struct):
     """A robot's frames and collision bodies, for one choice of planned joints."""
 
     _fields_ = (
-        ("frames", POINTER(Frame)),
+        ("frames", POINTER(JointFrame)),
         ("frame_count", I64),
         ("solids", POINTER(Solid)),
         ("solid_count", I64),
@@ -55,7 +47,7 @@ class Arm(Struct):
         ("pair_count", I64),
         ("dimension", I64),
         ("size", F64),  # The farthest that any body gets from the anchor, without long slides.
-        ("slack", F64),  # More than single precision can misplace two bodies by.
+        ("slack", F64),  # An upper bound on the error of a distance, from single precision.
         ("long_count", I64),  # How many planned joints are long slides.
         ("anchor", F64 * 3),  # The origin of frame 0, in the root link's frame.
     )
@@ -81,19 +73,19 @@ def place_frames(arm: Ptr, placed: Ptr) -> None:
     for k in range(PLACED):
         placed[k] = splat(k % 5 == 0)  # The identity.
     for f in range(1, arm.frame_count):
-        frame, own = arm.frames + f, placed + PLACED * f
-        parent, origin, value = placed + PLACED * frame.parent, frame.origin, own[JOINT]
+        frame, pose = arm.frames + f, placed + PLACED * f
+        parent, origin, value = placed + PLACED * frame.parent, frame.origin, pose[JOINT]
         x, y = rotate(parent, fetch(origin)), rotate(parent, fetch(origin + 3))
         z, at = rotate(parent, fetch(origin + 6)), transform(parent, fetch(origin + 9))
         if frame.sliding:
             sine, cosine, slide = splat(0.0), splat(1.0), value
-            own[JOINT + 1] = sine
+            pose[JOINT + 1] = sine
         else:
             sine, cosine = _sine_and_cosine(value)
-            own[JOINT], own[JOINT + 1], slide = sine, cosine, splat(0.0)
-        _set_row(own, x[0], y[0], z[0], at[0], sine, cosine, slide)
-        _set_row(own + 4, x[1], y[1], z[1], at[1], sine, cosine, slide)
-        _set_row(own + 8, x[2], y[2], z[2], at[2], sine, cosine, slide)
+            pose[JOINT], pose[JOINT + 1], slide = sine, cosine, splat(0.0)
+        _set_row(pose, x[0], y[0], z[0], at[0], sine, cosine, slide)
+        _set_row(pose + 4, x[1], y[1], z[1], at[1], sine, cosine, slide)
+        _set_row(pose + 8, x[2], y[2], z[2], at[2], sine, cosine, slide)
 
 
 @inline
@@ -106,7 +98,10 @@ def _set_row(
 
 @inline
 def _joint_value(frame: Ptr, value: float) -> float:
-    """Whole turns come off in double precision, so that large angles lose no accuracy."""
+    """Return a joint's value, given that of its variable.
+
+    Whole turns are taken off in double precision, so that large angles lose no accuracy.
+    """
     value = frame.multiplier * value + frame.offset
     if frame.sliding or abs(value) < 4.0:
         return value
@@ -194,20 +189,20 @@ def motion_bounds(arm: Ptr, a: Ptr, b: Ptr, solid: Ptr, observer: int) -> tuple[
     turned by the joint itself and by each revolute joint nearer the observer, and the mixed
     derivatives are equal, so those pairs count twice.
     """
-    descent, waiting = stack_integers(arm.frame_count), 0
-    centre, own, other = fetch(solid.centre), solid.frame + 0, observer
+    descent, waiting = structs.stack_integers(arm.frame_count), 0
+    centre, current, other = fetch(solid.centre), solid.frame + 0, observer
     reach = math.sqrt(dot(centre, centre)) + solid.radius
     speed, acceleration = 0.0, 0.0
-    while own != other or waiting:
-        if other > own:
+    while current != other or waiting:
+        if other > current:
             descent[waiting], other = other, arm.frames[other].parent + 0
             waiting += 1
             continue
-        if own > other:  # Up from the solid to the common ancestor ...
-            frame, lever = arm.frames + own, reach
-            if own == solid.frame:
+        if current > other:  # Up from the solid to the common ancestor ...
+            frame, lever = arm.frames + current, reach
+            if current == solid.frame:
                 lever = math.sqrt(centre[0] ** 2 + centre[1] ** 2) + solid.radius
-            own, reach = frame.parent + 0, reach + frame.length
+            current, reach = frame.parent + 0, reach + frame.length
         else:  # ... and down from there to the observer.
             waiting -= 1
             frame = arm.frames + descent[waiting]

@@ -1,4 +1,4 @@
-"""One link's pose and Jacobian in double precision, and the joint values that put it somewhere."""
+"""One link's pose and Jacobian in double precision, and inverse kinematics for that link."""
 
 import ctypes
 import math
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlsbmp.errors import unknown
+from mlsbmp._support.values import one_of
 from mlsbmp.geometry.vectors import advance, cross, fetch, minus, put, rotate, transform
 from mlsbmp.native.kernels import OUT_ROW, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, stack_doubles, table
@@ -29,35 +29,46 @@ class Link(Struct):
 
     @classmethod
     def named(cls, robot: Robot, name: str, inner: Array) -> "Link":
-        """Return a 4x4 pose in a link of the URDF."""
+        """Return the point of a robot that has the 4x4 pose ``inner`` in the link of some name."""
         skeleton = robot.skeleton
-        if not isinstance(name, str) or name not in skeleton.frame_of:
-            raise unknown("link", name, skeleton.frame_of)
+        one_of(name, skeleton.frame_of, "link")
         return cls.on(robot, skeleton.frame_of[name], skeleton.inside[name] @ inner)
 
     @classmethod
     def on(cls, robot: Robot, frame: int, pose: Array) -> "Link":
+        """Return the point of a robot that has a 4x4 pose in one of its numbered frames."""
         load(*KERNELS)
         frames = robot.skeleton.between(frame, 0)[::-1]
         return cls(ctypes.pointer(robot.arm), table(I64, frames), len(frames), (*pose[:3].flat,))
 
     def at(self, state: Array) -> Array:
-        """Return its 4x4 pose in the frame of the root link."""
+        """Return the link's 4x4 pose in the frame of the root link, at a (d,) state."""
         return self.placing()(state)[0]
 
     def placing(self) -> Callable[[Array], tuple[Array, Array]]:
-        """Return a function that gives its pose and ``locate``'s (d, 6) rates, in reused arrays."""
+        """Return a function from a (d,) state to the link's 4x4 pose and (d, 6) Jacobian.
+
+        The function returns the same two arrays at every call. See ``locate`` for the Jacobian's
+        layout.
+        """
         found = np.eye(4), np.empty((self.arm.contents.dimension, 6))
         return lambda state: _pose(self, state, *found) or found
 
     def reaching(self, pose: Array, seed: Array, bounds: Array) -> Array | None:
-        """Return a state within (d, 2) bounds that gives it a pose, if steps from a seed do."""
+        """Return a state within (d, 2) bounds that puts the link at a 4x4 pose.
+
+        It is sought by Newton steps from the state ``seed``; the result is None if they do not
+        converge.
+        """
         return state if _reach(self, pose, bounds, state := seed.copy()) else None
 
 
 @routine
 def locate(link: Ptr, state: Ptr, pose: Ptr, rates: Ptr) -> None:
-    """Write the link's pose; and for each joint the link's velocity, then its angular velocity."""
+    """Write the link's pose, and its Jacobian to ``rates``.
+
+    The Jacobian has six numbers for each joint: the link's linear, then its angular velocity.
+    """
     arm = link.arm
     for k in range(12):
         pose[k] = k % 5 == 0
@@ -70,14 +81,14 @@ def locate(link: Ptr, state: Ptr, pose: Ptr, rates: Ptr) -> None:
         origin, value = frame.origin, frame.multiplier * state[frame.variable] + frame.offset
         x, y = rotate(pose, fetch(origin)), rotate(pose, fetch(origin + 3))
         z, at = rotate(pose, fetch(origin + 6)), transform(pose, fetch(origin + 9))
-        own, sine, cosine = rates + 6 * frame.variable, 0.0, 1.0
+        twist, sine, cosine = rates + 6 * frame.variable, 0.0, 1.0
         if frame.sliding:
             at = advance(at, z, value)
-            put(own, advance(fetch(own), z, frame.multiplier))
+            put(twist, advance(fetch(twist), z, frame.multiplier))
         else:
             sine, cosine = math.sin(value), math.cos(value)
-            put(own, advance(fetch(own), cross(at, z), frame.multiplier))
-            put(own + 3, advance(fetch(own + 3), z, frame.multiplier))
+            put(twist, advance(fetch(twist), cross(at, z), frame.multiplier))
+            put(twist + 3, advance(fetch(twist + 3), z, frame.multiplier))
         for k in range(3):
             put(pose + 4 * k, (x[k] * cosine + y[k] * sine, y[k] * cosine - x[k] * sine, z[k]))
             pose[4 * k + 3] = at[k]
@@ -87,13 +98,14 @@ def locate(link: Ptr, state: Ptr, pose: Ptr, rates: Ptr) -> None:
     for k in range(3):
         put(pose + 4 * k, (x[k], y[k], z[k]))
         pose[4 * k + 3] = at[k]
-    for k in range(arm.dimension):  # So far they were those of the point at the root's origin.
-        own = rates + 6 * k
-        put(own, advance(fetch(own), cross(fetch(own + 3), at), 1.0))
+    for k in range(arm.dimension):  # Move the velocities from the root's origin to the link's.
+        twist = rates + 6 * k
+        put(twist, advance(fetch(twist), cross(fetch(twist + 3), at), 1.0))
 
 
 @inline
 def column(pose: Ptr, k: int) -> tuple[float, float, float]:
+    """Return column k of a pose: an axis, or for k = 3 the position."""
     return pose[k], pose[4 + k], pose[8 + k]
 
 

@@ -1,4 +1,4 @@
-"""Objects that a robot carries. Each becomes a link of its own, fixed to the one that holds it."""
+"""Objects that a robot carries. Each becomes an extra link, fixed to the link that holds it."""
 
 import functools
 from collections import defaultdict
@@ -39,11 +39,12 @@ class Load:
 
     @property
     def may_touch(self) -> tuple[str, ...]:
+        """The links that it is named as allowed to touch: its carrier and its ``touch_links``."""
         return self.link, *(self.touch_links or ())
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Changes with its link, its shapes and their poses there, but hardly with rounding."""
+        """A digest of its link, its shapes and their poses in that link, to five decimals."""
         places = np.array([self.pose @ body.pose for body in self.bodies]).round(5) + 0.0  # No -0.
         return digest(self.link, [body.shape.fingerprint for body in self.bodies], places)
 

@@ -13,9 +13,9 @@ from mlsbmp.protocols import Array
 
 CONE, EULER, ROTATION_VECTOR = range(3)
 TIGHTEST = 1e-4
-"""In radians. The joints' frames are stored in single precision."""
+"""The least tolerance in radians, since the joints' frames are stored in single precision."""
 UNLIMITED = 3.14
-"""A tolerance from here on is taken for pi, which people type that way."""
+"""A tolerance of this many radians or more leaves an angle free. People type pi this way."""
 
 
 def _direction(value: Any, what: str) -> tuple[float, ...]:
@@ -27,7 +27,7 @@ def _direction(value: Any, what: str) -> tuple[float, ...]:
 
 def _quaternion(value: Any, what: str) -> tuple[float, ...]:
     quaternion = numbers(value, (4,), what)
-    poses.from_quaternion((0, 0, 0), quaternion)  # Which refuses one that is not of unit length.
+    poses.from_quaternion((0, 0, 0), quaternion)  # It refuses one that is not of unit length.
     return tuple(quaternion.tolist())
 
 
@@ -38,13 +38,19 @@ def _check_link(link: Any) -> None:
 
 @dataclass(frozen=True)
 class Upright:
-    """Keep a direction in a link pointing up, as for a full cup. The link may turn about it.
+    """A constraint that keeps a direction in a link pointing up, as for carrying a full cup.
+
+    The link may turn freely about that direction. Give it as the ``constraint`` of
+    ``Problem.for_arm`` or ``check``; it is proven along whole motions.
 
     Attributes:
-        link: The link's name.
-        axis: That direction, in the link's frame.
+        link: The name of the link, or of a load.
+        axis: The direction that has to point up: x, y, z in the link's frame.
         tolerance: The greatest tilt in radians, from 1e-4 to pi / 2.
-        up: Where it has to point, in the frame of the root link.
+        up: Where ``axis`` has to point: x, y, z in the frame of the root link.
+
+    Raises:
+        InputError: If a direction is zero, or the tolerance is out of range.
     """
 
     link: str
@@ -63,23 +69,35 @@ class Upright:
             raise InputError(f"tolerance must be {TIGHTEST:g} to pi / 2 rad, got {self.tolerance}")
 
     def terms(self) -> tuple[int, Array, Array, tuple]:
-        """Return its kind, a frame in the link, the turn wanted of that, and the tolerances."""
+        """Return the constraint in the form that compiled code takes.
+
+        Returns:
+            The kind ``CONE``; a 4x4 frame in the link whose z is ``axis``; a 4x4 frame in the root
+            link whose z is ``up``; and three tolerances in radians, of which only the first binds.
+        """
         inner, wanted = (poses.with_z_along(np.array(z)) for z in (self.axis, self.up))
         return CONE, inner, wanted, (self.tolerance, UNLIMITED, UNLIMITED)
 
 
 @dataclass(frozen=True)
 class Orientation:
-    """Keep a link near an orientation.
+    """A constraint that keeps a link near an orientation, as MoveIt's OrientationConstraint does.
+
+    Give it as the ``constraint`` of ``Problem.for_arm`` or ``check``; it is proven along whole
+    motions.
 
     Attributes:
-        link: The link's name.
-        orientation: A quaternion x, y, z, w in the frame of the root link.
-        tolerances: In radians, on the intrinsic x, y, z Euler angles of the turn from there. 3.14
-            leaves an angle free.
-        rotation_vector: Whether they limit the turn's rotation vector instead.
+        link: The name of the link, or of a load.
+        orientation: The wanted orientation: a quaternion x, y, z, w in the frame of the root link.
+        tolerances: Three limits in radians, each at least 1e-4, on the intrinsic x, y, z Euler
+            angles of the rotation away from ``orientation``. 3.14 leaves an angle free.
+        rotation_vector: Whether the tolerances limit the components of that rotation's rotation
+            vector instead.
         axes: The frame whose x, y and z axes the tolerances are about, as a quaternion in the frame
-            of the root link. By default it is ``orientation``, so they are the link's own axes.
+            of the root link. By default it is ``orientation``, which makes them the link's axes.
+
+    Raises:
+        InputError: If a quaternion is not of unit length, or a tolerance is too small.
     """
 
     link: str
@@ -98,12 +116,16 @@ class Orientation:
             axes=None if self.axes is None else _quaternion(self.axes, "axes"),
         )
         if min(self.tolerances) < TIGHTEST:
-            raise InputError(
-                f"each tolerance must be at least {TIGHTEST:g} rad, got {list(self.tolerances)}"
-            )
+            got = list(self.tolerances)
+            raise InputError(f"each tolerance must be at least {TIGHTEST:g} rad, got {got}")
 
     def terms(self) -> tuple[int, Array, Array, tuple]:
-        """Return its kind, a frame in the link, the turn wanted of that, and the tolerances."""
+        """Return the constraint in the form that compiled code takes.
+
+        Returns:
+            The kind, ``EULER`` or ``ROTATION_VECTOR``; a 4x4 frame in the link; the 4x4 orientation
+            that this frame should have in the root link; and the three tolerances in radians.
+        """
         kind = ROTATION_VECTOR if self.rotation_vector else EULER
         wanted = poses.from_quaternion((0, 0, 0), self.orientation)
         if self.axes is None:

@@ -1,4 +1,4 @@
-"""Finding the file that a URDF's mesh stands for, and never one of another package."""
+"""Finding the mesh file that a URDF names, without ever taking it from the wrong ROS package."""
 
 import functools
 import os
@@ -19,9 +19,9 @@ class MeshFinder:
     """Resolves the file names in one URDF.
 
     Args:
-        urdf: That file.
+        urdf: The URDF file.
         packages: The folders that the user gives for package names.
-        uris: All the file names in it, which tell what packages it draws on.
+        uris: All mesh file names in the URDF, which tell what packages it draws on.
     """
 
     def __init__(self, urdf: FilePath, packages: Mapping[str, FilePath], uris: Iterable[str]):
@@ -31,11 +31,8 @@ class MeshFinder:
         self._above = [self._folder, *self._folder.parents]
         self._given = packages
         self._home = next(filter(_is_package, self._above), None)
-        self._named = {
-            name.partition("/")[0]
-            for scheme, name in map(_split, uris)
-            if scheme in _PACKAGE_SCHEMES
-        }
+        parts = map(_split, uris)
+        self._named = {name.split("/")[0] for scheme, name in parts if scheme in _PACKAGE_SCHEMES}
         self._name_of = functools.cache(_name_of)
         self._crawl = functools.cache(_packages_below)
 
@@ -55,9 +52,8 @@ class MeshFinder:
                 advice = f"looked for {given / name}"
             else:
                 folders = self._candidates(package)
-                advice = (
-                    f"give the folder of {package!r} with packages= or --package {package}=FOLDER"
-                )
+                advice = f"give the folder of {package!r} with packages= or "
+                advice += f"--package {package}=FOLDER"
         else:
             raise InputError(f"mesh {uri!r}: only paths, file:// and package:// are supported")
         for folder in folders:
@@ -74,7 +70,7 @@ class MeshFinder:
             yield folder
         if known:
             return
-        # Pinocchio goes by folders alone. Its example robots name theirs, and not their manifest.
+        # Pinocchio goes by folder names, and its example robots' manifests have other names.
         yield from (folder for folder in self._above if folder.name == package)
         if self._may_be_renamed(package):
             yield from self._above
@@ -95,10 +91,10 @@ class MeshFinder:
         return (folder for folder in places() if self._name_of(folder) == package)
 
     def _may_be_renamed(self, package: str) -> bool:
-        """Say whether the URDF's surroundings can only be this package, under another name."""
+        """Say whether the folders around the URDF can only be this package, under another name."""
         if self._home is not None:
             return False
-        # Another package must be known to lie elsewhere, or the files around may be its own.
+        # Each other package must be known to lie elsewhere, or these files may belong to it.
         for other in self._named - {package}:
             given = self._given.get(other)
             folder = next(self._folders_of(other), None) if given is None else Path(given)
@@ -108,6 +104,7 @@ class MeshFinder:
 
 
 def _split(uri: str) -> tuple[str, str]:
+    """Return a URI's scheme in lower case ("" for a plain path), and the rest of it."""
     scheme, _, name = uri.strip().replace("\\", "/").rpartition("://")
     scheme = scheme.lower()
     return scheme, name.lstrip("/") if scheme in _PACKAGE_SCHEMES else name
@@ -118,7 +115,10 @@ def _is_package(folder: Path) -> bool:
 
 
 def _name_of(folder: Path) -> str | None:
-    """Return the name in a folder's package.xml, or else the folder's own if it exists."""
+    """Return the package name in a folder's package.xml, or else the name of the folder.
+
+    It is None if there is no such folder.
+    """
     if _is_package(folder):
         with suppress(InputError):  # An unrelated package's damaged file must not stop the search.
             for root in loose_xml.parse(files.read(folder / _MANIFEST, 1)):

@@ -14,18 +14,24 @@ from mlsbmp.geometry.solids import BOX
 from mlsbmp.robots.orientation import Orientation, Upright
 
 FINEST = 1e-5
-"""In metres. The joints' frames are stored in single precision."""
+"""The least tolerance in metres, since the joints' frames are stored in single precision."""
 
 
 @dataclass(frozen=True)
 class Region:
-    """Keep a point of a link inside a box, sphere or cylinder, whose body is named for the link."""
+    """A box, sphere or cylinder that a point of a link has to be in.
+
+    Attributes:
+        body: The region, in the frame of the root link. Its name is that of the link.
+        offset: The point, as x, y, z in the link's frame.
+    """
 
     body: Body
     offset: tuple[float, ...] = (0.0, 0.0, 0.0)
 
     @property
     def link(self) -> str:
+        """The name of the link."""
         return self.body.name
 
     def __post_init__(self) -> None:
@@ -35,15 +41,19 @@ class Region:
 
 
 class Turn(Orientation):
-    """In a goal, a limit on the whole angle: its rotation vectors are in a ball, not in a cube."""
+    """A goal's limit on the total angle from an orientation, about whichever axis.
+
+    The allowed rotation vectors form a ball, where those of an ``Orientation`` form a box.
+    """
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """A goal that is reached when all its parts hold. ``a & b`` makes one of two.
+    """A goal that is reached when all its parts hold. ``a & b`` is the goal of reaching both.
 
     Attributes:
-        joints: The lowest and highest value of some planned joints.
+        parts: The limits on the positions and orientations of links.
+        joints: The lowest and highest value of some planned joints, by name.
     """
 
     parts: tuple[Region | Orientation | Upright, ...]
@@ -60,16 +70,25 @@ class Conditions:
 
 
 class PoseGoal(Conditions):
-    """Bring a link, or a load, to a pose in the frame of the root link.
+    """A goal that brings a link, or a load, to a pose in the frame of the root link.
+
+    Give it as the goal of ``Problem.for_arm``; the planner solves the inverse kinematics. ``a & b``
+    asks for two poses at once, as for two arms, and a list ``[a, b]`` for either.
 
     Args:
-        link: Its name.
-        position: x, y, z; None for any; or a 4x4 pose, in place of both this and ``orientation``.
-        orientation: A quaternion x, y, z, w; or None for any.
-        position_tolerance: A distance in metres, or one along each of the root's axes.
-        orientation_tolerance: An angle in radians, or one about each of the goal's own axes as in
-            ``Orientation``, where 3.14 leaves the link free to turn.
-        offset: The point in the link that is brought there, such as a tool's tip.
+        link: The name of the link or load.
+        position: x, y, z in metres; None for any position; or a 4x4 pose, in place of both this and
+            ``orientation``.
+        orientation: A quaternion x, y, z, w; or None for any orientation.
+        position_tolerance: The greatest distance in metres; or three of them, one along each axis
+            of the root link.
+        orientation_tolerance: The greatest angle in radians; or three of them, one about each axis
+            of the goal as in ``Orientation``, where 3.14 leaves the link free to turn.
+        offset: The point that is brought to ``position``, such as a tool's tip: x, y, z in the
+            link's frame.
+
+    Raises:
+        InputError: If neither a position nor an orientation is given, or a tolerance is too small.
     """
 
     def __init__(
@@ -104,19 +123,21 @@ class PoseGoal(Conditions):
 
 
 def _one_or_three(value: Any, what: str) -> Any:
+    """Return a tolerance that is one number or three as a tuple."""
     single = not np.ndim(np.array(value, object))
     return tuple(numbers([value] if single else value, (1 if single else 3,), what).tolist())
 
 
 @dataclass(frozen=True)
 class Straight:
-    """Move a link along a line, without turning it.
+    """A move of a link along a line without turning it, as to approach a grasp or retreat from one.
 
     Attributes:
-        link: Its name, or that of a load.
-        by: The displacement in metres.
-        frame: "root" if that is in the frame of the root link, or "link" if in the link's own.
-        tolerance: How far the link may stray from the line, in metres.
+        link: The name of the link, or of a load.
+        by: The displacement: x, y, z in metres.
+        frame: "root" if ``by`` is in the frame of the root link, or "link" if it is in the link's
+            frame.
+        tolerance: How far the link may stray from the line, in metres; at least 1e-4.
     """
 
     link: str

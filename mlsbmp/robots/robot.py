@@ -29,23 +29,29 @@ from mlsbmp.robots.urdf_joints import ROUNDING, UNLIMITED, Range
 
 
 class Robot:
-    """A robot from ``Robot.from_urdf``. It is immutable, and can be shared between threads.
+    """A robot with a fixed base: its kinematics, collision geometry, limits and planned joints.
+
+    Make one with ``Robot.from_urdf``. It is immutable and can be shared between threads; ``using``,
+    ``carrying`` and ``without`` return changed copies. A *state* is the d values of the planned
+    joints, in radians or metres. An *independent* joint is one that moves and mimics no other.
 
     Attributes:
-        name: The URDF's name for it.
-        joint_names: The planned joints, in the order of a state's values.
-        bounds: Their (d, 2) limits in radians or metres; -pi to pi for a joint that has none.
-        wide: The places in a state of the joints that have no limits, or very wide ones.
-        continuous: The places of those among them for which a whole turn changes nothing.
+        name: The robot's name in the URDF.
+        bounds: The (d, 2) lower and upper limits of the planned joints; -pi to pi for a joint that
+            has none.
         accepted: The (d, 2) range of valid values: the limits, with room for rounding.
-        ranges: The lower and upper limit of every independent joint: the tightest that are stated.
-        held: The value of each independent joint that is not planned.
-        held_by_default: The held joints for which nobody gave a value.
+        wide: The indices in a state of the joints that have no limits, or very wide ones.
+        continuous: The indices of those wide joints for which a whole turn changes nothing.
+        ranges: The tightest stated lower and upper limit of every independent joint, by name.
+        held: The value of each independent joint that is not planned, by name.
+        held_by_default: The names of the held joints for which no value was given.
         exempt: The pairs of links that may touch each other.
         exempt_by_user: The pairs that ``from_urdf`` was given as ``exempt``.
-        moving_pairs: The pairs of bodies that must not, and that planned joints move apart.
-        loads: What it carries, by name. Each counts as a link.
-        model: The skeleton without them, which models are fitted to.
+        moving_pairs: The pairs of collision bodies that must not touch, and that the planned joints
+            move relative to each other.
+        loads: The objects that the robot carries, by name. Each counts as a link.
+        skeleton: The frames and collision bodies, those of the loads included.
+        model: The skeleton without the loads, which is what learned models are fitted to.
     """
 
     def __init__(
@@ -67,13 +73,9 @@ class Robot:
         self.ranges: Mapping[str, Range] = MappingProxyType(choice.limits.ranges(skeleton))
         self._planned = choice.planned(skeleton, srdf)
         held = dict(choice.held)
-        self.held: Mapping[str, float] = MappingProxyType(
-            {
-                name: held.get(name, min(max(0.0, lower), upper))
-                for name, (lower, upper) in self.ranges.items()
-                if name not in self._planned
-            }
-        )
+        defaults = {name: min(max(0.0, low), high) for name, (low, high) in self.ranges.items()}
+        values = {name: v for name, v in (defaults | held).items() if name not in self._planned}
+        self.held: Mapping[str, float] = MappingProxyType(values)
         self.held_by_default = frozenset(self.held.keys() - held.keys())
         limits = np.array([self.ranges[name] for name in self._planned])
         self.bounds = finite_bounds(limits)
@@ -94,19 +96,17 @@ class Robot:
         radii = [solid.radius for solid in skeleton.solids]
         self.moving_pairs = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
         self.arm = skeleton.arm(self._planned, self.held, self.moving_pairs)
-        # The same robot comes back for the same choice, and with it all that is cached on it.
+        # An equal choice returns the same robot, and with it all that is cached on that robot.
         self._variant = functools.lru_cache(maxsize=64)(
             lambda choice: Robot(skeleton, srdf, exemptions, choice, origin, loads)
         )
         self._exempting: dict[Exemptions, Robot] = {}
 
     def _wraps(self, name: str) -> bool:
-        driven = [joint for joint in self.skeleton.joints if joint.driver == name]
-        return (
-            self.ranges[name] == UNLIMITED
-            and any(joint.name == name and joint.kind == "continuous" for joint in driven)
-            and self.skeleton.period(name) == 2 * math.pi
-        )
+        """Say whether a joint is continuous and unlimited, and its whole turn changes no pose."""
+        continuous = any(j.name == name and j.kind == "continuous" for j in self.skeleton.joints)
+        unlimited = self.ranges[name] == UNLIMITED
+        return continuous and unlimited and self.skeleton.period(name) == 2 * math.pi
 
     @classmethod
     def from_urdf(
@@ -121,19 +121,31 @@ class Robot:
         packages: Mapping[str, FilePath] | None = None,
         exempt: Iterable[tuple[str, str]] = (),
     ) -> "Robot":
-        """Read a robot.
+        """Read a robot from its URDF and, optionally, its SRDF and joint limits.
 
         Args:
-            urdf: The URDF file.
-            srdf: The SRDF file. Without one, the link pairs that may touch are worked out.
+            urdf: The URDF file. Only its <collision> geometry is read.
+            srdf: The SRDF file. Without one, the link pairs that may touch are worked out by
+                sampling.
             group: The SRDF group to plan for. By default all joints that are neither mimic nor
                 passive joints are planned.
-            joints: The joints to plan for, instead of a group.
-            held: Values for joints that are not planned; by default 0, or the limit nearest to it.
-            limits: MoveIt's ``joint_limits.yaml``; or for each of some joints its ``(lower,
-                upper)``, or an entry of that file. The tighter of these and the URDF's holds.
+            joints: The names of the joints to plan for, in the order of a state, instead of a
+                group.
+            held: Values for joints that are not planned, by name; by default 0, or the limit
+                nearest to 0.
+            limits: MoveIt's ``joint_limits.yaml``; or a mapping from joint names to ``(lower,
+                upper)``, or to entries of that file. The tighter of these and the URDF's holds.
             packages: The folder of each ``package://`` name that is not found by itself.
-            exempt: More pairs of links that may touch.
+            exempt: More pairs of link names that may touch.
+
+        Returns:
+            The robot.
+
+        Raises:
+            InputError: If a file or a mesh cannot be read whole, or a name is unknown.
+
+        Warns:
+            GeometryWarning: If links have a <visual> but no <collision>.
         """
         tree = read_urdf(urdf, _folders(packages))
         skeleton = Skeleton(tree)
@@ -149,6 +161,7 @@ class Robot:
 
     @property
     def joint_names(self) -> list[str]:
+        """The names of the planned joints, in the order of a state's values."""
         return list(self._planned)
 
     @property
@@ -158,7 +171,10 @@ class Robot:
 
     @functools.cached_property
     def motion_limits(self) -> MotionLimits:
-        """The planned joints' limits on velocity, acceleration and jerk, with their mimics'."""
+        """The planned joints' (d,) limits on velocity, acceleration and jerk; inf for none.
+
+        The limits of the joints that mimic them are included.
+        """
         rates = self.given_limits.rates(self.skeleton, self._planned)
         rates[rates >= HUGE_RATE] = np.inf
         rates.flags.writeable = False
@@ -174,7 +190,20 @@ class Robot:
     ) -> "Robot":
         """Return this robot with other planned joints or held values, or with further limits.
 
-        The arguments are those of ``from_urdf``. Nothing is fitted anew.
+        No file but ``limits`` is read again, and no model is fitted anew.
+
+        Args:
+            group: The SRDF group to plan for.
+            joints: The names of the joints to plan for, instead of a group. With neither, the
+                planned joints stay, except for those that ``held`` names.
+            held: Values for joints that are not planned, by name.
+            limits: Further limits, as ``from_urdf`` takes them. They can only tighten.
+
+        Returns:
+            The changed robot.
+
+        Raises:
+            InputError: If a name is unknown, or a joint is held outside its limits.
         """
         choice = self._choice.changed(self.skeleton, self.srdf, group, joints, held, limits)
         robot = self if choice == self._choice else self._variant(choice)
@@ -186,13 +215,19 @@ class Robot:
     def carrying(
         self, shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None = None
     ) -> "Robot":
-        """Return this robot with loads fixed to a link. The robot itself is not fitted anew.
+        """Return this robot with loads fixed to a link. No model is fitted anew.
 
         Args:
             shapes: A ``Scene`` in the link's frame. Each of its names becomes a load.
-            link: The link.
-            touch_links: The other links that they may touch. By default those that no planned
-                joint moves against them, such as the fingers of a gripper that is held.
+            link: The name of the link that carries them.
+            touch_links: The other links that the loads may touch. By default those that no planned
+                joint moves relative to them, such as the fingers of a gripper that is held.
+
+        Returns:
+            The loaded robot.
+
+        Raises:
+            InputError: If a link is unknown, a load's name is taken, or a shape is a point cloud.
         """
         added = loads_of(shapes, link, touch_links, self.skeleton)
         touches = {frozenset((load.name, other)) for load in added for other in load.may_touch}
@@ -200,7 +235,14 @@ class Robot:
         return self._changed(exemptions, (*self.loads.values(), *added))
 
     def without(self, name: str) -> "Robot":
-        """Return this robot without one of its loads."""
+        """Return this robot without one of its loads.
+
+        Args:
+            name: The name of the load.
+
+        Raises:
+            InputError: If the robot carries no such load.
+        """
         one_of(name, self.loads, "load")
         loads = tuple(load for load in self.loads.values() if load.name != name)
         kept = (frozenset(pair for pair in pairs if name not in pair) for pairs in self._exemptions)
@@ -211,8 +253,11 @@ class Robot:
     ) -> "Robot":
         """Return this robot with more pairs of links that may touch, and some that may not.
 
-        A pair that is ``revoked`` is checked whatever the SRDF, a guess or a load's default said.
-        Only two links of the URDF that no planned joint moves against each other never are.
+        Args:
+            pairs: The pairs of link names that may touch from now on.
+            revoked: The pairs that are checked whatever the SRDF, a guess or a load's default said.
+                Two links of the URDF that no planned joint moves relative to each other are still
+                never checked.
         """
         exempt = self.exempt - revoked | pairs
         # Besides ``exempt``, only the defaults for loads let a pair touch.
@@ -234,6 +279,7 @@ class Robot:
         return len(loads) == 2 or any(load.touch_links is None for load in loads)
 
     def _changed(self, exemptions: Exemptions, loads: tuple[Load, ...]) -> "Robot":
+        """Return this robot with other exemptions and loads."""
         if not loads and exemptions.pairs == self.origin.exempt:
             return self.bare
         same = [*map(id, loads)] == [*map(id, self.loads.values())]
@@ -242,19 +288,31 @@ class Robot:
 
     @property
     def origin(self) -> "Robot":
-        """The robot as its files have it, though perhaps with other planned joints."""
+        """The robot as its files describe it, without loads or changed exemptions.
+
+        It may have other planned joints than this one; ``bare`` has the same.
+        """
         return self._origin or self
 
     @property
     def bare(self) -> "Robot":
-        """The robot as its files have it, with this one's joints, held values and limits."""
+        """This robot without loads or changed exemptions, but with its joints and limits."""
         return self._origin._variant(self._choice) if self._origin else self
 
     def posture(self, name: str, group: str | None = None) -> dict[str, float]:
-        """Return the independent joints' values in an SRDF's ``group_state``, such as "open".
+        """Return the joint values of a named pose: a ``group_state`` of the SRDF.
 
-        Where several groups have one of that name, it is that of ``group``; by default of the
-        group that is planned. If that has none, the others' are joined, provided that they agree.
+        Args:
+            name: The name of the ``group_state``, such as "open".
+            group: The group whose state is meant, where several have one of that name; by default
+                the group that is planned. If that has none, the other groups' states are joined,
+                provided that they agree.
+
+        Returns:
+            The value of each independent joint that the state names.
+
+        Raises:
+            InputError: If there is no such state, or several that disagree.
         """
         states = self.srdf.postures_named(name, self.skeleton.urdf)
         with located(f"{self.srdf.source}: group_state {name!r}"):
@@ -274,7 +332,16 @@ class Robot:
         return values
 
     def state(self, values: Any, what: str = "the state") -> Array:
-        """Return a checked state from d numbers, or from a mapping of the planned joints."""
+        """Return a user's joint values as a (d,) array. They are not held to the limits.
+
+        Args:
+            values: d numbers in the order of ``joint_names``, or a mapping from each planned
+                joint's name to its value.
+            what: Names the values in an error's message.
+
+        Raises:
+            InputError: If a value is missing, extra or not finite.
+        """
         if isinstance(values, Mapping):
             for name in values.keys() - self._planned:
                 raise InputError(f"{what}: {unknown('planned joint', name, self._planned)}")
@@ -284,7 +351,12 @@ class Robot:
         return numbers(values, (len(self._planned),), what)
 
     def nearest_turn(self, state: Array, near: Array) -> Array:
-        """Return a state with whole turns added to its continuous joints, to be nearest another."""
+        """Return a state with whole turns added to its continuous joints, to be nearest another.
+
+        Args:
+            state: The (d,) state.
+            near: The (d,) state to come near to.
+        """
         if not (joints := self.continuous):
             return state
         turned = np.array(state, float)
@@ -292,28 +364,50 @@ class Robot:
         return turned
 
     def link_poses(self, state: Any) -> dict[str, Array]:
-        """Return each link's 4x4 pose in the frame of the root link."""
-        planned = dict(zip(self._planned, self.state(state), strict=True))
+        """Compute the forward kinematics.
+
+        Args:
+            state: The values of the planned joints, as ``Robot.state`` takes them.
+
+        Returns:
+            The 4x4 pose of each link and load in the frame of the root link, by name.
+        """
+        return self.batch_link_poses(self.state(state))
+
+    def batch_link_poses(self, states: Array) -> dict[str, Array]:
+        """Compute the forward kinematics of many states, which are not checked.
+
+        Args:
+            states: (n, d) states.
+
+        Returns:
+            The (n, 4, 4) poses of each link and load in the frame of the root link, by name. A
+            link that no planned joint moves has one 4x4 pose.
+        """
+        planned = dict(zip(self._planned, states.T, strict=True))
         return self.skeleton.urdf.link_poses({**self.held, **planned})
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Changes with the kinematics, the geometry and the exemptions, but not with the group."""
+        """A digest of the kinematics, the geometry and the exemptions, but not of the group."""
         return digest(self.skeleton.fingerprint, self.body_pairs)
 
     @property
     def identity(self) -> Identity:
-        """What a model remembers of it: the kinematics, the geometry and the planned joints."""
+        """What a model stores of its robot: the kinematics, geometry and planned joints."""
         return Identity(self.name, self.model.fingerprint, self.joint_names)
 
     @functools.cached_property
     def signature(self) -> str:
-        """Its ``identity`` as one line of text."""
+        """The robot's ``identity`` as one line of text."""
         return str(self.identity)
 
     @functools.cached_property
     def lasting_contact(self) -> tuple[int, int] | None:
-        """A load and a body that it must not touch, but does, whatever the planned joints do."""
+        """The indices of two bodies, one a load's, in a forbidden contact that no motion ends.
+
+        It is None if there is no such pair.
+        """
         skeleton, revoked, still = self.skeleton, self._exemptions.forbidden, []
         for a, b in self.body_pairs if self.loads else ():
             if skeleton.bodies[b].name not in self.loads:  # The loads' bodies come last.

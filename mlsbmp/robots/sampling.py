@@ -1,4 +1,4 @@
-"""Exact distances and frame poses at many states: the data that fits are made from."""
+"""Distances between bodies and poses of frames at many states, as data to fit models to."""
 
 from collections.abc import Sequence
 
@@ -17,6 +17,7 @@ from mlsbmp.robots.skeleton import BodyPair
 
 @kernel(Arm, ROWS, INDEX_ROWS, FLOAT, Clock, OUT_ROW)
 def _measure(arm: Ptr, states: Array, pairs: Array, cap: float, clock: Ptr, out: Array) -> None:
+    """Write the least distance over some pairs of solids at each state; see ``pair_distances``."""
     placed = stack_lanes(PLACED * arm.frame_count)
     pose, direction = stack_doubles(12), stack_doubles(3)
     touch = 2.0 * arm.slack
@@ -27,10 +28,9 @@ def _measure(arm: Ptr, states: Array, pairs: Array, cap: float, clock: Ptr, out:
             found[i] = max(cap, touch)
         for p in range(len(pairs)):
             a, b = arm.solids + data(pairs)[2 * p], arm.solids + data(pairs)[2 * p + 1]
-            offset = minus(
-                transform(placed + PLACED * a.frame, fetch(a.centre)),
-                transform(placed + PLACED * b.frame, fetch(b.centre)),
-            )
+            centre_a = transform(placed + PLACED * a.frame, fetch(a.centre))
+            centre_b = transform(placed + PLACED * b.frame, fetch(b.centre))
+            offset = minus(centre_a, centre_b)
             apart = root(dot(offset, offset)) - (a.radius + b.radius)
             for i in range(count):
                 if found[i] > 0.0 and lane(apart, i) < found[i]:
@@ -45,6 +45,7 @@ def _measure(arm: Ptr, states: Array, pairs: Array, cap: float, clock: Ptr, out:
 
 @kernel(Arm, ROWS, OUT_ROWS)
 def _place(arm: Ptr, states: Array, out: Array) -> None:
+    """Write the placed frames of each state as one row."""
     size = PLACED * arm.frame_count
     placed = stack_lanes(size)
     for first in range(0, len(states), WIDTH):

@@ -12,15 +12,15 @@ from mlsbmp.geometry.solids import Solid
 from mlsbmp.models.file import digest
 from mlsbmp.native.structs import I32, table
 from mlsbmp.protocols import Array
-from mlsbmp.robots.kinematics import Arm, Frame
+from mlsbmp.robots.kinematics import Arm, JointFrame
 from mlsbmp.robots.urdf import Urdf
 from mlsbmp.robots.urdf_joints import Joint, Range, without_huge
 
 BodyPair = tuple[int, int]
 
 WIDE = 25.0
-"""A range of more radians or metres is searched only around a query's ends, and a slide's travel
-beyond it does not count toward the robot's size."""
+"""A joint with a range of more radians or metres than this is searched only around a query's ends.
+A slide that travels farther is *long*, and its travel does not count toward the robot's size."""
 
 
 class Skeleton:
@@ -29,17 +29,17 @@ class Skeleton:
     Attributes:
         joints: The moving joints; frame f > 0 belongs to ``joints[f - 1]``.
         limits: The limits of each independent joint, within those of its mimics.
-        ranges: The same within the soft limits too. Fits cover ``limits``; plans keep to these.
+        ranges: ``limits`` within the soft limits. Plans keep to these; models cover ``limits``.
         parents: Each frame's parent.
         frame_of: Each link's frame.
-        inside: Each link's pose in that frame.
+        inside: Each link's pose in its frame.
         bodies: The collision bodies, each with its pose in its frame.
-        solids: Their compiled forms. Those of frame 0 are placed from the ``anchor``.
+        solids: The bodies for compiled code. Those of frame 0 are placed from the ``anchor``.
         anchor: The point of the root's frame that compiled code takes for its origin, so that
             single precision serves a base that is far from the root. Otherwise it is zero.
         span: The farthest that any moving body gets from the first joint, in metres.
-        size: The same from the anchor.
-        fingerprint: Changes with the kinematics and the geometry.
+        size: The farthest that any moving body gets from the anchor, in metres.
+        fingerprint: A digest of the kinematics and the geometry.
     """
 
     def __init__(self, urdf: Urdf) -> None:
@@ -164,10 +164,16 @@ class Skeleton:
     def arm(
         self, planned: Sequence[str], held: Mapping[str, float], pairs: Sequence[BodyPair]
     ) -> Arm:
-        """Return the tables for some planned joints, with the other joints at held values."""
-        frames, held_beyond = [Frame()], 0.0
+        """Return the robot for compiled code.
+
+        Args:
+            planned: The names of the planned joints.
+            held: The value of each other independent joint.
+            pairs: The pairs of bodies to check against each other.
+        """
+        frames, held_beyond = [JointFrame()], 0.0
         for f, joint in enumerate(self.joints, start=1):
-            frame = Frame(tuple(self._origins[f][:3].T.ravel()), self.parents[f])
+            frame = JointFrame(tuple(self._origins[f][:3].T.ravel()), self.parents[f])
             frame.sliding, frame.length = joint.kind == "prismatic", self._length(f)
             if joint.driver in planned:
                 frame.variable, frame.long = planned.index(joint.driver), self._long[f]
@@ -182,7 +188,7 @@ class Skeleton:
         depth = max(len(self.between(f, 0)) for f in range(len(frames)))
         moves = [not self.drivers(f, 0).isdisjoint(planned) for f in self.body_frames]
         return Arm(
-            frames=table(Frame, frames),
+            frames=table(JointFrame, frames),
             frame_count=len(frames),
             solids=self.solids,
             solid_count=len(self.bodies),
@@ -199,7 +205,10 @@ class Skeleton:
 
 
 def finite_bounds(limits: Array) -> Array:
-    """Return (d, 2) limits with a stand-in for each that is infinite: one turn, about 0 if free."""
+    """Return (d, 2) limits with each infinite end replaced by a finite one.
+
+    The replacement leaves at least one whole turn, which is -pi to pi for a joint without limits.
+    """
     lower, upper = limits.T
     nearest = np.clip(0.0, lower + np.pi, upper - np.pi)
     return np.where(np.isfinite(limits), limits, nearest[:, None] + [-np.pi, np.pi])
@@ -217,11 +226,12 @@ def _driver_ranges(joints: Sequence[Joint]) -> dict[str, Range]:
 
 
 def _within_soft_limits(limits: Mapping[str, Range], joints: Sequence[Joint]) -> dict[str, Range]:
+    """Return the independent joints' limits, narrowed by the soft limits of all joints."""
     ranges = dict(limits)
     for joint in joints:
         lower, upper = joint.narrowing(ranges[joint.driver], joint.soft_limits)
-        # A mimic's that leave no range are a slip, as above. A joint's own may lock it; where they
-        # leave it no value at all, ``Choice`` refuses to plan it.
+        # A mimic's soft limits that leave no range are a slip of the sign. An independent joint's
+        # may lock it; where they leave it no value at all, ``Choice`` refuses to plan it.
         least = 0.0 if joint.driver == joint.name else 1e-6
         if joint.soft_limits[0] <= joint.soft_limits[1] and lower + least <= upper:
             ranges[joint.driver] = lower, upper

@@ -1,4 +1,4 @@
-"""The margin that each pair of a robot's own bodies has to keep.
+"""The margin that each pair of a robot's bodies has to keep.
 
 A pair that must not touch, and that the planned joints move against each other, keeps the whole
 margin unless the design keeps it close, as it does the two sides of a wrist. Such a pair keeps as
@@ -23,7 +23,7 @@ _SOMETIMES, _USUALLY = 3.0, 1.8
 # A pair fits snugly, as the parts of a wrist do, if it is never this share of the robot's span
 # apart. It has room for a margin only if it is sometimes so many margins apart.
 _SNUG_SPAN, _SNUG_MARGINS = 0.025, 5.0
-_MOST_MARGINS, _MOST_PAIRS = 16, 200_000  # That are remembered.
+_MOST_MARGINS, _MOST_PAIRS = 16, 200_000  # The sizes of the two caches below.
 
 
 class Gap(NamedTuple):
@@ -39,7 +39,7 @@ class Spacing(NamedTuple):
 
     Attributes:
         gaps: For each of ``Robot.moving_pairs``, how far apart it was seen to be.
-        margins: For each of them, the margin that it has to keep.
+        margins: For each of those pairs, the margin in metres that it has to keep.
     """
 
     gaps: list[Gap]
@@ -51,7 +51,7 @@ _by_model: weakref.WeakKeyDictionary[Skeleton, dict[tuple, Gap]] = weakref.WeakK
 
 
 def spacing_of(robot: Robot, margin: float) -> Spacing:
-    """Return what a positive margin means between a robot's bodies."""
+    """Return the margin that each pair of a robot's bodies keeps, given a positive ``margin``."""
     known = _by_robot.setdefault(robot, {})
     if (spacing := known.get(margin)) is None:
         gaps = _gaps(robot, margin)
@@ -70,10 +70,11 @@ def _room(gap: Gap, span: float) -> float:
 
 
 def _gaps(robot: Robot, margin: float) -> list[Gap]:
+    """Measure each of a robot's ``moving_pairs`` at random states, as far as a margin needs it."""
     skeleton, known = robot.skeleton, _by_model.setdefault(robot.model, {})
     if len(known) > _MOST_PAIRS:
         known.clear()
-    # Each joint has its own random numbers, so a pair's gap depends on its own joints alone.
+    # Each joint draws separate random numbers, so a pair's gap depends only on its joints.
     shares = np.random.default_rng(0).random((_STATES, len(robot.ranges)))
     shares = shares[:, [list(robot.ranges).index(name) for name in robot.joint_names]]
     states = robot.bounds[:, 0] + shares * np.ptp(robot.bounds, axis=1)
@@ -86,7 +87,7 @@ def _gaps(robot: Robot, margin: float) -> list[Gap]:
         return Gap(*np.sort(distances)[[0, _STATES // 2, -1]].tolist())
 
     def remembered(pair: BodyPair) -> Gap:
-        if max(pair) >= len(robot.model.bodies):  # A load's number does not tell which it is.
+        if max(pair) >= len(robot.model.bodies):  # A load's index may mean another load next time.
             return measured(pair)
         drivers = skeleton.drivers(*(skeleton.body_frames[body] for body in pair))
         key = pair, margin, *(settings[name] for name in sorted(drivers))

@@ -55,7 +55,7 @@ class Srdf:
     postures: tuple[Element, ...] = ()
 
     def postures_named(self, name: str, urdf: Urdf) -> dict[str, dict[str, float]]:
-        """Return the joint values of each group's ``group_state`` that has a name."""
+        """Return the joint values of each ``group_state`` that is called ``name``, by its group."""
         joints = {joint.name for joint in urdf.joints}
         found: dict[str, dict[str, float]] = {}
         with located(self.source or "the robot has no SRDF"):
@@ -162,7 +162,8 @@ def _virtual_joint(robot: Element, urdf: Urdf) -> dict:
             kind = element.get("type", "").strip().lower()
             kind = kind if kind in ("planar", "floating") else "fixed"
             return {"virtual_joint": name, "virtual_joint_type": kind, "world": world}
-        # One on another link moves nothing. Its parent is the root's frame if that link is there.
+        # A virtual joint on another link moves nothing. Its parent names the root's frame only
+        # if that link lies at the root.
         if not found:
             found = {"virtual_joint": name, "virtual_joint_type": "fixed"}
             at_rest = urdf.link_poses(defaultdict(float))

@@ -1,7 +1,7 @@
 """The URDF reader.
 
-It is our own because yourdfpy takes a second to import, and leaves a link without geometry where
-it cannot read a mesh or a shape. The tests compare the two.
+yourdfpy is not used because it takes a second to import, and leaves a link without geometry where
+it cannot read a mesh or a shape. The tests compare the two readers.
 """
 
 import warnings
@@ -14,19 +14,12 @@ import numpy as np
 
 from mlsbmp._support.files import FilePath
 from mlsbmp.errors import GeometryWarning, InputError, located, unknown
-from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
+from mlsbmp.robots import xml_file
 from mlsbmp.robots.packages import MeshFinder
 from mlsbmp.robots.urdf_joints import Joint, read_joints
-from mlsbmp.robots.xml_file import (
-    attribute,
-    by_name,
-    origin_of,
-    read_robot,
-    refuse_misspelt,
-    triple,
-)
+from mlsbmp.robots.xml_file import attribute, by_name, origin_of, refuse_misspelt, triple
 
 MAX_MOVING_JOINTS = 128
 MAX_BODIES = 1000
@@ -56,9 +49,8 @@ class Urdf:
         for joint in self.joints:
             found[joint.child] = found[joint.parent] @ joint.origin
             if joint.kind != "fixed":
-                move = poses.along_axis if joint.kind == "prismatic" else poses.about_axis
                 value = joint.multiplier * values[joint.driver] + joint.offset
-                found[joint.child] = found[joint.child] @ move(joint.axis, value)
+                found[joint.child] = found[joint.child] @ joint.motion(value)
         return found
 
 
@@ -69,7 +61,7 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
         GeometryWarning: If links have a <visual> but no <collision>.
     """
     with located(path):
-        robot = read_robot(path)
+        robot = xml_file.read_robot(path)
         refuse_misspelt(robot, ("link", "joint"), ())
         links = by_name(robot, "link")
         if len(robot.findall("link/collision/geometry/*")) > MAX_BODIES:
@@ -85,11 +77,8 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
                 bodies += _bodies(link, finder)
         if not bodies:
             raise InputError("no link has <collision> geometry, so no path could be checked")
-    visual_only = tuple(
-        name
-        for name, link in links.items()
-        if link.find("visual") is not None and link.find("collision") is None
-    )
+    visual = (name for name, link in links.items() if link.find("visual") is not None)
+    visual_only = tuple(name for name in visual if links[name].find("collision") is None)
     if visual_only:
         warnings.warn(
             f"{path}: these links have a <visual> but no <collision>, so nothing is checked "
@@ -101,7 +90,7 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
 
 
 def _refuse_misplaced(robot: Element) -> None:
-    """Refuse a shape that a slip of a closing tag has put where no program reads it."""
+    """Refuse a <collision> that a misplaced closing tag has put where no program reads it."""
     for place in ("collision", "joint/collision", "link/*/collision"):
         if robot.find(f"{place}/geometry") is not None:
             raise InputError(f"has a <collision> at robot/{place}; it belongs directly in a <link>")

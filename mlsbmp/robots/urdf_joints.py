@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mlsbmp._support.values import LARGEST, number, numbers
+from mlsbmp._support.values import LARGEST, number, numbers, one_of
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
@@ -33,7 +33,7 @@ class Joint:
 
     Attributes:
         limits: The lower and upper limit of its <limit>, as written.
-        soft_limits: Those of its <safety_controller>.
+        soft_limits: The lower and upper limit of its <safety_controller>.
         written_rates: The names and texts of its limits on motion. They are read when a path is
             timed or judged, so a URDF that has placeholders there can still be planned for.
     """
@@ -50,6 +50,11 @@ class Joint:
     offset: float = 0.0
     soft_limits: Range = UNLIMITED
     written_rates: tuple[tuple[str, str], ...] = ()
+
+    def motion(self, value: float | Array) -> Array:
+        """Return the (..., 4, 4) transforms by which a moving joint at some values moves."""
+        move = poses.along_axis if self.kind == "prismatic" else poses.about_axis
+        return move(self.axis, value)
 
     def narrowing(self, driver_range: Range, limits: Range) -> Range:
         """Return the part of its driver's range in which this joint is within some limits.
@@ -72,7 +77,10 @@ class Joint:
             )
 
     def rates(self) -> tuple[float, ...]:
-        """Return the size of each of its ``RATES``; 0, as exporters write, where none is stated."""
+        """Return the joint's limits on velocity, acceleration and jerk.
+
+        A limit that is not stated is 0, which is also what exporters write for none.
+        """
         least: dict[str, float] = {}
         with located(f"the URDF's joint {self.name!r}"):
             for name, text in self.written_rates:
@@ -83,16 +91,14 @@ class Joint:
 
 
 def without_huge(limits: Range) -> Range:
-    """Return limits in which each that is a way to write "none" is infinite."""
-    lower, upper = limits
-    return (
-        -math.inf if lower <= -HUGE_POSITION else lower,
-        math.inf if upper >= HUGE_POSITION else upper,
-    )
+    """Return position limits with each one past ``HUGE_POSITION`` made infinite."""
+    lower = -math.inf if limits[0] <= -HUGE_POSITION else limits[0]
+    upper = math.inf if limits[1] >= HUGE_POSITION else limits[1]
+    return lower, upper
 
 
 def position_limit(value: Any, what: str, absent: float) -> float:
-    """Return a lower or upper limit. ``absent`` is -inf or inf: what a missing or huge one is."""
+    """Return a lower or upper limit; ``absent`` (-inf or inf) if it is missing or huge."""
     if value is None:
         return absent
     limit = float(numbers(value, (), what, math.inf))
@@ -110,9 +116,7 @@ def _joint(element: Element, version: tuple[int, ...]) -> Joint:
     name = attribute(element, "name")
     with located(f"joint {name!r}"):
         refuse_misspelt(element, ("origin", "axis", "limit", "mimic", "safety_controller"), ())
-        kind = attribute(element, "type").lower()
-        if kind not in JOINT_TYPES:
-            raise unknown("joint type", kind, JOINT_TYPES)
+        kind = one_of(attribute(element, "type").lower(), JOINT_TYPES, "joint type")
         parent, link = (attribute(child(element, tag), "link") for tag in ("parent", "child"))
         joint = Joint(name, kind, parent, link, origin_of(element), np.eye(3)[0], (0.0, 0.0), name)
         if kind == "fixed":
@@ -122,23 +126,18 @@ def _joint(element: Element, version: tuple[int, ...]) -> Joint:
             if np.linalg.norm(axis) < 1e-9:
                 raise InputError("its <axis> has no direction")
             joint = replace(joint, axis=axis / np.linalg.norm(axis))
-        joint = replace(
-            joint,
-            limits=_limits(element, kind, version),
-            soft_limits=_soft_limits(element, kind),
-            written_rates=_written_rates(element),
-        )
+        limits = _limits(element, kind, version)
+        soft_limits = _soft_limits(element, kind)
+        rates = _written_rates(element)
+        joint = replace(joint, limits=limits, soft_limits=soft_limits, written_rates=rates)
         if (mimic := element.find("mimic")) is not None:
             refuse_misspelt(mimic, (), ("multiplier", "offset"))
-            if attribute(mimic, "joint") == name:
+            if (driver := attribute(mimic, "joint")) == name:
                 raise InputError("it mimics itself")
-            return replace(
-                joint,
-                driver=attribute(mimic, "joint"),
-                multiplier=number(mimic.get("multiplier", 1), "<mimic multiplier>"),
-                offset=number(mimic.get("offset", 0), "<mimic offset>"),
-            )
-        if (lower := joint.limits[0]) > (upper := joint.limits[1]):
+            multiplier = number(mimic.get("multiplier", 1), "<mimic multiplier>")
+            offset = number(mimic.get("offset", 0), "<mimic offset>")
+            return replace(joint, driver=driver, multiplier=multiplier, offset=offset)
+        if (lower := limits[0]) > (upper := limits[1]):
             raise InputError(f"its lower limit {lower} is above its upper limit {upper}")
         return joint
 
@@ -150,11 +149,8 @@ def _limits(joint: Element, kind: str, version: tuple[int, ...]) -> Range:
     limit, ends = child(joint, "limit"), ("lower", "upper")
     refuse_misspelt(limit, (), ends)
     # Before version 1.2 a missing end is 0. From then on it has to be there.
-    texts = [attribute(limit, end) if version >= (1, 2) else limit.get(end, 0) for end in ends]
-    lower, upper = (
-        float(numbers(text, (), f"<limit {end}>", math.inf))
-        for text, end in zip(texts, ends, strict=True)
-    )
+    texts = {end: attribute(limit, end) if version >= (1, 2) else limit.get(end, 0) for end in ends}
+    lower, upper = (float(numbers(texts[end], (), f"<limit {end}>", math.inf)) for end in ends)
     if upper == -1 and lower in (0, 1):  # The two ways in which PyBullet's files say "none".
         return UNLIMITED
     if lower > LARGEST or upper < -LARGEST:
@@ -165,12 +161,10 @@ def _limits(joint: Element, kind: str, version: tuple[int, ...]) -> Range:
 def _soft_limits(joint: Element, kind: str) -> Range:
     if kind == "continuous" or (safety := joint.find("safety_controller")) is None:
         return UNLIMITED
-    keys = "soft_lower_limit", "soft_upper_limit"
-    refuse_misspelt(safety, (), keys)
-    lower, upper = (
-        position_limit(safety.get(key), f"<safety_controller {key}>", absent)
-        for key, absent in zip(keys, UNLIMITED, strict=True)
-    )
+    low, high = "soft_lower_limit", "soft_upper_limit"
+    refuse_misspelt(safety, (), (low, high))
+    lower = position_limit(safety.get(low), f"<safety_controller {low}>", -math.inf)
+    upper = position_limit(safety.get(high), f"<safety_controller {high}>", math.inf)
     return lower, upper
 
 
@@ -185,6 +179,7 @@ def _written_rates(joint: Element) -> tuple[tuple[str, str], ...]:
 
 
 def _resolve_mimics(joints: list[Joint]) -> list[Joint]:
+    """Tie each mimic joint to an independent joint. One that mimics a fixed joint becomes fixed."""
     named, resolved = {joint.name: joint for joint in joints}, []
     for joint in joints:
         seen = {joint.name}
@@ -197,15 +192,11 @@ def _resolve_mimics(joints: list[Joint]) -> list[Joint]:
                 if driver.name in seen:
                     raise InputError("the mimic joints form a circle")
             seen.add(driver.name)
-            joint = replace(
-                joint,
-                driver=driver.driver,
-                multiplier=joint.multiplier * driver.multiplier,
-                offset=joint.multiplier * driver.offset + joint.offset,
-            )
+            multiplier = joint.multiplier * driver.multiplier
+            offset = joint.multiplier * driver.offset + joint.offset
+            joint = replace(joint, driver=driver.driver, multiplier=multiplier, offset=offset)
         if driver.kind == "fixed" and joint.kind != "fixed":
-            move = poses.along_axis if joint.kind == "prismatic" else poses.about_axis
-            origin = joint.origin @ move(joint.axis, joint.offset)
+            origin = joint.origin @ joint.motion(joint.offset)
             joint = replace(joint, kind="fixed", origin=origin, driver=joint.name)
         if joint.kind == "prismatic" and driver.kind == "continuous":
             raise InputError(

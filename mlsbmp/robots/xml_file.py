@@ -22,7 +22,10 @@ _PARTS_OF_A_ROBOT = (
 
 
 def _expand(path: files.FilePath) -> str:
-    """xacro runs the file's own Python expressions, and needs a ROS workspace to find packages."""
+    """Return the advice to expand a xacro file, with the command.
+
+    We do not run xacro: it evaluates the file's Python expressions, and needs a ROS workspace.
+    """
     file = Path(path)
     plain = file.with_suffix("") if Path(file.stem).suffix else file.with_suffix(".urdf")
     plain = plain if file.suffix.lower() == ".xacro" else file.with_stem(f"{file.stem}_expanded")
@@ -94,10 +97,8 @@ def by_name(robot: Element, tag: str) -> dict[str, Element]:
     return found
 
 
-def triple(element: Element | None, name: str, default: str = "") -> Array:
+def triple(element: Element, name: str, default: str = "") -> Array:
     """Return an attribute of three numbers. Without a default, it has to be there."""
-    if element is None:
-        return numbers(default.split(), (3,), name)
     text = element.get(name, default) if default else attribute(element, name)
     # PyBullet takes "1, 2, 3". A comma without a space may be a decimal one, and is refused.
     return numbers(re.sub(r",\s", " ", text).split(), (3,), f"<{element.tag} {name}>")
@@ -112,7 +113,6 @@ def origin_of(element: Element) -> Array:
     if "quat_xyzw" in origin.attrib:
         if triple(origin, "rpy", "0 0 0").any():
             raise InputError("<origin> has both rpy and quat_xyzw; give one of them")
-        return poses.from_quaternion(
-            triple(origin, "xyz", "0 0 0"), origin.attrib["quat_xyzw"].split()
-        )
+        orientation = origin.attrib["quat_xyzw"].split()
+        return poses.from_quaternion(triple(origin, "xyz", "0 0 0"), orientation)
     return poses.from_rpy(triple(origin, "xyz", "0 0 0"), triple(origin, "rpy", "0 0 0"))

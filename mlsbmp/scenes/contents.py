@@ -1,4 +1,4 @@
-"""A scene at one moment."""
+"""A snapshot of a scene."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,12 +15,12 @@ class Contents:
 
     Attributes:
         bodies: The shapes. They keep alive the memory that the rows point to.
-        rows: Each shape as a ``Solid`` structure.
+        rows: The bytes of each shape's ``Solid`` structure.
         irregular: The indices of the meshes and clouds.
         allowed: The pairs of names that may touch. A name that stands alone may touch anything.
         forbidden: The pairs of names that may not touch, whatever else allows them to.
-        taken: Names that robots have picked up, and that contacts may still refer to.
-        prepared: A weak reference to its ``Obstacles``, which the parts of a query share.
+        taken: Obstacles that a robot has picked up, and that contacts may still refer to.
+        prepared: A weak reference to the ``Obstacles`` made from it, which a query's parts share.
     """
 
     bodies: tuple[Body, ...]

@@ -1,6 +1,6 @@
-"""Grids of rough distances to a mesh or a cloud, as far as a robot reaches.
+"""Distance fields: grids of approximate distances to a mesh or a cloud, as far as a robot reaches.
 
-They are in the shape's own coordinates and are kept with it, so a shape can move without new ones.
+A field is in the shape's frame and is kept with the shape, so moving the shape needs no new field.
 """
 
 import weakref
@@ -16,23 +16,25 @@ from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 
-_CELLS_A_SPAN, _SPARE, _KEPT = 56, 1.15, 3
-_ROUGHER = 1.6  # Cells may be so much larger or smaller than a robot would have them.
+_CELLS_A_SPAN = 56  # The finest cells that fit in the robot's span.
+_SPARE = 1.15  # A field covers so many times the robot's reach, so that the shape can move.
+_KEPT = 3  # Fields for each shape.
+_ROUGHER = 1.6  # A field serves if its cells are within this factor of the wanted size.
 
 
 class DistanceField(NamedTuple):
+    """The ``NearestGrid``s of a shape, the (2, 3) corners that they cover, and the finest pitch."""
+
     box: Array
     pitch: float
     grids: Ptr
 
 
-_served: "weakref.WeakKeyDictionary[Body, tuple[object, DistanceField]]" = (
-    weakref.WeakKeyDictionary()
-)
+_served = weakref.WeakKeyDictionary[Body, tuple[object, DistanceField]]()  # With the skeleton.
 
 
 def _reach_of(robot: Robot | None) -> tuple[Array, Array, float]:
-    """Return the centre and half sides of a box that it stays in, and a size for the cells."""
+    """Return the centre and half sides of a box that a robot stays in, and a size for the cells."""
     if robot is None:  # Enough for an arm of a metre and a half, on a pedestal or not.
         return np.array([0.0, 0.0, 0.5]), np.array([1.5, 1.5, 2.0]), 0.02
     skeleton = robot.skeleton
@@ -44,7 +46,10 @@ def _reach_of(robot: Robot | None) -> tuple[Array, Array, float]:
 
 
 def distance_field_of(body: Body, robot: Robot | None) -> DistanceField:
-    """Return one that serves a robot, or a usual arm; and make it if there is none."""
+    """Return a field of a mesh or cloud that covers a robot's reach, and make it if need be.
+
+    Without a robot, the field is for an arm of the usual size.
+    """
     if robot and (known := _served.get(body)) and known[0] is robot.skeleton:
         return known[1]
     shape = body.shape
@@ -53,9 +58,9 @@ def distance_field_of(body: Body, robot: Robot | None) -> DistanceField:
     centre = (centre - body.pose[:3, 3]) @ body.pose[:3, :3] - shape.middle
     ways = np.array([[-1.0], [1.0]]) * (half @ np.abs(body.pose[:3, :3]))
     wanted = np.clip(centre + ways, -shape.half, shape.half)
-    for survey in shape.surveys:
-        covers = (survey.box[0] <= wanted[0]).all() and (survey.box[1] >= wanted[1]).all()
-        if covers and pitch / _ROUGHER <= survey.pitch <= pitch * _ROUGHER:
+    for field in shape.distance_fields:
+        covers = (field.box[0] <= wanted[0]).all() and (field.box[1] >= wanted[1]).all()
+        if covers and pitch / _ROUGHER <= field.pitch <= pitch * _ROUGHER:
             break
     else:
         box = np.clip(centre + ways * (_SPARE if robot else 1.0), -shape.half, shape.half)
@@ -63,8 +68,8 @@ def distance_field_of(body: Body, robot: Robot | None) -> DistanceField:
             leaves = shape.leaves
         else:
             leaves = in_blocks(points_on(shape.triangles() - shape.middle, pitch / 2.5, box))
-        survey = DistanceField(box, pitch, grids_of(leaves, box, pitch))
-        shape.surveys[:] = [survey, *shape.surveys[: _KEPT - 1]]
+        field = DistanceField(box, pitch, grids_of(leaves, box, pitch))
+        shape.distance_fields[:] = [field, *shape.distance_fields[: _KEPT - 1]]
     if robot:
-        _served[body] = robot.skeleton, survey
-    return survey
+        _served[body] = robot.skeleton, field
+    return field

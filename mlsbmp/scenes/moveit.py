@@ -14,19 +14,12 @@ from mlsbmp.errors import located
 from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.robot import Robot
+from mlsbmp.scenes import moveit_request
 from mlsbmp.scenes.moveit_constraints import ConstraintReader
 from mlsbmp.scenes.moveit_frames import Frames, read_fixed_frames
 from mlsbmp.scenes.moveit_loads import apply_attachments
 from mlsbmp.scenes.moveit_matrix import allow_contacts
 from mlsbmp.scenes.moveit_objects import CollisionObject
-from mlsbmp.scenes.moveit_request import (
-    VelocityScaling,
-    open_request,
-    read_goal,
-    read_path_constraints,
-    read_scaling,
-    with_planned_joints,
-)
 from mlsbmp.scenes.moveit_scene import open_scene, read_objects
 from mlsbmp.scenes.moveit_state import RobotState, VirtualJoint, default_values
 from mlsbmp.scenes.scene import Scene
@@ -62,7 +55,7 @@ def read_scene_alone(
 
 def read_query(
     robot: Robot, scene_file: FilePath, request_file: FilePath
-) -> tuple[Robot, Scene, Array, Any, list[Orientation], VelocityScaling]:
+) -> tuple[Robot, Scene, Array, Any, list[Orientation], moveit_request.VelocityScaling]:
     """Read a scene and a request.
 
     Returns:
@@ -72,8 +65,9 @@ def read_query(
     with located(scene_file):
         scene = open_scene(scene_file)
     with located(request_file):
-        request = open_request(request_file)
-        robot, start_message = with_planned_joints(request, robot), part(request, "start_state")
+        request = moveit_request.open_request(request_file)
+        robot = moveit_request.with_planned_joints(request, robot)
+        start_message = part(request, "start_state")
         with located("start_state"):
             virtual = VirtualJoint.of(robot).completed_by(start_message, robot)
     with located(scene_file):
@@ -98,8 +92,10 @@ def read_query(
     frames = frames.with_links(robot, state.link_poses(robot), robot.joint_names, why)
     reader = ConstraintReader(robot, start, replace(frames, obstacles=objects), state.root)
     with located(request_file):
-        goal, along = read_goal(request, reader), read_path_constraints(request, reader)
-        return robot, obstacles, start, goal, along, read_scaling(request)
+        goal = moveit_request.read_goal(request, reader)
+        with located("path_constraints"):
+            along = reader.orientations(part(request, "path_constraints"))
+        return robot, obstacles, start, goal, along, moveit_request.read_scaling(request)
 
 
 def _frames_and_state(

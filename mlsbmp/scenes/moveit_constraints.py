@@ -1,12 +1,13 @@
 """MoveIt's constraints on joints, positions and orientations."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsbmp._support.values import LARGEST, number, numbers
+from mlsbmp._support.values import LARGEST, number, numbers, one_of
 from mlsbmp._support.yaml_file import Message, only, part, parts, text, typed
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
@@ -68,7 +69,7 @@ class ConstraintReader:
         robot, ranges = self.robot, dict[str, JointRange]()
         current = {**robot.held, **dict(zip(robot.joint_names, self.start.tolist(), strict=True))}
         items = [(constrained_joint(x, robot), x) for x in parts(constraints, "joint_constraints")]
-        # A joint's own position is preferred to one worked out from a mimic.
+        # A position that is given for a joint itself is preferred to one implied by a mimic.
         for joint, item in sorted(items, key=lambda pair: pair[0].driver != pair[0].name):
             earlier = ranges.get(driver := joint.driver)
             value = earlier.position if earlier else current[driver]
@@ -77,9 +78,8 @@ class ConstraintReader:
             wanted = _joint_range(item, joint.name, value if wraps else None)
             if driver in robot.held or not joint.multiplier:
                 if not wanted.lower - ROUNDING <= value <= wanted.upper + ROUNDING:
-                    cause = (
-                        "is not a planned joint" if driver == joint.name else f"mimics {driver!r}"
-                    )
+                    mimics = driver != joint.name
+                    cause = f"mimics {driver!r}" if mimics else "is not a planned joint"
                     raise InputError(f"{joint.name!r} {cause}, and would end at {value:.6g}")
                 continue
             position, *ends = ((end - joint.offset) / joint.multiplier for end in wanted)
@@ -89,24 +89,14 @@ class ConstraintReader:
 
     def regions(self, constraints: Message) -> list[list[Region]]:
         """Return for each position constraint its regions, of which any will do."""
-        found = []
-        for index, item in enumerate(parts(constraints, "position_constraints")):
-            with located(f"position constraint {index + 1}"):
-                found.append(self._regions(item))
-        return found
+        return _read_each(constraints, "position", self._regions)
 
     def orientations(self, constraints: Message) -> list[Orientation]:
         """Return the orientation constraints."""
-        found = []
-        for index, item in enumerate(parts(constraints, "orientation_constraints")):
-            with located(f"orientation constraint {index + 1}"):
-                found.append(self._orientation(item))
-        return found
+        return _read_each(constraints, "orientation", self._orientation)
 
     def _link(self, item: Message) -> str:
-        if (link := constrained_link(item)) not in self.robot.skeleton.frame_of:
-            raise unknown("link", link, self.robot.skeleton.frame_of)
-        return link
+        return one_of(constrained_link(item), self.robot.skeleton.frame_of, "link")
 
     def _regions(self, item: Message) -> list[Region]:
         only(item, "header link_name target_point_offset constraint_region weight")
@@ -152,13 +142,25 @@ class ConstraintReader:
         )
 
 
+def _read_each(constraints: Message, kind: str, read: Callable[[Message], Any]) -> list:
+    """Read each constraint of one kind, and name it by its number in any error."""
+    found = []
+    for index, item in enumerate(parts(constraints, f"{kind}_constraints"), start=1):
+        with located(f"{kind} constraint {index}"):
+            found.append(read(item))
+    return found
+
+
 def _tolerance(value: Any, what: str) -> float:
     """Return a tolerance. Programs leave something free with infinity, or the largest double."""
     return float(numbers(typed(value), (), what, math.inf))
 
 
 def _joint_range(item: Message, name: str, near: float | None) -> JointRange:
-    """Return a JointConstraint's range; for a joint that wraps, on the turn ``near`` a value."""
+    """Return a JointConstraint's range.
+
+    For a joint that wraps, ``near`` is its current value, and the range is on the nearest turn.
+    """
     only(item, "joint_name position tolerance_above tolerance_below weight")
     position = number(item.get("position"), f"the position of {name!r}")
     keys = "tolerance_below", "tolerance_above"

@@ -12,9 +12,9 @@ from mlsbmp.protocols import Array
 
 def flag(value: Any, what: str) -> bool:
     """Return a truth value, however YAML spells it."""
-    if (validator := typed(value)) not in (True, False):
+    if (parsed := typed(value)) not in (True, False):
         raise InputError(f"{what} must be true or false, got {value!r}")
-    return bool(validator)
+    return bool(parsed)
 
 
 def is_diff(message: Message) -> bool:

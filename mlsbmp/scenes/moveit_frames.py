@@ -26,7 +26,7 @@ class Frames:
         dropped: For each frame of a transform that MoveIt drops, the reason to give if it is used.
         obstacles: The world's objects by id. A subframe is named ``id/subframe``.
         links: The links, the loads and the loads' subframes.
-        moving: For each of those that has no one pose, the reason to give if it is used.
+        moving: For each link that has no single pose, the reason to give if it is used.
     """
 
     planning: str
@@ -39,13 +39,14 @@ class Frames:
     def with_links(
         self, robot: Robot, links: Mapping[str, Array], free: Collection[str] = (), why: str = ""
     ) -> "Frames":
-        """Return these frames with a robot's.
+        """Return these frames together with those of a robot's links and loads.
 
         Args:
             robot: The robot.
             links: The poses of its links and loads.
-            free: The joints that have no one value. The links that they move are refused.
-            why: Ends the refusal "... moves with the joint 'name', ".
+            free: The joints that have no single value. The links that they move are refused as
+                frames.
+            why: The end of that refusal, which begins "... moves with the joint 'name', ".
         """
         skeleton, moving = robot.skeleton, {}
         for link in links if free else ():
@@ -100,9 +101,8 @@ def read_fixed_frames(scene: Message, robot: Robot, planning: str, alias: str) -
 
     links = robot.skeleton.frame_of
     tied = [(name, child) for name, child, _ in transforms if alias in (name, child)]
-    alias_is_placed = alias in links or any(
-        (name == alias and child in links) or name in links for name, child in tied
-    )
+    to_link = any((name == alias and child in links) or name in links for name, child in tied)
+    alias_is_placed = alias in links or to_link
     fixed = {} if alias_is_placed else {alias: np.eye(4)}
     planning_names, dropped = {planning, *fixed}, {}
     for name, child, pose in transforms:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlsbmp._support.values import one_of
 from mlsbmp._support.yaml_file import Message, items, only, part, text
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
@@ -85,11 +86,10 @@ def _joined(first: CollisionObject, second: CollisionObject) -> CollisionObject:
 def _attached(
     message: Message, load: CollisionObject | None, robot: Robot, links: Mapping[str, Array]
 ) -> Robot:
-    """Return the robot with an object attached. Without one, a load of that id changes links."""
+    """Return the robot with an object attached. Without a ``load``, one of that id is moved."""
     item = message["object"]
     name, link = text(item["id"], "its id"), text(message.get("link_name"), "link_name")
-    if link not in links:
-        raise unknown("link", link, links)
+    one_of(link, links, "link")
     touch_links = [text(other, "a touch link") for other in items(message, "touch_links")]
     if name in robot.loads:
         if load is None or operation_of(item) == "append":
@@ -118,8 +118,8 @@ def _detached(
     link = str(message.get("link_name") or "").strip()
     if name and name not in robot.loads:
         raise InputError("is to be removed, but is not attached")
-    if link and link not in links:
-        raise unknown("link", link, links)
+    if link:
+        one_of(link, links, "link")
     for load in [*robot.loads.values()][::-1]:  # One may hang from another.
         if load.name == name or (not name and link in ("", load.link)):
             dropped, namesake = _carried(robot, load.name, links), obstacles.get(load.name)

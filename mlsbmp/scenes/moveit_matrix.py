@@ -12,10 +12,10 @@ from mlsbmp.scenes.scene import Scene
 
 
 def allow_contacts(message: Message, robot: Robot, scene: Scene) -> Robot:
-    """Apply a PlanningScene's matrix to its obstacles, and return the robot with the rest of it.
+    """Apply a PlanningScene's matrix to the scene, and return the robot with its exemptions.
 
-    As in MoveIt, a pair's entry decides. Without one, the defaults of its two names do, and a no
-    beats a yes. A pair that the matrix says nothing about stays as the robot has it.
+    As in MoveIt, a pair's entry decides. Without one, the defaults of its two names do, and "not
+    allowed" beats "allowed". A pair that the matrix says nothing about stays as the robot has it.
     """
     with located("allowed_collision_matrix"):
         verdicts, defaults = _read(part(message, "allowed_collision_matrix"))
@@ -29,26 +29,24 @@ def allow_contacts(message: Message, robot: Robot, scene: Scene) -> Robot:
     for a, b in allowed_pairs:
         if (a in links and b in obstacles) or (b in links and a in obstacles):
             scene.allow(a, b)
-    # Touch links beat the matrix in MoveIt. So does ``exempt=`` here, as a saved matrix has a no
-    # for every pair that MoveIt was not told about.
+    # Touch links beat the matrix in MoveIt. So does ``exempt=`` here, as a saved matrix forbids
+    # every pair that MoveIt was not told about.
     touching = {frozenset((x.name, link)) for x in robot.loads.values() for link in x.may_touch}
     # MoveIt never checks two loads on one link against each other.
     both = itertools.combinations(robot.loads.values(), 2)
     touching |= {frozenset((a.name, b.name)) for a, b in both if a.link == b.link}
     forbidden = verdicts.keys() - allowed_pairs - touching - robot.exempt_by_user
-    return robot.exempting(
-        frozenset(pair for pair in allowed_pairs if pair <= links),
-        frozenset(pair for pair in forbidden if pair <= links),
-    )
+    exempt = frozenset(pair for pair in allowed_pairs if pair <= links)
+    revoked = frozenset(pair for pair in forbidden if pair <= links)
+    return robot.exempting(exempt, revoked)
 
 
 def _read(matrix: Message) -> tuple[dict[LinkPair, bool], dict[str, bool]]:
     """Return whether each listed pair may touch, and the default for each name that has one."""
     only(matrix, "entry_names entry_values default_entry_names default_entry_values")
-    names, default_names = (
-        [text(name, f"each of {key}") for name in items(matrix, key)]
-        for key in ("entry_names", "default_entry_names")
-    )
+    names = [text(name, "each of entry_names") for name in items(matrix, "entry_names")]
+    key = "default_entry_names"
+    default_names = [text(name, f"each of {key}") for name in items(matrix, key)]
     rows = [row for row in items(matrix, "entry_values") if row is not None]
     rows = [row.get("enabled") if isinstance(row, Mapping) else row for row in rows]
     size = len(names)

@@ -78,10 +78,8 @@ def read_object(message: Message, header: Array, *, in_scene: bool) -> Collision
     names, places = items(message, "subframe_names"), parts(message, "subframe_poses")
     if len(names) != len(places):
         raise InputError(f"has {len(names)} subframe_names but {len(places)} subframe_poses")
-    subframes = {
-        text(name, "a subframe"): fields.pose(place)
-        for name, place in zip(names, places, strict=True)
-    }
+    named = zip(names, places, strict=True)
+    subframes = {text(name, "a subframe"): fields.pose(place) for name, place in named}
     return CollisionObject(header @ pose, shapes, subframes)
 
 
@@ -90,10 +88,8 @@ def _shapes(message: Message) -> Iterator[tuple[Shape, Array]]:
         raise InputError("planes are not supported; use a large box")
     if not (parts(message, "primitives") or parts(message, "meshes")):
         raise InputError("has no primitives and no meshes")
-    for key, poses_key, read in (
-        ("primitives", "primitive_poses", _primitive),
-        ("meshes", "mesh_poses", _mesh),
-    ):
+    readers = ("primitives", "primitive_poses", _primitive), ("meshes", "mesh_poses", _mesh)
+    for key, poses_key, read in readers:
         shapes, placements = parts(message, key), parts(message, poses_key)
         if len(shapes) == 1 and not placements and "pose" in message:  # MoveIt allows this too.
             placements = [{}]

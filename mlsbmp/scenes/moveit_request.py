@@ -9,7 +9,6 @@ from mlsbmp._support.values import number
 from mlsbmp._support.yaml_file import Message, items, only, part, parts, read_message, text
 from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
-from mlsbmp.robots.orientation import Orientation
 from mlsbmp.robots.pose_goal import Conditions
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
@@ -25,16 +24,18 @@ _KEYS = (
 _ON_LINKS = ("position_constraints", "orientation_constraints")
 _KINDS = ("joint_constraints", *_ON_LINKS, "visibility_constraints")
 _CARTESIAN_PLANNERS = ("LIN", "CIRC", "POLYLINE")  # Pilz's. Each prescribes the shape of the path.
-_PAST_SOFT_LIMITS = 0.01  # As a share of the range.
+_PAST_SOFT_LIMITS = 0.01  # How far a goal may lie past a soft limit, as a share of the range.
 _MOST_CHOICES = 1000
 
 
 class VelocityScaling(NamedTuple):
-    """How fast a request asks to move.
+    """How fast a request asks the robot to move.
 
     Attributes:
-        scales: The shares of the joints' velocity and acceleration limits, if it gives them.
-        link_speed: A link, whose name may be empty, and its greatest speed; if it gives one.
+        scales: The shares of the joints' velocity and acceleration limits to use; None for one that
+            the request does not give.
+        link_speed: A link's name, which is empty for all links, and its greatest speed in m/s; None
+            if the request gives none.
     """
 
     scales: tuple[float | None, ...] = (None, None)
@@ -42,7 +43,7 @@ class VelocityScaling(NamedTuple):
 
 
 def open_request(file: FilePath) -> Message:
-    """Return the MotionPlanRequest in a file, if it asks for nothing that we lack."""
+    """Return the MotionPlanRequest in a file, and refuse any feature that is not supported."""
     request = read_message(file)
     only(request, _KEYS)
     if (planner := str(request.get("planner_id")).strip()).upper() in _CARTESIAN_PLANNERS:
@@ -113,17 +114,10 @@ def read_scaling(request: Message) -> VelocityScaling:
     keys = (f"max_{kind}_scaling_factor" for kind in ("velocity", "acceleration"))
     factors = [number(request.get(key) or 0, key) for key in keys]
     speed = number(request.get("max_cartesian_speed") or 0, "max_cartesian_speed")
-    link = request.get("cartesian_speed_limited_link") or request.get(
-        "cartesian_speed_end_effector_link"
-    )
+    link = request.get("cartesian_speed_limited_link")
+    link = link or request.get("cartesian_speed_end_effector_link")  # The field's older name.
     scales = tuple(factor if 0 < factor <= 1 else None for factor in factors)
     return VelocityScaling(scales, (str(link or "").strip(), speed) if speed > 0 else None)
-
-
-def read_path_constraints(request: Message, reader: ConstraintReader) -> list[Orientation]:
-    """Return what has to hold along the whole path."""
-    with located("path_constraints"):
-        return reader.orientations(part(request, "path_constraints"))
 
 
 def read_goal(request: Message, reader: ConstraintReader) -> Any:
@@ -158,9 +152,8 @@ def _joint_goal(goal: Message, reader: ConstraintReader) -> Array:
         # So is one just past a soft or given limit: what made the goal may not have known of that.
         hard = robot.skeleton.limits[name]
         slip = abs(wanted.position - within)
-        forgiven = hard[0] <= wanted.position <= hard[1] and slip <= _PAST_SOFT_LIMITS * min(
-            upper - lower, 2 * math.pi
-        )
+        allowance = _PAST_SOFT_LIMITS * min(upper - lower, 2 * math.pi)
+        forgiven = hard[0] <= wanted.position <= hard[1] and slip <= allowance
         met = forgiven or wanted.lower <= within <= wanted.upper
         state[index] = within if met else wanted.position
     return robot.state(state, "the goal")

@@ -24,7 +24,7 @@ _KEYS = (
 
 
 def open_scene(file: FilePath) -> Message:
-    """Return the PlanningScene in a file, if it is a whole one with no part that we lack."""
+    """Return the PlanningScene in a file. A diff, or an unsupported feature, is refused."""
     scene = read_message(file, ("dimensions", MAX_OBSTACLES))
     only(scene, _KEYS)
     if fields.is_diff(scene):
@@ -105,7 +105,10 @@ def _apply(item: Message, obstacles: dict[str, CollisionObject], frames: Frames)
 
 
 def _moved(obstacle: CollisionObject, item: Message, frames: Frames) -> CollisionObject:
-    """Return an object at a message's pose. MoveIt reads the message's shape poses, not shapes."""
+    """Return an object moved to a message's pose, and its shapes to the message's shape poses.
+
+    As in MoveIt, any shapes in the message are passed over.
+    """
     pose = frames.pose_of(fields.header_frame(item)) @ fields.pose(part(item, "pose"))
     keys = "primitive_poses", "mesh_poses", "plane_poses"
     if not (places := [fields.pose(place) for key in keys for place in parts(item, key)]):

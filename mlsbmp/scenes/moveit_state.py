@@ -39,12 +39,12 @@ class VirtualJoint:
 
     @classmethod
     def of(cls, robot: Robot) -> "VirtualJoint":
-        """Return the one in a robot's SRDF."""
+        """Return the virtual joint of a robot's SRDF."""
         srdf, kind = robot.srdf, robot.srdf.virtual_joint_type or "fixed"
         return cls(srdf.virtual_joint, kind, fields.frame_name(srdf.world))
 
     def completed_by(self, state: Message, robot: Robot) -> "VirtualJoint":
-        """Return it as a RobotState has it, for a robot that has no SRDF to say."""
+        """Return the virtual joint that a RobotState names, if the robot has no SRDF."""
         joints = part(state, "multi_dof_joint_state")
         if robot.srdf.source or self.name or not (names := items(joints, "joint_names")):
             return self
@@ -57,7 +57,7 @@ class VirtualJoint:
 
     @property
     def variables(self) -> list[str]:
-        """The names by which ``joint_state`` can set it, such as "base/theta"."""
+        """The names by which ``joint_state`` can set the joint, such as "base/theta"."""
         return [f"{self.name}/{variable}" for variable in _VARIABLES[self.kind]]
 
     def pose(self, values: Mapping[str, float]) -> Array:
@@ -72,7 +72,7 @@ class VirtualJoint:
         return np.eye(4)
 
     def values(self, transform: Message) -> dict[str, float]:
-        """Return its variables for a Transform. A planar joint drops the height and the tilt."""
+        """Return the joint's variables for a Transform. A planar one drops the height and tilt."""
         position, orientation = fields.position_and_orientation(transform)
         pose = poses.from_quaternion(position, orientation)
         if self.kind == "fixed":
@@ -104,13 +104,13 @@ def _heading(quaternion: Array) -> float:
 
 @dataclass(frozen=True, eq=False)
 class RobotState:
-    """What the RobotState messages so far have said. Each is laid over those before it.
+    """The robot's state after some RobotState messages, each laid over those before it.
 
     Attributes:
         virtual: The robot's virtual joint.
         joints: The values of the independent joints that were named.
-        base: Likewise for the virtual joint's variables.
-        mimics: Likewise for the mimic joints that were named after their drivers, or without them.
+        base: The values of the virtual joint's variables that were named.
+        mimics: The values of the mimic joints that were named after their drivers, or without them.
     """
 
     virtual: VirtualJoint
@@ -129,7 +129,7 @@ class RobotState:
         return {name: root @ pose for name, pose in robot.skeleton.urdf.link_poses(values).items()}
 
     def updated(self, message: Message, robot: Robot, frames: Frames) -> "RobotState":
-        """Return it with a message's values. Its ``is_diff`` makes no difference to those."""
+        """Return this state with a message's values, which apply whatever its ``is_diff`` says."""
         only(message, "joint_state multi_dof_joint_state attached_collision_objects is_diff")
         with located("multi_dof_joint_state"):
             placed = self._multi_dof_values(part(message, "multi_dof_joint_state"), frames)
@@ -161,10 +161,8 @@ class RobotState:
             raise unknown("virtual joint", names[0], [str(self.virtual.name)])
         # From another frame, MoveIt multiplies by its inverse on the right, which nobody means.
         if not _is_identity(frames.pose_of(frame := fields.header_frame(message))):
-            raise InputError(
-                f"is given in the frame {frame!r}; give it in the planning frame "
-                f"{frames.planning!r}"
-            )
+            planning = f"the planning frame {frames.planning!r}"
+            raise InputError(f"is given in the frame {frame!r}; give it in {planning}")
         return self.virtual.values(transforms[0])
 
     def _refuse_misspelt(self, given: Mapping[str, float], robot: Robot) -> None:
@@ -184,7 +182,7 @@ class RobotState:
                 raise InputError(f"names the unknown joint {name!r}, and lacks {missing[0]!r}")
 
     def hold(self, robot: Robot, keep: Mapping[str, float] | None = None) -> Robot:
-        """Return a robot whose joints outside the plan are at this state, but for some to keep."""
+        """Return the robot with its held joints at this state, except those in ``keep``."""
         values = default_values(robot) | dict(self.joints)
         held = {name: values[name] for name in robot.held if name not in (keep or ())}
         for joint in robot.skeleton.joints:

@@ -11,33 +11,10 @@ from mlsbmp.errors import unknown
 from mlsbmp.geometry.nearest_grid import NearestGrid, distance_on, grid_for, sight
 from mlsbmp.geometry.solids import CYLINDER, Solid
 from mlsbmp.geometry.vectors import Vector, dot, fetch, transform
+from mlsbmp.native import lanes, structs
 from mlsbmp.native.kernels import inline, kernel, routine
-from mlsbmp.native.lanes import (
-    WIDTH,
-    Lanes,
-    absolute,
-    largest,
-    maximum,
-    minimum,
-    root,
-    smallest,
-    splat,
-    where,
-)
-from mlsbmp.native.structs import (
-    F32,
-    F64,
-    I32,
-    I64,
-    POINTER,
-    U8,
-    F32x16,
-    Ptr,
-    Struct,
-    array_type,
-    floats,
-    view,
-)
+from mlsbmp.native.lanes import WIDTH, Lanes, absolute, largest, maximum, minimum, smallest, splat
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, U8, F32x16, Ptr, Struct, array_type
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.contents import Contents, names_in
 from mlsbmp.scenes.distance_field import distance_field_of
@@ -55,16 +32,16 @@ class Box(Struct):
         ("rounding", F32),
         ("cylinder", I32),
         ("row", I32),  # Where its row of ``Obstacles.allowed`` begins, or 0 if it has none.
-        ("with_distance_fields", I32),  # Whether it has grids.
-        ("grids", POINTER(NearestGrid)),
+        ("has_grids", I32),
+        ("grids", POINTER(NearestGrid)),  # A mesh's or cloud's distance field, if ``has_grids``.
     )
 
 
 class Obstacles(Struct):
-    """A scene as one robot meets it.
+    """A scene in the form that compiled code checks one robot against.
 
     Attributes:
-        robot: That robot, with the contacts between its own links that the scene allows.
+        robot: That robot, with the contacts between its links that the scene allows.
         contents: The scene, as it was when this was made.
     """
 
@@ -74,29 +51,29 @@ class Obstacles(Struct):
         ("boxes", POINTER(Box)),
         ("bounds", POINTER(F32x16)),  # For each 16 obstacles: lowest x, y, z, then highest.
         ("allowed", POINTER(U8)),  # Rows with a column for each solid, then for each whole frame.
-        ("anchor", F64 * 3),  # The robot's. ``arrange`` places the solids from there.
+        ("anchor", F64 * 3),  # The robot's anchor, which ``arrange`` makes the solids' origin.
     )
     robot: Robot
 
     @classmethod
     def of(cls, scene: Scene, robot: Robot) -> "Obstacles":
-        """Prepare a scene as it is now, once for all who use it at a time. Load ``arrange``."""
+        """Return the scene as it is now, for a robot. The kernel ``arrange`` must be loaded.
+
+        The result is shared for as long as it is in use and the scene is not edited.
+        """
         contents = scene.contents
         if (last := contents.prepared) and (obstacles := last()) and obstacles.asked_for is robot:
             return obstacles
         count = len(contents.rows)
-        obstacles = cls(
-            count,
-            array_type(Solid, count).from_buffer_copy(b"".join(contents.rows)),
-            array_type(Box, count)(),
-            array_type(F32x16, 6 * -(-count // WIDTH))(),
-        )
+        solids = array_type(Solid, count).from_buffer_copy(b"".join(contents.rows))
+        bounds = array_type(F32x16, 6 * -(-count // WIDTH))()
+        obstacles = cls(count, solids, array_type(Box, count)(), bounds)
         obstacles.contents, obstacles.bodies = contents, contents.bodies
         obstacles.robot = obstacles.asked_for = robot
         obstacles.anchor = robot.arm.anchor
         arrange(obstacles)
         if contents.irregular:
-            obstacles._surveying = threading.Lock()
+            obstacles._fields_lock = threading.Lock()
         if contents.allowed or contents.forbidden:
             obstacles._apply_contacts(contents)
         contents.prepared = weakref.ref(obstacles)
@@ -112,9 +89,8 @@ class Obstacles(Struct):
             for name in pair:
                 partners[name] |= pair - {name} if len(pair) > 1 else links
         exempt = {frozenset((a, b)) for a in links & {*partners} for b in partners[a] & links}
-        self.robot = self.robot.exempting(
-            frozenset(exempt - contents.forbidden), contents.forbidden
-        )
+        allowed = frozenset(exempt - contents.forbidden)
+        self.robot = self.robot.exempting(allowed, contents.forbidden)
         skeleton, base = self.robot.skeleton, self.robot.model
         anything = {name for pair in contents.allowed if len(pair) == 1 for name in pair} & links
         table, starts = [False], dict[frozenset[str], int]()
@@ -124,28 +100,25 @@ class Obstacles(Struct):
             if names and names not in starts:
                 starts[names] = len(table)
                 table += [part.name in names for part in skeleton.bodies]
-                barred = {
-                    base.frame_of[part.name] for part in base.bodies if part.name not in names
-                }
+                barred = {base.frame_of[b.name] for b in base.bodies if b.name not in names}
                 table += [frame not in barred for frame in range(len(base.parents))]
             self.boxes[i].row = starts.get(names, 0)
-        self.allowed = view(U8, np.array(table, np.uint8))
+        self.allowed = structs.view(U8, np.array(table, np.uint8))
 
     def with_distance_fields(self) -> "Obstacles":
-        """Give its meshes and clouds the grids that rough distances need."""
+        """Give the meshes and clouds their distance fields, and return these obstacles."""
         if irregular := self.contents.irregular:
-            with self._surveying:  # A second thread must not replace grids that the first reads.
+            with self._fields_lock:  # A second thread must not replace grids that the first reads.
                 for i in irregular:
-                    if not (box := self.boxes[i]).with_distance_fields:
-                        box.grids, box.with_distance_fields = (
-                            distance_field_of(self.bodies[i], self.robot).grids,
-                            1,
-                        )
+                    if not (box := self.boxes[i]).has_grids:
+                        box.grids = distance_field_of(self.bodies[i], self.robot).grids
+                        box.has_grids = 1
         return self
 
 
 @kernel(Obstacles)
 def arrange(obstacles: Ptr) -> None:
+    """Move the solids to the robot's anchor, and fill in their ``boxes`` and ``bounds``."""
     for i in range(obstacles.count):
         solid, box = obstacles.solids + i, obstacles.boxes + i
         pose, half, bounds = solid.pose, fetch(solid.half), obstacles.bounds + 6 * (i // WIDTH)
@@ -163,18 +136,17 @@ def arrange(obstacles: Ptr) -> None:
             extent = dot((abs(x), abs(y), abs(z)), half) + box.rounding
             if i % WIDTH == 0:
                 bounds[k], bounds[3 + k] = splat(math.inf), splat(-math.inf)
-            floats(bounds + k)[i % WIDTH] = position[k] - extent
-            floats(bounds + (3 + k))[i % WIDTH] = position[k] + extent
+            structs.floats(bounds + k)[i % WIDTH] = position[k] - extent
+            structs.floats(bounds + (3 + k))[i % WIDTH] = position[k] + extent
 
 
 @inline
 def span(centre: Vector, radius: Lanes) -> tuple[Vector, Vector]:
     """Return the lowest and highest corners of the box around sixteen spheres."""
     x, y, z = centre
-    return (
-        (smallest(x - radius), smallest(y - radius), smallest(z - radius)),
-        (largest(x + radius), largest(y + radius), largest(z + radius)),
-    )
+    low = smallest(x - radius), smallest(y - radius), smallest(z - radius)
+    high = largest(x + radius), largest(y + radius), largest(z + radius)
+    return low, high
 
 
 @inline
@@ -187,17 +159,18 @@ def overlapping(obstacles: Ptr, first: int, low: Vector, high: Vector) -> int:
 
 @inline
 def passes(obstacles: Ptr, obstacle: int, column: int) -> bool:
-    """Say whether a solid or a frame may touch an obstacle."""
+    """Say whether a solid or a frame, given by its column of ``allowed``, may touch an obstacle."""
     row = obstacles.boxes[obstacle].row
     return row != 0 and obstacles.allowed[row + column] != 0
 
 
 @inline
 def _beyond_faces(box: Ptr, point: Vector) -> Vector:
+    """Return how far points lie outside a box along each of its axes; negative if inside."""
     x, y, z = transform(box.inverse, point)
     end = absolute(z) - box.half[2]
     if box.cylinder:
-        return root(x * x + y * y) - box.half[0], splat(-math.inf), end
+        return lanes.root(x * x + y * y) - box.half[0], splat(-math.inf), end
     return absolute(x) - box.half[0], absolute(y) - box.half[1], end
 
 
@@ -211,7 +184,10 @@ def within(box: Ptr, point: Vector, radius: Lanes) -> int:
 
 @routine
 def roughly_within(box: Ptr, point: Vector, radius: Lanes) -> int:
-    """Return the same from the grids of a surveyed obstacle, leaning toward yes."""
+    """Return a bit for each point that may be within ``radius`` of a mesh or a cloud.
+
+    It reads the obstacle's distance field, and sets the bit where that leaves doubt.
+    """
     reach = radius + box.rounding
     grid = box.grids + grid_for(box.grids, reach)
     gap = distance_on(grid, transform(box.inverse, point))
@@ -219,13 +195,15 @@ def roughly_within(box: Ptr, point: Vector, radius: Lanes) -> int:
 
 
 @routine
-def _surveyed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
+def _field_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
+    """Return the points' approximate distances from a mesh or a cloud, by its distance field."""
     last, inner = grid_for(box.grids, reach + box.rounding), transform(box.inverse, point)
     gap = distance_on(box.grids, inner)
     for level in range(last):  # The finest grid that sees a point knows best.
         unseen = gap > sight(box.grids + level)
         if unseen:
-            gap = where(unseen, minimum(gap, distance_on(box.grids + (level + 1), inner)), gap)
+            coarser = distance_on(box.grids + (level + 1), inner)
+            gap = lanes.where(unseen, minimum(gap, coarser), gap)
     return minimum(gap, sight(box.grids + last)) - box.rounding
 
 
@@ -233,9 +211,11 @@ def _surveyed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
 def signed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
     """Return each point's distance from the obstacle, negative inside a box or a cylinder.
 
-    That from a mesh's surface or a cloud is rough, and may be too low from ``reach`` on.
+    The distance from a mesh's surface or a cloud is approximate, and may be too low beyond
+    ``reach``.
     """
     x, y, z = _beyond_faces(box, point)
     outside = maximum(x, 0.0), maximum(y, 0.0), maximum(z, 0.0)
-    gap = root(dot(outside, outside)) + minimum(maximum(maximum(x, y), z), 0.0) - box.rounding
-    return maximum(gap, _surveyed_distance(box, point, reach)) if box.with_distance_fields else gap
+    inside = minimum(maximum(maximum(x, y), z), 0.0)
+    gap = lanes.root(dot(outside, outside)) + inside - box.rounding
+    return maximum(gap, _field_distance(box, point, reach)) if box.has_grids else gap

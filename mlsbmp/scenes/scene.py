@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.ply_file import read_points
-from mlsbmp.geometry.shapes import Body, Mesh, Primitive
+from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.contents import Contacts, Contents, names_in
 from mlsbmp.scenes.distance_field import distance_field_of
@@ -23,22 +23,26 @@ from mlsbmp.scenes.self_filter import erase_robot
 MAX_OBSTACLES = 100_000
 POINT_RADIUS, PADDING = 0.005, 0.02
 
-_RECENTLY_TAKEN = 64  # More loads than a robot carries at once.
+_RECENTLY_TAKEN = 64  # How many picked-up names are remembered: more than a robot carries.
 _ORIGIN, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
 
 
 class Scene:
-    """Obstacles in the frame of the robot's root link, in metres.
+    """A set of named obstacles, in metres, in the frame of the robot's root link.
 
-    A position is that of the shape's centre, and an orientation is a quaternion in ROS's order:
-    x, y, z, w. The methods that change the scene return it, so they can be chained. Shapes may
-    share a name, as the parts of one object do.
+    A position is that of the shape's centre, and an orientation is a quaternion in ROS's order: x,
+    y, z, w. The methods that change the scene return it, so they can be chained. Shapes may share a
+    name, as the parts of one object do. Iterating over a scene gives its shapes, and ``len`` counts
+    them.
 
-    One thread may edit a scene while others check or plan in it. Each edit is made in one step,
-    and a query uses the scene as it was when the query began.
+    One thread may edit a scene while others check or plan in it. Each edit is made in one step, and
+    a query uses the scene as it was when the query began.
+
+    Args:
+        bodies: The shapes to begin with, such as another scene's. By default the scene is empty.
 
     Attributes:
-        revision: Goes up with every change.
+        revision: A count that goes up with every change.
         lock: Hold it, as in ``with scene.lock:``, to make several edits in one step.
     """
 
@@ -57,7 +61,7 @@ class Scene:
 
     @classmethod
     def of(cls, contents: Contents) -> "Scene":
-        """Return a scene that begins as another one was."""
+        """Return a new scene from a snapshot: the ``contents`` of another scene."""
         scene = cls()
         scene._bodies, scene._rows = [*contents.bodies], [*contents.rows]
         scene._allowed, scene._forbidden = contents.allowed, contents.forbidden
@@ -67,15 +71,25 @@ class Scene:
     def add_box(
         self, name: str, size: Any, position: Any = _ORIGIN, orientation: Any = _UPRIGHT
     ) -> "Scene":
-        """Add a box with the three full side lengths ``size``."""
-        with located(f"obstacle {name!r}"):
-            pose = poses.from_quaternion(position, orientation)
-            return self.add(Body(name, Primitive.box(size), pose))
+        """Add a box, and return the scene.
+
+        Args:
+            name: The obstacle's name.
+            size: The three full side lengths in metres.
+            position: x, y, z of its centre.
+            orientation: A quaternion x, y, z, w.
+        """
+        return self._add_shape(name, position, orientation, Primitive.box, size)
 
     def add_sphere(self, name: str, radius: float, position: Any = _ORIGIN) -> "Scene":
-        with located(f"obstacle {name!r}"):
-            pose = poses.from_quaternion(position, _UPRIGHT)
-            return self.add(Body(name, Primitive.sphere(radius), pose))
+        """Add a sphere, and return the scene.
+
+        Args:
+            name: The obstacle's name.
+            radius: The radius in metres.
+            position: x, y, z of its centre.
+        """
+        return self._add_shape(name, position, _UPRIGHT, Primitive.sphere, radius)
 
     def add_cylinder(
         self,
@@ -85,10 +99,16 @@ class Scene:
         position: Any = _ORIGIN,
         orientation: Any = _UPRIGHT,
     ) -> "Scene":
-        """Add a cylinder along its own z axis."""
-        with located(f"obstacle {name!r}"):
-            pose = poses.from_quaternion(position, orientation)
-            return self.add(Body(name, Primitive.cylinder(radius, height), pose))
+        """Add a cylinder, and return the scene.
+
+        Args:
+            name: The obstacle's name.
+            radius: The radius in metres.
+            height: The full length in metres, along the cylinder's z axis.
+            position: x, y, z of its centre.
+            orientation: A quaternion x, y, z, w.
+        """
+        return self._add_shape(name, position, orientation, Primitive.cylinder, radius, height)
 
     def add_capsule(
         self,
@@ -98,10 +118,16 @@ class Scene:
         position: Any = _ORIGIN,
         orientation: Any = _UPRIGHT,
     ) -> "Scene":
-        """Add a cylinder of that height along its own z axis, with a half ball on either end."""
-        with located(f"obstacle {name!r}"):
-            pose = poses.from_quaternion(position, orientation)
-            return self.add(Body(name, Primitive.capsule(radius, height), pose))
+        """Add a cylinder with a half sphere on each end, and return the scene.
+
+        Args:
+            name: The obstacle's name.
+            radius: The radius in metres.
+            height: The length in metres without the half spheres, along the capsule's z axis.
+            position: x, y, z of its centre.
+            orientation: A quaternion x, y, z, w.
+        """
+        return self._add_shape(name, position, orientation, Primitive.capsule, radius, height)
 
     def add_mesh(
         self,
@@ -112,21 +138,30 @@ class Scene:
         *,
         scale: float = 1.0,
     ) -> "Scene":
-        """Add a mesh file, a trimesh, or ``(vertices, faces)``, posed by its origin."""
+        """Add a triangle mesh, and return the scene.
+
+        The mesh may be concave. Its closed parts are solid, and its open parts are surfaces.
+
+        Args:
+            name: The obstacle's name.
+            mesh: An STL, OBJ, DAE, PLY, GLB or glTF file; a trimesh; or ``(vertices, faces)``,
+                which are (n, 3) positions and (m, 3) indices into them.
+            position: x, y, z of the mesh's origin.
+            orientation: A quaternion x, y, z, w.
+            scale: The factor that takes the mesh's coordinates to metres.
+
+        Raises:
+            InputError: If the mesh cannot be read whole, or has too many triangles.
+        """
+        return self._add_shape(name, position, orientation, _mesh_of, mesh, scale)
+
+    def _add_shape(
+        self, name: str, position: Any, orientation: Any, make: Callable[..., Shape], *sizes: Any
+    ) -> "Scene":
+        """Add the shape ``make(*sizes)`` at a pose, and name the obstacle in any error."""
         with located(f"obstacle {name!r}"):
             pose = poses.from_quaternion(position, orientation)
-            if not (scale := non_negative(scale, "scale")):
-                raise InputError("scale must not be zero")
-            match mesh:
-                case str() | os.PathLike():
-                    shape = Mesh.load(mesh, [scale] * 3)
-                case (vertices, faces) | object(vertices=vertices, faces=faces):
-                    shape = Mesh.from_arrays(
-                        scale * numbers(vertices, (None, 3), "mesh vertices"), faces
-                    )
-                case _:
-                    raise InputError("a mesh is a file, a trimesh or (vertices, faces)")
-            return self.add(Body(name, shape, pose))
+            return self.add(Body(name, make(*sizes), pose))
 
     def add_cloud(
         self,
@@ -140,17 +175,25 @@ class Scene:
         state: Any = None,
         padding: float = PADDING,
     ) -> "Scene":
-        """Add a ball at each point. Points that are NaN or infinite are left out.
+        """Add a point cloud as a ball at each point, and return the scene.
+
+        Points that are NaN or infinite are left out. Space without points counts as free, whether
+        or not the camera saw it.
 
         Args:
-            name: The obstacle's.
-            points: A PLY file, or an array of the shape (n, 3) or (height, width, 3).
-            position: That of the points' frame, such as the camera's.
-            orientation: Likewise.
-            radius: That of the balls. It should close the gaps between the points.
-            robot: One that the camera saw too, with all that it carries.
-            state: Where that robot was. Balls within ``padding`` of it are left out.
-            padding: In metres.
+            name: The obstacle's name.
+            points: A PLY file, or an array of the shape (n, 3) or (height, width, 3), in metres.
+            position: x, y, z of the frame that the points are given in, such as the camera's.
+            orientation: The quaternion x, y, z, w of that frame.
+            radius: The radius of the balls in metres. It should close the gaps between the points.
+            robot: A robot that the camera saw too, with all that it carries. Its points are left
+                out.
+            state: The joint values of that robot when the points were taken.
+            padding: Balls within this many metres of the robot count as the robot's.
+
+        Raises:
+            InputError: If the points cannot be read or seem to be in millimetres, or only one of
+                ``robot`` and ``state`` is given.
         """
         with located(f"obstacle {name!r}"):
             if (robot is None) != (state is None):
@@ -166,6 +209,11 @@ class Scene:
             return self.add(placed)
 
     def add(self, body: Body) -> "Scene":
+        """Add a shape that has its name and pose, such as one of another scene; return the scene.
+
+        Args:
+            body: The shape.
+        """
         if not isinstance(instance(body, Body, "an obstacle").name, str):
             raise InputError(f"an obstacle's name must be text, got {body.name!r}")
         row = bytes(body.solid())
@@ -177,7 +225,14 @@ class Scene:
         return self
 
     def remove(self, name: str) -> "Scene":
-        """Take out all shapes of a name, and forget what they were allowed to touch."""
+        """Remove an obstacle, forget its allowed and forbidden contacts, and return the scene.
+
+        Args:
+            name: The obstacle's name. All shapes of that name go.
+
+        Raises:
+            InputError: If there is no such obstacle.
+        """
         with self._edit():
             self._delete(self._indices(name))
             self._allowed = frozenset(pair for pair in self._allowed if name not in pair)
@@ -185,9 +240,16 @@ class Scene:
         return self
 
     def move(self, name: str, position: Any, orientation: Any = None) -> "Scene":
-        """Put an obstacle at another pose; by default turned as it is.
+        """Put an obstacle at another pose, and return the scene.
 
-        The pose is that which it was added with. Further shapes of the name follow the first.
+        Args:
+            name: The obstacle's name. If several shapes have it, the pose is the first one's, and
+                the others move along with it.
+            position: The new x, y, z of the point that the obstacle was added by.
+            orientation: The new quaternion x, y, z, w. By default the obstacle is not turned.
+
+        Raises:
+            InputError: If there is no such obstacle.
         """
         with located(f"obstacle {name!r}"):
             new = poses.from_quaternion(position, _UPRIGHT if orientation is None else orientation)
@@ -204,14 +266,31 @@ class Scene:
         return self
 
     def allow(self, name: str, other: str | None = None) -> "Scene":
-        """Let two things touch, each an obstacle, a link or a load; or let one touch anything."""
+        """Let two things touch, and return the scene.
+
+        The names are checked when the scene is used with a robot.
+
+        Args:
+            name: An obstacle, a link or a load.
+            other: Another one. Without it, ``name`` may touch anything.
+        """
         pair = _pair(name, other)
         with self._edit():
             self._allowed, self._forbidden = self._allowed | {pair}, self._forbidden - {pair}
         return self
 
     def forbid(self, name: str, other: str | None = None) -> "Scene":
-        """Take back an ``allow``. Two links are kept apart even if the robot has them exempt."""
+        """Take back an ``allow``, and return the scene.
+
+        Two links are kept apart even if the robot has them exempt.
+
+        Args:
+            name: An obstacle, a link or a load.
+            other: Another one. Without it, this takes back ``allow(name)``.
+
+        Raises:
+            InputError: If there is no such contact to take back.
+        """
         pair = _pair(name, other)
         with self._edit():
             links = pair.isdisjoint((*self.names, *self._taken))
@@ -231,9 +310,17 @@ class Scene:
         state: Any,
         touch_links: Iterable[str] | None = None,
     ) -> Robot:
-        """Pick up an obstacle: take it out, and return the robot that carries it from a state on.
+        """Pick up an obstacle: take it out of the scene, and fix it to a link where it is.
 
-        ``touch_links`` is as in ``Robot.carrying``.
+        Args:
+            name: The obstacle's name, which becomes the load's.
+            robot: The robot that picks it up.
+            link: The link that carries it.
+            state: The robot's joint values at the grasp.
+            touch_links: The other links that the load may touch, as in ``Robot.carrying``.
+
+        Returns:
+            The robot with the load. The given robot is unchanged.
         """
         links = instance(robot, Robot, "robot").link_poses(state)
         link_from_root = np.linalg.inv(links[one_of(link, links, "link")])
@@ -247,7 +334,16 @@ class Scene:
         return loaded
 
     def detach(self, name: str, robot: Robot, state: Any) -> Robot:
-        """Put down a load: add it where a state has it, and return the robot without it."""
+        """Put down a load: add it to the scene where the robot has it.
+
+        Args:
+            name: The load's name, which becomes the obstacle's.
+            robot: The robot that carries it.
+            state: The robot's joint values when it lets go.
+
+        Returns:
+            The robot without the load. The given robot is unchanged.
+        """
         emptied = instance(robot, Robot, "robot").without(name)
         pose, bodies = robot.link_poses(state)[name], robot.loads[name].bodies
         with self._edit():
@@ -277,7 +373,10 @@ class Scene:
             del self._bodies[i], self._rows[i]
 
     def _note_taken(self, names: Iterable[str]) -> None:
-        """Remember names that have left, as far as a contact refers to them or soon may."""
+        """Remember removed obstacles that a contact refers to, and the most recent others.
+
+        A contact may then name them without being refused as unknown.
+        """
         taken = [*dict.fromkeys([*self._taken, *names])]
         in_contacts = names_in(self._allowed, self._forbidden)
         earlier, recent = taken[:-_RECENTLY_TAKEN], taken[-_RECENTLY_TAKEN:]
@@ -285,26 +384,23 @@ class Scene:
 
     @property
     def contents(self) -> Contents:
-        """All that it holds now, in a form that later edits leave alone."""
+        """A snapshot of the scene, which later edits leave unchanged."""
         with self.lock:
             if self._contents is None:
                 shapes = enumerate(body.shape for body in self._bodies)
-                self._contents = Contents(
-                    tuple(self._bodies),
-                    tuple(self._rows),
-                    tuple(i for i, shape in shapes if not isinstance(shape, Primitive)),
-                    self._allowed,
-                    self._forbidden,
-                    self._taken,
-                )
+                irregular = tuple(i for i, shape in shapes if not isinstance(shape, Primitive))
+                contacts = self._allowed, self._forbidden, self._taken
+                self._contents = Contents((*self._bodies,), (*self._rows,), irregular, *contacts)
             return self._contents
 
     @property
     def bodies(self) -> tuple[Body, ...]:
+        """The shapes in the order that they were added, each with a ``name`` and a 4x4 ``pose``."""
         return self.contents.bodies
 
     @property
     def names(self) -> list[str]:
+        """The obstacles' names, each once."""
         return list(dict.fromkeys(body.name for body in self.bodies))
 
     @property
@@ -313,6 +409,7 @@ class Scene:
         return self.contents.allowed
 
     def copy(self) -> "Scene":
+        """Return a scene with the same obstacles and contacts, which can be edited separately."""
         return Scene.of(self.contents)
 
     def with_bodies(self, bodies: Iterable[Body]) -> "Scene":
@@ -336,6 +433,18 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"Scene({len(self)} shapes)"
+
+
+def _mesh_of(given: Any, scale: float) -> Mesh:
+    """Return ``add_mesh``'s argument as a scaled mesh."""
+    if not (scale := non_negative(scale, "scale")):
+        raise InputError("scale must not be zero")
+    match given:
+        case str() | os.PathLike():
+            return Mesh.load(given, [scale] * 3)
+        case (vertices, faces) | object(vertices=vertices, faces=faces):
+            return Mesh.from_arrays(scale * numbers(vertices, (None, 3), "mesh vertices"), faces)
+    raise InputError("a mesh is a file, a trimesh or (vertices, faces)")
 
 
 def _scene_with(

@@ -21,7 +21,10 @@ def _erase(arm: Ptr, state: Array, cloud: Ptr, padding: float, clock: Ptr) -> No
 
 
 def erase_robot(cloud: Body, robot: Robot, state: Array, padding: float) -> None:
-    """Drop each ball of a new cloud that is within a padding of the robot's true geometry."""
+    """Remove the balls of a cloud that are within ``padding`` metres of a robot at a state.
+
+    The cloud is changed in place, so it must not be in a scene yet.
+    """
     load(_erase)
     solid = robot.skeleton.anchored(cloud).solid()
     _erase(robot.arm, state, solid, padding, Clock.asking(lambda: False))

@@ -10,9 +10,9 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.pose_goal import Straight
 
 APART = 1e-9
-"""Waypoints that are nearer to each other are one."""
+"""Waypoints that are nearer to each other than this count as one."""
 
-_AIM = 0.9  # Of the tolerance, for a corner's parabola. Smoothing in time takes some more.
+_AIM = 0.9  # The share of the tolerance for a corner's parabola. Smoothing takes some more.
 
 
 class Corners(NamedTuple):

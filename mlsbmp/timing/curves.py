@@ -16,7 +16,7 @@ from mlsbmp.verify.validator import Fault
 from mlsbmp.verify.verifier import Verifier
 
 THIN = 4e-5
-"""A tube's half width in any joint, which moves a large arm by a tenth of a millimetre."""
+"""The half width in each joint below which a tube is proven: 0.1 mm at a large arm's hand."""
 _MOST_PIECES = 1_000_000
 
 
@@ -41,7 +41,7 @@ def halves(controls: Array) -> Array:
 def curve_fault(
     validator: Verifier, constraint: Constraint | None, controls: Array, thin: float = THIN
 ) -> Fault | None:
-    """Return what is wrong with (n, k, d) curves that follow on one another, if anything."""
+    """Return the first fault of consecutive Bezier curves, given (n, k, d) control points."""
     begins, spans = np.arange(len(controls), dtype=float), np.ones(len(controls))
     while (thick := (widths := _widths(controls)).max(axis=1) > thin).any():
         if len(controls) > _MOST_PIECES:
@@ -68,7 +68,11 @@ def curve_fault(
 
 
 def interpolations(trajectory: Trajectory) -> list[Array]:
-    """Return the control points of the cubic between its points, and of the quintic if other."""
+    """Return the Bezier control points of the curves that controllers draw through a trajectory.
+
+    Those are the cubics, if it has velocities; and the quintics, if its accelerations make them
+    differ.
+    """
     q, v, a = trajectory.positions, trajectory.velocities, trajectory.accelerations
     if v is None or len(q) < 2:
         return []

@@ -16,7 +16,13 @@ from mlsbmp.timing.link_speeds import LinkSpeeds
 
 @dataclass(frozen=True)
 class Limits:
-    """The joints' (3, d) ``rates`` in the order of ``RATES`` and (d, 2) ``ranges``; and links'."""
+    """The limits that a trajectory has to keep.
+
+    Attributes:
+        rates: The joints' (3, d) greatest velocities, accelerations and jerks.
+        ranges: The joints' (d, 2) position limits.
+        links: The greatest speeds of links, if any.
+    """
 
     rates: Array
     ranges: Array
@@ -36,9 +42,9 @@ def limits_of(robot: Robot, limits: Any, given: tuple[Any, Any], scales: Sequenc
 
     Args:
         robot: The robot, with the limits that it was loaded with.
-        limits: More of them, as ``Robot.using`` takes them, or None.
+        limits: Further limits, as ``Robot.using`` takes them, or None.
         given: A velocity and an acceleration: None, one for all joints, or one for each.
-        scales: A factor for each of those two, or None.
+        scales: A factor for the velocity and one for the acceleration; None for the default.
     """
     if limits is not None:
         robot = robot.using(joints=robot.joint_names, limits=limits)

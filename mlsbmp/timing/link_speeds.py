@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import number
-from mlsbmp.errors import InputError, unknown
+from mlsbmp._support.values import number, one_of
+from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 
 _AT_ONCE = 4096
-_STEP = 1e-5  # Of the central difference, in radians or metres.
+_STEP = 1e-5  # The step of the central difference, in radians or metres.
 
 
 class LinkSpeeds:
@@ -23,15 +23,17 @@ class LinkSpeeds:
             raise InputError(f"link_speed must map a link's name to a speed, got {given!r}")
         self._robot, self._most = robot, dict[str, float]()
         for link, speed in given.items():
-            if link not in robot.skeleton.frame_of:
-                raise unknown("link to limit the speed of", link, robot.skeleton.frame_of)
+            one_of(link, robot.skeleton.frame_of, "link to limit the speed of")
             if not (most := number(speed, f"the speed of {link}")) > 0:
                 raise InputError(f"the speed of {link} must be positive, got {most:g}")
             self._most[link] = most
 
     @classmethod
     def of(cls, robot: Robot, given: Any, requested: tuple[str, float] | None) -> "LinkSpeeds":
-        """Return the given limits with a request's. If that names no link, it is for all."""
+        """Return a user's limits together with a MoveIt request's.
+
+        ``requested`` is a link and its speed. If the link's name is empty, it is for all links.
+        """
         speeds = cls(robot, {} if given is None else given)
         if requested:
             link, speed = requested
@@ -44,18 +46,14 @@ class LinkSpeeds:
         return bool(self._most)
 
     def used(self, states: Array, velocities: Array) -> Array:
-        """Return for each of (n, d) states and velocities the greatest share of a limit."""
+        """Return the (n,) greatest shares of a link's limit at (n, d) states and velocities."""
         if len(states) > _AT_ONCE:
             halves = zip(np.array_split(states, 2), np.array_split(velocities, 2), strict=True)
             return np.concatenate([self.used(*half) for half in halves])
-        robot, sizes = self._robot, np.linalg.norm(velocities, axis=1, keepdims=True) + 1e-300
+        sizes = np.linalg.norm(velocities, axis=1, keepdims=True) + 1e-300
         around = states + np.multiply.outer([-_STEP, _STEP], velocities / sizes)
-        columns = around.reshape(-1, states.shape[1]).T
-        values: dict[str, Any] = dict(zip(robot.joint_names, columns, strict=True))
-        links, shares = (
-            robot.skeleton.urdf.link_poses({**robot.held, **values}),
-            np.zeros(len(states)),
-        )
+        links = self._robot.batch_link_poses(around.reshape(-1, states.shape[1]))
+        shares = np.zeros(len(states))
         for link, most in self._most.items():
             origins = np.broadcast_to(links[link][..., :3, 3], (2 * len(states), 3))
             behind, ahead = np.split(origins, 2)

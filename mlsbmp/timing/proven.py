@@ -1,4 +1,7 @@
-"""The quickest trajectory along a path that can be proven, among ever more careful ones."""
+"""Finding the quickest trajectory along a path that can be proven free.
+
+Candidates that cut the corners less and less are tried in order of duration.
+"""
 
 import functools
 import heapq
@@ -29,9 +32,14 @@ _SPARE = 1.002  # Covers what a link's speed can rise by between the instants th
 
 
 class _Draft(NamedTuple):
-    """A trajectory; and at each control point, its waypoint and its moving average's window.
+    """A candidate trajectory.
 
-    ``missed`` are the corners that it does not pass within their tolerance.
+    Attributes:
+        trajectory: The trajectory.
+        places: For each control point, its position along the path, counted in waypoints.
+        windows: For each control point, the width in periods of the moving average that smoothed
+            it.
+        missed: The corners that the trajectory does not pass within their tolerance.
     """
 
     trajectory: Trajectory
@@ -41,7 +49,7 @@ class _Draft(NamedTuple):
 
 
 class _Section(NamedTuple):
-    """The same for the control points from one rest to the next."""
+    """The control points from one rest to the next. The other fields are as in ``_Draft``."""
 
     controls: Array
     places: Array
@@ -93,7 +101,7 @@ def _excess(links: LinkSpeeds, controls: Array, period: float) -> float:
 
 
 class Timer:
-    """Times a valid path."""
+    """Times a valid path, given as its ``corners``, with a point every ``period`` seconds."""
 
     def __init__(
         self,
@@ -116,10 +124,11 @@ class Timer:
         for draft in heapq.merge(*drafts, key=lambda draft: draft.trajectory.duration):
             if not draft.missed and not (fault := self._fault(draft)):
                 return draft.trajectory
-        assert fault  # The last that rounds less is on the proven edges, but for rounding.
+        assert fault  # The last candidate stays on the proven edges, except for rounding.
         raise Error(f"the path is too tight to time: {fault.reason}; plan with a margin")
 
     def _free_radius(self, corner: int, radius: float) -> float:
+        """Return the greatest radius tried, up to ``radius``, at which a corner's bend is free."""
         for _ in range(_TRIES):
             bend = schedule.bends(self._path[corner - 1 : corner + 2], np.array([radius]))
             if not curve_fault(self._validator, self._constraint, bend, 4 * THIN):
@@ -128,14 +137,16 @@ class Timer:
         return 0.0
 
     def _fault(self, draft: _Draft) -> Fault | None:
-        if (key := draft.trajectory.positions.tobytes()) not in self._faults:
-            self._faults[key] = trajectory_fault(
-                self._validator, self._constraint, draft.trajectory
-            )
+        trajectory = draft.trajectory
+        if (key := trajectory.positions.tobytes()) not in self._faults:
+            self._faults[key] = trajectory_fault(self._validator, self._constraint, trajectory)
         return self._faults[key]
 
     def _rounding_less(self, radii: Array) -> Iterator[_Draft]:
-        """Sharpen the missed corners, or the nearest to a fault, until the robot stops at all."""
+        """Yield candidates with ever sharper corners, until the robot stops at every one.
+
+        Each sharpens the corners that the last one missed, or else the corner nearest to its fault.
+        """
         radii = radii.copy()
         while True:
             yield (draft := self._draft(radii, {}))
@@ -148,7 +159,10 @@ class Timer:
                 return
 
     def _averaging_less(self, radii: Array) -> Iterator[_Draft]:
-        """A jerk limit's moving average cuts corners; a narrower one, at less speed, cuts less."""
+        """Yield candidates with ever narrower moving averages where the last one failed.
+
+        The average that keeps a jerk limit cuts corners. A narrower one cuts less, but is slower.
+        """
         widest: dict[int, int] = {}
         while True:
             yield (draft := self._draft(radii, widest))
@@ -176,14 +190,14 @@ class Timer:
         return _Draft(trajectory, places, windows, missed.tolist())
 
     def _time_section(self, first: int, widest: int | None, *inner: float) -> _Section:
+        """Time the path from the rest at waypoint ``first``, given its corners' radii."""
         path = self._path[first : first + len(inner) + 2]
         limits, period, moves = self._limits, self._period, self._corners.moves
         line = Line(self._validator.robot, moves[first]) if first in moves else None
         slower = 1.0
         while True:  # The quicker it is, the more its samples' averages cut across a line's bends.
-            states, places, window = schedule.samples(
-                path, np.array(inner), limits, period, slower, widest
-            )
+            sampled = schedule.samples(path, np.array(inner), limits, period, slower, widest)
+            states, places, window = sampled
             # A control point that comes three times brings the spline to rest on it.
             rows = [0, 0, *range(len(states)), -1, -1]
             controls, places = states[rows], places[rows]
@@ -194,6 +208,5 @@ class Timer:
             else:
                 break
         missed = _missed(path, self._corners.tolerance, controls, places, window)
-        return _Section(
-            controls[3:], first + places[3:], np.full(len(rows) - 3, window), first + missed
-        )
+        windows = np.full(len(rows) - 3, window)
+        return _Section(controls[3:], first + places[3:], windows, first + missed)

@@ -30,7 +30,10 @@ def bends(path: Array, radii: Array) -> Array:
 
 
 def _pieces(path: Array, radii: Array) -> tuple[Array, Array, Array]:
-    """Return the parabolas of the whole path, their lengths, and the corner of each or nearest."""
+    """Return a rounded path as (m, 3, d) parabolas, their lengths, and their places on the path.
+
+    A place is a waypoint's index for a bend, and half way between two for a straight piece.
+    """
     curved = bends(path, radii)
     begins, ends = np.vstack([path[:1], curved[:, 2]]), np.vstack([curved[:, 0], path[-1:]])
     pieces = np.empty((2 * len(path) - 3, 3, path.shape[1]))
@@ -83,7 +86,10 @@ def _speeds(spline: Callable, grid: Array, rates: Array, used: Array | None) -> 
 
 
 def _quickest(spline: Any, grid: Array, travel: Array, rates: Array, used: Array | None) -> Array:
-    """Return the same in a second, for a path on which each joint has some travel."""
+    """Return the fastest progress per second at each grid point, as ``_speeds`` finds it.
+
+    ``travel`` is the (d,) distance that each joint covers, by which the problem is scaled.
+    """
     # The solver's tolerances are absolute, so it gets a path that takes about a unit of time.
     size = math.hypot(*travel)
     unit = max(*travel / rates[0], *np.sqrt(travel / rates[1]), 0 if used is None else used.mean())
@@ -93,6 +99,7 @@ def _quickest(spline: Any, grid: Array, travel: Array, rates: Array, used: Array
 
 
 def _spans(grid: Array, speeds: Array) -> Array:
+    """Return the seconds that each interval of the grid takes."""
     return 2 * np.diff(grid) / (speeds[:-1] + speeds[1:])
 
 
@@ -124,9 +131,9 @@ def samples(
     Args:
         path: (n, d) waypoints, no two in a row alike.
         radii: For each corner, how far from it the path begins to bend.
-        limits: How fast it may be. The speeds of links are kept only roughly.
-        period: In seconds.
-        slower: How many times as long as it could it is to take.
+        limits: The limits to keep. The speeds of links are kept only roughly.
+        period: The seconds between two states.
+        slower: The factor by which to stretch the quickest timing.
         widest: The most periods that a jerk limit's moving average may span.
     """
     pieces, lengths, waypoints = _pieces(path, radii)
@@ -170,7 +177,7 @@ def samples(
 
 
 def _averaged(rows: Array, window: int) -> Array:
-    """A moving average spreads each change of acceleration over its window."""
+    """Return a moving average of rows, which spreads out each change of acceleration."""
     if window == 1:
         return rows
     padded = np.pad(rows, [(window - 1, window - 1), (0, 0)], "edge")

@@ -20,7 +20,7 @@ from mlsbmp.verify.validator import Fault
 
 _KINDS = ("position", "velocity", "acceleration", "jerk")
 _CURVES = {3: "cubic", 5: "quintic"}
-_SPARE = 1 + 2e-6  # Of a limit. A motion that is timed to be at it is off by less.
+_SPARE = 1 + 2e-6  # The factor allowed on a limit. A motion timed to be at it is off by less.
 _HALVINGS = 12  # After so many, a curve's control points are within 1e-6 of its values.
 
 
@@ -68,9 +68,11 @@ def _error(times: Array, values: Array, fastest: Array) -> Array:
 def _of_points(
     times: Array, values: Array, given: int, error: Array, limits: Array
 ) -> Iterator[_Excess]:
-    """Judge the values of one derivative, and the higher ones by their divided differences.
+    """Yield the excesses in one derivative's values, and in the higher ones that they imply.
 
-    Every second point, every fourth and so on are judged too, since rounding hides less there.
+    ``given`` is the order of the values, 0 for positions. Higher orders come from divided
+    differences. Every second point, every fourth and so on are judged too, since rounding hides
+    less there.
     """
     for stride in 2 ** np.arange(max(len(times) - 1, 1).bit_length()):
         when, rates = times[::stride], values[::stride]
@@ -83,16 +85,15 @@ def _of_points(
                 point = row * int(stride)
                 edge = min(point, max(len(times) - 2, 0))
                 source = "between its points" if steps else "at a point"
-                yield _Excess(
-                    edge, float(point - edge), order, joint, abs(rates[row, joint]), source
-                )
+                value = abs(rates[row, joint])
+                yield _Excess(edge, float(point - edge), order, joint, value, source)
                 return
 
 
 def _of_curves(times: Array, controls: Array, errors: Array, limits: Array) -> Iterator[_Excess]:
     """Judge the derivatives of (n - 1, k, d) Bezier curves from each point to the next."""
     spans, degree = np.diff(times)[:, None], controls.shape[1] - 1
-    doubt = errors[0] + errors[1] * spans + errors[2] * spans**2  # Of a control point.
+    doubt = errors[0] + errors[1] * spans + errors[2] * spans**2  # A control point's error.
     for order in range(1, len(_KINDS)):
         factor = math.perm(degree, order) / spans**order
         rates = np.diff(controls, order, axis=1) * factor[:, None]

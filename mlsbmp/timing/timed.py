@@ -29,7 +29,7 @@ PATH_TOLERANCE = 0.1
 """How near a trajectory comes to a user's waypoints by default. It is MoveIt's."""
 
 _ROUNDING_NOISE, _COARSE_NOISE = 1e-5, 1e-3  # Distances in joint space.
-_GAIN = 0.97  # A smoother reading of the path is taken if it needs no more of the time than this.
+_GAIN = 0.97  # A smoother version of the path is taken if it needs under this share of the time.
 
 
 def time_path(
@@ -46,21 +46,36 @@ def time_path(
     margin: float | None = None,
     path_tolerance: float | None = None,
 ) -> Trajectory:
-    """Return a trajectory from rest to rest that is within the limits, and proven free.
+    """Turn an arm's path into a trajectory from rest to rest that is within the limits and free.
+
+    The corners are rounded as far as can be proven free, the path is timed with TOPP-RA, and the
+    result is proven again. It needs the extra ``mlsbmp[timing]``.
 
     Args:
-        problem: Gives the robot, the scene and any constraint.
-        path: Its result; (n, d) waypoints; or a ``Trajectory``, whose positions are timed anew.
-        limits: More limits than the robot's own, as ``Robot.from_urdf`` takes them.
-        velocity: A further limit: one for all joints, or one for each.
-        acceleration: Likewise. Each joint needs one, from here, ``limits`` or the robot.
-        velocity_scale: The share of the limit to use; by default the request's, the file's, or 1.
-        acceleration_scale: Likewise.
-        link_speed: The greatest speeds of some links' origins, in m/s. A request's holds too.
-        period: The seconds between its points.
-        margin: The clearance to keep from obstacles; by default the result's.
+        problem: The arm's problem, which gives the robot, the scene and any constraint.
+        path: The problem's ``Result``; (n, d) waypoints; or a ``Trajectory``, whose positions are
+            timed anew.
+        limits: Limits besides the robot's, as ``Robot.from_urdf`` takes them.
+        velocity: A further limit on velocity in rad/s or m/s: one for all joints, or one for each.
+        acceleration: A further limit on acceleration in rad/s² or m/s²: one for all joints, or one
+            for each. Every joint needs one, from here, from ``limits`` or from the robot.
+        velocity_scale: The share of the velocity limits to use. By default it is the MoveIt
+            request's, or else the ``joint_limits.yaml``'s, or else 1.
+        acceleration_scale: The share of the acceleration limits to use, with a default as for
+            ``velocity_scale``.
+        link_speed: The greatest speeds of some links' origins in m/s, by name. A MoveIt request's
+            limit holds too.
+        period: The seconds between the trajectory's points.
+        margin: The clearance in metres to keep from obstacles; by default the result's.
         path_tolerance: How near to come to each waypoint, as a distance in joint space. By default
             0.1; but a result's corners are rounded as widely as is proven free.
+
+    Returns:
+        The trajectory, with positions, velocities and accelerations.
+
+    Raises:
+        InputError: If the path is not valid, or a joint lacks a velocity or acceleration limit.
+        Error: If the path grazes an obstacle too closely to be timed, or toppra is not installed.
     """
     if not isinstance(problem, ArmProblem):
         raise InputError(f"only the path of an arm's problem is timed, got {problem!r}")
@@ -92,10 +107,8 @@ def time_path(
             f"the path takes {name} past the position limits in limits=; give those to "
             "Robot.from_urdf as well, so that the planner keeps them"
         )
-    timers = (
-        Timer(validator, problem.constraint, corners, bounds, period)
-        for corners in _readings(waypoints, lines, tolerance, valid)
-    )
+    versions = _versions(waypoints, lines, tolerance, valid)
+    timers = (Timer(validator, problem.constraint, corners, bounds, period) for corners in versions)
     closest, *smoother = (timer.quickest() for timer in timers)
     return next((other for other in smoother if other.duration < _GAIN * closest.duration), closest)
 
@@ -106,7 +119,7 @@ def _tolerance(given: Any, planned: bool) -> float:
     return non_negative(given, "path_tolerance", math.inf)
 
 
-def _readings(
+def _versions(
     waypoints: Array, lines: list, tolerance: float, valid: Validator
 ) -> Iterator[Corners]:
     """Yield a path's corners without the noise of rounding; then without coarser noise, if any."""

@@ -17,11 +17,12 @@ from mlsbmp.protocols import Array
 from mlsbmp.verify.matching import column_order
 
 _FIELDS = {"positions": LARGEST, "velocities": LARGEST, "accelerations": LARGEST**2}
-"""Each with the largest number that it may hold."""
+"""The fields of a point, each with the largest number that it may hold."""
 _NANO = 10**9
 
 
 def check_suffix(path: files.FilePath) -> str:
+    """Return the suffix of a file to save a trajectory in, which has to be .json or .csv."""
     if (suffix := files.as_path(path).suffix.lower()) not in (".json", ".csv"):
         raise InputError(f"{path}: a trajectory is written as .json or .csv")
     return suffix
@@ -36,7 +37,7 @@ def _checked_names(given: Any) -> list[str]:
 
 
 class _Names:
-    """A field that is checked when it is set, and gives each reader a list of its own."""
+    """A descriptor that checks ``joint_names`` when it is set, and gives each reader a copy."""
 
     def __set__(self, trajectory: object, given: Any) -> None:
         vars(trajectory)["joint_names"] = _checked_names(given)
@@ -60,14 +61,19 @@ def _checked_times(given: Any) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """Points in time, as in ROS's JointTrajectory. It holds checked copies, and never changes.
+    """Joint values at points in time, as in ROS's JointTrajectory.
+
+    ``time_path`` returns one, and ``check`` proves one. It holds read-only copies of its arguments.
 
     Attributes:
-        joint_names: The columns, each named once.
+        joint_names: The joint of each of the d columns, each named once.
         times: (n,) increasing seconds from the start.
         positions: (n, d) radians or metres.
-        velocities: The same in a second; None if they were not given.
-        accelerations: Likewise.
+        velocities: (n, d) rad/s or m/s; None if they were not given.
+        accelerations: (n, d) rad/s² or m/s²; None if they were not given.
+
+    Raises:
+        InputError: If the shapes disagree, a number is not finite, or the times do not increase.
     """
 
     joint_names: list[str]
@@ -91,10 +97,19 @@ class Trajectory:
 
     @property
     def duration(self) -> float:
+        """The time of the last point, in seconds."""
         return float(self.times[-1])
 
     def at(self, seconds: Any) -> Array:
-        """Return the positions at some times, on the cubic through the points and velocities."""
+        """Interpolate the positions: by cubics if there are velocities, and otherwise by lines.
+
+        Args:
+            seconds: One time, or an array of times. A time before the first point or after the last
+                gives that point.
+
+        Returns:
+            The (d,) positions at one time, or (..., d) for an array.
+        """
         from scipy import interpolate  # Kept off the start-up.
 
         if np.isnan(when := reals(seconds, "seconds").clip(self.times[0], self.times[-1])).any():
@@ -106,7 +121,14 @@ class Trajectory:
         return interpolate.CubicHermiteSpline(self.times, self.positions, self.velocities)(when)
 
     def ordered(self, joint_names: list[str]) -> "Trajectory":
-        """Return it with its columns in another order."""
+        """Return the trajectory with its columns in another order.
+
+        Args:
+            joint_names: The same joints, in the order that is wanted.
+
+        Raises:
+            InputError: If they are not the same joints.
+        """
         order = column_order(self.joint_names, _checked_names(joint_names), "the trajectory")
         columns = {key: rows[:, order] for key, rows in self._columns().items()}
         return Trajectory(joint_names, self.times, **columns)
@@ -117,17 +139,26 @@ class Trajectory:
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of ROS 2's ``trajectory_msgs/JointTrajectory``."""
         columns, points = self._columns(), []
+        point: dict[str, list]
         for k, seconds in enumerate(self.times.tolist()):
-            point: dict[str, list] = {
-                key: columns[key][k].tolist() if key in columns else [] for key in _FIELDS
-            }
+            point = {key: columns[key][k].tolist() if key in columns else [] for key in _FIELDS}
             when = dict(zip(("sec", "nanosec"), divmod(round(seconds * _NANO), _NANO), strict=True))
             points.append({**point, "effort": [], "time_from_start": when})
         header = {"stamp": {"sec": 0, "nanosec": 0}, "frame_id": ""}
         return {"header": header, "joint_names": self.joint_names, "points": points}
 
     def save(self, path: files.FilePath) -> None:
-        """Write that as .json; or as .csv the time, then positions, velocities, accelerations."""
+        """Write the trajectory to a file.
+
+        Args:
+            path: A ``.json`` file gets the fields of ``to_dict``, and ``load`` reads it again. A
+                ``.csv`` file gets a row for each point: the time, then the positions, velocities
+                and accelerations.
+
+        Raises:
+            InputError: If the suffix is another, the JSON would be too large to read again, or the
+                file cannot be written.
+        """
         if check_suffix(path) == ".json":
             content = (json.dumps(self.to_dict()) + "\n").encode()
             if len(content) > MAX_MEGABYTES * 2**20:
@@ -136,17 +167,22 @@ class Trajectory:
                     "again; time it with a longer period, or save it as .csv"
                 )
             return files.write(path, content)
-        ends, columns = (
-            dict(zip(_FIELDS, ("", "_velocity", "_acceleration"), strict=True)),
-            self._columns(),
-        )
+        ends = {"positions": "", "velocities": "_velocity", "accelerations": "_acceleration"}
+        columns = self._columns()
         header = [name + ends[key] for key in columns for name in self.joint_names]
         rows = np.column_stack([self.times, *columns.values()]).tolist()
         return files.write_csv(path, ["time", *header], rows)
 
     @classmethod
     def load(cls, path: files.FilePath) -> "Trajectory":
-        """Read a JointTrajectory of ROS 1 or 2 from JSON."""
+        """Read a trajectory from a file.
+
+        Args:
+            path: A JSON file with the fields of a JointTrajectory of ROS 1 or 2.
+
+        Raises:
+            InputError: If the file cannot be read as one.
+        """
         with located(path):
             if not isinstance(content := read_json(path), Mapping) or not parts(content, "points"):
                 raise InputError('must be an object with "joint_names" and "points"')
@@ -166,7 +202,7 @@ class Trajectory:
             return cls(joints, np.array(times), positions, *rates)
 
 
-# Within the class, this would be taken for the field's default.
+# Inside the class, the dataclass would take the descriptor for the field's default.
 Trajectory.joint_names = _Names()  # type: ignore[assignment]
 
 

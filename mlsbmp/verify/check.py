@@ -28,18 +28,28 @@ def check(
     margin: float | None = None,
     constraint: Any = None,
 ) -> Fault | None:
-    """Prove a path valid, joined as the robot moves; or return its first fault.
+    """Prove a path or a trajectory from any source valid, or return its first fault.
+
+    Whole motions are proven on the true geometry, not samples along them. Waypoints are joined as
+    the robot moves: by straight lines in joint space, or by a car's shortest curves.
 
     Args:
         robot: An arm, or a robot on a map.
         scene: The arm's obstacles, or the map.
         path: (n, d) waypoints in the order of ``robot.joint_names``, a ``Result``, or an arm's
-            ``Trajectory``. The last two are matched by their joints' names, and a result that was
-            planned with other held values or loads is refused. A trajectory is proven as each kind
-            of controller would interpolate it. If it is free, its velocities, accelerations and
-            jerks are held to ``robot.motion_limits``.
-        margin: The clearance to keep; by default a result's own, and otherwise none.
+            ``Trajectory``. The last two are matched by their joints' names. A trajectory is proven
+            as each kind of controller would interpolate it. If it is free, its velocities,
+            accelerations and jerks are held to ``robot.motion_limits``.
+        margin: The clearance to keep, in metres or the map's units; by default that which a result
+            was planned with, and otherwise 0.
         constraint: For an arm, what has to hold along the path, as in ``Problem.for_arm``.
+
+    Returns:
+        None if the path is valid; otherwise a ``Fault`` that says what is wrong, and where.
+
+    Raises:
+        InputError: If the path is for other joints, or is a result that was planned with other held
+            values or loads.
     """
     if isinstance(robot, Vehicle):
         raise InputError(

@@ -24,13 +24,19 @@ _FEWEST_INTERVALS, _MOST_INTERVALS = 4, 10**6
 
 
 class Constraint:
-    """A constraint that only a function of the user's knows. A motion is tested at a resolution.
+    """A user's constraint on every state of a path, which is tested at a resolution.
+
+    Unlike ``Upright`` and ``Orientation``, it cannot be proven between the states that are tested.
+    Calling it with a (d,) state says whether that state keeps it.
 
     Args:
-        test: Says whether a (d,) state keeps it, within whatever tolerance. Or OMPL's
-            ``Constraint``, which can also project.
+        test: A function that says whether a (d,) state keeps the constraint, within whatever
+            tolerance. Or an ``ompl.base.Constraint``, which can also project a state onto itself.
         resolution: The greatest distance between the states that are tested along a motion. By
             default 0.01; or 0.05 for OMPL's, whose error between the states is estimated too.
+
+    Raises:
+        InputError: If ``test`` is neither, or the resolution is not positive.
     """
 
     robot: Robot | None = None
@@ -50,26 +56,44 @@ class Constraint:
 
     @property
     def projects(self) -> bool:
+        """Whether ``project`` can move a state onto the constraint."""
         return self._is_ompls
 
     def check_dimension(self, d: int) -> None:
-        if self._is_ompls and (own := self.test.getAmbientDimension()) != d:
-            raise InputError(f"the constraint is for states of {own} numbers, not {d}")
+        """Raise an ``InputError`` if the constraint is known not to be for states of d numbers."""
+        if self._is_ompls and (ambient := self.test.getAmbientDimension()) != d:
+            raise InputError(f"the constraint is for states of {ambient} numbers, not {d}")
 
     def __call__(self, state: Any) -> bool:
-        own = np.array(state, float)
+        values = np.array(state, float)
         if self._is_ompls:
-            return self.test.isSatisfied(own)
-        if not isinstance(kept := self.test(own), bool | np.bool_):
+            return self.test.isSatisfied(values)
+        if not isinstance(kept := self.test(values), bool | np.bool_):
             raise InputError(f"the constraint's test must return a bool, got {reprlib.repr(kept)}")
         return bool(kept)
 
     def project(self, state: Array) -> bool:
-        """Move a state onto it, if it ``projects``, and say whether that worked."""
+        """Move a state onto the constraint, which must be one that ``projects``.
+
+        Args:
+            state: A (d,) state, which is changed in place.
+
+        Returns:
+            Whether the projection converged.
+        """
         return self.test.project(state)
 
     def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = bool) -> Fault | None:
-        """Return where the motion between two states breaks it, if it does or time runs out."""
+        """Test the straight motion between two states.
+
+        Args:
+            a: The (d,) state where it begins.
+            b: The (d,) state where it ends.
+            should_stop: Polled during the test. Once it is true, the motion counts as faulty.
+
+        Returns:
+            A ``Fault`` with a place that breaks the constraint, or None if there is none.
+        """
         count = min(math.dist(a, b) / self.resolution, _MOST_INTERVALS)
         count = max(2 * math.ceil(count / 2), _FEWEST_INTERVALS) if count else 0
         shares, order = _shares(count)
@@ -87,20 +111,28 @@ class Constraint:
                 return Fault("the constraint's test fails", None, 0, k / (count or 1))
         # Between its samples, an error that bends can rise further.
         for k in range(1, count * self._is_ompls):
-            before, own, after = errors[k - 1 : k + 2]
-            if (peak := max(before, own, after) + (2 * own - before - after) / 8) > 1:
+            before, middle, after = errors[k - 1 : k + 2]
+            if (peak := max(before, middle, after) + (2 * middle - before - after) / 8) > 1:
                 return _too_far(peak, k / count)
         return None
 
     def tube_fault(self, a: Array, b: Array, widths: Array | None) -> Fault | None:
-        """Return the same for states within (d,) half widths, if they matter at its resolution."""
+        """Test a motion as ``fault`` does, with the states around it.
+
+        Args:
+            a: The (d,) state where it begins.
+            b: The (d,) state where it ends.
+            widths: How far the other states lie from the motion in each of the d joints. Only a
+                constraint that is proven takes them into account.
+        """
         return self.fault(a, b)
 
     def motion_check(self, d: int) -> MotionCheck:
+        """Return ``fault`` as a check that compiled planners can call, for states of d numbers."""
         return python_check(lambda a, b: self.fault(a, b, RUNNING.get()) is None, d)
 
     def projector(self, d: int) -> MotionCheck:
-        """Return a kernel that projects its first state."""
+        """Return ``project`` in a form that compiled planners can call, for states of d numbers."""
         return python_move(self.project, d)
 
 
@@ -110,12 +142,16 @@ def _too_far(error: float, fraction: float) -> Fault:
 
 @functools.lru_cache(maxsize=256)
 def _shares(count: int) -> tuple[Array, list[int]]:
-    """Return the fractions of a motion, and an order that has its end first and is then coarse."""
+    """Return the fractions that cut a motion into ``count`` parts, and the order to test them in.
+
+    The end comes first, and then the fractions from coarse to fine.
+    """
     inner = sorted(range(1, count), key=lambda k: (k != count // 2, -(k & -k)))
     return np.linspace(0, 1, count + 1)[:, None], [count, *inner, 0][: count + 1]
 
 
 def limit_row(robot: Robot, limit: Upright | Orientation) -> proof.Limit:
+    """Return a limit on the orientation of a robot's link, for compiled code."""
     kind, inner, wanted, tolerances = limit.terms()
     return proof.Limit(Link.named(robot, limit.link, inner), kind, (*wanted[:3].flat,), tolerances)
 
@@ -124,6 +160,7 @@ class Orientations(Constraint):
     """``Upright`` and ``Orientation`` limits on a robot. They are proven along whole motions."""
 
     robot: Robot
+    projects = True
 
     def __init__(self, robot: Robot, limits: Sequence[Upright | Orientation]) -> None:
         load(*proof.KERNELS, run_check)
@@ -132,12 +169,9 @@ class Orientations(Constraint):
         self._rows, self._bounds = table(proof.Limit, rows), table(F64, robot.accepted.ravel())
         self._measured = self._compiled()
 
-    projects = True
-
     def _compiled(self) -> proof.OrientationLimits:
-        return proof.OrientationLimits(
-            self._rows, len(self._rows), len(self.robot.bounds), self._bounds
-        )
+        dimension = len(self.robot.bounds)
+        return proof.OrientationLimits(self._rows, len(self._rows), dimension, self._bounds)
 
     def check_dimension(self, d: int) -> None:
         if d != len(self.robot.bounds):
@@ -148,15 +182,14 @@ class Orientations(Constraint):
 
         For an ``Upright`` they are its tilt, and two zeros.
         """
-        own, count = self.robot.state(state), 3 * len(self.limits)
-        proof.measure(
-            self._measured, own, angles := np.empty(count), rows := np.empty((count, len(own)))
-        )
+        values, count = self.robot.state(state), 3 * len(self.limits)
+        angles, rows = np.empty(count), np.empty((count, len(values)))
+        proof.measure(self._measured, values, angles, rows)
         return angles, rows
 
     def __call__(self, state: Any) -> bool:
-        own = self.robot.state(state)
-        return run_check(self.motion_check(len(own)), own, own)
+        values = self.robot.state(state)
+        return run_check(self.motion_check(len(values)), values, values)
 
     def project(self, state: Array) -> bool:
         return run_check(self.projector(len(state)), state, state)
@@ -168,25 +201,18 @@ class Orientations(Constraint):
         check = self.motion_check(len(a))
         if widths is not None:
             frames = self.robot.arm.frames[1 : self.robot.arm.frame_count]
-            turns = (
-                abs(own.multiplier) * widths[own.variable] for own in frames if not own.sliding
-            )
+            turns = (abs(f.multiplier) * widths[f.variable] for f in frames if not f.sliding)
             check.owner.spare = sum(turns)
         if run_check(check, a, b):
             return None
         broken, fraction = check.owner.broken, check.owner.fraction
-        angles, limit = (
-            self.angles(a + fraction * (b - a))[0][3 * broken :][:3],
-            self.limits[broken],
-        )
-        if self._rows[broken].kind == CONE:
-            reason = (
-                f"is tilted by {angles[0]:.4g} rad, and the tolerance is {limit.terms()[3][0]:g}"
-            )
+        angles = self.angles(a + fraction * (b - a))[0][3 * broken :][:3]
+        limit = self.limits[broken]
+        kind, _, _, tolerances = limit.terms()
+        if kind == CONE:
+            reason = f"is tilted by {angles[0]:.4g} rad, and the tolerance is {tolerances[0]:g}"
         else:
-            turned, most = (
-                ", ".join(f"{x:.4g}" for x in own) for own in (angles, limit.terms()[3])
-            )
+            turned, most = (", ".join(f"{x:.4g}" for x in row) for row in (angles, tolerances))
             reason = f"is turned by {turned} rad about x, y, z, and the tolerances are {most}"
         return Fault(f"{limit.link} breaks the constraint: it {reason}", None, 0, fraction)
 
@@ -201,12 +227,11 @@ class Orientations(Constraint):
 
 
 def constraint_of(given: Any, d: int, robot: Robot | None = None) -> Constraint | None:
-    """Return what a user gives as a constraint on states of d numbers."""
+    """Return a user's ``constraint`` argument as a ``Constraint`` on d numbers, or None."""
     limits = given.limits if isinstance(given, Orientations) and robot else given
-    limits = [limits] if isinstance(limits, Upright | Orientation) else limits
-    if isinstance(limits, list | tuple) and all(
-        isinstance(x, Upright | Orientation) for x in limits
-    ):
+    on_link = Upright | Orientation
+    limits = [limits] if isinstance(limits, on_link) else limits
+    if isinstance(limits, list | tuple) and all(isinstance(limit, on_link) for limit in limits):
         if limits and robot is None:
             raise InputError("a limit on a link needs its robot: give a problem's constraint")
         given = Orientations(robot, limits) if limits and robot else None

@@ -19,14 +19,15 @@ from mlsbmp.verify.planar_model import PlanarCollisionModel, in_cells
 _LONGEST_TURN = 0.6  # Radians that one interval covers.
 _MOST_INTERVALS = 2000  # A motion that grazes too closely for so many counts as blocked.
 _LEAST_STRAY = 1e-9
-_FREE_MOVE = 2.0  # In place of a steering.
+_FREE_MOVE = 2.0  # Given in place of a car's steering, for a robot that moves freely.
 
 
 @kernel(PlanarCollisionModel, STATE, STATE)
-def prove_disc(planar_model: Ptr, a: Ptr, b: Ptr) -> bool:
-    (ax, ay), (bx, by) = in_cells(planar_model, a[0], a[1]), in_cells(planar_model, b[0], b[1])
-    planar_model.hit = capsule_hit(planar_model.planes, ax, ay, bx, by, planar_model.radius)
-    return planar_model.hit == CLEAR
+def prove_disc(model: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Prove a disc's straight motion between two positions free on a map."""
+    (ax, ay), (bx, by) = in_cells(model, a[0], a[1]), in_cells(model, b[0], b[1])
+    model.hit = capsule_hit(model.planes, ax, ay, bx, by, model.radius)
+    return model.hit == CLEAR
 
 
 @routine
@@ -51,123 +52,121 @@ def _wrap(points: Ptr, count: int, hull: Ptr) -> int:
 
 
 @routine
-def _hit(planar_model: Ptr, corners: Ptr, count: int, radius: float) -> int:
-    """Test all that is within a radius of a convex polygon or a segment."""
-    for k in range(planar_model.box_count):
-        if not separation(planar_model.boxes + k, corners, count, radius + TOUCH) > radius + TOUCH:
+def _hit(model: Ptr, corners: Ptr, count: int, radius: float) -> int:
+    """Return a cell or box within a radius of a convex polygon or a segment, or ``CLEAR``."""
+    for k in range(model.box_count):
+        if not separation(model.boxes + k, corners, count, radius + TOUCH) > radius + TOUCH:
             return k
-    if planar_model.box_count >= 0:
+    if model.box_count >= 0:
         return CLEAR
     if count == 2:
-        return capsule_hit(
-            planar_model.planes, corners[0], corners[1], corners[2], corners[3], radius
-        )
-    return polygon_hit(planar_model.planes, corners, count, radius)
+        return capsule_hit(model.planes, corners[0], corners[1], corners[2], corners[3], radius)
+    return polygon_hit(model.planes, corners, count, radius)
 
 
 @routine
-def disc_passes(planar_model: Ptr, a: Ptr, b: Ptr, radius: float) -> bool:
-    """Say whether a disc, in place of the shape, can move between two positions in the world."""
+def disc_passes(model: Ptr, a: Ptr, b: Ptr, radius: float) -> bool:
+    """Say whether a disc of some radius can move straight between two positions in the world.
+
+    Only the model's obstacles are used, not its shape.
+    """
     line = stack_doubles(4)
-    (line[0], line[1]), (line[2], line[3]) = (
-        in_cells(planar_model, a[0], a[1]),
-        in_cells(planar_model, b[0], b[1]),
-    )
-    return _hit(planar_model, line, 2, radius * planar_model.scale) == CLEAR
+    line[0], line[1] = in_cells(model, a[0], a[1])
+    line[2], line[3] = in_cells(model, b[0], b[1])
+    return _hit(model, line, 2, radius * model.scale) == CLEAR
 
 
 @routine
-def _span_free(planar_model: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
-    """Test the hulls of the pieces at two poses, which are in cells."""
-    radius = planar_model.radius + stray
+def _span_free(model: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
+    """Say whether each piece's convex hull over two poses, grown by ``stray``, is free.
+
+    The poses and ``stray`` are in cells.
+    """
+    radius = model.radius + stray
     line = stack_doubles(4)
     line[0], line[1], line[2], line[3] = a[0], a[1], b[0], b[1]
-    planar_model.hit = _hit(planar_model, line, 2, radius + planar_model.reach)
-    if planar_model.hit == CLEAR or planar_model.reach == 0:
-        return planar_model.hit == CLEAR
-    most = planar_model.firsts[planar_model.pieces]
+    model.hit = _hit(model, line, 2, radius + model.reach)
+    if model.hit == CLEAR or model.reach == 0:
+        return model.hit == CLEAR
+    most = model.firsts[model.pieces]
     points, hull = stack_doubles(4 * most), stack_doubles(8 * most)
     turns = (math.cos(a[2]), math.sin(a[2]), math.cos(b[2]), math.sin(b[2]))
-    for piece in range(planar_model.pieces):
+    for piece in range(model.pieces):
         count = 0
-        for corner in range(planar_model.firsts[piece], planar_model.firsts[piece + 1]):
-            x, y = planar_model.corners[2 * corner], planar_model.corners[2 * corner + 1]
+        for corner in range(model.firsts[piece], model.firsts[piece + 1]):
+            x, y = model.corners[2 * corner], model.corners[2 * corner + 1]
             out, count = points + 2 * count, count + 2
             out[0], out[1] = a[0] + x * turns[0] - y * turns[1], a[1] + x * turns[1] + y * turns[0]
             out[2], out[3] = b[0] + x * turns[2] - y * turns[3], b[1] + x * turns[3] + y * turns[2]
-        planar_model.hit = _hit(planar_model, hull, _wrap(points, count, hull), radius)
-        if planar_model.hit != CLEAR:
+        model.hit = _hit(model, hull, _wrap(points, count, hull), radius)
+        if model.hit != CLEAR:
             return False
     return True
 
 
 @inline
 def _pose_at(
-    planar_model: Ptr, a: Ptr, b: Ptr, steering: float, length: float, t: float, out: Ptr
+    model: Ptr, a: Ptr, b: Ptr, steering: float, length: float, t: float, out: Ptr
 ) -> None:
     if steering == _FREE_MOVE:
         for k in range(3):
             out[k] = a[k] + t * (b[k] - a[k])
     else:
-        drive(a, steering, t * length, planar_model.steering.radius * planar_model.scale, out)
+        drive(a, steering, t * length, model.steering.radius * model.scale, out)
 
 
 @routine
-def _piece_free(planar_model: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
+def _piece_free(model: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
     """Test one piece of a car's curve, or a free move, between poses in cells."""
-    turn, arm = abs(b[2] - a[2]), planar_model.reach
+    turn, arm = abs(b[2] - a[2]), model.reach
     if steering != _FREE_MOVE:
-        arm += planar_model.steering.radius * planar_model.scale
+        arm += model.steering.radius * model.scale
     if arm * turn * turn < _LEAST_STRAY:
-        return _span_free(planar_model, a, b, _LEAST_STRAY)
+        return _span_free(model, a, b, _LEAST_STRAY)
     first, last = stack_doubles(3), stack_doubles(3)
     done, longest = 0.0, _LONGEST_TURN / turn
     step = longest
     for _ in range(_MOST_INTERVALS):
         step = min(step, 1 - done)
-        _pose_at(planar_model, a, b, steering, length, done, first)
-        _pose_at(planar_model, a, b, steering, length, done + step, last)
-        if _span_free(planar_model, first, last, arm * (turn * step) ** 2 / 8):
+        _pose_at(model, a, b, steering, length, done, first)
+        _pose_at(model, a, b, steering, length, done + step, last)
+        if _span_free(model, first, last, arm * (turn * step) ** 2 / 8):
             if step == 1 - done:
                 return True
             done, step = done + step, min(2 * step, longest)
-        elif _span_free(planar_model, last, last, 0.0):
+        elif _span_free(model, last, last, 0.0):
             step /= 2
         else:
             return False
-    planar_model.hit = CLEAR
+    model.hit = CLEAR
     return False
 
 
 @kernel(PlanarCollisionModel, STATE, STATE)
-def prove_poses(planar_model: Ptr, start: Ptr, end: Ptr) -> bool:
+def prove_poses(model: Ptr, start: Ptr, end: Ptr) -> bool:
+    """Prove the motion from a free pose x, y, yaw to another; for a car, every shortest curve."""
     a, b = stack_doubles(3), stack_doubles(3)
-    b[0], b[1] = in_cells(planar_model, end[0], end[1])
-    b[2] = end[2] - planar_model.yaw
-    if not (math.isfinite(start[2] + end[2]) and _span_free(planar_model, b, b, 0.0)):
+    b[0], b[1] = in_cells(model, end[0], end[1])
+    b[2] = end[2] - model.yaw
+    if not (math.isfinite(start[2] + end[2]) and _span_free(model, b, b, 0.0)):
         return False
     if start[0] == end[0] and start[1] == end[1] and start[2] == end[2]:
         return True
-    (x, y), yaw = in_cells(planar_model, start[0], start[1]), start[2] - planar_model.yaw
-    if planar_model.steering.kind == FREELY:
+    (x, y), yaw = in_cells(model, start[0], start[1]), start[2] - model.yaw
+    if model.steering.kind == FREELY:
         a[0], a[1], a[2], b[2] = x, y, yaw, yaw + turn_between(start, end)
-        return _piece_free(planar_model, a, b, _FREE_MOVE, 0.0)
+        return _piece_free(model, a, b, _FREE_MOVE, 0.0)
     found = stack_words(1)
-    found.reverses = planar_model.steering.kind == REEDS_SHEPP
-    solve(found, start, end, planar_model.steering.radius)
+    found.reverses = model.steering.kind == REEDS_SHEPP
+    solve(found, start, end, model.steering.radius)
     for index in range(found.count):
         word = found.words + index
         b[0], b[1], b[2] = x, y, yaw
         for k in range(PIECES):
             if word.lengths[k] != 0:
                 a[0], a[1], a[2] = b[0], b[1], b[2]
-                drive(
-                    a,
-                    word.steering[k],
-                    word.lengths[k],
-                    planar_model.steering.radius * planar_model.scale,
-                    b,
-                )
-                if not _piece_free(planar_model, a, b, word.steering[k], word.lengths[k]):
+                radius = model.steering.radius * model.scale
+                drive(a, word.steering[k], word.lengths[k], radius, b)
+                if not _piece_free(model, a, b, word.steering[k], word.lengths[k]):
                     return False
     return found.count > 0

@@ -26,6 +26,7 @@ _LOOKS = np.linspace(0, 1, 513)
 
 @kernel(MotionCheck, Clock, ROWS)
 def _first_failure(check: Ptr, clock: Ptr, path: Array) -> int:
+    """Return the first waypoint that is not proven to be reached, or -1."""
     states, d = data(path), path.shape[1]
     for i in range(len(path)):
         if not motion_free(check, clock, states + max(i - 1, 0) * d, states + i * d):
@@ -47,16 +48,16 @@ KERNELS = {
     True: (prove_disc, _first_failure, _joins),
     False: (prove_disc, prove_poses, _first_failure, _joins),
 }
-"""By whether the space is flat."""
+"""The kernels to load, by whether the space is flat."""
 
 
 class MapVerifier:
     """Proves paths free on a map. Use one per thread.
 
     Args:
-        robot: Its shape.
+        robot: The robot's shape.
         world: The map.
-        space: Its motions.
+        space: The robot's state space, which says how it moves between two states.
         should_stop: Polled during a proof. Once it is true, nothing more is called valid.
 
     Attributes:
@@ -71,12 +72,8 @@ class MapVerifier:
         space: Space,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.robot, self.map, self.space, self._clock = (
-            robot,
-            world,
-            space,
-            Clock.asking(should_stop),
-        )
+        self.robot, self.map, self.space = robot, world, space
+        self._clock = Clock.asking(should_stop)
         self._planar_model = planar_model = planar_model_for(robot, world, turns=not space.flat)
         proof, cost = prove_disc, 0
         if isinstance(space, PoseSpace):
@@ -88,39 +85,36 @@ class MapVerifier:
 
     @property
     def checks(self) -> int:
+        """How many motions and states have been checked."""
         return self.motion_check.calls
 
     def state_fault(self, state: Array) -> Fault | None:
+        """Return what is wrong with a (d,) state, or None if it is valid."""
         return self.fault(state[None])
 
     def fault(self, path: Array) -> Fault | None:
         """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
-        if path.shape[1:] != (self.space.dimension,) or not len(path):
-            raise InputError(
-                f"a path must be n x {self.space.dimension}, got the shape {path.shape}"
-            )
+        if path.shape[1:] != (dimension := self.space.dimension,) or not len(path):
+            raise InputError(f"a path must be n x {dimension}, got the shape {path.shape}")
         if (failed := _first_failure(self.motion_check, self._clock, path)) < 0:
             return None
         if self._clock.stopped:
             return OUT_OF_TIME
         if failed == 0:
             return Fault(self._place(path[0]))
-        # The first of some states that is blocked; or else the nearest to the cell that was hit.
-        hit, states = (
-            self._planar_model.hit,
-            self.space.interpolate(path[failed - 1], path[failed], _LOOKS),
-        )
+        # Report the first sampled state that is blocked, or else the nearest to the cell hit.
+        hit = self._planar_model.hit
+        states = self.space.interpolate(path[failed - 1], path[failed], _LOOKS)
         blocked = next((k for k, q in enumerate(states) if not self._is_free(q)), None)
         if blocked is not None:
             hit = self._planar_model.hit
         elif hit >= 0:
             blocked = np.linalg.norm(states[:, :2] - centre_of(self.map, hit), axis=1).argmin()
-        return Fault(
-            f"the robot {contact(self.map, hit)}", None, failed - 1, float(_LOOKS[blocked or 0])
-        )
+        reason = f"the robot {contact(self.map, hit)}"
+        return Fault(reason, None, failed - 1, float(_LOOKS[blocked or 0]))
 
     def rounded_fault(self, path: Array) -> Fault | None:
-        """Return the same for a path from elsewhere, whose numbers may have been rounded.
+        """Return what is wrong with an (n, d) path whose numbers may have been rounded, or None.
 
         A car's edge that ends a hair from its waypoint (see ``PoseSpace.edge_ends``) is proven as
         it is driven, and so is the step across to that waypoint.
@@ -146,14 +140,11 @@ class MapVerifier:
         x, y = world.to_cells(state)
         if not (0 <= x <= world.width and 0 <= y <= world.height):
             corners = world.to_world([(a, b) for a in (0, world.width) for b in (0, world.height)])
-            spans = (
-                f"{n} {c.min():.10g} to {c.max():.10g}"
-                for n, c in zip("xy", corners.T, strict=True)
-            )
-            return f"{place} is outside the map, which spans {' and '.join(spans)} {world.units}"
-        if (
-            value := world.occupancy[min(int(y), world.height - 1), min(int(x), world.width - 1)]
-        ) != FREE:
+            (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
+            spans = f"x {left:.10g} to {right:.10g} and y {bottom:.10g} to {top:.10g}"
+            return f"{place} is outside the map, which spans {spans} {world.units}"
+        value = world.occupancy[min(int(y), world.height - 1), min(int(x), world.width - 1)]
+        if value != FREE:
             return f"{place} is in {in_words(value)}{_CONVENTION if value == OCCUPIED else ''}"
         on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
         hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""

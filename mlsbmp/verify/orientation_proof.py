@@ -8,7 +8,7 @@ directions form a convex cone, if each is above S² h² / 8.
 
 import math
 
-from mlsbmp.geometry.vectors import advance, cross, dot, fetch, put, unrotate
+from mlsbmp.geometry.vectors import advance, copy, cross, dot, fetch, put, unrotate
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import OUT_ROW, OUT_ROWS, ROW, inline, kernel, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, stack_doubles
@@ -16,12 +16,14 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.links import Link, column, descend, locate
 from mlsbmp.robots.orientation import CONE, EULER, UNLIMITED
 
-_SLACK = 2e-7  # For each joint: more than single precision can misturn its frame by.
+_SLACK = 2e-7  # A bound on the angular error of single precision, for each joint.
 _SHORTEST, _MOST_STEPS = 1e-9, 16
 _AIMED, _CONTENT = 0.3, 0.55  # As shares of a tolerance: where a projection heads, and stops.
 
 
 class Limit(Struct):
+    """One ``Upright`` or ``Orientation``, in the form that its ``terms`` give."""
+
     _fields_ = (("link", Link), ("kind", I64), ("wanted", F64 * 12), ("tolerances", F64 * 3))
 
 
@@ -32,7 +34,7 @@ class OrientationLimits(Struct):
         ("dimension", I64),
         ("bounds", POINTER(F64)),
         ("spare", F64),  # An angle that has to be left over.
-        ("broken", I64),  # The last one that failed, and where.
+        ("broken", I64),  # The last limit that failed, and the fraction of the motion where.
         ("fraction", F64),
     )
 
@@ -65,6 +67,7 @@ def _wedge(along: float, across: float, tolerance: float) -> float:
 
 @routine
 def room_at(limit: Ptr, state: Ptr) -> float:
+    """Return a lower bound on the angle by which a link may still turn; negative if too far."""
     turn, most, room = stack_doubles(12), limit.tolerances, 4.0
     _turn(limit, state, turn, stack_doubles(6 * limit.link.arm.dimension))
     if limit.kind == CONE:
@@ -171,8 +174,7 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
                 if most < UNLIMITED and abs(angles[j]) > _AIMED * most:
                     content = content and abs(angles[j]) < _CONTENT * most
                     errors[count] = angles[j] - math.copysign(_AIMED * most, angles[j])
-                    for k in range(d):
-                        rows[count * d + k] = slopes[j * d + k]
+                    copy(slopes + j * d, rows + count * d, d)
                     count += 1
         if content:
             return True
@@ -182,6 +184,7 @@ def project(limits: Ptr, state: Ptr, unused: Ptr) -> bool:
 
 @kernel(OrientationLimits, ROW, OUT_ROW, OUT_ROWS)
 def measure(limits: Ptr, state: Array, angles: Array, rows: Array) -> None:
+    """Write each limit's three angles at a state, and their derivatives by the joints."""
     for i in range(limits.count):
         slopes = data(rows) + 3 * i * limits.dimension
         angles_at(limits.limits + i, data(state), data(angles) + 3 * i, slopes)

@@ -17,7 +17,10 @@ from mlsbmp.protocols import Array
 
 
 class PlanarCollisionModel(Struct):
-    """A shape on a map or among boxes. Lengths are in cells, but for origin and steering."""
+    """A shape on a map or among boxes.
+
+    Lengths are in cells, except for the map's origin (x, y, yaw) and the steering.
+    """
 
     _fields_ = (
         ("planes", POINTER(Planes)),
@@ -40,40 +43,43 @@ class PlanarCollisionModel(Struct):
 
 
 @inline
-def in_cells(planar_model: Ptr, x: float, y: float) -> tuple[float, float]:
-    x, y = x - planar_model.x, y - planar_model.y
-    return x * planar_model.cos + y * planar_model.sin, y * planar_model.cos - x * planar_model.sin
+def in_cells(model: Ptr, x: float, y: float) -> tuple[float, float]:
+    """Convert a position from the world's frame to cells."""
+    x, y = x - model.x, y - model.y
+    return x * model.cos + y * model.sin, y * model.cos - x * model.sin
 
 
 def planar_model_for(
     robot: MobileRobot, scene: Map | Boxes, turns: bool = True
 ) -> PlanarCollisionModel:
-    """Return a shape that moves freely. Unless it ``turns``, its footprint is left out."""
+    """Return the model of a robot that moves freely. Unless it ``turns``, it has no footprint."""
     if isinstance(scene, Map):
         (x, y, yaw), scale = scene.origin.tolist(), 1 / scene.resolution
         frame = x, y, yaw, math.cos(yaw) * scale, math.sin(yaw) * scale, scale
-        planar_model = PlanarCollisionModel(ctypes.pointer(scene.grid.planes), *frame, box_count=-1)
+        model = PlanarCollisionModel(ctypes.pointer(scene.grid.planes), *frame, box_count=-1)
     else:
-        planar_model = PlanarCollisionModel(cos=1.0, scale=(scale := 1.0), box_count=len(scene))
-        planar_model.boxes = view(PlanarBox, np.column_stack([scene.centres, scene.sizes / 2]))
-    planar_model.radius, planar_model.reach = robot.radius * scale, robot.reach * scale
+        model = PlanarCollisionModel(cos=1.0, scale=(scale := 1.0), box_count=len(scene))
+        model.boxes = view(PlanarBox, np.column_stack([scene.centres, scene.sizes / 2]))
+    model.radius, model.reach = robot.radius * scale, robot.reach * scale
     if turns:
-        planar_model.corners = table(F64, np.concatenate(robot.pieces).ravel() * scale)
-        planar_model.firsts = table(I64, np.cumsum([0, *map(len, robot.pieces)]))
-        planar_model.pieces = len(robot.pieces)
-    return planar_model
+        model.corners = table(F64, np.concatenate(robot.pieces).ravel() * scale)
+        model.firsts = table(I64, np.cumsum([0, *map(len, robot.pieces)]))
+        model.pieces = len(robot.pieces)
+    return model
 
 
 def spot(world: Map, point: Array) -> str:
+    """Format a position for a message, in the map's units."""
     return f"({point[0]:.10g}, {point[1]:.10g}){' m' * (world.units == 'm')}"
 
 
 def centre_of(world: Map, cell: int) -> Array:
+    """Return the position of the centre of the cell ``y * width + x``."""
     return world.to_world((cell % world.width + 0.5, cell // world.width + 0.5))
 
 
 def contact(scene: Map | Boxes, hit: int) -> str:
-    """Say what a shape has hit."""
+    """Describe, for a message, the cell or box that a model's ``hit`` names."""
     if hit < 0:
         return "touches the edge of the map" if hit == OUTSIDE else "grazes too closely to prove"
     if isinstance(scene, Boxes):

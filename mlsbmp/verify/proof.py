@@ -10,7 +10,7 @@ time, and each pair of bodies is cleared by the cheapest test that suffices:
 3. the meshes' own pieces, down to triangles, halving the interval until it is clear or a state
    in contact turns up.
 
-A point cloud has a test of its own in place of the last two. A *tube* widens the motion to all
+A point cloud has a separate test in place of the last two. A *tube* widens the motion to all
 states that are within some amount of it in each joint, which covers a curve beside it.
 
 Surfaces that never meet cannot change sides, so containment is tested at single states only.
@@ -23,37 +23,13 @@ from mlsbmp.geometry.distance import aim, nested, solid_gap
 from mlsbmp.geometry.gjk import piece_gap, support
 from mlsbmp.geometry.solids import BOX, CLOUD, DEEPEST, HULL, MESH
 from mlsbmp.geometry.vectors import advance, dot, fetch, minus, put, rotate, transform, unrotate
+from mlsbmp.native import lanes, structs
 from mlsbmp.native.calls import STATE, Clock, spend
 from mlsbmp.native.kernels import inline, kernel, routine
-from mlsbmp.native.lanes import (
-    WIDTH,
-    Lanes,
-    absolute,
-    first_bit,
-    following,
-    minimum,
-    ramp,
-    root,
-    splat,
-)
-from mlsbmp.native.structs import (
-    F64,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    stack_doubles,
-    stack_integers,
-    stack_lanes,
-)
-from mlsbmp.robots.kinematics import (
-    PLACED,
-    Arm,
-    cover_travel,
-    motion_bounds,
-    place_between,
-    relative_pose,
-)
+from mlsbmp.native.lanes import WIDTH, Lanes, absolute, first_bit, following, minimum, ramp, root
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, stack_lanes
+from mlsbmp.robots import kinematics
+from mlsbmp.robots.kinematics import PLACED, Arm, motion_bounds, place_between, relative_pose
 from mlsbmp.scenes.obstacles import Obstacles, overlapping, passes, span, within
 
 _INTERVALS = WIDTH - 1
@@ -75,8 +51,8 @@ class ArmWorld(Struct):
         ("has_pair_margins", I64),
         ("resting", I64),  # Whether solids that no planned joint moves must not touch obstacles.
         ("nominal", POINTER(Arm)),  # If there are long slides, ``arm`` is a copy of this one.
-        ("first", I64),  # One of the robot's solids.
-        ("second", I64),  # Another, or an obstacle, numbered on from the robot's.
+        ("first", I64),  # The solid of the robot that was in contact.
+        ("second", I64),  # What it met: a solid, or an obstacle numbered on from the solids.
         ("fraction", F64),
         ("required", F64),  # The margin between those two.
         # The motion being proven, and where in it the placed frames are.
@@ -132,9 +108,8 @@ def _halve(
         if _clear(world, a, b, poses, 2, wanted, coarse, direction):
             continue
         relative_pose(placed, 1, a, b, poses)
-        if length < world.step * 0.5**_MOST_HALVINGS or _touching(
-            world, a, b, poses, need, direction
-        ):
+        too_short = length < world.step * 0.5**_MOST_HALVINGS
+        if too_short or _touching(world, a, b, poses, need, direction):
             world.fraction = start + length / 2
             return False
         stack[size], stack[size + 1] = start + length / 2, length / 2
@@ -157,7 +132,7 @@ def _height_above_plane(
     height = dot(up, minus(origin, (frame_b[3], frame_b[7], frame_b[11]))) - level
     x, y, z = unrotate(a.pose, unrotate(frame_a, up))
     if a.kind == MESH:
-        points, stride, lowest = a.points + piece_a.start, a.stride, splat(math.inf)
+        points, stride, lowest = a.points + piece_a.start, a.stride, lanes.splat(math.inf)
         for i in range(piece_a.count):
             point = points + i
             lowest = minimum(lowest, x * point[0] + y * point[stride] + z * point[2 * stride])
@@ -174,7 +149,7 @@ def _near_triangles(a: Ptr, b: Ptr, placed: Ptr, wanted: float, undecided: int) 
 
     One walk down b's tree serves them all, as each plane that it finds is tried on every one.
     """
-    stack, poses = stack_integers(_STACK), stack_doubles(12 * WIDTH)
+    stack, poses = structs.stack_integers(_STACK), stack_doubles(12 * WIDTH)
     direction, posed, near = stack_doubles(3), 0, 0
     stack[0], stack[1], size = HULL, undecided, 2
     while size:
@@ -186,13 +161,13 @@ def _near_triangles(a: Ptr, b: Ptr, placed: Ptr, wanted: float, undecided: int) 
                 if not posed >> i & 1:
                     relative_pose(placed, i, a, b, poses + 12 * i)
                     posed |= 1 << i
-            own, piece_a = poses + 12 * k, a.pieces + 0
-            way = minus((own[3], own[7], own[11] + 1e-9), fetch(piece.centre))
+            ends, piece_a = poses + 12 * k, a.pieces + 0
+            way = minus((ends[3], ends[7], ends[11] + 1e-9), fetch(piece.centre))
             put(direction, advance((0.0, 0.0, 0.0), way, 1 / math.sqrt(dot(way, way))))
-            gap = piece_gap(a, piece_a, b, piece, own, 2, 4 * wanted, wanted, direction)
+            gap = piece_gap(a, piece_a, b, piece, ends, 2, 4 * wanted, wanted, direction)
             if not (gap > wanted or piece.children) and piece_a.children == 1:
                 piece_a = a.pieces + HULL
-                gap = piece_gap(a, piece_a, b, piece, own, 2, 4 * wanted, wanted, direction)
+                gap = piece_gap(a, piece_a, b, piece, ends, 2, 4 * wanted, wanted, direction)
             if gap > wanted:
                 if left >> k > 1:
                     above = _height_above_plane(a, piece_a, b, piece, direction, placed) > wanted
@@ -249,10 +224,11 @@ def _pair_free(
                 break
         if not gap > wanted:
             # Most blocked motions are blocked at a placed state, which is the quickest to test.
+            start = world.start + k * world.step
             world.fraction = world.start + (k + 1) * world.step
-            if _touching(world, a, b, poses + 12, need, direction) or not _halve(
-                world, a, b, world.start + k * world.step, need, acceleration, direction
-            ):
+            if _touching(world, a, b, poses + 12, need, direction):
+                return False
+            if not _halve(world, a, b, start, need, acceleration, direction):
                 return False
         undecided &= ~(1 << k)
         if not undecided:
@@ -307,7 +283,7 @@ def prove_motion(world: Ptr, a: Ptr, b: Ptr) -> bool:
     """Prove the motion from a free state ``a`` to ``b``. If nothing moves, test that state."""
     arm = world.arm
     if arm.long_count:
-        cover_travel(arm, world.nominal, a, b, world.tube + arm.dimension)
+        kinematics.cover_travel(arm, world.nominal, a, b, world.tube + arm.dimension)
     accelerations, intervals = stack_doubles(arm.solid_count), 0.0
     for i in range(arm.solid_count):
         speed, accelerations[i] = motion_bounds(arm, a, b, arm.solids + i, 0)

@@ -16,20 +16,10 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.curves import wrapped
 from mlsbmp.maps.map import Map
+from mlsbmp.native import structs
 from mlsbmp.native.calls import Clock, call_kernel, call_python, spend
 from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, kernel, load, routine
-from mlsbmp.native.structs import (
-    F64,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    address,
-    data,
-    stack_doubles,
-    table,
-    view,
-)
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, stack_doubles, table, view
 from mlsbmp.protocols import Array
 from mlsbmp.verify.map_proof import prove_poses
 from mlsbmp.verify.planar_model import PlanarCollisionModel, contact, planar_model_for
@@ -39,28 +29,25 @@ _IN_PYTHON = 300  # The cost of a user's step. It may be slow, so the clock is p
 
 
 class VehicleBody(Struct):
-    _fields_ = (
-        ("planar_model", POINTER(PlanarCollisionModel)),
-        ("heading", I64),
-        ("place", I64),
-    )  # Columns; -1 for no heading.
+    """A vehicle's body, with the columns of a state for its heading (or -1) and for its x."""
+
+    _fields_ = (("planar_model", POINTER(PlanarCollisionModel)), ("heading", I64), ("place", I64))
 
 
 class Propagator(Struct):
+    """A vehicle's equations together with its collision check, for compiled code."""
+
     _fields_ = (
         ("plant", POINTER(Plant)),
         ("bodies", POINTER(VehicleBody)),
         ("body_count", I64),
         ("proof", ctypes.c_void_p),
-        (
-            "ask",
-            ctypes.py_object,
-        ),  # In place of bodies: a user's verdict on the state in ``asked``.
+        ("ask", ctypes.py_object),  # In place of bodies: a user's verdict on the state ``asked``.
         ("asked", POINTER(F64)),
         ("cost", I64),  # Rough microseconds of a step with its check.
         ("checks", I64),
-        ("column", I64),  # What the last step that failed was past the limit of, or -1.
-        ("body", I64),  # Or else which body touched something.
+        ("column", I64),  # The column that the last failed step took past its limit, or -1.
+        ("body", I64),  # If there is no such column, the body that touched something.
     )
 
 
@@ -78,14 +65,10 @@ def step_free(propagator: Ptr, a: Ptr, b: Ptr) -> bool:
     first, last = stack_doubles(3), stack_doubles(3)
     for k in range(propagator.body_count):
         body = propagator.bodies + k
-        first[0], first[1], last[0], last[1] = (
-            a[body.place],
-            a[body.place + 1],
-            b[body.place],
-            b[body.place + 1],
-        )
+        first[0], first[1] = a[body.place], a[body.place + 1]
+        last[0], last[1] = b[body.place], b[body.place + 1]
         first[2], last[2] = (a[body.heading], b[body.heading]) if body.heading >= 0 else (0.0, 0.0)
-        if not call_kernel(propagator.proof, address(body.planar_model), first, last):
+        if not call_kernel(propagator.proof, structs.address(body.planar_model), first, last):
             propagator.body = k
             return False
     return True
@@ -113,14 +96,13 @@ def _apart(plant: Ptr, ends: Array) -> float:
 
 @kernel(Propagator, ROWS)
 def _allows(propagator: Ptr, states: Array) -> bool:
-    return step_free(
-        propagator, data(states), data(states) + (len(states) - 1) * propagator.plant.n
-    )
+    last = data(states) + (len(states) - 1) * propagator.plant.n
+    return step_free(propagator, data(states), last)
 
 
 @kernel(Plant, OUT_ROW, INT)
 def _advance(plant: Ptr, given: Array, steps: int) -> None:
-    """Take steps from the state that a control follows, and leave the last in its place."""
+    """Take some steps from a state, in place. ``given`` holds the state and then the control."""
     x, after = data(given), stack_doubles(plant.n)
     for _ in range(steps):
         step(plant, x, x + plant.n, after)

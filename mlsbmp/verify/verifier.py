@@ -1,4 +1,4 @@
-"""The verifier for robots whose geometry we own."""
+"""The verifier for arms, whose geometry comes from their URDF and a ``Scene``."""
 
 import ctypes
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
 from mlsbmp.native.structs import F64, Ptr, data, table, view
 from mlsbmp.protocols import Array
-from mlsbmp.robots.kinematics import Arm, Frame
+from mlsbmp.robots.kinematics import Arm, JointFrame
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.scenes.obstacles import Obstacles, arrange
@@ -73,16 +73,18 @@ class Verifier:
             world.has_pair_margins = 1
         if (nominal := self.robot.arm).long_count:
             arm = Arm.from_buffer_copy(nominal)
-            arm.frames = table(Frame, nominal.frames[: nominal.frame_count])
+            arm.frames = table(JointFrame, nominal.frames[: nominal.frame_count])
             world.arm, world.nominal = ctypes.pointer(arm), ctypes.pointer(nominal)
             world.tube = view(F64, np.zeros((2, arm.dimension)))
         self.motion_check = MotionCheck.of(prove_motion, self._world, cost=4)
 
     @property
     def checks(self) -> int:
+        """How many motions and states have been checked."""
         return self.motion_check.calls
 
     def state_fault(self, state: Array) -> Fault | None:
+        """Return what is wrong with a (d,) state, or None if it is valid."""
         return self.fault(state[None])
 
     def fault(self, path: Array) -> Fault | None:
@@ -102,7 +104,12 @@ class Verifier:
         return self._last_contact(max(failed - 1, 0))
 
     def tube_fault(self, path: Array, widths: Array) -> Fault | None:
-        """Return the same for all states within (n - 1, d) half widths of each edge."""
+        """Return what is wrong with any state near a path; None means that all are proven.
+
+        Args:
+            path: Contiguous (n, d) waypoints.
+            widths: For each edge, how far the states may lie from it in each joint: (n - 1, d).
+        """
         world, tube = self._world, np.zeros((2, path.shape[1]))
         world.tube = view(F64, tube)
         fault = self.fault(path[:1])
@@ -116,6 +123,7 @@ class Verifier:
         return fault
 
     def limit_fault(self, path: Array) -> Fault | None:
+        """Return the first of (n, d) waypoints that is outside the joint limits, as a fault."""
         lower, upper = self.robot.accepted.T
         if not len(outside := np.argwhere(~((lower <= path) & (path <= upper)))):
             return None

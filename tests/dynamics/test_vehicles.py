@@ -104,10 +104,11 @@ def test_the_stored_solutions_follow_our_equations(data):
 
 @pytest.mark.parametrize("name", NAMED)
 def test_built_in_vehicles_are_those_of_the_model_files(data, name):
-    read, own = read_vehicle(data / f"dynobench/models/{name}.yaml"), built_in(name)
+    read = read_vehicle(data / f"dynobench/models/{name}.yaml")
+    ours = built_in(name)
     for key in ("state_bounds", "control_bounds", "weights", "dt", "constants", "hitch"):
-        assert np.array_equal(getattr(read, key), getattr(own, key)), key
-    assert repr(read.bodies) == repr(own.bodies)
+        assert np.array_equal(getattr(read, key), getattr(ours, key)), key
+    assert repr(read.bodies) == repr(ours.bodies)
 
 
 @pytest.mark.parametrize(

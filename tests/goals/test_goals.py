@@ -77,7 +77,8 @@ def test_any_free_pose_of_any_link_is_reached(tree, tree_urdf):
 def test_the_same_seed_gives_the_same_path_also_in_a_copy(shelf, grasp):
     problem = reaching(shelf, PoseGoal("hand", grasp))
     twin = pickle.loads(pickle.dumps(problem))
-    paths = [mlsbmp.plan(own, seed=seed).path for own, seed in ((problem, 3), (twin, 3), (twin, 4))]
+    runs = (problem, 3), (twin, 3), (twin, 4)
+    paths = [mlsbmp.plan(query, seed=seed).path for query, seed in runs]
     assert [np.array_equal(paths[0], path) for path in paths[1:]] == [True, False]
     wider = reaching(shelf, PoseGoal("hand", grasp, position_tolerance=0.002))
     assert fingerprint(twin) == fingerprint(problem) != fingerprint(wider)
@@ -207,7 +208,8 @@ def test_a_jerk_limit_slows_a_line_little_more_than_any_move(shelf, tmp_path):
     (file := tmp_path / "limits.yaml").write_text("joint_limits:\n" + "".join(rows))
     result = mlsbmp.move_straight(shelf.robot, Scene(), shelf.start, Straight("hand", (0, 0, 0.1)))
     problem = Problem.for_arm(shelf.robot, Scene(), *result.path[[0, -1]])
-    line, direct = (mlsbmp.time_path(problem, own, file) for own in (result, result.path[[0, -1]]))
+    line = mlsbmp.time_path(problem, result, file)
+    direct = mlsbmp.time_path(problem, result.path[[0, -1]], file)
     assert line.duration < 1.5 * direct.duration
 
 

@@ -89,10 +89,8 @@ def test_a_footprints_motion_agrees_with_shapely_along_ompls_curve(car, seed):
 def test_a_post_inside_the_footprint_or_its_sweep_is_a_contact_and_one_in_its_notch_is_not():
     blocked = np.zeros((60, 60), bool)
     blocked[30, 30] = True
-    world, square = (
-        Map.from_array(occupied=blocked),
-        MobileRobot(0, [(-5, -5), (5, -5), (5, 5), (-5, 5)]),
-    )
+    world = Map.from_array(occupied=blocked)
+    square = MobileRobot(0, [(-5, -5), (5, -5), (5, 5), (-5, 5)])
     assert "touches a wall at (30.5, 30.5)" in mlsbmp.check(square, world, [(29, 29, 0)]).reason
     assert mlsbmp.check(square, world, [(15, 30, 0), (45, 30, 0)]).fraction == pytest.approx(
         1 / 3, abs=0.01

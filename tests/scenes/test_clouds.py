@@ -37,10 +37,8 @@ def test_a_sweep_is_free_just_when_the_formula_says(cube, seed, count, radius):
     rng = np.random.default_rng(seed)
     points, ends = rng.normal(0, 0.3, (count, 3)), rng.uniform(-0.4, 0.4, (2, 2))
     points[:, 2] += 0.05 * np.sign(points[:, 2]) * (count > 17)
-    gap, scene = (
-        gap_from_cube(points, *ends) - radius,
-        Scene().add_cloud("c", points, radius=radius),
-    )
+    gap = gap_from_cube(points, *ends) - radius
+    scene = Scene().add_cloud("c", points, radius=radius)
     if gap > 1e-3:
         assert mlsbmp.check(cube, scene, ends, margin=gap - 5e-4) is None
     assert mlsbmp.check(cube, scene, ends, margin=max(gap, 0) + 1e-6).bodies[1] == "c"

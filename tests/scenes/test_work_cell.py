@@ -218,7 +218,7 @@ def test_a_path_is_not_checked_without_its_load(tmp_path, capsys):
     )
     result.save(file := tmp_path / "path.json")
     command = f"check {file} --robot {demo.URDF} --srdf {demo.SRDF} --scene".split()
-    assert [main([*command, str(own)]) for own in (tmp_path / "scene.yaml", demo.SCENE)] == [0, 2]
+    assert [main([*command, str(file)]) for file in (tmp_path / "scene.yaml", demo.SCENE)] == [0, 2]
     assert "carrying 'ball'" in capsys.readouterr().err
     for change in (("0.02", "0.01"), ("0.2]", "0.19]")):
         moveit(tmp_path, ATTACHED.format("ball", "hand") + BALL.replace(*change))

@@ -53,17 +53,15 @@ def test_a_line_takes_the_time_of_its_trapezoid(cube, length, speed, push):
 
 
 def test_a_corner_is_rounded_only_as_far_as_is_free(cube):
-    path, scene = (
-        [[0, 0], [0.5, 0], [0.5, 0.5]],
-        Scene().add_box("it", (0.3, 0.3, 1), (0.29, 0.21, 0)),
-    )
+    path = [[0, 0], [0.5, 0], [0.5, 0.5]]
+    scene = Scene().add_box("it", (0.3, 0.3, 1), (0.29, 0.21, 0))
     durations = []
-    for own, margin in (Scene(), 0), (scene, 0), (scene, 0.0099):
-        problem = Problem.for_arm(cube, own, path[0], path[-1])
+    for obstacles, margin in (Scene(), 0), (scene, 0), (scene, 0.0099):
+        problem = Problem.for_arm(cube, obstacles, path[0], path[-1])
         trajectory = time_path(problem, path, acceleration=1, margin=margin)
         states = trajectory.at(np.linspace(0, trajectory.duration, 5000))
         gap = np.linalg.norm(np.maximum(abs(states - [0.29, 0.21]) - 0.2, 0), axis=1).min()
-        assert (gap > margin) == bool(len(own))
+        assert (gap > margin) == bool(len(obstacles))
         durations.append(trajectory.duration)
     assert durations[0] < durations[1] < durations[2]
 
@@ -135,8 +133,9 @@ def test_a_jerk_limit_under_a_tight_constraint_beats_slowing_all_alike(shelf, tm
     rows = "".join(f"  {name}: {{max_jerk: 20}}\n" for name in shelf.robot.joint_names)
     (file := tmp_path / "limits.yaml").write_text("joint_limits:\n" + rows)
     result = mlsbmp.plan(problem)
-    free, limited = (time_path(problem, result, own, acceleration=5) for own in (None, file))
-    jerks = [abs(np.diff(own.accelerations, axis=0)).max() / 0.01 for own in (free, limited)]
+    free = time_path(problem, result, acceleration=5)
+    limited = time_path(problem, result, file, acceleration=5)
+    jerks = [abs(np.diff(timed.accelerations, axis=0)).max() / 0.01 for timed in (free, limited)]
     assert jerks[1] <= 20 + 1e-4
     assert limited.duration < free.duration * (jerks[0] / 20) ** (1 / 3)
     states = limited.at(np.linspace(0, limited.duration, 900))
@@ -168,12 +167,11 @@ def test_a_links_speed_is_kept_and_used(shelf, tmp_path, source):
     trajectory = time_path(
         problem, mlsbmp.plan(problem), demo.LIMITS, link_speed=given, period=0.05
     )
-    ticks, judge = (
-        np.arange(0, trajectory.duration, 0.013),
-        Reference(demo.URDF, shelf.robot, Scene()),
-    )
+    ticks = np.arange(0, trajectory.duration, 0.013)
+    judge = Reference(demo.URDF, shelf.robot, Scene())
     links = [judge.link_poses(state) for state in quintic(trajectory)(ticks)]
-    places = [[own[name][:3, 3] for name in (own if source == "''" else ["hand"])] for own in links]
+    names = links[0] if source == "''" else ["hand"]
+    places = [[poses[name][:3, 3] for name in names] for poses in links]
     speeds = np.linalg.norm(np.diff(places, axis=0), axis=2).max(axis=1) / 0.013
     assert 0.19 < np.median(speeds) <= speeds.max() <= 0.2
 

@@ -1,7 +1,8 @@
-"""Workers behind a Dask scheduler. Each of Dask's threads keeps a forked worker of ours.
+"""Running a job on a Dask cluster.
 
-So a task that crashes takes no Dask worker with it. Dask takes milliseconds over a task of its own,
-so ours go in batches; and when one of its workers is lost, it runs that batch again elsewhere.
+Each of Dask's threads keeps a forked ``Worker``, so a task that crashes does not take a Dask worker
+with it. Dask spends milliseconds on scheduling a task, so ours are sent in batches. When Dask loses
+a worker, it runs that worker's batch again elsewhere.
 """
 
 import collections
@@ -61,16 +62,12 @@ def connected(scheduler: Any) -> Iterator[Any]:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
-        """cloudpickle cannot rebuild a script's subclass of one of OMPL's classes."""
+        """Pickle a script's subclass of an OMPL class by value, which cloudpickle cannot do."""
         if isinstance(item, type) and type(item).__module__ == "nanobind":
-            module = sys.modules.get(item.__module__)
-            if (
-                item.__module__ == "__main__"
-                or getattr(module, item.__qualname__, None) is not item
-            ):
-                members = {
-                    k: v for k, v in vars(item).items() if k not in ("__dict__", "__weakref__")
-                }
+            importable = getattr(sys.modules.get(item.__module__), item.__qualname__, None) is item
+            if item.__module__ == "__main__" or not importable:
+                slots = "__dict__", "__weakref__"
+                members = {name: value for name, value in vars(item).items() if name not in slots}
                 return types.new_class, (item.__name__, item.__bases__), members, None, None, _fill
         return super().reducer_override(item)
 
@@ -81,12 +78,9 @@ def _fill(kind: type, members: dict[str, Any]) -> None:
 
 
 def packed(job: Job) -> bytes:
-    """Return a job, after the folders from which the user's scripts import."""
-    folders = [
-        os.path.abspath(own)
-        for own in sys.path
-        if not own.startswith((sys.prefix, sys.base_prefix))
-    ]
+    """Return a job as bytes, together with the folders from which the user's scripts import."""
+    installed = sys.prefix, sys.base_prefix
+    folders = [os.path.abspath(folder) for folder in sys.path if not folder.startswith(installed)]
     try:
         _Pickler(content := io.BytesIO()).dump(job)
         return zlib.compress(pickle.dumps((folders, content.getvalue())), 1)
@@ -99,7 +93,7 @@ def packed(job: Job) -> bytes:
 
 def _unpacked(job: bytes) -> Job:
     folders, content = pickle.loads(zlib.decompress(job))
-    sys.path += [own for own in folders if own not in sys.path]
+    sys.path += [folder for folder in folders if folder not in sys.path]
     try:
         return pickle.loads(content)
     except Exception as error:
@@ -114,10 +108,12 @@ def run(client: Any, job: bytes, tasks: Iterable[Any]) -> Generator[tuple[Any, A
     from distributed import KilledWorker, as_completed
 
     token = uuid.uuid4().hex
-    # A task and not scattered data, which Dask could not make again once its worker is lost.
+    # Submitted, not scattered: Dask cannot remake scattered data once its worker is lost.
     shared = client.submit(bytes, job, key=f"mlsbmp-job-{token}")
-    fresh, returned = iter(tasks), collections.deque[Any]()
-    running, size, counted, threads = as_completed(loop=client.loop), 1, -1.0, 1
+    fresh = iter(tasks)
+    returned = collections.deque[Any]()  # The tasks that a batch had no time for.
+    running = as_completed(loop=client.loop)
+    size, counted, threads = 1, -1.0, 1
     try:
         while True:
             if monotonic() > counted + 1:
@@ -134,10 +130,8 @@ def run(client: Any, job: bytes, tasks: Iterable[Any]) -> Generator[tuple[Any, A
             size = max(int(min(_BATCH_SECONDS * len(done) / seconds, 2 * size, _LARGEST_BATCH)), 1)
             yield from done
     except (KilledWorker, CancelledError, OSError) as error:
-        raise Error(
-            f"the cluster failed: {str(error).splitlines()[0] if str(error) else repr(error)}; "
-            "the same command resumes"
-        ) from error
+        reason = str(error).splitlines()[0] if str(error) else repr(error)
+        raise Error(f"the cluster failed: {reason}; the same command resumes") from error
     finally:
         running.clear()
         with contextlib.suppress(Exception):
@@ -149,15 +143,14 @@ def _run_batch(token: str, job: bytes, tasks: list[Any]) -> tuple[list, list, fl
     """Return the results, the tasks that there was no time for, and the seconds taken."""
     with _lock:
         if token not in _jobs:
-            for old in list(_jobs)[
-                : len(_jobs) + 1 - _JOBS_KEPT
-            ]:  # Its client may have been killed.
+            # A client that was killed leaves its job here.
+            for old in list(_jobs)[: len(_jobs) + 1 - _JOBS_KEPT]:
                 _forget(old)
             threadpool_limits(1)
-            (own := _unpacked(job)).prepare()
-            _jobs[token] = own, []
-        own, idle = _jobs[token]
-        pool = idle.pop() if idle else Pool(own, 1, cores())
+            (prepared := _unpacked(job)).prepare()
+            _jobs[token] = prepared, []
+        prepared, idle = _jobs[token]
+        pool = idle.pop() if idle else Pool(prepared, 1, cores())
     began, done = monotonic(), list[Any]()
     for task in tasks:
         done += pool.map([task])
@@ -170,5 +163,6 @@ def _run_batch(token: str, job: bytes, tasks: list[Any]) -> tuple[list, list, fl
 
 
 def _forget(token: str) -> None:
+    """Drop a job from this Dask worker, and end its idle processes."""
     for pool in _jobs.pop(token, (None, []))[1]:
         pool.close()

@@ -1,4 +1,4 @@
-"""What workers are given, and what they hand back in place of a result."""
+"""The interface of work that runs in parallel, and the record of a task that failed."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Job:
         raise NotImplementedError
 
     def failed(self, task: Any, failure: "Failure") -> Any:
-        """Return a failed task's result. This runs on its machine, outside the worker."""
+        """Return the result to record for a failed task. It is called in the worker's parent."""
         return failure
 
 

@@ -1,4 +1,4 @@
-"""Where a job runs."""
+"""The choice of where a job runs: in processes on this machine, or on a Dask cluster."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,12 @@ MOST_WORKERS = 1024
 
 @dataclass(frozen=True)
 class Place:
-    """Processes here, by default one a core; or a Dask scheduler's workers."""
+    """Where a job runs. At most one of the two attributes is given.
+
+    Attributes:
+        workers: The number of processes on this machine; by default one for each core.
+        scheduler: A Dask scheduler's address or file, a cluster, or a client.
+    """
 
     workers: int | None = None
     scheduler: Any = None
@@ -30,7 +35,7 @@ class Place:
 
     @contextlib.contextmanager
     def running(self, job: Job) -> Iterator[Mapper]:
-        """Yield a function from tasks to pairs of a task and its result, in any order."""
+        """Yield a function that runs some tasks, and yields (task, result) pairs as they finish."""
         with contextlib.ExitStack() as stack:
             if self.scheduler is None:
                 from mlsbmp._support.parallel.pool import Pool, cores

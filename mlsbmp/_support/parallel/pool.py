@@ -1,4 +1,4 @@
-"""Workers on this machine."""
+"""A pool of worker processes on this machine."""
 
 import os
 from collections.abc import Generator, Iterable
@@ -12,11 +12,12 @@ from mlsbmp._support.parallel.job import Job
 from mlsbmp._support.parallel.worker import Worker
 
 _SECONDS_BETWEEN_LOOKS = 0.05
-_MOST_MEGABYTES, _SHARED_OUT = 4096, 0.8  # The first is OMPL's Benchmark's.
+_MOST_MEGABYTES = 4096  # For one task; the default of OMPL's Benchmark.
+_SHARED_OUT = 0.8  # The share of the free memory that is divided among the workers.
 
 
 def cores() -> int:
-    """Count those that this process may use."""
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -24,17 +25,16 @@ class Pool:
     """Up to ``count`` workers, which are started as they are needed. Use it in a ``with`` block.
 
     Args:
-        job: What they do. It must be prepared.
-        count: How many may run at once.
-        sharers: How many share the machine's memory, if not only these.
+        job: The job whose tasks they run. Its ``prepare`` must have been called.
+        count: How many workers may run at once.
+        sharers: How many workers share the machine's memory, if there are other pools too.
     """
 
     def __init__(self, job: Job, count: int, sharers: int | None = None) -> None:
-        self._job, self._count, self._idle, self._busy = job, count, list[Worker](), list[Worker]()
-        self._megabytes = job.megabytes or min(
-            _SHARED_OUT * psutil.virtual_memory().available / 2**20 / (sharers or count),
-            _MOST_MEGABYTES,
-        )
+        self._job, self._count = job, count
+        self._idle, self._busy = list[Worker](), list[Worker]()
+        fair_share = _SHARED_OUT * psutil.virtual_memory().available / 2**20 / (sharers or count)
+        self._megabytes = job.megabytes or min(fair_share, _MOST_MEGABYTES)
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +52,8 @@ class Pool:
         waiting, looked = iter(tasks), monotonic()
         while True:
             while len(self._busy) < self._count and (task := next(waiting, None)) is not None:
-                self._busy.append(worker := self._worker())
+                worker = self._idle.pop() if self._idle else Worker(self._job, self._megabytes)
+                self._busy.append(worker)
                 worker.give(task)
             if not self._busy:
                 return
@@ -65,6 +66,3 @@ class Pool:
                     self._busy.remove(worker)
                     self._idle += [worker] * worker.alive
                     yield worker.task, outcome[0]
-
-    def _worker(self) -> Worker:
-        return self._idle.pop() if self._idle else Worker(self._job, self._megabytes)

@@ -1,8 +1,7 @@
-"""One forked process that does a job's tasks, and what ends it when it misbehaves.
+"""A forked process that runs a job's tasks, and is killed if it hangs or takes too much memory.
 
-It is forked because a user's planner or checker is seldom something that can be sent to a process,
-and so that it inherits compiled code. ``multiprocessing`` would refuse to start one inside a Dask
-worker.
+It is forked because a user's planner or checker can seldom be pickled, and so that it inherits
+compiled code. ``multiprocessing`` would refuse to start a process inside a Dask worker.
 """
 
 import contextlib
@@ -33,25 +32,25 @@ _parents_ends: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 
 
 class Worker:
-    """Give it one task at a time, and then call ``outcome`` until that returns one.
+    """A forked process. ``give`` it a task, then poll ``outcome`` until that returns the result.
 
     Attributes:
         pipe: Readable once the task is done or the process has died.
-        alive: Whether it can take another task.
+        alive: Whether the process can take another task.
     """
 
     def __init__(self, job: Job, megabytes: float) -> None:
         self._job, self._megabytes = job, megabytes
         self._deadline: Any = memoryview(mmap.mmap(-1, 8)).cast("d")  # Shared with the child.
-        self.pipe, theirs = Pipe()
+        self.pipe, childs_end = Pipe()
         _parents_ends.add(self.pipe)
         sys.stdout.flush()
         sys.stderr.flush()
         if not (pid := os.fork()):
-            self._serve(theirs)
-        with contextlib.suppress(OSError):  # Both set it, as either may come first.
+            self._serve(childs_end)
+        with contextlib.suppress(OSError):  # The child sets it too: either may run first.
             os.setpgid(pid, pid)
-        theirs.close()
+        childs_end.close()
         self._process, self.alive = psutil.Process(pid), True
         self._inherited = _resident(psutil.Process())
 
@@ -65,7 +64,7 @@ class Worker:
     def outcome(self, readable: bool) -> tuple[Any] | None:
         """Return the task's result in a tuple, or None if it is still running."""
         try:
-            result = self.pipe.recv() if readable else self._overstep()
+            result = self.pipe.recv() if readable else self._limit_failure()
         except (EOFError, OSError, psutil.NoSuchProcess):
             result = self._crash()
         if result is None and not readable:
@@ -90,15 +89,17 @@ class Worker:
         return self._process.wait() or 0
 
     def _growth(self) -> float:
+        """Return by how many megabytes the process has grown since the fork."""
         try:
             return max(map(operator.sub, _resident(self._process), self._inherited)) / _MEGABYTE
         except psutil.NoSuchProcess:
             return math.inf
 
-    def _overstep(self) -> Failure | None:
+    def _limit_failure(self) -> Failure | None:
+        """Return a failure if the process has died, or passed its time or memory limit."""
         now = monotonic()
         seconds = now - self._began
-        # Something that it started may hold the pipe open.
+        # The pipe does not show its death if a process that it started holds the pipe open.
         if self._process.status() == psutil.STATUS_ZOMBIE:
             return self._crash()
         if now > self._deadline[0]:
@@ -137,7 +138,7 @@ class Worker:
 
 
 def _resident(process: psutil.Process) -> tuple[int, int]:
-    """Return all its resident bytes, and its private ones.
+    """Return a process's resident memory in bytes: the total, and the private part.
 
     A fork starts without its parent's pages of libraries, so the total alone understates growth.
     """
@@ -146,7 +147,7 @@ def _resident(process: psutil.Process) -> tuple[int, int]:
 
 
 def _detach() -> None:
-    """Leave the terminal's Ctrl-C, input and output to the parent, and die with it."""
+    """Leave the terminal's Ctrl-C, input and output to the parent, and end when the parent does."""
     os.setpgid(0, 0)
     if sys.platform == "linux":  # Elsewhere it ends when it finds its pipe closed.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -159,6 +160,7 @@ def _detach() -> None:
 
 
 def _attempt(job: Job, task: Any) -> bytes:
+    """Run a task, and return its pickled result or ``Failure``."""
     began = monotonic()
     try:
         return pickle.dumps(job(task))
