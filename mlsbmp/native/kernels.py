@@ -46,7 +46,12 @@ def routine(function: Callable[..., Any]) -> Any:
 
 
 def kernel(*arguments: Any) -> Callable[[Any], Any]:
-    """Declare an entry point by its argument types. ``load`` it before the first call."""
+    """Declare a compiled function that Python calls. ``load`` it before the first call.
+
+    Args:
+        *arguments: The type of each argument: a ``Struct`` class, or a numba type such as ``ROWS``
+            (a read-only 2-D array of doubles) or ``OUT_ROW`` (a writable 1-D one).
+    """
 
     def declare(function: Any) -> Any:
         dispatcher = _Function(function, targetoptions={**_OPTIONS, "forceinline": False})

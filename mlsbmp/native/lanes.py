@@ -1,8 +1,11 @@
-"""Sixteen single-precision numbers as one value in compiled code.
+"""SIMD vectors for compiled code: sixteen single-precision numbers, or *lanes*, as one value.
 
 The type is LLVM's ``<16 x float>``: one AVX-512 register, two of AVX2, four of SSE or NEON.
-Arithmetic mixes freely with scalars. A comparison gives an integer with one bit per lane, so
-``if a < b`` asks whether any lane is less, and a NaN lane compares false.
+Arithmetic mixes freely with scalars. A comparison gives an integer with one bit per lane, so ``if a
+< b`` asks whether any lane is less, and a NaN lane compares false.
+
+``splat`` copies a scalar to all lanes. ``absolute``, ``root``, ``minimum`` and ``maximum`` work
+lane by lane, and ``smallest`` and ``largest`` reduce the lanes to one number.
 """
 
 import operator
@@ -29,7 +32,7 @@ class LanesType(types.Type):
 
 
 @register_model(LanesType)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: LanesType) -> None:
         super().__init__(manager, numba_type, VECTOR)
 
@@ -132,7 +135,7 @@ largest = _function("largest", types.float32, _reduction(">"))
 following = _function(
     "following", LANES, lambda builder, a: _shuffle(builder, a, [*range(1, WIDTH), WIDTH - 1])
 )
-"""Each lane takes the value of the next; the last keeps its own."""
+"""Shifts the lanes down by one: lane k takes the value of lane k + 1, and the last is unchanged."""
 
 
 @intrinsic

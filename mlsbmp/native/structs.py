@@ -70,7 +70,7 @@ class Pointer(types.Type):
 
     @property
     def key(self) -> Any:
-        """numba tells types apart by this. A name would confuse a class with its reloaded self."""
+        """The identity of the type for numba. A name would confuse a class with a reloaded one."""
         return self.target
 
 
@@ -119,7 +119,7 @@ def reserve(element: Any, count: int) -> Any:
 
 
 def as_table(pointer: Any, count: int) -> np.ndarray:
-    """Return numpy's view of the first elements that ``reserve`` gave."""
+    """Return a numpy view of the first ``count`` elements of memory from ``reserve``."""
     memory = _reserved_type(pointer._type_, count).from_address(ctypes.addressof(pointer.contents))
     memory.owner = pointer
     return np.frombuffer(memory, _dtype(pointer._type_), count)
@@ -131,7 +131,7 @@ def _dtype(element: Any) -> np.dtype:
 
 
 @register_model(Pointer)
-class _Model(models.PrimitiveModel):
+class _PointerModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Pointer) -> None:
         super().__init__(manager, numba_type, bounds.POINTER_VALUE)
 
@@ -248,7 +248,7 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def stack(ctype: Any) -> Any:
-    """Return a compiled function that takes room for some elements on the stack."""
+    """Return a function for compiled code that allocates some ``ctype`` elements on the stack."""
 
     @intrinsic
     def allocate(context: Any, count: Any) -> Any:
@@ -302,7 +302,7 @@ _INDEXED_FLOAT = types.float32(Pointer(F32), types.int64)
 
 @intrinsic
 def gather(context: Any, pointer: Any, indices: Any) -> Any:
-    """Read a float for each lane, which holds a whole number below 2^24."""
+    """Read ``pointer[index]`` for each lane's index, which is a whole number below 2^24."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         whole, result = builder.fptosi(args[1], ir.VectorType(ir.IntType(32), WIDTH)), args[1]
