@@ -21,7 +21,7 @@
   <link name="hook">
     <collision>
       <origin xyz="0.04 0 0" rpy="0 0 0.2"/>
-      <geometry><mesh filename="package://tests/hook.obj" scale="0.001 0.001 0.002"/></geometry>
+      <geometry><mesh filename="package://helpers/hook.obj" scale="0.001 0.001 0.002"/></geometry>
     </collision>
   </link>
   <joint name="turn" type="continuous">

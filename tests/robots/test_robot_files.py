@@ -54,8 +54,8 @@ def test_errors_name_the_file_and_the_element(edited, old, new, words):
         ("\n", "\r", "utf-16"),
         ("<?xml", "\n\n<?xml", "utf-8"),
         ("0.001 0.001 0.002", " 1e-3\t1E-3  +2e-3 ", "utf-8"),
-        ("package://tests/", "", "utf-8"),
-        ("package://tests/", ".\\", "utf-8"),
+        ("package://helpers/", "", "utf-8"),
+        ("package://helpers/", ".\\", "utf-8"),
         ('"revolute"', '"Revolute"', "utf-8"),
     ],
 )
@@ -64,7 +64,7 @@ def test_other_spellings_give_the_same_robot(edited, tree, old, new, encoding):
 
 
 def test_packages_are_found_where_told(edited, tree, tmp_path, monkeypatch):
-    urdf, folder = edited("tests/hook.obj", "parts/meshes/l.obj"), tmp_path / "far" / "parts"
+    urdf, folder = edited("helpers/hook.obj", "parts/meshes/l.obj"), tmp_path / "far" / "parts"
     (folder / "meshes").mkdir(parents=True)
     (tmp_path / "hook.obj").rename(folder / "meshes" / "l.obj")
     with pytest.raises(InputError, match="--package parts=FOLDER"):
