@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import ndimage
 
 from mlsbmp.dynamics import equations
 from mlsbmp.dynamics.snake import LINK, RADIUS, SEGMENTS
@@ -68,6 +67,8 @@ class Pictures(World):
         return rng.uniform(0, SIDE, 2)
 
     def joins(self, a: Array, b: Array) -> bool:
+        from scipy import ndimage  # Kept off the import of the demo problems.
+
         parts = ndimage.label(~self.obstacles.grid_for(self.radius).blocked)[0]
         first, last = parts[tuple(self.obstacles.to_cells([a, b]).astype(int).T[::-1])]
         return first == last != 0
