@@ -17,7 +17,7 @@ import numpy as np
 
 from mlsbmp._support.values import FARTHEST, numbers
 from mlsbmp.collision.query_proxy import central_differences
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import InputError
 from mlsbmp.geometry.poses import from_quaternion
 from mlsbmp.geometry.space import Space
 from mlsbmp.geometry.state_encoding import state_features
@@ -26,7 +26,6 @@ from mlsbmp.models.model import Model
 from mlsbmp.protocols import Array
 
 LAYERS, FIXED_TERMS = 3, 4
-POSE_SIZES = (2, 3, 7)
 
 
 def pose_features(poses: Array, centre: Array, scale: float) -> np.ndarray:
@@ -82,7 +81,7 @@ class ClearanceNet(Model):
         self._weights, self._details, self.command = weights, details, command
         self.space = Space.described(details["space"])
         self.pose_shape = tuple(details["pose_shape"])
-        self.threshold, self.report = float(details["threshold"]), dict(details["report"])
+        self.threshold, self.report = float(details["threshold"]), details["report"]
         self._unit = float(details["unit"])
         self._frames = None if self.pose_shape[0] else np.empty((0, 4), np.float32)
 
@@ -150,12 +149,10 @@ class ClearanceNet(Model):
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "ClearanceNet":
-        try:
+        with cls.reading(file):
             model = cls(file.arrays, file.details, file.command)
             upright = np.zeros(model.pose_shape) + (np.arange(model.pose_shape[1]) == 6)
             (model.at(upright) if len(upright) else model).clearance(model.space.bounds.T)
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise ModelError(f"its weights are not those of a {cls.name}: {error!r}") from error
         return model
 
     def __repr__(self) -> str:

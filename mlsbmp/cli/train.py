@@ -81,7 +81,7 @@ def train(
         "--map": maps,
     }
     named = {flag: value for flag, value in sources.items() if value}
-    if not (recipe.needs_source <= len(named) <= 1 and set(named) <= set(recipe.sources)):
+    if len(named) > 1 or set(named) - set(recipe.sources) or (recipe.needs_source and not named):
         raise InputError(f"{method} learns from one source: {' or '.join(recipe.sources)}")
     _refuse_input_as(out, [script, vehicle, pretrained, *(data or ())], maps, results)
     settings = {

@@ -192,12 +192,8 @@ class LazyRoadmap(Model):
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "LazyRoadmap":
-        if file.fits != cls.layout:
-            raise ModelError(f"has the layout {file.fits!r}, not {cls.layout!r}")
-        try:
+        with cls.reading(file, cls.layout):
             return cls.from_parts(file.arrays, file.details)
-        except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise ModelError(f"is not a whole {cls.name}: {error!r}") from error
 
     def __repr__(self) -> str:
         counts = len(self.nodes), len(self.edges), self.blocked.shape[1]

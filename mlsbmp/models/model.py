@@ -21,12 +21,14 @@ class Model(ABC):
         role: The argument of ``plan`` that it is given as, such as "sampler" or "proxy".
         planner: The planner that ``plan`` chooses when it is given this model and no planner's
             name. None leaves that choice to the problem.
+        command: What made it. ``train`` sets this.
     """
 
     registered_as: ClassVar[str] = "model"
     name: ClassVar[str]
     role: ClassVar[str]
     planner: str | None = None
+    command: str = ""
 
     def bind(self, problem: Any) -> Any:
         """Return the component for one query: by default the model itself.

@@ -23,7 +23,7 @@ class Network(Model):
     from the three arguments alone.
 
     Args:
-        arrays: Its weights.
+        arrays: Its weights, as numpy arrays by name.
         details: Whatever else it needs, as values that JSON can hold.
         command: What trained it.
 
@@ -34,10 +34,9 @@ class Network(Model):
 
     inputs: ClassVar[str] = ""
 
-    def __init__(
-        self, arrays: Mapping[str, np.ndarray], details: dict[str, Any], command: str = ""
-    ) -> None:
-        self.arrays, self.details, self.command = dict(arrays), details, command
+    def __init__(self, arrays: Mapping, details: dict[str, Any], command: str = "") -> None:
+        self.arrays: dict[str, np.ndarray] = dict(arrays)
+        self.details, self.command = details, command
         self.report = details.setdefault("report", {})
 
     @classmethod

@@ -9,7 +9,6 @@ import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.models.file import Arrays, digest
-from mlsbmp.models.model import Model
 from mlsbmp.training.recipe import Recipe, TrainingRun
 
 HELD_OUT = 10
@@ -93,25 +92,14 @@ class WeightsRecipe(GradientRecipe):
         raise NotImplementedError
 
     @abstractmethod
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> Model:
-        """Return the model with its report.
-
-        Args:
-            weights: The trained arrays.
-            held_out: The (scenes, rows, ...) arrays of the last round's held-out scenes.
-            effort: The scenes, steps and seconds of the training, for the report.
-            command: What to record as its origin.
-        """
+    def model(self, weights: Arrays, held_out: Arrays) -> Any:
+        """Return the model, with a ``report`` on the (scenes, rows, ...) held-out arrays."""
 
     def module(self) -> Any:
         import torch
 
         weights = self.initial_weights(np.random.default_rng([self.seed, 0]))
-        return torch.nn.ParameterDict(
-            [(name, torch.tensor(array, dtype=torch.float32)) for name, array in weights.items()]
-        )
+        return torch.nn.ParameterDict({k: torch.tensor(a).float() for k, a in weights.items()})
 
     def draw(self, number: int, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         # The source gave a scene for the fingerprint, so an unlucky draw must not end a training.
@@ -126,10 +114,15 @@ class WeightsRecipe(GradientRecipe):
         scenes = [self.scene(first, None), *(self.draw(0, rng, None) for rng in others)]
         return digest(*(array for scene in scenes for array in scene.values()))
 
-    def fit(self, run: TrainingRun) -> Model:
+    def fit(self, run: TrainingRun) -> Any:
         from mlsbmp.training.loop import Training
 
         training = Training(self, run)
         scenes = training.run()
         held_out = {name: np.stack([scene[name] for scene in scenes]) for name in scenes[0]}
-        return self.model(training.weights(), held_out, training.effort(), run.command)
+        effort = training.effort()
+        model = self.model(training.weights(), held_out)
+        report = effort | model.report
+        model.report.clear()  # It is changed in place, as the model's details hold it too.
+        model.report.update(report)
+        return model

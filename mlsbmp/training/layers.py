@@ -21,15 +21,10 @@ def perceptron_weights(rng: np.random.Generator, name: str, widths: Sequence[int
     return weights
 
 
-def exported(
-    forward: Callable[..., Any],
-    weights: Arrays,
-    example: np.ndarray,
-    noise: np.ndarray | None = None,
-) -> np.ndarray:
+def exported(forward: Callable[..., Any], weights: Arrays, *examples: np.ndarray) -> np.ndarray:
     """Return the bytes of the ONNX graph of ``forward(weights, inputs[, noise])``.
 
-    It takes any batch size, and pictures of any size.
+    ``examples`` are some inputs, and any noise. The graph takes any size of batch and picture.
     """
     import torch
 
@@ -43,7 +38,7 @@ def exported(
             buffers = {name: getattr(self, name) for name in weights}
             return forward(buffers, inputs) if noise is None else forward(buffers, inputs, noise)
 
-    given = {"inputs": example} | ({} if noise is None else {"noise": noise})
+    given = dict(zip(("inputs", "noise"), examples, strict=False))
     dynamic = torch.export.Dim.DYNAMIC
     shapes = [dict.fromkeys((0, *range(2, array.ndim)), dynamic) for array in given.values()]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

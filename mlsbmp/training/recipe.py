@@ -1,5 +1,6 @@
 """The interface through which ``train`` and ``mlsbmp train`` know how to make a model."""
 
+import functools
 import inspect
 import reprlib
 from abc import ABC, abstractmethod
@@ -20,13 +21,11 @@ class TrainingRun:
     """Where one call of ``train`` works. A recipe's ``fit`` is given it.
 
     Attributes:
-        command: What to record in the model as its origin.
         place: Has ``workers`` and ``scheduler``, as they were given to ``train``.
         device: Where torch learns, such as "cpu" or "cuda".
         checkpoints: Has ``save(name, arrays)`` and ``load(name)``, to resume after an interruption.
     """
 
-    command: str
     place: Place
     device: str
     checkpoints: Checkpoints
@@ -63,19 +62,13 @@ class Recipe(ABC):
     needs_source: ClassVar[bool] = True
     requires: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(
-        self,
-        source: Any = None,
-        options: Mapping[str, Any] | None = None,
-        seed: int = 0,
-        keywords: Mapping[str, Any] | None = None,
-    ) -> None:
-        self._arguments = source, options, seed, keywords
+    def __init__(self, source: Any, options: Any = None, seed: int = 0, **keywords: Any) -> None:
+        self._remake = functools.partial(type(self), source, options, seed, **keywords)
         self.chosen = self._chosen({} if options is None else options)
         self.source, self.seed = _made(source), seed
-        vars(self).update(keywords or {})
+        vars(self).update(keywords)
         self.prepare()
-        vars(self).update(keywords or {})  # They outrank the defaults that follow from the source.
+        vars(self).update(keywords)  # They outrank the defaults that follow from the source.
 
     def prepare(self) -> None:  # noqa: B027
         """Read and check ``source``, and set any defaults that depend on it.
@@ -94,7 +87,7 @@ class Recipe(ABC):
 
     def __reduce__(self) -> tuple:
         # A recipe may hold compiled code, so a cluster's workers make theirs from the source.
-        return type(self), self._arguments
+        return self._remake, ()
 
     def _chosen(self, given: Any) -> dict[str, Any]:
         if not isinstance(given, Mapping):

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from mlsbmp.models.network import Network
 
 
@@ -20,9 +18,7 @@ class TorchModel(Network):
         arguments: What ``build`` was called with.
     """
 
-    def __init__(
-        self, arrays: Mapping[str, np.ndarray], details: dict[str, Any], command: str = ""
-    ) -> None:
+    def __init__(self, arrays: Mapping, details: dict[str, Any], command: str = "") -> None:
         import torch
 
         super().__init__(arrays, details, command)

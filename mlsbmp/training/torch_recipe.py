@@ -70,7 +70,7 @@ class TorchRecipe(GradientRecipe):
 
     def draw(self, number: int, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         if weights is not None and weights is not self._latest_weights:
-            self._latest_weights, self.latest = weights, self._model(weights, {}, "")
+            self._latest_weights, self.latest = weights, self._model(weights, {})
         held_out, learned = self._dealt
         turn, place = divmod(number, self.scenes_in_a_round)
         # The held-out scenes so far, less one. Each kind of scene takes its items in turn.
@@ -88,7 +88,7 @@ class TorchRecipe(GradientRecipe):
         weights, report = training.weights(), training.effort()
         report["loss"] = training.mean_loss(training.learned)
         report["held_out_loss"] = training.mean_loss(held_out)
-        return self._model(weights, report, run.command)
+        return self._model(weights, report)
 
     @property
     def _items(self) -> list | tuple:
@@ -108,9 +108,9 @@ class TorchRecipe(GradientRecipe):
         """The arguments as the file will give them back: an array or a tuple as a list."""
         return json.loads(to_json(dict(self.arguments()), f"the arguments of {self.name}"))
 
-    def _model(self, weights: Arrays, report: dict[str, Any], command: str) -> TorchModel:
+    def _model(self, weights: Arrays, report: dict[str, Any]) -> TorchModel:
         details = {"arguments": self._build_arguments, "options": self.chosen, "report": report}
-        return self.model_class(weights, details, command)
+        return self.model_class(weights, details)
 
 
 def _checked(examples: Any, what: str) -> Arrays:

@@ -99,14 +99,14 @@ def train(
             raise InputError(f"{method} takes no {key}; it takes {taken}")
     _check_installation(kind, device)
     checkpoints = Checkpoints(checkpoint)
-    recipe = kind(source, options, seed, given)
+    recipe = kind(source, options, seed, **given)
     settings = {"seed": seed, **given, **({"options": options} if options else {})}
     call = ", ".join(f"{key}={described(value)!r}" for key, value in settings.items())
     checkpoints.fingerprint = digest(method, call, recipe.fingerprint())
-    command = command or f"mlsbmp.train({method!r}, source, {call})"
-    model = recipe.fit(TrainingRun(command, place, device, checkpoints))
+    model = recipe.fit(TrainingRun(place, device, checkpoints))
     if not isinstance(model, Model):
         raise InputError(f"what {method}'s fit returns must be an mlsbmp.Model, got {type(model)}")
+    model.command = command or f"mlsbmp.train({method!r}, source, {call})"
     if out is not None:
         model.save(out)
     checkpoints.remove()

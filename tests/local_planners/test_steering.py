@@ -2,7 +2,6 @@
 
 import math
 
-import gymnasium
 import numpy as np
 import pytest
 import shapely
@@ -237,15 +236,16 @@ def test_a_policy_learns_and_resumes(tmp_path, monkeypatch):
     assert east > 0 > west
 
 
-def test_the_arena_is_a_gymnasium_environment():
+def test_the_arena_ends_a_run_that_crashes_with_a_penalty():
     arena = Arena(VehicleSource("car1_v0"), np.random.default_rng(0), 2, 16)
-    env = gymnasium.wrappers.vector.RecordEpisodeStatistics(reinforcement.PointToPoint(arena))
+    env, episodes = reinforcement.PointToPoint(arena), 0
     env.reset()
     for _ in range(130):
-        inputs, rewards, crashed, _, _ = env.step(np.tile([1.0, 0.0], (16, 1)))
-        assert inputs in env.observation_space
-        assert ((rewards < -3) == crashed).all()
-    assert env.episode_count >= 16
+        inputs, rewards, ended, infos = env.step(np.tile([1.0, 0.0], (16, 1)))
+        assert all(row in env.observation_space for row in inputs)
+        assert ((rewards < -3) == ended & [not info for info in infos]).all()
+        episodes += ended.sum()
+    assert episodes >= 16
 
 
 @pytest.mark.parametrize("damage", ["control1", "time0_bias", "vehicle", "modes"])

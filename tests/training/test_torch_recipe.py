@@ -273,7 +273,7 @@ def test_a_recipe_needs_no_gradients(tmp_path, capsys):
         def fit(self, run):
             values = np.loadtxt(self.source)
             report = {"spread": np.float32(values.std())}
-            return Mean({"mean": np.array(values.mean())}, {"report": report}, run.command)
+            return Mean({"mean": np.array(values.mean())}, {"report": report})
 
     (data := tmp_path / "data.txt").write_text("1 3")
     assert main(["train", "mean", "--data", str(data), "--out", str(tmp_path / "m"), "--json"]) == 0

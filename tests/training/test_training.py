@@ -221,7 +221,7 @@ def test_wrong_weights_and_a_missing_file_are_refused(wall_model, tmp_path):
     with pytest.raises(ModelError, match="cannot be read"):
         load_model(file := tmp_path / "wall.safetensors")
     ModelFile("clearance-net", "", "", {"w": np.ones(1)}, wall_model._details).save(file)
-    with pytest.raises(ModelError, match="its weights"):
+    with pytest.raises(ModelError, match="is not a whole clearance-net"):
         load_model(file)
 
 

@@ -45,15 +45,14 @@ class SelectorRecipe(Recipe):
 
     def fit(self, run: TrainingRun) -> Selector:
         if self.source is not None:
-            results = recorded.results_of(self.source)
-            return _selector(results, self.seed, self.planners, run.command)
+            return _selector(recorded.results_of(self.source), self.planners, self.seed)
         with tempfile.TemporaryDirectory() as folder:
             experiment = generated.experiment(self.seed)
             results = experiment.run(folder, run.place.workers, run.place.scheduler, export=False)
-            return _selector(results, self.seed, self.planners, run.command)
+            return _selector(results, self.planners, self.seed)
 
 
-def _selector(results: Results, seed: int, names: Any, command: str) -> Selector:
+def _selector(results: Results, names: Any, seed: int) -> Selector:
     pool = {
         name: options
         for name, options in recorded.chosen(results, names).items()
@@ -79,7 +78,7 @@ def _selector(results: Results, seed: int, names: Any, command: str) -> Selector
         )
     used, portable = set().union(*kinds.values()), results.portable
     planners = {name: pool[name] if name in portable else None for name in pool if name in used}
-    return Selector(arrays, {"planners": planners, "kinds": kinds, "report": report}, command)
+    return Selector(arrays, {"planners": planners, "kinds": kinds, "report": report}, "")
 
 
 def _seconds(outcome: Outcome, options: dict[str, Any]) -> float:

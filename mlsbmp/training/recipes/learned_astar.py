@@ -143,11 +143,9 @@ class TableRecipe(MapRecipe):
         said = self._table(weights, inputs)
         return loss_of(self.chosen["loss"], said, batch["costs"], batch["line"], batch["traffic"])
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> TableNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> TableNet:
         graph = exported(self._table, weights, self._example())
-        model = TableNet({GRAPH: graph}, {**self.chosen, "report": dict(effort)}, command)
+        model = TableNet({GRAPH: graph}, dict(self.chosen))
         inputs, true = (held_out[key][:, 0].astype("f4") for key in ("inputs", "costs"))
         said = np.concatenate([model.session.run(None, {"inputs": row[None]})[0] for row in inputs])
         for key, guess in (("mean_error", said), ("without_the_network", inputs[:, :1])):

@@ -55,14 +55,11 @@ class EscapeRecipe(MapRecipe):
         said = log_escape(weights, batch["inputs"] / _SCALE, batch["layer"].long())
         return (said - batch["escape"]).square().mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> EscapeNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> EscapeNet:
         scenes = zip(held_out["inputs"], held_out["layer"], strict=True)
         said = [log_escape(weights, rows / np.float32(_SCALE), layers) for rows, layers in scenes]
         report = {
-            **effort,
             "squared_error": float(np.mean((said - held_out["escape"]) ** 2)),
             "of_a_constant": float(held_out["escape"].var()),
         }
-        return EscapeNet(weights, {"report": report}, command)
+        return EscapeNet(weights, {"report": report})

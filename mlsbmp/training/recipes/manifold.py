@@ -13,6 +13,4 @@ class ManifoldRecipe(Recipe):
     def fit(self, run: TrainingRun) -> Manifold:
         if not (isinstance(self.source, tuple) and len(self.source) == 2):
             raise InputError("manifold learns from a pair: demonstrations, and their constraint")
-        model = Manifold.fit(*self.source, seed=self.seed)
-        model.command = run.command
-        return model
+        return Manifold.fit(*self.source, seed=self.seed)

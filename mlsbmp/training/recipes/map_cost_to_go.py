@@ -58,14 +58,12 @@ class MapCostRecipe(MapRecipe):
         error = 100 * (ratio(weights, batch["inputs"]) * batch["rough"] - exact) / (exact + _NEAR)
         return (error * (1 - _QUANTILE)).maximum(-error * _QUANTILE).mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> MapCostNet:
-        inputs, report = held_out["inputs"].reshape(-1, INPUTS), dict(effort)
+    def model(self, weights: Arrays, held_out: Arrays) -> MapCostNet:
+        inputs, report = held_out["inputs"].reshape(-1, INPUTS), {}
         rough, exact = held_out["rough"].ravel(), held_out["exact"].ravel()
         guesses = {"error": ratio(weights, inputs) * rough, "error_without_learning": rough}
         if self.maps.is_given:
             guesses["shipped_error"] = ratio(MapCostNet.shipped().arrays, inputs) * rough
         for name, guess in guesses.items():
             report[name] = float(np.mean(np.abs(guess - exact) / (exact + _NEAR)))
-        return MapCostNet(weights, {"report": report}, command)
+        return MapCostNet(weights, {"report": report})

@@ -109,13 +109,11 @@ class PathRecipe(MapRecipe):
         said = logits(weights, batch["inputs"] / 255)
         return torch.nn.functional.binary_cross_entropy_with_logits(said, actual, counts)
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> PathNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> PathNet:
         inputs = held_out["inputs"].reshape(-1, INPUTS) / np.float32(255)
         labels = held_out["labels"].reshape(-1, CELLS)
         graph = exported(lambda layers, rows: logits(layers, rows).sigmoid(), weights, inputs[:3])
-        model = PathNet({**weights, GRAPH: graph}, {"report": dict(effort)}, command)
+        model = PathNet({**weights, GRAPH: graph}, {})
         rivals = {"": model, **({"shipped_": PathNet.shipped()} if self.maps.is_given else {})}
         for prefix, rival in rivals.items():
             chances = rival.predict(inputs)

@@ -42,12 +42,10 @@ class SteeringRecipe(WeightsRecipe):
     def prepare(self) -> None:
         self._source = source = VehicleSource(self.source)
         self._solver = OptimalControl(source.vehicle, source.signature)
-        self._validator, self._coarse = (
-            Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
-            for _ in range(2)
-        )
+        self._validator = Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
+        self._coarse = Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
         self._clock = Clock.asking(lambda: False)
-        self._details = {"vehicle": source.signature.described(), "modes": _MODES, "report": {}}
+        self._details = {"vehicle": source.signature.described(), "modes": _MODES}
         self._latest = SteeringNet(self.initial_weights(np.random.default_rng(0)), self._details)
         load(describe_rows, optimise, steer_once)
 
@@ -89,24 +87,21 @@ class SteeringRecipe(WeightsRecipe):
         late = (perceptron(weights, "time", inputs)[:, 0] - time).abs() / (time + 0.3)
         return late.mean() - likelihood.mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> SteeringNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> SteeringNet:
         n, dt = self._validator.plant.n, self._validator.plant.dt
         starts, goals, least = np.hsplit(held_out["problem"][:, 0], [n, 2 * n])
-        self._latest = model = SteeringNet(weights, self._details, command)
+        self._latest = model = SteeringNet(weights, self._details)
         runs = [self._driven(*ends) for ends in zip(starts, goals, strict=True)]
         gaps, least = np.array([run[2] for run in runs]), least[:, 0] * self._solver.unit
         ratios = np.array([len(run[1]) for run in runs]) * dt / least
         durations = model.duration(starts, goals)
         report = {
-            **effort,
             "arrives": float(np.mean(gaps < ARRIVED)),
             "median_gap": float(np.median(gaps)),
             "times_optimal": float(np.median(ratios)),
             "error_of_duration": float(np.median(np.abs(durations / least - 1))),
         }
-        return SteeringNet(model.arrays, {**self._details, "report": report}, command)
+        return SteeringNet(model.arrays, {**self._details, "report": report})
 
     def _trajectory(
         self, rng: np.random.Generator, trained: bool

@@ -49,8 +49,8 @@ class ArmRecipe(WeightsRecipe):
     def prepare(self) -> None:
         self._paths: list[tuple[ArmProblem, Array]] = []
         self._share = _AS_GIVEN
-        self._helped_by: Arrays | None = None
-        self._helper: Any = None
+        self._latest_weights: Arrays | None = None
+        self._latest: Any = None
         source = HardProblems(self.source) if isinstance(self.source, Robot) else self.source
         self._draw = getattr(source, "draw", None) or self._varying(source)
         first = self._draw(np.random.default_rng(0))
@@ -61,7 +61,7 @@ class ArmRecipe(WeightsRecipe):
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
             raise InputError(f"{self.name} takes at most {_MOST_JOINTS} joints in a chain")
         load(*kernels.KERNELS)
-        untrained = self._model(self.initial_weights(np.random.default_rng(0)))
+        untrained = self._model(self.initial_weights(np.random.default_rng(0)), {})
         plan(first, iterations=1, sampler=untrained)  # Compiles what forked workers will need.
 
     def _varying(self, source: Any) -> Callable[[np.random.Generator], ArmProblem]:
@@ -90,8 +90,9 @@ class ArmRecipe(WeightsRecipe):
 
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         """Return the examples of several paths. A hard problem is followed by more of its kind."""
-        if weights is not self._helped_by:
-            self._helped_by, self._helper = weights, weights and self._model(weights)
+        if weights is not self._latest_weights:
+            self._latest_weights, self._latest = weights, weights and self._model(weights, {})
+        sampler = self._latest
         found, last = list[Arrays](), None
         for attempt in range(_TRIES):
             if self._paths and rng.random() < self._share:
@@ -100,9 +101,7 @@ class ArmRecipe(WeightsRecipe):
                 problem = self._draw(rng) if last is None else varied(last, rng, anew=0.2)
                 samples = _SAMPLES * (1 + attempt // (2 * _PATHS))
                 seed = int(rng.integers(2**62))
-                result = plan(
-                    problem, None, math.inf, seed, iterations=samples, sampler=self._helper
-                )
+                result = plan(problem, None, math.inf, seed, iterations=samples, sampler=sampler)
                 # A straight line teaches nothing, unless there is nothing else.
                 if result and result.cost and (len(result.path) > 2 or attempt > _TRIES // 2):
                     found.append(examples(problem, result.path, rng))
@@ -118,9 +117,7 @@ class ArmRecipe(WeightsRecipe):
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         return sum(_surprise(weights, batch, k).mean() for k in range(len(self._limbs)))
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> ArmPathNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> ArmPathNet:
         errors, straight = [], []
         for k in range(len(self._limbs)):
             actual = held_out[f"offsets{k}"].astype(np.float32)
@@ -129,12 +126,12 @@ class ArmRecipe(WeightsRecipe):
             means = _modes(weights, inputs, k, actual.shape[-1])[-1]
             errors.append(np.linalg.norm(means - actual, axis=3).mean(axis=2).min(axis=1).mean())
             straight.append(np.linalg.norm(actual, axis=3).mean())
-        report = {**effort, "error_of_nearest_mode": float(np.sum(errors) / np.sum(straight))}
-        return self._model(weights, report, command)
+        report = {"error_of_nearest_mode": float(np.sum(errors) / np.sum(straight))}
+        return self._model(weights, report)
 
-    def _model(self, weights: Arrays, report: Any = None, command: str = "") -> ArmPathNet:
+    def _model(self, weights: Arrays, report: dict) -> ArmPathNet:
         details = {"robot": self._robot.identity._asdict(), "limbs": self._limbs, "report": report}
-        return ArmPathNet(weights, details, command)
+        return ArmPathNet(weights, details)
 
 
 def _fitting(problem: ArmProblem, given: Any) -> Array:

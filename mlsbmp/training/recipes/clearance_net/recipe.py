@@ -75,7 +75,7 @@ class ClearanceRecipe(WeightsRecipe):
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         poses = self._cell.poses(rng)
         self._cell.arrange(poses)
-        model = None if weights is None else self._net(weights, 0.0, {}, "")
+        model = None if weights is None else self._net(weights, 0.0, {})
         examples = Examples(self._cell, rng, model.at(poses) if model and len(poses) else model)
         return {
             "states": state_features(self._space, np.array(examples.states)),
@@ -97,14 +97,11 @@ class ClearanceRecipe(WeightsRecipe):
         loss = torch.nn.functional.softplus((-side * clearance / blur).clamp(min=-20))
         # Checkers seldom know how deep a contact is, so only distances in free space count.
         known = (answers > 0) & answers.isfinite()
-        error = torch.where(
-            answers < _FAR, clearance - answers.clamp(-_FAR, _FAR), (clearance - _FAR).clamp(max=0)
-        )
+        near = clearance - answers.clamp(-_FAR, _FAR)
+        error = torch.where(answers < _FAR, near, (clearance - _FAR).clamp(max=0))
         return (loss + known * 0.25 * error.abs() / blur).mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> ClearanceNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> ClearanceNet:
         scenes = zip(held_out["states"], held_out["frames"], strict=True)
         predicted = np.array([gaps(np, weights, *scene).min(axis=1) for scene in scenes])
         free, kinds = held_out["answers"] > 0, held_out["kinds"]
@@ -112,7 +109,8 @@ class ClearanceRecipe(WeightsRecipe):
             raise InputError("the checker found no free state, where it must be true or positive")
         blocked = predicted[~free & (kinds == NEAR_PATH)]
         threshold = max(float(np.quantile(blocked, _CAUGHT)), 0.0) if len(blocked) else 0.0
-        report = {**effort, "checks": effort["scenes"] * ROWS, "held_out_scenes": len(free)}
+        checks = self.rounds * self.scenes_in_a_round * ROWS
+        report: dict[str, Any] = {"checks": checks, "held_out_scenes": len(free)}
         for name, kind in (("overall", UNIFORM), ("near_paths", NEAR_PATH)):
             actual, guess = free[kinds == kind], predicted[kinds == kind]
             if not len(actual):
@@ -124,9 +122,9 @@ class ClearanceRecipe(WeightsRecipe):
                 "missed_contacts": float(np.mean(~actual & (guess > threshold))),
                 "false_alarms": float(np.mean(actual & (guess <= threshold))),
             }
-        return self._net(weights, threshold * self._unit, report, command)
+        return self._net(weights, threshold * self._unit, report)
 
-    def _net(self, weights: Arrays, threshold: float, report: dict, command: str) -> ClearanceNet:
+    def _net(self, weights: Arrays, threshold: float, report: dict) -> ClearanceNet:
         details = {
             "space": self._space.description(),
             "pose_shape": list(self._cell.pose_shape),
@@ -136,4 +134,4 @@ class ClearanceRecipe(WeightsRecipe):
             "threshold": threshold,
             "report": report,
         }
-        return ClearanceNet(weights, details, command)
+        return ClearanceNet(weights, details, "")

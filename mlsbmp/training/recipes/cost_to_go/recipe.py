@@ -66,9 +66,7 @@ class CostToGoRecipe(WeightsRecipe):
         loss = torch.nn.functional.binary_cross_entropy_with_logits(8 * codes[:n, 0], free.float())
         return loss + (error * (1 - _QUANTILE)).maximum(-error * _QUANTILE).mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> CostToGoNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> CostToGoNet:
         logits, guesses = [], []
         for states, straight in zip(held_out["states"], held_out["straight"], strict=True):
             codes = encoded(np, weights, states)
@@ -79,7 +77,6 @@ class CostToGoRecipe(WeightsRecipe):
         threshold = min(float(np.quantile(scores[free], 1 - _KEPT)), 0.0)
         total = float((actual + held_out["straight"][..., 1])[known].sum())
         report = {
-            **effort,
             "error": float(np.abs(np.array(guesses) - actual)[known].sum()) / total,
             "error_of_straight_line": float(np.abs(actual[known]).sum()) / total,
             "free_or_blocked_accuracy": float(np.mean((scores > 0) == free)),
@@ -91,4 +88,4 @@ class CostToGoRecipe(WeightsRecipe):
             "threshold": threshold,
             "report": report,
         }
-        return CostToGoNet(weights, details, command)
+        return CostToGoNet(weights, details)

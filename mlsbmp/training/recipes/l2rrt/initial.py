@@ -68,9 +68,8 @@ def where_to_look(
     plane = surprise.T @ (odd.reshape(len(odd), -1) @ np.column_stack([x, y]))
     values, vectors = np.linalg.eigh(np.cov(((codes - middle) @ plane).T))
     plane = plane @ vectors * _SPREAD / np.sqrt(np.maximum(values, 1e-30))
-    rows = np.concatenate(
-        [np.flatnonzero(mask)[:: mask.sum() // _FITTED + 1] for mask in (collided, ~collided)]
-    )
+    kinds = np.flatnonzero(collided), np.flatnonzero(~collided)
+    rows = np.concatenate([kind[:: len(kind) // _FITTED + 1] for kind in kinds])
     flat = np.column_stack([(codes[rows] - middle) @ plane, np.ones(len(rows))])
     hit = collided[rows]
     blurred = ndimage.gaussian_filter(odd, (0, h / 20, w / 20))

@@ -126,9 +126,7 @@ class LatentRecipe(WeightsRecipe):
         drift = (free[:, None] * 20 * (guess - nexts)).square().mean()
         return drift + torch.nn.functional.binary_cross_entropy_with_logits(logits, free.float())
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> LatentModel:
+    def model(self, weights: Arrays, held_out: Arrays) -> LatentModel:
         data, rows = self._data, np.flatnonzero(self._held_out)
         codes, nexts = self._all_codes(weights)
         guess = networks.advance(np, weights, codes[rows], self._controls[rows])
@@ -144,7 +142,6 @@ class LatentRecipe(WeightsRecipe):
         curve = np.column_stack([levels, *passing])
         error = np.linalg.norm(guess - nexts[rows], axis=1)[free].mean()
         report = {
-            **effort,
             "scenes": len(self._scenes),
             "transitions": len(codes),
             "error_of_a_step": float(error / max(moves[rows][free].mean(), 1e-9)),
@@ -161,7 +158,7 @@ class LatentRecipe(WeightsRecipe):
             "report": report,
         }
         arrays = weights | self._fixed | {"curve": curve, "targets": codes[self._sample[:_TARGETS]]}
-        return LatentModel(arrays, details, command)
+        return LatentModel(arrays, details)
 
     def _seen(self, observations: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return scaled(observations[rows], self._fixed["middle"], self._fixed["scale"])

@@ -20,7 +20,7 @@ from mlsbmp.training.layers import exported
 from mlsbmp.training.recipes.neural_astar.demonstrations import OnImages, OnSets, demonstrations
 from mlsbmp.training.recipes.neural_astar.report import report_on
 
-OPTIONS = {
+_OPTIONS = {
     "input": Parameter.among("m", "m+", "m+d", "m+r"),
     "encoder": Parameter.among(*ENCODERS),
     "width": Parameter(int, 2, 256),
@@ -82,7 +82,7 @@ class GuidanceRecipe(WeightsRecipe):
 
     name = GuidanceNet.name
     keywords = (*WeightsRecipe.keywords, "pretrained")
-    options = OPTIONS
+    options = _OPTIONS
     sources = ("--source", "--map", "--data")
     needs_source = False
     batch, rate = 32, 3e-3
@@ -184,9 +184,7 @@ class GuidanceRecipe(WeightsRecipe):
         judging = judging + softplus(-_doubt(judge, inputs, closed.detach()))
         return _ADVERSARY * (judging + softplus(_doubt(frozen, inputs, closed))).mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> GuidanceNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> GuidanceNet:
         import torch
 
         variant, rng = self._variant, np.random.default_rng(0)
@@ -201,8 +199,8 @@ class GuidanceRecipe(WeightsRecipe):
             *self._example(),
         )
         details = {"variant": dataclasses.asdict(variant), "channels": self._source.channels}
-        model = GuidanceNet({**weights, GRAPH: graph}, details, command)
-        model.report.update(effort | report_on(model, self._source))
+        model = GuidanceNet({**weights, GRAPH: graph}, details)
+        model.report.update(report_on(model, self._source))
         if variant.learn_temperature:
             model.report["temperature"] = variant.temperature * math.exp(weights["warmth"][0])
         return model

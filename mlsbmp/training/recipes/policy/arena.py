@@ -35,7 +35,7 @@ _CLOSE = 0.04  # The clearance below which it is penalised, in steering radii.
 _PROGRESS, _ARRIVAL, _NEAR_PENALTY, _CRASH = 0.04, 0.5, 0.04, 4.0
 
 
-class PracticeGround(Struct):
+class ArenaStruct(Struct):
     _fields_ = (
         ("controller", POINTER(Controller)),
         ("propagators", POINTER(Propagator)),
@@ -46,9 +46,9 @@ class PracticeGround(Struct):
 
 
 @routine
-def _new_target(field: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> bool:
+def _new_target(arena: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> bool:
     """Set a target that a disc reaches by up to three straight legs. Say if it is far enough."""
-    controller = field.controller
+    controller = arena.controller
     planar_model = propagator.bodies[0].planar_model
     ahead = stack_doubles(2)
     target[0], target[1] = x[0], x[1]
@@ -61,13 +61,13 @@ def _new_target(field: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> bool:
         ahead[0] = target[0] + length * math.cos(turn)
         ahead[1] = target[1] + length * math.sin(turn)
         near = math.hypot(ahead[0] - x[0], ahead[1] - x[1]) < FARTHEST * controller.span
-        if legs and near and disc_passes(planar_model, target, ahead, field.radius):
+        if legs and near and disc_passes(planar_model, target, ahead, arena.radius):
             target[0], target[1], bearing, legs = ahead[0], ahead[1], turn, legs - 1
     return gap_to(controller, propagator.plant, x, target) > REACHED
 
 
-@kernel(PracticeGround, Propagator, OUT_ROWS)
-def _place(field: Ptr, propagator: Ptr, starts: Array) -> bool:
+@kernel(ArenaStruct, Propagator, OUT_ROWS)
+def _place(arena: Ptr, propagator: Ptr, starts: Array) -> bool:
     """Move each state to a free position, and give it a target; unless the map is too cramped."""
     plant, tries = propagator.plant, 60 * len(starts)
     for row in range(len(starts)):
@@ -75,9 +75,9 @@ def _place(field: Ptr, propagator: Ptr, starts: Array) -> bool:
         while tries and not placed:
             for k in range(2):
                 axis = plant.columns + k
-                x[k] = axis.low + uniform(field.controller.random) * (axis.high - axis.low)
+                x[k] = axis.low + uniform(arena.controller.random) * (axis.high - axis.low)
             tries -= 1
-            placed = step_free(propagator, x, x) and _new_target(field, propagator, x, x + plant.n)
+            placed = step_free(propagator, x, x) and _new_target(arena, propagator, x, x + plant.n)
     return tries > 0
 
 
@@ -92,9 +92,9 @@ def observe(controller: Ptr, propagator: Ptr, rows: Array, out: Array) -> None:
 
 
 @routine
-def _act(field: Ptr, propagator: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None:
+def _act(arena: Ptr, propagator: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None:
     """Apply an action to a run's state, target and age in ``x``. Write its reward and fate."""
-    controller, plant, n = field.controller, propagator.plant, propagator.plant.n
+    controller, plant, n = arena.controller, propagator.plant, propagator.plant.n
     u, after, before = stack_doubles(plant.m), stack_doubles(n), gap_to(controller, plant, x, x + n)
     for i in range(plant.m):
         limits = plant.controls + i
@@ -111,25 +111,25 @@ def _act(field: Ptr, propagator: Ptr, x: Ptr, action: Ptr, outcome: Ptr) -> None
     outcome[0], outcome[1] = _PROGRESS * (before - gap) * DECISIONS / 3, GOES_ON
     if gap < REACHED:
         outcome[0] += _ARRIVAL
-        x[2 * n] = 0 if _new_target(field, propagator, x, x + n) else _PATIENCE
+        x[2 * n] = 0 if _new_target(arena, propagator, x, x + n) else _PATIENCE
     if x[2 * n] >= _PATIENCE:
         outcome[1] = TIMED_OUT
 
 
-@kernel(PracticeGround, OUT_ROWS, ROWS, OUT_ROWS, SINGLES, SINGLES)
+@kernel(ArenaStruct, OUT_ROWS, ROWS, OUT_ROWS, SINGLES, SINGLES)
 def _advance(
-    field: Ptr, runs: Array, actions: Array, outcomes: Array, last: Array, inputs: Array
+    arena: Ptr, runs: Array, actions: Array, outcomes: Array, last: Array, inputs: Array
 ) -> None:
     """Write each run's reward and fate, its inputs, and those after any restart."""
-    controller, n, width = field.controller, field.propagators.plant.n, inputs.shape[1]
+    controller, n, width = arena.controller, arena.propagators.plant.n, inputs.shape[1]
     seen = stack_doubles(2 * n + RAYS)
     for k in range(len(runs)):
-        propagator = field.propagators + k % field.maps
+        propagator = arena.propagators + k % arena.maps
         plant = propagator.plant
         x = data(runs) + k * (2 * n + 1)
         outcome = data(outcomes) + 2 * k
         if x[2 * n] >= 0:
-            _act(field, propagator, x, data(actions) + k * plant.m, outcome)
+            _act(arena, propagator, x, data(actions) + k * plant.m, outcome)
             perceive(controller, propagator, x, x + n, seen)
             describe(controller, plant, seen, seen + n, seen + 2 * n, data(last) + k * width)
             room = 1.0
@@ -138,9 +138,9 @@ def _advance(
                 room = min(room, clearance / (_CLOSE * controller.span))
             outcome[0] -= _NEAR_PENALTY * (1 - max(room, 0.0))
         if x[2 * n] < 0 or outcome[1] != GOES_ON:
-            start = k % field.maps * _STARTS + int(uniform(controller.random) * _STARTS)
+            start = k % arena.maps * _STARTS + int(uniform(controller.random) * _STARTS)
             for i in range(2 * n):
-                x[i] = field.starts[start * 2 * n + i]
+                x[i] = arena.starts[start * 2 * n + i]
             x[2 * n] = 0
             perceive(controller, propagator, x, x + n, seen)
         describe(controller, plant, seen, seen + n, seen + 2 * n, data(inputs) + k * width)
@@ -166,11 +166,11 @@ class Arena:
         controller.noise = 1.0
         controller.random.state = rng.integers(2**63)
         radius = _ROOM * vehicle.bodies[0][0].half_width
-        self._field = PracticeGround(table(Controller, [controller]), maps=maps, radius=radius)
+        self._struct = ArenaStruct(table(Controller, [controller]), maps=maps, radius=radius)
         self.validators, starts = zip(*(self._map(source, rng) for _ in range(maps)), strict=True)
         self.starts = np.array(starts)
-        self._field.propagators = table(Propagator, [each.propagator for each in self.validators])
-        self._field.starts = view(F64, self.starts)
+        self._struct.propagators = table(Propagator, [each.propagator for each in self.validators])
+        self._struct.starts = view(F64, self.starts)
         self._runs = np.empty((runs, 2 * vehicle.dimension + 1))  # A state, a target and an age.
         self.shape = (runs, PolicyNet.input_count(signature))
         self.controls = len(vehicle.control_bounds)
@@ -185,7 +185,7 @@ class Arena:
         outcomes = np.zeros((len(self._runs), 2))
         last, inputs = np.empty((2, *self.shape), np.float32)
         actions = np.ascontiguousarray(actions, float)
-        _advance(self._field, self._runs, actions, outcomes, last, inputs)
+        _advance(self._struct, self._runs, actions, outcomes, last, inputs)
         return inputs, outcomes[:, 0], outcomes[:, 1], last
 
     def _map(self, source: VehicleSource, rng: np.random.Generator) -> tuple[Replayer, Array]:
@@ -198,6 +198,6 @@ class Arena:
             world = Map.from_array(occupied=blocked, resolution=cell, origin=corner)
             validator = Replayer(source.vehicle, world, world.bounds, lambda: False)
             starts = np.tile(states, 2)
-            if _place(self._field, validator.propagator, starts):
+            if _place(self._struct, validator.propagator, starts):
                 return validator, starts
         raise InputError("the vehicle fits none of the generated maps")

@@ -34,12 +34,8 @@ class PolicyRecipe(WeightsRecipe):
 
     def prepare(self) -> None:
         self._source = source = VehicleSource(self.source)
-        self._details = {
-            "vehicle": source.signature.described(),
-            "outline": outline(source.vehicle).tolist(),
-            "modes": 1,
-            "report": {},
-        }
+        rays = outline(source.vehicle).tolist()
+        self._details = {"vehicle": source.signature.described(), "outline": rays, "modes": 1}
         rng, self._inputs = np.random.default_rng(0), PolicyNet.input_count(source.signature)
         outputs = source.signature.sizes[1] + 1
         self.policy = perceptron_weights(rng, "control", (self._inputs, outputs))
@@ -48,8 +44,10 @@ class PolicyRecipe(WeightsRecipe):
     def fit(self, run: TrainingRun) -> Any:
         from mlsbmp.training.recipes.policy.reinforcement import learned
 
-        self.policy, self._seconds = learned(self._source, self.experience, self.seed, run)
-        return super().fit(run)
+        self.policy, seconds = learned(self._source, self.experience, self.seed, run)
+        model = super().fit(run)
+        model.report["seconds"] += seconds
+        return model
 
     def __reduce__(self) -> tuple:
         return *super().__reduce__(), {"policy": self.policy}
@@ -87,17 +85,13 @@ class PolicyRecipe(WeightsRecipe):
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         return (perceptron(weights, "time", batch["inputs"])[:, 0] - batch["time"]).square().mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> PolicyNet:
+    def model(self, weights: Arrays, held_out: Arrays) -> PolicyNet:
         said, true = perceptron(weights, "time", held_out["inputs"])[..., 0], held_out["time"]
         arrives, crashes = held_out["fates"].mean(axis=(0, 1)).tolist()
         report = {
-            **effort,
-            "seconds": effort["seconds"] + self._seconds,
             "experience": self.experience,
             "arrives": arrives,
             "crashes": crashes,
             "reachable_or_not_accuracy": float(np.mean((said < 0.6 * HORIZON) == (true < HORIZON))),
         }
-        return PolicyNet(self.policy | weights, {**self._details, "report": report}, command)
+        return PolicyNet(self.policy | weights, {**self._details, "report": report})

@@ -1,13 +1,11 @@
-"""Learning a policy: the arena as a Gymnasium environment, and PPO from Stable-Baselines3."""
+"""Learning a policy: PPO from Stable-Baselines3, in the arena."""
 
 from time import perf_counter
-from typing import Any, ClassVar
+from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.spaces import Box
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
@@ -15,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from mlsbmp._support.progress import track
 from mlsbmp.models.file import Arrays
 from mlsbmp.training.recipe import TrainingRun
-from mlsbmp.training.recipes.policy.arena import CRASHED, TIMED_OUT, Arena
+from mlsbmp.training.recipes.policy.arena import GOES_ON, TIMED_OUT, Arena
 from mlsbmp.training.vehicle_source import VehicleSource
 
 WIDTHS = (128, 64)
@@ -24,60 +22,41 @@ _STAGE = 64 * _RUNS * _HORIZON  # Decisions between checkpoints, after which the
 _RATE = 1.5e-3
 
 
-class PointToPoint(VectorEnv):
-    """Many vehicles at once. Actions are controls from -1 to 1."""
+class PointToPoint(VecEnv):
+    """An arena's runs as Stable-Baselines3's environment. Actions are controls from -1 to 1."""
 
-    metadata: ClassVar = {"autoreset_mode": AutoresetMode.SAME_STEP}
+    render_mode = None
 
     def __init__(self, arena: Arena) -> None:
-        self._arena, (self.num_envs, inputs) = arena, arena.shape
-        self.single_observation_space = gymnasium.spaces.Box(-4, 4, (inputs,))
-        self.single_action_space = gymnasium.spaces.Box(-1, 1, (arena.controls,))
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple:
-        return self._arena.restart(), {}
-
-    def step(self, actions: Any) -> tuple:
-        inputs, rewards, fates, last = self._arena.advance(actions)
-        ended = {"final_obs": last, "_final_obs": fates > 0}
-        return inputs, rewards, fates == CRASHED, fates == TIMED_OUT, ended
-
-
-class _Adapter(VecEnv):
-    """Gymnasium's vector environment behind the interface that Stable-Baselines3 has for those."""
-
-    def __init__(self, env: PointToPoint) -> None:
-        self._env = env
-        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+        self._arena, (runs, inputs) = arena, arena.shape
+        super().__init__(runs, Box(-4, 4, (inputs,)), Box(-1, 1, (arena.controls,)))
 
     def reset(self) -> Any:
-        return self._env.reset()[0]
+        return self._arena.restart()
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> tuple:
-        inputs, rewards, crashed, timed_out, ended = self._env.step(self._actions)
+        inputs, rewards, fates, last = self._arena.advance(self._actions)
         infos: list[dict] = [{}] * self.num_envs
-        for k in np.flatnonzero(timed_out):
-            infos[k] = {"terminal_observation": ended["final_obs"][k], "TimeLimit.truncated": True}
-        return inputs, rewards.astype(np.float32), crashed | timed_out, infos
+        for k in np.flatnonzero(fates == TIMED_OUT):
+            infos[k] = {"terminal_observation": last[k], "TimeLimit.truncated": True}
+        return inputs, rewards.astype(np.float32), fates != GOES_ON, infos
 
     def close(self) -> None:
-        self._env.close()
+        pass
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list:
-        return [getattr(self._env, attr_name)] * self.num_envs
+        return [getattr(self, attr_name)] * self.num_envs
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self._env, attr_name, value)
+        setattr(self, attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: Any = None, **keywords: Any
     ) -> list:
-        return [getattr(self._env, method_name)(*args, **keywords)] * self.num_envs
+        return [getattr(self, method_name)(*args, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
         return [False] * self.num_envs
@@ -96,7 +75,7 @@ def learned(
         began, rng = perf_counter(), np.random.default_rng([seed, 4, stage])
         learner = PPO(
             "MlpPolicy",
-            _Adapter(PointToPoint(Arena(source, rng, _MAPS, _RUNS))),
+            PointToPoint(Arena(source, rng, _MAPS, _RUNS)),
             learning_rate=_RATE * (1 - stage / stages),
             n_steps=_HORIZON,
             batch_size=2048,

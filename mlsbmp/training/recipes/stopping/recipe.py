@@ -52,7 +52,7 @@ class StopperRecipe(Recipe):
         excess = list(map(Curve.excess, curves, at))
         report = {"curves": len(curves), "held_out": compared(curves, at, excess, trade)}
         arrays = arrays_of(forest, "gain") | {"gain.values": values}
-        return Stopper(arrays, {"trade": trade, "planner": name, "report": report}, run.command)
+        return Stopper(arrays, {"trade": trade, "planner": name, "report": report})
 
 
 def _iterated(curves: list[Curve], trade: float, seed: int) -> tuple[list[Array], list[np.ndarray]]:

@@ -148,20 +148,17 @@ class StrollRecipe(WeightsRecipe):
         chances = scores.masked_fill(batch["faults"] < 0, -1e4).log_softmax(1)
         return -(batch["oracle"] * chances).sum(1).mean()
 
-    def model(
-        self, weights: Arrays, held_out: Arrays, effort: dict[str, Any], command: str
-    ) -> EdgePolicy:
+    def model(self, weights: Arrays, held_out: Arrays) -> EdgePolicy:
         faults = held_out["faults"].reshape(-1, _CANDIDATES)
         scores = perceptron(weights, "score", held_out["features"].reshape(-1, COLUMNS))
         chosen = np.where(faults < 0, -np.inf, scores.reshape(faults.shape)).argmax(axis=1)
         report = {
-            **effort,
             "choices_that_are_blocked": float(np.mean(faults[np.arange(len(faults)), chosen] > 0)),
             "the_same_by_chance": float(np.mean((faults > 0).sum(1) / (faults >= 0).sum(1))),
         }
         arrays, roadmap = self._roadmap.parts() if self._roadmap else ({}, None)
         details = {"learning": self._learning, "roadmap": roadmap, "report": report}
-        return EdgePolicy({**weights, **arrays}, details, command)
+        return EdgePolicy({**weights, **arrays}, details)
 
 
 def _generated(rng: np.random.Generator) -> TrainingWorld:
