@@ -142,7 +142,7 @@ class LocalPlanner(Network):
     def _limits(self) -> Plant:
         """The vehicle's limits without its equations, which is all that the inputs need."""
         (n, m), angles = self.signature.sizes, self.signature.angles
-        limits = [[0, 0], [0, 0], *self.signature.limits]
+        limits = [[0.0, 0.0], [0.0, 0.0], *self.signature.limits]
         rows = [StateColumn(low, high, 1.0, k in angles) for k, (low, high) in enumerate(limits)]
         columns, controls = table(StateColumn, rows[:n]), table(StateColumn, rows[n:])
         return Plant(n=n, m=m, columns=columns, controls=controls)
