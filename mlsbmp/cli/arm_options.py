@@ -211,6 +211,6 @@ class TimingOptions(Group):
 
     def timed(self, problem: ArmProblem, result: Result) -> Trajectory:
         """Return a solved result's trajectory."""
-        given = self.given | {"link_speed": self._speeds()}
+        given: dict[str, Any] = self.given | {"link_speed": self._speeds()}
         del given["trajectory"]
         return time_path(problem, result, **given)

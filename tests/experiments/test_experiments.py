@@ -231,8 +231,10 @@ def test_a_better_path_after_the_limit_does_not_count(cube, tmp_path, capsys):
 
 
 SCRIPT = """
-import functools, sys, mlsbmp, test_experiments as tests
-cube = mlsbmp.Robot.from_urdf("cube.urdf")
+import functools, sys, mlsbmp
+sys.path.append("../helpers")
+import test_experiments as tests
+cube = mlsbmp.Robot.from_urdf("../helpers/cube.urdf")
 planner = functools.partial(tests.logged, sys.argv[1] + ".log")
 mlsbmp.Experiment([tests.door(cube)], {"a": planner}, 300).run(sys.argv[1], 2, export=False)
 """
@@ -254,9 +256,7 @@ def stored(folder):
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_experiment_resumes(cube, tmp_path, blow):
     command, out = [sys.executable, "-c", SCRIPT, tmp_path / "out"], tmp_path / "out"
-    process = subprocess.Popen(
-        command, cwd=Path(__file__).parents[1] / "helpers", stderr=subprocess.DEVNULL
-    )
+    process = subprocess.Popen(command, cwd=Path(__file__).parent, stderr=subprocess.DEVNULL)
     wait_for(lambda: stored(out) >= 20)
     process.send_signal(signal.SIGSTOP)
     with pytest.raises(InputError, match="another experiment is running"):
