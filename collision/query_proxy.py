@@ -9,11 +9,11 @@ from mlsbmp._support.values import answer
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
 from mlsbmp.native.calls import MotionCheck, python_check
-from mlsbmp.protocols import Array, Proxy
+from mlsbmp.protocols import Array, Proxy, shortcut_of
 
 _PATIENCE, _ADVANTAGE = 256, 1.0
 _RELAXED = (
-    0.08  # How far from a start or goal its easing reaches, as a share of the space's extent.
+    0.08  # How far from a start or goal the relaxation reaches, as a share of the space's extent.
 )
 
 
@@ -101,6 +101,13 @@ class ProxyScorer:
         apart = np.linalg.norm(self._space.embedded(q)[:, None] - self._relaxed, axis=2)
         dips = self._dips * np.maximum(1 - (apart / (_RELAXED * self._space.extent)) ** 2, 0.0)
         return bool((values > dips.min(axis=1)).all())
+
+
+def query_proxy_of(proxy: Proxy, space: Space, ends: Array) -> QueryProxy:
+    """Return a proxy for one query: its own ``for_query(ends)``, or else calls of ``clearance``."""
+    if for_query := shortcut_of(proxy, "for_query", "clearance"):
+        return for_query(ends)
+    return ProxyScorer(proxy, space, ends).for_query()
 
 
 def _shaped(given: object, shape: tuple[int, ...], method: str) -> Array:

@@ -9,12 +9,12 @@ from . import lazy as lazy
 from . import maps as maps
 from . import pieces as pieces
 from . import planners as planners
+from . import protocols as protocols
 from . import samplers as samplers
 from . import search as search
 from . import selection as selection
 from . import testing as testing
 from . import viz as viz
-from .api import move_straight as move_straight
 from .api import plan as plan
 from .bridge.attach.entry import attach as attach
 from .dynamics.system import System as System
@@ -27,6 +27,7 @@ from .errors import PluginWarning as PluginWarning
 from .experiments.experiment import Experiment as Experiment
 from .experiments.hard_arms import HardProblems as HardProblems
 from .experiments.results import Results as Results
+from .geometry.space import Space as Space
 from .lazy.roadmap import LazyRoadmap as LazyRoadmap
 from .local_planners.constrained.manifold import Manifold as Manifold
 from .maps.map import Map as Map
@@ -39,6 +40,10 @@ from .planners.control.roadmap import Roadmap as Roadmap
 from .planners.control.routes import build_roadmap as build_roadmap
 from .planners.control.routes import follow as follow
 from .planners.control.routes import shipped_model as shipped_model
+from .planners.core.parameters import parameter as parameter
+from .planners.core.planner import Planner as Planner
+from .planners.core.query import Query as Query
+from .planners.geometric.straight import move_straight as move_straight
 from .problem.base import Problem as Problem
 from .registry import register as register
 from .result import Result as Result
@@ -59,7 +64,9 @@ from .training.torch_recipe import TorchRecipe as TorchRecipe
 from .training.train import train as train
 from .verify.check import check as check
 from .verify.constraints import Constraint as Constraint
+from .verify.sampled import SampledValidator as SampledValidator
 from .verify.validator import Fault as Fault
+from .verify.validator import Validator as Validator
 from .viz.viewer import view as view
 
 __version__: str

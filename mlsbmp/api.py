@@ -1,56 +1,40 @@
-"""``plan``, ``move_straight`` and ``load_model``."""
+"""``plan``."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
-from mlsbmp import registry
-from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import instance
-from mlsbmp.errors import ModelError, located
-from mlsbmp.goals.lines import Line
-from mlsbmp.latent.model import LatentModel
-from mlsbmp.lazy.roadmap import LazyRoadmap
-from mlsbmp.local_planners.constrained.manifold import Manifold
-from mlsbmp.models.file import ModelFile
-from mlsbmp.models.network import Network
-from mlsbmp.planners.control.roadmap import Roadmap
-from mlsbmp.planners.core.answers import solved, unsolved
+from mlsbmp.models.model import Model
+from mlsbmp.planners.core.choice import Entry, choose, is_default
+from mlsbmp.planners.core.components import ROLES
 from mlsbmp.planners.core.request import Request
-from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.planners.core.solving import solve
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import CostToGo, EdgeSelector, Proxy, Sampler, Steering, Stop
-from mlsbmp.result import Result, Stats, Status
-from mlsbmp.robots.pose_goal import Straight
-from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.scene import Scene
-from mlsbmp.selection.ensemble import answer
-from mlsbmp.selection.selector import Selector
-from mlsbmp.verify.solution import Solution
+from mlsbmp.result import Result
 
 
 def plan(
     problem: Problem,
-    planner: str | None = None,
+    planner: Any = None,
     time_limit: float = 5.0,
     seed: int = 0,
     *,
     iterations: int | None = None,
     target_cost: float | None = None,
     simplify: bool | None = None,
-    sampler: Sampler | Network | None = None,
-    proxy: Proxy | None = None,
-    cost_to_go: CostToGo | None = None,
-    steering: Steering | None = None,
+    sampler: Sampler | Model | None = None,
+    proxy: Proxy | Model | None = None,
+    cost_to_go: CostToGo | Model | None = None,
+    steering: Steering | Model | None = None,
     heuristic: Any = None,
     suboptimality: float | None = None,
     stop: Stop | None = None,
-    selector: Selector | None = None,
+    selector: Any = None,
     edge_selector: EdgeSelector | None = None,
-    roadmap: Roadmap | LazyRoadmap | None = None,
-    manifold: Manifold | None = None,
-    latent: LatentModel | None = None,
+    roadmap: Any = None,
+    manifold: Any = None,
+    latent: Any = None,
     confidence: float | None = None,
     fallback: bool | None = None,
     margin: float = 0.0,
@@ -59,20 +43,24 @@ def plan(
 ) -> Result:
     """Find a path, and prove it free on the true geometry.
 
+    Any component may have ``bind(problem)``, and what that returns is then used for this query.
+
     Args:
         problem: What to solve.
-        planner: A name from ``mlsbmp list``. An optimal planner uses its whole budget. By default
-            ``clearance-rrt`` for an arm; on a map ``neural-rrtstar``, until its cost has settled;
-            for a vehicle ``rogue`` likewise, or without a model ``kino-rrt``.
+        planner: A name from ``mlsbmp list``; a ``Planner`` or its class; a function
+            ``(problem, time_limit, seed)`` that returns waypoints; a subclass of
+            ``ompl.base.Planner``; or a mapping of those with options, as in an ``Experiment``.
+            An optimal planner uses its whole budget. The default is ``clearance-rrt`` for an arm,
+            ``neural-rrtstar`` on a map, ``rogue`` for a vehicle (``kino-rrt`` without a model),
+            and otherwise ``rrt-connect``. It stops once its cost has converged.
         time_limit: In seconds. Compiling and fitting on first use come on top.
         seed: The same seed gives the same path, unless the time limit cuts in.
         iterations: The most samples to draw.
         target_cost: An optimal planner stops as soon as its path costs no more.
         simplify: Whether to shorten the path. By default it does, unless a roadmap is given.
-        sampler: Any object with ``sample(n, rng)``; on a map also a ``PathNet``, and for an arm
-            an ``ArmPathNet``.
+        sampler: Any object with ``sample(n, rng)``, or a trained model of that role.
         proxy: Any object with ``clearance(q)``, in place of the one fitted to the robot.
-        cost_to_go: Any object with ``estimate(q, goal)``; on a map also a ``MapCostNet``.
+        cost_to_go: Any object with ``estimate(q, goal)``, or a trained model of that role.
         steering: For a vehicle, a controller or policy in place of the shipped one.
         heuristic: For ``neural-astar``, ``learned-astar`` or ``loha``, a model in place of the
             shipped one; for the first two also any object with ``guidance`` or ``table``.
@@ -93,46 +81,12 @@ def plan(
         keep_tree: Whether the result holds the tree of our optimal planners, or of ``l2rrt``.
         parameters: The planner's own, such as ``{"range": 0.5}``; see ``mlsbmp list NAME``.
     """
-    given: dict[str, Any] = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go}
-    given |= {"steering": steering, "stop": stop, "selector": selector, "roadmap": roadmap}
-    given |= {"latent": latent, "confidence": confidence, "fallback": fallback}
-    given |= {"heuristic": heuristic, "suboptimality": suboptimality}
-    given |= {"edge_selector": edge_selector, "manifold": manifold}
+    arguments = locals()
+    if isinstance(planner, Mapping):
+        options = Entry.of({key: value for key, value in planner.items() if key != "name"}).options
+        return plan(**{**arguments, **options})
+    components = {role: arguments[role] for role in ROLES if arguments[role] is not None}
     limits = time_limit, seed, iterations, target_cost
-    request = Request(planner, *limits, simplify, margin, keep_tree, parameters, given)
-    return answer(instance(problem, Problem, "problem"), request)
-
-
-def move_straight(
-    robot: Robot,
-    scene: Scene,
-    start: Any,
-    move: Straight,
-    margin: float = 0.0,
-    constraint: Any = None,
-) -> Result:
-    """Return a proven path on which a link makes one straight move, or ``no_path`` and why."""
-    problem = ArmProblem(robot, scene, start, start, constraint)
-    line, validator = Line(robot, instance(move, Straight, "move")), problem.validator(margin, bool)
-    began, solution = perf_counter(), Solution(validator.fault)
-    fault = validator.state_fault(problem.start)
-    found = None if fault else line.follow(problem.start, solution.offer)
-    stats = Stats(perf_counter() - began, exact_checks=validator.checks)
-    if fault:
-        return unsolved(problem, Status.INVALID_START, f"start: {fault.reason}", stats)
-    if isinstance(found, str):
-        return unsolved(problem, Status.NO_PATH, found, stats)
-    result = solved(problem, solution, stats, float(margin))
-    last = len(result.path) - 1
-    return replace(result, lines=[(0, last, move)]) if last else result
-
-
-def load_model(path: FilePath) -> Any:
-    """Open a model that ``train`` made. One that is damaged or foreign is a ``ModelError``."""
-    file = ModelFile.load(path)
-    with located(path):
-        if file.method not in registry.MODELS:
-            raise ModelError(
-                f"holds a {file.method!r}; this version opens {', '.join(registry.MODELS)}"
-            )
-        return registry.MODELS[file.method].from_file(file)
+    request = Request(*limits, simplify, margin, keep_tree, converges=is_default(planner))
+    chosen = choose(planner, components, parameters, instance(problem, Problem, "problem"))
+    return solve(problem, chosen, request)

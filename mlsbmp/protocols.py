@@ -1,11 +1,38 @@
-"""What a learned component has to offer: one batched method, on arrays."""
+"""What a learned component has to offer: one batched method, on arrays.
 
-from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
+Any component may also have ``bind(problem)``, which is called at the start of each query and
+returns the component for that query; and ``prepare_for(problem)``, for work that only its first
+query needs, which is called before the clock starts.
+"""
+
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+
+
+def never() -> bool:
+    """A stopping condition that does not ever hold."""
+    return False
+
+
+def shortcut_of(component: Any, quick: str, plain: str) -> Any:
+    """Return a component's method that stands in for another, unless only that other is overridden.
+
+    A subclass or a wrapper that changes the plain method then has its change used.
+    """
+    methods = getattr(component, quick, None), getattr(component, plain, None)
+    owner, other = (getattr(method, "__self__", None) for method in methods)
+    if owner is None or owner is not other:
+        return None
+    for kind in type(owner).__mro__:
+        if quick in (names := vars(kind)):
+            return methods[0]
+        if plain in names:
+            break
+    return None
 
 
 @runtime_checkable
@@ -14,10 +41,35 @@ class Sampler(Protocol):
 
     A sampler that also has ``observe(q, free)`` is told the (n, d) states that a user's checker has
     seen since the last call, with their (n,) outcomes.
+
+    Optional attributes are ``uniform_share``, the share of uniform samples that it is mixed with;
+    and ``in_path_order``, true if its samples run from start to goal along likely paths, so that an
+    optimal planner must not drop or displace any.
     """
 
     def sample(self, n: int, rng: np.random.Generator) -> ArrayLike:
         """Return (n, d) states."""
+
+
+@runtime_checkable
+class GuidedSampler(Sampler, Protocol):
+    """A sampler that can also say how to extend a tree from a given state.
+
+    ``rrt-connect`` and ``clearance-rrt`` then grow a second pair of trees along its proposals, in
+    the pauses of their plain search. Other planners call ``sample``.
+
+    Optional attributes are ``parts``, the number of groups of joints that are moved one at a time
+    (1 by default), and ``patience``, the plain samples before it is first asked (64).
+    """
+
+    def extend_toward(
+        self, state: Array, target: Array, part: int, rng: np.random.Generator
+    ) -> ArrayLike:
+        """Return (k, w, d) proposals of w waypoints each that lead on from a (d,) state.
+
+        They are tried in order, up to twenty, until three waypoints of one are free. An empty
+        array says that this part has nowhere to go.
+        """
 
 
 @runtime_checkable

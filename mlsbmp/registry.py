@@ -55,6 +55,10 @@ class Table:
         _load_plug_ins()
         return iter(list(self._classes))
 
+    def items(self) -> list[tuple[str, Any]]:
+        """Return each name with its class, all of which this imports."""
+        return [(name, self[name]) for name in self]
+
     def add(self, name: str, added: type) -> None:
         """Enter a class, unless another has its name."""
         present = self._classes.get(name, added)
@@ -127,6 +131,7 @@ PLANNERS = Table(
     {
         "clearance-rrt": "planners.geometric.clearance_rrt:ClearanceRRTPlanner",
         "rrt-connect": "planners.geometric.rrt_connect:RRTConnectPlanner",
+        "textbook-rrt-connect": "planners.geometric.rrt_connect:TextbookRRTConnectPlanner",
         "chomp": "planners.geometric.chomp:ChompPlanner",
         "neural-rrtstar": "planners.geometric.rrt_star:NeuralRRTstarPlanner",
         "learned-informed-rrtstar": "planners.geometric.rrt_star:LearnedInformedRRTstarPlanner",
@@ -162,7 +167,7 @@ MODELS = Table(
         "manifold": "local_planners.constrained.manifold:Manifold",
         "map-cost-to-go": "heuristics.map_cost:MapCostNet",
         "neural-astar": "search.guidance:GuidanceNet",
-        "neural-rrtstar": "samplers.neural.path_net:PathNet",
+        "neural-rrtstar": "samplers.neural.sampler:PathNet",
         "policy": "local_planners.steering.networks:PolicyNet",
         "roadmap": "planners.control.roadmap:Roadmap",
         "steering": "local_planners.steering.networks:SteeringNet",

@@ -13,11 +13,15 @@ FORMAT_VERSION = 1
 
 
 class Status(StrEnum):
+    """Why a query ended."""
+
     SOLVED = "solved"
     TIMEOUT = "timeout"
     NO_PATH = "no_path"
     INVALID_START = "invalid_start"
     INVALID_GOAL = "invalid_goal"
+    INVALID_PATH = "invalid"
+    """A planner from outside the package returned a path that failed verification."""
 
 
 class Improvement(NamedTuple):
@@ -67,7 +71,7 @@ class Result:
 
     Attributes:
         status: Why planning ended.
-        message: The same in words, with the bodies or the joint at fault.
+        message: That reason in words, with the bodies or the joint at fault.
         path: (n, d) waypoints, to be joined by straight lines or a car's curves; n is 0 unless
             solved.
         cost: The path's length in joint space or on the map; infinite unless solved.
@@ -109,6 +113,7 @@ class Result:
 
     @property
     def solved(self) -> bool:
+        """Whether it holds a verified path."""
         return self.status is Status.SOLVED
 
     def __bool__(self) -> bool:
@@ -128,7 +133,7 @@ class Result:
             ),
             **({} if self.route is None else {"route": self.route.tolist()}),
             **({} if self.reached is None else {"reached": self.reached}),
-            **({"lines": [[*own[:2]] for own in self.lines]} if self.lines else {}),
+            **({"lines": [[*line[:2]] for line in self.lines]} if self.lines else {}),
             **({"loads": self.loads} if self.loads else {}),
             **({} if self.nearest is None else {"nearest": self.nearest.tolist()}),
             "cost": self.cost if self.solved else None,

@@ -1,5 +1,5 @@
 from .arm.network import ArmPathNet as ArmPathNet
 from .arm.sampler import ArmSampler as ArmSampler
 from .density import DensitySampler as DensitySampler
-from .neural.path_net import PathNet as PathNet
 from .neural.sampler import NeuralSampler as NeuralSampler
+from .neural.sampler import PathNet as PathNet

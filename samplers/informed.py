@@ -21,6 +21,10 @@ class InformedSet:
         self._space, self._straight = space, space.straight if len(ends) == 2 else 0
         self._foci = ends[:, : self._straight]
 
+    def holds(self, q: Array, cost: float) -> np.ndarray:
+        """Return which of (n, d) states lie in the set that ``sample`` draws from."""
+        return np.linalg.norm(q[:, None, : self._straight] - self._foci, axis=2).sum(axis=1) < cost
+
     def sample(self, n: int, cost: float, rng: np.random.Generator) -> Array:
         """Return (n, d) states."""
         k, space = self._straight, self._space

@@ -1,20 +1,18 @@
 """The fallback of every sampler: a share of uniform samples, and uniform ones for bad ones."""
 
 import functools
+import reprlib
 
 import numpy as np
 
-from mlsbmp._support.values import answer, non_negative
+from mlsbmp._support.values import answer, non_negative, whole
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array, Sampler
-from mlsbmp.samplers.arm.network import ArmPathNet
-from mlsbmp.samplers.arm.sampler import ArmSampler
-from mlsbmp.samplers.neural.path_net import PathNet
-from mlsbmp.samplers.neural.sampler import NeuralSampler
+from mlsbmp.samplers.extension import proposes
 
 UNIFORM_SHARE = 0.2
-_BATCH = 64
+_BATCH = _PATIENCE = 64
 _REMEMBERED = 100_000
 
 
@@ -41,16 +39,12 @@ class Mixture:
         self, sampler: Sampler, space: Space, seed: int, uniform_share: float | None = None
     ) -> None:
         check_sampler(sampler, space)
-        if isinstance(sampler, NeuralSampler):
-            sampler = sampler.for_space(space)
-        self.sampler: Sampler
-        self.sampler, self._space, self._seed = sampler, space, seed
-        self.patience: int = sampler.patience if isinstance(sampler, ArmSampler) else 0
-        self.learned_share, self.drawn, self.replaced = (
-            1 - uniform_share_of(sampler, uniform_share),
-            0,
-            0,
-        )
+        self.sampler: Sampler = getattr(sampler, "for_space", lambda space: sampler)(space)
+        self._space, self._seed = space, seed
+        patience = getattr(sampler, "patience", _PATIENCE) if proposes(sampler) else 0
+        self.patience = whole(patience, "the sampler's patience")
+        self.learned_share = 1 - uniform_share_of(sampler, uniform_share)
+        self.drawn = self.replaced = 0
         self._waiting: list[tuple[Array, bool]] = []
         self._seen: set[bytes] = set()
         self._checked: list[list[float]] = []
@@ -61,6 +55,7 @@ class Mixture:
         return np.random.default_rng(self._seed)  # Which takes a tenth of an easy query's time.
 
     def note(self, state: list[float], free: bool) -> None:
+        """Keep the outcome of a check, for a sampler that has ``observe``."""
         self._checked.append(state)
         self._free.append(free)
         if len(self._free) >= _REMEMBERED:
@@ -80,6 +75,7 @@ class Mixture:
         return self.learned() if self.rng.random() < self.learned_share else None
 
     def learned(self) -> Array:
+        """Return the sampler's next state, or the uniform one that stands in for it."""
         if self.patience:
             self.patience -= 1
             return self._space.sample(1, self.rng)[0]
@@ -131,17 +127,10 @@ def learns(sampler: object) -> bool:
 
 def check_sampler(sampler: object, space: Space) -> None:
     """Refuse what is no sampler, or was made for another space."""
-    if isinstance(sampler, PathNet):
-        raise InputError("a PathNet needs its query: give samplers.NeuralSampler(problem, model)")
-    if isinstance(sampler, ArmPathNet):
-        raise InputError("an ArmPathNet needs its query: give samplers.ArmSampler(problem, model)")
-    if isinstance(sampler, ArmSampler) and not (
-        space.flat and space.dimension == len(sampler.problem.start)
-    ):
-        raise ModelError(
-            f"the sampler is for {len(sampler.problem.start)} joints in R^n, not for this space"
-        )
     if not callable(getattr(sampler, "sample", None)):
-        raise InputError(f"a sampler needs the method sample(n, rng), which {sampler!r} lacks")
-    if isinstance(own := getattr(sampler, "space", None), Space):
-        own.require_same(space, "the sampler")
+        cure = "; give what its bind(problem) returns" * hasattr(sampler, "bind")
+        raise InputError(
+            f"a sampler needs the method sample(n, rng), which {reprlib.repr(sampler)} lacks{cure}"
+        )
+    if isinstance(made_for := getattr(sampler, "space", None), Space):
+        made_for.require_same(space, "the sampler")

@@ -70,9 +70,10 @@ class ArmProxy:
         states = numbers(q, (None, len(self.robot.bounds)), "the states")
         return central_differences(self.clearance, states, 1e-3)
 
-    def check_fits(self, robot: Robot) -> None:
+    def prepare_for(self, problem: Any) -> None:
         """Refuse to stand in for another robot, or for other joints."""
-        self.robot.identity.require_same(robot.identity, "the proxy", "fitted to")
+        if isinstance(problem.robot, Robot):
+            self.robot.identity.require_same(problem.robot.identity, "the proxy", "fitted to")
 
     def check_space(self, space: Space) -> None:
         """Refuse a space that is not one real number for each joint."""
@@ -83,7 +84,7 @@ class ArmProxy:
             )
 
     def for_query(self, ends: Array) -> QueryProxy:
-        """Return the compiled guide for one query, eased so that its (n, d) ends are clear."""
+        """Return it in compiled form for one query, relaxed so that its (n, d) ends are clear."""
         field = self._field()
 
         def relax(states: Array) -> None:
@@ -97,17 +98,38 @@ class ArmProxy:
 
     def _field(self) -> ClearanceField:
         model, obstacles = self._model, self._obstacles
-        easings = model.rule_count + model.net_count + (RELAXED_OBSTACLES + 1) * model.sphere_count
+        relaxations = (
+            model.rule_count + model.net_count + (RELAXED_OBSTACLES + 1) * model.sphere_count
+        )
         return ClearanceField(
             ctypes.pointer(model),
             ctypes.pointer(obstacles),
             self.margin,
-            array_type(F32, easings)(),
+            array_type(F32, relaxations)(),
             array_type(I32, obstacles.count)(),
         )
+
+    def __deepcopy__(self, memo: dict) -> "ArmProxy":
+        return self  # It never changes.
 
     def __reduce__(self) -> tuple:
         return type(self), (self.robot, Scene.of(self._obstacles.contents), self.margin)
 
     def __repr__(self) -> str:
         return f"ArmProxy({self.robot.name!r}, {self._model.sphere_count} spheres)"
+
+
+class FittedProxy:
+    """The default proxy of an arm's problem: an ``ArmProxy`` for its robot, scene and margin."""
+
+    def prepare_for(self, problem: Any) -> None:
+        """Fit the robot, and index any meshes and clouds."""
+        arm = problem.modelled
+        load(*KERNELS)
+        ArmModel.of(arm.robot, arm.margin)
+        if arm.scene.contents.irregular:
+            Obstacles.of(arm.scene, arm.robot).with_distance_fields()
+
+    def bind(self, problem: Any) -> ArmProxy:
+        arm = problem.modelled
+        return ArmProxy(arm.robot, arm.scene, arm.margin)

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-from mlsbmp._support.values import instance
-from mlsbmp.errors import InputError
 from mlsbmp.local_planners.constrained.atlas import draw_on_chart, enter
 from mlsbmp.local_planners.constrained.local_planner import (
     ADVANCED,
@@ -16,16 +14,17 @@ from mlsbmp.local_planners.constrained.local_planner import (
     take_step,
 )
 from mlsbmp.local_planners.constrained.manifold import Manifold
-from mlsbmp.native.calls import Clock, MotionCheck, ask_python, let_python_move, spend
-from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, load, routine
+from mlsbmp.native.calls import Clock, MotionCheck, spend
+from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.planners.core.connect import draw_sample, plant, side_for, trace
 from mlsbmp.planners.core.metric import copy, distance
+from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.tree import CAPACITY, add_node, nearest
+from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.planners.core.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
-from mlsbmp.verify.constrained import check_both
 from mlsbmp.verify.constraints import Constraint
 
 # The shares of turns that use neither charts nor projection; no charts; and a sample on a chart.
@@ -168,11 +167,62 @@ def shorten_constrained(
 KERNELS = (enter, connect_constrained, shorten_constrained)
 
 
-def prepare_constraint(constraint: Constraint | None, manifold: Any, d: int, robot: Any) -> None:
-    """Compile what planning under a constraint needs, and refuse charts that do not belong."""
-    if manifold is not None:
-        if constraint is None:
-            raise InputError("a manifold is for a problem with a constraint; give it that too")
-        instance(manifold, Manifold, "manifold").check_fits(d, robot)
-    if constraint is not None:
-        load(*KERNELS, check_both, ask_python, let_python_move)
+class ConstrainedSearch(TreeSearch):
+    """Searches and shortens in steps that keep a constraint, once ``KERNELS`` are loaded.
+
+    Args:
+        query: Its validator tests the constraint too.
+        constraint: What has to hold.
+        manifold: Learned charts of it, if there are any.
+        settings: As for ``TreeSearch``.
+    """
+
+    bends = False
+
+    def __init__(
+        self, query: Query, constraint: Constraint, manifold: Manifold | None, *settings: Any
+    ) -> None:
+        super().__init__(query, *settings)
+        self._steps = ConstrainedLocalPlanner.of(constraint, manifold, query.space, query.seed)
+
+    def _follows(self, sampler: object) -> bool:
+        return False  # Its extensions would not keep the constraint.
+
+    def _grow(
+        self, check: MotionCheck, ends: Array, starts: int, done: int, samples: int
+    ) -> Array | None:
+        task = _without_constraint(check), ends, starts, samples, self._steps
+        path = self._run(connect_constrained, self._workspace, *task)
+        self._count()
+        return path
+
+    def _in_bursts(self, check: MotionCheck, samples: int) -> Array | None:
+        endpoints = self.query.endpoints
+        if (path := self._grow(check, endpoints.states, endpoints.start_count, 0, samples)) is None:
+            self._sample_goals(samples)
+        return path
+
+    def improved(self, check: MotionCheck, path: Array) -> Array:
+        return self.shortened(check, path)
+
+    def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
+        query, workspace = self.query, self._workspace
+        if query.simplify and 2 < len(path) <= MOST_WAYPOINTS:
+            shorten_constrained(
+                workspace, _without_constraint(check), query.clock, path, self._steps
+            )
+            path = workspace.take_path()
+            self._count()
+            query.lap(stage)
+        return path
+
+    def _count(self) -> None:
+        """Move the local planner's counts to the query."""
+        self.query.learned_samples += self._steps.learned
+        self.query.fallbacks += self._steps.fallbacks
+        self._steps.learned = self._steps.fallbacks = 0
+
+
+def _without_constraint(check: MotionCheck) -> MotionCheck:
+    """Return a check without its constraint, which the local planner tests by itself."""
+    return check.parts[-1] if check.parts else check

@@ -129,3 +129,10 @@ def instance(value: Any, kind: type[T], what: str) -> T:
     if not isinstance(value, kind):
         raise InputError(f"{what} must be an mlsbmp.{kind.__name__}, got {reprlib.repr(value)}")
     return value
+
+
+def shallow_copy(item: T, **changes: Any) -> T:
+    """Return an object with the same attributes but some, without running its constructor."""
+    copied = object.__new__(type(item))
+    vars(copied).update(vars(item), **changes)
+    return copied

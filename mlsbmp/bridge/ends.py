@@ -6,11 +6,14 @@ from typing import Any
 from ompl import base as ob
 
 from mlsbmp.bridge.spaces import Layout, OmplSpace
+from mlsbmp.bridge.stock import silenced
+from mlsbmp.protocols import never
 
 _GOAL_TRIES, _RECORDED_STATES = 256, 32
 
 
 def can_sample(goal: Any) -> bool:
+    """Say whether a goal hands out its states."""
     return isinstance(goal, ob.GoalSampleableRegion)
 
 
@@ -35,7 +38,29 @@ def valid_ends(
     return starts, goals
 
 
+class _AcceptsAll(ob.StateValidityChecker):
+    def isValid(self, state: Any) -> bool:
+        return True
+
+
+def all_starts(definition: Any, space: OmplSpace) -> list[list[float]]:
+    """Return a problem's starts that lie within the bounds, whether they are valid or not."""
+    si, reader = space.si, ob.Planner(space.si, "reader")
+    reader.setProblemDefinition(definition)
+    with silenced():
+        if len(starts := valid_ends(reader, space, 0, never)[0]) < definition.getStartStateCount():
+            checker = si.getStateValidityChecker()
+            si.setStateValidityChecker(_AcceptsAll(si))  # OMPL shows only the starts that pass.
+            try:
+                starts = valid_ends(reader, space, 0, never)[0]
+            finally:
+                si.setStateValidityChecker(checker)
+                si.setup()
+    return starts
+
+
 def minimises_length(definition: Any) -> bool:
+    """Say whether a problem's objective is the path's length, as it is by default."""
     objective = definition.getOptimizationObjective()
     return objective is None or type(objective) is ob.PathLengthOptimizationObjective
 

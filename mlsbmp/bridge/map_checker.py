@@ -10,6 +10,7 @@ from mlsbmp._support.values import instance
 from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import planar_space
 from mlsbmp.bridge.spaces import Motions, space_information
+from mlsbmp.bridge.stock import setup_in
 from mlsbmp.bridge.validity import OwnChecker
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
@@ -101,7 +102,14 @@ class MapChecker(OwnChecker):
             return PoseSpace(states.bounds[:2], poses.car, poses.radius)
         return Space(states.bounds)
 
-    def problem(self, start: Array, goal: Array) -> MapProblem:
+    def as_problem(self, start: Array, goal: Array) -> MapProblem:
         """Return a query as a problem, without a heading that the robot has no use for."""
         width = len(self._robot.joint_names)
         return MapProblem(self._robot, self._map, start[:width], goal[:width])
+
+
+def map_setup(problem: MapProblem, robot: MobileRobot) -> Any:
+    """Return a ``SimpleSetup`` for a problem on a map, with a ``MapChecker`` for some robot."""
+    setup = setup_in(problem.space, problem.start, problem.goal)
+    setup.setStateValidityChecker(MapChecker(setup, problem.map, robot.radius, robot.footprint))
+    return setup

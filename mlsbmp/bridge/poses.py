@@ -15,8 +15,17 @@ _CARS = {"dubins": ob.DubinsStateSpace, "reeds-shepp": ob.ReedsSheppStateSpace}
 _HALF_TURN = {"dubins": 7 * math.pi / 3, "reeds-shepp": math.pi}  # In turning radii.
 
 
+def has_ompl_form(space: Space) -> bool:
+    """Say whether ``to_ompl`` can stand for a space."""
+    return isinstance(space, PoseSpace | Motions) or space.flat
+
+
 def to_ompl(space: Space) -> Any:
     """Return OMPL's space with the same bounds, distances and motions."""
+    if not has_ompl_form(space):
+        raise InputError(f"OMPL has no space like a {type(space).__name__}")
+    if isinstance(space, Motions):
+        return space.ompl_space
     if not isinstance(space, PoseSpace):
         return box_space(space.bounds)
     states = _CARS[space.car](space.radius) if space.car else ob.SE2StateSpace()

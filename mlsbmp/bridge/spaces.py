@@ -58,10 +58,14 @@ class Layout(Space):
     """Where the numbers of an OMPL space's states are.
 
     It does not hold the ``SpaceInformation``, so a checker or a sampler may keep it.
+
+    Args:
+        si: Has the space.
+        sets_up: False if no state will be written. Setting a space up uses OMPL's random numbers.
     """
 
-    def __init__(self, si: Any) -> None:
-        self._space = space = self._stored_in(si.getStateSpace())
+    def __init__(self, si: Any, sets_up: bool = True) -> None:
+        self.ompl_space = space = self._stored_in(si.getStateSpace())
         rows: list[tuple[float, float]] = []
         weights: list[float] = []
         for part, weight in _parts(space, 1.0):
@@ -85,7 +89,7 @@ class Layout(Space):
         )
         sliced = all(isinstance(part, ob.RealVectorStateSpace) for part in parts)
         self._sizes = [part.getDimension() for part in parts if sliced]
-        if not si.isSetup():  # Before that, writing to a compound state crashes.
+        if sets_up and not si.isSetup():  # Before that, writing to a compound state crashes.
             space.setup()
         self.extent = si.getMaximumExtent()
         self.spacing = max(self.spacing, self.resolution)
@@ -103,18 +107,18 @@ class Layout(Space):
     @property
     def resolution(self) -> float:
         """How far apart the states are that OMPL checks along a motion."""
-        return self._space.getLongestValidSegmentLength()
+        return self.ompl_space.getLongestValidSegmentLength()
 
     def read(self, state: Any) -> list[float]:
         if self.flat:
             return state[0 : self.dimension]
         if self._sizes:  # Slices are far quicker than one call for each number.
             return [x for k, size in enumerate(self._sizes) for x in state[k][0:size]]
-        value = self._space.getValueAddressAtIndex
+        value = self.ompl_space.getValueAddressAtIndex
         return [value(state, k) for k in range(self.dimension)]
 
     def write(self, state: Any, values: Any) -> Any:
-        self._space.copyFromReals(state, values.tolist())
+        self.ompl_space.copyFromReals(state, values.tolist())
         return state
 
     def from_path(self, path: Any) -> Array:
@@ -124,16 +128,16 @@ class Layout(Space):
 class Motions(Layout):
     """An OMPL space with its own distances and motions. It does not hold the ``si`` either."""
 
-    def __init__(self, si: Any) -> None:
-        super().__init__(si)
+    def __init__(self, si: Any, sets_up: bool = True) -> None:
+        super().__init__(si, sets_up)
         if not self.flat:
-            private = ob.SpaceInformation(self._space)  # A state keeps its allocator alive.
+            private = ob.SpaceInformation(self.ompl_space)  # A state keeps its allocator alive.
             self._a, self._b, self._between = (private.allocState() for _ in range(3))
 
     def distance(self, a: Array, b: Array) -> float:
         if self.flat:
             return super().distance(a, b)
-        return self._space.distance(self.write(self._a, a), self.write(self._b, b))
+        return self.ompl_space.distance(self.write(self._a, a), self.write(self._b, b))
 
     def length(self, path: Array) -> float:
         return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)
@@ -143,7 +147,7 @@ class Motions(Layout):
             return super().interpolate(a, b, fractions)
         first, last, rows = self.write(self._a, a), self.write(self._b, b), []
         for fraction in fractions:
-            self._space.interpolate(first, last, float(fraction), self._between)
+            self.ompl_space.interpolate(first, last, float(fraction), self._between)
             rows.append(self.read(self._between))
         return np.array(rows)
 
@@ -151,8 +155,8 @@ class Motions(Layout):
 class OmplSpace(Motions):
     """The same with its ``SpaceInformation``. Never keep one in a checker."""
 
-    def __init__(self, si: Any) -> None:
-        super().__init__(si)
+    def __init__(self, si: Any, sets_up: bool = True) -> None:
+        super().__init__(si, sets_up)
         self.si = si
 
     def to_state(self, values: Any) -> Any:

@@ -13,11 +13,10 @@ from ompl import util as ou
 
 from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import to_ompl
-from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.verify.map_verifier import MapVerifier
 from mlsbmp.verify.validator import Validator
 
 PLANNERS = tuple(
@@ -97,6 +96,36 @@ class _ArmChecker(ob.StateValidityChecker):
         return self._test(state)
 
 
+def validated_setup(
+    space: Space, ends: Array, validator: Any, starts: int = 1, robot: Any = None
+) -> Any:
+    """Return a setup whose checks a validator answers, from some of the ends to the others.
+
+    With an arm's ``robot``, models that were made for its looser limits are accepted.
+    """
+    setup = setup_in(space, *ends[[0, -1]])
+    states = OmplSpace(si := setup.getSpaceInformation(), sets_up=False)
+    for start in ends[1:starts]:
+        setup.addStartState(states.to_state(start))
+    if len(ends) > starts + 1:
+        goals = ob.GoalStates(si)
+        for goal in ends[starts:][::-1]:
+            goals.addState(OmplSpace(si).to_state(goal))
+        setup.setGoal(goals)
+    if hasattr(validator, "install_in"):  # It has OMPL's own objects, which are quicker.
+        validator.install_in(setup)
+        return setup
+    read = Layout(si, sets_up=False).read
+
+    def test(*states: Any) -> bool:
+        return not validator.fault(np.array([read(state) for state in states]))
+
+    state_test, motion_test = map_tests(validator) if hasattr(validator, "joins") else (test, test)
+    setup.setStateValidityChecker(_ArmChecker(si, state_test, robot) if robot else state_test)
+    si.setMotionValidator(_MotionTest(si, motion_test))
+    return setup
+
+
 def stock_setup(
     name: str,
     space: Space,
@@ -104,30 +133,20 @@ def stock_setup(
     validator: Validator,
     target: float = 0.0,
     settings: Iterable[tuple[str, Any]] = (),
-    robot: Robot | None = None,
+    problem: Any = None,
+    starts: int = 1,
 ) -> Any:
-    """Return a setup with a stock planner on our verifier, content with a path of some cost.
+    """Return such a setup with a stock planner, which is content with a path of a target cost.
 
-    ``settings`` are the planner's setters, with their values. With an arm's ``robot``, models that
-    were made for its looser limits are accepted.
+    ``settings`` are the planner's setters, with their values. The ``problem`` may have an arm, or
+    an objective of OMPL's.
     """
-
-    def test(*states: Any) -> bool:
-        return not validator.fault(np.array([state[0 : space.dimension] for state in states]))
-
-    state_test, motion_test = (
-        map_tests(validator) if isinstance(validator, MapVerifier) else (test, test)
-    )
-    setup = setup_in(space, *ends[[0, -1]])
+    robot = problem.robot if problem and isinstance(problem.robot, Robot) else None
+    setup = validated_setup(space, ends, validator, starts, robot)
     si = setup.getSpaceInformation()
-    if len(ends) > 2:
-        goals = ob.GoalStates(si)
-        for goal in ends[:0:-1]:
-            goals.addState(OmplSpace(si).to_state(goal))
-        setup.setGoal(goals)
-    setup.setStateValidityChecker(_ArmChecker(si, state_test, robot) if robot else state_test)
-    si.setMotionValidator(_MotionTest(si, motion_test))
-    if target:
+    if problem and not problem.minimises_length:
+        setup.setOptimizationObjective(problem.objective)
+    elif target:
         objective = ob.PathLengthOptimizationObjective(si)
         objective.setCostThreshold(ob.Cost(math.nextafter(target, math.inf)))
         setup.setOptimizationObjective(objective)

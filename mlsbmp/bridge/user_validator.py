@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,14 @@ class UserValidator:
     def motion_check(self) -> MotionCheck:
         # Not kept: a cycle through this object would keep the user's space alive.
         return python_check(self._motion_valid, self._space.dimension)
+
+    def install_in(self, setup: Any) -> None:
+        """Give another setup in the same space the user's checker and motion validator."""
+        si = self._space.si
+        setup.setStateValidityChecker(si.getStateValidityChecker())
+        # One of OMPL's would go round the new setup's checker, which gets a default of its own.
+        if not type(motions := si.getMotionValidator()).__module__.startswith("ompl."):
+            setup.getSpaceInformation().setMotionValidator(motions)
 
     def state_fault(self, state: Array) -> Fault | None:
         if (revision := world_revision(self._space.si)) != self._revision:

@@ -16,7 +16,8 @@ from mlsbmp.bridge.interceptor import validator_in_force
 from mlsbmp.bridge.spaces import Layout, space_information
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
-from mlsbmp.protocols import Array
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.protocols import Array, shortcut_of
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
@@ -27,7 +28,13 @@ from mlsbmp.verify.verifier import Verifier
 
 
 class OwnChecker(ob.StateValidityChecker):
-    """A checker on geometry that is ours."""
+    """A checker that shows its geometry, so that our planners prove motions in compiled code."""
+
+    constraint: Any = None
+
+    def as_problem(self, start: Array, goal: Array) -> Any:
+        """Return a query as a problem with its robot and its obstacles."""
+        raise NotImplementedError
 
     @property
     def world_revision(self) -> tuple:
@@ -39,6 +46,7 @@ class OwnChecker(ob.StateValidityChecker):
         raise NotImplementedError
 
     def validator(self, should_stop: Callable[[], bool]) -> Validator:
+        """Return what proves paths among the obstacles as they are now."""
         raise NotImplementedError
 
     def search_space(self, states: Space) -> Space:
@@ -124,6 +132,21 @@ class ValidityChecker(OwnChecker):
 
     def search_space(self, states: Space) -> Space:
         return JointSpace(self.robot, states.bounds)
+
+    def as_problem(self, start: Array, goal: Array) -> ArmProblem:
+        return ArmProblem(self.robot, self.scene, start, goal).with_margin(self.margin)
+
+
+def geometry_checker(si: Any) -> tuple[OwnChecker | None, bool]:
+    """Return a space's checker if it shows its geometry, and whether only its proofs count.
+
+    More does if a subclass has its own ``isValid`` or ``accepts``, or the space has a motion
+    validator of the user's.
+    """
+    if not isinstance(checker := si.getStateValidityChecker(), OwnChecker):
+        return None, False
+    unchanged = all(shortcut_of(checker, "validator", test) for test in ("isValid", "accepts"))
+    return checker, checker.install_validator(si) and unchanged
 
 
 class _ProvingValidator(ob.MotionValidator):

@@ -1,28 +1,28 @@
 """``mlsbmp list``."""
 
-from typing import Annotated
+import inspect
+from typing import Annotated, Any
 
 import typer
 
-from mlsbmp.planners.core import methods as registry
+from mlsbmp import registry
 
 
 def list_planners(
-    name: Annotated[str | None, typer.Argument(help="Show this one's parameters.")] = None,
+    name: Annotated[str | None, typer.Argument(help="Show this planner's parameters.")] = None,
 ) -> None:
-    """List the planners."""
+    """List the planners, and the models that 'mlsbmp train' makes; those of plug-ins too."""
     if name is not None:
-        method = registry.find(name)[1]
-        print(method.summary, f"It takes: {', '.join(method.components) or 'no components'}.")
-        for key, parameter in method.parameters.items():
+        planner = registry.PLANNERS[name]
+        print(_summary(planner), f"It takes: {', '.join(planner.roles) or 'no components'}.")
+        for key, parameter in planner.parameters.items():
             print(f"{key:40}{parameter.wanted}")
         return
-    defaults = {
-        registry.ARM_DEFAULT: " The default for arms.",
-        registry.MAP_DEFAULT: " The default on maps.",
-        "rogue": " The default for vehicles.",
-        "l2rrt": " The default for systems.",
-        "kino-rrt": " The default for vehicles without a model.",
-    }
-    for key, method in registry.METHODS.items():
-        print(f"{key:26}{method.summary}{defaults.get(key, '')}")
+    for key, planner in registry.PLANNERS.items():
+        print(f"{key:25} {_summary(planner)}")
+    print("\nTo train:", ", ".join(registry.RECIPES))
+    print("Models:", ", ".join(registry.MODELS))
+
+
+def _summary(planner: Any) -> str:
+    return inspect.cleandoc(planner.__doc__).partition("\n")[0]

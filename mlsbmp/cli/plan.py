@@ -8,30 +8,15 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp import api
+from mlsbmp import api, registry
 from mlsbmp.cli import map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
-from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.errors import InputError
-from mlsbmp.latent.model import LatentModel
-from mlsbmp.lazy import EdgePolicy, LazyRoadmap
-from mlsbmp.local_planners.constrained.manifold import Manifold
-from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
-from mlsbmp.planners.control.roadmap import Roadmap
-from mlsbmp.planners.core import methods as registry
-from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.models.model import load_model
+from mlsbmp.planners.core.choice import choose, is_default
+from mlsbmp.planners.core.components import ROLES
 from mlsbmp.problem.base import Problem
-from mlsbmp.problem.on_map import MapProblem
-from mlsbmp.problem.vehicle import VehicleProblem
-from mlsbmp.result import Result, Status
-from mlsbmp.samplers.arm.network import ArmPathNet
-from mlsbmp.samplers.neural.path_net import PathNet
-from mlsbmp.samplers.neural.sampler import NeuralSampler
-from mlsbmp.search.cost_table import TableNet
-from mlsbmp.search.guidance import GuidanceNet
-from mlsbmp.search.loha import EscapeNet
-from mlsbmp.selection.selector import Selector
-from mlsbmp.selection.stopper import Stopper
+from mlsbmp.result import Result
 
 
 @options.grouped
@@ -80,7 +65,8 @@ def plan(
     as_json: options.Json = False,
 ) -> int:
     """Plan a verified path: for an arm, for a robot on a map, or for a vehicle with dynamics."""
-    registry.find(planner)
+    if not is_default(planner):  # A wrong name is refused before any file is read.
+        _ = registry.PLANNERS[planner]
     shape = radius, footprint, car, turning_radius
     options.refuse_mixture(map_file, (cell, aim, timing), (scen, query, *shape), (start, goal))
     inputs = (
@@ -101,7 +87,7 @@ def plan(
 
         picture_format(plot)
 
-    problem: Problem
+    problem: Any
     if problem_file or model or tolerance is not None:
         if cell or aim or timing or scen or any(x is not None for x in (query, *shape)):
             raise InputError(
@@ -123,34 +109,31 @@ def plan(
             "give --robot, --scene and --request, or in its place --start, --link and --pose; "
             "--map, --start and --goal; or --problem"
         )
-    settings: dict[str, Any] = {
-        "iterations": iterations,
-        "target_cost": target_cost,
-        "simplify": simplify,
-        "suboptimality": suboptimality,
-        "parameters": options.read_parameters(parameter),
-        **_components(weights or []),
-        "roadmap": roadmap and _roadmap_in(roadmap, problem),
-    }
-    policy = settings.pop("edge_selector", None) if planner == "lazy-prm" else None
-    if policy and not (roadmap and roadmap.exists()):  # Of a policy, it can use the roadmap.
-        settings["roadmap"] = policy.roadmap
+    components = _components(weights or [])
+    # Of a policy, lazy-prm can use the roadmap.
+    policy = components.pop("edge_selector", None) if planner == "lazy-prm" else None
+    if policy and not (roadmap and roadmap.exists()):
+        components["roadmap"] = policy.roadmap
+    elif roadmap:
+        components["roadmap"] = _roadmap_in(roadmap, problem)
+    if suboptimality is not None:
+        components["suboptimality"] = suboptimality
+    settings: dict[str, Any] = {"parameters": options.read_parameters(parameter), **components}
+    settings |= {"iterations": iterations, "target_cost": target_cost, "simplify": simplify}
     result = api.plan(
         problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
     )
-    kept = settings["roadmap"]
-    if roadmap and (len(kept.nodes) if isinstance(kept, LazyRoadmap) else kept.planner):
-        kept.save(roadmap)
+    if roadmap and not components["roadmap"].is_empty:
+        components["roadmap"].save(roadmap)
     timed = None
-    if result and timing.trajectory and isinstance(problem, ArmProblem):
+    if result and timing.trajectory:
         (timed := timing.timed(problem, result)).save(timing.trajectory)
     if result and out:
         result.save(out)
     if plot:
-        predicts = (
-            registry.find(planner, problem, settings)[1].needs == "sampler" or "sampler" in settings
-        )
-        _draw(problem, result, plot, predicts and not margin, settings.get("sampler"))
+        chosen = choose(planner, components, None, problem)
+        predicts = "sampler" in chosen.roles and not margin
+        problem.draw(result, plot, vars(chosen.bind(problem)).get("sampler") if predicts else None)
 
     if as_json:
         print(json.dumps(result.to_dict() | ({"duration": timed.duration} if timed else {})))
@@ -166,50 +149,24 @@ def plan(
 
 
 def _components(files: list[Path]) -> dict[str, Any]:
-    roles = {
-        PathNet: "sampler",
-        ArmPathNet: "sampler",
-        EdgePolicy: "edge_selector",
-        Manifold: "manifold",
-        ClearanceNet: "proxy",
-        SteeringNet: "steering",
-        PolicyNet: "steering",
-        LatentModel: "latent",
-        Selector: "selector",
-        Stopper: "stop",
-        GuidanceNet: "heuristic",
-        TableNet: "heuristic",
-        EscapeNet: "heuristic",
-    }
+    """Open models, each in the role that it declares."""
     components: dict[str, Any] = {}
     for file in files:
-        if isinstance(model := api.load_model(file), Roadmap | LazyRoadmap):
+        if (role := getattr(model := load_model(file), "role", None)) == "roadmap":
             raise InputError(f"{file}: is a roadmap; give it as --roadmap")
-        if components.setdefault(role := roles.get(type(model), "cost_to_go"), model) is not model:
+        if role not in ROLES:
+            raise InputError(f"{file}: its role is {role!r}, which is no argument of plan")
+        if components.setdefault(role, model) is not model:
             raise InputError(f"{file}: is a second {role}")
     return components
 
 
-def _roadmap_in(file: Path, problem: Problem) -> Roadmap | LazyRoadmap:
-    kind = Roadmap if isinstance(problem, VehicleProblem) else LazyRoadmap
-    kept = api.load_model(file) if file.exists() else kind()
-    if not isinstance(kept, Roadmap | LazyRoadmap):
+def _roadmap_in(file: Path, problem: Problem) -> Any:
+    if not file.exists():
+        return registry.MODELS["roadmap" if problem.kinodynamic else "lazy-roadmap"]()
+    if getattr(kept := load_model(file), "role", None) != "roadmap":
         raise InputError(f"{file}: is a model, not a roadmap")
     return kept
-
-
-def _draw(problem: Problem, result: Result, file: Path, predicts: bool, model: Any) -> None:
-    from mlsbmp.viz import arm_picture, map_picture, vehicle_picture
-
-    if isinstance(problem, MapProblem):
-        predicts = predicts and result.status in (Status.SOLVED, Status.TIMEOUT)
-        map_picture.draw_plan(
-            problem, result, file, NeuralSampler(problem, model).prediction() if predicts else None
-        )
-    elif isinstance(problem, VehicleProblem):
-        vehicle_picture.draw_trajectory(problem, result, file)
-    elif result:
-        arm_picture.draw_path(problem, result.path, file)
 
 
 def _report(problem: Problem, result: Result, out: Path | None, listed: bool) -> None:
@@ -217,18 +174,10 @@ def _report(problem: Problem, result: Result, out: Path | None, listed: bool) ->
         print(f"{result.status}: {result.message}")
         return
     names, rows = result.joint_names, result.path.tolist()
-    what = f"{len(rows)} waypoints, length {result.cost:.3f}"
     if result.controls is not None:
-        what = (
-            f"{len(result.controls)} steps, duration {result.cost:.3f} s, replayed and proven free"
-        )
         names = [*names, *(f"u{k}" for k in range(result.controls.shape[1]))]
         rows = [*np.hstack([result.path[:-1], result.controls]).tolist(), rows[-1]]
-    elif isinstance(problem, MapProblem):
-        what += f" {problem.map.units}, proven free"
-    else:
-        what += f", proven free of {len(problem.scene)} obstacles"
-    print(f"solved in {result.stats.seconds * 1e3:.2f} ms: {what}")
+    print(f"solved in {result.stats.seconds * 1e3:.2f} ms: {problem.describe(result)}")
     if out:
         print(f"wrote {out}")
     if listed:

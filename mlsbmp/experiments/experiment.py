@@ -20,10 +20,8 @@ from mlsbmp.experiments import store
 from mlsbmp.experiments.identity import described, fingerprint
 from mlsbmp.experiments.outcome import Measured
 from mlsbmp.experiments.results import Results
-from mlsbmp.planners.core.entry import Entry
-from mlsbmp.planners.core.stopping import expected_cost
+from mlsbmp.planners.core.choice import Entry
 from mlsbmp.problem.base import Problem
-from mlsbmp.selection.features import features, kind_of
 
 MOST_RUNS, LONGEST_NAME = 10**8, 200
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -36,8 +34,9 @@ class Experiment:
         problems: A mapping from names, or a list. Those whose names agree up to the last slash
             form a group, as ``cage/1`` and ``cage/2`` do.
         planners: A mapping from names, or a list. A planner is a name from ``mlsbmp list``, a
-            function ``(problem, time_limit, seed)``, or a subclass of ``ompl.base.Planner``; or a
-            mapping that has one of those under ``planner``, beside options of ``plan``.
+            ``Planner``, a function ``(problem, time_limit, seed)``, or a subclass of
+            ``ompl.base.Planner``; or a mapping that has one of those under ``planner``, beside
+            options of ``plan``.
         seeds: How many, or which.
         time_limit: In seconds; or a list of limits.
         iterations: The most samples to draw; or a list of such limits.
@@ -60,7 +59,7 @@ class Experiment:
         for name, given in _named(planners, "planner").items():
             with located(f"planner {name!r}"):
                 self.planners[name] = given if isinstance(given, Measured) else Entry.of(given)
-        if not all(isinstance(own, Measured) for own in self.planners.values()):
+        if not all(isinstance(entry, Measured) for entry in self.planners.values()):
             for name, problem in self.problems.items():
                 instance(problem, Problem, f"problem {name!r}")
         if isinstance(seeds, bool):
@@ -151,10 +150,12 @@ class Experiment:
     def _enter(self, kept: store.Store) -> tuple[list[int], list[int]]:
         """Return the ids of the problems and of the planners."""
         with kept.at_once():
-            planners = [_enter_planner(kept, name, own) for name, own in self.planners.items()]
+            planners = [_enter_planner(kept, name, entry) for name, entry in self.planners.items()]
             problems = [
-                kept.number("problem", name, fingerprint(own), functools.partial(_facts, name, own))
-                for name, own in self.problems.items()
+                kept.number(
+                    "problem", name, fingerprint(problem), functools.partial(_facts, name, problem)
+                )
+                for name, problem in self.problems.items()
             ]
         return problems, planners
 
@@ -168,12 +169,12 @@ def _enter_planner(kept: store.Store, name: str, planner: Entry | Measured) -> i
 def _facts(name: str, problem: Any) -> tuple:
     if not isinstance(problem, Problem):
         return name, None, None, None, "null"
-    numbers = json.dumps(features(problem).tolist())
+    numbers = json.dumps(problem.features().tolist())
     return (
-        fingerprint(problem.scene),
-        kind_of(problem),
+        name if problem.scene is None else fingerprint(problem.scene),
+        problem.kind,
         problem.direct,
-        expected_cost(problem),
+        problem.expected_cost,
         numbers,
     )
 
@@ -219,7 +220,13 @@ def _with_name(item: Any, what: str, place: int) -> tuple[Any, Any]:
     if "name" in options:
         return options.pop("name"), options
     planner, settings = options.get("planner", place), options.get("parameters")
-    words = [str(getattr(planner, "__name__", planner if isinstance(planner, str) else place))]
+    words = [str(planner if isinstance(planner, str) else _name_of(planner, place))]
     if isinstance(settings, Mapping):
         words += [f"{key}={value}" for key, value in settings.items()]
     return " ".join(words), item
+
+
+def _name_of(planner: Any, place: int) -> Any:
+    return (
+        planner.name if hasattr(planner, "registered_as") else getattr(planner, "__name__", place)
+    )

@@ -15,7 +15,7 @@ import numpy as np
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import digest
-from mlsbmp.problem.reach import ReachProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
@@ -57,8 +57,8 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
             shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]
             return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)), *sorted(forbidden))
-        case ReachProblem():
-            return _stamp("ReachProblem", inner(value.__reduce__()[1]))
+        case Problem() if (parts_of_problem := value.definition()) is not None:
+            return _stamp(type(value).__name__, inner(parts_of_problem))
         case MobileRobot() | bytes() | range() | complex():
             return repr(value)
         case ModuleType():
@@ -80,8 +80,8 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
         case FunctionType():
             return _stamp(value.__qualname__, inner(_parts_of_function(value)))
         case type():
-            own = [kind for kind in value.__mro__ if not _is_installed(kind)]
-            members = [{k: v for k, v in vars(kind).items() if _counts(k, v)} for kind in own]
+            users = [kind for kind in value.__mro__ if not _is_installed(kind)]
+            members = [{k: v for k, v in vars(kind).items() if _counts(k, v)} for kind in users]
             return _stamp(value.__qualname__, inner(members))
         case _ if inspect.ismethod(value):
             return inner((value.__self__, value.__name__))
@@ -119,9 +119,7 @@ def _state(value: Any) -> Any:
     if "arrays" in state:
         return state["arrays"], state.get("planners")
     if dataclasses.is_dataclass(value):
-        state = {
-            own.name: getattr(value, own.name) for own in dataclasses.fields(value) if own.init
-        }
+        state = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
         return {
             key: item for key, item in state.items() if item is not None or key not in _OPTIONAL
         }
@@ -137,7 +135,7 @@ def _parts_of_function(function: FunctionType) -> list:
         return parts
     # Its code and not its file, which may have been edited since it was loaded.
     for code in _codes(function.__code__):
-        constants = [own for own in code.co_consts if not isinstance(own, CodeType)]
+        constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
         named = {
             name: function.__globals__[name]
             for name in code.co_names

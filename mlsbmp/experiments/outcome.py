@@ -10,9 +10,9 @@ import numpy as np
 from mlsbmp.protocols import Array
 from mlsbmp.result import Improvement, Result, Stats, Status
 
-INVALID, LATE, UNSUITED = "invalid", "late", "unsuited"
+INVALID, LATE, UNSUITED = str(Status.INVALID_PATH), "late", "unsuited"
 BROKEN = (INVALID, "error", "crashed", "hung", "memory")
-STATUSES = (*map(str, Status), LATE, UNSUITED, *BROKEN)
+STATUSES = (*(str(status) for status in Status if status != INVALID), LATE, UNSUITED, *BROKEN)
 COUNTS = ("iterations", "exact_checks", "proxy_checks", "repairs", "fallbacks", "vertices")
 
 

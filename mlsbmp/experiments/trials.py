@@ -8,34 +8,21 @@ from typing import Any, NamedTuple
 
 from mlsbmp._support import first_use
 from mlsbmp._support.parallel.job import Failure, Job
-from mlsbmp.collision.arm.proxy import ArmProxy
-from mlsbmp.collision.clearance_net import ClearanceNet
-from mlsbmp.collision.query_proxy import check_proxy
+from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.machine import this_machine
-from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Measured, Outcome
-from mlsbmp.heuristics.focus import check_cost_to_go
+from mlsbmp.experiments.outcome import LATE, UNSUITED, Measured, Outcome
 from mlsbmp.maps.map import Map
 from mlsbmp.models.network import Network
-from mlsbmp.planners.core import methods as registry
-from mlsbmp.planners.core.entry import Entry
-from mlsbmp.planners.core.foreign import Rejected, is_late, run_own
-from mlsbmp.planners.core.request import Request
-from mlsbmp.planners.core.solving import equip, load_for
-from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.native.kernels import load
+from mlsbmp.planners.core.budget import is_late
+from mlsbmp.planners.core.choice import Entry
+from mlsbmp.planners.core.planner import Planner
+from mlsbmp.planners.core.solving import check_observer, prepared, solve
 from mlsbmp.problem.base import Problem
-from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.robots.robot import Robot
-from mlsbmp.samplers.mixture import check_sampler
-from mlsbmp.selection.ensemble import answer, ready
-from mlsbmp.selection.features import features, kind_of
 
-_CHECKS: dict[str, Any] = {
-    "sampler": check_sampler,
-    "proxy": check_proxy,
-    "cost_to_go": check_cost_to_go,
-}
-_UNCHANGING = (Network, ClearanceNet, ArmProxy, Problem, Robot, Map)
+_UNCHANGING = (Network, Problem, Robot, Map)
 _WARM_UP = 0.005
 _LONGEST_MESSAGE = 500
 
@@ -50,22 +37,9 @@ class Trial(NamedTuple):
     seed: int
 
 
-def _sort(problem: Any) -> Any:
-    """Return what problems share that need the same code and the same fitted model."""
-    if not isinstance(problem, Problem):
-        return None
-    robot = problem.robot
-    return kind_of(problem), robot.fingerprint if isinstance(problem, ArmProblem) else type(robot)
-
-
-def _check(problem: Problem, request: Request) -> None:
-    if registry.find(request.planner, problem, request.given)[0] == registry.ENSEMBLE:
-        ready(problem, request)
-        return
-    parts = {**request.given, **equip(problem, request)[2]}
-    for role, check in _CHECKS.items():
-        if parts.get(role) is not None:
-            check(parts[role], problem.space)
+def _family(problem: Any) -> Any:
+    """A built-in suite's cases are no problems, and have none."""
+    return getattr(problem, "family", None)
 
 
 class Trials(Job):
@@ -85,18 +59,14 @@ class Trials(Job):
     def prepare(self) -> None:
         """Refuse what would fail in every run, and compile and fit what the workers need."""
         this_machine()
-        samples = [own for own in {_sort(p): p for p in self._problems}.values() if _sort(own)]
+        samples = [p for family, p in {_family(p): p for p in self._problems}.items() if family]
         for problem in samples:
-            load_for(problem)
+            load(*problem.kernels)
+            problem.prepare()
         for name, entry in zip(self._names, self._planners, strict=True):
-            if isinstance(entry, Measured):
-                continue
-            suited = [problem for problem in samples if not entry.misfit(problem)]
-            with located(f"planner {name!r}"):
-                if not suited:
-                    raise InputError(entry.misfit(samples[0]))
-                for problem in suited if entry.own is None else ():
-                    _check(problem, entry.request)
+            if isinstance(entry, Entry):
+                with located(f"planner {name!r}"):
+                    _prepare(entry, samples)
 
     def seconds(self, task: Trial) -> float:
         return 2 * task.time_limit + self._hang_after
@@ -106,12 +76,14 @@ class Trials(Job):
 
     def __call__(self, task: Trial) -> tuple[Outcome, str]:
         problem, planner = self._problems[task.problem], self._planners[task.planner]
-        if isinstance(planner, Entry) and (reason := planner.misfit(problem)):
+        if isinstance(planner, Entry) and (
+            reason := planner.planner_for(problem).unsuited(problem)
+        ):
             return Outcome(UNSUITED, 0.0, reason), this_machine()
         # A fresh process is slow at first. A user's code is not called more than it has to be.
-        if (key := (task.planner, _sort(problem))) not in self._warm:
+        if (key := (task.planner, _family(problem))) not in self._warm:
             self._warm.add(key)
-            if isinstance(planner, Measured) or planner.own is None:
+            if isinstance(planner, Measured) or not planner.is_foreign:
                 self._run(
                     problem, planner, task._replace(time_limit=min(task.time_limit, _WARM_UP))
                 )
@@ -123,15 +95,10 @@ class Trials(Job):
     def _run(self, problem: Any, planner: Entry | Measured, task: Trial) -> Outcome:
         if isinstance(planner, Measured):
             return planner.run(problem, task.time_limit, task.seed)
-        own, given = _fresh(planner.own), {k: _fresh(v) for k, v in planner.request.given.items()}
-        request = planner.asking(task.time_limit, task.seed, task.iterations, given=given)
-        if isinstance(problem, MapProblem):
-            problem = _on_used_map(problem, request.margin)
+        request = planner.asking(task.time_limit, task.seed, task.iterations)
+        problem, chosen = problem.for_trial(request.margin), _fresh(planner.planner_for(problem))
         began = perf_counter()
-        try:
-            result = answer(problem, request) if own is None else run_own(own, problem, request)
-        except Rejected as error:
-            return Outcome(INVALID, perf_counter() - began, _line(str(error)))
+        result = solve(problem, chosen, request)
         outcome = Outcome.of(replace(result, message=_line(result.message)), perf_counter() - began)
         if outcome.solved and is_late(outcome.first_seconds, task.time_limit):
             return Outcome(
@@ -140,28 +107,34 @@ class Trials(Job):
         return outcome
 
 
-def _fresh(item: Any) -> Any:
-    """Return a copy of a planner or a component, so that no run inherits another's state."""
-    if item is None or isinstance(item, _UNCHANGING):
+def _prepare(entry: Entry, problems: Sequence[Problem]) -> None:
+    """Prepare and bind a planner once for each problem that it suits. It has to suit one."""
+    planners = [_fresh(entry.planner_for(problem)) for problem in problems]
+    reasons = [planner.unsuited(p) for planner, p in zip(planners, problems, strict=True)]
+    if all(reasons):
+        raise InputError(reasons[0])
+    for planner, problem, reason in zip(planners, problems, reasons, strict=True):
+        if not reason:
+            problem = prepared(problem, planner, entry.request.margin)
+            check_observer(problem, planner.bind(problem))
+
+
+def _fresh(planner: Planner) -> Planner:
+    """Return a planner with copies of its components, so that no run inherits another's state."""
+    return shallow_copy(planner, **{key: _copied(part) for key, part in vars(planner).items()})
+
+
+def _copied(item: Any) -> Any:
+    if isinstance(item, _UNCHANGING):
         return item
     attributes = getattr(item, "__dict__", {}).values()
+    shared = {id(part): part for part in attributes if isinstance(part, _UNCHANGING)}
     try:
-        return copy.deepcopy(
-            item, {id(own): own for own in attributes if isinstance(own, _UNCHANGING)}
-        )
+        return copy.deepcopy(item, shared)
     except Exception:  # It holds something of OMPL's or FCL's, say.
         return item
 
 
-def _on_used_map(problem: MapProblem, margin: float) -> MapProblem:
-    """Return it anew, with its map prepared, so that no planner pays for coming first."""
-    padded = replace(problem, robot=problem.robot.padded(margin))
-    if not any(map(padded.validator().state_fault, (problem.start, problem.goal))):
-        _ = padded.grids.is_cut_off(), padded.grids.snug, problem.map.grid.planes
-        features(padded)
-    return replace(problem)
-
-
 def _line(message: str) -> str:
-    text = "".join(own if own.isprintable() else " " for own in message[:_LONGEST_MESSAGE])
+    text = "".join(letter if letter.isprintable() else " " for letter in message[:_LONGEST_MESSAGE])
     return " ".join(text.split())

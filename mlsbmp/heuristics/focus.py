@@ -15,7 +15,6 @@ import numpy as np
 from mlsbmp._support.values import answer
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
-from mlsbmp.heuristics.map_cost import MapCostNet
 from mlsbmp.protocols import Array, CostToGo
 from mlsbmp.samplers.informed import InformedSet
 
@@ -30,14 +29,12 @@ _MOST_GOALS = 4
 
 def check_cost_to_go(cost_to_go: object, space: Space) -> None:
     """Refuse what is no cost-to-go, or was made for another space."""
-    if isinstance(cost_to_go, MapCostNet):
-        raise InputError("a MapCostNet needs its map: give heuristics.MapCostToGo(problem, model)")
     if not callable(getattr(cost_to_go, "estimate", None)):
         raise InputError(
             f"a cost_to_go needs the method estimate(q, goal), which {cost_to_go!r} lacks"
         )
-    if isinstance(own := getattr(cost_to_go, "space", None), Space):
-        own.require_same(space, "the cost_to_go")
+    if isinstance(made_for := getattr(cost_to_go, "space", None), Space):
+        made_for.require_same(space, "the cost_to_go")
 
 
 class Focus:

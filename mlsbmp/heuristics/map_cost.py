@@ -43,6 +43,15 @@ class MapCostNet(Network):
     role = "cost_to_go"
     inputs = "routes-1"
 
+    def prepare_for(self, problem: Any) -> None:
+        """Refuse a problem that is not on a map, and load the estimate's compiled code."""
+        MapProblem.behind(problem, self, "heuristics.MapCostToGo")
+        load(*KERNELS)
+
+    def bind(self, problem: Any) -> "MapCostToGo":
+        """Return a ``MapCostToGo`` for a problem on a map."""
+        return MapCostToGo(MapProblem.behind(problem, self, "heuristics.MapCostToGo"), self)
+
     def try_out(self) -> None:
         if (shape := perceptron(self.arrays, "layer", np.zeros((1, INPUTS))).shape) != (1, 1):
             raise ValueError(f"its layers give the shape {shape}")
@@ -63,6 +72,11 @@ class MapCostToGo:
             MapCostNet.shipped() if model is None else instance(model, MapCostNet, "model")
         )
         self._fields: dict[bytes, PortalField] = {}
+
+    def bind(self, problem: Any) -> "MapCostToGo":
+        """Return itself, as it serves any query on its map; or refuse another map."""
+        self.problem.asked_as(problem, self)
+        return self
 
     def estimate(self, q: Array, goal: Array) -> Array:
         """Return (n,) costs from (n, d) states to a (d,) goal; infinite where there is no way."""

@@ -96,6 +96,11 @@ class LazyRoadmap(Model):
         self.robot: str | None = None
         self._lengths: dict[Any, Array] = {}  # Copies share it.
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has yet to be laid out."""
+        return not len(self.nodes)
+
     def lay_out(self, space: Space, robot: Any, seed: int, paths: Sequence[Array] = ()) -> None:
         """Replace its nodes and edges by those of some paths, and by evenly spread states.
 

@@ -1,26 +1,32 @@
 """A problem for an arm, whose goal is a state."""
 
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import instance, non_negative
 from mlsbmp.geometry.space import Space
 from mlsbmp.goals.goal_set import nearest_goal
 from mlsbmp.problem.base import Problem
-from mlsbmp.protocols import Array
+from mlsbmp.problem.endpoints import Endpoints, Refusal
+from mlsbmp.problem.wide_joints import WideJoints
+from mlsbmp.protocols import Array, never
+from mlsbmp.result import Result
+from mlsbmp.robots import sampling
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.scenes.moveit_request import VelocityScaling
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.verify.constrained import under
+from mlsbmp.verify import constrained, verifier
 from mlsbmp.verify.constraints import constraint_of
 from mlsbmp.verify.validator import Validator
-from mlsbmp.verify.verifier import Verifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +36,21 @@ class ArmProblem(Problem):
     Attributes:
         goal: As given, but with each continuous joint at the turn that lies nearest the start.
         space: The joints' limits. One that has none gets a window around the start and the goal.
-        scaling: How fast a request asked to move.
+        scaling: The share of its speed limits at which a MoveIt request asked to move.
     """
 
     robot: Robot
     scene: Scene
+    start: Array
+    goal: Array
     constraint: Any = None
     scaling: VelocityScaling = field(default_factory=VelocityScaling, init=False, repr=False)
 
+    kind = "arm"
+    kernels = (*verifier.KERNELS, *sampling.KERNELS)
+
     def scaled(self, scaling: VelocityScaling) -> "ArmProblem":
+        """Set the velocity scaling, and return the problem."""
         vars(self)["scaling"] = scaling
         return self
 
@@ -46,7 +58,7 @@ class ArmProblem(Problem):
         robot = self._checked()
         start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
         goal = nearest_goal(robot, goal, start, self.constraint)
-        self._settle(start, goal, self.space_for([start, goal]))
+        self._set_ends(start, goal, self.space_for([start, goal]))
 
     def _checked(self) -> Robot:
         robot = instance(self.robot, Robot, "robot")
@@ -80,10 +92,72 @@ class ArmProblem(Problem):
                 turns[chosen] = 2 * np.pi * np.sign(start - goal)[chosen]
                 yield turns
 
-    def validator(self, margin: float, should_stop: Callable[[], bool]) -> Validator:
-        validator = Verifier(self.robot, self.scene, margin, should_stop)
-        return under(validator, self.constraint, len(self.start), should_stop)
+    def validator(self, margin: float = 0.0, should_stop: Callable[[], bool] = never) -> Validator:
+        proofs = verifier.Verifier(self.robot, self.scene, margin, should_stop)
+        return constrained.under(proofs, self.constraint, len(self.start), should_stop)
+
+    @property
+    def family(self) -> tuple:
+        return self.kind, self.robot.fingerprint
+
+    def features(self) -> Array:
+        from mlsbmp.selection.features import of_arm
+
+        return of_arm(self)
+
+    def default_planner(self, components: Mapping[str, Any]) -> str:
+        return "clearance-rrt"
+
+    def default_component(self, role: str) -> Any:
+        return _fitted_proxy() if role == "proxy" else None
+
+    def prepare(self) -> None:
+        _ = self.robot.lasting_contact
+        if self.margin:
+            spacing_of(self.robot, self.margin)
+        constrained.prepare(self.constraint)
+
+    def endpoints(
+        self, validator: Validator, seed: int, more_later: bool, should_stop: Callable[[], bool]
+    ) -> Endpoints | Refusal:
+        found = super().endpoints(validator, seed, more_later, should_stop)
+        if self.robot.wide and isinstance(found, Endpoints):
+            found.alternatives = WideJoints(self, validator, np.add).searches
+        return found
+
+    @property
+    def _waypoints_owner(self) -> Robot:
+        return self.robot
+
+    def _ends_of(self, path: Array) -> tuple[Array, Array]:
+        return self.start, self.robot.nearest_turn(self.goal, path[-1])
+
+    def result_fields(self) -> dict[str, Any]:
+        robot = self.robot
+        loads = {name: load.fingerprint for name, load in robot.loads.items()}
+        return {"joint_names": list(robot.joint_names), "held": dict(robot.held), "loads": loads}
+
+    def describe(self, result: Result) -> str:
+        return f"{super().describe(result)}, proven free of {len(self.scene)} obstacles"
+
+    def draw(self, result: Result, file: FilePath, sampler: Any = None) -> None:
+        from mlsbmp.viz.arm_picture import draw_path
+
+        if result:
+            draw_path(self, result.path, file)
+
+    def simple_setup(self, margin: float = 0.0) -> Any:
+        from mlsbmp.bridge.arm_setup import arm_setup
+
+        return arm_setup(self, margin)
 
     def __reduce__(self) -> tuple:
         given = self.robot, self.scene, self.start, self.goal, self.constraint
         return ArmProblem, given, {"scaling": self.scaling}
+
+
+@functools.cache
+def _fitted_proxy() -> Any:
+    from mlsbmp.collision.arm.proxy import FittedProxy
+
+    return FittedProxy()

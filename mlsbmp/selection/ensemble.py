@@ -7,83 +7,113 @@ planner has a share of every round, and rounds grow until the time is up.
 import math
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
 from time import perf_counter
 from typing import Any
 
 from mlsbmp._support.parallel.job import Job
 from mlsbmp._support.values import instance
 from mlsbmp.errors import InputError, ModelError, located
-from mlsbmp.planners.core import methods as registry
-from mlsbmp.planners.core.answers import timeout
-from mlsbmp.planners.core.entry import Entry
-from mlsbmp.planners.core.foreign import Rejected, run_own
-from mlsbmp.planners.core.request import Request
-from mlsbmp.planners.core.solving import prepare, solve, with_margin_in_robot
-from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.planners.core.choice import Entry
+from mlsbmp.planners.core.components import binds
+from mlsbmp.planners.core.parameters import parameter
+from mlsbmp.planners.core.planner import Planner
+from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.core.solving import rejection, solve, unsolved
 from mlsbmp.problem.base import Problem
-from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.endpoints import Refusal
 from mlsbmp.result import Result, Stats, Status
-from mlsbmp.selection.features import kind_of
-from mlsbmp.selection.selector import Pick, Selector
+from mlsbmp.selection.selector import KERNELS, Pick, Selector
 
 STAND_IN = "the default planner"
 
 _HEADROOM, _GROWTH = 2.0, 4.0  # The first round over what is expected; each over the last.
 _STAND_INS_SHARE, _FIRST_SECONDS = 0.25, 0.05
-_COUNTS = [own.name for own in fields(Stats) if own.type is int]
-_pools: "weakref.WeakKeyDictionary[Selector, dict]" = weakref.WeakKeyDictionary()
+_pools: "weakref.WeakKeyDictionary[Any, dict]" = weakref.WeakKeyDictionary()
 
 
-def answer(problem: Problem, request: Request) -> Result:
-    """Run any of our planners."""
-    if registry.find(request.planner, problem, request.given)[0] != registry.ENSEMBLE:
-        return solve(problem, request)
+class EnsemblePlanner(Planner):
+    """Runs the planners that a learned selector picks for the query.
+
+    Attributes:
+        selector: A model from ``train("ensemble")``; by default the shipped one.
+        workers: With more than one, the planners run side by side in that many processes.
+    """
+
+    name = "ensemble"
+    uses_endpoints = False
+    kernels = KERNELS
+
+    selector: Any = None
+    workers: int = parameter(1, 1, 1024)
+
+    def unsuited(self, problem: Problem) -> str | None:
+        return None
+
+    def prepare_for(self, problem: Problem) -> None:
+        super().prepare_for(problem)
+        if _has_a_goal(problem) and not binds(self.selector):
+            self._pool(problem)
+
+    def _pool(self, problem: Problem) -> tuple[Selector, dict[str, Entry]]:
+        """Return the selector and its planners, with all of them compiled, fitted and loaded."""
+        selector = Selector.shipped() if self.selector is None else self.selector
+        if not hasattr(selector, "choose") or isinstance(selector, type):
+            instance(selector, Selector, "selector")
+        names, known = selector.memory_for(problem).planners, _pools.setdefault(selector, {})
+        if (family := problem.family) not in known:
+            pool = {name: _member(selector, name) for name in names}
+            pool[STAND_IN] = Entry.of("default")
+            for entry in pool.values():
+                if not entry.is_foreign:
+                    solve(problem, entry.planner_for(problem), entry.asking(0.0, 0, None))
+            selector.choose(problem, 0.0)
+            known[family] = pool
+        return selector, known[family]
+
+    def solve(self, query: Query) -> None:
+        problem, budget = query.problem, query.budget
+        if not _has_a_goal(problem):  # The default planner says why.
+            turns = _Turns(query, {STAND_IN: Entry.of("default")})
+            runs = iter([(STAND_IN, turns((STAND_IN, budget.seconds, query.seed, None)))])
+        else:
+            selector, pool = self._pool(problem)
+            turns, picks = (
+                _Turns(query, pool),
+                selector.choose(problem, budget.seconds * self.workers),
+            )
+            if problem.derive() and budget.deadline is not None:
+                budget.restart(budget.seconds)
+            query.lap("choose")
+            runs = (
+                turns.side_by_side(picks, self.workers)
+                if self.workers > 1
+                else turns.in_slices(picks)
+            )
+        for name, result in runs:
+            query.lap(name)
+            query.absorb(result.stats)
+            if result.status is not Status.TIMEOUT:
+                _adopt(query, name, result)
+                break
+        query.fallbacks += STAND_IN in query.lap.stages
+
+
+def _has_a_goal(problem: Problem) -> bool:
+    """Say whether there is a goal state for the selector to look at. A pose may have none."""
     try:
-        _ = problem.goal  # The selector looks at one.
+        return problem.goal is not None
     except InputError:
-        return solve(problem, replace(request, planner=None, parameters=None, given={}))
-    selector, pool, workers = ready(problem, request)
-    began = chosen = perf_counter()
-    if isinstance(problem, MapProblem):  # As ever, what is derived from a map is not limited.
-        problem, request = with_margin_in_robot(problem, request)
-        _, chosen = problem.grids.coarse, perf_counter()
-    turns = _Turns(problem, request, pool, chosen + request.time_limit)
-    picks = selector.choose(problem, request.time_limit * workers, request.margin)
-    stages, results = {"prepare": chosen - began, "choose": perf_counter() - chosen}, list[Result]()
-    for name, result in (
-        turns.side_by_side(picks, workers) if workers > 1 else turns.in_slices(picks)
-    ):
-        stages[name] = stages.get(name, 0.0) + result.stats.seconds
-        results.append(result)
-        if result.status is not Status.TIMEOUT:
-            break
-    counts: dict[str, Any] = {
-        key: sum(getattr(own.stats, key) for own in results) for key in _COUNTS
-    }
-    counts["fallbacks"] += STAND_IN in stages
-    stats = Stats(perf_counter() - began, stages=stages, **counts)
-    if results[-1].status is Status.TIMEOUT:
-        return timeout(problem, stats, request)
-    return replace(result, stats=stats, message=f"solved by {name}" if result else result.message)
+        return False
 
 
-def ready(problem: Problem, request: Request) -> tuple[Selector, dict[str, Entry], int]:
-    """Return the selector, its planners and the workers, with all compiled, fitted and loaded."""
-    workers = prepare(problem, request)[1].get("workers", 1)
-    if (selector := request.given.get("selector")) is None:
-        selector = Selector.shipped()
-    names = instance(selector, Selector, "selector").memory_for(problem).planners
-    known = _pools.setdefault(selector, {})
-    key = kind_of(problem), isinstance(problem, ArmProblem) and problem.robot.fingerprint
-    if key not in known:
-        pool = {name: _member(selector, name) for name in names} | {STAND_IN: Entry.of("default")}
-        for entry in pool.values():
-            if entry.own is None:
-                solve(problem, entry.asking(0.0, 0, None))
-        selector.choose(problem, 0.0)
-        known[key] = pool
-    return selector, known[key], workers
+def _adopt(query: Query, name: str, result: Result) -> None:
+    """End a query with the result of one of the planners."""
+    query.tree, query.route, query.guidance = result.tree, result.route, result.guidance
+    if not result:
+        query.refusal = Refusal(result.status, result.message, result.nearest)
+    elif fault := query.offer(result):
+        query.refusal = rejection(fault)
+    query.remark = f" by {name}"
 
 
 def _member(selector: Selector, name: str) -> Entry:
@@ -93,47 +123,51 @@ def _member(selector: Selector, name: str) -> Entry:
             f"not hold: give selector.using({{{name!r}: ...}}), or train it without that planner"
         )
     with located(f"the selector's planner {name!r}"):
-        if (entry := Entry.of(selector.planners[name])).request.planner == registry.ENSEMBLE:
+        if (entry := Entry.of(selector.planners[name])).options["planner"] == EnsemblePlanner.name:
             raise InputError("is an ensemble itself")
     return entry
-
-
-def is_complete(entry: Entry) -> bool:
-    name = entry.request.planner
-    known = entry.own is None and (name is None or registry.METHODS[name].complete)
-    return known and entry.request.given.get("fallback", True)
 
 
 class _Turns(Job):
     """The runs of one query. A task is a planner's name, seconds, a seed and iterations."""
 
-    def __init__(self, problem: Problem, request: Request, pool: dict, deadline: float) -> None:
-        self._problem, self._request, self._pool, self._deadline = problem, request, pool, deadline
+    def __init__(self, query: Query, pool: dict[str, Entry]) -> None:
+        self._query, self._pool, budget = query, pool, query.budget
+        self._iterations = None if budget.iterations == budget.ENDLESS else budget.iterations
 
     def _left(self) -> float:
-        return max(self._deadline - perf_counter(), 0.0)
+        budget = self._query.budget
+        return 0.0 if budget.spent() else max((budget.deadline or math.inf) - perf_counter(), 0.0)
+
+    def _is_complete(self, name: str) -> bool:
+        planner = self._pool[name].planner_for(self._query.problem)
+        return planner.complete and getattr(planner, "fallback", True)
 
     def __call__(self, task: tuple[str, float, int, int | None]) -> Result:
-        (name, *limits), asked, began = task, self._request, perf_counter()
-        own = {key: getattr(asked, key) for key in ("simplify", "margin", "padded", "keep_tree")}
-        request = (entry := self._pool[name]).asking(*limits, target_cost=math.inf, **own)
-        if entry.own is None:
-            return solve(self._problem, request)
-        try:
-            return run_own(entry.own, self._problem, request)
-        except Rejected:
-            return timeout(self._problem, Stats(perf_counter() - began, fallbacks=1), request)
+        (name, seconds, seed, iterations), query = task, self._query
+        entry, problem = self._pool[name], query.problem
+        # The first path will do, and the margin is the problem's by now.
+        asked: dict[str, Any] = {
+            "simplify": query.simplify,
+            "keep_tree": query.keeps_tree,
+            "margin": 0.0,
+        }
+        request = entry.asking(seconds, seed, iterations, target_cost=math.inf, **asked)
+        within = query.budget if query.budget.deadline is None else None
+        result = solve(problem, entry.planner_for(problem), request, within)
+        return self.failed(task, result.stats) if result.status is Status.INVALID_PATH else result
 
     def seconds(self, task: Any) -> float:
         return task[1] + 1.0
 
     def failed(self, task: Any, failure: Any) -> Result:
-        return timeout(self._problem, Stats(failure.seconds, fallbacks=1), self._request)
+        stats = Stats(failure.seconds, fallbacks=1)
+        return unsolved(self._query.problem, Refusal(Status.TIMEOUT, "it failed"), stats)
 
     def _backed(self, picks: Sequence[Pick], always: bool = False) -> list[Pick]:
         """Add the default planner, if no pick is complete with a fair share of the time."""
         total = sum(pick.seconds for pick in picks)
-        sure = sum(pick.seconds for pick in picks if is_complete(self._pool[pick.planner]))
+        sure = sum(pick.seconds for pick in picks if self._is_complete(pick.planner))
         if sure > _STAND_INS_SHARE * total and not always:
             return list(picks)
         share = _STAND_INS_SHARE / (1 - _STAND_INS_SHARE)
@@ -141,8 +175,8 @@ class _Turns(Job):
 
     def in_slices(self, picks: Sequence[Pick]) -> Iterator[tuple[str, Result]]:
         """With a number of iterations, share out those, so that no clock decides the path."""
-        turns, scale, seed = self._backed(picks), _HEADROOM, self._request.seed
-        iterations = self._request.iterations
+        turns, scale, seed = self._backed(picks), _HEADROOM, self._query.seed
+        iterations = self._iterations
         while True:
             total = sum(pick.seconds for pick in turns)
             last = iterations is not None or self._left() < _GROWTH * scale * total
@@ -165,10 +199,10 @@ class _Turns(Job):
         """Give each planner a forked process and all the time. Spare workers take other seeds."""
         from mlsbmp._support.parallel.pool import Pool
 
-        names = [pick.planner for pick in sorted(picks, key=lambda own: -own.seconds)][:workers]
-        if len(names) < workers or not any(is_complete(self._pool[name]) for name in names):
+        names = [pick.planner for pick in sorted(picks, key=lambda pick: -pick.seconds)][:workers]
+        if len(names) < workers or not any(self._is_complete(name) for name in names):
             names = [*names[: workers - 1], STAND_IN]
-        seed, iterations = self._request.seed, self._request.iterations
+        seed, iterations = self._query.seed, self._iterations
         tasks = (
             (names[k % len(names)], self._left(), (seed + k // len(names)) % 2**63, iterations)
             for k in range(workers)

@@ -16,34 +16,22 @@ from mlsbmp.maps.raster import Bits, is_blocked
 from mlsbmp.native.kernels import OUT_ROW, ROWS, kernel, load, routine
 from mlsbmp.native.structs import Ptr
 from mlsbmp.problem.arm import ArmProblem
-from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem
+from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
 
-WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9}
+WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9, "other": 2}
 """How many features each kind of problem has."""
 KINDS = {
     "arm": "arms",
     "map": "points and discs on maps",
     "heading": "footprints and cars on maps",
     "vehicle": "vehicles with dynamics",
+    "other": "scripts and problems of other kinds",
 }
 
 _ALONG, _AROUND, _RAYS, _LONGEST_RAY, _MOST_CELLS = 16, 16, 16, 256, 8192
 _NEAR, _FAR = 0.015, 0.06  # Shares of the space's extent.
-
-
-def kind_of(problem: Problem) -> str:
-    if isinstance(problem, MapProblem):
-        return "map" if problem.space.flat else "heading"
-    return "arm" if isinstance(problem, ArmProblem) else "vehicle"
-
-
-def features(problem: Problem, margin: float = 0.0) -> Array:
-    """Return a problem's features. On a map, the margin must be part of the robot already."""
-    if isinstance(problem, ArmProblem):
-        return _of_arm(problem, margin)
-    return _on_map(problem) if isinstance(problem, MapProblem) else _of_vehicle(problem)
 
 
 @functools.cache
@@ -56,10 +44,11 @@ def _probes(dimension: int) -> tuple[Array, Array]:
     return shares[:, None], np.vstack([np.zeros((_ALONG, dimension)), around, around])
 
 
-def _of_arm(problem: ArmProblem, margin: float) -> Array:
+def of_arm(problem: ArmProblem) -> Array:
+    """Return the size of the query, and the proxy's clearance along and around its line."""
     space, (shares, offsets) = problem.space, _probes(len(problem.start))
     states = problem.start + shares * (problem.goal - problem.start) + space.extent * offsets
-    gaps = ArmProxy(problem.robot, problem.scene, margin).clearance(states)
+    gaps = ArmProxy(problem.robot, problem.scene, problem.margin).clearance(states)
     gaps /= problem.robot.skeleton.span
     line, around = gaps[:_ALONG].tolist(), gaps[_ALONG:].reshape(2, 2, _AROUND)
     free, mean = (around > 0).sum(axis=2).tolist(), around.sum(axis=2).tolist()
@@ -84,7 +73,7 @@ def _free_run(bits: Ptr, x: float, y: float, angle: float) -> int:
 
 
 @kernel(Bits, ROWS, OUT_ROW)
-def survey(bits: Ptr, ends: Array, out: Array) -> None:
+def look_around(bits: Ptr, ends: Array, out: Array) -> None:
     """Write the line's blocked share and walls; then each end's mean view, and its longest."""
     dx, dy = ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
     steps, before = int(min(abs(dx) + abs(dy), _MOST_CELLS)) + 1, 0
@@ -121,12 +110,12 @@ def _passages(grid: Grid) -> list[float]:
     return [math.log(count), count / max(grid.portals.region_count, 1), (widths < 3).sum() / count]
 
 
-def _on_map(problem: MapProblem) -> Array:
-    """Only grids are used that the planners derive anyway."""
+def on_map(problem: MapProblem) -> Array:
+    """Return the map's texture and the view from the ends, from grids that planners use too."""
     world, robot, seen = problem.map, problem.robot, np.empty(6)
     ends, route = world.to_cells([problem.start, problem.goal]), problem.grids.coarse
-    load(survey)
-    survey((grid := problem.grids.grid).bits, ends, seen)
+    load(look_around)
+    look_around((grid := problem.grids.grid).bits, ends, seen)
     texture, far, (share, walls, *views) = _texture(grid), math.dist(*ends) + 1, seen.tolist()
     squeezed = route.chart.scale == 1 and route.chart.grid is not grid
     return np.array(
@@ -146,8 +135,9 @@ def _on_map(problem: MapProblem) -> Array:
     )
 
 
-def _of_vehicle(problem: Problem) -> Array:
-    validator, vehicle = problem.validator(0.0, lambda: False), problem.robot
+def of_vehicle(problem: VehicleProblem) -> Array:
+    """Return the size of the query, and the free share of states along and around its line."""
+    validator, vehicle = problem.validator(), problem.robot
     shares, offsets = _probes(2)
     states = problem.start + shares * (problem.goal - problem.start)
     side = math.hypot(*np.ptp(problem.space.bounds[:2], axis=1))

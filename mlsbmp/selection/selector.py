@@ -21,7 +21,7 @@ from mlsbmp.models.network import Network
 from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
-from mlsbmp.selection.features import KINDS, WIDTHS, features, kind_of, survey
+from mlsbmp.selection.features import KINDS, WIDTHS, look_around
 from mlsbmp.selection.forest import Forest, descend
 from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, choose
 
@@ -37,7 +37,7 @@ def _weigh(leaves: Array, firsts: Array, members: Array, spans: Array, out: Arra
                 out[row] += 1 / (count * (last - first))
 
 
-KERNELS = (descend, survey, choose, _weigh)
+KERNELS = (descend, look_around, choose, _weigh)
 
 
 class Pick(NamedTuple):
@@ -141,11 +141,11 @@ class Selector(Network):
 
     def memory_for(self, problem: Problem) -> RecordedRuns:
         """Return the training runs for a problem's kind, or raise a ``ModelError``."""
-        if (kind := kind_of(instance(problem, Problem, "problem"))) not in self.runs_by_kind:
+        if (kind := instance(problem, Problem, "problem").kind) not in self.runs_by_kind:
             raise ModelError(
                 f"the selector knows {' and '.join(KINDS[k] for k in self.runs_by_kind)}, but no "
-                f"{KINDS[kind]}; run 'mlsbmp bench run EXPERIMENT.yaml --out FOLDER' on such "
-                "problems, then 'mlsbmp train ensemble --results FOLDER --out MODEL'"
+                f"{KINDS.get(kind, kind)}; run 'mlsbmp bench run EXPERIMENT.yaml --out FOLDER' "
+                "on such problems, then 'mlsbmp train ensemble --results FOLDER --out MODEL'"
             )
         return self.runs_by_kind[kind]
 
@@ -160,7 +160,7 @@ class Selector(Network):
             ModelError: If the selector was not trained on this kind of problem.
         """
         runs, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
-        chances = runs.chances(features(problem), seconds).tolist()
+        chances = runs.chances(problem.features(), seconds).tolist()
         return dict(zip(runs.planners, chances, strict=True))
 
     def choose(self, problem: Problem, time_limit: float, margin: float = 0.0) -> list[Pick]:
@@ -175,4 +175,4 @@ class Selector(Network):
             ModelError: If the selector was not trained on this kind of problem.
         """
         runs, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
-        return runs.picks(features(problem, margin), seconds)
+        return runs.picks(problem.with_margin(non_negative(margin, "margin")).features(), seconds)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_validator import UserValidator
+from mlsbmp.bridge.validity import geometry_checker
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
@@ -19,7 +19,7 @@ def validator_of(cell: Cell, what: str) -> tuple[Space, Callable[[], Validator]]
     """Return the space in which to search a cell, and a function that makes a query's validator."""
     if not (isinstance(states := cell.space, OmplSpace) and cell.is_ompls):
         raise InputError(f"{what} is learned from OMPL's own checker: give the Cell a SimpleSetup")
-    checker, sufficient = own_checker(states.si)
+    checker, sufficient = geometry_checker(states.si)
     if not states.si.isSetup():
         states.si.setup()
     if checker and sufficient:

@@ -1,11 +1,11 @@
-"""Any truth, together with a constraint."""
+"""A validator that also holds paths to a constraint."""
 
 import ctypes
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
-from mlsbmp.native.calls import STATE, MotionCheck, call_kernel
+from mlsbmp.native.calls import STATE, MotionCheck, ask_python, call_kernel, let_python_move
 from mlsbmp.native.kernels import kernel, load
 from mlsbmp.native.structs import POINTER, Ptr, Struct
 from mlsbmp.protocols import Array
@@ -67,12 +67,19 @@ class Constrained:
         return contact
 
 
+def prepare(constraint: Constraint | None) -> None:
+    """Load what checking a constraint needs, if there is one."""
+    if constraint is not None:
+        load(check_both, ask_python, let_python_move)
+
+
 def under(
     validator: Validator,
     constraint: Constraint | None,
     dimension: int,
     should_stop: Callable[[], bool] = bool,
 ) -> Validator:
+    """Return a validator that also checks a constraint, if there is one."""
     return (
         validator
         if constraint is None

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mlsbmp.geometry.vectors import fetch, minus, put, rotate, transform, unrotate
+from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import INT, OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane, minimum, splat
 from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
@@ -24,6 +25,7 @@ from mlsbmp.native.structs import (
 )
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import JOINT, PLACED, Arm, place_between
+from mlsbmp.samplers.extension import GuidedExtension
 from mlsbmp.scenes.obstacles import Obstacles, overlapping, signed_distance, span
 
 AHEAD = (0.08, 0.24, 0.55, 1.15)
@@ -52,8 +54,8 @@ class LimbNet(Struct):
     )
 
 
-class Adviser(Struct):
-    """A model in one scene."""
+class SceneModel(Struct):
+    """The limbs' networks with one scene's obstacles."""
 
     _fields_ = (
         ("arm", POINTER(Arm)),
@@ -63,7 +65,16 @@ class Adviser(Struct):
         ("unit", F64),  # Of lengths in joint space.
         ("span", F64),
         ("obstacles", POINTER(Obstacles)),
-        ("random", Random),
+    )
+
+
+class ArmExtension(Struct):
+    """What ``propose`` works on: the request of a guided search, and the last prediction."""
+
+    _fields_ = (
+        ("model", POINTER(SceneModel)),
+        ("request", POINTER(GuidedExtension)),
+        ("modes", POINTER(F32x16)),
     )
 
 
@@ -73,9 +84,9 @@ def _single(vector: tuple) -> tuple[float, float, float]:
 
 
 @routine
-def describe(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
+def describe(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
     """Write the network's inputs: each distance probe's distances, and then the joints."""
-    arm, obstacles = adviser.arm, adviser.obstacles
+    arm, obstacles = model.arm, model.obstacles
     placed = stack_lanes(PLACED * arm.frame_count)
     place_between(arm, state, state, 0.0, 0.0, splat(0.0), placed)
     base = placed + PLACED * limb.frames[0]
@@ -97,13 +108,13 @@ def describe(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None
         far += (target[k] - state[k]) ** 2
     for i in range(limb.count):
         frame, k = placed + PLACED * limb.frames[i], arm.frames[limb.frames[i]].variable
-        low, high, rest = adviser.bounds[2 * k], adviser.bounds[2 * k + 1], target[k] - state[k]
+        low, high, rest = model.bounds[2 * k], model.bounds[2 * k + 1], target[k] - state[k]
         out[0], out[1] = lane(frame[JOINT], 0) * (i > 0), lane(frame[JOINT + 1], 0) * (i > 0)
         out[2] = min(max((2 * state[k] - low - high) / (high - low + 1e-12), -1.0), 1.0)
-        out[3], out[4] = min(max(rest / (2 * adviser.unit), -3.0), 3.0), 2 * rest / math.sqrt(far)
+        out[3], out[4] = min(max(rest / (2 * model.unit), -3.0), 3.0), 2 * rest / math.sqrt(far)
         at = minus((frame[3], frame[7], frame[11]), (base[3], base[7], base[11]))
         x, y, z = _single(unrotate(base, at))
-        put(out + 5, (3 * x / adviser.span, 3 * y / adviser.span, 3 * z / adviser.span))
+        put(out + 5, (3 * x / model.span, 3 * y / model.span, 3 * z / model.span))
         put(out + 8, _single(unrotate(base, (frame[2], frame[6], frame[10]))))
         out += PER_JOINT
     hand = placed + PLACED * limb.frames[limb.count - 1]
@@ -111,82 +122,83 @@ def describe(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None
 
 
 @routine
-def predict(adviser: Ptr, limb: Ptr, state: Ptr, target: Ptr, modes: Ptr) -> None:
+def predict(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, modes: Ptr) -> None:
     """Write each mode: its log weight, log spreads by waypoint and by joint, and its offsets."""
     inputs = floats(stack_lanes(limb.inputs // WIDTH + 1))
-    describe(adviser, limb, state, target, inputs)
+    describe(model, limb, state, target, inputs)
     forward(limb.net, inputs, modes)
 
 
 @routine
-def draw(adviser: Ptr, limb: Ptr, modes: Ptr, state: Ptr, heat: float, out: Ptr) -> bool:
+def draw(model: Ptr, limb: Ptr, modes: Ptr, state: Ptr, heat: float, random: Ptr, out: Ptr) -> bool:
     """Write the waypoints of one random way on from a state. Say whether they are numbers."""
-    d, n, random = adviser.arm.dimension, limb.count, adviser.random
+    d, n = model.arm.dimension, limb.count
     size, mode, best = 1 + WAYPOINTS + n + WAYPOINTS * n, floats(modes), -math.inf
     for k in range(MODES):  # The largest of the scores with Gumbel's noise.
-        own = floats(modes) + k * size
-        score = own[0] - (0.5 + heat) * math.log(-math.log(uniform(random) + 1e-300))
+        scores = floats(modes) + k * size
+        score = scores[0] - (0.5 + heat) * math.log(-math.log(uniform(random) + 1e-300))
         if score > best:
-            mode, best = own, score
+            mode, best = scores, score
     for k in range(WAYPOINTS * d):
         out[k] = state[k % d]
     spreads, total = stack_doubles(WAYPOINTS), 0.0
     for m in range(WAYPOINTS):
         spreads[m] = heat * math.exp(mode[1 + m])
     for i in range(n):
-        k = adviser.arm.frames[limb.frames[i]].variable
+        k = model.arm.frames[limb.frames[i]].variable
         noise = normal(random) * math.exp(mode[1 + WAYPOINTS + i])
-        low, high = min(adviser.bounds[2 * k], state[k]), max(adviser.bounds[2 * k + 1], state[k])
+        low, high = min(model.bounds[2 * k], state[k]), max(model.bounds[2 * k + 1], state[k])
         for m in range(WAYPOINTS):
             offset = mode[1 + WAYPOINTS + n + m * n + i] + noise * spreads[m]
-            out[m * d + k] = min(max(state[k] + offset * AHEAD[m] * adviser.unit, low), high)
+            out[m * d + k] = min(max(state[k] + offset * AHEAD[m] * model.unit, low), high)
             total += offset
     return abs(total) < 1e6
 
 
 @inline
-def apart(adviser: Ptr, limb: Ptr, a: Ptr, b: Ptr) -> float:
+def apart(model: Ptr, limb: Ptr, a: Ptr, b: Ptr) -> float:
     """Return how many units a limb's joints are apart at two states."""
     total = 0.0
     for i in range(limb.count):
-        k = adviser.arm.frames[limb.frames[i]].variable
+        k = model.arm.frames[limb.frames[i]].variable
         total += (a[k] - b[k]) ** 2
-    return math.sqrt(total) / adviser.unit
+    return math.sqrt(total) / model.unit
 
 
-@kernel(Adviser, INT, ROWS, ROWS, SINGLES)
-def describe_all(adviser: Ptr, limb: int, states: Array, targets: Array, out: np.ndarray) -> None:
-    d, own = adviser.arm.dimension, adviser.limbs + limb
+@kernel(SceneModel, INT, ROWS, ROWS, SINGLES)
+def describe_all(model: Ptr, limb: int, states: Array, targets: Array, out: np.ndarray) -> None:
+    """Write the inputs of one limb's network for (n, d) states and targets."""
+    d, net = model.arm.dimension, model.limbs + limb
     for i in range(len(states)):
         describe(
-            adviser, own, data(states) + i * d, data(targets) + i * d, data(out) + i * own.inputs
+            model, net, data(states) + i * d, data(targets) + i * d, data(out) + i * net.inputs
         )
 
 
-@kernel(Adviser, ROWS, OUT_ROWS)
-def imagine(adviser: Ptr, ends: Array, out: Array) -> int:
+@kernel(SceneModel, Random, ROWS, OUT_ROWS)
+def imagine(model: Ptr, random: Ptr, ends: Array, out: Array) -> int:
     """Write the waypoints of one way from the first end toward the second; return their number.
 
     Nothing is checked. It ends where it is about to arrive, or with NaN if the model gives that.
     """
-    d, count = adviser.arm.dimension, 0
+    d, count = model.arm.dimension, 0
     modes, chunk = stack_lanes(OUTPUT_BLOCKS), stack_doubles(WAYPOINTS * d)
-    state, target, heat = data(ends), data(ends) + d, 0.7 * uniform(adviser.random)
+    state, target, heat = data(ends), data(ends) + d, 0.7 * uniform(random)
     for _ in range(MOST_CHUNKS):
-        own, moved = data(out) + count * d, False
+        stretch, moved = data(out) + count * d, False
         for k in range(WAYPOINTS * d):
-            own[k] = state[k % d]
-        for limb in range(adviser.limb_count):
-            net = adviser.limbs + limb
-            if count and apart(adviser, net, state, target) < AHEAD[1]:
+            stretch[k] = state[k % d]
+        for limb in range(model.limb_count):
+            net = model.limbs + limb
+            if count and apart(model, net, state, target) < AHEAD[1]:
                 continue
-            predict(adviser, net, state, target, modes)
-            if not draw(adviser, net, modes, state, heat, chunk):
-                own[0] = math.nan
+            predict(model, net, state, target, modes)
+            if not draw(model, net, modes, state, heat, random, chunk):
+                stretch[0] = math.nan
                 return count + 1
             for k in range(WAYPOINTS * d):
                 if chunk[k] != state[k % d]:
-                    own[k], moved = chunk[k], True
+                    stretch[k], moved = chunk[k], True
         if not moved:
             break
         count += WAYPOINTS - 1  # The last is the least sure.
@@ -194,4 +206,19 @@ def imagine(adviser: Ptr, ends: Array, out: Array) -> int:
     return count
 
 
-KERNELS = (describe_all, imagine)
+@kernel(ArmExtension, STATE, STATE)
+def propose(extension: Ptr, state: Ptr, target: Ptr) -> bool:
+    """Write one limb's next proposal. All come from one prediction, and are ever more scattered."""
+    model, request = extension.model, extension.request
+    limb = model.limbs + request.part
+    if not request.proposal:
+        if apart(model, limb, state, target) < AHEAD[1]:
+            return False
+        predict(model, limb, state, target, extension.modes)
+    heat = (0.2 + 0.3 * request.proposal) * (0.5 + uniform(request.random))
+    usable = draw(model, limb, extension.modes, state, heat, request.random, request.waypoints)
+    request.count = WAYPOINTS if usable else 0
+    return True
+
+
+KERNELS = (describe_all, imagine, propose)

@@ -8,12 +8,14 @@ is asked again from where that leads.
 
 import ctypes
 import functools
+from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import ModelError
+from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
 from mlsbmp.models.network import Network
+from mlsbmp.native.kernels import load
 from mlsbmp.native.lanes import WIDTH
 from mlsbmp.native.perceptron import Perceptron
 from mlsbmp.native.structs import F64, I64, F32x16, table
@@ -22,14 +24,17 @@ from mlsbmp.robots.identity import Identity
 from mlsbmp.robots.limbs import Limb, limbs_of
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm.kernels import (
+    KERNELS,
     MODES,
     PER_HAND,
     PER_JOINT,
     WAYPOINTS,
-    Adviser,
     DistanceProbe,
     LimbNet,
+    SceneModel,
 )
+from mlsbmp.samplers.arm.sampler import ArmSampler
+from mlsbmp.scenes.obstacles import arrange
 
 _UNITS_PER_EXTENT = 13
 _NEAR, _FAR = 0.1, 0.24  # The radii of distance probes, as shares of the span.
@@ -65,8 +70,8 @@ def outputs_for(joints: int) -> int:
 
 
 @functools.lru_cache(maxsize=16)
-def blind_adviser(robot: Robot) -> Adviser:
-    """Return one with the limbs' distance probes, but without networks or a scene."""
+def without_scene(robot: Robot) -> SceneModel:
+    """Return a compiled model with the limbs' distance probes, but without networks or a scene."""
     limbs, robot = [], robot.bare
     for limb in limbs_of(robot):
         probes, n = _probes(limb, robot.skeleton.span), len(limb.frames)
@@ -76,7 +81,7 @@ def blind_adviser(robot: Robot) -> Adviser:
                 None, table(I64, limb.frames), n, table(DistanceProbe, probes), len(probes), inputs
             )
         )
-    return Adviser(
+    return SceneModel(
         ctypes.pointer(robot.arm),
         table(LimbNet, limbs),
         len(limbs),
@@ -93,6 +98,23 @@ class ArmPathNet(Network):
     role = "sampler"
     inputs = "feelers-1"
 
+    def prepare_for(self, problem: Any) -> None:
+        """Refuse a problem that is not for its robot, and load the sampler's compiled code."""
+        if problem.robot is None:
+            raise InputError(
+                "an ArmPathNet has to see the obstacles: use bridge.ValidityChecker, or give "
+                "samplers.ArmSampler(problem, model) with a problem that describes them"
+            )
+        if not isinstance(problem.robot, Robot):
+            raise ModelError("an ArmPathNet is made for the problems of an arm")
+        self.compiled_for(problem.robot)
+        load(arrange, *KERNELS)
+
+    def bind(self, problem: Any) -> "ArmSampler":
+        """Return the sampler for an arm's problem."""
+        self.prepare_for(problem)
+        return ArmSampler(problem.modelled, self)
+
     def try_out(self) -> None:
         if not (self._nets and self.details["robot"].keys() >= {*Identity._fields}):
             raise ValueError("it names no robot or no limb")
@@ -105,24 +127,24 @@ class ArmPathNet(Network):
         ]
 
     @functools.cached_property
-    def _advisers(self) -> dict[Robot, Adviser]:
+    def _compiled(self) -> dict[Robot, SceneModel]:
         return {}
 
-    def adviser_for(self, robot: Robot) -> Adviser:
+    def compiled_for(self, robot: Robot) -> SceneModel:
         """Return it in compiled form without a scene, or refuse another robot."""
-        if (adviser := self._advisers.get(robot)) is None:
+        if (compiled := self._compiled.get(robot)) is None:
             self._check_fits(robot)
-            blind = blind_adviser(robot)
+            blind = without_scene(robot)
             limbs = table(LimbNet, blind.limbs[: blind.limb_count])
             if [[limb.inputs, limb.count] for limb in limbs] != self.details["limbs"]:
                 raise ModelError(f"the sampler's networks do not fit the limbs of {robot.name!r}")
             for limb, net in zip(limbs, self._nets, strict=True):
                 limb.net = ctypes.pointer(net)
-            adviser = Adviser.from_buffer_copy(blind)
-            adviser.limbs, adviser.owner = limbs, blind
-            self._advisers.clear()  # A robot that holds other values each time must not pile up.
-            self._advisers[robot] = adviser
-        return adviser
+            compiled = SceneModel.from_buffer_copy(blind)
+            compiled.limbs, compiled.owner = limbs, blind
+            self._compiled.clear()  # A robot that holds other values each time must not pile up.
+            self._compiled[robot] = compiled
+        return compiled
 
     def _check_fits(self, robot: Robot) -> None:
         trained = Identity(*(self.details["robot"][key] for key in Identity._fields))

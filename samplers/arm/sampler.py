@@ -2,65 +2,127 @@
 
 import ctypes
 import functools
+from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import generator, instance, whole
+from mlsbmp._support.values import generator, instance, numbers, shallow_copy, whole
+from mlsbmp.errors import InputError, ModelError
+from mlsbmp.geometry.space import Space
+from mlsbmp.native.calls import MotionCheck, run_check
 from mlsbmp.native.kernels import load
+from mlsbmp.native.random import Random
+from mlsbmp.native.structs import F64, F32x16, array_type, view
 from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
-from mlsbmp.samplers.arm.kernels import KERNELS, MOST_CHUNKS, WAYPOINTS, Adviser, imagine
-from mlsbmp.samplers.arm.network import ArmPathNet
+from mlsbmp.samplers.arm import kernels
+from mlsbmp.samplers.arm.kernels import MOST_CHUNKS, WAYPOINTS, ArmExtension, SceneModel
+from mlsbmp.samplers.extension import MOST_PROPOSALS, GuidedExtension
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 
 
-def in_scene(adviser: Adviser, problem: ArmProblem) -> Adviser:
-    """Return a copy that sees a problem's obstacles."""
-    own = Adviser.from_buffer_copy(adviser)
+def in_scene(model: SceneModel, problem: ArmProblem) -> SceneModel:
+    """Return a copy of a compiled model that sees a problem's obstacles."""
+    seeing = SceneModel.from_buffer_copy(model)
     obstacles = Obstacles.of(problem.scene, problem.robot).with_distance_fields()
-    own.obstacles, own.owner = ctypes.pointer(obstacles), adviser
-    return own
+    seeing.obstacles, seeing.owner = ctypes.pointer(obstacles), model
+    return seeing
 
 
 class ArmSampler:
     """Samples along the ways that a model expects between a problem's start and goal.
 
-    ``plan`` makes one by itself from a model, as ``attach`` does if the checker is ours.
+    It is a ``GuidedSampler``, and what ``ArmPathNet.bind`` returns. Make one yourself only for a
+    script whose checker does not show its obstacles.
+
+    Args:
+        problem: An arm's, with the obstacles.
+        model: An ``ArmPathNet`` for that arm.
 
     Attributes:
-        patience: The uniform samples that come before the model is asked at all.
+        parts: The number of the robot's limbs.
     """
 
-    patience, uniform_share = 64, 0.3
+    patience = 64
+    uniform_share = 0.3
+    in_path_order = True
 
-    def __init__(self, problem: ArmProblem, model: ArmPathNet) -> None:
-        self.problem = instance(problem, ArmProblem, "problem")
-        self.model = instance(model, ArmPathNet, "model")
-        self._adviser = model.adviser_for(problem.robot)
-        load(arrange, *KERNELS)
+    def __init__(self, problem: ArmProblem, model: Any) -> None:
+        self.problem, self.model = instance(problem, ArmProblem, "problem"), model
+        if isinstance(model, type) or not hasattr(model, "compiled_for"):
+            raise InputError(f"model must be an mlsbmp.ArmPathNet, got a {type(model).__name__}")
+        self._without_scene = model.compiled_for(problem.robot)
+        load(arrange, run_check, *kernels.KERNELS)
+
+    @property
+    def parts(self) -> int:
+        return self._without_scene.limb_count
 
     @functools.cached_property
-    def _seeing(self) -> Adviser:
-        return in_scene(self._adviser, self.problem)
+    def _seeing(self) -> SceneModel:
+        return in_scene(self._without_scene, self.problem)
 
-    def adviser(self, seed: int) -> Adviser:
-        self._seeing.random.state = seed
-        return self._seeing
+    def prepare_for(self, problem: Problem) -> None:
+        """Refuse a problem for another robot, or a script in another space."""
+        if problem.robot is None:
+            self.for_space(problem.space)
+        else:
+            self.model.prepare_for(problem)
+
+    def bind(self, problem: Problem) -> "ArmSampler":
+        """Return it for another query: in that one's scene, or else in its own."""
+        self.prepare_for(problem)
+        if (query := problem.modelled).robot is None:
+            query = ArmProblem(self.problem.robot, self.problem.scene, query.start, query.goal)
+        bound = shallow_copy(
+            self, problem=query, _without_scene=self.model.compiled_for(query.robot)
+        )
+        vars(bound).pop("_seeing", None)
+        return bound
+
+    def for_space(self, space: Space) -> "ArmSampler":
+        """Return itself, or refuse a space that is not one real number for each joint."""
+        if not (space.flat and space.dimension == len(self.problem.start)):
+            raise ModelError(
+                f"the sampler is for {len(self.problem.start)} joints in R^n, not for this space"
+            )
+        return self
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states: ways out of each end, all in their order from start to goal."""
-        n, rng = whole(n, "n"), generator(rng)
-        adviser, ends = (
-            self.adviser(int(rng.integers(2**63))),
-            (self.problem.start, self.problem.goal),
-        )
+        n, random = whole(n, "n"), Random(int(generator(rng).integers(2**63)))
+        ends = self.problem.start, self.problem.goal
         ways, way = list[Array](), np.empty((MOST_CHUNKS * WAYPOINTS, len(ends[0])))
         while sum(map(len, ways)) < n:
             for order in (1, -1):
-                ways.append(
-                    way[: max(imagine(adviser, np.array(ends[::order]), way), 1)][::order].copy()
-                )
+                count = kernels.imagine(self._seeing, random, np.array(ends[::order]), way)
+                ways.append(way[: max(count, 1)][::order].copy())
         return np.concatenate([way[:0], *ways])[:n]
+
+    def extend_toward(self, state: Any, target: Any, part: int, rng: np.random.Generator) -> Array:
+        """Return (k, 4, d) ways for one limb to go on from a (d,) state, ever more scattered."""
+        shape = self.problem.start.shape
+        state, target = numbers(state, shape, "the state"), numbers(target, shape, "the target")
+        if whole(part, "part") >= self.parts:
+            raise InputError(f"part must be below {self.parts}, got {part}")
+        ways, request = np.empty((MOST_PROPOSALS, WAYPOINTS, *shape)), GuidedExtension(part=part)
+        request.random.state = int(generator(rng).integers(2**63))
+        propose = self.compiled_extension(ctypes.addressof(request))
+        for request.proposal, way in enumerate(ways):
+            request.waypoints = view(F64, way)
+            if not run_check(propose, state, target):
+                return ways[:0]
+            way *= 1 if request.count else np.nan
+        return ways
+
+    def compiled_extension(self, request: int) -> MotionCheck:
+        """Return ``extend_toward`` as a kernel that answers a ``GuidedExtension``'s address."""
+        asking = ctypes.pointer(GuidedExtension.from_address(request))
+        modes = array_type(F32x16, kernels.OUTPUT_BLOCKS)()
+        return MotionCheck.of(
+            kernels.propose, ArmExtension(ctypes.pointer(self._seeing), asking, modes), 1
+        )
 
     def __reduce__(self) -> tuple:
         return type(self), (self.problem, self.model)

@@ -15,18 +15,20 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import generator, instance, whole
+from mlsbmp._support.values import generator, instance, shallow_copy, whole
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
 from mlsbmp.maps.grid_pyramid import Route
+from mlsbmp.models.network import Network
 from mlsbmp.native.calls import RUNNING
 from mlsbmp.native.kernels import load
+from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.neural import corridor, patches, sweep
-from mlsbmp.samplers.neural.corridor import Corridor
+from mlsbmp.samplers.neural.corridor import CELLS, Corridor
 from mlsbmp.samplers.neural.headings import posed
-from mlsbmp.samplers.neural.path_net import PathNet
+from mlsbmp.samplers.neural.patches import INPUTS
 from mlsbmp.samplers.neural.prediction import Prediction
 
 KERNELS = (*corridor.KERNELS, patches.describe, sweep.draw)
@@ -35,6 +37,41 @@ _COARSE_SWEEPS = 3  # These come first, on a coarser grid if the map has one.
 _NARROW_SWEEPS = 5  # From then on, every other sweep covers the whole corridor.
 _WIDEST = 50_000  # Stretches beyond the very best routes, which bounds the memory on huge maps.
 _SHORTER, _SNUG_SWEEPS = 0.96, 30  # A route through snug doors is tried if it is so much shorter.
+_BATCH = 256  # Small enough for the layers to stay in the processor's cache.
+
+
+class PathNet(Network):
+    """Gives each cell of a block its chance of lying on a shortest path, and of a turn there."""
+
+    name = "neural-rrtstar"
+    role = "sampler"
+    inputs = "corridor-1"
+
+    def prepare_for(self, problem: Any) -> None:
+        """Refuse a problem that is not on a map, and load the sampler's compiled code."""
+        MapProblem.behind(problem, self, "samplers.NeuralSampler")
+        load(*KERNELS)
+
+    def bind(self, problem: Any) -> Any:
+        """Return a ``NeuralSampler`` for a problem on a map."""
+        return NeuralSampler(MapProblem.behind(problem, self, "samplers.NeuralSampler"), self)
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """Return (n, 2, 64) chances for n rows of ``patches``; NaN once a query is out of time."""
+        if len(inputs) <= _BATCH:
+            return self.session.run(None, {"inputs": inputs})[0]
+        chances, stop = np.empty((len(inputs), 2, CELLS), np.float32), RUNNING.get()
+        for at in range(0, len(inputs), _BATCH):
+            chances[at : at + _BATCH] = np.nan if stop() else self.predict(inputs[at : at + _BATCH])
+        return chances
+
+    def try_out(self) -> None:
+        session = self.session
+        takes = [(entry.name, entry.type, entry.shape[1:]) for entry in session.get_inputs()]
+        if takes != [("inputs", "tensor(float)", [INPUTS])]:
+            raise ModelError(f"its graph takes {takes}, not n x {INPUTS} floats")
+        if (shape := self.predict(np.zeros((3, INPUTS), np.float32)).shape) != (3, 2, CELLS):
+            raise ModelError(f"its graph gives the shape {shape}, not {(3, 2, CELLS)}")
 
 
 class NeuralSampler:
@@ -44,6 +81,8 @@ class NeuralSampler:
         problem: A problem from ``Problem.on_map``.
         model: A ``PathNet``, or any object with its ``predict``; by default the shipped one.
     """
+
+    in_path_order = True
 
     def __init__(self, problem: MapProblem, model: Any = None) -> None:
         load(*KERNELS)
@@ -55,6 +94,12 @@ class NeuralSampler:
         self._predictions: dict[tuple[Route, bool], Prediction] = {}
         self._rng: object = None
         self._waiting, self._sweeps = np.empty((0, problem.space.dimension)), 0
+
+    def bind(self, problem: Problem) -> "NeuralSampler":
+        """Return it for another query on the same map."""
+        if (query := self.problem.asked_as(problem, self)) is self.problem:
+            return self
+        return shallow_copy(self, **vars(NeuralSampler(query, self._model)))
 
     def for_space(self, space: Space) -> "NeuralSampler":
         """Return it with or without a heading, as a user's space of x, y and perhaps yaw has it."""

@@ -12,7 +12,7 @@ from ompl import geometric as og
 import mlsbmp
 from doors import FAR, NEAR, SHUT, STOCK, Doors, Fence, boxes_around
 from mlsbmp import InputError, Problem, Scene, attach, bridge, planners
-from mlsbmp.bridge.adapter import OwnPlanner
+from mlsbmp.bridge.adapter import OmplPlanner
 from mlsbmp.bridge.attach.anytime import ANYTIME
 from mlsbmp.bridge.attach.injection import INJECTIONS
 from mlsbmp.bridge.spaces import OmplSpace, box_space
@@ -20,16 +20,18 @@ from mlsbmp.bridge.stock import seeded
 from mlsbmp.demo import random_problem
 from mlsbmp.dynamics import Boxes
 from mlsbmp.dynamics.catalogue import built_in
+from mlsbmp.registry import PLANNERS as METHODS
 
 CLASSES = {name: getattr(planners, name) for name in planners.__all__}
-OURS = {name: kind for name, kind in CLASSES.items() if issubclass(kind, OwnPlanner)}
+OURS = {name: kind for name, kind in CLASSES.items() if not METHODS[kind._name].kinodynamic}
 CONTROL = sorted(CLASSES.keys() - OURS.keys())
 
 
 def roles_of(kind):
-    if issubclass(kind, OwnPlanner):
-        roles = ["sampler"] * kind.takes_sampler + ["cost_to_go", "stop"] * kind.optimal
-        return roles + ["proxy"] * (kind is planners.ClearanceRRT)
+    if issubclass(kind, OmplPlanner):
+        return [
+            r for r in ("sampler", "cost_to_go", "stop", "proxy") if r in METHODS[kind._name].roles
+        ]
     return (
         ["proxy"]
         + ["sampler", "cost_to_go"] * (kind in INJECTIONS)

@@ -11,14 +11,12 @@ from ompl import geometric as og
 
 import mlsbmp
 from doors import SHUT, STOCK, Doors, boxes_around
-from mlsbmp import InputError, Map, Problem, Scene, attach
+from mlsbmp import InputError, Map, Problem, Scene, attach, plan
 from mlsbmp.bridge import slow_checks, time_limit
 from mlsbmp.bridge.attach import stock_run
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.planners.core import budget
-from mlsbmp.planners.core.foreign import run_own
-from mlsbmp.planners.core.request import Request
 from walls import assert_valid, walled
 
 INFORMED = ["InformedRRTstar", "SORRTstar", "BITstar", "AORRTC"]
@@ -79,8 +77,7 @@ def test_aorrtc_goes_on_after_its_first_path_for_a_dubins_car():
 
 
 def test_an_experiments_stock_class_returns_from_a_direct_motion(cube):
-    request = Request(None, 1e6, 0, None, None, None, 0.0, False, None, {})
-    assert run_own(og.SORRTstar, DIRECT["disc"](cube), request).cost == pytest.approx(math.sqrt(2))
+    assert plan(DIRECT["disc"](cube), og.SORRTstar, 1e6).cost == pytest.approx(math.sqrt(2))
 
 
 @pytest.mark.parametrize("goal", [(-0.7, 0.0), (-0.5, 0.1)], ids=["at the start", "in sight"])

@@ -8,7 +8,7 @@ from matplotlib.image import imread
 
 from mlsbmp import demo
 from mlsbmp.cli.main import main
-from mlsbmp.planners.core import methods as registry
+from mlsbmp.registry import PLANNERS
 
 FILES = ["--robot", demo.URDF, "--srdf", demo.SRDF, "--scene", demo.SCENE]
 QUERY = [*FILES, "--request", demo.REQUEST]
@@ -86,7 +86,9 @@ def test_bad_input_is_status_2_with_one_line(run, arguments, words):
 
 
 def test_list(run):
-    assert [line.split()[0] for line in run("list")[1].splitlines()] == list(registry.METHODS)
+    assert [line.split()[0] for line in run("list")[1].split("\n\n")[0].splitlines()] == list(
+        PLANNERS
+    )
 
 
 def test_demo(run, tmp_path):

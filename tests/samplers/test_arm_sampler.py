@@ -18,8 +18,8 @@ from mlsbmp.planners import ClearanceRRT, InformedRRTstar
 from mlsbmp.robots.limbs import limbs_of
 from mlsbmp.robots.links import Link
 from mlsbmp.samplers import ArmSampler
-from mlsbmp.samplers.arm.kernels import AHEAD, MODES, WAYPOINTS, describe_all, imagine
-from mlsbmp.samplers.arm.network import blind_adviser
+from mlsbmp.samplers.arm.kernels import AHEAD, MODES, WAYPOINTS, describe_all
+from mlsbmp.samplers.arm.network import without_scene
 from mlsbmp.samplers.arm.sampler import in_scene
 from mlsbmp.training.recipes.arm_sampler.examples import centred
 from mlsbmp.training.variations import varied
@@ -29,12 +29,16 @@ from reference import Reference
 @pytest.fixture(scope="module")
 def cages(shelf):
     source, rng = HardProblems(shelf.robot, ["cage"]), np.random.default_rng(1)
-    return [own for own in (source.draw(rng) for _ in range(12)) if plan(own, iterations=4000)]
+    return [
+        changed
+        for changed in (source.draw(rng) for _ in range(12))
+        if plan(changed, iterations=4000)
+    ]
 
 
 @pytest.fixture(scope="module")
 def hard(cages):
-    return max(cages, key=lambda own: plan(own, simplify=False).stats.iterations)
+    return max(cages, key=lambda changed: plan(changed, simplify=False).stats.iterations)
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +87,12 @@ def test_generated_problems_and_their_variations_have_free_ends(shelf, family):
     assert Reference(demo.URDF, shelf.robot, problem.scene).path_touches(
         [problem.start, problem.goal]
     )
-    for own in (problem, other):
+    for changed in (problem, other):
         assert not any(
-            map(Reference(demo.URDF, own.robot, own.scene).touches, (own.start, own.goal))
+            map(
+                Reference(demo.URDF, changed.robot, changed.scene).touches,
+                (changed.start, changed.goal),
+            )
         )
 
 
@@ -94,12 +101,12 @@ def test_both_of_baxters_arms_reach_in_and_each_has_a_network(data):
     problem = HardProblems(robot, ["cubbies"]).draw(np.random.default_rng(0))
     poses, front = robot.link_poses(problem.goal), problem.scene.bodies[1].pose[0, 3] - 0.1
     assert min(poses[f"{side}_gripper"][0, 3] for side in ("left", "right")) > front - 0.1
-    assert blind_adviser(robot).limb_count == 2
+    assert without_scene(robot).limb_count == 2
 
 
 def test_a_feeler_measures_the_distance_to_a_floor(shelf):
     robot, q = shelf.robot, shelf.start[None]
-    (limb,), blind = limbs_of(robot), blind_adviser(robot)
+    (limb,), blind = limbs_of(robot), without_scene(robot)
     tip = Link.on(robot, limb.frames[-1], limb.hand).at(shelf.start)[:3, 3]
     floor = Scene().add_box("floor", (9, 9, 1), (0, 0, tip[2] - 0.55))
     describe_all(
@@ -126,8 +133,8 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
     """One certain mode, with no spread, that turns the third joint by a unit for each unit."""
     from mlsbmp.training.recipes.arm_sampler.recipe import _modes
 
-    own = altered(model, 0)
-    bias = own.arrays["limb0_2_bias"]
+    changed = altered(model, 0)
+    bias = changed.arrays["limb0_2_bias"]
     logits, _, means = _modes(
         {"limb0_0": np.zeros((1, len(bias))), "limb0_0_bias": np.arange(len(bias))},
         np.zeros((1, 1)),
@@ -136,19 +143,23 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
     )
     bias[logits.astype(int)[0, 2]], bias[means.astype(int)[0, 2, :, 2]] = 50, 1
     bias.reshape(MODES, -1)[:, 1 : 1 + WAYPOINTS] = -30
-    adviser, way = ArmSampler(hard, own).adviser(0), np.empty((64, 7))
-    imagine(adviser, np.array([np.zeros(7), hard.goal]), way)
-    assert way[:3] == pytest.approx(np.outer(AHEAD[:3], np.eye(7)[2]) * adviser.unit, abs=1e-5)
+    sampler, rng = ArmSampler(hard, changed), np.random.default_rng(0)
+    way, unit = (
+        sampler.extend_toward(np.zeros(7), hard.goal, 0, rng)[0],
+        without_scene(hard.robot).unit,
+    )
+    assert way[:3] == pytest.approx(np.outer(AHEAD[:3], np.eye(7)[2]) * unit, abs=1e-5)
 
 
 def test_it_needs_fewer_samples_in_scenes_that_it_has_not_seen(hard, model):
     problems = [varied(hard, np.random.default_rng([77, k]), anew=0) for k in range(20)]
     plain, learned, ignorant = (
-        [plan(own, iterations=30_000, simplify=False, sampler=sampler) for own in problems]
+        [plan(changed, iterations=30_000, simplify=False, sampler=sampler) for changed in problems]
         for sampler in (None, model, altered(model, 0))
     )
     samples = [
-        np.median([own.stats.iterations for own in row]) for row in (plain, learned, ignorant)
+        np.median([changed.stats.iterations for changed in row])
+        for row in (plain, learned, ignorant)
     ]
     assert 2 * samples[1] < min(samples[0], samples[2])
     for problem, result in zip(problems[:3], learned, strict=False):
@@ -254,8 +265,8 @@ def test_sources_that_teach_nothing_are_refused(hard, cube):
 def test_paths_alone_are_learned_when_the_obstacles_are_unknown(cube):
     path = np.array([(-0.5, 0), (-0.5, 0.8), (0.5, 0.8), (0.5, 0)])
     blind = Problem.for_arm(cube, Scene(), path[0], path[-1])
-    own = mlsbmp.train("arm-sampler", [(blind, path)], steps=400, scenes=8, workers=1)
-    states = ArmSampler(blind, own).sample(500, np.random.default_rng(0))
+    changed = mlsbmp.train("arm-sampler", [(blind, path)], steps=400, scenes=8, workers=1)
+    states = ArmSampler(blind, changed).sample(500, np.random.default_rng(0))
     assert np.median(states[np.abs(states[:, 0]) < 0.3, 1]) > 0.6
 
 

@@ -17,7 +17,7 @@ from mlsbmp.bench.suites.ensemble import inverted, without_features
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.core import methods as registry
+from mlsbmp.registry import PLANNERS
 from mlsbmp.selection.ensemble import STAND_IN
 from mlsbmp.selection.forest import Forest, arrays_of
 from mlsbmp.selection.schedule import EDGES, bins_of, choose
@@ -197,7 +197,7 @@ def test_a_parameter_reaches_its_planner(planner, name, longest):
 def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
     planners = [
         {"planner": name, "parameters": {key: option.kind(value)}}
-        for name, method in registry.METHODS.items()
+        for name, method in PLANNERS.items()
         for key, option in method.parameters.items()
         for value in option.choices or {option.least, 1}
         if (option.choices or value <= option.most) and name != "chomp"

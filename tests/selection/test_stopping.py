@@ -13,14 +13,14 @@ import mlsbmp
 from mlsbmp import Experiment, InputError, Problem, Stats, attach, demo, plan, train
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.outcome import Measured, Outcome
-from mlsbmp.planners.core import methods as registry
 from mlsbmp.protocols import SoFar
+from mlsbmp.registry import PLANNERS
 from mlsbmp.result import Improvement
 from mlsbmp.training.recipes.stopping.curves import Curve, compared, curves_of
 from scripts import Script, clearance
 from walls import SHORTEST, assert_valid, walled
 
-TAKERS = [n for n, m in registry.METHODS.items() if "stop" in m.components and not m.drives]
+TAKERS = [n for n, m in PLANNERS.items() if "stop" in m.roles and not m.kinodynamic]
 
 
 class Rule:

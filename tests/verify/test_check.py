@@ -25,8 +25,6 @@ from mlsbmp import (
     time_path,
 )
 from mlsbmp.cli.main import main
-from mlsbmp.planners.core.foreign import run_own
-from mlsbmp.planners.core.request import Request
 from mlsbmp.viz.contact import JudgedMotion
 
 STORED = pytest.mark.parametrize(
@@ -325,9 +323,7 @@ def test_a_turn_that_is_really_too_tight_is_a_loop(bend):
 def test_a_users_planner_may_return_a_rounded_dubins_path(bend):
     corridor, poses = bend
     problem = Problem.on_map(corridor, poses[0], poses[-1], car="dubins", turning_radius=2)
-    result = run_own(
-        lambda problem, time_limit, seed: poses.round(6), problem, Request(None, 5.0, 0)
-    )
+    result = plan(problem, lambda problem, time_limit, seed: poses.round(6))
     assert result.cost == pytest.approx(3, abs=1e-4)
 
 

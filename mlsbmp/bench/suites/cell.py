@@ -23,12 +23,12 @@ from mlsbmp.bench.runner import (
     numbered,
 )
 from mlsbmp.bench.work_cell import WorkCell
-from mlsbmp.bridge.adapter import ClearanceRRT
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.experiments.outcome import INVALID, Outcome
+from mlsbmp.planners.ompl_classes import ClearanceRRT
 from mlsbmp.protocols import Array
 from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot

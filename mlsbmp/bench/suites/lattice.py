@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp._support.values import instance
 from mlsbmp.bench.command import (
     MODELS,
     Effort,
@@ -29,7 +30,7 @@ from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.map import Map
 from mlsbmp.models.model import load_model
-from mlsbmp.planners.grid.guided_search import TABLES_WEIGHT, table_model
+from mlsbmp.planners.grid.learned_astar import LearnedAStarPlanner
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.result import Stats, Status
 from mlsbmp.search.cost_table import TableNet, table_for, under
@@ -38,6 +39,7 @@ from mlsbmp.training.map_source import MapSource
 from mlsbmp.training.recipes.learned_astar import LOSSES, random_robot
 
 PLAIN, SCALED, SHIPPED = "Euclidean", "Euclidean x 1.5", "shipped"
+TABLES_WEIGHT = LearnedAStarPlanner.weight
 BOUND = 1.1
 
 _PAPER = dict(zip(LOSSES, (1.939, 1.014, 0.383, 0.179, 0.081, 0.109), strict=False))
@@ -132,7 +134,11 @@ def command(
     effort: Effort = 1.0,
 ) -> Figures:
     """Count learned-astar's expansions and its time, beside A* with the Euclidean heuristic."""
-    shipped = {SHIPPED: table_model(weights and load_model(weights))}
+    shipped = {
+        SHIPPED: instance(load_model(weights), TableNet, "--weights")
+        if weights
+        else TableNet.shipped()
+    }
     sets = sets_in(data, queries, runner.seed)
     trained = _model_for_each_loss(ModelCache(models, effort, runner.seed)) if losses else {}
     return {

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp._support.values import instance
 from mlsbmp.bench.command import (
     Data,
     QueriesEach,
@@ -30,8 +31,8 @@ from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.models.model import load_model
-from mlsbmp.planners.grid.guided_search import escape_model
 from mlsbmp.result import Stats, Status
+from mlsbmp.search import car
 from mlsbmp.search.car import SPEEDS
 from mlsbmp.search.escapes import Escapes, true_escape
 from mlsbmp.search.guided import Guided
@@ -116,7 +117,10 @@ def command(
     """Count LoHA*'s expansions and its time, as medians of each query's ratio to weighted A*."""
     if not all(1 <= bound < math.inf for bound in w):
         raise InputError(f"--w must be at least 1, got {w}")
-    model = escape_model(weights and load_model(weights))
+    car.car()  # The lattice is built now, and not in each worker.
+    model = (
+        instance(load_model(weights), EscapeNet, "--weights") if weights else EscapeNet.shipped()
+    )
     parts: dict[str, Any] = {"network_alone": functools.partial(model.search, crowding=0.0)}
     parts |= {"crowding_alone": _uninformed} | ({"true_escapes_alone": _informed} if true else {})
     searches, rows, worst = {_BASELINE: _weighted, _LEARNED: model.search} | parts, {}, {}

@@ -28,8 +28,7 @@ from mlsbmp.heuristics.map_cost import MapCostNet, MapCostToGo
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.samplers.neural.corridor import CELLS
 from mlsbmp.samplers.neural.patches import CONTEXT
-from mlsbmp.samplers.neural.path_net import PathNet
-from mlsbmp.samplers.neural.sampler import NeuralSampler
+from mlsbmp.samplers.neural.sampler import NeuralSampler, PathNet
 from mlsbmp.search.best_first import GridSearch
 from mlsbmp.testing.map_judge import map_judge
 

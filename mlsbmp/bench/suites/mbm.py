@@ -26,7 +26,7 @@ from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import INVALID, Outcome
 from mlsbmp.geometry.shapes import Primitive
-from mlsbmp.planners.core.tree_search import STAGES
+from mlsbmp.planners.core.query import STAGES
 from mlsbmp.problem.base import Problem
 from mlsbmp.registry import PLANNERS
 from mlsbmp.result import FORMAT_VERSION, Stats, Status

@@ -15,9 +15,9 @@ from mlsbmp._support.progress import track
 from mlsbmp.bench.command import Data, suite
 from mlsbmp.bench.mbm_problems import read_problems, single_arms_in
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, milliseconds, timed_plan
+from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.geometry import poses
-from mlsbmp.planners.geometric.clearance_rrt import prepare_for
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
@@ -86,7 +86,7 @@ def _holding(problem: Problem) -> ArmProblem:
 
 def _meshed(case: Case) -> ArmProblem:
     problem, scene = case.problem, Scene().add_mesh("cell", _mesh_of(case.problem))
-    prepare_for(problem.robot, None, scene)
+    ArmProxy(problem.robot, scene)
     return ArmProblem(problem.robot, scene, problem.start, problem.goal)
 
 

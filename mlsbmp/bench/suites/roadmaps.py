@@ -29,12 +29,13 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.local_planners.steering.controllers import shipped_for
 from mlsbmp.maps.map import Map
-from mlsbmp.planners.control.drivers import DRIVERS
 from mlsbmp.planners.control.roadmap import Roadmap
 from mlsbmp.planners.control.routes import follow
 from mlsbmp.problem.vehicle import VehicleProblem
+from mlsbmp.registry import PLANNERS
 from mlsbmp.testing.judges import judge
 
+_STEERED = ("kino-rrtstar", "rl-rrt", "prm-rl", "rogue")
 _SERVED = 10
 _DOORS = 0.3  # The radius of a disc that can travel between a query's ends.
 
@@ -55,13 +56,15 @@ def command(
         stream, where = _queries(robot, Map.load(file), runner.seed), file.parent.name
         earlier = tuple(itertools.islice(stream, _SERVED))
         cases = numbered(((next(stream), earlier) for _ in range(queries)), where)
-        names = [
+        steered = [
             name
-            for name, driver in DRIVERS.items()
-            if name == "kino-rrt"
-            or (driver.kind and shipped_for(driver.kind, robot, earlier[0].start[:2]))
+            for name in _STEERED
+            if shipped_for(PLANNERS[name].shipped_kind, robot, earlier[0].start[:2])
         ]
-        keepers = [name for name in names if DRIVERS[name].keeps]
+        names, keepers = (
+            [*steered, "kino-rrt"],
+            [n for n in steered if "roadmap" in PLANNERS[n].roles],
+        )
         variants = {name: functools.partial(_run, name, False, 0) for name in names}
         variants |= {f"{n} kept": functools.partial(_run, n, True, executions) for n in keepers}
         for row in zip(*runner.run(cases, variants).values(), strict=True):

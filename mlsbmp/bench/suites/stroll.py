@@ -36,7 +36,7 @@ from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.lazy.loop import RULES
 from mlsbmp.lazy.policy import EdgePolicy
 from mlsbmp.maps.map import Map
-from mlsbmp.planners.ompl_lazy import LazyPRM, StrOLL
+from mlsbmp.planners.ompl_classes import LazyPRM, StrOLL
 from mlsbmp.problem.base import Problem
 from mlsbmp.result import Stats, Status
 from mlsbmp.robots.robot import Robot

@@ -18,12 +18,12 @@ from mlsbmp.bench.command import Data, suite
 from mlsbmp.bench.mbm_problems import read_problems
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, Variant, milliseconds, timed_plan
 from mlsbmp.bench.scripts import timed_solve
-from mlsbmp.bridge.adapter import RRTConnect
 from mlsbmp.bridge.spaces import AmbientSpace, box_space
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.local_planners.constrained.manifold import Manifold
 from mlsbmp.native.calls import run_check
+from mlsbmp.planners.ompl_classes import RRTConnect
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Status

@@ -36,14 +36,15 @@ class Follower:
     def forget(self) -> None:
         """Drop the paths so far, which the validator has rejected."""
         self._query.progress.clear()
-        self._best, self._polls, self._watch, self.content = math.inf, 0, self._query.watch(), False
+        vars(self._query).pop("stop_rule", None)  # It remembers the paths too.
+        self._best, self._polls, self.content = math.inf, 0, False
 
     def __call__(self) -> bool:
         self._polls += 1
         self.look()
         if self._query.budget.spent() or self.is_short_enough:
             return True
-        self.content = bool(self._watch and self._watch())
+        self.content = bool((rule := self._query.stop_rule) and rule())
         return self.content
 
     def look(self) -> None:

@@ -5,13 +5,12 @@ from typing import Any
 from ompl import geometric as og
 
 from mlsbmp._support.values import whole
-from mlsbmp.bridge.attach.planner import Attached, Components
+from mlsbmp.bridge.attach.components import Components
+from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.attach.setup_methods import attached_class
 from mlsbmp.bridge.attach.wiring import wire
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import CostToGo, Proxy, Sampler, Stop
-from mlsbmp.samplers.arm.network import ArmPathNet
-from mlsbmp.samplers.arm.sampler import ArmSampler
 from mlsbmp.samplers.mixture import uniform_share_of
 
 
@@ -28,11 +27,12 @@ def attach(
     """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, a cost-to-go or a stop.
 
     The setup is then used as before. Every exact solution has passed the user's own checker, also
-    after ``simplifySolution``. Attaching again replaces the components.
+    after ``simplifySolution``. Attaching again replaces the components. One that has
+    ``bind(problem)`` is bound anew for each ``solve``.
 
     Args:
         setup: An ``ompl.geometric.SimpleSetup`` that has its validity checker.
-        sampler: Any object with ``sample(n, rng)``; with our arm checker also an ``ArmPathNet``.
+        sampler: Any object with ``sample(n, rng)``.
         proxy: Any object with ``clearance(q)``.
         cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
         stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
@@ -48,10 +48,9 @@ def attach(
             f"attach needs an ompl.geometric.SimpleSetup, got a {type(setup).__name__}"
         )
     seed = None if seed is None else whole(seed, "seed")
-    shares = ArmSampler if isinstance(sampler, ArmPathNet) else sampler
-    components = Components(
-        sampler, proxy, cost_to_go, stop, uniform_share_of(shares, uniform_share), seed
-    )
+    share = None if uniform_share is None else uniform_share_of(None, uniform_share)
+    given = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go, "stop": stop}
+    components = Components({k: part for k, part in given.items() if part is not None}, share, seed)
     attached = wire(setup, None, components)
     if not hasattr(setup, "_attached"):
         setup.__class__ = attached_class(setup.__class__)

@@ -1,94 +1,43 @@
 """The planner that stands around a user's own, once components are attached."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
-from mlsbmp.bridge.adapter import ClearanceRRT, OwnPlanner, PythonPlanner
-from mlsbmp.bridge.attach.anytime import ANYTIME
+from mlsbmp.bridge.adapter import OmplPlanner, PythonPlanner
+from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.cost_to_go_samples import CostToGoSamples
 from mlsbmp.bridge.attach.injection import (
     Injection,
-    injection_for,
     needs_valid_goal,
-    refuse_deadlock,
-    refuse_endless_goal,
 )
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
 from mlsbmp.bridge.interceptor import CheckerInterceptor
+from mlsbmp.bridge.script_problem import ScriptProblem
 from mlsbmp.bridge.solutions import Solutions, answers_query, misses_by_its_claim
-from mlsbmp.bridge.spaces import Layout, OmplSpace
+from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.bridge.user_validator import UserValidator
-from mlsbmp.collision.query_proxy import check_proxy
 from mlsbmp.errors import InputError
-from mlsbmp.heuristics.focus import Focus, check_cost_to_go
+from mlsbmp.heuristics.focus import Focus
 from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.defaults import for_ends
+from mlsbmp.planners.core.components import binds, bound
 from mlsbmp.planners.core.query import Query
-from mlsbmp.planners.core.stopping import prepare_stop
+from mlsbmp.planners.core.request import Request
 from mlsbmp.problem.base import Problem
-from mlsbmp.protocols import Array, CostToGo, Proxy, Sampler, Stop
+from mlsbmp.problem.endpoints import Endpoints
+from mlsbmp.protocols import Array
 from mlsbmp.result import Stats
-from mlsbmp.samplers.arm.network import ArmPathNet
-from mlsbmp.samplers.arm.sampler import ArmSampler
-from mlsbmp.samplers.mixture import Mixture, check_sampler, learns
+from mlsbmp.samplers.mixture import Mixture, learns, uniform_share_of
 
 _KNOWN_GOALS = 8
-
-
-@dataclass(frozen=True)
-class Components:
-    sampler: Sampler | None
-    proxy: Proxy | None
-    cost_to_go: CostToGo | None
-    stop: Stop | None
-    uniform_share: float
-    seed: int | None
-
-    def check(self, planner: Any, space: Layout, definition: Any) -> Injection | None:
-        """Refuse what cannot work, and return the route of the samples into a stock planner."""
-        refuse_deadlock(planner, definition)
-        refuse_endless_goal(planner, definition)
-        ours, kind = isinstance(planner, OwnPlanner), type(planner).__name__
-        if self.proxy is not None:
-            check_proxy(self.proxy, space)
-            if ours and not isinstance(planner, ClearanceRRT):
-                raise InputError(f"our {kind} takes no proxy; use mlsbmp.planners.ClearanceRRT")
-        if self.cost_to_go is not None:
-            check_cost_to_go(self.cost_to_go, space)
-            if ours and not planner.optimal:
-                raise InputError(
-                    f"our {kind} takes no cost_to_go; use mlsbmp.planners.InformedRRTstar"
-                )
-            if not ((goal := definition.getGoal()) is None or can_sample(goal)):
-                raise InputError("a cost_to_go needs a goal that can be sampled, such as a state")
-        if self.stop is not None:
-            prepare_stop(self.stop, space.dimension <= 3)
-            if not (planner.optimal if ours else isinstance(planner, ANYTIME)):
-                raise InputError(
-                    f"{kind} has no cost to watch; a stop takes RRTstar, InformedRRTstar, "
-                    "SORRTstar, BITstar, AORRTC, or an optimal planner of mlsbmp.planners"
-                )
-            if not minimises_length(definition):
-                raise InputError("a stop watches the path's length, but the objective is another")
-        if self.sampler is not None:
-            if ours and not planner.takes_sampler:
-                raise InputError(f"our {kind} takes no sampler; use mlsbmp.planners.RRTConnect")
-            if not isinstance(self.sampler, ArmPathNet):
-                check_sampler(self.sampler, space)
-        if ours or (self.sampler is None and self.cost_to_go is None):
-            return None
-        return injection_for(
-            planner, space.flat, "cost_to_go" if self.sampler is None else "sampler"
-        )
 
 
 class Attached(PythonPlanner):
@@ -106,11 +55,12 @@ class Attached(PythonPlanner):
         self.stats = Stats()
         self.planner: Any = None
         self.chose_planner = False
+        self.proxy: Any = None  # The attached one, as it was bound for the last query.
         self.shortened: Array | None = None
         self.interceptor: CheckerInterceptor | None = None
-        self.checker: Any = None  # The board as OMPL has it, to notice when it is replaced.
-        self.as_problem: Callable[[Array, Array], Problem | None] | None = None  # On our maps.
-        self.own_checker: Any = None  # The one behind the board, if it is ours.
+        self.checker: Any = None  # The interceptor as OMPL has it, to notice when it is replaced.
+        self.geometry: Any = None  # The checker behind the interceptor, if it shows its geometry.
+        self.bound_to: Problem | None = None  # Set by a caller that has bound the components.
         # OMPL turns seconds into a condition, which looks at the time as seldom as every 0.1 s.
         self.seconds: float | None = None
         self.limit: TimeLimit | None = None  # Set by a caller that frees the graph afterwards.
@@ -118,6 +68,7 @@ class Attached(PythonPlanner):
         self._solves = 0
 
     def surround(self, planner: Any) -> None:
+        """Take a planner as the one that does the planning."""
         self.planner = planner
         self.setName(planner.getName())
         self.graph = KeptGraph(planner)
@@ -145,46 +96,32 @@ class Attached(PythonPlanner):
 
     def _solve(self, budget: Budget) -> Any:
         si, definition = self.getSpaceInformation(), self.getProblemDefinition()
-        space, parts, interceptor = OmplSpace(si), self.components, self.interceptor
-        injection = parts.check(self.planner, space, definition)
+        space, interceptor = OmplSpace(si), self.interceptor
+        injection = self.components.check(self.planner, space, definition)
         self.planner.setProblemDefinition(definition)
-        seed, self._solves = drawn_seed(parts.seed) + self._solves, self._solves + 1
-        mixture = None
-        if (sampler := self._applied(parts.sampler, space, budget)) is not None:
-            mixture = Mixture(sampler, space, seed, parts.uniform_share)
-        if interceptor is None:  # Ours, on our own geometry.
-            return self._solve_own(budget, mixture)
+        seed, self._solves = drawn_seed(self.components.seed) + self._solves, self._solves + 1
+        if interceptor is None:  # One of our planners, on our own geometry.
+            return self._solve_ours(budget, seed)
         before, interceptor.layout = interceptor.checks, space
-        interceptor.observer = mixture.note if mixture and learns(parts.sampler) else None
         try:
-            if isinstance(self.planner, OwnPlanner):
-                status = self._solve_own(budget, mixture)
+            if isinstance(self.planner, OmplPlanner):
+                status = self._solve_ours(budget, seed)
             else:
                 solutions = Solutions(definition)
-                given = solutions, budget, space, interceptor, seed, mixture, injection
+                given = solutions, budget, space, interceptor, seed, injection
                 status = solutions.solve(lambda: self._solve_stock(*given), budget.spent)
-            if mixture:
-                mixture.report()
         finally:
             interceptor.layout = interceptor.observer = interceptor.slow_answers = None
         self.stats = replace(self.stats, exact_checks=interceptor.checks - before)
         return status
 
-    def _applied(self, sampler: Any, space: OmplSpace, budget: Budget) -> Any:
-        """Return an arm's sampler as it applies to the present ends, if there are any."""
-        if not isinstance(sampler, ArmPathNet | ArmSampler):
-            return sampler
-        if not can_sample(self.getProblemDefinition().getGoal()):
-            raise InputError("an arm's sampler needs a goal that can be sampled, such as a state")
-        starts, goals = valid_ends(self, space, 1, budget.spent)
-        return for_ends(sampler, self.own_checker, starts[0], goals[0]) if goals else None
-
-    def _solve_own(self, budget: Budget, mixture: Mixture | None) -> Any:
-        parts = self.components
-        status = self.planner.solve_with(
-            budget, mixture, parts.proxy, parts.cost_to_go, parts.stop, self.interceptor
-        )
-        self.stats, self.shortened = self.planner.stats, self.planner.shortened
+    def _solve_ours(self, budget: Budget, seed: int) -> Any:
+        planner, parts = self.planner, self.components
+        request = Request(mixing=(seed, parts.uniform_share))
+        method = planner.method.using(parts.by_role)
+        status = planner.solve_with(budget, method, request, self.interceptor)
+        self.stats, self.shortened = planner.stats, planner.shortened
+        self.proxy = planner.bound_proxy if "proxy" in parts.by_role else None
         return status
 
     def _solve_stock(
@@ -194,16 +131,13 @@ class Attached(PythonPlanner):
         space: OmplSpace,
         interceptor: CheckerInterceptor,
         seed: int,
-        mixture: Mixture | None,
         injection: Injection | None,
     ) -> Any:
-        definition, parts = self.getProblemDefinition(), self.components
-        # PRM would wait for a valid goal without calling back, and a proxy is eased around them.
-        wanted = (
-            isinstance(self.planner, og.PRM)
-            or needs_valid_goal(self.planner)
-            or any(part is not None for part in (parts.proxy, parts.cost_to_go, parts.stop))
-        )
+        definition, parts = self.getProblemDefinition(), self.components.by_role
+        unbound = self.bound_to is None and any(map(binds, parts.values()))
+        # PRM would wait for a valid goal without calling back, and a proxy is relaxed around them.
+        wanted = isinstance(self.planner, og.PRM) or needs_valid_goal(self.planner)
+        wanted = wanted or unbound or bool(parts.keys() - {"sampler"})
         most = _KNOWN_GOALS if wanted and can_sample(definition.getGoal()) else 0
         starts, goals = valid_ends(self, space, most, budget.spent)
         self.stats, self.shortened = Stats(), None
@@ -213,35 +147,52 @@ class Attached(PythonPlanner):
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_GOAL)
         if (goal := definition.getGoal()) is None:
             raise InputError("the setup has no goal yet; set one before solving")
-        ends, validator = np.array(starts + goals), UserValidator(space, interceptor.last_rejected)
+        problem = self.bound_to
+        if problem is None and (unbound or "stop" in parts):
+            problem = ScriptProblem(space.si).between(starts, goals, definition)
+            parts = {role: bound(role, component, problem) for role, component in parts.items()}
+        validator, self.proxy = UserValidator(space, interceptor.last_rejected), parts.get("proxy")
         earlier = self._earlier_path(solutions, space, validator, starts)
         # Informed planners fail on an ellipse whose foci coincide.
         arrived = [start for start in starts if goal.isSatisfied(space.to_state(start))]
         if arrived and minimises_length(definition):
             solutions.add(space.to_path(np.array([arrived[0]] * 2)), self.getName())
             return solutions.status()
-        self.graph.prepare_for(space, starts, parts.proxy)
-        samples: Mixture | CostToGoSamples | None = mixture
-        if parts.cost_to_go is not None:
-            source, bounded = mixture.usable if mixture else None, minimises_length(definition)
-            focus = Focus(parts.cost_to_go, space, ends, len(starts), source, bounded)
-            samples = CostToGoSamples(focus, self.planner, space, seed, parts.uniform_share)
-        with Query(validator, parts.proxy, space, ends, len(starts), budget, seed) as query:
-            query.stop = parts.stop
-            if parts.stop is not None and self.as_problem and len(ends) == 2:
-                query.problem = self.as_problem(*ends)
-            samples_in = (samples, injection) if samples and injection else None
+        self.graph.prepare_for(space, starts, self.proxy)
+        endpoints = Endpoints(space, np.array(starts + goals), len(starts))
+        with Query(None, validator, endpoints, budget, seed) as query:
+            query.stop, query.problem = parts.get("stop"), problem
+            samples = self._samples(query, parts)
+            if query.mixture and learns(query.mixture.sampler):
+                interceptor.observer = query.mixture.note
             limit = self.limit or TimeLimit(budget.spent, budget.deadline)
-            turns = Turns(self.planner, self.graph, query, space, interceptor, samples_in, limit)
+            injected = (samples, injection) if samples and injection else None
+            turns = Turns(self.planner, self.graph, query, self.proxy, interceptor, injected, limit)
             turns.best = earlier
             query.lap("prepare")
             status = turns.take()
             self.graph.note_goal(space)
-            if samples:
-                query.learned_samples += samples.drawn
-                query.fallbacks += samples.replaced
+            if query.mixture:
+                query.mixture.report()
+            if isinstance(samples, CostToGoSamples):
+                query.absorb(Stats(learned_samples=samples.drawn, fallbacks=samples.replaced))
             self.stats, self.shortened = query.stats(), turns.shortened
         return status
+
+    def _samples(self, query: Query, parts: Mapping[str, Any]) -> Mixture | CostToGoSamples | None:
+        """Return the learned samples for a stock planner, if it gets any."""
+        space, endpoints = query.space, query.endpoints
+        share = uniform_share_of(parts.get("sampler"), self.components.uniform_share)
+        if "sampler" in parts:
+            query.mixture = Mixture(parts["sampler"], space, query.seed, share)
+        if "cost_to_go" not in parts:
+            return query.mixture
+        source = query.mixture.usable if query.mixture else None
+        bounded = minimises_length(self.getProblemDefinition())
+        focus = Focus(
+            parts["cost_to_go"], space, endpoints.states, endpoints.start_count, source, bounded
+        )
+        return CostToGoSamples(focus, self.planner, space, query.seed, share)
 
     def _earlier_path(
         self,

@@ -19,6 +19,8 @@ from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
+from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.protocols import Array, Proxy
 
 
@@ -70,7 +72,7 @@ class _AttachedSetup:
             self._before.simplifySolution(self, limit)
             return
         space, path = OmplSpace(self.getSpaceInformation()), self.getSolutionPath()
-        before, proxy = space.from_path(path), attached.components.proxy
+        before, proxy = space.from_path(path), attached.proxy
         if attached.shortened is not None and np.array_equal(before, attached.shortened):
             return
         if proxy is not None and minimises_length(self.getProblemDefinition()):
@@ -89,10 +91,11 @@ class _AttachedSetup:
 def _shortened_on(proxy: Proxy, space: OmplSpace, path: Array, budget: Budget) -> Array:
     ends = path[[0, -1]]
     query_proxy = ProxyScorer(proxy, space, ends).for_query()
-    with Query(UserValidator(space), proxy, space, ends, 1, budget, 0) as query:
-        short = query.shortened(query_proxy.motion_check, path)
-        found = None if np.array_equal(short, path) else verified(query, query_proxy, short)
+    with Query(None, UserValidator(space), Endpoints(space, ends), budget, 0) as query:
+        trees = TreeSearch(query)
+        short = trees.shortened(query_proxy.motion_check, path)
+        found = None if np.array_equal(short, path) else verified(trees, query_proxy, short)
         if found is None:  # The proxy is of no use here.
-            found = query.shortened(query.validator.motion_check, path)
+            found = trees.shortened(query.validator.motion_check, path)
             found = None if query.offer(found) else found
     return found if found is not None and space.length(found) < space.length(path) else path

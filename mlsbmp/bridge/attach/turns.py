@@ -5,6 +5,7 @@ With a proxy, the planner runs on the proxy; its path is shortened, verified and
 proxy there is one turn, unless a graph from an earlier query proves to be out of date.
 """
 
+import functools
 import math
 from dataclasses import replace
 from typing import Any
@@ -20,12 +21,12 @@ from mlsbmp.bridge.attach.stock_run import SampleSource, StockRun
 from mlsbmp.bridge.ends import least_length, minimises_length
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.solutions import answers_query, is_cheaper
-from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
-from mlsbmp.protocols import Array
+from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.protocols import Array, Proxy
 
 _FIRST_ALLOWANCE = 4096  # Iterations and checks.
 _EXACT_SHARE = 0.125  # Of the proxy's allowance, while the proxy's paths hold.
@@ -38,10 +39,10 @@ class Turns:
     Args:
         planner: The user's planner.
         graph: What it has kept.
-        query: The ends, the budget, the proxy, and the user's checker as the validator.
-        space: The query's.
-        interceptor: The interceptor that is installed in that space.
-        samples_in: The samples, with their route; or None.
+        query: The ends, the budget, and the user's checker as the validator.
+        proxy: The attached one, if there is one.
+        interceptor: The interceptor that is installed in the query's space.
+        injected: The samples, with their way into the planner; or None.
         limit: What is known of the time limit.
 
     Attributes:
@@ -54,18 +55,20 @@ class Turns:
         planner: Any,
         graph: KeptGraph,
         query: Query,
-        space: OmplSpace,
+        proxy: Proxy | None,
         interceptor: CheckerInterceptor,
-        samples_in: tuple[SampleSource, Injection] | None,
+        injected: tuple[SampleSource, Injection] | None,
         limit: TimeLimit,
     ) -> None:
-        self._planner, self._graph, self._query = planner, graph, query
-        self._space, self._interceptor, self._samples_in = space, interceptor, samples_in
+        self._planner, self._graph, self._query, self._proxy = planner, graph, query, proxy
+        space: Any = query.space
+        ends = query.endpoints.states
+        self._space, self._interceptor, self._injected = space, interceptor, injected
         # A graph that was grown on a proxy is freed at the end of its turn.
-        self._limit = limit if query.proxy is None else replace(limit, frees_graph=True)
-        self._definition, self._ends = planner.getProblemDefinition(), query.ends.tolist()
-        self._starts = self._ends[: query.starts]
-        self._scorer = None if query.proxy is None else ProxyScorer(query.proxy, space, query.ends)
+        self._limit = limit if proxy is None else replace(limit, frees_graph=True)
+        self._definition, self._ends = planner.getProblemDefinition(), ends.tolist()
+        self._starts = self._ends[: query.endpoints.start_count]
+        self._scorer = None if proxy is None else ProxyScorer(proxy, space, ends)
         self._follower: Follower | None = None
         if isinstance(planner, ANYTIME) and minimises_length(self._definition):
             objective = self._definition.getOptimizationObjective()
@@ -74,6 +77,11 @@ class Turns:
             self._follower = Follower(planner, query, max(_AS_SHORT * least, threshold))
         self.best: Array | None = None
         self.shortened: Array | None = None
+
+    @functools.cached_property
+    def _trees(self) -> TreeSearch:
+        """The search for detours. The attached sampler is the stock planner's, so it gets none."""
+        return TreeSearch(self._query, uses_sampler=False)
 
     def take(self) -> Any:
         """Plan, leave only what is valid in the problem definition, and return OMPL's status."""
@@ -110,21 +118,19 @@ class Turns:
                 on_proxy, allowance = (None, allowance) if on_proxy else (scorer, 4 * allowance)
 
     def _run(self, scorer: ProxyScorer | None, allowance: float) -> tuple[StockRun, Any]:
-        query, graph, samples_in = self._query, self._graph, self._samples_in
-        graph.grown_on = query.proxy if scorer else None
+        query, graph, injected = self._query, self._graph, self._injected
+        graph.grown_on = self._proxy if scorer else None
         if isinstance(self._planner, og.AORRTC):  # Solving again would crash it.
             self._definition.clearSolutionPaths()
             self._planner.setup()
-        if samples_in and graph.has_old_sampler:
-            samples_in = samples_in[0], Injection.OVERWRITE
-        run = StockRun(
-            self._planner, self._space, self._interceptor, self._ends, samples_in, scorer
-        )
+        if injected and graph.has_old_sampler:
+            injected = injected[0], Injection.OVERWRITE
+        run = StockRun(self._planner, self._space, self._interceptor, self._ends, injected, scorer)
         status = run.solve(self._follower or query.budget.spent, self._limit, allowance)
         if self._follower:
             self._follower.look()
         query.lap("search")
-        query.count_sample(run.polls)
+        query.samples += run.polls
         query.proxy_checks += run.questions if scorer else 0
         return run, status
 
@@ -162,14 +168,16 @@ class Turns:
             path = np.vstack([self._starts[0], path])
         if not definition.getGoal().isSatisfied(space.to_state(path[-1])):
             return None
-        query.ends, query.starts = path[[0, -1]], 1
+        query.endpoints.states, query.endpoints.start_count = path[[0, -1]], 1
         if scorer is None:
             query.simplify = False
-            return verified(query, None, path)
+            return verified(self._trees, None, path)
         query_proxy = scorer.for_query()
         # A short path is cheaper to verify, and simplifySolution then has nothing left to do.
         query.simplify = finished and minimises_length(definition)
-        found = verified(query, query_proxy, query.shortened(query_proxy.motion_check, path))
+        found = verified(
+            self._trees, query_proxy, query.shortened_on(query_proxy.motion_check, path)
+        )
         query.proxy_checks += query_proxy.motion_check.calls
         self.shortened = found if query.simplify else None
         return found

@@ -4,18 +4,18 @@ from typing import Any
 
 from ompl import geometric as og
 
-from mlsbmp.bridge.adapter import OwnPlanner
+from mlsbmp.bridge.adapter import OmplPlanner
+from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.injection import Injection, needs_both_ways
-from mlsbmp.bridge.attach.planner import Attached, Components
+from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.ends import can_sample
 from mlsbmp.bridge.interceptor import CheckerInterceptor
-from mlsbmp.bridge.map_checker import MapChecker
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.validity import OwnChecker
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.core.defaults import prepare_sampler
+from mlsbmp.planners.core.components import binds
 from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.samplers.mixture import learns
 
@@ -39,23 +39,25 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     if si.getStateValidityChecker() is None:
         raise InputError("the setup has no validity checker yet; set one before attaching")
     checker = si.getStateValidityChecker()
-    original = attached.own_checker if checker is attached.checker else checker
-    prepare_sampler(components.sampler, original)
+    original = attached.geometry if checker is attached.checker else checker
+    components.prepare(planner, si)
     load(*KERNELS, ask_python)
 
     if attached.planner is not planner:
         attached.surround(planner)
         base.setPlanner(setup, attached)
         planner.setProblemDefinition(setup.getProblemDefinition())
+    if getattr(attached, "components", None) is not components:
+        proxy = components.by_role.get("proxy")
+        attached.proxy = None if binds(proxy) else proxy
     attached.components, attached.chose_planner = components, ours
-    attached.own_checker = original if isinstance(original, OwnChecker) else None
-    if attached.own_checker:  # The space may still prove motions for another of our checkers.
-        attached.own_checker.install_validator(si)
+    attached.geometry = original if isinstance(original, OwnChecker) else None
+    if attached.geometry:  # The space may still prove motions for another of our checkers.
+        attached.geometry.install_validator(si)
     if checker is not attached.checker:
         attached.interceptor = None
-        attached.as_problem = checker.problem if isinstance(checker, MapChecker) else None
-    compiled = isinstance(planner, OwnPlanner) and isinstance(checker, OwnChecker)
-    if learns(components.sampler) or not compiled:
+    compiled = isinstance(planner, OmplPlanner) and isinstance(checker, OwnChecker)
+    if learns(components.by_role.get("sampler")) or not compiled:
         _take_over(setup, attached, injection)
     attached.checker = si.getStateValidityChecker()
     return attached
@@ -68,7 +70,7 @@ def _take_over(setup: Any, attached: Attached, injection: Injection | None) -> N
     if injection is Injection.VALID_SAMPLER and interceptor.take_samples(si):
         attached.graph.has_old_sampler = planner.milestoneCount() > 0
     overwrites = injection is Injection.OVERWRITE or attached.graph.has_old_sampler
-    on_proxy = attached.components.proxy is not None
+    on_proxy = "proxy" in attached.components.by_role
     interceptor.take_motions(si, always=on_proxy or overwrites or needs_both_ways(planner))
     if not si.isSetup():
         si.setup()
@@ -80,7 +82,9 @@ def _default_planner(setup: Any, space: Layout, components: Components) -> Any:
     si, goal = setup.getSpaceInformation(), setup.getGoal()
     if (allocate := setup.getPlannerAllocator()) is not None:
         return allocate(si)
-    if components.cost_to_go is not None or components.stop is not None:
+    if components.by_role.keys() & {"cost_to_go", "stop"}:
         return og.RRTstar(si)
-    two_trees = (goal is None or can_sample(goal)) and (space.flat or components.sampler is None)
+    two_trees = (goal is None or can_sample(goal)) and (
+        space.flat or "sampler" not in components.by_role
+    )
     return og.RRTConnect(si) if two_trees else og.RRT(si)

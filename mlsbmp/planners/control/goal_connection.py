@@ -8,7 +8,7 @@ import numpy as np
 from mlsbmp.local_planners.steering.rollout import ARRIVED
 from mlsbmp.planners.control.motion_tree import MotionTree
 from mlsbmp.planners.control.random_controls import FULL
-from mlsbmp.planners.control.search import Drive, Rollout
+from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.planners.control.shortening import straight_run
 
 Grow = Callable[[int], int]
@@ -26,14 +26,14 @@ _BLIND = (
 _MOST_STEPS = 400
 
 
-def replant(drive: Drive, motion_tree: MotionTree) -> None:
+def replant(search: ControlSearch, motion_tree: MotionTree) -> None:
     """Empty the tree."""
-    problem = drive.problem
+    problem = search.problem
     diagonal = min(math.hypot(*np.ptp(problem.space.bounds[:2], axis=1)), 8.0)
     reach = _FIRST_REACH * diagonal * problem.robot.weights[0]
     reach *= (
         _WITH_GOAL_CONTROLLER
-        if drive.controllers and drive.controllers.goal_controller.span
+        if search.controllers and search.controllers.goal_controller.span
         else 1.0
     )
     motion_tree.tree.count, motion_tree.seen, motion_tree.landed, motion_tree.bound = (
@@ -43,76 +43,80 @@ def replant(drive: Drive, motion_tree: MotionTree) -> None:
         math.inf,
     )
     motion_tree.reach, motion_tree.landing = (
-        max(reach * problem.robot.optimised, drive.tolerance),
+        max(reach * problem.robot.optimised, search.tolerance),
         2 * ARRIVED,
     )
 
 
-def grown(drive: Drive, motion_tree: MotionTree, grow: Grow, samples: int) -> int:
+def grown(search: ControlSearch, motion_tree: MotionTree, grow: Grow, samples: int) -> int:
     """Call ``grow``, and count what it did."""
     before = motion_tree.samples, motion_tree.tree.count
-    node = grow(min(samples, drive.samples_left))
-    drive.samples += motion_tree.samples - before[0]
-    drive.vertices, drive.fallbacks = (
-        drive.vertices + motion_tree.tree.count - before[1],
+    node = grow(min(samples, search.query.samples_left))
+    search.query.samples += motion_tree.samples - before[0]
+    search.query.vertices, search.query.fallbacks = (
+        search.query.vertices + motion_tree.tree.count - before[1],
         motion_tree.fallbacks,
     )
-    drive.lap("search")
+    search.query.lap("search")
     return node
 
 
 def first_trajectory(
-    drive: Drive, motion_tree: MotionTree, grow: Grow, samples: float = math.inf
+    search: ControlSearch, motion_tree: MotionTree, grow: Grow, samples: float = math.inf
 ) -> Rollout | None:
     """Return the first that reaches the goal within some samples, unless the tree fills up."""
-    last = drive.samples + samples
-    while drive.samples < last and drive.samples_left > 0 and not drive.budget.spent():
-        if (node := grown(drive, motion_tree, grow, _PAUSE)) == FULL:
+    last = search.query.samples + samples
+    while (
+        search.query.samples < last
+        and search.query.samples_left > 0
+        and not search.query.budget.spent()
+    ):
+        if (node := grown(search, motion_tree, grow, _PAUSE)) == FULL:
             break
-        if node < 0 and drive.problem.robot.optimised:
+        if node < 0 and search.problem.robot.optimised:
             motion_tree.reach = min(_WIDER * motion_tree.reach, 1e9)
             motion_tree.landing = min(_WIDER * motion_tree.landing, 4 * ARRIVED)
         elif node < 0:
             continue
-        elif found := goal_connection(drive, motion_tree, node):
+        elif found := goal_connection(search, motion_tree, node):
             return found
         elif node == motion_tree.landed:
             motion_tree.landing *= _NARROWER
         else:
-            motion_tree.reach = max(_NARROWER * motion_tree.reach, drive.tolerance)
+            motion_tree.reach = max(_NARROWER * motion_tree.reach, search.tolerance)
     return None
 
 
-def goal_connection(drive: Drive, motion_tree: MotionTree, node: int) -> Rollout | None:
+def goal_connection(search: ControlSearch, motion_tree: MotionTree, node: int) -> Rollout | None:
     """Return the branch to a node near the goal as a trajectory that reaches it."""
     (branch, whole), problem = (
-        motion_tree.branch(drive.validator.propagator, drive.clock, node),
-        drive.problem,
+        motion_tree.branch(search.validator.propagator, search.clock, node),
+        search.problem,
     )
-    if drive.clock.stopped:
+    if search.clock.stopped:
         return None
     steps, dt, feels = len(branch.controls), problem.robot.dt, bool(problem.robot.bodies)
-    if whole and drive.validator.distance(branch.states[-1], problem.goal) < drive.tolerance:
-        return drive.offer(branch.controls)
+    if whole and search.validator.distance(branch.states[-1], problem.goal) < search.tolerance:
+        return search.offer(branch.controls)
     if (
         node == motion_tree.landed
     ):  # Quickest controls are at their limits, so the optimiser needs time.
-        unit = drive.controllers.goal_controller.unit / dt
+        unit = search.controllers.goal_controller.unit / dt
         tail = (
-            min(math.ceil(unit * drive.rng.uniform(0.7, 2) * (1 if feels else 0.5)), steps)
+            min(math.ceil(unit * search.rng.uniform(0.7, 2) * (1 if feels else 0.5)), steps)
             if whole
             else steps
         )
         slower = math.ceil(
-            tail * drive.rng.uniform(0.02, 0.08) + unit * drive.rng.uniform(0.02, 0.1)
+            tail * search.rng.uniform(0.02, 0.08) + unit * search.rng.uniform(0.02, 0.1)
         )
-        return drive.repair(branch.resampled(tail + slower, steps - tail), "repair", steps - tail)
-    seconds = np.exp(drive.rng.uniform(*np.log((_TAIL, _RUN_IN) if feels else (_BLIND, _BLIND)).T))
+        return search.repair(branch.resampled(tail + slower, steps - tail), "repair", steps - tail)
+    seconds = np.exp(search.rng.uniform(*np.log((_TAIL, _RUN_IN) if feels else (_BLIND, _BLIND)).T))
     tail, run_in = (
         (np.ceil(seconds / max(dt, seconds.max() / _MOST_STEPS)) + 2).astype(int).tolist()
     )
-    run = straight_run(drive, branch.states[-1], problem.goal, run_in)
+    run = straight_run(search, branch.states[-1], problem.goal, run_in)
     guess = Rollout(
         np.vstack([branch.states[:-1], run.states]), np.vstack([branch.controls, run.controls])
     )
-    return drive.repair(guess, "repair", max(steps - tail, 0) * whole)
+    return search.repair(guess, "repair", max(steps - tail, 0) * whole)

@@ -7,13 +7,25 @@ random controls keeps it complete. It is not claimed to be optimal.
 """
 
 import math
+from collections.abc import Iterator
+from typing import Any, Self
 
+from mlsbmp.errors import ModelError
 from mlsbmp.local_planners.steering.controller import Controller, expected
 from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
+from mlsbmp.planners.control import random_controls
+from mlsbmp.planners.control.goal_connection import (
+    first_trajectory,
+    goal_connection,
+    grown,
+    replant,
+)
 from mlsbmp.planners.control.motion_tree import MotionTree, begin, has_room, join, near
+from mlsbmp.planners.control.planner import GAIN, SteeredPlanner, with_controllers
 from mlsbmp.planners.control.random_controls import FULL, PAUSED
+from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.planners.control.steered_growth import (
     controllers_turn,
     fall_back,
@@ -31,6 +43,9 @@ from mlsbmp.verify.propagator import Propagator
 _EXTENSION = 0.4  # In times to cross a span.
 _NEAREST, _NEIGHBOURS, _PARENTS, _REWIRES = 10, 22, 3, 3
 _GAP = 0.08  # The most that a rewired edge may leave.
+
+
+_LONGER = 1.3  # Each tree is rewired for so many more samples than the last.
 
 
 @routine
@@ -155,3 +170,49 @@ def grow(
         if node >= 0:
             return node
     return PAUSED
+
+
+class KinoRRTstarPlanner(SteeredPlanner):
+    """RRT* whose edges come from a learned controller, chosen by a learned cost."""
+
+    name = "kino-rrtstar"
+    kernels = (*SteeredPlanner.kernels, grow)
+
+    def bind(self, problem: Any) -> Self:
+        if not (ready := super().bind(problem))._controllers.controller.whole:
+            raise ModelError(f"{self.name} has to steer to whole states; a policy is for rl-rrt")
+        return ready
+
+    def attempts(self, search: ControlSearch, motion_tree: MotionTree) -> Iterator[Rollout | None]:
+        """Yield each tree's first trajectory, and then its best after some rewiring.
+
+        A new tree may take another way round, which the optimiser can make more of.
+        """
+        growth, effort = with_controllers(grow, search, motion_tree), 100.0
+        while True:
+            replant(search, motion_tree)
+            before = search.query.samples
+            yield (found := first_trajectory(search, motion_tree, growth))
+            if found is None:
+                continue
+            motion_tree.reach, motion_tree.bound, effort = (
+                0.0,
+                GAIN * len(found.controls),
+                _LONGER * effort,
+            )
+            best, last = -1, search.query.samples + max(effort, search.query.samples - before)
+            while search.query.samples < last and not search.query.done:
+                node = grown(
+                    search, motion_tree, growth, math.ceil(min(last - search.query.samples, 256))
+                )
+                if node == random_controls.FULL:
+                    effort /= _LONGER**2
+                    break
+                best = max(best, node)
+                if best >= 0:
+                    motion_tree.bound = motion_tree.edges[best].cost - 1
+            if best >= 0:
+                motion_tree.landed = best
+                yield goal_connection(search, motion_tree, best) or goal_connection(
+                    search, motion_tree, best
+                )

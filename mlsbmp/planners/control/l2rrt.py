@@ -7,22 +7,23 @@ costs only time: ``kino-rrt`` on the true states takes over.
 """
 
 import math
-from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mlsbmp._support.values import flag, non_negative
+from mlsbmp._support.values import non_negative
 from mlsbmp.dynamics.system import System
 from mlsbmp.errors import InputError, ModelError
-from mlsbmp.latent.model import LatentModel, LatentView
+from mlsbmp.latent import compiled
+from mlsbmp.latent.model import LatentModel
 from mlsbmp.latent.tracking import Tracker
 from mlsbmp.latent.tree import BATCH, LatentPlan, LatentTree
-from mlsbmp.latent.trust import Trust
-from mlsbmp.planners.control import kino_trees
-from mlsbmp.planners.control.search import Drive
-from mlsbmp.problem.vehicle import VehicleProblem
+from mlsbmp.latent.trust import Trust, trusted
+from mlsbmp.planners.control.kino_rrt import KinoRRTPlanner
+from mlsbmp.planners.control.search import ControlSearch
+from mlsbmp.planners.core.planner import Planner
+from mlsbmp.planners.core.query import Query
 from mlsbmp.protocols import Array
 
 _TREE, _BEFORE_FALLBACK = 12_000, 30_000  # Samples.
@@ -31,26 +32,31 @@ _BACK = 3  # Steps that are taken back after a failure; more after each.
 _SAME_CONTROLS = 0.25  # The share of its range by which a limit may differ from the data's.
 
 
-@dataclass(frozen=True)
-class Latent:
-    """What a query has for ``l2rrt``."""
+class L2RRTPlanner(Planner):
+    """A tree in a learned latent space, followed with feedback. The default for built-in systems.
 
-    view: LatentView
-    observe: Any
-    threshold: float
-    fallback: bool
+    Attributes:
+        latent: A model from ``train``; by default the shipped one for a built-in system.
+        confidence: The threshold of its classifier; by default the calibrated one.
+        fallback: Whether ``kino-rrt`` on the true states takes over when all else fails.
+    """
 
-    @classmethod
-    def of(
-        cls,
-        problem: VehicleProblem,
-        model: Any,
-        threshold: Any,
-        fallback: bool | None,
-        observe: Any = None,
-        scene: Any = None,
-    ) -> "Latent":
-        if isinstance(system := problem.robot, System):
+    name = "l2rrt"
+    kinodynamic = True
+    kernels = (*KinoRRTPlanner.kernels, *compiled.KERNELS, trusted)
+
+    latent: Any = None
+    confidence: Any = None
+    fallback: bool = True
+    # What the model sees of a state and of the obstacles; by default what a System says.
+    _observe: Any = None
+    _scene: Any = None
+    _view: Any = None
+
+    def bind(self, problem: Any) -> Self:
+        ready, system = super().bind(problem), problem.robot
+        model, observe, scene = ready.latent, self._observe, self._scene
+        if isinstance(system, System):
             observe, scene = observe or system.observe, system.scene if scene is None else scene
             model = LatentModel.shipped(system.name) if model is None and system.name else model
         if model is None:
@@ -58,108 +64,112 @@ class Latent:
                 "l2rrt has no shipped model for this system; run 'mlsbmp train l2rrt --data "
                 "FILE.npz --out MODEL', and give the model as latent="
             )
-        if not isinstance(model, LatentModel):
+        if not callable(getattr(model, "in_scene", None)):
             raise ModelError(
                 f"latent must be a model from train or load_model, not {type(model).__name__}"
             )
-        view, limits, observe = model.in_scene(scene), system.control_bounds, observe or np.copy
-        view.check_scale(observe(problem.start))
-        if (
-            view.limits.shape != limits.shape
-            or (
-                np.abs(view.limits - limits)
-                > _SAME_CONTROLS * np.ptp(limits, axis=1, keepdims=True)
-            ).any()
-        ):
+        view, limits, ready._observe = (
+            model.in_scene(scene),
+            system.control_bounds,
+            observe or np.copy,
+        )
+        view.check_scale(ready._observe(problem.start))
+        allowed = _SAME_CONTROLS * np.ptp(limits, axis=1, keepdims=True)
+        if view.limits.shape != limits.shape or (np.abs(view.limits - limits) > allowed).any():
             raise ModelError(
                 f"the model is for another system, with controls in {view.limits.round(3).tolist()}"
             )
-        threshold = (
-            model.threshold if threshold is None else non_negative(threshold, "confidence", 1)
-        )
-        return cls(view, observe, threshold, fallback is None or flag(fallback, "fallback"))
+        confidence = model.threshold if self.confidence is None else self.confidence
+        ready._view, ready.confidence = view, non_negative(confidence, "confidence", 1)
+        return ready
 
-
-def l2rrt(latent: Latent, drive: Drive) -> None:
-    drive.budget.converges = True
-    if drive.offer(np.empty((0, drive.validator.plant.m))):
-        return
-    _LatentQuery(drive, latent).run()
-    if drive.route is None and not drive.best:
-        drive.hint = f"; the latent tree found no way at the confidence {latent.threshold:.4g}"
-    if latent.fallback and not (drive.best or drive.over):
-        drive.route = None
-        kino_trees.drive_by(kino_trees.random_trees, drive)
-        drive.fallbacks = 1
+    def solve(self, query: Query) -> None:
+        query.budget.converges = True
+        search = ControlSearch(query)
+        if search.offer(np.empty((0, search.validator.plant.m))):
+            return
+        _LatentQuery(search, self).run()
+        found_no_way = query.route is None
+        if self.fallback and not (query.solution or query.done):
+            query.route = None
+            KinoRRTPlanner().solve(query)
+            query.fallbacks = 1
+        if found_no_way and not query.solution:
+            query.remark = f"; the latent tree found no way at the confidence {self.confidence:.4g}"
 
 
 class _LatentQuery:
-    def __init__(self, drive: Drive, latent: Latent) -> None:
-        self._drive, self._latent, self._view = drive, latent, latent.view
+    def __init__(self, search: ControlSearch, latent: L2RRTPlanner) -> None:
+        self._search, self._latent, self._view = search, latent, latent._view
         self._trust, self._goal = (
-            Trust(latent.view, latent.threshold),
-            self._code(drive.problem.goal),
+            Trust(latent._view, latent.confidence),
+            self._code(search.problem.goal),
         )
-        self._states, self._controls = [drive.problem.start], list[Array]()
+        self._states, self._controls = [search.problem.start], list[Array]()
         self._samples, self._deadline, self._attempts = math.inf, math.inf, math.inf
         if latent.fallback:  # It gets at least half of the budget.
-            budget = drive.budget
+            budget = search.query.budget
             self._samples, self._attempts = min(_BEFORE_FALLBACK, budget.iterations // 2), _ATTEMPTS
             self._deadline = budget.began + budget.seconds / 2
 
     def run(self) -> None:
-        drive, tracker = self._drive, None
-        while drive.repairs < self._attempts and not self._is_over():
+        search, tracker = self._search, None
+        while search.query.repairs < self._attempts and not self._is_over():
             code = self._code(self._states[-1])
             again = tracker is not None
             if tracker is not None:  # A crash that is now known may be all that was wrong.
                 tracker.back_up(code)
             elif plan := self._plan(code):
-                tracker = Tracker(self._view, self._trust, plan, self._goal, drive.rng)
-            drive.lap("search")
+                tracker = Tracker(self._view, self._trust, plan, self._goal, search.rng)
+            search.query.lap("search")
             arrived = tracker is not None and self._follow(tracker)
-            drive.lap("follow")
-            if arrived and drive.offer(np.array(self._controls)):
+            search.query.lap("follow")
+            if arrived and search.offer(np.array(self._controls)):
                 break
-            drive.repairs += 1
+            search.query.repairs += 1
             kept = (
-                max(len(self._controls) - _BACK * drive.repairs, 0)
+                max(len(self._controls) - _BACK * search.query.repairs, 0)
                 if tracker and not arrived
                 else 0
             )
             del self._controls[kept:], self._states[kept + 1 :]
             tracker = None if again or arrived else tracker
-        drive.proxy_checks = self._trust.checks
+        search.query.proxy_checks = self._trust.checks
 
     def _is_over(self) -> bool:
         return (
-            self._drive.over
-            or self._drive.samples >= self._samples
+            self._search.query.done
+            or self._search.query.samples >= self._samples
             or perf_counter() > self._deadline
         )
 
     def _code(self, state: Array) -> np.ndarray:
-        return self._view.encode([self._latent.observe(state)])[0]
+        return self._view.encode([self._latent._observe(state)])[0]
 
     def _plan(self, code: np.ndarray) -> LatentPlan | None:
-        drive, plan = self._drive, None
+        search, plan = self._search, None
         tree, last = (
-            LatentTree(self._view, self._trust, code, self._goal, drive.rng),
-            drive.samples + _TREE,
+            LatentTree(self._view, self._trust, code, self._goal, search.rng),
+            search.query.samples + _TREE,
         )
-        while plan is None and tree.has_room and drive.samples < last and not self._is_over():
-            plan = tree.grow(samples := min(BATCH, drive.samples_left))
-            drive.samples += samples
-        drive.vertices += tree.count
-        if drive.route is None or (plan and not self._controls):
-            drive.tree, drive.route = tree.edges(), plan.codes.astype(float) if plan else None
+        while (
+            plan is None and tree.has_room and search.query.samples < last and not self._is_over()
+        ):
+            plan = tree.grow(samples := min(BATCH, search.query.samples_left))
+            search.query.samples += samples
+        search.query.vertices += tree.count
+        if search.query.route is None or (plan and not self._controls):
+            search.query.tree, search.query.route = (
+                tree.edges(),
+                plan.codes.astype(float) if plan else None,
+            )
         return plan
 
     def _follow(self, tracker: Tracker) -> bool:
         """Drive the true system on from its last state, and say whether it arrives."""
-        drive, validator = self._drive, self._drive.validator
+        search, validator = self._search, self._search.validator
         limits = validator.vehicle.control_bounds.T
-        while not (drive.budget.spent() or perf_counter() > self._deadline):
+        while not (search.query.budget.spent() or perf_counter() > self._deadline):
             if (decision := tracker.decide(self._code(self._states[-1]))) is None:
                 break
             for control, expected in zip(
@@ -170,6 +180,6 @@ class _LatentQuery:
                     return False
                 self._states.append(state)
                 self._controls.append(control)
-                if validator.distance(state, drive.problem.goal) < drive.tolerance:
+                if validator.distance(state, search.problem.goal) < search.tolerance:
                     return True
         return False

@@ -10,7 +10,7 @@ from mlsbmp.native.heap import Heap
 from mlsbmp.native.kernels import INT, OUT_ROWS, kernel, routine
 from mlsbmp.native.random import Random
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, reserve, stack_doubles, view
-from mlsbmp.planners.control.search import Drive, Rollout
+from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.planners.core.metric import Metric, copy
 from mlsbmp.planners.core.neighbours import Index, clear, enlist, find_nodes
 from mlsbmp.planners.core.tree import Tree, add_node
@@ -70,8 +70,8 @@ class MotionTree(Struct):
     shape: tuple[int, int, int]
 
     @classmethod
-    def borrow(cls, drive: Drive) -> "MotionTree":
-        plant, problem = drive.validator.plant, drive.problem
+    def borrow(cls, search: ControlSearch) -> "MotionTree":
+        plant, problem = search.validator.plant, search.problem
         shape = (n := plant.n), (m := plant.m), (width := n + len(problem.robot.angles))
         try:
             motion_tree = _idle[shape].pop()
@@ -82,7 +82,7 @@ class MotionTree(Struct):
             motion_tree.heap = Heap.holding(CAPACITY)
         motion_tree.metric.answer_with(embed, plant, width)
         motion_tree.random.state, motion_tree.samples, motion_tree.fallbacks = (
-            drive.rng.integers(2**63),
+            search.rng.integers(2**63),
             0,
             0,
         )

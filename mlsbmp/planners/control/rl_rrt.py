@@ -4,14 +4,19 @@ Unlike the paper's, it is complete through a share of random controls, and it en
 state: the controller, or else the optimiser alone, drives the last stretch.
 """
 
+from collections.abc import Iterator
+
 from mlsbmp.local_planners.steering.controller import Controller
 from mlsbmp.local_planners.steering.networks import HORIZON
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles
+from mlsbmp.planners.control.goal_connection import first_trajectory, replant
 from mlsbmp.planners.control.motion_tree import MotionTree, begin, has_room
+from mlsbmp.planners.control.planner import SteeredPlanner, with_controllers
 from mlsbmp.planners.control.random_controls import FULL, PAUSED
+from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.planners.control.steered_growth import (
     controllers_turn,
     fall_back,
@@ -80,3 +85,16 @@ def grow(
             if motion_tree.tree.count == before:
                 fall_back(motion_tree, propagator, clock)
     return PAUSED
+
+
+class RLRRTPlanner(SteeredPlanner):
+    """A tree that a policy extends around obstacles."""
+
+    name = "rl-rrt"
+    shipped_kind = "policy"
+    kernels = (*SteeredPlanner.kernels, grow)
+
+    def attempts(self, search: ControlSearch, motion_tree: MotionTree) -> Iterator[Rollout | None]:
+        while True:
+            replant(search, motion_tree)
+            yield first_trajectory(search, motion_tree, with_controllers(grow, search, motion_tree))

@@ -18,7 +18,7 @@ from mlsbmp.native.structs import F32, F64, I32, I64, U8, reserve, view
 from mlsbmp.planners.control import landmarks, wavefront
 from mlsbmp.planners.control.landmarks import BEARINGS, NEIGHBOURS, Milestones
 from mlsbmp.planners.control.motion_tree import LONGEST_EDGE
-from mlsbmp.planners.control.search import Drive
+from mlsbmp.planners.control.search import ControlSearch
 from mlsbmp.planners.control.wavefront import FAILED, PASSED, RoadmapGraph
 from mlsbmp.planners.core.neighbours import Index
 from mlsbmp.protocols import Array
@@ -89,6 +89,11 @@ class Roadmap(Model):
         return self._made_for["planner"] if self._arrays else ""
 
     @property
+    def is_empty(self) -> bool:
+        """Whether no query has used it yet."""
+        return not self._arrays
+
+    @property
     def level(self) -> int:
         return self._level
 
@@ -102,9 +107,9 @@ class Roadmap(Model):
         """Rows that begin with each place's x and y, and the pairs that are in sight."""
         return self._arrays["places"], self._arrays["pairs"]
 
-    def admit(self, drive: Drive, planner: str) -> None:
+    def admit(self, search: ControlSearch, planner: str) -> None:
         """Refuse a query that it was not made for."""
-        scene, vehicle = drive.problem.scene, drive.validator.vehicle
+        scene, vehicle = search.problem.scene, search.validator.vehicle
         bodies = (part for shape, k in vehicle.bodies for part in (shape.radius, k, *shape.pieces))
         wanted = {
             "planner": planner,
@@ -114,37 +119,37 @@ class Roadmap(Model):
             "vehicle or margin": digest(
                 vehicle.dt, vehicle.state_bounds, vehicle.control_bounds, *bodies
             ),
-            "controller": drive.controllers.fingerprint(drive.problem),
+            "controller": search.controllers.fingerprint(search.problem),
         }
         for what, own in wanted.items():
             if self._arrays and self._made_for.get(what) != own:
                 raise ModelError(f"the roadmap was made for another {what}")
         if self._arrays and self.states.shape != (
-            len(self._arrays["places"]) * _ways(drive.controllers),
+            len(self._arrays["places"]) * _ways(search.controllers),
             vehicle.dimension,
         ):
             raise ModelError("the roadmap was made for another controller")
         self._made_for = wanted
 
-    def graph(self, drive: Drive) -> RoadmapGraph | None:
+    def graph(self, search: ControlSearch) -> RoadmapGraph | None:
         """Return it for compiled code; None if it has no places."""
         if self._graph is None and len(self._arrays.get("places", ())):
-            self._graph = self._compiled(drive, self._scattered(drive, 0)[0])
+            self._graph = self._compiled(search, self._scattered(search, 0)[0])
         return self._graph
 
-    def densify(self, drive: Drive) -> None:
+    def densify(self, search: ControlSearch) -> None:
         """Add places and their edges. If the time runs out, it is left as it was."""
         propagator, controller, clock, ways = (
-            drive.validator.propagator,
-            drive.controllers.controller,
-            drive.clock,
-            _ways(drive.controllers),
+            search.validator.propagator,
+            search.controllers.controller,
+            search.clock,
+            _ways(search.controllers),
         )
-        area = drive.problem.area / controller.span**2
+        area = search.problem.area / controller.span**2
         darts = min(area / (_DART * _DENSER**self._level) ** 2, _MOST_DARTS)
-        (places, rows), old = self._scattered(drive, math.ceil(darts)), self._arrays
-        known, cruise = len(old.get("places", ())), old["cruise"] if old else _cruise(drive)
-        states = np.empty(((places.count - known) * ways, drive.validator.plant.n))
+        (places, rows), old = self._scattered(search, math.ceil(darts)), self._arrays
+        known, cruise = len(old.get("places", ())), old["cruise"] if old else _cruise(search)
+        states = np.empty(((places.count - known) * ways, search.validator.plant.n))
         landmarks.furnish(controller, propagator, clock, rows[known:], cruise, states)
         others = np.full((places.count - known, NEIGHBOURS), -1)
         landmarks.sighted(places, propagator, clock, rows[known:], others)
@@ -165,43 +170,43 @@ class Roadmap(Model):
                 {**new, "places": rows.copy(), "cruise": cruise},
                 self._level + 1,
             )
-            self._graph = self._compiled(drive, places) if places.count else None
-        drive.lap("prepare")
+            self._graph = self._compiled(search, places) if places.count else None
+        search.query.lap("prepare")
 
-    def complete(self, drive: Drive) -> None:
+    def complete(self, search: ControlSearch) -> None:
         """Try every edge."""
         if not self._level:
-            self.densify(drive)
-        if graph := self.graph(drive):
+            self.densify(search)
+        if graph := self.graph(search):
             edges = self._arrays["costs"].size
             for first in track(range(0, edges, 1024), "Trying edges"):
                 wavefront.try_edges(
                     graph,
-                    drive.controllers.controller,
-                    drive.validator.propagator,
-                    drive.clock,
+                    search.controllers.controller,
+                    search.validator.propagator,
+                    search.clock,
                     first,
                     min(first + 1024, edges),
                 )
 
-    def _scattered(self, drive: Drive, darts: int) -> tuple[Milestones, Array]:
-        old, bodies = self._arrays.get("places", np.empty((0, 4))), drive.validator.vehicle.bodies
+    def _scattered(self, search: ControlSearch, darts: int) -> tuple[Milestones, Array]:
+        old, bodies = self._arrays.get("places", np.empty((0, 4))), search.validator.vehicle.bodies
         rows = np.empty((max(min(len(old) + darts, _MOST_PLACES), len(old)), 4))
         rows[: len(old)], radius = old, 0.9 * bodies[0][0].half_width if bodies else 0.0
         index = Index.empty(2, len(rows) + 64)
         places = Milestones(
-            index, view(F64, rows), len(old), len(rows), drive.controllers.controller.span, radius
+            index, view(F64, rows), len(old), len(rows), search.controllers.controller.span, radius
         )
-        places.random.state = drive.rng.integers(2**63) if darts else 0
+        places.random.state = search.rng.integers(2**63) if darts else 0
         landmarks.scatter(
-            places, drive.validator.propagator, drive.clock, darts, _DENSER**self._level
+            places, search.validator.propagator, search.clock, darts, _DENSER**self._level
         )
         return places, rows[: places.count]
 
-    def _compiled(self, drive: Drive, places: Milestones) -> RoadmapGraph:
+    def _compiled(self, search: ControlSearch, places: Milestones) -> RoadmapGraph:
         own, controller, noisy = (
             self._arrays,
-            drive.controllers.controller,
+            search.controllers.controller,
             self._made_for["planner"] == "prm-rl",
         )
         firsts, nodes = (
@@ -218,7 +223,7 @@ class Roadmap(Model):
             view(F32, own["costs"]),
             view(U8, own["tried"]),
             noisy,
-            math.inf if noisy else _PENALTY * controller.unit / drive.validator.plant.dt,
+            math.inf if noisy else _PENALTY * controller.unit / search.validator.plant.dt,
             heap=Heap.holding(own["costs"].size + nodes),
             to_go=reserve(F64, nodes),
             via=reserve(I64, nodes),
@@ -251,12 +256,12 @@ def _ways(controllers: Controllers) -> int:
     return _WAYS if controllers.controller.whole else 1
 
 
-def _cruise(drive: Drive) -> Array:
+def _cruise(search: ControlSearch) -> Array:
     """Return the (2 * BEARINGS, n) states in which the controller travels along each bearing."""
     vehicle, controller, origin = (
-        drive.problem.robot,
-        drive.controllers.controller,
-        drive.problem.start[:2],
+        search.problem.robot,
+        search.controllers.controller,
+        search.problem.start[:2],
     )
     validator, rest = (
         Replayer.in_the_open(vehicle, origin, controller.span),
@@ -277,7 +282,7 @@ def _cruise(drive: Drive) -> Array:
             states[0], target = rest, rest.copy()
             target[:2] += spans * controller.span * np.array([np.cos(bearing), np.sin(bearing)])
             table[slow, k] = states[
-                steer_once(controller, validator.propagator, drive.clock, states, controls, target)
+                steer_once(controller, validator.propagator, search.clock, states, controls, target)
                 // 2
             ]
         if turning:

@@ -6,7 +6,9 @@ Where the paper tries all edges beforehand, we try those on the route. An edge t
 high cost, which leads the tree's random controls to a passage that the controller cannot take.
 """
 
+import functools
 import math
+from collections.abc import Iterator
 
 from mlsbmp.local_planners.steering.controller import FARTHEST, Controller, expected
 from mlsbmp.local_planners.steering.rollout import has_arrived
@@ -15,9 +17,14 @@ from mlsbmp.native.heap import pop, push
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
+from mlsbmp.planners.control.goal_connection import first_trajectory, replant
 from mlsbmp.planners.control.landmarks import in_sight, places_near
 from mlsbmp.planners.control.motion_tree import MotionTree, begin, has_room
+from mlsbmp.planners.control.planner import with_controllers
 from mlsbmp.planners.control.random_controls import FULL, PAUSED, draw, extend_at_random
+from mlsbmp.planners.control.roadmap_planner import SAMPLES, SEARCHES, RoadmapPlanner, unguided
+from mlsbmp.planners.control.routing import Routing
+from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.planners.control.steered_growth import (
     controllers_turn,
     fall_back,
@@ -34,6 +41,7 @@ from mlsbmp.verify.propagator import Propagator
 _PLACES, _AHEAD = 8, 3
 _BOREDOM = 0.1  # Times to cross a span, added for each time that a landmark was aimed at.
 _PIECE = 0.15
+_LARGE, _FIRST_TREE = 25, 2  # Square spans; and samples for each.
 
 
 @routine
@@ -186,3 +194,37 @@ def grow(
             motion_tree.samples += 1
             fall_back(motion_tree, propagator, clock)
     return PAUSED
+
+
+class RoguePlanner(RoadmapPlanner):
+    """A learned controller grows a tree along a roadmap with gaps. The default for vehicles."""
+
+    name = "rogue"
+    kernels = (*RoadmapPlanner.kernels, grow)
+
+    def attempts(self, search: ControlSearch, motion_tree: MotionTree) -> Iterator[Rollout | None]:
+        area = search.problem.area / search.controllers.controller.span**2
+        if search.patience and area > _LARGE:
+            # As the default planner, it must not keep a short drive waiting for a large roadmap.
+            replant(search, motion_tree)
+            yield unguided(search, motion_tree, _FIRST_TREE * area / SAMPLES)
+        yield from super().attempts(search, motion_tree)
+
+    def along_route(
+        self,
+        search: ControlSearch,
+        motion_tree: MotionTree,
+        graph: RoadmapGraph,
+        routing: Routing,
+        effort: int,
+    ) -> Rollout | None:
+        nodes = routing.route(SEARCHES * effort)
+        if routing.is_cut_off:
+            return unguided(search, motion_tree, effort / 4)
+        growth = with_controllers(functools.partial(grow, graph), search, motion_tree)
+        return first_trajectory(
+            search,
+            motion_tree,
+            growth,
+            (SAMPLES + (0 if nodes is None else 20 * len(nodes))) * effort,
+        )

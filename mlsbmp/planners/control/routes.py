@@ -5,22 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp import registry
 from mlsbmp._support.values import FARTHEST, instance, non_negative, numbers, one_of, whole
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError
-from mlsbmp.local_planners.steering.controllers import needed_for
+from mlsbmp.local_planners.steering.controllers import Controllers, needed_for
 from mlsbmp.local_planners.steering.networks import HORIZON, KINDS, PolicyNet
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.control import prm_rl
-from mlsbmp.planners.control.drivers import DRIVERS
 from mlsbmp.planners.control.motion_tree import LONGEST_EDGE
 from mlsbmp.planners.control.roadmap import Roadmap
-from mlsbmp.planners.control.search import Drive
+from mlsbmp.planners.control.roadmap_planner import RoadmapPlanner
 from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.components import bound
+from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.core.solving import prepared
+from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array, Steering
-from mlsbmp.verify import propagator
 
 MAX_ROUTE = 10_000
 
@@ -42,17 +45,16 @@ def build_roadmap(
         steering: As in ``plan``. The roadmap fits only queries with the same.
         margin: Likewise.
     """
-    able = [name for name, driver in DRIVERS.items() if driver.keeps]
-    if not (isinstance(planner, str) and planner in able):
-        raise InputError(f"a roadmap is for {' or '.join(able)}, not {planner!r}")
-    driver, margin = DRIVERS[planner], non_negative(margin, "margin")
-    controllers = driver.controllers(instance(problem, VehicleProblem, "problem"), steering, margin)
-    load(*propagator.KERNELS, *driver.kernels)
-    drive = Drive(
-        problem, problem.validator(margin), Budget.lasting(math.inf), whole(seed, "seed"), False
-    )
-    driver.equip(drive, controllers, roadmap := Roadmap())
-    roadmap.complete(drive)
+    if not (
+        planner in registry.PLANNERS and issubclass(registry.PLANNERS[planner], RoadmapPlanner)
+    ):
+        raise InputError(f"a roadmap is for prm-rl or rogue, not {planner!r}")
+    chosen = registry.PLANNERS[planner](steering=steering, roadmap=(roadmap := Roadmap()))
+    given = instance(problem, VehicleProblem, "problem")
+    ready = prepared(given, chosen, non_negative(margin, "margin"))
+    endpoints, budget = Endpoints(ready.space, ready.start[None]), Budget.lasting(math.inf)
+    query = Query(ready, ready.validator(ready.margin), endpoints, budget, whole(seed, "seed"))
+    roadmap.complete(chosen.bind(ready).search_for(query))
     return roadmap
 
 
@@ -87,11 +89,9 @@ def follow(
         raise InputError(
             "there is no route: only prm-rl gives one, where its roadmap joins the ends"
         )
-    controllers = DRIVERS["prm-rl"].controllers(
-        instance(problem, VehicleProblem, "problem"), steering
-    )
-    assert controllers is not None
-    controller, validator = controllers.controller, problem.validator()
+    steering = bound("steering", steering, instance(problem, VehicleProblem, "problem"))
+    controller = Controllers.of(problem, steering, PolicyNet.name).controller
+    validator = problem.validator()
     n, m = validator.plant.n, validator.plant.m
     given = numbers(route, (None, n if controller.whole else 2), "the route", FARTHEST)
     if not 0 < len(given) <= MAX_ROUTE:

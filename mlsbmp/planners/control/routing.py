@@ -6,7 +6,7 @@ import numpy as np
 
 from mlsbmp.planners.control import landmarks, wavefront
 from mlsbmp.planners.control.landmarks import NEIGHBOURS
-from mlsbmp.planners.control.search import Drive
+from mlsbmp.planners.control.search import ControlSearch
 from mlsbmp.planners.control.wavefront import FAILED, RoadmapGraph
 from mlsbmp.protocols import Array
 
@@ -25,12 +25,17 @@ class _Links:
 class Routing:
     """Joins a query's ends to a graph with (k, n) states."""
 
-    def __init__(self, drive: Drive, graph: RoadmapGraph, states: Array) -> None:
-        self._drive, self._graph, self._states = drive, graph, states
-        self._given = graph, drive.controllers.controller, drive.validator.propagator, drive.clock
+    def __init__(self, search: ControlSearch, graph: RoadmapGraph, states: Array) -> None:
+        self._search, self._graph, self._states = search, graph, states
+        self._given = (
+            graph,
+            search.controllers.controller,
+            search.validator.propagator,
+            search.clock,
+        )
         self._first, self._last = (
-            self._links(drive.problem.start, True),
-            self._links(drive.problem.goal, False),
+            self._links(search.problem.start, True),
+            self._links(search.problem.goal, False),
         )
         self._nodes = np.empty(len(states), np.int64)
         self.is_cut_off = False
@@ -52,9 +57,9 @@ class Routing:
             count, failed = wavefront.try_route(*self._given, first.nodes[link], self._nodes)
             nodes = self._nodes[:count]
             if self._holds(first, nodes[0]) & self._holds(last, nodes[-1]) and not failed:
-                self._drive.lap("route")
+                self._search.query.lap("route")
                 return nodes.copy()
-        self._drive.lap("route")
+        self._search.query.lap("route")
         return None
 
     def shortest(self, places: Array, pairs: np.ndarray) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from mlsbmp.local_planners.steering.shortcuts import cut_corners
 from mlsbmp.local_planners.trajopt.optimiser import straight_states
-from mlsbmp.planners.control.search import Drive, Rollout
+from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.protocols import Array
 
 _FIRST_SHARE, _LARGEST_SHARE = 0.1, 0.2  # Of the steps, taken out evenly.
@@ -36,25 +36,27 @@ class HomotopyClasses:
         return self._counts[gaps.argmin()] % _TURNS == 1
 
 
-def shortened(drive: Drive, trajectory: Rollout) -> Rollout:
+def shortened(search: ControlSearch, trajectory: Rollout) -> Rollout:
     """Cut out detours and run the whole in less time, in turns, until neither works."""
     share, failures = _FIRST_SHARE, 0
     while (
-        drive.controllers
-        and drive.controllers.goal_controller.span
-        and (found := _steered(drive, trajectory))
+        search.controllers
+        and search.controllers.goal_controller.span
+        and (found := _steered(search, trajectory))
     ):
         trajectory = found
-    while len(trajectory.controls) > 1 and not (drive.satisfied or drive.budget.spent()):
+    while len(trajectory.controls) > 1 and not (
+        search.query.satisfied or search.query.budget.spent()
+    ):
         steps, squeezes = len(trajectory.controls), share * len(trajectory.controls) >= 0.75
         if not squeezes and failures >= _FAILED_CUTS:
             break
-        if failures < _FAILED_CUTS and (not squeezes or drive.rng.random() < 0.5):
-            guess = _cut(drive, trajectory)
-            found = guess and drive.repair(guess, "shortcut")
+        if failures < _FAILED_CUTS and (not squeezes or search.rng.random() < 0.5):
+            guess = _cut(search, trajectory)
+            found = guess and search.repair(guess, "shortcut")
             failures, share = (0, max(share, 2 / steps, 0.03)) if found else (failures + 1, share)
         else:
-            found = drive.repair(
+            found = search.repair(
                 trajectory.resampled(steps - max(round(share * steps), 1)), "shortcut"
             )
             share = min(1.3 * share, _LARGEST_SHARE) if found else share / 2
@@ -62,32 +64,32 @@ def shortened(drive: Drive, trajectory: Rollout) -> Rollout:
     return trajectory
 
 
-def _steered(drive: Drive, trajectory: Rollout) -> Rollout | None:
+def _steered(search: ControlSearch, trajectory: Rollout) -> Rollout | None:
     """Let the controller cut what detours it can."""
     old, goal_controller = (
         (trajectory.states, trajectory.controls),
-        drive.controllers.goal_controller,
+        search.controllers.goal_controller,
     )
     states, controls = map(np.empty_like, old)
-    goal_controller.random.state = drive.rng.integers(2**63)
+    goal_controller.random.state = search.rng.integers(2**63)
     steps = cut_corners(
-        goal_controller, drive.validator.propagator, drive.clock, *old, states, controls
+        goal_controller, search.validator.propagator, search.clock, *old, states, controls
     )
-    drive.lap("shortcut")
-    if drive.satisfied or not 0 < (slower := steps + 1 + steps // 50) < 0.97 * len(controls):
+    search.query.lap("shortcut")
+    if search.query.satisfied or not 0 < (slower := steps + 1 + steps // 50) < 0.97 * len(controls):
         return None
-    return drive.repair(
+    return search.repair(
         Rollout(states[: steps + 1], controls[:steps]).resampled(slower), "shortcut"
     )
 
 
-def _cut(drive: Drive, trajectory: Rollout) -> Rollout | None:
+def _cut(search: ControlSearch, trajectory: Rollout) -> Rollout | None:
     """Replace a stretch that is slow for how near its ends are, by a straight run."""
     states, controls, rng, space = (
         trajectory.states,
         trajectory.controls,
-        drive.rng,
-        drive.problem.space,
+        search.rng,
+        search.problem.space,
     )
     points = space.embedded(states)
     step_length = np.quantile(np.linalg.norm(np.diff(points, axis=0), axis=1), 0.7) + 1e-12
@@ -105,9 +107,9 @@ def _cut(drive: Drive, trajectory: Rollout) -> Rollout | None:
     for k in np.argsort(-saved / np.sqrt(needed + 5) * rng.random(_PAIRS))[:12]:
         if saved[k] < 1:
             break
-        run = straight_run(drive, states[first[k]], states[last[k]], int(needed[k]))
+        run = straight_run(search, states[first[k]], states[last[k]], int(needed[k]))
         if not any(
-            drive.validator.state_fault(state)
+            search.validator.state_fault(state)
             for state in run.states[1 : -1 : 1 + len(run.states) // 12]
         ):
             return Rollout(
@@ -117,8 +119,8 @@ def _cut(drive: Drive, trajectory: Rollout) -> Rollout | None:
     return None
 
 
-def straight_run(drive: Drive, a: Array, b: Array, steps: int) -> Rollout:
+def straight_run(search: ControlSearch, a: Array, b: Array, steps: int) -> Rollout:
     """Return a guess of evenly spaced states, with controls in the middle of their ranges."""
-    vehicle = drive.problem.robot
+    vehicle = search.problem.robot
     controls = np.tile(vehicle.control_bounds.mean(axis=1), (steps, 1))
     return Rollout(straight_states(vehicle, a, b, steps), controls)

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from mlsbmp._support.values import non_negative
+from mlsbmp.protocols import never
 
 _GRACE = 0.1  # Seconds.
 
@@ -17,14 +18,18 @@ class Budget:
     found at the last moment can still be proven.
 
     Attributes:
+        iterations: The most samples to draw.
         seconds: The time limit, if it is known.
         deadline: When that ends, by ``perf_counter``.
         target: A cost that is low enough.
         converges: Whether a cost that has stopped falling is low enough.
+        first_will_do: Whether any solution is good enough.
     """
 
     ENDLESS = 2**62
-    target, converges, seconds = 0.0, False, math.inf
+    target = 0.0
+    converges = first_will_do = False
+    seconds = math.inf
     deadline: float | None = None
 
     def __init__(self, should_stop: Callable[[], bool], iterations: int | None = None) -> None:
@@ -41,7 +46,8 @@ class Budget:
 
     @classmethod
     def lasting(cls, seconds: float, iterations: int | None = None) -> "Budget":
-        budget = cls(lambda: False, iterations)
+        """Return one that ends some seconds from now."""
+        budget = cls(never, iterations)
         budget.restart(seconds)
         return budget
 
@@ -57,6 +63,7 @@ class Budget:
         self._should_stop = lambda: before() or condition()
 
     def spent(self) -> bool:
+        """Say whether the condition holds, or has held."""
         if self._stopped_at == math.inf and self._should_stop():
             self._stopped_at = perf_counter()
         return self._stopped_at != math.inf
@@ -64,6 +71,11 @@ class Budget:
     def overdue(self, share: float = 1.0) -> bool:
         """Say whether a share of the time that is left for the proof has passed too."""
         return self.spent() and perf_counter() > self._stopped_at + share * _GRACE
+
+
+def is_late(seconds: float, limit: float) -> bool:
+    """Say whether a path came too long after the limit to count, with time for its proof."""
+    return seconds > 1.25 * limit + 0.02
 
 
 class Laps:

@@ -2,7 +2,8 @@
 
 The smaller tree is the one that grows. Most samples are drawn around one of its nodes that has
 seldom been used, as in EST (Hsu et al. 1997): uniform samples all lie to one side of a tree inside
-a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform, for completeness.
+a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform, for completeness;
+a sampler takes the place of those alone.
 """
 
 from mlsbmp.native.calls import Clock, MotionCheck, call_python, motion_free, spend
@@ -50,13 +51,13 @@ def seldom_used(tree: Ptr, random: Ptr) -> int:
 
 @routine
 def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
-    """Write a sample: Python's, uniform in the bounds, or in a box of their size about a node."""
-    d, random = workspace.metric.dimension, workspace.random
-    if workspace.supplied and uniform(random) < workspace.supplied:
+    """Write a sample: in a box about a node; or else uniform, or Python's in place of that."""
+    d, random, supplied = workspace.metric.dimension, workspace.random, workspace.supplied
+    local = uniform(random) < workspace.local_share
+    if supplied and not local and (supplied >= 1 or uniform(random) < supplied):
         call_python(workspace.supply)
         copy(workspace.path, d, sample)
         return
-    local = uniform(random) < workspace.local_share
     node = seldom_used(tree, random) if local else int(uniform(random) * tree.count)
     for k in range(d):
         low, high = limits[2 * k], limits[2 * k + 1]
@@ -107,7 +108,7 @@ def _begin(workspace: Ptr, check: Ptr, clock: Ptr, ends: Array, starts: int) -> 
     """Root the trees, and say whether a single motion joins them."""
     metric, trees, d = workspace.metric, workspace.trees, workspace.metric.dimension
     plant(workspace, ends, starts)
-    for goal in range(trees[1].count):
+    for goal in range(0 if workspace.textbook else trees[1].count):
         start = nearest(trees + 0, metric, trees[1].states + goal * d)
         if motion_free(check, clock, trees[0].states + start * d, trees[1].states + goal * d):
             trace(workspace, start, goal)
@@ -117,6 +118,7 @@ def _begin(workspace: Ptr, check: Ptr, clock: Ptr, ends: Array, starts: int) -> 
 
 @routine
 def plant(workspace: Ptr, ends: Array, starts: int) -> None:
+    """Empty the trees, and root them at the first ``starts`` of the ends and at the others."""
     metric, trees = workspace.metric, workspace.trees
     trees[0].count, trees[1].count = 0, 0
     for i in range(len(ends)):
@@ -127,7 +129,7 @@ def plant(workspace: Ptr, ends: Array, starts: int) -> None:
 def joined(workspace: Ptr, side: int, node: int, step: float, check: Ptr, clock: Ptr) -> bool:
     """Grow the other tree toward a node. If it gets there, leave the path."""
     state = workspace.trees[side].states + node * workspace.metric.dimension
-    met = _reach(workspace, 1 - side, state, 2 * step, check, clock)
+    met = _reach(workspace, 1 - side, state, step * (2 - workspace.textbook), check, clock)
     if met >= 0:
         trace(workspace, met if side else node, node if side else met)
     return met >= 0
@@ -135,13 +137,15 @@ def joined(workspace: Ptr, side: int, node: int, step: float, check: Ptr, clock:
 
 @inline
 def side_for(trees: Ptr, turn: int) -> int:
+    """Return which tree grows in a turn: 0 for the starts', 1 for the goals'."""
     return int((trees[1].count <= trees[0].count) != (turn % _TURNS == 0))
 
 
 @routine
 def take_turn(workspace: Ptr, check: Ptr, clock: Ptr, limits: Ptr, step: float, turn: int) -> bool:
     """Grow one tree toward a sample, and the other toward that. Say whether they met."""
-    metric, side = workspace.metric, side_for(workspace.trees, turn)
+    metric = workspace.metric
+    side = 1 - turn % 2 if workspace.textbook else side_for(workspace.trees, turn)
     sample, state = stack_doubles(metric.dimension), stack_doubles(metric.dimension)
     tree = workspace.trees + side
     spend(clock, 1 + tree.count // 1024)

@@ -1,29 +1,21 @@
-"""RRT-Connect whose trees follow an arm sampler's stretches, among turns on uniform samples."""
+"""RRT-Connect whose trees follow the extensions that a sampler proposes, among uniform turns."""
 
-from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
+from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free, spend
 from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
 from mlsbmp.native.random import uniform
-from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_integers, stack_lanes
+from mlsbmp.native.structs import Ptr, data, stack_integers
 from mlsbmp.planners.core.connect import joined, plant, seldom_used, take_turn
 from mlsbmp.planners.core.metric import distance
 from mlsbmp.planners.core.tree import CAPACITY, add_node
 from mlsbmp.planners.core.workspace import Workspace
 from mlsbmp.protocols import Array
-from mlsbmp.samplers.arm.kernels import (
-    AHEAD,
-    MOST_CHUNKS,
-    OUTPUT_BLOCKS,
-    WAYPOINTS,
-    Adviser,
-    apart,
-    draw,
-    predict,
-)
+from mlsbmp.samplers.extension import MOST_PROPOSALS, GuidedExtension
 
 OVERRUN = 16
 """More than the samples by which a search can exceed what it was allowed."""
-_ASKING = 8  # A prediction counts as so many samples, which take about as long.
-_DRAWS, _ENOUGH = 20, 3  # From one prediction, ever more scattered, until so many waypoints hold.
+_ASKING = 8  # Asking the sampler counts as so many samples, which take about as long.
+_ENOUGH = 3  # Proposals are tried until so many waypoints of one are free.
+_MOST_STRETCHES = 8  # In a row, before the uniform turns.
 _FROM_ROOT, _FROM_ROOT_LATER = 0.25, 0.05
 _FROM_FAR, _RIVALS = 0.7, 4
 _LARGER_TREE = 0.1
@@ -45,42 +37,43 @@ def _origin(tree: Ptr, metric: Ptr, random: Ptr) -> int:
 
 @routine
 def _stretch(
-    workspace: Ptr, adviser: Ptr, limb: Ptr, side: int, node: int, aim: Ptr, check: Ptr, clock: Ptr
+    workspace: Ptr, extension: Ptr, side: int, node: int, aim: Ptr, check: Ptr, clock: Ptr
 ) -> int:
-    """Move one limb on from a node. Return the farthest node that this adds, or else that one."""
+    """Follow the proposals from a node. Return the farthest node that this adds, or that one."""
     tree, metric, d = workspace.trees + side, workspace.metric, workspace.metric.dimension
-    modes, chunk = stack_lanes(OUTPUT_BLOCKS), stack_doubles(WAYPOINTS * d)
     state, best, most = tree.states + node * d, node, 0
-    if workspace.samples >= workspace.last or apart(adviser, limb, state, aim) < AHEAD[1]:
-        return node
-    predict(adviser, limb, state, aim, modes)
-    workspace.samples += _ASKING
-    spend(clock, _ASKING)
-    for attempt in range(_DRAWS):
-        heat = (0.2 + 0.3 * attempt) * (0.5 + uniform(adviser.random))
+    for proposal in range(MOST_PROPOSALS if workspace.samples < workspace.last else 0):
+        extension.proposal = proposal
+        if not call_kernel(extension.function, extension.subject, state, aim):
+            break
+        if not proposal:
+            workspace.samples += _ASKING
+            spend(clock, _ASKING)
         workspace.samples += 1
-        if not draw(adviser, limb, modes, state, heat, chunk):
+        if not extension.count:
             workspace.replaced += 1
             break
         at, count = node, 0
-        while count < WAYPOINTS and tree.count < CAPACITY:
-            first, last = tree.states + at * d, chunk + count * d
+        while count < extension.count and tree.count < CAPACITY:
+            first, last = tree.states + at * d, extension.waypoints + count * d
             if side and check.directed:
                 first, last = last, first
             workspace.learned += 1
             if not motion_free(check, clock, first, last):
                 break
-            at, count = add_node(tree, metric, chunk + count * d, at), count + 1
+            at, count = add_node(tree, metric, extension.waypoints + count * d, at), count + 1
             workspace.samples += 1
+            if workspace.samples >= workspace.last + OVERRUN - 2:
+                break
         if count > most:
             best, most = at, count
-        if most >= _ENOUGH or workspace.samples >= workspace.last:
+        if most >= min(_ENOUGH, extension.count) or workspace.samples >= workspace.last:
             break
     return best
 
 
-@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT, Adviser)
-def connect_advised(
+@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT, GuidedExtension)
+def connect_guided(
     workspace: Ptr,
     check: Ptr,
     clock: Ptr,
@@ -90,15 +83,12 @@ def connect_advised(
     starts: int,
     done: int,
     samples: int,
-    adviser: Ptr,
+    extension: Ptr,
 ) -> bool:
-    """Search as ``connect`` does."""
-    trees, metric, random = workspace.trees, workspace.metric, adviser.random
-    stuck, turn, workspace.last = (
-        stack_integers(adviser.limb_count),
-        done,
-        workspace.samples + samples,
-    )
+    """Search between the ends as ``connect`` does, but mostly along proposed extensions."""
+    trees, metric, random = workspace.trees, workspace.metric, extension.random
+    stuck, turn = stack_integers(extension.parts), done
+    workspace.last = workspace.samples + samples
     if not done:
         plant(workspace, ends, starts)
     while workspace.samples < workspace.last and not clock.stopped:
@@ -110,14 +100,14 @@ def connect_advised(
             node = _origin(trees + side, metric, random)
         # The model does best when aimed at the other end. Once that has failed, variety helps.
         aim = other.states + int(uniform(random) * other.count * (done > 0)) * metric.dimension
-        for k in range(adviser.limb_count):
+        for k in range(extension.parts):
             stuck[k] = 0
-        for _ in range(MOST_CHUNKS):
+        for _ in range(_MOST_STRETCHES):
             before = node
-            for k in range(adviser.limb_count):
+            for k in range(extension.parts):
                 if not stuck[k]:
-                    limb = adviser.limbs + k
-                    reached = _stretch(workspace, adviser, limb, side, node, aim, check, clock)
+                    extension.part = k
+                    reached = _stretch(workspace, extension, side, node, aim, check, clock)
                     stuck[k], node = reached == node, reached
             if node == before:
                 break

@@ -1,82 +1,91 @@
 """What can be tuned about a planner, and the check of a user's values."""
 
-import functools
-import re
+import dataclasses
+import math
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from ompl import base as ob
-from ompl import geometric as og
+import numpy as np
 
 from mlsbmp.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """The type and range of a parameter; for one of OMPL's, also the method that sets it."""
+    """The values that a parameter may have.
+
+    Attributes:
+        kind: bool, int, float or str; or object, for any value.
+        least: The smallest number.
+        most: The largest number.
+        choices: The texts to choose from, if there is such a list.
+    """
 
     kind: type
     least: float = 0.0
     most: float = 1.0
-    setter: str = ""
     choices: tuple[str, ...] = ()
 
     @classmethod
     def among(cls, *choices: str) -> "Parameter":
         return cls(str, choices=choices)
 
+    @classmethod
+    def like(cls, default: Any) -> "Parameter":
+        """Return one that takes any value of the same type as a default."""
+        kind = type(default) if type(default) in (bool, int, float, str) else object
+        return cls(kind, -math.inf, math.inf)
+
     @property
     def wanted(self) -> str:
+        """The allowed values, in words."""
         if self.choices:
             return f"one of {', '.join(self.choices)}"
-        if self.kind is bool:
-            return "true or false"
-        return (
-            f"{'a whole' if self.kind is int else 'a'} number from {self.least:g} to {self.most:g}"
-        )
+        if self.kind not in (int, float):
+            return {bool: "true or false", str: "text"}.get(self.kind, "any value")
+        bounded = math.isfinite(self.least) or math.isfinite(self.most)
+        limits = f" from {self.least:g} to {self.most:g}" * bounded
+        return f"{'a whole' if self.kind is int else 'a'} number{limits}"
 
     def value(self, given: Any, name: str) -> Any:
+        """Return a value as the parameter's type, or refuse it."""
+        if self.kind is object or (
+            self.kind is str and isinstance(given, str) and not self.choices
+        ):
+            return given
         if isinstance(given, str) and given.lower() in self.choices:
             return given.lower()
-        fits = isinstance(given, Real) and not given < self.least and given <= self.most
-        if not fits or isinstance(given, bool) != (self.kind is bool) or self.kind(given) != given:
+        if self.kind is bool and isinstance(given, bool | np.bool_):
+            return bool(given)
+        is_number = isinstance(given, Real) and not isinstance(given, bool)
+        in_range = is_number and not given < self.least and given <= self.most
+        if not (in_range and (self.kind is float or (self.kind is int and given % 1 == 0))):
             raise InputError(f"{name} must be {self.wanted}, got {reprlib.repr(given)}")
         return self.kind(given)
 
 
-_STEP = Parameter(float, 1e-4)
-TWO_TREES = {"step": _STEP, "local_share": Parameter(float, most=0.99)}
-ONE_TREE = {"step": _STEP, "uniform_share": Parameter(float, 0.01, 0.99)}
-OPTIMISER = {"waypoints": Parameter(int, 3, 256), "bend": Parameter(float)}
+def parameter(
+    default: Any,
+    least: float = -math.inf,
+    most: float = math.inf,
+    *,
+    choices: tuple[str, ...] = (),
+    kind: type | None = None,
+) -> Any:
+    """Declare a field of a ``Planner`` whose values are limited.
 
-_SHARE, _MAY_BE_ZERO = re.compile("bias|fraction|threshold|score"), re.compile("bias|prune|range")
-# PRMstar refuses its setter, and ordered samples that are not informed crash OMPL.
-_UNUSABLE = re.compile(r"PRMstar |\w+ ordered_sampling|SORRTstar (focus_search|informed_sampling)")
-
-
-@functools.cache
-def of_stock(name: str) -> dict[str, Parameter]:
-    """Return what a stock planner has setters for: ``setGoalBias`` is ``goal_bias``.
-
-    The bindings' ``params()`` cannot be called, so the setters' signatures are read.
+    Args:
+        default: The value unless another is given.
+        least: The smallest number that it may be.
+        most: The largest.
+        choices: For text, the allowed values in lower case.
+        kind: Its type, if the default is None.
     """
-    found, kind = {}, getattr(og, name)
-    for setter in sorted(set(dir(kind)) - set(dir(ob.Planner))):
-        signature = re.match(
-            r"set(\w+)\(self, \w+: (bool|int|float)\)", getattr(kind, setter).__doc__ or ""
-        )
-        if signature:
-            key = "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", signature[1])).lower()
-            least, most = 0 if _MAY_BE_ZERO.search(key) else 1e-9, 1 if _SHARE.search(key) else 1e9
-            found[key] = {
-                "bool": Parameter(bool, setter=setter),
-                "int": Parameter(int, 1, 10**6, setter),
-                "float": Parameter(float, least, most, setter),
-            }[signature[2]]
-    return {key: own for key, own in found.items() if not _UNUSABLE.match(f"{name} {key}")}
+    allowed = Parameter(kind or type(default), least, most, choices)
+    return dataclasses.field(default=default, metadata={"allowed": allowed})
 
 
 def checked(given: Any, allowed: Mapping[str, Parameter], planner: str) -> dict[str, Any]:

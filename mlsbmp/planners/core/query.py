@@ -1,124 +1,218 @@
-"""One query: searches, the validator that judges their paths, and the counts."""
+"""One query: its budget, random numbers and counts, and the only way to a solved result."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import functools
+import math
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mlsbmp.local_planners.constrained.manifold import Manifold
-from mlsbmp.native.calls import Clock
+from mlsbmp._support.values import numbers
+from mlsbmp.native.calls import RUNNING, Clock, MotionCheck, run_check
+from mlsbmp.native.kernels import load
+from mlsbmp.planners.core.budget import Budget, Laps
+from mlsbmp.planners.core.shortcut import shorten
 from mlsbmp.planners.core.stopping import TerminationCondition
-from mlsbmp.planners.core.tree_search import Search
-from mlsbmp.problem.base import Problem
-from mlsbmp.protocols import Array, CostToGo, Proxy, Stop
-from mlsbmp.result import Improvement, Stats
-from mlsbmp.verify.constrained import Constrained
-from mlsbmp.verify.solution import Solution
-from mlsbmp.verify.validator import Fault, Validator
+from mlsbmp.planners.core.workspace import MOST_WAYPOINTS, Workspace
+from mlsbmp.problem.endpoints import Endpoints, Refusal
+from mlsbmp.problem.solution import Solution
+from mlsbmp.protocols import Array, Stop
+from mlsbmp.result import Improvement, Stats, Status
+from mlsbmp.samplers.mixture import Mixture
+from mlsbmp.verify.validator import Fault
 
-_ASTRAY = Fault("the path does not lead from a start to a goal")
+KERNELS = (shorten, run_check)
+"""What the methods of a query for a path run."""
+STAGES = ("prepare", "search", "shortcut", "repair", "proof")
+_COUNTS = ("exact_checks", "proxy_checks", "repairs", "fallbacks", "learned_samples", "vertices")
 
 
-class Query(Search):
-    """What a planner works on.
+class Query:
+    """What a planner works on. ``plan`` makes one, and hands it to the planner's ``solve``.
 
-    Args:
-        validator: What decides validity.
-        proxy: The proxy, for planners that use one.
-        search: The arguments of ``Search``.
+    A planner written in Python needs only ``start``, ``goal``, ``done``, ``sample``, ``is_free``,
+    ``shortened`` and ``offer``.
 
     Attributes:
-        solution: The latest valid path that was offered. It is all that becomes of the query.
-        offered_goal: The one of ``ends`` that it leads to, before any approach.
-        straight_moves: Given a path, returns the waypoints that go before it and after it.
-        details: Whether a car's solution gets the waypoints that a user needs to follow it.
-        problem: What is being solved, if it came through ``plan``, or has a stop and is on our map.
-        cost_to_go: The estimate, for planners that use one.
-        stop: The rule that ends an optimal planner early.
-        heuristic: The model of a search on a lattice, whose bound is ``suboptimality``.
-        lazy: What ``lazy.equipment`` gave a lazy roadmap planner.
-        guidance: The costs ``[y, x]`` that it gave, if ``keeps_tree``.
-        fallback: Whether an optimiser may resort to sampling.
-        tree: The (n, 2, d) edges that an optimal planner leaves, if ``keeps_tree``.
+        problem: What is being solved.
+        validator: What decides validity.
+        space: Where to search, with its ``bounds``, ``distance`` and ``interpolate``.
+        endpoints: The valid starts and goals.
+        budget: When to give up.
+        seed: Seeds ``rng``, and all else that is random.
+        simplify: Whether paths are to be shortened.
+        keeps_tree: Whether the result is to hold ``tree`` and ``guidance``.
+        mixture: The sampler's states among a share of uniform ones, if there is a sampler.
+        solution: The best one that has been offered. It is true once there is one.
+        samples: The iterations so far. The planner adds those that ``sample`` has not counted.
+        progress: Each better solution of an optimal planner.
+        lap: Called with a stage's name, it counts the time since its last call toward that stage.
+        remark: Words to add to the result's message.
+        refusal: Why the planner has given up, if it has.
+
+    The planner may also add to ``proxy_checks``, ``repairs``, ``fallbacks``, ``learned_samples``
+    and ``vertices``, which ``Stats`` describes; and set ``tree``, ``route`` and ``guidance`` for
+    the ``Result``.
     """
 
-    problem: Problem | None = None
-    cost_to_go: CostToGo | None = None
+    samples = exact_checks = proxy_checks = repairs = fallbacks = learned_samples = vertices = 0
+    keeps_tree = records_offers = False
+    mixture: Mixture | None = None
     stop: Stop | None = None
-    heuristic: Any = None
-    lazy: Any = None
-    suboptimality: float | None = None
-    guidance: Array | None = None
-    offered_goal: Array
-    straight_moves: Callable[[Array], tuple[Array, Array]] | None = None
-    keeps_tree, fallback, details = False, True, False
     tree: Array | None = None
+    route: Array | None = None
+    guidance: Array | None = None
+    refusal: Refusal | None = None
+    last_fault: Fault | None = None
+    remark = ""
 
-    def __init__(self, validator: Validator, proxy: Proxy | None, *search: Any) -> None:
-        super().__init__(*search)
-        self.validator, self.proxy, self.solution = validator, proxy, Solution(validator.fault)
-        self.repairs = self.fallbacks = self.proxy_checks = self.learned_samples = self.vertices = 0
+    def __init__(
+        self,
+        problem: Any,
+        validator: Any,
+        endpoints: Endpoints,
+        budget: Budget,
+        seed: int,
+        simplify: bool = True,
+        detailed: bool = False,
+    ) -> None:
+        self.problem, self.validator, self.endpoints = problem, validator, endpoints
+        self.space, self.budget, self.seed, self.simplify = endpoints.space, budget, seed, simplify
+        kind = Solution if problem is None else problem.solution_class
+        self.solution = kind(problem, validator, endpoints, detailed)
         self.progress: list[Improvement] = []
+        self.lap = Laps(budget.began, STAGES)
+        self.clock = Clock.asking(budget.spent)
 
-    def follow_constraint(self, manifold: Manifold | None) -> None:
-        """If the validator has a constraint, plan in steps that keep it."""
-        if isinstance(self.validator, Constrained):
-            self.keep_to(self.validator.constraint, manifold)
+    def __enter__(self) -> Self:
+        self._outer = RUNNING.set(self.budget.spent)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        RUNNING.reset(self._outer)
+        for workspace in vars(self).pop("_workspaces", ()):
+            workspace.give_back()
 
     @property
-    def direct(self) -> float:
-        """The least distance from a start to a goal."""
-        starts, goals = self.ends[: self.starts], self.ends[self.starts :]
-        return min((self.space.distance(a, b) for a in starts for b in goals), default=0.0)
+    def start(self) -> Array:
+        """The (d,) state to start from. If there are several, the first."""
+        return self.endpoints.states[0]
 
-    def watch(self) -> TerminationCondition | None:
-        """Return what asks its rule about the paths from now on, if it has a rule."""
+    @property
+    def goal(self) -> Array:
+        """A (d,) state to reach. If there are several, it is the last of ``goals``."""
+        return self.endpoints.states[-1]
+
+    @property
+    def goals(self) -> Array:
+        """The (k, d) valid states of which a path has to reach any."""
+        return self.endpoints.states[self.endpoints.start_count :]
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        """The query's random numbers."""
+        return np.random.default_rng(self.seed)
+
+    @property
+    def samples_left(self) -> int:
+        """How many more iterations the budget allows."""
+        return self.budget.iterations - self.samples
+
+    @property
+    def satisfied(self) -> bool:
+        """Whether there is a solution that meets the target cost."""
+        return self.solution.cost < math.inf and self.solution.cost <= self.budget.target * _AS_LOW
+
+    @property
+    def done(self) -> bool:
+        """Whether to return: the time or the iterations are used up, or the solution will do."""
+        if self.solution.cost < math.inf and (
+            self.satisfied or self.budget.first_will_do or (self.stop_rule and self.stop_rule())
+        ):
+            return True
+        return self.samples >= self.budget.iterations or self.budget.spent()
+
+    @functools.cached_property
+    def stop_rule(self) -> TerminationCondition | None:
+        """If the planner has a ``stop``, a call says whether that is content with ``progress``."""
         if self.stop is None:
             return None
-        return TerminationCondition(
-            self.stop, self.progress, self.budget.began, self.direct, self.problem
-        )
+        given = self.progress, self.budget.began, self.endpoints.direct, self.problem
+        return TerminationCondition(self.stop, *given)
 
-    def note(self, cost: float, vertices: int) -> None:
-        """Record that an optimal planner has a better path."""
-        seconds = perf_counter() - self.budget.began
-        self.progress.append(Improvement(seconds, self.samples, vertices, cost))
+    def sample(self) -> Array:
+        """Count an iteration, and return a (d,) state: the sampler's, or else a uniform one."""
+        self.samples += 1
+        if self.mixture is None or (state := self.mixture.draw()) is None:
+            return self.space.sample(1, self.rng if self.mixture is None else self.mixture.rng)[0]
+        return state
 
-    def polished(self, path: Array) -> Array:
-        """Shorten a path on the validator, in the time that is left for its proof if need be."""
+    def is_free(self, a: Array, b: Array) -> bool:
+        """Say whether the validator accepts the motion from a valid (d,) state to another."""
+        a, b = (numbers(state, (self.space.dimension,), "a state", math.inf) for state in (a, b))
+        if not np.isfinite([a, b]).all():
+            return False
+        load(run_check)
+        (check := self.validator.motion_check).calls += 1
+        return run_check(check, a, b)
+
+    def more_goals(self, attempts: int) -> Array:
+        """If goals can be sampled, as a pose's can, try for more. Return the (k, d) new ones."""
+        endpoints = self.endpoints
+        found = endpoints.more_goals(len(self.goals), attempts) if endpoints.more_goals else []
+        endpoints.states = np.array([*endpoints.states, *found]) if found else endpoints.states
+        return np.array(found)
+
+    @functools.cached_property
+    def workspace(self) -> Workspace:
+        """The memory and the random numbers of compiled searches."""
+        return self.new_workspace(self.seed)
+
+    def new_workspace(self, seed: int) -> Workspace:
+        """Return further such memory, which is taken back when the query ends."""
+        vars(self).setdefault("_workspaces", []).append(Workspace.borrow(self.space, seed))
+        return vars(self)["_workspaces"][-1]
+
+    def shortened(self, path: Any) -> Array:
+        """Shorten (n, d) waypoints on the validator, unless ``simplify`` is off.
+
+        Once the time is up, this may still use half of the time that is left for the proof.
+        """
+        load(shorten)
+        if type(path) is not np.ndarray or path.dtype != float or not path.flags.c_contiguous:
+            path = numbers(path, (None, self.space.dimension), "the path", math.inf)
+        if path.shape[1:] != (self.space.dimension,) or not math.isfinite(path.sum()):
+            return path  # Offering it says what is wrong.
         budget = self.budget
         self.clock = Clock.asking(lambda: budget.overdue(0.5))
-        return self.shortened(self.validator.motion_check, path)
+        return self.shortened_on(self.validator.motion_check, path)
 
-    def offer(self, path: Array) -> Fault | None:
-        """Verify a path from a start to a goal, which becomes the solution if it is valid.
+    def shortened_on(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
+        """Shorten a path on any motion check, and count the time toward a stage."""
+        if self.simplify and 2 < len(path) <= MOST_WAYPOINTS:
+            shorten(self.workspace, check, self.clock, path)
+            path = self.workspace.take_path()
+            self.lap(stage)
+        return path
 
-        This is the only way to a solved result, and the only proof that the path gets.
+    def offer(self, solution: Any, *, replaces: bool = False) -> Fault | None:
+        """Verify a solution, and keep it if it is valid and the best so far.
+
+        This is the only way to a solved result.
+
+        Args:
+            solution: (n, d) waypoints from a start to a goal; for a vehicle, (k, m) controls.
+            replaces: Keep it even if an earlier one cost less.
 
         Returns:
-            What is wrong with the path, if anything.
+            What is wrong with it, or None if it is valid.
         """
-        ends = self.ends.tolist()
-        starts, goals = ends[: self.starts], ends[self.starts :]
-        joins = len(path) and path[0].tolist() in starts and path[-1].tolist() in goals
-        if not (fault := self._offer_whole(path) if joins else _ASTRAY):
-            self.offered_goal = path[-1].copy()
+        before = self.solution.cost
+        self.last_fault = fault = self.solution.offer(solution, replaces)
+        if self.records_offers and self.solution.cost < before:
+            self._record(self.solution.cost)
         self.lap("proof")
         return fault
-
-    def _offer_whole(self, path: Array) -> Fault | None:
-        """Offer a path as the user will get it, and place any fault on the path as it came."""
-        if self.straight_moves:
-            before, after = self.straight_moves(path)
-            fault = self.solution.offer(np.concatenate([before, path, after]))
-            last = max(len(path) - 2, 0)
-            return fault and replace(fault, edge=min(max(fault.edge - len(before), 0), last))
-        detailed = self.space.detailed(path) if self.details else path
-        if detailed is not path and not self.solution.offer(detailed):
-            return None
-        return self.solution.offer(path)
 
     def offer_shortened(self, short: Array, path: Array) -> bool:
         """Offer a shortened path, or failing that the one it came from; say if either is valid.
@@ -127,28 +221,40 @@ class Query(Search):
         """
         return not self.offer(short) or (short is not path and not self.offer(path))
 
+    def note(self, cost: float) -> None:
+        """Record a better cost whose path will be offered later. Offers are then not recorded."""
+        self.records_offers = False
+        self._record(cost)
+
+    def _record(self, cost: float) -> None:
+        seconds = perf_counter() - self.budget.began
+        self.progress.append(Improvement(seconds, self.samples, self.vertices, cost))
+
+    def give_up(self, message: str, status: Status = Status.NO_PATH) -> None:
+        """End the query unsolved, for a reason other than its budget."""
+        self.refusal = Refusal(Status.NO_PATH if status == Status.SOLVED else status, message)
+
     def absorb(self, inner: Stats) -> None:
-        """Count what a planner that ran inside this query did with its components."""
-        self.repairs += inner.repairs
-        self.fallbacks += inner.fallbacks
-        self.proxy_checks += inner.proxy_checks
-        self.learned_samples += inner.learned_samples
+        """Add the counts of a planner that ran inside this query."""
+        self.samples += inner.iterations
+        for count in _COUNTS:
+            setattr(self, count, getattr(self, count) + getattr(inner, count))
 
     def stats(self) -> Stats:
-        mixture, (learned, replaced) = self.mixture, self.advice_counts
+        """Return the times and the counts so far."""
+        mixture = self.mixture
         return Stats(
             perf_counter() - self.budget.began,
             self.samples,
-            self.validator.checks,
-            self.proxy_checks + (self.proxy_check.calls if self.proxy_check else 0),
+            self.exact_checks + self.validator.checks,
+            self.proxy_checks,
             self.repairs,
-            self.fallbacks + replaced + (mixture.replaced if mixture else 0),
-            self.learned_samples + learned + (mixture.drawn if mixture else 0),
+            self.fallbacks + (mixture.replaced if mixture else 0),
+            self.learned_samples + (mixture.drawn if mixture else 0),
             self.lap.stages,
             self.vertices,
             self.progress,
         )
 
 
-Strategy = Callable[[Query], object]
-"""A planner's logic: it offers paths until it is content, or the query is exhausted."""
+_AS_LOW = 1 + 1e-12

@@ -1,4 +1,4 @@
-"""Mending a path that the proxy accepted and the validator did not."""
+"""Repairing a path that the proxy accepted and the validator did not."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from mlsbmp.collision.query_proxy import QueryProxy
 from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.protocols import Array
 from mlsbmp.verify.validator import Fault
 
@@ -14,25 +15,21 @@ _DETOUR_SAMPLES = 256
 _LONGEST_STEP = 0.01  # As a share of the space's extent.
 
 
-def verified(query: Query, query_proxy: QueryProxy | None, path: Array) -> Array | None:
+def verified(trees: TreeSearch, query_proxy: QueryProxy | None, path: Array) -> Array | None:
     """Offer a path until it is valid, repaired by gradient steps and then by local searches.
 
     Returns:
         The path that was accepted, if any.
     """
-    steps, detours = _STEPS, _DETOURS
+    query, steps, detours = trees.query, _STEPS * trees.bends, _DETOURS
     while fault := query.offer(path):
         if not detours or query.budget.overdue():
             return None
-        repaired = (
-            _pushed(query, query_proxy, path, fault)
-            if query_proxy and steps and not query.local_planner
-            else None
-        )
+        repaired = _pushed(query, query_proxy, path, fault) if query_proxy and steps else None
         if repaired is None:
             steps, detours = 0, detours - 1
             query.fallbacks += 1
-            if (repaired := _with_detour(query, path, fault.edge)) is None:
+            if (repaired := _with_detour(trees, path, fault.edge)) is None:
                 return None
         else:
             steps -= 1
@@ -65,14 +62,14 @@ def _pushed(query: Query, query_proxy: QueryProxy, path: Array, fault: Fault) ->
     return np.concatenate([before, space.clipped(contact[None] + across * (step / size)), after])
 
 
-def _with_detour(query: Query, path: Array, edge: int) -> Array | None:
+def _with_detour(trees: TreeSearch, path: Array, edge: int) -> Array | None:
     """Search on exact checks from the start of a faulty edge to the next valid waypoint."""
-    validator = query.validator
+    validator = trees.query.validator
     later = (i for i in range(edge + 1, len(path)) if validator.state_fault(path[i]) is None)
     if (rejoin := next(later, None)) is None:
         return None
-    detour = query.search(validator.motion_check, _DETOUR_SAMPLES, between=path[[edge, rejoin]])
+    detour = trees.search(validator.motion_check, _DETOUR_SAMPLES, between=path[[edge, rejoin]])
     if detour is None:
         return None
-    detour = query.shortened(validator.motion_check, detour, "repair")
+    detour = trees.shortened(validator.motion_check, detour, "repair")
     return np.concatenate([path[:edge], detour, path[rejoin + 1 :]])

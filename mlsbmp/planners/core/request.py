@@ -1,32 +1,22 @@
-"""What is asked of a planner, checked once."""
+"""What is asked of any planner, checked once."""
 
 import math
-import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from numbers import Real
-from typing import Any
+from dataclasses import dataclass
 
 from mlsbmp._support.values import flag, non_negative, whole
-from mlsbmp.errors import InputError
-
-ROLES = (
-    *("sampler", "proxy", "cost_to_go", "steering", "heuristic", "stop", "selector"),
-    *("edge_selector", "manifold", "roadmap", "latent", "confidence", "fallback", "suboptimality"),
-)
-"""The options of ``plan`` that only some planners take."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
-    """The arguments of ``plan`` after the problem.
+    """The arguments of ``plan`` that do not depend on the planner.
 
     Attributes:
-        given: Those of ``ROLES``.
-        padded: Whether the problem's robot has been padded by the margin already.
+        converges: Whether an optimal planner stops once its cost has converged, unless it is given
+            another reason to stop. The default planner does.
+        detailed: Whether a car's path gets the waypoints that a user needs to follow it.
+        mixing: The seed and the uniform share of the sampler, if they are not the planner's.
     """
 
-    planner: str | None = None
     time_limit: float = 5.0
     seed: int = 0
     iterations: int | None = None
@@ -34,26 +24,18 @@ class Request:
     simplify: bool | None = None
     margin: float = 0.0
     keep_tree: bool = False
-    parameters: Mapping[str, Any] | None = None
-    given: Mapping[str, Any] = field(default_factory=dict)
-    padded: bool = False
+    converges: bool = False
+    detailed: bool = True
+    mixing: tuple[int, float | None] | None = None
 
     def __post_init__(self) -> None:
-        checked = vars(self)
-        checked["seed"] = whole(self.seed, "seed")
-        checked["margin"] = non_negative(self.margin, "margin")
-        checked["time_limit"] = non_negative(self.time_limit, "time_limit", math.inf)
-        checked["keep_tree"] = flag(self.keep_tree, "keep_tree")
+        self.seed = whole(self.seed, "seed")
+        self.margin = non_negative(self.margin, "margin")
+        self.time_limit = non_negative(self.time_limit, "time_limit", math.inf)
+        self.keep_tree = flag(self.keep_tree, "keep_tree")
         if self.simplify is not None:
-            checked["simplify"] = flag(self.simplify, "simplify")
+            self.simplify = flag(self.simplify, "simplify")
         if self.iterations is not None:
-            checked["iterations"] = whole(self.iterations, "iterations")
+            self.iterations = whole(self.iterations, "iterations")
         if self.target_cost is not None:
-            checked["target_cost"] = non_negative(self.target_cost, "target_cost", math.inf)
-        checked["given"] = given = {k: part for k, part in self.given.items() if part is not None}
-        if "fallback" in given:
-            given["fallback"] = flag(given["fallback"], "fallback")
-        if (bound := given.get("suboptimality")) is not None:
-            if not (isinstance(bound, Real) and not bound < 1 and bound <= sys.float_info.max):
-                raise InputError(f"suboptimality must be finite and at least 1, got {bound!r}")
-            given["suboptimality"] = float(bound)
+            self.target_cost = non_negative(self.target_cost, "target_cost", math.inf)

@@ -1,17 +1,12 @@
 """Asking a rule whether an optimal planner has done enough."""
 
 import math
-import reprlib
 from collections.abc import Sequence
 from time import perf_counter
 
 import numpy as np
 
-from mlsbmp.errors import InputError
-from mlsbmp.maps.field import spread
-from mlsbmp.native.kernels import load
 from mlsbmp.problem.base import Problem
-from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import SoFar, Stop
 from mlsbmp.result import Improvement
 
@@ -23,29 +18,15 @@ def next_question(now: float) -> float:
     return max(_GROWTH * now, now + _LEAST_PAUSE)
 
 
-def expected_cost(problem: Problem | None) -> float:
-    return problem.grids.length if isinstance(problem, MapProblem) else math.nan
-
-
-def prepare_stop(stop: object, on_map: bool) -> None:
-    """Refuse what is no rule, and load what asking one takes."""
-    if on_map:
-        load(spread)
-    if not callable(getattr(stop, "should_stop", None)):
-        raise InputError(
-            f"stop needs the method should_stop(so_far), which {reprlib.repr(stop)} lacks"
-        )
-
-
 class TerminationCondition:
-    """A call says whether to stop. The rule is not asked before there is a path.
+    """Asks a stopping rule: a call says whether to stop. It is asked once there is a path.
 
     Args:
         stop: The rule.
         progress: The list to which the planner adds its paths.
-        began: When the query did.
+        began: When the query began, by ``perf_counter``.
         direct: The distance from start to goal.
-        problem: The query as a problem, if it is known.
+        problem: Gives the expected cost, if it is known.
     """
 
     def __init__(
@@ -68,6 +49,7 @@ class TerminationCondition:
             self._times.append(step.seconds)
             self._costs.append(step.cost)
         times, costs, self._due = np.array(self._times), np.array(self._costs), next_question(now)
-        so_far = SoFar(times, costs, now, self._direct, expected_cost(self._problem))
+        expected = self._problem.expected_cost if self._problem else math.nan
+        so_far = SoFar(times, costs, now, self._direct, expected)
         self.stopped = bool(self._stop.should_stop(so_far) == 1)  # NaN, though true, goes on.
         return self.stopped

@@ -23,12 +23,13 @@ class Workspace(Struct):
         ("metric", Metric),
         ("trees", Tree * 2),
         ("random", Random),
-        ("samples", I64),  # Drawn so far in this query.
-        ("last", I64),  # The count of those at which an advised search ends.
-        ("learned", I64),  # Waypoints that an adviser gave.
+        ("samples", I64),  # Drawn so far by this kernel.
+        ("last", I64),  # The count of those at which a guided search ends.
+        ("learned", I64),  # Waypoints that a sampler proposed.
         ("replaced", I64),  # Its answers that were no numbers.
         ("local_share", F64),  # The share of them that is drawn around a node.
-        ("supplied", F64),  # The share of them that comes from Python.
+        ("supplied", F64),  # The share of the others that comes from Python.
+        ("textbook", I64),  # If set, the trees take turns, and connect by ordinary steps.
         ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
         ("path", POINTER(F64)),
         ("length", I64),
@@ -47,23 +48,21 @@ class Workspace(Struct):
             workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
             workspace.shape = d, width
-        workspace.random.state, workspace.samples, workspace.learned, workspace.replaced = (
-            seed,
-            0,
-            0,
-            0,
-        )
+        workspace.random.state = seed
         if not space.flat:
             workspace.metric.follow(space, width)
         return workspace
 
     def draw_from(self, source: Callable[[], Array], share: float) -> None:
+        """Take a share of the uniform samples from a function."""
         sample = self.waypoints[0]
         self.supply, self.supplied = lambda: np.copyto(sample, source()), share
 
     def give_back(self) -> None:
-        if self.supplied:  # An idle workspace must not keep a user's objects alive.
+        """Leave it for a later query, without keeping a user's objects alive."""
+        if self.supplied:
             self.supply, self.supplied = lambda: None, 0.0
+        if self.metric.curved:
             self.metric.straighten()
         _idle[self.shape].append(self)
 

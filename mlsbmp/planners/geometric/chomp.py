@@ -7,16 +7,21 @@ bend. Descents alternate with searches on exact checks, so the planner is comple
 fallback is turned off.
 """
 
+from typing import Any
+
 import numpy as np
 
 from mlsbmp.collision.query_proxy import ProxyScorer, QueryProxy
+from mlsbmp.native.calls import ask_python
+from mlsbmp.planners.core import tree_search
+from mlsbmp.planners.core.parameters import parameter
+from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
-from mlsbmp.planners.geometric.clearance_rrt import query_proxy_for
-from mlsbmp.planners.geometric.rrt_connect import exact_attempt
+from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.planners.geometric.clearance_rrt import proxy_for
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
-
-WAYPOINTS, BEND = 16, 0.1
 
 _POINTS_AN_EDGE, _STEPS, _FIRST_SAMPLES = 3, 24, 64
 _LONGEST_STEP = 0.04  # As a share of the space's extent.
@@ -24,38 +29,58 @@ _DAMPING, _OVERSHOOT = 0.02, 1.3
 _RELAXED = 0.15  # The share of the path over which a blocked start or goal is made up for.
 
 
-def chomp(query: Query) -> None:
-    assert query.proxy is not None
-    query_proxy, scorer = (
-        query_proxy_for(query, query.proxy),
-        ProxyScorer(query.proxy, query.space, query.ends),
-    )
-    rng, bend, samples = np.random.default_rng(query.seed), 0.0, _FIRST_SAMPLES
-    knots = np.linspace(0, 1, query.parameters.get("waypoints", WAYPOINTS))
-    line = query.space.interpolate(query.ends[0], query.ends[-1], knots)
-    while not query.exhausted:
-        detour = np.sin(np.pi * knots[:, None] * [1, 2]) @ rng.normal(0, bend, (2, line.shape[1]))
-        detour[[0, -1]] = 0
-        path = _descended(query, query_proxy, scorer, query.space.clipped(line + detour))
-        query.lap("search")
-        if path is not None:
-            verified(query, query_proxy, query.shortened(query_proxy.motion_check, path))
-        if not query.solution and query.fallback:
-            query.fallbacks += 1
-            exact_attempt(query, samples)
-            samples = min(2 * samples, 2**40)
-        if query.solution:
-            return
-        bend = (
-            query.parameters.get("bend", BEND) * np.ptp(query.space.bounds, axis=1) * rng.random()
-        )
+class ChompPlanner(Planner):
+    """Bends a straight line out of the obstacles, along the proxy's gradients.
+
+    Attributes:
+        proxy: By default one that is fitted to an arm.
+        fallback: Whether searches on exact checks alternate with the descents.
+        waypoints: How many the path has while it is bent.
+        bend: The size of the random bend of a new descent, as a share of each joint's range.
+    """
+
+    name = "chomp"
+    needs = "proxy"
+    kernels = (*tree_search.KERNELS, ask_python)
+
+    proxy: Any = None
+    fallback: bool = True
+    waypoints: int = parameter(16, 3, 256)
+    bend: float = parameter(0.1, 0, 1)
+
+    def unsuited(self, problem: Problem) -> str | None:
+        has_proxy = self.proxy is not None or problem.default_component("proxy") is not None
+        if problem.kinodynamic or (has_proxy and problem.space.flat):
+            return super().unsuited(problem)
+        return f"{self.name} plans for an arm, or with a proxy of yours for a point or a disc"
+
+    def solve(self, query: Query) -> None:
+        space, trees = query.space, TreeSearch(query)
+        proxy = proxy_for(trees, self.proxy)
+        scorer = ProxyScorer(self.proxy, space, query.endpoints.states)
+        knots, bend, samples = np.linspace(0, 1, self.waypoints), 0.0, _FIRST_SAMPLES
+        line = space.interpolate(query.start, query.goal, knots)
+        while not (query.solution or query.done):
+            waves = query.rng.normal(0, bend, (2, space.dimension))
+            detour = np.sin(np.pi * knots[:, None] * [1, 2]) @ waves
+            detour[[0, -1]] = 0
+            path = _descended(query, proxy, scorer, space.clipped(line + detour))
+            query.lap("search")
+            if path is not None:
+                verified(trees, proxy, trees.shortened(proxy.motion_check, path))
+            if not query.solution and self.fallback:
+                query.fallbacks += 1
+                trees.exact_attempt(samples)
+                samples = min(2 * samples, 2**40)
+            bend = self.bend * np.ptp(space.bounds, axis=1) * query.rng.random()
+        query.proxy_checks += proxy.motion_check.calls
 
 
 def _descended(
     query: Query, query_proxy: QueryProxy, scorer: ProxyScorer, path: Array
 ) -> Array | None:
     """Return a path that the proxy calls clear, if gradient steps reach one."""
-    path[[0, -1]], edges = query.ends[[0, -1]], len(path) - 1
+    path[[0, -1]], edges = (query.start, query.goal), len(path) - 1
     knots, at = np.linspace(0, 1, edges + 1), np.linspace(0, 1, edges * _POINTS_AN_EDGE + 1)
     blend = np.maximum(1 - edges * np.abs(at[:, None] - knots), 0.0)
     # The inverse of the squared velocity's matrix: how a push at one time moves all the others.
@@ -63,7 +88,7 @@ def _descended(
     spread, longest = spread @ blend.T, _LONGEST_STEP * query.space.extent
     coupling, relaxed = blend @ spread, np.maximum(1 - np.array([at, 1 - at]) / _RELAXED, 0.0)
     for _ in range(min(_STEPS, query.samples_left)):
-        query.count_sample()
+        query.samples += 1
         query.proxy_checks += edges
         gaps = scorer.clearance(points := blend @ path) - scorer.threshold
         if not np.isfinite(gaps).all() or query.budget.spent():

@@ -5,69 +5,69 @@ geometry. Where it fails, gradient steps bend it away, and then a local search o
 replaces the edge. Searches on the proxy alternate with searches on exact checks, both ever longer,
 so a proxy that blocks the only passage cannot hide it.
 
-We depart from the paper by growing two trees, and by easing the proxy around the start and goal
+We depart from the paper by growing two trees, and by relaxing the proxy around the start and goal
 before the search, where the paper lowers one threshold after a failure.
 """
 
-from mlsbmp.collision.arm.model import ArmModel
-from mlsbmp.collision.arm.proxy import KERNELS, ArmProxy
-from mlsbmp.collision.query_proxy import ProxyScorer, QueryProxy
+from mlsbmp.collision.query_proxy import QueryProxy, query_proxy_of
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
-from mlsbmp.planners.geometric.rrt_connect import exact_attempt, rrt_connect
+from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.planners.geometric.rrt_connect import RRTConnectPlanner
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Proxy
-from mlsbmp.robots.robot import Robot
-from mlsbmp.scenes.obstacles import Obstacles
-from mlsbmp.scenes.scene import Scene
 
 
-def prepare_for(
-    robot: Robot, proxy: Proxy | None, scene: Scene | None = None, margin: float = 0.0
-) -> None:
-    """Compile and fit what a robot's first query needs, and refuse another robot's proxy."""
-    if proxy is None:
-        load(*KERNELS)
-        ArmModel.of(robot, margin)
-        if scene is not None and scene.contents.irregular:
-            Obstacles.of(scene, robot).with_distance_fields()
-        return
-    load(ask_python)
-    if isinstance(proxy, ArmProxy):
-        proxy.check_fits(robot)
+class ClearanceRRTPlanner(RRTConnectPlanner):
+    """Plans on a learned collision proxy, then proves and repairs the path. The default for arms.
+
+    It has the fields of ``rrt-connect``, and one more.
+
+    Attributes:
+        proxy: By default one that is fitted to an arm. Without any, exact checks stand in.
+    """
+
+    name = "clearance-rrt"
+    needs = "proxy"
+
+    proxy: Proxy | None = None
+
+    def prepare_for(self, problem: Problem) -> None:
+        super().prepare_for(problem)
+        if self.proxy is not None:
+            load(ask_python)
+
+    def solve(self, query: Query) -> None:
+        trees = self._trees(query)
+        if self.proxy is None:
+            query.fallbacks += 1
+            trees.solve()
+            return
+        proxy = proxy_for(trees, self.proxy)
+        samples = proxy.patience
+        while not (_proxy_attempt(trees, proxy, samples) or query.done):
+            query.fallbacks += 1
+            if trees.exact_attempt(int(samples / proxy.advantage)):
+                break
+            samples = min(2 * samples, 2**40)
+        query.proxy_checks += proxy.motion_check.calls
 
 
-def query_proxy_for(query: Query, proxy: Proxy) -> QueryProxy:
-    if type(proxy) is ArmProxy:  # A subclass may have a clearance of its own.
-        proxy.check_space(query.space)
-        query_proxy = proxy.for_query(query.ends)
-    else:
-        query_proxy = ProxyScorer(proxy, query.space, query.ends).for_query()
-    query.proxy_check, query.relax = query_proxy.motion_check, query_proxy.relax
+def proxy_for(trees: TreeSearch, proxy: Proxy) -> QueryProxy:
+    """Return a proxy as a search is to use it, relaxed around the query's endpoints."""
+    query = trees.query
+    query_proxy = query_proxy_of(proxy, query.space, query.endpoints.states)
+    trees.proxy_check, trees.relax = query_proxy.motion_check, query_proxy.relax
     query.lap("prepare")
     return query_proxy
 
 
-def clearance_rrt(query: Query) -> None:
-    if query.proxy is None:
-        query.fallbacks += 1
-        rrt_connect(query)
-        return
-    query_proxy = query_proxy_for(query, query.proxy)
-    samples = query_proxy.patience
-    while not (_proxy_attempt(query, query_proxy, samples) or query.exhausted):
-        query.fallbacks += 1
-        if exact_attempt(query, int(samples / query_proxy.advantage)):
-            return
-        samples = min(2 * samples, 2**40)
-
-
-def _proxy_attempt(query: Query, query_proxy: QueryProxy, samples: int) -> bool:
+def _proxy_attempt(trees: TreeSearch, proxy: QueryProxy, samples: int) -> bool:
     """Search once on the proxy, offer what is found, and say whether that was valid."""
     # Half of what is left, so that a limit on the samples leaves some for the fallback.
-    if (
-        path := query.search(query_proxy.motion_check, min(samples, query.samples_left // 2))
-    ) is None:
+    samples = min(samples, trees.query.samples_left // 2)
+    if (path := trees.search(proxy.motion_check, samples)) is None:
         return False
-    return verified(query, query_proxy, query.improved(query_proxy.motion_check, path)) is not None
+    return verified(trees, proxy, trees.improved(proxy.motion_check, path)) is not None

@@ -1,21 +1,90 @@
-"""``rrt-connect``: RRT-Connect (Kuffner and LaValle 2000) on exact checks, without learning."""
+"""RRT-Connect (Kuffner and LaValle 2000) on exact checks: ours, and the paper's as a control."""
 
+from typing import Any
+
+from mlsbmp._support.values import instance
+from mlsbmp.errors import InputError
+from mlsbmp.native.kernels import load
+from mlsbmp.planners.core import tree_search
+from mlsbmp.planners.core.parameters import parameter
+from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
-
-_FIRST_SAMPLES = 8192
-
-
-def exact_attempt(query: Query, samples: int) -> bool:
-    """Search once on exact checks, offer what is found, and say whether that was valid."""
-    check = query.validator.motion_check
-    if (path := query.search(check, samples)) is None:
-        return False
-    return query.offer_shortened(query.improved(check, path), path)
+from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.problem.base import Problem
+from mlsbmp.protocols import Sampler
 
 
-def rrt_connect(query: Query) -> None:
-    """Search afresh with ever more samples."""
-    query.lap("prepare")
-    samples = _FIRST_SAMPLES
-    while not (exact_attempt(query, samples) or query.exhausted):
-        samples *= 2
+class RRTConnectPlanner(Planner):
+    """RRT-Connect on exact checks, which draws most samples around its own nodes.
+
+    Attributes:
+        sampler: Takes the place of the uniform samples. A ``GuidedSampler`` also extends the trees.
+        manifold: For a problem with a constraint, charts of it to sample on and to step along.
+        step: The longest extension, as a share of the space's extent.
+        local_share: The share of the samples that is drawn around a node.
+    """
+
+    name = "rrt-connect"
+    follows_constraints = takes_more_goals = True
+    kernels = tree_search.KERNELS
+
+    sampler: Sampler | None = None
+    manifold: Any = None
+    step: float = parameter(tree_search.STEP, 1e-4, 1)
+    local_share: float = parameter(tree_search.LOCAL_SHARE, 0, 0.99)
+
+    def prepare_for(self, problem: Problem) -> None:
+        super().prepare_for(problem)
+        if self.sampler is not None:  # Which search it gets is known only once it is bound.
+            load(*tree_search.GUIDED_KERNELS)
+        if problem.constraint is not None:
+            from mlsbmp.local_planners.constrained.search import KERNELS
+
+            load(*KERNELS)
+        if self.manifold is not None:
+            from mlsbmp.local_planners.constrained.manifold import Manifold
+
+            if problem.constraint is None:
+                raise InputError("a manifold is for a problem with a constraint; give it that too")
+            manifold = instance(self.manifold, Manifold, "manifold")
+            manifold.check_fits(problem.space.dimension, problem.robot)
+
+    def solve(self, query: Query) -> None:
+        self._trees(query).solve()
+
+    def _trees(self, query: Query) -> TreeSearch:
+        if (constraint := query.problem.constraint) is None:
+            return TreeSearch(query, self.step, self.local_share)
+        from mlsbmp.local_planners.constrained.search import ConstrainedSearch
+
+        return ConstrainedSearch(query, constraint, self.manifold, self.step, self.local_share)
+
+
+class TextbookRRTConnectPlanner(Planner):
+    """RRT-Connect as it was published: the control against which to measure a sampler.
+
+    The trees take turns, and every sample is uniform or the sampler's. Unlike ``rrt-connect``, it
+    draws none around its nodes, does not try the straight line first, and makes no second search.
+
+    Attributes:
+        sampler: Takes the place of the uniform samples.
+        step: The longest extension, as a share of the space's extent. The default is OMPL's.
+        uniform_share: The share of the samples that stays uniform; by default the sampler's own.
+    """
+
+    name = "textbook-rrt-connect"
+    kernels = tree_search.KERNELS
+
+    sampler: Sampler | None = None
+    step: float = parameter(0.2, 1e-4, 1)
+    uniform_share: float | None = parameter(None, 0.01, 0.99, kind=float)
+
+    def solve(self, query: Query) -> None:
+        trees, check = (
+            TreeSearch(query, self.step, 0.0, textbook=True),
+            query.validator.motion_check,
+        )
+        query.lap("prepare")
+        while not (query.solution or query.done):  # It starts afresh only if a tree is full.
+            if (path := trees.search(check, query.samples_left)) is not None:
+                query.offer_shortened(trees.shortened(check, path), path)

@@ -6,72 +6,135 @@ orders and postpones them by a cost-to-go. Only the straight-line bound removes 
 
 import math
 import sys
+from typing import ClassVar
 
 import numpy as np
 
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.structs import F64, view
+from mlsbmp.planners.core.parameters import parameter
+from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.geometric.rrt_star_loop import grow, plant
 from mlsbmp.planners.geometric.rrt_star_tree import RRTStarTree, prune, trace
 from mlsbmp.planners.geometric.sample_stream import SampleStream
-from mlsbmp.protocols import Array
+from mlsbmp.problem.base import Problem
+from mlsbmp.protocols import Array, CostToGo, Sampler, Stop
 
-KERNELS = (plant, grow, prune, trace)
-
-_RANGE = 0.2  # The longest extension, as a share of the space's extent. It is OMPL's.
 _PRUNE_AFTER, _PRUNE_FROM = 0.95, 1024  # A fall of the cost, and a number of nodes.
 _FULL = 0.75  # A tree that pruning leaves fuller than this keeps only its best path.
 
 
-def rrt_star(query: Query, informed: bool) -> None:
-    """Improve a path until the budget is spent, its target is met, or it is a straight line."""
-    star_tree = RRTStarTree.borrow(*query.workspace.shape)
-    try:
-        _optimise(query, star_tree, informed)
-        query.vertices = star_tree.added
-        query.lap("search")
-        if query.keeps_tree:
-            query.tree = _edges(star_tree)
-        if star_tree.last < 0:
-            return
-        d = query.space.dimension
-        trace(star_tree, d, path := np.empty((trace(star_tree, d, np.empty((0, d))), d)))
-    finally:
-        star_tree.give_back()
-    path = path[::-1].copy()
-    query.offer_shortened(query.polished(path), path)
+_HOW_TO_TRAIN = {
+    "sampler": "for an arm run 'mlsbmp train arm-sampler --source FILE.py:NAME --out MODEL', with "
+    "problems or a Robot for NAME; give it the model, or any object with sample(n, rng), as "
+    "sampler= or --weights",
+    "cost_to_go": "run 'mlsbmp train cost-to-go --source FILE.py:NAME --out MODEL', with a problem "
+    "or a SimpleSetup for NAME, and give it the model as cost_to_go= or --weights",
+}
 
 
-def _optimise(query: Query, star_tree: RRTStarTree, informed: bool) -> None:
+class RRTstarPlanner(Planner):
+    """RRT* on uniform samples. It improves a path until the budget is spent, or it is straight.
+
+    Attributes:
+        sampler: Takes the place of most uniform samples.
+        cost_to_go: Chooses and orders the samples.
+        stop: Ends it before the budget is spent.
+        step: The longest extension, as a share of the space's extent. The default is OMPL's.
+        uniform_share: The least share of the samples that is uniform; by default the sampler's own.
+    """
+
+    name = "rrtstar"
+    optimal = True
+    kernels = (plant, grow, prune, trace)
+    informed: ClassVar[bool] = False
+    """Whether it samples and keeps only what could shorten its path."""
+    runs_unlearned: ClassVar[bool] = False
+    """Whether it plans on, as a counted fallback, if it lacks the component that it ``needs``."""
+
+    sampler: Sampler | None = None
+    cost_to_go: CostToGo | None = None
+    stop: Stop | None = None
+    step: float = parameter(0.2, 1e-4, 1)
+    uniform_share: float | None = parameter(None, 0.01, 0.99, kind=float)
+
+    def unsuited(self, problem: Problem) -> str | None:
+        if (reason := super().unsuited(problem)) or not (role := self.needs) or self.runs_unlearned:
+            return reason
+        if getattr(self, role) is None and problem.default_component(role) is None:
+            return f"this planner has a shipped model only for maps; {_HOW_TO_TRAIN[role]}"
+        return None
+
+    def solve(self, query: Query) -> None:
+        query.fallbacks += bool(self.needs and getattr(self, self.needs) is None)
+        star_tree = RRTStarTree.borrow(*query.workspace.shape)
+        try:
+            _optimise(self, query, star_tree)
+            query.vertices = star_tree.added
+            query.lap("search")
+            if query.keeps_tree:
+                query.tree = _edges(star_tree)
+            if star_tree.last < 0:
+                return
+            d = query.space.dimension
+            trace(star_tree, d, path := np.empty((trace(star_tree, d, np.empty((0, d))), d)))
+        finally:
+            star_tree.give_back()
+        path = path[::-1].copy()
+        query.offer_shortened(query.shortened(path), path)
+
+
+class InformedRRTstarPlanner(RRTstarPlanner):
+    """RRT* on uniform samples among those that could shorten the path."""
+
+    name = "informed-rrtstar"
+    informed = True
+
+
+class NeuralRRTstarPlanner(InformedRRTstarPlanner):
+    """RRT* that samples where a network expects the path. The default on maps."""
+
+    name = "neural-rrtstar"
+    needs = "sampler"
+
+
+class LearnedInformedRRTstarPlanner(InformedRRTstarPlanner):
+    """Informed RRT* that chooses and orders samples by a learned cost-to-go."""
+
+    name = "learned-informed-rrtstar"
+    needs = "cost_to_go"
+
+
+def _optimise(planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree) -> None:
     check, metric, budget = query.validator.motion_check, query.workspace.metric, query.budget
+    ends, starts = query.endpoints.states, query.endpoints.start_count
     star_tree.ends, star_tree.starts, star_tree.end_count = (
-        view(F64, query.ends.copy()),
-        query.starts,
-        len(query.ends),
+        view(F64, ends.copy()),
+        starts,
+        len(ends),
     )
-    star_tree.step = max(query.parameters.get("step", _RANGE) * query.space.extent, 1e-9)
-    star_tree.informed, watch = informed, query.watch()
-    if watch:  # The budget itself goes on, for the shortening and the proof.
-        query.clock = Clock.asking(lambda: budget.spent() or watch())
+    star_tree.step = max(planner.step * query.space.extent, 1e-9)
+    star_tree.informed = informed = planner.informed
+    if stop_rule := query.stop_rule:  # The budget goes on, for the shortening and the proof.
+        query.clock = Clock.asking(lambda: budget.spent() or stop_rule())
     star_tree.sight = math.inf if check.compiled else star_tree.step
     plant(star_tree, metric, check, query.clock)
-    least = min(star_tree.nodes[i].rest for i in range(query.starts))
-    enough, feed = (
-        min(max(budget.target, least * (1 + 1e-12)), sys.float_info.max),
-        SampleStream(query, informed),
-    )
+    least = min(star_tree.nodes[i].rest for i in range(starts))
+    enough = min(max(budget.target, least * (1 + 1e-12)), sys.float_info.max)
+    stream = SampleStream(query, informed, planner.cost_to_go, planner.uniform_share)
     best = pruned_at = math.inf
     query.lap("prepare")
     batch, at = None, 0
     while True:
         if star_tree.best < best:
             best = star_tree.best
-            query.note(best, star_tree.added)
-            feed.note(best)
-        if best <= enough or query.exhausted or (budget.converges and feed.converged):
+            query.vertices = star_tree.added
+            query.note(best)
+            stream.note(best)
+        if best <= enough or query.done or (budget.converges and stream.converged):
             return
-        if watch and watch():
+        if stop_rule and stop_rule():
             return
         if (
             star_tree.tree.count == star_tree.capacity
@@ -89,11 +152,11 @@ def _optimise(query: Query, star_tree: RRTStarTree, informed: bool) -> None:
         elif informed and best < _PRUNE_AFTER * pruned_at and star_tree.tree.count > _PRUNE_FROM:
             prune(star_tree, metric, pruned_at := best)
         if batch is None or at == len(batch.states):
-            batch, at = feed.batch(best), 0
+            batch, at = stream.batch(best), 0
             query.lap("sample")
         states = batch.states[: at + query.samples_left]
         first, at = at, grow(star_tree, metric, check, query.clock, states, batch.ahead, at)
-        query.count_sample(at - first)
+        query.samples += at - first
         query.learned_samples += int(np.count_nonzero(batch.learned[first:at]))
         query.fallbacks += int(np.count_nonzero(batch.replaced[first:at]))
         query.lap("search")

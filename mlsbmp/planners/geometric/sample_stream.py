@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsbmp.heuristics.focus import Focus
 from mlsbmp.planners.core.query import Query
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, CostToGo
 from mlsbmp.samplers.informed import InformedSet
 from mlsbmp.samplers.mixture import UNIFORM_SHARE
 
@@ -32,17 +32,20 @@ class Batch:
 class SampleStream:
     """Batches for one query. The longer learned samples bring nothing, the fewer they become."""
 
-    def __init__(self, query: Query, informed: bool) -> None:
+    def __init__(
+        self, query: Query, informed: bool, cost_to_go: CostToGo | None, uniform_share: float | None
+    ) -> None:
         self._query, self._informed, self._mixture = query, informed, query.mixture
-        self._rng = self._mixture.rng if self._mixture else np.random.default_rng(query.seed)
-        self._set, self._size = InformedSet(query.space, query.ends), _FIRST_BATCH
-        self._share = query.parameters.get("uniform_share", UNIFORM_SHARE)
+        self._rng = self._mixture.rng if self._mixture else query.rng
+        self._ends, self._starts = query.endpoints.states, query.endpoints.start_count
+        self._set, self._size = InformedSet(query.space, self._ends), _FIRST_BATCH
+        self._share = uniform_share or UNIFORM_SHARE
         if self._mixture:
             self._share = 1 - self._mixture.learned_share
         self._focus = None
-        if query.cost_to_go is not None:
+        if cost_to_go is not None:
             source = self._mixture.usable if self._mixture else None
-            self._focus = Focus(query.cost_to_go, query.space, query.ends, query.starts, source)
+            self._focus = Focus(cost_to_go, query.space, self._ends, self._starts, source)
         self._cost, self._improved_at, self._turn = math.inf, 0, 0
 
     def note(self, cost: float) -> None:
@@ -59,6 +62,7 @@ class SampleStream:
         return is_spent is None or bool(is_spent(self._cost))
 
     def batch(self, best: float) -> Batch:
+        """Return the next samples, given the cost of the best path so far."""
         n, self._size = self._size, min(self._size * 3 // 2, _LARGEST_BATCH)
         stalled = self._query.samples - self._improved_at
         share = max(
@@ -71,25 +75,32 @@ class SampleStream:
             self._mixture.patience = max(self._mixture.patience - n, 0)
             return Batch(states, ahead, learned, learned)
         wanted = self._rng.random(n) >= share
+        sampler = self._mixture and self._mixture.sampler
+        ordered = bool(self._focus or getattr(sampler, "in_path_order", False))
+        if not ordered and best == math.inf:  # The goals are no uniform samples, so they stay.
+            wanted[_GOAL_EVERY - 1 :: _GOAL_EVERY] = False
         places = wanted.nonzero()[0]
         if self._focus:
-            own, estimates = self._focus.take(len(places), best, self._rng)
-            if 0 < len(own) < len(places):  # The round is over, and the next should know more.
-                n = int(places[len(own)])
-            places = places[: len(own)]
+            given, estimates = self._focus.take(len(places), best, self._rng)
+            if 0 < len(given) < len(places):  # The round is over, and the next should know more.
+                n = int(places[len(given)])
+            places = places[: len(given)]
             ahead[places] = estimates
         elif self._mixture:
-            own, good = self._mixture.take(len(places))
-            if len(own) < len(places) or not good.all():
-                own, places = own[good], places[: len(good)][good]
-        states[places], learned[places] = own, True
+            given, good = self._mixture.take(len(places))
+            if not ordered and self._informed and best < math.inf:
+                # A sample that cannot shorten the path leaves its place to one that can.
+                useless = good & ~self._set.holds(given, best)
+                wanted[places[: len(good)][useless]], good = False, good & ~useless
+            if len(given) < len(places) or not good.all():
+                given, places = given[good], places[: len(good)][good]
+        states[places], learned[places] = given, True
         return Batch(states[:n], ahead, learned, wanted ^ learned)
 
     def _uniform(self, n: int, best: float) -> Array:
-        query = self._query
         states = self._set.sample(n, best if self._informed else math.inf, self._rng)
         if best == math.inf:
             self._turn += 1
-            goal = query.starts + self._turn % (len(query.ends) - query.starts)
-            states[_GOAL_EVERY - 1 :: _GOAL_EVERY] = query.ends[goal]
+            goal = self._starts + self._turn % (len(self._ends) - self._starts)
+            states[_GOAL_EVERY - 1 :: _GOAL_EVERY] = self._ends[goal]
         return states

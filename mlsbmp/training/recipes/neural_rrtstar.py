@@ -15,7 +15,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.samplers.neural import corridor
 from mlsbmp.samplers.neural.corridor import CELLS, Corridor
 from mlsbmp.samplers.neural.patches import INPUTS, WINDOW, describe, patches
-from mlsbmp.samplers.neural.path_net import PathNet
+from mlsbmp.samplers.neural.sampler import PathNet
 from mlsbmp.search import best_first
 from mlsbmp.training.layers import exported, perceptron_weights
 from mlsbmp.training.map_source import MapRecipe

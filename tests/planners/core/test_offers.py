@@ -1,12 +1,9 @@
 """Only a path that was offered, and found valid, becomes a solved result."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import mlsbmp
-from mlsbmp.planners.core import methods as registry
 from mlsbmp.verify.verifier import Verifier
 
 STRAIGHT = np.array([[-0.5, 0.0], [0.5, 0.0]])
@@ -14,14 +11,16 @@ AROUND = np.array([[-0.5, 0.0], [0.0, 0.6], [0.5, 0.0]])
 
 
 @pytest.fixture
-def plan_with(cube, monkeypatch):
-    """Plan past a post with a strategy in the place of rrt-connect's."""
+def plan_with(cube):
+    """Plan past a post with a planner whose loop is a given function."""
     scene = mlsbmp.Scene().add_box("post", (0.1, 0.1, 1.0))
 
-    def plan(strategy):
-        method = replace(registry.METHODS["rrt-connect"], strategy=strategy)
-        monkeypatch.setitem(registry.METHODS, "rrt-connect", method)
-        return mlsbmp.plan(mlsbmp.Problem.for_arm(cube, scene, *STRAIGHT), "rrt-connect")
+    def plan(loop):
+        class Mine(mlsbmp.Planner):
+            def solve(self, query):
+                return loop(query)
+
+        return mlsbmp.plan(mlsbmp.Problem.for_arm(cube, scene, *STRAIGHT), Mine)
 
     return plan
 
@@ -47,7 +46,7 @@ def test_an_invalid_offer_leaves_the_valid_one_before_it(plan_with):
 def test_a_path_cannot_be_changed_after_its_proof(plan_with):
     def meddle(query):
         query.offer(path := AROUND.copy())
-        path[1] = query.solution.path[1] = 0.0
+        path[1] = query.solution.fields()["path"][1] = 0.0
 
     assert plan_with(meddle).path.tolist() == AROUND.tolist()
 

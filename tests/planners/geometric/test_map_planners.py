@@ -15,7 +15,7 @@ from mlsbmp.cli.main import main
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.native.calls import RUNNING
-from mlsbmp.planners.core import methods as registry
+from mlsbmp.registry import PLANNERS
 from mlsbmp.samplers import NeuralSampler, PathNet
 from mlsbmp.search.best_first import GridSearch
 from walls import BOX, SHORTEST, assert_valid, walled
@@ -35,7 +35,7 @@ def office():
 
 
 @pytest.mark.parametrize(
-    "planner", [n for n, m in registry.METHODS.items() if not m.drives and n != "chomp"]
+    "planner", [n for n, m in PLANNERS.items() if not m.kinodynamic and n != "chomp"]
 )
 def test_every_planner_keeps_the_contract_on_a_map(planner):
     problem = walled(radius=1.5)

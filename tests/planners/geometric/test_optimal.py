@@ -12,9 +12,9 @@ from scipy import stats
 import mlsbmp
 from mlsbmp import InputError, ModelError, plan, planners
 from mlsbmp.bridge import MapChecker, simple_setup
-from mlsbmp.bridge.setups import own_checker
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import setup_in
+from mlsbmp.bridge.validity import geometry_checker
 from mlsbmp.geometry.space import Space
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.maps.poses import PoseSpace
@@ -127,7 +127,7 @@ def test_a_map_checker_brings_the_shipped_models(kind, robot):
     be_content(setup)
     setup.solve(60.0)
     assert planner.stats.learned_samples > 0
-    assert own_checker(si)[1]  # Its edges are proven, and not sampled by OMPL's validator.
+    assert geometry_checker(si)[1]  # Its edges are proven, and not sampled by OMPL's validator.
     assert setup.getSolutionPath().check()
     assert_valid(
         SimpleNamespace(solved=True, path=OmplSpace(si).from_path(setup.getSolutionPath())), problem

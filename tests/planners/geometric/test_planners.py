@@ -16,14 +16,15 @@ from mlsbmp import InputError, Problem, Scene, Status, demo, plan
 from mlsbmp.bench.suites.ensemble import inverted
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners.core import budget, tree
-from mlsbmp.planners.core import methods as registry
+from mlsbmp.planners.grid.astar import GridPlanner
+from mlsbmp.registry import PLANNERS
 from mlsbmp.selection.selector import Selector
 from reference import Reference, clutter, free_states
 
 ON_ARMS = [
     name
-    for name, method in registry.METHODS.items()
-    if not (method.on_maps or method.on_cells or method.drives)
+    for name, method in PLANNERS.items()
+    if not (issubclass(method, GridPlanner) or method.kinodynamic)
 ]
 BAD_MODELS = {
     "inverted": lambda good, q: -good.clearance(q),
@@ -58,7 +59,7 @@ def assert_valid(result, problem, urdf):
     assert not Reference(urdf, problem.robot, problem.scene).path_touches(result.path)
 
 
-@pytest.mark.parametrize("planner", [n for n in ON_ARMS if not registry.METHODS[n].needs])
+@pytest.mark.parametrize("planner", [n for n in ON_ARMS if PLANNERS[n].needs in (None, "proxy")])
 def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
     problem = wall(cube, 0.4)
     result = plan(problem, planner, **limits(planner, 3000))
@@ -83,7 +84,7 @@ def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, 
     worst |= {"selector": inverted(Selector.shipped()), "fallback": None}
     worst["edge_selector"] = SimpleNamespace(score=lambda features: features[:, 0] * np.nan)
     worst |= {"roadmap": None, "manifold": None}
-    components = {role: worst[role] for role in registry.METHODS[planner].components}
+    components = {role: worst[role] for role in PLANNERS[planner].roles}
     result = plan(problem := wall(cube, 0.4), planner, **limits(planner, 6000), **components)
     assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
     # The ensemble's slowest pick may still do, and lazy-prm has no model.
@@ -92,7 +93,7 @@ def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, 
 
 @pytest.mark.parametrize("model", BAD_MODELS)
 @pytest.mark.parametrize(
-    "planner", [n for n, m in registry.METHODS.items() if m.fits_proxy] + ["ompl:RRTConnect"]
+    "planner", [n for n, m in PLANNERS.items() if m.needs == "proxy"] + ["ompl:RRTConnect"]
 )
 def test_a_bad_proxy_costs_only_time(shelf, planner, model):
     good = ArmProxy(shelf.robot, shelf.scene)

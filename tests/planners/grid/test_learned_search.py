@@ -20,7 +20,7 @@ from mlsbmp.maps.generate import blocks
 from mlsbmp.maps.planning_sets import GoalMaps, read_set
 from mlsbmp.maps.terrain import terrain
 from mlsbmp.models.network import GRAPH
-from mlsbmp.planners.grid import guided_search
+from mlsbmp.planners.grid import loha as loha_planner
 from mlsbmp.search.guidance import GuidanceNet, planes
 from mlsbmp.search.loha import EscapeNet
 from mlsbmp.training.encoders import ENCODERS, convolving, folded
@@ -82,7 +82,7 @@ def test_loha_crosses_a_dead_end_that_no_window_shows_without_filling_it():
 
 
 def test_loha_leaves_time_for_its_fallback_unless_a_bound_is_asked_for(monkeypatch):
-    monkeypatch.setattr(guided_search, "_LOHAS_SHARE", 0.0)
+    monkeypatch.setattr(loha_planner, "_SHARE", 0.0)
     results = [plan(demo.office_problem(), "loha", 60, suboptimality=w) for w in (None, 32)]
     assert [(own.solved, own.stats.fallbacks) for own in results] == [(True, 1), (True, 0)]
 

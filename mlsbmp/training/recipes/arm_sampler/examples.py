@@ -8,7 +8,7 @@ from mlsbmp.models.file import Arrays
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm.kernels import AHEAD, describe_all
-from mlsbmp.samplers.arm.network import blind_adviser
+from mlsbmp.samplers.arm.network import without_scene
 from mlsbmp.samplers.arm.sampler import in_scene
 
 ROWS = 24
@@ -48,11 +48,11 @@ def centred(path: Array, proxy: ArmProxy, unit: float) -> Array:
 
 def examples(problem: ArmProblem, path: Array, rng: np.random.Generator) -> Arrays:
     """Return each limb's inputs and next waypoints, at states on and near a path, both ways."""
-    adviser = in_scene(blind_adviser(problem.robot), problem)
-    proxy, unit, ahead = ArmProxy(problem.robot, problem.scene), adviser.unit, np.array(AHEAD)
+    model = in_scene(without_scene(problem.robot), problem)
+    proxy, unit, ahead = ArmProxy(problem.robot, problem.scene), model.unit, np.array(AHEAD)
     points = centred(path, proxy, unit)
     # Most are where it is tight, and at the ends.
-    weights = np.clip(1 - proxy.from_obstacles(points) / (2 * _ROOMY * adviser.span), 0.15, 1)
+    weights = np.clip(1 - proxy.from_obstacles(points) / (2 * _ROOMY * model.span), 0.15, 1)
     backward = np.arange(ROWS) % 2
     index = rng.choice(len(points), ROWS, p=weights / weights.sum())
     index[:6] = backward[:6] * (len(points) - 1)
@@ -62,10 +62,10 @@ def examples(problem: ArmProblem, path: Array, rng: np.random.Generator) -> Arra
         noise[proxy.clearance(points[index] + noise) < 0] *= 0.4
     states, targets = points[index] + noise, points[backward - 1]
     found = {}
-    for k in range(adviser.limb_count):
-        limb = adviser.limbs[k]
+    for k in range(model.limb_count):
+        limb = model.limbs[k]
         joints = [problem.robot.arm.frames[f].variable for f in limb.frames[: limb.count]]
-        describe_all(adviser, k, states, targets, inputs := np.empty((ROWS, limb.inputs), "f4"))
+        describe_all(model, k, states, targets, inputs := np.empty((ROWS, limb.inputs), "f4"))
         lengths = _lengths(points[:, joints])
         wanted = lengths[index, None] + unit * ahead * (1 - 2 * backward[:, None])
         offsets = _at(points[:, joints], lengths, wanted) - states[:, None, joints]

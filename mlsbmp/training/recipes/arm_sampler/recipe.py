@@ -21,7 +21,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
-from mlsbmp.samplers.arm.network import ArmPathNet, blind_adviser, outputs_for
+from mlsbmp.samplers.arm.network import ArmPathNet, outputs_for, without_scene
 from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.arm_sampler.examples import examples
@@ -56,8 +56,8 @@ class ArmRecipe(WeightsRecipe):
         first = self._draw(np.random.default_rng(0))
         if not isinstance(first, ArmProblem):
             raise InputError(f"draw must return an arm problem, got {reprlib.repr(first)}")
-        self._robot, adviser = first.robot, blind_adviser(first.robot)
-        self._limbs = [[limb.inputs, limb.count] for limb in adviser.limbs[: adviser.limb_count]]
+        self._robot, compiled = first.robot, without_scene(first.robot)
+        self._limbs = [[limb.inputs, limb.count] for limb in compiled.limbs[: compiled.limb_count]]
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
             raise InputError(f"{self.name} takes at most {_MOST_JOINTS} joints in a chain")
         load(*kernels.KERNELS)

@@ -7,8 +7,7 @@ import numpy as np
 
 from mlsbmp.collision.clearance_net import ClearanceNet
 from mlsbmp.collision.query_proxy import ProxyScorer
-from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.tree_search import Search
+from mlsbmp.planners.core.tree_search import unverified_path
 from mlsbmp.protocols import Array
 from mlsbmp.training.cell import Cell
 
@@ -64,9 +63,7 @@ class Examples:
         if model and free and rng.random() < _PLANNED:
             check = ProxyScorer(model, space, ends).for_query().motion_check
             seed = int(rng.integers(2**62))
-            with Search(space, ends, 1, Budget.lasting(math.inf), seed) as search:
-                if (found := search.search(check, _SEARCH_SAMPLES)) is not None:
-                    found = search.shortened(check, found)
+            found = unverified_path(space, ends, check, _SEARCH_SAMPLES, seed)
         edges = itertools.pairwise(ends if found is None else found)
         return np.concatenate([space.along(a, b) for a, b in edges]), found is not None
 

@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
-from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.tree_search import Search
+from mlsbmp.planners.core.tree_search import unverified_path
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.informed import InformedSet
@@ -82,10 +81,9 @@ class Roadmaps:
             if self.space.distance(*ends) == 0:
                 continue
             seed = int(rng.integers(2**62))
-            with Search(self.space, ends, 1, Budget(lambda: False), seed) as search:
-                path = search.search(check, _SEARCH_SAMPLES)
-                if path is not None and len(path := search.improved(check, path)) < NODES // 2:
-                    return path
+            path = unverified_path(self.space, ends, check, _SEARCH_SAMPLES, seed, improve=True)
+            if path is not None and len(path) < NODES // 2:
+                return path
         raise FruitlessError(f"none of {_TRIES} queries could be solved: nothing to learn")
 
     def _query(self, rng: np.random.Generator) -> Array:

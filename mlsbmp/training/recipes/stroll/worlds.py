@@ -18,9 +18,7 @@ from mlsbmp.lazy.roadmap import MAX_WORLDS, LazyRoadmap, usual_nodes
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free
 from mlsbmp.native.kernels import OUT_ROW, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr, data
-from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.solving import load_for
-from mlsbmp.planners.core.tree_search import Search
+from mlsbmp.planners.core.tree_search import unverified_path
 from mlsbmp.planners.geometric.lazy import robot_in
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.base import Problem
@@ -47,7 +45,8 @@ class TrainingWorld:
 
 
 def world_of(problem: Problem) -> TrainingWorld:
-    load_for(problem)
+    load(*problem.kernels)
+    problem.prepare()
     validator, ends = problem.validator(0.0, lambda: False), np.array([problem.start, problem.goal])
     valid = not any(map(validator.state_fault, ends))
     return TrainingWorld(problem.space, validator, ends if valid else None)
@@ -138,15 +137,16 @@ def _ends_of(setup: Any) -> Array | None:
 
 def _along_a_path(world: TrainingWorld, seed: int) -> Array:
     space, check = world.space, world.validator.motion_check
-    if world.ends is not None:
-        with Search(space, world.ends, 1, Budget(lambda: False), seed) as search:
-            if (path := search.search(check, _SEARCH_SAMPLES)) is not None:
-                path = search.shortened(check, path)
-                count = max(_ON_A_PATH // (len(path) - 1), 1)
-                shares = np.arange(count) / count
-                steps = (space.interpolate(a, b, shares) for a, b in itertools.pairwise(path))
-                return np.concatenate([*steps, path[-1:]])
-    return np.empty((0, space.dimension))
+    path = (
+        None
+        if world.ends is None
+        else unverified_path(space, world.ends, check, _SEARCH_SAMPLES, seed)
+    )
+    if path is None:
+        return np.empty((0, space.dimension))
+    count = max(_ON_A_PATH // (len(path) - 1), 1)
+    steps = (space.interpolate(a, b, np.arange(count) / count) for a, b in itertools.pairwise(path))
+    return np.concatenate([*steps, path[-1:]])
 
 
 def blocked_in(roadmap: LazyRoadmap, world: TrainingWorld) -> np.ndarray:

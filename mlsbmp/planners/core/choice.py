@@ -1,0 +1,146 @@
+"""From whatever names a planner in ``plan`` or an experiment, to a ``Planner``."""
+
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mlsbmp import registry
+from mlsbmp.errors import InputError, unknown
+from mlsbmp.planners.core.components import ROLES
+from mlsbmp.planners.core.planner import Planner
+from mlsbmp.planners.core.request import Request
+from mlsbmp.problem.base import Problem
+
+DEFAULT = "default"
+_PLAIN = ("target_cost", "simplify", "margin")
+_OPTIONS = (*_PLAIN, "parameters", *(role for role in ROLES if role != "roadmap"))
+"""Those of ``plan``, less the budget; and less a roadmap, which would tie runs together."""
+_PLANNER_OF_ROLE = {"selector": "ensemble", "edge_selector": "stroll"}
+
+
+def is_default(choice: Any) -> bool:
+    """Say whether a choice of planner leaves it to the problem."""
+    return choice is None or (isinstance(choice, str) and choice == DEFAULT)
+
+
+def choose(
+    choice: Any, components: Mapping[str, Any], parameters: Any, problem: Problem | None = None
+) -> Planner:
+    """Return a planner with its components and parameters.
+
+    Args:
+        choice: A name, a ``Planner`` or its class, a function, or a subclass of OMPL's ``Planner``.
+        components: By their roles.
+        parameters: A mapping, or None.
+        problem: Chooses the planner by default.
+    """
+    if problem and is_default(choice):
+        choice = _wanted_by(components) or problem.default_planner(components)
+    if isinstance(choice, Planner):
+        planner = choice
+    elif _is_foreign(choice):
+        from mlsbmp.bridge.foreign import foreign_planner
+
+        planner, parameters = foreign_planner(choice, parameters), None
+    else:
+        planner = _with_defaults(choice if isinstance(choice, type) else registry.PLANNERS[choice])
+    if not components and parameters is None:
+        return planner
+    for role in components.keys() - planner.roles:
+        raise InputError(f"{planner.name} takes no {role}; {_taker_of(role, problem)} does")
+    return planner.using(components, parameters)
+
+
+def _is_foreign(choice: Any) -> bool:
+    return callable(choice) and not (isinstance(choice, type) and issubclass(choice, Planner))
+
+
+def _with_defaults(kind: type[Planner]) -> Planner:
+    try:
+        return kind()
+    except TypeError as error:
+        raise InputError(f"the planner {kind.name!r} cannot be made: {error}") from error
+
+
+def _wanted_by(components: Mapping[str, Any]) -> str | None:
+    """Name the planner that a component is made for, if there is one."""
+    for role, component in components.items():
+        named = getattr(component, "planner", None) if hasattr(component, "role") else None
+        if name := _PLANNER_OF_ROLE.get(role) or (isinstance(named, str) and named):
+            return name
+    return None
+
+
+def _taker_of(role: str, problem: Problem | None) -> str:
+    """Name a planner that takes a component: one that suits the problem, if there is any."""
+    names = [problem.default_planner({})] if problem else []
+    kinds = (registry.PLANNERS[name] for name in (*names, *registry.PLANNERS))
+    takers = [_with_defaults(kind).using({role: True}) for kind in kinds if role in kind.roles]
+    suited = (taker for taker in takers if not (problem and taker.unsuited(problem)))
+    return next(suited, takers[0]).name
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A planner with its options, as an experiment and an ensemble name it.
+
+    Attributes:
+        options: All that was given, with the planner under "planner".
+        components: Those of the options that only some planners take.
+        request: The others. It has yet to be given a budget and a seed.
+    """
+
+    options: Mapping[str, Any]
+    components: Mapping[str, Any]
+    request: Request
+
+    @classmethod
+    def of(cls, given: Any) -> "Entry":
+        """Take a planner, or a mapping that has one under ``planner`` beside its options."""
+        options = dict(given) if isinstance(given, Mapping) else {"planner": given}
+        if "planner" not in options:
+            raise InputError(f"has no key 'planner': {reprlib.repr(given)}")
+        planner = options.pop("planner")
+        options = {key: value for key, value in options.items() if value is not None}
+        if options.get("parameters") == {}:
+            del options["parameters"]
+        allowed = ("margin", "parameters") if _is_foreign(planner) else _OPTIONS
+        for key, value in options.items():
+            if key not in allowed:
+                raise InputError(
+                    f"{unknown('option', key, allowed)}; its own go under 'parameters'"
+                )
+            if key in ("simplify", "fallback") and not isinstance(value, bool):
+                raise InputError(f"{key} must be true or false, got {reprlib.repr(value)}")
+        if not isinstance(parameters := options.get("parameters", {}), Mapping):
+            raise InputError(f"parameters must be a mapping, got {reprlib.repr(parameters)}")
+        components = {role: options[role] for role in ROLES if role in options}
+        request = Request(**{key: options[key] for key in _PLAIN if key in options})
+        request.converges = planner is not None and is_default(planner)
+        if not request.converges and getattr(choose(planner, {}, parameters), "roadmap", None):
+            raise InputError("a planner with a roadmap would tie its runs together")
+        return cls({"planner": planner, **options}, components, request)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is a function or an OMPL class."""
+        return _is_foreign(self.options["planner"])
+
+    @property
+    def portable(self) -> bool:
+        """Whether a model file can hold it."""
+        values = (*self.components.values(), *self.options.get("parameters", {}).values())
+        plain = all(isinstance(value, bool | int | float | str) for value in values)
+        return plain and isinstance(self.options["planner"], str)
+
+    def planner_for(self, problem: Problem) -> Planner:
+        """Return its planner. The default one depends on the problem."""
+        options = self.options
+        return choose(options["planner"], self.components, options.get("parameters"), problem)
+
+    def asking(self, seconds: float, seed: int, iterations: int | None, **changes: Any) -> Request:
+        """Return its request for one run."""
+        return replace(
+            self.request, time_limit=seconds, seed=seed, iterations=iterations, **changes
+        )

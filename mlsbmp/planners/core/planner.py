@@ -1,0 +1,138 @@
+"""The interface of a planner."""
+
+import dataclasses
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+
+from mlsbmp._support.values import shallow_copy
+from mlsbmp.errors import InputError
+from mlsbmp.planners.core.components import ROLES, bound, prepare_component
+from mlsbmp.planners.core.parameters import Parameter, checked
+from mlsbmp.problem.base import Problem
+
+if TYPE_CHECKING:
+    from mlsbmp.planners.core.query import Query
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Planner(ABC):
+    """A planning algorithm with its settings. A subclass gives a ``name`` and defines ``solve``.
+
+    Every subclass is a dataclass. A field that is named like one of the arguments of ``plan``, such
+    as ``sampler``, ``proxy`` or ``stop``, says that the planner takes that component. Any other
+    field is a parameter, which ``parameters=`` can set; ``mlsbmp.parameter`` limits its values.
+    The first line of the docstring is what ``mlsbmp list`` shows.
+
+    Attributes:
+        name: What ``register``, ``plan`` and the command line know it by.
+        optimal: Whether it goes on improving its solution. Each better one is then recorded in
+            ``stats.progress``.
+        complete: Whether it finds a path that exists, given time.
+        kinodynamic: Whether it plans controls for a vehicle, and not a path.
+        needs: The role of a component that it cannot do without. If it is given none, it gets
+            the problem's default, if there is one.
+        follows_constraints: Whether it steps along a constraint, and does not only test it.
+        takes_more_goals: Whether it stops at its first path, and calls ``query.more_goals`` while
+            it searches, so that a pose goal needs only a few solutions to begin with.
+        uses_endpoints: False for one that hands the whole problem to other code. No starts and
+            goals are then found or checked for it.
+        reports_checks: Whether it tells a sampler that has ``observe`` of its checks by itself.
+        kernels: The compiled code that it runs, which is loaded before the clock starts.
+        roles: Those of its fields that are components. It is derived from the fields.
+        parameters: The allowed values of each of its other fields. It is derived too.
+    """
+
+    registered_as: ClassVar[str] = "planner"
+    name: ClassVar[str]
+    optimal: ClassVar[bool] = False
+    complete: ClassVar[bool] = True
+    kinodynamic: ClassVar[bool] = False
+    needs: ClassVar[str | None] = None
+    follows_constraints: ClassVar[bool] = False
+    takes_more_goals: ClassVar[bool] = False
+    uses_endpoints: ClassVar[bool] = True
+    reports_checks: ClassVar[bool] = False
+    kernels: ClassVar[tuple] = ()
+    roles: ClassVar[tuple[str, ...]] = ()
+    parameters: ClassVar[Mapping[str, Parameter]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__  # A dataclass would make one of its signature.
+        fields = dataclasses.fields(dataclasses.dataclass(cls, kw_only=True, eq=False))  # type: ignore
+        settable = {
+            field.name: field.metadata.get("allowed") or Parameter.like(field.default)
+            for field in fields
+            if field.name[0] != "_" and field.name not in inspect.get_annotations(Planner)
+        }
+        limited = [field.name for field in fields if "allowed" in field.metadata]
+        cls.roles = tuple(
+            role
+            for role in ROLES
+            if (role in settable or hasattr(cls, role)) and role not in limited
+        )
+        cls.parameters = {key: allowed for key, allowed in settable.items() if key not in cls.roles}
+        cls.name = getattr(cls, "name", cls.__name__)
+
+    def __post_init__(self) -> None:
+        kind = type(self)
+        if given := {k: v for k, v in vars(self).items() if v is not getattr(kind, k, None)}:
+            vars(self).update(self._checked(given))
+
+    @abstractmethod
+    def solve(self, query: "Query") -> None:
+        """Search until ``query.done`` or it is content, and give each solution to ``query.offer``.
+
+        It runs on the copy that ``bind`` has returned, whose components are those for this query.
+        """
+
+    def unsuited(self, problem: Problem) -> str | None:
+        """Say why it cannot plan for a problem, if it cannot."""
+        if self.kinodynamic and not problem.kinodynamic:
+            return f"{self.name} plans for a vehicle with dynamics only"
+        if problem.kinodynamic and not self.kinodynamic:
+            return (
+                f"{self.name} cannot plan for a vehicle with dynamics; use kino-rrt or another "
+                "such planner from 'mlsbmp list', or OMPL's on bridge.simple_setup(problem)"
+            )
+        if self.optimal and not problem.minimises_length:
+            return f"{self.name} minimises length; for another objective, use OMPL's RRTstar"
+        return None
+
+    def prepare_for(self, problem: Problem) -> None:
+        """Compile and fit before the clock starts. The problem's ends may mean nothing here."""
+        for _, component in self._components(problem):
+            prepare_component(component, problem)
+
+    def bind(self, problem: Problem) -> Self:
+        """Return a copy for one query, in which each component has been bound to the problem."""
+        ready = shallow_copy(self)
+        for role, component in self._components(problem):
+            setattr(ready, role, bound(role, component, problem))
+        return ready
+
+    def _components(self, problem: Problem) -> Iterator[tuple[str, Any]]:
+        for name in (*self.roles, *self.parameters):
+            component = getattr(self, name)
+            if component is None and name == self.needs:
+                component = problem.default_component(name)
+            if not (component is None or type(component) in (bool, int, float)):
+                yield name, component
+
+    def using(
+        self, components: Mapping[str, Any], parameters: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Return a copy with other components and parameters, or refuse those that it lacks."""
+        for role in components:
+            if role not in self.roles:
+                raise InputError(f"{self.name} takes no {role}")
+        settings = {} if parameters is None else checked(parameters, self.parameters, self.name)
+        return shallow_copy(self, **self._checked(components), **settings)
+
+    def _checked(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        allowed = {**self.parameters, **_OPTIONS}
+        return {k: allowed[k].value(v, k) if k in allowed else v for k, v in values.items()}
+
+
+_OPTIONS = {"fallback": Parameter(bool), "suboptimality": Parameter(float, 1, 1e300)}

@@ -1,0 +1,50 @@
+"""A validator made from a function that tests states."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp._support.values import answer, instance, non_negative
+from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
+from mlsbmp.protocols import Array
+from mlsbmp.verify.validator import Fault, Validator
+
+
+class SampledValidator(Validator):
+    """Calls a motion valid if a function accepts evenly spaced states along it, as OMPL does.
+
+    Args:
+        space: Gives the bounds, and the motion between two states.
+        is_free: Takes (n, d) states, and returns n truth values.
+        resolution: The longest distance between two tested states. By default a hundredth of the
+            space's extent.
+    """
+
+    def __init__(
+        self, space: Space, is_free: Callable[[Array], Any], resolution: float | None = None
+    ) -> None:
+        self._space, self._is_free = instance(space, Space, "space"), is_free
+        self.dimension = space.dimension
+        self._spacing = non_negative(
+            space.spacing if resolution is None else resolution, "resolution"
+        )
+        if not (callable(is_free) and self._spacing > 1e-7 * space.extent):
+            raise InputError("give a function, and a resolution above 1e-7 of the space's extent")
+
+    def fault(self, path: Array) -> Fault | None:
+        low, high = self._space.bounds.T
+        if len(outside := np.argwhere(~((low <= path) & (path <= high)))):
+            row = int(outside[0, 0])
+            return Fault("a state is out of bounds", None, max(row - 1, 0), min(row, 1))
+        for edge, (a, b) in enumerate(itertools.pairwise(path if len(path) > 1 else [*path] * 2)):
+            steps = int(np.ceil(self._space.distance(a, b) / self._spacing))
+            fractions = np.linspace(0, 1, steps + 1)
+            free = answer(self._is_free(self._space.interpolate(a, b, fractions)), "is_free")
+            if free.shape != fractions.shape:
+                raise InputError(f"is_free must return {steps + 1} values, got {free.shape}")
+            if len(blocked := fractions[~(free > 0)]):
+                return Fault("the function is_free rejects a state", None, edge, float(blocked[0]))
+        return None

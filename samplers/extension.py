@@ -1,0 +1,97 @@
+"""A sampler's proposals for extending a tree, as the compiled search asks for them."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from mlsbmp._support.values import answer, whole
+from mlsbmp.errors import ModelError
+from mlsbmp.geometry.space import Space
+from mlsbmp.native.calls import python_check
+from mlsbmp.native.random import Random
+from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
+from mlsbmp.protocols import Array, shortcut_of
+
+MOST_PROPOSALS, MOST_WAYPOINTS, MOST_PARTS = 20, 64, 64
+
+
+def proposes(sampler: object) -> bool:
+    """Say whether a sampler is a ``GuidedSampler``."""
+    return callable(getattr(sampler, "extend_toward", None))
+
+
+class GuidedExtension(Struct):
+    """A kernel ``(subject, state, target) -> bool`` that writes one proposal into this structure.
+
+    It is called with ``proposal`` counting up from 0, and returns false once it has no more.
+    """
+
+    _fields_ = (
+        ("function", ctypes.c_void_p),
+        ("subject", ctypes.c_void_p),
+        ("parts", I64),
+        ("part", I64),  # The one that is to move.
+        ("proposal", I64),
+        ("waypoints", POINTER(F64)),
+        ("count", I64),  # Of the waypoints; 0 if the proposal is unusable.
+        ("random", Random),
+    )
+
+    table: Array
+    """The memory of the waypoints."""
+
+    @classmethod
+    def of(cls, sampler: Any, space: Space, seed: int) -> "GuidedExtension":
+        """Return the extension for one query: the sampler's compiled one, or its Python method."""
+        extension = cls(parts=whole(getattr(sampler, "parts", 1), "the sampler's parts"))
+        if not 0 < extension.parts <= MOST_PARTS:
+            raise ModelError(f"a sampler has 1 to {MOST_PARTS} parts, got {extension.parts}")
+        extension.table = np.empty((MOST_WAYPOINTS, space.dimension))
+        extension.waypoints, extension.random.state = view(F64, extension.table), seed
+        address = ctypes.addressof(extension)  # A reference would make a cycle.
+        if compiled := shortcut_of(sampler, "compiled_extension", "extend_toward"):
+            check = compiled(address)
+        else:
+            asker = _Asker(sampler, space, cls.from_address(address), extension.table, seed)
+            check = python_check(asker.propose, space.dimension)
+        extension.function, extension.subject, extension.owner = (
+            check.function,
+            check.subject,
+            check,
+        )
+        return extension
+
+
+class _Asker:
+    """Calls ``extend_toward`` once for each node, and hands out its proposals one at a time."""
+
+    def __init__(
+        self, sampler: Any, space: Space, extension: GuidedExtension, table: Array, seed: int
+    ) -> None:
+        self._sampler, self._space, self._extension, self._table = sampler, space, extension, table
+        self._rng = np.random.default_rng(seed)
+
+    def propose(self, state: Array, target: Array) -> bool:
+        extension = self._extension
+        if not extension.proposal:
+            given = self._sampler.extend_toward(
+                state.copy(), target.copy(), extension.part, self._rng
+            )
+            self._proposals = self._checked(answer([] if given is None else given, "extend_toward"))
+        if extension.proposal >= len(self._proposals):
+            return False
+        waypoints = self._proposals[extension.proposal, :MOST_WAYPOINTS]
+        self._table[: len(waypoints)] = self._space.clipped(waypoints)
+        extension.count = len(waypoints) if np.isfinite(waypoints).all() else 0
+        return True
+
+    def _checked(self, given: Array) -> Array:
+        d = self._space.dimension
+        if not given.size:
+            return np.empty((0, 0, d))
+        if given.ndim not in (2, 3) or given.shape[-1] != d:
+            raise ModelError(
+                f"extend_toward must return (proposals, waypoints, {d}), got {given.shape}"
+            )
+        return given if given.ndim == 3 else given[None]
