@@ -43,12 +43,12 @@ HORIZON = 3.0
 def bare_controller(signature: DynamicsSignature, dt: float, senses: bool) -> Controller:
     """Return a controller without networks. One that senses aims at positions, not whole states."""
     load(*rollout.KERNELS)
-    unit = signature.span / signature.speed
+    unit = signature.steering_radius / signature.speed
     return Controller(
         senses=senses,
         whole=not senses,
         heading=signature.heading,
-        span=signature.span,
+        span=signature.steering_radius,
         unit=unit,
         hold=int(min(max(round(unit / DECISIONS / dt), 1), 1e6)),
         cost=1 + 3 * senses,
@@ -69,7 +69,7 @@ class LocalPlanner(Network):
     @functools.cached_property
     def signature(self) -> DynamicsSignature:
         """The limits, scale and dynamics of the vehicle that it was trained for."""
-        return DynamicsSignature(**self.details["vehicle"])
+        return DynamicsSignature.from_described(self.details["vehicle"])
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -106,7 +106,7 @@ class LocalPlanner(Network):
             and (limits.shape[1:], probes.ndim) == ((2,), 2)
             and signature.angles == [k for k in range(2, n) if k in signature.angles]
             and signature.heading in (-1, *signature.angles)
-            and 0 < signature.span / max(signature.speed, 1e-12) < 1e9
+            and 0 < signature.steering_radius / max(signature.speed, 1e-12) < 1e9
         ):
             raise ValueError("its vehicle is not described")
         _ = self._networks, np.array(self.details.get("outline", [0] * RAYS), float).reshape(RAYS)
@@ -126,7 +126,7 @@ class LocalPlanner(Network):
                     f"the ranges must be {len(states)} x {RAYS} distances, none negative or NaN; "
                     "for a ray without a return, give infinity"
                 )
-            rows.append(np.minimum(readings, SIGHT * self.signature.span))
+            rows.append(np.minimum(readings, SIGHT * self.signature.steering_radius))
         load(answer_rows)
         out = np.empty((len(states), m + 1))
         answer_rows(self.controller(1.0), self._limits, np.hstack(rows), out)

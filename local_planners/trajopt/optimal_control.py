@@ -84,11 +84,12 @@ class OptimalControl:
 
     def __init__(self, vehicle: Vehicle, signature: DynamicsSignature) -> None:
         load(shoot)
-        self._plant, self.unit = vehicle.plant(np.zeros((2, 2))), signature.span / signature.speed
+        self._plant = vehicle.plant(np.zeros((2, 2)))
+        self.unit = signature.steering_radius / signature.speed
         (n, m), self._angles = signature.sizes, signature.angles
         self.size, self._states = KNOTS * m + 1, np.empty((STEPS + 1, n))
         self._slopes = np.empty((KNOTS * n, self.size))
-        around = np.array([[-1, 1]] * 2) * signature.span / 3
+        around = np.array([[-1, 1]] * 2) * signature.steering_radius / 3
         low, high = np.vstack([around, vehicle.state_bounds]).T
         self._scales = 2 / (high - low)
         self._scales[self._angles] = 0.5

@@ -19,6 +19,7 @@ from mlsbmp.protocols import Array
 _TRIED, _KEPT = 256, 12  # The states and controls that are evaluated, and stored as probes.
 _STEPS, _BODIES = 60, 5  # The steering radius is so many steps at speed, or so many body lengths.
 _ALIKE = 1e-3  # The relative difference up to which two vehicles count as the same.
+_STORED_AS = {"steering_radius": "span"}  # The key in model files.
 
 
 def rates(vehicle: Vehicle, rows: Array) -> Array:
@@ -48,7 +49,7 @@ class DynamicsSignature:
         heading: The column by which the vehicle can be turned without changing how it moves; or -1.
         anywhere: Whether the vehicle moves the same way at every position.
         speed: Nearly its greatest speed (the 98th percentile), in m/s.
-        span: The steering radius: the distance in metres over which a model steers the vehicle.
+        steering_radius: The distance in metres over which a model steers the vehicle.
         probes: Rows of a state, a control and their derivative.
     """
 
@@ -58,7 +59,7 @@ class DynamicsSignature:
     heading: int
     anywhere: bool
     speed: float
-    span: float
+    steering_radius: float
     probes: list[list[float]]
 
     @classmethod
@@ -94,7 +95,13 @@ class DynamicsSignature:
 
     def described(self) -> dict[str, Any]:
         """Return the signature as a model file stores it."""
-        return asdict(self)
+        return {_STORED_AS.get(name, name): value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_described(cls, stored: dict[str, Any]) -> "DynamicsSignature":
+        """Return the signature that a model file stores."""
+        names = {key: name for name, key in _STORED_AS.items()}
+        return cls(**{names.get(key, key): value for key, value in dict(stored).items()})
 
     def difference(self, vehicle: Vehicle, position: Array) -> str | None:
         """Describe the signature's vehicle by how it differs from another; None if it does not.

@@ -80,18 +80,18 @@ class MapCostToGo:
 
     def estimate(self, q: Array, goal: Array) -> Array:
         """Return (n,) costs from (n, d) states to a (d,) goal; infinite where there is no way."""
-        chart, goal = self.problem.grids.fine.chart, _planar(goal)
+        level, goal = self.problem.grids.fine.level, _planar(goal)
         states = numbers(q, (None, len(goal)), "the states", 1e3 * FARTHEST)
         if (field := self._fields.get(key := goal.tobytes())) is None:
-            source = chart.foothold(chart.map.to_cells(goal))
+            source = level.free_point(level.map.to_cells(goal))
             if source is None:
                 return np.full(len(states), np.inf)
-            field = _corrected(PortalField.at(chart.grid.portals, source).everywhere(), self._model)
+            field = _corrected(PortalField.at(level.grid.portals, source).everywhere(), self._model)
             if len(self._fields) >= _FIELDS_KEPT:
                 self._fields.clear()
             if field.home >= 0:  # Otherwise it was cut short.
                 self._fields[key] = field
-        return _costs(field, chart, states)
+        return _costs(field, level, states)
 
     def focused(self, start: Array, goal: Array) -> "_NearRoutes":
         """Return an estimate for one query only, which is far quicker to make."""
@@ -104,12 +104,12 @@ class MapCostToGo:
 class _NearRoutes:
     """Costs to a query's two ends, which are finite only near its best routes."""
 
-    def __init__(self, charts: GridPyramid, ends: Array, model: MapCostNet) -> None:
-        self._charts, self._ends, self._model, self._rounds = charts, ends, model, 0
-        self._follow(charts.coarse)
+    def __init__(self, pyramid: GridPyramid, ends: Array, model: MapCostNet) -> None:
+        self._pyramid, self._ends, self._model, self._rounds = pyramid, ends, model, 0
+        self._follow(pyramid.coarse)
 
     def _follow(self, route: Route) -> None:
-        self._chart, graph = route.chart, route.chart.grid.portals
+        self._level, graph = route.level, route.level.grid.portals
         forth, back = PortalField.at(graph, route.start), PortalField.at(graph, route.goal)
         back.toward(forth, *_BAND)
         forth.toward(back, *_BAND)
@@ -117,20 +117,20 @@ class _NearRoutes:
 
     def estimate(self, q: Array, goal: Array) -> Array:
         to_goal = goal.tolist() == self._ends[1].tolist()
-        return _costs(self._back if to_goal else self._forth, self._chart, q)
+        return _costs(self._back if to_goal else self._forth, self._level, q)
 
     def candidates(self, n: int, rng: np.random.Generator) -> Array:
         """Return (n, d) states around the portals of the best routes."""
-        if self._rounds == _COARSE_ROUNDS and self._chart.scale > 1:
-            self._follow(self._charts.fine)
+        if self._rounds == _COARSE_ROUNDS and self._level.scale > 1:
+            self._follow(self._pyramid.fine)
         self._rounds, band, d = self._rounds + 1, self._forth, self._ends.shape[1]
         if not band.count:
             return np.empty((0, d))
         chosen = band.order_table[rng.integers(band.count, size=n)]
-        portals, cells = self._chart.grid.portals.portal_table, (rng.random((2, n)) - 0.5) * SIDE
+        portals, cells = self._level.grid.portals.portal_table, (rng.random((2, n)) - 0.5) * SIDE
         cells[0] += portals["x"][chosen]
         cells[1] += portals["y"][chosen]
-        points = self._chart.to_world(cells.T)
+        points = self._level.to_world(cells.T)
         return points if d == 2 else np.column_stack([points, rng.uniform(-np.pi, np.pi, n)])
 
 
@@ -146,9 +146,9 @@ def _corrected(field: PortalField, model: MapCostNet) -> PortalField:
     return field
 
 
-def _costs(field: PortalField, chart: GridLevel, states: Array) -> Array:
-    costs, world = np.full(len(states), np.inf), chart.map
-    _look_up(field, states, *world.origin.tolist(), world.resolution * chart.scale, costs)
+def _costs(field: PortalField, level: GridLevel, states: Array) -> Array:
+    costs, world = np.full(len(states), np.inf), level.map
+    _look_up(field, states, *world.origin.tolist(), world.resolution * level.scale, costs)
     return costs
 
 

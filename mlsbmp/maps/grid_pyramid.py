@@ -16,7 +16,7 @@ from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
 
 _ROOM = 1.25  # Routes for a robot with a heading keep this many half widths clear, if they can.
-_FARTHEST_FOOTHOLD = 256  # In cells.
+_FARTHEST_FREE_POINT = 256  # In cells.
 _SLOW = 1e6  # Dilating is slow beyond this many words of a grid times cells of radius.
 
 
@@ -49,7 +49,7 @@ class GridLevel:
         """Return (..., 2) points, given in this grid's cells, in the map's frame and units."""
         return self.map.to_world(cells * self.scale)
 
-    def foothold(self, cells: Array) -> Array | None:
+    def free_point(self, cells: Array) -> Array | None:
         """Convert a point from the map's cells to this grid's.
 
         Where this grid is blocked, return the nearest free cell centre that the point can see
@@ -60,7 +60,7 @@ class GridLevel:
             return point
         if not (0 < cells[0] < self.map.width and 0 < cells[1] < self.map.height):
             return None
-        reach = min(2 + int(self.reach / self.scale), _FARTHEST_FOOTHOLD)
+        reach = min(2 + int(self.reach / self.scale), _FARTHEST_FREE_POINT)
         cell = nearest_in_sight(self.map.grid.planes, self.grid.bits, self.scale, *point, reach)
         return None if cell < 0 else np.array(divmod(cell, self.grid.width)[::-1]) + 0.5
 
@@ -72,7 +72,7 @@ class Route:
     The start and goal are NaN if no level connects them.
     """
 
-    chart: GridLevel
+    level: GridLevel
     start: Array
     goal: Array
     is_direct: bool = False
@@ -126,7 +126,7 @@ class GridPyramid:
     @functools.cached_property
     def snug(self) -> list[Route]:
         """Routes with less clearance than ``fine``, down to doors that the robot may just fit."""
-        routes, seen = list[Route](), self.fine.chart.grid.words
+        routes, seen = list[Route](), self.fine.level.grid.words
         for radius, loose in self._sizes[:3]:
             grid = self._map.grid_for(radius, anywhere=loose)
             if (seen & ~grid.words).any() and (route := self._route(grid, 1)):
@@ -142,7 +142,7 @@ class GridPyramid:
         if math.isnan((route := self.fine).start[0]):
             return math.nan
         load(spread)
-        graph = route.chart.grid.portals
+        graph = route.level.grid.portals
         forth, back = PortalField.at(graph, route.start), PortalField.at(graph, route.goal)
         length = back.toward(forth, 1.0, 0.0).length * self._map.resolution
         return length if 0 < length < math.inf else math.nan
@@ -156,7 +156,7 @@ class GridPyramid:
         """Say whether it is certain that no path joins the ends, which must be valid."""
         if self._robot.footprint is None:  # Most queries then need no graph of the whole grid.
             route = self.coarse
-            if route.chart.scale > 1 and route.is_direct:
+            if route.level.scale > 1 and route.is_direct:
                 return False
         centres, radius = self._robot.core(self._ends)
         graph = self._map.grid_for(radius, anywhere=True).portals
@@ -166,7 +166,7 @@ class GridPyramid:
         level = GridLevel(self._map, grid, scale, self._reach)
         if grid.portals.joins(*(ends := self._cells / scale).tolist()):
             return Route(level, ends[0], ends[1], True)
-        start, goal = map(level.foothold, self._cells)
+        start, goal = map(level.free_point, self._cells)
         if start is None or goal is None or not grid.portals.joins(start, goal):
             return None
         return Route(level, start, goal)

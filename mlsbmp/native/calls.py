@@ -17,11 +17,11 @@ from numba.extending import intrinsic
 from mlsbmp.native import bounds
 from mlsbmp.native.kernels import ROW, inline, kernel, load
 from mlsbmp.native.structs import F64, I64, POINTER, Pointer, Ptr, Struct, data, view
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 
 STATE = Pointer(F64)
 _MICROSECONDS_BETWEEN_POLLS = 256
-RUNNING: ContextVar[Callable[[], bool]] = ContextVar("running", default=lambda: False)
+RUNNING: ContextVar[Callable[[], bool]] = ContextVar("running", default=never)
 """Holds a function that says whether the running query has to stop. Slow components poll it."""
 
 

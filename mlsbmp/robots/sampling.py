@@ -10,7 +10,7 @@ from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import FLOAT, INDEX_ROWS, OUT_ROW, OUT_ROWS, ROWS, kernel, load
 from mlsbmp.native.lanes import WIDTH, lane, root
 from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 from mlsbmp.robots.kinematics import PLACED, Arm, place_states, relative_pose
 from mlsbmp.robots.skeleton import BodyPair
 
@@ -66,7 +66,7 @@ def pair_distances(arm: Arm, states: Array, pairs: Sequence[BodyPair], cap: floa
     """
     load(_measure)
     out, indices = np.empty(len(states)), np.array(pairs, dtype=np.int64).reshape(-1, 2)
-    _measure(arm, np.ascontiguousarray(states), indices, cap, Clock.asking(lambda: False), out)
+    _measure(arm, np.ascontiguousarray(states), indices, cap, Clock.asking(never), out)
     return out
 
 

@@ -6,7 +6,7 @@ from mlsbmp.geometry.solids import Solid
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import FLOAT, ROW, kernel, load
 from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 from mlsbmp.robots.kinematics import PLACED, Arm, place_states, relative_pose
 from mlsbmp.robots.robot import Robot
 
@@ -27,4 +27,4 @@ def erase_robot(cloud: Body, robot: Robot, state: Array, padding: float) -> None
     """
     load(_erase)
     solid = robot.skeleton.anchored(cloud).solid()
-    _erase(robot.arm, state, solid, padding, Clock.asking(lambda: False))
+    _erase(robot.arm, state, solid, padding, Clock.asking(never))

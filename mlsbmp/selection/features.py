@@ -117,7 +117,7 @@ def on_map(problem: MapProblem) -> Array:
     load(look_around)
     look_around((grid := problem.grids.grid).bits, ends, seen)
     texture, far, (share, walls, *views) = _texture(grid), math.dist(*ends) + 1, seen.tolist()
-    squeezed = route.chart.scale == 1 and route.chart.grid is not grid
+    squeezed = route.level.scale == 1 and route.level.grid is not grid
     return np.array(
         [
             *(*texture, math.log(far), math.log(far) - texture[0] / 2, math.log(far) + texture[2]),
@@ -128,7 +128,7 @@ def on_map(problem: MapProblem) -> Array:
                 *sorted(views[:2]),
                 min(views[2:]),
             ),
-            *(route.chart.scale, *_passages(route.chart.grid), squeezed, route.is_direct),
+            *(route.level.scale, *_passages(route.level.grid), squeezed, route.is_direct),
             *(robot.half_width / world.resolution, robot.reach / world.resolution),
             *((robot.turning_radius or 0.0) / world.resolution, robot.car == "dubins"),
         ]

@@ -13,7 +13,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.native.calls import RUNNING, MotionCheck, python_check, python_move, run_check
 from mlsbmp.native.kernels import load
 from mlsbmp.native.structs import F64, table
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 from mlsbmp.robots.links import Link
 from mlsbmp.robots.orientation import CONE, Orientation, Upright
 from mlsbmp.robots.robot import Robot
@@ -83,7 +83,7 @@ class Constraint:
         """
         return self.test.project(state)
 
-    def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = bool) -> Fault | None:
+    def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = never) -> Fault | None:
         """Test the straight motion between two states.
 
         Args:
@@ -194,7 +194,7 @@ class Orientations(Constraint):
     def project(self, state: Array) -> bool:
         return run_check(self.projector(len(state)), state, state)
 
-    def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = bool) -> Fault | None:
+    def fault(self, a: Array, b: Array, should_stop: Callable[[], bool] = never) -> Fault | None:
         return self.tube_fault(a, b, None)
 
     def tube_fault(self, a: Array, b: Array, widths: Array | None) -> Fault | None:

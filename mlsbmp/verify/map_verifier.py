@@ -15,7 +15,7 @@ from mlsbmp.maps.poses import PoseSpace
 from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free
 from mlsbmp.native.kernels import FLOAT, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr, data, stack_doubles
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 from mlsbmp.verify.map_proof import prove_disc, prove_poses
 from mlsbmp.verify.planar_model import centre_of, contact, planar_model_for, spot
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
@@ -70,7 +70,7 @@ class MapVerifier:
         robot: MobileRobot,
         world: Map,
         space: Space,
-        should_stop: Callable[[], bool] = lambda: False,
+        should_stop: Callable[[], bool] = never,
     ) -> None:
         self.robot, self.map, self.space = robot, world, space
         self._clock = Clock.asking(should_stop)

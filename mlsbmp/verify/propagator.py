@@ -5,7 +5,6 @@ motion is proven free.
 """
 
 import ctypes
-import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -20,7 +19,7 @@ from mlsbmp.native import structs
 from mlsbmp.native.calls import Clock, call_kernel, call_python, spend
 from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, kernel, load, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, stack_doubles, table, view
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 from mlsbmp.verify.map_proof import prove_poses
 from mlsbmp.verify.planar_model import PlanarCollisionModel, contact, planar_model_for
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
@@ -124,7 +123,7 @@ class Replayer:
 
     Args:
         vehicle: The vehicle.
-        scene: Its obstacles.
+        scene: The vehicle's obstacles.
         area: (2, 2) limits of x and y.
         should_stop: Polled during a replay. Once it is true, nothing more is called valid.
     """
@@ -134,45 +133,35 @@ class Replayer:
     ) -> None:
         load(*KERNELS)
         self.vehicle, self._scene, self._clock = vehicle, scene, Clock.asking(should_stop)
-        self.plant, self._planar_models = (
-            vehicle.plant(area),
-            [planar_model_for(shape, scene) for shape, _ in vehicle.bodies],
-        )
-        columns = (-1 if column is None else column for _, column in vehicle.bodies)
-        bodies = [
-            VehicleBody(ctypes.pointer(planar_model), *own)
-            for planar_model, *own in zip(
-                self._planar_models, columns, vehicle.places or itertools.repeat(0), strict=False
-            )
-        ]
-        cost = (
-            1
-            + _IN_PYTHON * (vehicle.dynamics is not None or vehicle.is_valid is not None)
-            + len(bodies) // 4
-            + (len(scene) // 64 if isinstance(scene, Boxes) else 1)
-        )
-        self.propagator = Propagator(
-            ctypes.pointer(self.plant),
-            table(VehicleBody, bodies),
-            len(bodies),
-            prove_poses.address,
-            cost=cost,
-        )
+        self.plant = vehicle.plant(area)
+        self._planar_models = [planar_model_for(shape, scene) for shape, _ in vehicle.bodies]
+        bodies = []
+        for k, (_, heading) in enumerate(vehicle.bodies):
+            model = ctypes.pointer(self._planar_models[k])
+            place = vehicle.places[k] if vehicle.places else 0
+            bodies.append(VehicleBody(model, -1 if heading is None else heading, place))
+        calls_python = vehicle.dynamics is not None or vehicle.is_valid is not None
+        cost = 1 + _IN_PYTHON * calls_python + len(bodies) // 4
+        cost += len(scene) // 64 if isinstance(scene, Boxes) else 1
+        parts = ctypes.pointer(self.plant), table(VehicleBody, bodies), len(bodies)
+        self.propagator = Propagator(*parts, prove_poses.address, cost=cost)
         if (is_valid := vehicle.is_valid) is not None:
             asked = np.empty(vehicle.dimension)
             self.propagator.ask, self.propagator.asked = lambda: is_valid(asked), view(F64, asked)
 
     @classmethod
-    def in_the_open(cls, vehicle: Vehicle, middle: Array, span: float) -> "Replayer":
-        """Return one without obstacles, for many spans around a position."""
-        area = middle[:, None] + 100 * span * np.array([-1, 1])
-        return cls(vehicle.unchecked(), Boxes([(0, 1)] * 2), area, lambda: False)
+    def in_the_open(cls, vehicle: Vehicle, middle: Array, radius: float) -> "Replayer":
+        """Return a replayer without obstacles, for 100 steering radii around a (2,) position."""
+        area = middle[:, None] + 100 * radius * np.array([-1, 1])
+        return cls(vehicle.unchecked(), Boxes([(0, 1)] * 2), area, never)
 
     @property
     def checks(self) -> int:
+        """How many steps have been checked."""
         return self.propagator.checks
 
     def distance(self, a: Array, b: Array) -> float:
+        """Return the vehicle's weighted distance between two states."""
         return _apart(self.plant, np.array([a, b]))
 
     def allows(self, *states: list[float]) -> bool:
@@ -190,6 +179,7 @@ class Replayer:
         return after if _step(self.propagator, state, control, after) else None
 
     def state_fault(self, state: Array) -> Fault | None:
+        """Return what is wrong with an (n,) state, or None if it is valid."""
         return self.replay(state, np.empty((0, self.plant.m)))[1]
 
     def replay(self, start: Array, controls: Array) -> tuple[Array, Fault | None]:
@@ -218,9 +208,8 @@ class Replayer:
         if k < 0 and not self._planar_models:
             return "the validity checker rejects it"
         if k < 0:
-            body = (
-                "the trailer" if self.propagator.body and plant.kind == TRAILER else "the vehicle"
-            )
+            is_trailer = self.propagator.body and plant.kind == TRAILER
+            body = "the trailer" if is_trailer else "the vehicle"
             return f"{body} {contact(self._scene, self._planar_models[self.propagator.body].hit)}"
         if k == plant.n:
             return f"the trailer is at more than {plant.hitch:.4g} rad to the car"

@@ -10,7 +10,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
 from mlsbmp.native.structs import F64, Ptr, data, table, view
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 from mlsbmp.robots.kinematics import Arm, JointFrame
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
@@ -57,7 +57,7 @@ class Verifier:
         robot: Robot,
         scene: Scene,
         margin: float = 0.0,
-        should_stop: Callable[[], bool] = lambda: False,
+        should_stop: Callable[[], bool] = never,
         *,
         placing: bool = False,
     ) -> None:

@@ -24,7 +24,7 @@ class Prediction:
     """
 
     def __init__(self, model: Any, route: Route, corridor: Corridor, count: int) -> None:
-        self._corridor, world = corridor, route.chart.map
+        self._corridor, world = corridor, route.level.map
         inputs, near, self._progress, self.chances = patches(corridor, count)
         if len(near):
             found = np.asarray(model.predict(inputs))
@@ -33,7 +33,7 @@ class Prediction:
             self.chances[near] = found.reshape(len(near), -1)
             if not math.isfinite(found.sum()):
                 self.chances[:] = 0.0
-        self._sweep = Sweep(*world.origin.tolist(), world.resolution * route.chart.scale)
+        self._sweep = Sweep(*world.origin.tolist(), world.resolution * route.level.scale)
         self._sweep.heap = Heap.holding(4 * count + 256)
 
     def sweep(self, turn: int, seed: int) -> Array:

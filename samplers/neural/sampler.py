@@ -145,7 +145,7 @@ class NeuralSampler:
 
     def _corridor(self, route: Route) -> Corridor:
         if (own := self._corridors.get(route)) is None:
-            own = Corridor(route.chart.grid, route.start, route.goal)
+            own = Corridor(route.level.grid, route.start, route.goal)
             if not RUNNING.get()():  # Otherwise it may have been cut short.
                 self._corridors[route] = own
         return own
@@ -160,7 +160,7 @@ class NeuralSampler:
         return own
 
     def _length(self, route: Route) -> float:
-        return self._corridor(route).forth[0].length * route.chart.map.resolution
+        return self._corridor(route).forth[0].length * route.level.map.resolution
 
     def _shortcuts(self) -> list[Route]:
         """Return the routes through snug doors that are clearly shorter than roomier ones."""
@@ -171,13 +171,13 @@ class NeuralSampler:
         return routes[1:]
 
     def _sweep(self, rng: np.random.Generator) -> Array:
-        turn, self._sweeps, charts = self._sweeps, self._sweeps + 1, self.problem.grids
-        route = charts.coarse if turn < _COARSE_SWEEPS else charts.fine
+        turn, self._sweeps, pyramid = self._sweeps, self._sweeps + 1, self.problem.grids
+        route = pyramid.coarse if turn < _COARSE_SWEEPS else pyramid.fine
         if turn > _COARSE_SWEEPS:
             routes = route, *self._shortcuts()
             route = routes[turn % len(routes)]
             turn = _COARSE_SWEEPS + (turn - _COARSE_SWEEPS) // len(routes)
-        if route.chart.scale == 1 < charts.coarse.chart.scale:
+        if route.level.scale == 1 < pyramid.coarse.level.scale:
             turn -= _COARSE_SWEEPS
         own = self._predicted(route, wide=turn >= _NARROW_SWEEPS and turn % 2 == 1)
         drawn = own.sweep(turn, rng.bit_generator.random_raw())

@@ -89,7 +89,7 @@ def test_compiled_inference_agrees_with_numpy_anywhere_in_the_plane(seed, shift,
     seconds = perceptron(model.arrays, "time", model.described(np.hstack(ends)))[:, 0]
     moved = (ends[..., :2] @ [1, 1j]) * np.exp(1j * turn) + shift
     others = np.dstack([moved.real, moved.imag, ends[..., 2:] + turn])
-    unit = model.signature.span / model.signature.speed
+    unit = model.signature.steering_radius / model.signature.speed
     assert model.duration(*others) == pytest.approx(seconds.clip(0) * unit, abs=1e-2)
 
 
@@ -110,7 +110,7 @@ def test_ranges_against_shapely(on_map):
         scene = mlsbmp.Map.from_array(occupied=cells, resolution=0.1, origin=(10, 0, math.pi / 2))
     problem = Problem.for_vehicle(vehicle := built_in("unicycle1_v0"), scene, (5, 5, 1), (9, 9, 0))
     plan(problem, "rl-rrt", 60, iterations=30, steering=Listener(), simplify=False)
-    sight, hits = DynamicsSignature.of(vehicle, scene.bounds).span / 2, 0
+    sight, hits = DynamicsSignature.of(vehicle, scene.bounds).steering_radius / 2, 0
     for state, ranges in Listener.heard[::7]:
         if np.abs(state[:2] - 5).max() < 5 - sight:
             turns = state[2] + 2 * np.pi * np.arange(RAYS) / RAYS

@@ -23,7 +23,8 @@ def default_planner(problem: VehicleProblem, components: Mapping[str, Any]) -> s
     if model is None:
         return "rogue" if keeps_roadmap else "kino-rrt"
     signature = getattr(model, "signature", None)
-    routed = keeps_roadmap or problem.area < _ROUTED * getattr(signature, "span", 0.0) ** 2
+    radius = getattr(signature, "steering_radius", 0.0)
+    routed = keeps_roadmap or problem.area < _ROUTED * radius**2
     if getattr(model, "senses", False):
         return "prm-rl" if routed else "rl-rrt"
     return "rogue" if routed else "kino-rrtstar"

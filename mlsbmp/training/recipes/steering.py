@@ -42,8 +42,9 @@ class SteeringRecipe(WeightsRecipe):
     def prepare(self) -> None:
         self._source = source = VehicleSource(self.source)
         self._solver = OptimalControl(source.vehicle, source.signature)
-        self._validator = Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
-        self._coarse = Replayer.in_the_open(source.vehicle, source.origin, source.signature.span)
+        radius = source.signature.steering_radius
+        self._validator = Replayer.in_the_open(source.vehicle, source.origin, radius)
+        self._coarse = Replayer.in_the_open(source.vehicle, source.origin, radius)
         self._clock = Clock.asking(lambda: False)
         self._details = {"vehicle": source.signature.described(), "modes": _MODES}
         self._latest = SteeringNet(self.initial_weights(np.random.default_rng(0)), self._details)
@@ -109,7 +110,8 @@ class SteeringRecipe(WeightsRecipe):
         """Return a random start and goal, and the unknowns of the quickest way that is found."""
         source, solver = self._source, self._solver
         start, goal = source.state(rng), source.state(rng)
-        angle, length = rng.uniform(0, 2 * np.pi), FARTHEST * source.signature.span * rng.random()
+        angle = rng.uniform(0, 2 * np.pi)
+        length = FARTHEST * source.signature.steering_radius * rng.random()
         goal[:2] += length * np.array([np.cos(angle), np.sin(angle)])
         guesses = []
         if trained and len((run := self._driven(start, goal))[1]):

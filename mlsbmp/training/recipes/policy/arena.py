@@ -191,7 +191,7 @@ class Arena:
     def _map(self, source: VehicleSource, rng: np.random.Generator) -> tuple[Replayer, Array]:
         states = np.array([source.state(rng) for _ in range(_STARTS)])
         for _ in range(100):
-            cell = source.signature.span / rng.uniform(20, 60)
+            cell = source.signature.steering_radius / rng.uniform(20, 60)
             if (blocked := FAMILIES[rng.choice(_FAMILIES)](rng, _CELLS)).all():
                 continue
             corner = (*(source.origin - cell * _CELLS / 2), 0)
