@@ -14,7 +14,7 @@ from mlsbmp.planners.control.goal_connection import (
 from mlsbmp.planners.control.motion_tree import MotionTree
 from mlsbmp.planners.control.planner import SteeredPlanner, with_controllers
 from mlsbmp.planners.control.roadmap import KERNELS, LEVELS, Roadmap
-from mlsbmp.planners.control.routing import Routing
+from mlsbmp.planners.control.routing import Routing, spread_lengths
 from mlsbmp.planners.control.search import ControlSearch, Rollout
 from mlsbmp.planners.control.wavefront import RoadmapGraph
 from mlsbmp.planners.core.query import Query
@@ -33,7 +33,7 @@ class RoadmapPlanner(SteeredPlanner):
         roadmap: A ``Roadmap`` to use and add to; by default a new one for each query.
     """
 
-    kernels: ClassVar[tuple] = (*SteeredPlanner.kernels, *KERNELS, rl_rrt.grow)
+    kernels: ClassVar[tuple] = (*SteeredPlanner.kernels, *KERNELS, rl_rrt.grow, spread_lengths)
 
     roadmap: Roadmap | None = None
 

@@ -4,11 +4,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlsbmp.native.heap import Heap, pop, push
+from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, ROW, kernel
+from mlsbmp.native.structs import Ptr
 from mlsbmp.planners.control import landmarks, wavefront
 from mlsbmp.planners.control.landmarks import NEIGHBOURS
 from mlsbmp.planners.control.search import ControlSearch
 from mlsbmp.planners.control.wavefront import FAILED, RoadmapGraph
 from mlsbmp.protocols import Array
+
+
+@kernel(Heap, INDEX_ROW, INDEX_ROW, ROW, OUT_ROW)
+def spread_lengths(heap: Ptr, firsts: Array, sources: Array, steps: Array, lengths: Array) -> None:
+    """Run Dijkstra's search backward, from the places whose ``lengths`` to the goal are finite.
+
+    Edges ``firsts[k]`` up to ``firsts[k + 1]`` lead from their ``sources`` into place k. Importing
+    scipy for its own search would take longer than most queries do.
+    """
+    for place in range(len(lengths)):
+        if lengths[place] < np.inf:
+            push(heap, lengths[place], place)
+    while heap.count:
+        length, place = heap.entries[0].key, pop(heap)
+        if length > lengths[place]:
+            continue
+        for edge in range(firsts[place], firsts[place + 1]):
+            if length + steps[edge] < lengths[sources[edge]]:
+                lengths[sources[edge]] = length + steps[edge]
+                push(heap, length + steps[edge], sources[edge])
 
 
 @dataclass(frozen=True)
@@ -64,21 +87,15 @@ class Routing:
 
     def shortest(self, places: Array, pairs: np.ndarray) -> float:
         """Return the length of the shortest way by lines of sight, ignoring the dynamics."""
-        from scipy.sparse import csgraph, csr_array  # Kept off the start-up.
-
         points, (a, b) = places[:, :2] @ [1, 1j], pairs.T
-        ends = [np.unique(own.nodes // self._graph.ways) for own in (self._first, self._last)]
-        first, last = (
-            np.abs(points[near] - complex(*own.end[:2]))
-            for near, own in zip(ends, (self._first, self._last), strict=True)
-        )
-        start = np.full(len(first), len(points))
-        edges = (
-            np.append(np.abs(points[a] - points[b]), first),
-            (np.append(a, start), np.append(b, ends[0])),
-        )
-        lengths = csgraph.dijkstra(csr_array(edges, (len(points) + 1,) * 2), indices=len(points))
-        return (lengths[ends[1]] + last).min(initial=np.inf)
+        first, last = (links.nodes // self._graph.ways for links in (self._first, self._last))
+        lengths = np.full(len(points), np.inf)
+        lengths[last] = np.abs(points[last] - complex(*self._last.end[:2]))
+        edges = np.searchsorted(b, np.arange(len(points) + 1)), a.astype(np.int64)
+        heap = Heap.holding(len(points) + len(pairs))
+        spread_lengths(heap, *edges, np.abs(points[a] - points[b]), lengths)
+        lengths = lengths[first] + np.abs(points[first] - complex(*self._first.end[:2]))
+        return lengths.min(initial=np.inf)
 
     def condemn(self, nodes: np.ndarray, leg: int) -> None:
         """Fail the edge into one of the last route's nodes; after them all, that into the goal."""
