@@ -32,11 +32,16 @@ class CellOptions(Group):
     """The options that describe an arm and its obstacles."""
 
     urdf: Annotated[Path | None, Option("--robot", help="The robot's URDF file.")] = None
-    srdf: options.Srdf = None
+    srdf: Annotated[Path | None, Option(help="The SRDF file, for groups and exempt pairs.")] = None
     scene: Annotated[Path | None, Option(help="A MoveIt PlanningScene, as YAML.")] = None
     request: Annotated[Path | None, Option(help="A MoveIt MotionPlanRequest, as YAML.")] = None
-    packages: options.Packages = None
-    exempt: options.Exempt = None
+    packages: Annotated[
+        list[str] | None,
+        Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
+    ] = None
+    exempt: Annotated[
+        list[str] | None, Option(metavar="LINK,LINK", help="Two links that may touch. Repeatable.")
+    ] = None
     hold: Annotated[
         list[str] | None,
         Option(metavar="JOINT=VALUE", help="Hold a joint, or name an SRDF state. Repeatable."),
@@ -69,7 +74,10 @@ class CellOptions(Group):
             raise InputError("a --request needs a --scene, and holds the joints by itself")
         if not self.cloud and (self.point_radius, self.padding) != (None, None):
             raise InputError("--point-radius and --padding are for a --cloud")
-        robot = options.read_robot(self.urdf, self.srdf, self.packages, self.exempt)
+        packages = options.split_pairs(self.packages, "=", "--package NAME=FOLDER")
+        folders = {name: Path(folder).expanduser() for name, folder in packages}
+        exempt = options.split_pairs(self.exempt, ",", "--exempt LINK,LINK")
+        robot = Robot.from_urdf(self.urdf, self.srdf, packages=folders, exempt=exempt)
         return robot.using(limits=self.limits)
 
     def _held(self, robot: Robot) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from mlsbmp._support.path_file import read_controls, read_path
 from mlsbmp._support.rounding import rounding_error
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions
+from mlsbmp.cli.map_options import ShapeOptions, VehicleOptions
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.protocols import Array
@@ -24,6 +25,8 @@ _DRIFT = 1e-3  # The rounding of stored controls adds up along a trajectory, but
 @options.grouped
 def check(
     cell: CellOptions,
+    shape: ShapeOptions,
+    vehicle: VehicleOptions,
     file: Annotated[
         Path | None,
         Argument(metavar="PATH", help="JSON with joint_names and waypoints, or ROS's points."),
@@ -31,13 +34,6 @@ def check(
     path: Annotated[Path | None, Option(help="PATH, given as an option.")] = None,
     margin: options.Margin = 0.0,
     map_file: map_options.MapFile = None,
-    radius: map_options.Radius = None,
-    footprint: map_options.Footprint = None,
-    car: map_options.Car = None,
-    turning_radius: map_options.TurningRadius = None,
-    problem_file: options.ProblemFile = None,
-    model: options.VehicleModel = None,
-    tolerance: options.Tolerance = None,
     start: map_options.End = None,
     goal: map_options.End = None,
     as_json: options.Json = False,
@@ -45,14 +41,11 @@ def check(
     """Prove a path free, and a trajectory within the speed limits; or say where it fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
-    shape = radius, footprint, car, turning_radius
-    options.refuse_mixture(map_file, (cell,), (*shape, start, goal), ())
-    if problem_file or model or start or goal or tolerance is not None:
-        if cell or any(option is not None for option in shape):
-            raise InputError("a vehicle takes --problem; or --model with --map, --start and --goal")
-        driven = map_options.read_vehicle_problem(
-            problem_file, model, tolerance, map_file, start, goal
-        )
+    options.refuse_mixture(map_file, bool(cell), bool(shape) or (start, goal) != (None, None))
+    if vehicle or start or goal:
+        if cell or shape:
+            raise InputError(map_options.VEHICLE_USAGE)
+        driven = vehicle.problem(map_file, start, goal)
         names, waypoints, _ = read_path(source)
         if names != driven.robot.joint_names:
             raise InputError(f"{source}: has the columns {names}, not {driven.robot.joint_names}")
@@ -60,7 +53,7 @@ def check(
         fault = fault or _strays(waypoints, states)
     elif map_file:
         names, waypoints, _ = read_path(source)
-        mobile = map_options.read_robot(*shape)
+        mobile = shape.robot()
         if sorted(names) != mobile.joint_names:
             raise InputError(
                 f"{source}: has the columns {names}, but that robot has {mobile.joint_names}; "
@@ -77,9 +70,8 @@ def check(
     if as_json:
         print(json.dumps({"valid": fault is None, "fault": fault and asdict(fault)}))
     elif fault:
-        print(
-            f"invalid: {fault.reason}, {fault.fraction:.1%} of the way from waypoint {fault.edge}"
-        )
+        where = f"{fault.fraction:.1%} of the way from waypoint {fault.edge}"
+        print(f"invalid: {fault.reason}, {where}")
     else:
         print(f"valid: {len(waypoints)} waypoints, proven free")
     return 1 if fault else 0

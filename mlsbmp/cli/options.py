@@ -11,24 +11,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from mlsbmp._support.yaml_file import typed
-from mlsbmp.errors import InputError, located
-from mlsbmp.maps import ros
-from mlsbmp.robots.robot import Robot
+from mlsbmp.errors import InputError
 
-Srdf = Annotated[Path | None, Option(help="The SRDF file, for groups and exempt link pairs.")]
-Packages = Annotated[
-    list[str] | None,
-    Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
-]
-Exempt = Annotated[
-    list[str] | None, Option(metavar="LINK,LINK", help="Two links that may touch. Repeatable.")
-]
-ProblemFile = Annotated[Path | None, Option("--problem", help="A Dynobench problem, as YAML.")]
 VehicleModel = Annotated[
     Path | None, Option("--model", help="A Dynobench model file, or a name such as car1_v0.")
-]
-Tolerance = Annotated[
-    float | None, Option(help="How near its goal a vehicle must end; by default 0.03.")
 ]
 Margin = Annotated[float, Option(help="The clearance to keep from obstacles, in metres or cells.")]
 TimeLimit = Annotated[float, Option(help="Seconds for each query.")]
@@ -89,7 +75,8 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\s,;()\[\]]+", text)
 
 
-def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[str, str]]:
+def split_pairs(values: list[str] | None, separator: str, form: str) -> list[tuple[str, str]]:
+    """Split each value of a repeatable option in two. ``form`` shows how it is to be typed."""
     pairs = []
     for value in values or ():
         first, _, second = (part.strip() for part in value.partition(separator))
@@ -101,27 +88,12 @@ def _split(values: list[str] | None, separator: str, form: str) -> list[tuple[st
 
 def read_parameters(values: list[str] | None, option: str = "--parameter") -> dict[str, Any]:
     """Return the ``NAME=VALUE`` pairs of a repeatable option, with their values as YAML's."""
-    return typed(dict(_split(values, "=", f"{option} NAME=VALUE")))
+    return typed(dict(split_pairs(values, "=", f"{option} NAME=VALUE")))
 
 
-def read_robot(
-    urdf: Path, srdf: Path | None, packages: list[str] | None, exempt: list[str] | None
-) -> Robot:
-    """Return the arm of ``--robot``, ``--srdf``, ``--package`` and ``--exempt``."""
-    folders = {n: Path(f).expanduser() for n, f in _split(packages, "=", "--package NAME=FOLDER")}
-    pairs = _split(exempt, ",", "--exempt LINK,LINK")
-    return Robot.from_urdf(urdf, srdf, packages=folders, exempt=pairs)
-
-
-def refuse_mixture(map_file: Path | None, for_arms: tuple, for_maps: tuple, ends: tuple) -> None:
-    """Refuse options that would be ignored."""
-    if map_file and any(for_arms):
+def refuse_mixture(map_file: Path | None, for_arm: bool, for_map: bool) -> None:
+    """Refuse options that would be ignored, given whether there are any for an arm or a map."""
+    if map_file and for_arm:
         raise InputError("--map does not go with an arm's options, such as --robot and --scene")
-    if not map_file and any(option is not None for option in for_maps + ends * (not any(for_arms))):
+    if for_map and not map_file:
         raise InputError("options such as --start and --radius need --map")
-
-
-def map_files(path: Path) -> list[Path]:
-    """Return the files that a map is read from, which no output may replace."""
-    with located(path):
-        return [path, ros.read_fields(path)[1]] if path.suffix.lower() in ros.SUFFIXES else [path]

@@ -9,8 +9,10 @@ import numpy as np
 from typer import Option
 
 from mlsbmp import api, registry
+from mlsbmp._support.scripts import Scripts
 from mlsbmp.cli import map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
+from mlsbmp.cli.map_options import ScenarioOptions, ShapeOptions, VehicleOptions
 from mlsbmp.errors import InputError
 from mlsbmp.models.model import load_model
 from mlsbmp.planners.core.choice import choose, is_default
@@ -24,23 +26,19 @@ def plan(
     cell: CellOptions,
     aim: GoalOptions,
     timing: TimingOptions,
+    shape: ShapeOptions,
+    scenario: ScenarioOptions,
+    vehicle: VehicleOptions,
     map_file: map_options.MapFile = None,
     start: map_options.End = None,
     goal: map_options.End = None,
-    scen: map_options.Scen = None,
-    query: map_options.QueryNumber = None,
-    radius: map_options.Radius = None,
-    footprint: map_options.Footprint = None,
-    car: map_options.Car = None,
-    turning_radius: map_options.TurningRadius = None,
-    problem_file: options.ProblemFile = None,
-    model: options.VehicleModel = None,
-    tolerance: options.Tolerance = None,
     out: Annotated[Path | None, Option(help="Write the path to this JSON file.")] = None,
     plot: Annotated[
         Path | None, Option(help="Draw the path to this PNG, SVG or PDF; a GIF animates a vehicle.")
     ] = None,
-    planner: Annotated[str | None, Option(help="A name from 'mlsbmp list'.")] = None,
+    planner: Annotated[
+        str | None, Option(help="A name from 'mlsbmp list', or FILE.py:NAME.")
+    ] = None,
     weights: Annotated[
         list[Path] | None, Option(help="A model from 'mlsbmp train', for the planner. Repeatable.")
     ] = None,
@@ -65,41 +63,28 @@ def plan(
     as_json: options.Json = False,
 ) -> int:
     """Plan a verified path: for an arm, for a robot on a map, or for a vehicle with dynamics."""
-    if not is_default(planner):  # A wrong name is refused before any file is read.
+    choice, inputs = planner, [*cell.files, *scenario.files, *vehicle.files, *(weights or ())]
+    if planner and ".py:" in planner:
+        choice = (scripts := Scripts())[planner]
+        inputs.append(scripts.file(planner))
+    elif not is_default(planner):  # A wrong name is refused before any file is read.
         _ = registry.PLANNERS[planner]
-    shape = radius, footprint, car, turning_radius
-    options.refuse_mixture(map_file, (cell, aim, timing), (scen, query, *shape), (start, goal))
-    inputs = (
-        *cell.files,
-        scen,
-        problem_file,
-        model,
-        *(weights or ()),
-        *(options.map_files(map_file) if map_file else ()),
-    )
-    taken = {file.resolve() for file in inputs if file}
-    for output in filter(None, (out, plot, roadmap, timing.trajectory)):
-        if output.resolve() in taken:
-            raise InputError(f"{output}: is given twice, and would be overwritten")
-        taken.add(output.resolve())
+    for_arm, has_ends = any((cell, aim, timing)), (start, goal) != (None, None)
+    options.refuse_mixture(map_file, for_arm, any((shape, scenario, has_ends and not for_arm)))
+    inputs += map_options.map_files(map_file) if map_file else []
+    _refuse_overwriting(inputs, [out, plot, roadmap, timing.trajectory])
     if plot:
         from mlsbmp.viz.saving import picture_format
 
         picture_format(plot)
 
     problem: Any
-    if problem_file or model or tolerance is not None:
-        if cell or aim or timing or scen or any(x is not None for x in (query, *shape)):
-            raise InputError(
-                "a vehicle takes --problem, or --map with --start and --goal; and --model"
-            )
-        problem = map_options.read_vehicle_problem(
-            problem_file, model, tolerance, map_file, start, goal
-        )
+    if vehicle:
+        if for_arm or shape or scenario:
+            raise InputError(map_options.VEHICLE_USAGE)
+        problem = vehicle.problem(map_file, start, goal)
     elif map_file:
-        problem = map_options.read_problem(
-            map_options.read_robot(*shape), map_file, start, goal, scen, query
-        )
+        problem = scenario.problem(shape.robot(), map_file, start, goal)
     elif cell.urdf and (cell.request or aim.pose or goal):
         problem = aim.problem(cell, start, goal)
         if timing:
@@ -121,7 +106,7 @@ def plan(
     settings: dict[str, Any] = {"parameters": options.read_parameters(parameter), **components}
     settings |= {"iterations": iterations, "target_cost": target_cost, "simplify": simplify}
     result = api.plan(
-        problem, planner, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
+        problem, choice, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
     )
     if roadmap and not components["roadmap"].is_empty:
         components["roadmap"].save(roadmap)
@@ -131,7 +116,7 @@ def plan(
     if result and out:
         result.save(out)
     if plot:
-        chosen = choose(planner, components, None, problem)
+        chosen = choose(choice, components, None, problem)
         predicts = "sampler" in chosen.roles and not margin
         problem.draw(result, plot, vars(chosen.bind(problem)).get("sampler") if predicts else None)
 
@@ -146,6 +131,14 @@ def plan(
         if file.exists():
             print(f"{file} is left as it was, and is not a path for this query", file=sys.stderr)
     return 0 if result else 1
+
+
+def _refuse_overwriting(inputs: list[Path], outputs: list[Path | None]) -> None:
+    taken = {file.resolve() for file in inputs}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(f"{output}: is given twice, and would be overwritten")
+        taken.add(output.resolve())
 
 
 def _components(files: list[Path]) -> dict[str, Any]:

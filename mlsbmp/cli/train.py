@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import mlsbmp
 from mlsbmp._support.scripts import Scripts
-from mlsbmp.cli import options
+from mlsbmp.cli import map_options, options
 from mlsbmp.errors import InputError, located
 from mlsbmp.registry import RECIPES
 
@@ -131,7 +131,7 @@ def _refuse_input_as(out: Path, files: list, maps: list[Path] | None, results: P
     from mlsbmp.experiments.store import FILE
 
     files = [*files, results and results / FILE]
-    files += [file for path in maps or () for file in options.map_files(path)]
+    files += [file for path in maps or () for file in map_options.map_files(path)]
     if out.is_dir() or out.resolve() in {Path(file).resolve() for file in files if file}:
         raise InputError(f"{out}: cannot take the model; name a new file")
 

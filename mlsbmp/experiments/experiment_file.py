@@ -11,12 +11,11 @@ from mlsbmp._support.yaml_file import typed
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.problem_entries import ProblemReader
 from mlsbmp.models.model import load_model
+from mlsbmp.planners.core.components import ROLES
 
 _SETTINGS = ("seeds", "time_limit", "iterations", "hang_after", "memory")
-_COMPONENTS = (
-    *("sampler", "proxy", "cost_to_go", "steering", "heuristic"),
-    *("stop", "selector", "manifold", "edge_selector", "latent"),
-)
+# The roles whose value is a model's file, or FILE.py:NAME. The others are plain values.
+_COMPONENTS = [r for r in ROLES if r not in ("confidence", "fallback", "suboptimality", "roadmap")]
 
 
 def read_arguments(path: Path) -> dict[str, Any]:

@@ -269,7 +269,7 @@ def test_a_killed_experiment_resumes(cube, tmp_path, blow):
     kept = {run.seed: run.outcome.seconds for run in Results(out).runs()}
     assert (len(workers), 20 <= len(kept) < 300) == (2, True)
 
-    subprocess.run(command, cwd=Path(__file__).parents[1] / "helpers", check=True)
+    subprocess.run(command, cwd=Path(__file__).parent, check=True)
     runs, calls = list(Results(out).runs()), (tmp_path / "out.log").read_text().split()
     assert [run.seed for run in runs] == list(range(300))
     assert all(runs[seed].outcome.seconds == kept[seed] for seed in kept)
