@@ -19,6 +19,7 @@ from mlsbmp.problem.endpoints import Endpoints, Refusal
 from mlsbmp.problem.solution import Solution
 from mlsbmp.protocols import Array, never
 from mlsbmp.result import Result
+from mlsbmp.verify.matching import waypoints_for
 from mlsbmp.verify.validator import Validator
 
 if TYPE_CHECKING:
@@ -304,8 +305,6 @@ class Problem(ABC):
         Raises:
             InputError: If it is no path, or does not lead from the start to a goal.
         """
-        from mlsbmp.verify.matching import waypoints_for
-
         space = self.space
         path = space.wrapped(waypoints_for(self._waypoints_owner, given))
         path = path if len(path) > 1 else path.repeat(2, axis=0)

@@ -1,17 +1,18 @@
 """Matching a path that a user hands in to the robot that it is judged for."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlsbmp._support.values import FARTHEST, LARGEST, numbers
 from mlsbmp.errors import InputError
-from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result
-from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.urdf_joints import ROUNDING
+
+if TYPE_CHECKING:  # Every kind of problem imports this module, and only an arm's needs a Robot.
+    from mlsbmp.robots.robot import Robot
 
 
 def column_order(given: list[str], wanted: list[str], what: str) -> list[int]:
@@ -21,7 +22,7 @@ def column_order(given: list[str], wanted: list[str], what: str) -> list[int]:
     return [given.index(name) for name in wanted]
 
 
-def held_elsewhere(robot: Robot, held: Mapping[str, float]) -> str | None:
+def held_elsewhere(robot: "Robot", held: Mapping[str, float]) -> str | None:
     """Say which of the joints that a path was planned to hold the robot holds at another value."""
     for name, value in held.items():
         if name in robot.held and abs(value - robot.held[name]) > ROUNDING:
@@ -29,19 +30,20 @@ def held_elsewhere(robot: Robot, held: Mapping[str, float]) -> str | None:
     return None
 
 
-def waypoints_for(robot: Robot | MobileRobot, path: Any) -> Array:
+def waypoints_for(robot: Any, path: Any) -> Array:
     """Return the checked (n, d) waypoints of a ``Result`` or of rows, in the robot's order."""
+    is_arm = hasattr(robot, "skeleton")
     if isinstance(path, Result):
         if not path:
             raise InputError(f"the result holds no path: {path.message}")
         order = column_order(path.joint_names, robot.joint_names, "the result")
-        if isinstance(robot, Robot) and (difference := _difference(robot, path)):
+        if is_arm and (difference := _difference(robot, path)):
             raise InputError(
                 f"the result was planned with {difference}; give its problem's robot, or give "
                 "result.path to judge the same waypoints for this robot"
             )
         path = np.take(path.path, order, axis=1)
-    most = LARGEST if isinstance(robot, Robot) else FARTHEST
+    most = LARGEST if is_arm else FARTHEST
     if not len(waypoints := numbers(path, (None, len(robot.joint_names)), "the path", most)):
         raise InputError("the path has no waypoints")
     return waypoints
@@ -54,7 +56,7 @@ def margin_for(path: Any, margin: float | None) -> float:
     return path.margin if isinstance(path, Result) else 0.0
 
 
-def _difference(robot: Robot, result: Result) -> str | None:
+def _difference(robot: "Robot", result: Result) -> str | None:
     if result.held.keys() != robot.held.keys():
         return f"the held joints {[*result.held]}, not {[*robot.held]}"
     if result.loads.keys() != robot.loads.keys():
