@@ -1,4 +1,4 @@
-"""A manifold's charts during one query, in compiled code. More are fitted where they are missed."""
+"""A manifold's charts during one query, in compiled code. More are fitted where none serves."""
 
 import ctypes
 import math
@@ -26,17 +26,20 @@ from mlsbmp.verify.constraints import Constraint
 
 _MOST_ADDED = 2048
 _HUGE = 1e9
-_TRUSTED, _MISSED = 2.0, 0.15  # In radii: how far a valid state may be from a centre, and a chart.
+_TRUSTED = 2.0  # A chart serves a valid state within so many radii of its centre,
+_MISSED = 0.15  # if the state lies within so many radii of the chart itself.
 
 
 class Atlas(Struct):
+    """The charts of a model, and those that a query adds."""
+
     _fields_ = (
         ("metric", Metric),
         ("centres", Tree),
         ("rows", POINTER(F64)),  # As ``manifold.packed`` has them.
-        ("length", I64),
-        ("learned", I64),  # How many of them the model has.
-        ("growing", I64),
+        ("length", I64),  # The numbers in a row.
+        ("learned", I64),  # How many of the rows are the model's.
+        ("growing", I64),  # Whether charts may be added.
         ("grow", ctypes.py_object),  # Fits a chart at ``wanted``.
         ("wanted", POINTER(F64)),
     )
@@ -45,7 +48,10 @@ class Atlas(Struct):
     def of(
         cls, manifold: Manifold | None, constraint: Constraint, space: Space, seed: int
     ) -> "Atlas":
-        """A constraint that can project needs no further charts, so the model's are shared."""
+        """Return the atlas for a query.
+
+        A constraint that can project needs no further charts, so its queries share the model's.
+        """
         if constraint.projects and manifold is not None:
             if manifold not in _shared:
                 _shared[manifold] = cls._holding(manifold.arrays["charts"], space.dimension, 0)
@@ -74,6 +80,8 @@ _shared: "weakref.WeakKeyDictionary[Manifold, Atlas]" = weakref.WeakKeyDictionar
 
 
 class _Growth:
+    """Adds a chart at ``wanted`` to an atlas, when compiled code calls it."""
+
     def __init__(self, atlas: Atlas, constraint: Constraint, radius: float, seed: int) -> None:
         self._atlas = weakref.ref(atlas)  # The collector cannot see a cycle through a structure.
         self._constraint = Constraint(lambda state: not RUNNING.get()() and constraint(state))
@@ -118,7 +126,7 @@ def chart_at(atlas: Ptr, state: Ptr) -> tuple[int, float]:
 
 @routine
 def _place(row: Ptr, d: int, u: Ptr, out: Ptr) -> None:
-    """Write the state with the tangent coordinates ``u[1:]``, which has room for the normal."""
+    """Write a chart's state with the tangent coordinates ``u[1:]``. ``u`` has d + 1 entries."""
     k, term = int(row[0]), row + (2 + d + d * d)
     u[0] = 1.0
     for n in range(k, d):
@@ -147,15 +155,15 @@ def onto_chart(atlas: Ptr, chart: int, state: Ptr, out: Ptr) -> None:
 
 
 @routine
-def draw_on_chart(atlas: Ptr, random: Ptr, near: Ptr, rivals: int, out: Ptr) -> None:
-    """Write a state on one of the model's charts: of some random ones, that nearest to a state."""
+def draw_on_chart(atlas: Ptr, random: Ptr, near: Ptr, candidates: int, out: Ptr) -> None:
+    """Write a random state on a chart of the model: of some candidates, the nearest to a state."""
     d, best, row = atlas.metric.dimension, math.inf, atlas.rows
-    for _ in range(rivals):
-        own, total = atlas.rows + int(uniform(random) * atlas.learned) * atlas.length, 0.0
+    for _ in range(candidates):
+        other, total = atlas.rows + int(uniform(random) * atlas.learned) * atlas.length, 0.0
         for k in range(d):
-            total += (near[k] - own[2 + k]) ** 2
+            total += (near[k] - other[2 + k]) ** 2
         if total < best:
-            best, row = total, own
+            best, row = total, other
     u = stack_doubles(d + 1)
     for i in range(int(row[0])):
         u[1 + i] = normal(random) / math.sqrt(row[0])

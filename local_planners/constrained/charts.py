@@ -14,9 +14,10 @@ from mlsbmp.verify.constraints import Constraint
 
 _THIN = 0.3  # A direction with less spread than this share of the widest is a normal one.
 _GAP = 2.5  # With no greater ratio between two spreads, valid states fill the space.
-_SWEEPS, _SETTLING = 100, 10
-_ROUNDS, _STRETCH, _COUNT, _MEMORY = 6, 1.6, 2, 2
-_ACCURATE, _USABLE = 0.75, 0.3  # Shares of a chart's states that are valid.
+_SWEEPS, _SETTLING = 100, 10  # Of the random walk: the most steps, and the least once it is wide.
+_ROUNDS, _STRETCH = 6, 1.6  # Rounds of refining, and how much farther out each draws its states.
+_COUNT, _MEMORY = 2, 2  # The states of a round for each term of the fit, and the rounds kept.
+_ACCURATE, _USABLE = 0.75, 0.3  # A chart is so, if this share of its states is valid.
 _triangle = functools.cache(np.tril_indices)
 
 
@@ -26,19 +27,21 @@ def term_count(k: int) -> int:
 
 def _terms(u: Array) -> Array:
     """Return the products of each two among 1 and (n, k) coordinates, row by row of a triangle."""
-    own, (i, j) = np.column_stack([np.ones(len(u)), u]), _triangle(u.shape[1] + 1)
-    return own[:, i] * own[:, j]
+    factors, (i, j) = np.column_stack([np.ones(len(u)), u]), _triangle(u.shape[1] + 1)
+    return factors[:, i] * factors[:, j]
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A curved patch.
+    """A curved patch of a manifold with k dimensions, in a space with d.
 
     Attributes:
-        centre: (d,).
+        centre: The (d,) state at its middle.
         axes: (d, d) orthonormal rows: k tangents, and then the normals.
-        bends: (terms, d - k) from the products of the tangent coordinates to the normal ones.
-        radius: Within which it was fitted. All coordinates are in units of it.
+        bends: (terms, d - k) coefficients, from the products of the tangent coordinates to the
+            normal ones.
+        radius: The distance from the centre within which it was fitted. All coordinates are in
+            units of it.
     """
 
     centre: Array
@@ -52,7 +55,7 @@ class Chart:
 
     @classmethod
     def fitted(cls, states: Array, centre: Array, radius: float, k: int | None = None) -> "Chart":
-        """Fit k tangents; by default as many as the states are wide in."""
+        """Fit a chart to (n, d) valid states. By default each wide direction is a tangent."""
         offsets = (states - centre) / radius
         spreads, axes = _principal(offsets - offsets.mean(axis=0))
         k = k or max(int((spreads > _THIN * spreads[0]).sum()), 1)
@@ -69,6 +72,7 @@ class Chart:
         return self.centre + self.radius * np.hstack([u, _terms(u) @ self.bends]) @ self.axes
 
     def coordinates(self, states: Array) -> Array:
+        """Return the (n, k) tangent coordinates of (n, d) states."""
         return (states - self.centre) @ self.axes[: self.tangents].T / self.radius
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
@@ -76,6 +80,7 @@ class Chart:
 
 
 def _ball(n: int, k: int, rng: np.random.Generator) -> Array:
+    """Return n uniform points in the unit ball of k dimensions."""
     points = rng.normal(size=(n, k + 2))
     return points[:, :k] / np.linalg.norm(points, axis=1, keepdims=True)
 
@@ -112,18 +117,17 @@ def chart_around(
         tried = u + _ball(batch, neighbour.tangents, rng) * rng.uniform(0.1, 0.7, (batch, 1))
         kept = _kept(neighbour.at(tried) + centre - neighbour.at(u), constraint)
         if len(kept) > d:
-            chart = _refined(
-                centre, np.vstack([cloud, kept]), radius, neighbour.tangents, constraint, rng
-            )
+            nearby = np.vstack([cloud, kept])
+            chart = _refined(centre, nearby, radius, neighbour.tangents, constraint, rng)
     if chart is None or not chart[1]:
-        cloud = np.vstack([cloud, wandered := _wandered(centre, radius, batch, constraint, rng)])
-        spreads = _principal(wandered - wandered.mean(axis=0))[0] + 1e-300
+        cloud = np.vstack([cloud, walked := _random_walk(centre, radius, batch, constraint, rng)])
+        spreads = _principal(walked - walked.mean(axis=0))[0] + 1e-300
         gaps = np.append(spreads[:-1] / spreads[1:], _GAP)
         chart = _refined(centre, cloud, radius, int(gaps.argmax()) + 1, constraint, rng)
     return chart[0]
 
 
-def _wandered(
+def _random_walk(
     centre: Array, radius: float, count: int, constraint: Constraint, rng: np.random.Generator
 ) -> Array:
     """Return valid states that have spread out from one, by steps as wide as their own cloud.
@@ -147,24 +151,29 @@ def _wandered(
 
 
 def _chord(state: Array, way: Array, constraint: Constraint) -> tuple[Array, Array]:
-    """Return the middle of the valid stretch through a state, and half of it, at most ``way``."""
+    """Return the middle of the valid stretch through a state along ``way``, and half that stretch.
+
+    It is found by bisection, up to ``way`` on either side.
+    """
     ends = []
-    for own in (way, -way):
+    for direction in (way, -way):
         low, high = -12.0, 0.0
         for _ in range(6):
             power = (low + high) / 2
-            low, high = (power, high) if constraint(state + own * 2**power) else (low, power)
-        ends.append(state + own * 2**low)
+            low, high = (power, high) if constraint(state + direction * 2**power) else (low, power)
+        ends.append(state + direction * 2**low)
     return (ends[0] + ends[1]) / 2, (ends[0] - ends[1]) / 2
 
 
 def _centred(states: Array, halves: list[Array], constraint: Constraint) -> Array:
-    """Move valid states toward the middle of the band. A chart's own would only confirm it."""
+    """Move valid states toward the middle of the band in which the constraint holds.
+
+    Otherwise the states that were drawn on a chart would only confirm that chart.
+    """
     for share in (0.45, 0.25):
         for half in halves:
-            ahead, behind = (
-                [constraint(own) for own in states + side * half] for side in (0.85, -0.85)
-            )
+            ahead = [constraint(state) for state in states + 0.85 * half]
+            behind = [constraint(state) for state in states - 0.85 * half]
             states = states + share * half * np.subtract(ahead, behind, dtype=float)[:, None]
     return states
 
@@ -177,7 +186,7 @@ def _refined(
     constraint: Constraint,
     rng: np.random.Generator,
 ) -> tuple[Chart, bool]:
-    """Add valid states on the chart so far, ever farther out. Say whether it became right."""
+    """Fit a chart to valid states, which are drawn on it ever farther out. Say if it is usable."""
     count, right, middle, halves = _COUNT * term_count(k) + 8, 0.0, centre, list[Array]()
     normals = Chart.fitted(cloud, centre, radius, k).axes[k:]
     for normal in (*normals[:-1], *normals[::-1]):

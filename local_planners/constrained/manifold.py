@@ -24,18 +24,20 @@ from mlsbmp.verify.constraints import Constraint, constraint_of
 
 MAX_CHARTS, MAX_STATES, MAX_DIMENSION = 2048, 1_000_000, 32
 RADIUS = 0.04
-"""That of a chart by default, as a share of the diagonal of the box around all states."""
-_SPACING, _NEIGHBOURS, _TRIALS = 0.8, 64, 1000
+"""A chart's default radius, as a share of the diagonal of the box around all states."""
+_SPACING, _NEIGHBOURS = 0.8, 64  # The radii between charts, and the most states given to each.
+_TRIALS = 1000  # The samples that the report is measured on.
 
 
 def packed(chart: Chart) -> Array:
     """Return one row: the count of tangents, the radius, the centre, the axes and the bends."""
     d = len(chart.centre)
-    own = np.concatenate([[chart.tangents, chart.radius], chart.centre, *chart.axes, *chart.bends])
-    return np.pad(own, (0, row_length(d) - len(own)))
+    row = np.concatenate([[chart.tangents, chart.radius], chart.centre, *chart.axes, *chart.bends])
+    return np.pad(row, (0, row_length(d) - len(row)))
 
 
 def unpacked(row: Array, d: int) -> Chart:
+    """Return the chart that ``packed`` made a row of, in a space of d dimensions."""
     k, (centre, axes, bends) = int(row[0]), np.split(row[2:], [d, d + d * d])
     bends = bends[: term_count(k) * (d - k)].reshape(term_count(k), d - k)
     return Chart(centre, axes.reshape(d, d), bends, float(row[1]))
@@ -47,7 +49,10 @@ def row_length(d: int) -> int:
 
 
 class Manifold(Network):
-    """Charts of a constraint, for ``manifold=``. It is a sampler too."""
+    """Learned charts of the states that keep a constraint. ``fit`` makes one.
+
+    ``plan`` takes it as ``manifold=``. It is also a sampler, whose states lie on the charts.
+    """
 
     name = "manifold"
     role = "manifold"
@@ -62,9 +67,15 @@ class Manifold(Network):
         Args:
             demonstrations: (n, d) states; or a list of states, paths, results and trajectories.
             constraint: A function that tests a state, OMPL's ``Constraint``, or a problem's
-                ``constraint``. It is also asked about states up to a radius from those.
-            radius: Of a chart.
-            seed: Seeds the states that it is asked about.
+                ``constraint``. It is also asked about states up to a radius from the
+                demonstrations.
+            radius: The radius of a chart, in the states' unit. By default it is 4% of the diagonal
+                of the box around all states.
+            seed: Seeds the states that the constraint is asked about.
+
+        Raises:
+            InputError: If the demonstrations are too few, differ in their dimension, or break the
+                constraint.
         """
         from scipy.spatial import KDTree  # Kept off the start-up of planners.
 
@@ -85,26 +96,27 @@ class Manifold(Network):
         tree, charts = KDTree(states), list[Chart]()
         centres = states[_cover(tree, _SPACING * size)]
         apart, nearest = np.full(len(centres), np.inf), np.zeros(len(centres), int)
-        for _ in track(range(len(centres)), "Fitting charts"):  # Each from one beside it.
+        for _ in track(range(len(centres)), "Fitting charts"):  # Each starts from a neighbour.
             centre = centres[at := int(np.nanargmin(apart)) if charts else 0]
             far, near = tree.query(centre, np.arange(2, _NEIGHBOURS + 2))
             beside, apart[at] = charts[nearest[at]] if apart[at] < 3 * size else None, np.nan
-            closer = (own_far := np.linalg.norm(centres - centre, axis=1)) < apart
-            apart[closer], nearest[closer] = own_far[closer], len(charts)
+            closer = (to_this := np.linalg.norm(centres - centre, axis=1)) < apart
+            apart[closer], nearest[closer] = to_this[closer], len(charts)
             charts.append(chart_around(centre, states[near[far < size]], size, kept, rng, beside))
         details: dict[str, Any] = {"dimension": d, "robot": _identity(kept.robot), "report": {}}
-        own = cls({"charts": np.array([packed(chart) for chart in charts])}, details, "")
-        own.command = f"mlsbmp.Manifold.fit(demonstrations, constraint, {size:g}, {seed})"
-        own.report.update(
+        manifold = cls({"charts": np.array([packed(chart) for chart in charts])}, details, "")
+        manifold.command = f"mlsbmp.Manifold.fit(demonstrations, constraint, {size:g}, {seed})"
+        manifold.report.update(
             states=len(states),
             charts=len(charts),
             tangents=float(np.median([chart.tangents for chart in charts])),
-            samples_that_keep_it=float(np.mean([kept(q) for q in own.sample(_TRIALS, rng)])),
+            samples_that_keep_it=float(np.mean([*map(kept, manifold.sample(_TRIALS, rng))])),
         )
-        return own
+        return manifold
 
     @property
     def dimension(self) -> int:
+        """How many numbers a state has."""
         return self.details["dimension"]
 
     def try_out(self) -> None:
@@ -120,14 +132,20 @@ class Manifold(Network):
             raise ValueError("its charts do not fit its dimension")
 
     def check_fits(self, d: int, robot: Robot | None) -> None:
+        """Raise a ``ModelError`` unless it is for states of d numbers, and for this robot."""
         if d != self.dimension:
             raise ModelError(f"the manifold is for states of {self.dimension} numbers, not {d}")
-        own, other = self.details["robot"], _identity(robot)
-        if own and other and own != other:
-            raise ModelError(f"the manifold was fitted for {own}, not for {other}")
+        fitted, other = self.details["robot"], _identity(robot)
+        if fitted and other and fitted != other:
+            raise ModelError(f"the manifold was fitted for {fitted}, not for {other}")
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        """Return (n, d) states on the charts."""
+        """Return (n, d) random states on the charts, which nearly keep the constraint.
+
+        Args:
+            n: How many.
+            rng: The source of random numbers.
+        """
         n, rng = whole(n, "n"), generator(rng)
         rows, d = self.arrays["charts"], self.dimension
         chosen, counts = np.unique(rng.integers(len(rows), size=n), return_counts=True)
@@ -147,33 +165,33 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
         raise InputError(f"demonstrations are states, paths or results; got {reprlib.repr(given)}")
     if not len(entries):
         raise InputError("too few demonstrations: there are none")
-    for k, own in enumerate(entries):
-        if not getattr(own, "solved", True):
-            raise InputError(f"demonstration {k} is a result without a path: {own.message}")
-    paths: list[Any] = [getattr(own, "path", getattr(own, "positions", own)) for own in entries]
-    are_paths = [np.iterable(own) and any(map(np.iterable, own)) for own in paths]
-    paths = [own if is_path else [own] for own, is_path in zip(paths, are_paths, strict=True)]
-    if sum(len(own) for own in paths if isinstance(own, Sized)) > MAX_STATES:
+    for k, item in enumerate(entries):
+        if not getattr(item, "solved", True):
+            raise InputError(f"demonstration {k} is a result without a path: {item.message}")
+    paths: list[Any] = [getattr(item, "path", getattr(item, "positions", item)) for item in entries]
+    are_paths = [np.iterable(item) and any(map(np.iterable, item)) for item in paths]
+    paths = [item if is_path else [item] for item, is_path in zip(paths, are_paths, strict=True)]
+    if sum(len(item) for item in paths if isinstance(item, Sized)) > MAX_STATES:
         raise InputError(f"the demonstrations have more than the limit of {MAX_STATES:,} states")
-    rows = [numbers(own, (None, None), f"demonstration {k}") for k, own in enumerate(paths)]
-    for k, own in enumerate(rows):
-        if own.shape[1] != rows[0].shape[1]:
+    rows = [numbers(item, (None, None), f"demonstration {k}") for k, item in enumerate(paths)]
+    for k, item in enumerate(rows):
+        if item.shape[1] != rows[0].shape[1]:
             raise InputError(
-                f"inconsistent demonstrations: number {k} has states of {own.shape[1]} numbers, "
+                f"inconsistent demonstrations: number {k} has states of {item.shape[1]} numbers, "
                 f"and the first of {rows[0].shape[1]}"
             )
     if not 0 < rows[0].shape[1] <= MAX_DIMENSION:
         raise InputError(f"a state has 1 to {MAX_DIMENSION} numbers, got {rows[0].shape[1]}")
-    names = [(k, i) for k, own in enumerate(rows) for i in range(len(own))]
+    names = [(k, i) for k, item in enumerate(rows) for i in range(len(item))]
     return np.concatenate(rows), names if any(are_paths) else None
 
 
 def _refuse_broken(states: Array, names: list | None, constraint: Constraint) -> None:
     if broken := [k for k, state in enumerate(states) if not constraint(state)]:
         first, fault = broken[0], constraint.fault(states[broken[0]], states[broken[0]])
-        name = (
-            "waypoint {1} of demonstration {0}".format(*names[first]) if names else f"state {first}"
-        )
+        name = f"state {first}"
+        if names:
+            name = "waypoint {1} of demonstration {0}".format(*names[first])
         raise InputError(
             f"inconsistent demonstrations: {len(broken)} of {len(states)} states break the "
             f"constraint; at {name}, {fault.reason if fault else 'its test fails at times'}"

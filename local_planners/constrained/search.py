@@ -29,14 +29,14 @@ from mlsbmp.verify.constraints import Constraint
 
 # The shares of turns that use neither charts nor projection; no charts; and a sample on a chart.
 _STRAIGHT, _PROJECTED, _ON_A_CHART = 0.05, 0.15, 0.4
-_RIVALS = 8
-_CUTS, _LEAST_GAIN = 32, 0.004  # The gain is a share of the path's length.
+_CANDIDATES = 8  # A sample lies on the nearest to the tree of up to so many random charts.
+_CUTS, _LEAST_GAIN = 32, 0.004  # The shortcuts tried, and the share of the path's length to gain.
 
 
 @routine
 def _extend(
     workspace: Ptr,
-    local_planner: Ptr,
+    planner: Ptr,
     side: int,
     target: Ptr,
     how: tuple,
@@ -44,15 +44,15 @@ def _extend(
     check: Ptr,
     clock: Ptr,
 ) -> tuple[int, int]:
-    """Walk a tree some way toward a target. Return its last new node or -1, and the outcome.
+    """Step a tree some way toward a target. Return its last new node or -1, and the outcome.
 
-    If it reaches the target, the node is the one that sees that.
+    If it reaches the target, the node is the one from which the last step was taken.
     """
     tree, metric = workspace.trees + side, workspace.metric
     node, state, last = nearest(tree, metric, target), stack_doubles(metric.dimension), -1
     while most > 0 and tree.count < CAPACITY:
         origin = tree.states + node * metric.dimension
-        outcome = take_step(local_planner, check, clock, origin, target, how, state)
+        outcome = take_step(planner, check, clock, origin, target, how, state)
         if outcome != ADVANCED:
             return node if outcome == REACHED else last, outcome
         most -= distance(metric, origin, state)
@@ -70,21 +70,19 @@ def connect_constrained(
     ends: Array,
     starts: int,
     samples: int,
-    local_planner: Ptr,
+    planner: Ptr,
 ) -> bool:
-    """Search as ``connect`` does."""
+    """Run RRT-Connect in constrained steps. Say whether it left a path in the workspace."""
     trees, random, d = workspace.trees, workspace.random, workspace.metric.dimension
-    sample, charted = stack_doubles(d), local_planner.atlas.learned > 0
+    sample, charted = stack_doubles(d), planner.atlas.learned > 0
     plant(workspace, ends, starts)
     side, node, mode = 1, 0, ON_CHARTS
     for turn in range(1, samples + 2):
         if node >= 0:
-            how, target = (
-                (mode, True, side == 0 and check.directed != 0),
-                trees[side].states + node * d,
-            )
+            how = (mode, True, side == 0 and check.directed != 0)
+            target = trees[side].states + node * d
             met, outcome = _extend(
-                workspace, local_planner, 1 - side, target, how, math.inf, check, clock
+                workspace, planner, 1 - side, target, how, math.inf, check, clock
             )
             if outcome == REACHED:
                 trace(workspace, met if side else node, node if side else met)
@@ -95,32 +93,31 @@ def connect_constrained(
             break
         workspace.samples += 1
         mode = STRAIGHT if chance < _STRAIGHT else ON_CHARTS
-        if local_planner.projects and _STRAIGHT <= chance < _STRAIGHT + _PROJECTED:
+        if planner.projects and _STRAIGHT <= chance < _STRAIGHT + _PROJECTED:
             mode = PROJECTED
-        local_planner.fallbacks += charted and mode != ON_CHARTS
+        planner.fallbacks += charted and mode != ON_CHARTS
         if charted and chance > 1 - _ON_A_CHART:
             near = trees[side].states + int(uniform(random) * trees[side].count) * d
-            draw_on_chart(
-                local_planner.atlas, random, near, 1 + int(uniform(random) * _RIVALS), sample
-            )
-            local_planner.learned += 1
+            candidates = 1 + int(uniform(random) * _CANDIDATES)
+            draw_on_chart(planner.atlas, random, near, candidates, sample)
+            planner.learned += 1
         else:
             draw_sample(workspace, trees + side, data(bounds), sample)
-        stride, how = local_planner.stride, (mode, False, side == 1 and check.directed != 0)
+        stride, how = planner.stride, (mode, False, side == 1 and check.directed != 0)
         if mode == STRAIGHT:  # Of any length, so that it can follow the thinnest band.
-            local_planner.stride = local_planner.longest * 1e-3 ** uniform(random)
-        most = local_planner.stride if mode == STRAIGHT else step
-        node = _extend(workspace, local_planner, side, sample, how, most, check, clock)[0]
+            planner.stride = planner.longest * 1e-3 ** uniform(random)
+        most = planner.stride if mode == STRAIGHT else step
+        node = _extend(workspace, planner, side, sample, how, most, check, clock)[0]
         if mode == STRAIGHT:
-            local_planner.stride = stride
+            planner.stride = stride
     return False
 
 
 @routine
 def _cut(
-    workspace: Ptr, local_planner: Ptr, i: int, j: int, least: float, check: Ptr, clock: Ptr
+    workspace: Ptr, planner: Ptr, i: int, j: int, least: float, check: Ptr, clock: Ptr
 ) -> None:
-    """Walk from one waypoint to a later one, and take that way if it is shorter by enough."""
+    """Step from one waypoint to a later one, and take that way if it is ``least`` shorter."""
     metric, path, way = workspace.metric, workspace.path, workspace.trees[0].states
     d, old, count = metric.dimension, -least, 0
     for k in range(i, j):
@@ -130,7 +127,7 @@ def _cut(
         if distance(metric, at, target) > old or count == CAPACITY:
             return
         out = way + count * d
-        outcome = take_step(local_planner, check, clock, at, target, (ON_CHARTS, True, False), out)
+        outcome = take_step(planner, check, clock, at, target, (ON_CHARTS, True, False), out)
         old, at, count = old - distance(metric, at, out), out, count + 1
     rest = workspace.length - j - 1
     if outcome != REACHED or i + 1 + count + rest > MOST_WAYPOINTS or count + rest > CAPACITY:
@@ -142,26 +139,26 @@ def _cut(
 
 @kernel(Workspace, MotionCheck, Clock, ROWS, ConstrainedLocalPlanner)
 def shorten_constrained(
-    workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array, local_planner: Ptr
+    workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array, planner: Ptr
 ) -> None:
-    """Leave a path that is no longer, and has the same ends."""
+    """Shortcut some waypoints in constrained steps, and leave the result in the workspace."""
     metric, path, total, random = workspace.metric, workspace.path, 0.0, workspace.random
     d, workspace.length = metric.dimension, len(waypoints)
     copy(data(waypoints), waypoints.size, path)
     for i in range(1, workspace.length):
         total += distance(metric, path + (i - 1) * d, path + i * d)
-    growing = local_planner.atlas.growing
+    growing = planner.atlas.growing
     if growing:  # A new chart is not worth a shortcut.
-        local_planner.atlas.growing = 0
+        planner.atlas.growing = 0
     for turn in range(_CUTS):
         last = workspace.length - 1
-        span = max(int(last * (0.15 + 0.7 * uniform(random) * (1 - turn / _CUTS))), 2)
-        first = int(uniform(random) * (last + span // 2)) - 3 * span // 4
-        i, j = max(first, 0), min(first + span, last)
+        stretch = max(int(last * (0.15 + 0.7 * uniform(random) * (1 - turn / _CUTS))), 2)
+        first = int(uniform(random) * (last + stretch // 2)) - 3 * stretch // 4
+        i, j = max(first, 0), min(first + stretch, last)
         if j > i + 1:
-            _cut(workspace, local_planner, i, j, _LEAST_GAIN * total, check, clock)
+            _cut(workspace, planner, i, j, _LEAST_GAIN * total, check, clock)
     if growing:
-        local_planner.atlas.growing = growing
+        planner.atlas.growing = growing
 
 
 KERNELS = (enter, connect_constrained, shorten_constrained)
@@ -208,9 +205,8 @@ class ConstrainedSearch(TreeSearch):
     def shortened(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
         query, workspace = self.query, self._workspace
         if query.simplify and 2 < len(path) <= MOST_WAYPOINTS:
-            shorten_constrained(
-                workspace, _without_constraint(check), query.clock, path, self._steps
-            )
+            check = _without_constraint(check)
+            shorten_constrained(workspace, check, query.clock, path, self._steps)
             path = workspace.take_path()
             self._count()
             query.lap(stage)

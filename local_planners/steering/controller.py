@@ -49,7 +49,7 @@ class Controller(Struct):
         ("senses", I64),  # Whether it takes range readings.
         ("whole", I64),  # Whether it aims at a whole state, or at a position.
         ("heading", I64),  # The state's column for it, or -1.
-        ("span", F64),  # The steering radius.
+        ("radius", F64),  # The steering radius.
         ("unit", F64),  # The seconds to cross that radius at speed.
         ("hold", I64),  # Steps between decisions.
         ("cost", I64),  # Rough microseconds of a decision.
@@ -81,7 +81,7 @@ def _put_angle(angle: float, out: Ptr) -> Ptr:
 @routine
 def describe(controller: Ptr, plant: Ptr, x: Ptr, target: Ptr, ranges: Ptr, out: Ptr) -> None:
     """Write the networks' inputs, in the vehicle's frame if it has a heading."""
-    radius, h = controller.span, controller.heading
+    radius, h = controller.radius, controller.heading
     dx, dy = (target[0] - x[0]) / radius, (target[1] - x[1]) / radius
     length = math.sqrt(dx * dx + dy * dy)
     near = min(length, FARTHEST)
@@ -136,7 +136,7 @@ def _answer(controller: Ptr, plant: Ptr, question: int, given: Ptr, out: Ptr) ->
         forward(controller.time if question == DURATION else controller.control, inputs, lanes)
         outputs = floats(lanes)
         if question == DURATION:
-            length = math.hypot(given[n] - given[0], given[n + 1] - given[1]) / controller.span
+            length = math.hypot(given[n] - given[0], given[n + 1] - given[1]) / controller.radius
             out[0] = (outputs[0] + max(length - FARTHEST, 0.0)) * controller.unit
         else:
             for mode in range(1, controller.modes):
@@ -160,10 +160,10 @@ def perceive(controller: Ptr, propagator: Ptr, x: Ptr, target: Ptr, out: Ptr) ->
         out[k], out[n + k] = x[k], target[k]
     if controller.senses:
         yaw = x[controller.heading] if controller.heading >= 0 else 0.0
-        read_ranges(propagator, x, yaw, SIGHT * controller.span, out + 2 * n)
+        read_ranges(propagator, x, yaw, SIGHT * controller.radius, out + 2 * n)
     if controller.noise:
-        in_position = controller.noise * POSITION_NOISE * controller.span
-        in_range = controller.noise * RANGE_NOISE * controller.span
+        in_position = controller.noise * POSITION_NOISE * controller.radius
+        in_range = controller.noise * RANGE_NOISE * controller.radius
         for k in range(2):
             out[k] += in_position * normal(controller.random)
         for k in range(RAYS * controller.senses):
@@ -208,7 +208,7 @@ def expected(controller: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> float:
 @routine
 def gap_to(controller: Ptr, plant: Ptr, x: Ptr, target: Ptr) -> float:
     """Return a distance in which a third of the radius counts as 2 rad, or as a state's range."""
-    squares = ((x[0] - target[0]) ** 2 + (x[1] - target[1]) ** 2) * (3 / controller.span) ** 2
+    squares = ((x[0] - target[0]) ** 2 + (x[1] - target[1]) ** 2) * (3 / controller.radius) ** 2
     for k in range(2, plant.n * controller.whole):
         column = plant.columns + k
         scale = 2 if column.wraps else column.high - column.low

@@ -92,10 +92,14 @@ class Controllers:
         probes = np.array(DynamicsSignature.of(problem.robot, problem.space.bounds[:2]).probes)
         states, shifts = probes[:, : problem.robot.dimension], np.linspace(-0.5, 0.5, len(probes))
         targets = states[::-1].copy()
-        targets[:, :2] += self.controller.span * np.column_stack([shifts, shifts**2])
+        targets[:, :2] += self.controller.radius * np.column_stack([shifts, shifts**2])
         given = [states, targets]
         if self.controller.senses:
-            given = [states, targets[:, :2], np.full((len(states), RAYS), self.controller.span / 4)]
+            given = [
+                states,
+                targets[:, :2],
+                np.full((len(states), RAYS), self.controller.radius / 4),
+            ]
         calls = [[rows[k : k + 1] for rows in given] for k in range(len(states))]
 
         def answers() -> str:
@@ -131,7 +135,11 @@ def _controller(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Contro
 
 def _answer_in_python(controller: Controller, model: Any, vehicle: Vehicle) -> None:
     """Make a controller call a user's object. Without ``duration``, it goes by the distance."""
-    n, m, speed = vehicle.dimension, len(vehicle.control_bounds), controller.span / controller.unit
+    n, m, speed = (
+        vehicle.dimension,
+        len(vehicle.control_bounds),
+        controller.radius / controller.unit,
+    )
     message = np.zeros(1 + 2 * n + RAYS + m)
     _, state, target, ranges, reply = np.split(message[None], np.cumsum([1, n, n, RAYS]), axis=1)
     given = (state, target[:, :2], ranges) if controller.senses else (state, target)

@@ -48,7 +48,7 @@ def bare_controller(signature: DynamicsSignature, dt: float, senses: bool) -> Co
         senses=senses,
         whole=not senses,
         heading=signature.heading,
-        span=signature.steering_radius,
+        radius=signature.steering_radius,
         unit=unit,
         hold=int(min(max(round(unit / DECISIONS / dt), 1), 1e6)),
         cost=1 + 3 * senses,

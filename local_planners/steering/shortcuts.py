@@ -43,7 +43,7 @@ def cut_corners(
         while looks and length >= max(_SHORTEST * unit, 3) and not (count or clock.stopped):
             stretch, length = int(length), _RATIO * length
             target = old + (at + stretch) * n
-            if math.hypot(target[0] - x[0], target[1] - x[1]) > 2 * FARTHEST * controller.span:
+            if math.hypot(target[0] - x[0], target[1] - x[1]) > 2 * FARTHEST * controller.radius:
                 continue
             spend(clock, controller.cost)
             if expected(controller, propagator, x, target) < _GAIN * stretch - 1:

@@ -25,10 +25,7 @@ from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 
 _FIELDS_KEPT, _COARSE_ROUNDS = 8, 2
-_BAND = (
-    0.01,
-    6.0,
-)  # The best routes are longer than the shortest by at most this share and these cells.
+_BAND = 0.01, 6.0  # The best routes are longer than the shortest by this share and these cells.
 
 
 def ratio(weights: Mapping[str, Any], inputs: Any) -> Any:
@@ -37,7 +34,10 @@ def ratio(weights: Mapping[str, Any], inputs: Any) -> Any:
 
 
 class MapCostNet(Network):
-    """The network, which suits any map. ``MapCostToGo`` applies it to one."""
+    """A network that corrects rough distances on any map. ``MapCostToGo`` applies it to one.
+
+    ``train("map-cost-to-go")`` returns one, and ``plan`` takes it as ``cost_to_go=``.
+    """
 
     name = "map-cost-to-go"
     role = "cost_to_go"
@@ -68,9 +68,8 @@ class MapCostToGo:
     def __init__(self, problem: MapProblem, model: MapCostNet | None = None) -> None:
         load(*KERNELS)
         self.problem = instance(problem, MapProblem, "problem")
-        self._model = (
-            MapCostNet.shipped() if model is None else instance(model, MapCostNet, "model")
-        )
+        model = MapCostNet.shipped() if model is None else model
+        self._model = instance(model, MapCostNet, "model")
         self._fields: dict[bytes, PortalField] = {}
 
     def bind(self, problem: Any) -> "MapCostToGo":
@@ -79,7 +78,15 @@ class MapCostToGo:
         return self
 
     def estimate(self, q: Array, goal: Array) -> Array:
-        """Return (n,) costs from (n, d) states to a (d,) goal; infinite where there is no way."""
+        """Return the estimated lengths of the shortest paths from some states to a goal.
+
+        Args:
+            q: (n, d) states: x and y in the map's frame, and perhaps a yaw, which is ignored.
+            goal: A (d,) state.
+
+        Returns:
+            (n,) lengths in the map's unit; infinite where there is no path.
+        """
         level, goal = self.problem.grids.fine.level, _planar(goal)
         states = numbers(q, (None, len(goal)), "the states", 1e3 * FARTHEST)
         if (field := self._fields.get(key := goal.tobytes())) is None:
@@ -94,7 +101,10 @@ class MapCostToGo:
         return _costs(field, level, states)
 
     def focused(self, start: Array, goal: Array) -> "_NearRoutes":
-        """Return an estimate for one query only, which is far quicker to make."""
+        """Return an estimate for one start and goal, which is far quicker to make.
+
+        It is finite only near the best routes between the two, and also offers samples there.
+        """
         problem, ends = self.problem, np.array([start, _planar(goal)])
         if ends[:, :2].tolist() == [problem.start[:2].tolist(), problem.goal[:2].tolist()]:
             return _NearRoutes(problem.grids, ends, self._model)
@@ -141,6 +151,7 @@ def _planar(goal: Array) -> Array:
 
 
 def _corrected(field: PortalField, model: MapCostNet) -> PortalField:
+    """Multiply a field's rough distances by the network's ratios, in place, and return it."""
     ratios = ratio(model.arrays, route_inputs(field))
     field.mark_table["cost"][field.order_table] *= ratios
     return field
@@ -162,6 +173,7 @@ def _look_up(
     resolution: float,
     costs: Array,
 ) -> None:
+    """Write each state's cost, by way of the portals of its region."""
     graph, cos, sin = field.graph, math.cos(yaw) / resolution, math.sin(yaw) / resolution
     for i in range(len(states)):
         x, y = states[i, 0] - left, states[i, 1] - bottom
@@ -170,12 +182,12 @@ def _look_up(
         if region == field.home >= 0:
             costs[i] = apart(x - field.x, y - field.y)
         elif min(region, field.home) >= 0:
-            own = graph.regions + region
-            for link in range(own.first, own.first + own.count):
+            record = graph.regions + region
+            for link in range(record.first, record.first + record.count):
                 mark, portal = field.marks + graph.links[link], graph.portals + graph.links[link]
-                if mark.beyond == region:  # From the end of its rope, as the field itself goes on.
-                    rope = apart(portal.x - mark.x, portal.y - mark.y)
-                    costs[i] = min(costs[i], mark.cost - rope + apart(x - mark.x, y - mark.y))
+                if mark.beyond == region:  # Straight on from the route's last corner.
+                    leg = apart(portal.x - mark.x, portal.y - mark.y)
+                    costs[i] = min(costs[i], mark.cost - leg + apart(x - mark.x, y - mark.y))
         costs[i] *= resolution
 
 

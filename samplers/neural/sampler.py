@@ -41,7 +41,11 @@ _BATCH = 256  # Small enough for the layers to stay in the processor's cache.
 
 
 class PathNet(Network):
-    """Gives each cell of a block its chance of lying on a shortest path, and of a turn there."""
+    """The network of ``NeuralSampler``, as ``train("neural-rrtstar")`` returns it.
+
+    It gives each cell of a block of 8 x 8 its chance of lying on a shortest path, and of that path
+    turning there. ``plan`` takes it as ``sampler=``, for any problem on a map.
+    """
 
     name = "neural-rrtstar"
     role = "sampler"
@@ -57,7 +61,15 @@ class PathNet(Network):
         return NeuralSampler(MapProblem.behind(problem, self, "samplers.NeuralSampler"), self)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        """Return (n, 2, 64) chances for n rows of ``patches``; NaN once a query is out of time."""
+        """Return the chances of some blocks' cells.
+
+        Args:
+            inputs: (n, 352) numbers in single precision, on each block's surroundings and route.
+
+        Returns:
+            (n, 2, 64) chances: of lying on the path, and of a turn. Once a query is out of time,
+            the rest are NaN.
+        """
         if len(inputs) <= _BATCH:
             return self.session.run(None, {"inputs": inputs})[0]
         chances, stop = np.empty((len(inputs), 2, CELLS), np.float32), RUNNING.get()
@@ -102,7 +114,11 @@ class NeuralSampler:
         return shallow_copy(self, **vars(NeuralSampler(query, self._model)))
 
     def for_space(self, space: Space) -> "NeuralSampler":
-        """Return it with or without a heading, as a user's space of x, y and perhaps yaw has it."""
+        """Return the sampler for a user's space of x and y, or of x, y and yaw.
+
+        Raises:
+            ModelError: For any other space.
+        """
         if space.dimension == self._waiting.shape[1]:
             return self
         if (space.dimension, space.angles) not in ((2, ()), (3, (2,))):
@@ -112,9 +128,15 @@ class NeuralSampler:
         return other
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        """Return the next (n, d) states of the sweeps; NaN if there is no route or no prediction.
+        """Return the next samples, which come in sweeps from the start to the goal.
 
-        Another generator begins the sweeps anew.
+        Args:
+            n: How many.
+            rng: The source of random numbers. Another generator than the last begins the sweeps
+                anew.
+
+        Returns:
+            (n, d) states; NaN if there is no route or no prediction.
         """
         n = whole(n, "n")
         if generator(rng) is not self._rng:
@@ -130,7 +152,7 @@ class NeuralSampler:
         return states[:n]
 
     def is_spent(self, cost: float) -> bool:
-        """Say whether each route that could beat a cost has had its sweeps."""
+        """Say whether every route that could beat a path of some cost has had its samples."""
         if self._sweeps <= _COARSE_SWEEPS + 1:
             return False
         shortcuts = self._shortcuts()
@@ -138,26 +160,26 @@ class NeuralSampler:
         return not hopeful or self._sweeps > _SNUG_SWEEPS * (1 + len(shortcuts))
 
     def prediction(self) -> np.ndarray:
-        """Return each cell's chance ``[y, x]`` of lying on a shortest path."""
+        """Return an image ``[y, x]`` of each cell's chance of lying on a shortest path."""
         world, routes = self.problem.map, (self.problem.grids.fine, *self._shortcuts())
         images = (self._predicted(route, True).image(world.height, world.width) for route in routes)
         return functools.reduce(np.maximum, images)
 
     def _corridor(self, route: Route) -> Corridor:
-        if (own := self._corridors.get(route)) is None:
-            own = Corridor(route.level.grid, route.start, route.goal)
+        if (found := self._corridors.get(route)) is None:
+            found = Corridor(route.level.grid, route.start, route.goal)
             if not RUNNING.get()():  # Otherwise it may have been cut short.
-                self._corridors[route] = own
-        return own
+                self._corridors[route] = found
+        return found
 
     def _predicted(self, route: Route, wide: bool) -> Prediction:
-        if (own := self._predictions.get((route, wide))) is None:
+        if (found := self._predictions.get((route, wide))) is None:
             near = self._corridor(route)
             count = min(near.count, near.narrow + _WIDEST * wide)
-            own = Prediction(self._model, route, near, count)
+            found = Prediction(self._model, route, near, count)
             if not RUNNING.get()():
-                self._predictions[route, wide] = own
-        return own
+                self._predictions[route, wide] = found
+        return found
 
     def _length(self, route: Route) -> float:
         return self._corridor(route).forth[0].length * route.level.map.resolution
@@ -179,8 +201,8 @@ class NeuralSampler:
             turn = _COARSE_SWEEPS + (turn - _COARSE_SWEEPS) // len(routes)
         if route.level.scale == 1 < pyramid.coarse.level.scale:
             turn -= _COARSE_SWEEPS
-        own = self._predicted(route, wide=turn >= _NARROW_SWEEPS and turn % 2 == 1)
-        drawn = own.sweep(turn, rng.bit_generator.random_raw())
+        prediction = self._predicted(route, wide=turn >= _NARROW_SWEEPS and turn % 2 == 1)
+        drawn = prediction.sweep(turn, rng.bit_generator.random_raw())
         if len(drawn) and not self.problem.space.flat:
             drawn = posed(self.problem, drawn, turn, rng)
         return drawn[:, : self._waiting.shape[1]]

@@ -12,11 +12,8 @@ _ROUTED = 2500  # The area, in squares of the steering radius, up to which a roa
 
 def default_planner(problem: VehicleProblem, components: Mapping[str, Any]) -> str:
     """Name the planner that makes the most of the models that are given or shipped."""
-    model, keeps_roadmap, vehicle = (
-        components.get("steering"),
-        "roadmap" in components,
-        problem.robot,
-    )
+    model, vehicle = components.get("steering"), problem.robot
+    keeps_roadmap = "roadmap" in components
     if "latent" in components or isinstance(vehicle, System):
         return "l2rrt" if "latent" in components or getattr(vehicle, "name", None) else "kino-rrt"
     model = shipped_for("steering", vehicle, problem.start[:2]) if model is None else model

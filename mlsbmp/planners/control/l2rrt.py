@@ -1,9 +1,12 @@
 """``l2rrt`` (Ichter and Pavone 2019): a plan in a learned latent space, held to the true system.
 
-Of the true system it sees observations, whether a step was free, and whether it has arrived. It
-follows the latent plan on the simulator with feedback. Where that collides or strays, it backs up
-and plans again. What is returned was replayed from the start. Unlike the paper's, a wrong model so
-costs only time: ``kino-rrt`` on the true states takes over.
+What is learned: an encoder of observations, latent dynamics, and a collision classifier. Of the
+true system the planner sees only observations, whether a step was free, and whether it has arrived.
+It follows the latent plan on the simulator with feedback. Where that collides or strays, it backs
+up and plans again.
+
+Unlike the paper's, what it returns was replayed from the start, and a wrong model costs only time:
+``kino-rrt`` on the true states takes over.
 """
 
 import math
@@ -26,8 +29,8 @@ from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
 from mlsbmp.protocols import Array
 
-_TREE, _BEFORE_FALLBACK = 12_000, 30_000  # Samples.
-_ATTEMPTS = 24  # Failures before the fallback, likewise.
+_TREE, _BEFORE_FALLBACK = 12_000, 30_000  # The samples of one tree, and of all before the fallback.
+_ATTEMPTS = 24  # The fallback also takes over after so many failures.
 _BACK = 3  # Steps that are taken back after a failure; more after each.
 _SAME_CONTROLS = 0.25  # The share of its range by which a limit may differ from the data's.
 
@@ -68,11 +71,9 @@ class L2RRTPlanner(Planner):
             raise ModelError(
                 f"latent must be a model from train or load_model, not {type(model).__name__}"
             )
-        view, limits, ready._observe = (
-            model.in_scene(scene),
-            system.control_bounds,
-            observe or np.copy,
-        )
+        view = model.in_scene(scene)
+        limits = system.control_bounds
+        ready._observe = observe or np.copy
         view.check_scale(ready._observe(problem.start))
         allowed = _SAME_CONTROLS * np.ptp(limits, axis=1, keepdims=True)
         if view.limits.shape != limits.shape or (np.abs(view.limits - limits) > allowed).any():
@@ -99,82 +100,71 @@ class L2RRTPlanner(Planner):
 
 
 class _LatentQuery:
+    """Plans in the latent space and follows the plan, in turns, until the true system arrives."""
+
     def __init__(self, search: ControlSearch, latent: L2RRTPlanner) -> None:
-        self._search, self._latent, self._view = search, latent, latent._view
-        self._trust, self._goal = (
-            Trust(latent._view, latent.confidence),
-            self._code(search.problem.goal),
-        )
+        self._search, self._query = search, search.query
+        self._observe, self._view = latent._observe, latent._view
+        self._trust = Trust(latent._view, latent.confidence)
+        self._goal = self._code(search.problem.goal)
         self._states, self._controls = [search.problem.start], list[Array]()
         self._samples, self._deadline, self._attempts = math.inf, math.inf, math.inf
         if latent.fallback:  # It gets at least half of the budget.
-            budget = search.query.budget
+            budget = self._query.budget
             self._samples, self._attempts = min(_BEFORE_FALLBACK, budget.iterations // 2), _ATTEMPTS
             self._deadline = budget.began + budget.seconds / 2
 
     def run(self) -> None:
-        search, tracker = self._search, None
-        while search.query.repairs < self._attempts and not self._is_over():
+        search, query, tracker = self._search, self._query, None
+        while query.repairs < self._attempts and not self._is_over():
             code = self._code(self._states[-1])
             again = tracker is not None
             if tracker is not None:  # A crash that is now known may be all that was wrong.
                 tracker.back_up(code)
             elif plan := self._plan(code):
-                tracker = Tracker(self._view, self._trust, plan, self._goal, search.rng)
-            search.query.lap("search")
+                tracker = Tracker(self._view, self._trust, plan, self._goal, query.rng)
+            query.lap("search")
             arrived = tracker is not None and self._follow(tracker)
-            search.query.lap("follow")
+            query.lap("follow")
             if arrived and search.offer(np.array(self._controls)):
                 break
-            search.query.repairs += 1
-            kept = (
-                max(len(self._controls) - _BACK * search.query.repairs, 0)
-                if tracker and not arrived
-                else 0
-            )
+            query.repairs += 1
+            kept = 0
+            if tracker and not arrived:
+                kept = max(len(self._controls) - _BACK * query.repairs, 0)
             del self._controls[kept:], self._states[kept + 1 :]
             tracker = None if again or arrived else tracker
-        search.query.proxy_checks = self._trust.checks
+        query.proxy_checks = self._trust.checks
 
     def _is_over(self) -> bool:
-        return (
-            self._search.query.done
-            or self._search.query.samples >= self._samples
-            or perf_counter() > self._deadline
-        )
+        query = self._query
+        return query.done or query.samples >= self._samples or perf_counter() > self._deadline
 
     def _code(self, state: Array) -> np.ndarray:
-        return self._view.encode([self._latent._observe(state)])[0]
+        return self._view.encode([self._observe(state)])[0]
 
     def _plan(self, code: np.ndarray) -> LatentPlan | None:
-        search, plan = self._search, None
-        tree, last = (
-            LatentTree(self._view, self._trust, code, self._goal, search.rng),
-            search.query.samples + _TREE,
-        )
-        while (
-            plan is None and tree.has_room and search.query.samples < last and not self._is_over()
-        ):
-            plan = tree.grow(samples := min(BATCH, search.query.samples_left))
-            search.query.samples += samples
-        search.query.vertices += tree.count
-        if search.query.route is None or (plan and not self._controls):
-            search.query.tree, search.query.route = (
-                tree.edges(),
-                plan.codes.astype(float) if plan else None,
-            )
+        query, plan = self._query, None
+        tree = LatentTree(self._view, self._trust, code, self._goal, query.rng)
+        last = query.samples + _TREE
+        while plan is None and tree.has_room and query.samples < last and not self._is_over():
+            plan = tree.grow(samples := min(BATCH, query.samples_left))
+            query.samples += samples
+        query.vertices += tree.count
+        if query.route is None or (plan and not self._controls):
+            query.tree = tree.edges()
+            query.route = plan.codes.astype(float) if plan else None
         return plan
 
     def _follow(self, tracker: Tracker) -> bool:
         """Drive the true system on from its last state, and say whether it arrives."""
-        search, validator = self._search, self._search.validator
+        search, query, validator = self._search, self._query, self._search.validator
         limits = validator.vehicle.control_bounds.T
-        while not (search.query.budget.spent() or perf_counter() > self._deadline):
+        while not (query.budget.spent() or perf_counter() > self._deadline):
             if (decision := tracker.decide(self._code(self._states[-1]))) is None:
                 break
-            for control, expected in zip(
-                self._view.true_controls(decision[0]).clip(*limits), decision[1], strict=True
-            ):
+            controls = self._view.true_controls(decision[0]).clip(*limits)
+            for control, expected in zip(controls, decision[1], strict=True):
                 if (state := validator.stepped(self._states[-1], control)) is None:
                     self._trust.distrust(expected)
                     return False

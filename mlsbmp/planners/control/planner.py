@@ -1,6 +1,5 @@
 """The outer loop that the planners for vehicles share, and the binding of their controllers."""
 
-import functools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -12,9 +11,8 @@ from mlsbmp.local_planners.steering import rollout
 from mlsbmp.local_planners.steering.controllers import Controllers
 from mlsbmp.local_planners.steering.shortcuts import cut_corners
 from mlsbmp.local_planners.trajopt.optimiser import optimise
-from mlsbmp.planners.control.goal_connection import Grow
-from mlsbmp.planners.control.motion_tree import KERNELS, MotionTree
-from mlsbmp.planners.control.search import ControlSearch, Rollout
+from mlsbmp.planners.control.motion_tree import KERNELS, MotionTree, Rollout
+from mlsbmp.planners.control.search import ControlSearch
 from mlsbmp.planners.control.shortening import HomotopyClasses, shortened
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
@@ -22,10 +20,9 @@ from mlsbmp.protocols import Steering, Stop
 
 GAIN = 0.99
 """A trajectory counts as quicker if its cost falls by this factor."""
-_SAMPLE_WORK, _HOPEFUL = 2, 6
-_LEAST_SAMPLES = (
-    100  # That an attempt counts as. A controller may need none, and a budget has to end.
-)
+_SAMPLE_WORK = 2  # A sample counts as so many of the optimiser's steps.
+_HOPEFUL = 6  # The factor on the patience while the cost is above the expected one.
+_LEAST_SAMPLES = 100  # An attempt counts as so many: it may need none, and a budget has to end.
 
 
 class ControlPlanner(Planner):
@@ -41,7 +38,7 @@ class ControlPlanner(Planner):
     stop: Stop | None = None
 
     @abstractmethod
-    def attempts(self, search: ControlSearch, motion_tree: MotionTree) -> Iterator[Rollout | None]:
+    def attempts(self, search: ControlSearch) -> Iterator[Rollout | None]:
         """Yield the outcome of one attempt after another, without end."""
 
     def search_for(self, query: Query) -> ControlSearch:
@@ -54,7 +51,9 @@ class ControlPlanner(Planner):
             budget.or_when(query.stop_rule)
         if search.offer(np.empty((0, search.validator.plant.m))):
             return
-        outcomes = self.attempts(search, motion_tree := MotionTree.borrow(search))
+        ends, seed = (search.problem.start, search.problem.goal), search.rng.integers(2**63)
+        search.tree = MotionTree.borrow(search.validator.plant, *ends, seed)
+        outcomes = self.attempts(search)
         query.lap("prepare")
         shortens = query.simplify and search.problem.robot.optimised
         cost, gained, classes = math.inf, 0, HomotopyClasses()
@@ -68,12 +67,12 @@ class ControlPlanner(Planner):
                 work = search.work + _SAMPLE_WORK * query.samples
                 if query.solution.cost < GAIN * cost:
                     cost, gained = query.solution.cost, work
-                hope = _HOPEFUL if query.solution.cost > search.hoped else 1
+                hope = _HOPEFUL if query.solution.cost > search.expected_cost else 1
                 patience = search.patience * hope if search.controllers else 0
                 if query.solution and budget.converges and work >= gained + patience:
                     return
         finally:
-            motion_tree.give_back()
+            search.tree.give_back()
 
 
 class SteeredPlanner(ControlPlanner):
@@ -92,18 +91,9 @@ class SteeredPlanner(ControlPlanner):
 
     def bind(self, problem: Any) -> Self:
         ready = super().bind(problem)
-        ready._controllers = Controllers.of(
-            problem, ready.steering, self.shipped_kind, problem.margin
-        )
+        steering, kind = ready.steering, self.shipped_kind
+        ready._controllers = Controllers.of(problem, steering, kind, problem.margin)
         return ready
 
     def search_for(self, query: Query) -> ControlSearch:
         return ControlSearch(query, self._controllers)
-
-
-def with_controllers(kernel: Any, search: ControlSearch, motion_tree: MotionTree) -> Grow:
-    """Return a kernel that grows a tree, with all arguments but its samples filled in."""
-    controllers = search.controllers.controller, search.controllers.goal_controller
-    return functools.partial(
-        kernel, motion_tree, *controllers, search.validator.propagator, search.clock
-    )

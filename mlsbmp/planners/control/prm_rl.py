@@ -1,8 +1,11 @@
-"""``prm-rl`` (Faust et al. 2018): a policy is sent along a roadmap of edges that it takes reliably.
+"""``prm-rl`` (Faust et al. 2018): a roadmap of the edges that a policy takes reliably.
+
+What is learned: a policy that drives around nearby obstacles. If it is wrong, planning takes longer
+and nothing else: ``rl-rrt`` carries on where there is no route, which keeps it complete.
 
 An edge exists if every one of its noisy rollouts arrives. Where the paper tries all edges
 beforehand, we try those on the route. The route is then driven without noise, into the tree, and
-landed on the goal state. ``rl-rrt`` carries on where there is no route, which keeps it complete.
+connected to the goal state.
 """
 
 import numpy as np
@@ -13,46 +16,33 @@ from mlsbmp.local_planners.steering.rollout import has_arrived, steer
 from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import OUT_ROWS, ROWS, kernel
 from mlsbmp.native.structs import Ptr, data
-from mlsbmp.planners.control.goal_connection import replant
-from mlsbmp.planners.control.motion_tree import MotionTree, begin, has_room
+from mlsbmp.planners.control.goal_connection import reset_tree
+from mlsbmp.planners.control.motion_tree import MotionTree, Rollout, begin, has_room
 from mlsbmp.planners.control.roadmap_planner import SEARCHES, RoadmapPlanner, unguided
 from mlsbmp.planners.control.routing import Routing
-from mlsbmp.planners.control.search import ControlSearch, Rollout
-from mlsbmp.planners.control.steered_growth import keep, steer_from, steps_of
-from mlsbmp.planners.control.wavefront import RoadmapGraph
+from mlsbmp.planners.control.search import ControlSearch
+from mlsbmp.planners.control.steered_growth import add_rollout, steer_from, steps_of
 from mlsbmp.protocols import Array
 from mlsbmp.verify.propagator import Propagator
 
-_PIECE = 0.15
-
-_ROUTES = 8  # That are driven in the first attempt.
+_PIECE = 0.15  # The time between the nodes of a driven route, in the controller's units.
+_ROUTES = 8  # How many routes the first attempt may drive.
 
 
 @kernel(MotionTree, Controller, Propagator, Clock, ROWS)
-def lay(motion_tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr, route: Array) -> int:
+def add_route(tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr, route: Array) -> int:
     """Add the branch along some targets to the tree. Return how many it reached."""
     plant, node = propagator.plant, 0
-    begin(motion_tree)
+    begin(tree)
     for k in range(len(route)):
-        if not has_room(motion_tree):
+        if not has_room(tree):
             return k
-        count = steer_from(
-            motion_tree,
-            controller,
-            propagator,
-            clock,
-            node,
-            data(route) + k * plant.n,
-            steps_of(controller, plant, HORIZON),
-        )
+        target, most = data(route) + k * plant.n, steps_of(controller, plant, HORIZON)
+        count = steer_from(tree, controller, propagator, clock, node, target, most)
         if not has_arrived(controller):
             return k
-        node = max(
-            keep(
-                motion_tree, plant.n, node, count, 1 + count // steps_of(controller, plant, _PIECE)
-            ),
-            node,
-        )
+        pieces = 1 + count // steps_of(controller, plant, _PIECE)
+        node = max(add_rollout(tree, plant.n, node, count, pieces), node)
     return len(route)
 
 
@@ -77,28 +67,23 @@ class PRMRLPlanner(RoadmapPlanner):
 
     name = "prm-rl"
     shipped_kind = "policy"
-    kernels = (*RoadmapPlanner.kernels, lay)
+    kernels = (*RoadmapPlanner.kernels, add_route)
 
-    def along_route(
-        self,
-        search: ControlSearch,
-        motion_tree: MotionTree,
-        graph: RoadmapGraph,
-        routing: Routing,
-        effort: int,
-    ) -> Rollout | None:
-        controller, goal = search.controllers.controller, search.problem.goal
+    def along_route(self, search: ControlSearch, routing: Routing, effort: int) -> Rollout | None:
+        tree, controller, query = search.tree, search.controller, search.query
         for _ in range(_ROUTES * effort):
             if (nodes := routing.route(SEARCHES * effort)) is None:
                 break
-            route = np.vstack([search.roadmap.states[nodes], goal])
-            replant(search, motion_tree)
-            reached = lay(motion_tree, controller, search.validator.propagator, search.clock, route)
-            search.query.vertices += motion_tree.tree.count
+            route = np.vstack([search.roadmap.states[nodes], search.problem.goal])
+            reset_tree(search)
+            reached = add_route(tree, controller, search.propagator, search.clock, route)
+            query.vertices += tree.nodes.count
             if reached == len(route):
-                if search.query.route is None:
-                    search.query.route = route if controller.whole else route[:, :2]
-                return unguided(search, motion_tree, effort)
-            if not search.clock.stopped:  # It came into that edge otherwise than in its trials.
-                routing.condemn(nodes, reached)
-        return unguided(search, motion_tree, effort / 4)
+                if query.route is None:
+                    query.route = route if controller.whole else route[:, :2]
+                return unguided(search, effort)
+            if (
+                not search.clock.stopped
+            ):  # It entered that edge in another state than in its trials.
+                routing.fail_edge(nodes, reached)
+        return unguided(search, effort / 4)

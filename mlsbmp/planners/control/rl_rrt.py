@@ -1,7 +1,10 @@
 """``rl-rrt`` (Chiang et al. 2019): a policy extends the node that its estimator picks.
 
+What is learned: a policy that drives around nearby obstacles, and its time to reach a position. If
+either is wrong, planning takes longer and nothing else.
+
 Unlike the paper's, it is complete through a share of random controls, and it ends on the goal
-state: the controller, or else the optimiser alone, drives the last stretch.
+state: the goal controller, or else the optimiser alone, drives the last stretch.
 """
 
 from collections.abc import Iterator
@@ -12,78 +15,69 @@ from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles
-from mlsbmp.planners.control.goal_connection import first_trajectory, replant
-from mlsbmp.planners.control.motion_tree import MotionTree, begin, has_room
-from mlsbmp.planners.control.planner import SteeredPlanner, with_controllers
+from mlsbmp.planners.control.goal_connection import first_trajectory, reset_tree
+from mlsbmp.planners.control.motion_tree import MotionTree, Rollout, begin, has_room
+from mlsbmp.planners.control.planner import SteeredPlanner
 from mlsbmp.planners.control.random_controls import FULL, PAUSED
-from mlsbmp.planners.control.search import ControlSearch, Rollout
+from mlsbmp.planners.control.search import ControlSearch
 from mlsbmp.planners.control.steered_growth import (
+    add_rollout,
     controllers_turn,
     fall_back,
-    keep,
-    land,
-    rate_turn,
-    soonest,
+    record_progress,
+    select_node,
     steer_from,
     steps_of,
+    try_goal,
 )
 from mlsbmp.verify.propagator import Propagator
 
-_UNREACHABLE, _ANYWAY = 0.8 * HORIZON, 0.1  # So few targets that look out of reach are tried.
-_EXTENSION, _PIECE = 1.5, 0.25  # In times to cross a span.
+_UNREACHABLE = 0.8 * HORIZON  # A target that is expected to take longer is dropped,
+_ANYWAY = 0.1  # but for this share of them.
+_EXTENSION, _PIECE = 1.5, 0.25  # The longest extension, and the time between its nodes, in units.
 
 
 @routine
-def _extend(motion_tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr) -> None:
+def _extend(tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr) -> None:
     plant, target = propagator.plant, stack_doubles(propagator.plant.n)
-    node, steps = soonest(motion_tree, controller, propagator, clock, target)
-    if steps * plant.dt < _UNREACHABLE * controller.unit or uniform(motion_tree.random) < _ANYWAY:
-        count = steer_from(
-            motion_tree,
-            controller,
-            propagator,
-            clock,
-            node,
-            target,
-            steps_of(controller, plant, _EXTENSION),
-        )
-        rate_turn(motion_tree, count > controller.hold)
+    node, steps = select_node(tree, controller, propagator, clock, target)
+    if steps * plant.dt < _UNREACHABLE * controller.unit or uniform(tree.random) < _ANYWAY:
+        most = steps_of(controller, plant, _EXTENSION)
+        count = steer_from(tree, controller, propagator, clock, node, target, most)
+        record_progress(tree, count > controller.hold)
         count = min(count, controller.steps // (1 + controller.blocked))
-        keep(motion_tree, plant.n, node, count, 1 + count // steps_of(controller, plant, _PIECE))
+        add_rollout(tree, plant.n, node, count, 1 + count // steps_of(controller, plant, _PIECE))
 
 
 @kernel(MotionTree, Controller, Controller, Propagator, Clock, INT)
 def grow(
-    motion_tree: Ptr,
+    tree: Ptr,
     controller: Ptr,
     goal_controller: Ptr,
     propagator: Ptr,
     clock: Ptr,
     samples: int,
 ) -> int:
-    """Return a node for the optimiser; or ``PAUSED`` or ``FULL``."""
-    begin(motion_tree)
-    last = motion_tree.samples + samples
+    """Grow the tree. Return a node for the optimiser, ``PAUSED`` or ``FULL``."""
+    begin(tree)
+    last = tree.samples + samples
     while not clock.stopped:
-        if not has_room(motion_tree):
+        if not has_room(tree):
             return FULL
-        if motion_tree.seen < motion_tree.tree.count:
-            motion_tree.seen += 1
-            node = (
-                land(motion_tree, goal_controller, propagator, clock, motion_tree.seen - 1)
-                if motion_tree.seen - 1 != motion_tree.landed
-                else -1
-            )
-            if node >= 0:
-                return node
-        elif motion_tree.samples == last:
+        if tree.seen < tree.nodes.count:
+            node, tree.seen = tree.seen, tree.seen + 1
+            if node != tree.goal_node:
+                node = try_goal(tree, goal_controller, propagator, clock, node)
+                if node >= 0:
+                    return node
+        elif tree.samples == last:
             break
         else:
-            motion_tree.samples, before = motion_tree.samples + 1, motion_tree.tree.count
-            if controllers_turn(motion_tree):
-                _extend(motion_tree, controller, propagator, clock)
-            if motion_tree.tree.count == before:
-                fall_back(motion_tree, propagator, clock)
+            tree.samples, before = tree.samples + 1, tree.nodes.count
+            if controllers_turn(tree):
+                _extend(tree, controller, propagator, clock)
+            if tree.nodes.count == before:
+                fall_back(tree, propagator, clock)
     return PAUSED
 
 
@@ -94,7 +88,7 @@ class RLRRTPlanner(SteeredPlanner):
     shipped_kind = "policy"
     kernels = (*SteeredPlanner.kernels, grow)
 
-    def attempts(self, search: ControlSearch, motion_tree: MotionTree) -> Iterator[Rollout | None]:
+    def attempts(self, search: ControlSearch) -> Iterator[Rollout | None]:
         while True:
-            replant(search, motion_tree)
-            yield first_trajectory(search, motion_tree, with_controllers(grow, search, motion_tree))
+            reset_tree(search)
+            yield first_trajectory(search, grow)

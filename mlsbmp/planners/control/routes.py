@@ -1,4 +1,4 @@
-"""``build_roadmap``, and ``follow`` and ``shipped_model`` for driving a route."""
+"""``build_roadmap``, and ``shipped_model`` and ``follow`` for driving along a planned route."""
 
 import math
 from typing import Any
@@ -39,17 +39,24 @@ def build_roadmap(
     """Return a roadmap for a problem's vehicle and scene, with every edge tried in advance.
 
     Args:
-        problem: Its start and goal play no part.
+        problem: A problem from ``Problem.for_vehicle``. Its start and goal play no part.
         planner: ``prm-rl`` or ``rogue``.
         seed: Seeds the landmarks and the noise.
-        steering: As in ``plan``. The roadmap fits only queries with the same.
-        margin: Likewise.
+        steering: The controller or policy; by default the shipped one. The roadmap serves only
+            queries with the same.
+        margin: The clearance to keep from obstacles, in the map's unit. The roadmap serves only
+            queries with the same.
+
+    Returns:
+        A ``Roadmap``, for ``plan`` to take as ``roadmap=``.
+
+    Raises:
+        InputError: If the planner has no roadmap, or no model is shipped for the vehicle.
     """
-    if not (
-        planner in registry.PLANNERS and issubclass(registry.PLANNERS[planner], RoadmapPlanner)
-    ):
+    kind = registry.PLANNERS[planner] if planner in registry.PLANNERS else object
+    if not issubclass(kind, RoadmapPlanner):
         raise InputError(f"a roadmap is for prm-rl or rogue, not {planner!r}")
-    chosen = registry.PLANNERS[planner](steering=steering, roadmap=(roadmap := Roadmap()))
+    chosen = kind(steering=steering, roadmap=(roadmap := Roadmap()))
     given = instance(problem, VehicleProblem, "problem")
     ready = prepared(given, chosen, non_negative(margin, "margin"))
     endpoints, budget = Endpoints(ready.space, ready.start[None]), Budget.lasting(math.inf)
@@ -59,7 +66,15 @@ def build_roadmap(
 
 
 def shipped_model(method: str, vehicle: Vehicle) -> Any:
-    """Return the ``steering`` or ``policy`` model that comes with the package for a vehicle."""
+    """Return the model that comes with the package for a vehicle.
+
+    Args:
+        method: "steering" for a ``SteeringNet``, or "policy" for a ``PolicyNet``.
+        vehicle: The vehicle. A policy is fitted to its body.
+
+    Raises:
+        InputError: If none is shipped for these dynamics. The message says how to train one.
+    """
     method = one_of(method, KINDS, "method")
     model = needed_for(method, instance(vehicle, Vehicle, "vehicle"), np.zeros(2))
     return model.for_body(vehicle) if isinstance(model, PolicyNet) else model
@@ -73,17 +88,21 @@ def follow(
     noise: float = 1.0,
     steering: Steering | None = None,
 ) -> tuple[Array, bool]:
-    """Simulate the policy along a ``result.route``, with feedback and noise.
+    """Simulate a policy along a ``result.route``, with feedback and noise.
 
     Args:
-        problem: The vehicle starts from its start.
+        problem: The vehicle and its scene. The run begins at the problem's start.
         route: (k, 2) positions; for a controller that steers to whole states, (k, n) states.
         seed: Seeds the noise.
-        noise: Times that which the policy was trained, and the edges tried, with.
-        steering: By default the shipped policy.
+        noise: A factor on the noise with which the policy was trained and the edges were tried.
+        steering: The policy or controller; by default the shipped policy.
 
     Returns:
-        The states that it went through, and whether it reached the route's end without a fault.
+        The (t, n) states that it went through, and whether it reached the route's end without a
+        fault.
+
+    Raises:
+        InputError: If the route is None, has the wrong shape, or has over 10,000 rows.
     """
     if route is None:
         raise InputError(
@@ -103,12 +122,7 @@ def follow(
     if validator.state_fault(problem.start):
         return states[:1].copy(), False
     load(prm_rl.execute)
-    reached, steps = prm_rl.execute(
-        controller,
-        validator.propagator,
-        Clock.asking(lambda: False),
-        targets,
-        states,
-        np.empty((most, m)),
-    )
+    propagator, never = validator.propagator, Clock.asking(lambda: False)
+    controls = np.empty((most, m))
+    reached, steps = prm_rl.execute(controller, propagator, never, targets, states, controls)
     return states[: steps + 1].copy(), reached == len(given)

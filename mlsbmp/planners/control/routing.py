@@ -1,4 +1,4 @@
-"""One query's way through a roadmap, by lazy search: only edges on the best route are tried."""
+"""One query's route through a roadmap, by lazy search: only edges on the best route are tried."""
 
 from dataclasses import dataclass
 
@@ -7,28 +7,28 @@ import numpy as np
 from mlsbmp.native.heap import Heap, pop, push
 from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, ROW, kernel
 from mlsbmp.native.structs import Ptr
-from mlsbmp.planners.control import landmarks, wavefront
+from mlsbmp.planners.control import landmarks, roadmap_graph, wavefront
 from mlsbmp.planners.control.landmarks import NEIGHBOURS
+from mlsbmp.planners.control.roadmap_graph import FAILED, RoadmapGraph
 from mlsbmp.planners.control.search import ControlSearch
-from mlsbmp.planners.control.wavefront import FAILED, RoadmapGraph
 from mlsbmp.protocols import Array
 
 
 @kernel(Heap, INDEX_ROW, INDEX_ROW, ROW, OUT_ROW)
 def spread_lengths(heap: Ptr, firsts: Array, sources: Array, steps: Array, lengths: Array) -> None:
-    """Run Dijkstra's search backward, from the places whose ``lengths`` to the goal are finite.
+    """Run Dijkstra's search backward, from the milestones whose ``lengths`` to the goal are finite.
 
-    Edges ``firsts[k]`` up to ``firsts[k + 1]`` lead from their ``sources`` into place k. Importing
+    Edges ``firsts[k]`` up to ``firsts[k + 1]`` lead from their ``sources`` into milestone k. Importing
     scipy for its own search would take longer than most queries do.
     """
-    for place in range(len(lengths)):
-        if lengths[place] < np.inf:
-            push(heap, lengths[place], place)
+    for milestone in range(len(lengths)):
+        if lengths[milestone] < np.inf:
+            push(heap, lengths[milestone], milestone)
     while heap.count:
-        length, place = heap.entries[0].key, pop(heap)
-        if length > lengths[place]:
+        length, milestone = heap.entries[0].key, pop(heap)
+        if length > lengths[milestone]:
             continue
-        for edge in range(firsts[place], firsts[place + 1]):
+        for edge in range(firsts[milestone], firsts[milestone + 1]):
             if length + steps[edge] < lengths[sources[edge]]:
                 lengths[sources[edge]] = length + steps[edge]
                 push(heap, length + steps[edge], sources[edge])
@@ -36,7 +36,15 @@ def spread_lengths(heap: Ptr, firsts: Array, sources: Array, steps: Array, lengt
 
 @dataclass(frozen=True)
 class _Links:
-    """Edges between the start, or the goal, and the landmarks around it."""
+    """The edges between the start or the goal and the landmarks around it.
+
+    Attributes:
+        end: The start or the goal.
+        leaves: Whether it is the start.
+        nodes: The landmarks.
+        costs: The steps of each link, with a penalty once it has failed.
+        tried: The landmarks whose links have been tried.
+    """
 
     end: Array
     leaves: bool
@@ -46,20 +54,18 @@ class _Links:
 
 
 class Routing:
-    """Joins a query's ends to a graph with (k, n) states."""
+    """Joins a query's ends to a roadmap's graph, whose landmarks are (k, n) ``states``.
+
+    Attributes:
+        is_cut_off: Whether the last ``route`` found the goal out of reach, or too many edges
+            failing.
+    """
 
     def __init__(self, search: ControlSearch, graph: RoadmapGraph, states: Array) -> None:
-        self._search, self._graph, self._states = search, graph, states
-        self._given = (
-            graph,
-            search.controllers.controller,
-            search.validator.propagator,
-            search.clock,
-        )
-        self._first, self._last = (
-            self._links(search.problem.start, True),
-            self._links(search.problem.goal, False),
-        )
+        self._search, self.graph, self._states = search, graph, states
+        self._given = graph, search.controller, search.propagator, search.clock
+        self._first = self._links(search.problem.start, True)
+        self._last = self._links(search.problem.goal, False)
         self._nodes = np.empty(len(states), np.int64)
         self.is_cut_off = False
 
@@ -69,26 +75,25 @@ class Routing:
         The graph is left with the wavefront of the last search.
         """
         first, last, self.is_cut_off = self._first, self._last, False
-        self._graph.credit = searches // 2
+        self.graph.credit = searches // 2
         for _ in range(searches):
-            link = wavefront.spread(
-                *self._given, first.end, first.nodes, first.costs, last.nodes, last.costs
-            )
-            if link < 0 or self._graph.credit < 0:
+            ends = first.end, first.nodes, first.costs, last.nodes, last.costs
+            link = wavefront.spread(*self._given, *ends)
+            if link < 0 or self.graph.credit < 0:
                 self.is_cut_off = True
                 break
-            count, failed = wavefront.try_route(*self._given, first.nodes[link], self._nodes)
+            count, failed = roadmap_graph.try_route(*self._given, first.nodes[link], self._nodes)
             nodes = self._nodes[:count]
-            if self._holds(first, nodes[0]) & self._holds(last, nodes[-1]) and not failed:
+            if self._try_link(first, nodes[0]) & self._try_link(last, nodes[-1]) and not failed:
                 self._search.query.lap("route")
                 return nodes.copy()
         self._search.query.lap("route")
         return None
 
-    def shortest(self, places: Array, pairs: np.ndarray) -> float:
-        """Return the length of the shortest way by lines of sight, ignoring the dynamics."""
-        points, (a, b) = places[:, :2] @ [1, 1j], pairs.T
-        first, last = (links.nodes // self._graph.ways for links in (self._first, self._last))
+    def shortest(self, milestones: Array, pairs: np.ndarray) -> float:
+        """Return the length of the shortest route by lines of sight, ignoring the dynamics."""
+        points, (a, b) = milestones[:, :2] @ [1, 1j], pairs.T
+        first, last = (links.nodes // self.graph.headings for links in (self._first, self._last))
         lengths = np.full(len(points), np.inf)
         lengths[last] = np.abs(points[last] - complex(*self._last.end[:2]))
         edges = np.searchsorted(b, np.arange(len(points) + 1)), a.astype(np.int64)
@@ -97,31 +102,31 @@ class Routing:
         lengths = lengths[first] + np.abs(points[first] - complex(*self._first.end[:2]))
         return lengths.min(initial=np.inf)
 
-    def condemn(self, nodes: np.ndarray, leg: int) -> None:
-        """Fail the edge into one of the last route's nodes; after them all, that into the goal."""
+    def fail_edge(self, nodes: np.ndarray, leg: int) -> None:
+        """Mark as failed the edge into ``nodes[leg]`` of the last route, or that into the goal."""
         if 0 < leg < len(nodes):
-            self._graph.tried[self._graph.via[nodes[leg - 1]]] = FAILED
+            self.graph.tried[self.graph.via[nodes[leg - 1]]] = FAILED
         else:
             links, node = (self._last, nodes[-1]) if leg else (self._first, nodes[0])
-            links.costs[links.nodes == node] += self._graph.penalty
+            links.costs[links.nodes == node] += self.graph.penalty
 
     def _links(self, end: Array, leaves: bool) -> _Links:
-        (graph, controller, propagator, clock), places = self._given, np.full((1, NEIGHBOURS), -1)
-        landmarks.sighted(graph.places.contents, propagator, clock, end[None], places)
-        nodes = (places[places >= 0, None] * graph.ways + np.arange(graph.ways)).ravel()
+        graph, controller, propagator, clock = self._given
+        near = np.full((1, NEIGHBOURS), -1)
+        landmarks.find_visible(graph.milestones.contents, propagator, clock, end[None], near)
+        nodes = (near[near >= 0, None] * graph.headings + np.arange(graph.headings)).ravel()
         nodes = nodes[~np.isnan(self._states[nodes, 0])]
-        wavefront.estimate_links(
-            graph, controller, propagator, end, leaves, nodes, costs := np.empty(len(nodes))
-        )
+        costs = np.empty(len(nodes))
+        roadmap_graph.estimate_links(graph, controller, propagator, end, leaves, nodes, costs)
         return _Links(end, leaves, nodes, costs, set())
 
-    def _holds(self, links: _Links, node: int) -> bool:
-        """Try a link, once."""
+    def _try_link(self, links: _Links, node: int) -> bool:
+        """Try a link, and say whether it passed. One that was tried before counts as passed."""
         if node in links.tried:
             return True
         links.tried.add(node)
-        k, own = int(np.argmax(links.nodes == node)), self._states[node]
-        a, b = (links.end, own) if links.leaves else (own, links.end)
-        if not (passed := wavefront.try_link(*self._given, a, b, links.leaves, links.costs[k])):
-            links.costs[k] += self._graph.penalty
+        k, landmark = int(np.argmax(links.nodes == node)), self._states[node]
+        a, b = (links.end, landmark) if links.leaves else (landmark, links.end)
+        if not (passed := roadmap_graph.try_link(*self._given, a, b, links.leaves, links.costs[k])):
+            links.costs[k] += self.graph.penalty
         return passed

@@ -57,10 +57,10 @@ def _new_target(arena: Ptr, propagator: Ptr, x: Ptr, target: Ptr) -> bool:
         any_way = controller.heading < 0 or tried > 3 or uniform(controller.random) < 0.3
         spread = math.pi if any_way else 1.2
         turn = bearing + spread * (2 * uniform(controller.random) - 1)
-        length = controller.span * (0.1 + 0.5 * uniform(controller.random))
+        length = controller.radius * (0.1 + 0.5 * uniform(controller.random))
         ahead[0] = target[0] + length * math.cos(turn)
         ahead[1] = target[1] + length * math.sin(turn)
-        near = math.hypot(ahead[0] - x[0], ahead[1] - x[1]) < FARTHEST * controller.span
+        near = math.hypot(ahead[0] - x[0], ahead[1] - x[1]) < FARTHEST * controller.radius
         if legs and near and disc_passes(planar_model, target, ahead, arena.radius):
             target[0], target[1], bearing, legs = ahead[0], ahead[1], turn, legs - 1
     return gap_to(controller, propagator.plant, x, target) > REACHED
@@ -135,7 +135,7 @@ def _advance(
             room = 1.0
             for ray in range(RAYS):
                 clearance = seen[2 * n + ray] - controller.outline[ray]
-                room = min(room, clearance / (_CLOSE * controller.span))
+                room = min(room, clearance / (_CLOSE * controller.radius))
             outcome[0] -= _NEAR_PENALTY * (1 - max(room, 0.0))
         if x[2 * n] < 0 or outcome[1] != GOES_ON:
             start = k % arena.maps * _STARTS + int(uniform(controller.random) * _STARTS)

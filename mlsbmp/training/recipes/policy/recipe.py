@@ -69,7 +69,7 @@ class PolicyRecipe(WeightsRecipe):
         for k, (states[0], target) in enumerate(arena.starts[0].reshape(-1, 2, n)):
             if k % 2:
                 bearing = rng.uniform(0, 2 * np.pi)
-                length = FARTHEST * controller.span * rng.random()
+                length = FARTHEST * controller.radius * rng.random()
                 target[:2] = states[0, :2] + length * np.array([np.cos(bearing), np.sin(bearing)])
             count = steer_once(controller, propagator, clock, states, controls, target)
             at = np.append(0, rng.integers(count + 1, size=_ALONG - 1))
