@@ -95,11 +95,8 @@ class Controllers:
         targets[:, :2] += self.controller.radius * np.column_stack([shifts, shifts**2])
         given = [states, targets]
         if self.controller.senses:
-            given = [
-                states,
-                targets[:, :2],
-                np.full((len(states), RAYS), self.controller.radius / 4),
-            ]
+            ranges = np.full((len(states), RAYS), self.controller.radius / 4)
+            given = [states, targets[:, :2], ranges]
         calls = [[rows[k : k + 1] for rows in given] for k in range(len(states))]
 
         def answers() -> str:
@@ -135,11 +132,8 @@ def _controller(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Contro
 
 def _answer_in_python(controller: Controller, model: Any, vehicle: Vehicle) -> None:
     """Make a controller call a user's object. Without ``duration``, it goes by the distance."""
-    n, m, speed = (
-        vehicle.dimension,
-        len(vehicle.control_bounds),
-        controller.radius / controller.unit,
-    )
+    n, m = vehicle.dimension, len(vehicle.control_bounds)
+    speed = controller.radius / controller.unit
     message = np.zeros(1 + 2 * n + RAYS + m)
     _, state, target, ranges, reply = np.split(message[None], np.cumsum([1, n, n, RAYS]), axis=1)
     given = (state, target[:, :2], ranges) if controller.senses else (state, target)

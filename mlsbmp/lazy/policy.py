@@ -30,7 +30,7 @@ class EdgePolicy(Network):
     inputs = "edge-signs-1"
 
     def try_out(self) -> None:
-        _ = self.compiled, self.own_roadmap
+        _ = self.compiled, self.trained_roadmap
 
     @functools.cached_property
     def compiled(self) -> Perceptron:
@@ -38,7 +38,7 @@ class EdgePolicy(Network):
         return Perceptron.of(self.arrays, "score", (COLUMNS, 1))
 
     @functools.cached_property
-    def own_roadmap(self) -> LazyRoadmap | None:
+    def trained_roadmap(self) -> LazyRoadmap | None:
         """The roadmap that it was trained on, which must not be changed; None if it suits any."""
         details = self.details["roadmap"]
         return details and LazyRoadmap.from_parts(self.arrays, details)
@@ -46,7 +46,7 @@ class EdgePolicy(Network):
     @property
     def roadmap(self) -> LazyRoadmap:
         """A copy of its roadmap, with what was blocked in training; or else an empty one."""
-        return self.own_roadmap.copy() if self.own_roadmap else LazyRoadmap()
+        return self.trained_roadmap.copy() if self.trained_roadmap else LazyRoadmap()
 
     def score(self, features: Any) -> Array:
         """Return a score for each candidate edge. The edge with the highest is checked next.

@@ -22,7 +22,7 @@ from mlsbmp.native.kernels import kernel, load
 from mlsbmp.native.structs import F32, F64, I64, POINTER, Ptr, Struct, view
 from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import MULTIPLE
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.primitives import DIRECTIONS, HEADINGS, Primitives
 
 PLANES = {"map": HEADINGS + 4, "distances": HEADINGS + 11}
@@ -66,7 +66,7 @@ def planes(
     return padded
 
 
-class Table(NamedTuple):
+class CostTable(NamedTuple):
     """Costs ``[heading, y, x]`` for a box of the lattice, whose first point is ``corner``."""
 
     costs: np.ndarray
@@ -117,7 +117,7 @@ def table_for(
     primitives: Primitives,
     ends: np.ndarray,
     should_stop: Callable[[], bool] = lambda: False,
-) -> Table:
+) -> CostTable:
     """Return a model's costs to the goal, for the part of the lattice that a query needs.
 
     Args:
@@ -131,9 +131,11 @@ def table_for(
     corner, valid = (int(box[1].start), int(box[0].start)), primitives.valid[box]
     goal = (ends[1] - (*corner, 0)).tolist()
     if not hasattr(model, "table"):
-        return Table(model.predict(valid, distances, goal, primitives.reverses), corner)
+        return CostTable(model.predict(valid, distances, goal, primitives.reverses), corner)
     free = (valid >> np.arange(HEADINGS)[:, None, None] & 1).astype(bool)
-    return Table(shaped_answer(model.table(free, distances, goal), free.shape, "the table"), corner)
+    return CostTable(
+        shaped_answer(model.table(free, distances, goal), free.shape, "the table"), corner
+    )
 
 
 class _TableReader(Struct):
@@ -160,7 +162,7 @@ def read_table(table: Ptr, state: Ptr, out: Ptr) -> bool:
     return True
 
 
-def under(table: Table, primitives: Primitives, ends: np.ndarray) -> Guided:
+def table_search(table: CostTable, primitives: Primitives, ends: np.ndarray) -> GuidedSearch:
     """Return A* between (2, 3) states with a table as its heuristic. It has yet to be run."""
     load(read_table)
     with np.errstate(over="ignore"):

@@ -15,7 +15,7 @@ from mlsbmp.native.kernels import INDEX_ROWS, OUT_ROW, inline, kernel, load, rou
 from mlsbmp.native.structs import POINTER, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.search.car import car
-from mlsbmp.search.guided import Guided, advance, restart
+from mlsbmp.search.guided import GuidedSearch, advance, restart
 
 REACH = 4
 SIDE, BEARINGS = 2 * REACH + 1, 5
@@ -35,13 +35,13 @@ def bearings(dx: float, dy: float, out: Ptr) -> None:
 class Escapes(Struct):
     """Computes true escapes, by a search that ends at the window's rim or at the goal."""
 
-    _fields_ = (("search", POINTER(Guided)), ("clock", POINTER(Clock)))
+    _fields_ = (("search", POINTER(GuidedSearch)), ("clock", POINTER(Clock)))
 
     @classmethod
     def toward(cls, grid: Grid, goal: tuple[int, int]) -> "Escapes":
         """Prepare for the states of a grid, with the goal in a cell."""
         load(true_escape, _label)
-        search = Guided(car(), grid, (*goal, 0), (*goal, -1), room=4096)
+        search = GuidedSearch(car(), grid, (*goal, 0), (*goal, -1), room=4096)
         search.window, search.ratio = REACH, 0.5 - 1e-9  # Ties go to the lower heuristic.
         return cls(ctypes.pointer(search), ctypes.pointer(Clock.asking(lambda: False)))
 
@@ -65,7 +65,7 @@ def _escape(escapes: Ptr, x: int, y: int, layer: int) -> float:
 
 @kernel(Escapes, STATE, STATE)
 def true_escape(escapes: Ptr, state: Ptr, out: Ptr) -> bool:
-    """Write a state's true escape, as a heuristic for ``Guided.with_heuristic``."""
+    """Write a state's true escape, as a heuristic for ``GuidedSearch.with_heuristic``."""
     out[0] = _escape(escapes, int(state[0]), int(state[1]), int(state[2]))
     return True
 

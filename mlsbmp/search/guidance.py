@@ -22,7 +22,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.maps.grid import Grid
 from mlsbmp.models.network import Network
 from mlsbmp.protocols import Array
-from mlsbmp.search.guided import PAPERS_TIES, Guided
+from mlsbmp.search.guided import PAPERS_TIES, GuidedSearch
 from mlsbmp.search.lattice import Lattice, cells
 from mlsbmp.search.squares import pictures_of
 
@@ -165,7 +165,7 @@ class GuidanceNet(Network):
 
     def search(
         self, lattice: Lattice, grid: Grid, ends: np.ndarray, costs: Array, shift: int = 0
-    ) -> Guided:
+    ) -> GuidedSearch:
         """Return a search under some guidance, set up as in training. It has yet to be run."""
         search = guided_by(lattice, grid, ends, costs, shift)
         search.ratio, search.cheapest_parents = self.variant.g_ratio, self.variant.loss == "path"
@@ -206,9 +206,9 @@ class GuidanceNet(Network):
 
 def guided_by(
     lattice: Lattice, grid: Grid, ends: np.ndarray, costs: Array | None = None, shift: int = 0
-) -> Guided:
+) -> GuidedSearch:
     """Return the paper's search between (2, 2) cells; without costs, its plain A*."""
     start, goal = ends.tolist()
-    search = Guided(lattice, grid, (*start, 0), (*goal, 0))
+    search = GuidedSearch(lattice, grid, (*start, 0), (*goal, 0))
     search.ties = PAPERS_TIES
     return search if costs is None else search.with_guidance(costs, shift)

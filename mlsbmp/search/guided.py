@@ -60,7 +60,7 @@ PAPERS_TIES = 0.001
 _DONE, _NEEDS_ROOM = range(2)
 
 
-class Guided(Struct):
+class GuidedSearch(Struct):
     """One search on a lattice. Set its options, then ``run`` it.
 
     Args:
@@ -136,7 +136,7 @@ class Guided(Struct):
             raise IndexError(f"{x, y, layer} is outside the lattice")
         return int((y * width + x) * layers + layer)
 
-    def with_guidance(self, costs: Array, shift: int = 0) -> "Guided":
+    def with_guidance(self, costs: Array, shift: int = 0) -> "GuidedSearch":
         """Take a guidance cost ``[y, x]`` for each square of ``2 ** shift`` cells a side.
 
         A negative cost counts as 0, and NaN or infinity as the greatest.
@@ -148,7 +148,7 @@ class Guided(Struct):
         self.guidance, self.stride, self.shift = view(F32, guidance), guidance.shape[1], shift
         return self
 
-    def with_heuristic(self, heuristic: Any, subject: Struct) -> "Guided":
+    def with_heuristic(self, heuristic: Any, subject: Struct) -> "GuidedSearch":
         """Take a loaded kernel ``(subject, [x, y, layer], out)`` whose answer is added to ``h``."""
         self.heuristic = heuristic.address
         self.subject = ctypes.addressof(subject)
@@ -156,7 +156,7 @@ class Guided(Struct):
         self.has_heuristic = True
         return self
 
-    def lazily(self, guess: float, crowding: float) -> "Guided":
+    def lazily(self, guess: float, crowding: float) -> "GuidedSearch":
         """Ask the heuristic kernel about a state only when it comes to the front of the queue.
 
         Args:
@@ -167,14 +167,14 @@ class Guided(Struct):
         self.crowds = view(U8, np.zeros([n // 2 + 1 for n in self._shape[:2]], np.uint8))
         return self
 
-    def checking(self, check: MotionCheck) -> "Guided":
+    def checking(self, check: MotionCheck) -> "GuidedSearch":
         """Take a check of each move between two ``[x, y, layer]``, besides its swept cells."""
         self.check, self.checked, self._check = ctypes.pointer(check), True, check
         return self
 
     def run(
         self, should_stop: Callable[[], bool] = lambda: False, expansions: int = 2**62
-    ) -> "Guided":
+    ) -> "GuidedSearch":
         """Search until the goal is found, a stop is asked for, or so many states are expanded.
 
         It can be called again to go on.
@@ -251,7 +251,7 @@ class Guided(Struct):
         return out.reshape(self._shape)
 
 
-@kernel(Guided)
+@kernel(GuidedSearch)
 def _rehash(search: Ptr) -> None:
     for i in range(search.count):
         search.slots[slot_of(search, search.nodes[i].state)] = i + 1
@@ -314,12 +314,12 @@ def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
     return _DONE
 
 
-@kernel(Guided, Clock, INT)
+@kernel(GuidedSearch, Clock, INT)
 def _advance(search: Ptr, clock: Ptr, expansions: int) -> int:
     return advance(search, clock, expansions)
 
 
-@kernel(Guided, OUT_INDEX_ROWS)
+@kernel(GuidedSearch, OUT_INDEX_ROWS)
 def _walk(search: Ptr, out: Array) -> float:
     """Write as many states from the goal back as fit, and return the cost of their moves."""
     lattice, index, count, total = search.lattice, search.found, 0, 0.0

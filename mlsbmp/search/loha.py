@@ -30,7 +30,7 @@ from mlsbmp.native.structs import F64, POINTER, F32x16, Ptr, Struct, data, float
 from mlsbmp.protocols import Array
 from mlsbmp.search import car
 from mlsbmp.search.escapes import BEARINGS, REACH, SIDE, bearings
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 
 INPUTS, HIDDEN = SIDE**2 + BEARINGS, 64
 
@@ -41,13 +41,15 @@ _GUESS = 1.0  # The escape of a state that the network has not been asked about.
 _BLOCKS, _EACH_HEADING = HIDDEN // WIDTH, car.LAYERS // car.HEADINGS
 
 
-def searching(grid: Grid, start: Any, goal: Any, weight: float, bounded: bool = True) -> Guided:
+def car_search(
+    grid: Grid, start: Any, goal: Any, weight: float, bounded: bool = True
+) -> GuidedSearch:
     """Return a search for the car between two cells, which starts at rest and faces the goal.
 
     It is focal search with the bound ``weight``; or, if not ``bounded``, weighted A*.
     """
     layer = car.at_rest(math.atan2(goal[1] - start[1], goal[0] - start[0]))
-    search = Guided(car.car(), grid, (*start, layer), (*goal, -1), room=4096)
+    search = GuidedSearch(car.car(), grid, (*start, layer), (*goal, -1), room=4096)
     search.ratio, search.bound = 1 / (1 + weight), weight * bounded
     return search
 
@@ -63,7 +65,7 @@ def _describe(bits: Ptr, states: Array, goal_x: int, goal_y: int, out: Array) ->
         bearings(goal_x - x, goal_y - y, data(out) + (i * INPUTS + SIDE**2))
 
 
-def described(grid: Grid, states: np.ndarray, goal: Any) -> np.ndarray:
+def window_inputs(grid: Grid, states: np.ndarray, goal: Any) -> np.ndarray:
     """Return the network's (n, INPUTS) inputs for (n, 3) states: the window, then the bearings."""
     load(_describe)
     out = np.empty((len(states), INPUTS), np.float32)
@@ -72,7 +74,7 @@ def described(grid: Grid, states: np.ndarray, goal: Any) -> np.ndarray:
 
 
 def log_escape(weights: Mapping[str, Any], inputs: Any, layers: Any) -> Any:
-    """Return (n,) logarithms of 1 plus the escape, from ``described`` inputs; in numpy or torch."""
+    """Return (n,) logarithms of 1 plus the escape, from ``window_inputs``; in numpy or torch."""
     first = inputs @ weights["window"].reshape(INPUTS, -1)
     first = first.reshape(len(inputs), car.HEADINGS, HIDDEN)
     first = first[list(range(len(inputs))), layers // _EACH_HEADING] + weights["layer"][layers]
@@ -91,7 +93,7 @@ class _CompiledNet(Struct):
 
 
 @kernel(_CompiledNet, STATE, STATE)
-def advise(model: Ptr, state: Ptr, out: Ptr) -> bool:
+def learned_escape(model: Ptr, state: Ptr, out: Ptr) -> bool:
     """Write the network's escape for a state. It agrees with ``log_escape``."""
     x, y, layer, hidden = int(state[0]), int(state[1]), int(state[2]), stack_lanes(_BLOCKS + 1)
     weights = model.window + layer // _EACH_HEADING * INPUTS * _BLOCKS
@@ -134,7 +136,7 @@ class EscapeNet(Network):
 
     def search(
         self, grid: Grid, start: Any, goal: Any, weight: float, crowding: float = CROWDING
-    ) -> Guided:
+    ) -> GuidedSearch:
         """Return LoHA* for the car. It has yet to be run.
 
         Args:
@@ -144,9 +146,9 @@ class EscapeNet(Network):
             weight: The path costs at most this many times the lattice's optimum.
             crowding: What an expansion adds to the heuristic around it, in moves. The paper has 0.
         """
-        load(advise)
+        load(learned_escape)
         search, net = (
-            searching(grid, start, goal, weight),
+            car_search(grid, start, goal, weight),
             _CompiledNet(grid.bits, *goal, *self._tables),
         )
-        return search.with_heuristic(advise, net).lazily(_GUESS, crowding)
+        return search.with_heuristic(learned_escape, net).lazily(_GUESS, crowding)

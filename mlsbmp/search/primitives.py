@@ -20,7 +20,7 @@ from mlsbmp.native.calls import STATE, MotionCheck, call_kernel
 from mlsbmp.native.kernels import inline, kernel, load
 from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, stack_doubles, view
 from mlsbmp.protocols import Array
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.lattice import Lattice, Step, cells
 from mlsbmp.verify.map_proof import disc_passes
 from mlsbmp.verify.map_verifier import MapVerifier
@@ -171,17 +171,21 @@ class Primitives:
         yaw = (world.origin[2] + _TURN * states[..., 2:] + np.pi) % (2 * np.pi) - np.pi
         return np.concatenate([positions, yaw], axis=-1)
 
-    def search(self, start: np.ndarray, goal: np.ndarray | None, backward: bool = False) -> Guided:
+    def search(
+        self, start: np.ndarray, goal: np.ndarray | None, backward: bool = False
+    ) -> GuidedSearch:
         """Return A* with the Euclidean bound, or without a goal Dijkstra; it has yet to be run."""
         frame = _Frame.from_buffer_copy(self._frame)
         frame.backward, frame.owner = backward, self
         lattice = _lattice(self._costs, self.reverses, backward)
-        search = Guided(lattice, self.grid, start.tolist(), None if goal is None else goal.tolist())
+        search = GuidedSearch(
+            lattice, self.grid, start.tolist(), None if goal is None else goal.tolist()
+        )
         return search.checking(MotionCheck.of(_primitive_free, frame, 1))
 
-    def relaxed(self, goal: np.ndarray) -> Guided:
+    def relaxed(self, goal: np.ndarray) -> GuidedSearch:
         """Return Dijkstra from a point for the robot's inner disc. It has yet to be run."""
-        search = Guided(cells(cuts_corners=True), self.grid, (*goal[:2].tolist(), 0))
+        search = GuidedSearch(cells(cuts_corners=True), self.grid, (*goal[:2].tolist(), 0))
         return search.checking(MotionCheck.of(_disc_move_free, self._frame, 0))
 
     def entry(self, end: Array, is_goal: bool, direction: float) -> np.ndarray | None:

@@ -10,7 +10,7 @@ import numpy as np
 from mlsbmp.maps.grid import Grid
 from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import guided_by
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.lattice import Lattice
 
 KEYS = ("opt", "exp", "hmean", "length", "expansions", "success")
@@ -18,7 +18,7 @@ KEYS = ("opt", "exp", "hmean", "length", "expansions", "success")
 _BANDS = (1.0, 0.85, 0.70, 0.55)  # Shares of the greatest distance from the goal.
 _SEED, _BATCH = 2020, 100
 
-MapPlanner = Callable[["Queries"], Sequence[Guided]]
+MapPlanner = Callable[["Queries"], Sequence[GuidedSearch]]
 """Returns a finished search for each of a map's queries."""
 
 
@@ -36,7 +36,7 @@ class Queries:
 
 def distances_to(lattice: Lattice, free: np.ndarray, goal: Any) -> Array:
     """Return each cell's least cost ``[y, x]`` to a goal's cell."""
-    return Guided(lattice, Grid.of(~free), (*goal, 0)).run().costs()[..., 0]
+    return GuidedSearch(lattice, Grid.of(~free), (*goal, 0)).run().costs()[..., 0]
 
 
 def bands(distances: Array) -> list[np.ndarray]:
@@ -72,7 +72,7 @@ def drawn(lattice: Lattice, maps: np.ndarray, goals: np.ndarray, each: int = 5) 
 def plain(lattice: Lattice, ratio: float = 0.5) -> MapPlanner:
     """Return A*; with a lower ratio weighted A*, and with 0 best-first search."""
 
-    def planner(queries: Queries) -> list[Guided]:
+    def planner(queries: Queries) -> list[GuidedSearch]:
         grid = queries.grid
         searches = [guided_by(lattice, grid, ends) for ends in queries.ends]
         for search in searches:
@@ -82,7 +82,9 @@ def plain(lattice: Lattice, ratio: float = 0.5) -> MapPlanner:
     return planner
 
 
-def scored(lattice: Lattice, queries: Queries, searches: Sequence[Guided]) -> dict[str, float]:
+def scored(
+    lattice: Lattice, queries: Queries, searches: Sequence[GuidedSearch]
+) -> dict[str, float]:
     """Return one map's figures by ``KEYS``: all in percent, but for the mean expansions.
 
     A failed search counts only against "success".

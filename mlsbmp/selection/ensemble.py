@@ -59,7 +59,7 @@ class EnsemblePlanner(Planner):
         selector = Selector.shipped() if self.selector is None else self.selector
         if not hasattr(selector, "choose") or isinstance(selector, type):
             instance(selector, Selector, "selector")
-        names, known = selector.memory_for(problem).planners, _pools.setdefault(selector, {})
+        names, known = selector.runs_for(problem).planners, _pools.setdefault(selector, {})
         if (family := problem.family) not in known:
             pool = {name: _member(selector, name) for name in names}
             pool[STAND_IN] = Entry.of("default")

@@ -139,7 +139,7 @@ class Selector(Network):
         if any(set(runs.planners) - set(self.planners) for runs in self.runs_by_kind.values()):
             raise ValueError("it names planners that it lacks")
 
-    def memory_for(self, problem: Problem) -> RecordedRuns:
+    def runs_for(self, problem: Problem) -> RecordedRuns:
         """Return the training runs for a problem's kind, or raise a ``ModelError``."""
         if (kind := instance(problem, Problem, "problem").kind) not in self.runs_by_kind:
             raise ModelError(
@@ -159,7 +159,7 @@ class Selector(Network):
         Raises:
             ModelError: If the selector was not trained on this kind of problem.
         """
-        runs, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
+        runs, seconds = self.runs_for(problem), non_negative(time_limit, "time_limit", math.inf)
         chances = runs.chances(problem.features(), seconds).tolist()
         return dict(zip(runs.planners, chances, strict=True))
 
@@ -174,5 +174,5 @@ class Selector(Network):
         Raises:
             ModelError: If the selector was not trained on this kind of problem.
         """
-        runs, seconds = self.memory_for(problem), non_negative(time_limit, "time_limit", math.inf)
+        runs, seconds = self.runs_for(problem), non_negative(time_limit, "time_limit", math.inf)
         return runs.picks(problem.with_margin(non_negative(margin, "margin")).features(), seconds)

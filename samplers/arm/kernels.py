@@ -29,7 +29,7 @@ from mlsbmp.samplers.extension import GuidedExtension
 from mlsbmp.scenes.obstacles import Obstacles, overlapping, signed_distance, span
 
 AHEAD = (0.08, 0.24, 0.55, 1.15)
-"""How far along a path the predicted waypoints are, in units."""
+"""How far along a path the predicted waypoints are, in a ``SceneModel``'s units."""
 WAYPOINTS, MODES = len(AHEAD), 4
 PER_JOINT, PER_HAND = 11, 3
 """How many inputs describe a joint, and the turn of the hand."""
@@ -44,6 +44,8 @@ class DistanceProbe(Struct):
 
 
 class LimbNet(Struct):
+    """The network of one limb, with its ``count`` joints' frames and its distance probes."""
+
     _fields_ = (
         ("net", POINTER(Perceptron)),
         ("frames", POINTER(I64)),
@@ -62,8 +64,8 @@ class SceneModel(Struct):
         ("limbs", POINTER(LimbNet)),
         ("limb_count", I64),
         ("bounds", POINTER(F64)),
-        ("unit", F64),  # Of lengths in joint space.
-        ("span", F64),
+        ("unit", F64),  # The unit of lengths in joint space.
+        ("span", F64),  # The robot's reach, in metres.
         ("obstacles", POINTER(Obstacles)),
     )
 
@@ -131,7 +133,10 @@ def predict(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, modes: Ptr) -> None:
 
 @routine
 def draw(model: Ptr, limb: Ptr, modes: Ptr, state: Ptr, heat: float, random: Ptr, out: Ptr) -> bool:
-    """Write the waypoints of one random way on from a state. Say whether they are numbers."""
+    """Write one random stretch of waypoints from a state, and say whether they are finite.
+
+    ``heat`` is the sampling temperature: with more, they scatter more widely.
+    """
     d, n = model.arm.dimension, limb.count
     size, mode, best = 1 + WAYPOINTS + n + WAYPOINTS * n, floats(modes), -math.inf
     for k in range(MODES):  # The largest of the scores with Gumbel's noise.
@@ -170,14 +175,13 @@ def describe_all(model: Ptr, limb: int, states: Array, targets: Array, out: np.n
     """Write the inputs of one limb's network for (n, d) states and targets."""
     d, net = model.arm.dimension, model.limbs + limb
     for i in range(len(states)):
-        describe(
-            model, net, data(states) + i * d, data(targets) + i * d, data(out) + i * net.inputs
-        )
+        state, target = data(states) + i * d, data(targets) + i * d
+        describe(model, net, state, target, data(out) + i * net.inputs)
 
 
 @kernel(SceneModel, Random, ROWS, OUT_ROWS)
 def imagine(model: Ptr, random: Ptr, ends: Array, out: Array) -> int:
-    """Write the waypoints of one way from the first end toward the second; return their number.
+    """Write a random path from the first end toward the second; return its number of waypoints.
 
     Nothing is checked. It ends where it is about to arrive, or with NaN if the model gives that.
     """

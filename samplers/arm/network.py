@@ -1,9 +1,11 @@
 """A generative model of an arm's good paths: the idea of Neural RRT* (Wang et al. 2020).
 
 What is learned: for each limb, a mixture of Gaussians over its next waypoints, given its joints,
-where they have to go, and the distances to obstacles at points around it. The paper predicts a
-whole path at once, as a picture. Joint space has no picture, so this model predicts a stretch, and
-is asked again from where that leads.
+where they have to go, and the distances to obstacles at points around it. If it is wrong, planning
+takes longer and nothing else.
+
+The paper predicts a whole path at once, as a picture. Joint space has no picture, so this model
+predicts a stretch, and is asked again from where that leads.
 """
 
 import ctypes
@@ -44,28 +46,24 @@ def _ball() -> Array:
     """Return (3, 16) points: the origin, and fifteen spread over the unit sphere."""
     k = np.arange(WIDTH - 1)
     z, turn = 1 - 2 * k / (WIDTH - 2), k * np.pi * (3 - 5**0.5)
-    return np.pad(
-        [(1 - z**2) ** 0.5 * np.cos(turn), (1 - z**2) ** 0.5 * np.sin(turn), z], [(0, 0), (1, 0)]
-    )
+    ring = (1 - z**2) ** 0.5
+    return np.pad([ring * np.cos(turn), ring * np.sin(turn), z], [(0, 0), (1, 0)])
 
 
 def _probes(limb: Limb, span: float) -> list[DistanceProbe]:
+    """Return a limb's probes: small ones on its outer links and its tip, and two large ones."""
     outer = list(zip(limb.frames, limb.centres, strict=True))[-5:]
     tip = limb.frames[-1], limb.hand[:3, 3]
-    spots = [
-        *((*spot, _NEAR) for spot in (*outer, tip)),
-        (*outer[-1], _FAR),
-        (*outer[1 % len(outer)], _FAR),
-    ]
+    spots = [(*spot, _NEAR * span) for spot in (*outer, tip)]
+    spots += [(*outer[k], _FAR * span) for k in (-1, 1 % len(outer))]
     return [
-        DistanceProbe(
-            (*(F32x16(*row) for row in size * span * _ball()),), (*at,), size * span, frame
-        )
-        for frame, at, size in spots
+        DistanceProbe(tuple(F32x16(*row) for row in radius * _ball()), tuple(at), radius, frame)
+        for frame, at, radius in spots
     ]
 
 
 def outputs_for(joints: int) -> int:
+    """Return how many outputs the network of a limb with some joints has."""
     return MODES * (1 + WAYPOINTS + joints + WAYPOINTS * joints)
 
 
@@ -76,11 +74,8 @@ def without_scene(robot: Robot) -> SceneModel:
     for limb in limbs_of(robot):
         probes, n = _probes(limb, robot.skeleton.span), len(limb.frames)
         inputs = WIDTH * len(probes) + PER_JOINT * n + PER_HAND
-        limbs.append(
-            LimbNet(
-                None, table(I64, limb.frames), n, table(DistanceProbe, probes), len(probes), inputs
-            )
-        )
+        frames, packed = table(I64, limb.frames), table(DistanceProbe, probes)
+        limbs.append(LimbNet(None, frames, n, packed, len(probes), inputs))
     return SceneModel(
         ctypes.pointer(robot.arm),
         table(LimbNet, limbs),
@@ -92,7 +87,10 @@ def without_scene(robot: Robot) -> SceneModel:
 
 
 class ArmPathNet(Network):
-    """The model of ``arm-sampler``, for one robot's planned joints in any scene."""
+    """The model of ``arm-sampler``, for one robot's planned joints in any scene.
+
+    ``train("arm-sampler", ...)`` returns one, and ``plan`` takes it as ``sampler=``.
+    """
 
     name = "arm-sampler"
     role = "sampler"
@@ -131,9 +129,10 @@ class ArmPathNet(Network):
         return {}
 
     def compiled_for(self, robot: Robot) -> SceneModel:
-        """Return it in compiled form without a scene, or refuse another robot."""
+        """Return the model for compiled code, without a scene; or refuse another robot."""
         if (compiled := self._compiled.get(robot)) is None:
-            self._check_fits(robot)
+            trained = Identity(*(self.details["robot"][key] for key in Identity._fields))
+            trained.require_same(robot.identity, "the sampler", "trained for")
             blind = without_scene(robot)
             limbs = table(LimbNet, blind.limbs[: blind.limb_count])
             if [[limb.inputs, limb.count] for limb in limbs] != self.details["limbs"]:
@@ -145,7 +144,3 @@ class ArmPathNet(Network):
             self._compiled.clear()  # A robot that holds other values each time must not pile up.
             self._compiled[robot] = compiled
         return compiled
-
-    def _check_fits(self, robot: Robot) -> None:
-        trained = Identity(*(self.details["robot"][key] for key in Identity._fields))
-        trained.require_same(robot.identity, "the sampler", "trained for")

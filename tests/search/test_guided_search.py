@@ -18,10 +18,10 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.search import car, scores
 from mlsbmp.search.escapes import REACH, Escapes
 from mlsbmp.search.guidance import guided_by
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.homotopy import distinct
 from mlsbmp.search.lattice import cells
-from mlsbmp.search.loha import EscapeNet, described, log_escape, searching
+from mlsbmp.search.loha import EscapeNet, car_search, log_escape, window_inputs
 from mlsbmp.search.squares import free_shares, rough_routes
 from mlsbmp.training.recipes.neural_astar.search_gradient import ClosedCells
 from tensor_astar import closed_cells
@@ -54,7 +54,7 @@ def test_without_a_model_it_is_dijkstra_and_astar(seed, diagonal, cuts):
     (_, free, (start, goal)), lattice = query(seed, 50, 0.5), cells(diagonal, cuts)
     expected = dijkstra(free, start, diagonal, cuts)
     assert scores.distances_to(lattice, free, start) == pytest.approx(expected)
-    search = Guided(lattice, Grid.of(~free), (*start, 0), (*goal, 0), room=16).run()
+    search = GuidedSearch(lattice, Grid.of(~free), (*start, 0), (*goal, 0), room=16).run()
     assert search.cost == pytest.approx(expected[goal[1], goal[0]])
     assert (search.path() is None) == math.isinf(search.cost)
 
@@ -189,7 +189,7 @@ def yard():
 def test_the_cars_optimum_and_the_bound_under_a_random_model(yard, seed):
     free, world, graph, places = yard
     start, goal = np.random.default_rng(seed).choice(places, 2).tolist()
-    plain = searching(world, start, goal, 1, bounded=False)
+    plain = car_search(world, start, goal, 1, bounded=False)
     least = (
         csgraph.dijkstra(graph, indices=plain.first)
         .reshape(*free.shape, -1)[goal[1], goal[0]]
@@ -236,7 +236,10 @@ def test_the_compiled_network_is_the_trained_one_on_the_same_window():
     asked = [k for k in range(search.count) if search.nodes[k].asked]
     states, nodes = search.generated()[asked], [search.nodes[k] for k in asked]
     assert search.expansions <= len(asked) < search.count
-    inputs, padded = described(world, states, (137, 15)), np.pad(~free, REACH, constant_values=True)
+    inputs, padded = (
+        window_inputs(world, states, (137, 15)),
+        np.pad(~free, REACH, constant_values=True),
+    )
     assert inputs[:, :81].tolist() == [
         padded[y : y + 9, x : x + 9].ravel().tolist() for x, y, _ in states
     ]

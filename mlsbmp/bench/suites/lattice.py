@@ -33,7 +33,7 @@ from mlsbmp.models.model import load_model
 from mlsbmp.planners.grid.learned_astar import LearnedAStarPlanner
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.result import Stats, Status
-from mlsbmp.search.cost_table import TableNet, table_for, under
+from mlsbmp.search.cost_table import TableNet, table_for, table_search
 from mlsbmp.search.primitives import Primitives
 from mlsbmp.training.map_source import MapSource
 from mlsbmp.training.recipes.learned_astar import LOSSES, random_robot
@@ -117,7 +117,7 @@ def _run(model: Any, weight: float, bound: float, case: Case, limit: float, seed
     if model is None:
         search = primitives.search(*ends)
     else:
-        search = under(table_for(model, primitives, ends), primitives, ends)
+        search = table_search(table_for(model, primitives, ends), primitives, ends)
     search.ratio, search.bound = 1 / (1 + weight), bound
     stats = Stats(0.0, search.run().expansions)
     return Outcome(Status.SOLVED, perf_counter() - began, cost=search.cost, stats=stats)

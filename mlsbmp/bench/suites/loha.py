@@ -35,8 +35,8 @@ from mlsbmp.result import Stats, Status
 from mlsbmp.search import car
 from mlsbmp.search.car import SPEEDS
 from mlsbmp.search.escapes import Escapes, true_escape
-from mlsbmp.search.guided import Guided
-from mlsbmp.search.loha import CROWDING, EscapeNet, searching
+from mlsbmp.search.guided import GuidedSearch
+from mlsbmp.search.loha import CROWDING, EscapeNet, car_search
 
 WEIGHTS = [2.0, 8.0, 32.0, 128.0]
 FILES = {
@@ -83,21 +83,23 @@ def _near(world: Map, rng: np.random.Generator) -> Iterator[tuple]:
             yield world, start, goal
 
 
-def _weighted(grid: Grid, start: Any, goal: Any, weight: float) -> Guided:
-    return searching(grid, start, goal, weight, bounded=False)
+def _weighted(grid: Grid, start: Any, goal: Any, weight: float) -> GuidedSearch:
+    return car_search(grid, start, goal, weight, bounded=False)
 
 
-def _uninformed(grid: Grid, start: Any, goal: Any, weight: float) -> Guided:
-    return searching(grid, start, goal, weight).lazily(0.0, CROWDING)
+def _uninformed(grid: Grid, start: Any, goal: Any, weight: float) -> GuidedSearch:
+    return car_search(grid, start, goal, weight).lazily(0.0, CROWDING)
 
 
-def _informed(grid: Grid, start: Any, goal: Any, weight: float) -> Guided:
-    return searching(grid, start, goal, weight).with_heuristic(
+def _informed(grid: Grid, start: Any, goal: Any, weight: float) -> GuidedSearch:
+    return car_search(grid, start, goal, weight).with_heuristic(
         true_escape, Escapes.toward(grid, goal)
     )
 
 
-def _run(make: Callable[..., Guided], w: float, case: Case, limit: float, seed: int) -> Outcome:
+def _run(
+    make: Callable[..., GuidedSearch], w: float, case: Case, limit: float, seed: int
+) -> Outcome:
     (world, start, goal), began = case.problem, perf_counter()
     search = make(world.grid, start, goal, w).run(lambda: perf_counter() > began + limit)
     stats = Stats(perf_counter() - began, search.expansions)

@@ -51,7 +51,7 @@ class ControlPlanner(Planner):
             budget.or_when(query.stop_rule)
         if search.offer(np.empty((0, search.validator.plant.m))):
             return
-        ends, seed = (search.problem.start, search.problem.goal), search.rng.integers(2**63)
+        ends, seed = (search.problem.start, search.problem.goal), int(search.rng.integers(2**63))
         search.tree = MotionTree.borrow(search.validator.plant, *ends, seed)
         outcomes = self.attempts(search)
         query.lap("prepare")

@@ -27,7 +27,7 @@ KERNELS = (*landmarks.KERNELS, *roadmap_graph.KERNELS, wavefront.spread, steer_o
 LEVELS = 3
 """How often a roadmap is filled with milestones, each time more densely."""
 
-_LAYOUT = "landmarks-1"
+_LAYOUT = "landmarks-1"  # In which the rows of the milestones are named "places".
 _HEADINGS = 4  # The landmarks of a milestone, for a controller that steers to whole states.
 _DENSER = 0.65  # Each level's spacing, as a share of the last one's.
 _SAMPLE_SPACING = 0.07  # One sample is drawn for each square of this side, in steering radii.
@@ -105,12 +105,13 @@ class Roadmap(Model):
         scene, vehicle = search.problem.scene, search.validator.vehicle
         bodies = (part for shape, k in vehicle.bodies for part in (shape.radius, k, *shape.pieces))
         limits = vehicle.dt, vehicle.state_bounds, vehicle.control_bounds
-        on_map = isinstance(scene, Map)
+        if isinstance(scene, Map):
+            obstacles = scene.fingerprint
+        else:
+            obstacles = digest(scene.bounds, scene.centres, scene.sizes)
         wanted = {
             "planner": planner,
-            "map": scene.fingerprint
-            if on_map
-            else digest(scene.bounds, scene.centres, scene.sizes),
+            "map": obstacles,
             "vehicle or margin": digest(*limits, *bodies),
             "controller": search.controllers.fingerprint(search.problem),
         }

@@ -53,8 +53,8 @@ def build_roadmap(
     Raises:
         InputError: If the planner has no roadmap, or no model is shipped for the vehicle.
     """
-    kind = registry.PLANNERS[planner] if planner in registry.PLANNERS else object
-    if not issubclass(kind, RoadmapPlanner):
+    known = planner in registry.PLANNERS
+    if not (known and issubclass(kind := registry.PLANNERS[planner], RoadmapPlanner)):
         raise InputError(f"a roadmap is for prm-rl or rogue, not {planner!r}")
     chosen = kind(steering=steering, roadmap=(roadmap := Roadmap()))
     given = instance(problem, VehicleProblem, "problem")

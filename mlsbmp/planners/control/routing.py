@@ -16,10 +16,10 @@ from mlsbmp.protocols import Array
 
 @kernel(Heap, INDEX_ROW, INDEX_ROW, ROW, OUT_ROW)
 def spread_lengths(heap: Ptr, firsts: Array, sources: Array, steps: Array, lengths: Array) -> None:
-    """Run Dijkstra's search backward, from the milestones whose ``lengths`` to the goal are finite.
+    """Run Dijkstra backward, from the milestones whose ``lengths`` to the goal are finite.
 
-    Edges ``firsts[k]`` up to ``firsts[k + 1]`` lead from their ``sources`` into milestone k. Importing
-    scipy for its own search would take longer than most queries do.
+    Edges ``firsts[k]`` up to ``firsts[k + 1]`` lead from their ``sources`` into milestone k.
+    Importing scipy for its search would take longer than most queries do.
     """
     for milestone in range(len(lengths)):
         if lengths[milestone] < np.inf:

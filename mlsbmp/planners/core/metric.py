@@ -13,14 +13,19 @@ from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, reserve, view
 
 
 class Metric(Struct):
+    """A space's distance, interpolation and embedding, for compiled code. A new one is R^d."""
+
     _fields_ = (
         ("dimension", I64),
         ("curved", I64),
         ("ask", ctypes.py_object),
-        ("function", ctypes.c_void_p),  # A kernel that answers in place of Python, if compiled.
+        (
+            "function",
+            ctypes.c_void_p,
+        ),  # If ``compiled``: the kernel that answers in place of Python.
         ("subject", ctypes.c_void_p),
         ("compiled", I64),
-        ("straight", I64),  # As the space's, if it is curved.
+        ("straight", I64),  # How many first coordinates of a curved space bound its distance.
         ("message", POINTER(F64)),  # The question, a number and two states; then the answer.
     )
 
@@ -47,12 +52,12 @@ class Metric(Struct):
 
     def answer_with(self, kernel: Any, subject: Struct, width: int) -> None:
         """Stand for a space that a loaded kernel answers for."""
-        self.curved, self.compiled, self.ask = 1, 1, lambda: subject  # Which keeps it alive.
+        self.curved, self.compiled, self.ask = 1, 1, lambda: subject  # That keeps it alive.
         self.function, self.subject = kernel.address, ctypes.addressof(subject)
         self.message = reserve(F64, 2 + 2 * self.dimension + width)
 
     def straighten(self) -> None:
-        """Stand for R^d again, and let go of the space."""
+        """Stand for R^d again, and let go of the curved space."""
         self.curved, self.ask = 0, _nothing
 
 
@@ -68,6 +73,7 @@ def copy(a: Ptr, d: int, out: Ptr) -> None:
 
 @routine
 def _ask(metric: Ptr, question: int, a: Ptr, b: Ptr, number: float) -> Ptr:
+    """Return a curved space's answer to a question, which lasts until the next one."""
     message, d = metric.message, metric.dimension
     message[0], message[1] = question, number
     copy(a, d, message + 2)

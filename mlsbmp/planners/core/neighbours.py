@@ -24,14 +24,20 @@ from mlsbmp.planners.core.metric import embedded
 
 
 class Split(Struct):
-    _fields_ = (("value", F32), ("axis", I32), ("below", I32), ("above", I32))  # ~leaf, or a split.
+    """An inner node of the k-d tree. Each side is a split's index, or ``~leaf``."""
+
+    _fields_ = (("value", F32), ("axis", I32), ("below", I32), ("above", I32))
 
 
 class PendingBranch(Struct):
+    """A side that a search has yet to visit, and a lower bound on its squared distance."""
+
     _fields_ = (("bound", F32), ("part", I32))
 
 
 class Index(Struct):
+    """A k-d tree of points with ``width`` numbers, each of which stands for a node."""
+
     _fields_ = (
         ("width", I64),
         ("most_leaves", I64),
@@ -45,18 +51,12 @@ class Index(Struct):
 
     @classmethod
     def empty(cls, width: int, capacity: int) -> "Index":
+        """Reserve memory for about ``capacity`` points. ``clear`` it before the first insertion."""
         leaves = capacity // 4
         points = view(F32x16, np.empty(leaves * width * WIDTH, np.float32))
         members, sizes = reserve(I32, leaves * WIDTH - 1), reserve(I32, leaves - 1)
-        return cls(
-            width,
-            leaves,
-            reserve(Split, leaves - 1),
-            points,
-            members,
-            sizes,
-            reserve(PendingBranch, leaves - 1),
-        )
+        splits, pending = reserve(Split, leaves - 1), reserve(PendingBranch, leaves - 1)
+        return cls(width, leaves, splits, points, members, sizes, pending)
 
 
 @inline
@@ -132,9 +132,8 @@ def find(index: Ptr, point: Ptr, most: int, nodes: Ptr, squares: Ptr) -> int:
         while part >= 0:
             split = index.splits + part
             offset = np.float32(point[split.axis]) - split.value
-            part, other = (
-                (split.below + 0, split.above) if offset < 0 else (split.above + 0, split.below)
-            )
+            part = split.below + 0 if offset < 0 else split.above + 0
+            other = split.above if offset < 0 else split.below
             pending[waiting].bound, pending[waiting].part = max(bound, offset * offset), other
             waiting += 1
         total = splat(0.0)
@@ -148,17 +147,16 @@ def find(index: Ptr, point: Ptr, most: int, nodes: Ptr, squares: Ptr) -> int:
             if square < limit:
                 while at and squares[at - 1] > square:
                     squares[at], nodes[at], at = squares[at - 1], nodes[at - 1], at - 1
-                squares[at], nodes[at], count = (
-                    square,
-                    index.members[~part * WIDTH + i],
-                    min(count + 1, most),
-                )
+                squares[at] = square
+                nodes[at] = index.members[~part * WIDTH + i]
+                count = min(count + 1, most)
                 limit = squares[most - 1] if count == most else math.inf
     return count
 
 
 @routine
 def enlist(index: Ptr, tree: Ptr, node: int) -> None:
+    """Add a node of a ``Tree`` to the index."""
     insert(index, floats(tree.blocks + node // WIDTH * tree.width) + node % WIDTH, WIDTH, node)
 
 
@@ -166,8 +164,8 @@ def enlist(index: Ptr, tree: Ptr, node: int) -> None:
 def find_nodes(
     index: Ptr, tree: Ptr, metric: Ptr, state: Ptr, most: int, nodes: Ptr, squares: Ptr
 ) -> int:
-    """``find`` among the enlisted nodes of a tree, for a state."""
-    point, own = stack_doubles(tree.width), embedded(metric, state)
+    """Write the enlisted nodes of a tree that are nearest to a state, as ``find`` does."""
+    point, embedding = stack_doubles(tree.width), embedded(metric, state)
     for k in range(tree.width):
-        point[k] = own[k] - tree.origin[k]
+        point[k] = embedding[k] - tree.origin[k]
     return find(index, point, most, nodes, squares)

@@ -10,9 +10,9 @@ from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.protocols import Array
 from mlsbmp.verify.validator import Fault
 
-_STEPS, _DETOURS = 8, 4
+_STEPS, _DETOURS = 8, 4  # The most gradient steps for one path, and then local searches.
 _DETOUR_SAMPLES = 256
-_LONGEST_STEP = 0.01  # As a share of the space's extent.
+_LONGEST_STEP = 0.01  # The longest gradient step, as a share of the space's extent.
 
 
 def verified(trees: TreeSearch, query_proxy: QueryProxy | None, path: Array) -> Array | None:

@@ -70,16 +70,15 @@ def _straighten(metric: Ptr, corner: Ptr, least: float, check: Ptr, clock: Ptr) 
 
 @routine
 def _cut_corner(workspace: Ptr, i: int, least: float, check: Ptr, clock: Ptr) -> bool:
-    """Replace a waypoint by one on each of its edges."""
+    """Replace a waypoint by one on each of its edges, if that is free and saves enough."""
     metric, path = workspace.metric, workspace.path
     d = metric.dimension
     corner, enter, leave = path + i * d, stack_doubles(d), stack_doubles(d)
     share = 1.0
     for _ in range(3):
         share *= 0.6
-        blend(
-            metric, corner + -d, corner, 1 - share * (0.7 + 0.6 * uniform(workspace.random)), enter
-        )
+        back = share * (0.7 + 0.6 * uniform(workspace.random))
+        blend(metric, corner + -d, corner, 1 - back, enter)
         blend(metric, corner, corner + d, share * (0.7 + 0.6 * uniform(workspace.random)), leave)
         old = distance(metric, enter, corner) + distance(metric, corner, leave)
         if old - distance(metric, enter, leave) <= least or workspace.length == MOST_WAYPOINTS:
@@ -96,12 +95,11 @@ def _cut_corner(workspace: Ptr, i: int, least: float, check: Ptr, clock: Ptr) ->
 
 @kernel(Workspace, MotionCheck, Clock, ROWS)
 def shorten(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array) -> None:
-    """Leave a path that is no longer than a free one, and has the same ends."""
+    """Shortcut a free path's waypoints, and leave the result in the workspace."""
     metric, path, total = workspace.metric, workspace.path, 0.0
     d = metric.dimension
     workspace.length = len(waypoints)
-    for k in range(waypoints.size):
-        path[k] = data(waypoints)[k]
+    copy(data(waypoints), waypoints.size, path)
     _skip_waypoints(workspace, check, clock)
     for i in range(1, workspace.length):
         total += distance(metric, path + (i - 1) * d, path + i * d)

@@ -25,14 +25,16 @@ CAPACITY = 1 << 16
 
 
 class Tree(Struct):
+    """States with their parents, and their embeddings of ``width`` numbers."""
+
     _fields_ = (
         ("width", I64),
         ("count", I64),
         ("states", POINTER(F64)),
         ("parents", POINTER(I32)),  # -1 for a root.
         ("uses", POINTER(I64)),  # How many samples were drawn around each node.
-        ("blocks", POINTER(F32x16)),  # Their embeddings, sixteen at a time, less the origin.
-        ("origin", POINTER(F64)),  # That of the first root, which keeps single precision enough.
+        ("blocks", POINTER(F32x16)),  # The embeddings less the origin, sixteen at a time.
+        ("origin", POINTER(F64)),  # The first root's embedding, so that singles are precise enough.
     )
 
     @classmethod

@@ -23,10 +23,11 @@ from mlsbmp.planners.geometric.clearance_rrt import proxy_for
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 
-_POINTS_AN_EDGE, _STEPS, _FIRST_SAMPLES = 3, 24, 64
-_LONGEST_STEP = 0.04  # As a share of the space's extent.
+_POINTS_AN_EDGE, _STEPS = 3, 24  # The points checked on each edge, and the steps of one descent.
+_FIRST_SAMPLES = 64  # For the first search on exact checks. Each later one gets twice as many.
+_LONGEST_STEP = 0.04  # The longest step of a waypoint, as a share of the space's extent.
 _DAMPING, _OVERSHOOT = 0.02, 1.3
-_RELAXED = 0.15  # The share of the path over which a blocked start or goal is made up for.
+_RELAXED = 0.15  # The share of the path that is relaxed next to an end that the proxy blocks.
 
 
 class ChompPlanner(Planner):
@@ -76,9 +77,7 @@ class ChompPlanner(Planner):
         query.proxy_checks += proxy.motion_check.calls
 
 
-def _descended(
-    query: Query, query_proxy: QueryProxy, scorer: ProxyScorer, path: Array
-) -> Array | None:
+def _descended(query: Query, proxy: QueryProxy, scorer: ProxyScorer, path: Array) -> Array | None:
     """Return a path that the proxy calls clear, if gradient steps reach one."""
     path[[0, -1]], edges = (query.start, query.goal), len(path) - 1
     knots, at = np.linspace(0, 1, edges + 1), np.linspace(0, 1, edges * _POINTS_AN_EDGE + 1)
@@ -97,17 +96,13 @@ def _descended(
         short[[0, -1]] = -np.inf
         if not (short >= 0).any():
             return path
-        near = (
-            np.flatnonzero(short > -query_proxy.push / 2)
-            if query_proxy.push
-            else np.flatnonzero(short >= 0)
-        )
-        slopes = query_proxy.gradient(points[near])
+        near = np.flatnonzero(short > -proxy.push / 2 if proxy.push else short >= 0)
+        slopes = proxy.gradient(points[near])
         system = coupling[np.ix_(near, near)] * (slopes @ slopes.T)
         if not 0 < (scale := system.trace() / len(near)) < np.inf:
             return None
         system += _DAMPING * scale * np.eye(len(near))
-        pushes = np.linalg.solve(system, _OVERSHOOT * short[near] + query_proxy.push)
+        pushes = np.linalg.solve(system, _OVERSHOOT * short[near] + proxy.push)
         step = spread[:, near] @ (np.maximum(pushes, 0.0)[:, None] * slopes)
         step *= longest / max(np.linalg.norm(step, axis=1).max(), longest)
         path[1:-1] = query.space.clipped(path + step)[1:-1]

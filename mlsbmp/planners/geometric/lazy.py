@@ -23,7 +23,8 @@ from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.problem.base import Problem
 
-_TREES_FROM, _TREES_SAMPLES = 2048, 4  # A size of the next growth; and samples for each node of it.
+_TREES_FROM = 2048  # Once the roadmap is to grow by so many nodes, RRT-Connect is tried first,
+_TREES_SAMPLES = 4  # with so many samples for each of them.
 
 
 def robot_in(problem: Any) -> str | None:
@@ -33,13 +34,14 @@ def robot_in(problem: Any) -> str | None:
 
 @functools.lru_cache(maxsize=8)
 def _laid_out(description: str) -> LazyRoadmap:
+    """Return the default roadmap for a space, by its description as JSON."""
     with first_use.working():
         (roadmap := LazyRoadmap()).lay_out(Space.described(json.loads(description)), None, 0)
     return roadmap
 
 
 class _LazyPlanner(Planner):
-    """What the two share. An iteration is an edge's check or a tree's sample."""
+    """The base of the two planners. An iteration is an edge's check or a tree's sample."""
 
     kernels = (*search.KERNELS, *tree_search.KERNELS)
 
@@ -59,16 +61,16 @@ class _LazyPlanner(Planner):
     def bind(self, problem: Problem) -> Self:
         ready = super().bind(problem)
         selector, roadmap = ready._selector(), ready.roadmap
-        if not (isinstance(selector, str) and selector in loop.RULES) and (
-            isinstance(selector, type) or not callable(getattr(selector, "score", None))
-        ):
+        is_rule = isinstance(selector, str) and selector in loop.RULES
+        scores = callable(getattr(selector, "score", None)) and not isinstance(selector, type)
+        if not (is_rule or scores):
             raise InputError(
                 "an edge selector is a model of stroll, an object with score(features), or one of "
                 f"{', '.join(loop.RULES)}; got {kind_of(selector)}"
             )
         if not isinstance(roadmap, LazyRoadmap | None):
             raise InputError(f"roadmap must be an mlsbmp.LazyRoadmap, got {kind_of(roadmap)}")
-        trained = getattr(selector, "own_roadmap", None)
+        trained = getattr(selector, "trained_roadmap", None)
         ready._graph = _roadmap_for(problem.space, robot_in(problem), roadmap, trained)
         if selector in ("prior", "posterior") and not ready._graph.blocked.shape[1]:
             raise InputError(
@@ -130,11 +132,13 @@ def _roadmap_for(space: Space, robot: str | None, given: Any, trained: Any) -> L
 
 
 def _search(query: Query, roadmap: LazyRoadmap, selector: Any, keeps: bool) -> None:
-    """Search, and grow the roadmap where it has no path. A limit also holds for added nodes."""
-    rng, check = (
-        np.random.default_rng([query.seed, len(roadmap.nodes)]),
-        query.validator.motion_check,
-    )
+    """Search, and grow the roadmap while it has no path.
+
+    A limit on the iterations also holds for the added nodes. If it ``keeps`` them, a roadmap that
+    has led to a path stays as dense.
+    """
+    rng = np.random.default_rng([query.seed, len(roadmap.nodes)])
+    check = query.validator.motion_check
     ends = query.endpoints.states, query.endpoints.start_count
     lazy, trees = LazySPSearch(roadmap, query.space, *ends, selector), TreeSearch(query)
     query.lap("prepare")
@@ -165,7 +169,7 @@ def _search(query: Query, roadmap: LazyRoadmap, selector: Any, keeps: bool) -> N
 
 
 def _bridged(trees: TreeSearch, lazy: LazySPSearch) -> bool:
-    """Once more nodes have not helped, add a path that trees find. They are better at gaps."""
+    """Once more nodes have not helped, add a path from RRT-Connect, which is better at gaps."""
     if lazy.growth < _TREES_FROM:
         return False
     trees.query.fallbacks += 1

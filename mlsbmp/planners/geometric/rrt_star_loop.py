@@ -22,25 +22,23 @@ from mlsbmp.planners.geometric.rrt_star_tree import (
 from mlsbmp.protocols import Array
 
 _MOST = 96  # More neighbours than the fullest tree asks for.
-_REWIRING = 1.1 * math.e  # Times (1 + 1 / d) log n.
+_REWIRING = 1.1 * math.e  # k is this times (1 + 1 / d) log n.
 _TRIES = 8  # A sample that so many of its nearest nodes cannot reach is given up.
-_DEAR = 100  # Microseconds of a check from which on two are enough.
-_CREEP = 0.25  # Until there is a path, the nearest then goes this share of the way toward it.
+_DEAR = 100  # With a check that takes so many microseconds, only two are tried.
+_PART_WAY = 0.25  # Until there is a path, a state this far toward it is tried instead.
 
 
 @routine
-def _neighbours(star_tree: Ptr, metric: Ptr, state: Ptr, near: Ptr, edges: Ptr) -> int:
+def _neighbours(rrt: Ptr, metric: Ptr, state: Ptr, near: Ptr, edges: Ptr) -> int:
     """Write the nearest nodes in order; return how many, or 0 if one is at the very state."""
-    most = int(_REWIRING * (1 + 1 / metric.dimension) * math.log(star_tree.tree.count + 1)) + 1
-    count = find_nodes(
-        star_tree.index, star_tree.tree, metric, state, min(most, _MOST), near, edges
-    )
+    most = int(_REWIRING * (1 + 1 / metric.dimension) * math.log(rrt.tree.count + 1)) + 1
+    count = find_nodes(rrt.index, rrt.tree, metric, state, min(most, _MOST), near, edges)
     return count if count and edges[0] > 0 else 0
 
 
 @routine
 def _join(
-    star_tree: Ptr,
+    rrt: Ptr,
     metric: Ptr,
     state: Ptr,
     near: Ptr,
@@ -53,7 +51,7 @@ def _join(
 
     Return the new node; or -1 if none is in sight, or -2 if it would cost too much.
     """
-    states, nodes, d = star_tree.tree.states, star_tree.nodes, metric.dimension
+    states, nodes, d = rrt.tree.states, rrt.nodes, metric.dimension
     parent, costs = -1, stack_doubles(_MOST)
     for i in range(min(count, _TRIES if check.cost < _DEAR else 2)):
         if motion_free(check, clock, states + near[i] * d, state):
@@ -63,10 +61,8 @@ def _join(
         return -1
     first, edges = parent, stack_doubles(_MOST)
     for i in range(first, count):
-        costs[i], edges[i] = (
-            nodes[near[i]].cost + least_distance(metric, states + near[i] * d, state),
-            -1.0,
-        )
+        costs[i] = nodes[near[i]].cost + least_distance(metric, states + near[i] * d, state)
+        edges[i] = -1.0
     while True:
         parent = first
         for i in range(first + 1, count):
@@ -80,96 +76,82 @@ def _join(
             if metric.curved:
                 continue
         if parent == first or motion_free(check, clock, origin, state):
-            return add(star_tree, metric, state, near[parent], edges[parent])
+            return add(rrt, metric, state, near[parent], edges[parent])
         costs[parent] = math.inf
 
 
 @routine
-def _offer(
-    star_tree: Ptr, metric: Ptr, node: int, near: Ptr, count: int, check: Ptr, clock: Ptr
+def _rewire_neighbours(
+    rrt: Ptr, metric: Ptr, node: int, near: Ptr, count: int, check: Ptr, clock: Ptr
 ) -> None:
     """Make a new node the parent of each neighbour that it makes cheaper."""
-    states, nodes, d = star_tree.tree.states, star_tree.nodes, metric.dimension
+    states, nodes, d = rrt.tree.states, rrt.nodes, metric.dimension
     for i in range(count):
         gain = nodes[near[i]].cost * (1 - 1e-12) - nodes[node].cost
         if gain > least_distance(metric, states + node * d, states + near[i] * d):
             edge = distance(metric, states + node * d, states + near[i] * d)
             if edge < gain and motion_free(check, clock, states + node * d, states + near[i] * d):
-                spend(clock, rewire(star_tree, metric, near[i], node, edge, check, clock) // 64)
+                spend(clock, rewire(rrt, metric, near[i], node, edge, check, clock) // 64)
 
 
 @routine
-def _extend(star_tree: Ptr, metric: Ptr, sample: Ptr, ahead: float, check: Ptr, clock: Ptr) -> None:
+def _extend(rrt: Ptr, metric: Ptr, sample: Ptr, to_go: float, check: Ptr, clock: Ptr) -> None:
+    """Add a sample, or a state on the way to it, to the tree, and rewire around that."""
     d, near, squares = metric.dimension, stack_integers(_MOST), stack_doubles(_MOST)
     state, target = stack_doubles(d), stack_doubles(d)
     copy(sample, d, state)
     for attempt in range(3):
-        if star_tree.informed and star_tree.last >= 0:
-            least = (
-                nearest_end(star_tree, metric, state, False)[0]
-                + nearest_end(star_tree, metric, state, True)[0]
-            )
-            if least >= star_tree.best:
+        if rrt.informed and rrt.last >= 0:
+            least = nearest_end(rrt, metric, state, False)[0]
+            least += nearest_end(rrt, metric, state, True)[0]
+            if least >= rrt.best:
                 return
         if not motion_free(check, clock, state, state):
             return
-        count = _neighbours(star_tree, metric, state, near, squares)
+        count = _neighbours(rrt, metric, state, near, squares)
         if count == 0:
             return
-        origin = star_tree.tree.states + near[0] * d
-        share = star_tree.step / distance(metric, origin, state) if attempt == 0 else 1.0
+        origin = rrt.tree.states + near[0] * d
+        share = rrt.step / distance(metric, origin, state) if attempt == 0 else 1.0
         if share >= 1:
-            node = _join(
-                star_tree,
-                metric,
-                state,
-                near,
-                count,
-                star_tree.best - ahead if ahead else math.inf,
-                check,
-                clock,
-            )
+            limit = rrt.best - to_go if to_go else math.inf
+            node = _join(rrt, metric, state, near, count, limit, check, clock)
             if node >= 0:
-                try_goal(star_tree, metric, node, check, clock)
-                _offer(star_tree, metric, node, near, count, check, clock)
-            if node != -1 or star_tree.last >= 0:
+                try_goal(rrt, metric, node, check, clock)
+                _rewire_neighbours(rrt, metric, node, near, count, check, clock)
+            if node != -1 or rrt.last >= 0:
                 return
-            share = _CREEP
+            share = _PART_WAY
         copy(state, d, target)
         blend(metric, origin, target, share, state)
-        ahead = 0.0
+        to_go = 0.0
 
 
 @kernel(RRTStarTree, Metric, MotionCheck, Clock)
-def plant(star_tree: Ptr, metric: Ptr, check: Ptr, clock: Ptr) -> None:
+def plant(rrt: Ptr, metric: Ptr, check: Ptr, clock: Ptr) -> None:
     """Begin a tree at the starts."""
-    star_tree.tree.count, star_tree.best, star_tree.last, star_tree.added = 0, math.inf, -1, 0
-    clear(star_tree.index)
-    sight, star_tree.sight = star_tree.sight, math.inf
-    for i in range(star_tree.starts):
-        try_goal(
-            star_tree,
-            metric,
-            add(star_tree, metric, star_tree.ends + i * metric.dimension, -1, 0.0),
-            check,
-            clock,
-        )
-    star_tree.sight = sight
+    rrt.tree.count, rrt.best, rrt.last, rrt.added = 0, math.inf, -1, 0
+    clear(rrt.index)
+    sight, rrt.sight = rrt.sight, math.inf
+    for i in range(rrt.starts):
+        root = add(rrt, metric, rrt.ends + i * metric.dimension, -1, 0.0)
+        try_goal(rrt, metric, root, check, clock)
+    rrt.sight = sight
 
 
 @kernel(RRTStarTree, Metric, MotionCheck, Clock, ROWS, ROW, INT)
 def grow(
-    star_tree: Ptr, metric: Ptr, check: Ptr, clock: Ptr, samples: Array, ahead: Array, first: int
+    rrt: Ptr, metric: Ptr, check: Ptr, clock: Ptr, samples: Array, to_go: Array, first: int
 ) -> int:
     """Extend toward samples from ``first`` on, and return the first that is left.
 
     It returns early when the best path improves, the tree is full or the clock stops. A sample with
-    a positive ``ahead``, its estimated cost to go, is passed over unless it promises a better path.
+    a positive ``to_go``, its estimated cost to go, is passed over unless it promises a better path.
     """
-    best = star_tree.best
+    best = rrt.best
     for i in range(first, len(samples)):
         spend(clock, 24 if metric.curved else 3)
-        if star_tree.best < best or clock.stopped or is_full(star_tree):
+        if rrt.best < best or clock.stopped or is_full(rrt):
             return i
-        _extend(star_tree, metric, data(samples) + i * metric.dimension, ahead[i], check, clock)
+        _extend(rrt, metric, data(samples) + i * metric.dimension, to_go[i], check, clock)
     return len(samples)

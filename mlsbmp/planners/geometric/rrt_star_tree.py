@@ -11,15 +11,17 @@ from mlsbmp.planners.core.neighbours import Index, clear, enlist
 from mlsbmp.planners.core.tree import Tree, add_node
 from mlsbmp.protocols import Array
 
-_NUMBERS = 1 << 22  # In the states of a full tree, which bounds its memory.
+_NUMBERS = 1 << 22  # About so many numbers are in the states of a full tree, to bound its memory.
 _UNTRIED, _IN_SIGHT, _HIDDEN = range(3)
 
 
 class StarNode(Struct):
+    """What RRT* keeps for a node, besides its state and its parent."""
+
     _fields_ = (
         ("cost", F64),
         ("edge", F64),  # The length of the motion from its parent.
-        ("rest", F64),  # And of that to its nearest goal.
+        ("rest", F64),  # The length of the motion to its nearest goal.
         ("child", I32),
         ("sibling", I32),
         ("goal", I32),
@@ -28,12 +30,14 @@ class StarNode(Struct):
 
 
 class RRTStarTree(Struct):
+    """A tree with costs, a query's starts and goals, and the best path between them so far."""
+
     _fields_ = (
         ("tree", Tree),
         ("index", Index),
         ("nodes", POINTER(StarNode)),
         ("capacity", I64),
-        ("ends", POINTER(F64)),
+        ("ends", POINTER(F64)),  # The starts, and then the goals.
         ("starts", I64),
         ("end_count", I64),
         ("step", F64),  # The longest extension.
@@ -41,20 +45,21 @@ class RRTStarTree(Struct):
         ("informed", I64),
         ("best", F64),
         ("last", I64),  # The node before the goal on the best path, or -1.
-        ("added", I64),  # Nodes, pruned ones included.
+        ("added", I64),  # How many nodes were added, pruned ones included.
     )
     shape: tuple[int, int]
 
     @classmethod
     def borrow(cls, dimension: int, width: int) -> "RRTStarTree":
+        """Return a tree for one query. Its memory is large, so ``give_back`` lets it be reused."""
         try:
             return _idle[dimension, width].pop()
         except IndexError:
             capacity = max(_NUMBERS >> (width - 1).bit_length() + 1, 1 << 16)
             tree, index = Tree.empty(dimension, width, capacity), Index.empty(width, capacity)
-            star_tree = cls(tree, index, reserve(StarNode, capacity - 1), capacity)
-            star_tree.shape = dimension, width
-            return star_tree
+            rrt = cls(tree, index, reserve(StarNode, capacity - 1), capacity)
+            rrt.shape = dimension, width
+            return rrt
 
     def give_back(self) -> None:
         _idle[self.shape].append(self)
@@ -64,21 +69,16 @@ _idle: dict[tuple[int, int], list[RRTStarTree]] = defaultdict(list)
 
 
 @inline
-def is_full(star_tree: Ptr) -> bool:
-    return (
-        star_tree.tree.count == star_tree.capacity
-        or star_tree.index.leaves == star_tree.index.most_leaves
-    )
+def is_full(rrt: Ptr) -> bool:
+    return rrt.tree.count == rrt.capacity or rrt.index.leaves == rrt.index.most_leaves
 
 
 @routine
-def nearest_end(star_tree: Ptr, metric: Ptr, state: Ptr, goals: bool) -> tuple[float, int]:
+def nearest_end(rrt: Ptr, metric: Ptr, state: Ptr, goals: bool) -> tuple[float, int]:
     """Return the least distance from a start, or to a goal, and which that is."""
     least, which = math.inf, 0
-    for i in range(
-        star_tree.starts if goals else 0, star_tree.end_count if goals else star_tree.starts
-    ):
-        end = star_tree.ends + i * metric.dimension
+    for i in range(rrt.starts if goals else 0, rrt.end_count if goals else rrt.starts):
+        end = rrt.ends + i * metric.dimension
         far = distance(metric, state, end) if goals else distance(metric, end, state)
         if far < least:
             least, which = far, i
@@ -86,49 +86,47 @@ def nearest_end(star_tree: Ptr, metric: Ptr, state: Ptr, goals: bool) -> tuple[f
 
 
 @inline
-def _adopt(star_tree: Ptr, node: int, parent: int) -> None:
-    star_tree.tree.parents[node], star_tree.nodes[node].sibling = parent, -1
+def _adopt(rrt: Ptr, node: int, parent: int) -> None:
+    """Make a node the first child of a parent."""
+    rrt.tree.parents[node], rrt.nodes[node].sibling = parent, -1
     if parent >= 0:
-        star_tree.nodes[node].sibling, star_tree.nodes[parent].child = (
-            star_tree.nodes[parent].child,
-            node,
-        )
+        rrt.nodes[node].sibling = rrt.nodes[parent].child
+        rrt.nodes[parent].child = node
 
 
 @routine
-def add(star_tree: Ptr, metric: Ptr, state: Ptr, parent: int, edge: float) -> int:
-    node = add_node(star_tree.tree, metric, state, parent)
-    own = star_tree.nodes + node
-    own.edge, own.cost = edge, edge + (star_tree.nodes[parent].cost if parent >= 0 else 0.0)
-    own.rest, own.goal = nearest_end(star_tree, metric, state, True)
-    own.child, own.sight = -1, _UNTRIED
-    _adopt(star_tree, node, parent)
-    enlist(star_tree.index, star_tree.tree, node)
-    star_tree.added += 1
+def add(rrt: Ptr, metric: Ptr, state: Ptr, parent: int, edge: float) -> int:
+    """Add a state under a parent, or -1, by an edge of some length; return its node."""
+    node = add_node(rrt.tree, metric, state, parent)
+    record = rrt.nodes + node
+    record.edge, record.cost = edge, edge + (rrt.nodes[parent].cost if parent >= 0 else 0.0)
+    record.rest, record.goal = nearest_end(rrt, metric, state, True)
+    record.child, record.sight = -1, _UNTRIED
+    _adopt(rrt, node, parent)
+    enlist(rrt.index, rrt.tree, node)
+    rrt.added += 1
     return node
 
 
 @routine
-def try_goal(star_tree: Ptr, metric: Ptr, node: int, check: Ptr, clock: Ptr) -> None:
+def try_goal(rrt: Ptr, metric: Ptr, node: int, check: Ptr, clock: Ptr) -> None:
     """Make the way through a node the best path, if it is shorter and free."""
-    own, d = star_tree.nodes + node, metric.dimension
-    if own.cost + own.rest >= star_tree.best or own.rest > star_tree.sight:
+    record, d = rrt.nodes + node, metric.dimension
+    if record.cost + record.rest >= rrt.best or record.rest > rrt.sight:
         return
-    if own.sight == _UNTRIED:
-        free = motion_free(
-            check, clock, star_tree.tree.states + node * d, star_tree.ends + own.goal * d
-        )
-        own.sight = _IN_SIGHT if free else _HIDDEN
-    if own.sight == _IN_SIGHT:
-        star_tree.best, star_tree.last = own.cost + own.rest, node
+    if record.sight == _UNTRIED:
+        free = motion_free(check, clock, rrt.tree.states + node * d, rrt.ends + record.goal * d)
+        record.sight = _IN_SIGHT if free else _HIDDEN
+    if record.sight == _IN_SIGHT:
+        rrt.best, rrt.last = record.cost + record.rest, node
 
 
 @routine
 def rewire(
-    star_tree: Ptr, metric: Ptr, top: int, parent: int, edge: float, check: Ptr, clock: Ptr
+    rrt: Ptr, metric: Ptr, top: int, parent: int, edge: float, check: Ptr, clock: Ptr
 ) -> int:
     """Give a node a better parent, and return how many nodes that made cheaper."""
-    nodes, parents = star_tree.nodes, star_tree.tree.parents
+    nodes, parents = rrt.nodes, rrt.tree.parents
     before = nodes[parents[top]].child + 0
     if before == top:
         nodes[parents[top]].child = nodes[top].sibling
@@ -136,12 +134,12 @@ def rewire(
         while nodes[before].sibling != top:
             before = nodes[before].sibling + 0
         nodes[before].sibling = nodes[top].sibling
-    _adopt(star_tree, top, parent)
+    _adopt(rrt, top, parent)
     nodes[top].edge, node, count = edge, top, 0
     while True:
         nodes[node].cost, count = nodes[parents[node]].cost + nodes[node].edge, count + 1
         if nodes[node].sight != _HIDDEN:
-            try_goal(star_tree, metric, node, check, clock)
+            try_goal(rrt, metric, node, check, clock)
         if nodes[node].child >= 0:
             node = nodes[node].child + 0
             continue
@@ -153,14 +151,14 @@ def rewire(
 
 
 @kernel(RRTStarTree, Metric, FLOAT)
-def prune(star_tree: Ptr, metric: Ptr, bound: float) -> None:
+def prune(rrt: Ptr, metric: Ptr, bound: float) -> None:
     """Remove the nodes that no path below a cost can pass, unless they lead to one that stays."""
-    tree, nodes, d, count = star_tree.tree, star_tree.nodes, metric.dimension, star_tree.tree.count
+    tree, nodes, d, count = rrt.tree, rrt.nodes, metric.dimension, rrt.tree.count
     for node in range(count):
         nodes[node].child = -1  # From here on: its new number, if it stays.
     for node in range(count):
-        least = nearest_end(star_tree, metric, tree.states + node * d, False)[0] + nodes[node].rest
-        above = node if least < bound or node == star_tree.last or node < star_tree.starts else -1
+        least = nearest_end(rrt, metric, tree.states + node * d, False)[0] + nodes[node].rest
+        above = node if least < bound or node == rrt.last or node < rrt.starts else -1
         while above >= 0 and nodes[above].child < 0:
             nodes[above].child, above = 0, tree.parents[above] + 0
     kept = 0
@@ -170,38 +168,30 @@ def prune(star_tree: Ptr, metric: Ptr, bound: float) -> None:
     for node in range(count):
         if tree.parents[node] >= 0:
             tree.parents[node] = nodes[tree.parents[node]].child
-    star_tree.last = nodes[star_tree.last].child if star_tree.last >= 0 else -1
+    rrt.last = nodes[rrt.last].child if rrt.last >= 0 else -1
     tree.count = 0
     for node in range(count):
         old = nodes + node
         if old.child >= 0:
             new = nodes + add_node(tree, metric, tree.states + node * d, tree.parents[node])
-            new.cost, new.edge, new.rest, new.goal, new.sight = (
-                old.cost,
-                old.edge,
-                old.rest,
-                old.goal,
-                old.sight,
-            )
-            new.child = -1
-    clear(star_tree.index)
+            new.cost, new.edge, new.rest = old.cost, old.edge, old.rest
+            new.goal, new.sight, new.child = old.goal, old.sight, -1
+    clear(rrt.index)
     for node in range(kept):
-        _adopt(star_tree, node, tree.parents[node])
-        enlist(star_tree.index, star_tree.tree, node)
+        _adopt(rrt, node, tree.parents[node])
+        enlist(rrt.index, rrt.tree, node)
 
 
 @kernel(RRTStarTree, INT, OUT_ROWS)
-def trace(star_tree: Ptr, d: int, out: Array) -> int:
+def trace(rrt: Ptr, d: int, out: Array) -> int:
     """Return how many waypoints the best path has, and write them backwards if they fit."""
-    count, node, state = (
-        0,
-        star_tree.last,
-        star_tree.ends + star_tree.nodes[star_tree.last].goal * d,
-    )
+    count = 0
+    node = rrt.last
+    state = rrt.ends + rrt.nodes[rrt.last].goal * d
     while True:
         if count < len(out):
             copy(state, d, data(out) + count * d)
         count += 1
         if node < 0:
             return count
-        state, node = star_tree.tree.states + node * d, star_tree.tree.parents[node] + 0
+        state, node = rrt.tree.states + node * d, rrt.tree.parents[node] + 0

@@ -12,16 +12,23 @@ from mlsbmp.samplers.informed import InformedSet
 from mlsbmp.samplers.mixture import UNIFORM_SHARE
 
 _FIRST_BATCH, _LARGEST_BATCH = 64, 2048
-_SETTLING = 512
+_SETTLING = 512  # The least samples without a better path, before the cost has converged.
 _GOAL_EVERY = 20  # Until there is a path, one uniform sample in so many is a goal.
 _PROGRESS = 0.995  # A path counts as better if its cost falls by this factor.
 _PATIENCE = 4096  # After so many samples without one, half of them are uniform.
-_MOST_UNIFORM = (0.5, 0.8)  # Before there is a path, and after.
+_MOST_UNIFORM = (0.5, 0.8)  # The most that are uniform for that: before a path, and after.
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Samples with their estimated costs to go, or 0; and which are learned or stand in for one."""
+    """Samples for RRT*.
+
+    Attributes:
+        states: (n, d) samples.
+        ahead: Each one's estimated cost to go, or 0 for none.
+        learned: Which of them came from a model.
+        replaced: Which are uniform in place of one that the model failed to give.
+    """
 
     states: Array
     ahead: Array
@@ -65,9 +72,8 @@ class SampleStream:
         """Return the next samples, given the cost of the best path so far."""
         n, self._size = self._size, min(self._size * 3 // 2, _LARGEST_BATCH)
         stalled = self._query.samples - self._improved_at
-        share = max(
-            self._share, min(stalled / (stalled + _PATIENCE), _MOST_UNIFORM[best < math.inf])
-        )
+        least = min(stalled / (stalled + _PATIENCE), _MOST_UNIFORM[best < math.inf])
+        share = max(self._share, least)
         states, ahead, learned = self._uniform(n, best), np.zeros(n), np.zeros(n, bool)
         if not (self._focus or self._mixture):
             return Batch(states, ahead, learned, learned)
@@ -79,22 +85,22 @@ class SampleStream:
         ordered = bool(self._focus or getattr(sampler, "in_path_order", False))
         if not ordered and best == math.inf:  # The goals are no uniform samples, so they stay.
             wanted[_GOAL_EVERY - 1 :: _GOAL_EVERY] = False
-        places = wanted.nonzero()[0]
+        slots = wanted.nonzero()[0]
         if self._focus:
-            given, estimates = self._focus.take(len(places), best, self._rng)
-            if 0 < len(given) < len(places):  # The round is over, and the next should know more.
-                n = int(places[len(given)])
-            places = places[: len(given)]
-            ahead[places] = estimates
+            given, estimates = self._focus.take(len(slots), best, self._rng)
+            if 0 < len(given) < len(slots):  # The round is over, and the next should know more.
+                n = int(slots[len(given)])
+            slots = slots[: len(given)]
+            ahead[slots] = estimates
         elif self._mixture:
-            given, good = self._mixture.take(len(places))
+            given, good = self._mixture.take(len(slots))
             if not ordered and self._informed and best < math.inf:
                 # A sample that cannot shorten the path leaves its place to one that can.
                 useless = good & ~self._set.holds(given, best)
-                wanted[places[: len(good)][useless]], good = False, good & ~useless
-            if len(given) < len(places) or not good.all():
-                given, places = given[good], places[: len(good)][good]
-        states[places], learned[places] = given, True
+                wanted[slots[: len(good)][useless]], good = False, good & ~useless
+            if len(given) < len(slots) or not good.all():
+                given, slots = given[good], slots[: len(good)][good]
+        states[slots], learned[slots] = given, True
         return Batch(states[:n], ahead, learned, wanted ^ learned)
 
     def _uniform(self, n: int, best: float) -> Array:

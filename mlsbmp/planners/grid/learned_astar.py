@@ -16,7 +16,7 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array, Sampler
 from mlsbmp.search import guided
-from mlsbmp.search.cost_table import Table, TableNet, read_table, table_for, under
+from mlsbmp.search.cost_table import CostTable, TableNet, read_table, table_for, table_search
 from mlsbmp.search.primitives import KERNELS as PRIMITIVE_KERNELS
 from mlsbmp.search.primitives import Primitives
 
@@ -47,7 +47,8 @@ class LearnedAStarPlanner(GridPlanner):
 
     def bind(self, problem: Problem) -> Self:
         ready = super().bind(problem)
-        ready.heuristic = heuristic_model(ready.heuristic, TableNet, "table(free, distances, goal)")
+        call = "table(free, distances, goal)"
+        ready.heuristic = heuristic_model(ready.heuristic, TableNet, "predict", call)
         return ready
 
     def solve(self, query: Query) -> None:
@@ -55,14 +56,13 @@ class LearnedAStarPlanner(GridPlanner):
         if (problem.start == problem.goal).all():
             TreeSearch(query).solve()
             return
-        primitives = Primitives(
-            query.validator if problem is query.problem else problem.validator()
-        )
+        verifier = query.validator if problem is query.problem else problem.validator()
+        primitives = Primitives(verifier)
         ends = primitives.entries(problem.start, problem.goal)
         query.lap("prepare")
         if ends is not None:
             table = table_for(self.heuristic, primitives, ends, query.budget.spent)
-            search = under(table, primitives, ends)
+            search = table_search(table, primitives, ends)
             search.ratio = 1 / (1 + self.weight)
             search.bound = self.suboptimality or 0.0
             query.lap("predict")
@@ -71,14 +71,13 @@ class LearnedAStarPlanner(GridPlanner):
                 query.guidance = _on_cells(table, primitives, problem)
             if states is not None:
                 poses = primitives.poses(states[turns(states)])
-                query.offer(
-                    query.shortened(_apart(np.vstack([problem.start, poses, problem.goal])))
-                )
+                path = _without_repeats(np.vstack([problem.start, poses, problem.goal]))
+                query.offer(query.shortened(path))
         query.budget.target = math.inf  # The default planner's first path will do.
         fall_back(query, InformedRRTstarPlanner())
 
 
-def _on_cells(table: Table, primitives: Primitives, problem: MapProblem) -> Array:
+def _on_cells(table: CostTable, primitives: Primitives, problem: MapProblem) -> Array:
     """Return the least cost ``[y, x]`` of any heading, in the map's units; NaN without any."""
     costs, (x, y), pitch = np.full(primitives.valid.shape, np.nan), table.corner, primitives.pitch
     least = np.where(np.isfinite(lowest := table.costs.min(axis=0)), lowest, np.nan)
@@ -86,7 +85,7 @@ def _on_cells(table: Table, primitives: Primitives, problem: MapProblem) -> Arra
     return costs[np.ix_(*(np.arange(n) // pitch for n in problem.map.occupancy.shape))]
 
 
-def _apart(points: Array) -> Array:
+def _without_repeats(points: Array) -> Array:
     """Drop each inner point that is the same as the next, or as the first."""
     kept = np.abs(np.diff(points, axis=0, append=np.inf)).max(axis=1) > 1e-9
     kept &= np.abs(points - points[0]).max(axis=1) > 1e-9

@@ -12,9 +12,9 @@ from mlsbmp.planners.grid.learned import finish, heuristic_model, run_search
 from mlsbmp.problem.base import Problem
 from mlsbmp.search import car, guided
 from mlsbmp.search.astar import entries
-from mlsbmp.search.loha import EscapeNet, advise
+from mlsbmp.search.loha import EscapeNet, learned_escape
 
-_SHARE = 0.7  # Of the time limit.
+_SHARE = 0.7  # The share of the time limit that the car's search gets, unless a bound is asked for.
 _USUAL_BOUND = 8.0
 
 
@@ -28,7 +28,7 @@ class LohaPlanner(GridPlanner):
     """
 
     name = "loha"
-    kernels = (advise, *guided.KERNELS, *AStarPlanner.kernels)
+    kernels = (learned_escape, *guided.KERNELS, *AStarPlanner.kernels)
 
     heuristic: Any = None
     suboptimality: float | None = None
@@ -40,7 +40,7 @@ class LohaPlanner(GridPlanner):
 
     def bind(self, problem: Problem) -> Self:
         ready = super().bind(problem)
-        ready.heuristic = heuristic_model(ready.heuristic, EscapeNet)
+        ready.heuristic = heuristic_model(ready.heuristic, EscapeNet, "search")
         return ready
 
     def solve(self, query: Query) -> None:
@@ -53,17 +53,13 @@ class LohaPlanner(GridPlanner):
         if centres is None or not grid.portals.joins(*centres):
             finish(query, None)
             return
-        start, goal = centres.astype(int).tolist()
+        ends = centres.astype(int).tolist()
         settings = {} if self.crowding is None else {"crowding": self.crowding}
-        search = self.heuristic.search(
-            grid, start, goal, self.suboptimality or _USUAL_BOUND, **settings
-        )
+        bound = self.suboptimality or _USUAL_BOUND
+        search = self.heuristic.search(grid, *ends, bound, **settings)
         # Finding that the car has no way can outlast any limit. A bound that was asked for holds.
         seconds = math.inf if self.suboptimality else _SHARE * query.budget.seconds
-        states = run_search(
-            query, search, lambda state: problem.map.to_world(car.positions(state)), seconds
-        )
-        finish(
-            query,
-            None if states is None else np.vstack([centres[0], car.positions(states), centres[1]]),
-        )
+        to_world = problem.map.to_world
+        states = run_search(query, search, lambda state: to_world(car.positions(state)), seconds)
+        start, goal = centres
+        finish(query, None if states is None else np.vstack([start, car.positions(states), goal]))

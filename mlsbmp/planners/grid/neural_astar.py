@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlsbmp._support.values import answer
+from mlsbmp._support.values import shaped_answer
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.maps.field import spread
 from mlsbmp.maps.grid import Grid
@@ -17,7 +17,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.search import guided
 from mlsbmp.search.astar import entries
 from mlsbmp.search.guidance import GuidanceNet, guided_by
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.lattice import cells
 from mlsbmp.search.squares import shift_for
 
@@ -49,11 +49,12 @@ class NeuralAStarPlanner(GridPlanner):
                 "a beam forgets states, so it keeps no bound; give it or suboptimality"
             )
         ready = super().bind(problem)
-        if isinstance(given := ready.heuristic, GuidanceNet) and given.channels > 1:
+        if getattr(given := ready.heuristic, "channels", 1) > 1 and not hasattr(given, "guidance"):
             raise ModelError(
                 "the heuristic was trained on raw images, not on maps; use its path_on"
             )
-        ready.heuristic = heuristic_model(given, GuidanceNet, "guidance(free, start, goal)")
+        call = "guidance(free, start, goal)"
+        ready.heuristic = heuristic_model(given, GuidanceNet, "on_map", call)
         return ready
 
     def solve(self, query: Query) -> None:
@@ -69,24 +70,21 @@ class NeuralAStarPlanner(GridPlanner):
         query.lap("predict")
         states = run_search(query, search, lambda cell: problem.map.to_world(cell[..., :2] + 0.5))
         if query.keeps_tree:
-            query.guidance = costs.repeat(2**shift, 0).repeat(2**shift, 1)[
-                : grid.height, : grid.width
-            ]
+            on_cells = costs.repeat(2**shift, 0).repeat(2**shift, 1)
+            query.guidance = on_cells[: grid.height, : grid.width]
         finish(query, None if states is None else states[:, :2] + 0.5)
 
-    def _guided(self, query: Query, grid: Grid, ends: np.ndarray) -> tuple[Guided, Array, int]:
-        """Return the search between two cells, its costs, and how many times those were halved."""
+    def _guided(
+        self, query: Query, grid: Grid, ends: np.ndarray
+    ) -> tuple[GuidedSearch, Array, int]:
+        """Return the search between two cells, its guidance, and how often the map was halved."""
         model, lattice = self.heuristic, cells(1.0) if self.diagonal == "unit" else cells()
-        if isinstance(model, GuidanceNet):
+        if not hasattr(model, "guidance"):
             shift, rng = shift_for((grid.height, grid.width), model.variant.side), None
             if query.seed and model.variant.routes != "one":
                 rng = np.random.default_rng(query.seed)
             costs = model.on_map(grid, ends[None], shift, rng)[0]
             return model.search(lattice, grid, ends, costs, shift), costs, shift
-        costs = answer(model.guidance(~grid.blocked, *ends.copy()), "the guidance")
-        if costs.shape != (grid.height, grid.width):
-            raise ModelError(
-                f"the guidance must have the map's shape {grid.height, grid.width}, "
-                f"got {costs.shape}"
-            )
+        given = model.guidance(~grid.blocked, *ends.copy())
+        costs = shaped_answer(given, (grid.height, grid.width), "the guidance")
         return guided_by(lattice, grid, ends, costs), costs, 0

@@ -9,7 +9,7 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.models.file import Arrays
 from mlsbmp.search import car
 from mlsbmp.search.escapes import Escapes
-from mlsbmp.search.loha import HIDDEN, INPUTS, EscapeNet, described, log_escape, searching
+from mlsbmp.search.loha import HIDDEN, INPUTS, EscapeNet, car_search, log_escape, window_inputs
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.map_source import MapRecipe
 
@@ -40,13 +40,13 @@ class EscapeRecipe(MapRecipe):
         grid, places = self._map(rng)
         (start, goal), weight = rng.choice(places, 2).astype(int).tolist(), 2 ** rng.uniform(1, 7)
         if weights is None:
-            search = searching(grid, start, goal, weight, bounded=False)
+            search = car_search(grid, start, goal, weight, bounded=False)
         else:
             search = EscapeNet(weights, {}).search(grid, start, goal, weight)
         met = search.run(expansions=_MOST_EXPANSIONS).generated()
         states = met[rng.choice(len(met), _ROWS, len(met) < _ROWS)]
         return {
-            "inputs": np.rint(_SCALE * described(grid, states, goal)).astype(np.int8),
+            "inputs": np.rint(_SCALE * window_inputs(grid, states, goal)).astype(np.int8),
             "layer": states[:, 2].astype(np.int16),
             "escape": np.log1p(Escapes.toward(grid, goal).of(states), dtype=np.float32),
         }

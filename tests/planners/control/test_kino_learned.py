@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -284,3 +285,10 @@ def test_the_benchmark_of_roadmaps(data, tmp_path, capsys):
         1,
         0,
     )
+
+
+def test_a_wrapper_with_a_models_signature_is_refused_for_another_vehicle():
+    model = mlsbmp.shipped_model("steering", built_in("unicycle1_v0"))
+    wrapper = SimpleNamespace(control=model.control, signature=model.signature)
+    with pytest.raises(ModelError, match="is for another vehicle"):
+        plan(across_the_office("unicycle2_v0"), "kino-rrtstar", steering=wrapper)

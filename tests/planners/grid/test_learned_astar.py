@@ -16,7 +16,7 @@ import mlsbmp
 from mlsbmp import Map, Problem, demo, plan, train
 from mlsbmp.bench.models import Noise
 from mlsbmp.cli.main import main
-from mlsbmp.search.cost_table import TableNet, table_for, under
+from mlsbmp.search.cost_table import TableNet, table_for, table_search
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives
 from mlsbmp.testing.map_judge import MapJudge
 from mlsbmp.training.recipes.learned_astar import LOSSES, loss_of
@@ -76,7 +76,7 @@ def test_labels_optima_and_the_bound_are_those_of_the_written_out_graph(yard, se
     )
     for bound in (1, 1.2, 0):
         ends = np.array([start, goal])
-        search = under(table_for(Noise(seed), primitives, ends), primitives, ends)
+        search = table_search(table_for(Noise(seed), primitives, ends), primitives, ends)
         search.bound = bound
         assert least - 1e-6 <= search.run().cost <= (bound or 1e9) * least + 1e-6
 

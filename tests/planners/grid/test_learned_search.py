@@ -120,7 +120,7 @@ def test_no_path_an_inverted_map_and_a_picture(planner, tmp_path):
         (
             "neural-astar",
             {"heuristic": SimpleNamespace(guidance=lambda *query: [1])},
-            "the map's shape",
+            "the guidance must have the shape",
         ),
         ("loha", {"heuristic": GuidanceNet.shipped()}, "of loha, not one of neural-astar"),
         ("neural-astar", {"heuristic": Noise}, "not the class Noise"),

@@ -16,7 +16,7 @@ from mlsbmp.native.kernels import OUT_INDEX_ROWS, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
 from mlsbmp.search.guidance import Variant, guided_by
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.lattice import cells, is_open
 from mlsbmp.search.scores import bands, distances_to, drawn
 from mlsbmp.search.squares import pictures_of
@@ -30,7 +30,7 @@ _READ = (*NAMES, "images", "paths")
 _TAUT = 1.004  # As a diagonal's cost, it picks the straightest among the paths of fewest moves.
 
 
-@kernel(Guided, ROWS, OUT_INDEX_ROWS)
+@kernel(GuidedSearch, ROWS, OUT_INDEX_ROWS)
 def _descend(search: Ptr, costs: Array, out: Array) -> int:
     """Go from ``out[0]`` down to cost 0, and return the count of cells.
 
@@ -76,7 +76,7 @@ def _paths(
     lattice = variant.lattice
     if variant.diagonal == "unit":
         lattice = cells(_TAUT, variant.corners == "cut")
-    search = Guided(lattice, grid, (*goal, 0)).run()
+    search = GuidedSearch(lattice, grid, (*goal, 0)).run()
     costs = search.costs()[..., 0].copy()
     reached = costs < np.inf
     masks = bands(costs) if far else [reached & (costs > 0.1 * costs[reached].max())]

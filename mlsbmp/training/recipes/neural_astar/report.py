@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsbmp.search import scores
 from mlsbmp.search.guidance import GuidanceNet, guided_by
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.training.recipes.neural_astar.demonstrations import OnImages, OnMaps, OnSets
 
 _EXAMPLES = 40
@@ -16,7 +16,7 @@ _EXAMPLES = 40
 def planner_of(model: GuidanceNet, rng: Any = None, **changes: Any) -> scores.MapPlanner:
     """Return a model's planner for small maps, with some attributes of its searches changed."""
 
-    def planner(queries: scores.Queries) -> list[Guided]:
+    def planner(queries: scores.Queries) -> list[GuidedSearch]:
         grid, lattice = queries.grid, model.variant.lattice
         costs = model.on_map(grid, queries.ends, 0, rng)
         pairs = zip(queries.ends, costs, strict=True)

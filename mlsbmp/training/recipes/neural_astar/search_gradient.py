@@ -16,11 +16,11 @@ from mlsbmp.native.kernels import FLOAT, INDEX_ROW, OUT_ROW, OUT_ROWS, ROW, kern
 from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
 from mlsbmp.search.frontier import guidance_at, priority
-from mlsbmp.search.guided import Guided
+from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.lattice import is_open
 
 
-@kernel(Guided, INDEX_ROW, ROW, FLOAT, OUT_ROWS, OUT_ROW)
+@kernel(GuidedSearch, INDEX_ROW, ROW, FLOAT, OUT_ROWS, OUT_ROW)
 def _backward(
     search: Ptr, order: Array, pull: Array, temperature: float, spare: Array, out: Array
 ) -> float:
@@ -62,7 +62,7 @@ class ClosedCells(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, costs: Any, temperature: Any, searched: Callable[[int, Array], Guided]
+        context: Any, costs: Any, temperature: Any, searched: Callable[[int, Array], GuidedSearch]
     ) -> Any:
         given = costs.detach().cpu().numpy()
         context.searches = [searched(k, guide) for k, guide in enumerate(given)]
