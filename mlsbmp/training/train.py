@@ -38,23 +38,23 @@ def train(
 ) -> Any:
     """Train a model. A network needs torch, from the extra ``train``; our trained models do not.
 
-    | Method | Source |
-    |---|---|
-    | ``clearance-net`` | A ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell`` |
-    | ``cost-to-go`` | Any of those three, or problems in one scene |
-    | ``arm-sampler`` | Arm problems, each alone or with its path; a ``Robot``, for generated ones |
-    | ``stroll`` | Problems, ``SimpleSetup`` objects or a ``Cell``; None, for generated problems |
-    | ``neural-rrtstar``, ``map-cost-to-go`` | Maps to fine-tune on; None, to train a new model |
-    | ``learned-astar``, ``loha`` | Maps; None, for generated ones |
-    | ``neural-astar`` | Maps; None; ``.npz`` files of maps or images, their arrays; "terrain" |
-    | ``steering``, ``policy`` | A ``Vehicle``, its name or file, a problem, a ``SimpleSetup`` |
-    | ``l2rrt`` | An ``.npz`` file, its arrays, or a simulator with Gymnasium's interface |
-    | ``ensemble`` | An experiment's results or their folder; None, to run a generated one |
-    | ``stopping`` | An experiment's results or their folder |
-    | ``manifold`` | A pair: demonstrations, and their constraint |
+    The source that each method takes:
+
+    - ``clearance-net``: A ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``.
+    - ``cost-to-go``: Any of those three, or problems in one scene.
+    - ``arm-sampler``: Arm problems, each alone or with its path; a ``Robot``, for generated ones.
+    - ``stroll``: Problems, ``SimpleSetup`` objects or a ``Cell``; None, for generated problems.
+    - ``neural-rrtstar``, ``map-cost-to-go``: Maps to fine-tune on; None, to train a new model.
+    - ``learned-astar``, ``loha``: Maps; None, for generated ones.
+    - ``neural-astar``: Maps; None; ``.npz`` files of maps or images, their arrays; "terrain".
+    - ``steering``, ``policy``: A ``Vehicle``, its name or file, a problem, a ``SimpleSetup``.
+    - ``l2rrt``: An ``.npz`` file, its arrays, or a simulator with Gymnasium's interface.
+    - ``ensemble``: An experiment's results or their folder; None, to run a generated one.
+    - ``stopping``: An experiment's results or their folder.
+    - ``manifold``: A pair: demonstrations, and their constraint.
 
     Args:
-        method: The name of a recipe: one in the table, or one that you registered.
+        method: The name of a recipe: one in this list, or one that you registered.
         source: What to learn from, or a function without arguments that returns it.
         seed: The same seed gives the same model on the same machine.
         steps: Gradient steps. The default depends on the method and the size of the problem.
