@@ -78,10 +78,8 @@ class LatentTree:
         targets = view.targets[rng.integers(len(view.targets), size=samples)]
         targets[rng.random(samples) < _GOAL_BIAS] = self._goal
         nodes = self._nodes_for(targets)
-        candidates, roots = (
-            random_controls(rng, (samples, _CANDIDATES, view.width)),
-            self.codes[nodes],
-        )
+        candidates = random_controls(rng, (samples, _CANDIDATES, view.width))
+        roots = self.codes[nodes]
         moves = candidates @ self._effects[nodes].swapaxes(1, 2)
         gains = (moves @ (targets - roots)[..., None])[..., 0]
         # Half take the candidate that goes farthest toward the target, a quarter the best aimed,

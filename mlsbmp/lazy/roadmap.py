@@ -56,9 +56,8 @@ def edges_to(
         near = np.concatenate(parts)
     sources = new[: len(near), None]
     keys = np.maximum(sources, near) * len(points) + np.minimum(sources, near)
-    return np.column_stack(np.divmod(np.unique(keys[sources != near]), len(points))).astype(
-        np.int32
-    )
+    keys = np.unique(keys[sources != near])
+    return np.column_stack(np.divmod(keys, len(points))).astype(np.int32)
 
 
 class LazyRoadmap(Model):

@@ -133,9 +133,8 @@ def table_for(
     if not hasattr(model, "table"):
         return CostTable(model.predict(valid, distances, goal, primitives.reverses), corner)
     free = (valid >> np.arange(HEADINGS)[:, None, None] & 1).astype(bool)
-    return CostTable(
-        shaped_answer(model.table(free, distances, goal), free.shape, "the table"), corner
-    )
+    costs = shaped_answer(model.table(free, distances, goal), free.shape, "the table")
+    return CostTable(costs, corner)
 
 
 class _TableReader(Struct):

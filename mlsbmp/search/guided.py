@@ -117,9 +117,8 @@ class GuidedSearch(Struct):
         self, lattice: Lattice, grid: Grid, start: Any, goal: Any = None, room: int = 1024
     ) -> None:
         load(*KERNELS)
-        super().__init__(
-            ctypes.pointer(lattice), grid.bits, ratio=0.5, found=-1, no_goal=goal is None
-        )
+        super().__init__(ctypes.pointer(lattice), grid.bits, ratio=0.5, found=-1)
+        self.no_goal = goal is None
         self._lattice, self._shape = lattice, (grid.height, grid.width, lattice.count)
         self._states = math.prod(self._shape)
         self.first = self._state(*start)

@@ -42,10 +42,10 @@ class LatticeLayer(Struct):
 
 
 class Lattice(Struct):
-    """The moves of each layer, and a lower bound on the cost of any way.
+    """The moves of each layer, and a lower bound on the cost of any path.
 
-    For a way of x by y cells, the bound is ``longer * max(x, y) + shorter * min(x, y) + straight *
-    hypot(x, y)``.
+    Between cells that are x by y apart, the bound is
+    ``longer * max(x, y) + shorter * min(x, y) + straight * hypot(x, y)``.
     """
 
     _fields_ = (

@@ -147,8 +147,6 @@ class EscapeNet(Network):
             crowding: What an expansion adds to the heuristic around it, in moves. The paper has 0.
         """
         load(learned_escape)
-        search, net = (
-            car_search(grid, start, goal, weight),
-            _CompiledNet(grid.bits, *goal, *self._tables),
-        )
+        search = car_search(grid, start, goal, weight)
+        net = _CompiledNet(grid.bits, *goal, *self._tables)
         return search.with_heuristic(learned_escape, net).lazily(_GUESS, crowding)

@@ -178,9 +178,8 @@ class Primitives:
         frame = _Frame.from_buffer_copy(self._frame)
         frame.backward, frame.owner = backward, self
         lattice = _lattice(self._costs, self.reverses, backward)
-        search = GuidedSearch(
-            lattice, self.grid, start.tolist(), None if goal is None else goal.tolist()
-        )
+        ends = start.tolist(), None if goal is None else goal.tolist()
+        search = GuidedSearch(lattice, self.grid, *ends)
         return search.checking(MotionCheck.of(_primitive_free, frame, 1))
 
     def relaxed(self, goal: np.ndarray) -> GuidedSearch:

@@ -74,10 +74,7 @@ class MotionTree(Struct):
         ("random", Random),
         ("samples", I64),
         ("fallbacks", I64),
-        (
-            "misses",
-            I64,
-        ),  # The controller's extensions in a row that made no progress.
+        ("misses", I64),  # The controller's extensions in a row without progress.
         ("random_due", I64),  # Random extensions that come before its next one.
         ("seen", I64),  # From how many of the nodes the goal has been tried.
         ("start", POINTER(F64)),

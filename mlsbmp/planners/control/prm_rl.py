@@ -82,8 +82,6 @@ class PRMRLPlanner(RoadmapPlanner):
                 if query.route is None:
                     query.route = route if controller.whole else route[:, :2]
                 return unguided(search, effort)
-            if (
-                not search.clock.stopped
-            ):  # It entered that edge in another state than in its trials.
+            if not search.clock.stopped:  # It entered that edge otherwise than in its trials.
                 routing.fail_edge(nodes, reached)
         return unguided(search, effort / 4)

@@ -19,10 +19,7 @@ class Metric(Struct):
         ("dimension", I64),
         ("curved", I64),
         ("ask", ctypes.py_object),
-        (
-            "function",
-            ctypes.c_void_p,
-        ),  # If ``compiled``: the kernel that answers in place of Python.
+        ("function", ctypes.c_void_p),  # If ``compiled``: a kernel that answers for Python.
         ("subject", ctypes.c_void_p),
         ("compiled", I64),
         ("straight", I64),  # How many first coordinates of a curved space bound its distance.
