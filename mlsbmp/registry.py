@@ -21,7 +21,7 @@ _NAME = re.compile(r"[\w][\w.:+*-]{0,99}")
 _RESERVED = ("default",)  # An experiment's word for the planner that a problem chooses.
 
 
-class Table:
+class ClassTable:
     """The classes of one interface. Iterating gives their names, those of plug-ins included.
 
     Args:
@@ -95,6 +95,12 @@ def register(method: _Class) -> _Class:
     return method
 
 
+@functools.cache
+def declared(address: str) -> Any:
+    """Import a default that the core knows only by name: ``"module:name"`` below ``mlsbmp``."""
+    return pkgutil.resolve_name(f"mlsbmp.{address}")
+
+
 def _address(method: type) -> str:
     return f"{method.__module__}:{method.__qualname__}"
 
@@ -126,7 +132,7 @@ _STOCK_PLANNERS = (
     "PRMstar RRT RRTConnect RRTstar SORRTstar"
 )
 
-PLANNERS = Table(
+PLANNERS = ClassTable(
     "planner",
     {
         "clearance-rrt": "planners.geometric.clearance_rrt:ClearanceRRTPlanner",
@@ -153,7 +159,7 @@ PLANNERS = Table(
         **{f"ompl:{name}": f"planners.geometric.stock:{name}" for name in _STOCK_PLANNERS.split()},
     },
 )
-MODELS = Table(
+MODELS = ClassTable(
     "model",
     {
         "arm-sampler": "samplers.arm.network:ArmPathNet",
@@ -175,7 +181,7 @@ MODELS = Table(
         "stroll": "lazy.policy:EdgePolicy",
     },
 )
-RECIPES = Table(
+RECIPES = ClassTable(
     "recipe",
     {
         "arm-sampler": "training.recipes.arm_sampler.recipe:ArmRecipe",

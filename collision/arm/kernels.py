@@ -2,6 +2,7 @@
 
 import math
 
+from mlsbmp.collision.arm import CLUSTER
 from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.pair_net import net_clearance
 from mlsbmp.geometry.vectors import dot, fetch, minus, put, transform, untransform
@@ -32,8 +33,6 @@ from mlsbmp.scenes.obstacles import (
     within,
 )
 
-CLUSTER = 8
-"""The most spheres in a cluster."""
 RELAXED_OBSTACLES = 8
 """How many obstacles can each have a row of relaxations. Further ones share the last row."""
 

@@ -133,3 +133,6 @@ class FittedProxy:
     def bind(self, problem: Any) -> ArmProxy:
         arm = problem.modelled
         return ArmProxy(arm.robot, arm.scene, arm.margin)
+
+
+FITTED_PROXY = FittedProxy()

@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from mlsbmp.collision.arm.kernels import CLUSTER
+from mlsbmp.collision.arm import CLUSTER
 from mlsbmp.geometry.hull_tree import enclosing_sphere
 from mlsbmp.protocols import Array
 

@@ -61,10 +61,8 @@ def _search(goal: Any, space: OmplSpace, should_stop: Callable[[], bool]) -> Ite
         for _ in range(steps):
             if gap < goal.getThreshold():
                 break
-            nearby, tests = (
-                space.interpolate(state, space.sample(1, rng)[0], [stride])[0],
-                tests + 1,
-            )
+            nearby = space.clipped(state + stride * np.diff(space.sample(2, rng), axis=0))[0]
+            tests += 1
             if (distance := goal.distanceGoal(space.write(scratch, nearby))) < gap:
                 state, gap, stride = nearby, distance, min(2 * stride, 1.0)
             else:

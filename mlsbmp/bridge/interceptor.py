@@ -80,6 +80,17 @@ class CheckerInterceptor:
         self.checks += 1
         return self._test(state)
 
+    def keep_checks(self) -> None:
+        """Keep the outcome of each check from now on, for an observer that is yet to be made."""
+        kept = self._kept = list[tuple]()
+        self.observer = lambda *check: kept.append(check)
+
+    def report_to(self, observer: Callable[[list[float], bool], None]) -> None:
+        """Tell an observer the outcome of each check: those that were kept, and all later ones."""
+        for check in vars(self).pop("_kept", ()):
+            observer(*check)
+        self.observer = observer
+
     def last_rejected(self) -> list[float] | None:
         """Return, once, the last state that the user's checker rejected."""
         rejected, self._rejected = self._rejected, None

@@ -11,7 +11,7 @@ from mlsbmp.bridge.map_tests import map_tests
 from mlsbmp.bridge.poses import planar_space
 from mlsbmp.bridge.spaces import Motions, space_information
 from mlsbmp.bridge.stock import setup_in
-from mlsbmp.bridge.validity import OwnChecker
+from mlsbmp.bridge.validity import GeometryChecker
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.maps.map import Map
@@ -25,7 +25,7 @@ _SAME = 1e-6  # In turning radii.
 _SPLITS = 8
 
 
-class MapChecker(OwnChecker):
+class MapChecker(GeometryChecker):
     """Checks states of a robot on a map. With it, our planners run compiled.
 
     Making one also gives the space a motion validator that proves whole edges, unless the space has

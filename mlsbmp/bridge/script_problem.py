@@ -1,6 +1,5 @@
 """The query in a geometric OMPL script, as a ``Problem``."""
 
-import functools
 import inspect
 import math
 from collections.abc import Callable
@@ -69,7 +68,7 @@ class ScriptProblem(Problem):
         if self.constraint is not None and not states.flat:
             raise InputError("a constraint needs a RealVectorStateSpace")
         if interceptor is not None:
-            self.report_checks = functools.partial(setattr, interceptor, "observer")
+            self.report_checks = interceptor.report_to
         self._starts = self._goals = [states.bounds.mean(axis=1).tolist()]
         self._modelled: tuple[object, Problem] | None = None
 
@@ -115,6 +114,17 @@ class ScriptProblem(Problem):
     @property
     def scene(self) -> Any:
         return None if (modelled := self.modelled) is self else modelled.scene
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return self.modelled.kind if self.robot else Problem.kind
+
+    @property
+    def family(self) -> tuple:
+        return *(self.modelled.family if self.robot else super().family), self.space.dimension
+
+    def features(self) -> Array:
+        return self.modelled.features() if self.robot else super().features()
 
     @property
     def expected_cost(self) -> float:
@@ -180,8 +190,8 @@ class ScriptProblem(Problem):
         path = self._prover.for_ompl(result.path) if self._prover else result.path
         return None if path is None else self.states.to_path(path)
 
-    def draw(self, result: Result, file: FilePath, sampler: Any = None) -> None:
-        (self.modelled.draw if self.robot else super().draw)(result, file, sampler)
+    def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
+        (self.modelled.save_picture if self.robot else super().save_picture)(result, file, sampler)
 
     def simple_setup(self, margin: float = 0.0) -> Any:
         ends = np.array([*self._starts, self.goal])

@@ -27,7 +27,7 @@ from mlsbmp.verify.validator import Validator
 from mlsbmp.verify.verifier import Verifier
 
 
-class OwnChecker(ob.StateValidityChecker):
+class GeometryChecker(ob.StateValidityChecker):
     """A checker that shows its geometry, so that our planners prove motions in compiled code."""
 
     constraint: Any = None
@@ -70,7 +70,7 @@ class OwnChecker(ob.StateValidityChecker):
         return type(validator_in_force(si)) is _ProvingValidator
 
 
-class ValidityChecker(OwnChecker):
+class ValidityChecker(GeometryChecker):
     """Checks states of a robot on its true geometry. With it, our planners run compiled.
 
     Making one also gives the space a motion validator that proves whole edges, unless the space has
@@ -137,20 +137,20 @@ class ValidityChecker(OwnChecker):
         return ArmProblem(self.robot, self.scene, start, goal).with_margin(self.margin)
 
 
-def geometry_checker(si: Any) -> tuple[OwnChecker | None, bool]:
+def geometry_checker(si: Any) -> tuple[GeometryChecker | None, bool]:
     """Return a space's checker if it shows its geometry, and whether only its proofs count.
 
     More does if a subclass has its own ``isValid`` or ``accepts``, or the space has a motion
     validator of the user's.
     """
-    if not isinstance(checker := si.getStateValidityChecker(), OwnChecker):
+    if not isinstance(checker := si.getStateValidityChecker(), GeometryChecker):
         return None, False
     unchanged = all(shortcut_of(checker, "validator", test) for test in ("isValid", "accepts"))
     return checker, checker.install_validator(si) and unchanged
 
 
 class _ProvingValidator(ob.MotionValidator):
-    def __init__(self, si: Any, checker: OwnChecker, default: Any) -> None:
+    def __init__(self, si: Any, checker: GeometryChecker, default: Any) -> None:
         super().__init__(si)
         self.checker, self.default = checker, default
 

@@ -118,7 +118,9 @@ def plan(
     if plot:
         chosen = choose(choice, components, None, problem)
         predicts = "sampler" in chosen.roles and not margin
-        problem.draw(result, plot, vars(chosen.bind(problem)).get("sampler") if predicts else None)
+        problem.save_picture(
+            result, plot, vars(chosen.bind(problem)).get("sampler") if predicts else None
+        )
 
     if as_json:
         print(json.dumps(result.to_dict() | ({"duration": timed.duration} if timed else {})))

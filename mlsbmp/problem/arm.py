@@ -1,6 +1,5 @@
 """A problem for an arm, whose goal is a state."""
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
 from mlsbmp.problem.wide_joints import WideJoints
 from mlsbmp.protocols import Array, never
+from mlsbmp.registry import declared
 from mlsbmp.result import Result
 from mlsbmp.robots import sampling
 from mlsbmp.robots.joint_space import JointSpace
@@ -101,7 +101,7 @@ class ArmProblem(Problem):
         return self.kind, self.robot.fingerprint
 
     def features(self) -> Array:
-        from mlsbmp.selection.features import of_arm
+        from mlsbmp.problem.features import of_arm
 
         return of_arm(self)
 
@@ -109,7 +109,7 @@ class ArmProblem(Problem):
         return "clearance-rrt"
 
     def default_component(self, role: str) -> Any:
-        return _fitted_proxy() if role == "proxy" else None
+        return declared("collision.arm.proxy:FITTED_PROXY") if role == "proxy" else None
 
     def prepare(self) -> None:
         _ = self.robot.lasting_contact
@@ -140,7 +140,7 @@ class ArmProblem(Problem):
     def describe(self, result: Result) -> str:
         return f"{super().describe(result)}, proven free of {len(self.scene)} obstacles"
 
-    def draw(self, result: Result, file: FilePath, sampler: Any = None) -> None:
+    def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
         from mlsbmp.viz.arm_picture import draw_path
 
         if result:
@@ -154,10 +154,3 @@ class ArmProblem(Problem):
     def __reduce__(self) -> tuple:
         given = self.robot, self.scene, self.start, self.goal, self.constraint
         return ArmProblem, given, {"scaling": self.scaling}
-
-
-@functools.cache
-def _fitted_proxy() -> Any:
-    from mlsbmp.collision.arm.proxy import FittedProxy
-
-    return FittedProxy()

@@ -336,7 +336,7 @@ class Problem(ABC):
         """Return a few words on a solved result, for the command line."""
         return f"{len(result.path)} waypoints, length {result.cost:.3f}"
 
-    def draw(self, result: Result, file: FilePath, sampler: Any = None) -> None:
+    def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
         """Draw a result to a picture file; if possible, with what a sampler has predicted."""
         raise InputError(f"a {type(self).__name__} has no picture")
 

@@ -119,7 +119,7 @@ class MapProblem(Problem):
         return self.grids.length
 
     def features(self) -> Array:
-        from mlsbmp.selection.features import on_map
+        from mlsbmp.problem.features import on_map
 
         return on_map(self)
 
@@ -161,7 +161,7 @@ class MapProblem(Problem):
     def describe(self, result: Result) -> str:
         return f"{super().describe(result)} {self.map.units}, proven free"
 
-    def draw(self, result: Result, file: FilePath, sampler: Any = None) -> None:
+    def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
         from mlsbmp.viz.map_picture import draw_plan
 
         searched = result.status in (Status.SOLVED, Status.TIMEOUT)

@@ -1,11 +1,13 @@
 """The one place where a path or controls become a solution."""
 
+import contextlib
 import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import reals
 from mlsbmp.errors import InputError
 from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.verify.validator import Fault
@@ -44,6 +46,9 @@ class Solution:
     def offer(self, candidate: Any, replaces: bool = False) -> Fault | None:
         """Verify a path. Keep it if it is valid and no dearer, or ``replaces``; or say why not."""
         endpoints = self._endpoints
+        if isinstance(candidate, list | tuple):
+            with contextlib.suppress(InputError):  # The refusal comes below.
+                candidate = reals(candidate, "the path")
         if not (
             _is_path(candidate, endpoints.space.dimension) and endpoints.are_joined_by(candidate)
         ):

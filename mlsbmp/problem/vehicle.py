@@ -20,6 +20,7 @@ from mlsbmp.problem.base import TOLERANCE, Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
 from mlsbmp.problem.solution import ControlSolution
 from mlsbmp.protocols import Array, never
+from mlsbmp.registry import declared
 from mlsbmp.result import Result
 from mlsbmp.verify.propagator import KERNELS, Replayer
 from mlsbmp.verify.validator import Fault, Validator
@@ -96,14 +97,12 @@ class VehicleProblem(Problem):
         return validator.replayed, fault
 
     def features(self) -> Array:
-        from mlsbmp.selection.features import of_vehicle
+        from mlsbmp.problem.features import of_vehicle
 
         return of_vehicle(self)
 
     def default_planner(self, components: Mapping[str, Any]) -> str:
-        from mlsbmp.planners.control.default import default_planner
-
-        return default_planner(self, components)
+        return declared("planners.control.default:default_planner")(self, components)
 
     def endpoints(
         self, validator: Validator, seed: int, more_later: bool, should_stop: Callable[[], bool]
@@ -122,7 +121,7 @@ class VehicleProblem(Problem):
         steps = len(result.path) - 1
         return f"{steps} steps, duration {result.cost:.3f} s, replayed and proven free"
 
-    def draw(self, result: Result, file: FilePath, sampler: Any = None) -> None:
+    def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
         from mlsbmp.viz.vehicle_picture import draw_trajectory
 
         draw_trajectory(self, result, file)

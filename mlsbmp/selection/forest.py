@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.errors import ModelError
 from mlsbmp.native.kernels import INDEX_ROW, INDEX_ROWS, OUT_INDEX_ROWS, ROW, kernel, load
 from mlsbmp.protocols import Array
 
@@ -35,19 +36,20 @@ def arrays_of(estimator: Any, name: str) -> dict[str, np.ndarray]:
 
 
 class Forest:
-    """Decision trees from ``arrays_of``, for inputs of ``width`` features.
+    """Decision trees from ``arrays_of``, for inputs of at most ``width`` features, if given.
 
     Raises:
         ValueError: If a tree could be left, or might never reach a leaf.
     """
 
-    def __init__(self, arrays: Mapping[str, np.ndarray], name: str, width: int) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], name: str, width: int | None) -> None:
         nodes, roots = (arrays[f"{name}.{key}"].astype(np.int64) for key in ("nodes", "roots"))
-        self.size, self._width = len(nodes), width
+        self.size = len(nodes)
         self._tables = nodes, arrays[f"{name}.cuts"].astype(float).reshape(self.size), roots
         inner = np.flatnonzero(nodes.reshape(self.size, 3)[:, 0] >= 0)
+        self._needed = nodes[inner, 0].max(initial=-1) + 1
         if not (  # The kernel checks no bounds, and has to reach a leaf.
-            (nodes[inner, 0] < width).all()
+            self._needed <= (width or self._needed)
             and ((inner[:, None] < nodes[inner, 1:]) & (nodes[inner, 1:] < self.size)).all()
             and roots.ndim == 1
             and 0 <= roots.min() <= roots.max() < self.size
@@ -57,6 +59,8 @@ class Forest:
 
     def leaves(self, x: Array) -> np.ndarray:
         """Return the node that each tree sends one input to."""
+        if x.ndim != 1 or len(x) < self._needed:
+            raise ModelError(f"the model needs {self._needed} features, got the shape {x.shape}")
         out = np.empty((1, len(self._tables[2])), np.int64)
-        descend(*self._tables, x.reshape(self._width), out)
+        descend(*self._tables, np.ascontiguousarray(x, float), out)
         return out[0]

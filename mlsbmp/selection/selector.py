@@ -20,10 +20,20 @@ from mlsbmp.errors import InputError, ModelError, unknown
 from mlsbmp.models.network import Network
 from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
 from mlsbmp.problem.base import Problem
+from mlsbmp.problem.features import look_around
 from mlsbmp.protocols import Array
-from mlsbmp.selection.features import KINDS, WIDTHS, look_around
 from mlsbmp.selection.forest import Forest, descend
 from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, choose
+
+WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9}
+"""How many features each of our kinds of problem has."""
+KINDS = {
+    "arm": "arms",
+    "map": "points and discs on maps",
+    "heading": "footprints and cars on maps",
+    "vehicle": "vehicles with dynamics",
+    "other": "scripts and problems of other kinds",
+}
 
 
 @kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, INDEX_ROW, OUT_ROW)
@@ -51,7 +61,7 @@ class RecordedRuns:
     """The training runs for one kind of problem, and the forest that finds those like a query."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], kind: str, planners: list[str]) -> None:
-        self.planners, self._forest = planners, Forest(arrays, kind, WIDTHS[kind])
+        self.planners, self._forest = planners, Forest(arrays, kind, WIDTHS.get(kind))
         self._firsts, self._members, self._spans, self._bins = (
             arrays[f"{kind}.{key}"].astype(np.int64)
             for key in ("firsts", "members", "spans", "bins")
@@ -142,8 +152,9 @@ class Selector(Network):
     def runs_for(self, problem: Problem) -> RecordedRuns:
         """Return the training runs for a problem's kind, or raise a ``ModelError``."""
         if (kind := instance(problem, Problem, "problem").kind) not in self.runs_by_kind:
+            known = " and ".join(KINDS.get(other, other) for other in self.runs_by_kind)
             raise ModelError(
-                f"the selector knows {' and '.join(KINDS[k] for k in self.runs_by_kind)}, but no "
+                f"the selector knows {known}, but no "
                 f"{KINDS.get(kind, kind)}; run 'mlsbmp bench run EXPERIMENT.yaml --out FOLDER' "
                 "on such problems, then 'mlsbmp train ensemble --results FOLDER --out MODEL'"
             )

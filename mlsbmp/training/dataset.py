@@ -7,6 +7,9 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.models.file import Arrays
 
+HELD_OUT = 10
+"""One scene in so many is kept for validation: a round's first, and so on."""
+
 
 class Dataset:
     """Scenes to draw batches from. Those without examples are left out.

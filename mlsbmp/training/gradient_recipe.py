@@ -11,9 +11,6 @@ from mlsbmp.errors import InputError
 from mlsbmp.models.file import Arrays, digest
 from mlsbmp.training.recipe import Recipe, TrainingRun
 
-HELD_OUT = 10
-"""One scene in so many is kept for validation: a round's first, and so on."""
-
 _PATIENCE = 50
 
 

@@ -10,9 +10,8 @@ import torch
 from mlsbmp._support.progress import track
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.models.file import Arrays
-from mlsbmp.training.dataset import Dataset, packed, unpacked
+from mlsbmp.training.dataset import HELD_OUT, Dataset, packed, unpacked
 from mlsbmp.training.generation import Scenes
-from mlsbmp.training.gradient_recipe import HELD_OUT, GradientRecipe
 from mlsbmp.training.recipe import TrainingRun
 
 _STEPS_BETWEEN_CHECKPOINTS = 500
@@ -35,7 +34,7 @@ class Training:
         learned: The scenes that it has learned from.
     """
 
-    def __init__(self, recipe: GradientRecipe, run: TrainingRun) -> None:
+    def __init__(self, recipe: Any, run: TrainingRun) -> None:
         self._recipe = recipe
         self._run = run
         with torch.random.fork_rng([]):

@@ -12,7 +12,8 @@ import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.models.file import Arrays, to_json
-from mlsbmp.training.gradient_recipe import HELD_OUT, GradientRecipe
+from mlsbmp.training.dataset import HELD_OUT
+from mlsbmp.training.gradient_recipe import GradientRecipe
 from mlsbmp.training.recipe import TrainingRun
 from mlsbmp.training.torch_model import TorchModel
 

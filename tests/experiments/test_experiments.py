@@ -336,7 +336,7 @@ def test_on_dask_a_crash_is_recorded_and_a_lost_worker_loses_nothing(shelf, clus
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"planners": ["rrt"]}, "unknown planner 'rrt'; choose from: default, clearance-rrt"),
+        ({"planners": ["rrt"]}, "unknown planner 'rrt'; choose from: clearance-rrt"),
         ({"planners": [{"planner": "rrtstar", "step": 1}]}, "unknown option 'step'; choose from"),
         ({"planners": [{"planner": "ompl:RRT", "parameters": {"bias": 1}}]}, "goal_bias, inter"),
         ({"planners": [{"planner": "ompl:RRT", "parameters": {"goal_bias": 2}}]}, "from 0 to 1"),

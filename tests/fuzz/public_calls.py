@@ -242,6 +242,20 @@ CALLS = {
         acceleration=2.0,
         period=0.125,
     ),
+    "Problem.from_ompl": lambda: call(Problem.from_ompl, setup=script()),
+    "Space.within": lambda: call(mlsbmp.Space.within, bounds=[[-1.0, 1.0]] * 2),
+    "SampledValidator": lambda: call(
+        mlsbmp.SampledValidator,
+        space=past_the_post().space,
+        is_free=lambda q: q[:, 1] < 0.25,
+        resolution=0.125,
+        then=lambda validator: validator.fault(np.array(AROUND)),
+    ),
+    "register": lambda: call(mlsbmp.register, method=mlsbmp.samplers.PathNet),
+    "parameter": lambda: call(mlsbmp.parameter, default=0.5, least=0.0, most=1.0),
+    "bridge.OmplPlanner": lambda: call(
+        solved_by(bridge.OmplPlanner), planner="rrt-connect", sampler=Uniform(), seed=1
+    ),
     "load_model": lambda: call(
         mlsbmp.load_model, path=Path(mlsbmp.__file__).parent / "models/weights/stroll.safetensors"
     ),
@@ -528,7 +542,9 @@ CALLS = {
         and call(mlsbmp.maps.read_scenarios, path=Path("a.scen"))
     ),
     **{
-        f"planners.{name}": lambda name=name: call(solved_by(getattr(planners, name)), seed=1)
+        f"planners.{name}": lambda name=name: call(
+            solved_by(getattr(planners, name)), seed=1, simplify=True
+        )
         for name in (
             "RRTConnect",
             "ClearanceRRT",

@@ -128,10 +128,12 @@ def test_the_same_values_in_other_types_give_the_same_answer(name):
 
 def test_no_public_function_or_class_is_left_out():
     records = {"Fault", "Result", "Stats", "Status", "Map", "Robot", "Roadmap", "Manifold"}
+    interfaces = {"Model", "Network", "Planner", "Query", "Recipe", "Space", "Validator"}
+    interfaces |= {"ModelFile", "TorchModel", "TorchRecipe"}
     public = {
         name
         for name in mlsbmp.__all__
         if callable(thing := getattr(mlsbmp, name))
         and not (inspect.isclass(thing) and issubclass(thing, Exception))
     }
-    assert public - records - {*CALLS} == set()
+    assert public - records - interfaces - {*CALLS} == set()

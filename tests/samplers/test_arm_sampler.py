@@ -30,15 +30,15 @@ from reference import Reference
 def cages(shelf):
     source, rng = HardProblems(shelf.robot, ["cage"]), np.random.default_rng(1)
     return [
-        changed
-        for changed in (source.draw(rng) for _ in range(12))
-        if plan(changed, iterations=4000)
+        problem
+        for problem in (source.draw(rng) for _ in range(12))
+        if plan(problem, iterations=4000)
     ]
 
 
 @pytest.fixture(scope="module")
 def hard(cages):
-    return max(cages, key=lambda changed: plan(changed, simplify=False).stats.iterations)
+    return max(cages, key=lambda problem: plan(problem, simplify=False).stats.iterations)
 
 
 @pytest.fixture(scope="module")
@@ -87,11 +87,11 @@ def test_generated_problems_and_their_variations_have_free_ends(shelf, family):
     assert Reference(demo.URDF, shelf.robot, problem.scene).path_touches(
         [problem.start, problem.goal]
     )
-    for changed in (problem, other):
+    for case in (problem, other):
         assert not any(
             map(
-                Reference(demo.URDF, changed.robot, changed.scene).touches,
-                (changed.start, changed.goal),
+                Reference(demo.URDF, case.robot, case.scene).touches,
+                (case.start, case.goal),
             )
         )
 
@@ -133,8 +133,8 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
     """One certain mode, with no spread, that turns the third joint by a unit for each unit."""
     from mlsbmp.training.recipes.arm_sampler.recipe import _modes
 
-    changed = altered(model, 0)
-    bias = changed.arrays["limb0_2_bias"]
+    variant = altered(model, 0)
+    bias = variant.arrays["limb0_2_bias"]
     logits, _, means = _modes(
         {"limb0_0": np.zeros((1, len(bias))), "limb0_0_bias": np.arange(len(bias))},
         np.zeros((1, 1)),
@@ -143,7 +143,7 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
     )
     bias[logits.astype(int)[0, 2]], bias[means.astype(int)[0, 2, :, 2]] = 50, 1
     bias.reshape(MODES, -1)[:, 1 : 1 + WAYPOINTS] = -30
-    sampler, rng = ArmSampler(hard, changed), np.random.default_rng(0)
+    sampler, rng = ArmSampler(hard, variant), np.random.default_rng(0)
     way, unit = (
         sampler.extend_toward(np.zeros(7), hard.goal, 0, rng)[0],
         without_scene(hard.robot).unit,
@@ -154,17 +154,54 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
 def test_it_needs_fewer_samples_in_scenes_that_it_has_not_seen(hard, model):
     problems = [varied(hard, np.random.default_rng([77, k]), anew=0) for k in range(20)]
     plain, learned, ignorant = (
-        [plan(changed, iterations=30_000, simplify=False, sampler=sampler) for changed in problems]
+        [plan(problem, iterations=30_000, simplify=False, sampler=sampler) for problem in problems]
         for sampler in (None, model, altered(model, 0))
     )
     samples = [
-        np.median([changed.stats.iterations for changed in row])
-        for row in (plain, learned, ignorant)
+        np.median([result.stats.iterations for result in row]) for row in (plain, learned, ignorant)
     ]
     assert 2 * samples[1] < min(samples[0], samples[2])
     for problem, result in zip(problems[:3], learned, strict=False):
         assert result.stats.learned_samples
         assert not Reference(demo.URDF, problem.robot, problem.scene).path_touches(result.path)
+
+
+class Binds:
+    def __init__(self, model):
+        self._model = model
+
+    def bind(self, problem):
+        return self._model.bind(problem)
+
+
+class Forwards:
+    def __init__(self, sampler):
+        self._sampler = sampler
+
+    def __getattr__(self, name):
+        return getattr(self._sampler, name)
+
+
+class InPython:
+    """Has the public protocol and nothing else, so that each proposal passes through Python."""
+
+    def __init__(self, sampler):
+        self.sample, self.extend_toward = sampler.sample, sampler.extend_toward
+
+
+def test_behind_a_wrapper_it_gives_the_same_path(hard, model):
+    bare = plan(hard, sampler=model)
+    assert bare.stats.learned_samples
+    for wrapped in (Binds(model), Forwards(model), Forwards(ArmSampler(hard, model))):
+        assert plan(hard, sampler=wrapped).path.tolist() == bare.path.tolist()
+
+
+def test_through_the_public_protocol_it_needs_as_few_samples(hard, model):
+    def typical(sampler):
+        runs = (plan(hard, None, 60, seed, simplify=False, sampler=sampler) for seed in range(60))
+        return np.exp(np.mean([np.log(run.stats.iterations) for run in runs]))
+
+    assert typical(InPython(ArmSampler(hard, model))) == pytest.approx(typical(model), rel=0.25)
 
 
 def test_an_easy_query_never_asks_the_model(shelf, model):
@@ -265,8 +302,8 @@ def test_sources_that_teach_nothing_are_refused(hard, cube):
 def test_paths_alone_are_learned_when_the_obstacles_are_unknown(cube):
     path = np.array([(-0.5, 0), (-0.5, 0.8), (0.5, 0.8), (0.5, 0)])
     blind = Problem.for_arm(cube, Scene(), path[0], path[-1])
-    changed = mlsbmp.train("arm-sampler", [(blind, path)], steps=400, scenes=8, workers=1)
-    states = ArmSampler(blind, changed).sample(500, np.random.default_rng(0))
+    variant = mlsbmp.train("arm-sampler", [(blind, path)], steps=400, scenes=8, workers=1)
+    states = ArmSampler(blind, variant).sample(500, np.random.default_rng(0))
     assert np.median(states[np.abs(states[:, 0]) < 0.3, 1]) > 0.6
 
 

@@ -199,7 +199,7 @@ def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
         {"planner": name, "parameters": {key: option.kind(value)}}
         for name, method in PLANNERS.items()
         for key, option in method.parameters.items()
-        for value in option.choices or {option.least, 1}
+        for value in option.choices or {max(option.least, 0), 1}
         if (option.choices or value <= option.most) and name != "chomp"
         if value not in ("prior", "posterior")  # They need a trained roadmap; see test_lazy.py.
     ]

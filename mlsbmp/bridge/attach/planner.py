@@ -103,6 +103,8 @@ class Attached(PythonPlanner):
         if interceptor is None:  # One of our planners, on our own geometry.
             return self._solve_ours(budget, seed)
         before, interceptor.layout = interceptor.checks, space
+        if learns(self.components.by_role.get("sampler")):
+            interceptor.keep_checks()
         try:
             if isinstance(self.planner, OmplPlanner):
                 status = self._solve_ours(budget, seed)
@@ -164,7 +166,7 @@ class Attached(PythonPlanner):
             query.stop, query.problem = parts.get("stop"), problem
             samples = self._samples(query, parts)
             if query.mixture and learns(query.mixture.sampler):
-                interceptor.observer = query.mixture.note
+                interceptor.report_to(query.mixture.note)
             limit = self.limit or TimeLimit(budget.spent, budget.deadline)
             injected = (samples, injection) if samples and injection else None
             turns = Turns(self.planner, self.graph, query, self.proxy, interceptor, injected, limit)

@@ -11,7 +11,7 @@ from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.ends import can_sample
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.spaces import Layout
-from mlsbmp.bridge.validity import OwnChecker
+from mlsbmp.bridge.validity import GeometryChecker
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
@@ -51,12 +51,12 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
         proxy = components.by_role.get("proxy")
         attached.proxy = None if binds(proxy) else proxy
     attached.components, attached.chose_planner = components, ours
-    attached.geometry = original if isinstance(original, OwnChecker) else None
+    attached.geometry = original if isinstance(original, GeometryChecker) else None
     if attached.geometry:  # The space may still prove motions for another of our checkers.
         attached.geometry.install_validator(si)
     if checker is not attached.checker:
         attached.interceptor = None
-    compiled = isinstance(planner, OmplPlanner) and isinstance(checker, OwnChecker)
+    compiled = isinstance(planner, OmplPlanner) and isinstance(checker, GeometryChecker)
     if learns(components.by_role.get("sampler")) or not compiled:
         _take_over(setup, attached, injection)
     attached.checker = si.getStateValidityChecker()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlsbmp import registry
+from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.planners.core.components import ROLES
 from mlsbmp.planners.core.planner import Planner
@@ -40,7 +41,7 @@ def choose(
     if isinstance(choice, Planner):
         planner = choice
     elif _is_foreign(choice):
-        from mlsbmp.bridge.foreign import foreign_planner
+        from mlsbmp.planners.core.function import foreign_planner
 
         planner, parameters = foreign_planner(choice, parameters), None
     else:
@@ -76,7 +77,9 @@ def _taker_of(role: str, problem: Problem | None) -> str:
     """Name a planner that takes a component: one that suits the problem, if there is any."""
     names = [problem.default_planner({})] if problem else []
     kinds = (registry.PLANNERS[name] for name in (*names, *registry.PLANNERS))
-    takers = [_with_defaults(kind).using({role: True}) for kind in kinds if role in kind.roles]
+    takers = [
+        shallow_copy(_with_defaults(kind), **{role: True}) for kind in kinds if role in kind.roles
+    ]
     suited = (taker for taker in takers if not (problem and taker.unsuited(problem)))
     return next(suited, takers[0]).name
 
@@ -102,6 +105,8 @@ class Entry:
         if "planner" not in options:
             raise InputError(f"has no key 'planner': {reprlib.repr(given)}")
         planner = options.pop("planner")
+        if planner is None:
+            raise InputError(f"names no planner; say {DEFAULT!r} for the one that suits a problem")
         options = {key: value for key, value in options.items() if value is not None}
         if options.get("parameters") == {}:
             del options["parameters"]
@@ -117,7 +122,7 @@ class Entry:
             raise InputError(f"parameters must be a mapping, got {reprlib.repr(parameters)}")
         components = {role: options[role] for role in ROLES if role in options}
         request = Request(**{key: options[key] for key in _PLAIN if key in options})
-        request.converges = planner is not None and is_default(planner)
+        request.converges = is_default(planner)
         if not request.converges and getattr(choose(planner, {}, parameters), "roadmap", None):
             raise InputError("a planner with a roadmap would tie its runs together")
         return cls({"planner": planner, **options}, components, request)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import reprlib
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import names, reals
 from mlsbmp.errors import InputError, unknown
 
 
@@ -46,8 +48,9 @@ class Parameter:
             return f"one of {', '.join(self.choices)}"
         if self.kind not in (int, float):
             return {bool: "true or false", str: "text"}.get(self.kind, "any value")
-        bounded = math.isfinite(self.least) or math.isfinite(self.most)
-        limits = f" from {self.least:g} to {self.most:g}" * bounded
+        limits = f" from {self.least:g} to {self.most:g}"
+        if math.isinf(self.most):
+            limits = f" of at least {self.least:g}" if math.isfinite(self.least) else ""
         return f"{'a whole' if self.kind is int else 'a'} number{limits}"
 
     def value(self, given: Any, name: str) -> Any:
@@ -61,7 +64,12 @@ class Parameter:
         if self.kind is bool and isinstance(given, bool | np.bool_):
             return bool(given)
         is_number = isinstance(given, Real) and not isinstance(given, bool)
-        in_range = is_number and not given < self.least and given <= self.most
+        in_range = (
+            is_number
+            and not given < self.least
+            and given <= self.most
+            and abs(given) <= sys.float_info.max
+        )
         if not (in_range and (self.kind is float or (self.kind is int and given % 1 == 0))):
             raise InputError(f"{name} must be {self.wanted}, got {reprlib.repr(given)}")
         return self.kind(given)
@@ -84,7 +92,14 @@ def parameter(
         choices: For text, the allowed values in lower case.
         kind: Its type, if the default is None.
     """
-    allowed = Parameter(kind or type(default), least, most, choices)
+    default = default.item() if isinstance(default, np.generic) else default
+    kind = type(default) if kind is None else kind
+    limits = reals([least, most], "the limits")
+    if not any(kind is known for known in (bool, int, float, str)) or limits.shape != (2,):
+        raise InputError("a parameter is a bool, int, float or str, and its limits are numbers")
+    allowed = Parameter(kind, float(limits[0]), float(limits[1]), tuple(names(choices, "choices")))
+    if default is not None:
+        allowed.value(default, "the default")
     return dataclasses.field(default=default, metadata={"allowed": allowed})
 
 

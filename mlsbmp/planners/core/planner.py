@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
@@ -113,12 +114,16 @@ class Planner(ABC):
         return ready
 
     def _components(self, problem: Problem) -> Iterator[tuple[str, Any]]:
-        for name in (*self.roles, *self.parameters):
-            component = getattr(self, name)
-            if component is None and name == self.needs:
-                component = problem.default_component(name)
-            if not (component is None or type(component) in (bool, int, float)):
-                yield name, component
+        """Yield each component by its field's name. A parameter may be one too."""
+        for role in self.roles:
+            component = getattr(self, role)
+            if component is None and role == self.needs:
+                component = problem.default_component(role)
+            if component is not None:
+                yield role, component
+        for name, allowed in self.parameters.items():
+            if allowed.kind is object:
+                yield name, getattr(self, name)
 
     def using(
         self, components: Mapping[str, Any], parameters: Mapping[str, Any] | None = None
@@ -135,4 +140,4 @@ class Planner(ABC):
         return {k: allowed[k].value(v, k) if k in allowed else v for k, v in values.items()}
 
 
-_OPTIONS = {"fallback": Parameter(bool), "suboptimality": Parameter(float, 1, 1e300)}
+_OPTIONS = {"fallback": Parameter(bool), "suboptimality": Parameter(float, 1, math.inf)}

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from mlsbmp.problem.endpoints import Endpoints, Refusal
 from mlsbmp.protocols import never
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.samplers.mixture import Mixture, learns
+from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 
 def solve(
@@ -137,6 +137,8 @@ def _shortfall(query: Query, planner: Planner, request: Request) -> Refusal | No
     counted = query.samples == request.iterations
     limit = f"{request.iterations} iterations" if counted else f"{request.time_limit:g} s"
     message = f"no path found within {limit}{query.remark}"
+    if fault and fault is not OUT_OF_TIME:
+        message += f"; in the last one that was offered, {fault.reason}"
     constrained = query.problem.constraint is not None
     if constrained and planner.uses_endpoints and not planner.follows_constraints:
         follower = query.problem.default_planner({})
@@ -144,7 +146,7 @@ def _shortfall(query: Query, planner: Planner, request: Request) -> Refusal | No
     return Refusal(Status.TIMEOUT, message)
 
 
-def rejection(fault: Any) -> Refusal:
+def rejection(fault: Fault) -> Refusal:
     """Return the refusal for a planner that has ended with a solution that is not valid."""
     return Refusal(Status.INVALID_PATH, f"on edge {fault.edge}, {fault.reason}")
 

@@ -16,7 +16,8 @@ from mlsbmp.errors import InputError
 from mlsbmp.latent import networks
 from mlsbmp.latent.model import LatentModel, scaled
 from mlsbmp.models.file import Arrays, digest
-from mlsbmp.training.gradient_recipe import HELD_OUT, WeightsRecipe
+from mlsbmp.training.dataset import HELD_OUT
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.l2rrt import initial
 from mlsbmp.training.recipes.l2rrt.transitions import Transitions

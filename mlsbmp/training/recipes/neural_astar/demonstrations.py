@@ -20,7 +20,8 @@ from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.lattice import cells, is_open
 from mlsbmp.search.scores import bands, distances_to, drawn
 from mlsbmp.search.squares import pictures_of
-from mlsbmp.training.gradient_recipe import HELD_OUT, FruitlessError
+from mlsbmp.training.dataset import HELD_OUT
+from mlsbmp.training.gradient_recipe import FruitlessError
 from mlsbmp.training.map_source import MapSource
 
 TERRAIN = "terrain"

@@ -1,4 +1,4 @@
-"""A user's function, or subclass of OMPL's ``Planner``, as one of our planners."""
+"""A user's function as one of our planners."""
 
 import contextlib
 import inspect
@@ -11,17 +11,14 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp.bridge.attach.entry import attach
-from mlsbmp.bridge.attach.injection import stock_class
-from mlsbmp.bridge.spaces import Layout
-from mlsbmp.bridge.stock import PLANNERS, seeded
-from mlsbmp.bridge.time_limit import TimeLimit
+from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
 from mlsbmp.planners.core.budget import Budget, is_late
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.solving import rejection
 from mlsbmp.problem.base import Problem
+from mlsbmp.registry import declared
 from mlsbmp.result import Result
 
 
@@ -30,19 +27,24 @@ def foreign_planner(code: Callable, parameters: Any) -> Planner:
     if not isinstance(settings := {} if parameters is None else parameters, Mapping):
         raise InputError(f"parameters must be a mapping, got {reprlib.repr(parameters)}")
     by_class = isinstance(code, type) and issubclass(code, ob.Planner)
-    planner = (_OmplClass if by_class else _Function)(_code=code, _settings=dict(settings))
+    kind = (
+        declared("planners.geometric.ompl_class:OmplClassPlanner") if by_class else FunctionPlanner
+    )
+    planner = kind(_code=code, _settings=dict(settings))
     vars(planner)["name"] = getattr(code, "__name__", type(code).__name__)
-    with contextlib.suppress(ValueError):  # Compiled code may not have a signature.
+    try:
         signature = inspect.signature(code)
-        try:
-            signature.bind(*[None] * (1 if by_class else 3), **planner.keywords(None))
-        except TypeError as error:
-            form = "(si, **parameters)" if by_class else "(problem, time_limit, seed, **parameters)"
-            raise InputError(f"it is called with {form}, and takes {signature}: {error}") from None
+    except ValueError:  # Compiled code may not have one.
+        return planner
+    try:
+        signature.bind(*[None] * (1 if by_class else 3), **planner.keywords(None))
+    except TypeError as error:
+        form = "(si, **parameters)" if by_class else "(problem, time_limit, seed, **parameters)"
+        raise InputError(f"it is called with {form}, and takes {signature}: {error}") from None
     return planner
 
 
-class _Function(Planner):
+class FunctionPlanner(Planner):
     """Calls ``function(problem, time_limit, seed)``, and verifies what it returns or yields."""
 
     complete = uses_endpoints = False
@@ -75,28 +77,6 @@ class _Function(Planner):
         budget = query.budget
         iterations = None if budget.iterations == Budget.ENDLESS else budget.iterations
         return self._code(query.problem, budget.seconds, query.seed, **self.keywords(iterations))
-
-
-class _OmplClass(_Function):
-    """Runs a subclass of OMPL's ``Planner`` in the problem's ``SimpleSetup``."""
-
-    def unsuited(self, problem: Problem) -> str | None:
-        if problem.kinodynamic:
-            return "an ompl.base.Planner class takes arms and maps; for a vehicle, give a function"
-        return None
-
-    def keywords(self, iterations: int | None) -> dict[str, Any]:
-        return self._settings
-
-    def _call(self, query: Query) -> Any:
-        setup, seconds = query.problem.simple_setup(query.problem.margin), query.budget.seconds
-        setup.setPlanner(planner := self._code(si := setup.getSpaceInformation(), **self._settings))
-        if stock_class(planner).__name__ in PLANNERS:  # OMPL's own need this to keep a time limit.
-            attach(setup).limit = TimeLimit.after(seconds, frees_graph=True)
-        setup.setup()
-        setup.solve(ob.timedPlannerTerminationCondition(min(seconds, 1e9)))
-        solved = setup.haveExactSolutionPath()
-        return Layout(si).from_path(setup.getSolutionPath()) if solved else None
 
 
 def _offer(query: Query, found: Any) -> None:

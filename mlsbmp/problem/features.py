@@ -7,28 +7,15 @@ import functools
 import math
 import weakref
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.raster import Bits, is_blocked
 from mlsbmp.native.kernels import OUT_ROW, ROWS, kernel, load, routine
 from mlsbmp.native.structs import Ptr
-from mlsbmp.problem.arm import ArmProblem
-from mlsbmp.problem.on_map import MapProblem
-from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array
-
-WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9, "other": 2}
-"""How many features each kind of problem has."""
-KINDS = {
-    "arm": "arms",
-    "map": "points and discs on maps",
-    "heading": "footprints and cars on maps",
-    "vehicle": "vehicles with dynamics",
-    "other": "scripts and problems of other kinds",
-}
 
 _ALONG, _AROUND, _RAYS, _LONGEST_RAY, _MOST_CELLS = 16, 16, 16, 256, 8192
 _NEAR, _FAR = 0.015, 0.06  # Shares of the space's extent.
@@ -44,11 +31,11 @@ def _probes(dimension: int) -> tuple[Array, Array]:
     return shares[:, None], np.vstack([np.zeros((_ALONG, dimension)), around, around])
 
 
-def of_arm(problem: ArmProblem) -> Array:
+def of_arm(problem: Any) -> Array:
     """Return the size of the query, and the proxy's clearance along and around its line."""
     space, (shares, offsets) = problem.space, _probes(len(problem.start))
     states = problem.start + shares * (problem.goal - problem.start) + space.extent * offsets
-    gaps = ArmProxy(problem.robot, problem.scene, problem.margin).clearance(states)
+    gaps = problem.default_component("proxy").bind(problem).clearance(states)
     gaps /= problem.robot.skeleton.span
     line, around = gaps[:_ALONG].tolist(), gaps[_ALONG:].reshape(2, 2, _AROUND)
     free, mean = (around > 0).sum(axis=2).tolist(), around.sum(axis=2).tolist()
@@ -110,7 +97,7 @@ def _passages(grid: Grid) -> list[float]:
     return [math.log(count), count / max(grid.portals.region_count, 1), (widths < 3).sum() / count]
 
 
-def on_map(problem: MapProblem) -> Array:
+def on_map(problem: Any) -> Array:
     """Return the map's texture and the view from the ends, from grids that planners use too."""
     world, robot, seen = problem.map, problem.robot, np.empty(6)
     ends, route = world.to_cells([problem.start, problem.goal]), problem.grids.coarse
@@ -135,7 +122,7 @@ def on_map(problem: MapProblem) -> Array:
     )
 
 
-def of_vehicle(problem: VehicleProblem) -> Array:
+def of_vehicle(problem: Any) -> Array:
     """Return the size of the query, and the free share of states along and around its line."""
     validator, vehicle = problem.validator(), problem.robot
     shares, offsets = _probes(2)
