@@ -57,7 +57,7 @@ class EnsemblePlanner(Planner):
     def _pool(self, problem: Problem) -> tuple[Selector, dict[str, Entry]]:
         """Return the selector and its planners, with all of them compiled, fitted and loaded."""
         selector = Selector.shipped() if self.selector is None else self.selector
-        if not hasattr(selector, "choose") or isinstance(selector, type):
+        if not hasattr(selector, "runs_for") or isinstance(selector, type):
             instance(selector, Selector, "selector")
         names, known = selector.runs_for(problem).planners, _pools.setdefault(selector, {})
         if (family := problem.family) not in known:
