@@ -23,14 +23,13 @@ def shortcut_of(component: Any, quick: str, plain: str) -> Any:
 
     A subclass or a wrapper that changes the plain method then has its change used.
     """
-    methods = getattr(component, quick, None), getattr(component, plain, None)
-    owner, other = (getattr(method, "__self__", None) for method in methods)
-    if owner is None or owner is not other:
+    owner = getattr(method := getattr(component, quick, None), "__self__", None)
+    if owner is None or owner is not getattr(getattr(component, plain, None), "__self__", None):
         return None
     for kind in type(owner).__mro__:
-        if quick in (names := vars(kind)):
-            return methods[0]
-        if plain in names:
+        if quick in vars(kind):
+            return method
+        if plain in vars(kind):
             break
     return None
 

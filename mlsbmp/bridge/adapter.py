@@ -16,6 +16,7 @@ from mlsbmp.bridge.script_problem import ScriptProblem
 from mlsbmp.bridge.solutions import Solutions, answers_query
 from mlsbmp.bridge.spaces import OmplSpace, space_information
 from mlsbmp.bridge.stock import drawn_seed
+from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
@@ -68,6 +69,7 @@ class OmplPlanner(PythonPlanner):
         shortened: The last path, if it was shortened.
     """
 
+    _prepared_for: object = None
     bound_proxy: Any = None  # That of the last query, on which attach also simplifies.
 
     def __init__(
@@ -112,12 +114,12 @@ class OmplPlanner(PythonPlanner):
     def prepare(self, components: Mapping[str, Any]) -> None:
         """Compile and fit before any clock starts, as soon as the space has its checker."""
         si = self.getSpaceInformation()
-        if not self.method.kinodynamic and si.getStateValidityChecker() is not None:
-            prepared(
-                ScriptProblem(si, self._constraint, sets_up=False),
-                self.method.using(components),
-                0.0,
-            )
+        checker = None if self.method.kinodynamic else si.getStateValidityChecker()
+        now = id(checker), world_revision(si), [*map(id, components.values())]
+        if checker is not None and now != self._prepared_for:  # Each solve comes by here.
+            problem = ScriptProblem(si, self._constraint, sets_up=False)
+            prepared(problem, self.method.using(components), 0.0)
+            self._prepared_for = now
 
     def clear(self) -> None:
         super().clear()
@@ -199,4 +201,4 @@ class OmplPlanner(PythonPlanner):
         prepared(problem, method, 0.0)
         ready = method.bind(problem)
         self.bound_proxy = getattr(ready, "proxy", None)
-        return run(problem, ready, request, budget, ends)
+        return run(problem, ready, request, budget, ends)[0]

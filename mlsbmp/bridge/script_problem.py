@@ -69,7 +69,7 @@ class ScriptProblem(Problem):
             raise InputError("a constraint needs a RealVectorStateSpace")
         if interceptor is not None:
             self.report_checks = interceptor.report_to
-        self._starts = self._goals = [states.bounds.mean(axis=1).tolist()]
+        self._starts = self._goals = [[(low + high) / 2 for low, high in states.bounds.tolist()]]
         self._modelled: tuple[object, Problem] | None = None
 
     def between(self, starts: list[list[float]], goals: list[list[float]], definition: Any) -> Self:

@@ -20,6 +20,7 @@ from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 
 _KINDS = "R^n, SO2, SO3, SE2, SE3, Dubins, Reeds-Shepp, or a compound of those"
+_SIMPLE = (ob.RealVectorStateSpace, ob.SO2StateSpace, ob.SO3StateSpace)
 _OTHER_COMPOUNDS = (
     ob.OwenStateSpace,
     ob.SpaceTimeStateSpace,
@@ -37,7 +38,7 @@ def box_space(bounds: Array) -> Any:
 
 
 def _parts(space: Any, weight: float) -> Iterator[tuple[Any, float]]:
-    if isinstance(space, ob.RealVectorStateSpace | ob.SO2StateSpace | ob.SO3StateSpace):
+    if isinstance(space, _SIMPLE):
         yield space, weight
     elif isinstance(space, ob.CompoundStateSpace) and not isinstance(space, _OTHER_COMPOUNDS):
         for k in range(space.getSubspaceCount()):
@@ -78,7 +79,7 @@ class Layout(Space):
                 limits = list(zip(box.low, box.high, strict=True))
             rows += limits
             weights += [weight] * len(limits)
-        if not (rows and np.isfinite(rows).all() and np.ptp(rows, axis=1).any()):
+        if not 0 < sum(abs(high - low) for low, high in rows) < math.inf:
             raise InputError(f"the space needs finite bounds, but has {rows}; call setBounds")
         super().__init__(np.array(rows))
         self.weights, self.flat = np.array(weights), isinstance(space, ob.RealVectorStateSpace)

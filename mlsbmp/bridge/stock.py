@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -115,10 +116,10 @@ def validated_setup(
     if hasattr(validator, "install_in"):  # It has OMPL's own objects, which are quicker.
         validator.install_in(setup)
         return setup
-    read = Layout(si, sets_up=False).read
+    read = operator.itemgetter(slice(0, space.dimension)) if space.flat else Layout(si, False).read
 
     def test(*states: Any) -> bool:
-        return not validator.fault(np.array([read(state) for state in states]))
+        return not validator.fault(np.array([*map(read, states)]))
 
     state_test, motion_test = map_tests(validator) if hasattr(validator, "joins") else (test, test)
     setup.setStateValidityChecker(_ArmChecker(si, state_test, robot) if robot else state_test)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp._support.values import instance, non_negative
+from mlsbmp._support.values import instance, non_negative, shallow_copy
 from mlsbmp.bridge.interceptor import validator_in_force
 from mlsbmp.bridge.spaces import Layout, space_information
 from mlsbmp.errors import InputError
@@ -98,6 +98,7 @@ class ValidityChecker(GeometryChecker):
                 f"not a {type(si.getStateSpace()).__name__} of {space.dimension} dimensions"
             )
         self.constraint = constraint
+        self._last_problem: tuple[object, Any] = None, None
         self._of_thread = threading.local()  # A verifier serves one thread.
         self.install_validator(si)
 
@@ -134,7 +135,12 @@ class ValidityChecker(GeometryChecker):
         return JointSpace(self.robot, states.bounds)
 
     def as_problem(self, start: Array, goal: Array) -> ArmProblem:
-        return ArmProblem(self.robot, self.scene, start, goal).with_margin(self.margin)
+        revision, (known_at, problem) = self.world_revision, self._last_problem
+        if revision == known_at and not self.robot.wide:  # Only the ends are new.
+            return shallow_copy(problem, start=start, goal=goal)
+        problem = ArmProblem(self.robot, self.scene, start, goal).with_margin(self.margin)
+        self._last_problem = revision, problem
+        return problem
 
 
 def geometry_checker(si: Any) -> tuple[GeometryChecker | None, bool]:

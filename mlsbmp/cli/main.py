@@ -31,6 +31,7 @@ _SUITES = {
     "mbm": "MotionBenchMaker's arm problems.",
     "reach": "Pose goals, held objects, meshes and point clouds.",
     "tails": "The slowest arm queries, with the arm sampler.",
+    "terms": "A user's sampler beside ours, and beside none.",
     "stroll": "Edge checks on lazy roadmaps.",
     "upright": "Carrying a can upright.",
     "cell": "A ClearanceNet attached to a stock script.",

@@ -9,10 +9,12 @@ import numpy as np
 
 from mlsbmp._support.values import reals
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.verify.validator import Fault
 
 _AS_CHEAP = 1 + 1e-9
+_DOUBLE = np.dtype(float)
 
 
 class Solution:
@@ -49,19 +51,20 @@ class Solution:
         if isinstance(candidate, list | tuple):
             with contextlib.suppress(InputError):  # The refusal comes below.
                 candidate = reals(candidate, "the path")
-        if not (
-            _is_path(candidate, endpoints.space.dimension) and endpoints.are_joined_by(candidate)
-        ):
+        space = endpoints.space
+        if not (_is_path(candidate, space) and endpoints.are_joined_by(candidate)):
             return self._offer_foreign(candidate, replaces)
         # What is kept must not change with the caller's array.
         path, before, fields = endpoints.extended(candidate.copy())
-        detailed = endpoints.space.detailed(path) if self._detailed else path
+        if not math.isfinite(cost := space.length(path)):
+            return self._offer_foreign(candidate, replaces)
+        detailed = space.detailed(path) if self._detailed else path
         if detailed is not path and not self._validator.fault(detailed):
-            path = detailed
+            path, cost = detailed, space.length(detailed)
         elif fault := self._validator.fault(path):
             edge = min(max(fault.edge - before, 0), max(len(candidate) - 2, 0))
             return fault if edge == fault.edge else replace(fault, edge=edge)
-        self._keep({"path": path, **fields}, endpoints.space.length(path), replaces)
+        self._keep({"path": path, **fields}, cost, replaces)
         return None
 
     def _offer_foreign(self, candidate: Any, replaces: bool) -> Fault | None:
@@ -97,11 +100,12 @@ class ControlSolution(Solution):
         return fault
 
 
-def _is_path(candidate: Any, dimension: int) -> bool:
+def _is_path(candidate: Any, space: Space) -> bool:
+    """Say whether something is an array of states that a space can measure."""
     return (
         type(candidate) is np.ndarray
-        and candidate.dtype == float
-        and candidate.shape[1:] == (dimension,)
+        and candidate.dtype == _DOUBLE
+        and candidate.shape[1:] == (space.dimension,)
         and len(candidate) > 0
-        and math.isfinite(candidate.sum())
+        and (space.flat or math.isfinite(candidate.sum()))
     )

@@ -18,7 +18,7 @@ from mlsbmp.planners.core.components import binds
 from mlsbmp.planners.core.parameters import parameter
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
-from mlsbmp.planners.core.solving import rejection, solve, unsolved
+from mlsbmp.planners.core.solving import delegate, rejection, solve, unsolved
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Refusal
 from mlsbmp.result import Result, Stats, Status
@@ -91,7 +91,6 @@ class EnsemblePlanner(Planner):
             )
         for name, result in runs:
             query.lap(name)
-            query.absorb(result.stats)
             if result.status is not Status.TIMEOUT:
                 _adopt(query, name, result)
                 break
@@ -111,7 +110,7 @@ def _adopt(query: Query, name: str, result: Result) -> None:
     query.tree, query.route, query.guidance = result.tree, result.route, result.guidance
     if not result:
         query.refusal = Refusal(result.status, result.message, result.nearest)
-    elif fault := query.offer(result):
+    elif not query.solution and (fault := query.offer(result)):  # It is from another process.
         query.refusal = rejection(fault)
     query.remark = f" by {name}"
 
@@ -153,9 +152,11 @@ class _Turns(Job):
             "margin": 0.0,
         }
         request = entry.asking(seconds, seed, iterations, target_cost=math.inf, **asked)
-        within = query.budget if query.budget.deadline is None else None
-        result = solve(problem, entry.planner_for(problem), request, within)
-        return self.failed(task, result.stats) if result.status is Status.INVALID_PATH else result
+        result = delegate(query, entry.planner_for(problem), request)
+        if result.status is Status.INVALID_PATH:
+            query.fallbacks += 1
+            return replace(result, status=Status.TIMEOUT)
+        return result
 
     def seconds(self, task: Any) -> float:
         return task[1] + 1.0
@@ -211,4 +212,5 @@ class _Turns(Job):
             for task, result in pool.map(tasks):
                 if result.status is not Status.TIMEOUT:
                     pool.close()
+                self._query.absorb(result.stats)  # That was done in another process.
                 yield task[0], result

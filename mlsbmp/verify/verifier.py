@@ -22,16 +22,17 @@ from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 _VALID, _PAST_LIMITS = -1, -2
 
 
-@kernel(ArmWorld, MotionCheck, ROWS, ROWS)
-def _first_failure(world: Ptr, check: Ptr, limits: Array, path: Array) -> int:
+# It does not take the world, whose type numba would need 2 µs to recognise in each call.
+@kernel(MotionCheck, Clock, ROWS, ROWS)
+def _first_failure(check: Ptr, clock: Ptr, limits: Array, path: Array) -> int:
     """Return the first waypoint that is not proven to be reached."""
-    states, d = data(path), world.arm.dimension
+    states, d = data(path), len(limits)
     for i in range(len(path) * d):
         limit = data(limits) + 2 * (i % d)
         if not limit[0] <= states[i] <= limit[1]:
             return _PAST_LIMITS
     for i in range(len(path)):
-        if not motion_free(check, world.clock, states + max(i - 1, 0) * d, states + i * d):
+        if not motion_free(check, clock, states + max(i - 1, 0) * d, states + i * d):
             return i
     return _VALID
 
@@ -89,10 +90,10 @@ class Verifier:
 
     def fault(self, path: Array) -> Fault | None:
         """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
-        robot, world = self.robot, self._world
+        robot = self.robot
         if path.shape[1:] != robot.bounds.shape[:1] or not len(path):
             raise InputError(f"a path must be n x {len(robot.bounds)}, got the shape {path.shape}")
-        failed = _first_failure(world, self.motion_check, robot.accepted, path)
+        failed = _first_failure(self.motion_check, self._clock, robot.accepted, path)
         if failed == _PAST_LIMITS:
             return self.limit_fault(path)
         if robot.lasting_contact:

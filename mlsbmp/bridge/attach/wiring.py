@@ -40,14 +40,16 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
         raise InputError("the setup has no validity checker yet; set one before attaching")
     checker = si.getStateValidityChecker()
     original = attached.geometry if checker is attached.checker else checker
-    components.prepare(planner, si)
+    is_new = getattr(attached, "components", None) is not components
+    if is_new or checker is not attached.checker or planner is not attached.planner:
+        components.prepare(planner, si)
     load(*KERNELS, ask_python)
 
     if attached.planner is not planner:
         attached.surround(planner)
         base.setPlanner(setup, attached)
         planner.setProblemDefinition(setup.getProblemDefinition())
-    if getattr(attached, "components", None) is not components:
+    if is_new:
         proxy = components.by_role.get("proxy")
         attached.proxy = None if binds(proxy) else proxy
     attached.components, attached.chose_planner = components, ours

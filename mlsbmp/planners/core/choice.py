@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlsbmp import registry
@@ -97,6 +97,7 @@ class Entry:
     options: Mapping[str, Any]
     components: Mapping[str, Any]
     request: Request
+    _chosen: dict[str, Planner] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, given: Any) -> "Entry":
@@ -141,8 +142,13 @@ class Entry:
 
     def planner_for(self, problem: Problem) -> Planner:
         """Return its planner. The default one depends on the problem."""
-        options = self.options
-        return choose(options["planner"], self.components, options.get("parameters"), problem)
+        options, known = self.options, self._chosen
+        if planner := known.get(problem.kind):
+            return planner
+        planner = choose(options["planner"], self.components, options.get("parameters"), problem)
+        return (
+            planner if is_default(options["planner"]) else known.setdefault(problem.kind, planner)
+        )
 
     def asking(self, seconds: float, seed: int, iterations: int | None, **changes: Any) -> Request:
         """Return its request for one run."""

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 from mlsbmp._support.values import shallow_copy
@@ -58,6 +58,7 @@ class Planner(ABC):
     kernels: ClassVar[tuple] = ()
     roles: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[Mapping[str, Parameter]] = {}
+    _binding: ClassVar[tuple[str, ...]] = ()  # The fields that may hold a component.
 
     def __init_subclass__(cls) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__  # A dataclass would make one of its signature.
@@ -74,6 +75,7 @@ class Planner(ABC):
             if (role in settable or hasattr(cls, role)) and role not in limited
         )
         cls.parameters = {key: allowed for key, allowed in settable.items() if key not in cls.roles}
+        cls._binding = (*cls.roles, *(k for k, p in cls.parameters.items() if p.kind is object))
         cls.name = getattr(cls, "name", cls.__name__)
 
     def __post_init__(self) -> None:
@@ -113,17 +115,15 @@ class Planner(ABC):
             setattr(ready, role, bound(role, component, problem))
         return ready
 
-    def _components(self, problem: Problem) -> Iterator[tuple[str, Any]]:
-        """Yield each component by its field's name. A parameter may be one too."""
-        for role in self.roles:
-            component = getattr(self, role)
-            if component is None and role == self.needs:
-                component = problem.default_component(role)
-            if component is not None:
-                yield role, component
-        for name, allowed in self.parameters.items():
-            if allowed.kind is object:
-                yield name, getattr(self, name)
+    def _components(self, problem: Problem) -> list[tuple[str, Any]]:
+        """Return each component with its field's name. A parameter may be one too."""
+        found = [
+            (name, part) for name in self._binding if (part := getattr(self, name)) is not None
+        ]
+        if self.needs and getattr(self, self.needs) is None:
+            default = problem.default_component(self.needs)
+            found += [] if default is None else [(self.needs, default)]
+        return found
 
     def using(
         self, components: Mapping[str, Any], parameters: Mapping[str, Any] | None = None

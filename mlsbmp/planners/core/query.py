@@ -81,6 +81,7 @@ class Query:
         kind = Solution if problem is None else problem.solution_class
         self.solution = kind(problem, validator, endpoints, detailed)
         self.progress: list[Improvement] = []
+        self._workspaces: list[Workspace] = []
         self.lap = Laps(budget.began, STAGES)
         self.clock = Clock.asking(budget.spent)
 
@@ -90,8 +91,8 @@ class Query:
 
     def __exit__(self, *exception: object) -> None:
         RUNNING.reset(self._outer)
-        for workspace in vars(self).pop("_workspaces", ()):
-            workspace.give_back()
+        while self._workspaces:
+            self._workspaces.pop().give_back()
 
     @property
     def start(self) -> Array:
@@ -163,15 +164,15 @@ class Query:
         endpoints.states = np.array([*endpoints.states, *found]) if found else endpoints.states
         return np.array(found)
 
-    @functools.cached_property
+    @property
     def workspace(self) -> Workspace:
         """The memory and the random numbers of compiled searches."""
-        return self.new_workspace(self.seed)
+        return self._workspaces[0] if self._workspaces else self.new_workspace(self.seed)
 
     def new_workspace(self, seed: int) -> Workspace:
         """Return further such memory, which is taken back when the query ends."""
-        vars(self).setdefault("_workspaces", []).append(Workspace.borrow(self.space, seed))
-        return vars(self)["_workspaces"][-1]
+        self._workspaces.append(Workspace.borrow(self.space, seed))
+        return self._workspaces[-1]
 
     def shortened(self, path: Any) -> Array:
         """Shorten (n, d) waypoints on the validator, unless ``simplify`` is off.

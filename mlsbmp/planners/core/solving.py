@@ -17,31 +17,43 @@ from mlsbmp.planners.core.query import KERNELS, Query
 from mlsbmp.planners.core.request import Request
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
+from mlsbmp.problem.solution import Solution
 from mlsbmp.protocols import never
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 
-def solve(
-    problem: Problem, planner: Planner, request: Request, within: Budget | None = None
-) -> Result:
-    """Prepare, and then plan. The clock runs from the binding of the planner's components.
+def solve(problem: Problem, planner: Planner, request: Request) -> Result:
+    """Prepare, and then plan. The clock runs from the binding of the planner's components."""
+    return run(*_started(problem, planner, request))[0]
 
-    Args:
-        problem: What to solve.
-        planner: What with.
-        request: The limits and options.
-        within: The budget of an enclosing query, which may end this one sooner.
+
+def delegate(query: Query, planner: Planner, request: Request) -> Result:
+    """Run another planner on a query's whole problem, and give the query its counts and solution.
+
+    The request's margin is the problem's already. A path has been proven by the same kind of
+    validator as the query's, so it is not proven again.
     """
+    problem, planner, request, budget = _started(query.problem, planner, request)
+    if query.budget.deadline is None:  # Otherwise the request's limit can say when it ends.
+        budget.or_when(query.budget.spent)
+    result, solution = run(problem, planner, request, budget)
+    query.absorb(result.stats)
+    if solution and solution.cost <= query.solution.cost:
+        query.solution = solution
+    return result
+
+
+def _started(
+    problem: Problem, planner: Planner, request: Request
+) -> tuple[Problem, Planner, Request, Budget]:
     problem = prepared(problem, planner, request.margin)
     budget, first_uses = Budget.lasting(request.time_limit, request.iterations), first_use.count
     planner = planner.bind(problem)
     if first_use.count != first_uses:
         budget = Budget.lasting(request.time_limit, request.iterations)
-    if within:
-        budget.or_when(within.spent)
-    return run(problem, planner, request, budget)
+    return problem, planner, request, budget
 
 
 def prepared(problem: Problem, planner: Planner, margin: float) -> Problem:
@@ -75,7 +87,7 @@ def run(
     request: Request,
     budget: Budget,
     endpoints: Endpoints | None = None,
-) -> Result:
+) -> tuple[Result, Solution | None]:
     """Run a planner that has been prepared and bound, between given endpoints or the problem's."""
     sampler, stop = getattr(planner, "sampler", None), getattr(planner, "stop", None)
     if sampler is not None:
@@ -99,7 +111,7 @@ def run(
         found = endpoints or problem.endpoints(validator, request.seed, more_later, budget.spent)
     if isinstance(found, Refusal):
         stats = Stats(perf_counter() - budget.began, exact_checks=validator.checks)
-        return unsolved(problem, found, stats)
+        return unsolved(problem, found, stats), None
     if planner.uses_endpoints and problem.derive() and budget.deadline is not None:
         budget.restart(budget.seconds)
 
@@ -125,7 +137,8 @@ def run(
             planner.solve(query)
         if query.mixture:
             query.mixture.report()
-    return result_of(query, query.refusal or _shortfall(query, planner, request))
+    refusal = query.refusal or _shortfall(query, planner, request)
+    return result_of(query, refusal), None if refusal else query.solution
 
 
 def _shortfall(query: Query, planner: Planner, request: Request) -> Refusal | None:

@@ -43,7 +43,6 @@ class SampleStream:
         self, query: Query, informed: bool, cost_to_go: CostToGo | None, uniform_share: float | None
     ) -> None:
         self._query, self._informed, self._mixture = query, informed, query.mixture
-        self._rng = self._mixture.rng if self._mixture else query.rng
         self._ends, self._starts = query.endpoints.states, query.endpoints.start_count
         self._set, self._size = InformedSet(query.space, self._ends), _FIRST_BATCH
         self._share = uniform_share or UNIFORM_SHARE
@@ -54,6 +53,11 @@ class SampleStream:
             source = self._mixture.usable if self._mixture else None
             self._focus = Focus(cost_to_go, query.space, self._ends, self._starts, source)
         self._cost, self._improved_at, self._turn = math.inf, 0, 0
+
+    @property
+    def _rng(self) -> np.random.Generator:
+        """It is made on first use, which a query with a free straight line never comes to."""
+        return self._mixture.rng if self._mixture else self._query.rng
 
     def note(self, cost: float) -> None:
         """Take note of a better path."""
