@@ -7,6 +7,7 @@ planner has a share of every round, and rounds grow until the time is up.
 import math
 import weakref
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
