@@ -19,14 +19,8 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 
-_KINDS = "R^n, SO2, SO3, SE2, SE3, Dubins, Reeds-Shepp, or a compound of those"
-_SIMPLE = (ob.RealVectorStateSpace, ob.SO2StateSpace, ob.SO3StateSpace)
-_OTHER_COMPOUNDS = (
-    ob.OwenStateSpace,
-    ob.SpaceTimeStateSpace,
-    ob.VanaOwenStateSpace,
-    ob.VanaStateSpace,
-)
+_KINDS = "R^n, SO2, SO3, SE2, SE3, time, a car's or an airplane's, or a compound of those"
+_SIMPLE = (ob.RealVectorStateSpace, ob.SO2StateSpace, ob.SO3StateSpace, ob.TimeStateSpace)
 
 
 def box_space(bounds: Array) -> Any:
@@ -40,7 +34,7 @@ def box_space(bounds: Array) -> Any:
 def _parts(space: Any, weight: float) -> Iterator[tuple[Any, float]]:
     if isinstance(space, _SIMPLE):
         yield space, weight
-    elif isinstance(space, ob.CompoundStateSpace) and not isinstance(space, _OTHER_COMPOUNDS):
+    elif isinstance(space, ob.CompoundStateSpace):
         for k in range(space.getSubspaceCount()):
             yield from _parts(space.getSubspace(k), weight * space.getSubspaceWeight(k))
     else:
@@ -74,6 +68,13 @@ class Layout(Space):
                 self.angles, limits = (*self.angles, len(rows)), [(-math.pi, math.pi)]
             elif isinstance(part, ob.SO3StateSpace):
                 self.rotations, limits = (*self.rotations, len(rows)), [(-1.0, 1.0)] * 4
+            elif isinstance(part, ob.TimeStateSpace):
+                limits = [
+                    (
+                        part.getMinTimeBound(),
+                        part.getMaxTimeBound() if part.isBounded() else math.inf,
+                    )
+                ]
             else:
                 box = part.getBounds()
                 limits = list(zip(box.low, box.high, strict=True))
@@ -92,7 +93,8 @@ class Layout(Space):
         self._sizes = [part.getDimension() for part in parts if sliced]
         if sets_up and not si.isSetup():  # Before that, writing to a compound state crashes.
             space.setup()
-        self.extent = si.getMaximumExtent()
+        if math.isfinite(extent := si.getMaximumExtent()):  # That of space-time is infinite.
+            self.extent = extent
         self.spacing = max(self.spacing, self.resolution)
         self._robot = getattr(si.getStateValidityChecker(), "robot", None)
 

@@ -75,9 +75,11 @@ class Solution:
             path, fields = self._problem.whole_path(candidate)
         except InputError as error:
             return Fault(str(error))
+        if not math.isfinite(cost := self._problem.space.length(path)):
+            return Fault("the space has no motion between two of its waypoints")
         if fault := getattr(self._validator, "rounded_fault", self._validator.fault)(path):
             return fault
-        self._keep({"path": path, **fields}, self._problem.space.length(path), replaces)
+        self._keep({"path": path, **fields}, cost, replaces)
         return None
 
     def _keep(self, fields: dict[str, Any], cost: float, replaces: bool) -> None:

@@ -365,8 +365,8 @@ def test_what_cannot_work_is_refused_at_attach():
         attach(oc.SimpleSetup(oc.RealVectorControlSpace(script.si.getStateSpace(), 1)))
     with pytest.raises(InputError, match="validity checker"):
         attach(og.SimpleSetup(script.si.getStateSpace()), proxy=GOOD_PROXY)
-    with pytest.raises(InputError, match="TimeStateSpace is not supported"):
-        attach(og.SimpleSetup(ob.TimeStateSpace()), proxy=GOOD_PROXY)
+    with pytest.raises(InputError, match="DiscreteStateSpace is not supported"):
+        attach(og.SimpleSetup(ob.DiscreteStateSpace(0, 3)), proxy=GOOD_PROXY)
     script.setup.setGoal(goals := ob.GoalStates(script.si))
     for _ in range(2):
         goals.addState(script.space.to_state(script.goal))

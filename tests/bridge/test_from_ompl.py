@@ -11,7 +11,7 @@ from ompl import geometric as og
 
 import mlsbmp
 from mlsbmp import InputError, Problem, Status, bridge, plan
-from mlsbmp.bridge.spaces import OmplSpace, box_space
+from mlsbmp.bridge.spaces import Layout, OmplSpace, box_space
 
 SQUARE = np.array([[-1.0, 1.0]] * 2)
 KINDS = {
@@ -58,6 +58,42 @@ def test_any_planner_solves_a_script_in_any_space(kind, planner):
     assert problem.start.tolist() == [-0.7, 0, *KINDS[kind][1]]
     assert problem.goal.tolist() == [0.7, 0, *KINDS[kind][1]]
     assert_solves(plan(problem, planner, 60, iterations=3000, target_cost=99), setup)
+
+
+def airplane(kind):
+    (space := kind(0.5)).setBounds(box_space(np.array([[-5.0, 5.0]] * 3)).getBounds())
+    return space
+
+
+def space_time():
+    (space := ob.SpaceTimeStateSpace(box_space(5 * SQUARE), 2.0)).setTimeBounds(0, 30)
+    return space
+
+
+@pytest.mark.parametrize(
+    ("make", "start", "goal"),
+    [
+        (lambda: airplane(ob.OwenStateSpace), [-3, 0, 0, 0], [3, 0, 1, 0]),
+        (lambda: airplane(ob.VanaStateSpace), [-3, 0, 0, 0, 0], [3, 0, 1, 0, 0]),
+        (space_time, [-3, 0, 0], [3, 0, 25]),
+    ],
+    ids=["Owen", "Vana", "space-time"],
+)
+def test_airplanes_and_space_time(make, start, goal):
+    setup = og.SimpleSetup(make())
+    read = Layout(setup.getSpaceInformation()).read
+    setup.setStateValidityChecker(lambda state: 1.5 < math.hypot(*read(state)[:2]) < 5)
+    setup.setStartAndGoalStates(
+        *map(OmplSpace(setup.getSpaceInformation()).to_state, (start, goal))
+    )
+    assert_solves(plan(Problem.from_ompl(setup), time_limit=60), setup)
+
+
+def test_a_motion_that_is_too_fast_for_space_time_is_no_solution():
+    (setup := og.SimpleSetup(space_time())).setStateValidityChecker(lambda state: True)
+    states = OmplSpace(setup.getSpaceInformation())
+    setup.setStartAndGoalStates(states.to_state([-3, 0, 0]), states.to_state([3, 0, 1]))
+    assert not plan(Problem.from_ompl(setup), iterations=200)
 
 
 def test_the_script_is_left_as_it_was():

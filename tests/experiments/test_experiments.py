@@ -49,14 +49,16 @@ def test_a_run_is_the_same_as_a_call_of_plan(shelf, tmp_path):
     for run in results.runs():
         options = short if run.planner == "short" else {"planner": "rrtstar"}
         limits = {"time_limit": 60, "seed": run.seed, "iterations": run.iteration_limit}
-        direct, own = plan(problems[run.problem], **limits, **options), run.outcome
-        assert (own.status, own.cost, own.path.tolist()) == (
+        direct, stored = plan(problems[run.problem], **limits, **options), run.outcome
+        assert (stored.status, stored.cost, stored.path.tolist()) == (
             direct.status,
             direct.cost,
             direct.path.tolist(),
         )
-        assert own.stats.exact_checks == direct.stats.exact_checks
-        assert [step.cost for step in own.stats.progress] == [s.cost for s in direct.stats.progress]
+        assert stored.stats.exact_checks == direct.stats.exact_checks
+        assert [step.cost for step in stored.stats.progress] == [
+            s.cost for s in direct.stats.progress
+        ]
     (machine,) = results.machines.values()
     assert (machine["ompl"][:2], machine["cores"] > 0, machine["numpy"]) == (
         "2.",
@@ -66,7 +68,7 @@ def test_a_run_is_the_same_as_a_call_of_plan(shelf, tmp_path):
 
 
 def test_each_kind_of_failure_is_one_recorded_run(cube, tmp_path):
-    planners = {name: own[0] for name, own in UNRULY.items()} | {
+    planners = {name: case[0] for name, case in UNRULY.items()} | {
         "good": good,
         "ours": "rrt-connect",
     }
@@ -292,8 +294,8 @@ def cluster():
     from distributed import LocalCluster
 
     where = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **where) as own:
-        yield own
+    with LocalCluster(n_workers=2, threads_per_worker=1, **where) as local:
+        yield local
 
 
 def test_on_dask_a_crash_is_recorded_and_a_lost_worker_loses_nothing(shelf, cluster, tmp_path):
@@ -427,7 +429,7 @@ def test_an_experiment_from_a_file(file, tmp_path, monkeypatch, capsys):
     assert [(row["planner"], row["runs"]) for row in rows] == [(name, 6) for name in names]
     assert (rows[0]["solved"], rows[2]["solved"], rows[0]["iteration_limit"]) == (6, 6, 10**5)
     results = Results("trial.results")
-    assert [own.name for own in results.problems()] == [
+    assert [problem.name for problem in results.problems()] == [
         "shelf/a",
         "shelf/b",
         "010",

@@ -73,7 +73,7 @@ def test_the_page_in_a_browser(shelf):
         assert comes_to_show(0, True)
         assert page.locator("img[src=x]").count() == 0
         assert [
-            own for own in seen if not str(own).startswith((viewer.url, "data:", "blob:"))
+            url for url in seen if not str(url).startswith((viewer.url, "data:", "blob:"))
         ] == []
 
 
@@ -87,9 +87,9 @@ def test_the_command_serves_this_machines_pages_alone():
             assert process.stdout.readline() == "proven free\n"
             url = process.stdout.readline().split()[1].rstrip(";")
             open_ports = [
-                own for own in psutil.Process(process.pid).net_connections() if not own.raddr
+                port for port in psutil.Process(process.pid).net_connections() if not port.raddr
             ]
-            assert {own.laddr.ip for own in open_ports} == {"127.0.0.1"}
+            assert {port.laddr.ip for port in open_ports} == {"127.0.0.1"}
             direct = socket.create_connection(open_ports[0].laddr)  # Whatever proxy is set.
             with direct, pytest.raises(InvalidStatus, match="403"):
                 connect(url.replace("http", "ws"), origin="https://elsewhere.example", sock=direct)

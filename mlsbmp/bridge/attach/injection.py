@@ -1,6 +1,6 @@
 """How learned samples get into each stock planner, as OMPL has no hook for a state sampler.
 
-All routes run the user's own planner object on the user's own space, so nothing has to be copied.
+Each way runs the user's own planner object on the user's own space, so nothing has to be copied.
 """
 
 from enum import Enum, auto
@@ -47,10 +47,10 @@ def stock_class(planner: Any) -> type:
 
 
 def injection_for(planner: Any, flat: bool, role: str) -> Injection:
-    """Return a planner's route, or raise and name the planners that have one."""
+    """Return how samples get into a planner, or raise and name the planners that take them."""
     column = 0 if flat else 1
     if (injection := INJECTIONS.get(stock_class(planner), (None, None))[column]) is None:
-        able = ", ".join(kind.__name__ for kind, routes in INJECTIONS.items() if routes[column])
+        able = ", ".join(kind.__name__ for kind, ways in INJECTIONS.items() if ways[column])
         raise InputError(
             f"a {role} cannot reach {type(planner).__name__}{'' if flat else ' outside R^n'}; "
             f"use {able}, or a planner of mlsbmp.planners"

@@ -63,7 +63,7 @@ class StockRun:
         space: Its space.
         interceptor: The interceptor that is installed in that space.
         ends: The known starts and goals, which no proxy judges and no sample overwrites.
-        samples_in: The samples, with their route; or None.
+        injected: The samples, with their way into the planner; or None.
         scorer: The proxy, or None for the user's checker.
 
     Attributes:
@@ -77,19 +77,12 @@ class StockRun:
         space: OmplSpace,
         interceptor: CheckerInterceptor,
         ends: list[list[float]],
-        samples_in: tuple[SampleSource, Injection] | None,
+        injected: tuple[SampleSource, Injection] | None,
         scorer: Scorer | None,
     ) -> None:
-        self._planner, self._space, self._interceptor, self._ends = (
-            planner,
-            space,
-            interceptor,
-            ends,
-        )
-        self._samples_in, self._injection = (
-            samples_in[0] if samples_in else None,
-            samples_in[1] if samples_in else None,
-        )
+        self._planner, self._space, self._ends = planner, space, ends
+        self._interceptor = interceptor
+        self._samples, self._injection = injected or (None, None)
         self._scorer, self._guard = scorer, Guard()
         self._definition = planner.getProblemDefinition()
         self._goal = self._definition.getGoal()
@@ -128,7 +121,7 @@ class StockRun:
         self._interceptor.listener = self
         poll: Any = weakref.WeakMethod(self._poll)  # AORRTC keeps its termination condition.
         try:
-            with guard.running(), self._posing_as_goal(), self._minding_aorrtc():
+            with guard.running(), self._posing_as_goal(), self._undoing_aorrtc():
                 if not isinstance(self._planner, og.PRM):
                     return self._planner.solve(ob.PlannerTerminationCondition(lambda: poll()()))
                 # Its second thread would deadlock on a condition in Python, so checks raise a flag.
@@ -143,7 +136,7 @@ class StockRun:
                 interceptor.slow_answers.start_recalling()
 
     @contextlib.contextmanager
-    def _minding_aorrtc(self) -> Iterator[None]:
+    def _undoing_aorrtc(self) -> Iterator[None]:
         """Undo what AORRTC does to the user's objective, and to its path once checks fail."""
         definition = self._definition
         if not isinstance(self._planner, og.AORRTC):
@@ -155,9 +148,8 @@ class StockRun:
             yield
         finally:
             objective.setCostThreshold(ob.Cost(threshold))  # It has put its best cost there.
-        if (
-            self._path_at_cutoff is not None
-        ):  # Its simplifier moves waypoints that it finds invalid.
+        # Its simplifier moves waypoints that it finds invalid.
+        if self._path_at_cutoff is not None:
             definition.clearSolutionPaths()
             path = self._space.to_path(self._path_at_cutoff)
             definition.addSolutionPath(path, False, 0.0, self._planner.getName())
@@ -222,9 +214,10 @@ class StockRun:
             self._pinned = False
 
     def _sample(self) -> Array | None:
-        return self._samples_in.draw() if self._samples_in else None
+        return self._samples.draw() if self._samples else None
 
     def state_valid(self, state: Any) -> bool:
+        """Answer the planner about a state."""
         self._poll_for_prm()
         self._unpin()
         return self._guard.call(self._state_valid, state)
@@ -253,6 +246,7 @@ class StockRun:
         return self._space.read(state) in self._ends or bool(self._goal.isSatisfied(state))
 
     def motion_valid(self, a: Any, b: Any, validator: Callable[[Any, Any], Any]) -> bool:
+        """Answer the planner about a motion. ``validator`` is the user's."""
         # While PRM expands its roadmap, a third of the time, it asks about motions alone.
         # Polls count against the allowance, so not every motion brings one.
         if self._halt is not None and perf_counter() > self._polled_at + _SECONDS_BETWEEN_POLLS:
@@ -279,6 +273,8 @@ class StockRun:
         return valid
 
     def sample_valid(self, state: Any, uniform: Any) -> bool:
+        """Draw a roadmap a state: a learned one, or else one from its ``uniform`` sampler."""
+
         def draw() -> bool:
             if (sample := self._sample()) is None:
                 return uniform.sample(state)
@@ -290,8 +286,8 @@ class StockRun:
 
     @contextlib.contextmanager
     def _posing_as_goal(self) -> Iterator[None]:
-        """Put a stand-in for the goal in the problem, if the route needs one."""
-        real, planner, samples_in = self._goal, self._planner, self._samples_in
+        """Put a stand-in for the goal in the problem, if the injection needs one."""
+        real, planner, samples = self._goal, self._planner, self._samples
         if needs_valid_goal(planner) and can_sample(real) and real.maxSampleCount() > 1:
             self._definition.setGoal(_ValidFirstGoal(self, self._space.si, real))
         as_sampler = self._injection is Injection.GOAL
@@ -300,10 +296,10 @@ class StockRun:
             yield
             return
         goal, bias = _Goal(self, self._space.si, real), planner.getGoalBias() if as_sampler else 0.0
-        if samples_in and as_sampler:
+        if samples and as_sampler:
             to_goal = bias if can_sample(real) else 0.0
-            planner.setGoalBias(raised := to_goal + (1 - to_goal) * samples_in.learned_share)
-            goal.learned = samples_in, 1 - to_goal / raised
+            planner.setGoalBias(raised := to_goal + (1 - to_goal) * samples.learned_share)
+            goal.learned = samples, 1 - to_goal / raised
         self._definition.setGoal(goal)
         try:
             yield
@@ -343,10 +339,10 @@ class _Goal(ob.GoalSampleableRegion):
     def sampleGoal(self, state: Any) -> None:
         self._run._unpin()
         if self.learned:
-            samples_in, share = self.learned
+            samples, share = self.learned
             # RRTstar itself stops sampling the goal once it has reached all of it.
-            if self._reached >= self._most or samples_in.rng.random() < share:
-                self._run._space.write(state, samples_in.learned())
+            if self._reached >= self._most or samples.rng.random() < share:
+                self._run._space.write(state, samples.learned())
                 return
         self._real.sampleGoal(state)
         self._run._goal_is_next = not self.learned and self._run._injection is Injection.OVERWRITE

@@ -147,8 +147,8 @@ def bad_components(problem):
 )
 def test_a_bad_model_still_converges(model):
     parts = bad_components(problem := walled())[model]
-    own = "neural-rrtstar" if "sampler" in parts else "learned-informed-rrtstar"
-    for planner in (own, "ompl:RRTstar", *["ompl:BITstar"] * ("cost_to_go" in parts)):
+    ours = "neural-rrtstar" if "sampler" in parts else "learned-informed-rrtstar"
+    for planner in (ours, "ompl:RRTstar", *["ompl:BITstar"] * ("cost_to_go" in parts)):
         result = plan(problem, planner, 60, target_cost=1.02 * SHORTEST, simplify=False, **parts)
         assert_valid(result, problem)
         assert result.cost <= 1.02 * SHORTEST
@@ -304,8 +304,8 @@ def test_a_component_that_ran_out_of_time_is_whole_afterwards(role):
     finally:
         RUNNING.reset(token)
     a, b = (
-        plan(problem, "rrtstar", 60, iterations=300, keep_tree=True, **{role: own})
-        for own in (used, make(problem))
+        plan(problem, "rrtstar", 60, iterations=300, keep_tree=True, **{role: component})
+        for component in (used, make(problem))
     )
     assert a.tree.tolist() == b.tree.tolist() != []
     assert role == "sampler" or np.isfinite(used.estimate(problem.start[None], problem.goal))

@@ -58,10 +58,13 @@ def test_neighbours_are_those_of_a_full_scan(d):
 def test_informed_samples_are_uniform_in_their_set(d, cost):
     space, rng = Space(np.array([[0.0, 1.0]] * d)), np.random.default_rng(0)
     ends = np.array([[0.1, 0.1, 0.5, 0.9][:d], [0.9, 0.4, 0.5, 0.7][:d]])
-    own, everywhere = InformedSet(space, ends).sample(3000, cost, rng), space.sample(60_000, rng)
-    ways = [np.linalg.norm(q[:, None] - ends, axis=2).sum(axis=1) for q in (own, everywhere)]
+    informed, everywhere = (
+        InformedSet(space, ends).sample(3000, cost, rng),
+        space.sample(60_000, rng),
+    )
+    ways = [np.linalg.norm(q[:, None] - ends, axis=2).sum(axis=1) for q in (informed, everywhere)]
     assert ways[0].max() < cost
-    for a, b in ((ways[0], ways[1]), (own[:, 1], everywhere[:, 1])):
+    for a, b in ((ways[0], ways[1]), (informed[:, 1], everywhere[:, 1])):
         assert stats.ks_2samp(a, b[ways[1] < cost]).pvalue > 0.01
 
 
@@ -224,8 +227,8 @@ def test_a_discs_models_serve_a_space_with_a_heading(role):
     disc = walled(radius=1)
     setup = setup_in(PoseSpace(disc.space.bounds, None, 0.5), [*disc.start, 1], [*disc.goal, -2])
     setup.setStateValidityChecker(MapChecker(si := setup.getSpaceInformation(), disc.map, 1))
-    own = {"neural": planners.NeuralRRTstar, "learned": planners.LearnedInformedRRTstar}
-    setup.setPlanner(own.get(role, og.RRTstar)(si))
+    ours = {"neural": planners.NeuralRRTstar, "learned": planners.LearnedInformedRRTstar}
+    setup.setPlanner(ours.get(role, og.RRTstar)(si))
     parts = {"sampler": NeuralSampler(disc), "cost_to_go": MapCostToGo(disc)}
     attached = mlsbmp.attach(setup, seed=0, **{k: part for k, part in parts.items() if k == role})
     be_content(setup)

@@ -53,9 +53,9 @@ def yard(request):
             states = np.array([(x, y, before), (x + dx, y + dy, after)])
             if 0 <= x + dx < shape[1] and 0 <= y + dy < shape[0]:
                 poses = primitives.poses(states)
-                if not judge.touches(own := Problem.on_map(world, *poses, **robot), poses):
+                if not judge.touches(move := Problem.on_map(world, *poses, **robot), poses):
                     numbers = np.ravel_multi_index(states[:, [1, 0, 2]].T, shape)
-                    edges.append((*numbers, own.space.distance(*poses) / 0.3))
+                    edges.append((*numbers, move.space.distance(*poses) / 0.3))
     a, b, costs = zip(*edges, strict=True)
     graph = coo_array((costs, (a, b)), (math.prod(shape),) * 2).tocsr()
     table = csgraph.dijkstra(graph, directed=request.param == "dubins")
@@ -91,7 +91,7 @@ def test_the_losses_on_a_table_that_is_worked_by_hand():
     ]
     squares, plain, piecewise, slope = (9 + 1) / 2 / 4, (3 + 1) / 2, (2 * 3 + 1) / 2, 2 * (3 + 1)
     bases = squares, plain, piecewise, (9**0.65 * 3 + 1) / 2
-    assert found == pytest.approx([own + more for own in bases for more in (0, slope)])
+    assert found == pytest.approx([base + more for base in bases for more in (0, slope)])
 
 
 @pytest.mark.parametrize("robot", ROBOTS)

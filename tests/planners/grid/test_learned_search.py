@@ -48,11 +48,11 @@ def test_bad_guidance_gives_a_valid_path_and_with_a_bound_a_short_one(name):
 @pytest.mark.parametrize("radius", [0, 1.2])
 def test_a_random_or_nan_escape_model_costs_only_time(radius):
     model = with_random_weights(EscapeNet.shipped(), 0)
-    for own in (
+    for bad in (
         model,
         EscapeNet({k: a * np.nan for k, a in model.arrays.items()}, model.details, ""),
     ):
-        result = plan(problem := walled(radius=radius), "loha", 60, heuristic=own, simplify=False)
+        result = plan(problem := walled(radius=radius), "loha", 60, heuristic=bad, simplify=False)
         assert_valid(result, problem)
         assert result.stats.fallbacks == 0
 
@@ -68,7 +68,9 @@ def test_the_shipped_models_expand_fewer_states_than_plain_search():
     clutter = np.random.default_rng(1).random((200, 200)) < 0.2
     clutter[:3, :3] = clutter[-3:, -3:] = False
     problem = Problem.on_map(Map.from_array(occupied=clutter), (1.5, 1.5), (198.5, 198.5))
-    counts = [plan(problem, "loha", 60, heuristic=own).stats.iterations for own in (None, blank)]
+    counts = [
+        plan(problem, "loha", 60, heuristic=model).stats.iterations for model in (None, blank)
+    ]
     assert 1.3 * counts[0] < counts[1]
 
 
@@ -76,7 +78,9 @@ def test_loha_crosses_a_dead_end_that_no_window_shows_without_filling_it():
     blocked = np.zeros((90, 120), bool)
     blocked[25:65, 80] = blocked[[25, 64], 50:80] = True
     problem = Problem.on_map(Map.from_array(occupied=blocked), (5.5, 45.5), (110.5, 45.5))
-    ours, filled = (plan(problem, "loha", 60, parameters=own) for own in ({}, {"crowding": 0}))
+    ours, filled = (
+        plan(problem, "loha", 60, parameters=settings) for settings in ({}, {"crowding": 0})
+    )
     assert_valid(ours, problem)
     assert 10 * ours.stats.iterations < filled.stats.iterations
 
@@ -84,7 +88,7 @@ def test_loha_crosses_a_dead_end_that_no_window_shows_without_filling_it():
 def test_loha_leaves_time_for_its_fallback_unless_a_bound_is_asked_for(monkeypatch):
     monkeypatch.setattr(loha_planner, "_SHARE", 0.0)
     results = [plan(demo.office_problem(), "loha", 60, suboptimality=w) for w in (None, 32)]
-    assert [(own.solved, own.stats.fallbacks) for own in results] == [(True, 1), (True, 0)]
+    assert [(result.solved, result.stats.fallbacks) for result in results] == [(True, 1), (True, 0)]
 
 
 @pytest.mark.parametrize("planner", ["neural-astar", "loha"])
@@ -161,12 +165,13 @@ def source():
 def test_every_weight_of_every_variant_gets_a_gradient(source, options):
     recipe, rng = GuidanceRecipe(source, PUBLISHED | options), np.random.default_rng(0)
     scene, start = recipe.scene(rng, None), recipe.initial_weights(rng)
-    batch = {key: torch.tensor(own[np.arange(8) % len(own)]) for key, own in scene.items()}
+    batch = {key: torch.tensor(array[np.arange(8) % len(array)]) for key, array in scene.items()}
     weights = {
-        k: torch.tensor(own, dtype=torch.float32, requires_grad=True) for k, own in start.items()
+        k: torch.tensor(array, dtype=torch.float32, requires_grad=True)
+        for k, array in start.items()
     }
     recipe.loss(weights, batch, 0.0).backward()
-    assert all(0 < own.grad.abs().sum() < math.inf for own in weights.values())
+    assert all(0 < weight.grad.abs().sum() < math.inf for weight in weights.values())
     paths = np.unpackbits(scene["path"], axis=1, count=280).reshape(-1, 14, 20)
     assert (scene["picture"][0, 0][np.nonzero(paths)[1:]] == 255).all()
 
@@ -177,7 +182,7 @@ def test_a_graph_does_for_one_picture_of_any_size_what_training_did_for_a_batch(
         rng.integers(256, size=(2, 2, 21, 70), dtype=np.uint8),
         rng.integers(21, size=(2, 2, 2)),
     )
-    weights = {name: torch.tensor(own) for name, own in model.arrays.items()}
+    weights = {name: torch.tensor(array) for name, array in model.arrays.items()}
 
     def forward(convolve, inputs):
         return guidance(convolve, model.variant, inputs)[0]
@@ -185,7 +190,7 @@ def test_a_graph_does_for_one_picture_of_any_size_what_training_did_for_a_batch(
     inputs = torch.tensor(planes(pictures, ends, model.variant))
     plain = folded(lambda convolve: forward(convolve, inputs), model.arrays)
     graph = exported(
-        lambda own, x: forward(convolving(own), x), plain, np.zeros((3, 7, 32, 48), "f4")
+        lambda arrays, x: forward(convolving(arrays), x), plain, np.zeros((3, 7, 32, 48), "f4")
     )
     ours = GuidanceNet({GRAPH: graph}, model.details, "").session.run(
         None, {"inputs": inputs[:1].numpy()}
@@ -280,7 +285,8 @@ def test_the_benchmarks(data, tmp_path, capsys):
     (tmp_path / "mp32").mkdir()
     with np.load(data / "mp32" / "forest_032_moore_c8.npz") as arrays:
         np.savez(
-            tmp_path / "mp32" / "forest_032.npz", **{key: own[:5] for key, own in arrays.items()}
+            tmp_path / "mp32" / "forest_032.npz",
+            **{key: array[:5] for key, array in arrays.items()},
         )
     (tmp_path / "movingai" / "game").mkdir(parents=True)
     for file in data.glob("movingai/game/arena.*"):
