@@ -4,9 +4,9 @@ Each table maps a name to ``"module:Class"``, so nothing is imported until it is
 """
 
 import functools
-import inspect
 import pkgutil
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -80,7 +80,7 @@ def register(method: _Class) -> _Class:
         method: A subclass of ``mlsbmp.Planner``, ``mlsbmp.Model`` or ``mlsbmp.Recipe``.
 
     Raises:
-        InputError: If it lacks a name or a method, or its name is taken.
+        InputError: If it lacks a name, a role or a method, or its name is taken.
     """
     kind = getattr(method, "registered_as", None) if isinstance(method, type) else None
     if (table := next((table for table in _TABLES if table.kind == kind), None)) is None:
@@ -88,9 +88,9 @@ def register(method: _Class) -> _Class:
         raise InputError(f"expected a subclass of mlsbmp.Planner, Model or Recipe, got {got}")
     if not (isinstance(name := getattr(method, "name", None), str) and _NAME.fullmatch(name)):
         raise InputError(f"{_address(method)} needs a name such as 'my-{kind}', and has {name!r}")
-    if inspect.isabstract(method):
-        lacking = ", ".join(sorted(vars(method)["__abstractmethods__"]))
-        raise InputError(f"{_address(method)}: the {kind} {name!r} lacks the method {lacking}")
+    lacking = [f"the method {key}" for key in sorted(vars(method)["__abstractmethods__"])]
+    if lacking := lacking + getattr(method, "lacking", list)():
+        raise InputError(f"{_address(method)}: the {kind} {name!r} lacks {' and '.join(lacking)}")
     table.add(name, method)
     return method
 
@@ -114,18 +114,24 @@ def _unloaded_plug_ins() -> list[Any]:
 
 def _load_plug_ins(name: str | None = None) -> None:
     """Register the classes of all entry points, or of those with a name. Warn of each failure."""
-    waiting = _unloaded_plug_ins()
-    while entry := next((entry for entry in waiting if name in (None, entry.name)), None):
-        waiting.remove(entry)
-        try:
-            register(entry.load())
-        except (Exception, SystemExit) as error:
-            cause = error if isinstance(error, InputError) else repr(error)
-            reason = f"the plug-in {entry.name!r} ({entry.value}) cannot be used: {cause}"
-            _failures[entry.name] = reason
-            warnings.warn(reason, PluginWarning, stacklevel=2)
+    with _loading:  # Another thread must not find a plug-in neither waiting nor registered.
+        waiting = _unloaded_plug_ins()
+        while entry := next((entry for entry in waiting if name in (None, entry.name)), None):
+            waiting.remove(entry)
+            try:
+                method = entry.load()
+                # Of two that want a name, the entry point of that name always gets it.
+                if (wanted := getattr(method, "name", None) or entry.name) != entry.name:
+                    _load_plug_ins(wanted)
+                register(method)
+            except (Exception, SystemExit) as error:
+                cause = error if isinstance(error, InputError) else repr(error)
+                reason = f"the plug-in {entry.name!r} ({entry.value}) cannot be used: {cause}"
+                _failures[entry.name] = reason
+                warnings.warn(reason, PluginWarning, stacklevel=2)
 
 
+_loading = threading.RLock()
 _failures: dict[str, str] = {}
 _STOCK_PLANNERS = (
     "AORRTC BFMT BITstar BKPIECE1 FMT InformedRRTstar KPIECE1 LBKPIECE1 PRM "

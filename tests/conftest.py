@@ -7,7 +7,7 @@ from ompl import util as ou
 from threadpoolctl import threadpool_limits
 
 import mlsbmp
-from mlsbmp import demo
+from mlsbmp import demo, registry
 
 HELPERS = Path(__file__).with_name("helpers")
 
@@ -33,6 +33,36 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MLSBMP_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _registry_restored():
+    """Forget what a test has registered, and which plug-ins it has loaded."""
+    tables = [table._classes for table in (registry.PLANNERS, registry.MODELS, registry.RECIPES)]
+    before = [(kept, dict(kept)) for kept in (*tables, registry._failures)]
+    waiting = list(registry._unloaded_plug_ins())
+    yield
+    for kept, entries in before:
+        kept.clear()
+        kept.update(entries)
+    registry._unloaded_plug_ins()[:] = waiting
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Return a function that installs entry points in a temporary folder, for this process too."""
+
+    def install(package, entry_points):
+        info = tmp_path / "site" / f"{package}-1.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n")
+        lines = [f"{name} = {value}" for name, value in entry_points.items()]
+        (info / "entry_points.txt").write_text("\n".join([f"[{registry.ENTRY_POINTS}]", *lines]))
+        monkeypatch.syspath_prepend(info.parent)
+        registry._unloaded_plug_ins.cache_clear()
+        return info.parent
+
+    return install
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mlsbmp._support.values import non_negative
 from mlsbmp.models.model import load_model
 from mlsbmp.training.train import train
@@ -39,16 +37,3 @@ class ModelCache:
         settings["steps"] = max(round(self.effort * steps), 1)
         settings["scenes"] = max(round(self.effort * scenes), 10)
         return loaded_or_trained(file, recipe, source, self.seed, **settings)
-
-
-class Noise:
-    """A model for ``neural-astar`` or ``learned-astar`` whose answers are random."""
-
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
-
-    def guidance(self, free: np.ndarray, start: Any, goal: Any) -> np.ndarray:
-        return np.random.default_rng(self.seed).exponential(3, free.shape)
-
-    def table(self, free: np.ndarray, distances: Any, goal: Any) -> np.ndarray:
-        return np.random.default_rng(self.seed).exponential(100, free.shape)

@@ -10,6 +10,15 @@ from mlsbmp.errors import ModelError, located
 from mlsbmp.models.file import DAMAGE, ModelFile
 from mlsbmp.registry import MODELS
 
+_METHODS = {
+    "sampler": "sample",
+    "proxy": "clearance",
+    "cost_to_go": "estimate",
+    "steering": "control",
+    "edge_selector": "score",
+    "stop": "should_stop",
+}
+
 
 class Model(ABC):
     """Something learned, which ``save`` writes to a model file and ``load_model`` opens.
@@ -37,6 +46,15 @@ class Model(ABC):
             ModelError: If the model was made for another robot or space.
         """
         return self
+
+    @classmethod
+    def lacking(cls) -> list[str]:
+        """Name what the class needs in order to be used, and lacks. ``register`` asks this."""
+        if not isinstance(role := getattr(cls, "role", None), str):
+            return ["a role, such as 'sampler'"]
+        if role in _METHODS and not hasattr(cls, _METHODS[role]) and cls.bind is Model.bind:
+            return [f"the method {_METHODS[role]} or bind"]
+        return []
 
     @classmethod
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Tools for testing planners and components: judges that share no geometry with the planners."""
+"""Tests for your planner or component: contract checks, bad models and independent judges."""
 
 import lazy_loader
 

@@ -1,2 +1,11 @@
+from .component_checks import check_component as check_component
 from .judges import has_judge as has_judge
 from .judges import judge as judge
+from .models import Constant as Constant
+from .models import Noise as Noise
+from .models import bad_models as bad_models
+from .models import inverted as inverted
+from .models import scaled as scaled
+from .models import with_random_weights as with_random_weights
+from .planner_checks import check_planner as check_planner
+from .promises import ContractError as ContractError

@@ -17,6 +17,7 @@ from mlsbmp import InputError, ModelError, attach, bridge
 from mlsbmp.bridge.stock import PLANNERS, box_setup, seeded
 from mlsbmp.planners import ClearanceRRT, RRTConnect
 from mlsbmp.samplers import DensitySampler
+from mlsbmp.testing import bad_models
 from scripts import SPACES, Position, Script, Uniform, clearance
 
 CLASSES = {name: getattr(og, name) for name in PLANNERS}
@@ -132,33 +133,28 @@ def test_solve_and_simplify_make_far_fewer_true_checks():
     assert length < 1.1 * stock_length
 
 
-BAD = {
-    "always free": {"proxy": SimpleNamespace(clearance=lambda q: np.ones(len(q)))},
-    "always blocked": {"proxy": SimpleNamespace(clearance=lambda q: -np.ones(len(q)))},
-    "NaN proxy": {"proxy": SimpleNamespace(clearance=lambda q: np.full(len(q), np.nan))},
-    "inverted": {"proxy": SimpleNamespace(clearance=lambda q: -clearance(q))},
-    "stuck": {"sampler": SimpleNamespace(sample=lambda n, rng: np.full((n, 3), 0.25))},
-    "outside": {"sampler": SimpleNamespace(sample=lambda n, rng: 2 + rng.random((n, 3)))},
-    "NaN sampler": {"sampler": SimpleNamespace(sample=lambda n, rng: np.full((n, 3), np.nan))},
-    "empty": {"sampler": SimpleNamespace(sample=lambda n, rng: np.empty((0, 3)))},
-    "cornered": {"sampler": SimpleNamespace(sample=lambda n, rng: 0.01 * rng.random((n, 3)))},
-}
+def bad(role, name, script):
+    return {role: bad_models(role, mlsbmp.Problem.from_ompl(script.setup))[name]}
 
 
-@pytest.mark.parametrize("model", BAD)
+BAD = [("proxy", name) for name in ("free", "blocked", "NaN", "inverted")]
+BAD += [("sampler", name) for name in ("zero", "out of bounds", "NaN", "empty", "cornered")]
+
+
+@pytest.mark.parametrize(("role", "model"), BAD)
 @pytest.mark.parametrize("planner", ONE_OF_EACH_ROUTE)
-def test_a_bad_model_costs_only_time(planner, model):
+def test_a_bad_model_costs_only_time(planner, role, model):
     script = Script(planner=planner)
-    attached = attach(script.setup, **BAD[model])
+    attached = attach(script.setup, **bad(role, model, script))
     script.solve()
     assert model == "cornered" or attached.stats.fallbacks + attached.stats.repairs > 0
     script.assert_valid()
 
 
-@pytest.mark.parametrize("model", ["always free", "always blocked", "cornered"])
-def test_an_optimal_planner_still_converges(model):
+@pytest.mark.parametrize(("role", "model"), [*BAD[:2], BAD[-1]])
+def test_an_optimal_planner_still_converges(role, model):
     script = Script(planner=og.BITstar)
-    attach(script.setup, **BAD[model])
+    attach(script.setup, **bad(role, model, script))
     script.solve(polls=60_000)
     shortest = np.hypot(2 * np.hypot(0.25, 0.5) + 0.1, 0.3)
     assert script.setup.getSolutionPath().length() < 1.15 * shortest

@@ -8,7 +8,7 @@ from ompl import geometric as og
 
 import mlsbmp
 from mlsbmp import HardProblems, InputError, ModelError, Problem, Scene, bridge, demo, plan
-from mlsbmp.bench.suites.tails import altered, baxter_in
+from mlsbmp.bench.suites.tails import baxter_in
 from mlsbmp.bridge.stock import box_setup
 from mlsbmp.cli.main import main
 from mlsbmp.collision import ArmProxy
@@ -21,6 +21,7 @@ from mlsbmp.samplers import ArmSampler
 from mlsbmp.samplers.arm.kernels import AHEAD, MODES, WAYPOINTS, describe_all
 from mlsbmp.samplers.arm.network import without_scene
 from mlsbmp.samplers.arm.sampler import in_scene
+from mlsbmp.testing import scaled
 from mlsbmp.training.recipes.arm_sampler.examples import centred
 from mlsbmp.training.variations import varied
 from reference import Reference
@@ -133,7 +134,7 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
     """One certain mode, with no spread, that turns the third joint by a unit for each unit."""
     from mlsbmp.training.recipes.arm_sampler.recipe import _modes
 
-    variant = altered(model, 0)
+    variant = scaled(model, 0)
     bias = variant.arrays["limb0_2_bias"]
     logits, _, means = _modes(
         {"limb0_0": np.zeros((1, len(bias))), "limb0_0_bias": np.arange(len(bias))},
@@ -155,7 +156,7 @@ def test_it_needs_fewer_samples_in_scenes_that_it_has_not_seen(hard, model):
     problems = [varied(hard, np.random.default_rng([77, k]), anew=0) for k in range(20)]
     plain, learned, ignorant = (
         [plan(problem, iterations=30_000, simplify=False, sampler=sampler) for problem in problems]
-        for sampler in (None, model, altered(model, 0))
+        for sampler in (None, model, scaled(model, 0))
     )
     samples = [
         np.median([result.stats.iterations for result in row]) for row in (plain, learned, ignorant)
@@ -216,7 +217,7 @@ def test_an_easy_query_never_asks_the_model(shelf, model):
 @pytest.mark.parametrize("factor", [0, -1, 1e6, math.nan])
 @pytest.mark.parametrize("planner", ["clearance-rrt", "rrt-connect"])
 def test_a_wrong_model_solves_all_with_three_times_the_samples(cages, model, planner, factor):
-    wrong = altered(model, factor)
+    wrong = scaled(model, factor)
     for problem in cages:
         needed = plan(problem, planner, 60, simplify=False).stats.iterations
         result = plan(

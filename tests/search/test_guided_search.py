@@ -13,7 +13,6 @@ from scipy.sparse import coo_array, csgraph
 
 from mlsbmp.bench import grid_sets
 from mlsbmp.bench.suites import grid
-from mlsbmp.bench.suites.loha import with_random_weights
 from mlsbmp.maps.grid import Grid
 from mlsbmp.search import car, scores
 from mlsbmp.search.escapes import REACH, Escapes
@@ -23,6 +22,7 @@ from mlsbmp.search.homotopy import distinct
 from mlsbmp.search.lattice import cells
 from mlsbmp.search.loha import EscapeNet, car_search, log_escape, window_inputs
 from mlsbmp.search.squares import free_shares, rough_routes
+from mlsbmp.testing import with_random_weights
 from mlsbmp.training.recipes.neural_astar.search_gradient import ClosedCells
 from tensor_astar import closed_cells
 

@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import mlsbmp
 from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, plan, train
-from mlsbmp.bench.suites.ensemble import inverted, without_features
+from mlsbmp.bench.suites.ensemble import without_features
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.native.kernels import load
@@ -22,6 +22,7 @@ from mlsbmp.selection.ensemble import STAND_IN
 from mlsbmp.selection.forest import Forest, arrays_of
 from mlsbmp.selection.schedule import EDGES, bins_of, choose
 from mlsbmp.selection.selector import Selector
+from mlsbmp.testing import inverted
 from mlsbmp.training.recorded import folds
 from reference import Reference
 from unruly import door, good

@@ -12,10 +12,10 @@ import torch
 from torch import nn
 
 import mlsbmp
-from cvae import CVAERecipe, CVAESampler
 from mlsbmp import InputError, ModelError, load_model, registry, train
 from mlsbmp.cli.main import main
 from mlsbmp.training import loop
+from mlsbmp_example.cvae import CVAERecipe, CVAESampler
 
 BRIEF = {"steps": 12, "scenes": 12, "workers": 1}
 
@@ -58,10 +58,7 @@ class MixedRecipe(mlsbmp.TorchRecipe):
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    for table in (registry.MODELS, registry.RECIPES):
-        others = {name: table._classes[name] for name in table if name != "cvae"}
-        monkeypatch.setattr(table, "_classes", others)  # An installed example may have that name.
+def registered():
     for method in (CVAESampler, CVAERecipe, MixedModel, MixedRecipe):
         mlsbmp.register(method)
 
@@ -87,7 +84,7 @@ def test_a_cvae_samples_along_the_path_of_a_query_that_it_never_saw():
     x, y = model.bind(problem).sample(500, np.random.default_rng(0)).T
     assert np.abs(y - 11).mean() < 1.5
     assert x.std() > 5
-    assert mlsbmp.plan(problem, "rrt-connect", sampler=model.bind(problem)).solved
+    assert mlsbmp.plan(problem, "rrt-connect", sampler=model).solved
 
 
 @pytest.mark.parametrize("twin", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
@@ -101,7 +98,8 @@ def test_the_command_trains_a_recipe_that_its_script_registers(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "mine.py").write_text(
-        "import cvae, mlsbmp.demo\n"
+        "import mlsbmp.demo\n"
+        "from mlsbmp_example import cvae\n"
         "@mlsbmp.register\n"
         "class Mine(cvae.CVAERecipe):\n"
         "    name = 'mine'\n"

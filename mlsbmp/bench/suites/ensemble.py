@@ -26,8 +26,8 @@ from mlsbmp.errors import InputError
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.models.model import load_model
-from mlsbmp.selection.schedule import EDGES
 from mlsbmp.selection.selector import Selector
+from mlsbmp.testing.models import inverted
 
 DEFAULTS, ENSEMBLE = "default for each kind", "ensemble"
 _LIMITS = [0.003, 0.01, 0.03]
@@ -41,17 +41,6 @@ def without_features(selector: Selector) -> Selector:
         leaf = {"nodes": [[-1] * 3], "cuts": [0.0], "roots": [0], "firsts": [0, count]}
         arrays |= {f"{kind}.{key}": np.array(value) for key, value in leaf.items()}
         arrays[f"{kind}.members"] = np.arange(count)
-    return Selector(arrays, selector.details, "")
-
-
-def inverted(selector: Selector) -> Selector:
-    """Return a selector that takes each training problem's slowest planner for its quickest."""
-    arrays = dict(selector.arrays)
-    for kind in selector.runs_by_kind:
-        bins = arrays[f"{kind}.bins"].astype(int)
-        ranks = bins.argsort(axis=1, kind="stable").argsort(axis=1)
-        swapped = np.take_along_axis(np.sort(bins)[:, ::-1], ranks, 1)
-        arrays[f"{kind}.bins"] = swapped.clip(0, len(EDGES))
     return Selector(arrays, selector.details, "")
 
 

@@ -15,7 +15,7 @@ from mlsbmp.bench import grid_sets
 from mlsbmp.bench.command import MODELS, Data, Effort, Models, QueriesEach, chosen, suite
 from mlsbmp.bench.grid_sets import REPEATED, Sets
 from mlsbmp.bench.map_queries import ROS_DISC, families_in, long_queries
-from mlsbmp.bench.models import ModelCache, Noise
+from mlsbmp.bench.models import ModelCache
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.result import Status
@@ -23,6 +23,7 @@ from mlsbmp.search import scores
 from mlsbmp.search.guidance import GuidanceNet
 from mlsbmp.search.homotopy import distinct
 from mlsbmp.search.lattice import cells
+from mlsbmp.testing.models import Noise
 from mlsbmp.training.recipes.neural_astar.demonstrations import TERRAIN
 from mlsbmp.training.recipes.neural_astar.recipe import PAPERS_MOVES, PUBLISHED
 from mlsbmp.training.recipes.neural_astar.report import planner_of

@@ -25,7 +25,7 @@ from mlsbmp.bench.command import (
     suite,
 )
 from mlsbmp.bench.map_queries import car_queries
-from mlsbmp.bench.models import ModelCache, Noise
+from mlsbmp.bench.models import ModelCache
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.map import Map
@@ -35,6 +35,7 @@ from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.result import Stats, Status
 from mlsbmp.search.cost_table import TableNet, table_for, table_search
 from mlsbmp.search.primitives import Primitives
+from mlsbmp.testing.models import Noise
 from mlsbmp.training.map_source import MapSource
 from mlsbmp.training.recipes.learned_astar import LOSSES, random_robot
 

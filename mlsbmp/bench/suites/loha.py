@@ -37,6 +37,7 @@ from mlsbmp.search.car import SPEEDS
 from mlsbmp.search.escapes import Escapes, true_escape
 from mlsbmp.search.guided import GuidedSearch
 from mlsbmp.search.loha import CROWDING, EscapeNet, car_search
+from mlsbmp.testing.models import with_random_weights
 
 WEIGHTS = [2.0, 8.0, 32.0, 128.0]
 FILES = {
@@ -52,13 +53,6 @@ _PAPER = {
 }
 _BASELINE, _LEARNED = "weighted A*", "loha"
 _NEAR, _BOUND = (20, 50), 1.25  # Cells between which plain A* can find the optimum; a w.
-
-
-def with_random_weights(model: EscapeNet, seed: int) -> EscapeNet:
-    """Return a model of the same shape that has learned nothing."""
-    rng = np.random.default_rng(seed)
-    arrays = {name: rng.normal(0, 0.2, array.shape) for name, array in model.arrays.items()}
-    return EscapeNet(arrays, model.details, "")
 
 
 def _drivable(queries: Iterator[tuple], count: int) -> list[tuple]:

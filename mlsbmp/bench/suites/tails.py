@@ -36,6 +36,7 @@ from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm.network import ArmPathNet
 from mlsbmp.testing.arm_judge import FclChecker
+from mlsbmp.testing.models import scaled
 
 ROBOTS = ("panda", "ur5", "baxter")
 PLAIN, LEARNED = "clearance-rrt", "with the sampler"
@@ -54,14 +55,6 @@ def baxter_in(data: Path) -> Robot:
         raise InputError(f"{data}: has no urdf/baxter; see docs/reference/benchmarks.md")
     joints = [f"{side}_{joint}" for side in ("left", "right") for joint in _BAXTERS_ARM]
     return Robot.from_urdf(files[0], files[1], joints=joints)
-
-
-def altered(model: ArmPathNet, factor: float) -> ArmPathNet:
-    """Return a model with its last layer scaled: by 0 it knows nothing, by -1 the opposite."""
-    last = max(name[-1] for name in model.arrays if name[-1].isdigit())
-    final = [name for name in model.arrays if name.removesuffix("_bias").endswith(last)]
-    arrays = {**model.arrays, **{name: factor * model.arrays[name] for name in final}}
-    return ArmPathNet(arrays, model.details, model.command)
 
 
 def _sampling(model: ArmPathNet) -> Variant:
@@ -159,7 +152,7 @@ class TailsSuite:
     def families(self) -> Figures:
         """Return a table for each family of generated problems."""
         variants: dict[str, Variant] = {PLAIN: timed_plan, LEARNED: _sampling(self.general)}
-        variants["with a model that knows nothing"] = _sampling(altered(self.general, 0))
+        variants["with a model that knows nothing"] = _sampling(scaled(self.general, 0))
         tables = {n: self._table(n, self._family(n), variants, self.seeds) for n in FAMILIES}
         tables[[*tables][-1]]["training"] = self.general.report
         return tables
@@ -195,8 +188,8 @@ class TailsSuite:
         budget = float(np.percentile([run.seconds for run in first], 75))
         every = zip(numbered(problems, f"{self.name}/wrong").items(), first, strict=True)
         cases = dict(named for named, run in every if run.solved and run.seconds <= budget)
-        models = {"trained on other scenes": self.misplaced, "inverted": altered(self.general, -1)}
-        models["NaN"] = altered(self.general, math.nan)
+        models = {"trained on other scenes": self.misplaced, "inverted": scaled(self.general, -1)}
+        models["NaN"] = scaled(self.general, math.nan)
         variants, rows = {name: _sampling(model) for name, model in models.items()}, {}
         found = self.runner.run(cases, variants, f"{self.name}-wrong", limit=3 * budget)
         for name, runs in found.items():

@@ -1,5 +1,6 @@
 """From whatever names a planner in ``plan`` or an experiment, to a ``Planner``."""
 
+import contextlib
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -73,13 +74,19 @@ def _wanted_by(components: Mapping[str, Any]) -> str | None:
     return None
 
 
+def takers_of(role: str, problem: Problem | None) -> list[Planner]:
+    """Return the planners that take a component in some role, with the problem's default first."""
+    names = [problem.default_planner({})] if problem else []
+    takers = []
+    for kind in (registry.PLANNERS[name] for name in (*names, *registry.PLANNERS)):
+        with contextlib.suppress(Exception):  # A plug-in's planner may need arguments.
+            takers += [kind()] if role in kind.roles else []
+    return takers
+
+
 def _taker_of(role: str, problem: Problem | None) -> str:
     """Name a planner that takes a component: one that suits the problem, if there is any."""
-    names = [problem.default_planner({})] if problem else []
-    kinds = (registry.PLANNERS[name] for name in (*names, *registry.PLANNERS))
-    takers = [
-        shallow_copy(_with_defaults(kind), **{role: True}) for kind in kinds if role in kind.roles
-    ]
+    takers = [shallow_copy(taker, **{role: True}) for taker in takers_of(role, problem)]
     suited = (taker for taker in takers if not (problem and taker.unsuited(problem)))
     return next(suited, takers[0]).name
 

@@ -32,6 +32,7 @@ def foreign_planner(code: Callable, parameters: Any) -> Planner:
     )
     planner = kind(_code=code, _settings=dict(settings))
     vars(planner)["name"] = getattr(code, "__name__", type(code).__name__)
+    vars(planner)["counts_iterations"] = "iterations" in planner.keywords(1).keys() - settings
     try:
         signature = inspect.signature(code)
     except ValueError:  # Compiled code may not have one.

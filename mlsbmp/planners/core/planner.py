@@ -31,6 +31,8 @@ class Planner(ABC):
         optimal: Whether it goes on improving its solution. Each better one is then recorded in
             ``stats.progress``.
         complete: Whether it finds a path that exists, given time.
+        reproducible: Whether the same seed and iterations give the same path.
+        counts_iterations: Whether a limit of iterations ends it.
         kinodynamic: Whether it plans controls for a vehicle, and not a path.
         needs: The role of a component that it cannot do without. If it is given none, it gets
             the problem's default, if there is one.
@@ -49,6 +51,8 @@ class Planner(ABC):
     name: ClassVar[str]
     optimal: ClassVar[bool] = False
     complete: ClassVar[bool] = True
+    reproducible: ClassVar[bool] = True
+    counts_iterations: ClassVar[bool] = True
     kinodynamic: ClassVar[bool] = False
     needs: ClassVar[str | None] = None
     follows_constraints: ClassVar[bool] = False

@@ -140,8 +140,9 @@ def _planner_class(name: str) -> type:
                         "float": parameter(None, least, most, kind=float),
                     }[found[2]],
                 )
-    declared = {"name": f"ompl:{name}", "setters": setters, "__module__": __name__}
+    declared: dict[str, Any] = {"name": f"ompl:{name}", "setters": setters, "__module__": __name__}
     declared |= {"__doc__": f"OMPL's {name}, on our validator."}
+    declared["reproducible"] = not issubclass(kind, og.PRM)  # It searches in a second thread.
     annotations = {"__annotations__": dict.fromkeys(fields, Any)}
     return type(name, (_StockPlanner,), declared | fields | annotations)
 

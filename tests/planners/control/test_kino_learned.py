@@ -19,6 +19,7 @@ from mlsbmp.dynamics import Boxes, built_in
 from mlsbmp.local_planners.steering.networks import PolicyNet, SteeringNet
 from mlsbmp.models.file import ModelFile
 from mlsbmp.testing import judge as judged
+from mlsbmp.testing import scaled
 from yards import round_a_box, shipped
 
 LEARNED = {
@@ -56,27 +57,14 @@ def test_rewiring_alone_makes_a_trajectory_quicker(tmp_path):
     assert all(r.cost < min(15, r.stats.progress[0].cost) for r in results)
 
 
-def spoiled(model, how):
-    rng, arrays = np.random.default_rng(0), dict(model.arrays)
-    for name, array in model.arrays.items():
-        last = array.shape[-1] < 16
-        arrays[name] = {
-            "untrained": rng.normal(0, 0.1, array.shape),
-            "inverted": -array if last else array,
-            "constant": 0 * array,
-            "nan": np.nan * array,
-        }[how].astype(np.float32)
-    return type(model)(arrays, model.details, "")
-
-
-@pytest.mark.parametrize("how", ["untrained", "inverted", "constant", "nan"])
+@pytest.mark.parametrize("factor", [-1, 0, math.nan])
 @pytest.mark.parametrize("planner", LEARNED)
-def test_a_bad_model_costs_only_time(tmp_path, planner, how):
+def test_a_bad_model_costs_only_time(tmp_path, planner, factor):
     problem, judge = round_a_box(tmp_path, "unicycle2_v0")
-    model = spoiled(shipped("unicycle2_v0", PolicyNet if "rl" in planner else SteeringNet), how)
+    model = scaled(shipped("unicycle2_v0", PolicyNet if "rl" in planner else SteeringNet), factor)
     result = plan(problem, planner, 60, steering=model, target_cost=math.inf)
     assert judge.accepts(problem.start, problem.goal, result.controls)
-    assert result.stats.fallbacks > 0 or how == "inverted"  # Which still moves.
+    assert result.stats.fallbacks > 0 or factor == -1  # Which still moves.
 
 
 class Pursuit:

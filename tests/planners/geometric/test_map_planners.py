@@ -15,7 +15,6 @@ from mlsbmp.cli.main import main
 from mlsbmp.heuristics import MapCostToGo
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.native.calls import RUNNING
-from mlsbmp.registry import PLANNERS
 from mlsbmp.samplers import NeuralSampler, PathNet
 from mlsbmp.search.best_first import GridSearch
 from walls import BOX, SHORTEST, assert_valid, walled
@@ -34,15 +33,8 @@ def office():
     return demo.office_problem()
 
 
-@pytest.mark.parametrize(
-    "planner", [n for n, m in PLANNERS.items() if not m.kinodynamic and n != "chomp"]
-)
-def test_every_planner_keeps_the_contract_on_a_map(planner):
-    problem = walled(radius=1.5)
-    limits = {"iterations": None if planner.startswith("ompl:PRM") else 20_000}
-    assert_valid(plan(problem, planner, 60, target_cost=1e3, **limits), problem)
-    same = plan(Problem.on_map(problem.map, (5, 5), (5, 5)), planner)
-    assert (same.solved, same.cost) == (True, 0)
+@pytest.mark.parametrize("planner", [None, "astar", "ompl:RRT", "ensemble"])
+def test_a_door_that_is_too_narrow_needs_no_search(planner):
     closed = plan(walled(4, radius=2), planner, math.inf)
     assert (closed.status, closed.stats.iterations, closed.path.shape) == ("no_path", 0, (0, 2))
 

@@ -13,28 +13,10 @@ from hypothesis import strategies as st
 
 import mlsbmp
 from mlsbmp import InputError, Problem, Scene, Status, demo, plan
-from mlsbmp.bench.suites.ensemble import inverted
 from mlsbmp.collision import ArmProxy
 from mlsbmp.planners.core import budget, tree
-from mlsbmp.planners.grid.astar import GridPlanner
-from mlsbmp.registry import PLANNERS
-from mlsbmp.selection.selector import Selector
+from mlsbmp.testing import Constant, bad_models
 from reference import Reference, clutter, free_states
-
-ON_ARMS = [
-    name
-    for name, method in PLANNERS.items()
-    if not (issubclass(method, GridPlanner) or method.kinodynamic)
-]
-BAD_MODELS = {
-    "inverted": lambda good, q: -good.clearance(q),
-    "always free": lambda good, q: np.ones(len(q)),
-    "always blocked": lambda good, q: -np.ones(len(q)),
-    "zero": lambda good, q: np.zeros(len(q)),
-    "NaN": lambda good, q: np.full(len(q), np.nan),
-    "infinite": lambda good, q: np.full(len(q), np.inf),
-    "noise": lambda good, q: np.sin(1e4 * q.sum(axis=1)) + 0.9,
-}
 
 
 def wall(cube, gap):
@@ -42,13 +24,6 @@ def wall(cube, gap):
     scene = Scene().add_box("lower", (0.1, 2, 1), (0, -0.5, 0))
     scene.add_box("upper", (0.1, 2, 1), (0, 1.5 + gap, 0))
     return Problem.for_arm(cube, scene, (-0.5, 0), (0.5, 0))
-
-
-def limits(planner, iterations):
-    """PRM looks for its path in a second thread, which a count of checks could outrun."""
-    if planner.startswith("ompl:PRM"):
-        return {"time_limit": 3 if planner.endswith("star") else 60}
-    return {"time_limit": 60, "iterations": iterations}
 
 
 def assert_valid(result, problem, urdf):
@@ -59,48 +34,18 @@ def assert_valid(result, problem, urdf):
     assert not Reference(urdf, problem.robot, problem.scene).path_touches(result.path)
 
 
-@pytest.mark.parametrize("planner", [n for n in ON_ARMS if PLANNERS[n].needs in (None, "proxy")])
-def test_every_planner_keeps_the_contract(cube, tree_urdf, planner):
-    problem = wall(cube, 0.4)
-    result = plan(problem, planner, **limits(planner, 3000))
-    assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
-    for goal in ((-0.5, 0.3), (-0.5, 0)):  # In sight of the start, and the start itself.
-        easy = Problem.for_arm(cube, problem.scene, problem.start, goal)
-        assert_valid(
-            plan(easy, planner, **limits(planner, 3000)), easy, tree_urdf.with_name("cube.urdf")
-        )
-    closed = plan(wall(cube, 0.0999), planner, time_limit=0.1)
-    assert (closed.status, bool(closed), closed.path.shape) == (Status.TIMEOUT, False, (0, 2))
-
-
-@pytest.mark.parametrize("planner", ON_ARMS)
-def test_every_planner_survives_the_worst_of_all_that_it_takes(cube, tree_urdf, planner):
-    worst = {
-        "sampler": SimpleNamespace(sample=lambda n, rng: np.zeros((n, 2))),
-        "proxy": SimpleNamespace(clearance=lambda q: np.full(len(q), np.nan)),
-        "cost_to_go": SimpleNamespace(estimate=lambda q, goal: np.full(len(q), np.nan)),
-    }
-    worst["stop"] = SimpleNamespace(should_stop=lambda so_far: math.nan)
-    worst |= {"selector": inverted(Selector.shipped()), "fallback": None}
-    worst["edge_selector"] = SimpleNamespace(score=lambda features: features[:, 0] * np.nan)
-    worst |= {"roadmap": None, "manifold": None}
-    components = {role: worst[role] for role in PLANNERS[planner].roles}
-    result = plan(problem := wall(cube, 0.4), planner, **limits(planner, 6000), **components)
-    assert_valid(result, problem, tree_urdf.with_name("cube.urdf"))
-    # The ensemble's slowest pick may still do, and lazy-prm has no model.
-    assert result.stats.fallbacks > 0 or planner in ("ensemble", "lazy-prm")
-
-
-@pytest.mark.parametrize("model", BAD_MODELS)
-@pytest.mark.parametrize(
-    "planner", [n for n, m in PLANNERS.items() if m.needs == "proxy"] + ["ompl:RRTConnect"]
-)
-def test_a_bad_proxy_costs_only_time(shelf, planner, model):
-    good = ArmProxy(shelf.robot, shelf.scene)
-    proxy = SimpleNamespace(clearance=lambda q: BAD_MODELS[model](good, q))
-    result = plan(shelf, planner, time_limit=60, proxy=proxy)
+@pytest.mark.parametrize("model", ["inverted", "free", "blocked", "NaN"])
+@pytest.mark.parametrize("planner", ["clearance-rrt", "chomp", "ompl:RRTConnect"])
+def test_what_stands_in_for_a_bad_proxy_is_counted(shelf, planner, model):
+    result = plan(shelf, planner, time_limit=60, proxy=bad_models("proxy", shelf)[model])
     assert_valid(result, shelf, demo.URDF)
     assert result.stats.fallbacks + result.stats.repairs > 0
+
+
+@pytest.mark.parametrize("planner", ["rrt-connect", "rrtstar", "ompl:RRT"])
+def test_what_stands_in_for_a_bad_sampler_is_counted(cube, planner):
+    result = plan(wall(cube, 0), planner, 60, iterations=500, sampler=Constant(math.nan, 2))
+    assert result.stats.fallbacks > result.stats.learned_samples == 0
 
 
 def test_a_nan_gradient_and_a_subclass_are_survived(shelf):

@@ -14,10 +14,10 @@ from scipy.sparse import coo_array, csgraph
 
 import mlsbmp
 from mlsbmp import Map, Problem, demo, plan, train
-from mlsbmp.bench.models import Noise
 from mlsbmp.cli.main import main
 from mlsbmp.search.cost_table import TableNet, table_for, table_search
 from mlsbmp.search.primitives import FORWARD, HEADINGS, Primitives
+from mlsbmp.testing import Constant, Noise
 from mlsbmp.testing.map_judge import MapJudge
 from mlsbmp.training.recipes.learned_astar import LOSSES, loss_of
 from walls import BOX, assert_valid, walled
@@ -31,8 +31,8 @@ ROBOTS = {
 }
 OPTIONS = {"width": 6, "loss": "mae"}
 BAD_TABLES = {
-    "NaN": lambda free, distances, goal: np.full(free.shape, np.nan),
-    "huge": lambda free, distances, goal: np.full(free.shape, 1e300),
+    "NaN": Constant(math.nan).table,
+    "huge": Constant(1e300).table,
     "inverted": lambda free, distances, goal: np.broadcast_to(500 - 9 * distances, free.shape),
     "noise": Noise().table,
 }

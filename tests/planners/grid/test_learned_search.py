@@ -13,8 +13,6 @@ from PIL import Image
 import mlsbmp
 from mlsbmp import InputError, Map, ModelError, Problem, demo, plan, train
 from mlsbmp.bench.grid_sets import as_source
-from mlsbmp.bench.models import Noise
-from mlsbmp.bench.suites.loha import with_random_weights
 from mlsbmp.cli.main import main
 from mlsbmp.maps.generate import blocks
 from mlsbmp.maps.planning_sets import GoalMaps, read_set
@@ -23,21 +21,24 @@ from mlsbmp.models.network import GRAPH
 from mlsbmp.planners.grid import loha as loha_planner
 from mlsbmp.search.guidance import GuidanceNet, planes
 from mlsbmp.search.loha import EscapeNet
+from mlsbmp.testing import Constant, Noise, with_random_weights
 from mlsbmp.training.encoders import ENCODERS, convolving, folded
 from mlsbmp.training.layers import exported
 from mlsbmp.training.recipes.neural_astar.recipe import PUBLISHED, GuidanceRecipe, guidance
 from walls import assert_valid, walled
 
 BAD_GUIDES = {
-    "NaN": lambda free, start, goal: np.full(free.shape, np.nan),
-    "the long way": lambda free, start, goal: 30.0 * (np.indices(free.shape)[0] < 45),
-    "noise": lambda free, start, goal: np.random.default_rng(0).normal(0, 9, free.shape),
+    "NaN": Constant(math.nan),
+    "noise": Noise(),
+    "the long way": SimpleNamespace(
+        guidance=lambda free, *_: 30.0 * (np.indices(free.shape)[0] < 45)
+    ),
 }
 
 
 @pytest.mark.parametrize("name", BAD_GUIDES)
 def test_bad_guidance_gives_a_valid_path_and_with_a_bound_a_short_one(name):
-    problem, guide = walled(), SimpleNamespace(guidance=BAD_GUIDES[name])
+    problem, guide = walled(), BAD_GUIDES[name]
     least = plan(problem, "astar", simplify=False).cost
     assert_valid(plan(problem, "neural-astar", 60, heuristic=guide), problem)
     bounded = plan(problem, "neural-astar", 60, heuristic=guide, suboptimality=1.02, simplify=False)

@@ -1,6 +1,7 @@
-"""A user's method, from public names alone: a CVAE sampler, conditioned on start and goal."""
+"""A CVAE sampler (Ichter, Harrison and Pavone 2018), conditioned on start and goal."""
 
 import copy
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -11,13 +12,12 @@ import mlsbmp
 
 
 def perceptron(inputs, outputs):
-    return nn.Sequential(
-        nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, outputs)
-    )
+    hidden = nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()
+    return nn.Sequential(*hidden, nn.Linear(128, outputs))
 
 
 class CVAE(nn.Module):
-    """Encodes and decodes states, given their query's ends. Within it, the bounds are -1 to 1."""
+    """Encodes and decodes (n, d) states, given the (n, 2, d) ends of their queries."""
 
     def __init__(self, bounds, latent):
         super().__init__()
@@ -37,6 +37,8 @@ class CVAE(nn.Module):
 
 
 class CVAESampler(mlsbmp.TorchModel):
+    """Draws states where the path between a query's ends is likely to run."""
+
     name, role, build = "cvae", "sampler", CVAE
 
     def bind(self, problem):
@@ -52,6 +54,8 @@ class CVAESampler(mlsbmp.TorchModel):
 
 
 class CVAERecipe(mlsbmp.TorchRecipe):
+    """Learns from the paths of a list of problems that share one scene."""
+
     name, model_class = "cvae", CVAESampler
     options: ClassVar = {"latent": 2, "beta": 0.01}
 
@@ -60,8 +64,8 @@ class CVAERecipe(mlsbmp.TorchRecipe):
 
     def examples(self, problem, rng):
         if result := mlsbmp.plan(problem, "rrt-connect", seed=rng.integers(2**32)):
-            ends = [problem.start, problem.goal]
-            return {"states": problem.space.detailed(result.path), "ends": [ends]}
+            states = np.vstack([problem.space.along(a, b) for a, b in pairwise(result.path)])
+            return {"states": states, "ends": [[problem.start, problem.goal]]}
 
     def loss(self, module, batch, progress):
         mean, log_variance = module.encode(batch["states"], batch["ends"])

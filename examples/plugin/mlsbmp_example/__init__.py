@@ -1,0 +1,1 @@
+"""A plug-in for mlsbmp: a learned sampler, its recipe, and a planner."""
