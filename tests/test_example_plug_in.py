@@ -41,7 +41,7 @@ def weights(installed, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def office():
-    return mlsbmp.Problem.on_map(mlsbmp.Map.load(OFFICE), (0, 0), (7, 4))
+    return mlsbmp.Problem.on_map(mlsbmp.Map.load(OFFICE), (0, 0), (6, 1))
 
 
 def test_it_is_short():
@@ -109,7 +109,7 @@ def test_they_run_in_an_experiment(weights, office, tmp_path):
 
 def test_they_run_in_an_experiments_file(weights, tmp_path):
     (file := tmp_path / "experiment.yaml").write_text(
-        f"problems: [{{map: {OFFICE}, start: [0, 0], goal: [7, 4]}}]\n"
+        f"problems: [{{map: {OFFICE}, start: [0, 0], goal: [6, 1]}}]\n"
         f"planners: [plain-rrt, {{name: learned, planner: plain-rrt, sampler: {weights}}}]\n"
         "seeds: 1\ntime_limit: 60\n"
     )

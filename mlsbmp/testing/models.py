@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from mlsbmp.models.network import Network
 from mlsbmp.problem.base import Problem
@@ -15,6 +16,7 @@ from mlsbmp.selection.schedule import EDGES
 from mlsbmp.selection.selector import Selector
 
 _Network = TypeVar("_Network", bound=Network)
+_KNOWN = 300  # The states whose validity an inverted proxy knows.
 
 
 class Constant:
@@ -116,8 +118,11 @@ def bad_models(role: str, problem: Problem) -> dict[str, Any]:
             }
             return common | {name: SimpleNamespace(sample=draw) for name, draw in draws.items()}
         case "proxy":
-            fault = problem.validator().state_fault
-            opposite = SimpleNamespace(clearance=lambda q: [1 if fault(x) else -1 for x in q])
+            # A script's checker cannot be asked while the proxy stands in for it, so ask it now.
+            known, validator = space.sample(_KNOWN, np.random.default_rng(0)), problem.validator()
+            signs = np.array([1 if validator.state_fault(state) else -1 for state in known])
+            nearest = KDTree(known).query
+            opposite = SimpleNamespace(clearance=lambda q: signs[nearest(q)[1]])
             return common | {"free": Constant(1), "blocked": Constant(-1), "inverted": opposite}
         case "cost_to_go":
             away = SimpleNamespace(estimate=lambda q, to: space.extent - np.hypot.reduce(q - to, 1))

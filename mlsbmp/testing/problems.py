@@ -67,7 +67,7 @@ def _script(start: Any = START, goal: Any = GOAL, door: float = OPEN) -> Problem
     (space := ob.RealVectorStateSpace(2)).setBounds(-_SIDE, _SIDE)
     setup = og.SimpleSetup(space)
     setup.setStateValidityChecker(lambda q: not _is_near_wall(q[0], q[1], door, _RADIUS))
-    ends = space.allocState(), space.allocState()
+    ends = [setup.getSpaceInformation().allocState() for _ in range(2)]
     ends[0][0:2], ends[1][0:2] = list(start), list(goal)
     setup.setStartAndGoalStates(*ends)
     return Problem.from_ompl(setup)

@@ -46,7 +46,9 @@ def require_valid(problem: Problem, result: Result, solved: bool = True) -> None
     if has_judge(problem):
         require(not (reason := judge(problem, result)), reason)
     elif result:
-        fault = problem.validator().fault(result.path if result.controls is None else result.controls)
+        fault = problem.validator().fault(
+            result.path if result.controls is None else result.controls
+        )
         require(not fault, getattr(fault, "reason", None))
 
 

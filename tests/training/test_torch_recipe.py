@@ -39,7 +39,7 @@ class Mixed(nn.Module):
 
 
 class MixedModel(mlsbmp.TorchModel):
-    name, role, build = "mixed", "proxy", Mixed
+    name, role, build = "mixed", "guide", Mixed
 
 
 class MixedRecipe(mlsbmp.TorchRecipe):
