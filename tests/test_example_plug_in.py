@@ -6,7 +6,6 @@ import tomllib
 from importlib import metadata
 from pathlib import Path
 
-import numpy as np
 import pytest
 from ompl import geometric as og
 
@@ -79,7 +78,7 @@ def test_they_run_in_plan(weights, office):
 
 
 def test_they_run_in_the_command(weights, tmp_path):
-    command = f"plan --map {OFFICE} --start 0,0 --goal 7,1"
+    command = f"plan --map {OFFICE} --start 0,0 --goal 6,1"
     command += f" --planner plain-rrt --weights {weights} --time-limit 60 --out {tmp_path}/p.json"
     assert main(command.split()) == 0
 
@@ -104,7 +103,7 @@ def test_they_run_in_an_experiment(weights, office, tmp_path):
     experiment = mlsbmp.Experiment({"office": office}, planners, seeds=2, time_limit=60)
     runs = experiment.run(tmp_path / "results", workers=2, export=False).frame()
     assert list(runs.status) == ["solved"] * 2
-    assert np.all(runs.learned_samples > 0)
+    assert runs.set_index("seed").cost[1] == plan(office, planners["learned"], 60, 1).cost
 
 
 def test_they_run_in_an_experiments_file(weights, tmp_path):
