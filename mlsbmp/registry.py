@@ -88,9 +88,9 @@ def register(method: _Class) -> _Class:
         raise InputError(f"expected a subclass of mlsbmp.Planner, Model or Recipe, got {got}")
     if not (isinstance(name := getattr(method, "name", None), str) and _NAME.fullmatch(name)):
         raise InputError(f"{_address(method)} needs a name such as 'my-{kind}', and has {name!r}")
-    lacking = [f"the method {key}" for key in sorted(vars(method)["__abstractmethods__"])]
-    if lacking := lacking + getattr(method, "lacking", list)():
-        raise InputError(f"{_address(method)}: the {kind} {name!r} lacks {' and '.join(lacking)}")
+    abstract = ", ".join(sorted(vars(method)["__abstractmethods__"]))
+    if lacking := f"the method {abstract}" if abstract else getattr(method, "lacking", str)():
+        raise InputError(f"{_address(method)}: the {kind} {name!r} lacks {lacking}")
     table.add(name, method)
     return method
 

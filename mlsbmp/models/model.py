@@ -48,13 +48,13 @@ class Model(ABC):
         return self
 
     @classmethod
-    def lacking(cls) -> list[str]:
-        """Name what the class needs in order to be used, and lacks. ``register`` asks this."""
+    def lacking(cls) -> str:
+        """Name what the class lacks in order to be used, if anything. ``register`` asks this."""
         if not isinstance(role := getattr(cls, "role", None), str):
-            return ["a role, such as 'sampler'"]
+            return "a role, such as 'sampler'"
         if role in _METHODS and not hasattr(cls, _METHODS[role]) and cls.bind is Model.bind:
-            return [f"the method {_METHODS[role]} or bind"]
-        return []
+            return f"the method {_METHODS[role]} or bind"
+        return ""
 
     @classmethod
     @abstractmethod

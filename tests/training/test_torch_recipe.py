@@ -262,7 +262,7 @@ def test_a_file_for_another_architecture_is_refused(tmp_path, monkeypatch):
 def test_a_recipe_needs_no_gradients(tmp_path, capsys):
     @mlsbmp.register
     class Mean(mlsbmp.Network):
-        name, role = "mean", "sampler"
+        name, role = "mean", "guide"
 
     @mlsbmp.register
     class MeanRecipe(mlsbmp.Recipe):
