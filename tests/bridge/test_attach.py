@@ -447,3 +447,18 @@ def test_a_learning_sampler_hears_of_a_goal_that_its_planner_never_checked_only_
     polls = iter([False] * 20)
     setup.solve(ob.PlannerTerminationCondition(lambda: next(polls, True)))
     assert sampler.seen.index([0.9, 0.9]) == len(sampler.seen) - 1
+
+
+def test_a_proxy_may_ask_the_scripts_own_checker(shelf):
+    setup = mlsbmp.bridge.simple_setup(shelf)
+    space = OmplSpace(si := setup.getSpaceInformation())
+    setup.setPlanner(og.RRTConnect(si))
+
+    class Exact:
+        def clearance(self, q):
+            return [1.0 if si.isValid(space.to_state(state)) else -1.0 for state in q]
+
+    attach(setup, proxy=Exact())
+    setup.solve(60.0)
+    assert setup.haveExactSolutionPath()
+    attach(setup)  # The proxy holds the space, which would otherwise never be freed.

@@ -82,12 +82,13 @@ class StockRun:
     ) -> None:
         self._planner, self._space, self._ends = planner, space, ends
         self._interceptor = interceptor
-        self._samples, self._injection = injected or (None, None)
+        self._samples = injected[0] if injected else None
+        self._injection = injected[1] if injected else None
         self._scorer, self._guard = scorer, Guard()
         self._definition = planner.getProblemDefinition()
         self._goal = self._definition.getGoal()
         self._path_at_cutoff: Array | None = None
-        self._pinned = self._in_motion = self._goal_is_next = False
+        self._pinned = self._in_motion = self._in_proxy = self._goal_is_next = False
         self._solutions = self._definition.getSolutionCount()
         self._halt: Any = None
         self._polled_at = perf_counter()
@@ -218,6 +219,8 @@ class StockRun:
 
     def state_valid(self, state: Any) -> bool:
         """Answer the planner about a state."""
+        if self._in_proxy:  # The proxy itself is asking the user's checker.
+            return self._interceptor.exact(state)
         self._poll_for_prm()
         self._unpin()
         return self._guard.call(self._state_valid, state)
@@ -238,8 +241,15 @@ class StockRun:
         if self._injection is Injection.OVERWRITE and (sample := self._sample()) is not None:
             values = self._space.read(self._space.write(state, sample))
         if self._scorer:
-            return self._scorer.state_free(np.array(values))
+            return self._ask_proxy(self._scorer.state_free, np.array(values))
         return self._interceptor.exact(state)
+
+    def _ask_proxy(self, question: Callable[..., bool], *states: Array) -> bool:
+        self._in_proxy = True
+        try:
+            return question(*states)
+        finally:
+            self._in_proxy = False
 
     def _is_end(self, state: Any) -> bool:
         """A planner never asks again about a start or a goal that it was told is invalid."""
@@ -247,6 +257,8 @@ class StockRun:
 
     def motion_valid(self, a: Any, b: Any, validator: Callable[[Any, Any], Any]) -> bool:
         """Answer the planner about a motion. ``validator`` is the user's."""
+        if self._in_proxy:
+            return bool(validator(a, b))
         # While PRM expands its roadmap, a third of the time, it asks about motions alone.
         # Polls count against the allowance, so not every motion brings one.
         if self._halt is not None and perf_counter() > self._polled_at + _SECONDS_BETWEEN_POLLS:
@@ -263,7 +275,7 @@ class StockRun:
     def _motion_valid(self, a: Any, b: Any, validator: Callable[[Any, Any], Any]) -> bool:
         if self._scorer:
             ends = np.array([self._space.read(a), self._space.read(b)])
-            return self._guard.call(self._scorer.motion_free, *ends)
+            return self._guard.call(self._ask_proxy, self._scorer.motion_free, *ends)
         self._in_motion = True
         if self._interceptor.slow_answers is None:
             valid = self._guard.call(validator, a, b)
