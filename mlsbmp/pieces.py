@@ -29,11 +29,7 @@ class ValidStateSampler(ob.ValidStateSampler):
     """
 
     def __init__(
-        self,
-        si: Any,
-        sampler: Sampler,
-        uniform_share: float | None = None,
-        seed: int | None = None,
+        self, si: Any, sampler: Sampler, uniform_share: float | None = None, seed: int | None = None
     ) -> None:
         super().__init__(si := space_information(si))
         self._layout, self._uniform = Layout(si), ob.UniformValidStateSampler(si)

@@ -52,10 +52,7 @@ class PairRule(Struct):
 class PairNet(Struct):
     """The network that keeps frames a and b apart: where its slots and its weights are."""
 
-    _fields_ = (
-        *((name, I32) for name in ("a", "b", "first", "count", "weights")),
-        ("margin", F32),
-    )
+    _fields_ = (*((name, I32) for name in ("a", "b", "first", "count", "weights")), ("margin", F32))
 
 
 class ArmModel(Struct):

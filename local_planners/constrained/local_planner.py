@@ -101,14 +101,7 @@ def _verdict(planner: Ptr, check: Ptr, clock: Ptr, a: Ptr, b: Ptr) -> int:
 
 @routine
 def _try_step(
-    planner: Ptr,
-    check: Ptr,
-    clock: Ptr,
-    a: Ptr,
-    target: Ptr,
-    how: tuple,
-    chart: int,
-    out: Ptr,
+    planner: Ptr, check: Ptr, clock: Ptr, a: Ptr, target: Ptr, how: tuple, chart: int, out: Ptr
 ) -> int:
     """Return a step's outcome on a chart, or on none; or -1 if no step keeps the constraint."""
     (mode, exact, inward), metric = how, planner.atlas.metric

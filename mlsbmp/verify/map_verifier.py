@@ -66,11 +66,7 @@ class MapVerifier:
     """
 
     def __init__(
-        self,
-        robot: MobileRobot,
-        world: Map,
-        space: Space,
-        should_stop: Callable[[], bool] = never,
+        self, robot: MobileRobot, world: Map, space: Space, should_stop: Callable[[], bool] = never
     ) -> None:
         self.robot, self.map, self.space = robot, world, space
         self._clock = Clock.asking(should_stop)

@@ -14,6 +14,7 @@ from ompl import tools as ot
 
 import mlsbmp
 from mlsbmp import InputError, ModelError, attach, bridge
+from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import PLANNERS, box_setup, seeded
 from mlsbmp.planners import ClearanceRRT, RRTConnect
 from mlsbmp.samplers import DensitySampler

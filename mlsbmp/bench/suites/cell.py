@@ -8,20 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.bench.command import (
-    Data,
-    ModelFile,
-    Queries,
-    suite,
-)
+from mlsbmp.bench.command import Data, ModelFile, Queries, suite
 from mlsbmp.bench.mbm_problems import read_robot
 from mlsbmp.bench.models import loaded_or_trained
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-    numbered,
-)
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.bench.work_cell import WorkCell
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.spaces import Layout

@@ -7,18 +7,10 @@ import numpy as np
 
 from mlsbmp import demo
 from mlsbmp.api import plan
-from mlsbmp.bench.command import (
-    ModelFile,
-    Queries,
-    suite,
-)
+from mlsbmp.bench.command import ModelFile, Queries, suite
 from mlsbmp.bench.models import loaded_or_trained
 from mlsbmp.bench.race import race_ours, race_stock, summary
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-)
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner
 from mlsbmp.bridge.setups import simple_setup
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array

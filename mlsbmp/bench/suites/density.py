@@ -10,16 +10,8 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
-from mlsbmp.bench.command import (
-    Queries,
-    suite,
-)
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-    numbered,
-)
+from mlsbmp.bench.command import Queries, suite
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.stock import box_setup, seeded
 from mlsbmp.experiments.outcome import Outcome

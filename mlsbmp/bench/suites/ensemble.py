@@ -12,16 +12,8 @@ from typer import Option
 
 from mlsbmp._support.values import instance
 from mlsbmp.bench import public_problems
-from mlsbmp.bench.command import (
-    MoreData,
-    QueriesEach,
-    Weights,
-    suite,
-)
-from mlsbmp.bench.runner import (
-    Figures,
-    SuiteRunner,
-)
+from mlsbmp.bench.command import MoreData, QueriesEach, Weights, suite
+from mlsbmp.bench.runner import Figures, SuiteRunner
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.generated import mixed_problems

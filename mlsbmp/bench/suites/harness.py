@@ -15,9 +15,7 @@ import psutil
 from typer import Option
 
 from mlsbmp import demo
-from mlsbmp.bench.runner import (
-    Figures,
-)
+from mlsbmp.bench.runner import Figures
 from mlsbmp.bench.tables import print_figures
 from mlsbmp.cli import options
 from mlsbmp.experiments.experiment import Experiment

@@ -10,18 +10,9 @@ import numpy as np
 from typer import Option
 
 from mlsbmp.api import plan
-from mlsbmp.bench.command import (
-    Weights,
-    suite,
-)
+from mlsbmp.bench.command import Weights, suite
 from mlsbmp.bench.public_problems import UNSEEN_SEED
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-    Variant,
-    numbered,
-)
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, Variant, numbered
 from mlsbmp.bench.suites.dynobench import median, run_stock
 from mlsbmp.bench.tables import print_figures
 from mlsbmp.dynamics.worlds import WORLDS

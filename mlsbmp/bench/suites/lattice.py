@@ -15,15 +15,7 @@ import numpy as np
 from typer import Option
 
 from mlsbmp._support.values import instance
-from mlsbmp.bench.command import (
-    MODELS,
-    Effort,
-    Models,
-    MoreData,
-    QueriesEach,
-    Weights,
-    suite,
-)
+from mlsbmp.bench.command import MODELS, Effort, Models, MoreData, QueriesEach, Weights, suite
 from mlsbmp.bench.map_queries import car_queries
 from mlsbmp.bench.models import ModelCache
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered

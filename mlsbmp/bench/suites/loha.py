@@ -12,20 +12,9 @@ import numpy as np
 from typer import Option
 
 from mlsbmp._support.values import instance
-from mlsbmp.bench.command import (
-    Data,
-    QueriesEach,
-    Weights,
-    suite,
-)
+from mlsbmp.bench.command import Data, QueriesEach, Weights, suite
 from mlsbmp.bench.map_queries import files_in, of_scenarios
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-    milliseconds,
-    numbered,
-)
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, milliseconds, numbered
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.maps.grid import Grid

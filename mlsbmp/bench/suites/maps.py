@@ -14,12 +14,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.bench.command import (
-    Data,
-    QueriesEach,
-    chosen,
-    suite,
-)
+from mlsbmp.bench.command import Data, QueriesEach, chosen, suite
 from mlsbmp.bench.map_queries import MapQuery, families_in, long_queries
 from mlsbmp.bench.race import STOCK, race_ours, race_stock, summary
 from mlsbmp.bench.runner import Case, Figures, SuiteRunner, Variant

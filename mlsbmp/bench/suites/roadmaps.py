@@ -11,18 +11,9 @@ import numpy as np
 from typer import Option
 
 from mlsbmp.api import plan
-from mlsbmp.bench.command import (
-    Data,
-    QueriesEach,
-    suite,
-)
+from mlsbmp.bench.command import Data, QueriesEach, suite
 from mlsbmp.bench.map_queries import far_pairs, ros_maps
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-    numbered,
-)
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, numbered
 from mlsbmp.bench.suites.dynobench import first_seconds, median
 from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.dynamics.vehicle import Vehicle

@@ -16,15 +16,8 @@ import numpy as np
 from typer import Option
 
 from mlsbmp.bench import public_problems
-from mlsbmp.bench.command import (
-    MoreData,
-    QueriesEach,
-    suite,
-)
-from mlsbmp.bench.runner import (
-    Figures,
-    SuiteRunner,
-)
+from mlsbmp.bench.command import MoreData, QueriesEach, suite
+from mlsbmp.bench.runner import Figures, SuiteRunner
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.generated import mixed_problems
 from mlsbmp.training.recipes.stopping.curves import compared, curves_of

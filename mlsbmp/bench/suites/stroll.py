@@ -10,25 +10,11 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.bench.command import (
-    MODELS,
-    Data,
-    Effort,
-    Models,
-    chosen,
-    suite,
-)
+from mlsbmp.bench.command import MODELS, Data, Effort, Models, chosen, suite
 from mlsbmp.bench.map_queries import files_in
 from mlsbmp.bench.mbm_problems import read_robot
 from mlsbmp.bench.models import ModelCache
-from mlsbmp.bench.runner import (
-    Case,
-    Figures,
-    SuiteRunner,
-    milliseconds,
-    numbered,
-    timed_plan,
-)
+from mlsbmp.bench.runner import Case, Figures, SuiteRunner, milliseconds, numbered, timed_plan
 from mlsbmp.bench.scripts import timed_solve
 from mlsbmp.bench.work_cell import WorkCell
 from mlsbmp.bridge.stock import seeded

@@ -11,14 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from mlsbmp.bench.command import (
-    MODELS,
-    Data,
-    Effort,
-    Models,
-    chosen,
-    suite,
-)
+from mlsbmp.bench.command import MODELS, Data, Effort, Models, chosen, suite
 from mlsbmp.bench.mbm_problems import read_problems
 from mlsbmp.bench.models import ModelCache
 from mlsbmp.bench.runner import (

@@ -11,10 +11,7 @@ from ompl import geometric as og
 from mlsbmp.bridge.adapter import OmplPlanner, PythonPlanner
 from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.cost_to_go_samples import CostToGoSamples
-from mlsbmp.bridge.attach.injection import (
-    Injection,
-    needs_valid_goal,
-)
+from mlsbmp.bridge.attach.injection import Injection, needs_valid_goal
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends

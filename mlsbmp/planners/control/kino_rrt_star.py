@@ -125,12 +125,7 @@ def _improve(tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr, node: int)
 
 @kernel(MotionTree, Controller, Controller, Propagator, Clock, INT)
 def grow(
-    tree: Ptr,
-    controller: Ptr,
-    goal_controller: Ptr,
-    propagator: Ptr,
-    clock: Ptr,
-    samples: int,
+    tree: Ptr, controller: Ptr, goal_controller: Ptr, propagator: Ptr, clock: Ptr, samples: int
 ) -> int:
     """Grow and rewire the tree. Return a node for the optimiser, ``PAUSED`` or ``FULL``."""
     plant, target = propagator.plant, stack_doubles(propagator.plant.n)

@@ -51,12 +51,7 @@ def _extend(tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr) -> None:
 
 @kernel(MotionTree, Controller, Controller, Propagator, Clock, INT)
 def grow(
-    tree: Ptr,
-    controller: Ptr,
-    goal_controller: Ptr,
-    propagator: Ptr,
-    clock: Ptr,
-    samples: int,
+    tree: Ptr, controller: Ptr, goal_controller: Ptr, propagator: Ptr, clock: Ptr, samples: int
 ) -> int:
     """Grow the tree. Return a node for the optimiser, ``PAUSED`` or ``FULL``."""
     begin(tree)

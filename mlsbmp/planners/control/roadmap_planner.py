@@ -7,10 +7,7 @@ from typing import ClassVar
 
 from mlsbmp._support.values import instance
 from mlsbmp.planners.control import rl_rrt
-from mlsbmp.planners.control.goal_connection import (
-    first_trajectory,
-    reset_tree,
-)
+from mlsbmp.planners.control.goal_connection import first_trajectory, reset_tree
 from mlsbmp.planners.control.motion_tree import Rollout
 from mlsbmp.planners.control.planner import SteeredPlanner
 from mlsbmp.planners.control.roadmap import KERNELS, LEVELS, Roadmap

@@ -38,14 +38,7 @@ def _neighbours(rrt: Ptr, metric: Ptr, state: Ptr, near: Ptr, edges: Ptr) -> int
 
 @routine
 def _join(
-    rrt: Ptr,
-    metric: Ptr,
-    state: Ptr,
-    near: Ptr,
-    count: int,
-    limit: float,
-    check: Ptr,
-    clock: Ptr,
+    rrt: Ptr, metric: Ptr, state: Ptr, near: Ptr, count: int, limit: float, check: Ptr, clock: Ptr
 ) -> int:
     """Add a state under its cheapest neighbour in sight, if that keeps it below a cost.
 
