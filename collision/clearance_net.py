@@ -137,9 +137,8 @@ class ClearanceNet(Model):
 
     def _placed(self) -> np.ndarray:
         if self._frames is None:
-            raise InputError(
-                f"the model has {self.pose_shape[0]} movable obstacles; use model.at(poses)"
-            )
+            cure = "use model.at(poses)"
+            raise InputError(f"the model has {self.pose_shape[0]} movable obstacles; {cure}")
         return self._frames
 
     def to_file(self) -> ModelFile:

@@ -71,9 +71,8 @@ class Controllers:
     ) -> "Controllers":
         """Take what a user gave, or else the shipped model of a kind."""
         if isinstance(problem.robot, System):
-            raise InputError(
-                "learned steering is for a Vehicle; for a System use l2rrt or kino-rrt"
-            )
+            cure = "for a System use l2rrt or kino-rrt"
+            raise InputError(f"learned steering is for a Vehicle; {cure}")
         model = needed_for(kind, problem.robot, problem.start[:2]) if given is None else given
         controller = goal_controller = _controller(model, problem, problem.robot.padded(margin))
         if not controller.whole:

@@ -145,9 +145,8 @@ def _refuse_millimetres(rows: Array, box: Array) -> None:
     if 0 < np.ptp(box, axis=0).max() < _CELL and farthest <= LARGEST:
         return  # A work cell far from the origin, as in a factory's coordinates.
     if farthest > FARTHEST:
-        raise InputError(
-            f"a point is {farthest:g} m away, past the limit of {FARTHEST:g}; give metres"
-        )
+        cure = "give metres"
+        raise InputError(f"a point is {farthest:g} m away, past the limit of {FARTHEST:g}; {cure}")
     if farthest > _HALL:
         distances = np.linalg.norm(rows[np.isfinite(rows).all(1)], axis=1)
         if np.median(distances) > _HALL:

@@ -33,9 +33,8 @@ def parse(content: bytes, suffix: str, buffers: Sequence[bytes] = ()) -> Array:
         **dict.fromkeys(gltf_file.SUFFIXES, lambda data: gltf_file.triangles(data, buffers)),
     }
     if suffix not in readers:
-        raise InputError(
-            f"{suffix!r} is not a supported mesh format; use STL, OBJ, DAE, PLY, GLB or glTF"
-        )
+        cure = "use STL, OBJ, DAE, PLY, GLB or glTF"
+        raise InputError(f"{suffix!r} is not a supported mesh format; {cure}")
     # What overflows is refused below, so numpy need not warn of it.
     with readable_as(suffix[1:].upper()), np.errstate(all="ignore"):
         triangles = readers[suffix](content)

@@ -92,8 +92,6 @@ def load_model(path: FilePath) -> Any:
     file = ModelFile.load(path)
     with located(path):
         if file.method not in MODELS:
-            raise ModelError(
-                f"holds the model {file.method!r}, which is not registered; install the package "
-                "that has it, or first call mlsbmp.register on its class"
-            )
+            cure = "install the package that has it, or first call mlsbmp.register on its class"
+            raise ModelError(f"holds the model {file.method!r}, which is not registered; {cure}")
         return MODELS[file.method].from_file(file)

@@ -323,10 +323,8 @@ class Robot:
             values: dict[str, float] = {}
             for joint, value in (item for state in states.values() for item in state.items()):
                 if joint in self.ranges and values.setdefault(joint, value) != value:
-                    raise InputError(
-                        f"the groups {', '.join(states)} differ on {joint!r}; load the robot with "
-                        "one of them, or give it as group="
-                    )
+                    cure = "load the robot with one of them, or give it as group="
+                    raise InputError(f"the groups {', '.join(states)} differ on {joint!r}; {cure}")
             if not values:
                 raise InputError("names no independent joint of the URDF")
         return values

@@ -58,9 +58,8 @@ def read_robot(path: files.FilePath) -> Element:
         element.tag = element.tag.removeprefix(prefix)
     for root in roots:  # urdfdom would pass over these, and part of the robot would be missing.
         if root is not robot and root.tag in _PARTS_OF_A_ROBOT:
-            raise InputError(
-                f"has a <{root.tag}> outside its <robot>; move it inside, or remove it"
-            )
+            cure = "move it inside, or remove it"
+            raise InputError(f"has a <{root.tag}> outside its <robot>; {cure}")
     return robot
 
 

@@ -82,9 +82,8 @@ def _check_start(state: Message) -> None:
     joints = part(state, "joint_state").get("name")
     base = part(state, "multi_dof_joint_state").get("joint_names")
     if not (fields.is_diff(state) or joints or base) and parts(state, "attached_collision_objects"):
-        raise InputError(
-            "has attached objects but no joints, so MoveIt would skip it; set is_diff to true"
-        )
+        cure = "set is_diff to true"
+        raise InputError(f"has attached objects but no joints, so MoveIt would skip it; {cure}")
 
 
 def with_planned_joints(request: Message, robot: Robot) -> Robot:

@@ -54,10 +54,8 @@ def limits_of(robot: Robot, limits: Any, given: tuple[Any, Any], scales: Sequenc
     for k, kind in enumerate(RATES[:2]):
         rates[k] = np.minimum(rates[k], _for_each(robot, given[k], kind))
         if lacking := [name for name, most in zip(names, rates[k], strict=True) if most == np.inf]:
-            raise InputError(
-                f"no {kind} limit is known for {', '.join(lacking)}; give {kind}= (--{kind}), or "
-                "MoveIt's joint_limits.yaml as limits= (--limits)"
-            )
+            cure = f"give {kind}= (--{kind}), or MoveIt's joint_limits.yaml as limits= (--limits)"
+            raise InputError(f"no {kind} limit is known for {', '.join(lacking)}; {cure}")
         scale = robot.given_limits.scales[k] if scales[k] is None else scales[k]
         if not 0 < (scale := number(scale, f"the {kind} scale")) <= 1:
             raise InputError(f"the {kind} scale must be above 0 and at most 1, got {scale:g}")

@@ -157,9 +157,8 @@ def samples(
     count = math.ceil(slower * times[-1] / period)
     while True:  # Between its grid points the solver can be a little too fast.
         if count + window > MAX_POINTS:
-            raise InputError(
-                f"the trajectory would have more than {MAX_POINTS:,} points; give a longer period"
-            )
+            cure = "give a longer period"
+            raise InputError(f"the trajectory would have more than {MAX_POINTS:,} points; {cure}")
         when = np.linspace(0, times[-1], count + 1)
         k = (np.searchsorted(times, when, "right") - 1).clip(0, len(spans) - 1)
         since = when - times[k]

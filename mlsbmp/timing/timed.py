@@ -87,10 +87,8 @@ def time_path(
         raise InputError("the result is of a problem with another start")
     tolerance = _tolerance(path_tolerance, planned)
     if not isinstance(limits, str | os.PathLike | Mapping | None):
-        raise InputError(
-            "limits is a joint_limits.yaml, or its entries by joint; "
-            "give numbers as velocity= and acceleration="
-        )
+        cure = "give numbers as velocity= and acceleration="
+        raise InputError(f"limits is a joint_limits.yaml, or its entries by joint; {cure}")
     if not (period := round(number(period, "period"), 9)) >= 1e-4:
         raise InputError(f"period must be at least 0.0001 s, got {period:g}")
     asked = zip((velocity_scale, acceleration_scale), problem.scaling.scales, strict=True)
@@ -103,10 +101,8 @@ def time_path(
         raise InputError(f"the path is not valid: from waypoint {fault.edge}, {fault.reason}")
     if (past := (waypoints.clip(*bounds.ranges.T) != waypoints).any(axis=0)).any():
         name = robot.joint_names[past.argmax()]
-        raise InputError(
-            f"the path takes {name} past the position limits in limits=; give those to "
-            "Robot.from_urdf as well, so that the planner keeps them"
-        )
+        cure = "give those to Robot.from_urdf as well, so that the planner keeps them"
+        raise InputError(f"the path takes {name} past the position limits in limits=; {cure}")
     versions = _versions(waypoints, lines, tolerance, valid)
     timers = (Timer(validator, problem.constraint, corners, bounds, period) for corners in versions)
     closest, *smoother = (timer.quickest() for timer in timers)

@@ -130,8 +130,6 @@ def _checked(examples: Any, what: str) -> Arrays:
     if 0 in lengths.values():
         return {}
     if len({*lengths.values()} - {1}) > 1:
-        raise InputError(
-            f"{what} have different counts of rows, {lengths}; give an array that all examples "
-            "share one row, as array[None] does"
-        )
+        cure = "give an array that all examples share one row, as array[None] does"
+        raise InputError(f"{what} have different counts of rows, {lengths}; {cure}")
     return arrays

@@ -85,10 +85,8 @@ def packed(job: Job) -> bytes:
         _Pickler(content := io.BytesIO()).dump(job)
         return zlib.compress(pickle.dumps((folders, content.getvalue())), 1)
     except Exception as error:
-        raise InputError(
-            f"the work cannot be sent to a cluster: {error}; "
-            "make what cannot be pickled inside a function, and give that function"
-        ) from error
+        cure = "make what cannot be pickled inside a function, and give that function"
+        raise InputError(f"the work cannot be sent to a cluster: {error}; {cure}") from error
 
 
 def _unpacked(job: bytes) -> Job:

@@ -49,9 +49,8 @@ def command(
     """Run the ensemble on arms, discs and cars, beside each planner of its pool."""
     model = load_model(weights) if weights else Selector.shipped()
     if None in instance(model, Selector, "--weights").planners.values():
-        raise InputError(
-            f"{weights}: has planners of your own; compare it in an experiment of yours"
-        )
+        cure = "compare it in an experiment of yours"
+        raise InputError(f"{weights}: has planners of your own; {cure}")
     sets = {"generated": mixed_problems(scenes, public_problems.UNSEEN_SEED + runner.seed)}
     if data:
         sets["public"] = public_problems.mixed(data, queries, runner.seed)

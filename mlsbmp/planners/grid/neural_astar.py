@@ -45,14 +45,12 @@ class NeuralAStarPlanner(GridPlanner):
 
     def bind(self, problem: Problem) -> Self:
         if self.beam and self.suboptimality:
-            raise InputError(
-                "a beam forgets states, so it keeps no bound; give it or suboptimality"
-            )
+            cure = "give it or suboptimality"
+            raise InputError(f"a beam forgets states, so it keeps no bound; {cure}")
         ready = super().bind(problem)
         if getattr(given := ready.heuristic, "channels", 1) > 1 and not hasattr(given, "guidance"):
-            raise ModelError(
-                "the heuristic was trained on raw images, not on maps; use its path_on"
-            )
+            cure = "use its path_on"
+            raise ModelError(f"the heuristic was trained on raw images, not on maps; {cure}")
         call = "guidance(free, start, goal)"
         ready.heuristic = heuristic_model(given, GuidanceNet, "on_map", call)
         return ready
