@@ -96,9 +96,8 @@ class ClearanceNet(Model):
             InputError: If the poses have another shape, or the model has no movable obstacles.
         """
         if not self.pose_shape[0]:
-            raise InputError(
-                "the model was trained without movable obstacles, so it takes no poses"
-            )
+            reason = "the model was trained without movable obstacles"
+            raise InputError(f"{reason}, so it takes no poses")
         placed, given = copy.copy(self), numbers(poses, self.pose_shape, "the poses", FARTHEST)
         centre, scale = np.array(self._details["centre"]), self._details["scale"]
         placed._frames = pose_features(given, centre, scale)

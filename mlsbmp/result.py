@@ -121,24 +121,17 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as values that JSON can hold."""
-        return {
-            "solved": self.solved,
-            "status": str(self.status),
-            "message": self.message,
-            "joint_names": self.joint_names,
-            "held": self.held,
-            "path": self.path.tolist(),
-            **(
-                {} if self.controls is None else {"controls": self.controls.tolist(), "dt": self.dt}
-            ),
-            **({} if self.route is None else {"route": self.route.tolist()}),
-            **({} if self.reached is None else {"reached": self.reached}),
-            **({"lines": [[*line[:2]] for line in self.lines]} if self.lines else {}),
-            **({"loads": self.loads} if self.loads else {}),
-            **({} if self.nearest is None else {"nearest": self.nearest.tolist()}),
-            "cost": self.cost if self.solved else None,
-            "stats": asdict(self.stats),
-        }
+        content: dict[str, Any] = {"solved": self.solved, "status": str(self.status)}
+        content |= {"message": self.message, "joint_names": self.joint_names}
+        content |= {"held": self.held, "path": self.path.tolist()}
+        if self.controls is not None:
+            content |= {"controls": self.controls.tolist(), "dt": self.dt}
+        content |= {} if self.route is None else {"route": self.route.tolist()}
+        content |= {} if self.reached is None else {"reached": self.reached}
+        content |= {"lines": [[*line[:2]] for line in self.lines]} if self.lines else {}
+        content |= {"loads": self.loads} if self.loads else {}
+        content |= {} if self.nearest is None else {"nearest": self.nearest.tolist()}
+        return content | {"cost": self.cost if self.solved else None, "stats": asdict(self.stats)}
 
     def save(self, path: files.FilePath) -> None:
         """Write a solved result as JSON, with the path under ``waypoints``."""

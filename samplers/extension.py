@@ -55,11 +55,8 @@ class GuidedExtension(Struct):
         else:
             asker = _Asker(sampler, space, cls.from_address(address), extension.table, seed)
             check = python_check(asker.propose, space.dimension)
-        extension.function, extension.subject, extension.owner = (
-            check.function,
-            check.subject,
-            check,
-        )
+        extension.function, extension.subject = check.function, check.subject
+        extension.owner = check
         return extension
 
 
@@ -75,9 +72,8 @@ class _Asker:
     def propose(self, state: Array, target: Array) -> bool:
         extension = self._extension
         if not extension.proposal:
-            given = self._sampler.extend_toward(
-                state.copy(), target.copy(), extension.part, self._rng
-            )
+            ends = state.copy(), target.copy()
+            given = self._sampler.extend_toward(*ends, extension.part, self._rng)
             self._proposals = self._checked(answer([] if given is None else given, "extend_toward"))
         if extension.proposal >= len(self._proposals):
             return False
@@ -91,7 +87,6 @@ class _Asker:
         if not given.size:
             return np.empty((0, 0, d))
         if given.ndim not in (2, 3) or given.shape[-1] != d:
-            raise ModelError(
-                f"extend_toward must return (proposals, waypoints, {d}), got {given.shape}"
-            )
+            wanted = f"(proposals, waypoints, {d})"
+            raise ModelError(f"extend_toward must return {wanted}, got {given.shape}")
         return given if given.ndim == 3 else given[None]

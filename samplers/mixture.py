@@ -8,6 +8,7 @@ import numpy as np
 from mlsbmp._support.values import answer, non_negative, whole
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
+from mlsbmp.models.model import Model
 from mlsbmp.protocols import Array, Sampler
 from mlsbmp.samplers.extension import proposes
 
@@ -38,7 +39,7 @@ class Mixture:
     def __init__(
         self, sampler: Sampler, space: Space, seed: int, uniform_share: float | None = None
     ) -> None:
-        check_sampler(sampler, space)
+        check_sampler(sampler, space, is_bound=False)
         self.sampler: Sampler = getattr(sampler, "for_space", lambda space: sampler)(space)
         self._space, self._seed = space, seed
         patience = getattr(sampler, "patience", _PATIENCE) if proposes(sampler) else 0
@@ -92,14 +93,11 @@ class Mixture:
         space = self._space
         given = answer(self.sampler.sample(n, self.rng), "the sampler's sample")
         if given.ndim != 2 or given.shape[1] != space.dimension:
-            raise ModelError(
-                f"the sampler's sample must have the shape {(n, space.dimension)}, "
-                f"got {given.shape}"
-            )
+            shapes = f"{(n, space.dimension)}, got {given.shape}"
+            raise ModelError(f"the sampler's sample must have the shape {shapes}")
         # One that rejects some of its own draws may return fewer.
-        states = space.wrapped(
-            given[:n] if len(given) else np.full((min(n, 8), space.dimension), np.nan)
-        )
+        rows = given[:n] if len(given) else np.full((min(n, 8), space.dimension), np.nan)
+        states = space.wrapped(rows)
         good = np.all((space.bounds[:, 0] <= states) & (states <= space.bounds[:, 1]), axis=1)
         good[1:] &= (states[1:] != states[:-1]).any(axis=1)
         return states, good
@@ -125,10 +123,14 @@ def learns(sampler: object) -> bool:
     return callable(getattr(sampler, "observe", None))
 
 
-def check_sampler(sampler: object, space: Space) -> None:
-    """Refuse what is no sampler, or was made for another space."""
+def check_sampler(sampler: object, space: Space, is_bound: bool = True) -> None:
+    """Refuse what is no sampler, or was made for another space.
+
+    ``is_bound`` says that it has been told its query already, if it wants to be.
+    """
     if not callable(getattr(sampler, "sample", None)):
-        cure = "; give what its bind(problem) returns" * hasattr(sampler, "bind")
+        binds = getattr(type(sampler), "bind", None) is not Model.bind and hasattr(sampler, "bind")
+        cure = "; give what its bind(problem) returns" if binds and not is_bound else ""
         raise InputError(
             f"a sampler needs the method sample(n, rng), which {reprlib.repr(sampler)} lacks{cure}"
         )

@@ -45,9 +45,8 @@ class ArmProxy:
     def __init__(self, robot: Robot, scene: Scene, margin: float = 0.0) -> None:
         load(*KERNELS)
         self.robot, self.margin = instance(robot, Robot, "robot"), non_negative(margin, "margin")
-        self._obstacles = Obstacles.of(
-            instance(scene, Scene, "scene"), robot
-        ).with_distance_fields()
+        obstacles = Obstacles.of(instance(scene, Scene, "scene"), robot)
+        self._obstacles = obstacles.with_distance_fields()
         self._model = ArmModel.of(self._obstacles.robot, self.margin)
 
     def clearance(self, q: Any) -> Array:
@@ -98,16 +97,11 @@ class ArmProxy:
 
     def _field(self) -> ClearanceField:
         model, obstacles = self._model, self._obstacles
-        relaxations = (
-            model.rule_count + model.net_count + (RELAXED_OBSTACLES + 1) * model.sphere_count
-        )
-        return ClearanceField(
-            ctypes.pointer(model),
-            ctypes.pointer(obstacles),
-            self.margin,
-            array_type(F32, relaxations)(),
-            array_type(I32, obstacles.count)(),
-        )
+        for_itself = model.rule_count + model.net_count
+        relaxations = for_itself + (RELAXED_OBSTACLES + 1) * model.sphere_count
+        relaxed, rows = array_type(F32, relaxations)(), array_type(I32, obstacles.count)()
+        pointers = ctypes.pointer(model), ctypes.pointer(obstacles)
+        return ClearanceField(*pointers, self.margin, relaxed, rows)
 
     def __deepcopy__(self, memo: dict) -> "ArmProxy":
         return self  # It never changes.

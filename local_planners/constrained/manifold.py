@@ -86,10 +86,8 @@ class Manifold(Network):
         _refuse_broken(states, names, kept)
         states = rng.permutation(np.unique(states, axis=0))
         if len(states) < 2 * (d + 1):
-            raise InputError(
-                f"too few demonstrations: they have {len(states)} different states, and charts "
-                f"in {d} dimensions need at least {2 * (d + 1)}"
-            )
+            reason = f"they have {len(states)} different states, and charts in {d} dimensions"
+            raise InputError(f"too few demonstrations: {reason} need at least {2 * (d + 1)}")
         size = RADIUS * float(np.linalg.norm(np.ptp(states, axis=0)))
         if not (size := size if radius is None else number(radius, "radius")) > 0:
             raise InputError(f"radius must be positive, got {radius!r}")
@@ -176,10 +174,8 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
     rows = [numbers(item, (None, None), f"demonstration {k}") for k, item in enumerate(paths)]
     for k, item in enumerate(rows):
         if item.shape[1] != rows[0].shape[1]:
-            raise InputError(
-                f"inconsistent demonstrations: number {k} has states of {item.shape[1]} numbers, "
-                f"and the first of {rows[0].shape[1]}"
-            )
+            odd = f"number {k} has states of {item.shape[1]} numbers, and the first"
+            raise InputError(f"inconsistent demonstrations: {odd} of {rows[0].shape[1]}")
     if not 0 < rows[0].shape[1] <= MAX_DIMENSION:
         raise InputError(f"a state has 1 to {MAX_DIMENSION} numbers, got {rows[0].shape[1]}")
     names = [(k, i) for k, item in enumerate(rows) for i in range(len(item))]

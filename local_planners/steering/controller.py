@@ -6,24 +6,12 @@ import math
 from mlsbmp.dynamics.equations import Plant, difference
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS
 from mlsbmp.local_planners.steering.ranges import RAYS, read_ranges
+from mlsbmp.native import structs
 from mlsbmp.native.calls import STATE, Clock, call_kernel, call_python
 from mlsbmp.native.kernels import OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
 from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
 from mlsbmp.native.random import Random, normal
-from mlsbmp.native.structs import (
-    F32,
-    F64,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    address,
-    data,
-    floats,
-    stack,
-    stack_doubles,
-    stack_lanes,
-)
+from mlsbmp.native.structs import F32, F64, I64, POINTER, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.verify.propagator import Propagator
 
@@ -34,7 +22,7 @@ CONTROL_NOISE, RANGE_NOISE, POSITION_NOISE = 0.1, 0.01, 0.01
 """Standard deviations: the first as a share of half a control's range, the others of the radius."""
 
 _MOST_INPUTS, _BLOCKS = 256, WIDEST // 16
-_stack_singles = stack(F32)
+_stack_singles = structs.stack(F32)
 
 
 class Controller(Struct):
@@ -131,10 +119,10 @@ def _answer(controller: Ptr, plant: Ptr, question: int, given: Ptr, out: Ptr) ->
         for i in range(m):
             out[i] = controller.message[1 + 2 * n + RAYS + i]
     else:
-        inputs, lanes, best = _stack_singles(_MOST_INPUTS), stack_lanes(_BLOCKS), 0
+        inputs, lanes, best = _stack_singles(_MOST_INPUTS), structs.stack_lanes(_BLOCKS), 0
         describe(controller, plant, given, given + n, given + 2 * n, inputs)
         forward(controller.time if question == DURATION else controller.control, inputs, lanes)
-        outputs = floats(lanes)
+        outputs = structs.floats(lanes)
         if question == DURATION:
             length = math.hypot(given[n] - given[0], given[n + 1] - given[1]) / controller.radius
             out[0] = (outputs[0] + max(length - FARTHEST, 0.0)) * controller.unit
@@ -183,7 +171,7 @@ def disturb(controller: Ptr, plant: Ptr, u: Ptr) -> None:
 def respond(controller: Ptr, x: Ptr, target: Ptr) -> bool:
     """Answer ``controller.question`` in ``controller.reply``, with any noise."""
     plant = controller.propagator.plant
-    given = stack_doubles(2 * plant.n + RAYS)
+    given = structs.stack_doubles(2 * plant.n + RAYS)
     perceive(controller, controller.propagator, x, target, given)
     _answer(controller, plant, controller.question, given, controller.reply)
     if controller.question == CONTROL:
@@ -195,7 +183,7 @@ def respond(controller: Ptr, x: Ptr, target: Ptr) -> bool:
 def ask(controller: Ptr, propagator: Ptr, question: int, x: Ptr, target: Ptr) -> Ptr:
     """Return the control or the duration from a state to a target. It lasts until the next call."""
     controller.propagator, controller.question = propagator, question
-    call_kernel(controller.respond, address(controller), x, target)
+    call_kernel(controller.respond, structs.address(controller), x, target)
     return controller.reply
 
 
@@ -220,14 +208,15 @@ def gap_to(controller: Ptr, plant: Ptr, x: Ptr, target: Ptr) -> float:
 def describe_rows(controller: Ptr, plant: Ptr, given: Array, out: Array) -> None:
     """Write the inputs for rows of a state, a target and, if the controller senses, ranges."""
     for k in range(len(given)):
-        x = data(given) + k * given.shape[1]
-        describe(controller, plant, x, x + plant.n, x + 2 * plant.n, data(out) + k * out.shape[1])
+        x = structs.data(given) + k * given.shape[1]
+        row = structs.data(out) + k * out.shape[1]
+        describe(controller, plant, x, x + plant.n, x + 2 * plant.n, row)
 
 
 @kernel(Controller, Plant, ROWS, OUT_ROWS)
 def answer_rows(controller: Ptr, plant: Ptr, given: Array, out: Array) -> None:
     """Write the controls and then the seconds, for rows like those of ``describe_rows``."""
     for k in range(len(given)):
-        x, row = data(given) + k * given.shape[1], data(out) + k * out.shape[1]
+        x, row = structs.data(given) + k * given.shape[1], structs.data(out) + k * out.shape[1]
         _answer(controller, plant, CONTROL, x, row)
         _answer(controller, plant, DURATION, x, row + plant.m)

@@ -26,6 +26,7 @@ from mlsbmp.problem.vehicle import VehicleProblem
 from mlsbmp.protocols import Array, Steering
 
 _PYTHON_COST = 64
+NOT_FOR_A_SYSTEM = "learned steering is for a Vehicle; for a System use l2rrt or kino-rrt"
 
 
 @functools.cache
@@ -71,8 +72,7 @@ class Controllers:
     ) -> "Controllers":
         """Take what a user gave, or else the shipped model of a kind."""
         if isinstance(problem.robot, System):
-            cure = "for a System use l2rrt or kino-rrt"
-            raise InputError(f"learned steering is for a Vehicle; {cure}")
+            raise InputError(NOT_FOR_A_SYSTEM)
         model = needed_for(kind, problem.robot, problem.start[:2]) if given is None else given
         controller = goal_controller = _controller(model, problem, problem.robot.padded(margin))
         if not controller.whole:
@@ -109,9 +109,8 @@ class Controllers:
 def _controller(model: Any, problem: VehicleProblem, vehicle: Vehicle) -> Controller:
     """Return a model or a user's object for compiled code, if it suits the vehicle."""
     if not isinstance(model, Steering):
-        raise ModelError(
-            f"steering must have a method control(states, targets); got {type(model).__name__}"
-        )
+        needed = "a method control(states, targets)"
+        raise ModelError(f"steering must have {needed}; got {type(model).__name__}")
     # An object that wraps a model may hand on its signature, and so its steering radius.
     if not isinstance(signature := getattr(model, "signature", None), DynamicsSignature):
         signature = DynamicsSignature.of(vehicle, problem.space.bounds[:2])

@@ -27,11 +27,9 @@ def cache_folder() -> Path:
 @functools.cache
 def warn_unwritable(folder: Path) -> None:
     """Say once that a cache folder cannot be written."""
-    warnings.warn(
-        f"{folder} cannot be written, so each run repeats the work of first use; "
-        "set MLSBMP_CACHE to a folder that can be",
-        stacklevel=1,
-    )
+    cure = "set MLSBMP_CACHE to a folder that can be"
+    reason = f"{folder} cannot be written, so each run repeats the work of first use"
+    warnings.warn(f"{reason}; {cure}", stacklevel=1)
 
 
 @contextlib.contextmanager

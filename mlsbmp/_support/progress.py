@@ -18,12 +18,9 @@ def track(items: Sequence[T], description: str) -> Iterator[T]:
     screen = console.Console(stderr=True)
     if not screen.is_terminal:  # A log gets the bar only when it is full.
         screen.print(f"{description} ...", markup=False)
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
+    label = progress.TextColumn("{task.description}", markup=False)
+    measures = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    columns = label, *measures
     # No refresh thread: it would compete with whatever is being timed.
     with progress.Progress(
         *columns,

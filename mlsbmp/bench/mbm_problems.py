@@ -13,9 +13,8 @@ from mlsbmp.robots.robot import Robot
 def robots_in(data: Path) -> list[str]:
     """Return the names of the robots that have problems under ``data/mbm``."""
     if not (names := sorted(path.parent.name for path in data.glob("mbm/*/problems"))):
-        raise InputError(
-            f"{data}: has no mbm/<robot>/problems folder; see docs/reference/benchmarks.md"
-        )
+        cure = "see docs/reference/benchmarks.md"
+        raise InputError(f"{data}: has no mbm/<robot>/problems folder; {cure}")
     return names
 
 
@@ -42,17 +41,14 @@ def read_problems(
     for scenario in scenarios:
         if scenario not in folders:
             raise unknown("scenario", scenario, folders)
-    scenes = [
-        (scenario, scene)
-        for scenario in scenarios or folders
-        for scene in sorted(folders[scenario].glob("scene*.yaml"))[:limit]
-    ]
+    files = {s: sorted(folders[s].glob("scene*.yaml"))[:limit] for s in scenarios or folders}
+    scenes = [(scenario, scene) for scenario in files for scene in files[scenario]]
     if not scenes:
         raise InputError(f"{home / 'problems'}: holds no scene*.yaml files")
     robot = read_robot(data, name)
-    return {
-        f"{scenario}/{scene.stem.removeprefix('scene')}": Problem.from_moveit(
-            robot, scene, scene.with_name(scene.name.replace("scene", "request", 1))
-        )
-        for scenario, scene in track(scenes, f"Reading the problems for {name}")
-    }
+    problems: dict[str, Problem] = {}
+    for scenario, scene in track(scenes, f"Reading the problems for {name}"):
+        request = scene.with_name(scene.name.replace("scene", "request", 1))
+        key = f"{scenario}/{scene.stem.removeprefix('scene')}"
+        problems[key] = Problem.from_moveit(robot, scene, request)
+    return problems

@@ -38,9 +38,8 @@ class WorkCell:
         load(*sampling.KERNELS)
         states = Space(robot.bounds).sample(400_000, np.random.default_rng(0))
         last = max(f for f in range(robot.arm.frame_count) if robot.arm.frames[f].multiplier)
-        chunks = [
-            sampling.placed_frames(robot.arm, q)[:, last, :12].copy() for q in np.split(states, 20)
-        ]
+        parts = np.split(states, 20)
+        chunks = [sampling.placed_frames(robot.arm, q)[:, last, :12].copy() for q in parts]
         at, pointing = np.concatenate(chunks)[:, 3::4], np.concatenate(chunks)[:, 10]
         working = ((_WORKED_IN[0] < at) & (at < _WORKED_IN[1])).all(axis=1) & (pointing < -0.5)
         self._sides = [states[working & (side * at[:, 1] > 0.1)] for side in (-1, 1)]

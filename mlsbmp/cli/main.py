@@ -11,7 +11,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,13 +66,9 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Print it."
 
 def _group(text: str, commands: dict[str, tuple[str, str]], running: list[str]) -> typer.Typer:
     """Return a group of commands, in which all but the one that is ``running`` are empty."""
-    group = typer.Typer(
-        help=text,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
+    plain: dict[str, Any] = {"pretty_exceptions_enable": False, "rich_markup_mode": None}
+    settings = {"help_option_names": ["-h", "--help"]}
+    group = typer.Typer(help=text, add_completion=False, context_settings=settings, **plain)
     for name, (address, line) in commands.items():
         function = pkgutil.resolve_name(f"mlsbmp.{address}") if name in running else lambda: None
         group.command(name, short_help=line)(function)

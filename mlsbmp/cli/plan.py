@@ -105,9 +105,8 @@ def plan(
         components["suboptimality"] = suboptimality
     settings: dict[str, Any] = {"parameters": options.read_parameters(parameter), **components}
     settings |= {"iterations": iterations, "target_cost": target_cost, "simplify": simplify}
-    result = api.plan(
-        problem, choice, time_limit, seed, margin=margin, keep_tree=bool(plot), **settings
-    )
+    settings |= {"margin": margin, "keep_tree": bool(plot)}
+    result = api.plan(problem, choice, time_limit, seed, **settings)
     if roadmap and not components["roadmap"].is_empty:
         components["roadmap"].save(roadmap)
     timed = None
@@ -118,9 +117,8 @@ def plan(
     if plot:
         chosen = choose(choice, components, None, problem)
         predicts = "sampler" in chosen.roles and not margin
-        problem.save_picture(
-            result, plot, vars(chosen.bind(problem)).get("sampler") if predicts else None
-        )
+        sampler = vars(chosen.bind(problem)).get("sampler") if predicts else None
+        problem.save_picture(result, plot, sampler)
 
     if as_json:
         print(json.dumps(result.to_dict() | ({"duration": timed.duration} if timed else {})))

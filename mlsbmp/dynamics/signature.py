@@ -76,16 +76,12 @@ class DynamicsSignature:
         expected = np.column_stack([-found[:, 1], found[:, 0], found[:, 2:]])
         speed = max(float(np.quantile(np.hypot(found[:, 0], found[:, 1]), 0.98)), 1e-9)
         body = max((shape.reach + shape.radius for shape, _ in vehicle.bodies[:1]), default=0.0)
-        return cls(
-            _limits(vehicle).tolist(),
-            angles,
-            vehicle.hitch if math.isfinite(vehicle.hitch) else None,
-            angles[0] if angles and _alike(rates(vehicle, turned), expected) else -1,
-            _alike(rates(vehicle, moved), found),
-            speed,
-            max(_STEPS * vehicle.dt * speed, 2 * _BODIES * body),
-            np.hstack([rows, found])[:_KEPT].tolist(),
-        )
+        hitch = vehicle.hitch if math.isfinite(vehicle.hitch) else None
+        heading = angles[0] if angles and _alike(rates(vehicle, turned), expected) else -1
+        anywhere = _alike(rates(vehicle, moved), found)
+        radius = max(_STEPS * vehicle.dt * speed, 2 * _BODIES * body)
+        limits, probes = _limits(vehicle).tolist(), np.hstack([rows, found])[:_KEPT].tolist()
+        return cls(limits, angles, hitch, heading, anywhere, speed, radius, probes)
 
     @property
     def sizes(self) -> tuple[int, int]:

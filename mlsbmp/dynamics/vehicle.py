@@ -161,10 +161,9 @@ class Vehicle:
             area: (2, 2) lower and upper limits of x, then of y.
         """
         n, m = self.dimension, len(self.control_bounds)
-        columns = [
-            StateColumn(*limits, self.weights[k], k in self.angles, k in self.joined)
-            for k, limits in enumerate(np.vstack([area, self.state_bounds]))
-        ]
+        bounds = np.vstack([area, self.state_bounds])
+        kinds = [(self.weights[k], k in self.angles, k in self.joined) for k in range(len(bounds))]
+        columns = [StateColumn(*limits, *kind) for limits, kind in zip(bounds, kinds, strict=True)]
         plant = Plant(self.kind, self.stepped, n, m, self.dt, table(StateColumn, columns))
         plant.controls = table(StateColumn, [StateColumn(*row) for row in self.control_bounds])
         plant.constants, plant.hitch = self.constants, self.hitch

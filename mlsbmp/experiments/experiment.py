@@ -141,9 +141,8 @@ class Experiment:
 
         rng, turns = random.Random(0), list(range(len(self.planners)))
         for seed in self.seeds:
-            for (seconds, count), problem in itertools.product(
-                self.budgets, range(len(self.problems))
-            ):
+            indices = range(len(self.problems))
+            for (seconds, count), problem in itertools.product(self.budgets, indices):
                 rng.shuffle(turns)
                 yield from (Trial(problem, planner, seconds, count, seed) for planner in turns)
 
@@ -151,12 +150,10 @@ class Experiment:
         """Return the ids of the problems and of the planners."""
         with kept.at_once():
             planners = [_enter_planner(kept, name, entry) for name, entry in self.planners.items()]
-            problems = [
-                kept.number(
-                    "problem", name, fingerprint(problem), functools.partial(_facts, name, problem)
-                )
-                for name, problem in self.problems.items()
-            ]
+            problems = []
+            for name, problem in self.problems.items():
+                facts = functools.partial(_facts, name, problem)
+                problems.append(kept.number("problem", name, fingerprint(problem), facts))
         return problems, planners
 
 
@@ -170,13 +167,8 @@ def _facts(name: str, problem: Any) -> tuple:
     if not isinstance(problem, Problem):
         return name, None, None, None, "null"
     numbers = json.dumps(problem.features().tolist())
-    return (
-        name if problem.scene is None else fingerprint(problem.scene),
-        problem.kind,
-        problem.direct,
-        problem.expected_cost,
-        numbers,
-    )
+    scene = name if problem.scene is None else fingerprint(problem.scene)
+    return scene, problem.kind, problem.direct, problem.expected_cost, numbers
 
 
 def _positive(check: Any, value: Any, what: str) -> Any:

@@ -61,10 +61,8 @@ def _cage(rng: Generator, hands: int, opening: float) -> Furniture:
         *(((front, -half, z - t / 2), (front + t, half, z + t / 2)) for z in (lower, upper)),
     ]
     sides = np.linspace(-half, half, hands + 1)
-    nooks = [
-        ((front + 0.18, left + 0.1, floor + 0.03), (back - 0.18, right - 0.1, floor + 0.2))
-        for left, right in itertools.pairwise(sides)
-    ]
+    near, far, bays = front + 0.18, back - 0.18, itertools.pairwise(sides)
+    nooks = [((near, a + 0.1, floor + 0.03), (far, b - 0.1, floor + 0.2)) for a, b in bays]
     return Furniture(boxes, nooks, downward=0.5)
 
 
@@ -98,10 +96,8 @@ def _windows(rng: Generator, hands: int, opening: float) -> Furniture:
         ((front, -1.5, low + height), (front + t, 1.5, 1.5)),
         *(((front, a, low), (front + t, b, low + height)) for a, b in edges.reshape(-1, 2)),
     ]
-    nooks = [
-        ((front + 0.25, y - 0.14, low - 0.08), (front + 0.42, y + 0.14, low + height))
-        for y in middles
-    ]
+    near, far = front + 0.25, front + 0.42
+    nooks = [((near, y - 0.14, low - 0.08), (far, y + 0.14, low + height)) for y in middles]
     return Furniture(boxes, nooks, from_nook=0.5, downward=0.25)
 
 
@@ -210,10 +206,8 @@ class HardProblems:
         """Return a valid state with each hand in a nook, from right to left as the arms are."""
         nooks, hands = self.robot.skeleton.span * np.array(furniture.nooks), len(self._hands)
         chosen = nooks[np.sort(rng.choice(len(nooks), hands, replace=False))]
-        postures = [
-            self._postures(hand, nook, furniture.downward, place, rng)
-            for hand, nook in zip(self._hands, chosen, strict=True)
-        ]
+        pairs = zip(self._hands, chosen, strict=True)
+        postures = [self._postures(h, nook, furniture.downward, place, rng) for h, nook in pairs]
         state, wrong = self._space.sample(1, rng)[0], list(range(hands))
         while True:
             for k in wrong:

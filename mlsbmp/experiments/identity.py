@@ -101,10 +101,8 @@ def _is_installed(item: Any) -> bool:
 
 
 def _is_installed_module(name: str) -> bool:
-    if (
-        name.partition(".")[0] in ("mlsbmp", "ompl", *sys.stdlib_module_names)
-        and name != "__main__"
-    ):
+    libraries = ("mlsbmp", "ompl", *sys.stdlib_module_names)
+    if name.partition(".")[0] in libraries and name != "__main__":
         return True
     return "-packages" in (getattr(sys.modules.get(name), "__file__", None) or "")
 
@@ -136,11 +134,8 @@ def _parts_of_function(function: FunctionType) -> list:
     # Its code and not its file, which may have been edited since it was loaded.
     for code in _codes(function.__code__):
         constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
-        named = {
-            name: function.__globals__[name]
-            for name in code.co_names
-            if name in function.__globals__
-        }
+        namespace = function.__globals__
+        named = {name: namespace[name] for name in code.co_names if name in namespace}
         parts += code.co_code, code.co_names, constants, named
         parts += _through_modules(named.values(), code.co_names, set())
     return parts

@@ -88,10 +88,8 @@ class _LogSection:
     def copy(self, name: str, options: dict[str, Any], log: IO[str]) -> None:
         common = [f"{key} = {json.dumps(value)}" for key, value in options.items()]
         _lines(log, name, f"{len(common)} common properties", *common)
-        for what, names, lines in (
-            ("properties", _PROPERTIES, self._runs),
-            ("progress properties", _PROGRESS, self._progress),
-        ):
+        tables = (_PROPERTIES, self._runs), (_PROGRESS, self._progress)
+        for what, (names, lines) in zip(("properties", "progress properties"), tables, strict=True):
             _lines(log, f"{len(names)} {what} for each run", *names, f"{self.count} runs")
             lines.seek(0)
             shutil.copyfileobj(lines, log)

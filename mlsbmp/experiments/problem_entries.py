@@ -73,9 +73,8 @@ class ProblemReader:
             raise InputError(f"{len(scenes)} scenes cannot be paired with {len(requests)} requests")
         for one, other in zip(scenes, requests, strict=False):
             if one and other and re.findall(r"\d+", one) != re.findall(r"\d+", other):
-                raise InputError(
-                    f"the scene {one!r} would go with the request {other!r}, whose number differs"
-                )
+                pairing = f"the scene {one!r} would go with the request {other!r}"
+                raise InputError(f"{pairing}, whose number differs")
         names = [*(requests if "" in scenes else scenes)]
         pairs = ([*files.values()] * (len(names) // len(files)) for files in (scenes, requests))
         for name, scene, request in zip(names, *pairs, strict=True):
@@ -85,13 +84,12 @@ class ProblemReader:
         key = repr([entry.get(name) for name in ("robot", "srdf", "group", "packages", "exempt")])
         if key not in self._robots:
             folders = yaml_file.part(entry, "packages")
-            self._robots[key] = Robot.from_urdf(
-                self._file(entry, "robot"),
-                self._file(entry, "srdf") if entry.get("srdf") else None,
-                yaml_file.text(entry["group"], "group") if entry.get("group") else None,
-                packages={name: self._file(folders, name) for name in folders},
-                exempt=yaml_file.items(entry, "exempt"),
-            )
+            urdf = self._file(entry, "robot")
+            srdf = self._file(entry, "srdf") if entry.get("srdf") else None
+            group = yaml_file.text(entry["group"], "group") if entry.get("group") else None
+            packages = {name: self._file(folders, name) for name in folders}
+            exempt = yaml_file.items(entry, "exempt")
+            self._robots[key] = Robot.from_urdf(urdf, srdf, group, packages=packages, exempt=exempt)
         return self._robots[key]
 
     def _on_map(self, entry: Message) -> Named:

@@ -146,12 +146,9 @@ class StoredRuns:
 def _outcome(row: tuple) -> Outcome:
     status, seconds, message, cost, stages, extra, progress, width, path, controls, *counts = row
     steps = np.frombuffer(progress, "<f8").reshape(-1, 4).tolist()
-    stats = Stats(
-        seconds,
-        stages=json.loads(stages),
-        progress=[Improvement(at, int(k), int(n), best) for at, k, n, best in steps],
-        **dict(zip(COUNTS, counts, strict=True)),
-    )
+    curve = [Improvement(at, int(k), int(n), best) for at, k, n, best in steps]
+    counted = dict(zip(COUNTS, counts, strict=True))
+    stats = Stats(seconds, stages=json.loads(stages), progress=curve, **counted)
     path = np.frombuffer(path, "<f8").reshape(-1 if path else 0, width)
     if controls is not None:
         shape = max(len(path) - 1, 0), -1 if controls else 0

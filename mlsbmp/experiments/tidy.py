@@ -37,11 +37,8 @@ def run_rows(results: StoredRuns) -> _Rows:
 
 def progress_rows(results: StoredRuns) -> _Rows:
     """Return the names of the columns, and a row for each better path of each run."""
-    rows = (
-        [*_key(run), step.seconds, step.iterations, step.cost]
-        for run in results.runs()
-        for step in run.outcome.curve
-    )
+    steps = ((run, step) for run in results.runs() for step in run.outcome.curve)
+    rows = ([*_key(run), step.seconds, step.iterations, step.cost] for run, step in steps)
     return [*_KEY, "seconds", "iterations", "cost"], rows
 
 

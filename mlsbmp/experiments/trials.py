@@ -76,17 +76,15 @@ class Trials(Job):
 
     def __call__(self, task: Trial) -> tuple[Outcome, str]:
         problem, planner = self._problems[task.problem], self._planners[task.planner]
-        if isinstance(planner, Entry) and (
-            reason := planner.planner_for(problem).unsuited(problem)
-        ):
+        reason = isinstance(planner, Entry) and planner.planner_for(problem).unsuited(problem)
+        if reason:
             return Outcome(UNSUITED, 0.0, reason), this_machine()
         # A fresh process is slow at first. A user's code is not called more than it has to be.
         if (key := (task.planner, _family(problem))) not in self._warm:
             self._warm.add(key)
             if isinstance(planner, Measured) or not planner.is_foreign:
-                self._run(
-                    problem, planner, task._replace(time_limit=min(task.time_limit, _WARM_UP))
-                )
+                brief = task._replace(time_limit=min(task.time_limit, _WARM_UP))
+                self._run(problem, planner, brief)
         before, outcome = first_use.count, self._run(problem, planner, task)
         if first_use.count != before:
             outcome = self._run(problem, planner, task)
@@ -101,9 +99,8 @@ class Trials(Job):
         result = solve(problem, chosen, request)
         outcome = Outcome.of(replace(result, message=_line(result.message)), perf_counter() - began)
         if outcome.solved and is_late(outcome.first_seconds, task.time_limit):
-            return Outcome(
-                LATE, outcome.seconds, "its path came after the limit", stats=result.stats
-            )
+            message = "its path came after the limit"
+            return Outcome(LATE, outcome.seconds, message, stats=result.stats)
         return outcome
 
 

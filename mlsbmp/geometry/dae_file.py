@@ -70,10 +70,8 @@ class _Document:
         if len(found) > 1 and mesh is not None:
             found = [item for item in mesh.iter(tag) if f"#{item.get('id')}" == url]
         if len(found) != 1:
-            raise InputError(
-                f"<{element.tag}> refers to {url!r}, but the file has {len(found)} <{tag}> "
-                "elements with that id"
-            )
+            matches = f"{len(found)} <{tag}> elements with that id"
+            raise InputError(f"<{element.tag}> refers to {url!r}, but the file has {matches}")
         return found[0]
 
     def _check_unit(self, element: Element) -> None:
@@ -161,9 +159,8 @@ class _Document:
         elif faces.tag == "polylist":
             sizes = np.concatenate([np.empty(0, int), *map(_integers, faces.findall("vcount"))])
             if sizes.sum() != len(joined) or ((sizes < 0) | (sizes > len(joined))).any():
-                raise InputError(
-                    f"<polylist> has {len(joined)} corners, but its <vcount> has {sizes.sum()}"
-                )
+                counts = f"{len(joined)} corners, but its <vcount> has {sizes.sum()}"
+                raise InputError(f"<polylist> has {counts}")
             parts, count = [polygons.triangulate(joined, sizes)], len(sizes)
         elif faces.tag == "polygons":
             sizes = np.array([len(ring) for ring in rings], dtype=int)
@@ -196,10 +193,8 @@ class _Document:
             columns = [k for k, name in enumerate(names) if name or not any(names)]
         offset, stride = _whole(accessor, "offset", 0), _whole(accessor, "stride", 1)
         if len(columns) != 3 or stride <= max(columns):
-            raise InputError(
-                f"the <accessor> of positions needs X, Y and Z within its stride of {stride}, "
-                f"but has {names}"
-            )
+            needed = f"X, Y and Z within its stride of {stride}"
+            raise InputError(f"the <accessor> of positions needs {needed}, but has {names}")
         starts = np.arange(offset, len(values) - max(columns), stride)
         return values[starts[: _whole(accessor, "count", len(starts)), None] + columns]
 

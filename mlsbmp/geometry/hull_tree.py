@@ -73,10 +73,8 @@ def _is_convex(mesh: trimesh.Trimesh) -> bool:
     if abs(hull.area - mesh.area) > 1e-3 * hull.area or len(hull.equations) > 10_000:
         return False
     planes, centres = hull.equations, mesh.triangles_center
-    return all(
-        (centres[i : i + 256] @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() > -1e-6
-        for i in range(0, len(centres), 256)
-    )
+    chunks = (centres[i : i + 256] for i in range(0, len(centres), 256))
+    return all((c @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() > -1e-6 for c in chunks)
 
 
 def _pieces(
@@ -94,10 +92,8 @@ def _pieces(
         pieces["child"] = HULL + 1 + np.cumsum(pieces["children"]) - pieces["children"]
 
     spare = np.concatenate([corners, corners[:1]])  # reduceat cannot take the end as an index.
-    bounds = [
-        np.concatenate([extreme.reduceat(spare, 3 * level.ravel())[::2] for level in levels])
-        for extreme in (np.minimum, np.maximum)
-    ]
+    extremes, firsts = (np.minimum, np.maximum), [3 * level.ravel() for level in levels]
+    bounds = [np.concatenate([e.reduceat(spare, at)[::2] for at in firsts]) for e in extremes]
     pieces["centre"] = (bounds[0] + bounds[1]) / 2
     pieces["radius"] = np.linalg.norm(bounds[1] - bounds[0], axis=1) / 2
 

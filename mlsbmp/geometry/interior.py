@@ -150,10 +150,8 @@ def _balance(junctions: list[_Junction], is_open: np.ndarray) -> np.ndarray:
                 if total := (row.pop(patch, 0) + factor * value) % MODULUS:
                     row[patch] = total
             if (steps_left := steps_left - len(solved[first]) - len(row)) < 0:
-                raise InputError(
-                    "too many faces meet at shared edges to tell inside from outside; "
-                    "merge the solids, or remove their inner walls"
-                )
+                reason = "too many faces meet at shared edges to tell inside from outside"
+                raise InputError(f"{reason}; merge the solids, or remove their inner walls")
     rng = random.Random(0)
     found = [0] * len(is_open)
     for patch in np.flatnonzero(~is_open)[::-1].tolist():

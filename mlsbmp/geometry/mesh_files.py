@@ -64,10 +64,8 @@ def _stl(content: bytes) -> Array:
         return polygons.corners_at(corners.astype(float), np.arange(3 * count).reshape(-1, 3))
     text = text_of(content).lower().rstrip("\0")
     if "\0" in text:
-        raise InputError(
-            f"is cut short or damaged: a binary STL of {count} triangles has "
-            f"{84 + _STL_FACET.itemsize * count} bytes, but this has {len(content)}"
-        )
+        expected = f"a binary STL of {count} triangles has {84 + _STL_FACET.itemsize * count} bytes"
+        raise InputError(f"is cut short or damaged: {expected}, but this has {len(content)}")
     text = _STL_NAME.sub(lambda name: "endsolid " if name[1] else "solid ", text)
     if "loop" in text and not text.rpartition("loop")[2].rstrip().endswith("endsolid"):
         raise InputError("is cut short: it does not end with 'endsolid'")

@@ -58,11 +58,8 @@ class Space:
 
     def description(self) -> dict[str, Any]:
         """Return the bounds, angles and rotations in a form that JSON can hold."""
-        return {
-            "bounds": self.bounds.tolist(),
-            "angles": list(self.angles),
-            "rotations": list(self.rotations),
-        }
+        angles, rotations = list(self.angles), list(self.rotations)
+        return {"bounds": self.bounds.tolist(), "angles": angles, "rotations": rotations}
 
     def admits(self, bounds: Array) -> bool:
         """Say whether a model that was made for some (d, 2) bounds may be used in this space."""

@@ -32,9 +32,8 @@ _MOST_GOALS = 4
 def check_cost_to_go(cost_to_go: object, space: Space) -> None:
     """Refuse what is no cost-to-go, or was made for another space."""
     if not callable(getattr(cost_to_go, "estimate", None)):
-        raise InputError(
-            f"a cost_to_go needs the method estimate(q, goal), which {cost_to_go!r} lacks"
-        )
+        needed = "the method estimate(q, goal)"
+        raise InputError(f"a cost_to_go needs {needed}, which {cost_to_go!r} lacks")
     if isinstance(made_for := getattr(cost_to_go, "space", None), Space):
         made_for.require_same(space, "the cost_to_go")
 

@@ -112,10 +112,8 @@ class LatentView:
         seen = scaled(given, self._weights["middle"], self._weights["scale"])
         blank = seen.ndim > 2 and np.ptp(seen) < _FAINT
         if blank or np.abs(seen).max() > (_BRIGHT if seen.ndim > 2 else _REMOTE):
-            raise ModelError(
-                f"the observation, from {given.min():g} to {given.max():g}, "
-                "is on another scale than the model's data"
-            )
+            span = f"from {given.min():g} to {given.max():g}"
+            raise ModelError(f"the observation, {span}, is on another scale than the model's data")
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Return the n observations that (n, d) codes stand for."""
@@ -162,10 +160,8 @@ def _checked(values: Any, shape: tuple | None, what: str) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise InputError(f"the {what} must be an array of numbers: {error}") from error
     if array.shape[1:] != shape:
-        raise ModelError(
-            f"the model is for another system, whose {what} has the shape {shape}, "
-            f"not {array.shape[1:]}"
-        )
+        difference = f"{what} has the shape {shape}, not {array.shape[1:]}"
+        raise ModelError(f"the model is for another system, whose {difference}")
     if not np.isfinite(array).all():
         raise InputError(f"the {what} holds NaN or infinity")
     return array

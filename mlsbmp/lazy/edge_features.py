@@ -3,20 +3,10 @@
 import math
 
 from mlsbmp.lazy.graph import FREE, UNKNOWN
+from mlsbmp.native import structs
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.lanes import WIDTH, lane, largest, maximum, minimum, ramp, splat, where
-from mlsbmp.native.structs import (
-    F64,
-    I32,
-    I64,
-    POINTER,
-    U8,
-    F32x16,
-    Ptr,
-    Struct,
-    floats,
-    stack_doubles,
-)
+from mlsbmp.native.structs import F64, I32, I64, POINTER, U8, F32x16, Ptr, Struct
 
 FEATURES = (
     *("position", "prior", "posterior", "detour", "unchecked_on_detour", "posterior_detour"),
@@ -70,7 +60,8 @@ def record_check(graph: Ptr, evidence: Ptr, arc: int, node: int, free: bool) -> 
     slot, points = kind * MEMORY + evidence.seen[kind] % MEMORY, graph.points
     for k in range(width):
         middle = (points[a * width + k] + points[b * width + k]) / 2
-        floats(evidence.witnesses + (slot // WIDTH * width + k))[slot % WIDTH] = middle - points[k]
+        block = structs.floats(evidence.witnesses + (slot // WIDTH * width + k))
+        block[slot % WIDTH] = middle - points[k]
     evidence.seen[kind] += 1
 
 
@@ -132,7 +123,7 @@ def _nearness(graph: Ptr, evidence: Ptr, kind: int, a: Ptr, b: Ptr) -> tuple[flo
 def describe(graph: Ptr, evidence: Ptr, steps: Ptr, count: int, detours: Ptr, out: Ptr) -> None:
     """Write the features of the arcs at some steps of the path, whose detours are given."""
     n, tallies = evidence.worlds, evidence.tallies
-    weights = stack_doubles(3 * n + 1)
+    weights = structs.stack_doubles(3 * n + 1)
     world_weights(evidence, 0.0, weights)
     world_weights(evidence, 1.0, weights + n)
     world_weights(evidence, 0.25, weights + 2 * n)

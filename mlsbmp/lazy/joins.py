@@ -32,12 +32,10 @@ class Joins(NamedTuple):
         ends = range(first, len(points))
         pairs = {(goal, start) for start in ends[:starts] for goal in ends[starts:]}
         pairs |= {*map(tuple, edges_to(points, first, 2 * neighbour_count(space)).tolist())}
-        twins = {
-            node: end
-            for end in ends
-            for node in np.flatnonzero(points[:first, 0] == points[end, 0]).tolist()
-            if (points[node] == points[end]).all()
-        }
+        twins: dict[int, int] = {}
+        for end in ends:
+            level = np.flatnonzero(points[:first, 0] == points[end, 0]).tolist()
+            twins |= {node: end for node in level if (points[node] == points[end]).all()}
         for node, end in twins.items():
             neighbours = old[(old == node).any(axis=1)].sum(axis=1) - node
             pairs |= {(end, other) for other in neighbours.tolist()}

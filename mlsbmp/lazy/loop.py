@@ -7,30 +7,15 @@ says. An edge's check begins with those of its nodes, and a blocked node rules o
 import ctypes
 import math
 
+from mlsbmp.lazy import edge_features
 from mlsbmp.lazy.detours import find_detours
-from mlsbmp.lazy.edge_features import (
-    COLUMNS,
-    Evidence,
-    blocked_chance,
-    describe,
-    record_check,
-    world_weights,
-)
+from mlsbmp.lazy.edge_features import COLUMNS, Evidence
 from mlsbmp.lazy.graph import BLOCKED, FREE, UNKNOWN, Graph, find_path
+from mlsbmp.native import structs
 from mlsbmp.native.calls import MotionCheck, call_python, motion_free, spend
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.perceptron import Perceptron, forward
-from mlsbmp.native.structs import (
-    F32,
-    F64,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    floats,
-    stack_doubles,
-    stack_lanes,
-)
+from mlsbmp.native.structs import F32, F64, I64, POINTER, Ptr, Struct
 
 RULES = ("forward", "backward", "alternating", "prior", "posterior")
 FORWARD, BACKWARD, ALTERNATING, PRIOR, POSTERIOR, NETWORK, PYTHON = range(7)
@@ -60,22 +45,23 @@ class SelectorState(Struct):
 def _score(graph: Ptr, evidence: Ptr, selector: Ptr) -> None:
     """Write a score for each candidate edge."""
     count, steps, scores = selector.count, selector.steps, selector.scores
-    weights, out = stack_doubles(evidence.worlds + 1), stack_lanes(1)
+    weights, out = structs.stack_doubles(evidence.worlds + 1), structs.stack_lanes(1)
     spend(graph.clock, 2 * count)
     if selector.rule < NETWORK:
-        world_weights(evidence, 1.0 * (selector.rule == POSTERIOR), weights)
+        edge_features.world_weights(evidence, 1.0 * (selector.rule == POSTERIOR), weights)
         for i in range(count):
-            scores[i] = blocked_chance(graph, evidence, graph.path[steps[i]] + 0, weights, False)
+            arc = graph.path[steps[i]] + 0
+            scores[i] = edge_features.blocked_chance(graph, evidence, arc, weights, False)
         return
     if selector.detours[0] < 0:
         find_detours(graph, selector.detours)
-    describe(graph, evidence, steps, count, selector.detours, selector.features)
+    edge_features.describe(graph, evidence, steps, count, selector.detours, selector.features)
     if selector.rule == PYTHON:
         call_python(selector.ask)
         return
     for i in range(count):
         forward(selector.net, selector.features + i * COLUMNS, out)
-        scores[i] = floats(out)[0]
+        scores[i] = structs.floats(out)[0]
 
 
 @routine
@@ -114,14 +100,14 @@ def _is_free(graph: Ptr, evidence: Ptr, check: Ptr, arc: int) -> bool:
             if clock.stopped:
                 return False
             graph.nodes[node] = FREE if free else BLOCKED
-            record_check(graph, evidence, arc, node, free)
+            edge_features.record_check(graph, evidence, arc, node, free)
             if not free:
                 return False
     a, b = graph.states + graph.tails[arc] * d, graph.states + graph.tails[arc ^ 1] * d
     free = motion_free(check, clock, a, b)
     if not clock.stopped:
         graph.arcs[arc] = graph.arcs[arc ^ graph.two_way] = FREE if free else BLOCKED
-        record_check(graph, evidence, arc, -1, free)
+        edge_features.record_check(graph, evidence, arc, -1, free)
     return free
 
 

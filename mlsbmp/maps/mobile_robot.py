@@ -67,10 +67,8 @@ class MobileRobot:
         if not 3 <= len(corners) <= MAX_CORNERS:
             raise InputError(f"the footprint needs 3 to {MAX_CORNERS} corners, got {len(corners)}")
         if not (polygon := shapely.Polygon(corners)).is_valid:
-            raise InputError(
-                "the footprint's corners must go round an area in order, without crossing: "
-                f"{shapely.is_valid_reason(polygon)}"
-            )
+            rule = "the footprint's corners must go round an area in order, without crossing"
+            raise InputError(f"{rule}: {shapely.is_valid_reason(polygon)}")
         parts = [polygon.convex_hull]
         if not parts[0].equals(polygon):
             parts = shapely.constrained_delaunay_triangles(polygon).geoms

@@ -112,10 +112,8 @@ def read_scenarios(path: files.FilePath) -> list[Scenario]:
 def _scenario(number: int, line: str) -> Scenario:
     with located(f"line {number}"):
         if len(words := line.split()) < 9:
-            raise InputError(
-                "must hold bucket, map, width, height, start x, start y, goal x, goal y and "
-                f"length, got {reprlib.repr(line)}"
-            )
+            columns = "bucket, map, width, height, start x, start y, goal x, goal y and length"
+            raise InputError(f"must hold {columns}, got {reprlib.repr(line)}")
         *cells, optimum = numbers(words[-7:], (7,), "the sizes, cells and length", 1e12).tolist()
         if not all(value.is_integer() and value >= 0 for value in cells):
             raise InputError(f"sizes and cells must be whole numbers, got {words[-7:-1]}")

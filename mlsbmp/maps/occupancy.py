@@ -12,10 +12,8 @@ def check_size(width: int, height: int) -> None:
     if min(width, height) < 1:
         raise InputError(f"has no cells: it is {width} x {height}")
     if max(width, height) > MAX_SIDE or width * height > MAX_CELLS:
-        raise InputError(
-            f"is {width} x {height} cells, past the limit of {MAX_SIDE:,} a side "
-            f"and {MAX_CELLS:,} in all"
-        )
+        limit = f"{MAX_SIDE:,} a side and {MAX_CELLS:,} in all"
+        raise InputError(f"is {width} x {height} cells, past the limit of {limit}")
 
 
 def in_words(value: int) -> str:

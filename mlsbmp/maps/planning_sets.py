@@ -33,17 +33,14 @@ def split_of(arrays: Mapping[str, np.ndarray], split: str) -> GoalMaps:
         free, marks = (np.asarray(arrays[f"arr_{first + k}"], float) for k in range(2))
         marks = marks.reshape(free.shape)
     except (KeyError, ValueError, TypeError) as error:
-        raise InputError(
-            f"needs {split} maps in arr_{first}, and their goals in arr_{first + 1}: {error}"
-        ) from error
+        needed = f"{split} maps in arr_{first}, and their goals in arr_{first + 1}"
+        raise InputError(f"needs {needed}: {error}") from error
     pictures = free.ndim == 3 and free.size and np.isin((free, marks), (0, 1)).all()
     if not pictures or (marks.sum(axis=(1, 2)) != 1).any():
         raise InputError(f"its {split} maps must be pictures of 0 and 1, each with one goal")
     if (on_obstacles := (marks * free).sum(axis=(1, 2)) == 0).any():
-        raise InputError(
-            f"{on_obstacles.sum()} of its {split} goals lie on obstacles; is it inverted? "
-            "In these files 1 is free and 0 is an obstacle"
-        )
+        hint = "is it inverted? In these files 1 is free and 0 is an obstacle"
+        raise InputError(f"{on_obstacles.sum()} of its {split} goals lie on obstacles; {hint}")
     return GoalMaps(free == 1, np.argwhere(marks)[:, :0:-1])
 
 

@@ -28,9 +28,7 @@ class Identity(NamedTuple):
             made: How it came about, such as "fitted to".
         """
         if self.skeleton != other.skeleton:
-            raise ModelError(
-                f"{what} was {made} the robot {self.name!r}, whose kinematics or geometry "
-                f"differ from those of {other.name!r}"
-            )
+            difference = f"kinematics or geometry differ from those of {other.name!r}"
+            raise ModelError(f"{what} was {made} the robot {self.name!r}, whose {difference}")
         if self.joints != other.joints:
             raise ModelError(f"{what} is for {self.joints}, not for {other.joints}")

@@ -71,10 +71,8 @@ class GivenLimits:
             with located(source):
                 return self._with_file(read_message(source), skeleton, planned)
         if not isinstance(source, Mapping):
-            raise InputError(
-                "limits must be a joint_limits.yaml or a mapping by joint, "
-                f"got {reprlib.repr(source)}"
-            )
+            wanted = "a joint_limits.yaml or a mapping by joint"
+            raise InputError(f"limits must be {wanted}, got {reprlib.repr(source)}")
         with located("limits"):
             if "joint_limits" in source:
                 return self._with_file(source, skeleton, planned)
@@ -106,10 +104,8 @@ class GivenLimits:
             lower, upper = joint.narrowing(before := ranges[joint.driver], positions)
             if lower > upper + 1e-9:
                 stated, former = ("{:g} to {:g}".format(*ends) for ends in (positions, before))
-                raise InputError(
-                    f"joint {name!r}: the limits {stated} leave nothing of the range of "
-                    f"{joint.driver!r}, {former}"
-                )
+                driven = f"the range of {joint.driver!r}, {former}"
+                raise InputError(f"joint {name!r}: the limits {stated} leave nothing of {driven}")
             ranges[joint.driver] = min(lower, upper), upper
         return ranges
 

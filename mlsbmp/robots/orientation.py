@@ -60,11 +60,8 @@ class Upright:
 
     def __post_init__(self) -> None:
         _check_link(self.link)
-        vars(self).update(
-            axis=_direction(self.axis, "axis"),
-            up=_direction(self.up, "up"),
-            tolerance=number(self.tolerance, "tolerance"),
-        )
+        axis, up = _direction(self.axis, "axis"), _direction(self.up, "up")
+        vars(self).update(axis=axis, up=up, tolerance=number(self.tolerance, "tolerance"))
         if not TIGHTEST <= self.tolerance <= math.pi / 2:
             raise InputError(f"tolerance must be {TIGHTEST:g} to pi / 2 rad, got {self.tolerance}")
 

@@ -45,12 +45,9 @@ def read_robot(path: files.FilePath) -> Element:
         found = f"its outermost element is <{roots[0].tag}>" if roots else "it has no XML element"
         raise InputError(f"has no <robot>: {found}")
     elements = [element for root in roots for element in root.iter()]
-    macro_prefixes = {"xacro"} | {
-        name.removeprefix("xmlns:")
-        for element in elements
-        for name, uri in element.items()
-        if name.startswith("xmlns:") and "xacro" in uri
-    }
+    attributes = (item for element in elements for item in element.items())
+    declared = (name for name, uri in attributes if name.startswith("xmlns:") and "xacro" in uri)
+    macro_prefixes = {"xacro", *(name.removeprefix("xmlns:") for name in declared)}
     prefix = robot.tag.removesuffix("robot")
     for element in elements:
         if element.tag.rpartition(":")[0] in macro_prefixes:

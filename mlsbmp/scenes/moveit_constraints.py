@@ -135,11 +135,9 @@ class ConstraintReader:
     def _is_turned_load(self, frame: str) -> bool:
         """Say whether a frame is a load's, or a subframe of one, with other axes than its link."""
         links = self.frames.links
-        return any(
-            not np.allclose(links[frame][:3, :3], links[load.link][:3, :3], rtol=0, atol=1e-6)
-            for load in self.robot.loads.values()
-            if frame in load.bodies[0].frames()
-        )
+        loads = (load for load in self.robot.loads.values() if frame in load.bodies[0].frames())
+        turns = ((links[frame][:3, :3], links[load.link][:3, :3]) for load in loads)
+        return any(not np.allclose(a, b, rtol=0, atol=1e-6) for a, b in turns)
 
 
 def _read_each(constraints: Message, kind: str, read: Callable[[Message], Any]) -> list:

@@ -42,9 +42,8 @@ def apply_attachments(
             operation, links = operation_of(item), state.link_poses(robot)
             supported = ("add",) if in_scene else ("add", "append", "remove")
             if operation not in supported:
-                raise InputError(
-                    f"operation {operation!r} is not supported here, only {', '.join(supported)}"
-                )
+                choices = f"only {', '.join(supported)}"
+                raise InputError(f"operation {operation!r} is not supported here, {choices}")
             if operation == "remove":
                 robot = _detached(message, robot, links, obstacles)
                 continue
@@ -61,10 +60,8 @@ def apply_attachments(
 
 def _frame(item: Message) -> str:
     if not (frame := fields.header_frame(item)):
-        raise InputError(
-            "has no header.frame_id, so MoveIt would place it in the planning frame and not in "
-            "its link's; name the frame"
-        )
+        effect = "MoveIt would place it in the planning frame and not in its link's"
+        raise InputError(f"has no header.frame_id, so {effect}; name the frame")
     return frame
 
 

@@ -47,10 +47,8 @@ def open_request(file: FilePath) -> Message:
     request = read_message(file)
     only(request, _KEYS)
     if (planner := str(request.get("planner_id")).strip()).upper() in _CARTESIAN_PLANNERS:
-        raise InputError(
-            f"planner_id {planner!r} prescribes the shape of the path, which is not supported; "
-            "for a line, use mlsbmp.move_straight"
-        )
+        reason = "prescribes the shape of the path, which is not supported"
+        raise InputError(f"planner_id {planner!r} {reason}; for a line, use mlsbmp.move_straight")
     with located("trajectory_constraints"):
         only(along := part(request, "trajectory_constraints"), "constraints")
         if items(along, "constraints"):
@@ -63,9 +61,8 @@ def open_request(file: FilePath) -> Message:
         for goal in goals:
             _only_kinds(goal, ("joint_constraints", *_ON_LINKS))
             if not any(parts(goal, kind) for kind in _KINDS):
-                raise InputError(
-                    "has no joint_constraints, position_constraints or orientation_constraints"
-                )
+                kinds = "joint_constraints, position_constraints or orientation_constraints"
+                raise InputError(f"has no {kinds}")
     with located("start_state"):
         _check_start(part(request, "start_state"))
     return request

@@ -77,10 +77,8 @@ class VirtualJoint:
         pose = poses.from_quaternion(position, orientation)
         if self.kind == "fixed":
             if not _is_identity(pose):
-                raise InputError(
-                    "moves the base, which MoveIt keeps in place: the SRDF has no planar or "
-                    "floating virtual_joint on the root link"
-                )
+                reason = "the SRDF has no planar or floating virtual_joint on the root link"
+                raise InputError(f"moves the base, which MoveIt keeps in place: {reason}")
             return {}
         if self.kind == "planar":
             given = [*position[:2], _heading(orientation / np.linalg.norm(orientation))]
@@ -203,10 +201,8 @@ def default_values(robot: Robot) -> dict[str, float]:
 
     That is the value at which the user holds it; else 0, or mid-range if 0 is outside its limits.
     """
-    values = {
-        name: 0.0 if lower <= 0 <= upper else (lower + upper) / 2
-        for name, (lower, upper) in robot.ranges.items()
-    }
+    ranges = robot.ranges.items()
+    values = {name: 0.0 if low <= 0 <= high else (low + high) / 2 for name, (low, high) in ranges}
     return values | {n: value for n, value in robot.held.items() if n not in robot.held_by_default}
 
 

@@ -190,10 +190,8 @@ class GuidanceNet(Network):
         """
         picture = np.asarray(image)
         if picture.dtype != np.uint8 or picture.shape[2:] != (self.channels,) or not picture.size:
-            raise InputError(
-                f"the image must be bytes [y, x, {self.channels}], "
-                f"got {picture.shape} of {picture.dtype}"
-            )
+            got = f"{picture.shape} of {picture.dtype}"
+            raise InputError(f"the image must be bytes [y, x, {self.channels}], got {got}")
         ends = numbers([start, goal], (2, 2), "the start and goal").astype(int)
         if not ((ends >= 0) & (ends < picture.shape[1::-1])).all():
             raise InputError(f"the start and goal must lie within the image, got {ends.tolist()}")

@@ -20,37 +20,14 @@ import numpy as np
 
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.raster import Bits
+from mlsbmp.native import structs
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.heap import Heap
 from mlsbmp.native.kernels import INT, OUT_INDEX_ROWS, kernel, load, routine
-from mlsbmp.native.structs import (
-    F32,
-    F64,
-    I32,
-    I64,
-    POINTER,
-    U8,
-    Ptr,
-    Struct,
-    as_table,
-    reserve,
-    stack_doubles,
-    view,
-)
+from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, U8, Ptr, Struct
 from mlsbmp.protocols import Array
-from mlsbmp.search.frontier import (
-    CLOSED,
-    FULL,
-    ROUNDING,
-    Node,
-    guidance_at,
-    improves,
-    next_node,
-    node_of,
-    slot_of,
-    trim_to_beam,
-    update,
-)
+from mlsbmp.search import frontier
+from mlsbmp.search.frontier import CLOSED, FULL, ROUNDING, Node
 from mlsbmp.search.lattice import Lattice, is_open
 
 MOST_STATES = 2**24
@@ -144,7 +121,8 @@ class GuidedSearch(Struct):
         if costs.ndim != 2 or any(n << shift < side for n, side in sides):
             raise IndexError(f"guidance of the shape {costs.shape} does not cover the grid")
         guidance = np.fmin(np.maximum(costs, 0.0), 1e6).astype(np.float32, order="C")
-        self.guidance, self.stride, self.shift = view(F32, guidance), guidance.shape[1], shift
+        self.guidance = structs.view(F32, guidance)
+        self.stride, self.shift = guidance.shape[1], shift
         return self
 
     def with_heuristic(self, heuristic: Any, subject: Struct) -> "GuidedSearch":
@@ -163,7 +141,7 @@ class GuidedSearch(Struct):
             crowding: About what each expansion adds to ``h`` of the states in its 2 x 2 cells.
         """
         self.lazy, self.guess, self.crowding = True, guess, crowding
-        self.crowds = view(U8, np.zeros([n // 2 + 1 for n in self._shape[:2]], np.uint8))
+        self.crowds = structs.view(U8, np.zeros([n // 2 + 1 for n in self._shape[:2]], np.uint8))
         return self
 
     def checking(self, check: MotionCheck) -> "GuidedSearch":
@@ -188,12 +166,12 @@ class GuidedSearch(Struct):
         return self
 
     def _make_room(self, room: int) -> None:
-        nodes = reserve(Node, room)
+        nodes = structs.reserve(Node, room)
         ctypes.memmove(nodes, self.nodes, self.count * ctypes.sizeof(Node))
         self.nodes, self.room, self.slot_bits = nodes, room, room.bit_length() + 1
         self.dense = self._states <= 16 * room
         slots = self._states if self.dense else 2**self.slot_bits
-        self.slots = view(I32, np.zeros(slots, np.int32))
+        self.slots = structs.view(I32, np.zeros(slots, np.int32))
         _rehash(self)
 
     @property
@@ -214,29 +192,30 @@ class GuidedSearch(Struct):
 
     def expanded(self) -> np.ndarray:
         """Return the numbers of the expanded states, in the order of their first expansion."""
-        nodes = as_table(self.nodes, self.count)
+        nodes = structs.as_table(self.nodes, self.count)
         taken = nodes[nodes["rank"] >= 0]
         return taken["state"][np.argsort(taken["rank"])]
 
     def generated(self) -> np.ndarray:
         """Return the (n, 3) x, y and layer of all states that have a node, in the nodes' order."""
-        y, x, layer = np.unravel_index(as_table(self.nodes, self.count)["state"], self._shape)
+        states = structs.as_table(self.nodes, self.count)["state"]
+        y, x, layer = np.unravel_index(states, self._shape)
         return np.column_stack([x, y, layer])
 
     def has_reached(self, x: int, y: int, layer: int) -> bool:
         """Say whether the search has found some path to a state."""
-        nodes = as_table(self.nodes, self.count)
+        nodes = structs.as_table(self.nodes, self.count)
         return bool((nodes["cost"][nodes["state"] == self._state(x, y, layer)] < np.inf).any())
 
     def edges(self) -> np.ndarray:
         """Return the (n, 2, 3) edges of the search tree: a parent, then an expanded state."""
-        nodes, states = as_table(self.nodes, self.count), self.generated()
+        nodes, states = structs.as_table(self.nodes, self.count), self.generated()
         taken = np.flatnonzero(nodes["rank"] > 0)
         return np.stack([states[nodes["parent"][taken]], states[taken]], axis=1)
 
     def traffic(self) -> np.ndarray:
         """Return ``[y, x, layer]``: how many expanded states have each state on their path."""
-        nodes, out = as_table(self.nodes, self.count), np.zeros(self._states)
+        nodes, out = structs.as_table(self.nodes, self.count), np.zeros(self._states)
         counts, parents = (nodes["rank"] >= 0).astype(int).tolist(), nodes["parent"].tolist()
         for k in np.argsort(-nodes["rank"])[: np.count_nonzero(nodes["rank"] > 0)].tolist():
             counts[parents[k]] += counts[k]
@@ -245,7 +224,7 @@ class GuidedSearch(Struct):
 
     def costs(self) -> Array:
         """Return the true costs so far ``[y, x, layer]``; infinite for states not reached."""
-        out, nodes = np.full(self._states, np.inf), as_table(self.nodes, self.count)
+        out, nodes = np.full(self._states, np.inf), structs.as_table(self.nodes, self.count)
         out[nodes["state"]] = nodes["cost"]
         return out.reshape(self._shape)
 
@@ -253,14 +232,14 @@ class GuidedSearch(Struct):
 @kernel(GuidedSearch)
 def _rehash(search: Ptr) -> None:
     for i in range(search.count):
-        search.slots[slot_of(search, search.nodes[i].state)] = i + 1
+        search.slots[frontier.slot_of(search, search.nodes[i].state)] = i + 1
 
 
 @routine
 def restart(search: Ptr, first: int) -> None:
     """Clear a search, to begin again from another state."""
     for i in range(search.count - 1, -1, -1):  # Backward, so that each is still found.
-        search.slots[slot_of(search, search.nodes[i].state)] = 0
+        search.slots[frontier.slot_of(search, search.nodes[i].state)] = 0
     search.first, search.count, search.expansions, search.found, search.floor = first, 0, 0, -1, 0.0
     search.focal.count, search.waiting.count, search.anchor.count = 0, 0, 0
 
@@ -271,16 +250,16 @@ def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
     lattice, bits, most = search.lattice, search.bits, search.lattice.most_moves
     cell, layer = divmod(search.first, lattice.count)
     first_y, first_x = divmod(cell, bits.width)
-    ends = stack_doubles(6)
+    ends = structs.stack_doubles(6)
     if not search.count:
-        search.floor = search.nodes[node_of(search, first_x, first_y, layer)].h_min
-        update(search, 0, -1, 0.0, 0.0)
+        search.floor = search.nodes[frontier.node_of(search, first_x, first_y, layer)].h_min
+        frontier.update(search, 0, -1, 0.0, 0.0)
     while search.found < 0 and search.expansions < expansions and not clock.stopped:
         spare = min(search.focal.capacity - search.focal.count, search.room - search.count)
         spare = min(spare, search.waiting.capacity - search.waiting.count)
         if min(spare, search.anchor.capacity - search.anchor.count) <= most:
             return _NEEDS_ROOM
-        index = next_node(search)
+        index = frontier.next_node(search)
         if index < 0:
             return _NEEDS_ROOM if index == FULL else _DONE
         node = search.nodes + index
@@ -294,22 +273,22 @@ def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
         if outside or (at_goal and (search.goal_layer < 0 or search.goal_layer == layer)):
             search.found = index
             break
-        rate = guidance_at(search, x, y) if search.stride else 1.0
+        rate = frontier.guidance_at(search, x, y) if search.stride else 1.0
         for k in range(lattice.layers[layer].first, lattice.layers[layer].last):
             move = lattice.moves + k
             if is_open(lattice, bits, move, x, y):
-                after = node_of(search, x + move.dx, y + move.dy, move.layer)
+                after = frontier.node_of(search, x + move.dx, y + move.dy, move.layer)
                 g, cost = node.g + rate * move.cost, node.cost + move.cost
                 if search.checked:  # Only a move that would change something is worth its check.
-                    if not improves(search, search.nodes + after, g, cost):
+                    if not frontier.improves(search, search.nodes + after, g, cost):
                         continue
                     ends[0], ends[1], ends[2] = x, y, layer
                     ends[3], ends[4], ends[5] = x + move.dx, y + move.dy, move.layer
                     if not motion_free(search.check, clock, ends, ends + 3):
                         continue
-                update(search, after, index, g, cost)
+                frontier.update(search, after, index, g, cost)
         if search.beam and search.focal.count > search.beam:
-            trim_to_beam(search)
+            frontier.trim_to_beam(search)
     return _DONE
 
 

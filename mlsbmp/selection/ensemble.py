@@ -78,18 +78,15 @@ class EnsemblePlanner(Planner):
             runs = iter([(STAND_IN, turns((STAND_IN, budget.seconds, query.seed, None)))])
         else:
             selector, pool = self._pool(problem)
-            turns, picks = (
-                _Turns(query, pool),
-                selector.choose(problem, budget.seconds * self.workers),
-            )
+            turns = _Turns(query, pool)
+            picks = selector.choose(problem, budget.seconds * self.workers)
             if problem.derive() and budget.deadline is not None:
                 budget.restart(budget.seconds)
             query.lap("choose")
-            runs = (
-                turns.side_by_side(picks, self.workers)
-                if self.workers > 1
-                else turns.in_slices(picks)
-            )
+            if self.workers > 1:
+                runs = turns.side_by_side(picks, self.workers)
+            else:
+                runs = turns.in_slices(picks)
         for name, result in runs:
             query.lap(name)
             if result.status is not Status.TIMEOUT:
@@ -147,11 +144,8 @@ class _Turns(Job):
         (name, seconds, seed, iterations), query = task, self._query
         entry, problem = self._pool[name], query.problem
         # The first path will do, and the margin is the problem's by now.
-        asked: dict[str, Any] = {
-            "simplify": query.simplify,
-            "keep_tree": query.keeps_tree,
-            "margin": 0.0,
-        }
+        asked: dict[str, Any] = {"simplify": query.simplify, "keep_tree": query.keeps_tree}
+        asked["margin"] = 0.0
         request = entry.asking(seconds, seed, iterations, target_cost=math.inf, **asked)
         result = delegate(query, entry.planner_for(problem), request)
         if result.status is Status.INVALID_PATH:
@@ -205,10 +199,8 @@ class _Turns(Job):
         if len(names) < workers or not any(self._is_complete(name) for name in names):
             names = [*names[: workers - 1], STAND_IN]
         seed, iterations = self._query.seed, self._iterations
-        tasks = (
-            (names[k % len(names)], self._left(), (seed + k // len(names)) % 2**63, iterations)
-            for k in range(workers)
-        )
+        turns = (divmod(k, len(names)) for k in range(workers))
+        tasks = ((names[k], self._left(), (seed + turn) % 2**63, iterations) for turn, k in turns)
         with Pool(self, workers) as pool:
             for task, result in pool.map(tasks):
                 if result.status is not Status.TIMEOUT:

@@ -24,15 +24,12 @@ def arrays_of(estimator: Any, name: str) -> dict[str, np.ndarray]:
     """Return a fitted forest's trees as arrays, in which the nodes of all are numbered as one."""
     trees = [member.tree_ for member in estimator.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    nodes = [
-        np.column_stack([tree.feature, root + tree.children_left, root + tree.children_right])
-        for tree, root in zip(trees, roots, strict=True)
-    ]
-    return {
-        f"{name}.nodes": np.concatenate(nodes, dtype=np.int32),
-        f"{name}.cuts": np.concatenate([tree.threshold for tree in trees]),
-        f"{name}.roots": roots.astype(np.int32),
-    }
+    rooted = zip(trees, roots, strict=True)
+    links = [(t.feature, root + t.children_left, root + t.children_right) for t, root in rooted]
+    nodes = [np.column_stack(columns) for columns in links]
+    table = np.concatenate(nodes, dtype=np.int32)
+    cuts = np.concatenate([tree.threshold for tree in trees])
+    return {f"{name}.nodes": table, f"{name}.cuts": cuts, f"{name}.roots": roots.astype(np.int32)}
 
 
 class Forest:

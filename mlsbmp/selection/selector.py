@@ -62,10 +62,8 @@ class RecordedRuns:
 
     def __init__(self, arrays: Mapping[str, np.ndarray], kind: str, planners: list[str]) -> None:
         self.planners, self._forest = planners, Forest(arrays, kind, WIDTHS.get(kind))
-        self._firsts, self._members, self._spans, self._bins = (
-            arrays[f"{kind}.{key}"].astype(np.int64)
-            for key in ("firsts", "members", "spans", "bins")
-        )
+        parts = (arrays[f"{kind}.{key}"] for key in ("firsts", "members", "spans", "bins"))
+        self._firsts, self._members, self._spans, self._bins = (a.astype(np.int64) for a in parts)
         if not (  # The kernels check no bounds.
             _ascends(self._firsts, self._forest.size, len(self._members))
             and _ascends(self._spans, len(self._spans) - 1, len(self._bins))

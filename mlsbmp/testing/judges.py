@@ -46,7 +46,5 @@ def judge(problem: Problem, result: Result) -> str | None:
     for kind, fault_of in _JUDGES.items():
         if isinstance(problem, kind):
             return fault_of(problem, result) if instance(result, Result, "result") else None
-    raise InputError(
-        f"there is no independent judge for a {type(problem).__name__}; "
-        "only arm, map, vehicle and system problems have one"
-    )
+    judged = "only arm, map, vehicle and system problems have one"
+    raise InputError(f"there is no independent judge for a {type(problem).__name__}; {judged}")

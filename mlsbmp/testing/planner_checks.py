@@ -143,9 +143,8 @@ class _PlannerChecks:
             if must_solve:
                 result = self._first_path(problem, **{role: model})
             else:
-                result = plan(
-                    problem, planner, self._time_limit, iterations=iterations, **{role: model}
-                )
+                options = {"iterations": iterations, role: model}
+                result = plan(problem, planner, self._time_limit, **options)
         except ModelError:
             if role in _HAVE_NO_PROTOCOL:
                 return
@@ -161,9 +160,8 @@ class _Endless(BaseException):
 def _ended_after(seconds: float) -> Iterator[None]:
     """Fail a block that is still running after some seconds, once it next runs Python code."""
     thread, exception = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(_Endless)
-    timer = threading.Timer(
-        seconds, ctypes.pythonapi.PyThreadState_SetAsyncExc, (thread, exception)
-    )
+    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    timer = threading.Timer(seconds, interrupt, (thread, exception))
     try:
         timer.start()
         yield

@@ -46,9 +46,8 @@ def require_valid(problem: Problem, result: Result, solved: bool = True) -> None
     if has_judge(problem):
         require(not (reason := judge(problem, result)), reason)
     elif result:
-        fault = problem.validator().fault(
-            result.path if result.controls is None else result.controls
-        )
+        motion = result.path if result.controls is None else result.controls
+        fault = problem.validator().fault(motion)
         require(not fault, getattr(fault, "reason", None))
 
 

@@ -51,10 +51,8 @@ def speed_fault(robot: Robot, trajectory: Trajectory) -> Fault | None:
     if not found:
         return None
     first = min(found, key=lambda excess: (excess.edge, excess.order))
-    reason = (
-        f"the {_KINDS[first.order]} of {robot.joint_names[first.joint]} is {first.value:.6g} "
-        f"{first.source}, past its limit of {limits[first.order, first.joint]:g}"
-    )
+    value = f"the {_KINDS[first.order]} of {robot.joint_names[first.joint]} is {first.value:.6g}"
+    reason = f"{value} {first.source}, past its limit of {limits[first.order, first.joint]:g}"
     return Fault(reason, None, first.edge, first.fraction)
 
 

@@ -65,10 +65,8 @@ class Cell:
             drawn = draw_poses(np.random.default_rng(0))
             self.pose_shape = numbers(drawn, (None, None), "the poses", FARTHEST).shape
             if self.pose_shape[1] not in _POSE_SIZES or not 0 < self.pose_shape[0] <= MAX_MOVABLE:
-                raise InputError(
-                    f"the poses must be 1 to {MAX_MOVABLE} rows of 2, 3 or 7 numbers, "
-                    f"got the shape {self.pose_shape}"
-                )
+                wanted = f"1 to {MAX_MOVABLE} rows of 2, 3 or 7 numbers"
+                raise InputError(f"the poses must be {wanted}, got the shape {self.pose_shape}")
 
     def poses(self, rng: np.random.Generator) -> Array:
         """Return random poses of the movable obstacles, a row each."""

@@ -26,10 +26,8 @@ class Checkpoints:
             return {}
         file = ModelFile.load(path, "checkpoint")
         if file.fits != self.fingerprint:
-            raise ModelError(
-                f"{self.folder}: is from a training with another source, seed or settings; "
-                "delete it or name another folder"
-            )
+            other = "a training with another source, seed or settings"
+            raise ModelError(f"{self.folder}: is from {other}; delete it or name another folder")
         self._files.add(path)
         return dict(file.arrays)
 

@@ -102,9 +102,8 @@ def encoded(
     if kind == "unet++":  # Each level is decoded again for every level below it, from all so far.
         totals = levels
         for turn in range(1, len(_GROWTH)):
-            levels = [
-                joined(f"{turn}{k}", totals[k] / turn, below) for k, below in enumerate(levels[1:])
-            ]
+            lower = enumerate(levels[1:])
+            levels = [joined(f"{turn}{k}", totals[k] / turn, below) for k, below in lower]
             totals = [total + level for total, level in zip(totals, levels, strict=False)]
         x = levels[0]
     else:

@@ -43,12 +43,9 @@ def exported(forward: Callable[..., Any], weights: Arrays, *examples: np.ndarray
     shapes = [dict.fromkeys((0, *range(2, array.ndim)), dynamic) for array in given.values()]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
+        tensors = tuple(map(torch.tensor, given.values()))
         model = torch.onnx.export(
-            Frozen().eval(),
-            tuple(map(torch.tensor, given.values())),
-            input_names=list(given),
-            dynamic_shapes=tuple(shapes),
-            verbose=False,
+            Frozen().eval(), tensors, input_names=[*given], dynamic_shapes=(*shapes,), verbose=False
         ).model_proto
     graph = model.graph
     values = [*graph.input, *graph.output, *graph.value_info, *graph.initializer]

@@ -58,10 +58,8 @@ class Training:
             scenes = self._scenes(turn, title)
             self.learned += [scene for k, scene in enumerate(scenes) if k % HELD_OUT]
             if not (data := Dataset(self.learned)):
-                raise InputError(
-                    f"{recipe.name} has nothing to learn: none of {len(self.learned)} scenes "
-                    "gave an example"
-                )
+                reason = f"none of {len(self.learned)} scenes gave an example"
+                raise InputError(f"{recipe.name} has nothing to learn: {reason}")
             steps = range(self._step, recipe.steps * (turn + 1) // recipe.rounds)
             with torch.random.fork_rng([]):
                 self._learn(data, steps, title)

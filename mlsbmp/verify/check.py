@@ -52,9 +52,8 @@ def check(
             values or loads.
     """
     if isinstance(robot, Vehicle):
-        raise InputError(
-            "a vehicle's trajectory is checked by its controls: problem.replay(controls)"
-        )
+        cure = "problem.replay(controls)"
+        raise InputError(f"a vehicle's trajectory is checked by its controls: {cure}")
     margin = margin_for(path, margin)
     if isinstance(robot, Robot):
         return _arm_fault(robot, instance(scene, Scene, "scene"), path, margin, constraint)

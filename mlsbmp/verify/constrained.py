@@ -80,8 +80,6 @@ def under(
     should_stop: Callable[[], bool] = bool,
 ) -> Validator:
     """Return a validator that also checks a constraint, if there is one."""
-    return (
-        validator
-        if constraint is None
-        else Constrained(validator, constraint, dimension, should_stop)
-    )
+    if constraint is None:
+        return validator
+    return Constrained(validator, constraint, dimension, should_stop)

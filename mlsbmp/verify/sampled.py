@@ -28,9 +28,8 @@ class SampledValidator(Validator):
     ) -> None:
         self._space, self._is_free = instance(space, Space, "space"), is_free
         self.dimension = space.dimension
-        self._spacing = non_negative(
-            space.spacing if resolution is None else resolution, "resolution"
-        )
+        spacing = space.spacing if resolution is None else resolution
+        self._spacing = non_negative(spacing, "resolution")
         if not (callable(is_free) and self._spacing > 1e-7 * space.extent):
             raise InputError("give a function, and a resolution above 1e-7 of the space's extent")
 

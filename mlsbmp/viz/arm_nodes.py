@@ -63,9 +63,8 @@ class ArmNodes:
             height = (points[:, 2:] - points[:, 2].min()) / (np.ptp(points[:, 2]) + 1e-9)
             colours = (np.array(OBSTACLE) * (0.45 + 0.55 * height)).astype(np.uint8)
             size = max(cloud.radius, 0.003)  # Smaller than they are, to be seen through.
-            self._scene.add_point_cloud(
-                name, points, colours, point_size=size, point_shape="circle", precision="float32"
-            )
+            look: dict[str, Any] = {"point_shape": "circle", "precision": "float32"}
+            self._scene.add_point_cloud(name, points, colours, point_size=size, **look)
 
     def pose(self, state: Array) -> None:
         """Move the robot to a (d,) state."""

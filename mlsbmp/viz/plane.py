@@ -30,11 +30,8 @@ def draw_cells(
     darkness = np.where(world.occupancy == UNKNOWN, np.uint8(1), np.uint8(4))
     shades = _pooled(darkness * (world.occupancy != FREE), step)
     frame = Affine2D().scale(world.resolution).rotate(world.origin[2]).translate(*world.origin[:2])
-    place = {
-        "origin": "lower",
-        "extent": (0, step * shades.shape[1], 0, step * shades.shape[0]),
-        "transform": frame + axes.transData,
-    }
+    extent = (0, step * shades.shape[1], 0, step * shades.shape[0])
+    place = {"origin": "lower", "extent": extent, "transform": frame + axes.transData}
     axes.set_facecolor("0.82")  # Outside the map, as unknown space.
     axes.imshow(shades, cmap="gray_r", vmin=0, vmax=5, **place)
     if guidance is not None:

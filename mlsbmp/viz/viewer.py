@@ -96,9 +96,8 @@ class Viewer:
         self._playing = gui.add_checkbox("Play", not judged.fault)
         self._time.on_update(lambda _: self._draw())
         gui.add_checkbox("Proxy", False).on_update(lambda it: nodes.show_proxy(it.target.value))
-        gui.add_checkbox("Scene", True).on_update(
-            lambda it: setattr(nodes.obstacles, "visible", it.target.value)
-        )
+        checkbox = gui.add_checkbox("Scene", True)
+        checkbox.on_update(lambda it: setattr(nodes.obstacles, "visible", it.target.value))
         if judged.fault:
             gui.add_button("First contact").on_click(lambda _: self._rest_at(judged.failing_at))
             self._time.value = judged.failing_at

@@ -5,24 +5,13 @@ import math
 import numpy as np
 
 from mlsbmp.geometry.vectors import fetch, minus, put, rotate, transform, unrotate
+from mlsbmp.native import structs
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import INT, OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane, minimum, splat
 from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
 from mlsbmp.native.random import Random, normal, uniform
-from mlsbmp.native.structs import (
-    F64,
-    I64,
-    POINTER,
-    F32x16,
-    Ptr,
-    Struct,
-    data,
-    floats,
-    stack_doubles,
-    stack_lanes,
-    store_lanes,
-)
+from mlsbmp.native.structs import F64, I64, POINTER, F32x16, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import JOINT, PLACED, Arm, place_between
 from mlsbmp.samplers.extension import GuidedExtension
@@ -89,7 +78,7 @@ def _single(vector: tuple) -> tuple[float, float, float]:
 def describe(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
     """Write the network's inputs: each distance probe's distances, and then the joints."""
     arm, obstacles = model.arm, model.obstacles
-    placed = stack_lanes(PLACED * arm.frame_count)
+    placed = structs.stack_lanes(PLACED * arm.frame_count)
     place_between(arm, state, state, 0.0, 0.0, splat(0.0), placed)
     base = placed + PLACED * limb.frames[0]
     for i in range(limb.probe_count):
@@ -103,7 +92,8 @@ def describe(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
             while near:
                 box, near = obstacles.boxes + (block + first_bit(near)), near & (near - 1)
                 gap = minimum(gap, signed_distance(box, points, gap))
-        store_lanes(out + WIDTH * i, minimum((probe.radius - gap) * (2 / probe.radius), 3.0))
+        nearness = minimum((probe.radius - gap) * (2 / probe.radius), 3.0)
+        structs.store_lanes(out + WIDTH * i, nearness)
     out, far = out + WIDTH * limb.probe_count, 1e-12
     for i in range(limb.count):
         k = arm.frames[limb.frames[i]].variable
@@ -126,7 +116,7 @@ def describe(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
 @routine
 def predict(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, modes: Ptr) -> None:
     """Write each mode: its log weight, log spreads by waypoint and by joint, and its offsets."""
-    inputs = floats(stack_lanes(limb.inputs // WIDTH + 1))
+    inputs = structs.floats(structs.stack_lanes(limb.inputs // WIDTH + 1))
     describe(model, limb, state, target, inputs)
     forward(limb.net, inputs, modes)
 
@@ -138,15 +128,15 @@ def draw(model: Ptr, limb: Ptr, modes: Ptr, state: Ptr, heat: float, random: Ptr
     ``heat`` is the sampling temperature: with more, they scatter more widely.
     """
     d, n = model.arm.dimension, limb.count
-    size, mode, best = 1 + WAYPOINTS + n + WAYPOINTS * n, floats(modes), -math.inf
+    size, mode, best = 1 + WAYPOINTS + n + WAYPOINTS * n, structs.floats(modes), -math.inf
     for k in range(MODES):  # The largest of the scores with Gumbel's noise.
-        scores = floats(modes) + k * size
+        scores = structs.floats(modes) + k * size
         score = scores[0] - (0.5 + heat) * math.log(-math.log(uniform(random) + 1e-300))
         if score > best:
             mode, best = scores, score
     for k in range(WAYPOINTS * d):
         out[k] = state[k % d]
-    spreads, total = stack_doubles(WAYPOINTS), 0.0
+    spreads, total = structs.stack_doubles(WAYPOINTS), 0.0
     for m in range(WAYPOINTS):
         spreads[m] = heat * math.exp(mode[1 + m])
     for i in range(n):
@@ -175,8 +165,8 @@ def describe_all(model: Ptr, limb: int, states: Array, targets: Array, out: np.n
     """Write the inputs of one limb's network for (n, d) states and targets."""
     d, net = model.arm.dimension, model.limbs + limb
     for i in range(len(states)):
-        state, target = data(states) + i * d, data(targets) + i * d
-        describe(model, net, state, target, data(out) + i * net.inputs)
+        state, target = structs.data(states) + i * d, structs.data(targets) + i * d
+        describe(model, net, state, target, structs.data(out) + i * net.inputs)
 
 
 @kernel(SceneModel, Random, ROWS, OUT_ROWS)
@@ -186,10 +176,10 @@ def imagine(model: Ptr, random: Ptr, ends: Array, out: Array) -> int:
     Nothing is checked. It ends where it is about to arrive, or with NaN if the model gives that.
     """
     d, count = model.arm.dimension, 0
-    modes, chunk = stack_lanes(OUTPUT_BLOCKS), stack_doubles(WAYPOINTS * d)
-    state, target, heat = data(ends), data(ends) + d, 0.7 * uniform(random)
+    modes, chunk = structs.stack_lanes(OUTPUT_BLOCKS), structs.stack_doubles(WAYPOINTS * d)
+    state, target, heat = structs.data(ends), structs.data(ends) + d, 0.7 * uniform(random)
     for _ in range(MOST_CHUNKS):
-        stretch, moved = data(out) + count * d, False
+        stretch, moved = structs.data(out) + count * d, False
         for k in range(WAYPOINTS * d):
             stretch[k] = state[k % d]
         for limb in range(model.limb_count):
@@ -206,7 +196,7 @@ def imagine(model: Ptr, random: Ptr, ends: Array, out: Array) -> int:
         if not moved:
             break
         count += WAYPOINTS - 1  # The last is the least sure.
-        state = data(out) + (count - 1) * d
+        state = structs.data(out) + (count - 1) * d
     return count
 
 

@@ -25,16 +25,8 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.identity import Identity
 from mlsbmp.robots.limbs import Limb, limbs_of
 from mlsbmp.robots.robot import Robot
-from mlsbmp.samplers.arm.kernels import (
-    KERNELS,
-    MODES,
-    PER_HAND,
-    PER_JOINT,
-    WAYPOINTS,
-    DistanceProbe,
-    LimbNet,
-    SceneModel,
-)
+from mlsbmp.samplers.arm import kernels
+from mlsbmp.samplers.arm.kernels import DistanceProbe, LimbNet, SceneModel
 from mlsbmp.samplers.arm.sampler import ArmSampler
 from mlsbmp.scenes.obstacles import arrange
 
@@ -64,7 +56,7 @@ def _probes(limb: Limb, span: float) -> list[DistanceProbe]:
 
 def outputs_for(joints: int) -> int:
     """Return how many outputs the network of a limb with some joints has."""
-    return MODES * (1 + WAYPOINTS + joints + WAYPOINTS * joints)
+    return kernels.MODES * (1 + kernels.WAYPOINTS + joints + kernels.WAYPOINTS * joints)
 
 
 @functools.lru_cache(maxsize=16)
@@ -73,17 +65,13 @@ def without_scene(robot: Robot) -> SceneModel:
     limbs, robot = [], robot.bare
     for limb in limbs_of(robot):
         probes, n = _probes(limb, robot.skeleton.span), len(limb.frames)
-        inputs = WIDTH * len(probes) + PER_JOINT * n + PER_HAND
+        inputs = WIDTH * len(probes) + kernels.PER_JOINT * n + kernels.PER_HAND
         frames, packed = table(I64, limb.frames), table(DistanceProbe, probes)
         limbs.append(LimbNet(None, frames, n, packed, len(probes), inputs))
-    return SceneModel(
-        ctypes.pointer(robot.arm),
-        table(LimbNet, limbs),
-        len(limbs),
-        table(F64, robot.bounds.ravel()),
-        Space(robot.bounds).extent / _UNITS_PER_EXTENT,
-        robot.skeleton.span,
-    )
+    bounds = table(F64, robot.bounds.ravel())
+    unit = Space(robot.bounds).extent / _UNITS_PER_EXTENT
+    arm, nets = ctypes.pointer(robot.arm), table(LimbNet, limbs)
+    return SceneModel(arm, nets, len(limbs), bounds, unit, robot.skeleton.span)
 
 
 class ArmPathNet(Network):
@@ -106,7 +94,7 @@ class ArmPathNet(Network):
         if not isinstance(problem.robot, Robot):
             raise ModelError("an ArmPathNet is made for the problems of an arm")
         self.compiled_for(problem.robot)
-        load(arrange, *KERNELS)
+        load(arrange, *kernels.KERNELS)
 
     def bind(self, problem: Any) -> "ArmSampler":
         """Return the sampler for an arm's problem."""
@@ -119,10 +107,8 @@ class ArmPathNet(Network):
 
     @functools.cached_property
     def _nets(self) -> list[Perceptron]:
-        return [
-            Perceptron.of(self.arrays, f"limb{k}_", (inputs, outputs_for(joints)))
-            for k, (inputs, joints) in enumerate(self.details["limbs"])
-        ]
+        sizes = [(inputs, outputs_for(joints)) for inputs, joints in self.details["limbs"]]
+        return [Perceptron.of(self.arrays, f"limb{k}_", size) for k, size in enumerate(sizes)]
 
     @functools.cached_property
     def _compiled(self) -> dict[Robot, SceneModel]:

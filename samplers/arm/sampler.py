@@ -75,18 +75,16 @@ class ArmSampler:
         self.prepare_for(problem)
         if (query := problem.modelled).robot is None:
             query = ArmProblem(self.problem.robot, self.problem.scene, query.start, query.goal)
-        bound = shallow_copy(
-            self, problem=query, _without_scene=self.model.compiled_for(query.robot)
-        )
+        compiled = self.model.compiled_for(query.robot)
+        bound = shallow_copy(self, problem=query, _without_scene=compiled)
         vars(bound).pop("_seeing", None)
         return bound
 
     def for_space(self, space: Space) -> "ArmSampler":
         """Return itself, or refuse a space that is not one real number for each joint."""
         if not (space.flat and space.dimension == len(self.problem.start)):
-            raise ModelError(
-                f"the sampler is for {len(self.problem.start)} joints in R^n, not for this space"
-            )
+            made_for = f"{len(self.problem.start)} joints in R^n"
+            raise ModelError(f"the sampler is for {made_for}, not for this space")
         return self
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
@@ -120,9 +118,8 @@ class ArmSampler:
         """Return ``extend_toward`` as a kernel that answers a ``GuidedExtension``'s address."""
         asking = ctypes.pointer(GuidedExtension.from_address(request))
         modes = array_type(F32x16, kernels.OUTPUT_BLOCKS)()
-        return MotionCheck.of(
-            kernels.propose, ArmExtension(ctypes.pointer(self._seeing), asking, modes), 1
-        )
+        extension = ArmExtension(ctypes.pointer(self._seeing), asking, modes)
+        return MotionCheck.of(kernels.propose, extension, 1)
 
     def __reduce__(self) -> tuple:
         return type(self), (self.problem, self.model)

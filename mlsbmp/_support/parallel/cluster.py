@@ -41,8 +41,9 @@ def connected(scheduler: Any) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
+        command = 'pip install ".[cluster]"'
         raise InputError(
-            'a scheduler needs Dask; in the project\'s folder, run pip install ".[cluster]"'
+            f"a scheduler needs Dask; in the project's folder, run {command}"
         ) from error
     if isinstance(scheduler, Client):
         yield scheduler

@@ -143,9 +143,8 @@ def _break_even(stock: list[Outcome], ours: list[Outcome]) -> float | None:
     """Return the cost of a check at which the medians would meet, with all else as measured."""
 
     def median(runs: list[Outcome], cost: float) -> float:
-        return statistics.median(
-            r.seconds - r.extra["checker_seconds"] + r.stats.exact_checks * cost for r in runs
-        )
+        overheads = [(r.seconds - r.extra["checker_seconds"], r.stats.exact_checks) for r in runs]
+        return statistics.median(seconds + checks * cost for seconds, checks in overheads)
 
     costs = np.geomspace(0.1, 1e4, 500).tolist()
     return next((us for us in costs if median(ours, us / 1e6) < median(stock, us / 1e6)), None)

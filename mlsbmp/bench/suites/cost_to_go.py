@@ -36,11 +36,9 @@ class ShelfQueries:
         """Return a free start and goal, as (2, 7)."""
         while True:
             start, goal = rng.uniform(*_OUTSIDE), rng.uniform(*_INSIDE)
-            if (
-                not any(check(self.robot, self.scene, [end]) for end in (goal, start))
-                and self.robot.link_poses(goal)["hand"][0, 3] > _DEPTH
-                and check(self.robot, self.scene, [start, goal])
-            ):
+            free = not any(check(self.robot, self.scene, [end]) for end in (goal, start))
+            deep = free and self.robot.link_poses(goal)["hand"][0, 3] > _DEPTH
+            if deep and check(self.robot, self.scene, [start, goal]):
                 return np.array([start, goal])
 
     def case(self, rng: np.random.Generator, number: int) -> Case:
@@ -70,8 +68,7 @@ def command(runner: SuiteRunner, model: ModelFile = None, queries: Queries = 40)
         variants[f"ompl:{name} + model"] = functools.partial(race_stock, name, cost_to_go=trained)
     rng, judge = np.random.default_rng([runner.seed, 7]), FclChecker(shelf.robot, shelf.scene)
     cases = {str(k): shelf.case(rng, k) for k in range(queries)}
-    figures = {
-        name: summary(runs, sum(not judge.path_free(run.path) for run in runs))
-        for name, runs in runner.run(cases, variants).items()
-    }
+    found = runner.run(cases, variants)
+    collisions = {name: sum(not judge.path_free(run.path) for run in found[name]) for name in found}
+    figures = {name: summary(runs, collisions[name]) for name, runs in found.items()}
     return {"variants": figures, "training": getattr(trained, "report", {})}

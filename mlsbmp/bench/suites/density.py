@@ -70,10 +70,8 @@ def _run(name: str, learning: bool, case: Case, limit: float, seed: int) -> Outc
 @suite(time_limit=10.0)
 def command(runner: SuiteRunner, queries: Queries = 50) -> Figures:
     """Count the checks that hit obstacles until a first path, with and without the sampler."""
-    variants = {
-        f"{name}, {label}": functools.partial(_run, name, label == "density")
-        for name, label in itertools.product(PLANNERS, ("uniform", "density"))
-    }
+    settings = itertools.product(PLANNERS, ("uniform", "density"))
+    variants = {f"{n}, {by}": functools.partial(_run, n, by == "density") for n, by in settings}
     figures = {
         name: {
             "queries": queries,

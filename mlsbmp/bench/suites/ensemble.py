@@ -71,10 +71,8 @@ def _measure(
     for limit in limits:
         found = runner.outcomes(Experiment(problems, pool | others, seeds, limit), part)
         choosing += [1e3 * run.stats.stages["choose"] for run in found[ENSEMBLE]]
-        times = {
-            name: np.reshape([r.seconds if r.solved else math.inf for r in runs], (-1, seeds))
-            for name, runs in found.items()
-        }
+        seconds = {n: [r.seconds if r.solved else math.inf for r in found[n]] for n in found}
+        times = {name: np.reshape(row, (-1, seeds)) for name, row in seconds.items()}
         for kind in ("all", *dict.fromkeys(kinds.tolist())):
             among = (kinds == kind) | (kind == "all")
             chances = {name: (times[name][among] <= limit).mean(axis=1) for name in times}

@@ -166,10 +166,8 @@ class GridSuite:
     def variants(self, family: str) -> Figures:
         """Train each variant for as long, from nothing; and count the distinct routes it draws."""
         sets = grid_sets.family(self.data, family)
-        models = {
-            name: self._model(f"{family} {name}", "variant", sets, PUBLISHED | changes)
-            for name, changes in _VARIANTS.items()
-        }
+        options = {name: PUBLISHED | changes for name, changes in _VARIANTS.items()}
+        models = {n: self._model(f"{family} {n}", "variant", sets, options[n]) for n in options}
         planners = {name: planner_of(model) for name, model in models.items()}
         planners["as published, under weighted A*"] = planner_of(models["as published"], ratio=0.2)
         planners["as published, under a beam of 16"] = planner_of(models["as published"], beam=16)

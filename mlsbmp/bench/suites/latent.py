@@ -69,10 +69,8 @@ def command(
     model = load_model(weights) if weights else None
     if plot and picture_format(plot) and not swept:
         raise InputError("--plot needs --swept above 0")
-    figures = {
-        name: _measure(name, model or LatentModel.shipped(name), scenes, swept, runner)
-        for name in system or WORLDS
-    }
+    models = {name: model or LatentModel.shipped(name) for name in system or WORLDS}
+    figures = {name: _measure(name, models[name], scenes, swept, runner) for name in models}
     if plot:
         draw_thresholds({name: part["thresholds"] for name, part in figures.items()}, plot)
     return figures
@@ -93,11 +91,9 @@ def _measure(name: str, model: LatentModel, count: int, swept: int, runner: Suit
     }
     runs = runner.run(cases, variants, seeds=[0], prefix=f"{name} ")
     ratios = (a.cost / b.cost for a, b in zip(runs[ALONE], runs[TRUE], strict=True) if b.solved)
-    return {
-        "variants": {planner: summary(row) for planner, row in runs.items()},
-        "duration_over_that_with_the_true_state": median(ratios),
-        **({"thresholds": _sweep(name, model, cases, swept, runner)} if swept else {}),
-    }
+    rows = {planner: summary(row) for planner, row in runs.items()}
+    sweep = {"thresholds": _sweep(name, model, cases, swept, runner)} if swept else {}
+    return {"variants": rows, "duration_over_that_with_the_true_state": median(ratios), **sweep}
 
 
 def summary(runs: Sequence[Outcome]) -> Figures:

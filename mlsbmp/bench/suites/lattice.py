@@ -127,17 +127,12 @@ def command(
     effort: Effort = 1.0,
 ) -> Figures:
     """Count learned-astar's expansions and its time, beside A* with the Euclidean heuristic."""
-    shipped = {
-        SHIPPED: instance(load_model(weights), TableNet, "--weights")
-        if weights
-        else TableNet.shipped()
-    }
+    model = load_model(weights) if weights else TableNet.shipped()
+    shipped = {SHIPPED: instance(model, TableNet, "--weights")}
     sets = sets_in(data, queries, runner.seed)
     trained = _model_for_each_loss(ModelCache(models, effort, runner.seed)) if losses else {}
-    return {
-        name: _measure(name, problems, (trained if name == "generated" else {}) | shipped, runner)
-        for name, problems in sets.items()
-    }
+    compared = {name: (trained if name == "generated" else {}) | shipped for name in sets}
+    return {name: _measure(name, sets[name], compared[name], runner) for name in sets}
 
 
 def _measure(name: str, problems: list, models: Mapping[str, Any], runner: SuiteRunner) -> Figures:

@@ -75,9 +75,8 @@ def _uninformed(grid: Grid, start: Any, goal: Any, weight: float) -> GuidedSearc
 
 
 def _informed(grid: Grid, start: Any, goal: Any, weight: float) -> GuidedSearch:
-    return car_search(grid, start, goal, weight).with_heuristic(
-        true_escape, Escapes.toward(grid, goal)
-    )
+    search = car_search(grid, start, goal, weight)
+    return search.with_heuristic(true_escape, Escapes.toward(grid, goal))
 
 
 def _run(
@@ -103,17 +102,14 @@ def command(
     if not all(1 <= bound < math.inf for bound in w):
         raise InputError(f"--w must be at least 1, got {w}")
     car.car()  # The lattice is built now, and not in each worker.
-    model = (
-        instance(load_model(weights), EscapeNet, "--weights") if weights else EscapeNet.shipped()
-    )
+    model = load_model(weights) if weights else EscapeNet.shipped()
+    model = instance(model, EscapeNet, "--weights")
     parts: dict[str, Any] = {"network_alone": functools.partial(model.search, crowding=0.0)}
     parts |= {"crowding_alone": _uninformed} | ({"true_escapes_alone": _informed} if true else {})
     searches, rows, worst = {_BASELINE: _weighted, _LEARNED: model.search} | parts, {}, {}
     random = with_random_weights(model, runner.seed)
-    variants = {
-        f"{name}, w = {bound:g}": functools.partial(_run, searches[name], bound)
-        for name, bound in itertools.product(searches, w)
-    }
+    rivals = {f"{name}, w = {bound:g}": (searches[name], bound) for name in searches for bound in w}
+    variants = {label: functools.partial(_run, *rivals[label]) for label in rivals}
     for family, pattern in FILES.items():
         long = _drivable(_long(files_in(data, f"movingai/{pattern}.scen"), runner.seed), queries)
         found = runner.run(numbered(long, family), variants, seeds=[0])

@@ -170,7 +170,6 @@ def command(
     sets = {name: long_queries(data, name, queries, runner.seed) for name in names}
     if bad_models:
         return {name: survive(found, runner, name) for name, found in sets.items()}
-    return {
-        name: race([*map(_taut, found)] if taut else found, planner, runner, name)
-        for name, found in sets.items()
-    }
+    if taut:
+        sets = {name: [*map(_taut, found)] for name, found in sets.items()}
+    return {name: race(found, planner, runner, name) for name, found in sets.items()}

@@ -130,14 +130,11 @@ def print_summaries(tables: Figures) -> None:
         totals = new_table(title, "planner", "solved", "collide", "mean\nlength", *times)
         stages = new_table(by_stage, "planner", *STAGES, "repaired", "fell\nback")
         for planner, row in figures.items():
-            totals.add_row(
-                planner,
-                f"{row['solved']}/{row['problems']}",
-                str(row["collides"]),
-                f"{row['mean_length']:.2f}" if row["solved"] else "",
-                *(_ms(row[f"{at}_seconds"]) for at in ("median", "p95")),
-                *(f"{x:,.0f}x" if (x := row[f"{at}_speedup"]) else "" for at in ("median", "p95")),
-            )
+            solved = f"{row['solved']}/{row['problems']}"
+            length = f"{row['mean_length']:.2f}" if row["solved"] else ""
+            seconds = (_ms(row[f"{at}_seconds"]) for at in ("median", "p95"))
+            gains = (f"{x:,.0f}x" if x else "" for x in (row["median_speedup"], row["p95_speedup"]))
+            totals.add_row(planner, solved, str(row["collides"]), length, *seconds, *gains)
             medians = (_ms(x) if x else "" for x in row["median_stages"].values())
             stages.add_row(planner, *medians, str(row["repaired"]), str(row["fell_back"]))
         Console().print(totals, stages)

@@ -47,15 +47,10 @@ def command(
         stream, where = _queries(robot, Map.load(file), runner.seed), file.parent.name
         earlier = tuple(itertools.islice(stream, _SERVED))
         cases = numbered(((next(stream), earlier) for _ in range(queries)), where)
-        steered = [
-            name
-            for name in _STEERED
-            if shipped_for(PLANNERS[name].shipped_kind, robot, earlier[0].start[:2])
-        ]
-        names, keepers = (
-            [*steered, "kino-rrt"],
-            [n for n in steered if "roadmap" in PLANNERS[n].roles],
-        )
+        place = earlier[0].start[:2]
+        steered = [n for n in _STEERED if shipped_for(PLANNERS[n].shipped_kind, robot, place)]
+        names = [*steered, "kino-rrt"]
+        keepers = [n for n in steered if "roadmap" in PLANNERS[n].roles]
         variants = {name: functools.partial(_run, name, False, 0) for name in names}
         variants |= {f"{n} kept": functools.partial(_run, n, True, executions) for n in keepers}
         for row in zip(*runner.run(cases, variants).values(), strict=True):
@@ -71,11 +66,8 @@ def command(
     for name, groups in gains.items():
         figures[f"{name}_times_sooner_when_kept"] = {at: median(x) for at, x in groups.items()}
     if arrivals:
-        figures["noisy_executions"] = {
-            "routes": len(arrivals),
-            "arrive": float(np.mean(arrivals)),
-            "on_the_worst_route": float(np.min(arrivals)),
-        }
+        shares = {"arrive": float(np.mean(arrivals)), "on_the_worst_route": float(np.min(arrivals))}
+        figures["noisy_executions"] = {"routes": len(arrivals), **shares}
     return figures
 
 

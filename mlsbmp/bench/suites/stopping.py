@@ -45,10 +45,8 @@ def command(
     if data:
         sets["public"] = public_problems.on_maps(data, queries, seed)
     plain, rows = {name: {"planner": name, "simplify": False} for name in planner or PLANNERS}, {}
-    recorded = {
-        part: runner.results(Experiment(problems, plain, [seed], limit), part)
-        for part, problems in sets.items()
-    }
+    experiments = {part: Experiment(sets[part], plain, [seed], limit) for part in sets}
+    recorded = {part: runner.results(experiments[part], part) for part in sets}
     learned_from = recorded.pop("training")
     for name, worth in itertools.product(plain, trade):
         rule = train("stopping", learned_from, seed, planners=name, trade=worth)

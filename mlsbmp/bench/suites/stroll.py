@@ -83,10 +83,8 @@ def on_maps(data: Path, families: list[str], models: ModelCache, runner: SuiteRu
     folders, tables = {folder.name: folder for folder in files_in(data, "mp201/*/")}, {}
     for name in chosen("family", families, folders):
         selectors = _selectors(models, name, _corner_to_corner(folders[name] / "train"))
-        variants = {
-            label: functools.partial(_on_map, selector, selectors[IMITATION])
-            for label, selector in selectors.items()
-        }
+        policy = selectors[IMITATION]
+        variants = {key: functools.partial(_on_map, selectors[key], policy) for key in selectors}
         other = [*folders][[*folders].index(name) - 1]
         wrong = _selectors(models, other, _corner_to_corner(folders[other] / "train"))[IMITATION]
         variants["stroll, of another family"] = functools.partial(_on_map, wrong, wrong)
@@ -140,10 +138,8 @@ def _in_cell(
 
     selectors = _selectors(models, name, training_problems)
     policy, tests = selectors[IMITATION], _queries(cell, [runner.seed, 1], count, fixed)
-    variants = {
-        label: functools.partial(_in_script, cell, selector, policy)
-        for label, selector in {**selectors, STOCK: None}.items()
-    }
+    rivals = selectors | {STOCK: None}
+    variants = {key: functools.partial(_in_script, cell, rivals[key], policy) for key in rivals}
     found = runner.run(numbered(tests, name), variants, name, limit=_LIMIT)
     solved = (p for p, run in zip(problems(tests), found["forward"], strict=True) if run.solved)
     return found, [oracles_checks(world_of(p), policy.roadmap, runner.seed) for p in solved]

@@ -128,16 +128,15 @@ class TailsSuite:
             times = milliseconds(runs)[known if known.any() else ...]
             tails.append(float(np.percentile(times, 95)))
             lengths = [runs[k].cost for k in np.flatnonzero(solved.all(0))]
+            judges = (FclChecker(self._robot, problem.scene) for problem in problems[:_JUDGED])
+            judged = zip(judges, runs[::seeds], strict=False)
             rows[name] = {
                 "solved": sum(run.solved for run in runs),
                 "median_ms": float(np.median(times)),
                 "p95_ms": tails[-1],
                 "p95_speed-up": tails[0] / tails[-1],
                 "mean_length": float(np.mean(lengths or [0])),
-                "collide": sum(
-                    not FclChecker(self._robot, problem.scene).path_free(run.path)
-                    for problem, run in zip(problems[:_JUDGED], runs[::seeds], strict=False)
-                ),
+                "collide": sum(not judge.path_free(run.path) for judge, run in judged),
             }
         unsolved = int((~known).sum())
         return {"variants": rows, "runs": len(known), "of problems that none solved": unsolved}

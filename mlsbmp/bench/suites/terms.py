@@ -40,21 +40,17 @@ def command(
     """Count the samples for the demo arm in cubbies: with a uniform sampler, and with wrappers."""
     source = HardProblems(demo.shelf_problem().robot, ["cubbies"])
     model = ModelCache(models, effort, runner.seed).model("arm-sampler", "terms", 6000, 500, source)
-    problems = [
-        source.draw(np.random.default_rng([_TESTS, runner.seed, k])) for k in range(queries)
-    ]
+    streams = (np.random.default_rng([_TESTS, runner.seed, k]) for k in range(queries))
+    problems = [source.draw(rng) for rng in streams]
     plain = {"none": None, "uniform": SimpleNamespace(bind=_uniform)}
     learned = {"model": model, "wrapper: bind": SimpleNamespace(bind=model.bind)}
     for name, methods in _WRAPPERS.items():
-        learned[f"wrapper: {name}"] = SimpleNamespace(
-            bind=functools.partial(_wrapped, model, methods)
-        )
+        bind = functools.partial(_wrapped, model, methods)
+        learned[f"wrapper: {name}"] = SimpleNamespace(bind=bind)
+    by_planner = {"clearance-rrt": plain | learned, "textbook-rrt-connect": plain}
     variants = {
         f"{planner}, {name}": functools.partial(_run, planner, sampler)
-        for planner, samplers in (
-            ("clearance-rrt", plain | learned),
-            ("textbook-rrt-connect", plain),
-        )
+        for planner, samplers in by_planner.items()
         for name, sampler in samplers.items()
     }
     figures = {}

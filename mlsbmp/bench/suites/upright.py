@@ -168,13 +168,12 @@ def command(
     training = {"charts": {**charts.report, "seconds": fitted - began}}
     training["from the test alone"] = {**blind.report, "seconds": perf_counter() - fitted}
     projected, atlas = ob.ProjectedStateSpace, ob.AtlasStateSpace
+    on_charts = functools.partial(timed_plan, manifold=charts)
     variants: dict[str, Variant] = {
-        "charts": functools.partial(timed_plan, manifold=charts),
+        "charts": on_charts,
         "projection alone": timed_plan,
         "wrong charts": functools.partial(timed_plan, manifold=_wrong_charts(first, seed)),
-        "rrt-connect, charts": functools.partial(
-            timed_plan, planner="rrt-connect", manifold=charts
-        ),
+        "rrt-connect, charts": functools.partial(on_charts, planner="rrt-connect"),
         "test alone, charts": functools.partial(_tested_only, manifold=blind),
         "test alone, no demonstrations": _tested_only,
         "in OMPL's script, charts": functools.partial(_in_ompl, projected, {"manifold": charts}),

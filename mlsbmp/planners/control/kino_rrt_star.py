@@ -15,6 +15,7 @@ from mlsbmp.local_planners.steering.controller import Controller, expected
 from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
+from mlsbmp.planners.control import steered_growth
 from mlsbmp.planners.control.goal_connection import (
     first_trajectory,
     goal_connection,
@@ -33,18 +34,6 @@ from mlsbmp.planners.control.motion_tree import (
 from mlsbmp.planners.control.planner import GAIN, SteeredPlanner
 from mlsbmp.planners.control.random_controls import FULL, PAUSED
 from mlsbmp.planners.control.search import ControlSearch
-from mlsbmp.planners.control.steered_growth import (
-    add_rollout,
-    can_improve,
-    controllers_turn,
-    fall_back,
-    radii_apart,
-    record_progress,
-    select_node,
-    steer_from,
-    steps_of,
-    try_goal,
-)
 from mlsbmp.verify.propagator import Propagator
 
 _EXTENSION = 0.4  # The longest extension, in the controller's time units.
@@ -85,7 +74,8 @@ def _rewire(
     """Steer from a parent to a node, in about so many steps, and take that edge if it gains."""
     saved = tree.edges[node].cost - tree.edges[parent].cost
     most = min(saved - 1, 1.3 * steps + 2 * controller.hold)
-    count = steer_from(tree, controller, propagator, clock, parent, state_of(tree, node), most)
+    target = state_of(tree, node)
+    count = steered_growth.steer_from(tree, controller, propagator, clock, parent, target, most)
     extra = controller.gap * controller.unit / propagator.plant.dt / 2
     if count and controller.gap < _GAP and count + extra < saved:
         _move(tree, node, parent, count, extra)
@@ -101,7 +91,7 @@ def _improve(tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr, node: int)
         # A gain needs distance, so the node's ancestors are tried too, or the best branch's nodes.
         count, other = nearest, tree.goal_node if outward else node
         while count < _NEIGHBOURS and other >= 0:
-            if radii_apart(controller, x, state_of(tree, other)) < 1:
+            if steered_growth.radii_apart(controller, x, state_of(tree, other)) < 1:
                 nodes[count], count = other, count + 1
             other = tree.nodes.parents[other] + 0
         for k in range(count):
@@ -131,7 +121,7 @@ def grow(
     plant, target = propagator.plant, stack_doubles(propagator.plant.n)
     if tree.nodes.count == 0:
         begin(tree)
-        if try_goal(tree, goal_controller, propagator, clock, 0) > 0:
+        if steered_growth.try_goal(tree, goal_controller, propagator, clock, 0) > 0:
             return tree.goal_node
     for _ in range(samples):
         if not has_room(tree):
@@ -139,19 +129,22 @@ def grow(
         if clock.stopped:
             break
         tree.samples, node = tree.samples + 1, -1
-        if controllers_turn(tree):
-            parent, _ = select_node(tree, controller, propagator, clock, target)
-            most = steps_of(controller, plant, _EXTENSION)
-            count = steer_from(tree, controller, propagator, clock, parent, target, most)
-            record_progress(tree, count > controller.hold)
+        if steered_growth.controllers_turn(tree):
+            parent, _ = steered_growth.select_node(tree, controller, propagator, clock, target)
+            most = steered_growth.steps_of(controller, plant, _EXTENSION)
+            count = steered_growth.steer_from(
+                tree, controller, propagator, clock, parent, target, most
+            )
+            steered_growth.record_progress(tree, count > controller.hold)
             count = count if controller.gap < _GAP else controller.steps // (1 + controller.blocked)
-            node = add_rollout(tree, plant.n, parent, count * (count > controller.hold), 1)
+            kept = count * (count > controller.hold)
+            node = steered_growth.add_rollout(tree, plant.n, parent, kept, 1)
         if node < 0:
-            node = fall_back(tree, propagator, clock)
+            node = steered_growth.fall_back(tree, propagator, clock)
         rewires = node >= 0 and tree.bound < math.inf
-        if rewires and can_improve(tree, controller, plant, state_of(tree, node)):
+        if rewires and steered_growth.can_improve(tree, controller, plant, state_of(tree, node)):
             _improve(tree, controller, propagator, clock, node)
-        node = try_goal(tree, goal_controller, propagator, clock, node)
+        node = steered_growth.try_goal(tree, goal_controller, propagator, clock, node)
         if node >= 0:
             return node
     return PAUSED

@@ -68,18 +68,16 @@ class L2RRTPlanner(Planner):
                 "FILE.npz --out MODEL', and give the model as latent="
             )
         if not callable(getattr(model, "in_scene", None)):
-            raise ModelError(
-                f"latent must be a model from train or load_model, not {type(model).__name__}"
-            )
+            wanted = "a model from train or load_model"
+            raise ModelError(f"latent must be {wanted}, not {type(model).__name__}")
         view = model.in_scene(scene)
         limits = system.control_bounds
         ready._observe = observe or np.copy
         view.check_scale(ready._observe(problem.start))
         allowed = _SAME_CONTROLS * np.ptp(limits, axis=1, keepdims=True)
         if view.limits.shape != limits.shape or (np.abs(view.limits - limits) > allowed).any():
-            raise ModelError(
-                f"the model is for another system, with controls in {view.limits.round(3).tolist()}"
-            )
+            controls = f"controls in {view.limits.round(3).tolist()}"
+            raise ModelError(f"the model is for another system, with {controls}")
         confidence = model.threshold if self.confidence is None else self.confidence
         ready._view, ready.confidence = view, non_negative(confidence, "confidence", 1)
         return ready

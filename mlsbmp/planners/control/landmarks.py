@@ -9,28 +9,11 @@ import numpy as np
 
 from mlsbmp.local_planners.steering.controller import Controller
 from mlsbmp.local_planners.steering.ranges import RAYS, read_ranges
+from mlsbmp.native import kernels, structs
 from mlsbmp.native.calls import Clock, spend
-from mlsbmp.native.kernels import (
-    FLOAT,
-    INT,
-    OUT_INDEX_ROWS,
-    OUT_ROWS,
-    ROWS,
-    inline,
-    kernel,
-    routine,
-)
+from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.random import Random, uniform
-from mlsbmp.native.structs import (
-    F64,
-    I64,
-    POINTER,
-    Ptr,
-    Struct,
-    data,
-    stack_doubles,
-    stack_integers,
-)
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct
 from mlsbmp.planners.core.neighbours import Index, clear, find, insert
 from mlsbmp.protocols import Array
 from mlsbmp.verify.map_proof import disc_passes
@@ -73,14 +56,14 @@ def milestones_near(
     milestones: Ptr, plant: Ptr, x: Ptr, most: int, found: Ptr, squares: Ptr
 ) -> int:
     """Write the milestones nearest to a position and their squared distances; return how many."""
-    point = stack_doubles(2)
+    point = structs.stack_doubles(2)
     point[0], point[1] = x[0] - plant.columns[0].low, x[1] - plant.columns[1].low
     return find(milestones.index, point, most, found, squares)
 
 
 @routine
 def _enlist(milestones: Ptr, plant: Ptr, milestone: int) -> None:
-    point, x = stack_doubles(2), milestones.rows + 4 * milestone
+    point, x = structs.stack_doubles(2), milestones.rows + 4 * milestone
     point[0], point[1] = x[0] - plant.columns[0].low, x[1] - plant.columns[1].low
     insert(milestones.index, point, 1, milestone)
 
@@ -88,7 +71,7 @@ def _enlist(milestones: Ptr, plant: Ptr, milestone: int) -> None:
 @routine
 def _centre(milestones: Ptr, propagator: Ptr, x: Ptr) -> None:
     """Move a milestone's row away from the nearest wall, at most to the middle of its passage."""
-    ranges, room = stack_doubles(RAYS), ROOM * milestones.radius
+    ranges, room = structs.stack_doubles(RAYS), ROOM * milestones.radius
     for _ in range(2):
         read_ranges(propagator, x, 0.0, 2 * room, ranges)
         nearest = 0
@@ -105,7 +88,7 @@ def _centre(milestones: Ptr, propagator: Ptr, x: Ptr) -> None:
 @routine
 def _is_crowded(milestones: Ptr, propagator: Ptr, x: Ptr, spacing: float) -> bool:
     """Say whether a milestone in sight lies too near a new one."""
-    found, squares = stack_integers(4), stack_doubles(4)
+    found, squares = structs.stack_integers(4), structs.stack_doubles(4)
     for k in range(milestones_near(milestones, propagator.plant, x, 4, found, squares)):
         other = milestones.rows + 4 * found[k]
         # The narrowest point of a passage matters more than what is around it.
@@ -115,7 +98,7 @@ def _is_crowded(milestones: Ptr, propagator: Ptr, x: Ptr, spacing: float) -> boo
     return False
 
 
-@kernel(Milestones, Propagator, Clock, INT, FLOAT)
+@kernel(Milestones, Propagator, Clock, kernels.INT, kernels.FLOAT)
 def scatter(milestones: Ptr, propagator: Ptr, clock: Ptr, samples: int, scale: float) -> None:
     """Index the milestones so far, and add those among some random samples that find room."""
     plant, room = propagator.plant, ROOM * milestones.radius
@@ -145,22 +128,22 @@ def scatter(milestones: Ptr, propagator: Ptr, clock: Ptr, samples: int, scale: f
             milestones.count += 1
 
 
-@kernel(Milestones, Propagator, Clock, ROWS, OUT_INDEX_ROWS)
+@kernel(Milestones, Propagator, Clock, kernels.ROWS, kernels.OUT_INDEX_ROWS)
 def find_visible(milestones: Ptr, propagator: Ptr, clock: Ptr, points: Array, out: Array) -> None:
     """Write for each point the nearest milestones that are in sight and within a steering radius.
 
     Entries of ``out`` for which there are not enough are left as they were.
     """
     most = 2 * out.shape[1]
-    found, squares = stack_integers(most), stack_doubles(most)
+    found, squares = structs.stack_integers(most), structs.stack_doubles(most)
     for row in range(len(points)):
         spend(clock, most * propagator.cost)
-        x, count = data(points) + row * points.shape[1], 0
+        x, count = structs.data(points) + row * points.shape[1], 0
         nearby = milestones_near(milestones, propagator.plant, x, most, found, squares)
         for k in range(0 if clock.stopped else nearby):
             near = count < out.shape[1] and 0 < squares[k] < milestones.radius**2
             if near and in_sight(milestones, propagator, x, milestones.rows + 4 * found[k]):
-                data(out)[row * out.shape[1] + count], count = found[k], count + 1
+                structs.data(out)[row * out.shape[1] + count], count = found[k], count + 1
 
 
 @routine
@@ -172,7 +155,7 @@ def cruising(cruise: Ptr, n: int, x: Ptr, bearing: float, slow: bool, out: Ptr) 
         out[k] = x[k] if k < 2 else row[k]
 
 
-@kernel(Controller, Propagator, Clock, ROWS, ROWS, OUT_ROWS)
+@kernel(Controller, Propagator, Clock, kernels.ROWS, kernels.ROWS, kernels.OUT_ROWS)
 def fill_landmarks(
     controller: Ptr, propagator: Ptr, clock: Ptr, rows: Array, cruise: Array, states: Array
 ) -> None:
@@ -183,9 +166,10 @@ def fill_landmarks(
     n, headings = propagator.plant.n, len(states) // max(len(rows), 1)
     for k in range(len(states)):
         spend(clock, propagator.cost)
-        row, x = data(rows) + 4 * (k // headings), data(states) + k * n
+        row, x = structs.data(rows) + 4 * (k // headings), structs.data(states) + k * n
         slow = row[3] < 0.99 * ROOM * controller.radius and k // headings % 3 > 0
-        cruising(data(cruise), n, row, row[2] + 2 * math.pi * (k % headings) / headings, slow, x)
+        heading = row[2] + 2 * math.pi * (k % headings) / headings
+        cruising(structs.data(cruise), n, row, heading, slow, x)
         if controller.whole and (clock.stopped or not step_free(propagator, x, x)):
             x[0] = np.nan
 

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from mlsbmp.dynamics.system import System
 from mlsbmp.local_planners.steering import rollout
-from mlsbmp.local_planners.steering.controllers import Controllers
+from mlsbmp.local_planners.steering.controllers import NOT_FOR_A_SYSTEM, Controllers
 from mlsbmp.local_planners.steering.shortcuts import cut_corners
 from mlsbmp.local_planners.trajopt.optimiser import optimise
 from mlsbmp.planners.control.motion_tree import KERNELS, MotionTree, Rollout
@@ -88,6 +89,9 @@ class SteeredPlanner(ControlPlanner):
 
     steering: Steering | None = None
     _controllers: Any = None
+
+    def unsuited(self, problem: Any) -> str | None:
+        return NOT_FOR_A_SYSTEM if isinstance(problem.robot, System) else super().unsuited(problem)
 
     def bind(self, problem: Any) -> Self:
         ready = super().bind(problem)

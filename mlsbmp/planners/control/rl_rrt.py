@@ -15,21 +15,12 @@ from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles
+from mlsbmp.planners.control import steered_growth
 from mlsbmp.planners.control.goal_connection import first_trajectory, reset_tree
 from mlsbmp.planners.control.motion_tree import MotionTree, Rollout, begin, has_room
 from mlsbmp.planners.control.planner import SteeredPlanner
 from mlsbmp.planners.control.random_controls import FULL, PAUSED
 from mlsbmp.planners.control.search import ControlSearch
-from mlsbmp.planners.control.steered_growth import (
-    add_rollout,
-    controllers_turn,
-    fall_back,
-    record_progress,
-    select_node,
-    steer_from,
-    steps_of,
-    try_goal,
-)
 from mlsbmp.verify.propagator import Propagator
 
 _UNREACHABLE = 0.8 * HORIZON  # A target that is expected to take longer is dropped,
@@ -40,13 +31,14 @@ _EXTENSION, _PIECE = 1.5, 0.25  # The longest extension, and the time between it
 @routine
 def _extend(tree: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr) -> None:
     plant, target = propagator.plant, stack_doubles(propagator.plant.n)
-    node, steps = select_node(tree, controller, propagator, clock, target)
+    node, steps = steered_growth.select_node(tree, controller, propagator, clock, target)
     if steps * plant.dt < _UNREACHABLE * controller.unit or uniform(tree.random) < _ANYWAY:
-        most = steps_of(controller, plant, _EXTENSION)
-        count = steer_from(tree, controller, propagator, clock, node, target, most)
-        record_progress(tree, count > controller.hold)
+        most = steered_growth.steps_of(controller, plant, _EXTENSION)
+        count = steered_growth.steer_from(tree, controller, propagator, clock, node, target, most)
+        steered_growth.record_progress(tree, count > controller.hold)
         count = min(count, controller.steps // (1 + controller.blocked))
-        add_rollout(tree, plant.n, node, count, 1 + count // steps_of(controller, plant, _PIECE))
+        pieces = 1 + count // steered_growth.steps_of(controller, plant, _PIECE)
+        steered_growth.add_rollout(tree, plant.n, node, count, pieces)
 
 
 @kernel(MotionTree, Controller, Controller, Propagator, Clock, INT)
@@ -62,17 +54,17 @@ def grow(
         if tree.seen < tree.nodes.count:
             node, tree.seen = tree.seen, tree.seen + 1
             if node != tree.goal_node:
-                node = try_goal(tree, goal_controller, propagator, clock, node)
+                node = steered_growth.try_goal(tree, goal_controller, propagator, clock, node)
                 if node >= 0:
                     return node
         elif tree.samples == last:
             break
         else:
             tree.samples, before = tree.samples + 1, tree.nodes.count
-            if controllers_turn(tree):
+            if steered_growth.controllers_turn(tree):
                 _extend(tree, controller, propagator, clock)
             if tree.nodes.count == before:
-                fall_back(tree, propagator, clock)
+                steered_growth.fall_back(tree, propagator, clock)
     return PAUSED
 
 

@@ -52,10 +52,8 @@ class Roadmap(Model):
 
     def __repr__(self) -> str:
         tried = self._arrays.get("tried", np.empty(0))
-        return (
-            f"Roadmap({len(self._arrays.get('places', ()))} milestones, "
-            f"{np.sum(tried == PASSED)} edges passed, {np.sum(tried == FAILED)} failed)"
-        )
+        edges = f"{np.sum(tried == PASSED)} edges passed, {np.sum(tried == FAILED)} failed"
+        return f"Roadmap({len(self._arrays.get('places', ()))} milestones, {edges})"
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_graph": None}

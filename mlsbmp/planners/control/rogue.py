@@ -20,6 +20,7 @@ from mlsbmp.native.heap import pop, push
 from mlsbmp.native.kernels import INT, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_integers
+from mlsbmp.planners.control import steered_growth
 from mlsbmp.planners.control.goal_connection import first_trajectory, reset_tree
 from mlsbmp.planners.control.landmarks import in_sight, milestones_near
 from mlsbmp.planners.control.motion_tree import MotionTree, Rollout, begin, has_room, state_of
@@ -28,16 +29,6 @@ from mlsbmp.planners.control.roadmap_graph import RoadmapGraph, successor
 from mlsbmp.planners.control.roadmap_planner import SAMPLES, SEARCHES, RoadmapPlanner, unguided
 from mlsbmp.planners.control.routing import Routing
 from mlsbmp.planners.control.search import ControlSearch
-from mlsbmp.planners.control.steered_growth import (
-    add_rollout,
-    controllers_turn,
-    fall_back,
-    radii_apart,
-    record_progress,
-    steer_from,
-    steps_of,
-    try_goal,
-)
 from mlsbmp.verify.propagator import Propagator
 
 _NEARBY, _AHEAD = 8, 3  # Milestones that a node may aim at, and later landmarks that it tries.
@@ -52,7 +43,7 @@ def _choose(tree: Ptr, graph: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr,
     plant, edge = propagator.plant, tree.edges + node
     x, found, squares = state_of(tree, node), stack_integers(_NEARBY), stack_doubles(_NEARBY)
     edge.aim, edge.to_go, least = -1, math.inf, math.inf
-    jitter = steps_of(controller, plant, 0.5) * min(tree.nodes.uses[node], 3)
+    jitter = steered_growth.steps_of(controller, plant, 0.5) * min(tree.nodes.uses[node], 3)
     for k in range(milestones_near(graph.milestones, plant, x, _NEARBY, found, squares)):
         if not in_sight(graph.milestones, propagator, x, graph.milestones.rows + 4 * found[k]):
             continue
@@ -85,14 +76,16 @@ def _cut_ahead(
     plant, edge, aims, count = propagator.plant, tree.edges + node, stack_integers(_AHEAD), 0
     x, aim = state_of(tree, node), successor(graph, edge.aim)
     while count < _AHEAD and aim >= 0:
-        if not radii_apart(controller, x, graph.states + aim * plant.n) < FARTHEST:
+        if not steered_growth.radii_apart(controller, x, graph.states + aim * plant.n) < FARTHEST:
             break
         aims[count], count, aim = aim, count + 1, successor(graph, aim)
     for k in range(count - 1, -1, -1):
         target, most = graph.states + aims[k] * plant.n, edge.to_go - graph.to_go[aims[k]]
         visible = in_sight(graph.milestones, propagator, x, target)
         if visible and expected(controller, propagator, x, target) < most:
-            steps = steer_from(tree, controller, propagator, clock, node, target, most)
+            steps = steered_growth.steer_from(
+                tree, controller, propagator, clock, node, target, most
+            )
             if steps and has_arrived(controller):
                 _advance(tree, graph, controller, plant, node, aims[k], steps)
                 return True
@@ -104,9 +97,10 @@ def _advance(
     tree: Ptr, graph: Ptr, controller: Ptr, plant: Ptr, node: int, aim: int, steps: int
 ) -> None:
     """Keep the start of a rollout that arrived. From there, a later landmark may be in reach."""
-    part = controller.hold * (steps_of(controller, plant, _PIECE) // controller.hold + 1)
+    piece = steered_growth.steps_of(controller, plant, _PIECE)
+    part = controller.hold * (piece // controller.hold + 1)
     taken = part if steps > 2 * part else steps
-    edge = tree.edges + add_rollout(tree, plant.n, node, taken, 1)
+    edge = tree.edges + steered_growth.add_rollout(tree, plant.n, node, taken, 1)
     edge.aim = aim if taken < steps else successor(graph, aim)
     edge.to_go = graph.to_go[aim] + steps - taken
 
@@ -127,16 +121,16 @@ def _expand(tree: Ptr, graph: Ptr, controller: Ptr, propagator: Ptr, clock: Ptr,
         _choose(tree, graph, controller, propagator, clock, node)
     elif uses or not _cut_ahead(tree, graph, controller, propagator, clock, node):
         estimate = expected(controller, propagator, x, target)
-        estimate = min(estimate, steps_of(controller, plant, 3.0))
-        most = 1.4 * estimate + steps_of(controller, plant, 0.3)
-        steps = steer_from(tree, controller, propagator, clock, node, target, most)
-        record_progress(tree, steps > 0)
+        estimate = min(estimate, steered_growth.steps_of(controller, plant, 3.0))
+        most = 1.4 * estimate + steered_growth.steps_of(controller, plant, 0.3)
+        steps = steered_growth.steer_from(tree, controller, propagator, clock, node, target, most)
+        steered_growth.record_progress(tree, steps > 0)
         if steps and has_arrived(controller):
             _advance(tree, graph, controller, plant, node, aim, steps)
         else:
             steps = controller.steps // (1 + controller.blocked)
-            pieces = 1 + steps // steps_of(controller, plant, 2 * _PIECE)
-            add_rollout(tree, plant.n, node, steps, pieces)
+            pieces = 1 + steps // steered_growth.steps_of(controller, plant, 2 * _PIECE)
+            steered_growth.add_rollout(tree, plant.n, node, steps, pieces)
     _queue(tree, graph, controller, plant, node)
 
 
@@ -163,17 +157,17 @@ def grow(
             if tree.edges[node].aim < 0:
                 _choose(tree, graph, controller, propagator, clock, node)
             _queue(tree, graph, controller, propagator.plant, node)
-            node = try_goal(tree, goal_controller, propagator, clock, node)
+            node = steered_growth.try_goal(tree, goal_controller, propagator, clock, node)
             if node >= 0:
                 return node
         elif tree.samples == last:
             break
-        elif tree.heap.count and controllers_turn(tree):
+        elif tree.heap.count and steered_growth.controllers_turn(tree):
             tree.samples += 1
             _expand(tree, graph, controller, propagator, clock, pop(tree.heap))
         else:
             tree.samples += 1
-            fall_back(tree, propagator, clock)
+            steered_growth.fall_back(tree, propagator, clock)
     return PAUSED
 
 

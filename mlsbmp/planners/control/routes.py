@@ -105,9 +105,8 @@ def follow(
         InputError: If the route is None, has the wrong shape, or has over 10,000 rows.
     """
     if route is None:
-        raise InputError(
-            "there is no route: only prm-rl gives one, where its roadmap joins the ends"
-        )
+        reason = "only prm-rl gives one, where its roadmap joins the ends"
+        raise InputError(f"there is no route: {reason}")
     steering = bound("steering", steering, instance(problem, VehicleProblem, "problem"))
     controller = Controllers.of(problem, steering, PolicyNet.name).controller
     validator = problem.validator()

@@ -80,10 +80,8 @@ class TextbookRRTConnectPlanner(Planner):
     uniform_share: float | None = parameter(None, 0.01, 0.99, kind=float)
 
     def solve(self, query: Query) -> None:
-        trees, check = (
-            TreeSearch(query, self.step, 0.0, textbook=True),
-            query.validator.motion_check,
-        )
+        trees = TreeSearch(query, self.step, 0.0, textbook=True)
+        check = query.validator.motion_check
         query.lap("prepare")
         while not (query.solution or query.done):  # It starts afresh only if a tree is full.
             if (path := trees.search(check, query.samples_left)) is not None:

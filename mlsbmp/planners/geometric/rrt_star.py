@@ -109,11 +109,8 @@ class LearnedInformedRRTstarPlanner(InformedRRTstarPlanner):
 def _optimise(planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree) -> None:
     check, metric, budget = query.validator.motion_check, query.workspace.metric, query.budget
     ends, starts = query.endpoints.states, query.endpoints.start_count
-    star_tree.ends, star_tree.starts, star_tree.end_count = (
-        view(F64, ends.copy()),
-        starts,
-        len(ends),
-    )
+    star_tree.ends = view(F64, ends.copy())
+    star_tree.starts, star_tree.end_count = starts, len(ends)
     star_tree.step = max(planner.step * query.space.extent, 1e-9)
     star_tree.informed = informed = planner.informed
     if stop_rule := query.stop_rule:  # The budget goes on, for the shortening and the proof.
@@ -136,18 +133,12 @@ def _optimise(planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree) -> 
             return
         if stop_rule and stop_rule():
             return
-        if (
-            star_tree.tree.count == star_tree.capacity
-            or star_tree.index.leaves == star_tree.index.most_leaves
-        ):
+        index = star_tree.index
+        if star_tree.tree.count == star_tree.capacity or index.leaves == index.most_leaves:
             prune(star_tree, metric, best)
-            if (
-                max(
-                    star_tree.tree.count / star_tree.capacity,
-                    star_tree.index.leaves / star_tree.index.most_leaves,
-                )
-                > _FULL
-            ):
+            of_nodes = star_tree.tree.count / star_tree.capacity
+            of_leaves = star_tree.index.leaves / star_tree.index.most_leaves
+            if max(of_nodes, of_leaves) > _FULL:
                 prune(star_tree, metric, 0.0)
         elif informed and best < _PRUNE_AFTER * pruned_at and star_tree.tree.count > _PRUNE_FROM:
             prune(star_tree, metric, pruned_at := best)

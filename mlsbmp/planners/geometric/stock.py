@@ -61,9 +61,8 @@ class _StockPlanner(Planner):
             return  # The informed planners fail on an ellipse whose foci coincide.
         with seeded(query.seed):
             setup = self._setup(query, line)
-            parts = (
-                getattr(self, role, None) for role in ("sampler", "proxy", "cost_to_go", "stop")
-            )
+            roles = ("sampler", "proxy", "cost_to_go", "stop")
+            parts = (getattr(self, role, None) for role in roles)
             attached = attach(setup, *parts, seed=query.seed)
             attached.bound_to = query.problem
             attached.limit = TimeLimit(budget.spent, budget.deadline, frees_graph=True)
@@ -75,9 +74,8 @@ class _StockPlanner(Planner):
             # A script's checker is called directly, so our validator has not counted those calls.
             unseen = stats.exact_checks * hasattr(query.validator, "install_in")
             query.absorb(replace(stats, iterations=0, exact_checks=unseen))
-            query.progress += [
-                step._replace(seconds=before + step.seconds) for step in stats.progress
-            ]
+            for step in stats.progress:
+                query.progress.append(step._replace(seconds=before + step.seconds))
             # It is offered at once, as the time may run out on the proof of a simplified one.
             if not setup.haveExactSolutionPath() or query.offer(path := _path_in(setup, query)):
                 return
@@ -132,14 +130,12 @@ def _planner_class(name: str) -> type:
             key = "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", found[1])).lower()
             least, most = 0 if _MAY_BE_ZERO.search(key) else 1e-9, 1 if _SHARE.search(key) else 1e9
             if not _UNUSABLE.match(f"{name} {key}"):
-                setters[key], fields[key] = (
-                    setter,
-                    {
-                        "bool": parameter(None, kind=bool),
-                        "int": parameter(None, 1, 10**6, kind=int),
-                        "float": parameter(None, least, most, kind=float),
-                    }[found[2]],
-                )
+                setters[key] = setter
+                fields[key] = {
+                    "bool": parameter(None, kind=bool),
+                    "int": parameter(None, 1, 10**6, kind=int),
+                    "float": parameter(None, least, most, kind=float),
+                }[found[2]]
     declared: dict[str, Any] = {"name": f"ompl:{name}", "setters": setters, "__module__": __name__}
     declared |= {"__doc__": f"OMPL's {name}, on our validator."}
     declared["reproducible"] = not issubclass(kind, og.PRM)  # It searches in a second thread.

@@ -53,11 +53,9 @@ class SelectorRecipe(Recipe):
 
 
 def _selector(results: Results, names: Any, seed: int) -> Selector:
-    pool = {
-        name: options
-        for name, options in recorded.chosen(results, names).items()
-        if options["planner"] != Selector.name and "selector" not in options
-    }
+    ran = recorded.chosen(results, names)
+    singles = (name for name in ran if ran[name]["planner"] != Selector.name)
+    pool = {name: ran[name] for name in singles if "selector" not in ran[name]}
     if not 2 <= len(pool) <= MOST_PLANNERS:
         raise InputError(f"a selector needs 2 to {MOST_PLANNERS} planners, and has {len(pool)}")
     budget, kinds, report = recorded.longest_budget(results, [*pool]), {}, dict[str, Any]()
@@ -72,10 +70,8 @@ def _selector(results: Results, names: Any, seed: int) -> Selector:
         arrays |= _fitted(kind, problems, budget[0], seed)
         report[kind] = _held_out(kind, kinds[kind], problems, budget[0], seed)
     if not kinds:
-        raise InputError(
-            f"{results.folder}: a selector needs {recorded.LEAST} problems of one kind that every "
-            "planner has run, and some of them solved"
-        )
+        needed = f"{recorded.LEAST} problems of one kind that every planner has run"
+        raise InputError(f"{results.folder}: a selector needs {needed}, and some of them solved")
     used, portable = set().union(*kinds.values()), results.portable
     planners = {name: pool[name] if name in portable else None for name in pool if name in used}
     return Selector(arrays, {"planners": planners, "kinds": kinds, "report": report}, "")
@@ -138,9 +134,7 @@ def _held_out(
     report: dict[str, Any] = {"problems": len(problems)}
     for seconds, shares in zip(limits, solved, strict=True):
         chances = np.array([(problem.seconds <= seconds).mean(axis=0) for problem in problems])
-        report[f"solved within {seconds:g} s"] = {
-            "best_single": float(chances.mean(axis=0).max()),
-            "selector_held_out": float(shares.mean()),
-            "oracle": float(chances.max(axis=1).mean()),
-        }
+        single, oracle = float(chances.mean(axis=0).max()), float(chances.max(axis=1).mean())
+        row = {"best_single": single, "selector_held_out": float(shares.mean()), "oracle": oracle}
+        report[f"solved within {seconds:g} s"] = row
     return report

@@ -118,10 +118,8 @@ class TableRecipe(MapRecipe):
             goals = rng.permutation(free)[: 2 * _GOALS, [1, 0, 2]]
             rows = filter(None, (self._row(primitives, goal) for goal in goals))
             if len(free) >= _LEAST_REACHED and (found := list(itertools.islice(rows, _GOALS))):
-                return {
-                    key: np.array([found[k % len(found)][key] for k in range(_GOALS)], np.float16)
-                    for key in found[0]
-                }
+                filled = [found[k % len(found)] for k in range(_GOALS)]
+                return {key: np.array([row[key] for row in filled], np.float16) for key in found[0]}
         raise FruitlessError("the maps have too little connected free space to learn from")
 
     def _row(self, primitives: Primitives, goal: np.ndarray) -> Arrays | None:

@@ -24,11 +24,9 @@ class EscapeRecipe(MapRecipe):
     rounds, steps, scenes, batch, rate = 3, 45_000, 9000, 1024, 4e-3
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
-        return {
-            "window": rng.normal(0, 0.12, (INPUTS, car.HEADINGS, HIDDEN)),
-            "layer": rng.normal(0, 0.1, (car.LAYERS, HIDDEN)),
-            **perceptron_weights(rng, "escape", (HIDDEN, HIDDEN, 1)),
-        }
+        window = rng.normal(0, 0.12, (INPUTS, car.HEADINGS, HIDDEN))
+        first = {"window": window, "layer": rng.normal(0, 0.1, (car.LAYERS, HIDDEN))}
+        return first | perceptron_weights(rng, "escape", (HIDDEN, HIDDEN, 1))
 
     def _map(self, rng: np.random.Generator) -> tuple[Grid, np.ndarray]:
         if self.maps.is_given or rng.random() > _CLUTTERED:
@@ -45,11 +43,9 @@ class EscapeRecipe(MapRecipe):
             search = EscapeNet(weights, {}).search(grid, start, goal, weight)
         met = search.run(expansions=_MOST_EXPANSIONS).generated()
         states = met[rng.choice(len(met), _ROWS, len(met) < _ROWS)]
-        return {
-            "inputs": np.rint(_SCALE * window_inputs(grid, states, goal)).astype(np.int8),
-            "layer": states[:, 2].astype(np.int16),
-            "escape": np.log1p(Escapes.toward(grid, goal).of(states), dtype=np.float32),
-        }
+        inputs = np.rint(_SCALE * window_inputs(grid, states, goal)).astype(np.int8)
+        escape = np.log1p(Escapes.toward(grid, goal).of(states), dtype=np.float32)
+        return {"inputs": inputs, "layer": states[:, 2].astype(np.int16), "escape": escape}
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         said = log_escape(weights, batch["inputs"] / _SCALE, batch["layer"].long())
@@ -58,8 +54,6 @@ class EscapeRecipe(MapRecipe):
     def model(self, weights: Arrays, held_out: Arrays) -> EscapeNet:
         scenes = zip(held_out["inputs"], held_out["layer"], strict=True)
         said = [log_escape(weights, rows / np.float32(_SCALE), layers) for rows, layers in scenes]
-        report = {
-            "squared_error": float(np.mean((said - held_out["escape"]) ** 2)),
-            "of_a_constant": float(held_out["escape"].var()),
-        }
+        error = float(np.mean((said - held_out["escape"]) ** 2))
+        report = {"squared_error": error, "of_a_constant": float(held_out["escape"].var())}
         return EscapeNet(weights, {"report": report})

@@ -47,11 +47,8 @@ class MapCostRecipe(MapRecipe):
         doors = grid.portals.portal_table[chosen := field.order_table[rows]]
         x, y = doors["x"].astype(int), doors["y"].astype(int)
         exact = (distances[y, x] + distances[y - 1 + doors["upright"], x - doors["upright"]]) / 2
-        return {
-            "inputs": route_inputs(field)[rows],
-            "rough": field.mark_table["cost"][chosen],
-            "exact": exact.astype(np.float32),
-        }
+        inputs, rough = route_inputs(field)[rows], field.mark_table["cost"][chosen]
+        return {"inputs": inputs, "rough": rough, "exact": exact.astype(np.float32)}
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         exact = batch["exact"]

@@ -80,11 +80,8 @@ def where_to_look(
         return -abs(seen[hit].mean() - seen[~hit].mean())  # Obstacles may be bright or dark.
 
     turns = np.exp(2j * np.pi * np.arange(24) / 24)
-    starts = [
-        np.array([t.real, t.imag, -flip * t.imag, flip * t.real, 0, 0])
-        for t in turns
-        for flip in (1, -1)
-    ]
+    flipped = [(t, flip) for t in turns for flip in (1, -1)]
+    starts = [np.array([t.real, t.imag, -f * t.imag, f * t.real, 0, 0]) for t, f in flipped]
     first = min(starts, key=misfit)
     simplex = {"initial_simplex": first + 0.15 * np.eye(7, 6), "maxfev": 300}
     placement = minimize(misfit, first, method="Nelder-Mead", options=simplex).x.reshape(3, 2)

@@ -51,10 +51,8 @@ class LatentRecipe(WeightsRecipe):
         most = MAX_SIZE if self._pictures else min(MAX_SIZE, data.observations.shape[1])
         self._size = size = self.latent_size or (2 if self._pictures else min(8, most))
         if size > most or (self._pictures and size % 2):
-            raise InputError(
-                f"latent_size must be at most {MAX_SIZE} and the length of a vector, "
-                "and even for pictures"
-            )
+            wanted = f"at most {MAX_SIZE} and the length of a vector, and even for pictures"
+            raise InputError(f"latent_size must be {wanted}")
         limits = np.column_stack([data.controls.min(axis=0), data.controls.max(axis=0)])
         self._fixed = fixed = {"limits": limits, **_normalisation(data, rows)}
         self._controls = scaled(data.controls, limits.mean(axis=1), np.ptp(limits, axis=1) / 2)
@@ -207,10 +205,8 @@ def _transitions(source: Any, seed: int, experience: int | None) -> Transitions:
         return Transitions.read(source)
     if isinstance(source, Mapping):
         return Transitions.of(source)
-    raise InputError(
-        "the source must be an .npz file, a mapping of its arrays, a simulator with Gymnasium's "
-        f"interface, or one of {', '.join(WORLDS)}; got {source!r}"
-    )
+    wanted = "an .npz file, a mapping of its arrays, a simulator with Gymnasium's interface"
+    raise InputError(f"the source must be {wanted}, or one of {', '.join(WORLDS)}; got {source!r}")
 
 
 def _normalisation(data: Transitions, rows: np.ndarray) -> Arrays:

@@ -49,9 +49,8 @@ class Transitions:
             if len(array) != count and not (name == "scenes" and "scene_index" in data):
                 raise InputError(f"{name} has {len(array)} rows, but observations has {count}")
         if (after := data["next_observations"]).shape != seen.shape:
-            raise InputError(
-                f"next_observations has the shape {after.shape}, but observations {seen.shape}"
-            )
+            shapes = f"the shape {after.shape}, but observations {seen.shape}"
+            raise InputError(f"next_observations has {shapes}")
         _check_shape(seen, "observations")
         if count < LEAST:
             raise InputError(f"has {count} transitions, and training needs at least {LEAST}")
@@ -65,9 +64,8 @@ class Transitions:
         if not np.isin(collided, (0, 1)).all():
             raise InputError("collided must hold only true and false, or 0 and 1")
         if collided.all() or not collided.any():
-            raise InputError(
-                f"collided is {bool(collided[0])} in every row; the classifier needs both kinds"
-            )
+            reason = "the classifier needs both kinds"
+            raise InputError(f"collided is {bool(collided[0])} in every row; {reason}")
         if (seen == after).all():
             raise InputError("next_observations equals observations in every row")
         return cls(seen, controls, after, collided.astype(bool), *_scenes(data, count))
@@ -113,9 +111,8 @@ def _numeric(value: Any, name: str) -> np.ndarray:
     except ValueError as error:
         raise InputError(f"{name} has rows of different shapes") from error
     if array.dtype.kind not in "biuf" or not array.ndim:
-        raise InputError(
-            f"{name} must be an array of numbers, got {array.dtype} of the shape {array.shape}"
-        )
+        got = f"{array.dtype} of the shape {array.shape}"
+        raise InputError(f"{name} must be an array of numbers, got {got}")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]
         raise InputError(f"{name} holds NaN or infinity, first in row {row}")
@@ -131,11 +128,8 @@ def _column(array: np.ndarray, name: str) -> np.ndarray:
 def _check_shape(array: np.ndarray, name: str) -> None:
     shape = array.shape[1:]
     vector = len(shape) == 1 and 1 <= shape[0] <= MAX_NUMBERS
-    picture = (
-        len(shape) in (2, 3)
-        and 5 <= min(shape[:2]) <= max(shape[:2]) <= MAX_SIDE
-        and shape[2:] in ((), (1,), (2,), (3,), (4,))
-    )
+    sides_fit = len(shape) in (2, 3) and 5 <= min(shape[:2]) <= max(shape[:2]) <= MAX_SIDE
+    picture = sides_fit and shape[2:] in ((), (1,), (2,), (3,), (4,))
     if not (vector or picture):
         raise InputError(
             f"{name} must be vectors of up to {MAX_NUMBERS} numbers, or pictures of 5 to "

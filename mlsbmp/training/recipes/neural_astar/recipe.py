@@ -94,9 +94,8 @@ class GuidanceRecipe(WeightsRecipe):
         start = {} if given is None else given.details["variant"]
         self._variant = variant = Variant(**start | self.chosen)
         if variant.loss != "search" and (variant.routes == "gan" or variant.learn_temperature):
-            raise InputError(
-                "a generator and a temperature are trained through the search; set loss=search"
-            )
+            reason = "a generator and a temperature are trained through the search"
+            raise InputError(f"{reason}; set loss=search")
         self._source = demonstrations(self.source, variant)
         self.steps, self.scenes = (2500, 8000) if isinstance(self._source, OnSets) else (4000, 4000)
 

@@ -53,10 +53,8 @@ def _on_map(
     costs = model.on_map(grid, ends[None], shift)[0]
     ours = model.search(lattice, grid, ends, costs, shift).run()
     plain = guided_by(lattice, grid, ends).run()
-    return {
-        "expansions_over_astars": ours.expansions / plain.expansions,
-        "cost_over_optimum": ours.cost / plain.cost,
-    }
+    expansions, cost = ours.expansions / plain.expansions, ours.cost / plain.cost
+    return {"expansions_over_astars": expansions, "cost_over_optimum": cost}
 
 
 def chamfer(a: np.ndarray, b: np.ndarray) -> float:
@@ -69,7 +67,5 @@ def _on_image(model: GuidanceNet, image: np.ndarray, paths: list[np.ndarray]) ->
     shown = paths[0]
     line = np.linspace(shown[0], shown[-1], len(shown))
     ours = model.path_on(image, shown[0], shown[-1])
-    return {
-        "cells_from_demonstration": chamfer(ours, shown),
-        "of_a_straight_line": chamfer(line, shown),
-    }
+    learned, straight = chamfer(ours, shown), chamfer(line, shown)
+    return {"cells_from_demonstration": learned, "of_a_straight_line": straight}

@@ -88,10 +88,7 @@ class PolicyRecipe(WeightsRecipe):
     def model(self, weights: Arrays, held_out: Arrays) -> PolicyNet:
         said, true = perceptron(weights, "time", held_out["inputs"])[..., 0], held_out["time"]
         arrives, crashes = held_out["fates"].mean(axis=(0, 1)).tolist()
-        report = {
-            "experience": self.experience,
-            "arrives": arrives,
-            "crashes": crashes,
-            "reachable_or_not_accuracy": float(np.mean((said < 0.6 * HORIZON) == (true < HORIZON))),
-        }
+        right = (said < 0.6 * HORIZON) == (true < HORIZON)
+        report = {"experience": self.experience, "arrives": arrives, "crashes": crashes}
+        report["reachable_or_not_accuracy"] = float(np.mean(right))
         return PolicyNet(self.policy | weights, {**self._details, "report": report})

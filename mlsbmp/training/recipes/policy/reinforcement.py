@@ -73,6 +73,7 @@ def learned(
     done, seconds = state.pop("clock", (0, 0.0))
     for stage in track(range(int(done), stages), "Learning the policy"):
         began, rng = perf_counter(), np.random.default_rng([seed, 4, stage])
+        network = {"net_arch": list(WIDTHS), "activation_fn": torch.nn.ReLU, "log_std_init": -0.5}
         learner = PPO(
             "MlpPolicy",
             PointToPoint(Arena(source, rng, _MAPS, _RUNS)),
@@ -81,11 +82,7 @@ def learned(
             batch_size=2048,
             n_epochs=3,
             gamma=0.98,
-            policy_kwargs={
-                "net_arch": list(WIDTHS),
-                "activation_fn": torch.nn.ReLU,
-                "log_std_init": -0.5,
-            },
+            policy_kwargs=network,
             seed=int(rng.integers(2**32)),
             device=run.device,
         )

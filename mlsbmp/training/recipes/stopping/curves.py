@@ -89,13 +89,10 @@ def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -
     fixed, learned = -lost[best] - trade * spent[best], -excess - trade * seconds
     oracle = np.mean([c.utility(c.times, trade).max() for c in curves])
     needed = spent[min(np.sum(lost > excess), len(spent) - 1)]  # By a fixed time, for that cost.
+    utility = {"best_fixed_time": float(fixed), "learned": float(learned), "oracle": float(oracle)}
     return {
         "best_fixed_seconds": float(times[best]),
-        "utility": {
-            "best_fixed_time": float(fixed),
-            "learned": float(learned),
-            "oracle": float(oracle),
-        },
+        "utility": utility,
         "gap_closed": float((learned - fixed) / (oracle - fixed)) if oracle > fixed else None,
         "mean_seconds": float(seconds),
         "time_saved_at_equal_cost": float(1 - seconds / needed),

@@ -114,7 +114,6 @@ def _forest(
         blind = x[known := x[:, -2] != UNEXPECTED[0]]
         blind[:, -2:] = UNEXPECTED
         x, y = np.vstack([x, blind]), np.append(y, y[known])
-    forest = ExtraTreesRegressor(
-        _TREES, min_samples_leaf=leaf, max_features=0.6, random_state=seed % 2**32
-    )
+    settings = {"min_samples_leaf": leaf, "max_features": 0.6, "random_state": seed % 2**32}
+    forest = ExtraTreesRegressor(_TREES, **settings)
     return forest.fit(x, np.sign(y), np.abs(y) + 1e-9)

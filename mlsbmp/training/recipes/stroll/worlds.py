@@ -65,10 +65,8 @@ class Worlds:
         self._entries = entries = list(listed) if isinstance(listed, list | tuple) else [listed]
         kinds = ArmProblem, MapProblem, og.SimpleSetup, Cell
         if not any(entries and all(isinstance(item, kind) for item in entries) for kind in kinds):
-            raise InputError(
-                "stroll learns from arm problems, map problems, SimpleSetups or a Cell; "
-                f"got {reprlib.repr(source)}"
-            )
+            sources = "arm problems, map problems, SimpleSetups or a Cell"
+            raise InputError(f"stroll learns from {sources}; got {reprlib.repr(source)}")
         first = entries[0]
         if isinstance(first, Problem) and all(map(fault_at_an_end, entries)):
             raise InputError(f"no problem has valid ends; in the first, {fault_at_an_end(first)}")
@@ -137,11 +135,9 @@ def _ends_of(setup: Any) -> Array | None:
 
 def _along_a_path(world: TrainingWorld, seed: int) -> Array:
     space, check = world.space, world.validator.motion_check
-    path = (
-        None
-        if world.ends is None
-        else unverified_path(space, world.ends, check, _SEARCH_SAMPLES, seed)
-    )
+    path = None
+    if world.ends is not None:
+        path = unverified_path(space, world.ends, check, _SEARCH_SAMPLES, seed)
     if path is None:
         return np.empty((0, space.dimension))
     count = max(_ON_A_PATH // (len(path) - 1), 1)
