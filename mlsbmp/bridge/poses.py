@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
-from mlsbmp.bridge.spaces import Motions, box_space
+from mlsbmp.bridge.spaces import AmbientSpace, Motions, box_space
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.maps.poses import PoseSpace
@@ -17,6 +17,8 @@ _HALF_TURN = {"dubins": 7 * math.pi / 3, "reeds-shepp": math.pi}  # In turning r
 
 def has_ompl_form(space: Space) -> bool:
     """Say whether ``to_ompl`` can stand for a space."""
+    if isinstance(space, AmbientSpace):  # Its states and charts belong to the script's own setup.
+        return False
     return isinstance(space, PoseSpace | Motions) or space.flat
 
 

@@ -22,6 +22,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
+from mlsbmp.problem.solution import Solution
 from mlsbmp.protocols import Array, never
 from mlsbmp.result import Result, Status
 from mlsbmp.verify import constrained
@@ -46,6 +47,7 @@ class ScriptProblem(Problem):
     """
 
     kernels = (ask_python,)
+    validates_bounds = True
     objective: Any = None
     _goal: Any = None  # OMPL's.
 
@@ -202,8 +204,22 @@ class ScriptProblem(Problem):
         return setup
 
 
+class _ObjectiveSolution(Solution):
+    """Its cost is that of the script's objective, unless a higher value of that is better."""
+
+    def _keep(self, fields: dict[str, Any], cost: float, replaces: bool) -> None:
+        problem = self._problem
+        if not problem.minimises_length and problem.objective.isCostBetterThan(
+            *map(ob.Cost, (0, 1))
+        ):
+            cost = problem.states.to_path(fields["path"]).cost(problem.objective).value()
+        super()._keep(fields, cost, replaces)
+
+
 class SetupProblem(ScriptProblem):
     """What ``Problem.from_ompl`` returns."""
+
+    solution_class = _ObjectiveSolution
 
     def __init__(self, given: Any) -> None:
         self._make = given if callable(given) else None
@@ -220,7 +236,13 @@ class SetupProblem(ScriptProblem):
         if not definition.getStartStateCount() or definition.getGoal() is None:
             raise InputError("the setup needs its start and its goal; call setStartAndGoalStates")
         super().__init__(si)
-        if not (starts := all_starts(definition, self.states)):
+        try:
+            starts = all_starts(definition, self.states)
+        except RuntimeError as error:
+            if "bad_cast" not in str(error):
+                raise
+            raise InputError("OMPL needs a bool from the checker; wrap it in bool()") from None
+        if not starts:
             raise InputError("the script's start lies outside the bounds of its space")
         self.between(starts, listed_states(definition.getGoal(), self.states), definition)
         self._given_goals = list(self._goals)
@@ -237,7 +259,8 @@ class SetupProblem(ScriptProblem):
         space = self.states.description(), self.states.weights, self.states.resolution
         checks = checker_function(self._setup), self._si.getMotionValidator()
         goal = self._given_goals or self._goal, getattr(self._goal, "getThreshold", int)()
-        return space, type(self.states.ompl_space), self._starts, goal, self._make or checks
+        code = self._make or checks, None if self.minimises_length else self.objective
+        return space, type(self.states.ompl_space), self._starts, goal, code
 
     def __reduce__(self) -> tuple:
         if self._make is None:

@@ -41,6 +41,14 @@ def _parts(space: Any, weight: float) -> Iterator[tuple[Any, float]]:
         raise InputError(f"a {type(space).__name__} is not supported; the space must be {_KINDS}")
 
 
+def _set_up(space: Any) -> None:
+    if hasattr(space, "setup"):
+        space.setup()
+    else:  # The bindings have left it out for SO3.
+        (si := ob.SpaceInformation(space)).setStateValidityChecker(lambda state: True)
+        si.setup()
+
+
 def space_information(owner: Any) -> Any:
     """Return the ``SpaceInformation`` that is given, or that a ``SimpleSetup`` has."""
     si = owner.getSpaceInformation() if isinstance(owner, og.SimpleSetup) else owner
@@ -92,7 +100,7 @@ class Layout(Space):
         sliced = all(isinstance(part, ob.RealVectorStateSpace) for part in parts)
         self._sizes = [part.getDimension() for part in parts if sliced]
         if sets_up and not si.isSetup():  # Before that, writing to a compound state crashes.
-            space.setup()
+            _set_up(space)
         if math.isfinite(extent := si.getMaximumExtent()):  # That of space-time is infinite.
             self.extent = extent
         self.spacing = max(self.spacing, self.resolution)
@@ -149,7 +157,7 @@ class Motions(Layout):
         if self.flat:
             return super().interpolate(a, b, fractions)
         first, last, rows = self.write(self._a, a), self.write(self._b, b), []
-        for fraction in fractions:
+        for fraction in np.ravel(fractions):
             self.ompl_space.interpolate(first, last, float(fraction), self._between)
             rows.append(self.read(self._between))
         return np.array(rows)

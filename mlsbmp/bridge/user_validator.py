@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from ompl import base as ob
 
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_checker import world_revision
@@ -42,9 +43,12 @@ class UserValidator:
         return python_check(self._motion_valid, self._space.dimension)
 
     def install_in(self, setup: Any) -> None:
-        """Give another setup in the same space the user's checker and motion validator."""
+        """Give another setup in the same space the user's checker, motion validator and sampler."""
         si = self._space.si
         setup.setStateValidityChecker(si.getStateValidityChecker())
+        if type(si.allocValidStateSampler()) is not ob.UniformValidStateSampler:
+            allocate = si.allocValidStateSampler
+            setup.getSpaceInformation().setValidStateSamplerAllocator(lambda _: allocate())
         # One of OMPL's would go round the new setup's checker, which gets a default of its own.
         if not type(motions := si.getMotionValidator()).__module__.startswith("ompl."):
             setup.getSpaceInformation().setMotionValidator(motions)

@@ -57,8 +57,8 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
             shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]
             return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)), *sorted(forbidden))
-        case Problem() if (parts_of_problem := value.definition()) is not None:
-            return _stamp(type(value).__name__, inner(parts_of_problem))
+        case Problem() if not (dataclasses.is_dataclass(value) and _is_installed(type(value))):
+            return _stamp(type(value).__name__, inner(value.definition()))
         case MobileRobot() | bytes() | range() | complex():
             return repr(value)
         case ModuleType():

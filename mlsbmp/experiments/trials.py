@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from mlsbmp._support import first_use
 from mlsbmp._support.parallel.job import Failure, Job
+from mlsbmp._support.seeds import global_seeds
 from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.machine import this_machine
@@ -95,9 +96,11 @@ class Trials(Job):
             return planner.run(problem, task.time_limit, task.seed)
         request = planner.asking(task.time_limit, task.seed, task.iterations)
         problem, chosen = problem.for_trial(request.margin), _fresh(planner.planner_for(problem))
-        began = perf_counter()
-        result = solve(problem, chosen, request)
-        outcome = Outcome.of(replace(result, message=_line(result.message)), perf_counter() - began)
+        with global_seeds(task.seed):
+            began = perf_counter()
+            result = solve(problem, chosen, request)
+            seconds = perf_counter() - began
+        outcome = Outcome.of(replace(result, message=_line(result.message)), seconds)
         if outcome.solved and is_late(outcome.first_seconds, task.time_limit):
             message = "its path came after the limit"
             return Outcome(LATE, outcome.seconds, message, stats=result.stats)

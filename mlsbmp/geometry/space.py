@@ -151,7 +151,7 @@ class Space:
 
     def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
         """Return the (n, d) states at some fractions of the motion from a to b."""
-        return a + np.asarray(fractions)[:, None] * (b - a)
+        return a + np.asarray(fractions).reshape(-1, 1) * (b - a)
 
     def detailed(self, path: Array) -> Array:
         """Return the same motion with the waypoints that a user needs to follow it."""

@@ -141,7 +141,7 @@ class PoseSpace(Space):
         return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)
 
     def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
-        return self._between(self._edge(a, b), fractions)
+        return self._between(self._edge(a, b), np.ravel(fractions))
 
     def edge_ends(self, path: Array) -> Array:
         """Return the (n - 1, 3) poses at which the edges of a contiguous path end.

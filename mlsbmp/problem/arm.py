@@ -47,6 +47,7 @@ class ArmProblem(Problem):
     scaling: VelocityScaling = field(default_factory=VelocityScaling, init=False, repr=False)
 
     kind = "arm"
+    validates_bounds = True
     kernels = (*verifier.KERNELS, *sampling.KERNELS)
 
     def scaled(self, scaling: VelocityScaling) -> "ArmProblem":

@@ -3,7 +3,6 @@
 Each kind's module is imported when it is first made, so a script loads only the kind that it uses.
 """
 
-import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -20,7 +19,7 @@ from mlsbmp.problem.solution import Solution
 from mlsbmp.protocols import Array, never
 from mlsbmp.result import Result
 from mlsbmp.verify.matching import waypoints_for
-from mlsbmp.verify.validator import Validator
+from mlsbmp.verify.validator import Bounded, Validator
 
 if TYPE_CHECKING:
     from mlsbmp import Map, Robot, Scene, Straight, System, Vehicle
@@ -73,6 +72,8 @@ class Problem(ABC):
     solution_class: ClassVar[type[Solution]] = Solution
     kinodynamic: ClassVar[bool] = False
     """Whether it is solved by controls, and not by a path."""
+    validates_bounds: ClassVar[bool] = False
+    """Whether its validator rejects states outside the space. If not, a query adds that check."""
     minimises_length = True
     """Whether a shorter path is a better one."""
     good_enough = 0.0
@@ -214,6 +215,11 @@ class Problem(ABC):
             should_stop: True once the query's time is up; a slow validator may then reject.
         """
 
+    def query_validator(self, should_stop: Callable[[], bool] = never) -> Validator:
+        """Return the validator for the present margin, such that it also keeps the bounds."""
+        validator = self.validator(self.margin, should_stop)
+        return validator if self.validates_bounds else Bounded(validator, self.space)
+
     @property
     def joint_names(self) -> list[str]:
         """The names of a state's numbers."""
@@ -245,12 +251,7 @@ class Problem(ABC):
         return np.array([self.space.dimension, self.direct / (self.space.extent or 1.0)])
 
     def definition(self) -> Any:
-        """Return the values by which an experiment tells whether it is still the same problem.
-
-        None stands for the fields of a dataclass.
-        """
-        if dataclasses.is_dataclass(self):
-            return None
+        """Return the values by which an experiment tells whether it is still the same problem."""
         return type(self), {**vars(self), "space": self.space.description()}
 
     def default_planner(self, components: Mapping[str, Any]) -> str:
@@ -345,7 +346,7 @@ class Problem(ABC):
         from mlsbmp.bridge.stock import validated_setup
 
         ends = np.array((self.start, self.goal))
-        return validated_setup(self.space, ends, self.validator(margin, never))
+        return validated_setup(self.space, ends, self.with_margin(margin).query_validator())
 
     def _set_ends(self, start: Array, goal: Array, space: Space) -> None:
         start.flags.writeable = goal.flags.writeable = space.bounds.flags.writeable = False

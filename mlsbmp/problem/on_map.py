@@ -37,6 +37,7 @@ class MapProblem(Problem):
     start: Array
     goal: Array
 
+    validates_bounds = True
     expectation_kernels = (field.spread,)
 
     def __post_init__(self) -> None:

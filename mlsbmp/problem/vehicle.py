@@ -42,6 +42,7 @@ class VehicleProblem(Problem):
     tolerance: float = TOLERANCE
 
     kind = "vehicle"
+    validates_bounds = True
     kernels = KERNELS
     kinodynamic = True
     solution_class = ControlSolution

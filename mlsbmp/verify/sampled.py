@@ -10,7 +10,7 @@ from mlsbmp._support.values import answer, instance, non_negative
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
-from mlsbmp.verify.validator import Fault, Validator
+from mlsbmp.verify.validator import Fault, Validator, bounds_fault
 
 
 class SampledValidator(Validator):
@@ -34,10 +34,8 @@ class SampledValidator(Validator):
             raise InputError("give a function, and a resolution above 1e-7 of the space's extent")
 
     def fault(self, path: Array) -> Fault | None:
-        low, high = self._space.bounds.T
-        if len(outside := np.argwhere(~((low <= path) & (path <= high)))):
-            row = int(outside[0, 0])
-            return Fault("a state is out of bounds", None, max(row - 1, 0), min(row, 1))
+        if fault := bounds_fault(self._space, path):
+            return fault
         for edge, (a, b) in enumerate(itertools.pairwise(path if len(path) > 1 else [*path] * 2)):
             steps = int(np.ceil(self._space.distance(a, b) / self._spacing))
             fractions = np.linspace(0, 1, steps + 1)

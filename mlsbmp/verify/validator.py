@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from mlsbmp.errors import InputError
+from mlsbmp.geometry.space import Space
 from mlsbmp.native.calls import MotionCheck, python_check
 from mlsbmp.protocols import Array
 
@@ -33,7 +35,7 @@ OUT_OF_TIME = Fault("the proof ran out of time")
 class Validator(Protocol):
     """Decides what is valid for one problem. Only what it accepts can become a solved result.
 
-    A subclass has to define ``fault``, and ``dimension`` if it keeps the default ``motion_check``.
+    A subclass has to define ``fault``. ``plan`` adds a check of the space's bounds.
     """
 
     @abstractmethod
@@ -61,3 +63,38 @@ class Validator(Protocol):
     def checks(self) -> int:
         """How many states and motions have been checked."""
         return self.motion_check.calls
+
+
+def bounds_fault(space: Space, path: Array) -> Fault | None:
+    """Return the first of (n, d) waypoints that is out of bounds. Angles have none."""
+    (low, high), reals = space.bounds[space.reals].T, path[:, space.reals]
+    if not len(outside := np.argwhere(~((low <= reals) & (reals <= high)))):
+        return None
+    row = int(outside[0, 0])
+    return Fault("a state is out of bounds", None, max(row - 1, 0), min(row, 1))
+
+
+class Bounded(Validator):
+    """A user's validator, which also rejects what lies outside a space. It forwards the rest."""
+
+    def __init__(self, inner: Any, space: Space) -> None:
+        if not callable(getattr(inner, "fault", None)):
+            raise InputError(f"validator() must return a Validator, got a {type(inner).__name__}")
+        self._inner, self._space, self.dimension = inner, space, space.dimension
+        kept = getattr(type(inner), "motion_check", Validator.motion_check)
+        if kept is not Validator.motion_check:  # It may be compiled.
+            self._motion_check = inner.motion_check
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def fault(self, path: Array) -> Fault | None:
+        fault = bounds_fault(self._space, path) or self._inner.fault(path)
+        if not (fault is None or isinstance(fault, Fault)):
+            raise InputError(f"fault() must return a Fault or None, got a {type(fault).__name__}")
+        return fault
+
+    def state_fault(self, state: Array) -> Fault | None:
+        if not hasattr(self._inner, "state_fault"):
+            return self.fault(state[None])
+        return bounds_fault(self._space, state[None]) or self._inner.state_fault(state)

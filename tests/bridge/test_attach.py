@@ -450,8 +450,9 @@ def test_a_learning_sampler_hears_of_a_goal_that_its_planner_never_checked_only_
     assert sampler.seen.index([0.9, 0.9]) == len(sampler.seen) - 1
 
 
-def test_a_proxy_may_ask_the_scripts_own_checker(shelf):
-    setup = mlsbmp.bridge.simple_setup(shelf)
+def test_a_proxy_may_ask_the_scripts_own_checker():
+    setup = mlsbmp.bridge.stock.box_setup(np.array([[0.0, 1.0]] * 2), (0.1, 0.1), (0.9, 0.1))
+    setup.setStateValidityChecker(lambda s: abs(s[0] - 0.5) > 0.05 or s[1] > 0.8)
     space = OmplSpace(si := setup.getSpaceInformation())
     setup.setPlanner(og.RRTConnect(si))
 

@@ -251,3 +251,81 @@ def test_what_is_no_whole_script_is_refused(make, words):
 def test_a_margin_is_refused():
     with pytest.raises(InputError, match="no margin"):
         plan(Problem.from_ompl(script), margin=0.1)
+
+
+def test_the_cost_is_that_of_the_scripts_objective():
+    class Tripled(ob.OptimizationObjective):
+        def stateCost(self, state):
+            return ob.Cost(1.0)
+
+        def motionCost(self, a, b):
+            return ob.Cost(3 * math.dist(a[0:2], b[0:2]))
+
+    setup = script()
+    setup.setOptimizationObjective(Tripled(setup.getSpaceInformation()))
+    result = plan(Problem.from_ompl(setup))
+    assert result.cost == pytest.approx(
+        3 * np.linalg.norm(np.diff(result.path, axis=0), axis=1).sum()
+    )
+
+
+@pytest.mark.parametrize("planner", ["ompl:RRTConnect", og.RRTConnect])
+def test_ompls_planners_are_refused_in_a_constrained_space(planner):
+    class Sphere(ob.Constraint):
+        def function(self, x, out):
+            out[0] = np.linalg.norm(x) - 1
+
+    space = ob.ProjectedStateSpace(box_space(np.array([[-2.0, 2.0]] * 3)), Sphere(3, 1))
+    setup = og.SimpleSetup(ob.ConstrainedSpaceInformation(space))
+    setup.setStateValidityChecker(lambda state: True)
+    start, goal = space.allocState(), space.allocState()
+    start.copy([0, 0, -1.0])
+    goal.copy([0, 1.0, 0])
+    setup.setStartAndGoalStates(start, goal)
+    with pytest.raises(InputError, match="use rrt-connect"):
+        plan(Problem.from_ompl(setup), planner)
+
+
+def free_script(space, start, goal):
+    setup = og.SimpleSetup(space)
+    setup.setStateValidityChecker(lambda state: True)
+    setup.setStartAndGoalStates(
+        *map(OmplSpace(setup.getSpaceInformation()).to_state, (start, goal))
+    )
+    return setup
+
+
+def test_a_stock_planner_plans_a_rotation():
+    setup = free_script(ob.SO3StateSpace(), (0, 0, 0, 1), (0, 0, 0.6, 0.8))
+    assert_solves(plan(Problem.from_ompl(setup), "ompl:RRTConnect"), setup)
+
+
+@pytest.mark.parametrize(("planner", "lack"), [("KPIECE1", "projection"), ("BITstar", "informed")])
+def test_a_stock_planner_says_what_it_lacks_in_a_compound_space(planner, lack):
+    space = ob.CompoundStateSpace()
+    space.addSubspace(box_space(SQUARE), 1.0)
+    space.addSubspace(ob.SO2StateSpace(), 0.3)
+    with pytest.raises(InputError, match=lack):
+        plan(Problem.from_ompl(free_script(space, (0, 0, 0), (1, 1, 1))), f"ompl:{planner}")
+
+
+def test_a_roadmap_draws_from_the_scripts_sampler():
+    drawn, rng = [], np.random.default_rng(0)
+
+    class Above(ob.ValidStateSampler):
+        def sample(self, state):
+            drawn.append(rng.uniform((-1, 0.5), 1).tolist())
+            state[0:2] = drawn[-1]
+            return True
+
+    setup = script()
+    setup.getSpaceInformation().setValidStateSamplerAllocator(Above)
+    result = plan(Problem.from_ompl(setup), "ompl:PRM", 60, simplify=False)
+    assert any(waypoint in drawn for waypoint in result.path.tolist())
+
+
+def test_a_checker_that_returns_numpys_bool_is_named():
+    setup = script()
+    setup.setStateValidityChecker(lambda state: np.True_)
+    with pytest.raises(InputError, match=r"bool\(\)"):
+        Problem.from_ompl(setup)

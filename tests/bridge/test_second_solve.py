@@ -172,7 +172,7 @@ def test_an_optimal_planner_does_not_spend_its_time_on_an_old_graph(name):
     assert script.space.length(script.path()) < 1.15 * (2 * np.hypot(0.6, 0.4) + 0.2)
 
 
-OPTIMAL = [name for name, kind in OURS.items() if kind.optimal]
+OPTIMAL = [name for name, kind in OURS.items() if issubclass(kind, planners.RRTstar)]
 OPTIMAL += ["og.PRMstar", *(f"og.{n}" for n, kind in STOCK.items() if issubclass(kind, ANYTIME))]
 
 

@@ -119,7 +119,7 @@ def test_the_threshold_is_honoured():
         assert view.confidence(codes[:-1], codes[1:])[10:].min() > threshold - 1e-3
     never = plan(problem, None, 60, confidence=1, fallback=False, iterations=300)
     assert (never.status, never.stats.iterations) == ("timeout", 300)
-    assert never.message.endswith("no way at the confidence 1")
+    assert "no way at the confidence 1" in never.message
     assert model.report["false_free"] < 0.052
     with pytest.raises(InputError, match="confidence"):
         plan(problem, confidence=90)

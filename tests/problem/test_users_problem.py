@@ -1,5 +1,7 @@
 """A kind of problem that a user has written."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -72,3 +74,36 @@ def test_an_experiment_resumes_it_and_a_selector_learns_it(tmp_path):
         run(0.3)
     selector = mlsbmp.train("ensemble", results)
     assert plan(AroundABall(0.35), selector=selector).message.startswith("solved by")
+
+
+class Proven(AroundABall):
+    def validator(self, margin, should_stop):
+        class OnlyFault(mlsbmp.Validator):
+            def fault(self, path):
+                return mlsbmp.Fault("hit") if least_distance(path.repeat(2, 0)) < 0.5 else None
+
+        return OnlyFault()
+
+
+def test_a_validator_needs_only_fault():
+    assert least_distance(plan(Proven(0.5), time_limit=60).path) >= 0.5
+
+
+def test_the_bounds_hold_whatever_the_validator_says():
+    result = plan(Proven(0.5), lambda problem, *_: [problem.start, (0, 5, 0), problem.goal])
+    assert result.status == Status.INVALID_PATH
+    assert "out of bounds" in result.message
+
+
+@dataclasses.dataclass
+class Declared(AroundABall):
+    radius: float
+
+    def __post_init__(self):
+        super().__init__(self.radius)
+
+
+def test_an_experiment_on_a_dataclass_resumes(tmp_path):
+    for seeds in (1, 2):
+        experiment = mlsbmp.Experiment({"ball": Declared(0.5)}, ["rrt-connect"], seeds=seeds)
+        assert len(experiment.run(tmp_path, workers=1)) == seeds

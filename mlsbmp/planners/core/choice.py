@@ -10,6 +10,7 @@ from mlsbmp import registry
 from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.planners.core.components import ROLES
+from mlsbmp.planners.core.parameters import checked
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.request import Request
 from mlsbmp.problem.base import Problem
@@ -46,23 +47,27 @@ def choose(
 
         planner, parameters = foreign_planner(choice, parameters), None
     else:
-        planner = _with_defaults(choice if isinstance(choice, type) else registry.PLANNERS[choice])
+        kind: Any = choice if isinstance(choice, type) else registry.PLANNERS[choice]
+        _require_roles(kind, components, problem)
+        settings = {} if parameters is None else checked(parameters, kind.parameters, kind.name)
+        try:
+            return kind(**components, **settings)
+        except TypeError as error:
+            raise InputError(f"the planner {kind.name!r} cannot be made: {error}") from error
     if not components and parameters is None:
         return planner
-    for role in components.keys() - planner.roles:
-        raise InputError(f"{planner.name} takes no {role}; {_taker_of(role, problem)} does")
+    _require_roles(planner, components, problem)
     return planner.using(components, parameters)
+
+
+def _require_roles(planner: Any, components: Mapping[str, Any], problem: Problem | None) -> None:
+    for role in components:
+        if role not in planner.roles:
+            raise InputError(f"{planner.name} takes no {role}; {_taker_of(role, problem)} does")
 
 
 def _is_foreign(choice: Any) -> bool:
     return callable(choice) and not (isinstance(choice, type) and issubclass(choice, Planner))
-
-
-def _with_defaults(kind: type[Planner]) -> Planner:
-    try:
-        return kind()
-    except TypeError as error:
-        raise InputError(f"the planner {kind.name!r} cannot be made: {error}") from error
 
 
 def _wanted_by(components: Mapping[str, Any]) -> str | None:
@@ -131,7 +136,7 @@ class Entry:
         components = {role: options[role] for role in ROLES if role in options}
         request = Request(**{key: options[key] for key in _PLAIN if key in options})
         request.converges = is_default(planner)
-        if not request.converges and getattr(choose(planner, {}, parameters), "roadmap", None):
+        if not request.converges and choose(planner, {}, parameters).keeps_roadmap:
             raise InputError("a planner with a roadmap would tie its runs together")
         return cls({"planner": planner, **options}, components, request)
 

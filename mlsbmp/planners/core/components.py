@@ -42,6 +42,8 @@ def bound(role: str, component: Any, problem: Problem) -> Any:
 def check_component(role: str, component: Any, space: Space) -> None:
     """Refuse a component that lacks its role's method, or was made for another space."""
     if role in _CHECKS:
+        if isinstance(component, type):
+            raise InputError(f"the {role} is the class {component.__name__}; give an instance")
         _CHECKS[role](component, space)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import random
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from time import perf_counter
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from ompl import base as ob
 
+from mlsbmp._support.seeds import global_seeds
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.errors import InputError
 from mlsbmp.planners.core.budget import Budget, is_late
@@ -65,7 +65,7 @@ class FunctionPlanner(Planner):
 
     def solve(self, query: Query) -> None:
         budget = query.budget
-        with _global_seeds(query.seed):
+        with global_seeds(query.seed), seeded(query.seed):
             answer = self._call(query)
             query.records_offers = anytime = isinstance(answer, Iterator)
             for found in answer if anytime else [answer]:
@@ -93,17 +93,3 @@ def _offer(query: Query, found: Any) -> None:
     if found is not None and not (empty and not query.problem.kinodynamic):
         fault = query.offer(found)
         query.refusal = rejection(fault) if fault else None
-
-
-@contextlib.contextmanager
-def _global_seeds(seed: int) -> Iterator[None]:
-    """Seed the random numbers of Python, numpy and OMPL; and put the first two back afterwards."""
-    of_python, of_numpy = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    try:
-        with seeded(seed):
-            yield
-    finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)

@@ -36,9 +36,10 @@ class Parameter:
         return cls(str, choices=choices)
 
     @classmethod
-    def like(cls, default: Any) -> "Parameter":
+    def like(cls, default: Any, annotation: Any = None) -> "Parameter":
         """Return one that takes any value of the same type as a default."""
         kind = type(default) if type(default) in (bool, int, float, str) else object
+        kind = float if kind is int and annotation in (float, "float") else kind
         return cls(kind, -math.inf, math.inf)
 
     @property

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError
+from mlsbmp.models.model import Model
 from mlsbmp.planners.core.components import ROLES, bound, prepare_component
 from mlsbmp.planners.core.parameters import Parameter, checked
 from mlsbmp.problem.base import Problem
@@ -24,6 +25,7 @@ class Planner(ABC):
     Every subclass is a dataclass. A field that is named like one of the arguments of ``plan``, such
     as ``sampler``, ``proxy`` or ``stop``, says that the planner takes that component. Any other
     field is a parameter, which ``parameters=`` can set; ``mlsbmp.parameter`` limits its values.
+    If you write an ``__init__``, its arguments count as the fields: keep each under its own name.
     The first line of the docstring is what ``mlsbmp list`` shows.
 
     Attributes:
@@ -63,21 +65,14 @@ class Planner(ABC):
     roles: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[Mapping[str, Parameter]] = {}
     _binding: ClassVar[tuple[str, ...]] = ()  # The fields that may hold a component.
+    _writes_init: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__  # A dataclass would make one of its signature.
-        fields = dataclasses.fields(dataclasses.dataclass(cls, kw_only=True, eq=False))  # type: ignore
-        settable = {
-            field.name: field.metadata.get("allowed") or Parameter.like(field.default)
-            for field in fields
-            if field.name[0] != "_" and field.name not in inspect.get_annotations(Planner)
-        }
-        limited = [field.name for field in fields if "allowed" in field.metadata]
-        cls.roles = tuple(
-            role
-            for role in ROLES
-            if (role in settable or hasattr(cls, role)) and role not in limited
-        )
+        cls._writes_init = cls._writes_init or "__init__" in vars(cls)
+        dataclasses.dataclass(cls, init=not cls._writes_init, kw_only=True, eq=False)
+        settable, limited = _settable(cls, cls._writes_init)
+        cls.roles = tuple(role for role in ROLES if role in settable and role not in limited)
         cls.parameters = {key: allowed for key, allowed in settable.items() if key not in cls.roles}
         cls._binding = (*cls.roles, *(k for k, p in cls.parameters.items() if p.kind is object))
         cls.name = getattr(cls, "name", cls.__name__)
@@ -107,6 +102,15 @@ class Planner(ABC):
             return f"{self.name} minimises length; for another objective, use OMPL's RRTstar"
         return None
 
+    def component(self, role: str) -> Any:
+        """Return its component in a role, or None."""
+        return getattr(self, role) if role in self.roles else None
+
+    @property
+    def keeps_roadmap(self) -> bool:
+        """Whether it adds to a roadmap that outlives the query."""
+        return "roadmap" in self.roles and isinstance(self.component("roadmap"), Model)
+
     def prepare_for(self, problem: Problem) -> None:
         """Compile and fit before the clock starts. The problem's ends may mean nothing here."""
         for _, component in self._components(problem):
@@ -121,9 +125,11 @@ class Planner(ABC):
 
     def _components(self, problem: Problem) -> list[tuple[str, Any]]:
         """Return each component with its field's name. A parameter may be one too."""
-        found = [
-            (name, part) for name in self._binding if (part := getattr(self, name)) is not None
-        ]
+        for role in self.roles if self._writes_init else ():
+            if not hasattr(self, role):
+                raise InputError(f"{self.name} has to keep its argument {role} as self.{role}")
+        parts = ((name, getattr(self, name, None)) for name in self._binding)
+        found = [(name, part) for name, part in parts if part is not None]
         if self.needs and getattr(self, self.needs) is None:
             default = problem.default_component(self.needs)
             found += [] if default is None else [(self.needs, default)]
@@ -142,6 +148,28 @@ class Planner(ABC):
     def _checked(self, values: Mapping[str, Any]) -> dict[str, Any]:
         allowed = {**self.parameters, **_OPTIONS}
         return {k: allowed[k].value(v, k) if k in allowed else v for k, v in values.items()}
+
+
+def _settable(kind: Any, writes_init: bool) -> tuple[dict[str, Parameter], list[str]]:
+    """Return what may be set on a class of planners, and which of that has declared limits."""
+    fields = dataclasses.fields(kind)
+    # A role may also be a plain attribute, but not a method that happens to have its name.
+    given: dict[str, tuple] = {
+        role: (None, None) for role in ROLES if not inspect.isroutine(getattr(kind, role, len))
+    }
+    given |= {field.name: (field.default, field.type) for field in fields}
+    if writes_init:
+        arguments = [*inspect.signature(kind.__init__).parameters.values()][1:]
+        given = given if any(a.kind is a.VAR_KEYWORD for a in arguments) else {}
+        named = (a for a in arguments if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY))
+        given |= {a.name: (a.default, a.annotation) for a in named}
+    limits = {f.name: f.metadata["allowed"] for f in fields if "allowed" in f.metadata}
+    settable = {
+        name: limits.get(name) or Parameter.like(*declared)
+        for name, declared in given.items()
+        if name[0] != "_" and name not in inspect.get_annotations(Planner)
+    }
+    return settable, [*limits]
 
 
 _OPTIONS = {"fallback": Parameter(bool), "suboptimality": Parameter(float, 1, math.inf)}

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mlsbmp._support.values import numbers
+from mlsbmp.errors import InputError
 from mlsbmp.native.calls import RUNNING, Clock, MotionCheck, run_check
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.budget import Budget, Laps
@@ -19,7 +20,7 @@ from mlsbmp.problem.solution import Solution
 from mlsbmp.protocols import Array, Stop
 from mlsbmp.result import Improvement, Stats, Status
 from mlsbmp.samplers.mixture import Mixture
-from mlsbmp.verify.validator import Fault
+from mlsbmp.verify.validator import Fault, bounds_fault
 
 KERNELS = (shorten, run_check)
 """What the methods of a query for a path run."""
@@ -97,17 +98,17 @@ class Query:
     @property
     def start(self) -> Array:
         """The (d,) state to start from. If there are several, the first."""
-        return self.endpoints.states[0]
+        return self.endpoints.states[0].copy()
 
     @property
     def goal(self) -> Array:
         """A (d,) state to reach. If there are several, it is the last of ``goals``."""
-        return self.endpoints.states[-1]
+        return self.endpoints.states[-1].copy()
 
     @property
     def goals(self) -> Array:
         """The (k, d) valid states of which a path has to reach any."""
-        return self.endpoints.states[self.endpoints.start_count :]
+        return self.endpoints.states[self.endpoints.start_count :].copy()
 
     @functools.cached_property
     def rng(self) -> np.random.Generator:
@@ -151,11 +152,22 @@ class Query:
     def is_free(self, a: Array, b: Array) -> bool:
         """Say whether the validator accepts the motion from a valid (d,) state to another."""
         a, b = (numbers(state, (self.space.dimension,), "a state", math.inf) for state in (a, b))
-        if not np.isfinite([a, b]).all():
+        check, ends = self._motion_check(), np.array([a, b])
+        if not np.isfinite(ends).all():
             return False
+        if bounds_fault(self.space, ends):  # A compiled check takes the bounds for granted.
+            return not self.validator.fault(ends)
         load(run_check)
-        (check := self.validator.motion_check).calls += 1
+        check.calls += 1
         return run_check(check, a, b)
+
+    def _motion_check(self) -> MotionCheck:
+        if self.problem is not None and self.problem.kinodynamic:
+            raise InputError(
+                "a vehicle moves by controls, not from state to state; "
+                "use query.validator.stepped(state, control)"
+            )
+        return self.validator.motion_check
 
     def more_goals(self, attempts: int) -> Array:
         """If goals can be sampled, as a pose's can, try for more. Return the (k, d) new ones."""
@@ -179,6 +191,7 @@ class Query:
 
         Once the time is up, this may still use half of the time that is left for the proof.
         """
+        check = self._motion_check()
         load(shorten)
         if type(path) is not np.ndarray or path.dtype != float or not path.flags.c_contiguous:
             path = numbers(path, (None, self.space.dimension), "the path", math.inf)
@@ -186,7 +199,7 @@ class Query:
             return path  # Offering it says what is wrong.
         budget = self.budget
         self.clock = Clock.asking(lambda: budget.overdue(0.5))
-        return self.shortened_on(self.validator.motion_check, path)
+        return self.shortened_on(check, path)
 
     def shortened_on(self, check: MotionCheck, path: Array, stage: str = "shortcut") -> Array:
         """Shorten a path on any motion check, and count the time toward a stage."""

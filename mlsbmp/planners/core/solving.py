@@ -64,7 +64,7 @@ def prepared(problem: Problem, planner: Planner, margin: float) -> Problem:
     # All at once, so that first use shows one progress bar.
     load(*problem.kernels, *planner.kernels, *(() if problem.kinodynamic else KERNELS))
     problem.prepare()
-    if getattr(planner, "stop", None) is not None:
+    if planner.component("stop") is not None:
         load(*problem.modelled.expectation_kernels)
     planner.prepare_for(problem)
     return problem
@@ -72,7 +72,7 @@ def prepared(problem: Problem, planner: Planner, margin: float) -> Problem:
 
 def check_observer(problem: Problem, planner: Planner) -> None:
     """Refuse a bound planner whose sampler learns from checks that nothing would tell it of."""
-    if learns(getattr(planner, "sampler", None)) and not (
+    if learns(planner.component("sampler")) and not (
         planner.reports_checks or problem.report_checks
     ):
         raise InputError(
@@ -89,19 +89,17 @@ def run(
     endpoints: Endpoints | None = None,
 ) -> tuple[Result, Solution | None]:
     """Run a planner that has been prepared and bound, between given endpoints or the problem's."""
-    sampler, stop = getattr(planner, "sampler", None), getattr(planner, "stop", None)
+    sampler, stop = planner.component("sampler"), planner.component("stop")
     if sampler is not None:
         check_observer(problem, planner)
-    reuses = getattr(planner, "roadmap", None) is not None
+    reuses = planner.keeps_roadmap
     simplify = not reuses if request.simplify is None else request.simplify
     budget.target = request.target_cost or problem.good_enough
     if request.target_cost is None and request.iterations is None and stop is None:
         budget.converges = request.converges
         budget.first_will_do |= reuses
     # A path from other code is proven however late it comes; an experiment records that as late.
-    validator = problem.validator(
-        problem.margin, budget.overdue if planner.uses_endpoints else never
-    )
+    validator = problem.query_validator(budget.overdue if planner.uses_endpoints else never)
 
     found: Endpoints | Refusal
     if not planner.uses_endpoints:
@@ -134,7 +132,9 @@ def run(
         queries = [new_query(found, budget, request.seed)]
     for query in queries:
         with query:
-            planner.solve(query)
+            returned = planner.solve(query)
+        if isinstance(returned, Iterable) and not (query.solution or query.last_fault):
+            raise InputError(f"{planner.name}'s solve must give its paths to query.offer")
         if query.mixture:
             query.mixture.report()
     refusal = query.refusal or _shortfall(query, planner, request)

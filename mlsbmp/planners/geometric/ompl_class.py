@@ -6,6 +6,7 @@ from ompl import base as ob
 
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.attach.injection import stock_class
+from mlsbmp.bridge.poses import has_ompl_form
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import PLANNERS
 from mlsbmp.bridge.time_limit import TimeLimit
@@ -20,6 +21,8 @@ class OmplClassPlanner(FunctionPlanner):
     def unsuited(self, problem: Problem) -> str | None:
         if problem.kinodynamic:
             return "an ompl.base.Planner class takes arms and maps; for a vehicle, give a function"
+        if not has_ompl_form(problem.space):
+            return f"{self.name} cannot plan in a {type(problem.space).__name__}; use rrt-connect"
         return None
 
     def keywords(self, iterations: int | None) -> dict[str, Any]:

@@ -16,9 +16,9 @@ from ompl import geometric as og
 from mlsbmp.bridge.attach.anytime import ANYTIME
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.attach.injection import INJECTIONS
-from mlsbmp.bridge.poses import has_ompl_form
+from mlsbmp.bridge.poses import has_ompl_form, to_ompl
 from mlsbmp.bridge.spaces import Layout
-from mlsbmp.bridge.stock import PLANNERS, seeded, stock_setup
+from mlsbmp.bridge.stock import PLANNERS, seeded, silenced, stock_setup
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.native.calls import ask_python
 from mlsbmp.planners.core import tree_search
@@ -28,6 +28,7 @@ from mlsbmp.planners.core.query import Query
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 
+_HAVE_ELLIPSES = ob.SE2StateSpace | ob.SE3StateSpace
 _SHARE, _MAY_BE_ZERO = re.compile("bias|fraction|threshold|score"), re.compile("bias|prune|range")
 # PRMstar refuses its setter, and ordered samples that are not informed crash OMPL.
 _UNUSABLE = re.compile(r"PRMstar |\w+ ordered_sampling|SORRTstar (focus_search|informed_sampling)")
@@ -45,9 +46,25 @@ class _StockPlanner(Planner):
     proxy: Any = None
 
     def unsuited(self, problem: Problem) -> str | None:
-        if problem.kinodynamic or has_ompl_form(problem.space):
-            return super().unsuited(problem)
-        return f"{self.name} cannot plan in a {type(problem.space).__name__}; use rrt-connect"
+        if reason := super().unsuited(problem):
+            return reason
+        space, kind = problem.space, getattr(og, self.name.removeprefix("ompl:"))
+        if not has_ompl_form(space):
+            return f"{self.name} cannot plan in a {type(space).__name__}; use rrt-connect"
+        if space.flat:
+            return None
+        if (self.component("sampler") or self.component("cost_to_go")) and not INJECTIONS[kind][1]:
+            return f"a sampler cannot reach {self.name} outside R^n; use ompl:RRT or rrt-connect"
+        states = to_ompl(space)
+        if "KPIECE" in self.name and type(states) in (ob.CompoundStateSpace, ob.TimeStateSpace):
+            with silenced():
+                states.setup()
+            if not states.hasDefaultProjection():
+                return f"{self.name} needs a default projection, which this space lacks"
+        informed = issubclass(kind, og.InformedRRTstar | og.BITstar | og.AORRTC)
+        if informed and problem.minimises_length and not isinstance(states, _HAVE_ELLIPSES):
+            return f"{self.name} has no informed samples in a {type(states).__name__}"
+        return None
 
     def solve(self, query: Query) -> None:
         def should_stop() -> bool:
@@ -62,7 +79,7 @@ class _StockPlanner(Planner):
         with seeded(query.seed):
             setup = self._setup(query, line)
             roles = ("sampler", "proxy", "cost_to_go", "stop")
-            parts = (getattr(self, role, None) for role in roles)
+            parts = map(self.component, roles)
             attached = attach(setup, *parts, seed=query.seed)
             attached.bound_to = query.problem
             attached.limit = TimeLimit(budget.spent, budget.deadline, frees_graph=True)

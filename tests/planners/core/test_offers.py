@@ -26,7 +26,8 @@ def plan_with(cube):
 
 
 def test_a_path_that_is_returned_but_not_offered_is_no_solution(plan_with):
-    assert not plan_with(lambda query: STRAIGHT)
+    with pytest.raises(mlsbmp.InputError, match=r"query\.offer"):
+        plan_with(lambda query: STRAIGHT)
 
 
 @pytest.mark.parametrize(

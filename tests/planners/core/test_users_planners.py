@@ -166,3 +166,87 @@ def test_an_experiment_takes_planners_by_their_names(post, tmp_path):
     results = mlsbmp.Experiment([post], planners, iterations=50).run(tmp_path, 1, export=False)
     outcomes = {run.planner: run.outcome.status for run in results.runs()}
     assert outcomes == {"one-waypoint": "solved", "one-waypoint shrink=0.5": "solved"}
+
+
+class Uniform:
+    def bind(self, problem):
+        self.bounds = problem.space.bounds
+
+    def sample(self, n, rng):
+        return rng.uniform(*self.bounds.T, (n, len(self.bounds)))
+
+
+def test_a_planner_that_moves_its_start_in_place_solves_nothing(post):
+    class Walks(mlsbmp.Planner):
+        def solve(self, query):
+            state = query.start
+            state += 0.9 * (query.goal - state)
+            query.offer([state, query.goal])
+
+    assert plan(post, Walks).status == Status.INVALID_PATH
+
+
+def test_a_motion_out_of_bounds_is_not_free(post):
+    answers = []
+
+    class Asks(mlsbmp.Planner):
+        def solve(self, query):
+            answers.extend(query.is_free(query.start, end) for end in ([-0.6, 0], [-99, 0]))
+
+    plan(post, Asks)
+    assert answers == [True, False]
+
+
+def test_the_arguments_of_a_written_init_are_the_fields(post):
+    class Written(OneWaypoint):
+        def __init__(self, sampler=None, shrink: float = 1):
+            self.sampler, self.shrink, self.made_with = sampler, shrink, shrink
+
+    class Inherits(Written):
+        def solve(self, query):
+            assert self.made_with == 0.9
+            super().solve(query)
+
+    result = plan(post, Inherits, iterations=200, sampler=Uniform(), parameters={"shrink": 0.9})
+    assert result.solved
+    assert result.stats.learned_samples > 100
+
+
+def test_a_component_that_an_init_does_not_keep_is_reported(post):
+    class Hides(mlsbmp.Planner):
+        def __init__(self, sampler=None):
+            self._sampler = sampler
+
+        def solve(self, query): ...
+
+    with pytest.raises(InputError, match=r"as self\.sampler"):
+        plan(post, Hides, sampler=Uniform())
+
+
+def test_a_method_or_a_list_with_the_name_of_a_role_is_no_component(post):
+    class Named(mlsbmp.Planner):
+        roadmap: tuple = ()
+
+        def stop(self): ...
+
+        def solve(self, query):
+            assert query.simplify
+            OneWaypoint().solve(query)
+
+    assert plan(post, Named, iterations=200).solved
+
+
+def test_a_class_is_no_sampler(post):
+    with pytest.raises(InputError, match="give an instance"):
+        plan(post, sampler=Uniform)
+
+
+def test_an_experiment_seeds_the_global_random_numbers(post, tmp_path):
+    class Global(mlsbmp.Planner):
+        def solve(self, query):
+            query.offer([query.start, (0, 0.5 + np.random.rand() / 9), query.goal])
+
+    experiment = mlsbmp.Experiment({"post": post}, {"global": Global}, seeds=2, time_limit=10)
+    costs = [list(experiment.run(tmp_path / name, workers=1).frame().cost) for name in "ab"]
+    assert costs[0] == costs[1]
+    assert costs[0][0] != costs[0][1]
