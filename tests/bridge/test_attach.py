@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from ompl import base as ob
-from ompl import control as oc
 from ompl import geometric as og
 from ompl import tools as ot
 
@@ -358,8 +357,8 @@ def test_what_cannot_work_is_refused_at_attach():
         attach(script.setup, Uniform(script.space), uniform_share=0)
     with pytest.raises(ModelError, match="bounds"):
         attach(script.setup, DensitySampler([(0, 2)] * 3))
-    with pytest.raises(InputError, match=r"geometric\.SimpleSetup"):
-        attach(oc.SimpleSetup(oc.RealVectorControlSpace(script.si.getStateSpace(), 1)))
+    with pytest.raises(InputError, match=r"control\.SimpleSetup"):
+        attach(script.setup, steering=GOOD_PROXY)
     with pytest.raises(InputError, match="validity checker"):
         attach(og.SimpleSetup(script.si.getStateSpace()), proxy=GOOD_PROXY)
     with pytest.raises(InputError, match="DiscreteStateSpace is not supported"):

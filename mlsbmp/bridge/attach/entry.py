@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ompl import control as oc
 from ompl import geometric as og
 
 from mlsbmp._support.values import whole
@@ -21,6 +22,7 @@ def attach(
     cost_to_go: CostToGo | None = None,
     stop: Stop | None = None,
     *,
+    steering: Any = None,
     uniform_share: float | None = None,
     seed: int | None = None,
 ) -> Attached:
@@ -31,11 +33,12 @@ def attach(
     ``bind(problem)`` is bound anew for each ``solve``.
 
     Args:
-        setup: An ``ompl.geometric.SimpleSetup`` that has its validity checker.
+        setup: A ``SimpleSetup``, geometric or with controls, that has its validity checker.
         sampler: Any object with ``sample(n, rng)``.
         proxy: Any object with ``clearance(q)``.
         cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
         stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
+        steering: A learned steering, which chooses the controls of an ``ompl.control`` setup.
         uniform_share: The share of samples that the planner still draws in its own way. By
             default the sampler's own ``uniform_share``, or else 0.2.
         seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
@@ -43,14 +46,22 @@ def attach(
     Returns:
         An object whose ``stats`` describe the last ``solve``.
     """
-    if not isinstance(setup, og.SimpleSetup):
-        raise InputError(
-            f"attach needs an ompl.geometric.SimpleSetup, got a {type(setup).__name__}"
-        )
+    if not isinstance(setup, og.SimpleSetup | oc.SimpleSetup):
+        raise InputError(f"attach needs one of OMPL's SimpleSetups, got a {type(setup).__name__}")
     seed = None if seed is None else whole(seed, "seed")
     share = None if uniform_share is None else uniform_share_of(None, uniform_share)
     given = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go, "stop": stop}
+    given["steering"] = steering
     components = Components({k: part for k, part in given.items() if part is not None}, share, seed)
+    if isinstance(setup, oc.SimpleSetup):
+        from mlsbmp.bridge.attach.control import attach_control
+
+        return attach_control(setup, components)
+    if steering is not None:
+        raise InputError(
+            "a steering chooses controls, and a geometric setup has none; "
+            "attach it to an ompl.control.SimpleSetup"
+        )
     attached = wire(setup, None, components)
     if not hasattr(setup, "_attached"):
         setup.__class__ = attached_class(setup.__class__)
