@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsbmp._support.values import answer
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import InputError, ModelError, shown
 from mlsbmp.geometry.space import Space
 from mlsbmp.native.calls import MotionCheck, python_check
 from mlsbmp.protocols import Array, Proxy, shortcut_of
@@ -49,7 +49,7 @@ def central_differences(function: Callable[[Array], Array], q: Array, step: floa
 def check_proxy(proxy: object, space: Space) -> None:
     """Refuse what is no proxy, or was made for another space."""
     if not callable(getattr(proxy, "clearance", None)):
-        raise InputError(f"a proxy needs the method clearance(q), which {proxy!r} lacks")
+        raise InputError(f"a proxy needs the method clearance(q), which {shown(proxy)} lacks")
     if callable(check := getattr(proxy, "check_space", None)):
         check(space)
 

@@ -1,5 +1,6 @@
 """The exceptions that mlsbmp raises. Finding no path is a status, not one of these."""
 
+import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -24,9 +25,22 @@ class PluginWarning(UserWarning):
     """An installed plug-in cannot be used. Everything else works as before."""
 
 
+class _Brief(reprlib.Repr):
+    def repr_instance(self, x: object, level: int) -> str:
+        if any(kind.__module__.startswith("ompl.") for kind in type(x).__mro__):
+            return f"a {type(x).__name__}"  # OMPL's own text runs over many lines.
+        return super().repr_instance(x, level)
+
+
+def shown(value: object) -> str:
+    """Return a value as a message quotes it: cut short, or by its type if it is one of OMPL's."""
+    return _Brief().repr(value)
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """Return the error for a name that is not among the valid ones."""
-    return InputError(f"unknown {kind} {name!r}; choose from: {', '.join(choices) or '(none)'}")
+    quoted = repr(name) if isinstance(name, str) else shown(name)
+    return InputError(f"unknown {kind} {quoted}; choose from: {', '.join(choices) or '(none)'}")
 
 
 @contextmanager

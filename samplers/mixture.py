@@ -1,12 +1,11 @@
 """The fallback of every sampler: a share of uniform samples, and uniform ones for bad ones."""
 
 import functools
-import reprlib
 
 import numpy as np
 
 from mlsbmp._support.values import answer, non_negative, whole
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import InputError, ModelError, shown
 from mlsbmp.geometry.space import Space
 from mlsbmp.models.model import Model
 from mlsbmp.protocols import Array, Sampler
@@ -21,7 +20,7 @@ def uniform_share_of(sampler: object, value: object) -> float:
     """Return the given share, or else the sampler's own ``uniform_share``, or else the default."""
     value = getattr(sampler, "uniform_share", UNIFORM_SHARE) if value is None else value
     if not 0 < (share := non_negative(value, "uniform_share", 1.0)) < 1:
-        raise InputError(f"uniform_share must be above 0 and below 1, got {value!r}")
+        raise InputError(f"uniform_share must be above 0 and below 1, got {shown(value)}")
     return share
 
 
@@ -132,7 +131,7 @@ def check_sampler(sampler: object, space: Space, is_bound: bool = True) -> None:
         binds = getattr(type(sampler), "bind", None) is not Model.bind and hasattr(sampler, "bind")
         cure = "; give what its bind(problem) returns" if binds and not is_bound else ""
         raise InputError(
-            f"a sampler needs the method sample(n, rng), which {reprlib.repr(sampler)} lacks{cure}"
+            f"a sampler needs the method sample(n, rng), which {shown(sampler)} lacks{cure}"
         )
     if isinstance(made_for := getattr(sampler, "space", None), Space):
         made_for.require_same(space, "the sampler")

@@ -7,7 +7,6 @@ constraint itself, and a share of the search ignores the charts.
 """
 
 import functools
-import reprlib
 from collections.abc import Mapping, Sized
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from mlsbmp._support.progress import track
 from mlsbmp._support.values import generator, number, numbers, whole
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp.errors import InputError, ModelError, shown
 from mlsbmp.local_planners.constrained.charts import Chart, chart_around, term_count
 from mlsbmp.models.network import Network
 from mlsbmp.protocols import Array
@@ -160,7 +159,7 @@ def _states_in(given: Any) -> tuple[Array, list[tuple[int, int]] | None]:
     entries = list(given.values()) if isinstance(given, Mapping) else given
     entries = [entries] if hasattr(entries, "joint_names") else entries
     if not (isinstance(entries, list | tuple | np.ndarray) and np.iterable(entries)):
-        raise InputError(f"demonstrations are states, paths or results; got {reprlib.repr(given)}")
+        raise InputError(f"demonstrations are states, paths or results; got {shown(given)}")
     if not len(entries):
         raise InputError("too few demonstrations: there are none")
     for k, item in enumerate(entries):

@@ -3,13 +3,12 @@
 import contextlib
 import csv
 import os
-import reprlib
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -18,7 +17,7 @@ def as_path(path: FilePath) -> Path:
     """Return a user's argument as a ``Path``, or refuse it if it cannot name a file or folder."""
     name = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(name, str) or "\0" in name:
-        raise InputError(f"expected the name of a file or folder, got {reprlib.repr(path)}")
+        raise InputError(f"expected the name of a file or folder, got {shown(path)}")
     return Path(name)
 
 

@@ -5,14 +5,13 @@ the value in that error's message.
 """
 
 import math
-import reprlib
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
-from mlsbmp.errors import InputError, ModelError, unknown
+from mlsbmp.errors import InputError, ModelError, shown, unknown
 from mlsbmp.protocols import Array
 
 T = TypeVar("T")
@@ -34,7 +33,7 @@ def reals(value: Any, what: str) -> Array:
             array[np.ma.getmaskarray(value)] = np.nan
         return array
     except (TypeError, ValueError, OverflowError, RuntimeError):
-        raise InputError(f"{what} must be numeric, got {reprlib.repr(value)}") from None
+        raise InputError(f"{what} must be numeric, got {shown(value)}") from None
 
 
 def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = LARGEST) -> Array:
@@ -44,9 +43,9 @@ def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = 
     if array.ndim != len(shape) or any(wanted not in (None, length) for wanted, length in sizes):
         wanted = " x ".join("n" if length is None else str(length) for length in shape)
         count = f"{wanted} values" if shape else "one value"
-        raise InputError(f"{what} must have {count}, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must have {count}, got {shown(value)}")
     if not (np.abs(array) <= most).all():
-        raise InputError(f"{what} must be finite and within {most:g}, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must be finite and within {most:g}, got {shown(value)}")
     return array
 
 
@@ -79,21 +78,21 @@ def non_negative(value: Any, what: str, most: float = LARGEST) -> float:
     except (TypeError, ValueError, OverflowError):
         result = math.nan
     if not 0 <= result <= most:
-        raise InputError(f"{what} must be a number from 0 to {most:g}, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must be a number from 0 to {most:g}, got {shown(value)}")
     return result
 
 
 def whole(value: Any, what: str) -> int:
     """Return an option that has to be a count."""
     if not isinstance(value, int | Integral) or not 0 <= int(value) < 2**63:
-        raise InputError(f"{what} must be a whole number from 0 to 2^63 - 1, got {value!r}")
+        raise InputError(f"{what} must be a whole number from 0 to 2^63 - 1, got {shown(value)}")
     return int(value)
 
 
 def flag(value: Any, what: str) -> bool:
     """Return an option that has to be true or false. The text "false" would count as true."""
     if not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
-        raise InputError(f"{what} must be True or False, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must be True or False, got {shown(value)}")
     return bool(value)
 
 
@@ -113,21 +112,21 @@ def names(value: Any, what: str) -> list[str]:
     """Return an argument that has to be a list of names."""
     listed = [*value] if is_list(value) else [None]
     if not all(isinstance(name, str) for name in listed):
-        raise InputError(f"{what} must be a list of names, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must be a list of names, got {shown(value)}")
     return [*map(str, listed)]
 
 
 def generator(value: Any) -> np.random.Generator:
     """Return an argument that has to be numpy's random generator."""
     if not isinstance(value, np.random.Generator):
-        raise InputError(f"rng must come from numpy.random.default_rng, got {reprlib.repr(value)}")
+        raise InputError(f"rng must come from numpy.random.default_rng, got {shown(value)}")
     return value
 
 
 def instance(value: Any, kind: type[T], what: str) -> T:
     """Return an argument that has to be an instance of one of mlsbmp's classes."""
     if not isinstance(value, kind):
-        raise InputError(f"{what} must be an mlsbmp.{kind.__name__}, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must be an mlsbmp.{kind.__name__}, got {shown(value)}")
     return value
 
 

@@ -2,14 +2,13 @@
 
 import contextlib
 import math
-import reprlib
 from collections.abc import Mapping
 from typing import Any
 
 import yaml
 
 from mlsbmp._support import files
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError, shown, unknown
 
 Message = Mapping[str, Any]
 
@@ -43,7 +42,7 @@ def _angle(loader: _Loader, node: yaml.ScalarNode) -> str:
         angle = float(given)
     except ValueError:
         where = f"line {node.start_mark.line + 1}: {node.tag}"
-        raise InputError(f"{where} takes a plain number, got {reprlib.repr(given)}") from None
+        raise InputError(f"{where} takes a plain number, got {shown(given)}") from None
     return repr(math.radians(angle) if node.tag == "!degrees" else angle)
 
 
@@ -101,7 +100,7 @@ def part(message: Message, key: str) -> Message:
     """Return the mapping under a key; an empty one if the key is absent."""
     value = message.get(key) or {}
     if not isinstance(value, Mapping):
-        raise InputError(f"{key} must be a mapping, got {reprlib.repr(value)}")
+        raise InputError(f"{key} must be a mapping, got {shown(value)}")
     return value
 
 
@@ -109,7 +108,7 @@ def items(message: Message, key: str) -> list[Any]:
     """Return the list under a key; an empty one if the key is absent."""
     value = message.get(key) or []
     if not isinstance(value, list):
-        raise InputError(f"{key} must be a list, got {reprlib.repr(value)}")
+        raise InputError(f"{key} must be a list, got {shown(value)}")
     return value
 
 
@@ -118,14 +117,14 @@ def parts(message: Message, key: str) -> list[Message]:
     rows = [row for row in items(message, key) if row is not None]
     for row in rows:
         if not isinstance(row, Mapping):
-            raise InputError(f"each entry of {key} must be a mapping, got {reprlib.repr(row)}")
+            raise InputError(f"each entry of {key} must be a mapping, got {shown(row)}")
     return rows
 
 
 def text(value: Any, what: str) -> str:
     """Return a value that has to be a name, without the spaces around it."""
     if not isinstance(value, str) or not value.strip():
-        raise InputError(f"{what} must be a name, got {reprlib.repr(value)}")
+        raise InputError(f"{what} must be a name, got {shown(value)}")
     return value.strip()
 
 

@@ -53,7 +53,8 @@ def space_information(owner: Any) -> Any:
     """Return the ``SpaceInformation`` that is given, or that a ``SimpleSetup`` has."""
     si = owner.getSpaceInformation() if isinstance(owner, og.SimpleSetup) else owner
     if not isinstance(si, ob.SpaceInformation):
-        raise InputError(f"expected OMPL's SpaceInformation or SimpleSetup, got {owner!r}")
+        kind = type(owner).__name__
+        raise InputError(f"expected OMPL's SpaceInformation or SimpleSetup, got a {kind}")
     return si
 
 

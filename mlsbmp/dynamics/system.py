@@ -1,6 +1,5 @@
 """A simulator in one scene, of which a planner may see no more than observations."""
 
-import reprlib
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from mlsbmp._support.values import FARTHEST, numbers, reals
 from mlsbmp.dynamics.vehicle import Vehicle
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.boxes import Boxes
 from mlsbmp.maps.map import Map
 from mlsbmp.protocols import Array
@@ -58,13 +57,13 @@ class System(Vehicle):
         limits = numbers(state_bounds, (None, 2), "state_bounds", FARTHEST)
         for what, given in (("step", step), ("is_free", is_free), ("observe", observe)):
             if not (callable(given) or (given is None and (self.name or what == "observe"))):
-                raise InputError(f"{what} must be a function, got {reprlib.repr(given)}")
+                raise InputError(f"{what} must be a function, got {shown(given)}")
         if len(limits) < 2:
             raise InputError("a system's state needs at least 2 numbers")
         n = len(limits)
         factors = np.ones(n) if weights is None else numbers(weights, (n,), "weights")
         if not ((factors >= 0).all() and factors.any()):
-            got = reprlib.repr(weights)
+            got = shown(weights)
             raise InputError(f"weights must not be negative, nor all 0; got {got}")
         self.joined = tuple(np.flatnonzero(np.diff(factors) == 0).tolist())
         factors = np.maximum(np.delete(factors, self.joined), 1e-9 * factors.max())

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from mlsbmp._support import values
 from mlsbmp._support.values import non_negative, numbers
 from mlsbmp.dynamics.equations import IN_PYTHON, Plant, StateColumn
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.native.structs import F64, table, view
 from mlsbmp.protocols import Array
@@ -82,7 +81,7 @@ class Vehicle:
             wanted = "a function of a state and a control"
             raise InputError(f"dynamics must be {wanted}, got {dynamics!r}")
         if not (isinstance(state_bounds, Sequence | np.ndarray) and np.iterable(state_bounds)):
-            got = reprlib.repr(state_bounds)
+            got = shown(state_bounds)
             raise InputError(f"state_bounds must be a list of rows, got {got}")
         self.dynamics, self.dt = dynamics, non_negative(dt, "dt")
         if not self.dt:
@@ -100,7 +99,7 @@ class Vehicle:
         groups = np.cumsum([k - 1 not in self.joined for k in range(n)]) - 1
         self.weights = numbers(weights, (int(groups[-1]) + 1,), "weights")[groups]
         if not (self.weights > 0).all():
-            raise InputError(f"weights must be positive, got {reprlib.repr(weights)}")
+            raise InputError(f"weights must be positive, got {shown(weights)}")
         names = ["x", "y", *(f"q{k}" for k in range(2, n))] if names is None else names
         self.joint_names = values.names(names, "names")
         if len(self.joint_names) != n:
@@ -149,7 +148,7 @@ class Vehicle:
         if rate.shape != state.shape or not math.isfinite(rate.sum()):
             raise InputError(
                 f"the dynamics must return {len(state)} finite numbers, but returned "
-                f"{reprlib.repr(answer)} for the state {state.tolist()} "
+                f"{shown(answer)} for the state {state.tolist()} "
                 f"and the control {control.tolist()}"
             )
         return rate

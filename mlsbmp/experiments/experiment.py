@@ -6,7 +6,6 @@ import json
 import math
 import random
 import re
-import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
@@ -15,7 +14,7 @@ from mlsbmp._support.files import FilePath, as_path
 from mlsbmp._support.parallel.place import Place
 from mlsbmp._support.progress import track
 from mlsbmp._support.values import instance, is_list, non_negative, whole
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.experiments import store
 from mlsbmp.experiments.identity import described, fingerprint
 from mlsbmp.experiments.outcome import Measured
@@ -194,9 +193,9 @@ def _named(given: Any, what: str) -> dict[str, Any]:
     for name, item in pairs:
         name = str(name) if isinstance(name, Integral) else name
         if not (isinstance(name, str) and name.strip()) or _CONTROLS.search(name):
-            raise InputError(f"a {what}'s name must be a line of text, got {reprlib.repr(name)}")
+            raise InputError(f"a {what}'s name must be a line of text, got {shown(name)}")
         if len(name) > LONGEST_NAME:
-            raise InputError(f"{reprlib.repr(name)} is longer than the limit of {LONGEST_NAME}")
+            raise InputError(f"{shown(name)} is longer than the limit of {LONGEST_NAME}")
         if name in named:
             raise InputError(f"two {what}s are named {name!r}; give each a name of its own")
         named[name] = item

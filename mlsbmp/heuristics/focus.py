@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp._support.values import shaped_answer
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array, CostToGo
 from mlsbmp.samplers.informed import InformedSet
@@ -33,7 +33,7 @@ def check_cost_to_go(cost_to_go: object, space: Space) -> None:
     """Refuse what is no cost-to-go, or was made for another space."""
     if not callable(getattr(cost_to_go, "estimate", None)):
         needed = "the method estimate(q, goal)"
-        raise InputError(f"a cost_to_go needs {needed}, which {cost_to_go!r} lacks")
+        raise InputError(f"a cost_to_go needs {needed}, which {shown(cost_to_go)} lacks")
     if isinstance(made_for := getattr(cost_to_go, "space", None), Space):
         made_for.require_same(space, "the cost_to_go")
 

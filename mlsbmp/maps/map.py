@@ -2,7 +2,6 @@
 
 import functools
 import math
-import reprlib
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import FARTHEST, number, numbers, reals
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.images import Shading, read_image
 from mlsbmp.maps.movingai import read_grid
@@ -26,7 +25,7 @@ _GRIDS_KEPT = 8
 def _positions(given: Any, what: str) -> Array:
     """Return x and y of points or states."""
     if (rows := reals(given, what)).shape[-1:] < (2,):
-        raise InputError(f"{what} must each have an x and a y, got {reprlib.repr(given)}")
+        raise InputError(f"{what} must each have an x and a y, got {shown(given)}")
     return rows[..., :2]
 
 

@@ -1,6 +1,5 @@
 """Reading the ``.map`` and ``.scen`` files of the Moving AI benchmarks (Sturtevant 2012)."""
 
-import reprlib
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from mlsbmp._support import files
 from mlsbmp._support.values import numbers
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.maps.occupancy import FREE, MAX_MEGABYTES, OCCUPIED, check_size
 
 MAX_LINES = 1_000_000
@@ -113,7 +112,7 @@ def _scenario(number: int, line: str) -> Scenario:
     with located(f"line {number}"):
         if len(words := line.split()) < 9:
             columns = "bucket, map, width, height, start x, start y, goal x, goal y and length"
-            raise InputError(f"must hold {columns}, got {reprlib.repr(line)}")
+            raise InputError(f"must hold {columns}, got {shown(line)}")
         *cells, optimum = numbers(words[-7:], (7,), "the sizes, cells and length", 1e12).tolist()
         if not all(value.is_integer() and value >= 0 for value in cells):
             raise InputError(f"sizes and cells must be whole numbers, got {words[-7:-1]}")

@@ -1,13 +1,12 @@
 """A trained network as a model: its weights, and for a convolutional one its ONNX graph."""
 
 import functools
-import reprlib
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlsbmp.errors import ModelError
+from mlsbmp.errors import ModelError, shown
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.model import Model
 from mlsbmp.models.shipped import shipped
@@ -92,4 +91,4 @@ def kind_of(given: Any) -> str:
     """Say in a message what was given in place of a model."""
     if isinstance(given, Model):
         return f"one of {given.name}"
-    return f"the class {given.__name__}" if isinstance(given, type) else reprlib.repr(given)
+    return f"the class {given.__name__}" if isinstance(given, type) else shown(given)

@@ -1,12 +1,11 @@
 """Which of a robot's joints are planned, where the others are held, and within what limits."""
 
 import math
-import reprlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlsbmp._support.values import names, number, one_of
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.robots.joint_limits import GivenLimits
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.srdf import Srdf
@@ -45,7 +44,7 @@ class Choice(NamedTuple):
         """Check the arguments of ``Robot.using``, and return this choice as they change it."""
         independent = skeleton.limits
         if not isinstance(held := {} if held is None else held, Mapping):
-            raise InputError(f"held must map joint names to values, got {reprlib.repr(held)}")
+            raise InputError(f"held must map joint names to values, got {shown(held)}")
         if group is not None:
             if joints is not None:
                 raise InputError("give a group or joints, not both")

@@ -2,7 +2,6 @@
 
 import math
 import os
-import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,7 +11,7 @@ import numpy as np
 
 from mlsbmp._support.values import number, numbers
 from mlsbmp._support.yaml_file import Message, only, read_message, typed
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import InputError, located, shown, unknown
 from mlsbmp.protocols import Array
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.urdf_joints import RATES, Joint, Range, position_limit
@@ -72,7 +71,7 @@ class GivenLimits:
                 return self._with_file(read_message(source), skeleton, planned)
         if not isinstance(source, Mapping):
             wanted = "a joint_limits.yaml or a mapping by joint"
-            raise InputError(f"limits must be {wanted}, got {reprlib.repr(source)}")
+            raise InputError(f"limits must be {wanted}, got {shown(source)}")
         with located("limits"):
             if "joint_limits" in source:
                 return self._with_file(source, skeleton, planned)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 
 from mlsbmp._support.files import FilePath, as_path
 from mlsbmp._support.values import LARGEST, names, numbers, one_of
-from mlsbmp.errors import InputError, located, unknown
+from mlsbmp.errors import InputError, located, shown, unknown
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
@@ -429,7 +428,7 @@ class Robot:
 def _folders(packages: Any) -> dict[str, FilePath]:
     """Return ``from_urdf``'s ``packages``, checked."""
     if not isinstance(packages := {} if packages is None else packages, Mapping):
-        raise InputError(f"packages must map names to folders, got {reprlib.repr(packages)}")
+        raise InputError(f"packages must map names to folders, got {shown(packages)}")
     with located("packages"):
         return {name: as_path(packages[name]) for name in names(packages, "its keys")}
 
@@ -439,6 +438,6 @@ def _link_pairs(given: Any, links: Sequence[str]) -> frozenset[LinkPair]:
     pairs = set()
     for pair in given if np.iterable(given) else [] if given is None else [given]:
         if isinstance(pair, str) or not np.iterable(pair) or len(pair := [*pair]) != 2:
-            raise InputError(f"exempt must hold pairs of link names, got {reprlib.repr(pair)}")
+            raise InputError(f"exempt must hold pairs of link names, got {shown(pair)}")
         pairs.add(frozenset(one_of(link, links, "link") for link in pair))
     return frozenset(pairs)

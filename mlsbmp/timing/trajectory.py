@@ -1,7 +1,6 @@
 """A timed trajectory, and its files."""
 
 import json
-import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +11,7 @@ from mlsbmp._support import files
 from mlsbmp._support.path_file import MAX_MEGABYTES, read_json
 from mlsbmp._support.values import LARGEST, names, number, numbers, reals
 from mlsbmp._support.yaml_file import items, only, part, parts, text
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.protocols import Array
 from mlsbmp.verify.matching import column_order
 
@@ -30,9 +29,9 @@ def check_suffix(path: files.FilePath) -> str:
 
 def _checked_names(given: Any) -> list[str]:
     if isinstance(given, set | frozenset) or not (joints := names(given, "joint_names")):
-        raise InputError(f"joint_names must be a list of names, got {reprlib.repr(given)}")
+        raise InputError(f"joint_names must be a list of names, got {shown(given)}")
     if len(set(joints)) < len(joints):
-        raise InputError(f"joint_names must name each joint once, got {reprlib.repr(given)}")
+        raise InputError(f"joint_names must name each joint once, got {shown(given)}")
     return joints
 
 
@@ -113,7 +112,7 @@ class Trajectory:
         from scipy import interpolate  # Kept off the start-up.
 
         if np.isnan(when := reals(seconds, "seconds").clip(self.times[0], self.times[-1])).any():
-            raise InputError(f"seconds must be numbers, got {reprlib.repr(seconds)}")
+            raise InputError(f"seconds must be numbers, got {shown(seconds)}")
         if len(self.times) == 1:
             return self.positions[np.zeros(np.shape(when), int)]
         if self.velocities is None:

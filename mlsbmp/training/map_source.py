@@ -1,12 +1,11 @@
 """The maps that the models for maps learn from."""
 
 import os
-import reprlib
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.generate import FAMILIES
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
@@ -52,7 +51,7 @@ class MapSource:
             return item.map.grid_for(item.robot.half_width).blocked, True
         item = Map.load(item) if isinstance(item, str | os.PathLike) else item
         if not isinstance(item, Map):
-            raise InputError(f"the source must be maps, their files or None: {reprlib.repr(item)}")
+            raise InputError(f"the source must be maps, their files or None: {shown(item)}")
         return item.grid.blocked, False
 
     def draw(self, rng: np.random.Generator, side: int | None = None) -> tuple[Grid, Array]:

@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mlsbmp._support.parallel.place import Place
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError, shown, unknown
 from mlsbmp.experiments import identity
 from mlsbmp.models.model import Model
 from mlsbmp.planners.core.parameters import Parameter
@@ -91,7 +90,7 @@ class Recipe(ABC):
 
     def _chosen(self, given: Any) -> dict[str, Any]:
         if not isinstance(given, Mapping):
-            raise InputError(f"options must be a mapping, got {reprlib.repr(given)}")
+            raise InputError(f"options must be a mapping, got {shown(given)}")
         chosen = {key: v for key, v in self.options.items() if not isinstance(v, Parameter)}
         for key, value in given.items():
             if key not in self.options:

@@ -1,13 +1,12 @@
 """What the models that learn from an experiment's results share."""
 
 import os
-import reprlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError, shown, unknown
 from mlsbmp.experiments.results import Results
 
 LEAST = 10
@@ -19,7 +18,7 @@ def results_of(source: Any) -> Results:
     if isinstance(source, str | os.PathLike):
         return Results(source)
     if not isinstance(source, Results):
-        raise InputError(f"the source must be an experiment's results, got {reprlib.repr(source)}")
+        raise InputError(f"the source must be an experiment's results, got {shown(source)}")
     return source
 
 

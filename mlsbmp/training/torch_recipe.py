@@ -3,14 +3,13 @@
 import functools
 import json
 import math
-import reprlib
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.models.file import Arrays, to_json
 from mlsbmp.training.dataset import HELD_OUT
 from mlsbmp.training.gradient_recipe import GradientRecipe
@@ -117,7 +116,7 @@ class TorchRecipe(GradientRecipe):
 def _checked(examples: Any, what: str) -> Arrays:
     """Return a scene's arrays; or an empty dictionary, if it has no examples."""
     if not isinstance(examples, Mapping | None):
-        raise InputError(f"{what} must be a dictionary or None, got {reprlib.repr(examples)}")
+        raise InputError(f"{what} must be a dictionary or None, got {shown(examples)}")
     arrays = {}
     for name, value in (examples or {}).items():
         try:
@@ -125,7 +124,7 @@ def _checked(examples: Any, what: str) -> Arrays:
         except ValueError as error:
             raise InputError(f"{what}: the rows of {name!r} have different shapes") from error
         if arrays[name].dtype.kind not in "biuf" or not arrays[name].ndim:
-            raise InputError(f"{what}: {name!r} must be rows of numbers, got {reprlib.repr(value)}")
+            raise InputError(f"{what}: {name!r} must be rows of numbers, got {shown(value)}")
     lengths = {name: len(array) for name, array in arrays.items()}
     if 0 in lengths.values():
         return {}

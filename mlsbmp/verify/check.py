@@ -1,11 +1,10 @@
 """``check``: the verdict on a path or a trajectory from any source."""
 
-import reprlib
 from typing import Any
 
 from mlsbmp._support.values import instance
 from mlsbmp.dynamics.vehicle import Vehicle
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.robots.robot import Robot
@@ -58,7 +57,7 @@ def check(
     if isinstance(robot, Robot):
         return _arm_fault(robot, instance(scene, Scene, "scene"), path, margin, constraint)
     if not isinstance(robot, MobileRobot):
-        raise InputError(f"robot must be an mlsbmp.Robot or MobileRobot, got {reprlib.repr(robot)}")
+        raise InputError(f"robot must be an mlsbmp.Robot or MobileRobot, got {shown(robot)}")
     if constraint is not None:
         raise InputError("a constraint is for an arm")
     if isinstance(path, Trajectory):

@@ -2,14 +2,13 @@
 
 import functools
 import math
-import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mlsbmp._support.values import number
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.native.calls import RUNNING, MotionCheck, python_check, python_move, run_check
 from mlsbmp.native.kernels import load
 from mlsbmp.native.structs import F64, table
@@ -47,7 +46,7 @@ class Constraint:
         if not (self._is_ompls or (callable(test) and not isinstance(test, type))):
             raise InputError(
                 "a constraint is an Upright, an Orientation, a list of those, a function that "
-                f"tests a state, or OMPL's Constraint; got {reprlib.repr(test)}"
+                f"tests a state, or OMPL's Constraint; got {shown(test)}"
             )
         usual = 0.05 if self._is_ompls else 0.01
         self.resolution = usual if resolution is None else number(resolution, "resolution")
@@ -69,7 +68,7 @@ class Constraint:
         if self._is_ompls:
             return self.test.isSatisfied(values)
         if not isinstance(kept := self.test(values), bool | np.bool_):
-            raise InputError(f"the constraint's test must return a bool, got {reprlib.repr(kept)}")
+            raise InputError(f"the constraint's test must return a bool, got {shown(kept)}")
         return bool(kept)
 
     def project(self, state: Array) -> bool:

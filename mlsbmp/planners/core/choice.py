@@ -1,14 +1,13 @@
 """From whatever names a planner in ``plan`` or an experiment, to a ``Planner``."""
 
 import contextlib
-import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlsbmp import registry
 from mlsbmp._support.values import shallow_copy
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError, shown, unknown
 from mlsbmp.planners.core.components import ROLES
 from mlsbmp.planners.core.parameters import checked
 from mlsbmp.planners.core.planner import Planner
@@ -116,7 +115,7 @@ class Entry:
         """Take a planner, or a mapping that has one under ``planner`` beside its options."""
         options = dict(given) if isinstance(given, Mapping) else {"planner": given}
         if "planner" not in options:
-            raise InputError(f"has no key 'planner': {reprlib.repr(given)}")
+            raise InputError(f"has no key 'planner': {shown(given)}")
         planner = options.pop("planner")
         if planner is None:
             raise InputError(f"names no planner; say {DEFAULT!r} for the one that suits a problem")
@@ -130,9 +129,9 @@ class Entry:
                     f"{unknown('option', key, allowed)}; its own go under 'parameters'"
                 )
             if key in ("simplify", "fallback") and not isinstance(value, bool):
-                raise InputError(f"{key} must be true or false, got {reprlib.repr(value)}")
+                raise InputError(f"{key} must be true or false, got {shown(value)}")
         if not isinstance(parameters := options.get("parameters", {}), Mapping):
-            raise InputError(f"parameters must be a mapping, got {reprlib.repr(parameters)}")
+            raise InputError(f"parameters must be a mapping, got {shown(parameters)}")
         components = {role: options[role] for role in ROLES if role in options}
         request = Request(**{key: options[key] for key in _PLAIN if key in options})
         request.converges = is_default(planner)

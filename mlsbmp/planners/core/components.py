@@ -1,11 +1,10 @@
 """Binding components to a query, and refusing those that cannot serve it."""
 
-import reprlib
 from collections.abc import Callable
 from typing import Any
 
 from mlsbmp.collision.query_proxy import check_proxy
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.geometry.space import Space
 from mlsbmp.heuristics.focus import check_cost_to_go
 from mlsbmp.models.model import Model
@@ -49,9 +48,7 @@ def check_component(role: str, component: Any, space: Space) -> None:
 
 def _check_stop(stop: object, space: Space) -> None:
     if not callable(getattr(stop, "should_stop", None)):
-        raise InputError(
-            f"stop needs the method should_stop(so_far), which {reprlib.repr(stop)} lacks"
-        )
+        raise InputError(f"stop needs the method should_stop(so_far), which {shown(stop)} lacks")
 
 
 _CHECKS: dict[str, Callable[[Any, Space], None]] = {

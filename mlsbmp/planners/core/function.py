@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from time import perf_counter
 from typing import Any
@@ -12,7 +11,7 @@ from ompl import base as ob
 
 from mlsbmp._support.seeds import global_seeds
 from mlsbmp.bridge.stock import seeded
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, shown
 from mlsbmp.planners.core.budget import Budget, is_late
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
@@ -25,7 +24,7 @@ from mlsbmp.result import Result
 def foreign_planner(code: Callable, parameters: Any) -> Planner:
     """Return a function or an OMPL class as a planner, or refuse parameters that it lacks."""
     if not isinstance(settings := {} if parameters is None else parameters, Mapping):
-        raise InputError(f"parameters must be a mapping, got {reprlib.repr(parameters)}")
+        raise InputError(f"parameters must be a mapping, got {shown(parameters)}")
     by_class = isinstance(code, type) and issubclass(code, ob.Planner)
     kind = (
         declared("planners.geometric.ompl_class:OmplClassPlanner") if by_class else FunctionPlanner

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import reprlib
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp._support.values import names, reals
-from mlsbmp.errors import InputError, unknown
+from mlsbmp.errors import InputError, shown, unknown
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Parameter:
             and abs(given) <= sys.float_info.max
         )
         if not (in_range and (self.kind is float or (self.kind is int and given % 1 == 0))):
-            raise InputError(f"{name} must be {self.wanted}, got {reprlib.repr(given)}")
+            raise InputError(f"{name} must be {self.wanted}, got {shown(given)}")
         return self.kind(given)
 
 
@@ -107,7 +106,7 @@ def parameter(
 def checked(given: Any, allowed: Mapping[str, Parameter], planner: str) -> dict[str, Any]:
     """Return a user's parameters, or refuse one that the planner lacks or that is out of range."""
     if not isinstance(given, Mapping):
-        raise InputError(f"parameters must be a mapping, got {reprlib.repr(given)}")
+        raise InputError(f"parameters must be a mapping, got {shown(given)}")
     for name in given:
         if name not in allowed:
             raise unknown(f"parameter of {planner}", name, allowed)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from mlsbmp._support.values import numbers
 from mlsbmp.api import plan
 from mlsbmp.collision.arm.proxy import ArmProxy
-from mlsbmp.errors import InputError, located
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import perceptron
@@ -55,7 +54,7 @@ class ArmRecipe(WeightsRecipe):
         self._draw = getattr(source, "draw", None) or self._varying(source)
         first = self._draw(np.random.default_rng(0))
         if not isinstance(first, ArmProblem):
-            raise InputError(f"draw must return an arm problem, got {reprlib.repr(first)}")
+            raise InputError(f"draw must return an arm problem, got {shown(first)}")
         self._robot, compiled = first.robot, without_scene(first.robot)
         self._limbs = [[limb.inputs, limb.count] for limb in compiled.limbs[: compiled.limb_count]]
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
@@ -69,7 +68,7 @@ class ArmRecipe(WeightsRecipe):
         entries = entries if isinstance(entries, list | tuple) else [entries]
         pairs = [entry if isinstance(entry, list | tuple) else (entry, None) for entry in entries]
         if not pairs or not all(len(p) == 2 and isinstance(p[0], ArmProblem) for p in pairs):
-            raise InputError(f"{self.name} learns from {_SOURCES}; got {reprlib.repr(source)}")
+            raise InputError(f"{self.name} learns from {_SOURCES}; got {shown(source)}")
         for k, (problem, path) in enumerate(pairs):
             with located(f"problem {k}"):
                 if problem.robot.signature != pairs[0][0].robot.signature:
