@@ -27,7 +27,7 @@ class Listener(Protocol):
 
 
 class CheckerInterceptor:
-    """The stand-in checker. Making one installs it in a ``SimpleSetup``.
+    """The stand-in checker. Making one installs it in a setup or a ``SpaceInformation``.
 
     Attributes:
         listener: Who answers while a planner runs.
@@ -37,9 +37,9 @@ class CheckerInterceptor:
         checks: How often the user's checker has been called.
     """
 
-    def __init__(self, setup: Any) -> None:
-        si = setup.getSpaceInformation()
-        self._test, original = checker_function(setup), si.getStateValidityChecker()
+    def __init__(self, owner: Any, test: Callable[[Any], Any] | None = None) -> None:
+        si = owner if isinstance(owner, ob.SpaceInformation) else owner.getSpaceInformation()
+        self._test, original = test or checker_function(owner), si.getStateValidityChecker()
         self.listener: Listener | None = None
         self.observer: Callable[[list[float], bool], None] | None = None
         self.layout: Layout | None = None
@@ -50,7 +50,14 @@ class CheckerInterceptor:
         vars(si).pop("_svc", None)
         # Only with a function for a checker can the collector free a setup that it refers to.
         is_function = type(original) is ob.StateValidityChecker
-        setup.setStateValidityChecker(self.valid if is_function else _Checker(si, self, original))
+        owner.setStateValidityChecker(self.valid if is_function else _Checker(si, self, original))
+
+    @classmethod
+    def of(cls, owner: Any) -> "CheckerInterceptor":
+        """Return the one that is installed, as for another planner in the space; or a new one."""
+        holder = getattr(test := checker_function(owner), "__self__", None)
+        holder = holder._interceptor if isinstance(holder, _Checker) else holder
+        return holder if isinstance(holder, cls) else cls(owner, test)
 
     def valid(self, state: Any) -> bool:
         return self.exact(state) if self.listener is None else self.listener.state_valid(state)

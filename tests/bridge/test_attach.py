@@ -35,7 +35,7 @@ ONE_OF_EACH_ROUTE = [
 
 
 def documented():
-    """Return the docs' table: whether a planner takes samples in R^n and elsewhere, and a proxy."""
+    """Return the docs' table: whether a planner takes samples, also in compounds; a proxy."""
     text = (Path(__file__).parents[2] / "docs" / "guide" / "attach.md").read_text()
     rows = re.findall(r"^\| (`.*`) \| (yes|no) \| (yes|no) \| (yes|no) \|$", text, re.MULTILINE)
     return {
@@ -60,8 +60,8 @@ def test_the_table_lists_every_planner():
 def test_samples_reach_the_planner_or_attach_says_which_one_they_would(name, space):
     script = Script(space, CLASSES[name])
     sampler = Uniform(script.space)
-    if not documented()[name][space != "R^n"]:
-        with pytest.raises(InputError, match=r"use .*RRT"):
+    if not documented()[name][space == "compound"]:
+        with pytest.raises(InputError, match=r"use mlsbmp\.planners\.\w*RRT"):
             attach(script.setup, sampler)
         assert script.setup.getPlanner() is script.planner
         return

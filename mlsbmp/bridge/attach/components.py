@@ -11,6 +11,7 @@ from mlsbmp.bridge.attach.injection import (
     injection_for,
     refuse_deadlock,
     refuse_endless_goal,
+    refuse_unfit_space,
 )
 from mlsbmp.bridge.ends import can_sample, minimises_length
 from mlsbmp.bridge.script_problem import ScriptProblem
@@ -38,6 +39,7 @@ class Components:
         """Refuse what cannot work, and return the way of the samples into a stock planner."""
         refuse_deadlock(planner, definition)
         refuse_endless_goal(planner, definition)
+        refuse_unfit_space(planner, definition)
         given, kind = self.by_role, type(planner).__name__
         method = planner.method if isinstance(planner, OmplPlanner) else None
         for role, component in given.items():
@@ -60,7 +62,7 @@ class Components:
             if not minimises_length(definition):
                 raise InputError("a stop watches the path's length, but the objective is another")
         sampling = next((role for role in ("sampler", "cost_to_go") if role in given), None)
-        return injection_for(planner, space.flat, sampling) if sampling and not method else None
+        return injection_for(planner, space, sampling) if sampling and not method else None
 
     def prepare(self, planner: Any, si: Any) -> None:
         """Do the components' work of first use, and let them refuse the script's robot."""

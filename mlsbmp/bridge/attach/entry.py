@@ -1,16 +1,18 @@
-"""``attach``: learned components in a user's own ``SimpleSetup``."""
+"""``attach``: learned components in a user's own script."""
 
 from typing import Any
 
+from ompl import base as ob
 from ompl import control as oc
 from ompl import geometric as og
 
 from mlsbmp._support.values import whole
+from mlsbmp.bridge.attach.bare_planner import AttachedPlanner
 from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.attach.setup_methods import attached_class
-from mlsbmp.bridge.attach.wiring import wire
-from mlsbmp.errors import InputError
+from mlsbmp.bridge.attach.wiring import connect, wire
+from mlsbmp.errors import InputError, shown
 from mlsbmp.protocols import CostToGo, Proxy, Sampler, Stop
 from mlsbmp.samplers.mixture import uniform_share_of
 
@@ -26,7 +28,7 @@ def attach(
     uniform_share: float | None = None,
     seed: int | None = None,
 ) -> Attached:
-    """Make a ``SimpleSetup``'s own planner use a sampler, a proxy, a cost-to-go or a stop.
+    """Make a script's own planner use a sampler, a proxy, a cost-to-go or a stop.
 
     The setup is then used as before. Every exact solution has passed the user's own checker, also
     after ``simplifySolution``. Attaching again replaces the components. One that has
@@ -34,6 +36,7 @@ def attach(
 
     Args:
         setup: A ``SimpleSetup``, geometric or with controls, that has its validity checker.
+            Or a geometric planner, in a script that has no setup.
         sampler: Any object with ``sample(n, rng)``.
         proxy: Any object with ``clearance(q)``.
         cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
@@ -44,10 +47,18 @@ def attach(
         seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
 
     Returns:
-        An object whose ``stats`` describe the last ``solve``.
+        An object whose ``stats`` describe the last ``solve``. If a planner was given, this is the
+        planner to call in its place.
     """
-    if not isinstance(setup, og.SimpleSetup | oc.SimpleSetup):
-        raise InputError(f"attach needs one of OMPL's SimpleSetups, got a {type(setup).__name__}")
+    if not isinstance(setup, og.SimpleSetup | oc.SimpleSetup | ob.Planner):
+        raise InputError(f"attach needs a SimpleSetup or a planner of OMPL's, got {shown(setup)}")
+    if isinstance(setup, ob.Planner) and isinstance(
+        setup.getSpaceInformation(), oc.SpaceInformation
+    ):
+        raise InputError(
+            f"{type(setup).__name__} plans with controls; "
+            "set it as the planner of an ompl.control.SimpleSetup, and attach to that"
+        )
     seed = None if seed is None else whole(seed, "seed")
     share = None if uniform_share is None else uniform_share_of(None, uniform_share)
     given = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go, "stop": stop}
@@ -62,7 +73,19 @@ def attach(
             "a steering chooses controls, and a geometric setup has none; "
             "attach it to an ompl.control.SimpleSetup"
         )
+    if isinstance(setup, ob.Planner):
+        return _around(setup, components)
     attached = wire(setup, None, components)
     if not hasattr(setup, "_attached"):
         setup.__class__ = attached_class(setup.__class__)
+    return attached
+
+
+def _around(planner: Any, components: Components) -> Attached:
+    si, definition = planner.getSpaceInformation(), planner.getProblemDefinition()
+    again = isinstance(planner, Attached)
+    attached = planner if again else AttachedPlanner(si)
+    connect(attached, si, definition, planner.planner if again else planner, components)
+    if definition is not None:
+        attached.setProblemDefinition(definition)
     return attached

@@ -3,41 +3,53 @@
 Each way runs the user's own planner object on the user's own space, so nothing has to be copied.
 """
 
-from enum import Enum, auto
+from enum import Enum
 from typing import Any
 
 from ompl import base as ob
 from ompl import geometric as og
 
+from mlsbmp.bridge.attach.injectors import GoalPoser, Injector, Overwriter, Pinner, Steerer
+from mlsbmp.bridge.attach.sampler_stand_ins import SamplerSwapper
 from mlsbmp.bridge.ends import can_sample, minimises_length
+from mlsbmp.bridge.spaces import Layout
 from mlsbmp.errors import InputError
 
 _MOST_FOCI = 100_000
 
 
 class Injection(Enum):
-    PIN = auto()
+    """Each value is the class that does it."""
+
+    PIN = Pinner
     """Shrink the bounds of R^n to the sample when the planner asks whether to stop, which it does
     just before it draws; restore them at its next check, or use of the goal."""
-    GOAL = auto()
-    """Pose as a goal that can be sampled, under a high goal bias. Sound for one tree only."""
-    OVERWRITE = auto()
+    STEER = Steerer
+    """Pin the parts that are R^n. Angles have no bounds to pin, so when the planner asks about its
+    motion toward what it drew, overwrite the new state with the step toward the whole sample. The
+    planner stores and costs that state only afterwards."""
+    GOAL = GoalPoser
+    """Pose as the goal, under a goal bias of 1, for one draw. Sound for one tree only."""
+    OVERWRITE = Overwriter
     """Overwrite each fresh sample of a batch planner as it is handed to the checker."""
-    VALID_SAMPLER = auto()
+    VALID_SAMPLER = Injector
     """OMPL's valid-state sampler, which only roadmaps use."""
+    SWAP = SamplerSwapper
+    """Stand in for the samplers that a planner in Python keeps as attributes, or allocates."""
 
 
-# In R^n, and in other spaces.
-INJECTIONS: dict[type, tuple[Injection, Injection | None]] = {
+# In R^n, also under a constraint; and in other spaces.
+INJECTIONS: dict[type, tuple[Injection, Injection]] = {
     og.RRT: (Injection.PIN, Injection.GOAL),
     og.RRTstar: (Injection.PIN, Injection.GOAL),
+    og.InformedRRTstar: (Injection.PIN, Injection.GOAL),
     og.KPIECE1: (Injection.GOAL, Injection.GOAL),
     og.PRM: (Injection.VALID_SAMPLER, Injection.VALID_SAMPLER),
     og.PRMstar: (Injection.VALID_SAMPLER, Injection.VALID_SAMPLER),
-    og.RRTConnect: (Injection.PIN, None),
-    og.InformedRRTstar: (Injection.PIN, None),
-    og.AORRTC: (Injection.PIN, None),
-    og.BITstar: (Injection.OVERWRITE, None),
+    og.RRTConnect: (Injection.PIN, Injection.STEER),
+    og.AORRTC: (Injection.PIN, Injection.STEER),
+    og.BITstar: (Injection.OVERWRITE, Injection.OVERWRITE),
+    ob.Planner: (Injection.SWAP, Injection.SWAP),
 }
 
 
@@ -46,30 +58,62 @@ def stock_class(planner: Any) -> type:
     return next(kind for kind in type(planner).__mro__ if kind.__module__.startswith("ompl."))
 
 
-def injection_for(planner: Any, flat: bool, role: str) -> Injection:
+def _equivalent(planner: Any) -> str:
+    """Return the name of our planner that does a stock planner's job."""
+    if _is_informed(planner):
+        return "mlsbmp.planners.InformedRRTstar"
+    optimal = isinstance(planner, og.RRTstar | og.FMT | og.BFMT)
+    return f"mlsbmp.planners.{'RRTstar' if optimal else 'RRTConnect'}"
+
+
+def _is_informed(planner: Any) -> bool:
+    return isinstance(planner, og.BITstar | og.AORRTC) or (
+        isinstance(planner, og.RRTstar) and planner.getInformedSampling()
+    )
+
+
+def injection_for(planner: Any, space: Layout, role: str) -> Injection:
     """Return how samples get into a planner, or raise and name the planners that take them."""
-    column = 0 if flat else 1
-    if (injection := INJECTIONS.get(stock_class(planner), (None, None))[column]) is None:
-        able = ", ".join(kind.__name__ for kind, ways in INJECTIONS.items() if ways[column])
+    if (ways := INJECTIONS.get(stock_class(planner))) is None:
+        able = ", ".join(kind.__name__ for kind in INJECTIONS if kind is not ob.Planner)
         raise InputError(
-            f"a {role} cannot reach {type(planner).__name__}{'' if flat else ' outside R^n'}; "
-            f"use {able}, or a planner of mlsbmp.planners"
+            f"a {role} cannot reach {type(planner).__name__}; "
+            f"use {_equivalent(planner)}, or OMPL's {able}"
         )
-    if isinstance(planner, og.RRTstar):
-        if orders_samples(planner):
-            raise InputError(f"a {role} cannot reach ordered sampling; setOrderedSampling(False)")
-        if planner.getInformedSampling() and not flat:
-            raise InputError(
-                f"a {role} cannot reach informed sampling outside R^n; "
-                "use RRTstar with setSampleRejection(True)"
-            )
-    return injection
+    if orders_samples(planner):
+        raise InputError(
+            f"a {role} cannot reach ordered sampling; "
+            f"call setOrderedSampling(False), or use {_equivalent(planner)}"
+        )
+    return ways[not isinstance(space.ompl_space, ob.RealVectorStateSpace)]
+
+
+def has_informed_samples(space: Any) -> bool:
+    """Say whether OMPL can sample an ellipse in one of its spaces. The cars' are kinds of SE2."""
+    known = ob.RealVectorStateSpace | ob.SE2StateSpace | ob.SE3StateSpace | ob.ConstrainedStateSpace
+    return isinstance(space, known)
+
+
+def refuse_unfit_space(planner: Any, definition: Any) -> None:
+    """Refuse a space in which OMPL's informed planners fail, with or without components."""
+    if not _is_informed(planner):
+        return
+    space = planner.getSpaceInformation().getStateSpace()
+    if isinstance(planner, og.AORRTC) and isinstance(space, ob.ConstrainedStateSpace):
+        raise InputError("AORRTC does not return in a constrained space; use BITstar or RRTstar")
+    if minimises_length(definition) and not has_informed_samples(space):
+        raise InputError(
+            f"OMPL's {type(planner).__name__} has no informed samples in a "
+            f"{type(space).__name__}; use {_equivalent(planner)}"
+        )
 
 
 def needs_both_ways(planner: Any) -> bool:
-    """A roadmap travels an edge both ways, and a Dubins car then takes two different curves."""
+    """A roadmap travels an edge both ways, and a Dubins car or a geodesic then takes two curves."""
+    if not isinstance(planner, og.PRM):
+        return False
     space = planner.getSpaceInformation().getStateSpace()
-    return isinstance(planner, og.PRM) and not space.hasSymmetricInterpolate()
+    return isinstance(space, ob.ConstrainedStateSpace) or not space.hasSymmetricInterpolate()
 
 
 def cannot_improve(planner: Any) -> bool:
@@ -90,10 +134,9 @@ def orders_samples(planner: Any) -> bool:
 
 def refuse_endless_goal(planner: Any, definition: Any) -> None:
     """An informed planner draws all of a goal's samples before it first looks at the time."""
-    informed = isinstance(planner, og.BITstar | og.AORRTC) or (
-        isinstance(planner, og.RRTstar) and planner.getInformedSampling()
-    )
-    if not (informed and can_sample(goal := definition.getGoal()) and minimises_length(definition)):
+    if not (_is_informed(planner) and minimises_length(definition)):
+        return
+    if not can_sample(goal := definition.getGoal()):
         return
     if (count := goal.maxSampleCount()) > _MOST_FOCI:
         raise InputError(

@@ -4,11 +4,12 @@ from typing import Any
 
 from ompl import geometric as og
 
+from mlsbmp.bridge.attach import planner_data
+from mlsbmp.bridge.attach.injection import stock_class
 from mlsbmp.bridge.ends import GoalRecord, minimises_length
 from mlsbmp.bridge.interceptor import validator_in_force
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_checker import world_revision
-from mlsbmp.protocols import Proxy
 
 
 class KeptGraph:
@@ -18,17 +19,36 @@ class KeptGraph:
     graph's paths fails that checker.
 
     Attributes:
-        grown_on: The proxy that judged its edges; None for the user's checker.
         has_old_sampler: Whether it is a roadmap that is older than our sampler. A roadmap keeps
             its first sampler until it is cleared.
     """
 
     def __init__(self, planner: Any) -> None:
         self._planner, self.has_old_sampler = planner, False
-        self.grown_on: Proxy | None = None
+        self._grown_on: object = None
         self._world: tuple | None = None
         self._starts: list[list[float]] | None = None
         self._goal: GoalRecord | None = None
+
+    @property
+    def grown_on(self) -> object:
+        """The proxy, or whatever else judged its edges; None for the user's checker.
+
+        While it is set, ``getPlannerData`` puts the graph to the user's checker.
+        """
+        return self._grown_on
+
+    @grown_on.setter
+    def grown_on(self, judge: object) -> None:
+        if judge is not self._grown_on:
+            self._grown_on, planner = judge, self._planner
+            planner_data.mark(planner, stock_class(planner), None if judge is None else self)
+
+    def fill(self, data: Any) -> None:
+        """Put in a ``PlannerData`` the states and edges that pass the user's checker."""
+        self._planner.getPlannerData(data)
+        if self._grown_on is not None and not planner_data.is_marked(self._planner):
+            planner_data.drop_invalid(data)
 
     @property
     def is_roadmap(self) -> bool:
@@ -48,7 +68,7 @@ class KeptGraph:
             self._planner.clear()
         self.grown_on, self.has_old_sampler = None, False
 
-    def prepare_for(self, space: OmplSpace, starts: list[list[float]], proxy: Proxy | None) -> None:
+    def prepare_for(self, space: OmplSpace, starts: list[list[float]], proxy: object) -> None:
         """Clear it, if it is known to be for another query, other obstacles or another proxy."""
         si, definition = space.si, self._planner.getProblemDefinition()
         world = (

@@ -14,6 +14,7 @@ from mlsbmp.bridge.attach.cost_to_go_samples import CostToGoSamples
 from mlsbmp.bridge.attach.injection import Injection, needs_valid_goal
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
 from mlsbmp.bridge.attach.turns import Turns
+from mlsbmp.bridge.constrained_space import script_space
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.script_problem import ScriptProblem
@@ -45,7 +46,7 @@ class Attached(PythonPlanner):
         stats: The last ``solve``'s times and counts; ``exact_checks`` counts calls of the checker.
     """
 
-    components: Components
+    components = Components({}, None, None)
 
     def __init__(self, si: Any) -> None:
         super().__init__(si, "attached")
@@ -66,6 +67,8 @@ class Attached(PythonPlanner):
 
     def surround(self, planner: Any) -> None:
         """Take a planner as the one that does the planning."""
+        if self.planner is not None and self.graph.grown_on is not None:
+            self.graph.clear()  # Nothing would remember that the old one's graph is unverified.
         self.planner = planner
         self.setName(planner.getName())
         self.graph = KeptGraph(planner)
@@ -93,7 +96,7 @@ class Attached(PythonPlanner):
 
     def _solve(self, budget: Budget) -> Any:
         si, definition = self.getSpaceInformation(), self.getProblemDefinition()
-        space, interceptor = OmplSpace(si), self.interceptor
+        space, interceptor = script_space(si), self.interceptor
         injection = self.components.check(self.planner, space, definition)
         self.planner.setProblemDefinition(definition)
         seed, self._solves = drawn_seed(self.components.seed) + self._solves, self._solves + 1
@@ -145,7 +148,7 @@ class Attached(PythonPlanner):
         if most and not goals:
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_GOAL)
         if (goal := definition.getGoal()) is None:
-            raise InputError("the setup has no goal yet; set one before solving")
+            raise InputError("the problem has no goal yet; set one before solving")
         problem = self.bound_to
         if problem is None and (unbound or "stop" in parts):
             problem = ScriptProblem(space.si).between(starts, goals, definition)

@@ -12,6 +12,7 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.attach.wiring import wire
+from mlsbmp.bridge.constrained_space import scorer_in, script_space
 from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_validator import UserValidator
@@ -21,7 +22,7 @@ from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
 from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.problem.endpoints import Endpoints
-from mlsbmp.protocols import Array, Proxy
+from mlsbmp.protocols import Array
 
 
 @functools.cache
@@ -43,7 +44,7 @@ class _AttachedSetup:
 
     def getPlannerData(self, plannerData: Any) -> None:
         plannerData.clear()
-        self.getPlanner().getPlannerData(plannerData)
+        self._attached().graph.fill(plannerData)
 
     def setPlanner(self, planner: Any) -> None:
         wire(self, planner, self._attached().components)
@@ -71,13 +72,14 @@ class _AttachedSetup:
         if not self.haveSolutionPath():
             self._before.simplifySolution(self, limit)
             return
-        space, path = OmplSpace(self.getSpaceInformation()), self.getSolutionPath()
+        space, path = script_space(self.getSpaceInformation()), self.getSolutionPath()
         before, proxy = space.from_path(path), attached.proxy
         if attached.shortened is not None and np.array_equal(before, attached.shortened):
             return
         if proxy is not None and minimises_length(self.getProblemDefinition()):
             budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
-            path.assign(space.to_path(_shortened_on(proxy, space, before, budget)))
+            scorer = scorer_in(space, proxy, before[[0, -1]], attached.interceptor)
+            path.assign(space.to_path(_shortened_on(scorer, space, before, budget)))
             return
         valid = False
         try:
@@ -88,9 +90,9 @@ class _AttachedSetup:
                 path.assign(space.to_path(before))
 
 
-def _shortened_on(proxy: Proxy, space: OmplSpace, path: Array, budget: Budget) -> Array:
+def _shortened_on(scorer: ProxyScorer, space: OmplSpace, path: Array, budget: Budget) -> Array:
     ends = path[[0, -1]]
-    query_proxy = ProxyScorer(proxy, space, ends).for_query()
+    query_proxy = scorer.for_query()
     with Query(None, UserValidator(space), Endpoints(space, ends), budget, 0) as query:
         trees = TreeSearch(query)
         short = trees.shortened(query_proxy.motion_check, path)

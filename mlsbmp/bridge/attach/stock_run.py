@@ -11,6 +11,7 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
+from mlsbmp.bridge.attach.goal_stand_ins import OrderedSamplersGoal, ValidFirstGoal
 from mlsbmp.bridge.attach.guard import Guard
 from mlsbmp.bridge.attach.injection import (
     Injection,
@@ -19,6 +20,7 @@ from mlsbmp.bridge.attach.injection import (
     needs_valid_goal,
     orders_samples,
 )
+from mlsbmp.bridge.attach.injectors import Injector, SampleSource
 from mlsbmp.bridge.ends import can_sample, lists_states
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.slow_checks import Cutoff, SlowAnswers
@@ -27,24 +29,8 @@ from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.protocols import Array
 
-_TINY = 1e-9
 _SECONDS_BETWEEN_POLLS = 0.01
 _POLLS_BETWEEN_ESTIMATES = 64
-
-
-class SampleSource(Protocol):
-    """A stream of samples."""
-
-    learned_share: float
-
-    @property
-    def rng(self) -> np.random.Generator: ...
-
-    def draw(self) -> Array | None:
-        """Return a learned state, or None when it is the uniform share's turn."""
-
-    def learned(self) -> Array:
-        """Return the sampler's next state, or a uniform one in place of a bad one."""
 
 
 class Scorer(Protocol):
@@ -82,14 +68,13 @@ class StockRun:
     ) -> None:
         self._planner, self._space, self._ends = planner, space, ends
         self._interceptor = interceptor
-        self._samples = injected[0] if injected else None
-        self._injection = injected[1] if injected else None
+        samples, kind = (injected[0], injected[1].value) if injected else (None, Injector)
+        self._injector: Injector = kind(planner, space, ends, samples)
         self._scorer, self._guard = scorer, Guard()
         self._definition = planner.getProblemDefinition()
         self._goal = self._definition.getGoal()
         self._path_at_cutoff: Array | None = None
-        self._pinned = self._in_motion = self._in_proxy = self._goal_is_next = False
-        self._solutions = self._definition.getSolutionCount()
+        self._in_motion = self._in_proxy = False
         self._halt: Any = None
         self._polled_at = perf_counter()
         self._two_way, self._first_path_only = needs_both_ways(planner), cannot_improve(planner)
@@ -114,22 +99,19 @@ class StockRun:
         # Our checkers are quick, and their scene may be edited during the run.
         remembers = self._scorer is None and world_revision(self._space.si) is None
         interceptor.slow_answers = SlowAnswers(self._space.read) if remembers else None
-        if self._injection is Injection.PIN:
-            self._reals = self._space.si.getStateSpace()
-            # Made anew, as getBounds returns a view that pinning would change.
-            self._bounds, self._point = (ob.RealVectorBounds(self._space.dimension) for _ in "ab")
-            self._bounds.low, self._bounds.high = self._space.bounds.T.tolist()
+        goal = self._goal
+        if needs_valid_goal(self._planner) and can_sample(goal) and goal.maxSampleCount() > 1:
+            self._definition.setGoal(ValidFirstGoal(self._space, goal, self._ends))
         self._interceptor.listener = self
         poll: Any = weakref.WeakMethod(self._poll)  # AORRTC keeps its termination condition.
         try:
-            with guard.running(), self._posing_as_goal(), self._undoing_aorrtc():
+            with guard.running(), self._injector.installed(), self._undoing_aorrtc():
                 if not isinstance(self._planner, og.PRM):
                     return self._planner.solve(ob.PlannerTerminationCondition(lambda: poll()()))
                 # Its second thread would deadlock on a condition in Python, so checks raise a flag.
                 self._halt = ob.plannerNonTerminatingCondition()
                 return self._planner.solve(self._halt)
         finally:
-            self._unpin()
             interceptor.listener = None
             if self._definition.getGoal() is not self._goal:
                 self._definition.setGoal(self._goal)
@@ -183,14 +165,14 @@ class StockRun:
         return self.stopped
 
     def _poll(self) -> bool:
-        unused = self._pinned  # The last poll was followed by no check, so this one may not be.
-        self._unpin()
+        self._injector.before_poll()
         if self._may_get_stuck and self._planner.bestCost().value() < math.inf:
             # Only now, so that the planner itself goes on testing states with the real goal.
-            self._definition.setGoal(_SamplersGoal(self, self._space.si, self._goal))
+            goal = OrderedSamplersGoal(self._space.si, self._goal, self.is_cut_off)
+            self._definition.setGoal(goal)
             self._may_get_stuck = False
-        if not (self._is_over() or unused) and self._injection is Injection.PIN:
-            self._guard.call(self._pin)
+        if not self._is_over():
+            self._guard.call(self._injector.before_draw)
         return self.stopped or self._guard.tripped
 
     def _poll_for_prm(self) -> None:
@@ -199,48 +181,27 @@ class StockRun:
             if self._is_over():
                 self._halt.terminate()
 
-    def _pin(self) -> None:
-        # After each solution AORRTC reads its start again, which has to be within the bounds.
-        restarting = isinstance(self._planner, og.AORRTC)
-        if restarting and self._definition.getSolutionCount() != self._solutions:
-            return
-        if (sample := self._sample()) is not None:
-            self._point.low = self._point.high = sample.tolist()
-            self._pinned = True
-            self._reals.setBounds(self._point)
-
-    def _unpin(self) -> None:
-        if self._pinned:
-            self._reals.setBounds(self._bounds)
-            self._pinned = False
-
-    def _sample(self) -> Array | None:
-        return self._samples.draw() if self._samples else None
-
     def state_valid(self, state: Any) -> bool:
         """Answer the planner about a state."""
         if self._in_proxy:  # The proxy itself is asking the user's checker.
             return self._interceptor.exact(state)
         self._poll_for_prm()
-        self._unpin()
+        self._injector.before_check()
         return self._guard.call(self._state_valid, state)
 
     def _state_valid(self, state: Any) -> bool:
-        is_goal, self._goal_is_next = self._goal_is_next, False
         if perf_counter() > self._cutoff.next_tick and self.is_cut_off():
             return self._is_end(state) and self._interceptor.exact(state)
-        if (
-            self._in_motion
-            or is_goal
-            or not (self._scorer or self._injection is Injection.OVERWRITE)
-        ):
+        injector = self._injector
+        if injector.target is not None and injector.postpones(state):
+            return True
+        if self._in_motion or not (self._scorer or injector.overwrites):
             return self._interceptor.exact(state)
         self.questions += 1
+        injector.overwrite(state)
         if (values := self._space.read(state)) in self._ends:
             return True
-        if self._injection is Injection.OVERWRITE and (sample := self._sample()) is not None:
-            values = self._space.read(self._space.write(state, sample))
-        if self._scorer:
+        if self._scorer and not injector.was_goal:
             return self._ask_proxy(self._scorer.state_free, np.array(values))
         return self._interceptor.exact(state)
 
@@ -264,13 +225,20 @@ class StockRun:
         if self._halt is not None and perf_counter() > self._polled_at + _SECONDS_BETWEEN_POLLS:
             self.is_out_of_time |= self._limit.is_near(self._planner, self.polls)
             self._poll_for_prm()
-        self._unpin()
+        self._injector.before_check()
         self.questions += 1
         if perf_counter() > self._cutoff.next_tick and self.is_cut_off():
+            return False
+        if self._injector.target is not None and not self._guard.call(self._steered, a, b):
             return False
         if self._two_way and not self._motion_valid(b, a, validator):
             return False
         return self._motion_valid(a, b, validator)
+
+    def _steered(self, a: Any, b: Any) -> bool:
+        """Turn a motion toward the sample. Say whether its new state may still be valid."""
+        unchecked = self._injector.steer(a, b)
+        return unchecked is None or self._state_valid(unchecked)
 
     def _motion_valid(self, a: Any, b: Any, validator: Callable[[Any, Any], Any]) -> bool:
         if self._scorer:
@@ -288,98 +256,10 @@ class StockRun:
         """Draw a roadmap a state: a learned one, or else one from its ``uniform`` sampler."""
 
         def draw() -> bool:
-            if (sample := self._sample()) is None:
+            if (sample := self._injector.draw()) is None:
                 return uniform.sample(state)
             return self.state_valid(self._space.write(state, sample))
 
         valid = self._guard.call(draw)
         self._poll_for_prm()
         return valid
-
-    @contextlib.contextmanager
-    def _posing_as_goal(self) -> Iterator[None]:
-        """Put a stand-in for the goal in the problem, if the injection needs one."""
-        real, planner, samples = self._goal, self._planner, self._samples
-        if needs_valid_goal(planner) and can_sample(real) and real.maxSampleCount() > 1:
-            self._definition.setGoal(_ValidFirstGoal(self, self._space.si, real))
-        as_sampler = self._injection is Injection.GOAL
-        watched = can_sample(real) and self._injection in (Injection.PIN, Injection.OVERWRITE)
-        if not (as_sampler or watched) or isinstance(planner, og.PRM):
-            yield
-            return
-        goal, bias = _Goal(self, self._space.si, real), planner.getGoalBias() if as_sampler else 0.0
-        if samples and as_sampler:
-            to_goal = bias if can_sample(real) else 0.0
-            planner.setGoalBias(raised := to_goal + (1 - to_goal) * samples.learned_share)
-            goal.learned = samples, 1 - to_goal / raised
-        self._definition.setGoal(goal)
-        try:
-            yield
-        finally:
-            if as_sampler:
-                planner.setGoalBias(bias)
-
-
-class _Goal(ob.GoalSampleableRegion):
-    """The user's goal, with learned states among its samples if ``learned`` gives their share."""
-
-    def __init__(self, run: StockRun, si: Any, real: Any) -> None:
-        super().__init__(si)
-        self._run, self._real, self._reached = run, real, 0
-        self._region = isinstance(real, ob.GoalRegion)
-        self._most = real.maxSampleCount() if can_sample(real) else 0
-        self.setThreshold(real.getThreshold() if self._region else _TINY)
-        self.learned: tuple[SampleSource, float] | None = None
-
-    def distanceGoal(self, state: Any) -> float:
-        self._run._unpin()
-        if self._region:
-            distance = float(self._real.distanceGoal(state))
-        else:
-            distance = 0.0 if self._real.isSatisfied(state) else 2 * _TINY
-        self._reached += distance < self.getThreshold()
-        return math.inf if math.isnan(distance) else distance
-
-    def maxSampleCount(self) -> int:
-        return 2**31 if self.learned else int(self._real.maxSampleCount())
-
-    def couldSample(self) -> bool:
-        run = self._run
-        run._solutions = run._definition.getSolutionCount()  # AORRTC has read its start.
-        return bool(self.learned or self._real.couldSample())
-
-    def sampleGoal(self, state: Any) -> None:
-        self._run._unpin()
-        if self.learned:
-            samples, share = self.learned
-            # RRTstar itself stops sampling the goal once it has reached all of it.
-            if self._reached >= self._most or samples.rng.random() < share:
-                self._run._space.write(state, samples.learned())
-                return
-        self._real.sampleGoal(state)
-        self._run._goal_is_next = not self.learned and self._run._injection is Injection.OVERWRITE
-
-
-class _ValidFirstGoal(_Goal):
-    """The user's goal, whose first samples are those that are known to be valid."""
-
-    def __init__(self, run: StockRun, si: Any, real: Any) -> None:
-        super().__init__(run, si, real)
-        self._valid = [end for end in run._ends if real.isSatisfied(run._space.to_state(end))]
-
-    def sampleGoal(self, state: Any) -> None:
-        if self._valid:
-            self._run._space.write(state, np.array(self._valid.pop()))
-        else:
-            super().sampleGoal(state)
-
-
-class _SamplersGoal(_Goal):
-    """The goal as OMPL's ordered sampler sees it, through which that sampler can be stopped.
-
-    It draws batch after batch, without a look at the time, until it has a sample whose distances
-    from the start and to the goal promise a shorter path. Near the best path, next to none does.
-    """
-
-    def distanceGoal(self, state: Any) -> float:
-        return 0.0 if self._run.is_cut_off() else super().distanceGoal(state)

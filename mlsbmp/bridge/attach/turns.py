@@ -15,9 +15,11 @@ from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.bridge.attach.anytime import ANYTIME, Follower
-from mlsbmp.bridge.attach.injection import Injection
+from mlsbmp.bridge.attach.injection import Injection, stock_class
+from mlsbmp.bridge.attach.injectors import SampleSource
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
-from mlsbmp.bridge.attach.stock_run import SampleSource, StockRun
+from mlsbmp.bridge.attach.stock_run import StockRun
+from mlsbmp.bridge.constrained_space import scorer_in
 from mlsbmp.bridge.ends import least_length, minimises_length
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.solutions import answers_query, is_cheaper
@@ -68,7 +70,7 @@ class Turns:
         self._limit = limit if proxy is None else replace(limit, frees_graph=True)
         self._definition, self._ends = planner.getProblemDefinition(), ends.tolist()
         self._starts = self._ends[: query.endpoints.start_count]
-        self._scorer = None if proxy is None else ProxyScorer(proxy, space, ends)
+        self._scorer = None if proxy is None else scorer_in(space, proxy, ends, interceptor)
         self._follower: Follower | None = None
         if isinstance(planner, ANYTIME) and minimises_length(self._definition):
             objective = self._definition.getOptimizationObjective()
@@ -123,6 +125,8 @@ class Turns:
         if isinstance(self._planner, og.AORRTC):  # Solving again would crash it.
             self._definition.clearSolutionPaths()
             self._planner.setup()
+        elif stock_class(self._planner) is ob.Planner:  # Stock planners see to this themselves.
+            self._planner.checkValidity()
         if injected and graph.has_old_sampler:
             injected = injected[0], Injection.OVERWRITE
         run = StockRun(self._planner, self._space, self._interceptor, self._ends, injected, scorer)

@@ -1,16 +1,17 @@
-"""Putting our planner and our stand-ins into a ``SimpleSetup``."""
+"""Putting our planner and our stand-ins into a script."""
 
 from typing import Any
 
+from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.bridge.adapter import OmplPlanner
 from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.injection import Injection, needs_both_ways
 from mlsbmp.bridge.attach.planner import Attached
+from mlsbmp.bridge.constrained_space import script_space
 from mlsbmp.bridge.ends import can_sample
 from mlsbmp.bridge.interceptor import CheckerInterceptor
-from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.validity import GeometryChecker
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
@@ -22,37 +23,57 @@ from mlsbmp.samplers.mixture import learns
 
 def wire(setup: Any, planner: Any, components: Components) -> Attached:
     """Put our planner around the given or the present one. If it raises, nothing has changed."""
-    si, base = setup.getSpaceInformation(), og.SimpleSetup
-    space, present = Layout(si), base.getPlanner(setup)
-    attached = present if isinstance(present, Attached) else Attached(si)
-    present = attached.planner if present is attached else present
+    present = og.SimpleSetup.getPlanner(setup)
+    attached = present if isinstance(present, Attached) else Attached(setup.getSpaceInformation())
+    is_set = present is attached
+    present = attached.planner if is_set else present
     ours = planner is None and (present is None or attached.chose_planner)
     if ours:  # The choice depends on the goal, which may be set later.
-        planner = _default_planner(setup, space, components)
+        planner = _default_planner(setup, components)
         planner = present if type(planner) is type(present) else planner
     elif planner is None:
         planner = present
-    if isinstance(planner, og.AORRTC) and si.getStateValidityChecker() is not None:
-        planner.setProblemDefinition(setup.getProblemDefinition())
+    connect(attached, setup, setup.getProblemDefinition(), planner, components)
+    if not is_set or planner is not present:
+        og.SimpleSetup.setPlanner(setup, attached)
+    attached.chose_planner = ours
+    return attached
+
+
+def connect(
+    attached: Attached, owner: Any, definition: Any, planner: Any, components: Components
+) -> None:
+    """Put ``attached`` around a planner, and our stand-ins in its space.
+
+    Args:
+        attached: Our planner.
+        owner: The ``SimpleSetup``; or the ``SpaceInformation``, if the script has no setup.
+        definition: The problem, or None if it is yet to come.
+        planner: The user's planner.
+        components: What to attach. If any is refused, nothing has changed.
+    """
+    si = attached.getSpaceInformation()
+    space, checker = script_space(si), si.getStateValidityChecker()
+    if isinstance(planner, og.AORRTC) and checker is not None and definition is not None:
+        planner.setProblemDefinition(definition)
         planner.setup()  # One that was never set up crashes when it is freed.
-    injection = components.check(planner, space, setup.getProblemDefinition())
-    if si.getStateValidityChecker() is None:
-        raise InputError("the setup has no validity checker yet; set one before attaching")
-    checker = si.getStateValidityChecker()
+    injection = components.check(planner, space, definition or ob.ProblemDefinition(si))
+    if checker is None:
+        raise InputError("the space has no validity checker yet; set one before attaching")
     original = attached.geometry if checker is attached.checker else checker
-    is_new = getattr(attached, "components", None) is not components
+    is_new = attached.components is not components
     if is_new or checker is not attached.checker or planner is not attached.planner:
         components.prepare(planner, si)
-    load(*KERNELS, ask_python)
+        load(*KERNELS, ask_python)
 
     if attached.planner is not planner:
         attached.surround(planner)
-        base.setPlanner(setup, attached)
-        planner.setProblemDefinition(setup.getProblemDefinition())
+        if definition is not None:
+            planner.setProblemDefinition(definition)
     if is_new:
         proxy = components.by_role.get("proxy")
         attached.proxy = None if binds(proxy) else proxy
-    attached.components, attached.chose_planner = components, ours
+    attached.components = components
     attached.geometry = original if isinstance(original, GeometryChecker) else None
     if attached.geometry:  # The space may still prove motions for another of our checkers.
         attached.geometry.install_validator(si)
@@ -60,33 +81,29 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
         attached.interceptor = None
     compiled = isinstance(planner, OmplPlanner) and isinstance(checker, GeometryChecker)
     if learns(components.by_role.get("sampler")) or not compiled:
-        _take_over(setup, attached, injection)
+        _take_over(owner, attached, injection)
     attached.checker = si.getStateValidityChecker()
-    return attached
 
 
-def _take_over(setup: Any, attached: Attached, injection: Injection | None) -> None:
-    si, states, planner = setup.getSpaceInformation(), setup.getStateSpace(), attached.planner
+def _take_over(owner: Any, attached: Attached, injection: Injection | None) -> None:
+    si, states, planner = attached.getSpaceInformation(), owner.getStateSpace(), attached.planner
     projection = si.isSetup() and states.hasDefaultProjection() and states.getDefaultProjection()
-    attached.interceptor = interceptor = attached.interceptor or CheckerInterceptor(setup)
+    attached.interceptor = interceptor = attached.interceptor or CheckerInterceptor.of(owner)
     if injection is Injection.VALID_SAMPLER and interceptor.take_samples(si):
         attached.graph.has_old_sampler = planner.milestoneCount() > 0
-    overwrites = injection is Injection.OVERWRITE or attached.graph.has_old_sampler
+    writes = injection in (Injection.OVERWRITE, Injection.STEER) or attached.graph.has_old_sampler
     on_proxy = "proxy" in attached.components.by_role
-    interceptor.take_motions(si, always=on_proxy or overwrites or needs_both_ways(planner))
+    interceptor.take_motions(si, always=on_proxy or writes or needs_both_ways(planner))
     if not si.isSetup():
         si.setup()
         if projection:  # Setting up again replaces one that the user has registered.
             states.registerDefaultProjection(projection)
 
 
-def _default_planner(setup: Any, space: Layout, components: Components) -> Any:
+def _default_planner(setup: Any, components: Components) -> Any:
     si, goal = setup.getSpaceInformation(), setup.getGoal()
     if (allocate := setup.getPlannerAllocator()) is not None:
         return allocate(si)
     if components.by_role.keys() & {"cost_to_go", "stop"}:
         return og.RRTstar(si)
-    two_trees = (goal is None or can_sample(goal)) and (
-        space.flat or "sampler" not in components.by_role
-    )
-    return og.RRTConnect(si) if two_trees else og.RRT(si)
+    return og.RRTConnect(si) if goal is None or can_sample(goal) else og.RRT(si)

@@ -15,7 +15,7 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.attach.anytime import ANYTIME
 from mlsbmp.bridge.attach.entry import attach
-from mlsbmp.bridge.attach.injection import INJECTIONS
+from mlsbmp.bridge.attach.injection import INJECTIONS, has_informed_samples
 from mlsbmp.bridge.poses import has_ompl_form, to_ompl
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import PLANNERS, seeded, silenced, stock_setup
@@ -28,7 +28,6 @@ from mlsbmp.planners.core.query import Query
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 
-_HAVE_ELLIPSES = ob.SE2StateSpace | ob.SE3StateSpace
 _SHARE, _MAY_BE_ZERO = re.compile("bias|fraction|threshold|score"), re.compile("bias|prune|range")
 # PRMstar refuses its setter, and ordered samples that are not informed crash OMPL.
 _UNUSABLE = re.compile(r"PRMstar |\w+ ordered_sampling|SORRTstar (focus_search|informed_sampling)")
@@ -53,8 +52,6 @@ class _StockPlanner(Planner):
             return f"{self.name} cannot plan in a {type(space).__name__}; use rrt-connect"
         if space.flat:
             return None
-        if (self.component("sampler") or self.component("cost_to_go")) and not INJECTIONS[kind][1]:
-            return f"a sampler cannot reach {self.name} outside R^n; use ompl:RRT or rrt-connect"
         states = to_ompl(space)
         if "KPIECE" in self.name and type(states) in (ob.CompoundStateSpace, ob.TimeStateSpace):
             with silenced():
@@ -62,8 +59,9 @@ class _StockPlanner(Planner):
             if not states.hasDefaultProjection():
                 return f"{self.name} needs a default projection, which this space lacks"
         informed = issubclass(kind, og.InformedRRTstar | og.BITstar | og.AORRTC)
-        if informed and problem.minimises_length and not isinstance(states, _HAVE_ELLIPSES):
-            return f"{self.name} has no informed samples in a {type(states).__name__}"
+        if informed and problem.minimises_length and not has_informed_samples(states):
+            where = type(states).__name__
+            return f"{self.name} has no informed samples in a {where}; use informed-rrtstar"
         return None
 
     def solve(self, query: Query) -> None:
