@@ -47,6 +47,7 @@ class Attached(PythonPlanner):
     """
 
     components = Components({}, None, None)
+    graph: KeptGraph
 
     def __init__(self, si: Any) -> None:
         super().__init__(si, "attached")
