@@ -19,9 +19,9 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BENCHMARKS = sorted(ROOT.glob("docs/reference/benchmarks/*.md"))
 SAYS = {
-    "01": "of everything: solved",
-    "02": "disc: valid True",
-    "03": "after: valid True",
+    "01": "after: valid True",
+    "02": "of everything: solved",
+    "03": "disc: valid True",
     "04": "learned: valid True",
     "05": "5 of 5 valid",
     "06": "stock RRTstar with the sampler: solved True",
@@ -37,6 +37,7 @@ SAYS = {
     "16": "stroll: solved",
     "17": "charts: solved",
     "18": "the can is at [ 0.45 -0.4   0.06]",
+    "19": "after: valid True",
 }
 
 

@@ -1,4 +1,4 @@
-"""MotionBenchMaker's problems as scripts, behind a python-fcl or a MuJoCo checker."""
+"""Arms' problems as scripts, behind a python-fcl or a MuJoCo checker."""
 
 import functools
 import itertools
@@ -11,6 +11,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from mlsbmp.bench.scripts import ARM_STEP, CountingChecker, ScriptQuery
+from mlsbmp.bench.work_cell import WorkCell
 from mlsbmp.errors import Error
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 from mlsbmp.geometry.solids import CYLINDER
@@ -129,3 +130,15 @@ def arm_queries(
         ends = np.array([problem.start, problem.goal])
         queries[name] = ScriptQuery(new_checker, problem.space.bounds, ends, ARM_STEP)
     return {name: query for name, query in queries.items() if query.has_free_ends()}
+
+
+def cell_queries(robot: Robot, count: int, seed: int = 0) -> dict[str, ScriptQuery]:
+    """Return queries in new arrangements of the ``WorkCell``, which no direct motion solves."""
+    cell, rng = WorkCell(robot), np.random.default_rng(seed)
+
+    def draw(_: int) -> ScriptQuery:
+        new_checker = functools.partial(FclArm, robot, cell.scene(cell.draw_poses(rng)))
+        return ScriptQuery(new_checker, robot.bounds, np.array(cell.draw_query(rng)), ARM_STEP)
+
+    usable = filter(ScriptQuery.needs_a_detour, map(draw, itertools.count()))
+    return {f"cell/{k}": next(usable) for k in range(count)}

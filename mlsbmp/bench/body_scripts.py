@@ -165,7 +165,7 @@ def body_queries(scene: str, count: int, seed: int = 0) -> dict[str, ScriptQuery
     (new_checker, bounds), rng = SCENES[scene], np.random.default_rng([seed, *scene.encode()])
 
     def draw(_: int) -> ScriptQuery:
-        ends = rng.uniform(*bounds.T, (2, len(bounds)))
+        ends = rng.uniform(bounds[:, 0], bounds[:, 1], (2, len(bounds)))
         ends[:, 0] = rng.uniform(*_ENDS, 2) * (-1, 1)
         if len(bounds) == 3:
             ends = np.hstack([ends, Rotation.from_quat(rng.normal(size=(2, 4))).as_quat()])

@@ -19,7 +19,8 @@ from mlsbmp.samplers.neural.sampler import NeuralSampler
 
 _MAP_LIMIT, _CURVE_LIMIT, _LIMIT = 1.0, 0.5, 5.0  # Seconds.
 _DEMOS = "arm: reach into a shelf. map: cross an office. car: park a trailer. "
-_DEMOS += "latent: plan from pictures, and for a snake."
+_DEMOS += "latent: plan from pictures, and for a snake. "
+_DEMOS += "script: a plain OMPL script, before and after attach(setup)."
 
 
 def demo(
@@ -30,7 +31,8 @@ def demo(
     as_json: options.Json = False,
 ) -> int:
     """Plan for a built-in robot, beside stock OMPL."""
-    if name not in (demos := {"arm": _arm, "map": _map, "car": _car, "latent": _latent}):
+    demos = {"arm": _arm, "map": _map, "car": _car, "latent": _latent, "script": _script}
+    if name not in demos:
         raise unknown("demo", name, demos)
     return 0 if demos[name](out, runs, seed, as_json) else 1
 
@@ -130,3 +132,27 @@ def _latent(out: Path, runs: int, seed: int, as_json: bool) -> bool:
         print_figures({"variants": rows})
         print(f"wrote {out / 'demo_pictures.png'} and {out / 'demo_snake.png'}")
     return all(results.values())
+
+
+def _script(out: Path, runs: int, seed: int, as_json: bool) -> bool:
+    from mlsbmp.bench.script_runs import median, run_attached, run_stock
+    from mlsbmp.bench.scripts import ARM_STEP, ScriptQuery
+    from mlsbmp.demo.planar_arm import BOUNDS, ENDS, PlanarArmChecker
+
+    query, seeds = ScriptQuery(PlanarArmChecker, BOUNDS, ENDS, ARM_STEP), range(seed, seed + runs)
+    run_attached(query, "RRTConnect", _LIMIT, seed)  # The first of a process loads compiled code.
+    before = [run_stock(query, _LIMIT, k)[0] for k in seeds]
+    after = [run_attached(query, "RRTConnect", _LIMIT, k) for k in seeds]
+    rows: dict[str, dict[str, float | None]] = {}
+    for name, row in {"before": before, "after": after}.items():
+        valid = [run for run in row if run.solved and not run.invalid]
+        rows[name] = {"valid_paths": len(valid), "checks": median(row)}
+        rows[name]["ms"] = 1e3 * median(row, "seconds")
+        rows[name]["length"] = median(valid, "length") if valid else None
+    if as_json:
+        print(json.dumps({"planners": rows}))
+    else:
+        print("OMPL's RRTConnect and simplifySolution, for a planar arm behind a Python checker.")
+        print(f"Before and after the one line mlsbmp.attach(setup); medians of {runs} seeds:")
+        print_figures({"variants": rows})
+    return bool(rows["after"]["valid_paths"])

@@ -34,6 +34,7 @@ _SUITES = {
     "terms": "A user's sampler beside ours, and beside none.",
     "stroll": "Edge checks on lazy roadmaps.",
     "upright": "Carrying a can upright.",
+    "attach": "Stock scripts, before and after attach(setup).",
     "cell": "A ClearanceNet attached to a stock script.",
     "density": "The density sampler in narrow passages.",
     "maps": "Optimal planners on MovingAI and ROS maps.",

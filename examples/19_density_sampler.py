@@ -1,4 +1,4 @@
-"""A stock OMPL script, before and after one line: a disc in corridors that wind through rock."""
+"""The density sampler in a stock OMPL script: a disc in corridors that wind through rock."""
 
 import math
 

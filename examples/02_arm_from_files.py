@@ -1,6 +1,6 @@
 """Plan for an arm from its URDF and MoveIt's YAML, then in a scene built in code.
 
-    python examples/01_arm_from_files.py [URDF SRDF SCENE REQUEST]
+    python examples/02_arm_from_files.py [URDF SRDF SCENE REQUEST]
 
 Without arguments it takes the files of the built-in arm. It writes path.json.
 """
