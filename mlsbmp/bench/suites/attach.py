@@ -60,7 +60,7 @@ def _stock(case: Case, limit: float, seed: int) -> Outcome:
 
 
 def _attached(row: str, case: Case, limit: float, seed: int) -> Outcome:
-    options = {"experience": mlsbmp.Experience(capacity=0)} if row.endswith(_OFF) else {}
+    options = {"experience": mlsbmp.Experience(capacity=0)} if row.endswith(_OFF) else {}  # type: ignore[attr-defined, unused-ignore]
     planner, seed = _PLANNERS[row.removesuffix(_OFF)], seed + case.number
     return _packed([script_runs.run_attached(case.problem, planner, limit, seed, **options)])
 
@@ -109,14 +109,16 @@ def _tables(runner: SuiteRunner, groups: Mapping[str, Cases], pool: Sequence[str
     return figures
 
 
-def _in_order(planner: str | None, case: Case, limit: float, seed: int) -> Outcome:
-    """Run a scenario with one experience, and then other queries with a copy of it each."""
-    (sequence, others), experience = case.problem, mlsbmp.Experience()
-    each = limit / len(sequence + others)
+def _in_order(planner: str | None, most: int, case: Case, limit: float, seed: int) -> Outcome:
+    """Run a scenario with one experience, and then other queries with a copy of it each.
+
+    The time limit is for all of ``most`` queries, so that the runner sees no hang in a long run.
+    """
+    (sequence, others), experience = case.problem, mlsbmp.Experience()  # type: ignore[attr-defined, unused-ignore]
 
     def run(case: Case, known: Any) -> ScriptRun:
         query, number = case.problem, seed + case.number
-        return script_runs.run_attached(query, planner, each, number, experience=known)
+        return script_runs.run_attached(query, planner, limit / most, number, experience=known)
 
     runs = [run(case, experience) for case in sequence]
     with tempfile.TemporaryDirectory() as folder:
@@ -134,8 +136,9 @@ def _experience(runner: SuiteRunner, robot: str, cases: Cases) -> tuple[Rows, Ro
     orders = [[cases[name] for name in names] for names in scenarios.values()]
     following = [order[-_LAST:] for order in orders[1:] + orders[:1]]
     jobs = dict(zip(scenarios, map(Case, zip(orders, following, strict=True)), strict=True))
-    variants = {row: functools.partial(_in_order, name) for row, name in _PLANNERS.items()}
-    limit = runner.time_limit * (max(map(len, orders)) + _LAST)
+    most = max(map(len, orders)) + _LAST
+    variants = {row: functools.partial(_in_order, name, most) for row, name in _PLANNERS.items()}
+    limit = runner.time_limit * most
     foreign: Rows = {}
     curves = {}
     for row, outcomes in runner.run(jobs, variants, f"{robot}-in-order", limit=limit).items():
