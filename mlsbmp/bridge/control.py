@@ -11,6 +11,7 @@ from ompl import control as oc
 
 from mlsbmp._support.values import instance
 from mlsbmp.bridge.spaces import Layout, OmplSpace, box_space
+from mlsbmp.dynamics.signature import DynamicsSignature
 from mlsbmp.dynamics.system import MAX_SYSTEM_STATES
 from mlsbmp.dynamics.vehicle import MAX_CONTROLS, MAX_STATES, Vehicle
 from mlsbmp.errors import InputError
@@ -21,6 +22,7 @@ from mlsbmp.protocols import Array
 
 _LONGEST_HOLD = 10  # Steps, as OMPL has it by default.
 _FINEST_GOAL = _ROUNDING = 1e-9
+_SHORT_STEP = 1e-4  # As a share of the script's.
 
 
 class VehicleChecker(ob.StateValidityChecker):
@@ -64,6 +66,11 @@ class VehicleChecker(ob.StateValidityChecker):
     @property
     def world_revision(self) -> tuple:
         return (self._problem,)
+
+    @property
+    def compiled_problem(self) -> VehicleProblem | None:
+        """The problem whose compiled steps answer as this checker does; a subclass's may not."""
+        return self._problem if type(self) is VehicleChecker else None
 
     @property
     def checks(self) -> int:
@@ -139,7 +146,7 @@ class _Propagated(Vehicle):
             return space.write(a, space.wrapped(state[None])[0])
 
         def dynamics(state: Array, u: Array) -> Array:
-            si.propagate(written(state), _filled(control, u), hold, b)
+            si.propagate(written(state), filled(control, u), hold, b)
             change = space.read(b) - state
             change[angles] = (change[angles] + math.pi) % (2 * math.pi) - math.pi
             if hold > 1:
@@ -151,10 +158,10 @@ class _Propagated(Vehicle):
             step, last_step[:] = last_step[:], []
             if step and np.allclose(step[2], state, rtol=_ROUNDING, atol=_ROUNDING):
                 before, u, _ = step
-                return si.propagateWhileValid(written(before), _filled(control, u), hold, b) == hold
+                return si.propagateWhileValid(written(before), filled(control, u), hold, b) == hold
             return bool(si.isValid(written(state)))
 
-        limits = _control_limits(si)
+        limits = control_limits(si)
         super().__init__(
             dynamics, space.bounds[2:], limits, dt, weights=np.maximum(space.weights, 1e-6)
         )
@@ -170,31 +177,34 @@ def _least_hold(si: Any) -> int:
 
 def _known_problem(si: Any) -> VehicleProblem | None:
     """Return the problem of our checker, if our compiled steps are those of the space."""
-    checker = si.getStateValidityChecker()
-    if type(checker) is not VehicleChecker or _least_hold(si) > 1:
+    problem = getattr(si.getStateValidityChecker(), "compiled_problem", None)
+    if problem is None or _least_hold(si) > 1:
         return None
-    return checker.problem if _allows(si, checker.problem.robot.control_bounds.T) else None
+    return problem if _allows(si, problem.robot.control_bounds.T) else None
 
 
-def _control_limits(si: Any) -> Array:
-    """Return the (m, 2) limits of a space's controls."""
-    bounds = si.getControlSpace().getBounds()
+def control_limits(si: Any) -> Array:
+    """Return the (m, 2) limits of a space's controls; none, unless those are real vectors."""
+    if not isinstance(controls := si.getControlSpace(), oc.RealVectorControlSpace):
+        return np.empty((0, 2))
+    bounds = controls.getBounds()
     return np.array([bounds.low, bounds.high]).T
 
 
 def _allows(si: Any, controls: Array) -> bool:
     """Say whether (n, m) controls are within the limits that a space has now."""
-    low, high = _control_limits(si).T
+    low, high = control_limits(si).T
     return bool(((low - _ROUNDING <= controls) & (controls <= high + _ROUNDING)).all())
 
 
 def _controls_of(path: Any, si: Any) -> Array:
     """Return the (n, m) controls of a ``PathControl``."""
-    n, m = path.getControlCount(), si.getControlSpace().getDimension()
+    n, m = path.getControlCount(), len(control_limits(si))
     return np.reshape([path.getControl(k)[i] for k in range(n) for i in range(m)], (n, m))
 
 
-def _filled(control: Any, values: Array) -> Any:
+def filled(control: Any, values: Array) -> Any:
+    """Write (m,) values into one of OMPL's controls, and return it."""
     for i, value in enumerate(values.tolist()):
         control[i] = value
     return control
@@ -204,6 +214,25 @@ def vehicle_in(space: OmplSpace) -> Vehicle:
     """Return the vehicle of a user's control space."""
     known = _known_problem(space.si)
     return known.robot if known else _Propagated(space)
+
+
+def mismatch(signature: DynamicsSignature, space: OmplSpace) -> str | None:
+    """Describe a model's vehicle by how it differs from a script's; None if it does not.
+
+    A model that was trained on the script knows its steps. A shipped one knows derivatives, which a
+    propagator with a better integrator than Euler's shows only over a short step.
+    """
+    si, position = space.si, space.bounds[:2].mean(axis=1)
+    if (other := signature.difference(vehicle_in(space), position)) is None:
+        return None
+    step, least = si.getPropagationStepSize(), si.getMinControlDuration()
+    try:
+        si.setPropagationStepSize(_SHORT_STEP * step)
+        si.setMinControlDuration(1)
+        return signature.difference(_Propagated(space), position) and other
+    finally:
+        si.setPropagationStepSize(step)
+        si.setMinControlDuration(least)
 
 
 def problem_in(space: OmplSpace, start: Array, goal: Array, tolerance: float) -> VehicleProblem:
@@ -229,19 +258,27 @@ def to_path(space: OmplSpace, start: Array, controls: Array) -> Any:
     path.append(state)
     hold = _least_hold(si)
     for u in controls:
-        si.propagate(state, _filled(control, u), hold, after)
+        si.propagate(state, filled(control, u), hold, after)
         path.append(after, control, hold * si.getPropagationStepSize())
         state, after = after, state
     return path
 
 
-def drives_to_goal(path: Any, space: OmplSpace, starts: list[list[float]], goal: Any) -> bool:
-    """Say whether a ``PathControl`` leads from a start to a goal, by a space's own functions."""
+def replays(path: Any, space: OmplSpace, starts: list[list[float]], goal: Any) -> bool:
+    """Say whether a space's propagator and checker bear out a ``PathControl`` from a start.
+
+    Unless the goal is None, the path also has to end there.
+    """
     return bool(
         (count := path.getStateCount())
         and space.read(path.getState(0)) in starts
-        and goal.isSatisfied(path.getState(count - 1))
-        and all(space.si.satisfiesBounds(path.getState(k)) for k in range(count))
+        and (goal is None or goal.isSatisfied(path.getState(count - 1)))
         and _allows(space.si, _controls_of(path, space.si))  # OMPL's check does not ask.
         and path.check()
     )
+
+
+def drives_to_goal(path: Any, space: OmplSpace, starts: list[list[float]], goal: Any) -> bool:
+    """Say whether a ``PathControl`` leads from a start to a goal, and keeps within the bounds."""
+    states = map(path.getState, range(path.getStateCount()))
+    return all(map(space.si.satisfiesBounds, states)) and replays(path, space, starts, goal)

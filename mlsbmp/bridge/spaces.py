@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from ompl import base as ob
+from ompl import control as oc
 from ompl import geometric as og
 
 from mlsbmp.errors import InputError
@@ -51,7 +52,8 @@ def _set_up(space: Any) -> None:
 
 def space_information(owner: Any) -> Any:
     """Return the ``SpaceInformation`` that is given, or that a ``SimpleSetup`` has."""
-    si = owner.getSpaceInformation() if isinstance(owner, og.SimpleSetup) else owner
+    is_setup = isinstance(owner, og.SimpleSetup | oc.SimpleSetup)
+    si = owner.getSpaceInformation() if is_setup else owner
     if not isinstance(si, ob.SpaceInformation):
         kind = type(owner).__name__
         raise InputError(f"expected OMPL's SpaceInformation or SimpleSetup, got a {kind}")
