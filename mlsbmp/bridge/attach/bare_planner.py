@@ -40,12 +40,6 @@ class AttachedPlanner(Attached):
         else:
             self.clear()
 
-    def printSettings(self, *arguments: Any) -> Any:
-        return self.planner.printSettings(*arguments)
-
-    def printProperties(self, *arguments: Any) -> Any:
-        return self.planner.printProperties(*arguments)
-
     def solve(self, until: float | Callable[[], bool]) -> Any:
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem yet; call setProblemDefinition first")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.geometry.space import Space
 from mlsbmp.heuristics.focus import Focus
 from mlsbmp.protocols import Array
 
@@ -24,19 +23,14 @@ class CostToGoSamples:
         replaced: How often there was none, and the planner drew its own.
     """
 
-    def __init__(
-        self, focus: Focus, planner: Any, space: Space, seed: int, uniform_share: float
-    ) -> None:
-        self._focus, self._planner, self._space = focus, planner, space
-        self.learned_share, self.rng = 1 - uniform_share, np.random.default_rng([seed, 2])
+    def __init__(self, focus: Focus, planner: Any, seed: int, uniform_share: float) -> None:
+        self._focus, self._planner = focus, planner
+        self._learned_share, self.rng = 1 - uniform_share, np.random.default_rng([seed, 2])
         self._waiting: list[Array | None] = []
         self.drawn = self.replaced = 0
 
     def draw(self) -> Array | None:
-        return self._next() if self.rng.random() < self.learned_share else None
-
-    def learned(self) -> Array:
-        return self._space.sample(1, self.rng)[0] if (state := self._next()) is None else state
+        return self._next() if self.rng.random() < self._learned_share else None
 
     def _next(self) -> Array | None:
         if not self._waiting:

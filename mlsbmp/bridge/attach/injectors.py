@@ -39,7 +39,7 @@ class Injector:
 
     Attributes:
         overwrites: Whether a fresh sample has to go through ``overwrite`` before it is checked.
-        was_goal: Whether the last state that went through it was a sample of the goal.
+        was_goal: Whether the state that is being checked is a sample of the goal.
         target: The sample toward which the next motion has to go through ``steer``, if any.
     """
 
@@ -135,8 +135,10 @@ class Overwriter(_GoalWatcher):
     def after_goal_sample(self) -> None:
         self._goal_is_next = True
 
-    def overwrite(self, state: Any) -> None:
+    def before_check(self) -> None:
         self.was_goal, self._goal_is_next = self._goal_is_next, False
+
+    def overwrite(self, state: Any) -> None:
         if self.was_goal or self._space.read(state) in self._ends:
             return
         if (sample := self.draw()) is not None:

@@ -54,6 +54,7 @@ class Attached(PythonPlanner):
         self.stats = Stats()
         self.planner: Any = None
         self.chose_planner = False
+        self.injection: Injection | None = None
         self.proxy: Any = None  # The attached one, as it was bound for the last query.
         self.shortened: Array | None = None
         self.interceptor: CheckerInterceptor | None = None
@@ -195,7 +196,7 @@ class Attached(PythonPlanner):
         focus = Focus(
             parts["cost_to_go"], space, endpoints.states, endpoints.start_count, source, bounded
         )
-        return CostToGoSamples(focus, self.planner, space, query.seed, share)
+        return CostToGoSamples(focus, self.planner, query.seed, share)
 
     def _earlier_path(
         self,

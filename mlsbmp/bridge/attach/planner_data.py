@@ -4,6 +4,7 @@ The graph is checked when it is asked for, so a script that never asks pays noth
 """
 
 import functools
+import inspect
 import weakref
 from typing import Any
 
@@ -37,7 +38,7 @@ def mark(planner: Any, kind: type, owner: object | None) -> None:
     if owner is None:
         _unverified.pop(id(planner), None)
     elif kind is not ob.Planner:  # OMPL aborts if a planner in Python has that method replaced.
-        _wrap_getter(next(base for base in kind.__mro__ if "getPlannerData" in vars(base)))
+        _wrap_getter(kind)
         _unverified[id(planner)] = owner
 
 
@@ -49,8 +50,9 @@ def is_marked(planner: Any) -> bool:
 @functools.cache
 def _wrap_getter(kind: Any) -> None:
     """Planners that are not marked behave as before."""
-    original = kind.getPlannerData
+    original = inspect.unwrap(kind.getPlannerData)  # A base class's may be wrapped already.
 
+    @functools.wraps(original)
     def getPlannerData(self: Any, data: Any) -> None:
         original(self, data)
         if is_marked(self):

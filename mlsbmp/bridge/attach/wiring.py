@@ -53,18 +53,11 @@ def connect(
         components: What to attach. If any is refused, nothing has changed.
     """
     si = attached.getSpaceInformation()
-    space, checker = script_space(si), si.getStateValidityChecker()
-    if isinstance(planner, og.AORRTC) and checker is not None and definition is not None:
-        planner.setProblemDefinition(definition)
-        planner.setup()  # One that was never set up crashes when it is freed.
-    injection = components.check(planner, space, definition or ob.ProblemDefinition(si))
-    if checker is None:
-        raise InputError("the space has no validity checker yet; set one before attaching")
+    checker = si.getStateValidityChecker()
     original = attached.geometry if checker is attached.checker else checker
     is_new = attached.components is not components
     if is_new or checker is not attached.checker or planner is not attached.planner:
-        components.prepare(planner, si)
-        load(*KERNELS, ask_python)
+        attached.injection = _prepared(si, definition, planner, components)
 
     if attached.planner is not planner:
         attached.surround(planner)
@@ -81,8 +74,22 @@ def connect(
         attached.interceptor = None
     compiled = isinstance(planner, OmplPlanner) and isinstance(checker, GeometryChecker)
     if learns(components.by_role.get("sampler")) or not compiled:
-        _take_over(owner, attached, injection)
+        _take_over(owner, attached, attached.injection)
     attached.checker = si.getStateValidityChecker()
+
+
+def _prepared(si: Any, definition: Any, planner: Any, components: Components) -> Injection | None:
+    """Refuse what cannot work, do the work of first use, and return the way of the samples."""
+    space, has_checker = script_space(si), si.getStateValidityChecker() is not None
+    if isinstance(planner, og.AORRTC) and has_checker and definition is not None:
+        planner.setProblemDefinition(definition)
+        planner.setup()  # One that was never set up crashes when it is freed.
+    injection = components.check(planner, space, definition or ob.ProblemDefinition(si))
+    if not has_checker:
+        raise InputError("the space has no validity checker yet; set one before attaching")
+    components.prepare(planner, si)
+    load(*KERNELS, ask_python)
+    return injection
 
 
 def _take_over(owner: Any, attached: Attached, injection: Injection | None) -> None:
