@@ -114,7 +114,7 @@ def test_every_component_works_on_every_kind_of_manifold(kind, role):
     script.assert_used(role, script.run(role))
 
 
-@pytest.mark.parametrize("planner", [og.RRT, og.RRTstar, og.KPIECE1, og.BITstar, og.PRM])
+@pytest.mark.parametrize("planner", [og.RRT, og.RRTstar, og.KPIECE1, og.BITstar, og.AORRTC, og.PRM])
 def test_a_sampler_with_a_proxy_reaches_each_kind_of_planner_on_a_manifold(planner):
     script = Sphere(ob.ProjectedStateSpace, planner)
     stats = script.run("sampler", "proxy")

@@ -327,6 +327,7 @@ class Sphere(Demo):
 
     def draw(self, n, rng):
         q = rng.normal([0.5, 0.0, 0.0], [0.3, 0.1, 1.0], (n, 3))
+        q[::2] = self.start + 0.2 * q[::2]  # Within the planner's range.
         return q / np.linalg.norm(q, axis=1, keepdims=True)
 
     def numbers(self, state):

@@ -99,8 +99,6 @@ def refuse_unfit_space(planner: Any, definition: Any) -> None:
     if not _is_informed(planner):
         return
     space = planner.getSpaceInformation().getStateSpace()
-    if isinstance(planner, og.AORRTC) and isinstance(space, ob.ConstrainedStateSpace):
-        raise InputError("AORRTC does not return in a constrained space; use BITstar or RRTstar")
     if minimises_length(definition) and not has_informed_samples(space):
         raise InputError(
             f"OMPL's {type(planner).__name__} has no informed samples in a "
@@ -117,9 +115,11 @@ def needs_both_ways(planner: Any) -> bool:
 
 
 def cannot_improve(planner: Any) -> bool:
-    """AORRTC's search for a second path crashes where distance has a direction, as for Dubins."""
+    """AORRTC's search for a second path crashes for a Dubins car, and hangs under a constraint."""
+    if not isinstance(planner, og.AORRTC):
+        return False
     space = planner.getSpaceInformation().getStateSpace()
-    return isinstance(planner, og.AORRTC) and not space.hasSymmetricDistance()
+    return isinstance(space, ob.ConstrainedStateSpace) or not space.hasSymmetricDistance()
 
 
 def needs_valid_goal(planner: Any) -> bool:
