@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp._support.values import FARTHEST, numbers
-from mlsbmp.bridge.spaces import OmplSpace, space_information
+from mlsbmp.bridge.spaces import Layout, OmplSpace, space_information
 from mlsbmp.bridge.user_checker import checker_function
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
@@ -58,7 +58,8 @@ class Cell:
             self.space = states = OmplSpace(space_information(checker if space is None else space))
             self._ask = checker
             if space is None:
-                test, state = checker_function(checker), states.si.allocState()
+                self._test = test = checker_function(checker)
+                state = states.si.allocState()
                 self._ask = lambda q: bool(test(states.write(state, q)))
         self.pose_shape: tuple[int, ...] = (0, 3)
         if draw_poses:
@@ -84,6 +85,14 @@ class Cell:
             return self.space.sample(2, rng)
         ends = self._draw_query(rng)
         return numbers(ends, (2, self.space.dimension), "the start and goal", FARTHEST)
+
+    def state_test(self, layout: Layout) -> Callable[[Any], bool]:
+        """Return the checker as a function of OMPL's states, which a layout reads if need be."""
+        if self.is_ompls:
+            test = self._test
+            return lambda state: bool(test(state))
+        ask, read = self._ask, layout.read
+        return lambda state: bool(ask(np.array(read(state))) > 0)
 
     def measure(self, q: Array) -> float:
         """Return a state's clearance. A checker that gives bools has +inf for free, else -inf."""

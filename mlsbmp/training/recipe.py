@@ -107,6 +107,8 @@ def _checked(value: Any, declared: Any, name: str) -> Any:
 
 def _made(source: Any) -> Any:
     """Call a function that makes the source. One that takes arguments, as a checker does, is it."""
+    if not callable(source):  # Asking for a setup's signature would print it, and run its checker.
+        return source
     try:
         inspect.signature(source).bind()
     except (TypeError, ValueError):

@@ -1,8 +1,7 @@
 """``attach`` for a ``SimpleSetup`` of ``ompl.control``: what it takes, and what it replaces."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -15,6 +14,7 @@ from mlsbmp.bridge.attach.control_propagator import PropagatorInterceptor
 from mlsbmp.bridge.attach.control_steering import check_steering, sensor_for
 from mlsbmp.bridge.ends import can_sample
 from mlsbmp.bridge.interceptor import CheckerInterceptor
+from mlsbmp.bridge.projections import keeping_projection
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.errors import InputError
 from mlsbmp.planners.core.components import binds, check_component
@@ -60,7 +60,7 @@ def _wire(setup: Any, planner: Any, components: Components) -> AttachedControl:
         planner.setProblemDefinition(setup.getProblemDefinition())
     attached.components, attached.chose_planner = components, chosen
     if is_stock and si.getStateValidityChecker() is not attached.checker:
-        with _keeping_projection(setup):
+        with keeping_projection(setup.getStateSpace()):
             attached.interceptor = CheckerInterceptor(setup)
             si.setup()
         attached.checker = si.getStateValidityChecker()
@@ -77,16 +77,6 @@ def _set_up(setup: Any) -> None:
             si.setup()
         except RuntimeError as error:
             raise InputError(f"the setup is not ready to be attached to: {error}") from error
-
-
-@contextlib.contextmanager
-def _keeping_projection(setup: Any) -> Iterator[None]:
-    """Setting a space up again replaces a projection that the user has registered."""
-    states = setup.getStateSpace()
-    projection = states.hasDefaultProjection() and states.getDefaultProjection()
-    yield
-    if projection:
-        states.registerDefaultProjection(projection)
 
 
 def _default_planner(setup: Any, components: Components) -> Any:

@@ -1,6 +1,9 @@
 """The recipe for ``clearance-net``."""
 
+import functools
 import itertools
+import sys
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,9 +16,13 @@ from mlsbmp.models.file import Arrays
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.tree_search import KERNELS
+from mlsbmp.protocols import Array
 from mlsbmp.training.cell import Cell
 from mlsbmp.training.gradient_recipe import WeightsRecipe
+from mlsbmp.training.recipe import TrainingRun
 from mlsbmp.training.recipes.clearance_net.examples import NEAR_PATH, ROWS, UNIFORM, Examples
+from mlsbmp.training.recipes.clearance_net.payback import payback_report, why_it_cannot_pay
+from mlsbmp.training.recipes.clearance_net.race import Flawless, Race
 
 _WIDTH, _WAVES, _POINTS = 96, 64, 20
 # At the start and the end of training: how softly the least gap is taken, and how blurred the
@@ -23,6 +30,8 @@ _WIDTH, _WAVES, _POINTS = 96, 64, 20
 _SOFTNESS, _BLUR = (0.1, 0.005), (0.1, 0.01)
 _FAR = 0.2  # Distances are learned up to here.
 _CAUGHT = 0.9  # The share of blocked states near paths that the threshold is set to catch.
+_BRIEF_STEPS = 1000  # A training of no more is over before a warning would be of use.
+_SECONDS_BEFORE, _SHARE_AFTER = 2.0, 0.05  # For timing queries; the latter of the training's time.
 
 
 class ClearanceRecipe(WeightsRecipe):
@@ -52,6 +61,28 @@ class ClearanceRecipe(WeightsRecipe):
             if len(known := distances[(distances > 0) & (distances < np.inf)]):
                 self._unit = float(np.median(known)) / (_FAR / 2)
 
+    def fit(self, run: TrainingRun) -> ClearanceNet:
+        """Train, and say whether that pays: beforehand if it cannot, and else when it will."""
+        race = Race(self._cell, self.source, self.seed)
+        if self.steps > _BRIEF_STEPS and (reason := self._why_it_cannot_pay(race)):
+            warnings.warn(reason, stacklevel=3)
+        model = super().fit(run)
+        seconds, placed = model.report["seconds"], functools.partial(_placed, model)
+        heats = race.heats(placed, _SHARE_AFTER * seconds)
+        model.report.update(payback_report(heats, seconds, *race.state_seconds(placed)))
+        print(model.report["payback"], file=sys.stderr)
+        return model
+
+    def _why_it_cannot_pay(self, race: Race) -> str | None:
+        """Time queries on the best model there could be. An untrained one is just as quick."""
+        weights = self.initial_weights(np.random.default_rng(0))
+        untrained = self._net({name: a.astype(np.float32) for name, a in weights.items()}, 0.0, {})
+
+        def flawless(poses: Array) -> Flawless:
+            return Flawless(_placed(untrained, poses), lambda q: self._cell.measure(q) > 0)
+
+        return why_it_cannot_pay(race.heats(flawless, _SECONDS_BEFORE))
+
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         m, reals = self._obstacles, len(self._space.reals)
         points = _POINTS if m else 0
@@ -75,8 +106,8 @@ class ClearanceRecipe(WeightsRecipe):
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         poses = self._cell.poses(rng)
         self._cell.arrange(poses)
-        model = None if weights is None else self._net(weights, 0.0, {})
-        examples = Examples(self._cell, rng, model.at(poses) if model and len(poses) else model)
+        model = None if weights is None else _placed(self._net(weights, 0.0, {}), poses)
+        examples = Examples(self._cell, rng, model)
         return {
             "states": state_features(self._space, np.array(examples.states)),
             "frames": pose_features(poses, self._centre, self._scale)[None],
@@ -135,3 +166,7 @@ class ClearanceRecipe(WeightsRecipe):
             "report": report,
         }
         return ClearanceNet(weights, details, "")
+
+
+def _placed(model: ClearanceNet, poses: Array) -> ClearanceNet:
+    return model.at(poses) if len(poses) else model
