@@ -397,3 +397,42 @@ def test_the_pages_script_ends_without_leaks():
     script = re.search(r"```python\n(.*?)```", page, re.S)[1]
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "leaked" in done.stderr) == (0, False)
+
+
+def test_a_checker_class_and_a_goal_that_cannot_be_sampled():
+    class Checker(ob.StateValidityChecker):
+        def isValid(self, state):
+            return np.bool_(is_free(state.getX(), state.getY()))
+
+    class Beyond(ob.GoalRegion):
+        def distanceGoal(self, state):
+            return max(3 - state.getX(), 0.0)
+
+    script = Unicycle()
+    is_free = script.is_free
+    script.setup.setStateValidityChecker(Checker(script.si))
+    script.setup.setGoal(Beyond(script.si))
+    attach(script.setup, steering=shipped(), proxy=WALL, sampler=COMPONENTS["sampler"])
+    script.solve()
+    assert script.setup.haveExactSolutionPath()
+    assert script.setup.getSolutionPath().check()
+
+
+def test_a_planner_in_python_takes_a_proxy_and_no_steering():
+    class Delegating(ob.Planner):
+        def solve(self, until):
+            self.inner.setProblemDefinition(self.getProblemDefinition())
+            return self.inner.solve(until)
+
+        def clear(self):
+            self.inner.clear()
+
+    script = Unicycle(None, start=NEAR)
+    (planner := Delegating(script.si, "mine")).inner = oc.RRT(script.si)
+    script.setup.setPlanner(planner)
+    with pytest.raises(InputError, match="cannot reach Delegating"):
+        attach(script.setup, steering=shipped())
+    attached = attach(script.setup, proxy=WALL)
+    script.solve()
+    assert script.drives_home()
+    assert attached.stats.proxy_checks

@@ -61,7 +61,7 @@ def _wire(setup: Any, planner: Any, components: Components) -> AttachedControl:
     attached.components, attached.chose_planner = components, chosen
     if is_stock and si.getStateValidityChecker() is not attached.checker:
         with keeping_projection(setup.getStateSpace()):
-            attached.interceptor = CheckerInterceptor(setup)
+            attached.interceptor = CheckerInterceptor.of(setup)
             si.setup()
         attached.checker = si.getStateValidityChecker()
     installed = attached.propagator and attached.propagator.is_installed_in

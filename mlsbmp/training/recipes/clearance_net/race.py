@@ -90,7 +90,7 @@ class Race:
             for _ in range(_MOST_QUERIES):
                 self._cell.arrange(poses := self._cell.poses(self._rng))
                 if (ends := self._drawn_query() if given is None else given) is not None:
-                    ways = None, {}, {"proxy": proxy_at(poses)}
+                    ways: list = [None, {}, {"proxy": proxy_at(poses)}]
                     if deadline is None:  # The first use loads compiled code.
                         for components in ways[1:]:
                             self._run(ends[[0, 0]], components, limit)
