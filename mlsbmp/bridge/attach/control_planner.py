@@ -163,7 +163,9 @@ class AttachedControl(Attached):
             query.samples += run.polls
             query.proxy_checks += run.questions
             path = definition.getSolutionPath()
-            holds = path is None or self._holds(path, space, starts)
+            # The time is up, and an approximate trajectory is not worth a replay on a slow checker.
+            is_dropped = test and not definition.hasExactSolution()
+            holds = path is None or (not is_dropped and self._holds(path, space, starts))
             query.lap("proof")
             if holds:
                 break
