@@ -1,18 +1,15 @@
 """Between our planar spaces and OMPL's."""
 
-import math
 from typing import Any
 
-import numpy as np
 from ompl import base as ob
 
-from mlsbmp.bridge.spaces import AmbientSpace, Motions, box_space
+from mlsbmp.bridge.spaces import CARS, AmbientSpace, Motions, box_space, turning_radius
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.maps.poses import PoseSpace
 
-_CARS = {"dubins": ob.DubinsStateSpace, "reeds-shepp": ob.ReedsSheppStateSpace}
-_HALF_TURN = {"dubins": 7 * math.pi / 3, "reeds-shepp": math.pi}  # In turning radii.
+_CARS = {name: kind for kind, name in CARS.items()}
 
 
 def has_ompl_form(space: Space) -> bool:
@@ -42,12 +39,9 @@ def planar_space(si: Any) -> Space:
     states, motions = si.getStateSpace(), Motions(si)
     if motions.flat and motions.dimension == 2:
         return Space(motions.bounds)
-    car = next((name for name, kind in _CARS.items() if type(states) is kind), None)
-    if car:  # There is no getter for the radius.
-        half_turn = motions.distance(np.array([0, 0, -math.pi / 2]), np.array([0, 0, math.pi / 2]))
-        if car == "reeds-shepp" or not states.hasSymmetricDistance():
-            return PoseSpace(motions.bounds[:2], car, half_turn / _HALF_TURN[car])
-    elif type(states) is ob.SE2StateSpace and motions.weights[0] == 1:
+    if (radius := turning_radius(motions)) is not None:
+        return PoseSpace(motions.bounds[:2], CARS[type(states)], radius)
+    if type(states) is ob.SE2StateSpace and motions.weights[0] == 1:
         return PoseSpace(motions.bounds[:2], None, motions.weights[2])
     raise InputError(
         "a map needs R^2, SE2 with a weight of 1 on position, Reeds-Shepp or a Dubins space that "

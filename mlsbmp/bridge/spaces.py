@@ -4,6 +4,7 @@ States come from ``si.allocState()`` and are left to the collector: freeing one,
 without a slice, crashes the process.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -15,12 +16,17 @@ from ompl import control as oc
 from ompl import geometric as og
 
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.product import ANGLE, REALS, ROTATION, Factor, Product, answer_in_product
 from mlsbmp.geometry.space import Space
+from mlsbmp.maps.poses import PoseSpace
+from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 
 _KINDS = "R^n, SO2, SO3, SE2, SE3, time, a car's or an airplane's, or a compound of those"
+CARS = {ob.DubinsStateSpace: "dubins", ob.ReedsSheppStateSpace: "reeds-shepp"}
+_HALF_TURN = {"dubins": 7 * math.pi / 3, "reeds-shepp": math.pi}  # In turning radii.
 _SIMPLE = (ob.RealVectorStateSpace, ob.SO2StateSpace, ob.SO3StateSpace, ob.TimeStateSpace)
 
 
@@ -139,6 +145,21 @@ class Layout(Space):
         return np.array([self.read(path.getState(i)) for i in range(path.getStateCount())])
 
 
+def _factors(space: Any, weight: float = 1.0, first: int = 0) -> list[Factor] | None:
+    """Return a space's factors; or None if it has distances or motions of its own."""
+    if type(space) in _SIMPLE:
+        kind = {ob.SO2StateSpace: ANGLE, ob.SO3StateSpace: ROTATION}.get(type(space), REALS)
+        return [Factor(kind, first, space.getDimension() + (kind == ROTATION), weight)]
+    if type(space) not in (ob.CompoundStateSpace, ob.SE2StateSpace, ob.SE3StateSpace):
+        return None
+    found: list[Factor] = []
+    for k in range(space.getSubspaceCount()):
+        if not (inner := _factors(space.getSubspace(k), weight * space.getSubspaceWeight(k), first)):
+            return None
+        found, first = found + inner, inner[-1].first + inner[-1].size
+    return found
+
+
 class Motions(Layout):
     """An OMPL space with its own distances and motions. It does not hold the ``si`` either."""
 
@@ -147,6 +168,20 @@ class Motions(Layout):
         if not self.flat:
             private = ob.SpaceInformation(self.ompl_space)  # A state keeps its allocator alive.
             self._a, self._b, self._between = (private.allocState() for _ in range(3))
+
+    @functools.cached_property
+    def compiled(self) -> tuple[Any, Any] | None:  # type: ignore[override]
+        if self.is_product:
+            load(answer_in_product)
+            return answer_in_product, Product.of(_factors(self.ompl_space) or [])
+        if (radius := turning_radius(self)) is None:
+            return None
+        return PoseSpace(self.bounds[:2], CARS[type(self.ompl_space)], radius).compiled
+
+    @functools.cached_property
+    def is_product(self) -> bool:  # type: ignore[override]
+        fits = max(self.rotations, default=0) < 63  # Compiled code marks them by bits.
+        return not self.flat and fits and _factors(self.ompl_space) is not None
 
     def distance(self, a: Array, b: Array) -> float:
         if self.flat:
@@ -164,6 +199,16 @@ class Motions(Layout):
             self.ompl_space.interpolate(first, last, float(fraction), self._between)
             rows.append(self.read(self._between))
         return np.array(rows)
+
+
+def turning_radius(space: Motions) -> float | None:
+    """Return that of Reeds-Shepp space, or of a Dubins space that is not symmetric; else None."""
+    car = CARS.get(type(states := space.ompl_space))
+    if car is None or (car == "dubins" and states.hasSymmetricDistance()):
+        return None
+    # There is no getter for it.
+    half_turn = space.distance(np.array([0, 0, -math.pi / 2]), np.array([0, 0, math.pi / 2]))
+    return half_turn / _HALF_TURN[car]
 
 
 class OmplSpace(Motions):

@@ -31,12 +31,14 @@ class Space:
         flat: Whether motions are straight lines of Euclidean length.
         compiled: For a space that is not flat, a kernel that measures, interpolates and embeds its
             states, and that kernel's first argument; None if there is no such kernel.
+        is_product: Whether it is not flat, but a product of R^n, SO2 and SO3, as SE3 is.
     """
 
     angles: tuple[int, ...] = ()
     rotations: tuple[int, ...] = ()
     flat = True
     compiled: tuple[Any, Any] | None = None
+    is_product = False
 
     def __init__(self, bounds: Array) -> None:
         self.bounds, self.dimension, self.weights = bounds, len(bounds), np.ones(len(bounds))
@@ -92,6 +94,13 @@ class Space:
     def straight(self) -> int:
         """The number of leading columns whose Euclidean distance bounds a motion's length below."""
         return self.dimension if self.flat else 0
+
+    @functools.cached_property
+    def search_width(self) -> int:
+        """The numbers in the embedding by which compiled code finds a state's neighbours."""
+        if self.is_product and self.compiled:
+            return self.compiled[1].width
+        return self.dimension if self.flat else self.embedded(np.zeros((1, self.dimension))).shape[1]
 
     @functools.cached_property
     def extent(self) -> float:

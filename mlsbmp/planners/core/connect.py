@@ -6,6 +6,8 @@ a shelf, and keep pushing the same few nodes at its walls. The rest stay uniform
 a sampler takes the place of those alone.
 """
 
+import math
+
 from mlsbmp.native.calls import Clock, MotionCheck, call_python, motion_free, spend
 from mlsbmp.native.kernels import FLOAT, INT, ROWS, inline, kernel, routine
 from mlsbmp.native.random import uniform
@@ -18,6 +20,7 @@ from mlsbmp.protocols import Array
 _RIVALS = 3  # The node that a sample is drawn around is the least used of this many more.
 _TURNS = 64  # The larger tree gets one turn in so many.
 _MOST_STEPS = 64  # Toward the other tree.
+_NEAR = 1.5  # How strongly a rotation that is drawn around a node is pulled toward it.
 _BLOCKED, _ADVANCED, _REACHED = range(3)
 
 
@@ -63,6 +66,26 @@ def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
         low, high = limits[2 * k], limits[2 * k + 1]
         middle = tree.states[node * d + k] if local else (low + high) / 2
         sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low), low), high)
+    for k in range(d if workspace.metric.rotations else 0):
+        if workspace.metric.rotations >> k & 1:
+            _draw_rotation(random, tree.states + (node * d + k), _NEAR * local, sample + k)
+
+
+@routine
+def _draw_rotation(random: Ptr, middle: Ptr, pull: float, out: Ptr) -> None:
+    """Write a unit quaternion: a uniform one, drawn some way toward another."""
+    size = 2.0
+    while not 1e-6 < size <= 1:
+        size = 0.0
+        for k in range(4):
+            out[k] = 2 * uniform(random) - 1
+            size += out[k] * out[k]
+    size = 1e-300
+    for k in range(4):
+        out[k] += pull * middle[k]
+        size += out[k] * out[k]
+    for k in range(4):
+        out[k] /= math.sqrt(size)
 
 
 @routine

@@ -23,6 +23,7 @@ class Metric(Struct):
         ("subject", ctypes.c_void_p),
         ("compiled", I64),
         ("straight", I64),  # How many first coordinates of a curved space bound its distance.
+        ("rotations", I64),  # A bit for the first column of each quaternion.
         ("message", POINTER(F64)),  # The question, a number and two states; then the answer.
     )
 
@@ -31,6 +32,7 @@ class Metric(Struct):
     def follow(self, space: Space, width: int) -> None:
         """Stand for a curved space, whose embedding has ``width`` numbers."""
         d, self.straight = self.dimension, space.straight
+        self.rotations = sum(1 << first for first in space.rotations)
         if space.compiled is not None:
             self.answer_with(*space.compiled, width)
             return
@@ -55,7 +57,7 @@ class Metric(Struct):
 
     def straighten(self) -> None:
         """Stand for R^d again, and let go of the curved space."""
-        self.curved, self.ask = 0, _nothing
+        self.curved, self.rotations, self.ask = 0, 0, _nothing
 
 
 def _nothing() -> None:  # ctypes keeps the old object alive if it is given None.

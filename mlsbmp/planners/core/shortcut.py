@@ -103,6 +103,7 @@ def shorten(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array) -> None:
     _skip_waypoints(workspace, check, clock)
     for i in range(1, workspace.length):
         total += distance(metric, path + (i - 1) * d, path + i * d)
+    total *= workspace.thrift
     for turn in range(_ROUNDS):
         i = 1
         while turn and i < workspace.length - 1:

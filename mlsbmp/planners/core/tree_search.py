@@ -70,10 +70,11 @@ class TreeSearch:
         self.query, space, mixture = query, query.space, query.mixture if uses_sampler else None
         self._step = max(step * space.extent, 1e-9)
         self._workspace = workspace = query.workspace
-        workspace.local_share, workspace.textbook = local_share * space.flat, textbook
+        sampled = space.flat or space.is_product  # By the kernel.
+        workspace.local_share, workspace.textbook = local_share * sampled, textbook
         self._samples_goals = query.endpoints.more_goals is not None
         self._is_guided = bool(mixture and space.flat and self._follows(mixture.sampler))
-        if not space.flat:  # The kernel can only sample a box.
+        if not sampled:
             rng, share = np.random.default_rng([query.seed, 1]), mixture and mixture.learned_share
             workspace.draw_from(
                 lambda: (

@@ -30,6 +30,7 @@ class Workspace(Struct):
         ("local_share", F64),  # The share of them that is drawn around a node.
         ("supplied", F64),  # The share of the others that comes from Python.
         ("textbook", I64),  # If set, the trees take turns, and connect by ordinary steps.
+        ("thrift", F64),  # How many times the usual gain a shortcut has to promise.
         ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
         ("path", POINTER(F64)),
         ("length", I64),
@@ -40,7 +41,7 @@ class Workspace(Struct):
     @classmethod
     def borrow(cls, space: Space, seed: int) -> "Workspace":
         d = space.dimension
-        width = d if space.flat else space.embedded(np.zeros((1, d))).shape[1]
+        width = d if space.flat else space.search_width
         try:
             workspace = _idle[d, width].pop()
         except IndexError:
@@ -48,7 +49,7 @@ class Workspace(Struct):
             workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
             workspace.shape = d, width
-        workspace.random.state = seed
+        workspace.random.state, workspace.thrift = seed, 1.0
         if not space.flat:
             workspace.metric.follow(space, width)
         return workspace
