@@ -17,6 +17,7 @@ from . import testing as testing
 from . import viz as viz
 from .api import plan as plan
 from .bridge.attach.entry import attach as attach
+from .collision.online.experience import Experience as Experience
 from .dynamics.system import System as System
 from .dynamics.vehicle import Vehicle as Vehicle
 from .errors import Error as Error

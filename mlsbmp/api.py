@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlsbmp._support.values import instance
+from mlsbmp.collision.online.experience import Experience
 from mlsbmp.models.model import Model
 from mlsbmp.planners.core.choice import Entry, choose, is_default
 from mlsbmp.planners.core.components import ROLES
@@ -35,6 +36,7 @@ def plan(
     roadmap: Any = None,
     manifold: Any = None,
     latent: Any = None,
+    experience: Experience | None = None,
     confidence: float | None = None,
     fallback: bool | None = None,
     margin: float = 0.0,
@@ -73,7 +75,8 @@ def plan(
             trajectory, unless ``iterations`` or ``target_cost`` is given.
         manifold: For a problem with a constraint, charts of it to sample on and to step along.
         latent: For ``l2rrt``, a model in place of the shipped one.
-        confidence: The threshold of its classifier, in place of the calibrated one.
+        experience: For a black-box checker, an ``Experience`` to use and add to.
+        confidence: The threshold of ``l2rrt``'s classifier, in place of the calibrated one.
         fallback: False keeps ``l2rrt`` from planning on the true states, and ``chomp`` from
             sampling, when all else fails.
         margin: The clearance to keep from obstacles, and between an arm's links: in metres, or the

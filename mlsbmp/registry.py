@@ -172,6 +172,7 @@ MODELS = ClassTable(
         "clearance-net": "collision.clearance_net:ClearanceNet",
         "cost-to-go": "heuristics.roadmap_cost:CostToGoNet",
         "ensemble": "selection.selector:Selector",
+        "experience": "collision.online.experience:Experience",
         "l2rrt": "latent.model:LatentModel",
         "lazy-roadmap": "lazy.roadmap:LazyRoadmap",
         "learned-astar": "search.cost_table:TableNet",

@@ -13,7 +13,7 @@ LAYERS = {
     "world": "geometry robots scenes maps dynamics",
     "problems": "verify goals timing problem",
     "core": "api pieces bridge planners.core samplers.mixture samplers.extension samplers.informed "
-    "collision.query_proxy heuristics.focus",
+    "collision.query_proxy collision.online heuristics.focus",
     "methods": "planners samplers collision local_planners heuristics search lazy latent selection",
     "tools": "experiments viz demo training",
     "recipes": "training.recipes testing",

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from mlsbmp.native.calls import STATE, call_python
-from mlsbmp.native.kernels import INT, ROW, ROWS, inline, kernel, routine
-from mlsbmp.native.lanes import WIDTH, first_bit, maximum, minimum, splat
+from mlsbmp.native.kernels import FLOAT, INT, ROW, ROWS, inline, kernel, routine
+from mlsbmp.native.lanes import WIDTH, first_bit, maximum, minimum, splat, where
 from mlsbmp.native.structs import (
     F64,
     I64,
@@ -24,7 +24,7 @@ from mlsbmp.planners.core.metric import Metric, blend, copy, distance, embedded
 from mlsbmp.protocols import Array
 
 BLOCKED, FREE = range(2)
-MOST_PROBES = 512
+MOST_PROBES, MOST_STUCK = 512, 32
 _FAR = 1e30
 
 
@@ -39,9 +39,9 @@ class Outcomes(Struct):
 
 
 class Probe(Struct):
-    """A state on a path that may be checked."""
+    """A state on a path that may be checked. An edge's first has the number of its ``steps``."""
 
-    _fields_ = (("edge", I64), ("fraction", F64))
+    _fields_ = (("edge", I64), ("fraction", F64), ("steps", I64))
 
 
 class LazyState(Struct):
@@ -51,20 +51,20 @@ class LazyState(Struct):
         ("metric", Metric),
         ("width", I64),
         ("origin", POINTER(F64)),  # Taken from each embedding, so that singles are precise enough.
-        ("scale", POINTER(F64)),  # Then it is multiplied by this.
         ("known", Outcomes * 4),  # Blocked and free: of this query, and then of earlier ones.
         ("resolution", F64),
-        ("pitch", F64),  # The distance between probes.
+        ("extent", F64),  # Of the space. This and all distances here are in the metric's units.
         ("reach", F64),  # A free state vouches for those within this distance,
         ("ratio", F64),  # and within this share of their distance from a blocked state.
-        ("veto", F64),  # A state this many times nearer to a blocked one counts as blocked.
         ("ask", ctypes.py_object),  # Returns whether ``state`` is free.
         ("state", POINTER(F64)),
         ("probes", POINTER(Probe)),
         ("points", POINTER(F32x16)),  # Their embeddings.
         ("gaps", POINTER(F32x16)),  # Their squared distances from each outcome.
-        ("skipped", I64),
-        ("fault", Probe),
+        ("fault", Probe),  # The last one that was blocked.
+        ("spared", I64),  # How many more states a check at the full resolution would have had.
+        ("stuck", POINTER(F64)),  # The last states from which a motion was blocked, in a ring.
+        ("stuck_count", I64),
     )
 
 
@@ -72,7 +72,7 @@ class LazyState(Struct):
 def _place(lazy: Ptr, state: Ptr, out: Ptr, stride: int) -> None:
     point = embedded(lazy.metric, state)
     for k in range(lazy.width):
-        out[k * stride] = (point[k] - lazy.origin[k]) * lazy.scale[k]
+        out[k * stride] = point[k] - lazy.origin[k]
 
 
 @inline
@@ -82,7 +82,7 @@ def _column(blocks: Ptr, rows: int, i: int) -> Ptr:
 
 
 @routine
-def _remember(outcomes: Ptr, width: int, point: Ptr) -> None:
+def _remember(outcomes: Ptr, width: int, point: Ptr, doubt: float) -> None:
     if not outcomes.capacity:
         return
     i = outcomes.added % outcomes.capacity
@@ -92,7 +92,7 @@ def _remember(outcomes: Ptr, width: int, point: Ptr) -> None:
     stored = _column(outcomes.blocks, width + 1, i)
     for k in range(width):
         stored[k * WIDTH] = point[k * WIDTH]
-    stored[width * WIDTH] = 0.0
+    stored[width * WIDTH] = doubt
     outcomes.added += 1
 
 
@@ -149,13 +149,14 @@ def _lay_probes(lazy: Ptr, path: Ptr, edges: int) -> int:
         a, b, first = path + edge * d, path + (edge + 1) * d, count
         steps = int(min(math.ceil(distance(metric, a, b) / lazy.resolution), 1e9))
         room = (MOST_PROBES - count) // (edges - edge) - 2
-        stride = max(int(lazy.pitch / lazy.resolution), steps // room + 1)
+        stride = max(int(min(lazy.reach / 2 / lazy.resolution, 1e9)), steps // room + 1)
         for j in range(0, steps + stride, stride):
             probe = lazy.probes + count
             probe.edge, probe.fraction = edge, min(j, steps) / max(steps, 1)
             _locate(lazy, path, probe)
             _place(lazy, lazy.state, _column(lazy.points, lazy.width, count), WIDTH)
             count += 1
+        lazy.probes[first].steps = max(steps, 1)
         for i in range(first, count):  # Those of the last edge's block may have been touched.
             floats(lazy.gaps)[i] = floats(lazy.gaps)[MOST_PROBES + i] = _FAR
         _recall(lazy, first, count)
@@ -173,9 +174,8 @@ def _locate(lazy: Ptr, path: Ptr, probe: Ptr) -> None:
 
 
 @routine
-def _seems_free(lazy: Ptr, path: Ptr, edges: int) -> bool:
-    """Check the most doubtful probe of a path, until one is blocked or none is in doubt."""
-    count = _lay_probes(lazy, path, edges)
+def _seems_free(lazy: Ptr, path: Ptr, count: int) -> bool:
+    """Check the most doubtful of a path's probes, until one is blocked or none is in doubt."""
     from_blocked, from_free = floats(lazy.gaps), floats(lazy.gaps) + MOST_PROBES
     reach, ratio = np.float32(lazy.reach**2), np.float32(lazy.ratio**2)
     for _ in range(count):
@@ -187,12 +187,12 @@ def _seems_free(lazy: Ptr, path: Ptr, edges: int) -> bool:
         if worst < 0:
             break
         lazy.fault.edge, lazy.fault.fraction = lazy.probes[worst].edge, lazy.probes[worst].fraction
-        if from_blocked[worst] <= lazy.veto**2 * min(from_free[worst], reach):
-            lazy.skipped += 1
+        if not from_blocked[worst]:
             return False
+        lazy.spared -= 1
         _locate(lazy, path, lazy.probes + worst)
         outcome, point = int(call_python(lazy.ask)), _column(lazy.points, lazy.width, worst)
-        _remember(lazy.known + outcome, lazy.width, point)
+        _remember(lazy.known + outcome, lazy.width, point, 0.0)
         if outcome == BLOCKED:
             return False
         _approach(lazy, FREE, point, 0.0, 0, count)
@@ -206,17 +206,56 @@ def motion_seems_free(lazy: Ptr, a: Ptr, b: Ptr) -> bool:
     ends = stack_doubles(2 * d)
     copy(a, d, ends)
     copy(b, d, ends + d)
-    return _seems_free(lazy, ends, 1)
+    count, from_free = _lay_probes(lazy, ends, 1), floats(lazy.gaps) + MOST_PROBES
+    node = b if from_free[count - 1] < from_free[0] else a  # The end that is in a planner's tree.
+    if _seems_free(lazy, ends, count):
+        lazy.spared += lazy.probes[0].steps
+        return True
+    lazy.spared += 1
+    copy(node, d, lazy.stuck + lazy.stuck_count % MOST_STUCK * d)
+    lazy.stuck_count += 1
+    return False
+
+
+@kernel(LazyState)
+def message_seems_free(lazy: Ptr) -> bool:
+    """Say so of the motion between the two states that follow ``state``."""
+    d = lazy.metric.dimension
+    return motion_seems_free(lazy, lazy.state + d, lazy.state + 2 * d)
 
 
 @kernel(LazyState, ROWS)
 def path_seems_free(lazy: Ptr, path: Array) -> bool:
     """Say so of (n, d) waypoints, of which there are at most ``MOST_PROBES`` / 8."""
-    return _seems_free(lazy, data(path), len(path) - 1)
+    return _seems_free(lazy, data(path), _lay_probes(lazy, data(path), len(path) - 1))
+
+
+@kernel(LazyState, ROW)
+def set_origin(lazy: Ptr, state: Array) -> None:
+    """Measure embeddings from that of a state."""
+    copy(embedded(lazy.metric, data(state)), lazy.width, lazy.origin)
 
 
 @kernel(LazyState, ROW, INT)
 def learn(lazy: Ptr, state: Array, outcome: int) -> None:
     """Remember the outcome of a check that was made elsewhere."""
     _place(lazy, data(state), floats(lazy.points), WIDTH)
-    _remember(lazy.known + outcome, lazy.width, floats(lazy.points))
+    _remember(lazy.known + outcome, lazy.width, floats(lazy.points), 0.0)
+
+
+@kernel(LazyState, INT, FLOAT, FLOAT)
+def absorb(lazy: Ptr, outcome: int, radius: float, doubt: float) -> None:
+    """Add this query's states of one outcome to the earlier ones, as if ``doubt`` further away.
+
+    Earlier states of the other outcome that lie within a radius of them are forgotten.
+    """
+    width, new, contrary = lazy.width, lazy.known + outcome, lazy.known + (3 - outcome)
+    for i in range(min(new.added, new.capacity)):
+        point = _column(new.blocks, width + 1, i)
+        for block in range((min(contrary.added, contrary.capacity) + WIDTH - 1) // WIDTH):
+            stored, total = contrary.blocks + block * (width + 1), splat(0.0)
+            for k in range(width):
+                offset = stored[k] - point[k * WIDTH]
+                total += offset * offset
+            stored[width] = where(total < radius * radius, splat(_FAR), stored[width])
+        _remember(lazy.known + (2 + outcome), width, point, doubt * doubt)

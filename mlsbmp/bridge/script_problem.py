@@ -61,6 +61,7 @@ class ScriptProblem(Problem):
         wrapped = isinstance(si.getStateSpace(), ob.ConstrainedStateSpace)
         self.states = states = (AmbientSpace if wrapped else OmplSpace)(si, sets_up)
         self._prover = checker if suffices else None
+        self.is_black_box = self._prover is None
         self.space = self._prover.search_space(states) if self._prover else states
         self.constraint = (
             constraint_of(constraint, states.dimension, getattr(checker, "robot", None))
@@ -152,8 +153,7 @@ class ScriptProblem(Problem):
         """Return our checker's proofs, if only those count; or else the script's checks."""
         self.with_margin(margin)
         if (prover := self._prover) is None:
-            last_rejected = self._interceptor and self._interceptor.last_rejected
-            validator: Validator = UserValidator(self.states, last_rejected)
+            validator: Validator = UserValidator(self.states, self._interceptor)
         else:
             validator = prover.validator(should_stop)
             if self.constraint is prover.constraint:
@@ -252,7 +252,8 @@ class SetupProblem(ScriptProblem):
         """Each query looks anew at the script's checker, motion validator and resolution."""
         now = vars(ScriptProblem(self._si).with_margin(margin))
         return shallow_copy(
-            self, **{k: now[k] for k in ("states", "space", "constraint", "_prover")}
+            self,
+            **{k: now[k] for k in ("states", "space", "constraint", "_prover", "is_black_box")},
         )
 
     def definition(self) -> Any:

@@ -154,7 +154,9 @@ def _factors(space: Any, weight: float = 1.0, first: int = 0) -> list[Factor] | 
         return None
     found: list[Factor] = []
     for k in range(space.getSubspaceCount()):
-        if not (inner := _factors(space.getSubspace(k), weight * space.getSubspaceWeight(k), first)):
+        if not (
+            inner := _factors(space.getSubspace(k), weight * space.getSubspaceWeight(k), first)
+        ):
             return None
         found, first = found + inner, inner[-1].first + inner[-1].size
     return found

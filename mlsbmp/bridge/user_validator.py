@@ -1,12 +1,12 @@
 """A user's own validity checker and motion validator, as the validator."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from ompl import base as ob
 
+from mlsbmp.bridge.interceptor import validator_in_force
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.native.calls import MotionCheck, python_check
@@ -15,6 +15,8 @@ from mlsbmp.verify.validator import Fault
 
 # Where along a rejected motion to look for the state at fault, coarsely at first.
 _FRACTIONS = sorted(np.arange(1, 17) / 16, key=lambda t: t.as_integer_ratio()[1])
+# OMPL's default, which has no class of its own in Python, and its equals for cars.
+_STEPPING = (ob.MotionValidator, ob.DubinsMotionValidator, ob.ReedsSheppMotionValidator)
 _REMEMBERED = 100_000
 
 
@@ -26,16 +28,31 @@ class UserValidator:
 
     Args:
         space: The space.
-        last_rejected: Returns the state that the checker last rejected, if that is known.
+        interceptor: What stands in for the user's checker, if anything does.
+
+    Attributes:
+        resolution: The distance between the states that it tests along a motion; None if the user
+            has a motion validator of their own.
     """
 
-    def __init__(
-        self, space: OmplSpace, last_rejected: Callable[[], list[float] | None] | None = None
-    ) -> None:
-        self._space, self._last_rejected, self.checks = space, last_rejected or (lambda: None), 0
-        self._a, self._b = space.si.allocState(), space.si.allocState()
+    def __init__(self, space: OmplSpace, interceptor: Any = None) -> None:
+        self._space, self.checks, si = space, 0, space.si
+        self._last_rejected = interceptor.last_rejected if interceptor else lambda: None
+        self._test = interceptor.unobserved if interceptor else si.isValid
+        self._a, self._b, self._between = si.allocState(), si.allocState(), si.allocState()
         self._accepted: set[bytes] = set()
-        self._revision = world_revision(space.si)
+        self._answers: dict[tuple, bool] = {}  # To ``state_test``.
+        self._revision = world_revision(si)
+        self.resolution = space.resolution if type(validator_in_force(si)) in _STEPPING else None
+
+    def state_test(self, state: Array) -> bool:
+        """Ask the checker about a (d,) state that is within the bounds, but never twice."""
+        if (valid := self._answers.get(key := tuple(state.tolist()))) is None:
+            self.checks += 1
+            valid = self._test(self._space.write(self._between, state))
+            if len(self._answers) < _REMEMBERED:
+                self._answers[key] = valid
+        return valid
 
     @property
     def motion_check(self) -> MotionCheck:
@@ -55,7 +72,7 @@ class UserValidator:
 
     def state_fault(self, state: Array) -> Fault | None:
         if (revision := world_revision(self._space.si)) != self._revision:
-            self._accepted, self._revision = set(), revision
+            self._accepted, self._answers, self._revision = set(), {}, revision
         return None if self._valid(state) else Fault("the validity checker rejects it")
 
     def fault(self, path: Array) -> Fault | None:
@@ -63,8 +80,31 @@ class UserValidator:
             return fault
         self._last_rejected()
         for edge, (a, b) in enumerate(itertools.pairwise(path)):
-            if not self._motion_valid(a, b):
+            if self._answers and self.resolution:
+                if (fraction := self._first_rejected(a, b)) is not None:
+                    return Fault("the validity checker rejects it", None, edge, fraction)
+            elif not self._motion_valid(a, b):
                 return Fault("the motion validator rejects it", None, edge, self._locate(a, b))
+        return None
+
+    def _first_rejected(self, a: Array, b: Array) -> float | None:
+        """Test the states that OMPL's motion validator would, but for those that have been."""
+        if (key := a.tobytes() + b.tobytes()) in self._accepted:
+            return None
+        if not self._valid(b):
+            return 1.0
+        space, between, answers, test = self._space, self._between, self._answers, self._test
+        first, last = space.write(self._a, a), space.write(self._b, b)
+        steps = space.ompl_space.validSegmentCount(first, last)
+        interpolate, read = space.ompl_space.interpolate, space.read
+        for step in range(1, steps):
+            interpolate(first, last, step / steps, between)
+            if (valid := answers.get(tuple(read(between)))) is None:
+                valid = test(between)
+                self.checks += 1
+            if not valid:
+                return step / steps
+        self._accepted.add(key)
         return None
 
     def _locate(self, a: Array, b: Array) -> float:
@@ -82,6 +122,8 @@ class UserValidator:
         if (key := state.tobytes()) in self._accepted:
             return True
         si, written = self._space.si, self._space.write(self._b, state)
+        if self._answers.get(tuple(state.tolist())) and si.satisfiesBounds(written):
+            return True
         return self._note(key, si.satisfiesBounds(written) and si.isValid(written))
 
     def _motion_valid(self, a: Array, b: Array) -> bool:

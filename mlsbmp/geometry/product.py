@@ -7,6 +7,7 @@ from mlsbmp.geometry.space import BLEND, DISTANCE
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, table
+from mlsbmp.protocols import Array
 
 REALS, ANGLE, ROTATION = range(3)
 _SAME_ROTATION = 1 - 1e-9  # Above this dot product, OMPL takes two quaternions for one.
@@ -21,12 +22,28 @@ class Factor(Struct):
 class Product(Struct):
     """The subspaces of a space, whose embedding has ``width`` numbers."""
 
-    _fields_ = (("factors", POINTER(Factor)), ("count", I64), ("dimension", I64), ("width", I64))
+    _fields_ = (
+        ("factors", POINTER(Factor)),
+        ("count", I64),
+        ("dimension", I64),
+        ("width", I64),
+        ("takes_largest", I64),  # If set, a distance is the largest of the factors', not their sum.
+    )
 
     @classmethod
     def of(cls, factors: Sequence[Factor]) -> "Product":
         width = sum((factor.size, 2, 9)[factor.kind] for factor in factors)
         return cls(table(Factor, factors), len(factors), sum(f.size for f in factors), width)
+
+    def in_equal_steps(self, bounds: Array) -> "Product":
+        """Return one in which each factor has the extent 1, and only the longest move counts."""
+        factors = [Factor.from_buffer_copy(self.factors[k]) for k in range(self.count)]
+        for factor in factors:
+            low, high = bounds[factor.first : factor.first + factor.size].T.tolist()
+            factor.weight = 1 / ((math.dist(low, high) or 1.0), math.pi, math.pi / 2)[factor.kind]
+        product = self.of(factors)
+        product.takes_largest = True
+        return product
 
 
 @inline
@@ -63,13 +80,12 @@ def _blend(factor: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> None:
         for k in range(factor.size):
             out[k] = a[k] + (b[k] - a[k]) * t
     else:
-        first, second = 1.0, 0.0
+        first, second, scale = 1.0, 0.0, 1.0
         if arc := _distance(factor, a, b):
-            scale = 1 / math.sin(arc)
-            first = math.sin((1 - t) * arc) * scale
-            second = math.copysign(math.sin(t * arc) * scale, _dot(a, b))
+            first, scale = math.sin((1 - t) * arc), 1 / math.sin(arc)
+            second = math.copysign(math.sin(t * arc), _dot(a, b))
         for k in range(4):
-            out[k] = first * a[k] + second * b[k]
+            out[k] = (a[k] * first + b[k] * second) * scale
 
 
 @routine
@@ -102,7 +118,8 @@ def answer_in_product(product: Ptr, message: Ptr, reply: Ptr) -> bool:
         factor = product.factors + i
         a, b = message + (2 + factor.first), message + (2 + product.dimension + factor.first)
         if message[0] == DISTANCE:
-            reply[0] = total = total + factor.weight * _distance(factor, a, b)
+            part = factor.weight * _distance(factor, a, b)
+            reply[0] = total = max(total, part) if product.takes_largest else total + part
         elif message[0] == BLEND:
             _blend(factor, a, b, message[1], reply + factor.first)
         else:

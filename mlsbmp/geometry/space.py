@@ -100,7 +100,9 @@ class Space:
         """The numbers in the embedding by which compiled code finds a state's neighbours."""
         if self.is_product and self.compiled:
             return self.compiled[1].width
-        return self.dimension if self.flat else self.embedded(np.zeros((1, self.dimension))).shape[1]
+        return (
+            self.dimension if self.flat else self.embedded(np.zeros((1, self.dimension))).shape[1]
+        )
 
     @functools.cached_property
     def extent(self) -> float:

@@ -47,7 +47,7 @@ class ArmProblem(Problem):
     scaling: VelocityScaling = field(default_factory=VelocityScaling, init=False, repr=False)
 
     kind = "arm"
-    validates_bounds = True
+    validates_bounds, is_black_box = True, False
     kernels = (*verifier.KERNELS, *sampling.KERNELS)
 
     def scaled(self, scaling: VelocityScaling) -> "ArmProblem":

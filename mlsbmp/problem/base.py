@@ -74,6 +74,8 @@ class Problem(ABC):
     """Whether it is solved by controls, and not by a path."""
     validates_bounds: ClassVar[bool] = False
     """Whether its validator rejects states outside the space. If not, a query adds that check."""
+    is_black_box = True
+    """Whether its validator may test states, so that the code for lazy checks has to be loaded."""
     minimises_length = True
     """Whether a shorter path is a better one."""
     good_enough = 0.0

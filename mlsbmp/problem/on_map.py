@@ -37,7 +37,7 @@ class MapProblem(Problem):
     start: Array
     goal: Array
 
-    validates_bounds = True
+    validates_bounds, is_black_box = True, False
     expectation_kernels = (field.spread,)
 
     def __post_init__(self) -> None:

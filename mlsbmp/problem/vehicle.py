@@ -42,7 +42,7 @@ class VehicleProblem(Problem):
     tolerance: float = TOLERANCE
 
     kind = "vehicle"
-    validates_bounds = True
+    validates_bounds, is_black_box = True, False
     kernels = KERNELS
     kinodynamic = True
     solution_class = ControlSolution

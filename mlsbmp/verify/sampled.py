@@ -29,19 +29,26 @@ class SampledValidator(Validator):
         self._space, self._is_free = instance(space, Space, "space"), is_free
         self.dimension = space.dimension
         spacing = space.spacing if resolution is None else resolution
-        self._spacing = non_negative(spacing, "resolution")
-        if not (callable(is_free) and self._spacing > 1e-7 * space.extent):
+        self.resolution = non_negative(spacing, "resolution")
+        if not (callable(is_free) and self.resolution > 1e-7 * space.extent):
             raise InputError("give a function, and a resolution above 1e-7 of the space's extent")
+
+    def state_test(self, state: Array) -> bool:
+        """Say whether a (d,) state that is within the bounds is free."""
+        self.motion_check.calls += 1
+        return bool(self._ask(state[None].copy())[0])
+
+    def _ask(self, states: Array) -> Array:
+        if (free := answer(self._is_free(states), "is_free")).shape != states.shape[:1]:
+            raise InputError(f"is_free must return {len(states)} values, got {free.shape}")
+        return free > 0
 
     def fault(self, path: Array) -> Fault | None:
         if fault := bounds_fault(self._space, path):
             return fault
         for edge, (a, b) in enumerate(itertools.pairwise(path if len(path) > 1 else [*path] * 2)):
-            steps = int(np.ceil(self._space.distance(a, b) / self._spacing))
+            steps = int(np.ceil(self._space.distance(a, b) / self.resolution))
             fractions = np.linspace(0, 1, steps + 1)
-            free = answer(self._is_free(self._space.interpolate(a, b, fractions)), "is_free")
-            if free.shape != fractions.shape:
-                raise InputError(f"is_free must return {steps + 1} values, got {free.shape}")
-            if len(blocked := fractions[~(free > 0)]):
+            if len(blocked := fractions[~self._ask(self._space.interpolate(a, b, fractions))]):
                 return Fault("the function is_free rejects a state", None, edge, float(blocked[0]))
         return None

@@ -35,7 +35,9 @@ OUT_OF_TIME = Fault("the proof ran out of time")
 class Validator(Protocol):
     """Decides what is valid for one problem. Only what it accepts can become a solved result.
 
-    A subclass has to define ``fault``. ``plan`` adds a check of the space's bounds.
+    A subclass has to define ``fault``. ``plan`` adds a check of the space's bounds. One that
+    judges a motion by states at some distance apart may give that distance as ``resolution``. Our
+    planners then check lazily, through ``state_fault``, and ask ``fault`` about the last path only.
     """
 
     @abstractmethod

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from mlsbmp._support.values import instance
+from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import check_proxy
 from mlsbmp.errors import InputError, shown
 from mlsbmp.geometry.space import Space
@@ -13,7 +15,8 @@ from mlsbmp.samplers.mixture import check_sampler
 
 ROLES = (
     *("sampler", "proxy", "cost_to_go", "steering", "heuristic", "stop", "selector"),
-    *("edge_selector", "manifold", "roadmap", "latent", "confidence", "fallback", "suboptimality"),
+    *("edge_selector", "manifold", "roadmap", "latent", "experience"),
+    *("confidence", "fallback", "suboptimality"),
 )
 """The arguments of ``plan`` that only some planners take."""
 
@@ -51,9 +54,14 @@ def _check_stop(stop: object, space: Space) -> None:
         raise InputError(f"stop needs the method should_stop(so_far), which {shown(stop)} lacks")
 
 
+def _check_experience(experience: object, space: Space) -> None:
+    instance(experience, Experience, "experience").check_space(space)
+
+
 _CHECKS: dict[str, Callable[[Any, Space], None]] = {
     "sampler": check_sampler,
     "proxy": check_proxy,
     "cost_to_go": check_cost_to_go,
     "stop": _check_stop,
+    "experience": _check_experience,
 }

@@ -68,7 +68,7 @@ def _with_detour(trees: TreeSearch, path: Array, edge: int) -> Array | None:
     later = (i for i in range(edge + 1, len(path)) if validator.state_fault(path[i]) is None)
     if (rejoin := next(later, None)) is None:
         return None
-    detour = trees.search(validator.motion_check, _DETOUR_SAMPLES, between=path[[edge, rejoin]])
+    detour = trees.join(validator.motion_check, path[[edge, rejoin]], 1, _DETOUR_SAMPLES)
     if detour is None:
         return None
     detour = trees.shortened(validator.motion_check, detour, "repair")

@@ -105,19 +105,22 @@ class TreeSearch:
             return False
         return self.query.offer_shortened(self.improved(check, path), path)
 
-    def search(
-        self, check: MotionCheck, samples: int, between: Array | None = None
+    def search(self, check: MotionCheck, samples: int) -> Array | None:
+        """Return a path between the query's ends that a check accepts."""
+        samples = min(samples, self.query.samples_left)
+        path = (self._in_turns if self._is_guided else self._in_bursts)(check, samples)
+        self.query.lap("search")
+        return path
+
+    def join(
+        self, check: MotionCheck, roots: Array, starts: int, samples: int, step: float | None = None
     ) -> Array | None:
-        """Return a path that a check accepts: between the query's ends, or two given states."""
-        query = self.query
-        samples = min(samples, query.samples_left)
-        if between is not None:
-            path = self._grow(check, between, 1, 0, samples)
-        elif self._is_guided:
-            path = self._in_turns(check, samples)
-        else:
-            path = self._in_bursts(check, samples)
-        query.lap("search" if between is None else "repair")
+        """Return a path from any of the first ``starts`` of (n, d) states to any of the others."""
+        usual = self._step
+        self._step = usual if step is None else max(step * self.query.space.extent, 1e-9)
+        path = self._grow(check, roots, starts, 0, min(samples, self.query.samples_left))
+        self._step = usual
+        self.query.lap("repair")
         return path
 
     def _grow(

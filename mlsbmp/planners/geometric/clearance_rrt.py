@@ -26,7 +26,7 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
     It has the fields of ``rrt-connect``, and one more.
 
     Attributes:
-        proxy: By default one that is fitted to an arm. Without any, exact checks stand in.
+        proxy: By default one that is fitted to an arm. Without any, it is ``rrt-connect``.
     """
 
     name = "clearance-rrt"
@@ -40,11 +40,11 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
             load(ask_python)
 
     def solve(self, query: Query) -> None:
-        trees = self._trees(query)
         if self.proxy is None:
             query.fallbacks += 1
-            trees.solve()
+            super().solve(query)
             return
+        trees = self._trees(query)
         proxy = proxy_for(trees, self.proxy)
         samples = proxy.patience
         while not (_proxy_attempt(trees, proxy, samples) or query.done):

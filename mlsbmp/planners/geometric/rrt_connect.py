@@ -3,9 +3,11 @@
 from typing import Any
 
 from mlsbmp._support.values import instance
+from mlsbmp.collision.online.check import tests_states
+from mlsbmp.collision.online.experience import Experience
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import load
-from mlsbmp.planners.core import tree_search
+from mlsbmp.planners.core import lazy_search, tree_search
 from mlsbmp.planners.core.parameters import parameter
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
@@ -15,13 +17,17 @@ from mlsbmp.protocols import Sampler
 
 
 class RRTConnectPlanner(Planner):
-    """RRT-Connect on exact checks, which draws most samples around its own nodes.
+    """RRT-Connect that draws most samples around its own nodes, and checks a black box lazily.
 
     Attributes:
         sampler: Takes the place of the uniform samples. A ``GuidedSampler`` also extends the trees.
         manifold: For a problem with a constraint, charts of it to sample on and to step along.
-        step: The longest extension, as a share of the space's extent.
+        experience: What a black-box checker has taught in earlier queries. This one adds to it.
+        step: The longest extension, as a share of the space's extent. By default 1/13, or 1/20 on
+            lazy checks.
         local_share: The share of the samples that is drawn around a node.
+        lazy: Whether a black-box checker is asked only about the states that are in doubt, until
+            there is a finished path.
     """
 
     name = "rrt-connect"
@@ -30,11 +36,15 @@ class RRTConnectPlanner(Planner):
 
     sampler: Sampler | None = None
     manifold: Any = None
-    step: float = parameter(tree_search.STEP, 1e-4, 1)
+    experience: Experience | None = None
+    step: float | None = parameter(None, 1e-4, 1, kind=float)
     local_share: float = parameter(tree_search.LOCAL_SHARE, 0, 0.99)
+    lazy: bool = True
 
     def prepare_for(self, problem: Problem) -> None:
         super().prepare_for(problem)
+        if self.lazy and problem.is_black_box:
+            load(*lazy_search.KERNELS)
         if self.sampler is not None:  # Which search it gets is known only once it is bound.
             load(*tree_search.GUIDED_KERNELS)
         if problem.constraint is not None:
@@ -50,14 +60,19 @@ class RRTConnectPlanner(Planner):
             manifold.check_fits(problem.space.dimension, problem.robot)
 
     def solve(self, query: Query) -> None:
-        self._trees(query).solve()
+        if self.lazy and tests_states(query.validator):
+            trees = self._trees(query, lazy_search.STEP)
+            lazy_search.LazySearch(query, self.experience, trees).solve()
+        else:
+            self._trees(query).solve()
 
-    def _trees(self, query: Query) -> TreeSearch:
+    def _trees(self, query: Query, usual_step: float = tree_search.STEP) -> TreeSearch:
+        step = self.step or usual_step
         if (constraint := query.problem.constraint) is None:
-            return TreeSearch(query, self.step, self.local_share)
+            return TreeSearch(query, step, self.local_share)
         from mlsbmp.local_planners.constrained.search import ConstrainedSearch
 
-        return ConstrainedSearch(query, constraint, self.manifold, self.step, self.local_share)
+        return ConstrainedSearch(query, constraint, self.manifold, step, self.local_share)
 
 
 class TextbookRRTConnectPlanner(Planner):

@@ -1,0 +1,208 @@
+"""Lazy collision checks, guided by an instance-based model (after Pan and Manocha 2016).
+
+The model is the states that have been checked. A state needs no check yet if it is near a free one,
+and much nearer to that than to any blocked one. Of those that do need one, the state that is
+nearest to a collision, relative to its distance from free ones, is checked first.
+
+We depart from the paper in never rejecting a motion on the model's word. So a wrong model cannot
+hide a passage; it can only let a collision through to the validator, which has the last word.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsbmp.collision.online import kernels, steps
+from mlsbmp.collision.online.experience import Experience
+from mlsbmp.collision.online.kernels import BLOCKED, FREE, MOST_PROBES, LazyState, Outcomes, Probe
+from mlsbmp.geometry.space import Space
+from mlsbmp.native.calls import MotionCheck
+from mlsbmp.native.kernels import load
+from mlsbmp.native.lanes import WIDTH
+from mlsbmp.native.random import Random
+from mlsbmp.native.structs import F64, F32x16, reserve, view
+from mlsbmp.planners.core.metric import Metric
+from mlsbmp.protocols import Array
+from mlsbmp.verify.validator import Fault
+
+KERNELS = (
+    *(kernels.motion_seems_free, kernels.message_seems_free, kernels.path_seems_free),
+    *(kernels.set_origin, kernels.learn, kernels.absorb, steps.bend, steps.draw_near_stuck),
+)
+
+
+class Trust(NamedTuple):
+    """How far a free state vouches for others.
+
+    Attributes:
+        reach: At most this far, in units of ``LazyCheck.unit``.
+        ratio: At most this share of their distance from a blocked state.
+    """
+
+    reach: float
+    ratio: float
+
+
+SEARCHING, SHORTENING = Trust(1.7, 0.5), Trust(1.0, 0.5)
+REPAIRING, FINISHING = Trust(0.7, 0.5), Trust(1 / 3, 0.3)
+
+_UNIT, _LEAST_STEPS, _MOST_STEPS = 1 / 64, 1.5, 32  # Of the extent; and in steps of the resolution.
+_REMEMBERED = 2048  # States of each outcome, during one query.
+_CONTRADICTS, _DOUBTS = 0.7, {BLOCKED: 1.4, FREE: 0.5}  # In units.
+_BEND, _AROUND_STUCK = 0.4, 0.06  # In units; and as a share of each column's range.
+_EDGES_AT_ONCE = MOST_PROBES // 8
+_MICROSECONDS = 257  # The checker may be slow, so each motion asks the clock.
+
+
+def tests_states(validator: Any) -> bool:
+    """Say whether a validator judges a motion by states that are its ``resolution`` apart."""
+    return getattr(validator, "resolution", None) is not None
+
+
+class LazyCheck:
+    """The online model of one query, and the checks that it calls for.
+
+    Args:
+        space: Where the states are.
+        validator: Has ``state_fault`` and a ``resolution``, and may have a quicker ``state_test``.
+        experience: What earlier queries have taught, or None.
+        seed: Seeds the random steps.
+
+    Attributes:
+        motion_check: Whether a motion passes the checks that are called for.
+        unit: The distance between the checks of a motion where nothing is known, as a share of the
+            space's extent. ``tighten`` lowers it.
+        ends: A (2, d) buffer for ``ends_seem_joined``.
+    """
+
+    def __init__(
+        self, space: Space, validator: Any, experience: Experience | None, seed: int
+    ) -> None:
+        load(*KERNELS)
+        self._space, self.experience, self._random = space, experience, Random(seed)
+        measured, d = _in_equal_steps(space), space.dimension
+        self._width = width = measured.search_width
+        step = max(validator.resolution / (space.extent or 1.0), 1e-9)
+        self.unit = self._first_unit = min(max(_UNIT, _LEAST_STEPS * step), _MOST_STEPS * step)
+        self._step, buffer = step, np.empty((3 + kernels.MOST_STUCK, d))
+        self.ends, state = buffer[1:3], buffer[0]
+        test: Callable[[Array], bool] = getattr(validator, "state_test", None) or (
+            lambda q: not validator.state_fault(q.copy())
+        )
+        self.state = lazy = LazyState(Metric(d), width)
+        if not space.flat:
+            lazy.metric.follow(measured, width)
+        lazy.extent = extent = measured.extent or 1.0
+        lazy.origin, lazy.resolution = reserve(F64, width), step * extent
+        kernels.set_origin(lazy, space.bounds[:, 0].copy())
+        lazy.ask, lazy.state, lazy.stuck = (
+            lambda: test(state),
+            view(F64, buffer),
+            view(F64, buffer[3:]),
+        )
+        lazy.probes, lazy.gaps = _scratch(Probe, MOST_PROBES), _scratch(F32x16, 2 * _BLOCKS)
+        lazy.points = view(F32x16, np.zeros(MOST_PROBES * width, np.float32))
+        self.learns = experience is None or experience.capacity > 0
+        for outcome in (BLOCKED, FREE):
+            blocks = _scratch(F32x16, _REMEMBERED // WIDTH * (width + 1))
+            lazy.known[outcome] = Outcomes(blocks, 0, _REMEMBERED * self.learns)
+        self._recall()
+        self.motion_check = MotionCheck.of(kernels.motion_seems_free, lazy, _MICROSECONDS, True)
+        self.trust(SEARCHING)
+
+    def _recall(self) -> None:
+        if (experience := self.experience) is not None:
+            for outcome, (blocks, added) in enumerate(
+                experience.outcomes(self._space, self._width)
+            ):
+                self.state.known[2 + outcome] = Outcomes(
+                    view(F32x16, blocks), added, len(blocks) * WIDTH
+                )
+
+    def trust(self, trust: Trust, factor: float = 1.0) -> None:
+        """Set how far a free state vouches for others, from now on."""
+        lazy = self.state
+        lazy.reach, lazy.ratio = factor * trust.reach * self.unit * lazy.extent, trust.ratio
+
+    def tighten(self, factor: float) -> None:
+        """Check more closely from now on. In the limit no state is left out."""
+        self.unit = max(self.unit * factor, 1e-3 * self._step)
+
+    def ends_seem_joined(self) -> bool:
+        """Say whether the motion between the two rows of ``ends`` passes."""
+        return kernels.message_seems_free(self.state)
+
+    def learn(self, state: Array, free: bool) -> None:
+        """Remember the outcome of a check that was made elsewhere."""
+        kernels.learn(self.state, state, FREE if free else BLOCKED)
+
+    def fault(self, path: Array) -> Fault | None:
+        """Check a path's most doubtful states first, and return the first that is blocked."""
+        for first in range(0, len(path) - 1, _EDGES_AT_ONCE):
+            if not kernels.path_seems_free(self.state, path[first : first + _EDGES_AT_ONCE + 1]):
+                found = self.state.fault
+                return Fault("the checker rejects it", None, first + found.edge, found.fraction)
+        return None
+
+    def close_fault(self, path: Array) -> Fault | None:
+        """Check a path ever more closely, almost to the resolution."""
+        factor = 1.0
+        while True:
+            self.trust(FINISHING, factor)
+            if (fault := self.fault(path)) or self.state.reach < 4 * self.state.resolution:
+                return fault
+            factor /= 3
+
+    def bent(self, path: Array, fault: Fault) -> Array | None:
+        """Return a path with a waypoint beside a contact, if one is found that seems free."""
+        edge, corner = fault.edge, np.empty(path.shape[1])
+        before, after = edge - (fault.fraction == 0), edge + 1 + (fault.fraction == 1)
+        if before < 0 or after == len(path):
+            return None
+        self.trust(REPAIRING)
+        given = path[[before, after, edge, edge + 1]], fault.fraction, _BEND * self._first_unit
+        if not steps.bend(self.state, self._random, self._space.bounds, *given, corner):
+            return None
+        return np.concatenate([path[: before + 1], corner[None], path[after:]])
+
+    def near_stuck(self) -> Array:
+        """Return a (d,) sample about a state from which a motion was lately blocked.
+
+        That is the dynamic domain of Yershova et al. (2005): a tree that is boxed in is hardly
+        ever extended by uniform samples.
+        """
+        sample = np.empty(self._space.dimension)
+        steps.draw_near_stuck(self.state, self._random, self._space.bounds, _AROUND_STUCK, sample)
+        return sample
+
+    def keep(self, path: Array | None) -> None:
+        """Add what this query has taught, and its valid path, to the experience."""
+        if (experience := self.experience) is None or not self.learns:
+            return
+        lazy, unit = self.state, self._first_unit * self.state.extent
+        self._recall()  # Another query may have added to it meanwhile.
+        for outcome, doubt in _DOUBTS.items():
+            kernels.absorb(lazy, outcome, _CONTRADICTS * unit, doubt * unit)
+        experience.add([lazy.known[2 + outcome].added for outcome in (BLOCKED, FREE)], path)
+
+
+_BLOCKS = MOST_PROBES // WIDTH
+
+
+def _scratch(element: Any, count: int) -> Any:
+    return reserve(element, count - 1)
+
+
+def _in_equal_steps(space: Space) -> Space:
+    """Return a product space in which each factor has the extent 1, and the longest move counts.
+
+    OMPL's resolution is the same share of each factor's extent, whatever their weights and units.
+    """
+    if not (space.is_product and space.compiled):
+        return space
+    kernel, product = space.compiled
+    measured = copy.copy(space)
+    measured.compiled, measured.extent = (kernel, product.in_equal_steps(space.bounds)), 1.0
+    return measured

@@ -1,0 +1,146 @@
+"""Searching on lazy checks, and making a valid path of what such a search finds.
+
+A candidate is checked more closely at each stage: coarsely before it is shortened, then almost at
+the resolution, and last by the validator. So a wrong one is mostly found out after a few checks.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mlsbmp.collision.online import check as lazy_check
+from mlsbmp.collision.online.check import REPAIRING, SEARCHING, SHORTENING, LazyCheck
+from mlsbmp.collision.online.experience import Experience
+from mlsbmp.collision.query_proxy import query_proxy_of
+from mlsbmp.planners.core import tree_search
+from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.protocols import Array
+from mlsbmp.verify.validator import Fault
+
+KERNELS = (*tree_search.KERNELS, *lazy_check.KERNELS)
+
+STEP = 1 / 20
+"""The longest extension of a search on lazy checks, as a share of the space's extent."""
+_SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
+_FIRST_SAMPLES, _DETOUR_SAMPLES = 8192, 2048
+_MOST_REPAIRS = 32
+_THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
+_AFTER_A_CONTACT, _AFTER_A_FAILURE = 0.97, 0.5  # What the distance between checks shrinks by.
+
+
+class LazySearch:
+    """Plans for a query whose validator tests states, once ``KERNELS`` are loaded.
+
+    Args:
+        query: Has the endpoints, the validator and the budget.
+        experience: What earlier queries have taught, or None.
+        trees: The search; by default one without the query's sampler.
+
+    Attributes:
+        lazy: The online model.
+        detours: How often a path could not be bent past a contact, and was searched for again.
+        path: The last one that the validator accepted.
+    """
+
+    def __init__(
+        self, query: Query, experience: Experience | None, trees: TreeSearch | None = None
+    ) -> None:
+        self.query, self.detours = query, 0
+        self.lazy = lazy = LazyCheck(query.space, query.validator, experience, query.seed)
+        self.trees = trees or TreeSearch(query, STEP, uses_sampler=False)
+        self.path: Array | None = None
+        query.workspace.thrift = _THRIFT
+        for end in query.endpoints.states:
+            lazy.learn(end, True)
+
+    def solve(self) -> None:
+        """Try what the experience suggests, and then search until the query is solved."""
+        query, lazy, samples = self.query, self.lazy, _FIRST_SAMPLES
+        query.lap("prepare")
+        solved = self._from_head_start() or any(self.finished(path) for path in self._recalled())
+        while not (solved or query.done):
+            lazy.trust(SEARCHING)
+            if (path := self.trees.search(lazy.motion_check, samples)) is None:
+                samples *= 2
+            elif not (solved := self.finished(path)):
+                self.distrust()
+        self.close()
+
+    def distrust(self) -> None:
+        """Check more closely from now on, as a candidate has come to nothing."""
+        self.query.fallbacks += 1
+        self.lazy.tighten(_AFTER_A_FAILURE)
+
+    def close(self) -> None:
+        """Count the lazy checks, and add what was learned to the experience."""
+        self.query.proxy_checks += self.lazy.motion_check.calls
+        self.lazy.keep(self.path)
+
+    def _from_head_start(self) -> bool:
+        query, experience = self.query, self.lazy.experience
+        if experience is None or (proxy := experience.trusted_head_start) is None:
+            return False
+        check = query_proxy_of(proxy, query.space, query.endpoints.states).motion_check
+        path = self.trees.search(check, min(_DETOUR_SAMPLES, query.samples_left // 2))
+        solved = path is not None and self.finished(query.shortened_on(check, path), is_short=True)
+        experience.judge_head_start(solved and not self.detours)
+        query.proxy_checks += check.calls
+        return solved
+
+    def _recalled(self) -> Iterator[Array]:
+        """Yield the path of the most similar earlier query, with the ends of this one."""
+        query, experience = self.query, self.lazy.experience
+        for path in experience.similar_paths(query.start, query.goal, 1) if experience else ():
+            inner = query.space.clipped(path[1:-1])
+            yield np.concatenate([query.start[None], inner, query.goal[None]])
+
+    def finished(self, path: Array, is_short: bool = False) -> bool:
+        """Repair, shorten and offer a path that may collide. Say whether it has become valid."""
+        query, lazy, found = self.query, self.lazy, path
+        is_short = is_short or not query.simplify
+        for _ in range(_MOST_REPAIRS):
+            lazy.trust(SHORTENING)
+            fault = lazy.fault(found)
+            if not (fault or is_short):
+                found, is_short = query.shortened_on(lazy.motion_check, found), True
+            if not (fault := fault or lazy.close_fault(found) or self._offer(found)):
+                self.path = found
+                return True
+            query.lap("proof")
+            if query.budget.overdue():
+                break
+            query.repairs += 1
+            repaired = lazy.bent(found, fault) if is_short else None
+            if repaired is None and (repaired := self._with_detour(found, fault, is_short)) is None:
+                break
+            query.lap("repair")
+            found = repaired
+        return False
+
+    def _offer(self, path: Array) -> Fault | None:
+        if fault := self.query.offer(path):
+            ends = path[fault.edge : fault.edge + 2]
+            self.lazy.learn(
+                self.query.space.interpolate(*ends[[0, -1]], [fault.fraction])[0], False
+            )
+        return fault
+
+    def _with_detour(self, path: Array, fault: Fault, is_short: bool) -> Array | None:
+        """Join any waypoint before a contact to any after it."""
+        query, lazy = self.query, self.lazy
+        head, tail = fault.edge + (fault.fraction > 0), fault.edge + 1 + (fault.fraction == 1)
+        if not (head and tail < len(path)):  # An end itself collides.
+            return None
+        self.detours += 1
+        lazy.tighten(_AFTER_A_CONTACT)
+        lazy.trust(REPAIRING if is_short else SEARCHING)
+        roots = np.concatenate([path[:head], path[tail:]])
+        step = _SHORT_STEP if is_short else STEP
+        detour = self.trees.join(lazy.motion_check, roots, head, _DETOUR_SAMPLES, step)
+        if detour is None:
+            return None
+        first = np.flatnonzero((path[:head] == detour[0]).all(axis=1))[0]
+        last = tail + np.flatnonzero((path[tail:] == detour[-1]).all(axis=1))[-1]
+        joined = np.concatenate([path[:first], detour, path[last + 1 :]])
+        return query.shortened_on(lazy.motion_check, joined, "repair") if is_short else joined
