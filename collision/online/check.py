@@ -66,7 +66,8 @@ class LazyCheck:
 
     Args:
         space: Where the states are.
-        validator: Has ``state_fault`` and a ``resolution``, and may have a quicker ``state_test``.
+        test: The checker, on a (d,) state that it must not keep.
+        resolution: The distance between the states that the validator tests along a motion.
         experience: What earlier queries have taught, or None.
         seed: Seeds the random steps.
 
@@ -78,19 +79,21 @@ class LazyCheck:
     """
 
     def __init__(
-        self, space: Space, validator: Any, experience: Experience | None, seed: int
+        self,
+        space: Space,
+        test: Callable[[Array], bool],
+        resolution: float,
+        experience: Experience | None,
+        seed: int,
     ) -> None:
         load(*KERNELS)
         self._space, self.experience, self._random = space, experience, Random(seed)
         measured, d = _in_equal_steps(space), space.dimension
         self._width = width = measured.search_width
-        step = max(validator.resolution / (space.extent or 1.0), 1e-9)
+        step = max(resolution / (space.extent or 1.0), 1e-9)
         self.unit = self._first_unit = min(max(_UNIT, _LEAST_STEPS * step), _MOST_STEPS * step)
         self._step, buffer = step, np.empty((3 + kernels.MOST_STUCK, d))
         self.ends, state = buffer[1:3], buffer[0]
-        test: Callable[[Array], bool] = getattr(validator, "state_test", None) or (
-            lambda q: not validator.state_fault(q.copy())
-        )
         self.state = lazy = LazyState(Metric(d), width)
         if not space.flat:
             lazy.metric.follow(measured, width)
@@ -129,6 +132,16 @@ class LazyCheck:
     def tighten(self, factor: float) -> None:
         """Check more closely from now on. In the limit no state is left out."""
         self.unit = max(self.unit * factor, 1e-3 * self._step)
+
+    def distrust(self) -> None:
+        """Check far more closely from now on, as a candidate has come to nothing."""
+        self.tighten(0.5)
+
+    def recalled(self, start: Array, goal: Array, most: int) -> list[Array]:
+        """Return the paths of the experience that are most like a query, with the query's ends."""
+        paths = self.experience.similar_paths(start, goal, most) if self.experience else []
+        inner = (self._space.clipped(path[1:-1]) for path in paths)
+        return [np.concatenate([start[None], states, goal[None]]) for states in inner]
 
     def ends_seem_joined(self) -> bool:
         """Say whether the motion between the two rows of ``ends`` passes."""

@@ -67,6 +67,8 @@ class LazyState(Struct):
         ("stuck_count", I64),
     )
 
+    calls_python = True
+
 
 @inline
 def _place(lazy: Ptr, state: Ptr, out: Ptr, stride: int) -> None:

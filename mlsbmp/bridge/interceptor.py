@@ -5,8 +5,10 @@ see OMPL's hold on a validator, so that keeps no more than a weak reference to t
 """
 
 import atexit
+import math
 import weakref
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any, Protocol
 
 from ompl import base as ob
@@ -14,6 +16,8 @@ from ompl import base as ob
 from mlsbmp.bridge.slow_checks import SlowAnswers
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.user_checker import checker_function
+
+_TRIALS, _QUICK, _CLEARLY_SLOW = 4, 2e-6, 300e-6  # Calls; and seconds for one.
 
 
 class Listener(Protocol):
@@ -35,6 +39,9 @@ class CheckerInterceptor:
         layout: Reads states for that; None between queries.
         slow_answers: Spares a slow checker the questions that it had in the last run of a planner.
         checks: How often the user's checker has been called.
+        seconds: The time of those calls that went through ``timed``.
+        is_quick: Whether the checker has proved too quick for lazy checks to pay.
+        is_direct: Whether questions go straight to it, and nobody hears of its answers.
     """
 
     def __init__(self, owner: Any, test: Callable[[Any], Any] | None = None) -> None:
@@ -44,7 +51,8 @@ class CheckerInterceptor:
         self.observer: Callable[[list[float], bool], None] | None = None
         self.layout: Layout | None = None
         self.slow_answers: SlowAnswers | None = None
-        self.checks = 0
+        self.checks = self._timed_checks = 0
+        self.seconds, self.is_quick, self.is_direct = 0.0, False, False
         self._rejected: list[float] | None = None
         # The bindings report this entry to the collector as held by OMPL, which it will not be.
         vars(si).pop("_svc", None)
@@ -60,6 +68,9 @@ class CheckerInterceptor:
         return holder if isinstance(holder, cls) else cls(owner, test)
 
     def valid(self, state: Any) -> bool:
+        if self.is_direct:
+            self.checks += 1
+            return bool(self._test(state))
         return self.exact(state) if self.listener is None else self.listener.state_valid(state)
 
     def exact(self, state: Any) -> bool:
@@ -74,6 +85,32 @@ class CheckerInterceptor:
             if self.observer:
                 self.observer(values, valid)
         return valid
+
+    def timed(self, state: Any) -> bool:
+        """Ask the user's checker, whoever is listening, and count the time that it takes."""
+        began = perf_counter()
+        valid = bool(self._test(state))
+        self.seconds += perf_counter() - began
+        self.checks += 1
+        self._timed_checks += 1
+        if self.observer and self.layout:
+            self.observer(self.layout.read(state), valid)
+        return valid
+
+    @property
+    def seconds_a_check(self) -> float:
+        """The mean time of the calls that went through ``timed``."""
+        return self.seconds / max(self._timed_checks, 1)
+
+    def time_checker(self, state: Any) -> None:
+        """Find out anew whether the checker ``is_quick``, by a few calls on a valid state."""
+        least, self._timed_checks = math.inf, 0
+        for _ in range(_TRIALS):
+            self.seconds = 0.0
+            self.timed(state)
+            if (least := min(least, self.seconds)) < _QUICK or least > _CLEARLY_SLOW:
+                break
+        self.seconds, self._timed_checks, self.is_quick = least, 1, least < _QUICK
 
     def ask(self, test: Callable[..., Any], *states: Any) -> bool:
         """Put a question to the user's checker or validator."""
@@ -111,8 +148,15 @@ class CheckerInterceptor:
         current = si.getMotionValidator()
         if isinstance(current, _Validator):
             current.interceptor = weakref.ref(self)
-        elif always or not type(current).__module__.startswith("ompl."):
+        elif always or not _is_ompls(current):
             si.setMotionValidator(_Validator(si, self, current))
+
+    def release_motions(self, si: Any) -> None:
+        """Put OMPL's own motion validator back, if that is what ours stands in for."""
+        original = validator_in_force(si)
+        if original is not si.getMotionValidator() and _is_ompls(original):
+            si.setMotionValidator(original)
+            set_up_again(si)
 
     def take_samples(self, si: Any) -> bool:
         """Stand in for the valid-state sampler, and say whether that is new.
@@ -126,6 +170,20 @@ class CheckerInterceptor:
             uniform = uniform.uniform
         si.setValidStateSamplerAllocator(lambda si: _Sampler(si, interceptor, uniform))
         return True
+
+
+def set_up_again(si: Any) -> None:
+    """Set a space up if a stand-in has undone that. That would replace the user's projection."""
+    if not si.isSetup():
+        states = si.getStateSpace()
+        projection = states.hasDefaultProjection() and states.getDefaultProjection()
+        si.setup()
+        if projection:
+            states.registerDefaultProjection(projection)
+
+
+def _is_ompls(validator: Any) -> bool:
+    return type(validator).__module__.startswith("ompl.")
 
 
 def validator_in_force(si: Any) -> Any:

@@ -20,6 +20,12 @@ _STEPPING = (ob.MotionValidator, ob.DubinsMotionValidator, ob.ReedsSheppMotionVa
 _REMEMBERED = 100_000
 
 
+def steps_through(si: Any) -> bool:
+    """Say whether a space judges a motion as OMPL does by default: by evenly spaced states."""
+    validator = validator_in_force(si)  # It is None until the space has been set up.
+    return validator is None or type(validator) in _STEPPING
+
+
 class UserValidator:
     """Valid is what a ``SpaceInformation`` says, at its own resolution, during one query.
 
@@ -33,17 +39,20 @@ class UserValidator:
     Attributes:
         resolution: The distance between the states that it tests along a motion; None if the user
             has a motion validator of their own.
+        rejected: The state at which the last rejected motion failed, if that is known.
     """
+
+    rejected: list[float] | None = None
 
     def __init__(self, space: OmplSpace, interceptor: Any = None) -> None:
         self._space, self.checks, si = space, 0, space.si
         self._last_rejected = interceptor.last_rejected if interceptor else lambda: None
-        self._test = interceptor.unobserved if interceptor else si.isValid
+        self._test = interceptor.timed if interceptor else si.isValid
         self._a, self._b, self._between = si.allocState(), si.allocState(), si.allocState()
         self._accepted: set[bytes] = set()
         self._answers: dict[tuple, bool] = {}  # To ``state_test``.
         self._revision = world_revision(si)
-        self.resolution = space.resolution if type(validator_in_force(si)) in _STEPPING else None
+        self.resolution = space.resolution if steps_through(si) else None
 
     def state_test(self, state: Array) -> bool:
         """Ask the checker about a (d,) state that is within the bounds, but never twice."""
@@ -110,7 +119,8 @@ class UserValidator:
     def _locate(self, a: Array, b: Array) -> float:
         """Return the fraction of a rejected motion at which it fails."""
         space = self._space
-        if (rejected := self._last_rejected()) is not None:
+        self.rejected = rejected = self._last_rejected()
+        if rejected is not None:
             points = space.embedded(np.vstack([space.along(a, b), rejected]))
             return float(np.linalg.norm(points[:-1] - points[-1], axis=1).argmin()) / (
                 len(points) - 2

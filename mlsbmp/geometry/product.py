@@ -75,13 +75,14 @@ def _distance(factor: Ptr, a: Ptr, b: Ptr) -> float:
 def _blend(factor: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> None:
     if factor.kind == ANGLE:
         angle = a[0] + t * _turn(a[0], b[0])
-        out[0] = angle if -math.pi <= angle < math.pi else angle - math.copysign(2 * math.pi, angle)
+        out[0] = angle - 2 * math.pi * (int(angle >= math.pi) - int(angle < -math.pi))
     elif factor.kind == REALS:
         for k in range(factor.size):
             out[k] = a[k] + (b[k] - a[k]) * t
     else:
         first, second, scale = 1.0, 0.0, 1.0
-        if arc := _distance(factor, a, b):
+        arc = _distance(factor, a, b)
+        if arc > 0:
             first, scale = math.sin((1 - t) * arc), 1 / math.sin(arc)
             second = math.copysign(math.sin(t * arc), _dot(a, b))
         for k in range(4):

@@ -52,7 +52,8 @@ class MotionCheck(Struct):
     @property
     def compiled(self) -> bool:
         """Whether it runs without calling back to Python."""
-        return not isinstance(self.owner, _Callback) and all(p.compiled for p in self.parts)
+        calls_python = getattr(self.owner, "calls_python", False)
+        return not calls_python and all(part.compiled for part in self.parts)
 
 
 class Clock(Struct):
@@ -126,6 +127,7 @@ class _Callback(Struct):
     """A Python function without arguments, and the buffer through which it gets its states."""
 
     _fields_ = (("function", ctypes.py_object), ("ends", POINTER(F64)), ("dimension", I64))
+    calls_python = True
 
 
 @kernel(_Callback, STATE, STATE)

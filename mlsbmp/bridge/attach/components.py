@@ -21,6 +21,7 @@ from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.components import binds, check_component, prepare_component
 
 _OUR_TAKERS = {"sampler": "RRTConnect", "proxy": "ClearanceRRT", "cost_to_go": "InformedRRTstar"}
+_OUR_TAKERS["experience"] = "RRTConnect"
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,14 @@ class Components:
     """The arguments of ``attach``.
 
     Attributes:
-        by_role: The sampler, proxy, cost_to_go and stop, as far as they were given.
+        by_role: The sampler, proxy, cost_to_go, stop and experience, as far as they were given.
+        is_lazy: Whether the planner is to search on lazy checks.
     """
 
     by_role: Mapping[str, Any]
     uniform_share: float | None
     seed: int | None
+    is_lazy: bool = False
 
     def check(self, planner: Any, space: Layout, definition: Any) -> Injection | None:
         """Refuse what cannot work, and return the way of the samples into a stock planner."""

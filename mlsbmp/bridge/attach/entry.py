@@ -6,12 +6,13 @@ from ompl import base as ob
 from ompl import control as oc
 from ompl import geometric as og
 
-from mlsbmp._support.values import whole
+from mlsbmp._support.values import flag, whole
 from mlsbmp.bridge.attach.bare_planner import AttachedPlanner
 from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.attach.setup_methods import attached_class
 from mlsbmp.bridge.attach.wiring import connect, wire
+from mlsbmp.collision.online.experience import Experience
 from mlsbmp.errors import InputError, shown
 from mlsbmp.protocols import CostToGo, Proxy, Sampler, Stop
 from mlsbmp.samplers.mixture import uniform_share_of
@@ -25,10 +26,15 @@ def attach(
     stop: Stop | None = None,
     *,
     steering: Any = None,
+    experience: Experience | None = None,
+    lazy: bool | None = None,
     uniform_share: float | None = None,
     seed: int | None = None,
 ) -> Attached:
-    """Make a script's own planner use a sampler, a proxy, a cost-to-go or a stop.
+    """Make a script plan with fewer checks; or with a sampler, a proxy, a cost-to-go or a stop.
+
+    With no component, the planner searches on lazy checks, which learn from the script's own
+    checker as it goes. If the setup has no planner, it gets ours.
 
     The setup is then used as before. Every exact solution has passed the user's own checker, also
     after ``simplifySolution``. Attaching again replaces the components. One that has
@@ -42,6 +48,8 @@ def attach(
         cost_to_go: Any object with ``estimate(q, goal)``. It chooses and orders the samples.
         stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
         steering: A learned steering, which chooses the controls of an ``ompl.control`` setup.
+        experience: What lazy checks have learned in earlier queries. Each ``solve`` adds to it.
+        lazy: Whether to check lazily. By default it does with an experience, or with no component.
         uniform_share: The share of samples that the planner still draws in its own way. By
             default the sampler's own ``uniform_share``, or else 0.2.
         seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
@@ -61,9 +69,22 @@ def attach(
         )
     seed = None if seed is None else whole(seed, "seed")
     share = None if uniform_share is None else uniform_share_of(None, uniform_share)
-    given = {"sampler": sampler, "proxy": proxy, "cost_to_go": cost_to_go, "stop": stop}
+    given: dict[str, Any] = {
+        "sampler": sampler,
+        "proxy": proxy,
+        "cost_to_go": cost_to_go,
+        "stop": stop,
+    }
     given["steering"] = steering
-    components = Components({k: part for k, part in given.items() if part is not None}, share, seed)
+    given = {role: part for role, part in given.items() if part is not None}
+    lazy = (experience is not None or not given) if lazy is None else flag(lazy, "lazy")
+    if lazy and proxy is not None:
+        raise InputError("a proxy takes the place of lazy checks; give Experience(proxy) instead")
+    if experience is not None:
+        if not lazy:
+            raise InputError("an experience is for lazy checks, so it cannot go with lazy=False")
+        given["experience"] = experience
+    components = Components(given, share, seed, lazy)
     if isinstance(setup, oc.SimpleSetup):
         from mlsbmp.bridge.attach.control import attach_control
 

@@ -13,6 +13,7 @@ from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.cost_to_go_samples import CostToGoSamples
 from mlsbmp.bridge.attach.injection import Injection, needs_valid_goal
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
+from mlsbmp.bridge.attach.lazy_turns import LAZY, LazyTurns
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.constrained_space import script_space
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
@@ -44,6 +45,7 @@ class Attached(PythonPlanner):
     Attributes:
         planner: The user's planner.
         stats: The last ``solve``'s times and counts; ``exact_checks`` counts calls of the checker.
+        summary: Which planner the last ``solve`` ran, and how it checked, in words.
     """
 
     components = Components({}, None, None)
@@ -53,6 +55,7 @@ class Attached(PythonPlanner):
         super().__init__(si, "attached")
         self.stats = Stats()
         self.planner: Any = None
+        self._how = "nothing has been solved yet"
         self.chose_planner = False
         self.injection: Injection | None = None
         self.proxy: Any = None  # The attached one, as it was bound for the last query.
@@ -66,6 +69,13 @@ class Attached(PythonPlanner):
         self.limit: TimeLimit | None = None  # Set by a caller that frees the graph afterwards.
         self._handed_out: Any = None
         self._solves = 0
+
+    @property
+    def summary(self) -> str:
+        chosen = (
+            "No planner was set, so attach chose " if self.chose_planner else "Your planner is "
+        )
+        return f"{chosen}{self.planner.getName()}; {self._how}."
 
     def surround(self, planner: Any) -> None:
         """Take a planner as the one that does the planning."""
@@ -102,6 +112,7 @@ class Attached(PythonPlanner):
         injection = self.components.check(self.planner, space, definition)
         self.planner.setProblemDefinition(definition)
         seed, self._solves = drawn_seed(self.components.seed) + self._solves, self._solves + 1
+        self._how = "it planned as it does alone"
         if interceptor is None:  # One of our planners, on our own geometry.
             return self._solve_ours(budget, seed)
         before, interceptor.layout = interceptor.checks, space
@@ -117,6 +128,7 @@ class Attached(PythonPlanner):
         finally:
             interceptor.layout = interceptor.observer = interceptor.slow_answers = None
         self.stats = replace(self.stats, exact_checks=interceptor.checks - before)
+        self._how += f", and made {self.stats.exact_checks:,} checks"
         return status
 
     def _solve_ours(self, budget: Budget, seed: int) -> Any:
@@ -125,6 +137,9 @@ class Attached(PythonPlanner):
         method = planner.method.using(parts.by_role)
         status = planner.solve_with(budget, method, request, self.interceptor)
         self.stats, self.shortened = planner.stats, planner.shortened
+        self._how = (
+            "it checked lazily" if self.stats.proxy_checks and self.interceptor else self._how
+        )
         self.proxy = planner.bound_proxy if "proxy" in parts.by_role else None
         return status
 
@@ -155,14 +170,22 @@ class Attached(PythonPlanner):
         if problem is None and (unbound or "stop" in parts):
             problem = ScriptProblem(space.si).between(starts, goals, definition)
             parts = {role: bound(role, component, problem) for role, component in parts.items()}
-        validator, self.proxy = UserValidator(space, interceptor.last_rejected), parts.get("proxy")
+        validator, self.proxy = UserValidator(space, interceptor), parts.get("proxy")
         earlier = self._earlier_path(solutions, space, validator, starts)
         # Informed planners fail on an ellipse whose foci coincide.
         arrived = [start for start in starts if goal.isSatisfied(space.to_state(start))]
         if arrived and minimises_length(definition):
             solutions.add(space.to_path(np.array([arrived[0]] * 2)), self.getName())
             return solutions.status()
-        self.graph.prepare_for(space, starts, self.proxy)
+        # Our own checkers prove whole motions, and are quicker at that than any choice of states.
+        is_lazy = self.components.is_lazy and not self.geometry
+        if is_lazy:
+            interceptor.time_checker(space.to_state(starts[0]))
+            self._how = "attach stepped aside, since the checker is too quick for it to pay"
+            is_lazy = not interceptor.is_quick or self.graph.grown_on is LAZY
+        else:
+            interceptor.is_quick = False
+        self.graph.prepare_for(space, starts, LAZY if is_lazy else self.proxy)
         endpoints = Endpoints(space, np.array(starts + goals), len(starts))
         with Query(None, validator, endpoints, budget, seed) as query:
             query.stop, query.problem = parts.get("stop"), problem
@@ -171,11 +194,16 @@ class Attached(PythonPlanner):
                 interceptor.report_to(query.mixture.note)
             limit = self.limit or TimeLimit(budget.spent, budget.deadline)
             injected = (samples, injection) if samples and injection else None
-            turns = Turns(self.planner, self.graph, query, self.proxy, interceptor, injected, limit)
+            given = self.planner, self.graph, query, self.proxy, interceptor, injected, limit
+            turns = (
+                LazyTurns(*given, experience=parts.get("experience")) if is_lazy else Turns(*given)
+            )
             turns.best = earlier
             query.lap("prepare")
             status = turns.take()
             self.graph.note_goal(space)
+            if isinstance(turns, LazyTurns) and not turns.stepped_aside:
+                self._how = "it checked lazily"
             if query.mixture:
                 query.mixture.report()
             if isinstance(samples, CostToGoSamples):

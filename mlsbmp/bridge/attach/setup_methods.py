@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
+from mlsbmp.bridge.attach.lazy_turns import steps_through_states
 from mlsbmp.bridge.attach.planner import Attached
 from mlsbmp.bridge.attach.wiring import wire
 from mlsbmp.bridge.constrained_space import scorer_in, script_space
@@ -18,6 +19,7 @@ from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_validator import UserValidator
 from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.lazy_search import LazySearch
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
 from mlsbmp.planners.core.tree_search import TreeSearch
@@ -81,6 +83,14 @@ class _AttachedSetup:
             scorer = scorer_in(space, proxy, before[[0, -1]], attached.interceptor)
             path.assign(space.to_path(_shortened_on(scorer, space, before, budget)))
             return
+        if attached.components.is_lazy and attached.interceptor and not attached.geometry:
+            validator = UserValidator(space, attached.interceptor)
+            if steps_through_states(validator, space) and minimises_length(
+                self.getProblemDefinition()
+            ):
+                budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
+                path.assign(space.to_path(_shortened_lazily(validator, space, before, budget)))
+                return
         valid = False
         try:
             self._before.simplifySolution(self, limit)
@@ -88,6 +98,13 @@ class _AttachedSetup:
         finally:
             if not valid:
                 path.assign(space.to_path(before))
+
+
+def _shortened_lazily(validator: Any, space: OmplSpace, path: Array, budget: Budget) -> Array:
+    with Query(None, validator, Endpoints(space, path[[0, -1]]), budget, 0) as query:
+        search = LazySearch(query, None)
+        found = search.path if len(path) > 2 and search.finished(path, is_valid=True) else None
+    return found if found is not None and space.length(found) < space.length(path) else path
 
 
 def _shortened_on(scorer: ProxyScorer, space: OmplSpace, path: Array, budget: Budget) -> Array:

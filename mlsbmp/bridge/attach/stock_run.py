@@ -21,6 +21,7 @@ from mlsbmp.bridge.attach.injection import (
     orders_samples,
 )
 from mlsbmp.bridge.attach.injectors import Injector, SampleSource
+from mlsbmp.bridge.attach.lazy_answers import LazyAnswers
 from mlsbmp.bridge.ends import can_sample, lists_states
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.slow_checks import Cutoff, SlowAnswers
@@ -29,7 +30,7 @@ from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.protocols import Array
 
-_SECONDS_BETWEEN_POLLS = 0.01
+_SECONDS_BETWEEN_POLLS, _SECONDS_ALONE = 0.01, 0.25
 _POLLS_BETWEEN_ESTIMATES = 64
 
 
@@ -51,8 +52,10 @@ class StockRun:
         ends: The known starts and goals, which no proxy judges and no sample overwrites.
         injected: The samples, with their way into the planner; or None.
         scorer: The proxy, or None for the user's checker.
+        lazy: In place of a proxy, the lazy checks.
 
     Attributes:
+        is_unpaid: Whether it was stopped since those cost more than they spared.
         stopped: Whether the planner was told to stop, rather than stopping by itself.
         is_out_of_time: Whether that was to keep the time limit, which may not be reached yet.
     """
@@ -65,7 +68,9 @@ class StockRun:
         ends: list[list[float]],
         injected: tuple[SampleSource, Injection] | None,
         scorer: Scorer | None,
+        lazy: LazyAnswers | None = None,
     ) -> None:
+        self._lazy, self.is_unpaid = lazy, False
         self._planner, self._space, self._ends = planner, space, ends
         self._interceptor = interceptor
         samples, kind = (injected[0], injected[1].value) if injected else (None, Injector)
@@ -97,26 +102,46 @@ class StockRun:
         self._should_stop, self._limit, self._allowance = should_stop, limit, allowance
         self._cutoff = Cutoff(lambda: guard.call(limit.is_reached))
         # Our checkers are quick, and their scene may be edited during the run.
-        remembers = self._scorer is None and world_revision(self._space.si) is None
+        exact = not (self._scorer or self._lazy)
+        # A quick checker is left alone, since anything around it would take as long as it does.
+        alone = exact and interceptor.is_quick and self._needs_no_answers()
+        remembers = exact and not alone and world_revision(self._space.si) is None
         interceptor.slow_answers = SlowAnswers(self._space.read) if remembers else None
         goal = self._goal
         if needs_valid_goal(self._planner) and can_sample(goal) and goal.maxSampleCount() > 1:
             self._definition.setGoal(ValidFirstGoal(self._space, goal, self._ends))
-        self._interceptor.listener = self
+        interceptor.listener, interceptor.is_direct = None if alone else self, alone
         poll: Any = weakref.WeakMethod(self._poll)  # AORRTC keeps its termination condition.
         try:
             with guard.running(), self._injector.installed(), self._undoing_aorrtc():
+                if alone and limit.deadline and type(self._planner) in (og.RRT, og.RRTConnect):
+                    return self._solve_until(limit.deadline)
                 if not isinstance(self._planner, og.PRM):
                     return self._planner.solve(ob.PlannerTerminationCondition(lambda: poll()()))
                 # Its second thread would deadlock on a condition in Python, so checks raise a flag.
                 self._halt = ob.plannerNonTerminatingCondition()
                 return self._planner.solve(self._halt)
         finally:
-            interceptor.listener = None
+            interceptor.listener, interceptor.is_direct = None, False
             if self._definition.getGoal() is not self._goal:
                 self._definition.setGoal(self._goal)
             if interceptor.slow_answers:
                 interceptor.slow_answers.start_recalling()
+
+    def _needs_no_answers(self) -> bool:
+        injects = type(self._injector) is not Injector
+        return not (injects or isinstance(self._planner, og.PRM | og.AORRTC) or self._may_get_stuck)
+
+    def _solve_until(self, deadline: float) -> Any:
+        """Let OMPL itself watch the time. The planner goes on with its trees after each pause."""
+        while True:
+            seconds = min(max(deadline - perf_counter(), 0.0), _SECONDS_ALONE)
+            status = self._planner.solve(ob.timedPlannerTerminationCondition(seconds))
+            timed_out = status == ob.PlannerStatus.TIMEOUT or (
+                status == ob.PlannerStatus.APPROXIMATE_SOLUTION
+            )
+            if not timed_out or self._is_over():
+                return status
 
     @contextlib.contextmanager
     def _undoing_aorrtc(self) -> Iterator[None]:
@@ -152,8 +177,10 @@ class StockRun:
         self.polls += 1
         if not self.polls % _POLLS_BETWEEN_ESTIMATES:
             self.is_out_of_time |= self._limit.is_near(self._planner, self.polls)
+            self.is_unpaid = self._lazy is not None and not self._lazy.pays(self.questions)
         self.stopped = (
             self.stopped
+            or self.is_unpaid
             or self.is_out_of_time
             or (self._first_path_only and self._definition.hasExactSolution())
             or self.polls + self.questions > self._allowance
@@ -195,10 +222,12 @@ class StockRun:
         injector = self._injector
         if injector.target is not None and injector.postpones(state):
             return True
-        if self._in_motion or not (self._scorer or injector.overwrites):
+        if self._in_motion or not (self._scorer or self._lazy or injector.overwrites):
             return self._interceptor.exact(state)
         self.questions += 1
         injector.overwrite(state)
+        if self._lazy and not injector.was_goal:
+            return self._lazy.state_valid(state)
         if (values := self._space.read(state)) in self._ends:
             return True
         if self._scorer and not injector.was_goal:
@@ -241,6 +270,9 @@ class StockRun:
         return unchecked is None or self._state_valid(unchecked)
 
     def _motion_valid(self, a: Any, b: Any, validator: Callable[[Any, Any], Any]) -> bool:
+        if lazy := self._lazy:
+            answer = lazy.motion_valid if lazy.judges_motions else validator
+            return self._guard.call(answer, a, b)
         if self._scorer:
             ends = np.array([self._space.read(a), self._space.read(b)])
             return self._guard.call(self._ask_proxy, self._scorer.motion_free, *ends)

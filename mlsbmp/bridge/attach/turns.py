@@ -18,6 +18,7 @@ from mlsbmp.bridge.attach.anytime import ANYTIME, Follower
 from mlsbmp.bridge.attach.injection import Injection, stock_class
 from mlsbmp.bridge.attach.injectors import SampleSource
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
+from mlsbmp.bridge.attach.lazy_answers import LazyAnswers
 from mlsbmp.bridge.attach.stock_run import StockRun
 from mlsbmp.bridge.constrained_space import scorer_in
 from mlsbmp.bridge.ends import least_length, minimises_length
@@ -89,6 +90,9 @@ class Turns:
         """Plan, leave only what is valid in the problem definition, and return OMPL's status."""
         query, follower, scorer = self._query, self._follower, self._scorer
         on_proxy, trusted = scorer, False
+        # These two check each edge of a new tree in the direction in which their path travels it.
+        plain = type(self._planner) in (og.RRT, og.RRTConnect) and self._graph.is_empty
+        self._was_checked = plain and self._interceptor.is_quick and not (scorer or self._injected)
         allowance = _FIRST_ALLOWANCE if scorer else math.inf
         inherited = not (scorer or self._graph.is_empty)
         # An optimising planner must not spend all its time on an old graph that may be wrong.
@@ -119,9 +123,15 @@ class Turns:
                 query.fallbacks += bool(on_proxy)
                 on_proxy, allowance = (None, allowance) if on_proxy else (scorer, 4 * allowance)
 
-    def _run(self, scorer: ProxyScorer | None, allowance: float) -> tuple[StockRun, Any]:
+    def _run(
+        self,
+        scorer: ProxyScorer | None,
+        allowance: float,
+        lazy: LazyAnswers | None = None,
+        grown_on: object = None,
+    ) -> tuple[StockRun, Any]:
         query, graph, injected = self._query, self._graph, self._injected
-        graph.grown_on = self._proxy if scorer else None
+        graph.grown_on = (self._proxy or scorer) if scorer else grown_on
         if isinstance(self._planner, og.AORRTC):  # Solving again would crash it.
             self._definition.clearSolutionPaths()
             self._planner.setup()
@@ -129,13 +139,14 @@ class Turns:
             self._planner.checkValidity()
         if injected and graph.has_old_sampler:
             injected = injected[0], Injection.OVERWRITE
-        run = StockRun(self._planner, self._space, self._interceptor, self._ends, injected, scorer)
+        given = self._planner, self._space, self._interceptor, self._ends, injected
+        run = StockRun(*given, scorer, lazy)
         status = run.solve(self._follower or query.budget.spent, self._limit, allowance)
         if self._follower:
             self._follower.look()
         query.lap("search")
         query.samples += run.polls
-        query.proxy_checks += run.questions if scorer else 0
+        query.proxy_checks += run.questions if scorer or lazy else 0
         return run, status
 
     def _is_at_its_best(self) -> bool:
@@ -162,17 +173,24 @@ class Turns:
             self._query.validator,
         )
 
-    def _verified(self, scorer: ProxyScorer | None, finished: bool) -> Array | None:
-        """Return the planner's exact solution, once the user's checker has accepted it."""
-        definition, query, space = self._definition, self._query, self._space
+    def _planners_path(self) -> Array | None:
+        """Return the planner's exact solution, if it has one that reaches the goal."""
+        definition, space = self._definition, self._space
         if not definition.hasExactSolution():
             return None
         path = space.from_path(definition.getSolutionPath())
         if path[0].tolist() not in self._starts:  # AORRTC leaves it out if it can see the goal.
             path = np.vstack([self._starts[0], path])
-        if not definition.getGoal().isSatisfied(space.to_state(path[-1])):
+        return path if definition.getGoal().isSatisfied(space.to_state(path[-1])) else None
+
+    def _verified(self, scorer: ProxyScorer | None, finished: bool) -> Array | None:
+        """Return the planner's exact solution, once the user's checker has accepted it."""
+        definition, query = self._definition, self._query
+        if (path := self._planners_path()) is None:
             return None
         query.endpoints.states, query.endpoints.start_count = path[[0, -1]], 1
+        if self._was_checked:
+            return path
         if scorer is None:
             query.simplify = False
             return verified(self._trees, None, path)

@@ -9,15 +9,16 @@ from mlsbmp.bridge.adapter import OmplPlanner
 from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.injection import Injection, needs_both_ways
 from mlsbmp.bridge.attach.planner import Attached
-from mlsbmp.bridge.constrained_space import script_space
+from mlsbmp.bridge.constrained_space import is_constrained, script_space
 from mlsbmp.bridge.ends import can_sample
-from mlsbmp.bridge.interceptor import CheckerInterceptor
+from mlsbmp.bridge.interceptor import CheckerInterceptor, set_up_again
+from mlsbmp.bridge.user_validator import steps_through
 from mlsbmp.bridge.validity import GeometryChecker
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
+from mlsbmp.planners.core import lazy_search, tree_search
 from mlsbmp.planners.core.components import binds
-from mlsbmp.planners.core.tree_search import KERNELS
 from mlsbmp.samplers.mixture import learns
 
 
@@ -29,8 +30,7 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
     present = attached.planner if is_set else present
     ours = planner is None and (present is None or attached.chose_planner)
     if ours:  # The choice depends on the goal, which may be set later.
-        planner = _default_planner(setup, components)
-        planner = present if type(planner) is type(present) else planner
+        planner = _default_planner(setup, components, present)
     elif planner is None:
         planner = present
     connect(attached, setup, setup.getProblemDefinition(), planner, components)
@@ -88,29 +88,37 @@ def _prepared(si: Any, definition: Any, planner: Any, components: Components) ->
     if not has_checker:
         raise InputError("the space has no validity checker yet; set one before attaching")
     components.prepare(planner, si)
-    load(*KERNELS, ask_python)
+    load(*(lazy_search if components.is_lazy else tree_search).KERNELS, ask_python)
     return injection
 
 
 def _take_over(owner: Any, attached: Attached, injection: Injection | None) -> None:
-    si, states, planner = attached.getSpaceInformation(), owner.getStateSpace(), attached.planner
-    projection = si.isSetup() and states.hasDefaultProjection() and states.getDefaultProjection()
+    si, planner = attached.getSpaceInformation(), attached.planner
     attached.interceptor = interceptor = attached.interceptor or CheckerInterceptor.of(owner)
     if injection is Injection.VALID_SAMPLER and interceptor.take_samples(si):
         attached.graph.has_old_sampler = planner.milestoneCount() > 0
     writes = injection in (Injection.OVERWRITE, Injection.STEER) or attached.graph.has_old_sampler
     on_proxy = "proxy" in attached.components.by_role
     interceptor.take_motions(si, always=on_proxy or writes or needs_both_ways(planner))
-    if not si.isSetup():
-        si.setup()
-        if projection:  # Setting up again replaces one that the user has registered.
-            states.registerDefaultProjection(projection)
+    set_up_again(si)
 
 
-def _default_planner(setup: Any, components: Components) -> Any:
+def _default_planner(setup: Any, components: Components, present: Any) -> Any:
+    """Choose a planner for a setup that has none; the present one, if that is of the same kind."""
     si, goal = setup.getSpaceInformation(), setup.getGoal()
     if (allocate := setup.getPlannerAllocator()) is not None:
-        return allocate(si)
+        return present if type(made := allocate(si)) is type(present) else made
+    kind: Any = og.RRTConnect if goal is None or can_sample(goal) else og.RRT
+    is_geometry = isinstance(si.getStateValidityChecker(), GeometryChecker)
     if components.by_role.keys() & {"cost_to_go", "stop"}:
-        return og.RRTstar(si)
-    return og.RRTConnect(si) if goal is None or can_sample(goal) else og.RRT(si)
+        kind = og.RRTstar
+    elif (
+        components.is_lazy
+        and kind is og.RRTConnect
+        and (is_geometry or steps_through(si))
+        and not is_constrained(si)
+    ):
+        name = "clearance-rrt" if is_geometry else "rrt-connect"
+        is_same = isinstance(present, OmplPlanner) and present.method.name == name
+        return present if is_same else OmplPlanner(si, name)
+    return present if type(present) is kind else kind(si)

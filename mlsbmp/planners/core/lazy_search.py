@@ -4,7 +4,7 @@ A candidate is checked more closely at each stage: coarsely before it is shorten
 the resolution, and last by the validator. So a wrong one is mostly found out after a few checks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from mlsbmp.collision.query_proxy import query_proxy_of
 from mlsbmp.planners.core import tree_search
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.tree_search import TreeSearch
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, Proxy
 from mlsbmp.verify.validator import Fault
 
 KERNELS = (*tree_search.KERNELS, *lazy_check.KERNELS)
@@ -26,7 +26,7 @@ _SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
 _FIRST_SAMPLES, _DETOUR_SAMPLES = 8192, 2048
 _MOST_REPAIRS = 32
 _THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
-_AFTER_A_CONTACT, _AFTER_A_FAILURE = 0.97, 0.5  # What the distance between checks shrinks by.
+_AFTER_A_CONTACT = 0.97  # What the distance between checks shrinks by.
 
 
 class LazySearch:
@@ -47,7 +47,11 @@ class LazySearch:
         self, query: Query, experience: Experience | None, trees: TreeSearch | None = None
     ) -> None:
         self.query, self.detours = query, 0
-        self.lazy = lazy = LazyCheck(query.space, query.validator, experience, query.seed)
+        validator = query.validator
+        test = getattr(validator, "state_test", lambda q: not validator.state_fault(q.copy()))
+        lazy = self.lazy = LazyCheck(
+            query.space, test, validator.resolution, experience, query.seed
+        )
         self.trees = trees or TreeSearch(query, STEP, uses_sampler=False)
         self.path: Array | None = None
         query.workspace.thrift = _THRIFT
@@ -58,7 +62,9 @@ class LazySearch:
         """Try what the experience suggests, and then search until the query is solved."""
         query, lazy, samples = self.query, self.lazy, _FIRST_SAMPLES
         query.lap("prepare")
-        solved = self._from_head_start() or any(self.finished(path) for path in self._recalled())
+        solved = self.from_head_start() or any(
+            self.finished(path) for path in lazy.recalled(query.start, query.goal, 1)
+        )
         while not (solved or query.done):
             lazy.trust(SEARCHING)
             if (path := self.trees.search(lazy.motion_check, samples)) is None:
@@ -70,38 +76,33 @@ class LazySearch:
     def distrust(self) -> None:
         """Check more closely from now on, as a candidate has come to nothing."""
         self.query.fallbacks += 1
-        self.lazy.tighten(_AFTER_A_FAILURE)
+        self.lazy.distrust()
 
     def close(self) -> None:
         """Count the lazy checks, and add what was learned to the experience."""
         self.query.proxy_checks += self.lazy.motion_check.calls
         self.lazy.keep(self.path)
 
-    def _from_head_start(self) -> bool:
+    def from_head_start(self, search: Callable[[Proxy], Array | None] | None = None) -> bool:
+        """Plan on the experience's proxy, by our search or a given one. Say if that solves it."""
         query, experience = self.query, self.lazy.experience
         if experience is None or (proxy := experience.trusted_head_start) is None:
             return False
         check = query_proxy_of(proxy, query.space, query.endpoints.states).motion_check
-        path = self.trees.search(check, min(_DETOUR_SAMPLES, query.samples_left // 2))
+        samples = min(_DETOUR_SAMPLES, query.samples_left // 2)
+        path = search(proxy) if search else self.trees.search(check, samples)
         solved = path is not None and self.finished(query.shortened_on(check, path), is_short=True)
         experience.judge_head_start(solved and not self.detours)
         query.proxy_checks += check.calls
         return solved
 
-    def _recalled(self) -> Iterator[Array]:
-        """Yield the path of the most similar earlier query, with the ends of this one."""
-        query, experience = self.query, self.lazy.experience
-        for path in experience.similar_paths(query.start, query.goal, 1) if experience else ():
-            inner = query.space.clipped(path[1:-1])
-            yield np.concatenate([query.start[None], inner, query.goal[None]])
-
-    def finished(self, path: Array, is_short: bool = False) -> bool:
+    def finished(self, path: Array, is_short: bool = False, is_valid: bool = False) -> bool:
         """Repair, shorten and offer a path that may collide. Say whether it has become valid."""
         query, lazy, found = self.query, self.lazy, path
         is_short = is_short or not query.simplify
         for _ in range(_MOST_REPAIRS):
             lazy.trust(SHORTENING)
-            fault = lazy.fault(found)
+            fault = None if is_valid and found is path else lazy.fault(found)
             if not (fault or is_short):
                 found, is_short = query.shortened_on(lazy.motion_check, found), True
             if not (fault := fault or lazy.close_fault(found) or self._offer(found)):

@@ -241,8 +241,11 @@ class Query:
         self._record(cost)
 
     def _record(self, cost: float) -> None:
-        seconds = perf_counter() - self.budget.began
-        self.progress.append(Improvement(seconds, self.samples, self.vertices, cost))
+        self.progress.append(self.improvement(cost))
+
+    def improvement(self, cost: float) -> Improvement:
+        """Return the record of a cost that has been reached just now."""
+        return Improvement(perf_counter() - self.budget.began, self.samples, self.vertices, cost)
 
     def give_up(self, message: str, status: Status = Status.NO_PATH) -> None:
         """End the query unsolved, for a reason other than its budget."""

@@ -32,7 +32,7 @@ class OmplClassPlanner(FunctionPlanner):
         setup, seconds = query.problem.simple_setup(query.problem.margin), query.budget.seconds
         setup.setPlanner(planner := self._code(si := setup.getSpaceInformation(), **self._settings))
         if stock_class(planner).__name__ in PLANNERS:  # OMPL's own need this to keep a time limit.
-            attach(setup).limit = TimeLimit.after(seconds, frees_graph=True)
+            attach(setup, lazy=False).limit = TimeLimit.after(seconds, frees_graph=True)
         setup.setup()
         setup.solve(ob.timedPlannerTerminationCondition(min(seconds, 1e9)))
         solved = setup.haveExactSolutionPath()

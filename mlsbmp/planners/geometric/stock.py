@@ -78,7 +78,7 @@ class _StockPlanner(Planner):
             setup = self._setup(query, line)
             roles = ("sampler", "proxy", "cost_to_go", "stop")
             parts = map(self.component, roles)
-            attached = attach(setup, *parts, seed=query.seed)
+            attached = attach(setup, *parts, seed=query.seed, lazy=False)
             attached.bound_to = query.problem
             attached.limit = TimeLimit(budget.spent, budget.deadline, frees_graph=True)
             query.lap("prepare")

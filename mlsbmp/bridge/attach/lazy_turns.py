@@ -1,0 +1,200 @@
+"""One query for a stock planner that is attached with lazy checks.
+
+The planner searches on the lazy checks, and its path is repaired, shortened and verified. If that
+comes to nothing, it is cleared and searches on closer checks, in the end on all of them. An optimal
+planner is paused ever more seldom, and goes on unless its path has proved to be far from valid.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from ompl import base as ob
+from ompl import geometric as og
+
+from mlsbmp.bridge.attach.anytime import ANYTIME
+from mlsbmp.bridge.attach.injection import INJECTIONS, needs_both_ways, orders_samples, stock_class
+from mlsbmp.bridge.attach.lazy_answers import LazyAnswers, LazyStates, OnlineSamples
+from mlsbmp.bridge.attach.stock_run import StockRun
+from mlsbmp.bridge.attach.turns import Turns
+from mlsbmp.bridge.ends import minimises_length
+from mlsbmp.bridge.interceptor import set_up_again
+from mlsbmp.bridge.user_validator import UserValidator
+from mlsbmp.collision.online.check import SEARCHING, SHORTENING
+from mlsbmp.collision.online.experience import Experience
+from mlsbmp.collision.query_proxy import ProxyScorer
+from mlsbmp.planners.core.lazy_search import LazySearch
+from mlsbmp.protocols import Array, Proxy
+
+LAZY = "lazy checks"
+"""What a ``KeptGraph`` was grown on."""
+_FIRST_PAUSE, _HEAD_START = 64, 4096  # Iterations and checks.
+_MISLED = 1.02  # How much dearer than the planner's path its repair may be.
+
+
+def steps_through_states(validator: UserValidator, space: Any) -> bool:
+    """Say whether our compiled code can follow a script's motions, and so check and repair them."""
+    return validator.resolution is not None and bool(space.flat or space.compiled)
+
+
+class LazyTurns(Turns):
+    """Takes the arguments of ``Turns``, with no proxy; and then the experience, or None.
+
+    Attributes:
+        stepped_aside: Whether the lazy checks were given up, as they cost more than they spared.
+    """
+
+    def __init__(self, *arguments: Any, experience: Experience | None) -> None:
+        super().__init__(*arguments)
+        query, space, interceptor = self._query, self._space, self._interceptor
+        self._search: LazySearch | None = None
+        states = None
+        if steps_through_states(query.validator, space):
+            self._search = LazySearch(query, experience)
+        else:
+            states = LazyStates(space, space.resolution, interceptor.timed, experience, query.seed)
+        self._lazy = states.lazy if states else self._search.lazy  # type: ignore[union-attr]
+        self._answers = LazyAnswers(self._lazy, space, interceptor, states)
+        self._samples: OnlineSamples | None = None
+        self._last_path: Array | None = None
+        self.stepped_aside = False
+        planner = self._planner
+        grows_trees = isinstance(planner, og.RRT | og.RRTConnect | og.RRTstar)
+        if self._search and grows_trees and not (self._injected or orders_samples(planner)):
+            self._samples = OnlineSamples(self._lazy, query.start, query.goals, query.seed)
+            self._injected = self._samples, INJECTIONS[stock_class(planner)][not space.flat]
+
+    def take(self) -> Any:
+        query, lazy, si = self._query, self._lazy, self._space.si
+        query.simplify, query.records_offers = minimises_length(self._definition), False
+        if self._search:
+            self._interceptor.take_motions(si, always=True)
+            set_up_again(si)
+            self._search.from_head_start(self._search_on)
+        status = self._improve()
+        if self._samples:
+            query.learned_samples += self._samples.drawn
+        query.proxy_checks += lazy.motion_check.calls
+        lazy.keep(self.best)
+        return status
+
+    def _search_on(self, proxy: Proxy) -> Array | None:
+        """Return the planner's path on the head start's proxy, which has yet to be verified."""
+        self._restart()
+        scorer = ProxyScorer(proxy, self._space, self._query.endpoints.states)
+        self._run(scorer, _HEAD_START)
+        path = self._planners_path()
+        self._restart()
+        if path is not None:
+            self._query.endpoints.states, self._query.endpoints.start_count = path[[0, -1]], 1
+        return path
+
+    def _improve(self) -> Any:
+        query, follower, planner = self._query, self._follower, self._planner
+        pauses = isinstance(planner, (*ANYTIME, og.PRM))
+        allowance, progress = _FIRST_PAUSE if pauses else math.inf, []
+        status = ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
+        if self._search:
+            self._keep(self._search.path)
+            query.workspace.thrift = 1.0 if follower else query.workspace.thrift
+        is_done = self.best is not None and self._search and self._search.path is self.best
+        is_done = is_done and not pauses
+        while not is_done:
+            run, status = self._run_lazily(allowance)
+            before, holds = self.best, self._finish()
+            if follower and self.best is not before:
+                progress.append(query.improvement(self._space.length(self.best)))
+            is_done = (holds and not run.stopped and not follower) or self._is_content()
+            if query.budget.spent() or run.is_out_of_time:
+                break
+            if not (run.stopped or self._definition.hasExactSolution()):
+                break  # It has given up by itself, although lazy checks hide no passage.
+            if holds is False or not run.stopped or self._is_at_its_best():
+                self._distrust(is_done)
+            allowance *= 1.5
+        query.progress[:] = progress
+        return self._concluded(status)
+
+    def _is_content(self) -> bool:
+        if (follower := self._follower) is None or self.best is None:
+            return False
+        return follower.content or self._space.length(self.best) <= follower.short_enough
+
+    def _distrust(self, is_done: bool) -> None:
+        if not is_done:
+            self._query.fallbacks += 1
+            self._lazy.distrust()
+            self._restart()
+            if self._follower:
+                self._follower.forget()
+
+    def _run_lazily(self, allowance: float) -> tuple[StockRun, Any]:
+        self._lazy.trust(SHORTENING if self._follower or not self._search else SEARCHING)
+        if not self.stepped_aside:
+            self._answers.begin()
+            run, status = self._run(None, allowance, self._answers, LAZY)
+            if not run.is_unpaid:
+                return run, status
+            self.stepped_aside = True
+            if self._samples:
+                self._injected = None
+            if not (self._injected or needs_both_ways(self._planner)):
+                self._interceptor.release_motions(self._space.si)
+        return self._run(None, allowance, None, self._graph.grown_on)
+
+    def _finish(self) -> bool | None:
+        """Make a valid path of the planner's, and say whether that is about as good.
+
+        Returns:
+            None if the planner has no new path.
+        """
+        path, search = self._planners_path(), self._search
+        if path is None or np.array_equal(path, self._last_path):
+            if search and self._follower and self.best is not None and self._is_gaining:
+                self._is_gaining = self._finished(self.best) is self.best
+            return None if path is None or self._holds is None else self._holds
+        if self._samples:
+            self._samples.is_on = False  # They help to find a path, not to improve it.
+        self._last_path, found = path, self._finished(path)
+        self._is_gaining = found is not None and found is self.best
+        length = self._space.length
+        self._holds = found is not None and not (
+            self._follower and length(found) > _MISLED * length(path)
+        )
+        return self._holds
+
+    _holds: bool | None = None
+    _is_gaining = False
+
+    def _finished(self, path: Array) -> Array | None:
+        query, search = self._query, self._search
+        query.endpoints.states, query.endpoints.start_count = path[[0, -1]], 1
+        if search:
+            found = search.path if search.finished(path) else None
+        else:
+            self._interceptor.last_rejected()
+            found = None if query.offer(path) else path
+            if found is None and (rejected := query.validator.rejected) is not None:
+                self._lazy.learn(np.array(rejected), False)
+        self._keep(found)
+        return found
+
+    def _keep(self, path: Array | None) -> None:
+        if path is not None and (self.best is None or self._is_cheaper(path, self.best)):
+            self.best = path
+            self.shortened = path if self._search and self._query.simplify else None
+
+    def _concluded(self, status: Any) -> Any:
+        """Leave the best path in the problem; or the valid part of an approximate one."""
+        definition, space = self._definition, self._space
+        if self.best is None and definition.hasApproximateSolution():
+            path, goal = space.from_path(definition.getSolutionPath()), definition.getGoal()
+            if len(path) and (fault := self._query.validator.fault(path)):
+                definition.clearSolutionPaths()
+                status = ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
+                if fault.edge and isinstance(goal, ob.GoalRegion):
+                    gap = goal.distanceGoal(space.to_state(path[fault.edge]))
+                    part = space.to_path(path[: fault.edge + 1])
+                    definition.addSolutionPath(part, True, gap, self._planner.getName())
+                    status = ob.PlannerStatus(True, True)
+        return self._conclude(status, exact=True)
