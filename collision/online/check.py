@@ -52,8 +52,9 @@ _UNIT, _LEAST_STEPS, _MOST_STEPS = 1 / 64, 1.5, 32  # Of the extent; and in step
 _REMEMBERED = 2048  # States of each outcome, during one query.
 _CONTRADICTS, _DOUBTS = 0.7, {BLOCKED: 1.4, FREE: 0.5}  # In units.
 _BEND, _AROUND_STUCK = 0.4, 0.06  # In units; and as a share of each column's range.
+_TURNING = 0.35  # A half turn moves a body far less than crossing its room does.
 _EDGES_AT_ONCE = MOST_PROBES // 8
-_MICROSECONDS = 257  # The checker may be slow, so each motion asks the clock.
+_MICROSECONDS = 60  # Which has every fifth motion ask the clock, as the checker may be slow.
 
 
 def tests_states(validator: Any) -> bool:
@@ -97,6 +98,7 @@ class LazyCheck:
         self.state = lazy = LazyState(Metric(d), width)
         if not space.flat:
             lazy.metric.follow(measured, width)
+        lazy.turning = 1.0 if measured is space else _TURNING
         lazy.extent = extent = measured.extent or 1.0
         lazy.origin, lazy.resolution = reserve(F64, width), step * extent
         kernels.set_origin(lazy, space.bounds[:, 0].copy())
@@ -217,5 +219,5 @@ def _in_equal_steps(space: Space) -> Space:
         return space
     kernel, product = space.compiled
     measured = copy.copy(space)
-    measured.compiled, measured.extent = (kernel, product.in_equal_steps(space.bounds)), 1.0
+    measured.compiled, measured.extent = (kernel, product.in_equal_steps(space.bounds, _TURNING)), 1.0
     return measured

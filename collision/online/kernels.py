@@ -54,6 +54,7 @@ class LazyState(Struct):
         ("known", Outcomes * 4),  # Blocked and free: of this query, and then of earlier ones.
         ("resolution", F64),
         ("extent", F64),  # Of the space. This and all distances here are in the metric's units.
+        ("turning", F64),  # What angles count by in the embedding, against the metric.
         ("reach", F64),  # A free state vouches for those within this distance,
         ("ratio", F64),  # and within this share of their distance from a blocked state.
         ("ask", ctypes.py_object),  # Returns whether ``state`` is free.
@@ -142,6 +143,19 @@ def _recall(lazy: Ptr, first: int, end: int) -> None:
 
 
 @routine
+def _embedded_step(lazy: Ptr, a: Ptr, b: Ptr, steps: int) -> float:
+    """Return about how far the embedding moves in one of the steps of a motion."""
+    if not lazy.metric.curved or lazy.turning == 1 or not steps:
+        return lazy.resolution
+    first, square = stack_doubles(lazy.width), 0.0
+    copy(embedded(lazy.metric, a), lazy.width, first)
+    last = embedded(lazy.metric, b)
+    for k in range(lazy.width):
+        square += (last[k] - first[k]) ** 2
+    return max(math.sqrt(square) / steps, lazy.turning * lazy.resolution)
+
+
+@routine
 def _lay_probes(lazy: Ptr, path: Ptr, edges: int) -> int:
     """Put probes along a path, on states that OMPL would check, and return how many."""
     metric, d, count = lazy.metric, lazy.metric.dimension, 0
@@ -151,7 +165,8 @@ def _lay_probes(lazy: Ptr, path: Ptr, edges: int) -> int:
         a, b, first = path + edge * d, path + (edge + 1) * d, count
         steps = int(min(math.ceil(distance(metric, a, b) / lazy.resolution), 1e9))
         room = (MOST_PROBES - count) // (edges - edge) - 2
-        stride = max(int(min(lazy.reach / 2 / lazy.resolution, 1e9)), steps // room + 1)
+        pitch = lazy.reach / 2 / (_embedded_step(lazy, a, b, steps) + 1e-300)
+        stride = max(int(min(pitch, steps + 1.0)), steps // room + 1)
         for j in range(0, steps + stride, stride):
             probe = lazy.probes + count
             probe.edge, probe.fraction = edge, min(j, steps) / max(steps, 1)

@@ -149,7 +149,7 @@ def _factors(space: Any, weight: float = 1.0, first: int = 0) -> list[Factor] | 
     """Return a space's factors; or None if it has distances or motions of its own."""
     if type(space) in _SIMPLE:
         kind = {ob.SO2StateSpace: ANGLE, ob.SO3StateSpace: ROTATION}.get(type(space), REALS)
-        return [Factor(kind, first, space.getDimension() + (kind == ROTATION), weight)]
+        return [Factor(kind, first, space.getDimension() + (kind == ROTATION), weight, weight)]
     if type(space) not in (ob.CompoundStateSpace, ob.SE2StateSpace, ob.SE3StateSpace):
         return None
     found: list[Factor] = []

@@ -14,9 +14,9 @@ _SAME_ROTATION = 1 - 1e-9  # Above this dot product, OMPL takes two quaternions 
 
 
 class Factor(Struct):
-    """One subspace: its kind, its columns, and the weight of its distance in the sum."""
+    """One subspace: its kind, its columns, and the weights of its distance and its embedding."""
 
-    _fields_ = (("kind", I64), ("first", I64), ("size", I64), ("weight", F64))
+    _fields_ = (("kind", I64), ("first", I64), ("size", I64), ("weight", F64), ("scale", F64))
 
 
 class Product(Struct):
@@ -35,12 +35,16 @@ class Product(Struct):
         width = sum((factor.size, 2, 9)[factor.kind] for factor in factors)
         return cls(table(Factor, factors), len(factors), sum(f.size for f in factors), width)
 
-    def in_equal_steps(self, bounds: Array) -> "Product":
-        """Return one in which each factor has the extent 1, and only the longest move counts."""
+    def in_equal_steps(self, bounds: Array, turning: float) -> "Product":
+        """Return one in which each factor has the extent 1, and only the longest move counts.
+
+        In its embedding, angles and rotations count by a further factor, ``turning``.
+        """
         factors = [Factor.from_buffer_copy(self.factors[k]) for k in range(self.count)]
         for factor in factors:
             low, high = bounds[factor.first : factor.first + factor.size].T.tolist()
             factor.weight = 1 / ((math.dist(low, high) or 1.0), math.pi, math.pi / 2)[factor.kind]
+            factor.scale = factor.weight * (1.0 if factor.kind == REALS else turning)
         product = self.of(factors)
         product.takes_largest = True
         return product
@@ -92,7 +96,7 @@ def _blend(factor: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> None:
 @routine
 def _embed(factor: Ptr, a: Ptr, out: Ptr) -> int:
     """Write a point whose small distances are the factor's own, and return its size."""
-    weight = factor.weight
+    weight = factor.scale
     if factor.kind == REALS:
         for k in range(factor.size):
             out[k] = weight * a[k]

@@ -90,9 +90,6 @@ class Turns:
         """Plan, leave only what is valid in the problem definition, and return OMPL's status."""
         query, follower, scorer = self._query, self._follower, self._scorer
         on_proxy, trusted = scorer, False
-        # These two check each edge of a new tree in the direction in which their path travels it.
-        plain = type(self._planner) in (og.RRT, og.RRTConnect) and self._graph.is_empty
-        self._was_checked = plain and self._interceptor.is_quick and not (scorer or self._injected)
         allowance = _FIRST_ALLOWANCE if scorer else math.inf
         inherited = not (scorer or self._graph.is_empty)
         # An optimising planner must not spend all its time on an old graph that may be wrong.
@@ -189,8 +186,6 @@ class Turns:
         if (path := self._planners_path()) is None:
             return None
         query.endpoints.states, query.endpoints.start_count = path[[0, -1]], 1
-        if self._was_checked:
-            return path
         if scorer is None:
             query.simplify = False
             return verified(self._trees, None, path)

@@ -62,13 +62,14 @@ def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
         copy(workspace.path, d, sample)
         return
     node = seldom_used(tree, random) if local else int(uniform(random) * tree.count)
+    width = workspace.local_width if local else 1.0
     for k in range(d):
         low, high = limits[2 * k], limits[2 * k + 1]
         middle = tree.states[node * d + k] if local else (low + high) / 2
-        sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low), low), high)
+        sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low) * width, low), high)
     for k in range(d if workspace.metric.rotations else 0):
         if workspace.metric.rotations >> k & 1:
-            _draw_rotation(random, tree.states + (node * d + k), _NEAR * local, sample + k)
+            _draw_rotation(random, tree.states + (node * d + k), _NEAR * local / width, sample + k)
 
 
 @routine

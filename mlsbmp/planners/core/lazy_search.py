@@ -24,6 +24,7 @@ STEP = 1 / 20
 """The longest extension of a search on lazy checks, as a share of the space's extent."""
 _SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
 _FIRST_SAMPLES, _DETOUR_SAMPLES = 8192, 2048
+_LOCAL_WIDTH = 0.3
 _MOST_REPAIRS = 32
 _THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
 _AFTER_A_CONTACT = 0.97  # What the distance between checks shrinks by.
@@ -55,6 +56,7 @@ class LazySearch:
         self.trees = trees or TreeSearch(query, STEP, uses_sampler=False)
         self.path: Array | None = None
         query.workspace.thrift = _THRIFT
+        query.workspace.local_width = 1.0 if query.space.flat else _LOCAL_WIDTH
         for end in query.endpoints.states:
             lazy.learn(end, True)
 

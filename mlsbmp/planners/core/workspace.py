@@ -28,6 +28,7 @@ class Workspace(Struct):
         ("learned", I64),  # Waypoints that a sampler proposed.
         ("replaced", I64),  # Its answers that were no numbers.
         ("local_share", F64),  # The share of them that is drawn around a node.
+        ("local_width", F64),  # How far around, as a share of each column's range.
         ("supplied", F64),  # The share of the others that comes from Python.
         ("textbook", I64),  # If set, the trees take turns, and connect by ordinary steps.
         ("thrift", F64),  # How many times the usual gain a shortcut has to promise.
@@ -49,7 +50,8 @@ class Workspace(Struct):
             workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
             workspace.shape = d, width
-        workspace.random.state, workspace.thrift = seed, 1.0
+        workspace.random.state = seed
+        workspace.thrift = workspace.local_width = 1.0
         if not space.flat:
             workspace.metric.follow(space, width)
         return workspace
