@@ -49,10 +49,10 @@ SEARCHING, SHORTENING = Trust(1.7, 0.5), Trust(1.0, 0.5)
 REPAIRING, FINISHING = Trust(0.7, 0.5), Trust(1 / 3, 0.3)
 
 _UNIT, _LEAST_STEPS, _MOST_STEPS = 1 / 64, 1.5, 32  # Of the extent; and in steps of the resolution.
-_REMEMBERED = 2048  # States of each outcome, during one query.
+_REMEMBERED = 1024  # States of each outcome, during one query.
 _CONTRADICTS, _DOUBTS = 0.7, {BLOCKED: 1.4, FREE: 0.5}  # In units.
-_BEND, _AROUND_STUCK = 0.4, 0.06  # In units; and as a share of each column's range.
-_TURNING = 0.35  # A half turn moves a body far less than crossing its room does.
+_BEND = 0.4  # In units.
+_TURNING = 0.25  # A half turn moves a body far less than crossing its room does.
 _EDGES_AT_ONCE = MOST_PROBES // 8
 _MICROSECONDS = 60  # Which has every fifth motion ask the clock, as the checker may be slow.
 
@@ -182,15 +182,13 @@ class LazyCheck:
             return None
         return np.concatenate([path[: before + 1], corner[None], path[after:]])
 
-    def near_stuck(self) -> Array:
-        """Return a (d,) sample about a state from which a motion was lately blocked.
+    def draw_near_stuck(self, sample: Array) -> bool:
+        """Write a (d,) sample about a state from which a motion was lately blocked, if any was.
 
         That is the dynamic domain of Yershova et al. (2005): a tree that is boxed in is hardly
         ever extended by uniform samples.
         """
-        sample = np.empty(self._space.dimension)
-        steps.draw_near_stuck(self.state, self._random, self._space.bounds, _AROUND_STUCK, sample)
-        return sample
+        return steps.draw_near_stuck(self.state, self._random, self._space.bounds, sample)
 
     def keep(self, path: Array | None) -> None:
         """Add what this query has taught, and its valid path, to the experience."""
@@ -219,5 +217,8 @@ def _in_equal_steps(space: Space) -> Space:
         return space
     kernel, product = space.compiled
     measured = copy.copy(space)
-    measured.compiled, measured.extent = (kernel, product.in_equal_steps(space.bounds, _TURNING)), 1.0
+    measured.compiled, measured.extent = (
+        (kernel, product.in_equal_steps(space.bounds, _TURNING)),
+        1.0,
+    )
     return measured

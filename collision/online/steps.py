@@ -10,6 +10,7 @@ from mlsbmp.planners.core.metric import blend, distance
 from mlsbmp.protocols import Array
 
 _TRIES = 8
+_AROUND_STUCK = 0.07  # As a share of each column's range.
 _LONGEST = 8.0  # Times its step: the most that a bend may add. A car may have to drive a loop.
 
 
@@ -27,15 +28,18 @@ def _displace(metric: Ptr, limits: Ptr, state: Ptr, step: Ptr, size: float, out:
         out[k] = min(max(out[k], limits[2 * k]), limits[2 * k + 1] - margin)
 
 
-@kernel(LazyState, Random, ROWS, FLOAT, OUT_ROW)
-def draw_near_stuck(lazy: Ptr, random: Ptr, bounds: Array, size: float, out: Array) -> None:
-    """Write a sample about a state from which a motion was blocked. There has to be one."""
+@kernel(LazyState, Random, ROWS, OUT_ROW)
+def draw_near_stuck(lazy: Ptr, random: Ptr, bounds: Array, out: Array) -> bool:
+    """Write a sample about a state from which a motion was blocked; or say that none was."""
+    if not lazy.stuck_count:
+        return False
     d = lazy.metric.dimension
     step, which = stack_doubles(d), int(uniform(random) * min(lazy.stuck_count, MOST_STUCK))
     for k in range(d):
         step[k] = normal(random)
-    size *= 0.3 + 1.4 * uniform(random)
+    size = _AROUND_STUCK * (0.3 + 1.4 * uniform(random))
     _displace(lazy.metric, data(bounds), lazy.stuck + which * d, step, size, data(out))
+    return True
 
 
 @kernel(LazyState, Random, ROWS, ROWS, FLOAT, FLOAT, OUT_ROW)

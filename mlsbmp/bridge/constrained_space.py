@@ -63,11 +63,8 @@ class ConstrainedSpace(AmbientSpace):
         Returns:
             (n, d) states; or None if OMPL finds no way along the manifold.
         """
-        before, interceptor.listener = interceptor.listener, (walk := _Walk(self))
-        try:
+        with interceptor.answered_by(walk := _Walk(self)):
             arrives = validator_in_force(self.si).checkMotion(self.to_state(a), self.to_state(b))
-        finally:
-            interceptor.listener = before
         return np.array([a, *walk.states, b]) if arrives else None
 
 

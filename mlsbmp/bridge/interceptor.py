@@ -5,19 +5,19 @@ see OMPL's hold on a validator, so that keeps no more than a weak reference to t
 """
 
 import atexit
+import contextlib
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any, Protocol
 
 from ompl import base as ob
 
+from mlsbmp.bridge.projections import keeping_projection
 from mlsbmp.bridge.slow_checks import SlowAnswers
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.user_checker import checker_function
-
-_TRIALS, _QUICK, _CLEARLY_SLOW = 4, 2e-6, 300e-6  # Calls; and seconds for one.
 
 
 class Listener(Protocol):
@@ -67,6 +67,15 @@ class CheckerInterceptor:
         holder = holder._interceptor if isinstance(holder, _Checker) else holder
         return holder if isinstance(holder, cls) else cls(owner, test)
 
+    @contextlib.contextmanager
+    def answered_by(self, listener: Listener) -> Iterator[None]:
+        """Let a listener answer the questions that are asked in the block."""
+        before, self.listener = self.listener, listener
+        try:
+            yield
+        finally:
+            self.listener = before
+
     def valid(self, state: Any) -> bool:
         if self.is_direct:
             self.checks += 1
@@ -99,18 +108,8 @@ class CheckerInterceptor:
 
     @property
     def seconds_a_check(self) -> float:
-        """The mean time of the calls that went through ``timed``."""
-        return self.seconds / max(self._timed_checks, 1)
-
-    def time_checker(self, state: Any) -> None:
-        """Find out anew whether the checker ``is_quick``, by a few calls on a valid state."""
-        least, self._timed_checks = math.inf, 0
-        for _ in range(_TRIALS):
-            self.seconds = 0.0
-            self.timed(state)
-            if (least := min(least, self.seconds)) < _QUICK or least > _CLEARLY_SLOW:
-                break
-        self.seconds, self._timed_checks, self.is_quick = least, 1, least < _QUICK
+        """The mean time of the calls that went through ``timed``; infinite if there was none."""
+        return self.seconds / self._timed_checks if self._timed_checks else math.inf
 
     def ask(self, test: Callable[..., Any], *states: Any) -> bool:
         """Put a question to the user's checker or validator."""
@@ -175,11 +174,8 @@ class CheckerInterceptor:
 def set_up_again(si: Any) -> None:
     """Set a space up if a stand-in has undone that. That would replace the user's projection."""
     if not si.isSetup():
-        states = si.getStateSpace()
-        projection = states.hasDefaultProjection() and states.getDefaultProjection()
-        si.setup()
-        if projection:
-            states.registerDefaultProjection(projection)
+        with keeping_projection(si.getStateSpace()):
+            si.setup()
 
 
 def _is_ompls(validator: Any) -> bool:

@@ -57,7 +57,7 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
             shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]
             return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)), *sorted(forbidden))
-        case Problem() if not (dataclasses.is_dataclass(value) and _is_installed(type(value))):
+        case Problem() if not _is_told_by_fields(type(value)):
             return _stamp(type(value).__name__, inner(value.definition()))
         case MobileRobot() | bytes() | range() | complex():
             return repr(value)
@@ -86,6 +86,12 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
         case _ if inspect.ismethod(value):
             return inner((value.__self__, value.__name__))
     return _stamp(type(value).__name__, inner(type(value)), inner(_state(value)))
+
+
+def _is_told_by_fields(kind: Any) -> bool:
+    """Say whether a class of problems is an installed dataclass with no definition of its own."""
+    plain = kind.definition is Problem.definition and dataclasses.is_dataclass(kind)
+    return plain and _is_installed(kind)
 
 
 def _stamp(name: str, *parts: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from ompl import base as ob
 
 from mlsbmp.bridge.attach.planner import Attached
-from mlsbmp.bridge.attach.wiring import connect
+from mlsbmp.bridge.attach.wiring import connect, solved_by
 from mlsbmp.errors import InputError
 
 
@@ -43,5 +43,5 @@ class AttachedPlanner(Attached):
     def solve(self, until: float | Callable[[], bool]) -> Any:
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem yet; call setProblemDefinition first")
-        connect(self, self.getSpaceInformation(), definition, self.planner, self.components)
-        return super().solve(until)
+        given, solve = (self, self.getSpaceInformation(), definition, self.planner), super().solve
+        return solved_by(self, lambda: connect(*given, self.components, True), lambda: solve(until))

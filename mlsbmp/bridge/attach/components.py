@@ -31,12 +31,14 @@ class Components:
     Attributes:
         by_role: The sampler, proxy, cost_to_go, stop and experience, as far as they were given.
         is_lazy: Whether the planner is to search on lazy checks.
+        may_step_aside: Whether those are to be left out where they would not pay.
     """
 
     by_role: Mapping[str, Any]
     uniform_share: float | None
     seed: int | None
     is_lazy: bool = False
+    may_step_aside: bool = False
 
     def check(self, planner: Any, space: Layout, definition: Any) -> Injection | None:
         """Refuse what cannot work, and return the way of the samples into a stock planner."""

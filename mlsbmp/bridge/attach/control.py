@@ -13,10 +13,11 @@ from mlsbmp.bridge.attach.control_planner import AttachedControl
 from mlsbmp.bridge.attach.control_propagator import PropagatorInterceptor
 from mlsbmp.bridge.attach.control_steering import check_steering, sensor_for
 from mlsbmp.bridge.ends import can_sample
-from mlsbmp.bridge.interceptor import CheckerInterceptor
-from mlsbmp.bridge.projections import keeping_projection
+from mlsbmp.bridge.interceptor import CheckerInterceptor, set_up_again
 from mlsbmp.bridge.spaces import OmplSpace
+from mlsbmp.collision.online import check as lazy_check
 from mlsbmp.errors import InputError
+from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.components import binds, check_component
 
 _STOCK = (oc.RRT, oc.EST, oc.KPIECE1, oc.Syclop)
@@ -52,6 +53,7 @@ def _wire(setup: Any, planner: Any, components: Components) -> AttachedControl:
     is_stock = not isinstance(planner, OmplPlanner)
     if is_stock and (is_new or planner is not attached.planner):
         components.prepare(planner, si)
+        load(*lazy_check.KERNELS * components.is_lazy)
         sensor_for(parts.get("steering"), space)  # Which compiles, before any clock starts.
 
     if attached.planner is not planner:
@@ -60,9 +62,8 @@ def _wire(setup: Any, planner: Any, components: Components) -> AttachedControl:
         planner.setProblemDefinition(setup.getProblemDefinition())
     attached.components, attached.chose_planner = components, chosen
     if is_stock and si.getStateValidityChecker() is not attached.checker:
-        with keeping_projection(setup.getStateSpace()):
-            attached.interceptor = CheckerInterceptor.of(setup)
-            si.setup()
+        attached.interceptor = CheckerInterceptor.of(setup)
+        set_up_again(si)
         attached.checker = si.getStateValidityChecker()
     installed = attached.propagator and attached.propagator.is_installed_in
     if is_stock and "steering" in parts and not (installed and installed(si)):

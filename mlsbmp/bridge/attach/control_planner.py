@@ -15,7 +15,9 @@ from mlsbmp.bridge.attach.control_run import ControlRun, StateTest
 from mlsbmp.bridge.attach.control_steering import SteeredExtensions, check_steering
 from mlsbmp.bridge.attach.cost_to_go_samples import CostToGoSamples
 from mlsbmp.bridge.attach.injectors import SampleSource
-from mlsbmp.bridge.attach.planner import Attached
+from mlsbmp.bridge.attach.lazy_answers import LazyStates
+from mlsbmp.bridge.attach.planner import LAZILY, Attached
+from mlsbmp.bridge.attach.stepping_aside import QUICK
 from mlsbmp.bridge.ends import can_sample, valid_ends
 from mlsbmp.bridge.script_problem import ScriptProblem
 from mlsbmp.bridge.solutions import Solutions
@@ -33,6 +35,7 @@ from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import learns, uniform_share_of
 
 _GOAL_SAMPLES = 8
+_QUICK_CHECK = 15e-6  # Seconds. Here each state is a call into the model, which takes a few µs.
 _TRIES = 3  # Searches whose trajectory may fail the replay, before the script's checker takes over.
 
 
@@ -52,6 +55,7 @@ class AttachedControl(Attached):
         definition, interceptor = self.getProblemDefinition(), self.interceptor
         self.planner.setProblemDefinition(definition)
         seed, self._solves = drawn_seed(self.components.seed) + self._solves, self._solves + 1
+        self._how = "it planned as it does alone"
         if isinstance(self.planner, OmplPlanner):
             return self._solve_ours(budget, seed)
         space, solutions = OmplSpace(self.getSpaceInformation()), Solutions(definition)
@@ -86,7 +90,11 @@ class AttachedControl(Attached):
             samples = self._samples(query, parts)
             if query.mixture and learns(query.mixture.sampler):
                 self.interceptor.report_to(query.mixture.note)
-            status = self._search(query, parts, samples, self._state_test(query, parts))
+            states = self._lazy_states(space, parts.get("experience"), seed)
+            test = states.state_valid if states else self._proxy_test(query, parts)
+            status = self._search(query, parts, samples, test, states)
+            if states:
+                states.lazy.keep(None)
             self.graph.note_goal(space)
             if query.mixture:
                 query.mixture.report()
@@ -124,8 +132,18 @@ class AttachedControl(Attached):
         goal = definition.getGoal() if definition.hasExactSolution() else None
         return control.replays(path, space, starts, goal)
 
-    def _state_test(self, query: Query, parts: Mapping[str, Any]) -> StateTest | None:
-        """Return what answers ``isValid`` in the search; None for the script's checker."""
+    def _lazy_states(self, space: OmplSpace, experience: Any, seed: int) -> LazyStates | None:
+        """Return the lazy checks, if they are wanted and may pay."""
+        if not self.components.is_lazy:
+            return None
+        if self._checks_within(_QUICK_CHECK):
+            self._how = QUICK
+            return None
+        self._how = LAZILY
+        return LazyStates(space, space.resolution, self.interceptor.timed, experience, seed)
+
+    def _proxy_test(self, query: Query, parts: Mapping[str, Any]) -> StateTest | None:
+        """Return the proxy's answer to ``isValid``, if there is a proxy."""
         if "proxy" not in parts:
             return None
         space: Any = query.space
@@ -140,6 +158,7 @@ class AttachedControl(Attached):
         parts: Mapping[str, Any],
         samples: SampleSource | None,
         test: StateTest | None,
+        states: LazyStates | None,
     ) -> Any:
         """Run the planner until what it finds passes the replay, and return OMPL's status."""
         definition, budget, planner = self.getProblemDefinition(), query.budget, self.planner
@@ -175,6 +194,8 @@ class AttachedControl(Attached):
             if run.stopped or budget.spent():
                 break
             query.fallbacks += 1
+            if states:
+                states.contradicted_at(self.interceptor.last_rejected())
             test = test if query.fallbacks < _TRIES else None
         query.fallbacks += steered[0].random if steered else 0
         return status

@@ -49,7 +49,8 @@ def attach(
         stop: Any object with ``should_stop``. It ends an optimal planner before the time limit.
         steering: A learned steering, which chooses the controls of an ``ompl.control`` setup.
         experience: What lazy checks have learned in earlier queries. Each ``solve`` adds to it.
-        lazy: Whether to check lazily. By default it does with an experience, or with no component.
+        lazy: Whether to check lazily. By default it does with an experience or with no component,
+            unless the checker proves too quick for that to pay.
         uniform_share: The share of samples that the planner still draws in its own way. By
             default the sampler's own ``uniform_share``, or else 0.2.
         seed: Seeds the sampler. By default it is drawn from OMPL's random numbers.
@@ -77,14 +78,15 @@ def attach(
     }
     given["steering"] = steering
     given = {role: part for role, part in given.items() if part is not None}
-    lazy = (experience is not None or not given) if lazy is None else flag(lazy, "lazy")
+    may_step_aside = lazy is None and (experience is not None or not given)
+    lazy = may_step_aside if lazy is None else flag(lazy, "lazy")
     if lazy and proxy is not None:
         raise InputError("a proxy takes the place of lazy checks; give Experience(proxy) instead")
     if experience is not None:
         if not lazy:
             raise InputError("an experience is for lazy checks, so it cannot go with lazy=False")
         given["experience"] = experience
-    components = Components(given, share, seed, lazy)
+    components = Components(given, share, seed, lazy, may_step_aside)
     if isinstance(setup, oc.SimpleSetup):
         from mlsbmp.bridge.attach.control import attach_control
 

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.spaces import Layout
-from mlsbmp.collision.online.check import LazyCheck
+from mlsbmp.collision.online.check import SHORTENING, LazyCheck
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
@@ -45,6 +47,7 @@ class LazyStates:
         box = space if space.flat or space.compiled else Space.described(space.description())
         self.lazy = LazyCheck(box, lambda _: test(asked[0]), resolution, experience, seed)
         self._read = space.read
+        self.lazy.trust(SHORTENING)
 
     def state_valid(self, state: Any) -> bool:
         """Say whether one of OMPL's states seems valid."""
@@ -53,6 +56,19 @@ class LazyStates:
             return self.lazy.ends_seem_joined()
         finally:
             self._asked[0] = None  # It is OMPL's to free.
+
+    def motion_valid(self, a: Any, b: Any, exact: Callable[[Any, Any], Any]) -> bool:
+        return bool(exact(a, b))
+
+    def sample_valid(self, state: Any, uniform: Any) -> bool:
+        return bool(uniform.sample(state))
+
+    def contradicted_at(self, state: list[float] | None) -> None:
+        """Learn from a path that has failed, at some state if that is known."""
+        if state is not None:
+            self.lazy.learn(np.array(state), False)
+        self.lazy.distrust()
+        self.lazy.trust(SHORTENING)
 
 
 class LazyAnswers:
@@ -63,6 +79,7 @@ class LazyAnswers:
         space: Reads the states.
         interceptor: Times the checker.
         states: If the script's own validator has to judge motions, what answers that.
+        may_step_aside: False if it is to count as paying in any case.
 
     Attributes:
         judges_motions: Whether ``motion_valid`` is to be asked in place of the script's validator.
@@ -74,7 +91,9 @@ class LazyAnswers:
         space: Layout,
         interceptor: CheckerInterceptor,
         states: LazyStates | None,
+        may_step_aside: bool,
     ) -> None:
+        self._may_step_aside = may_step_aside
         self.lazy, self._read, self._interceptor = lazy, space.read, interceptor
         self.judges_motions = states is None
         if states:
@@ -97,6 +116,8 @@ class LazyAnswers:
 
     def pays(self, questions: int) -> bool:
         """Say whether the spared checks would have taken longer than the questions' answers did."""
+        if not self._may_step_aside:
+            return True
         interceptor, (began, checking, spared) = self._interceptor, self._began
         overhead = perf_counter() - began - (interceptor.seconds - checking)
         # What is left may be the planner's own time, as when it searches a large tree.
@@ -133,9 +154,9 @@ class OnlineSamples:
             self.drawn += 1
             return self._recalled.pop()
         self._patience -= 1
-        if self._patience > 0 or not self._lazy.state.stuck_count:
+        if self._patience > 0 or self._random.random() > _STUCK_SHARE:
             return None
-        if self._random.random() > _STUCK_SHARE:
+        if not self._lazy.draw_near_stuck(sample := np.empty(self._lazy.ends.shape[1])):
             return None
         self.drawn += 1
-        return self._lazy.near_stuck()
+        return sample

@@ -23,13 +23,12 @@ from mlsbmp.bridge.user_validator import UserValidator
 from mlsbmp.collision.online.check import SEARCHING, SHORTENING
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import ProxyScorer
-from mlsbmp.planners.core.lazy_search import LazySearch
+from mlsbmp.planners.core.lazy_search import MISLED, LazySearch
 from mlsbmp.protocols import Array, Proxy
 
 LAZY = "lazy checks"
 """What a ``KeptGraph`` was grown on."""
 _FIRST_PAUSE, _HEAD_START = 64, 4096  # Iterations and checks.
-_MISLED = 1.02  # How much dearer than the planner's path its repair may be.
 
 
 def steps_through_states(validator: UserValidator, space: Any) -> bool:
@@ -38,13 +37,15 @@ def steps_through_states(validator: UserValidator, space: Any) -> bool:
 
 
 class LazyTurns(Turns):
-    """Takes the arguments of ``Turns``, with no proxy; and then the experience, or None.
+    """Takes the arguments of ``Turns``, with no proxy; and then those that ``attach`` was given.
 
     Attributes:
         stepped_aside: Whether the lazy checks were given up, as they cost more than they spared.
     """
 
-    def __init__(self, *arguments: Any, experience: Experience | None) -> None:
+    def __init__(
+        self, *arguments: Any, experience: Experience | None, may_step_aside: bool
+    ) -> None:
         super().__init__(*arguments)
         query, space, interceptor = self._query, self._space, self._interceptor
         self._search: LazySearch | None = None
@@ -54,7 +55,7 @@ class LazyTurns(Turns):
         else:
             states = LazyStates(space, space.resolution, interceptor.timed, experience, query.seed)
         self._lazy = states.lazy if states else self._search.lazy  # type: ignore[union-attr]
-        self._answers = LazyAnswers(self._lazy, space, interceptor, states)
+        self._answers = LazyAnswers(self._lazy, space, interceptor, states, may_step_aside)
         self._samples: OnlineSamples | None = None
         self._last_path: Array | None = None
         self.stepped_aside = False
@@ -159,7 +160,7 @@ class LazyTurns(Turns):
         self._is_gaining = found is not None and found is self.best
         length = self._space.length
         self._holds = found is not None and not (
-            self._follower and length(found) > _MISLED * length(path)
+            self._follower and length(found) > MISLED * length(path)
         )
         return self._holds
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mlsbmp.bridge.attach.cost_to_go_samples import CostToGoSamples
 from mlsbmp.bridge.attach.injection import Injection, needs_valid_goal
 from mlsbmp.bridge.attach.kept_graph import KeptGraph
 from mlsbmp.bridge.attach.lazy_turns import LAZY, LazyTurns
+from mlsbmp.bridge.attach.stepping_aside import QUICK, QUICK_CHECK, seconds_of_a_check
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.constrained_space import script_space
 from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
@@ -37,6 +39,7 @@ from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns, uniform_share_of
 
 _KNOWN_GOALS = 8
+LAZILY = "it checked lazily"
 
 
 class Attached(PythonPlanner):
@@ -56,7 +59,9 @@ class Attached(PythonPlanner):
         self.stats = Stats()
         self.planner: Any = None
         self._how = "nothing has been solved yet"
-        self.chose_planner = False
+        self.chose_planner = self.has_run_alone = False
+        self.alone: str | None = None  # Why nothing of ours is in the script, if nothing is.
+        self.check_seconds: float | None = None  # As it was timed for this ``solve``.
         self.injection: Injection | None = None
         self.proxy: Any = None  # The attached one, as it was bound for the last query.
         self.shortened: Array | None = None
@@ -77,6 +82,11 @@ class Attached(PythonPlanner):
         )
         return f"{chosen}{self.planner.getName()}; {self._how}."
 
+    @property
+    def was_lazy(self) -> bool:
+        """Whether the last ``solve`` ran the script's planner on lazy checks to its end."""
+        return self._how.startswith(LAZILY) and not isinstance(self.planner, OmplPlanner)
+
     def surround(self, planner: Any) -> None:
         """Take a planner as the one that does the planning."""
         if self.planner is not None and self.graph.grown_on is not None:
@@ -93,6 +103,11 @@ class Attached(PythonPlanner):
         self._solves = 0
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
+        if self.alone:
+            self._how, self.has_run_alone, began = self.alone, True, perf_counter()
+            status = self.planner.solve(until)
+            self.stats = Stats(perf_counter() - began)
+            return status
         definition, budget = self.getProblemDefinition(), Budget.until(until)
         if self.seconds is not None:
             budget.restart(self.seconds)
@@ -137,9 +152,7 @@ class Attached(PythonPlanner):
         method = planner.method.using(parts.by_role)
         status = planner.solve_with(budget, method, request, self.interceptor)
         self.stats, self.shortened = planner.stats, planner.shortened
-        self._how = (
-            "it checked lazily" if self.stats.proxy_checks and self.interceptor else self._how
-        )
+        self._how = LAZILY if self.stats.proxy_checks and self.interceptor else self._how
         self.proxy = planner.bound_proxy if "proxy" in parts.by_role else None
         return status
 
@@ -180,11 +193,9 @@ class Attached(PythonPlanner):
         # Our own checkers prove whole motions, and are quicker at that than any choice of states.
         is_lazy = self.components.is_lazy and not self.geometry
         if is_lazy:
-            interceptor.time_checker(space.to_state(starts[0]))
-            self._how = "attach stepped aside, since the checker is too quick for it to pay"
-            is_lazy = not interceptor.is_quick or self.graph.grown_on is LAZY
-        else:
-            interceptor.is_quick = False
+            self._how = QUICK
+        interceptor.is_quick = is_lazy and self._checks_within(QUICK_CHECK)
+        is_lazy = is_lazy and (not interceptor.is_quick or self.graph.grown_on is LAZY)
         self.graph.prepare_for(space, starts, LAZY if is_lazy else self.proxy)
         endpoints = Endpoints(space, np.array(starts + goals), len(starts))
         with Query(None, validator, endpoints, budget, seed) as query:
@@ -196,20 +207,32 @@ class Attached(PythonPlanner):
             injected = (samples, injection) if samples and injection else None
             given = self.planner, self.graph, query, self.proxy, interceptor, injected, limit
             turns = (
-                LazyTurns(*given, experience=parts.get("experience")) if is_lazy else Turns(*given)
+                LazyTurns(
+                    *given,
+                    experience=parts.get("experience"),
+                    may_step_aside=self.components.may_step_aside,
+                )
+                if is_lazy
+                else Turns(*given)
             )
             turns.best = earlier
             query.lap("prepare")
             status = turns.take()
             self.graph.note_goal(space)
             if isinstance(turns, LazyTurns) and not turns.stepped_aside:
-                self._how = "it checked lazily"
+                self._how = LAZILY
             if query.mixture:
                 query.mixture.report()
             if isinstance(samples, CostToGoSamples):
                 query.absorb(Stats(learned_samples=samples.drawn, fallbacks=samples.replaced))
             self.stats, self.shortened = query.stats(), turns.shortened
         return status
+
+    def _checks_within(self, seconds: float) -> bool:
+        """Say whether lazy checks may be left out, since a check takes less than some seconds."""
+        if not self.components.may_step_aside:
+            return False
+        return (self.check_seconds or seconds_of_a_check(self.getSpaceInformation())) < seconds
 
     def _samples(self, query: Query, parts: Mapping[str, Any]) -> Mixture | CostToGoSamples | None:
         """Return the learned samples for a stock planner, if it gets any."""

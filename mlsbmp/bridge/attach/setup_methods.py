@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 from ompl import geometric as og
 
-from mlsbmp.bridge.attach.lazy_turns import steps_through_states
+from mlsbmp.bridge.attach.lazy_answers import LazyStates
 from mlsbmp.bridge.attach.planner import Attached
-from mlsbmp.bridge.attach.wiring import wire
+from mlsbmp.bridge.attach.wiring import solved_by, wire
 from mlsbmp.bridge.constrained_space import scorer_in, script_space
 from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_validator import UserValidator
 from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.lazy_search import LazySearch
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
 from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.protocols import Array
+
+_LAZY_TRIES = 3
 
 
 @functools.cache
@@ -60,11 +61,15 @@ class _AttachedSetup:
             self.getPlanner().checkValidity()  # Which sets it up, unless it is.
 
     def solve(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        attached = wire(self, None, self._attached().components)  # The checker may be another.
+        attached = self._attached()
         seconds = arguments[0] if arguments else keywords.get("time")
         attached.seconds = max(0.0, float(seconds)) if isinstance(seconds, Real) else None
         try:
-            return self._before.solve(self, *arguments, **keywords)
+            return solved_by(
+                attached,
+                lambda: wire(self, None, attached.components, True),  # The checker may be another.
+                lambda: self._before.solve(self, *arguments, **keywords),
+            )
         finally:
             attached.seconds = None
 
@@ -74,37 +79,47 @@ class _AttachedSetup:
         if not self.haveSolutionPath():
             self._before.simplifySolution(self, limit)
             return
-        space, path = script_space(self.getSpaceInformation()), self.getSolutionPath()
-        before, proxy = space.from_path(path), attached.proxy
-        if attached.shortened is not None and np.array_equal(before, attached.shortened):
-            return
-        if proxy is not None and minimises_length(self.getProblemDefinition()):
-            budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
-            scorer = scorer_in(space, proxy, before[[0, -1]], attached.interceptor)
-            path.assign(space.to_path(_shortened_on(scorer, space, before, budget)))
-            return
-        if attached.components.is_lazy and attached.interceptor and not attached.geometry:
-            validator = UserValidator(space, attached.interceptor)
-            if steps_through_states(validator, space) and minimises_length(
-                self.getProblemDefinition()
-            ):
-                budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
-                path.assign(space.to_path(_shortened_lazily(validator, space, before, budget)))
+        path = self.getSolutionPath()
+        if not attached.alone:
+            space, proxy = script_space(self.getSpaceInformation()), attached.proxy
+            before = space.from_path(path)
+            if attached.shortened is not None and np.array_equal(before, attached.shortened):
                 return
-        valid = False
-        try:
-            self._before.simplifySolution(self, limit)
-            valid = path.check()  # OMPL only warns when its simplifier leaves a path in contact.
-        finally:
-            if not valid:
-                path.assign(space.to_path(before))
+            if proxy is not None and minimises_length(self.getProblemDefinition()):
+                budget = Budget.until((limit or math.inf) if isinstance(limit, Real) else limit)
+                scorer = scorer_in(space, proxy, before[[0, -1]], attached.interceptor)
+                path.assign(space.to_path(_shortened_on(scorer, space, before, budget)))
+                return
+            if attached.was_lazy and _simplified_lazily(self, limit, space, attached.interceptor):
+                return
+        _simplified(self, limit, contextlib.nullcontext())
 
 
-def _shortened_lazily(validator: Any, space: OmplSpace, path: Array, budget: Budget) -> Array:
-    with Query(None, validator, Endpoints(space, path[[0, -1]]), budget, 0) as query:
-        search = LazySearch(query, None)
-        found = search.path if len(path) > 2 and search.finished(path, is_valid=True) else None
-    return found if found is not None and space.length(found) < space.length(path) else path
+def _simplified(setup: Any, limit: Any, checking: contextlib.AbstractContextManager) -> bool:
+    """Run OMPL's simplifier in a context. Keep its path only if that is valid, and say if it is."""
+    valid, before = False, og.PathGeometric(path := setup.getSolutionPath())
+    try:
+        with checking:
+            setup._before.simplifySolution(setup, limit)
+        valid = path.check()  # OMPL only warns when its simplifier leaves a path in contact.
+    finally:
+        if not valid:
+            path.assign(before)
+    return valid
+
+
+def _simplified_lazily(setup: Any, limit: Any, space: OmplSpace, interceptor: Any) -> bool:
+    """Run OMPL's simplifier on lazy checks, which are closer at each try."""
+    states = LazyStates(space, space.resolution, interceptor.timed, None, 0)
+    interceptor.layout = space
+    try:
+        for _ in range(_LAZY_TRIES if not limit else 1):
+            if _simplified(setup, limit, interceptor.answered_by(states)):
+                return True
+            states.contradicted_at(interceptor.last_rejected())
+    finally:
+        interceptor.layout = None
+    return False
 
 
 def _shortened_on(scorer: ProxyScorer, space: OmplSpace, path: Array, budget: Budget) -> Array:

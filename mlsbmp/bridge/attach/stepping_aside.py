@@ -11,27 +11,34 @@ from mlsbmp.errors import InputError
 
 QUICK = "attach stepped aside, since the checker is too quick for lazy checks to pay"
 
-_QUICK, _CLEARLY_SLOW = 2e-6, 300e-6  # Seconds for one check.
-_TRIALS = 4
+QUICK_CHECK = 2e-6
+"""The seconds of a check below which lazy checks do not pay."""
+
+_CLEARLY_SLOW = (300e-6, 40e-6, 20e-6, 0.0)  # Seconds, at each call. The first ones run cold.
 # On a first query these need no help to keep a time limit, or to return a valid path.
 _SELF_RELIANT = (og.RRT, og.RRTConnect, og.KPIECE1, og.BKPIECE1, og.LBKPIECE1)
 
 
-def is_quick(si: Any) -> bool:
-    """Time a space's checker on a few random states. One that OMPL cannot call is not quick."""
+def is_bad_cast(error: RuntimeError) -> bool:
+    """Say whether OMPL has failed on a checker's answer that is no ``bool``, such as numpy's."""
+    return "bad_cast" in str(error)
+
+
+def seconds_of_a_check(si: Any) -> float:
+    """Time a space's checker on a few random states. If OMPL cannot call it, that is infinite."""
     state, sampler, least = si.allocState(), si.allocStateSampler(), math.inf
-    for _ in range(_TRIALS):
+    for clearly_slow in _CLEARLY_SLOW:
         sampler.sampleUniform(state)
         began = perf_counter()
         try:
             si.isValid(state)
         except RuntimeError as error:
-            if "bad_cast" not in str(error):  # Which OMPL makes of a numpy.bool_.
+            if not is_bad_cast(error):
                 raise
-            return False
-        if (least := min(least, perf_counter() - began)) < _QUICK or least > _CLEARLY_SLOW:
+            return math.inf
+        if not QUICK_CHECK <= (least := min(least, perf_counter() - began)) <= clearly_slow:
             break
-    return least < _QUICK
+    return least
 
 
 def may_run_alone(planner: Any) -> bool:

@@ -1,5 +1,7 @@
 """Putting our planner and our stand-ins into a script."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ompl import base as ob
@@ -9,6 +11,14 @@ from mlsbmp.bridge.adapter import OmplPlanner
 from mlsbmp.bridge.attach.components import Components
 from mlsbmp.bridge.attach.injection import Injection, needs_both_ways
 from mlsbmp.bridge.attach.planner import Attached
+from mlsbmp.bridge.attach.stepping_aside import (
+    QUICK,
+    QUICK_CHECK,
+    is_bad_cast,
+    may_run_alone,
+    seconds_of_a_check,
+    unreadable,
+)
 from mlsbmp.bridge.constrained_space import is_constrained, script_space
 from mlsbmp.bridge.ends import can_sample
 from mlsbmp.bridge.interceptor import CheckerInterceptor, set_up_again
@@ -22,7 +32,7 @@ from mlsbmp.planners.core.components import binds
 from mlsbmp.samplers.mixture import learns
 
 
-def wire(setup: Any, planner: Any, components: Components) -> Attached:
+def wire(setup: Any, planner: Any, components: Components, solving: bool = False) -> Attached:
     """Put our planner around the given or the present one. If it raises, nothing has changed."""
     present = og.SimpleSetup.getPlanner(setup)
     attached = present if isinstance(present, Attached) else Attached(setup.getSpaceInformation())
@@ -33,7 +43,7 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
         planner = _default_planner(setup, components, present)
     elif planner is None:
         planner = present
-    connect(attached, setup, setup.getProblemDefinition(), planner, components)
+    connect(attached, setup, setup.getProblemDefinition(), planner, components, solving)
     if not is_set or planner is not present:
         og.SimpleSetup.setPlanner(setup, attached)
     attached.chose_planner = ours
@@ -41,7 +51,12 @@ def wire(setup: Any, planner: Any, components: Components) -> Attached:
 
 
 def connect(
-    attached: Attached, owner: Any, definition: Any, planner: Any, components: Components
+    attached: Attached,
+    owner: Any,
+    definition: Any,
+    planner: Any,
+    components: Components,
+    solving: bool = False,
 ) -> None:
     """Put ``attached`` around a planner, and our stand-ins in its space.
 
@@ -51,9 +66,12 @@ def connect(
         definition: The problem, or None if it is yet to come.
         planner: The user's planner.
         components: What to attach. If any is refused, nothing has changed.
+        solving: Whether a ``solve`` follows, for which the checker is timed.
     """
     si = attached.getSpaceInformation()
     checker = si.getStateValidityChecker()
+    if _leaves_alone(attached, definition, planner, components, solving):
+        return
     original = attached.geometry if checker is attached.checker else checker
     is_new = attached.components is not components
     if is_new or checker is not attached.checker or planner is not attached.planner:
@@ -76,6 +94,59 @@ def connect(
     if learns(components.by_role.get("sampler")) or not compiled:
         _take_over(owner, attached, attached.injection)
     attached.checker = si.getStateValidityChecker()
+
+
+def _leaves_alone(
+    attached: Attached, definition: Any, planner: Any, components: Components, solving: bool
+) -> bool:
+    """Put ``attached`` around a planner and change nothing else, if that is best. Say if it is.
+
+    Any stand-in would take a good part of the time of a quick checker. Whether it is quick is found
+    out when it is first needed.
+    """
+    si = attached.getSpaceInformation()
+    checker, attached.alone, attached.check_seconds = si.getStateValidityChecker(), None, None
+    parts = components.by_role
+    reason = None
+    is_plain = not (checker is None or attached.interceptor or isinstance(checker, GeometryChecker))
+    if components.may_step_aside and is_plain and not parts.keys() - {"experience"}:
+        if may_run_alone(planner) and _is_fresh(planner, definition):
+            attached.check_seconds = seconds_of_a_check(si) if solving else None
+            reason = QUICK if (attached.check_seconds or 0.0) < QUICK_CHECK else None
+        if not (reason or parts or isinstance(planner, OmplPlanner)):
+            reason = unreadable(si)
+    if reason is None:
+        if attached.has_run_alone:
+            attached.graph.clear()  # Nothing is known of the query that it was grown for.
+        attached.has_run_alone = False
+        return False
+    if parts and not solving:
+        components.check(planner, script_space(si), definition or ob.ProblemDefinition(si))
+    load(*lazy_search.KERNELS, ask_python)
+    if attached.planner is not planner:
+        attached.surround(planner)
+        if definition is not None:
+            planner.setProblemDefinition(definition)
+    attached.components, attached.alone, attached.checker = components, reason, None
+    return True
+
+
+def _is_fresh(planner: Any, definition: Any) -> bool:
+    has_tree = planner.getPlannerInputStates().getSeenStartStatesCount() > 0
+    return not (has_tree or (definition is not None and definition.hasSolution()))
+
+
+def solved_by(attached: Attached, wire_up: Callable[[], object], solve: Callable[[], Any]) -> Any:
+    """Wire a script up and solve; again, with our stand-ins, if OMPL cannot call its checker."""
+    wire_up()
+    try:
+        return solve()
+    except RuntimeError as error:
+        if not (attached.alone == QUICK and is_bad_cast(error)):
+            raise
+    attached.components = replace(attached.components, may_step_aside=False)
+    wire_up()
+    return solve()
 
 
 def _prepared(si: Any, definition: Any, planner: Any, components: Components) -> Injection | None:
@@ -117,6 +188,7 @@ def _default_planner(setup: Any, components: Components, present: Any) -> Any:
         and kind is og.RRTConnect
         and (is_geometry or steps_through(si))
         and not is_constrained(si)
+        and (isinstance(present, OmplPlanner) or not unreadable(si))
     ):
         name = "clearance-rrt" if is_geometry else "rrt-connect"
         is_same = isinstance(present, OmplPlanner) and present.method.name == name

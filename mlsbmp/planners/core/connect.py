@@ -57,19 +57,23 @@ def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
     """Write a sample: in a box about a node; or else uniform, or Python's in place of that."""
     d, random, supplied = workspace.metric.dimension, workspace.random, workspace.supplied
     local = uniform(random) < workspace.local_share
+    if local and workspace.supplies_local:
+        if call_python(workspace.supply_local):
+            copy(workspace.path, d, sample)
+            return
+        local = False
     if supplied and not local and (supplied >= 1 or uniform(random) < supplied):
         call_python(workspace.supply)
         copy(workspace.path, d, sample)
         return
     node = seldom_used(tree, random) if local else int(uniform(random) * tree.count)
-    width = workspace.local_width if local else 1.0
     for k in range(d):
         low, high = limits[2 * k], limits[2 * k + 1]
         middle = tree.states[node * d + k] if local else (low + high) / 2
-        sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low) * width, low), high)
+        sample[k] = min(max(middle + (uniform(random) - 0.5) * (high - low), low), high)
     for k in range(d if workspace.metric.rotations else 0):
         if workspace.metric.rotations >> k & 1:
-            _draw_rotation(random, tree.states + (node * d + k), _NEAR * local / width, sample + k)
+            _draw_rotation(random, tree.states + (node * d + k), _NEAR * local, sample + k)
 
 
 @routine

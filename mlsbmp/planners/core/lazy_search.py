@@ -12,6 +12,7 @@ from mlsbmp.collision.online import check as lazy_check
 from mlsbmp.collision.online.check import REPAIRING, SEARCHING, SHORTENING, LazyCheck
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import query_proxy_of
+from mlsbmp.geometry.space import Space
 from mlsbmp.planners.core import tree_search
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.tree_search import TreeSearch
@@ -20,14 +21,19 @@ from mlsbmp.verify.validator import Fault
 
 KERNELS = (*tree_search.KERNELS, *lazy_check.KERNELS)
 
-STEP = 1 / 20
-"""The longest extension of a search on lazy checks, as a share of the space's extent."""
+MISLED = 1.02
+"""How much longer than an optimal planner's path its repair may be, if the planner is to go on."""
 _SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
 _FIRST_SAMPLES, _DETOUR_SAMPLES = 8192, 2048
-_LOCAL_WIDTH = 0.3
+_STUCK_SHARE = 0.75
 _MOST_REPAIRS = 32
 _THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
 _AFTER_A_CONTACT = 0.97  # What the distance between checks shrinks by.
+
+
+def step_in(space: Space) -> float:
+    """Return the longest extension of a search on lazy checks, as a share of a space's extent."""
+    return 1 / 20 if space.flat else 1 / 12
 
 
 class LazySearch:
@@ -53,10 +59,11 @@ class LazySearch:
         lazy = self.lazy = LazyCheck(
             query.space, test, validator.resolution, experience, query.seed
         )
-        self.trees = trees or TreeSearch(query, STEP, uses_sampler=False)
+        self.trees = trees or TreeSearch(query, step_in(query.space), uses_sampler=False)
         self.path: Array | None = None
         query.workspace.thrift = _THRIFT
-        query.workspace.local_width = 1.0 if query.space.flat else _LOCAL_WIDTH
+        if query.space.is_product and query.workspace.local_share:
+            query.workspace.draw_locally_by(lazy.draw_near_stuck, _STUCK_SHARE)
         for end in query.endpoints.states:
             lazy.learn(end, True)
 
@@ -64,9 +71,7 @@ class LazySearch:
         """Try what the experience suggests, and then search until the query is solved."""
         query, lazy, samples = self.query, self.lazy, _FIRST_SAMPLES
         query.lap("prepare")
-        solved = self.from_head_start() or any(
-            self.finished(path) for path in lazy.recalled(query.start, query.goal, 1)
-        )
+        solved = self.from_experience()
         while not (solved or query.done):
             lazy.trust(SEARCHING)
             if (path := self.trees.search(lazy.motion_check, samples)) is None:
@@ -74,6 +79,20 @@ class LazySearch:
             elif not (solved := self.finished(path)):
                 self.distrust()
         self.close()
+
+    def from_experience(self) -> bool:
+        """Try the head start, and then the most similar earlier path. Say if that solves it."""
+        recalled = self.lazy.recalled(self.query.start, self.query.goal, 1)
+        return self.from_head_start() or any(map(self.finished, recalled))
+
+    def holds_up(self, path: Array) -> bool:
+        """Finish an optimal planner's path, and say whether the valid one is about as short."""
+        length = self.query.space.length
+        return (
+            self.finished(path)
+            and self.path is not None
+            and (length(self.path) <= MISLED * length(path))
+        )
 
     def distrust(self) -> None:
         """Check more closely from now on, as a candidate has come to nothing."""
@@ -98,13 +117,13 @@ class LazySearch:
         query.proxy_checks += check.calls
         return solved
 
-    def finished(self, path: Array, is_short: bool = False, is_valid: bool = False) -> bool:
+    def finished(self, path: Array, is_short: bool = False) -> bool:
         """Repair, shorten and offer a path that may collide. Say whether it has become valid."""
         query, lazy, found = self.query, self.lazy, path
         is_short = is_short or not query.simplify
         for _ in range(_MOST_REPAIRS):
             lazy.trust(SHORTENING)
-            fault = None if is_valid and found is path else lazy.fault(found)
+            fault = lazy.fault(found)
             if not (fault or is_short):
                 found, is_short = query.shortened_on(lazy.motion_check, found), True
             if not (fault := fault or lazy.close_fault(found) or self._offer(found)):
@@ -139,7 +158,7 @@ class LazySearch:
         lazy.tighten(_AFTER_A_CONTACT)
         lazy.trust(REPAIRING if is_short else SEARCHING)
         roots = np.concatenate([path[:head], path[tail:]])
-        step = _SHORT_STEP if is_short else STEP
+        step = _SHORT_STEP if is_short else None
         detour = self.trees.join(lazy.motion_check, roots, head, _DETOUR_SAMPLES, step)
         if detour is None:
             return None

@@ -28,7 +28,8 @@ class Workspace(Struct):
         ("learned", I64),  # Waypoints that a sampler proposed.
         ("replaced", I64),  # Its answers that were no numbers.
         ("local_share", F64),  # The share of them that is drawn around a node.
-        ("local_width", F64),  # How far around, as a share of each column's range.
+        ("supplies_local", I64),  # If set, those come from Python:
+        ("supply_local", ctypes.py_object),  # It writes one as ``supply`` does, if it returns true.
         ("supplied", F64),  # The share of the others that comes from Python.
         ("textbook", I64),  # If set, the trees take turns, and connect by ordinary steps.
         ("thrift", F64),  # How many times the usual gain a shortcut has to promise.
@@ -50,8 +51,7 @@ class Workspace(Struct):
             workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
             workspace.shape = d, width
-        workspace.random.state = seed
-        workspace.thrift = workspace.local_width = 1.0
+        workspace.random.state, workspace.thrift = seed, 1.0
         if not space.flat:
             workspace.metric.follow(space, width)
         return workspace
@@ -61,10 +61,17 @@ class Workspace(Struct):
         sample = self.waypoints[0]
         self.supply, self.supplied = lambda: np.copyto(sample, source()), share
 
+    def draw_locally_by(self, write: Callable[[Array], bool], share: float) -> None:
+        """Leave the samples around nodes to a function, which says whether it has written one."""
+        sample = self.waypoints[0]
+        self.supply_local, self.supplies_local, self.local_share = lambda: write(sample), 1, share
+
     def give_back(self) -> None:
         """Leave it for a later query, without keeping a user's objects alive."""
         if self.supplied:
             self.supply, self.supplied = lambda: None, 0.0
+        if self.supplies_local:
+            self.supply_local, self.supplies_local = lambda: None, 0
         if self.metric.curved:
             self.metric.straighten()
         _idle[self.shape].append(self)

@@ -23,8 +23,8 @@ class RRTConnectPlanner(Planner):
         sampler: Takes the place of the uniform samples. A ``GuidedSampler`` also extends the trees.
         manifold: For a problem with a constraint, charts of it to sample on and to step along.
         experience: What a black-box checker has taught in earlier queries. This one adds to it.
-        step: The longest extension, as a share of the space's extent. By default 1/13, or 1/20 on
-            lazy checks.
+        step: The longest extension, as a share of the space's extent. By default 1/13; on
+            lazy checks in R^n, 1/20.
         local_share: The share of the samples that is drawn around a node.
         lazy: Whether a black-box checker is asked only about the states that are in doubt, until
             there is a finished path.
@@ -61,7 +61,7 @@ class RRTConnectPlanner(Planner):
 
     def solve(self, query: Query) -> None:
         if self.lazy and tests_states(query.validator):
-            trees = self._trees(query, lazy_search.STEP)
+            trees = self._trees(query, lazy_search.step_in(query.space))
             lazy_search.LazySearch(query, self.experience, trees).solve()
         else:
             self._trees(query).solve()

@@ -6,12 +6,17 @@ orders and postpones them by a cost-to-go. Only the straight-line bound removes 
 
 import math
 import sys
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 
-from mlsbmp.native.calls import Clock
+from mlsbmp.collision.online.check import SHORTENING, tests_states
+from mlsbmp.collision.online.experience import Experience
+from mlsbmp.native.calls import Clock, MotionCheck
+from mlsbmp.native.kernels import load
 from mlsbmp.native.structs import F64, view
+from mlsbmp.planners.core import lazy_search
 from mlsbmp.planners.core.parameters import parameter
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
@@ -41,6 +46,9 @@ class RRTstarPlanner(Planner):
         sampler: Takes the place of most uniform samples.
         cost_to_go: Chooses and orders the samples.
         stop: Ends it before the budget is spent.
+        experience: What a black-box checker has taught in earlier queries. This one adds to it.
+        lazy: Whether a black-box checker is asked only about the states that are in doubt, until
+            there is a finished path.
         step: The longest extension, as a share of the space's extent. The default is OMPL's.
         uniform_share: The least share of the samples that is uniform; by default the sampler's own.
     """
@@ -56,6 +64,8 @@ class RRTstarPlanner(Planner):
     sampler: Sampler | None = None
     cost_to_go: CostToGo | None = None
     stop: Stop | None = None
+    experience: Experience | None = None
+    lazy: bool = True
     step: float = parameter(0.2, 1e-4, 1)
     uniform_share: float | None = parameter(None, 0.01, 0.99, kind=float)
 
@@ -66,23 +76,50 @@ class RRTstarPlanner(Planner):
             return f"this planner has a shipped model only for maps; {_HOW_TO_TRAIN[role]}"
         return None
 
+    def prepare_for(self, problem: Problem) -> None:
+        super().prepare_for(problem)
+        if self.lazy and problem.is_black_box:
+            load(*lazy_search.KERNELS)
+
     def solve(self, query: Query) -> None:
         query.fallbacks += bool(self.needs and getattr(self, self.needs) is None)
         star_tree = RRTStarTree.borrow(*query.workspace.shape)
         try:
-            _optimise(self, query, star_tree)
-            query.vertices = star_tree.added
-            query.lap("search")
-            if query.keeps_tree:
+            if self.lazy and tests_states(query.validator):
+                self._solve_lazily(query, star_tree)
+            else:
+                for _ in _optimise(self, query, star_tree, query.validator.motion_check):
+                    query.note(star_tree.best)
+                if star_tree.last >= 0:
+                    path = _best_path(star_tree)
+                    query.offer_shortened(query.shortened(path), path)
+            if query.keeps_tree and star_tree.tree.count:
                 query.tree = _edges(star_tree)
-            if star_tree.last < 0:
-                return
-            d = query.space.dimension
-            trace(star_tree, d, path := np.empty((trace(star_tree, d, np.empty((0, d))), d)))
         finally:
             star_tree.give_back()
-        path = path[::-1].copy()
-        query.offer_shortened(query.shortened(path), path)
+
+    def _solve_lazily(self, query: Query, star_tree: RRTStarTree) -> None:
+        """Verify the tree's path ever more seldom, and start afresh if that has misled it."""
+        search = lazy_search.LazySearch(query, self.experience)
+        lazy, query.workspace.thrift = search.lazy, 1.0
+        search.from_experience()
+        is_misled = True
+        while is_misled and not query.done:
+            verified_at, verified, is_misled = 0, math.inf, False
+            lazy.trust(SHORTENING)
+            for _ in _optimise(self, query, star_tree, lazy.motion_check):
+                if query.samples >= 1.5 * verified_at:
+                    verified_at, verified = query.samples, star_tree.best
+                    if is_misled := not search.holds_up(_best_path(star_tree)):
+                        break
+                    lazy.trust(SHORTENING)
+            else:
+                if star_tree.best < verified:
+                    is_misled = not search.holds_up(_best_path(star_tree))
+                is_misled |= star_tree.best <= query.budget.target
+            if is_misled and not query.done:
+                search.distrust()
+        search.close()
 
 
 class InformedRRTstarPlanner(RRTstarPlanner):
@@ -106,8 +143,11 @@ class LearnedInformedRRTstarPlanner(InformedRRTstarPlanner):
     needs = "cost_to_go"
 
 
-def _optimise(planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree) -> None:
-    check, metric, budget = query.validator.motion_check, query.workspace.metric, query.budget
+def _optimise(
+    planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree, check: MotionCheck
+) -> Iterator[None]:
+    """Grow a new tree until it is enough, and yield each time that it has a better path."""
+    metric, budget, earlier = query.workspace.metric, query.budget, query.vertices
     ends, starts = query.endpoints.states, query.endpoints.start_count
     star_tree.ends = view(F64, ends.copy())
     star_tree.starts, star_tree.end_count = starts, len(ends)
@@ -124,10 +164,10 @@ def _optimise(planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree) -> 
     query.lap("prepare")
     batch, at = None, 0
     while True:
+        query.vertices = earlier + star_tree.added
         if star_tree.best < best:
             best = star_tree.best
-            query.vertices = star_tree.added
-            query.note(best)
+            yield
             stream.note(best)
         if best <= enough or query.done or (budget.converges and stream.converged):
             return
@@ -151,6 +191,12 @@ def _optimise(planner: RRTstarPlanner, query: Query, star_tree: RRTStarTree) -> 
         query.learned_samples += int(np.count_nonzero(batch.learned[first:at]))
         query.fallbacks += int(np.count_nonzero(batch.replaced[first:at]))
         query.lap("search")
+
+
+def _best_path(star_tree: RRTStarTree) -> Array:
+    d = star_tree.shape[0]
+    trace(star_tree, d, path := np.empty((trace(star_tree, d, np.empty((0, d))), d)))
+    return path[::-1].copy()
 
 
 def _edges(star_tree: RRTStarTree) -> Array:
