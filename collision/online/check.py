@@ -9,6 +9,7 @@ hide a passage; it can only let a collision through to the validator, which has 
 """
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from mlsbmp.native.random import Random
 from mlsbmp.native.structs import F64, F32x16, reserve, view
 from mlsbmp.planners.core.metric import Metric
 from mlsbmp.protocols import Array
-from mlsbmp.verify.validator import Fault
+from mlsbmp.verify.validator import Deadline, Fault
 
 KERNELS = (
     *(kernels.motion_seems_free, kernels.message_seems_free, kernels.path_seems_free),
@@ -33,7 +34,7 @@ KERNELS = (
 )
 
 
-class Trust(NamedTuple):
+class Vouching(NamedTuple):
     """How far a free state vouches for others.
 
     Attributes:
@@ -45,21 +46,23 @@ class Trust(NamedTuple):
     ratio: float
 
 
-SEARCHING, SHORTENING = Trust(1.7, 0.5), Trust(1.0, 0.5)
-REPAIRING, FINISHING = Trust(0.7, 0.5), Trust(1 / 3, 0.3)
+SEARCHING, SHORTENING = Vouching(1.7, 0.5), Vouching(1.0, 0.5)
+REPAIRING, FINISHING = Vouching(0.7, 0.5), Vouching(1 / 3, 0.3)
 
 _UNIT, _LEAST_STEPS, _MOST_STEPS = 1 / 64, 1.5, 32  # Of the extent; and in steps of the resolution.
-_REMEMBERED = 1024  # States of each outcome, during one query.
+_REMEMBERED = 1024  # Vectors of each outcome in a query: 8,192 states in R^2, 1,360 in SE3.
 _CONTRADICTS, _DOUBTS = 0.7, {BLOCKED: 1.4, FREE: 0.5}  # In units.
 _BEND = 0.4  # In units.
+_AFTER_A_FAILURE = 0.7
 _TURNING = 0.25  # A half turn moves a body far less than crossing its room does.
 _EDGES_AT_ONCE = MOST_PROBES // 8
 _MICROSECONDS = 60  # Which has every fifth motion ask the clock, as the checker may be slow.
 
 
-def tests_states(validator: Any) -> bool:
-    """Say whether a validator judges a motion by states that are its ``resolution`` apart."""
-    return getattr(validator, "resolution", None) is not None
+def tests_states(validator: Any, space: Space) -> bool:
+    """Say whether a validator tests states ``resolution`` apart, which compiled code can find."""
+    resolution = getattr(validator, "resolution", None) or math.inf
+    return resolution < math.inf and bool(space.flat or space.compiled)
 
 
 class LazyCheck:
@@ -76,6 +79,7 @@ class LazyCheck:
         motion_check: Whether a motion passes the checks that are called for.
         unit: The distance between the checks of a motion where nothing is known, as a share of the
             space's extent. ``tighten`` lowers it.
+        deadline: Once it has passed, every motion that needs a check counts as blocked.
         ends: A (2, d) buffer for ``ends_seem_joined``.
     """
 
@@ -91,10 +95,18 @@ class LazyCheck:
         self._space, self.experience, self._random = space, experience, Random(seed)
         measured, d = _in_equal_steps(space), space.dimension
         self._width = width = measured.search_width
-        step = max(resolution / (space.extent or 1.0), 1e-9)
+        step = min(max(resolution / (space.extent or 1.0), 1e-9), 1.0)
         self.unit = self._first_unit = min(max(_UNIT, _LEAST_STEPS * step), _MOST_STEPS * step)
         self._step, buffer = step, np.empty((3 + kernels.MOST_STUCK, d))
         self.ends, state = buffer[1:3], buffer[0]
+        self.deadline = deadline = Deadline()
+
+        def ask() -> bool:
+            if deadline():
+                state[0] = math.nan  # Which tells the kernel that this is no answer.
+                return False
+            return test(state)
+
         self.state = lazy = LazyState(Metric(d), width)
         if not space.flat:
             lazy.metric.follow(measured, width)
@@ -103,16 +115,17 @@ class LazyCheck:
         lazy.origin, lazy.resolution = reserve(F64, width), step * extent
         kernels.set_origin(lazy, space.bounds[:, 0].copy())
         lazy.ask, lazy.state, lazy.stuck = (
-            lambda: test(state),
+            ask,
             view(F64, buffer),
             view(F64, buffer[3:]),
         )
         lazy.probes, lazy.gaps = _scratch(Probe, MOST_PROBES), _scratch(F32x16, 2 * _BLOCKS)
         lazy.points = view(F32x16, np.zeros(MOST_PROBES * width, np.float32))
         self.learns = experience is None or experience.capacity > 0
+        count = max(_REMEMBERED // width, 16)
         for outcome in (BLOCKED, FREE):
-            blocks = _scratch(F32x16, _REMEMBERED // WIDTH * (width + 1))
-            lazy.known[outcome] = Outcomes(blocks, 0, _REMEMBERED * self.learns)
+            blocks = _scratch(F32x16, count * (width + 1))
+            lazy.known[outcome] = Outcomes(blocks, 0, count * WIDTH * self.learns)
         self._recall()
         self.motion_check = MotionCheck.of(kernels.motion_seems_free, lazy, _MICROSECONDS, True)
         self.trust(SEARCHING)
@@ -126,7 +139,7 @@ class LazyCheck:
                     view(F32x16, blocks), added, len(blocks) * WIDTH
                 )
 
-    def trust(self, trust: Trust, factor: float = 1.0) -> None:
+    def trust(self, trust: Vouching, factor: float = 1.0) -> None:
         """Set how far a free state vouches for others, from now on."""
         lazy = self.state
         lazy.reach, lazy.ratio = factor * trust.reach * self.unit * lazy.extent, trust.ratio
@@ -137,7 +150,7 @@ class LazyCheck:
 
     def distrust(self) -> None:
         """Check far more closely from now on, as a candidate has come to nothing."""
-        self.tighten(0.5)
+        self.tighten(_AFTER_A_FAILURE)
 
     def recalled(self, start: Array, goal: Array, most: int) -> list[Array]:
         """Return the paths of the experience that are most like a query, with the query's ends."""

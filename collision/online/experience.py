@@ -114,7 +114,10 @@ class Experience(Model):
         self._misses = 0 if held else self._misses + 1
 
     def to_file(self) -> ModelFile:
-        arrays = {"outcomes": self._blocks, **{f"path.{k}": p for k, p in enumerate(self.paths)}}
+        arrays: dict[str, Any] = {
+            "outcomes": self._blocks,
+            **{f"path.{k}": p for k, p in enumerate(self.paths)},
+        }
         details: dict[str, Any] = {
             "space": self.space and self.space.description(),
             "counts": [self.capacity, self.queries, self._misses, len(self.paths), *self._added],

@@ -57,7 +57,10 @@ class LazyState(Struct):
         ("turning", F64),  # What angles count by in the embedding, against the metric.
         ("reach", F64),  # A free state vouches for those within this distance,
         ("ratio", F64),  # and within this share of their distance from a blocked state.
-        ("ask", ctypes.py_object),  # Returns whether ``state`` is free.
+        (
+            "ask",
+            ctypes.py_object,
+        ),  # Says if ``state`` is free; or, to give no answer, makes it NaN.
         ("state", POINTER(F64)),
         ("probes", POINTER(Probe)),
         ("points", POINTER(F32x16)),  # Their embeddings.
@@ -209,15 +212,16 @@ def _seems_free(lazy: Ptr, path: Ptr, count: int) -> bool:
         lazy.spared -= 1
         _locate(lazy, path, lazy.probes + worst)
         outcome, point = int(call_python(lazy.ask)), _column(lazy.points, lazy.width, worst)
-        _remember(lazy.known + outcome, lazy.width, point, 0.0)
+        if not math.isnan(lazy.state[0]):
+            _remember(lazy.known + outcome, lazy.width, point, 0.0)
         if outcome == BLOCKED:
             return False
         _approach(lazy, FREE, point, 0.0, 0, count)
     return True
 
 
-@kernel(LazyState, STATE, STATE)
-def motion_seems_free(lazy: Ptr, a: Ptr, b: Ptr) -> bool:
+@routine
+def seem_joined(lazy: Ptr, a: Ptr, b: Ptr) -> bool:
     """Say whether a motion passes the checks that the outcomes so far call for."""
     d = lazy.metric.dimension
     ends = stack_doubles(2 * d)
@@ -234,16 +238,22 @@ def motion_seems_free(lazy: Ptr, a: Ptr, b: Ptr) -> bool:
     return False
 
 
+@kernel(LazyState, STATE, STATE)
+def motion_seems_free(lazy: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Do ``seem_joined`` as a ``MotionCheck``."""
+    return seem_joined(lazy, a, b)
+
+
 @kernel(LazyState)
 def message_seems_free(lazy: Ptr) -> bool:
-    """Say so of the motion between the two states that follow ``state``."""
+    """Say whether the two states that follow ``state`` seem joined."""
     d = lazy.metric.dimension
-    return motion_seems_free(lazy, lazy.state + d, lazy.state + 2 * d)
+    return seem_joined(lazy, lazy.state + d, lazy.state + 2 * d)
 
 
 @kernel(LazyState, ROWS)
 def path_seems_free(lazy: Ptr, path: Array) -> bool:
-    """Say so of (n, d) waypoints, of which there are at most ``MOST_PROBES`` / 8."""
+    """Say whether (n, d) waypoints pass their checks. There are at most ``MOST_PROBES`` / 8."""
     return _seems_free(lazy, data(path), _lay_probes(lazy, data(path), len(path) - 1))
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from mlsbmp.collision.online.kernels import MOST_STUCK, LazyState, motion_seems_free
+from mlsbmp.collision.online.kernels import MOST_STUCK, LazyState, seem_joined
 from mlsbmp.native.kernels import FLOAT, OUT_ROW, ROWS, kernel, routine
 from mlsbmp.native.random import Random, normal, uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
@@ -71,9 +71,9 @@ def bend(
         added = distance(metric, before, corner) + distance(metric, corner, after) - length
         if (
             added < _LONGEST * size * lazy.extent
-            and motion_seems_free(lazy, corner, corner)
-            and motion_seems_free(lazy, before, corner)
-            and motion_seems_free(lazy, corner, after)
+            and seem_joined(lazy, corner, corner)
+            and seem_joined(lazy, before, corner)
+            and seem_joined(lazy, corner, after)
         ):
             return True
     return False

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from ompl import base as ob
 
-from mlsbmp.bridge.projections import keeping_projection
+from mlsbmp.bridge.projections import keep_projection
 from mlsbmp.bridge.slow_checks import SlowAnswers
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.user_checker import checker_function
@@ -172,10 +172,10 @@ class CheckerInterceptor:
 
 
 def set_up_again(si: Any) -> None:
-    """Set a space up if a stand-in has undone that. That would replace the user's projection."""
+    """Set a space up if a stand-in has undone that, and keep its projection."""
     if not si.isSetup():
-        with keeping_projection(si.getStateSpace()):
-            si.setup()
+        keep_projection(si.getStateSpace())
+        si.setup()
 
 
 def _is_ompls(validator: Any) -> bool:

@@ -1,16 +1,14 @@
 """Keeping the projection that a script has registered, which setting its space up would replace."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 
-@contextlib.contextmanager
-def keeping_projection(states: Any) -> Iterator[None]:
-    """Give one of OMPL's state spaces its default projection back after the block."""
-    projection = states.hasDefaultProjection() and states.getDefaultProjection()
-    try:
-        yield
-    finally:
-        if projection:
-            states.registerDefaultProjection(projection)
+def keep_projection(states: Any) -> None:
+    """Make the default projection of one of OMPL's state spaces outlast the next ``setup``.
+
+    OMPL keeps one whose cell sizes have been set. Registering it again afterwards would leave the
+    space's parameters pointing at a freed projection, on which ``Benchmark`` crashes.
+    """
+    if states.hasDefaultProjection() and (projection := states.getDefaultProjection()):
+        for size in projection.getCellSizes()[:1]:
+            projection.setCellSizes(0, size)

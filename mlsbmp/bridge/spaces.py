@@ -107,6 +107,7 @@ class Layout(Space):
             else []
         )
         sliced = all(isinstance(part, ob.RealVectorStateSpace) for part in parts)
+        self._is_se3 = type(space) is ob.SE3StateSpace
         self._sizes = [part.getDimension() for part in parts if sliced]
         if sets_up and not si.isSetup():  # Before that, writing to a compound state crashes.
             _set_up(space)
@@ -132,7 +133,10 @@ class Layout(Space):
     def read(self, state: Any) -> list[float]:
         if self.flat:
             return state[0 : self.dimension]
-        if self._sizes:  # Slices are far quicker than one call for each number.
+        if self._is_se3:  # This and slices are far quicker than the general way.
+            turn = state.rotation()
+            return [state.getX(), state.getY(), state.getZ(), turn.x, turn.y, turn.z, turn.w]
+        if self._sizes:
             return [x for k, size in enumerate(self._sizes) for x in state[k][0:size]]
         value = self.ompl_space.getValueAddressAtIndex
         return [value(state, k) for k in range(self.dimension)]

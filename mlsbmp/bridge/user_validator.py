@@ -11,12 +11,13 @@ from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.user_checker import world_revision
 from mlsbmp.native.calls import MotionCheck, python_check
 from mlsbmp.protocols import Array
-from mlsbmp.verify.validator import Fault
+from mlsbmp.verify.validator import OUT_OF_TIME, Deadline, Fault
 
 # Where along a rejected motion to look for the state at fault, coarsely at first.
 _FRACTIONS = sorted(np.arange(1, 17) / 16, key=lambda t: t.as_integer_ratio()[1])
 # OMPL's default, which has no class of its own in Python, and its equals for cars.
 _STEPPING = (ob.MotionValidator, ob.DubinsMotionValidator, ob.ReedsSheppMotionValidator)
+_REJECTED = "the validity checker rejects it"
 _REMEMBERED = 100_000
 
 
@@ -39,6 +40,7 @@ class UserValidator:
     Attributes:
         resolution: The distance between the states that it tests along a motion; None if the user
             has a motion validator of their own.
+        deadline: Once it has passed, the proof of a path that was checked lazily is given up.
         rejected: The state at which the last rejected motion failed, if that is known.
     """
 
@@ -51,7 +53,7 @@ class UserValidator:
         self._a, self._b, self._between = si.allocState(), si.allocState(), si.allocState()
         self._accepted: set[bytes] = set()
         self._answers: dict[tuple, bool] = {}  # To ``state_test``.
-        self._revision = world_revision(si)
+        self._revision, self.deadline = world_revision(si), Deadline()
         self.resolution = space.resolution if steps_through(si) else None
 
     def state_test(self, state: Array) -> bool:
@@ -82,7 +84,7 @@ class UserValidator:
     def state_fault(self, state: Array) -> Fault | None:
         if (revision := world_revision(self._space.si)) != self._revision:
             self._accepted, self._answers, self._revision = set(), {}, revision
-        return None if self._valid(state) else Fault("the validity checker rejects it")
+        return None if self._valid(state) else Fault(_REJECTED)
 
     def fault(self, path: Array) -> Fault | None:
         if fault := self.state_fault(path[0]):
@@ -90,18 +92,18 @@ class UserValidator:
         self._last_rejected()
         for edge, (a, b) in enumerate(itertools.pairwise(path)):
             if self._answers and self.resolution:
-                if (fraction := self._first_rejected(a, b)) is not None:
-                    return Fault("the validity checker rejects it", None, edge, fraction)
+                if fault := self._stepping_fault(edge, a, b):
+                    return fault
             elif not self._motion_valid(a, b):
                 return Fault("the motion validator rejects it", None, edge, self._locate(a, b))
         return None
 
-    def _first_rejected(self, a: Array, b: Array) -> float | None:
+    def _stepping_fault(self, edge: int, a: Array, b: Array) -> Fault | None:
         """Test the states that OMPL's motion validator would, but for those that have been."""
         if (key := a.tobytes() + b.tobytes()) in self._accepted:
             return None
         if not self._valid(b):
-            return 1.0
+            return Fault(_REJECTED, None, edge, 1.0)
         space, between, answers, test = self._space, self._between, self._answers, self._test
         first, last = space.write(self._a, a), space.write(self._b, b)
         steps = space.ompl_space.validSegmentCount(first, last)
@@ -109,10 +111,12 @@ class UserValidator:
         for step in range(1, steps):
             interpolate(first, last, step / steps, between)
             if (valid := answers.get(tuple(read(between)))) is None:
+                if self.deadline():
+                    return OUT_OF_TIME
                 valid = test(between)
                 self.checks += 1
             if not valid:
-                return step / steps
+                return Fault(_REJECTED, None, edge, step / steps)
         self._accepted.add(key)
         return None
 

@@ -38,7 +38,7 @@ class SampledValidator(Validator):
         self.motion_check.calls += 1
         return bool(self._ask(state[None].copy())[0])
 
-    def _ask(self, states: Array) -> Array:
+    def _ask(self, states: Array) -> np.ndarray:
         if (free := answer(self._is_free(states), "is_free")).shape != states.shape[:1]:
             raise InputError(f"is_free must return {len(states)} values, got {free.shape}")
         return free > 0

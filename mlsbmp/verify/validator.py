@@ -1,7 +1,9 @@
 """The interface of whatever decides if states, paths and controls are valid."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.native.calls import MotionCheck, python_check
-from mlsbmp.protocols import Array
+from mlsbmp.protocols import Array, never
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,22 @@ class Fault:
 
 
 OUT_OF_TIME = Fault("the proof ran out of time")
+_BETWEEN_LOOKS = 0.005  # Seconds.
+
+
+class Deadline:
+    """Says between checks whether to give up, and asks ``is_past`` only every few milliseconds."""
+
+    def __init__(self, is_past: Callable[[], bool] = never) -> None:
+        self.is_past, self._next_look = is_past, perf_counter() + _BETWEEN_LOOKS
+
+    def __call__(self) -> bool:
+        if (now := perf_counter()) < self._next_look:
+            return False
+        if self.is_past():
+            return True
+        self._next_look = now + _BETWEEN_LOOKS
+        return False
 
 
 class Validator(Protocol):

@@ -9,7 +9,6 @@ import pytest
 import yaml
 from matplotlib.image import imread
 
-import mlsbmp
 from mlsbmp import demo
 from mlsbmp.bench import script_runs
 from mlsbmp.bench.arm_scripts import FclArm, MujocoArm
@@ -34,7 +33,6 @@ def data(tmp_path):
     return ["--data", str(tmp_path), "--robot", "arm", "--workers", "1"]
 
 
-@pytest.mark.skipif(not hasattr(mlsbmp, "Experience"), reason="needs mlsbmp.Experience")
 def test_the_parts_share_their_runs_and_plot_an_experience(data, tmp_path, capsys):
     parts = ["--part", "arms", "--part", "experience", "--plot", str(tmp_path / "checks.png")]
     assert main(["bench", "attach", *data, *parts, "--json"]) == 0

@@ -81,7 +81,7 @@ def test_samples_reach_the_planner_or_attach_says_which_one_they_would(name, spa
 
 @pytest.mark.parametrize("space", SPACES)
 def test_our_planners_check_the_very_samples(space):
-    script = Script(space, RRTConnect)
+    script = Script(space, lambda si: RRTConnect(si, parameters={"lazy": False}))
     start, states = np.array(script.start), script.space
     sampler = Uniform(states)
     sampler.draw = lambda n, rng: np.concatenate(

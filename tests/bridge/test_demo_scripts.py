@@ -53,6 +53,18 @@ def test_the_script_uses_the_component_and_its_path_is_valid(name, role):
     script.assert_used(role, script.run(role))
 
 
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_lazy_checks_spare_each_script_checks(name):
+    counts = {False: [], True: []}
+    for lazy, seed in itertools.product(counts, range(3)):
+        with seeded(seed):
+            script = SCRIPTS[name]()
+            script.step = 0.02  # With controls, only states that lie close together can be spared.
+            script.run(lazy=lazy)
+        counts[lazy].append(len(script.seen))
+    assert np.median(counts[True]) < 0.8 * np.median(counts[False])
+
+
 def test_a_python_planner_gets_samples_from_a_valid_state_sampler_too():
     class ValidWalk(demos.RandomWalk):
         def draw(self, si):

@@ -46,6 +46,8 @@ USES = [
     *((name, "kept roadmap", "function") for name in ("LazyPRM", "StrOLL")),
     *((f"og.{name}", use, "function") for name, kind in STOCK.items() for use in roles_of(kind)),
     *((f"og.{name}", "attached", checker) for name in STOCK for checker in ("function", "map")),
+    ("og.RRTConnect", "line", "function"),
+    *((f"og.{name}", "lazy", "function") for name in STOCK),
     *((f"og.{name}", "proxy", "scene") for name in ("RRTConnect", "RRTstar", "PRM")),
 ]
 
@@ -67,7 +69,8 @@ def script_for(name, use="attached", checker="function"):
         return script
     script.setup.setPlanner(planner)
     if use not in ("setup", "kept roadmap"):
-        attach(script.setup, **({} if use == "attached" else script.components(use)))
+        plain = {"attached": {"lazy": False}, "lazy": {"lazy": True}, "line": {}}
+        attach(script.setup, **(plain[use] if use in plain else script.components(use)))
     return script
 
 
@@ -121,7 +124,7 @@ def cases():
     changes = [*CHANGES, *DEAD_ENDS]
     in_turn = itertools.cycle(changes)
     for name, use, checker in USES:
-        plain = use in ("setup", "attached") and checker == "function"
+        plain = use in ("setup", "attached", "lazy", "line") and checker == "function"
         for change in changes if plain else itertools.islice(in_turn, 3):
             yield name, use, checker, change
 
@@ -181,7 +184,7 @@ OPTIMAL += ["og.PRMstar", *(f"og.{n}" for n, kind in STOCK.items() if issubclass
     [
         (name, use)
         for name in OPTIMAL
-        for use in (("attached", "proxy") if "." in name else ("setup",))
+        for use in (("attached", "lazy", "proxy") if "." in name else ("setup",))
     ],
 )
 def test_resuming_never_gives_a_worse_path(name, use):

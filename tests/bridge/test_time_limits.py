@@ -13,10 +13,11 @@ import mlsbmp
 from doors import SHUT, STOCK, Doors, boxes_around
 from mlsbmp import InputError, Map, Problem, Scene, attach, plan
 from mlsbmp.bridge import slow_checks, time_limit
-from mlsbmp.bridge.attach import stock_run
+from mlsbmp.bridge.attach import stepping_aside, stock_run
 from mlsbmp.bridge.stock import seeded
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.planners.core import budget
+from mlsbmp.verify import validator
 from walls import assert_valid, walled
 
 INFORMED = ["InformedRRTstar", "SORRTstar", "BITstar", "AORRTC"]
@@ -48,7 +49,7 @@ def _ends_a_hang():
 def clock(monkeypatch):
     """A time that passes only when a test adds to its first item."""
     now = [0.0]
-    for module in (budget, slow_checks, stock_run, time_limit):
+    for module in (budget, slow_checks, stepping_aside, stock_run, time_limit, validator):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     return now
 
@@ -125,7 +126,7 @@ def test_a_goal_of_endless_samples_is_refused(name):
         attach(script.setup)
 
 
-def slow_script(name, clock, seconds=0.002):
+def slow_script(name, clock, seconds=0.002, lazy=True):
     script = Doors()
 
     def slow(state):
@@ -135,24 +136,30 @@ def slow_script(name, clock, seconds=0.002):
     quick = script.checker
     script.setup.setStateValidityChecker(slow)
     script.setup.setPlanner(STOCK[name](script.si))
-    attach(script.setup)
+    attach(script.setup, lazy=lazy)
     return script
 
 
-@pytest.mark.parametrize("limit", [0.5, 3.0, 20.0])
+# Lazy checks soon know all of the plane, and this clock then stands still.
+@pytest.mark.parametrize(
+    ("limit", "lazy"), [(0.5, False), (3.0, False), (20.0, False), (0.5, True), (3.0, True)]
+)
 @pytest.mark.parametrize("name", STOCK)
-def test_a_slow_checker_is_not_asked_long_after_the_limit(clock, name, limit):
-    script = slow_script(name, clock)
+def test_a_slow_checker_is_not_asked_long_after_the_limit(clock, name, limit, lazy):
+    script = slow_script(name, clock, lazy=lazy)
     status = script.setup.solve(limit)
     # AORRTC is stopped while it simplifies, so its path has states that are yet to be checked.
     assert clock[0] < limit + (0.3 if name == "AORRTC" else 0.1)
     script.assert_nothing_wrong(status)
 
 
+@pytest.mark.parametrize(("limit", "lazy"), [(20.0, False), (3.0, True)])
 @pytest.mark.parametrize("name", ["RRTstar", "BITstar", "AORRTC", "PRMstar"])
-def test_a_path_survives_the_end_of_the_time_in_the_middle_of_an_iteration(clock, name):
-    script = slow_script(name, clock)
-    assert script.setup.solve(20.0) == ob.PlannerStatus.EXACT_SOLUTION
+def test_a_path_survives_the_end_of_the_time_in_the_middle_of_an_iteration(
+    clock, name, limit, lazy
+):
+    script = slow_script(name, clock, lazy=lazy)
+    assert script.setup.solve(limit) == ob.PlannerStatus.EXACT_SOLUTION
 
 
 def test_a_limit_shorter_than_two_checks_does_not_lose_the_goal(clock):
@@ -165,7 +172,7 @@ def test_time_is_left_to_free_a_large_graph(clock):
     script, polls = Doors(), itertools.count()
     script.edit_world(boxes_around(SHUT))
     script.setup.setPlanner(og.LBKPIECE1(script.si))
-    attach(script.setup).limit = limit = TimeLimit.after(0.1, frees_graph=True)
+    attach(script.setup, lazy=False).limit = limit = TimeLimit.after(0.1, frees_graph=True)
 
     def should_stop():
         clock[0] = next(polls) * 3e-6

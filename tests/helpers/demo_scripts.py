@@ -88,7 +88,7 @@ class Demo:
         setup.simplifySolution()
         return self.waypoints(setup.getSolutionPath())
 
-    def run(self, *roles):
+    def run(self, *roles, **options):
         """Solve with some components, judge the path without OMPL, and return the counts."""
         self.seen, self.offered, attached = [], [], []
 
@@ -102,7 +102,7 @@ class Demo:
 
         def attach(target):
             given = {role: parts[role] for role in roles if role}
-            attached.append(mlsbmp.attach(target, **given))
+            attached.append(mlsbmp.attach(target, **given, **options))
             return attached[0]
 
         parts = {
@@ -366,6 +366,7 @@ class WithControls(Demo):
     """A car in SE2, whose propagator is a Python function."""
 
     start, goal, tolerance, graze = (-0.8, -0.7, 0.0), (0.8, 0.7, 0.0), 0.3, 0.02
+    step = 0.1
 
     def reached(self, offered, seen):
         return len(offered) > 0  # A car drives toward a sample, but not to it.
@@ -382,7 +383,8 @@ class WithControls(Demo):
         inside = self.space.satisfiesBounds
         setup.setStateValidityChecker(lambda state: inside(state) and is_free(state))
         setup.setStatePropagator(propagate)
-        si.setPropagationStepSize(0.1)
+        si.setPropagationStepSize(self.step)
+        si.setMinMaxControlDuration(1, round(1 / self.step))
         ends = (self.state(si, end) for end in (self.start, self.goal))
         setup.setStartAndGoalStates(*ends, self.tolerance)
         setup.setPlanner(oc.RRT(si))

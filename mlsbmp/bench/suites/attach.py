@@ -60,7 +60,7 @@ def _stock(case: Case, limit: float, seed: int) -> Outcome:
 
 
 def _attached(row: str, case: Case, limit: float, seed: int) -> Outcome:
-    options = {"experience": mlsbmp.Experience(capacity=0)} if row.endswith(_OFF) else {}  # type: ignore[attr-defined, unused-ignore]
+    options = {"experience": mlsbmp.Experience(capacity=0)} if row.endswith(_OFF) else {}
     planner, seed = _PLANNERS[row.removesuffix(_OFF)], seed + case.number
     return _packed([script_runs.run_attached(case.problem, planner, limit, seed, **options)])
 
@@ -114,7 +114,7 @@ def _in_order(planner: str | None, most: int, case: Case, limit: float, seed: in
 
     The time limit is for all of ``most`` queries, so that the runner sees no hang in a long run.
     """
-    (sequence, others), experience = case.problem, mlsbmp.Experience()  # type: ignore[attr-defined, unused-ignore]
+    (sequence, others), experience = case.problem, mlsbmp.Experience()
 
     def run(case: Case, known: Any) -> ScriptRun:
         query, number = case.problem, seed + case.number

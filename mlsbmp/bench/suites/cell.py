@@ -68,7 +68,7 @@ def _timed(cell: WorkCell, ends: list, variant: str, proxy: ClearanceNet, limit:
     if variant == "attached":
         attach(setup, proxy=proxy)
     elif variant == "no learning":
-        setup.setPlanner(ClearanceRRT(si))
+        setup.setPlanner(ClearanceRRT(si, parameters={"lazy": False}))
     setup.solve(limit)
     if (solved := setup.haveExactSolutionPath()) and variant != "no learning":
         setup.simplifySolution()

@@ -15,6 +15,7 @@ from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
 
 _PATIENCE, _STUCK_SHARE = 8, 0.7  # Uniform samples before the first other one; and the share after.
+_MOST_OVERHEAD = 20e-6  # The seconds that it may take us to answer one question.
 _RECALLED = 3  # Earlier paths.
 
 
@@ -110,8 +111,9 @@ class LazyAnswers:
         self.lazy.ends[:] = self._read(a), self._read(b)
         return self.lazy.ends_seem_joined()
 
-    def begin(self) -> None:
-        """Start the account, as a planner starts to run."""
+    def begin(self, gain: float = 1.0) -> None:
+        """Start the account, for a planner's run. Each spared check counts ``gain`` times."""
+        self._gain = gain
         self._began = perf_counter(), self._interceptor.seconds, self.lazy.state.spared
 
     def pays(self, questions: int) -> bool:
@@ -122,10 +124,9 @@ class LazyAnswers:
         overhead = perf_counter() - began - (interceptor.seconds - checking)
         # What is left may be the planner's own time, as when it searches a large tree.
         overhead = min(overhead, questions * _MOST_OVERHEAD)
-        return (self.lazy.state.spared - spared) * interceptor.seconds_a_check * _GAIN > overhead
-
-
-_MOST_OVERHEAD, _GAIN = 10e-6, 2.0
+        return (
+            self.lazy.state.spared - spared
+        ) * interceptor.seconds_a_check * self._gain > overhead
 
 
 class OnlineSamples:

@@ -5,7 +5,9 @@ comes to nothing, it is cleared and searches on closer checks, in the end on all
 planner is paused ever more seldom, and goes on unless its path has proved to be far from valid.
 """
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,21 +21,19 @@ from mlsbmp.bridge.attach.stock_run import StockRun
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.ends import minimises_length
 from mlsbmp.bridge.interceptor import set_up_again
-from mlsbmp.bridge.user_validator import UserValidator
-from mlsbmp.collision.online.check import SEARCHING, SHORTENING
+from mlsbmp.collision.online.check import SEARCHING, SHORTENING, tests_states
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import ProxyScorer
+from mlsbmp.native.calls import Clock
+from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.lazy_search import MISLED, LazySearch
-from mlsbmp.protocols import Array, Proxy
+from mlsbmp.protocols import Array, Proxy, never
 
 LAZY = "lazy checks"
 """What a ``KeptGraph`` was grown on."""
+_STEERED_GAIN = 4.0  # About how many times fewer iterations a planner needs on our samples.
+_LATE_SAMPLES = 256  # For the repair of a first path, once the termination condition holds.
 _FIRST_PAUSE, _HEAD_START = 64, 4096  # Iterations and checks.
-
-
-def steps_through_states(validator: UserValidator, space: Any) -> bool:
-    """Say whether our compiled code can follow a script's motions, and so check and repair them."""
-    return validator.resolution is not None and bool(space.flat or space.compiled)
 
 
 class LazyTurns(Turns):
@@ -50,18 +50,19 @@ class LazyTurns(Turns):
         query, space, interceptor = self._query, self._space, self._interceptor
         self._search: LazySearch | None = None
         states = None
-        if steps_through_states(query.validator, space):
+        if tests_states(query.validator, space):
             self._search = LazySearch(query, experience)
         else:
             states = LazyStates(space, space.resolution, interceptor.timed, experience, query.seed)
         self._lazy = states.lazy if states else self._search.lazy  # type: ignore[union-attr]
         self._answers = LazyAnswers(self._lazy, space, interceptor, states, may_step_aside)
         self._samples: OnlineSamples | None = None
-        self._last_path: Array | None = None
+        self._last_path = np.empty(0)
         self.stepped_aside = False
         planner = self._planner
-        grows_trees = isinstance(planner, og.RRT | og.RRTConnect | og.RRTstar)
-        if self._search and grows_trees and not (self._injected or orders_samples(planner)):
+        # In the plane, uniform samples reach a tree that is boxed in often enough.
+        steers = isinstance(planner, og.RRT | og.RRTConnect | og.RRTstar) and space.dimension > 2
+        if self._search and steers and not (self._injected or orders_samples(planner)):
             self._samples = OnlineSamples(self._lazy, query.start, query.goals, query.seed)
             self._injected = self._samples, INJECTIONS[stock_class(planner)][not space.flat]
 
@@ -100,16 +101,19 @@ class LazyTurns(Turns):
             query.workspace.thrift = 1.0 if follower else query.workspace.thrift
         is_done = self.best is not None and self._search and self._search.path is self.best
         is_done = is_done and not pauses
+        inherited = not self._graph.is_empty
         while not is_done:
             run, status = self._run_lazily(allowance)
+            gave_up = not (run.stopped or self._definition.hasExactSolution())
             before, holds = self.best, self._finish()
             if follower and self.best is not before:
                 progress.append(query.improvement(self._space.length(self.best)))
             is_done = (holds and not run.stopped and not follower) or self._is_content()
             if query.budget.spent() or run.is_out_of_time:
                 break
-            if not (run.stopped or self._definition.hasExactSolution()):
-                break  # It has given up by itself, although lazy checks hide no passage.
+            if gave_up and not inherited:
+                break  # Lazy checks hide no passage, so it would have on exact ones too.
+            inherited = False
             if holds is False or not run.stopped or self._is_at_its_best():
                 self._distrust(is_done)
             allowance *= 1.5
@@ -132,7 +136,7 @@ class LazyTurns(Turns):
     def _run_lazily(self, allowance: float) -> tuple[StockRun, Any]:
         self._lazy.trust(SHORTENING if self._follower or not self._search else SEARCHING)
         if not self.stepped_aside:
-            self._answers.begin()
+            self._answers.begin(_STEERED_GAIN if self._samples and self._samples.is_on else 1.0)
             run, status = self._run(None, allowance, self._answers, LAZY)
             if not run.is_unpaid:
                 return run, status
@@ -152,12 +156,14 @@ class LazyTurns(Turns):
         path, search = self._planners_path(), self._search
         if path is None or np.array_equal(path, self._last_path):
             if search and self._follower and self.best is not None and self._is_gaining:
-                self._is_gaining = self._finished(self.best) is self.best
+                self._finished(shortest := self.best)
+                self._is_gaining = self.best is not shortest
             return None if path is None or self._holds is None else self._holds
         if self._samples:
             self._samples.is_on = False  # They help to find a path, not to improve it.
-        self._last_path, found = path, self._finished(path)
-        self._is_gaining = found is not None and found is self.best
+        before, self._last_path = self.best, path
+        found = self._finished(path)
+        self._is_gaining |= self.best is not before
         length = self._space.length
         self._holds = found is not None and not (
             self._follower and length(found) > MISLED * length(path)
@@ -171,7 +177,8 @@ class LazyTurns(Turns):
         query, search = self._query, self._search
         query.endpoints.states, query.endpoints.start_count = path[[0, -1]], 1
         if search:
-            found = search.path if search.finished(path) else None
+            with search.in_time(), self._time_for_a_first_path():
+                found = search.path if search.finished(path) else None
         else:
             self._interceptor.last_rejected()
             found = None if query.offer(path) else path
@@ -179,6 +186,26 @@ class LazyTurns(Turns):
                 self._lazy.learn(np.array(rejected), False)
         self._keep(found)
         return found
+
+    @contextlib.contextmanager
+    def _time_for_a_first_path(self) -> Iterator[None]:
+        """Let a first path be finished although a termination condition holds.
+
+        That may count iterations, or wait for a solution, which the planner's path seems to be.
+        """
+        query, budget = self._query, self._query.budget
+        if self.best is not None or budget.deadline is not None:
+            yield
+            return
+        self._definition.clearSolutionPaths()
+        budget.ask_again()
+        clock, most = query.clock, query.samples + _LATE_SAMPLES if budget.spent() else None
+        query.budget = Budget(never, most)
+        query.clock = Clock.asking(never) if most else clock
+        try:
+            yield
+        finally:
+            query.budget, query.clock = budget, clock
 
     def _keep(self, path: Array | None) -> None:
         if path is not None and (self.best is None or self._is_cheaper(path, self.best)):

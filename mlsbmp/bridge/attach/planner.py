@@ -105,6 +105,8 @@ class Attached(PythonPlanner):
     def solve(self, until: float | Callable[[], bool]) -> Any:
         if self.alone:
             self._how, self.has_run_alone, began = self.alone, True, perf_counter()
+            if self.seconds is not None:  # The setup's own condition may be 0.1 s late.
+                until = ob.timedPlannerTerminationCondition(min(self.seconds, 1e9))
             status = self.planner.solve(until)
             self.stats = Stats(perf_counter() - began)
             return status

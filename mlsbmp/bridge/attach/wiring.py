@@ -132,7 +132,8 @@ def _leaves_alone(
 
 
 def _is_fresh(planner: Any, definition: Any) -> bool:
-    has_tree = planner.getPlannerInputStates().getSeenStartStatesCount() > 0
+    has_problem = planner.getProblemDefinition() is not None  # Until then the count is undefined.
+    has_tree = has_problem and planner.getPlannerInputStates().getSeenStartStatesCount() > 0
     return not (has_tree or (definition is not None and definition.hasSolution()))
 
 

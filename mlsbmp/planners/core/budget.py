@@ -68,6 +68,10 @@ class Budget:
             self._stopped_at = perf_counter()
         return self._stopped_at != math.inf
 
+    def ask_again(self) -> None:
+        """Forget that the condition has held, as what it depends on has been undone."""
+        self._stopped_at = math.inf
+
     def overdue(self, share: float = 1.0) -> bool:
         """Say whether a share of the time that is left for the proof has passed too."""
         return self.spent() and perf_counter() > self._stopped_at + share * _GRACE

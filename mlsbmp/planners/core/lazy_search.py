@@ -4,7 +4,8 @@ A candidate is checked more closely at each stage: coarsely before it is shorten
 the resolution, and last by the validator. So a wrong one is mostly found out after a few checks.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from mlsbmp.geometry.space import Space
 from mlsbmp.planners.core import tree_search
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.tree_search import TreeSearch
-from mlsbmp.protocols import Array, Proxy
-from mlsbmp.verify.validator import Fault
+from mlsbmp.protocols import Array, Proxy, never
+from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 KERNELS = (*tree_search.KERNELS, *lazy_check.KERNELS)
 
@@ -25,7 +26,9 @@ MISLED = 1.02
 """How much longer than an optimal planner's path its repair may be, if the planner is to go on."""
 _SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
 _FIRST_SAMPLES, _DETOUR_SAMPLES = 8192, 2048
+_BETTER = 0.999  # A later path has to be this much shorter to be worth its proof.
 _STUCK_SHARE = 0.75
+_GRACE = 0.25  # The share that it may take of the time that is left for a proof.
 _MOST_REPAIRS = 32
 _THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
 _AFTER_A_CONTACT = 0.97  # What the distance between checks shrinks by.
@@ -61,23 +64,36 @@ class LazySearch:
         )
         self.trees = trees or TreeSearch(query, step_in(query.space), uses_sampler=False)
         self.path: Array | None = None
+        self._deadlines = [lazy.deadline, getattr(validator, "deadline", lazy.deadline)]
         query.workspace.thrift = _THRIFT
         if query.space.is_product and query.workspace.local_share:
             query.workspace.draw_locally_by(lazy.draw_near_stuck, _STUCK_SHARE)
         for end in query.endpoints.states:
             lazy.learn(end, True)
 
+    @contextlib.contextmanager
+    def in_time(self) -> Iterator[None]:
+        """Give up on checks in the block soon after the query's time, however slow they are."""
+        for deadline in self._deadlines:
+            deadline.is_past = lambda: self.query.budget.overdue(_GRACE)
+        try:
+            yield
+        finally:
+            for deadline in self._deadlines:
+                deadline.is_past = never
+
     def solve(self) -> None:
         """Try what the experience suggests, and then search until the query is solved."""
         query, lazy, samples = self.query, self.lazy, _FIRST_SAMPLES
         query.lap("prepare")
-        solved = self.from_experience()
-        while not (solved or query.done):
-            lazy.trust(SEARCHING)
-            if (path := self.trees.search(lazy.motion_check, samples)) is None:
-                samples *= 2
-            elif not (solved := self.finished(path)):
-                self.distrust()
+        with self.in_time():
+            solved = self.from_experience()
+            while not (solved or query.done):
+                lazy.trust(SEARCHING)
+                if (path := self.trees.search(lazy.motion_check, samples)) is None:
+                    samples *= 2
+                elif not (solved := self.finished(path)):
+                    self.distrust()
         self.close()
 
     def from_experience(self) -> bool:
@@ -118,7 +134,7 @@ class LazySearch:
         return solved
 
     def finished(self, path: Array, is_short: bool = False) -> bool:
-        """Repair, shorten and offer a path that may collide. Say whether it has become valid."""
+        """Repair, shorten and offer a path that may collide. Say if ``path`` is as good."""
         query, lazy, found = self.query, self.lazy, path
         is_short = is_short or not query.simplify
         for _ in range(_MOST_REPAIRS):
@@ -126,11 +142,13 @@ class LazySearch:
             fault = lazy.fault(found)
             if not (fault or is_short):
                 found, is_short = query.shortened_on(lazy.motion_check, found), True
+            if query.simplify and is_short and self._is_no_better(found):
+                return True
             if not (fault := fault or lazy.close_fault(found) or self._offer(found)):
                 self.path = found
                 return True
             query.lap("proof")
-            if query.budget.overdue():
+            if query.budget.overdue(_GRACE):
                 break
             query.repairs += 1
             repaired = lazy.bent(found, fault) if is_short else None
@@ -140,12 +158,14 @@ class LazySearch:
             found = repaired
         return False
 
+    def _is_no_better(self, path: Array) -> bool:
+        length = self.query.space.length
+        return self.path is not None and length(path) > _BETTER * length(self.path)
+
     def _offer(self, path: Array) -> Fault | None:
-        if fault := self.query.offer(path):
-            ends = path[fault.edge : fault.edge + 2]
-            self.lazy.learn(
-                self.query.space.interpolate(*ends[[0, -1]], [fault.fraction])[0], False
-            )
+        if (fault := self.query.offer(path)) and fault is not OUT_OF_TIME:
+            a, b = path[fault.edge], path[min(fault.edge + 1, len(path) - 1)]
+            self.lazy.learn(self.query.space.interpolate(a, b, [fault.fraction])[0], False)
         return fault
 
     def _with_detour(self, path: Array, fault: Fault, is_short: bool) -> Array | None:

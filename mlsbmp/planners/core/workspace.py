@@ -71,7 +71,7 @@ class Workspace(Struct):
         if self.supplied:
             self.supply, self.supplied = lambda: None, 0.0
         if self.supplies_local:
-            self.supply_local, self.supplies_local = lambda: None, 0
+            self.supply_local, self.supplies_local = lambda: False, 0
         if self.metric.curved:
             self.metric.straighten()
         _idle[self.shape].append(self)

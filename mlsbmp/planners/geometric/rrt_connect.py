@@ -60,7 +60,7 @@ class RRTConnectPlanner(Planner):
             manifold.check_fits(problem.space.dimension, problem.robot)
 
     def solve(self, query: Query) -> None:
-        if self.lazy and tests_states(query.validator):
+        if self.lazy and tests_states(query.validator, query.space):
             trees = self._trees(query, lazy_search.step_in(query.space))
             lazy_search.LazySearch(query, self.experience, trees).solve()
         else:

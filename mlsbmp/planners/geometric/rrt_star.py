@@ -85,8 +85,9 @@ class RRTstarPlanner(Planner):
         query.fallbacks += bool(self.needs and getattr(self, self.needs) is None)
         star_tree = RRTStarTree.borrow(*query.workspace.shape)
         try:
-            if self.lazy and tests_states(query.validator):
-                self._solve_lazily(query, star_tree)
+            if self.lazy and tests_states(query.validator, query.space):
+                with (search := lazy_search.LazySearch(query, self.experience)).in_time():
+                    self._solve_lazily(search, star_tree)
             else:
                 for _ in _optimise(self, query, star_tree, query.validator.motion_check):
                     query.note(star_tree.best)
@@ -98,10 +99,10 @@ class RRTstarPlanner(Planner):
         finally:
             star_tree.give_back()
 
-    def _solve_lazily(self, query: Query, star_tree: RRTStarTree) -> None:
+    def _solve_lazily(self, search: lazy_search.LazySearch, star_tree: RRTStarTree) -> None:
         """Verify the tree's path ever more seldom, and start afresh if that has misled it."""
-        search = lazy_search.LazySearch(query, self.experience)
-        lazy, query.workspace.thrift = search.lazy, 1.0
+        query, lazy = search.query, search.lazy
+        query.workspace.thrift = 1.0
         search.from_experience()
         is_misled = True
         while is_misled and not query.done:

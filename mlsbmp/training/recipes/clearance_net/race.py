@@ -12,7 +12,7 @@ from ompl import geometric as og
 
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.interceptor import validator_in_force
-from mlsbmp.bridge.projections import keeping_projection
+from mlsbmp.bridge.projections import keep_projection
 from mlsbmp.bridge.script_problem import SetupProblem
 from mlsbmp.bridge.spaces import OmplSpace, box_space
 from mlsbmp.bridge.stock import setup_in, silenced
@@ -86,7 +86,8 @@ class Race:
         if isinstance(states.si, oc.SpaceInformation):
             return heats
         limit, deadline, given = max(seconds / 3, _LEAST_LIMIT), None, self._scripts_query()
-        with silenced(), keeping_projection(states.ompl_space), contextlib.suppress(Error):
+        keep_projection(states.ompl_space)
+        with silenced(), contextlib.suppress(Error):
             for _ in range(_MOST_QUERIES):
                 self._cell.arrange(poses := self._cell.poses(self._rng))
                 if (ends := self._drawn_query() if given is None else given) is not None:
