@@ -46,6 +46,14 @@ class Vouching(NamedTuple):
     ratio: float
 
 
+class Progress(NamedTuple):
+    """A ``LazyCheck``'s unit; and the memory and count of its blocked and of its free states."""
+
+    unit: float
+    blocks: list[Any]
+    added: list[int]
+
+
 SEARCHING, SHORTENING = Vouching(1.7, 0.5), Vouching(1.0, 0.5)
 REPAIRING, FINISHING = Vouching(0.7, 0.5), Vouching(1 / 3, 0.3)
 
@@ -123,8 +131,8 @@ class LazyCheck:
         lazy.points = view(F32x16, np.zeros(MOST_PROBES * width, np.float32))
         self.learns = experience is None or experience.capacity > 0
         count = max(_REMEMBERED // width, 16)
-        for outcome in (BLOCKED, FREE):
-            blocks = _scratch(F32x16, count * (width + 1))
+        self._blocks = [_scratch(F32x16, count * (width + 1)) for _ in (BLOCKED, FREE)]
+        for outcome, blocks in enumerate(self._blocks):
             lazy.known[outcome] = Outcomes(blocks, 0, count * WIDTH * self.learns)
         self._recall()
         self.motion_check = MotionCheck.of(kernels.motion_seems_free, lazy, _MICROSECONDS, True)
@@ -138,6 +146,18 @@ class LazyCheck:
                 self.state.known[2 + outcome] = Outcomes(
                     view(F32x16, blocks), added, len(blocks) * WIDTH
                 )
+
+    def progress(self) -> Progress:
+        """Return what it has learned, for a later search of the same query to ``resume``."""
+        return Progress(
+            self.unit, self._blocks, [self.state.known[k].added for k in (BLOCKED, FREE)]
+        )
+
+    def resume(self, progress: Progress) -> None:
+        """Go on from what an earlier search of the same query has learned."""
+        self.unit, self._blocks = progress.unit, progress.blocks
+        for outcome, (blocks, added) in enumerate(zip(self._blocks, progress.added, strict=True)):
+            self.state.known[outcome] = Outcomes(blocks, added, self.state.known[outcome].capacity)
 
     def trust(self, trust: Vouching, factor: float = 1.0) -> None:
         """Set how far a free state vouches for others, from now on."""

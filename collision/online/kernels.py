@@ -207,8 +207,6 @@ def _seems_free(lazy: Ptr, path: Ptr, count: int) -> bool:
         if worst < 0:
             break
         lazy.fault.edge, lazy.fault.fraction = lazy.probes[worst].edge, lazy.probes[worst].fraction
-        if not from_blocked[worst]:
-            return False
         lazy.spared -= 1
         _locate(lazy, path, lazy.probes + worst)
         outcome, point = int(call_python(lazy.ask)), _column(lazy.points, lazy.width, worst)

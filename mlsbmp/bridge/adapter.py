@@ -10,7 +10,7 @@ from ompl import control as oc
 
 from mlsbmp._support.values import flag, whole
 from mlsbmp.bridge import control
-from mlsbmp.bridge.ends import can_sample, valid_ends
+from mlsbmp.bridge.ends import can_sample, endpoints_of, valid_ends
 from mlsbmp.bridge.goal_states import MOST_GOALS
 from mlsbmp.bridge.script_problem import ScriptProblem
 from mlsbmp.bridge.solutions import Solutions, answers_query
@@ -174,7 +174,7 @@ class OmplPlanner(PythonPlanner):
 
         problem: Problem
         if script:
-            problem, ends = script.between(starts, goals, definition), starts + goals
+            problem = script.between(starts, goals, definition)
         else:
             ends, budget.first_will_do = [starts[0], goals[0]], True
             problem = control.problem_in(
@@ -183,7 +183,9 @@ class OmplPlanner(PythonPlanner):
         solutions.review(answers)
         request.seed, self._solves = drawn_seed(self._seed) + self._solves, self._solves + 1
         request.simplify, request.detailed = self._simplify, False
-        endpoints = Endpoints(problem.space, np.array(ends), len(ends) - len(goals))
+        endpoints = endpoints_of(
+            problem.space, states, starts if script else starts[:1], goals, goal
+        )
         result = self._run(problem, method, request, budget, endpoints)
         self.stats = result.stats
         if result and script and (path := script.ompl_path(result)) is not None:

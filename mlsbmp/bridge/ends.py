@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from ompl import base as ob
 
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.stock import silenced
+from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.protocols import never
 
 _GOAL_TRIES, _RECORDED_STATES = 256, 32
@@ -68,6 +70,14 @@ def minimises_length(definition: Any) -> bool:
 def lists_states(goal: Any) -> bool:
     """Say whether a goal is OMPL's own for one state or several, rather than a user's class."""
     return type(goal) in (ob.GoalState, ob.GoalStates)
+
+
+def endpoints_of(space: Any, states: OmplSpace, starts: list, goals: list, goal: Any) -> Endpoints:
+    """Return a script's valid ends in a space to search, with its goal's region if it has one."""
+    endpoints = Endpoints(space, np.array(starts + goals), len(starts))
+    if not lists_states(goal):
+        endpoints.contains = lambda state: bool(goal.isSatisfied(states.to_state(state)))
+    return endpoints
 
 
 def least_length(goal: Any, space: OmplSpace, starts: list[list[float]]) -> float:

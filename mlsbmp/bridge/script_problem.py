@@ -11,7 +11,7 @@ from ompl import geometric as og
 
 from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import shallow_copy
-from mlsbmp.bridge.ends import all_starts, minimises_length
+from mlsbmp.bridge.ends import all_starts, endpoints_of, minimises_length
 from mlsbmp.bridge.goal_states import listed_states, valid_states
 from mlsbmp.bridge.spaces import AmbientSpace, OmplSpace
 from mlsbmp.bridge.stock import validated_setup
@@ -169,7 +169,7 @@ class ScriptProblem(Problem):
         starts = [start for start, fault in zip(self._starts, faults, strict=True) if not fault]
         goals = [goal for goal in self._goals if not validator.state_fault(np.array(goal))]
         if goals := goals or self._valid_goals(validator, should_stop):
-            return Endpoints(self.space, np.array(starts + goals), len(starts))
+            return endpoints_of(self.space, self.states, starts, goals, self._goal)
         status = Status.TIMEOUT if should_stop() else Status.INVALID_GOAL
         return Refusal(
             status, "goal: the validity checker rejects each of its states that was found"

@@ -53,10 +53,12 @@ class Endpoints:
         start_count: How many of the states are starts.
         more_goals: If goals can be sampled, takes how many are wanted and how many attempts to
             make, and returns further valid ones.
+        contains: If the goal is a region, says whether a (d,) state lies in it.
         alternatives: If this space or these goals may not be enough, yields searches without end.
     """
 
     more_goals: Callable[[int, int], list[Array]] | None = None
+    contains: Callable[[Array], bool] | None = None
     alternatives: Callable[["Endpoints"], Iterator[Alternative]] | None = None
 
     def __init__(self, space: Space, states: Array, start_count: int = 1) -> None:

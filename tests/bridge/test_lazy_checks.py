@@ -11,7 +11,7 @@ from ompl import geometric as og
 import mlsbmp
 from doors import SHUT, STOCK, Doors, Fence, boxes_around
 from mlsbmp import InputError, attach
-from mlsbmp.bridge.attach import stepping_aside, wiring
+from mlsbmp.bridge.attach import stepping_aside
 from mlsbmp.bridge.stock import box_setup, seeded
 from scripts import SPACES, Script
 
@@ -65,7 +65,7 @@ def test_the_count_is_the_scripts_own():
 
 def test_with_no_planner_ours_is_used_and_named():
     script = Script(planner=None)
-    attached = attach(script.setup)
+    attached = attach(script.setup, lazy=True)
     script.solve()
     assert attached.summary.startswith("No planner was set, so attach chose mlsbmp-rrt-connect")
 
@@ -145,7 +145,7 @@ def test_planner_data_holds_nothing_that_was_only_checked_lazily():
 
 @pytest.fixture
 def every_checker_is_quick(monkeypatch):
-    monkeypatch.setattr(wiring, "seconds_of_a_check", lambda si: 1e-7)
+    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda si: (1e-7, 0))
 
 
 @pytest.mark.usefixtures("every_checker_is_quick")
@@ -169,7 +169,7 @@ def test_a_quick_checker_may_return_numpys_bool():
 def test_a_slow_checker_is_timed_as_slow():
     script = Script()
     script.setup.setStateValidityChecker(lambda state: time.sleep(0.001) is None)
-    assert stepping_aside.seconds_of_a_check(script.si) >= 0.001
+    assert stepping_aside.seconds_of_a_check(script.si)[0] >= 0.001
 
 
 def test_a_space_that_is_no_row_of_numbers_is_left_alone():

@@ -44,4 +44,4 @@ class AttachedPlanner(Attached):
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem yet; call setProblemDefinition first")
         given, solve = (self, self.getSpaceInformation(), definition, self.planner), super().solve
-        return solved_by(self, lambda: connect(*given, self.components, True), lambda: solve(until))
+        return solved_by(self, lambda: connect(*given, self.components), lambda: solve(until))

@@ -66,7 +66,9 @@ class AttachedControl(Attached):
             )
         finally:
             interceptor.layout = interceptor.observer = interceptor.slow_answers = None
-        self.stats = replace(self.stats, exact_checks=interceptor.checks - before)
+        self.stats = replace(
+            self.stats, exact_checks=interceptor.checks - before + self.timing_checks
+        )
         return status
 
     def _solve_query(
@@ -136,7 +138,7 @@ class AttachedControl(Attached):
         """Return the lazy checks, if they are wanted and may pay."""
         if not self.components.is_lazy:
             return None
-        if self._checks_within(_QUICK_CHECK):
+        if self.checks_within(_QUICK_CHECK):
             self._how = QUICK
             return None
         self._how = LAZILY

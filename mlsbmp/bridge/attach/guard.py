@@ -1,10 +1,13 @@
 """Keeping exceptions out of OMPL: one that passes through PRM aborts the process."""
 
 import contextlib
+import functools
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
+
+_SIGNALS = (signal.SIGINT, signal.SIGALRM, signal.SIGTERM)
 
 
 class Guard:
@@ -29,15 +32,17 @@ class Guard:
     def running(self) -> Iterator[None]:
         """Run OMPL in the block, and raise afterwards.
 
-        Ctrl-C is held as well, since it can strike a callback before that has reached ``call``.
+        What Ctrl-C or a timer raises is held as well, since it can strike a callback before that
+        has reached ``call``.
         """
-        handler = signal.getsignal(signal.SIGINT)
-        if holding := callable(handler) and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, lambda *arguments: self.call(handler, *arguments))
+        held = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+        handlers = {kind: found for kind in held if callable(found := signal.getsignal(kind))}
+        for kind, handler in handlers.items():
+            signal.signal(kind, functools.partial(self.call, handler))
         try:
             yield
         finally:
-            if holding:
-                signal.signal(signal.SIGINT, handler)
+            for kind, handler in handlers.items():
+                signal.signal(kind, handler)
             if self._errors:
                 raise self._errors.pop()

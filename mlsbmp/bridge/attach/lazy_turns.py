@@ -6,8 +6,10 @@ planner is paused ever more seldom, and goes on unless its path has proved to be
 """
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,9 @@ from mlsbmp.bridge.attach.injection import INJECTIONS, needs_both_ways, orders_s
 from mlsbmp.bridge.attach.lazy_answers import LazyAnswers, LazyStates, OnlineSamples
 from mlsbmp.bridge.attach.stock_run import StockRun
 from mlsbmp.bridge.attach.turns import Turns
-from mlsbmp.bridge.ends import minimises_length
+from mlsbmp.bridge.ends import can_sample, minimises_length
 from mlsbmp.bridge.interceptor import set_up_again
-from mlsbmp.collision.online.check import SEARCHING, SHORTENING, tests_states
+from mlsbmp.collision.online.check import SEARCHING, SHORTENING, Progress, tests_states
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.native.calls import Clock
@@ -32,19 +34,27 @@ from mlsbmp.protocols import Array, Proxy, never
 LAZY = "lazy checks"
 """What a ``KeptGraph`` was grown on."""
 _STEERED_GAIN = 4.0  # About how many times fewer iterations a planner needs on our samples.
-_LATE_SAMPLES = 256  # For the repair of a first path, once the termination condition holds.
-_FIRST_PAUSE, _HEAD_START = 64, 4096  # Iterations and checks.
+_APPROXIMATE_SECONDS, _APPROXIMATE_SHARE = 0.06, 0.25  # For its check; and of the time so far.
+_GOAL_SAMPLES = 10
+_RESUMABLE = (og.RRT, og.RRTConnect, *ANYTIME, og.PRM, og.KPIECE1, og.BKPIECE1, og.LBKPIECE1)
+_FIRST_PAUSE, _HEAD_START = 64, 2048  # Iterations and checks.
 
 
 class LazyTurns(Turns):
-    """Takes the arguments of ``Turns``, with no proxy; and then those that ``attach`` was given.
+    """Takes the arguments of ``Turns``, with no proxy; and two that ``attach`` was given.
+
+    The last is the ``progress`` of the ``solve`` before, if that found no path.
 
     Attributes:
         stepped_aside: Whether the lazy checks were given up, as they cost more than they spared.
     """
 
     def __init__(
-        self, *arguments: Any, experience: Experience | None, may_step_aside: bool
+        self,
+        *arguments: Any,
+        experience: Experience | None,
+        may_step_aside: bool,
+        progress: Progress | None,
     ) -> None:
         super().__init__(*arguments)
         query, space, interceptor = self._query, self._space, self._interceptor
@@ -55,11 +65,17 @@ class LazyTurns(Turns):
         else:
             states = LazyStates(space, space.resolution, interceptor.timed, experience, query.seed)
         self._lazy = states.lazy if states else self._search.lazy  # type: ignore[union-attr]
+        self._resumes = progress is not None and not self._graph.is_empty
+        if progress and self._resumes:
+            self._lazy.resume(progress)
+        may_step_aside = may_step_aside and issubclass(stock_class(self._planner), _RESUMABLE)
         self._answers = LazyAnswers(self._lazy, space, interceptor, states, may_step_aside)
         self._samples: OnlineSamples | None = None
-        self._last_path = np.empty(0)
+        self._last_path, self._holds = np.empty(0), False  # The planner's, and how it has fared.
+        self._is_gaining = False  # Whether shortening the best path once more may pay.
         self.stepped_aside = False
         planner = self._planner
+        self._pauses = isinstance(planner, (*ANYTIME, og.PRM))
         # In the plane, uniform samples reach a tree that is boxed in often enough.
         steers = isinstance(planner, og.RRT | og.RRTConnect | og.RRTstar) and space.dimension > 2
         if self._search and steers and not (self._injected or orders_samples(planner)):
@@ -72,13 +88,33 @@ class LazyTurns(Turns):
         if self._search:
             self._interceptor.take_motions(si, always=True)
             set_up_again(si)
-            self._search.from_head_start(self._search_on)
+            self._search.goals = self._goal_samples()
+            if not self._pauses:
+                self._search.from_head_start(self._search_on)
+            elif len(query.goals):  # An optimal planner would not return from the proxy.
+                self._search.from_head_start()
         status = self._improve()
         if self._samples:
             query.learned_samples += self._samples.drawn
         query.proxy_checks += lazy.motion_check.calls
         lazy.keep(self.best)
         return status
+
+    @property
+    def progress(self) -> Progress | None:
+        """What the next ``solve`` can go on from, if this one has found no path."""
+        return self._lazy.progress() if self.best is None else None
+
+    def _goal_samples(self) -> Array:
+        """Return further states of a goal that has several. They may be invalid."""
+        goal, space = self._definition.getGoal(), self._space
+        count = min(goal.maxSampleCount(), _GOAL_SAMPLES) if can_sample(goal) else 0
+        state, found = space.si.allocState(), []
+        for _ in range(count if count > 1 and self._query.simplify else 0):
+            goal.sampleGoal(state)
+            if space.si.satisfiesBounds(state) and goal.isSatisfied(state):
+                found.append(space.read(state))
+        return np.reshape(found, (-1, space.dimension))
 
     def _search_on(self, proxy: Proxy) -> Array | None:
         """Return the planner's path on the head start's proxy, which has yet to be verified."""
@@ -92,15 +128,14 @@ class LazyTurns(Turns):
         return path
 
     def _improve(self) -> Any:
-        query, follower, planner = self._query, self._follower, self._planner
-        pauses = isinstance(planner, (*ANYTIME, og.PRM))
+        query, follower, pauses = self._query, self._follower, self._pauses
         allowance, progress = _FIRST_PAUSE if pauses else math.inf, []
         status = ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
         if self._search:
             self._keep(self._search.path)
             query.workspace.thrift = 1.0 if follower else query.workspace.thrift
-        is_done = self.best is not None and self._search and self._search.path is self.best
-        is_done = is_done and not pauses
+        # The head start may have solved it.
+        is_done = not pauses and self._search is not None and self._search.path is not None
         inherited = not self._graph.is_empty
         while not is_done:
             run, status = self._run_lazily(allowance)
@@ -108,14 +143,14 @@ class LazyTurns(Turns):
             before, holds = self.best, self._finish()
             if follower and self.best is not before:
                 progress.append(query.improvement(self._space.length(self.best)))
-            is_done = (holds and not run.stopped and not follower) or self._is_content()
+            is_done = bool(holds and not (run.stopped or follower)) or self._is_content()
             if query.budget.spent() or run.is_out_of_time:
                 break
             if gave_up and not inherited:
                 break  # Lazy checks hide no passage, so it would have on exact ones too.
             inherited = False
-            if holds is False or not run.stopped or self._is_at_its_best():
-                self._distrust(is_done)
+            if not is_done and (holds is False or not run.stopped or self._is_at_its_best()):
+                self._start_afresh()
             allowance *= 1.5
         query.progress[:] = progress
         return self._concluded(status)
@@ -125,13 +160,12 @@ class LazyTurns(Turns):
             return False
         return follower.content or self._space.length(self.best) <= follower.short_enough
 
-    def _distrust(self, is_done: bool) -> None:
-        if not is_done:
-            self._query.fallbacks += 1
-            self._lazy.distrust()
-            self._restart()
-            if self._follower:
-                self._follower.forget()
+    def _start_afresh(self) -> None:
+        self._query.fallbacks += 1
+        self._lazy.distrust()
+        self._restart()
+        if self._follower:
+            self._follower.forget()
 
     def _run_lazily(self, allowance: float) -> tuple[StockRun, Any]:
         self._lazy.trust(SHORTENING if self._follower or not self._search else SEARCHING)
@@ -151,14 +185,14 @@ class LazyTurns(Turns):
         """Make a valid path of the planner's, and say whether that is about as good.
 
         Returns:
-            None if the planner has no new path.
+            None if the planner has no path.
         """
         path, search = self._planners_path(), self._search
         if path is None or np.array_equal(path, self._last_path):
             if search and self._follower and self.best is not None and self._is_gaining:
                 self._finished(shortest := self.best)
                 self._is_gaining = self.best is not shortest
-            return None if path is None or self._holds is None else self._holds
+            return None if path is None else self._holds
         if self._samples:
             self._samples.is_on = False  # They help to find a path, not to improve it.
         before, self._last_path = self.best, path
@@ -170,42 +204,44 @@ class LazyTurns(Turns):
         )
         return self._holds
 
-    _holds: bool | None = None
-    _is_gaining = False
-
     def _finished(self, path: Array) -> Array | None:
         query, search = self._query, self._search
         query.endpoints.states, query.endpoints.start_count = path[[0, -1]], 1
-        if search:
-            with search.in_time(), self._time_for_a_first_path():
-                found = search.path if search.finished(path) else None
-        else:
-            self._interceptor.last_rejected()
-            found = None if query.offer(path) else path
-            if found is None and (rejected := query.validator.rejected) is not None:
-                self._lazy.learn(np.array(rejected), False)
+        with self._time_for_a_first_path():
+            if search:
+                with search.in_time():
+                    found = search.path if search.finished(path) else None
+            else:
+                self._interceptor.last_rejected()
+                found = None if query.offer(path) else path
+                if found is None and (rejected := query.validator.rejected) is not None:
+                    self._lazy.learn(np.array(rejected), False)
         self._keep(found)
         return found
 
     @contextlib.contextmanager
     def _time_for_a_first_path(self) -> Iterator[None]:
-        """Let a first path be finished although a termination condition holds.
+        """Let a first path be finished although the time is up, if it might else never be.
 
-        That may count iterations, or wait for a solution, which the planner's path seems to be.
+        A termination condition may count iterations, or wait for a solution, which the planner's
+        path seems to be. And a script may solve again and again for too short a time.
         """
         query, budget = self._query, self._query.budget
-        if self.best is not None or budget.deadline is not None:
+        if self.best is not None or not (budget.deadline is None or self._resumes):
             yield
             return
         self._definition.clearSolutionPaths()
         budget.ask_again()
-        clock, most = query.clock, query.samples + _LATE_SAMPLES if budget.spent() else None
-        query.budget = Budget(never, most)
-        query.clock = Clock.asking(never) if most else clock
+        clock, query.budget = query.clock, Budget(never)
+        query.clock = Clock.asking(never)
+        if self._search:  # Only its searches are held to the time.
+            self._search.hurries = budget.spent
         try:
             yield
         finally:
             query.budget, query.clock = budget, clock
+            if self._search:
+                self._search.hurries = never
 
     def _keep(self, path: Array | None) -> None:
         if path is not None and (self.best is None or self._is_cheaper(path, self.best)):
@@ -215,14 +251,34 @@ class LazyTurns(Turns):
     def _concluded(self, status: Any) -> Any:
         """Leave the best path in the problem; or the valid part of an approximate one."""
         definition, space = self._definition, self._space
-        if self.best is None and definition.hasApproximateSolution():
-            path, goal = space.from_path(definition.getSolutionPath()), definition.getGoal()
-            if len(path) and (fault := self._query.validator.fault(path)):
-                definition.clearSolutionPaths()
-                status = ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
-                if fault.edge and isinstance(goal, ob.GoalRegion):
-                    gap = goal.distanceGoal(space.to_state(path[fault.edge]))
-                    part = space.to_path(path[: fault.edge + 1])
-                    definition.addSolutionPath(part, True, gap, self._planner.getName())
-                    status = ob.PlannerStatus(True, True)
+        if self.best is None and definition.hasSolution():
+            is_approximate, goal = definition.hasApproximateSolution(), definition.getGoal()
+            path = (
+                self._valid_part(space.from_path(definition.getSolutionPath()))
+                if is_approximate
+                else []
+            )
+            definition.clearSolutionPaths()
+            status = ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
+            if len(path) > 1 and isinstance(goal, ob.GoalRegion):
+                gap = goal.distanceGoal(space.to_state(path[-1]))
+                definition.addSolutionPath(
+                    space.to_path(np.array(path)), True, gap, self._planner.getName()
+                )
+                status = ob.PlannerStatus(True, True)
         return self._conclude(status, exact=True)
+
+    def _valid_part(self, path: Array) -> Any:
+        """Return as many of a path's first waypoints as can be verified in a moment."""
+        validator, now = self._query.validator, perf_counter()
+        seconds = min(_APPROXIMATE_SECONDS, _APPROXIMATE_SHARE * (now - self._query.budget.began))
+        if self._query.budget.deadline is not None:
+            validator.deadline.is_past = lambda: perf_counter() > now + seconds
+        edges = (path[k : k + 2] for k in range(len(path) - 1))
+        valid = [
+            *itertools.takewhile(
+                lambda edge: not (validator.deadline() or validator.fault(edge)), edges
+            )
+        ]
+        validator.deadline.is_past = never
+        return path[: len(valid) + 1]

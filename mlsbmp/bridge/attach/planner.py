@@ -1,5 +1,6 @@
 """The planner that stands around a user's own, once components are attached."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from time import perf_counter
@@ -18,7 +19,7 @@ from mlsbmp.bridge.attach.lazy_turns import LAZY, LazyTurns
 from mlsbmp.bridge.attach.stepping_aside import QUICK, QUICK_CHECK, seconds_of_a_check
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.constrained_space import script_space
-from mlsbmp.bridge.ends import can_sample, minimises_length, valid_ends
+from mlsbmp.bridge.ends import can_sample, endpoints_of, minimises_length, valid_ends
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.script_problem import ScriptProblem
 from mlsbmp.bridge.solutions import Solutions, answers_query, misses_by_its_claim
@@ -26,6 +27,8 @@ from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.bridge.stock import drawn_seed
 from mlsbmp.bridge.time_limit import TimeLimit
 from mlsbmp.bridge.user_validator import UserValidator
+from mlsbmp.bridge.validity import GeometryChecker
+from mlsbmp.collision.online.check import Progress
 from mlsbmp.errors import InputError
 from mlsbmp.heuristics.focus import Focus
 from mlsbmp.planners.core.budget import Budget
@@ -33,7 +36,6 @@ from mlsbmp.planners.core.components import binds, bound
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.request import Request
 from mlsbmp.problem.base import Problem
-from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.protocols import Array
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns, uniform_share_of
@@ -61,7 +63,9 @@ class Attached(PythonPlanner):
         self._how = "nothing has been solved yet"
         self.chose_planner = self.has_run_alone = False
         self.alone: str | None = None  # Why nothing of ours is in the script, if nothing is.
-        self.check_seconds: float | None = None  # As it was timed for this ``solve``.
+        self.check_seconds, self.timing_checks = 0.0, 0  # As it was timed for this ``solve``.
+        self.progress: Progress | None = None  # Of lazy checks that have yet to lead to a path.
+        self.has_timed_out = False
         self.injection: Injection | None = None
         self.proxy: Any = None  # The attached one, as it was bound for the last query.
         self.shortened: Array | None = None
@@ -100,7 +104,7 @@ class Attached(PythonPlanner):
         self.graph.clear()
         if definition := self.getProblemDefinition():
             definition.clearSolutionPaths()
-        self._solves = 0
+        self._solves, self.has_timed_out = 0, False
 
     def solve(self, until: float | Callable[[], bool]) -> Any:
         if self.alone:
@@ -121,6 +125,9 @@ class Attached(PythonPlanner):
         # While this object lives, the bindings return it for the path too. It owns the path, so
         # the user can keep that when a later solve drops it. The setup's own getter would not.
         self._handed_out = definition.getSolutionPath()
+        self.has_timed_out = (
+            status == ob.PlannerStatus.TIMEOUT or definition.hasApproximateSolution()
+        )
         return status
 
     def _solve(self, budget: Budget) -> Any:
@@ -144,7 +151,9 @@ class Attached(PythonPlanner):
                 status = solutions.solve(lambda: self._solve_stock(*given), budget.spent)
         finally:
             interceptor.layout = interceptor.observer = interceptor.slow_answers = None
-        self.stats = replace(self.stats, exact_checks=interceptor.checks - before)
+        self.stats = replace(
+            self.stats, exact_checks=interceptor.checks - before + self.timing_checks
+        )
         self._how += f", and made {self.stats.exact_checks:,} checks"
         return status
 
@@ -186,6 +195,8 @@ class Attached(PythonPlanner):
             problem = ScriptProblem(space.si).between(starts, goals, definition)
             parts = {role: bound(role, component, problem) for role, component in parts.items()}
         validator, self.proxy = UserValidator(space, interceptor), parts.get("proxy")
+        if self.graph.grown_on is LAZY and not definition.hasExactSolution():
+            definition.clearSolutionPaths()  # Checking an approximate one may take all the time.
         earlier = self._earlier_path(solutions, space, validator, starts)
         # Informed planners fail on an ellipse whose foci coincide.
         arrived = [start for start in starts if goal.isSatisfied(space.to_state(start))]
@@ -196,10 +207,10 @@ class Attached(PythonPlanner):
         is_lazy = self.components.is_lazy and not self.geometry
         if is_lazy:
             self._how = QUICK
-        interceptor.is_quick = is_lazy and self._checks_within(QUICK_CHECK)
+        interceptor.is_quick = is_lazy and self.checks_within(QUICK_CHECK)
         is_lazy = is_lazy and (not interceptor.is_quick or self.graph.grown_on is LAZY)
         self.graph.prepare_for(space, starts, LAZY if is_lazy else self.proxy)
-        endpoints = Endpoints(space, np.array(starts + goals), len(starts))
+        endpoints = endpoints_of(space, space, starts, goals, goal)
         with Query(None, validator, endpoints, budget, seed) as query:
             query.stop, query.problem = parts.get("stop"), problem
             samples = self._samples(query, parts)
@@ -213,6 +224,7 @@ class Attached(PythonPlanner):
                     *given,
                     experience=parts.get("experience"),
                     may_step_aside=self.components.may_step_aside,
+                    progress=self.progress,
                 )
                 if is_lazy
                 else Turns(*given)
@@ -221,8 +233,8 @@ class Attached(PythonPlanner):
             query.lap("prepare")
             status = turns.take()
             self.graph.note_goal(space)
-            if isinstance(turns, LazyTurns) and not turns.stepped_aside:
-                self._how = LAZILY
+            if isinstance(turns, LazyTurns):
+                self._how, self.progress = QUICK if turns.stepped_aside else LAZILY, turns.progress
             if query.mixture:
                 query.mixture.report()
             if isinstance(samples, CostToGoSamples):
@@ -230,11 +242,16 @@ class Attached(PythonPlanner):
             self.stats, self.shortened = query.stats(), turns.shortened
         return status
 
-    def _checks_within(self, seconds: float) -> bool:
-        """Say whether lazy checks may be left out, since a check takes less than some seconds."""
-        if not self.components.may_step_aside:
-            return False
-        return (self.check_seconds or seconds_of_a_check(self.getSpaceInformation())) < seconds
+    def time_checker(self) -> None:
+        """Time the checker for the coming ``solve``, if lazy checks depend on that."""
+        si, self.check_seconds, self.timing_checks = self.getSpaceInformation(), math.inf, 0
+        checker = self.geometry or si.getStateValidityChecker()
+        if self.components.may_step_aside and not isinstance(checker, GeometryChecker | None):
+            self.check_seconds, self.timing_checks = seconds_of_a_check(si)
+
+    def checks_within(self, seconds: float) -> bool:
+        """Say whether lazy checks may be left out, as a check is quick or has yet to be timed."""
+        return self.components.may_step_aside and self.check_seconds < seconds
 
     def _samples(self, query: Query, parts: Mapping[str, Any]) -> Mixture | CostToGoSamples | None:
         """Return the learned samples for a stock planner, if it gets any."""

@@ -67,7 +67,7 @@ class _AttachedSetup:
         try:
             return solved_by(
                 attached,
-                lambda: wire(self, None, attached.components, True),  # The checker may be another.
+                lambda: wire(self, None, attached.components),  # The checker may be another.
                 lambda: self._before.solve(self, *arguments, **keywords),
             )
         finally:

@@ -24,10 +24,14 @@ def is_bad_cast(error: RuntimeError) -> bool:
     return "bad_cast" in str(error)
 
 
-def seconds_of_a_check(si: Any) -> float:
-    """Time a space's checker on a few random states. If OMPL cannot call it, that is infinite."""
+def seconds_of_a_check(si: Any) -> tuple[float, int]:
+    """Time a space's checker on a few random states.
+
+    Returns:
+        The least time, which is infinite if OMPL cannot call the checker; and the number of calls.
+    """
     state, sampler, least = si.allocState(), si.allocStateSampler(), math.inf
-    for clearly_slow in _CLEARLY_SLOW:
+    for calls, clearly_slow in enumerate(_CLEARLY_SLOW, 1):
         sampler.sampleUniform(state)
         began = perf_counter()
         try:
@@ -35,10 +39,10 @@ def seconds_of_a_check(si: Any) -> float:
         except RuntimeError as error:
             if not is_bad_cast(error):
                 raise
-            return math.inf
+            return math.inf, calls
         if not QUICK_CHECK <= (least := min(least, perf_counter() - began)) <= clearly_slow:
             break
-    return least
+    return least, calls
 
 
 def may_run_alone(planner: Any) -> bool:

@@ -16,7 +16,6 @@ from mlsbmp.bridge.attach.stepping_aside import (
     QUICK_CHECK,
     is_bad_cast,
     may_run_alone,
-    seconds_of_a_check,
     unreadable,
 )
 from mlsbmp.bridge.constrained_space import is_constrained, script_space
@@ -32,7 +31,7 @@ from mlsbmp.planners.core.components import binds
 from mlsbmp.samplers.mixture import learns
 
 
-def wire(setup: Any, planner: Any, components: Components, solving: bool = False) -> Attached:
+def wire(setup: Any, planner: Any, components: Components) -> Attached:
     """Put our planner around the given or the present one. If it raises, nothing has changed."""
     present = og.SimpleSetup.getPlanner(setup)
     attached = present if isinstance(present, Attached) else Attached(setup.getSpaceInformation())
@@ -40,10 +39,10 @@ def wire(setup: Any, planner: Any, components: Components, solving: bool = False
     present = attached.planner if is_set else present
     ours = planner is None and (present is None or attached.chose_planner)
     if ours:  # The choice depends on the goal, which may be set later.
-        planner = _default_planner(setup, components, present)
+        planner = _default_planner(setup, components, present, attached)
     elif planner is None:
         planner = present
-    connect(attached, setup, setup.getProblemDefinition(), planner, components, solving)
+    connect(attached, setup, setup.getProblemDefinition(), planner, components)
     if not is_set or planner is not present:
         og.SimpleSetup.setPlanner(setup, attached)
     attached.chose_planner = ours
@@ -56,7 +55,6 @@ def connect(
     definition: Any,
     planner: Any,
     components: Components,
-    solving: bool = False,
 ) -> None:
     """Put ``attached`` around a planner, and our stand-ins in its space.
 
@@ -66,11 +64,10 @@ def connect(
         definition: The problem, or None if it is yet to come.
         planner: The user's planner.
         components: What to attach. If any is refused, nothing has changed.
-        solving: Whether a ``solve`` follows, for which the checker is timed.
     """
     si = attached.getSpaceInformation()
     checker = si.getStateValidityChecker()
-    if _leaves_alone(attached, definition, planner, components, solving):
+    if _leaves_alone(attached, definition, planner, components):
         return
     original = attached.geometry if checker is attached.checker else checker
     is_new = attached.components is not components
@@ -97,7 +94,7 @@ def connect(
 
 
 def _leaves_alone(
-    attached: Attached, definition: Any, planner: Any, components: Components, solving: bool
+    attached: Attached, definition: Any, planner: Any, components: Components
 ) -> bool:
     """Put ``attached`` around a planner and change nothing else, if that is best. Say if it is.
 
@@ -105,22 +102,21 @@ def _leaves_alone(
     out when it is first needed.
     """
     si = attached.getSpaceInformation()
-    checker, attached.alone, attached.check_seconds = si.getStateValidityChecker(), None, None
-    parts = components.by_role
-    reason = None
+    checker, parts, reason = si.getStateValidityChecker(), components.by_role, None
     is_plain = not (checker is None or attached.interceptor or isinstance(checker, GeometryChecker))
     if components.may_step_aside and is_plain and not parts.keys() - {"experience"}:
-        if may_run_alone(planner) and _is_fresh(planner, definition):
-            attached.check_seconds = seconds_of_a_check(si) if solving else None
-            reason = QUICK if (attached.check_seconds or 0.0) < QUICK_CHECK else None
-        if not (reason or parts or isinstance(planner, OmplPlanner)):
+        is_quick = attached.check_seconds < QUICK_CHECK
+        if is_quick and may_run_alone(planner) and _is_fresh(planner, definition):
+            reason = QUICK
+        elif not (parts or isinstance(planner, OmplPlanner)):
             reason = unreadable(si)
+    attached.alone = None
     if reason is None:
         if attached.has_run_alone:
             attached.graph.clear()  # Nothing is known of the query that it was grown for.
         attached.has_run_alone = False
         return False
-    if parts and not solving:
+    if parts and components is not attached.components:
         components.check(planner, script_space(si), definition or ob.ProblemDefinition(si))
     load(*lazy_search.KERNELS, ask_python)
     if attached.planner is not planner:
@@ -139,6 +135,7 @@ def _is_fresh(planner: Any, definition: Any) -> bool:
 
 def solved_by(attached: Attached, wire_up: Callable[[], object], solve: Callable[[], Any]) -> Any:
     """Wire a script up and solve; again, with our stand-ins, if OMPL cannot call its checker."""
+    attached.time_checker()
     wire_up()
     try:
         return solve()
@@ -160,6 +157,7 @@ def _prepared(si: Any, definition: Any, planner: Any, components: Components) ->
     if not has_checker:
         raise InputError("the space has no validity checker yet; set one before attaching")
     components.prepare(planner, si)
+    _ = space.compiled  # Which loads its kernels.
     load(*(lazy_search if components.is_lazy else tree_search).KERNELS, ask_python)
     return injection
 
@@ -175,7 +173,7 @@ def _take_over(owner: Any, attached: Attached, injection: Injection | None) -> N
     set_up_again(si)
 
 
-def _default_planner(setup: Any, components: Components, present: Any) -> Any:
+def _default_planner(setup: Any, components: Components, present: Any, attached: Attached) -> Any:
     """Choose a planner for a setup that has none; the present one, if that is of the same kind."""
     si, goal = setup.getSpaceInformation(), setup.getGoal()
     if (allocate := setup.getPlannerAllocator()) is not None:
@@ -186,6 +184,10 @@ def _default_planner(setup: Any, components: Components, present: Any) -> Any:
         kind = og.RRTstar
     elif (
         components.is_lazy
+        and not attached.has_timed_out  # Ours would start afresh; OMPL's keeps its trees.
+        and (
+            is_geometry or not (components.may_step_aside and attached.check_seconds < QUICK_CHECK)
+        )
         and kind is og.RRTConnect
         and (is_geometry or steps_through(si))
         and not is_constrained(si)

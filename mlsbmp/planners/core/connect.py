@@ -19,6 +19,7 @@ from mlsbmp.protocols import Array
 
 _RIVALS = 3  # The node that a sample is drawn around is the least used of this many more.
 _TURNS = 64  # The larger tree gets one turn in so many.
+_SHORT_TURNS = 48  # Those before the workspace's stride counts.
 _MOST_STEPS = 64  # Toward the other tree.
 _NEAR = 1.5  # How strongly a rotation that is drawn around a node is pulled toward it.
 _BLOCKED, _ADVANCED, _REACHED = range(3)
@@ -53,19 +54,23 @@ def seldom_used(tree: Ptr, random: Ptr) -> int:
 
 
 @routine
-def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
-    """Write a sample: in a box about a node; or else uniform, or Python's in place of that."""
+def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> bool:
+    """Write a sample: in a box about a node; or else uniform, or Python's in place of that.
+
+    Returns:
+        Whether it is about a node.
+    """
     d, random, supplied = workspace.metric.dimension, workspace.random, workspace.supplied
     local = uniform(random) < workspace.local_share
     if local and workspace.supplies_local:
         if call_python(workspace.supply_local):
             copy(workspace.path, d, sample)
-            return
+            return True
         local = False
     if supplied and not local and (supplied >= 1 or uniform(random) < supplied):
         call_python(workspace.supply)
         copy(workspace.path, d, sample)
-        return
+        return False
     node = seldom_used(tree, random) if local else int(uniform(random) * tree.count)
     for k in range(d):
         low, high = limits[2 * k], limits[2 * k + 1]
@@ -74,6 +79,7 @@ def draw_sample(workspace: Ptr, tree: Ptr, limits: Ptr, sample: Ptr) -> None:
     for k in range(d if workspace.metric.rotations else 0):
         if workspace.metric.rotations >> k & 1:
             _draw_rotation(random, tree.states + (node * d + k), _NEAR * local, sample + k)
+    return local
 
 
 @routine
@@ -180,9 +186,10 @@ def take_turn(workspace: Ptr, check: Ptr, clock: Ptr, limits: Ptr, step: float, 
     if clock.stopped or tree.count == CAPACITY:
         return False
     workspace.samples += 1
-    draw_sample(workspace, tree, limits, sample)
+    is_local = draw_sample(workspace, tree, limits, sample)
+    longest = step if is_local or turn <= _SHORT_TURNS else step * workspace.stride
     node = nearest(tree, metric, sample)
-    if _step(workspace, side, node, sample, step, check, clock, state) == _BLOCKED:
+    if _step(workspace, side, node, sample, longest, check, clock, state) == _BLOCKED:
         return False
     return joined(workspace, side, add_node(tree, metric, state, node), step, check, clock)
 

@@ -5,6 +5,8 @@ the resolution, and last by the validator. So a wrong one is mostly found out af
 """
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,25 +15,28 @@ from mlsbmp.collision.online import check as lazy_check
 from mlsbmp.collision.online.check import REPAIRING, SEARCHING, SHORTENING, LazyCheck
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import query_proxy_of
+from mlsbmp.geometry.product import answer_in_product
 from mlsbmp.geometry.space import Space
+from mlsbmp.native.calls import run_check
 from mlsbmp.planners.core import tree_search
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.protocols import Array, Proxy, never
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
-KERNELS = (*tree_search.KERNELS, *lazy_check.KERNELS)
+KERNELS = (run_check, answer_in_product, *tree_search.KERNELS, *lazy_check.KERNELS)
 
 MISLED = 1.02
 """How much longer than an optimal planner's path its repair may be, if the planner is to go on."""
 _SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
-_FIRST_SAMPLES, _DETOUR_SAMPLES = 8192, 2048
+_FIRST_SAMPLES, _DETOUR_SAMPLES, _FEW_SAMPLES = 8192, 2048, 32
 _BETTER = 0.999  # A later path has to be this much shorter to be worth its proof.
+_LONG_STEP = 0.2  # Short steps get out of a shelf, and long ones round a wall.
 _STUCK_SHARE = 0.75
 _GRACE = 0.25  # The share that it may take of the time that is left for a proof.
-_MOST_REPAIRS = 32
+_MOST_REPAIRS, _GOAL_TRIES = 32, 8
 _THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
-_AFTER_A_CONTACT = 0.97  # What the distance between checks shrinks by.
+_AFTER_A_CONTACT, _AFTER_A_THIN_ONE = 0.95, 0.6  # What the distance between checks shrinks by.
 
 
 def step_in(space: Space) -> float:
@@ -50,6 +55,8 @@ class LazySearch:
     Attributes:
         lazy: The online model.
         detours: How often a path could not be bent past a contact, and was searched for again.
+        goals: The (k, d) states that a path may be made to end at instead. They may be invalid.
+        hurries: Whether to draw only a few more samples for a repair, whatever the budget.
         path: The last one that the validator accepted.
     """
 
@@ -64,8 +71,12 @@ class LazySearch:
         )
         self.trees = trees or TreeSearch(query, step_in(query.space), uses_sampler=False)
         self.path: Array | None = None
+        self.goals = query.goals
+        self.hurries: Callable[[], bool] = never
         self._deadlines = [lazy.deadline, getattr(validator, "deadline", lazy.deadline)]
-        query.workspace.thrift = _THRIFT
+        query.workspace.stride = _LONG_STEP / step_in(query.space)
+        has_joints = query.space.flat and query.space.dimension > 3
+        query.workspace.thrift = _THRIFT if has_joints else _THRIFT / 3
         if query.space.is_product and query.workspace.local_share:
             query.workspace.draw_locally_by(lazy.draw_near_stuck, _STUCK_SHARE)
         for end in query.endpoints.states:
@@ -142,6 +153,8 @@ class LazySearch:
             fault = lazy.fault(found)
             if not (fault or is_short):
                 found, is_short = query.shortened_on(lazy.motion_check, found), True
+                if (sooner := self._to_nearer_goal(found)) is not found:
+                    found = query.shortened_on(lazy.motion_check, sooner)
             if query.simplify and is_short and self._is_no_better(found):
                 return True
             if not (fault := fault or lazy.close_fault(found) or self._offer(found)):
@@ -157,6 +170,26 @@ class LazySearch:
             query.lap("repair")
             found = repaired
         return False
+
+    def _to_nearer_goal(self, path: Array) -> Array:
+        """Return a path that ends at a nearer goal, or as soon as it is in the goals' region."""
+        space, endpoints, found = self.query.space, self.query.endpoints, path
+        if len(self.goals) > 1:
+            so_far = np.cumsum([0, *map(space.distance, path[:-2], path[1:-1])])
+            ways = itertools.product(range(len(so_far))[-3:], range(len(self.goals)))
+            costs = [(so_far[i] + space.distance(path[i], self.goals[k]), i, k) for i, k in ways]
+            for cost, i, k in sorted(costs)[:_GOAL_TRIES]:
+                tail = np.array([path[i], self.goals[k]])
+                if cost < _BETTER * space.length(path) and not self.lazy.fault(tail):
+                    found = np.concatenate([path[:i], tail])
+                    break
+        if endpoints.contains and len(found) > 1:
+            states = space.interpolate(found[-2], found[-1], np.arange(1, 32) / 32)
+            if (first := next(filter(endpoints.contains, states), None)) is not None:
+                found = np.concatenate([found[:-1], first[None]])
+        if found is not path:
+            endpoints.states = np.concatenate([endpoints.states, found[-1:]])
+        return found
 
     def _is_no_better(self, path: Array) -> bool:
         length = self.query.space.length
@@ -175,11 +208,14 @@ class LazySearch:
         if not (head and tail < len(path)):  # An end itself collides.
             return None
         self.detours += 1
-        lazy.tighten(_AFTER_A_CONTACT)
+        # A contact that only close checks found, and that no bend gets past, is a thin obstacle.
+        lazy.tighten(_AFTER_A_THIN_ONE if is_short else _AFTER_A_CONTACT)
         lazy.trust(REPAIRING if is_short else SEARCHING)
         roots = np.concatenate([path[:head], path[tail:]])
-        step = _SHORT_STEP if is_short else None
-        detour = self.trees.join(lazy.motion_check, roots, head, _DETOUR_SAMPLES, step)
+        join = functools.partial(self.trees.join, lazy.motion_check, roots, head)
+        detour = join(_FEW_SAMPLES, _SHORT_STEP) if is_short else None
+        if detour is None:
+            detour = join(_FEW_SAMPLES if self.hurries() else _DETOUR_SAMPLES)
         if detour is None:
             return None
         first = np.flatnonzero((path[:head] == detour[0]).all(axis=1))[0]

@@ -32,6 +32,7 @@ class Workspace(Struct):
         ("supply_local", ctypes.py_object),  # It writes one as ``supply`` does, if it returns true.
         ("supplied", F64),  # The share of the others that comes from Python.
         ("textbook", I64),  # If set, the trees take turns, and connect by ordinary steps.
+        ("stride", F64),  # How many times the usual step one toward a uniform sample may be.
         ("thrift", F64),  # How many times the usual gain a shortcut has to promise.
         ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
         ("path", POINTER(F64)),
@@ -51,7 +52,8 @@ class Workspace(Struct):
             workspace = cls(Metric(d), (Tree.empty(d, width), Tree.empty(d, width)))
             workspace.path, workspace.waypoints = view(F64, waypoints), waypoints
             workspace.shape = d, width
-        workspace.random.state, workspace.thrift = seed, 1.0
+        workspace.random.state = seed
+        workspace.thrift = workspace.stride = 1.0
         if not space.flat:
             workspace.metric.follow(space, width)
         return workspace
