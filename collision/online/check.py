@@ -54,8 +54,11 @@ class Progress(NamedTuple):
     added: list[int]
 
 
-SEARCHING, SHORTENING = Vouching(1.7, 0.5), Vouching(1.0, 0.5)
-REPAIRING, FINISHING = Vouching(0.7, 0.5), Vouching(1 / 3, 0.3)
+SEARCHING, SHORTENING = Vouching(2.2, 0.5), Vouching(1.25, 0.4)
+REPAIRING, FINISHING = Vouching(0.85, 0.45), Vouching(1 / 3, 0.3)
+
+STEPPING = Vouching(2.0, 0.15)
+"""For states that are asked about one by one, where a path cannot be repaired."""
 
 _UNIT, _LEAST_STEPS, _MOST_STEPS = 1 / 64, 1.5, 32  # Of the extent; and in steps of the resolution.
 _REMEMBERED = 1024  # Vectors of each outcome in a query: 8,192 states in R^2, 1,360 in SE3.

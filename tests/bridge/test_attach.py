@@ -177,7 +177,7 @@ def test_settings_objective_goal_and_bounds_are_kept():
     script.planner.setRange(0.15)
     script.setup.setOptimizationObjective(Low(script.si))
     attach(script.setup, Uniform(script.space))
-    script.solve()
+    script.solve(polls=1000)
     assert script.setup.getPlanner() is script.planner
     assert script.setup.getGoal() is goal
     assert np.linalg.norm(np.diff(script.path(), axis=0), axis=1).max() <= 0.15 + 1e-9

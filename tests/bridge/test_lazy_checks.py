@@ -11,9 +11,13 @@ from ompl import geometric as og
 import mlsbmp
 from doors import SHUT, STOCK, Doors, Fence, boxes_around
 from mlsbmp import InputError, attach
-from mlsbmp.bridge.attach import stepping_aside
+from mlsbmp.bridge import slow_checks
+from mlsbmp.bridge.attach import stepping_aside, stock_run
+from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.stock import box_setup, seeded
-from scripts import SPACES, Script
+from mlsbmp.planners.core import budget
+from mlsbmp.verify import validator
+from scripts import SPACES, Script, clearance
 
 
 @pytest.fixture(autouse=True)
@@ -217,3 +221,61 @@ def test_the_projection_of_a_space_that_is_set_up_is_kept():
     attach(script.setup, lazy=True)
     script.solve()
     assert states.getDefaultProjection() is projection
+
+
+@pytest.mark.parametrize("planner", [og.RRTConnect, og.RRTstar, None])
+def test_solves_that_are_too_short_for_a_proof_add_up(planner, monkeypatch):
+    now, script = [0.0], Script(planner=planner)
+    for module in (budget, slow_checks, stock_run, validator):
+        monkeypatch.setattr(module, "perf_counter", lambda: now[0])
+
+    def slow(state):
+        now[0] += 0.001
+        return bool(clearance(state[0:2]) > 0)
+
+    script.setup.setStateValidityChecker(slow)
+    attach(script.setup, lazy=True)
+    assert any(script.setup.solve(0.03) == ob.PlannerStatus.EXACT_SOLUTION for _ in range(40))
+    script.assert_valid()
+
+
+@pytest.mark.parametrize("name", ["FMT", "BFMT"])
+def test_a_planner_that_cannot_be_resumed_is_never_stopped_to_step_aside(name, monkeypatch):
+    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda si: (1.0, 0))
+    monkeypatch.setattr(CheckerInterceptor, "seconds_a_check", 0.0)
+    script = Script(planner=STOCK[name])
+    attach(script.setup)
+    script.solve()
+    script.assert_valid()
+
+
+def test_lazy_checks_that_do_not_pay_are_given_up_during_the_search(monkeypatch):
+    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda si: (1.0, 0))
+    monkeypatch.setattr(CheckerInterceptor, "seconds_a_check", 0.0)
+    script = Script()
+    script.planner.setRange(0.01)
+    attached = attach(script.setup)
+    script.solve()
+    script.assert_valid()
+    assert "stepped aside" in attached.summary
+    assert attached.stats.proxy_checks < attached.stats.exact_checks
+
+
+@pytest.mark.parametrize("planner", [og.RRTConnect, og.RRT, None])
+def test_a_path_ends_where_it_enters_a_goal_region(planner):
+    class Beyond(ob.GoalSampleableRegion):
+        def distanceGoal(self, state):
+            return max(0.6 - state[0], 0.0)
+
+        def sampleGoal(self, state):
+            state[0:3] = rng.uniform((0.6, 0, 0), 1).tolist()
+
+        def maxSampleCount(self):
+            return 100
+
+    script, rng = Script(planner=planner), np.random.default_rng(0)
+    script.setup.setGoal(Beyond(script.si))
+    attach(script.setup, lazy=True)
+    script.solve()
+    assert script.setup.getSolutionPath().check()
+    assert 0.6 <= script.path()[-1, 0] < 0.63

@@ -36,7 +36,7 @@ def checks(experience, hole=0.5, seed=0):
 
 
 def median_checks(experience, hole=0.5):
-    return np.median([checks(copy.deepcopy(experience), hole, seed) for seed in range(10, 19)])
+    return np.median([checks(copy.deepcopy(experience), hole, seed) for seed in range(10, 41)])
 
 
 @pytest.fixture(scope="module")

@@ -262,6 +262,10 @@ CALLS = {
     "shipped_model": lambda: call(mlsbmp.shipped_model, method="steering", vehicle=driving().robot),
     "follow": lambda: call(mlsbmp.follow, problem=driving(), route=ROUTE, seed=1, noise=1.0),
     "build_roadmap": lambda: call(mlsbmp.build_roadmap, problem=driving(), planner="rogue"),
+    "Experience": lambda: call(mlsbmp.Experience, head_start=None, capacity=64),
+    "attach with lazy checks": lambda: call(
+        mlsbmp.attach, setup=script(), experience=mlsbmp.Experience(), lazy=True
+    ),
     "attach": lambda: call(
         mlsbmp.attach, setup=script(), sampler=Uniform(), uniform_share=0.5, seed=1
     ),

@@ -366,7 +366,6 @@ class WithControls(Demo):
     """A car in SE2, whose propagator is a Python function."""
 
     start, goal, tolerance, graze = (-0.8, -0.7, 0.0), (0.8, 0.7, 0.0), 0.3, 0.02
-    step = 0.1
 
     def reached(self, offered, seen):
         return len(offered) > 0  # A car drives toward a sample, but not to it.
@@ -383,8 +382,7 @@ class WithControls(Demo):
         inside = self.space.satisfiesBounds
         setup.setStateValidityChecker(lambda state: inside(state) and is_free(state))
         setup.setStatePropagator(propagate)
-        si.setPropagationStepSize(self.step)
-        si.setMinMaxControlDuration(1, round(1 / self.step))
+        si.setPropagationStepSize(0.1)
         ends = (self.state(si, end) for end in (self.start, self.goal))
         setup.setStartAndGoalStates(*ends, self.tolerance)
         setup.setPlanner(oc.RRT(si))

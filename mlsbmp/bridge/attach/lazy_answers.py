@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsbmp.bridge.interceptor import CheckerInterceptor
 from mlsbmp.bridge.spaces import Layout
-from mlsbmp.collision.online.check import SHORTENING, LazyCheck
+from mlsbmp.collision.online.check import STEPPING, LazyCheck
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.geometry.space import Space
 from mlsbmp.protocols import Array
@@ -48,7 +48,7 @@ class LazyStates:
         box = space if space.flat or space.compiled else Space.described(space.description())
         self.lazy = LazyCheck(box, lambda _: test(asked[0]), resolution, experience, seed)
         self._read = space.read
-        self.lazy.trust(SHORTENING)
+        self.lazy.trust(STEPPING)
 
     def state_valid(self, state: Any) -> bool:
         """Say whether one of OMPL's states seems valid."""
@@ -69,7 +69,7 @@ class LazyStates:
         if state is not None:
             self.lazy.learn(np.array(state), False)
         self.lazy.distrust()
-        self.lazy.trust(SHORTENING)
+        self.lazy.trust(STEPPING)
 
 
 class LazyAnswers:

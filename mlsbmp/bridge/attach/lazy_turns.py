@@ -9,7 +9,6 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from mlsbmp.bridge.attach.stock_run import StockRun
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.ends import can_sample, minimises_length
 from mlsbmp.bridge.interceptor import set_up_again
-from mlsbmp.collision.online.check import SEARCHING, SHORTENING, Progress, tests_states
+from mlsbmp.collision.online.check import SEARCHING, SHORTENING, STEPPING, Progress, tests_states
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.native.calls import Clock
@@ -34,7 +33,7 @@ from mlsbmp.protocols import Array, Proxy, never
 LAZY = "lazy checks"
 """What a ``KeptGraph`` was grown on."""
 _STEERED_GAIN = 4.0  # About how many times fewer iterations a planner needs on our samples.
-_APPROXIMATE_SECONDS, _APPROXIMATE_SHARE = 0.06, 0.25  # For its check; and of the time so far.
+_APPROXIMATE_SECONDS, _APPROXIMATE_SHARE = 0.06, 0.25  # For its check; and of the time limit.
 _GOAL_SAMPLES = 10
 _RESUMABLE = (og.RRT, og.RRTConnect, *ANYTIME, og.PRM, og.KPIECE1, og.BKPIECE1, og.LBKPIECE1)
 _FIRST_PAUSE, _HEAD_START = 64, 2048  # Iterations and checks.
@@ -168,7 +167,8 @@ class LazyTurns(Turns):
             self._follower.forget()
 
     def _run_lazily(self, allowance: float) -> tuple[StockRun, Any]:
-        self._lazy.trust(SHORTENING if self._follower or not self._search else SEARCHING)
+        searching = SHORTENING if self._follower else SEARCHING
+        self._lazy.trust(searching if self._search else STEPPING)
         if not self.stepped_aside:
             self._answers.begin(_STEERED_GAIN if self._samples and self._samples.is_on else 1.0)
             run, status = self._run(None, allowance, self._answers, LAZY)
@@ -270,10 +270,10 @@ class LazyTurns(Turns):
 
     def _valid_part(self, path: Array) -> Any:
         """Return as many of a path's first waypoints as can be verified in a moment."""
-        validator, now = self._query.validator, perf_counter()
-        seconds = min(_APPROXIMATE_SECONDS, _APPROXIMATE_SHARE * (now - self._query.budget.began))
-        if self._query.budget.deadline is not None:
-            validator.deadline.is_past = lambda: perf_counter() > now + seconds
+        validator, budget = self._query.validator, self._query.budget
+        seconds = min(_APPROXIMATE_SECONDS, _APPROXIMATE_SHARE * budget.seconds)
+        if budget.deadline is not None:
+            validator.deadline.is_past = lambda: budget.past_by(seconds)
         edges = (path[k : k + 2] for k in range(len(path) - 1))
         valid = [
             *itertools.takewhile(

@@ -72,6 +72,11 @@ class Budget:
         """Forget that the condition has held, as what it depends on has been undone."""
         self._stopped_at = math.inf
 
+    def past_by(self, seconds: float) -> bool:
+        """Say whether it has been spent for some seconds, however late that was noticed."""
+        ended = min(self._stopped_at if self.spent() else math.inf, self.deadline or math.inf)
+        return perf_counter() > ended + seconds
+
     def overdue(self, share: float = 1.0) -> bool:
         """Say whether a share of the time that is left for the proof has passed too."""
         return self.spent() and perf_counter() > self._stopped_at + share * _GRACE

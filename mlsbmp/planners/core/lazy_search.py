@@ -33,9 +33,10 @@ _FIRST_SAMPLES, _DETOUR_SAMPLES, _FEW_SAMPLES = 8192, 2048, 32
 _BETTER = 0.999  # A later path has to be this much shorter to be worth its proof.
 _LONG_STEP = 0.2  # Short steps get out of a shelf, and long ones round a wall.
 _STUCK_SHARE = 0.75
-_GRACE = 0.25  # The share that it may take of the time that is left for a proof.
+_GRACE = 0.05  # The seconds after the limit in which a path may still be finished.
+_RECALLED_SAMPLES = 96  # For a detour in an earlier path, which may lead the wrong way.
 _MOST_REPAIRS, _GOAL_TRIES = 32, 8
-_THRIFT = 7.0  # Times the gain that a shortcut has to promise where checks are compiled.
+_THRIFT = 10.0  # Times the gain that a shortcut has to promise where checks are compiled.
 _AFTER_A_CONTACT, _AFTER_A_THIN_ONE = 0.95, 0.6  # What the distance between checks shrinks by.
 
 
@@ -71,12 +72,12 @@ class LazySearch:
         )
         self.trees = trees or TreeSearch(query, step_in(query.space), uses_sampler=False)
         self.path: Array | None = None
-        self.goals = query.goals
+        self.goals, self._detour_samples = query.goals, _DETOUR_SAMPLES
         self.hurries: Callable[[], bool] = never
         self._deadlines = [lazy.deadline, getattr(validator, "deadline", lazy.deadline)]
         query.workspace.stride = _LONG_STEP / step_in(query.space)
         has_joints = query.space.flat and query.space.dimension > 3
-        query.workspace.thrift = _THRIFT if has_joints else _THRIFT / 3
+        query.workspace.thrift = _THRIFT if has_joints else _THRIFT / 5
         if query.space.is_product and query.workspace.local_share:
             query.workspace.draw_locally_by(lazy.draw_near_stuck, _STUCK_SHARE)
         for end in query.endpoints.states:
@@ -86,7 +87,7 @@ class LazySearch:
     def in_time(self) -> Iterator[None]:
         """Give up on checks in the block soon after the query's time, however slow they are."""
         for deadline in self._deadlines:
-            deadline.is_past = lambda: self.query.budget.overdue(_GRACE)
+            deadline.is_past = lambda: self.query.budget.past_by(_GRACE)
         try:
             yield
         finally:
@@ -110,7 +111,13 @@ class LazySearch:
     def from_experience(self) -> bool:
         """Try the head start, and then the most similar earlier path. Say if that solves it."""
         recalled = self.lazy.recalled(self.query.start, self.query.goal, 1)
-        return self.from_head_start() or any(map(self.finished, recalled))
+        if self.from_head_start():
+            return True
+        unit, self._detour_samples = self.lazy.unit, _RECALLED_SAMPLES
+        if not (solved := any(map(self.finished, recalled))):  # It was for another scene.
+            self.lazy.unit = unit
+        self._detour_samples = _DETOUR_SAMPLES
+        return solved
 
     def holds_up(self, path: Array) -> bool:
         """Finish an optimal planner's path, and say whether the valid one is about as short."""
@@ -161,7 +168,7 @@ class LazySearch:
                 self.path = found
                 return True
             query.lap("proof")
-            if query.budget.overdue(_GRACE):
+            if query.budget.past_by(_GRACE):
                 break
             query.repairs += 1
             repaired = lazy.bent(found, fault) if is_short else None
@@ -215,7 +222,7 @@ class LazySearch:
         join = functools.partial(self.trees.join, lazy.motion_check, roots, head)
         detour = join(_FEW_SAMPLES, _SHORT_STEP) if is_short else None
         if detour is None:
-            detour = join(_FEW_SAMPLES if self.hurries() else _DETOUR_SAMPLES)
+            detour = join(_FEW_SAMPLES if self.hurries() else self._detour_samples)
         if detour is None:
             return None
         first = np.flatnonzero((path[:head] == detour[0]).all(axis=1))[0]
