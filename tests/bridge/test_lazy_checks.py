@@ -149,7 +149,7 @@ def test_planner_data_holds_nothing_that_was_only_checked_lazily():
 
 @pytest.fixture
 def every_checker_is_quick(monkeypatch):
-    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda si: (1e-7, 0))
+    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda *_: (1e-7, 0))
 
 
 @pytest.mark.usefixtures("every_checker_is_quick")
@@ -173,7 +173,10 @@ def test_a_quick_checker_may_return_numpys_bool():
 def test_a_slow_checker_is_timed_as_slow():
     script = Script()
     script.setup.setStateValidityChecker(lambda state: time.sleep(0.001) is None)
-    assert stepping_aside.seconds_of_a_check(script.si)[0] >= 0.001
+    assert (
+        stepping_aside.seconds_of_a_check(script.si, script.setup.getProblemDefinition())[0]
+        >= 0.001
+    )
 
 
 def test_a_space_that_is_no_row_of_numbers_is_left_alone():
@@ -241,7 +244,7 @@ def test_solves_that_are_too_short_for_a_proof_add_up(planner, monkeypatch):
 
 @pytest.mark.parametrize("name", ["FMT", "BFMT"])
 def test_a_planner_that_cannot_be_resumed_is_never_stopped_to_step_aside(name, monkeypatch):
-    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda si: (1.0, 0))
+    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda *_: (1.0, 0))
     monkeypatch.setattr(CheckerInterceptor, "seconds_a_check", 0.0)
     script = Script(planner=STOCK[name])
     attach(script.setup)
@@ -250,7 +253,7 @@ def test_a_planner_that_cannot_be_resumed_is_never_stopped_to_step_aside(name, m
 
 
 def test_lazy_checks_that_do_not_pay_are_given_up_during_the_search(monkeypatch):
-    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda si: (1.0, 0))
+    monkeypatch.setattr("mlsbmp.bridge.attach.planner.seconds_of_a_check", lambda *_: (1.0, 0))
     monkeypatch.setattr(CheckerInterceptor, "seconds_a_check", 0.0)
     script = Script()
     script.planner.setRange(0.01)
@@ -279,3 +282,25 @@ def test_a_path_ends_where_it_enters_a_goal_region(planner):
     script.solve()
     assert script.setup.getSolutionPath().check()
     assert 0.6 <= script.path()[-1, 0] < 0.63
+
+
+@pytest.mark.parametrize("space", ["R^n", "SE3"])
+def test_a_seeded_script_that_is_left_alone_finds_the_path_that_it_did(space, monkeypatch):
+    monkeypatch.setattr("mlsbmp.bridge.attach.wiring.QUICK_CHECK", np.inf)
+    paths = []
+    for is_attached in (False, True):
+        with seeded(1):
+            script = Script(space)
+            if is_attached:
+                attach(script.setup)
+            script.solve()
+            paths.append(script.path().tolist())
+    assert paths[0] == paths[1]
+
+
+def test_a_checker_that_is_quick_only_to_reject_is_not_quick():
+    script = Script()
+    script.setup.setStateValidityChecker(lambda s: abs(s[0] - 0.5) > 0.2 and not time.sleep(1e-3))
+    assert (
+        stepping_aside.seconds_of_a_check(script.si, script.setup.getProblemDefinition())[0] > 1e-4
+    )

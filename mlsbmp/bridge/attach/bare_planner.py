@@ -43,5 +43,6 @@ class AttachedPlanner(Attached):
     def solve(self, until: float | Callable[[], bool]) -> Any:
         if (definition := self.getProblemDefinition()) is None:
             raise InputError("the planner has no problem yet; call setProblemDefinition first")
+        self.time_checker(definition)
         given, solve = (self, self.getSpaceInformation(), definition, self.planner), super().solve
         return solved_by(self, lambda: connect(*given, self.components), lambda: solve(until))

@@ -145,7 +145,7 @@ class _AttachedControlSetup:
 
     def solve(self: Any, *arguments: Any, **keywords: Any) -> Any:
         attached = _wire(self, None, self._attached().components)  # The checker may be another.
-        attached.time_checker()
+        attached.time_checker(self.getProblemDefinition())
         seconds = arguments[0] if arguments else keywords.get("time")
         attached.seconds = max(0.0, float(seconds)) if isinstance(seconds, Real) else None
         try:

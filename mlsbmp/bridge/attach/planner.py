@@ -242,12 +242,12 @@ class Attached(PythonPlanner):
             self.stats, self.shortened = query.stats(), turns.shortened
         return status
 
-    def time_checker(self) -> None:
+    def time_checker(self, definition: Any) -> None:
         """Time the checker for the coming ``solve``, if lazy checks depend on that."""
         si, self.check_seconds, self.timing_checks = self.getSpaceInformation(), math.inf, 0
         checker = self.geometry or si.getStateValidityChecker()
         if self.components.may_step_aside and not isinstance(checker, GeometryChecker | None):
-            self.check_seconds, self.timing_checks = seconds_of_a_check(si)
+            self.check_seconds, self.timing_checks = seconds_of_a_check(si, definition)
 
     def checks_within(self, seconds: float) -> bool:
         """Say whether lazy checks may be left out, as a check is quick or has yet to be timed."""

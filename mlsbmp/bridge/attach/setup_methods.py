@@ -62,6 +62,7 @@ class _AttachedSetup:
 
     def solve(self: Any, *arguments: Any, **keywords: Any) -> Any:
         attached = self._attached()
+        attached.time_checker(self.getProblemDefinition())
         seconds = arguments[0] if arguments else keywords.get("time")
         attached.seconds = max(0.0, float(seconds)) if isinstance(seconds, Real) else None
         try:

@@ -135,7 +135,6 @@ def _is_fresh(planner: Any, definition: Any) -> bool:
 
 def solved_by(attached: Attached, wire_up: Callable[[], object], solve: Callable[[], Any]) -> Any:
     """Wire a script up and solve; again, with our stand-ins, if OMPL cannot call its checker."""
-    attached.time_checker()
     wire_up()
     try:
         return solve()
