@@ -57,6 +57,8 @@ class Progress(NamedTuple):
 SEARCHING, SHORTENING = Vouching(2.2, 0.5), Vouching(1.25, 0.4)
 REPAIRING, FINISHING = Vouching(0.85, 0.45), Vouching(1 / 3, 0.3)
 
+OPTIMISING = Vouching(3.0, 0.7)
+"""For an optimal planner, which tries far more motions than any path has."""
 STEPPING = Vouching(2.0, 0.15)
 """For states that are asked about one by one, where a path cannot be repaired."""
 

@@ -22,12 +22,12 @@ from mlsbmp.bridge.attach.stock_run import StockRun
 from mlsbmp.bridge.attach.turns import Turns
 from mlsbmp.bridge.ends import can_sample, minimises_length
 from mlsbmp.bridge.interceptor import set_up_again
-from mlsbmp.collision.online.check import SEARCHING, SHORTENING, STEPPING, Progress, tests_states
+from mlsbmp.collision.online.check import OPTIMISING, SEARCHING, STEPPING, Progress, tests_states
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.collision.query_proxy import ProxyScorer
 from mlsbmp.native.calls import Clock
 from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.lazy_search import MISLED, LazySearch
+from mlsbmp.planners.core.lazy_search import MISLED, POLISHING, LazySearch
 from mlsbmp.protocols import Array, Proxy, never
 
 LAZY = "lazy checks"
@@ -132,7 +132,7 @@ class LazyTurns(Turns):
         status = ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
         if self._search:
             self._keep(self._search.path)
-            query.workspace.thrift = 1.0 if follower else query.workspace.thrift
+            query.workspace.thrift = POLISHING if follower else query.workspace.thrift
         # The head start may have solved it.
         is_done = not pauses and self._search is not None and self._search.path is not None
         inherited = not self._graph.is_empty
@@ -167,7 +167,7 @@ class LazyTurns(Turns):
             self._follower.forget()
 
     def _run_lazily(self, allowance: float) -> tuple[StockRun, Any]:
-        searching = SHORTENING if self._follower else SEARCHING
+        searching = OPTIMISING if self._follower else SEARCHING
         self._lazy.trust(searching if self._search else STEPPING)
         if not self.stepped_aside:
             self._answers.begin(_STEERED_GAIN if self._samples and self._samples.is_on else 1.0)

@@ -28,6 +28,8 @@ KERNELS = (run_check, answer_in_product, *tree_search.KERNELS, *lazy_check.KERNE
 
 MISLED = 1.02
 """How much longer than an optimal planner's path its repair may be, if the planner is to go on."""
+POLISHING = 0.4
+"""The ``thrift`` with which an optimal planner's paths are shortened."""
 _SHORT_STEP = 1 / 40  # Around a contact of a path that is otherwise finished.
 _FIRST_SAMPLES, _DETOUR_SAMPLES, _FEW_SAMPLES = 8192, 2048, 32
 _BETTER = 0.999  # A later path has to be this much shorter to be worth its proof.

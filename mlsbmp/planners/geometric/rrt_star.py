@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlsbmp.collision.online.check import SHORTENING, tests_states
+from mlsbmp.collision.online.check import OPTIMISING, tests_states
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.native.calls import Clock, MotionCheck
 from mlsbmp.native.kernels import load
@@ -102,18 +102,18 @@ class RRTstarPlanner(Planner):
     def _solve_lazily(self, search: lazy_search.LazySearch, star_tree: RRTStarTree) -> None:
         """Verify the tree's path ever more seldom, and start afresh if that has misled it."""
         query, lazy = search.query, search.lazy
-        query.workspace.thrift = 1.0
+        query.workspace.thrift = lazy_search.POLISHING
         search.from_experience()
         is_misled = True
         while is_misled and not query.done:
             verified_at, verified, is_misled = 0, math.inf, False
-            lazy.trust(SHORTENING)
+            lazy.trust(OPTIMISING)
             for _ in _optimise(self, query, star_tree, lazy.motion_check):
                 if query.samples >= 1.5 * verified_at:
                     verified_at, verified = query.samples, star_tree.best
                     if is_misled := not search.holds_up(_best_path(star_tree)):
                         break
-                    lazy.trust(SHORTENING)
+                    lazy.trust(OPTIMISING)
             else:
                 if star_tree.best < verified:
                     is_misled = not search.holds_up(_best_path(star_tree))
