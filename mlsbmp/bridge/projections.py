@@ -10,5 +10,9 @@ def keep_projection(states: Any) -> None:
     space's parameters pointing at a freed projection, on which ``Benchmark`` crashes.
     """
     if states.hasDefaultProjection() and (projection := states.getDefaultProjection()):
-        for size in projection.getCellSizes()[:1]:
-            projection.setCellSizes(0, size)
+        # One that was never set up has no sizes yet. These are the steps by which OMPL finds them.
+        if not projection.getCellSizes() and hasattr(projection, "defaultCellSizes"):
+            projection.defaultCellSizes()
+        if not projection.getCellSizes():
+            projection.inferCellSizes()
+        projection.mulCellSizes(1.0)

@@ -139,7 +139,7 @@ def test_an_optimal_planner_converges(kind):
 def test_planner_data_holds_nothing_that_was_only_checked_lazily():
     script = Script(planner=og.RRTstar)
     attach(script.setup, lazy=True)
-    script.solve(polls=200)
+    script.solve(polls=1000)
     script.setup.getPlannerData(data := ob.PlannerData(script.si))
     states = [data.getVertex(k).getState() for k in range(data.numVertices())]
     edges = [(a, states[b]) for k, a in enumerate(states) for b in data.getEdges(k)]
@@ -217,10 +217,14 @@ def test_a_proxy_does_not_go_with_lazy_checks():
         attach(Script().setup, proxy=object(), lazy=True)
 
 
-def test_the_projection_of_a_space_that_is_set_up_is_kept():
+@pytest.mark.parametrize("registered", [False, True])
+def test_the_projection_of_a_space_that_is_set_up_is_kept(registered):
     script = Script(planner=og.KPIECE1)
     script.si.setup()
-    projection = (states := script.setup.getStateSpace()).getDefaultProjection()
+    states = script.setup.getStateSpace()
+    if registered:
+        states.registerDefaultProjection(ob.RealVectorOrthogonalProjectionEvaluator(states, [0, 1]))
+    projection = states.getDefaultProjection()
     attach(script.setup, lazy=True)
     script.solve()
     assert states.getDefaultProjection() is projection
