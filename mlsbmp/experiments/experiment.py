@@ -16,6 +16,7 @@ from mlsbmp._support.progress import track
 from mlsbmp._support.values import instance, is_list, non_negative, whole
 from mlsbmp.errors import InputError, located, shown
 from mlsbmp.experiments import store
+from mlsbmp.experiments.facts import facts_of
 from mlsbmp.experiments.identity import described, fingerprint
 from mlsbmp.experiments.outcome import Measured
 from mlsbmp.experiments.results import Results
@@ -151,7 +152,7 @@ class Experiment:
             planners = [_enter_planner(kept, name, entry) for name, entry in self.planners.items()]
             problems = []
             for name, problem in self.problems.items():
-                facts = functools.partial(_facts, name, problem)
+                facts = functools.partial(facts_of, name, problem)
                 problems.append(kept.number("problem", name, fingerprint(problem), facts))
         return problems, planners
 
@@ -160,14 +161,6 @@ def _enter_planner(kept: store.Store, name: str, planner: Entry | Measured) -> i
     options = planner.options if isinstance(planner, Entry) else {"planner": planner.run}
     portable = isinstance(planner, Entry) and planner.portable
     return kept.number("planner", name, json.dumps(described(options)), lambda: (portable,))
-
-
-def _facts(name: str, problem: Any) -> tuple:
-    if not isinstance(problem, Problem):
-        return name, None, None, None, "null"
-    numbers = json.dumps(problem.features().tolist())
-    scene = name if problem.scene is None else fingerprint(problem.scene)
-    return scene, problem.kind, problem.direct, problem.expected_cost, numbers
 
 
 def _positive(check: Any, value: Any, what: str) -> Any:
