@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 from typing import IO, Any
 
 from mlsbmp._support import files
-from mlsbmp.experiments.outcome import INVALID, LATE, UNSUITED, Run, group_of
+from mlsbmp.experiments.outcome import COUNTS, INVALID, LATE, UNSUITED, Run, group_of
 from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.models.file import digest
 
@@ -42,8 +42,8 @@ _PROPERTIES = (
     *("problem INTEGER", "seed INTEGER", "status ENUM"),
     *("solved BOOLEAN", "correct solution BOOLEAN"),
     *("time REAL", "first solution time REAL", "solution length REAL", "best cost REAL"),
-    *("solution segments INTEGER", "iterations INTEGER", "exact checks INTEGER"),
-    *("proxy checks INTEGER", "fallbacks INTEGER"),
+    *("solution segments INTEGER", "cpu time REAL"),
+    *(f"{name.replace('_', ' ')} INTEGER" for name in COUNTS),
 )
 _PROGRESS = ("time REAL", "iterations INTEGER", "best cost REAL")
 _IN_MEMORY = 2**20
@@ -72,15 +72,15 @@ class _LogSection:
         self.count = 0
 
     def add(self, run: Run, problem: int) -> None:
-        outcome, stats, solved = run.outcome, run.outcome.stats, run.outcome.solved
-        correct = 1 if solved else 0 if outcome.status == INVALID else ""
-        segments = len(outcome.path) - 1 if solved else ""
+        outcome, solved = run.outcome, run.outcome.solved
+        correct = 1 if solved else 0 if outcome.status == INVALID else None
+        segments = len(outcome.path) - 1 if len(outcome.path) else None
         values = (
             *(problem, run.seed, _CODES[outcome.status], int(solved), correct),
             *(outcome.seconds, outcome.first_seconds, outcome.cost, outcome.cost, segments),
-            *(stats.iterations, stats.exact_checks, stats.proxy_checks, stats.fallbacks),
+            *(outcome.cpu_seconds, *map(outcome.count, COUNTS)),
         )
-        _lines(self._runs, "".join(f"{value}; " for value in values))
+        _lines(self._runs, "".join("; " if value is None else f"{value}; " for value in values))
         steps = {step.seconds: step for step in outcome.curve}.values()  # A time is a key there.
         _lines(self._progress, "".join(f"{s.seconds},{s.iterations},{s.cost},;" for s in steps))
         self.count += 1

@@ -13,7 +13,10 @@ from mlsbmp.result import Improvement, Result, Stats, Status
 INVALID, LATE, UNSUITED = str(Status.INVALID_PATH), "late", "unsuited"
 BROKEN = (INVALID, "error", "crashed", "hung", "memory")
 STATUSES = (*(str(status) for status in Status if status != INVALID), LATE, UNSUITED, *BROKEN)
-COUNTS = ("iterations", "exact_checks", "proxy_checks", "repairs", "fallbacks", "vertices")
+COUNTS = (
+    *("iterations", "exact_checks", "proxy_checks", "repairs", "fallbacks", "vertices"),
+    "learned_samples",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,8 @@ class Outcome:
         seconds: The whole call, with the proof.
         cost: Infinite unless it is solved.
         extra: Further numbers that a built-in suite measures.
+        cpu_seconds: The processor's time over ``seconds``, in all threads; None if not measured.
+        uncounted: Those of ``COUNTS`` that were not recorded. ``stats`` has 0 for them.
     """
 
     status: str
@@ -35,12 +40,18 @@ class Outcome:
     path: Array = field(default_factory=lambda: np.empty((0, 0)))
     controls: Array | None = None
     extra: Mapping[str, float] = field(default_factory=dict)
+    cpu_seconds: float | None = None
+    uncounted: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, result: Result, seconds: float | None = None, **extra: float) -> Self:
         seconds = result.stats.seconds if seconds is None else seconds
         found = result.cost, result.stats, result.path, result.controls
         return cls(str(result.status), seconds, result.message, *found, extra)
+
+    def count(self, name: str) -> int | None:
+        """Return one of ``COUNTS``, or None if it was not recorded."""
+        return None if name in self.uncounted else int(getattr(self.stats, name))
 
     @property
     def solved(self) -> bool:

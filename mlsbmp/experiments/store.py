@@ -18,17 +18,17 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.outcome import COUNTS, Outcome
 
-FILE, FORMAT_VERSION = "runs.sqlite", 1
+FILE, FORMAT_VERSION = "runs.sqlite", 2
 APPLICATION_ID = int.from_bytes(b"mlsb")
 
 Key = tuple[int, int, float, int, int]
 """The numbers of a problem and a planner, the time limit, the iteration limit or 0, the seed."""
 
 _KEY = "problem, planner, time_limit, iteration_limit, seed"
-_SCHEMA = f"""
+_FORMAT_1 = f"""
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 CREATE TABLE problems (
     id INTEGER PRIMARY KEY, name TEXT UNIQUE, definition TEXT,
     scene TEXT, kind TEXT, direct REAL, expected REAL, features TEXT);
@@ -38,11 +38,22 @@ CREATE TABLE runs (
     problem INTEGER, planner INTEGER, time_limit REAL, iteration_limit INTEGER, seed INTEGER,
     machine INTEGER, finished REAL, status TEXT, message TEXT, seconds REAL,
     first_seconds REAL, cost REAL,
-    {", ".join(f"{name} INTEGER" for name in COUNTS)},
+    iterations INTEGER, exact_checks INTEGER, proxy_checks INTEGER, repairs INTEGER,
+    fallbacks INTEGER, vertices INTEGER,
     stages TEXT, extra TEXT, progress BLOB, width INTEGER, path BLOB, controls BLOB,
     UNIQUE ({_KEY}));
 COMMIT;
 """
+_ADDED = {"learned_samples": "INTEGER", "cpu_seconds": "REAL", "stats_seconds": "REAL"}
+_TO_FORMAT_2 = (
+    *(f"ALTER TABLE runs ADD COLUMN {name} {kind}" for name, kind in _ADDED.items()),
+    "CREATE TABLE imported (digest TEXT PRIMARY KEY) WITHOUT ROWID",  # Of each run from a log.
+    "PRAGMA user_version = 2",
+)
+OUTCOME_COLUMNS = (
+    "status, seconds, message, cost, stages, extra, progress, width, path, controls, "
+    f"cpu_seconds, stats_seconds, {', '.join(COUNTS)}"
+)
 
 
 @contextlib.contextmanager
@@ -54,14 +65,27 @@ def reported(file: Path) -> Iterator[None]:
         raise InputError(f"{file}: {error}") from error
 
 
-def check_format(connection: sqlite3.Connection, file: Path) -> None:
-    """Refuse a database that is not ours, or is of another version of the format."""
+def _format_of(connection: sqlite3.Connection, file: Path) -> int:
+    """Return a database's version. Refuse one that is not ours, or that we cannot read."""
     (mark,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if mark != APPLICATION_ID:
         raise InputError(f"{file}: holds no results of mlsbmp")
-    if version != FORMAT_VERSION:
-        raise InputError(f"{file}: has format {version}, and this version reads {FORMAT_VERSION}")
+    if not 1 <= version <= FORMAT_VERSION:
+        readable = f"this version reads 1 to {FORMAT_VERSION}"
+        raise InputError(f"{file}: has format {version}, and {readable}")
+    return version
+
+
+@contextlib.contextmanager
+def reading(file: Path) -> Iterator[sqlite3.Connection]:
+    """Yield a connection that changes nothing, on which runs have the newest format's columns."""
+    address = f"{file.resolve().as_uri()}?mode=ro"
+    with reported(file), contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
+        if _format_of(connection, file) == 1:
+            empty = ", ".join(f"NULL AS {name}" for name in _ADDED)
+            connection.execute(f"CREATE TEMP VIEW runs AS SELECT *, {empty} FROM main.runs")
+        yield connection
 
 
 def check_folder(folder: Path) -> None:
@@ -90,8 +114,11 @@ def opened(folder: Path) -> Iterator["Store"]:
         connection = sqlite3.connect(file, isolation_level=None)
         stack.callback(connection.close)
         if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-            connection.executescript(_SCHEMA)
-        check_format(connection, file)
+            connection.executescript(_FORMAT_1)
+        if _format_of(connection, file) == 1:
+            with connection:
+                for statement in ("BEGIN", *_TO_FORMAT_2):
+                    connection.execute(statement)
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
         try:
             yield Store(connection, folder)
@@ -140,15 +167,17 @@ class Store:
         """Store a run, with the facts of its machine as JSON."""
         stats, controls = outcome.stats, outcome.controls
         row = (
-            *(*key, self._machine(machine), time(), outcome.status, outcome.message),
-            outcome.seconds,
-            *((outcome.first_seconds, outcome.cost) if outcome.solved else (None, None)),
-            *(int(getattr(stats, name)) for name in COUNTS),
+            *(*key, self._machine(machine), time()),
+            outcome.first_seconds if outcome.solved else None,
+            *(outcome.status, outcome.seconds, outcome.message),
+            outcome.cost if outcome.solved else None,
             *(json.dumps(part, default=float) for part in (stats.stages, dict(outcome.extra))),
             *(_packed(stats.progress), outcome.path.shape[1], _packed(outcome.path)),
             None if controls is None else _packed(controls),
+            *(outcome.cpu_seconds, float(stats.seconds), *map(outcome.count, COUNTS)),
         )
-        self._connection.execute(f"INSERT OR IGNORE INTO runs VALUES ({_marks(row)})", row)
+        into = f"runs ({_KEY}, machine, finished, first_seconds, {OUTCOME_COLUMNS})"
+        self._connection.execute(f"INSERT OR IGNORE INTO {into} VALUES ({_marks(row)})", row)
 
     def _machine(self, facts: str) -> int:
         if facts not in self._machines:

@@ -1,10 +1,7 @@
 """Reading the runs that an experiment has stored."""
 
-import contextlib
-import functools
 import json
 import math
-import sqlite3
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -50,9 +47,7 @@ class StoredRuns:
         len(self)  # Refuses a file of another format at once.
 
     def _rows(self, query: str, *values: Any) -> Iterator[tuple]:
-        connect = functools.partial(sqlite3.connect, f"{self._file.resolve().as_uri()}?mode=ro")
-        with store.reported(self._file), contextlib.closing(connect(uri=True)) as connection:
-            store.check_format(connection, self._file)
+        with store.reading(self._file) as connection:
             yield from connection.execute(query, values)
 
     def __len__(self) -> int:
@@ -131,9 +126,8 @@ class StoredRuns:
             trimmed = "rtrim(problems.name, replace(problems.name, '/', ''))"
             tests.append((f"{trimmed} IN (?, ?)", (f"{group}/", group or "")))
         query = f"""
-            SELECT problems.name, planners.name, time_limit, iteration_limit, seed, machine, status,
-                seconds, message, cost, stages, extra, progress, width, path, controls,
-                {", ".join(COUNTS)}
+            SELECT problems.name, planners.name, time_limit, iteration_limit, seed, machine,
+                {store.OUTCOME_COLUMNS}
             FROM problems CROSS JOIN runs ON problems.id = problem
                 CROSS JOIN planners ON planners.id = planner
             WHERE {" AND ".join(test for test, _ in tests)}
@@ -144,14 +138,17 @@ class StoredRuns:
 
 
 def _outcome(row: tuple) -> Outcome:
-    status, seconds, message, cost, stages, extra, progress, width, path, controls, *counts = row
+    status, seconds, message, cost, stages, extra, progress, width, path, controls = row[:10]
+    cpu_seconds, stats_seconds, *counts = row[10:]
     steps = np.frombuffer(progress, "<f8").reshape(-1, 4).tolist()
     curve = [Improvement(at, int(k), int(n), best) for at, k, n, best in steps]
-    counted = dict(zip(COUNTS, counts, strict=True))
-    stats = Stats(seconds, stages=json.loads(stages), progress=curve, **counted)
+    counted = {name: n for name, n in zip(COUNTS, counts, strict=True) if n is not None}
+    uncounted = tuple(name for name in COUNTS if name not in counted)
+    stats = Stats(stats_seconds or seconds, stages=json.loads(stages), progress=curve, **counted)
     path = np.frombuffer(path, "<f8").reshape(-1 if path else 0, width)
     if controls is not None:
         shape = max(len(path) - 1, 0), -1 if controls else 0
         controls = np.frombuffer(controls, "<f8").reshape(shape)
     cost = math.inf if cost is None else cost
-    return Outcome(status, seconds, message, cost, stats, path, controls, json.loads(extra))
+    found = cost, stats, path, controls, json.loads(extra)
+    return Outcome(status, seconds, message, *found, cpu_seconds, uncounted)

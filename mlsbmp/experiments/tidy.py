@@ -27,12 +27,13 @@ def run_rows(results: StoredRuns) -> _Rows:
         found = (x if math.isfinite(x) else None for x in (outcome.first_seconds, outcome.cost))
         return [
             *(*_key(run), group_of(run.problem), outcome.status, outcome.solved, outcome.seconds),
-            *(*found, *(getattr(outcome.stats, name) for name in COUNTS)),
+            *(*found, *map(outcome.count, COUNTS), outcome.cpu_seconds),
             *(*map(outcome.extra.get, extras), outcome.message, *map(machine.get, facts)),
         ]
 
     outcome = "group", "status", "solved", "seconds", "first_seconds", "cost"
-    return [*_KEY, *outcome, *COUNTS, *extras, "message", *facts], map(row, results.runs())
+    columns = [*_KEY, *outcome, *COUNTS, "cpu_seconds", *extras, "message", *facts]
+    return columns, map(row, results.runs())
 
 
 def progress_rows(results: StoredRuns) -> _Rows:

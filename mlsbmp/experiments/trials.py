@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 from mlsbmp._support import first_use
@@ -97,14 +97,14 @@ class Trials(Job):
         request = planner.asking(task.time_limit, task.seed, task.iterations)
         problem, chosen = problem.for_trial(request.margin), _fresh(planner.planner_for(problem))
         with global_seeds(task.seed):
-            began = perf_counter()
+            cpu_began, began = process_time(), perf_counter()
             result = solve(problem, chosen, request)
-            seconds = perf_counter() - began
+            seconds, cpu_seconds = perf_counter() - began, process_time() - cpu_began
         outcome = Outcome.of(replace(result, message=_line(result.message)), seconds)
         if outcome.solved and is_late(outcome.first_seconds, task.time_limit):
             message = "its path came after the limit"
-            return Outcome(LATE, outcome.seconds, message, stats=result.stats)
-        return outcome
+            outcome = Outcome(LATE, outcome.seconds, message, stats=result.stats)
+        return replace(outcome, cpu_seconds=cpu_seconds)
 
 
 def _prepare(entry: Entry, problems: Sequence[Problem]) -> None:

@@ -373,8 +373,8 @@ def test_other_databases_are_refused_and_left_alone(cube, tmp_path):
     experiment, file = Experiment([door(cube)], [good]), tmp_path / "runs.sqlite"
     experiment.run(tmp_path, export=False)
     with contextlib.closing(sqlite3.connect(file)) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    for words in ("has format 2", "not a database"):
+        connection.execute("PRAGMA user_version = 3")
+    for words in ("has format 3", "not a database"):
         content = file.read_bytes()
         for attempt in (lambda: Results(tmp_path), lambda: experiment.run(tmp_path)):
             with pytest.raises(InputError, match=words):

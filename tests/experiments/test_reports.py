@@ -6,6 +6,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,28 @@ def test_pandas_reads_the_tidy_data(results):
     for name in ("runs", "progress"):
         with (results.folder / f"{name}.csv").open() as file:
             assert not [c for row in csv.reader(file) for c in row if c.startswith(tuple("=+-@"))]
+
+
+def test_cpu_time_counts_threads_and_not_waiting(tmp_path):
+    def spin():
+        while time.thread_time() < 0.03:
+            pass
+
+    def planner(*query):
+        (thread := threading.Thread(target=spin)).start()
+        thread.join()
+        time.sleep(0.05)
+
+    runs = Experiment(walled(), planner).run(tmp_path, 1, export=False).frame()
+    assert 0.03 <= runs.cpu_seconds[0] <= runs.seconds[0] - 0.04
+
+
+def test_stats_come_back_whole(tmp_path):
+    made = Stats(0.5, 1, 2, 3, 4, 5, 6, {"search": 0.25}, 7, [Improvement(0.1, 1, 2, 3.0)])
+    planner = Measured(lambda *query: Outcome("solved", 0.6, cost=3.0, stats=made))
+    results = Experiment([0], [planner]).run(tmp_path, 1, export=False)
+    assert [run.outcome.stats for run in results.runs()] == [made]
+    assert results.frame().learned_samples.tolist() == [6]
 
 
 def test_ompls_own_tool_loads_the_logs(results, tmp_path):

@@ -175,6 +175,8 @@ def test_results_hold_their_runs(folder):
 
 def test_results_give_a_report(folder):
     assert exit_status(f"mlsbmp bench report '{folder}'") == 0
+    assert (folder / "runs.sqlite").read_bytes() == (STORED / "runs.sqlite").read_bytes()
+    assert mlsbmp.Results(folder).frame()[["cpu_seconds", "learned_samples"]].isna().all(axis=None)
     assert len((folder / "runs.csv").read_text().splitlines()) == len(EXPECTED["runs"])
     assert "clearance net" in (folder / "report.html").read_text()
 
@@ -194,3 +196,4 @@ def test_an_experiment_adds_only_the_missing_seed(folder):
     (added,) = [line for line in table if line not in EXPECTED["runs"]]
     assert added.startswith("post,tuned,1,solved,")
     assert len(table) == len(EXPECTED["runs"]) + 1
+    assert results.frame()[["cpu_seconds", "learned_samples"]].count().tolist() == [1, 1]
