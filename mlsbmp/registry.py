@@ -162,7 +162,11 @@ PLANNERS = ClassTable(
         "l2rrt": "planners.control.l2rrt:L2RRTPlanner",
         "kino-rrt": "planners.control.kino_rrt:KinoRRTPlanner",
         "ensemble": "selection.ensemble:EnsemblePlanner",
-        **{f"ompl:{name}": f"planners.geometric.stock:{name}" for name in _STOCK_PLANNERS.split()},
+        **{
+            f"{sort}:{name}": f"planners.geometric.stock:{prefix}{name}"
+            for sort, prefix in (("ompl", ""), ("attached", "Attached"))
+            for name in _STOCK_PLANNERS.split()
+        },
     },
 )
 MODELS = ClassTable(

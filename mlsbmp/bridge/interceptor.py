@@ -41,7 +41,8 @@ class CheckerInterceptor:
         checks: How often the user's checker has been called.
         seconds: The time of those calls that went through ``timed``.
         is_quick: Whether the checker has proved too quick for lazy checks to pay.
-        is_direct: Whether questions go straight to it, and nobody hears of its answers.
+        direct_until: Until when questions go straight to it, and nobody hears of its answers.
+        direct_if_quick_until: What that becomes, once ``slow_answers`` prove needless.
     """
 
     def __init__(self, owner: Any, test: Callable[[Any], Any] | None = None) -> None:
@@ -52,7 +53,8 @@ class CheckerInterceptor:
         self.layout: Layout | None = None
         self.slow_answers: SlowAnswers | None = None
         self.checks = self._timed_checks = 0
-        self.seconds, self.is_quick, self.is_direct = 0.0, False, False
+        self.seconds, self.is_quick = 0.0, False
+        self.direct_until = self.direct_if_quick_until = 0.0
         self._rejected: list[float] | None = None
         # The bindings report this entry to the collector as held by OMPL, which it will not be.
         vars(si).pop("_svc", None)
@@ -77,7 +79,7 @@ class CheckerInterceptor:
             self.listener = before
 
     def valid(self, state: Any) -> bool:
-        if self.is_direct:
+        if self.direct_until and perf_counter() < self.direct_until:
             self.checks += 1
             return bool(self._test(state))
         return self.exact(state) if self.listener is None else self.listener.state_valid(state)
@@ -116,7 +118,7 @@ class CheckerInterceptor:
         if (answers := self.slow_answers) is None:
             return bool(test(*states))
         if answers.is_needless:
-            self.slow_answers = None
+            self.slow_answers, self.direct_until = None, self.direct_if_quick_until
         return answers.ask(test, *states)
 
     def _counted_test(self, state: Any) -> Any:

@@ -195,6 +195,10 @@ class ScriptProblem(Problem):
     def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
         (self.modelled.save_picture if self.robot else super().save_picture)(result, file, sampler)
 
+    def checker(self) -> Callable[[Any], Any]:
+        """Return the script's test of one of OMPL's states."""
+        return checker_function(self._si)
+
     def simple_setup(self, margin: float = 0.0) -> Any:
         ends = np.array([*self._starts, self.goal])
         setup = validated_setup(self.space, ends, self.validator(margin), len(self._starts))
@@ -256,9 +260,12 @@ class SetupProblem(ScriptProblem):
             **{k: now[k] for k in ("states", "space", "constraint", "_prover", "is_black_box")},
         )
 
+    def checker(self) -> Callable[[Any], Any]:
+        return checker_function(self._setup)
+
     def definition(self) -> Any:
         space = self.states.description(), self.states.weights, self.states.resolution
-        checks = checker_function(self._setup), self._si.getMotionValidator()
+        checks = self.checker(), self._si.getMotionValidator()
         goal = self._given_goals or self._goal, getattr(self._goal, "getThreshold", int)()
         code = self._make or checks, None if self.minimises_length else self.objective
         return space, type(self.states.ompl_space), self._starts, goal, code

@@ -36,8 +36,10 @@ class UserValidator:
     Args:
         space: The space.
         interceptor: What stands in for the user's checker, if anything does.
+        accepted: That of another validator with the same checks, to share with it.
 
     Attributes:
+        accepted: The states and motions that it need not ask about again.
         resolution: The distance between the states that it tests along a motion; None if the user
             has a motion validator of their own.
         deadline: Once it has passed, the proof of a path that was checked lazily is given up.
@@ -46,12 +48,14 @@ class UserValidator:
 
     rejected: list[float] | None = None
 
-    def __init__(self, space: OmplSpace, interceptor: Any = None) -> None:
+    def __init__(
+        self, space: OmplSpace, interceptor: Any = None, accepted: set[bytes] | None = None
+    ) -> None:
         self._space, self.checks, si = space, 0, space.si
         self._last_rejected = interceptor.last_rejected if interceptor else lambda: None
         self._test = interceptor.timed if interceptor else si.isValid
         self._a, self._b, self._between = si.allocState(), si.allocState(), si.allocState()
-        self._accepted: set[bytes] = set()
+        self.accepted = set() if accepted is None else accepted
         self._answers: dict[tuple, bool] = {}  # To ``state_test``.
         self._revision, self.deadline = world_revision(si), Deadline()
         self.resolution = space.resolution if steps_through(si) else None
@@ -83,7 +87,8 @@ class UserValidator:
 
     def state_fault(self, state: Array) -> Fault | None:
         if (revision := world_revision(self._space.si)) != self._revision:
-            self._accepted, self._answers, self._revision = set(), {}, revision
+            self.accepted.clear()
+            self._answers, self._revision = {}, revision
         return None if self._valid(state) else Fault(_REJECTED)
 
     def fault(self, path: Array) -> Fault | None:
@@ -100,7 +105,7 @@ class UserValidator:
 
     def _stepping_fault(self, edge: int, a: Array, b: Array) -> Fault | None:
         """Test the states that OMPL's motion validator would, but for those that have been."""
-        if (key := a.tobytes() + b.tobytes()) in self._accepted:
+        if (key := a.tobytes() + b.tobytes()) in self.accepted:
             return None
         if not self._valid(b):
             return Fault(_REJECTED, None, edge, 1.0)
@@ -117,7 +122,7 @@ class UserValidator:
                 self.checks += 1
             if not valid:
                 return Fault(_REJECTED, None, edge, step / steps)
-        self._accepted.add(key)
+        self.accepted.add(key)
         return None
 
     def _locate(self, a: Array, b: Array) -> float:
@@ -133,7 +138,7 @@ class UserValidator:
         return float(next((t for t, state in states if not self._valid(state)), 0.5))
 
     def _valid(self, state: Array) -> bool:
-        if (key := state.tobytes()) in self._accepted:
+        if (key := state.tobytes()) in self.accepted:
             return True
         si, written = self._space.si, self._space.write(self._b, state)
         if self._answers.get(tuple(state.tolist())) and si.satisfiesBounds(written):
@@ -141,19 +146,20 @@ class UserValidator:
         return self._note(key, si.satisfiesBounds(written) and si.isValid(written))
 
     def _motion_valid(self, a: Array, b: Array) -> bool:
-        if (key := a.tobytes() + b.tobytes()) in self._accepted:
+        if (key := a.tobytes() + b.tobytes()) in self.accepted:
             return True
         if not (self._valid(b) and self._valid(a)):
             return False
         if (a == b).all():
             return True
         space = self._space
-        return self._note(
-            key, space.si.checkMotion(space.write(self._a, a), space.write(self._b, b))
-        )
+        ends = space.write(self._a, a), space.write(self._b, b)
+        if (valid := space.si.checkMotion(*ends)) and self.resolution:
+            self.checks += max(space.ompl_space.validSegmentCount(*ends) - 1, 0)  # Its states.
+        return self._note(key, valid)
 
     def _note(self, key: bytes, valid: bool) -> bool:
         self.checks += 1
-        if valid and len(self._accepted) < _REMEMBERED:
-            self._accepted.add(key)
+        if valid and len(self.accepted) < _REMEMBERED:
+            self.accepted.add(key)
         return valid

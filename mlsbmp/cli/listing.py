@@ -19,7 +19,9 @@ def list_planners(
             print(f"{key:40}{parameter.wanted}")
         return
     for key, planner in registry.PLANNERS.items():
-        print(f"{key:25} {_summary(planner)}")
+        if not key.startswith("attached:"):
+            print(f"{key:25} {_summary(planner)}")
+    print(f"{'attached:NAME':25} Any of those of OMPL's as attach runs it, on lazy checks.")
     print("\nTo train:", ", ".join(registry.RECIPES))
     print("Models:", ", ".join(registry.MODELS))
 

@@ -86,9 +86,8 @@ def test_bad_input_is_status_2_with_one_line(run, arguments, words):
 
 
 def test_list(run):
-    assert [line.split()[0] for line in run("list")[1].split("\n\n")[0].splitlines()] == list(
-        PLANNERS
-    )
+    listed = [line.split()[0] for line in run("list")[1].split("\n\n")[0].splitlines()]
+    assert listed == [*(n for n in PLANNERS if not n.startswith("attached:")), "attached:NAME"]
 
 
 def test_demo(run, tmp_path):

@@ -199,6 +199,7 @@ def test_no_parameter_that_is_offered_breaks_its_planner(tmp_path):
     planners = [
         {"planner": name, "parameters": {key: option.kind(value)}}
         for name, method in PLANNERS.items()
+        if not name.startswith("attached:")  # On a map they run as the stock ones do.
         for key, option in method.parameters.items()
         for value in option.choices or {max(option.least, 0), 1}
         if (option.choices or value <= option.most) and name != "chomp"

@@ -20,11 +20,14 @@ SUITED = {
 }
 
 
-@pytest.mark.parametrize("name", list(registry.PLANNERS))
+@pytest.mark.parametrize("name", [n for n in registry.PLANNERS if not n.startswith("attached:")])
 def test_planners(name):
-    planner = registry.PLANNERS[name]()
-    planner.complete = True  # With their default settings, OMPL's are too.
-    assert check_planner(planner) == SUITED.get(name, PATHS)
+    assert check_planner(name) == SUITED.get(name, PATHS)
+
+
+@pytest.mark.parametrize("name", ["RRTConnect", "RRTstar"])
+def test_attached_planners(name):
+    assert check_planner(f"attached:{name}", ["script"]) == ["script"]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,8 @@ class LazyTurns(Turns):
 
     def take(self) -> Any:
         query, lazy, si = self._query, self._lazy, self._space.si
-        query.simplify, query.records_offers = minimises_length(self._definition), False
+        query.simplify = query.simplify and minimises_length(self._definition)
+        query.records_offers = False
         if self._search:
             self._interceptor.take_motions(si, always=True)
             set_up_again(si)
@@ -255,7 +256,7 @@ class LazyTurns(Turns):
             is_approximate, goal = definition.hasApproximateSolution(), definition.getGoal()
             path = (
                 self._valid_part(space.from_path(definition.getSolutionPath()))
-                if is_approximate
+                if is_approximate and not self._limit.frees_graph  # Such a caller drops it.
                 else []
             )
             definition.clearSolutionPaths()

@@ -35,7 +35,6 @@ from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.components import binds, bound
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.request import Request
-from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Stats
 from mlsbmp.samplers.mixture import Mixture, learns, uniform_share_of
@@ -72,7 +71,7 @@ class Attached(PythonPlanner):
         self.interceptor: CheckerInterceptor | None = None
         self.checker: Any = None  # The interceptor as OMPL has it, to notice when it is replaced.
         self.geometry: Any = None  # The checker behind the interceptor, if it shows its geometry.
-        self.bound_to: Problem | None = None  # Set by a caller that has bound the components.
+        self.within: Query | None = None  # The query of ``plan``, which has bound the components.
         # OMPL turns seconds into a condition, which looks at the time as seldom as every 0.1 s.
         self.seconds: float | None = None
         self.limit: TimeLimit | None = None  # Set by a caller that frees the graph afterwards.
@@ -177,7 +176,7 @@ class Attached(PythonPlanner):
         injection: Injection | None,
     ) -> Any:
         definition, parts = self.getProblemDefinition(), self.components.by_role
-        unbound = self.bound_to is None and any(map(binds, parts.values()))
+        unbound = self.within is None and any(map(binds, parts.values()))
         # PRM would wait for a valid goal without calling back, and a proxy is relaxed around them.
         wanted = isinstance(self.planner, og.PRM) or needs_valid_goal(self.planner)
         wanted = wanted or unbound or bool(parts.keys() - {"sampler"})
@@ -190,11 +189,12 @@ class Attached(PythonPlanner):
             return ob.PlannerStatus(ob.PlannerStatus.INVALID_GOAL)
         if (goal := definition.getGoal()) is None:
             raise InputError("the problem has no goal yet; set one before solving")
-        problem = self.bound_to
+        problem = self.within.problem if self.within else None
         if problem is None and (unbound or "stop" in parts):
             problem = ScriptProblem(space.si).between(starts, goals, definition)
             parts = {role: bound(role, component, problem) for role, component in parts.items()}
-        validator, self.proxy = UserValidator(space, interceptor), parts.get("proxy")
+        accepted = getattr(self.within.validator, "accepted", None) if self.within else None
+        validator, self.proxy = UserValidator(space, interceptor, accepted), parts.get("proxy")
         if self.graph.grown_on is LAZY and not definition.hasExactSolution():
             definition.clearSolutionPaths()  # Checking an approximate one may take all the time.
         earlier = self._earlier_path(solutions, space, validator, starts)
@@ -211,7 +211,8 @@ class Attached(PythonPlanner):
         is_lazy = is_lazy and (not interceptor.is_quick or self.graph.grown_on is LAZY)
         self.graph.prepare_for(space, starts, LAZY if is_lazy else self.proxy)
         endpoints = endpoints_of(space, space, starts, goals, goal)
-        with Query(None, validator, endpoints, budget, seed) as query:
+        simplify = self.within is None or self.within.simplify
+        with Query(None, validator, endpoints, budget, seed, simplify) as query:
             query.stop, query.problem = parts.get("stop"), problem
             samples = self._samples(query, parts)
             if query.mixture and learns(query.mixture.sampler):

@@ -110,7 +110,10 @@ class StockRun:
         goal = self._goal
         if needs_valid_goal(self._planner) and can_sample(goal) and goal.maxSampleCount() > 1:
             self._definition.setGoal(ValidFirstGoal(self._space, goal, self._ends))
-        interceptor.listener, interceptor.is_direct = None if alone else self, alone
+        interceptor.listener = None if alone else self
+        interceptor.direct_until = math.inf if alone else 0.0
+        if self._needs_no_answers() and allowance == math.inf and not interceptor.observer:
+            interceptor.direct_if_quick_until = limit.deadline or 0.0
         poll: Any = weakref.WeakMethod(self._poll)  # AORRTC keeps its termination condition.
         try:
             with guard.running(), self._injector.installed(), self._undoing_aorrtc():
@@ -122,7 +125,8 @@ class StockRun:
                 self._halt = ob.plannerNonTerminatingCondition()
                 return self._planner.solve(self._halt)
         finally:
-            interceptor.listener, interceptor.is_direct = None, False
+            interceptor.listener = None
+            interceptor.direct_until = interceptor.direct_if_quick_until = 0.0
             if self._definition.getGoal() is not self._goal:
                 self._definition.setGoal(self._goal)
             if interceptor.slow_answers:

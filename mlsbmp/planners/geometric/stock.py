@@ -1,10 +1,12 @@
-"""``ompl:<name>``: a stock OMPL planner and its simplifier, under our validator.
+"""``ompl:<name>`` and ``attached:<name>``: a stock OMPL planner, under our validator.
 
-There is a ``Planner`` for each of OMPL's, under the same name, whose parameters are its setters.
+Each of OMPL's planners has a ``Planner`` of both sorts, whose parameters are its setters. The first
+runs as it does in a script, with OMPL's simplifier. The second runs as it does after ``attach``.
 """
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, ClassVar
@@ -16,15 +18,21 @@ from ompl import geometric as og
 from mlsbmp.bridge.attach.anytime import ANYTIME
 from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.attach.injection import INJECTIONS, has_informed_samples
+from mlsbmp.bridge.attach.stepping_aside import may_run_alone
+from mlsbmp.bridge.bare_run import BareRun
 from mlsbmp.bridge.poses import has_ompl_form, to_ompl
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import PLANNERS, seeded, silenced, stock_setup
 from mlsbmp.bridge.time_limit import TimeLimit
+from mlsbmp.bridge.user_validator import UserValidator
 from mlsbmp.native.calls import ask_python
-from mlsbmp.planners.core import tree_search
+from mlsbmp.native.kernels import load
+from mlsbmp.planners.core import lazy_search, tree_search
 from mlsbmp.planners.core.parameters import parameter
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
+from mlsbmp.planners.core.repair import verified
+from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 
@@ -36,18 +44,21 @@ _UNUSABLE = re.compile(r"PRMstar |\w+ ordered_sampling|SORRTstar (focus_search|i
 class _StockPlanner(Planner):
     """Each time that the stock planner asks whether to stop counts as an iteration."""
 
-    complete = False  # A goal bias of 1, or a fixed number of samples, can see to that.
     reports_checks = True
     kernels = (*tree_search.KERNELS, ask_python)
+    ompl_class: ClassVar[type]
     setters: ClassVar[dict[str, str]]
     """The method of OMPL's that sets each parameter."""
 
-    proxy: Any = None
+    @property
+    def complete(self) -> bool:  # type: ignore[override]
+        """It is, unless it draws a fixed number of samples, or only ever samples the goal."""
+        return self.ompl_class not in (og.FMT, og.BFMT) and getattr(self, "goal_bias", 0) != 1
 
     def unsuited(self, problem: Problem) -> str | None:
         if reason := super().unsuited(problem):
             return reason
-        space, kind = problem.space, getattr(og, self.name.removeprefix("ompl:"))
+        space, kind = problem.space, self.ompl_class
         if not has_ompl_form(space):
             return f"{self.name} cannot plan in a {type(space).__name__}; use rrt-connect"
         if space.flat:
@@ -76,32 +87,75 @@ class _StockPlanner(Planner):
             return  # The informed planners fail on an ellipse whose foci coincide.
         with seeded(query.seed):
             setup = self._setup(query, line)
-            roles = ("sampler", "proxy", "cost_to_go", "stop")
-            parts = map(self.component, roles)
-            attached = attach(setup, *parts, seed=query.seed, lazy=False)
-            attached.bound_to = query.problem
-            attached.limit = TimeLimit(budget.spent, budget.deadline, frees_graph=True)
-            query.lap("prepare")
-            before = perf_counter() - budget.began
+            parts = {r: part for r in self.roles if (part := self.component(r)) is not None}
+            limit = TimeLimit(budget.spent, budget.deadline, frees_graph=True)
+            is_script = isinstance(query.validator, UserValidator)
+            if (
+                is_script
+                and not (parts or self._is_lazy(query))
+                and may_run_alone(setup.getPlanner())
+            ):
+                self._solve_bare(query, setup, should_stop, limit)
+            else:
+                self._solve_attached(query, setup, should_stop, limit, parts)
+
+    def _is_lazy(self, query: Query) -> bool:
+        return False
+
+    def _solve_bare(
+        self, query: Query, setup: Any, should_stop: Callable[[], bool], limit: TimeLimit
+    ) -> None:
+        run = BareRun(setup, query.problem.checker(), query.validator)
+        query.lap("prepare")
+        run.solve(should_stop, limit)
+        query.lap("search")
+        if setup.haveExactSolutionPath():
+            path = _path_in(setup, query)
+            setup.getPlanner().clear()  # Now, since simplifying may take all the time that is left.
+            run.prove(short := self._short(setup, query, path) if query.simplify else path)
+            if query.offer(short):
+                # The part of a motion that KPIECE has kept is checked at other states when alone.
+                verified(TreeSearch(query, uses_sampler=False), None, path)
+        query.exact_checks += run.checks
+
+    def _solve_attached(
+        self,
+        query: Query,
+        setup: Any,
+        should_stop: Callable[[], bool],
+        limit: TimeLimit,
+        parts: dict[str, Any],
+    ) -> None:
+        budget, lazy = query.budget, self._is_lazy(query)
+        if not lazy:
+            parts.pop("experience", None)
+        attached = attach(setup, **parts, seed=query.seed, lazy=lazy)
+        attached.within, attached.limit = query, limit
+        query.lap("prepare")
+        now = perf_counter()
+        # Lazy checks finish a first path after a condition has held, but not after a time limit.
+        if timed := lazy and budget.iterations == budget.ENDLESS and budget.deadline is not None:
+            attached.seconds = max(budget.deadline - now, 0.0)  # type: ignore[operator]
+            og.SimpleSetup.solve(setup, ob.plannerNonTerminatingCondition())
+        else:
             setup.solve(ob.PlannerTerminationCondition(should_stop))
-            query.lap("search")
-            stats = attached.stats
-            # A script's checker is called directly, so our validator has not counted those calls.
-            unseen = stats.exact_checks * hasattr(query.validator, "install_in")
-            query.absorb(replace(stats, iterations=0, exact_checks=unseen))
-            for step in stats.progress:
-                query.progress.append(step._replace(seconds=before + step.seconds))
-            # It is offered at once, as the time may run out on the proof of a simplified one.
-            if not setup.haveExactSolutionPath() or query.offer(path := _path_in(setup, query)):
-                return
+        query.lap("search")
+        stats = attached.stats
+        query.absorb(replace(stats, iterations=stats.iterations * timed, exact_checks=0))
+        for step in stats.progress:
+            query.progress.append(step._replace(seconds=now - budget.began + step.seconds))
+        # It is offered at once, as the time may run out on the proof of a simplified one.
+        if setup.haveExactSolutionPath() and not query.offer(path := _path_in(setup, query)):
             attached.graph.clear()  # Now, since simplifying may take all the time that is left.
             if query.simplify and not np.array_equal(
                 short := self._short(setup, query, path), path
             ):
                 query.offer(short, replaces=True)
+        if attached.interceptor and isinstance(query.validator, UserValidator):
+            query.exact_checks += attached.interceptor.checks  # Our validator saw none of these.
 
     def _setup(self, query: Query, line: Array) -> Any:
-        name, endpoints = self.name.removeprefix("ompl:"), query.endpoints
+        name, endpoints = self.ompl_class.__name__, query.endpoints
         values = ((setter, getattr(self, key)) for key, setter in self.setters.items())
         settings = [(setter, value) for setter, value in values if value is not None]
         if name.startswith("PRM"):  # It hangs on several goals.
@@ -116,12 +170,25 @@ class _StockPlanner(Planner):
         if query.budget.spent():
             return query.shortened(path) if query.problem.minimises_length else path
         until = ob.PlannerTerminationCondition(query.budget.spent)
-        if self.proxy is None:  # The setup's own call would finish a round, however late it gets.
-            setup.getPathSimplifier().simplify(setup.getSolutionPath(), until, atLeastOnce=False)
-        else:
+        if self.component("proxy") is not None or self._is_lazy(query):
             setup.simplifySolution(until)
+        else:  # The setup's own call would finish a round, however late it gets.
+            setup.getPathSimplifier().simplify(setup.getSolutionPath(), until, atLeastOnce=False)
         query.lap("shortcut")
         return _path_in(setup, query)
+
+
+class _AttachedPlanner(_StockPlanner):
+    """It never steps aside for a quick checker, since the clock would then decide its path."""
+
+    def prepare_for(self, problem: Problem) -> None:
+        super().prepare_for(problem)
+        if problem.is_black_box:
+            load(*lazy_search.KERNELS)
+
+    def _is_lazy(self, query: Query) -> bool:
+        """Like ``attach``, it leaves alone a validator that proves whole motions."""
+        return isinstance(query.validator, UserValidator)
 
 
 def _path_in(setup: Any, query: Query) -> Array:
@@ -131,14 +198,14 @@ def _path_in(setup: Any, query: Query) -> Array:
     return path
 
 
-def _planner_class(name: str) -> type:
+def _planner_class(name: str, is_attached: bool) -> type:
     """Return the class for a stock planner, with a field for each setter: ``goal_bias``, say.
 
     The bindings' ``params()`` cannot be called, so the setters' signatures are read.
     """
     kind, setters = getattr(og, name), {}
     roles = ["sampler", "cost_to_go"] * (kind in INJECTIONS) + ["stop"] * issubclass(kind, ANYTIME)
-    fields: dict[str, Any] = dict.fromkeys(roles)
+    fields: dict[str, Any] = dict.fromkeys([*roles, "experience" if is_attached else "proxy"])
     for setter in sorted(set(dir(kind)) - set(dir(ob.Planner))):
         signature = getattr(kind, setter).__doc__ or ""
         if found := re.match(r"set(\w+)\(self, \w+: (bool|int|float)\)", signature):
@@ -151,11 +218,15 @@ def _planner_class(name: str) -> type:
                     "int": parameter(None, 1, 10**6, kind=int),
                     "float": parameter(None, least, most, kind=float),
                 }[found[2]]
-    declared: dict[str, Any] = {"name": f"ompl:{name}", "setters": setters, "__module__": __name__}
-    declared |= {"__doc__": f"OMPL's {name}, on our validator."}
+    prefix, base = ("attached", _AttachedPlanner) if is_attached else ("ompl", _StockPlanner)
+    declared: dict[str, Any] = {"name": f"{prefix}:{name}", "ompl_class": kind, "setters": setters}
+    how = "as attach runs it, on lazy checks" if is_attached else "on our validator"
+    declared |= {"__doc__": f"OMPL's {name}, {how}.", "__module__": __name__}
     declared["reproducible"] = not issubclass(kind, og.PRM)  # It searches in a second thread.
     annotations = {"__annotations__": dict.fromkeys(fields, Any)}
-    return type(name, (_StockPlanner,), declared | fields | annotations)
+    return type("Attached" * is_attached + name, (base,), declared | fields | annotations)
 
 
-globals().update({name: _planner_class(name) for name in PLANNERS})
+for _name in PLANNERS:
+    globals()[_name] = _planner_class(_name, is_attached=False)
+    globals()[f"Attached{_name}"] = _planner_class(_name, is_attached=True)
