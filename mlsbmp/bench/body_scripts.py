@@ -5,7 +5,8 @@ Lengths are in metres. Each scene is 10 m long, and a query leads from one end o
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import fcl
@@ -41,14 +42,19 @@ def _ell() -> Array:
     return _boxes([(-0.6, -0.6, -0.2), (1.4, -0.2, 0.2)], [(-0.6, -0.2, -0.2), (-0.2, 1.4, 0.2)])
 
 
-def _clutter() -> tuple[Array, Array]:
-    """An L among 40 rocks, each too small to hold it: FCL takes a mesh for its surface alone."""
-    rng, rock = np.random.default_rng(0), creation.icosahedron().triangles.reshape(-1, 3)
+def _rocks(rng: np.random.Generator, count: int) -> Array:
+    """Return rocks that are each too small to hold the L: FCL takes a mesh for its surface."""
+    rock = creation.icosahedron().triangles.reshape(-1, 3)
     rocks = [
         turn.apply(rock * rng.uniform(0.5, 1.1, 3)) + rng.uniform((-3, -5, -5), (3, 5, 5))
-        for turn in Rotation.from_quat(rng.normal(size=(40, 4)))
+        for turn in Rotation.from_quat(rng.normal(size=(count, 4)))
     ]
-    return _ell(), np.reshape(rocks, (-1, 3, 3))
+    return np.reshape(rocks, (-1, 3, 3))
+
+
+def _clutter() -> tuple[Array, Array]:
+    """An L among 40 rocks."""
+    return _ell(), _rocks(np.random.default_rng(0), 40)
 
 
 def _window() -> tuple[Array, Array]:
@@ -72,6 +78,39 @@ def _thin_wall() -> tuple[Array, Array]:
     checks that are coarser than OMPL's default step over the sheet.
     """
     return _boxes([(-0.4, -0.1, -0.1), (0.4, 0.1, 0.1)]), _wall(0.02, (1.0, 2.0), (1.0, 2.0))
+
+
+@dataclass(frozen=True)
+class RandomScene:
+    """An L and its obstacles, of one of the ``FAMILIES``. A call returns the triangles of both."""
+
+    family: str
+    seed: tuple[int, ...]
+
+    def __call__(self) -> tuple[Array, Array]:
+        rng = np.random.default_rng([*self.seed, *self.family.encode()])
+        return _ell(), FAMILIES[self.family](rng)
+
+
+def _random_wall(rng: np.random.Generator, x: float = 0.0, least: float = 1.8) -> Array:
+    sides = rng.uniform(least, least + 1.4, 2)
+    low = rng.uniform(-4.5, 4.5 - sides)
+    (left, bottom), (right, top) = low, low + sides
+    return _wall(rng.uniform(0.2, 0.8), (left, right), (bottom, top)) + np.array([x, 0, 0])
+
+
+def _shelves(rng: np.random.Generator) -> Array:
+    """Return boards at both ends of the scene, so that a body starts and ends between two."""
+    heights = np.arange(-6, 6, rng.uniform(1.1, 2.2))
+    return _boxes(*([(x, -_FAR, z), (x + 5, _FAR, z + 0.2)] for x in (-7, 2) for z in heights))
+
+
+FAMILIES: dict[str, Callable[[np.random.Generator], Array]] = {
+    "rocks": lambda rng: _rocks(rng, rng.integers(40, 160)),
+    "window": _random_wall,
+    "two-walls": lambda rng: np.vstack([_random_wall(rng, x, 2.4) for x in (-1.5, 1.5)]),
+    "shelves": _shelves,
+}
 
 
 @functools.cache
@@ -160,16 +199,27 @@ SCENES: dict[str, tuple[Callable[[], CountingChecker], Array]] = {
 """Each scene's checker and bounds. Those with three rows of bounds are in SE3."""
 
 
-def body_queries(scene: str, count: int, seed: int = 0) -> dict[str, ScriptQuery]:
-    """Return random queries across one of the ``SCENES``, which no direct motion solves."""
-    (new_checker, bounds), rng = SCENES[scene], np.random.default_rng([seed, *scene.encode()])
-
-    def draw(_: int) -> ScriptQuery:
+def _queries(new_checker: Any, bounds: Array, rng: np.random.Generator) -> Iterator[ScriptQuery]:
+    """Yield random queries from one end of a scene to the other, which no direct motion solves."""
+    while True:
         ends = rng.uniform(bounds[:, 0], bounds[:, 1], (2, len(bounds)))
         ends[:, 0] = rng.uniform(*_ENDS, 2) * (-1, 1)
         if len(bounds) == 3:
             ends = np.hstack([ends, Rotation.from_quat(rng.normal(size=(2, 4))).as_quat()])
-        return ScriptQuery(new_checker, bounds, ends)
+        if (query := ScriptQuery(new_checker, bounds, ends)).needs_a_detour():
+            yield query
 
-    usable = filter(ScriptQuery.needs_a_detour, map(draw, itertools.count()))
-    return {f"{scene}/{k}": next(usable) for k in range(count)}
+
+def body_queries(scene: str, count: int, seed: int = 0) -> dict[str, ScriptQuery]:
+    """Return random queries across one of the ``SCENES``."""
+    queries = _queries(*SCENES[scene], np.random.default_rng([seed, *scene.encode()]))
+    return {f"{scene}/{k}": next(queries) for k in range(count)}
+
+
+def random_body_queries(count: int, seed: int) -> dict[str, ScriptQuery]:
+    """Return ``count`` queries for each of the ``FAMILIES``, each in a scene of its own."""
+    found, rng = {}, np.random.default_rng(seed)
+    for k, family in itertools.product(range(count), FAMILIES):
+        new_checker = functools.partial(FclBody, RandomScene(family, (seed, k)))
+        found[f"{family}/{seed}-{k}"] = next(_queries(new_checker, _CUBE, rng))
+    return found

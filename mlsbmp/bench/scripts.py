@@ -64,6 +64,10 @@ class ScriptQuery:
             setup.setPlanner(getattr(og, planner)(si))
         return UserScript(setup, checker)
 
+    def setup(self) -> Any:
+        """Return a fresh setup with no planner. ``Problem.from_ompl`` takes this method."""
+        return self.script(None).setup
+
     def judge(self, waypoints: Array) -> tuple[bool, int]:
         """Return whether ``check()`` passes (n, d) waypoints on a fresh setup, and its checks."""
         setup, checker = self.script(None)

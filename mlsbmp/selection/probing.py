@@ -1,0 +1,125 @@
+"""Features of any geometric problem, from about 200 checks of single states.
+
+A few checks look along the line from start to goal and all over the space. Then a short run grows a
+tree from each end, as RRT does, but tests only a few states of each motion, so it finds no path. It
+shows how tight the ends are and how far a search gets from them. Lengths are shares of the space's
+extent, and the same problem always gets the same checks.
+
+Results store these numbers, so a change to them is a new format of the results and of the model.
+"""
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsbmp.geometry.space import Space
+from mlsbmp.problem.base import Problem
+from mlsbmp.protocols import Array, never
+
+WIDTH = 24
+"""How many features there are. The last is the logarithm of the seconds that a check takes."""
+
+_ON_LINE, _FROM_ROOT, _EXTENSIONS = 16, 8, 16
+_REACHES = 0.004 * 2.0 ** np.arange(7)  # Where an extension is tested, until a state is invalid.
+
+
+class Probe(NamedTuple):
+    """The ``WIDTH`` features of a problem, and the seconds that it took to find them."""
+
+    features: Array
+    seconds: float
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def can_probe(problem: Problem) -> bool:
+    """Say whether straight motions toward uniform states mean something in a problem."""
+    return not problem.kinodynamic and problem.constraint is None
+
+
+def probe(
+    problem: Problem, validator: Any = None, should_stop: Callable[[], bool] = never
+) -> Probe | None:
+    """Return the features of a problem that ``can_probe``; or None, if it is told to stop first."""
+    began, space, checks = perf_counter(), problem.space, list[float]()
+    state_fault = (validator or problem.query_validator()).state_fault
+
+    def is_free(state: Array) -> bool:
+        if should_stop():
+            raise _OutOfTime
+        before = perf_counter()
+        fault = state_fault(state)
+        checks.append(perf_counter() - before)
+        return not fault
+
+    ends, targets = (problem.start, problem.goal), _targets(space)
+    try:
+        line = _along_line(space, *ends, is_free)
+        free_share = sum(map(is_free, targets)) / len(targets)
+        trees, views = zip(*(_grown(space, end, targets, is_free) for end in ends), strict=True)
+        between = _between(space, *trees, is_free)
+    except _OutOfTime:
+        return None
+    tight, loose = sorted(views, key=sum)
+    sides = sum(views[0]) - sum(views[1]), sum(tight)  # A search with one tree minds the order.
+    speed = math.log(sorted(checks)[len(checks) // 2] + 1e-9)
+    features = np.array([*line, free_share, *tight, *loose, *sides, *between, speed])
+    return Probe(features, perf_counter() - began)
+
+
+def _targets(space: Space) -> Array:
+    return space.sample(_FROM_ROOT + _EXTENSIONS, np.random.default_rng(0))
+
+
+def _blocked(space: Space, a: Array, b: Array, count: int, is_free: Callable) -> list[bool]:
+    inner = space.interpolate(a, b, (np.arange(count) + 0.5) / count)
+    return [not is_free(state) for state in inner]
+
+
+def _along_line(space: Space, start: Array, goal: Array, is_free: Callable) -> list[float]:
+    """Return the line's blocked share, its obstacles, and its shorter and its longer free end."""
+    blocked = _blocked(space, start, goal, _ON_LINE, is_free)
+    entries = sum(now > before for before, now in zip([False, *blocked], blocked, strict=False))
+    runs = ([*side, True].index(True) / _ON_LINE for side in (blocked, blocked[::-1]))
+    return [sum(blocked) / _ON_LINE, entries, *sorted(runs)]
+
+
+def _grown(
+    space: Space, root: Array, targets: Array, is_free: Callable
+) -> tuple[Array, list[float]]:
+    """Return the nodes of a tree, and six numbers that are higher where it has more room."""
+    extent, nodes, steps = space.extent or 1.0, [root], list[int]()
+    points = space.embedded(targets)
+    for k, target in enumerate(targets):
+        if k >= _FROM_ROOT and k % 4 == 0:  # Four at a time, which saves calls of numpy.
+            nearest = _gaps(points, space.embedded(np.array(nodes))).argmin(axis=1)
+        origin = root if k < _FROM_ROOT else nodes[nearest[k]]
+        shares = np.minimum(_REACHES * extent / (space.distance(origin, target) or 1.0), 1.0)
+        states = space.interpolate(origin, target, shares)
+        steps.append(next((n for n, q in enumerate(states) if not is_free(q)), len(states)))
+        nodes += [states[steps[-1] - 1]] if steps[-1] else []
+    first, later = steps[:_FROM_ROOT], steps[_FROM_ROOT:]
+    farthest = max(space.distance(root, node) for node in nodes) / extent
+    view = [sum(first) / _FROM_ROOT, max(first), sum(later) / _EXTENSIONS]
+    view += [7 * (len(nodes) - 1) / len(steps), 7 * later.count(len(_REACHES)) / _EXTENSIONS]
+    return np.array(nodes), [*view, math.log2(1 + farthest / _REACHES[0])]
+
+
+def _gaps(a: Array, b: Array) -> Array:
+    """Return the (n, m) squared distances between two sets of points."""
+    return np.square(a[:, None] - b).sum(axis=2)
+
+
+def _between(space: Space, one: Array, other: Array, is_free: Callable) -> list[float]:
+    """Return how near two trees have come, and how blocked the four shortest links are."""
+    gaps = _gaps(space.embedded(one), space.embedded(other))
+    rows = gaps.min(axis=1).argsort(kind="stable")[:4]
+    links = [(one[row], other[gaps[row].argmin()]) for row in rows]
+    blocked = [sum(_blocked(space, *link, 6, is_free)) / 6 for link in links]
+    gap, direct = space.distance(*links[0]), space.distance(one[0], other[0])
+    return [gap / (space.extent or 1.0), gap / (direct or 1.0), min(blocked), np.mean(blocked)]
