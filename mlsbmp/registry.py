@@ -198,7 +198,7 @@ RECIPES = ClassTable(
         "arm-sampler": "training.recipes.arm_sampler.recipe:ArmRecipe",
         "clearance-net": "training.recipes.clearance_net.recipe:ClearanceRecipe",
         "cost-to-go": "training.recipes.cost_to_go.recipe:CostToGoRecipe",
-        "ensemble": "training.recipes.ensemble:SelectorRecipe",
+        "ensemble": "training.recipes.ensemble.recipe:SelectorRecipe",
         "l2rrt": "training.recipes.l2rrt.recipe:LatentRecipe",
         "learned-astar": "training.recipes.learned_astar:TableRecipe",
         "loha": "training.recipes.loha:EscapeRecipe",

@@ -84,11 +84,7 @@ class SuiteRunner:
 
     def outcomes(self, experiment: Experiment, part: str = "") -> dict[str, list[Outcome]]:
         """Run an experiment of one budget. Return each planner's outcomes, by problem and seed."""
-        (budget,), found = experiment.budgets, {}
-        for run in self.results(experiment, part).runs(budget=budget):
-            found[run.planner, run.problem, run.seed] = run.outcome
-        order = [(name, seed) for name in experiment.problems for seed in experiment.seeds]
-        rows = {name: [found[name, *key] for key in order] for name in experiment.planners}
+        rows = experiment.outcomes(self.results(experiment, part))
         for name, row in rows.items():  # A suite's figures must not take a bug for a timeout.
             if broken := next((o for o in row if o.status in BROKEN and o.status != INVALID), None):
                 raise Error(f"{name}: a run ended as {broken.status}: {broken.message}")

@@ -1,13 +1,15 @@
 """``Experiment``."""
 
+import copy
 import functools
 import itertools
 import json
 import math
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from mlsbmp._support.files import FilePath, as_path
@@ -16,12 +18,15 @@ from mlsbmp._support.progress import track
 from mlsbmp._support.values import instance, is_list, non_negative, whole
 from mlsbmp.errors import InputError, located, shown
 from mlsbmp.experiments import store
-from mlsbmp.experiments.facts import facts_of
+from mlsbmp.experiments.facts import facts_of, with_user_features
 from mlsbmp.experiments.identity import described, fingerprint
-from mlsbmp.experiments.outcome import Measured
+from mlsbmp.experiments.outcome import Measured, Outcome
 from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.tuning import record
+from mlsbmp.experiments.tuning.stage import Tuning
 from mlsbmp.planners.core.choice import Entry
 from mlsbmp.problem.base import Problem
+from mlsbmp.problem.user_features import checked_function
 
 MOST_RUNS, LONGEST_NAME = 10**8, 200
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -36,12 +41,16 @@ class Experiment:
         planners: A mapping from names, or a list. A planner is a name from ``mlsbmp list``, a
             ``Planner``, a function ``(problem, time_limit, seed)``, or a subclass of
             ``ompl.base.Planner``; or a mapping that has one of those under ``planner``, beside
-            options of ``plan``.
+            options of ``plan`` and the key ``tune``. That is True, some names of parameters, or a
+            mapping from names to ``[low, high]`` or to a list of choices.
         seeds: How many, or which.
         time_limit: In seconds; or a list of limits.
         iterations: The most samples to draw; or a list of such limits.
         hang_after: A run is ended as hung so many seconds after twice its time limit.
         memory: The megabytes that a run may take. By default 4,096, or its share of what is free.
+        features: A function from a problem to some numbers, for a selector to learn from too.
+        tuning_trials: How many settings are tried for each planner that has ``tune``.
+        tuning_share: The share of the scenes that tuning takes. The runs are on the others.
     """
 
     def __init__(
@@ -54,9 +63,15 @@ class Experiment:
         *,
         hang_after: float = 10.0,
         memory: float | None = None,
+        features: Callable[[Problem], Any] | None = None,
+        tuning_trials: int = 20,
+        tuning_share: float = 0.3,
     ) -> None:
         self.problems, self.planners = _named(problems, "problem"), dict[str, Entry | Measured]()
+        asked = {}
         for name, given in _named(planners, "planner").items():
+            if isinstance(given, Mapping) and "tune" in given:
+                asked[name] = (given := dict(given)).pop("tune")
             with located(f"planner {name!r}"):
                 self.planners[name] = given if isinstance(given, Measured) else Entry.of(given)
         if not all(isinstance(entry, Measured) for entry in self.planners.values()):
@@ -74,6 +89,8 @@ class Experiment:
         self.budgets = list(itertools.product(limits, counts))
         self._hang_after = non_negative(hang_after, "hang_after", math.inf)
         self._memory = None if memory is None else _positive(non_negative, memory, "memory")
+        self._features = checked_function(features)
+        self._tuning = Tuning.of(asked, self.planners, self.problems, tuning_trials, tuning_share)
         if (runs := math.prod(map(len, self._factors))) > MOST_RUNS:
             raise InputError(f"{runs:,} runs are more than the limit of {MOST_RUNS:,}")
 
@@ -102,18 +119,59 @@ class Experiment:
     ) -> Results:
         """Make the runs that a folder does not hold yet, and return all that it then holds.
 
+        Any tuning comes first. It adds each tuned planner under the name ``NAME tuned``.
+
         Args:
             out: A new folder, or one of earlier results to add to.
             workers: Processes on this machine; by default one a core.
             scheduler: In their place, Dask's: an address, a scheduler file, a cluster or a client.
             export: Whether to write the tidy data, OMPL's logs and the report at the end.
         """
-        from mlsbmp.experiments.trials import Trials
-
         folder, place = as_path(out), Place(workers, scheduler)
         store.check_folder(folder)
-        job = Trials(list(self.problems.values()), self.planners, self._hang_after, self._memory)
-        with place.running(job) as results_of, store.opened(folder) as kept:
+        (self._tuned(self._tuning, folder, place) if self._tuning else self)._fill(folder, place)
+        results = Results(folder)
+        if export:
+            results.export()
+        return results
+
+    def _job(self) -> Any:
+        from mlsbmp.experiments.trials import Trials
+
+        return Trials(list(self.problems.values()), self.planners, self._hang_after, self._memory)
+
+    def _changed(self, **attributes: Any) -> "Experiment":
+        vars(other := copy.copy(self)).update(attributes)
+        return other
+
+    def _tuned(self, tuning: Tuning, folder: Path, place: Place) -> "Experiment":
+        """Return the experiment with the tuned planners, and without the problems of tuning."""
+        budget = max(self.budgets, key=lambda pair: (pair[0], pair[1] or math.inf))
+
+        def make_runs(problems: dict, planners: dict, seeds: list) -> dict[str, list[Outcome]]:
+            part = self._changed(problems=problems, planners=planners, seeds=seeds)
+            part.budgets, part._features = [budget], None
+            part._fill(folder / record.FOLDER, place, "Tuning")
+            return part.outcomes(Results(folder / record.FOLDER))
+
+        with place.running(self._job()):  # What would end the test is refused before the tuning.
+            pass
+        with store.opened(folder):
+            given = folder, self.problems, self.planners, budget[0]
+            problems, variants = tuning.run(*given, make_runs)
+        return self._changed(problems=problems, planners=self.planners | variants)
+
+    def outcomes(self, results: Results) -> dict[str, list[Outcome]]:
+        """Return each planner's stored outcomes, by budget, then by problem and then by seed."""
+        found = {}
+        for name in self.planners:
+            runs = {(r.budget, r.problem, r.seed): r.outcome for r in results.runs(name)}
+            keys = itertools.product(self.budgets, self.problems, self.seeds)
+            found[name] = [runs[key] for key in keys]
+        return found
+
+    def _fill(self, folder: Path, place: Place, title: str = "Running") -> None:
+        with place.running(self._job()) as results_of, store.opened(folder) as kept:
             problems, planners = self._enter(kept)
 
             def key(trial: Any) -> store.Key:
@@ -123,13 +181,9 @@ class Experiment:
             count = sum(not kept.has(key(trial)) for trial in self._trials())
             done = results_of(trial for trial in self._trials() if not kept.has(key(trial)))
             earlier = f", after {len(self) - count:,} earlier runs" * (count < len(self))
-            for _ in track(range(count), f"Running{earlier}"):
+            for _ in track(range(count), f"{title}{earlier}"):
                 trial, (outcome, machine) = next(done)
                 kept.add(key(trial), outcome, machine)
-        results = Results(folder)
-        if export:
-            results.export()
-        return results
 
     def _trials(self) -> Iterator[Any]:
         """Go seed by seed, so that any part of the runs compares the planners fairly.
@@ -151,9 +205,13 @@ class Experiment:
         with kept.at_once():
             planners = [_enter_planner(kept, name, entry) for name, entry in self.planners.items()]
             problems = []
-            for name, problem in self.problems.items():
+            for name, problem in track([*self.problems.items()], "Looking at the problems"):
                 facts = functools.partial(facts_of, name, problem)
-                problems.append(kept.number("problem", name, fingerprint(problem), facts))
+                problems.append(number := kept.number("problem", name, fingerprint(problem), facts))
+                if self._features:
+                    with located(f"problem {name!r}"):
+                        known = with_user_features(kept.features(number), self._features, problem)
+                    kept.set_features(number, known)
         return problems, planners
 
 

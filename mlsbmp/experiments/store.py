@@ -158,6 +158,16 @@ class Store:
         row = found and found[0], name, definition, *rest()
         return run(f"REPLACE INTO {what}s VALUES ({_marks(row)})", row).lastrowid or 0
 
+    def features(self, problem: int) -> str:
+        """Return a problem's features as JSON."""
+        query = "SELECT features FROM problems WHERE id = ?"
+        return self._connection.execute(query, (problem,)).fetchone()[0]
+
+    def set_features(self, problem: int, features: str) -> None:
+        """Replace a problem's features."""
+        query = "UPDATE problems SET features = ? WHERE id = ?"
+        self._connection.execute(query, (features, problem))
+
     def has(self, key: Key) -> bool:
         """Say whether a run is stored."""
         query = f"SELECT 1 FROM runs WHERE ({_KEY}) = ({_marks(key)})"

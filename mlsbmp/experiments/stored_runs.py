@@ -24,6 +24,10 @@ class StoredProblem(NamedTuple):
         direct: The distance from start to goal, were there no obstacles.
         expected: An estimate of the least cost, by which stopping rules scale theirs.
         features: The numbers from which a selector predicts each planner's time.
+        user_features: Those from the experiment's ``features``, if it had that.
+        feature_seconds: How long both took to find.
+        probe: The features from probing it, if that could be done.
+        probe_seconds: How long that took.
     """
 
     name: str
@@ -32,6 +36,10 @@ class StoredProblem(NamedTuple):
     direct: float | None
     expected: float | None
     features: list[float] | None
+    user_features: list[float] | None = None
+    feature_seconds: float = 0.0
+    probe: list[float] | None = None
+    probe_seconds: float = 0.0
 
 
 class StoredRuns:
@@ -106,7 +114,10 @@ class StoredRuns:
         """Yield what is kept of each problem, in the order in which they were added."""
         query = "SELECT name, scene, kind, direct, expected, features FROM problems ORDER BY id"
         for *facts, features in self._rows(query):
-            yield StoredProblem._make([*facts, json.loads(features)])
+            if not isinstance(known := json.loads(features), dict):  # Format 1 has a bare list.
+                known = {"problem": (known, 0.0)}
+            plain, user, probe = (known.get(k, (None, 0.0)) for k in ("problem", "user", "probe"))
+            yield StoredProblem._make([*facts, plain[0], user[0], plain[1] + user[1], *probe])
 
     def runs(
         self,

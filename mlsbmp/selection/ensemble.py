@@ -1,12 +1,15 @@
 """``ensemble``: the planners that a selector picks, in slices of time or side by side.
 
-It returns the first path that one of them has proven. Whatever the selector says, a complete
-planner has a share of every round, and rounds grow until the time is up.
+It returns the first path that one of them has proven. In the first round, the selector chooses
+again after each slice. Later rounds repeat its planners for longer, until the time is up. Whatever
+the selector says, a complete planner has a share of every round.
 """
 
+import collections
+import itertools
 import math
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -23,11 +26,12 @@ from mlsbmp.planners.core.solving import delegate, rejection, solve, unsolved
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Refusal
 from mlsbmp.result import Result, Stats, Status
-from mlsbmp.selection.selector import KERNELS, Pick, Selector
+from mlsbmp.selection.recorded_runs import Pick
+from mlsbmp.selection.selector import KERNELS, Selector
 
 STAND_IN = "the default planner"
 
-_HEADROOM, _GROWTH = 2.0, 4.0  # The first round over what is expected; each over the last.
+_GROWTH = 4.0  # Of each round over the last.
 _STAND_INS_SHARE, _FIRST_SECONDS = 0.25, 0.05
 _pools: "weakref.WeakKeyDictionary[Any, dict]" = weakref.WeakKeyDictionary()
 
@@ -65,8 +69,8 @@ class EnsemblePlanner(Planner):
             pool = {name: _member(selector, name) for name in names}
             pool[STAND_IN] = Entry.of("default")
             for entry in pool.values():
-                if not entry.is_foreign:
-                    solve(problem, entry.planner_for(problem), entry.asking(0.0, 0, None))
+                if not (entry.is_foreign or (one := entry.planner_for(problem)).unsuited(problem)):
+                    solve(problem, one, entry.asking(0.0, 0, None))
             selector.choose(problem, 0.0)
             known[family] = pool
         return selector, known[family]
@@ -79,14 +83,17 @@ class EnsemblePlanner(Planner):
         else:
             selector, pool = self._pool(problem)
             turns = _Turns(query, pool)
-            picks = selector.choose(problem, budget.seconds * self.workers)
             if problem.derive() and budget.deadline is not None:
                 budget.restart(budget.seconds)
-            query.lap("choose")
-            if self.workers > 1:
-                runs = turns.side_by_side(picks, self.workers)
+            if self.workers == 1 and budget.iterations == budget.ENDLESS:
+                runs = turns.by_the_clock(selector)
             else:
-                runs = turns.in_slices(picks)
+                picks = turns.merged(selector.choose(problem, budget.seconds * self.workers))
+                query.lap("choose")
+                alone = self.workers == 1
+                runs = (
+                    turns.by_iterations(picks) if alone else turns.side_by_side(picks, self.workers)
+                )
         for name, result in runs:
             query.lap(name)
             if result.status is not Status.TIMEOUT:
@@ -125,6 +132,13 @@ def _member(selector: Selector, name: str) -> Entry:
     return entry
 
 
+def _shares_of_the_rest(turns: Sequence[Pick]) -> list[float]:
+    """Return each pick's share of the seconds that it and the later ones have."""
+    return [
+        pick.seconds / sum(later.seconds for later in turns[k:]) for k, pick in enumerate(turns)
+    ]
+
+
 class _Turns(Job):
     """The runs of one query. A task is a planner's name, seconds, a seed and iterations."""
 
@@ -160,6 +174,19 @@ class _Turns(Job):
         stats = Stats(failure.seconds, fallbacks=1)
         return unsolved(self._query.problem, Refusal(Status.TIMEOUT, "it failed"), stats)
 
+    def _suits(self, name: str) -> bool:
+        problem = self._query.problem
+        return not self._pool[name].planner_for(problem).unsuited(problem)
+
+    def merged(self, picks: Iterable[Pick]) -> list[Pick]:
+        """Return one pick for each planner that suits the problem, with all of its seconds."""
+        seconds = collections.defaultdict[str, float](float)
+        for pick in picks:
+            seconds[pick.planner] += pick.seconds
+        return [
+            Pick(name, seconds[name]) for name in seconds if seconds[name] and self._suits(name)
+        ]
+
     def _backed(self, picks: Sequence[Pick], always: bool = False) -> list[Pick]:
         """Add the default planner, if no pick is complete with a fair share of the time."""
         total = sum(pick.seconds for pick in picks)
@@ -169,27 +196,57 @@ class _Turns(Job):
         share = _STAND_INS_SHARE / (1 - _STAND_INS_SHARE)
         return [*picks, Pick(STAND_IN, share * total or _FIRST_SECONDS)]
 
-    def in_slices(self, picks: Sequence[Pick]) -> Iterator[tuple[str, Result]]:
-        """With a number of iterations, share out those, so that no clock decides the path."""
-        turns, scale, seed = self._backed(picks), _HEADROOM, self._query.seed
-        iterations = self._iterations
-        while True:
-            total = sum(pick.seconds for pick in turns)
-            last = iterations is not None or self._left() < _GROWTH * scale * total
-            for k, (name, seconds) in enumerate(turns):
-                share = seconds / sum(pick.seconds for pick in turns[k:])
-                if iterations is None:
-                    limit = share * self._left() if last else min(scale * seconds, self._left())
-                    yield name, self((name, limit, seed, None))
-                else:
-                    result = self((name, self._left(), seed, round(share * iterations)))
-                    iterations = max(iterations - result.stats.iterations, 0)
-                    yield name, result
-                if not self._left():
-                    return
-            if iterations is not None:
+    def by_the_clock(self, selector: Selector) -> Iterator[tuple[str, Result]]:
+        """Run slices of time, each with a new seed."""
+        seeds = (seed % 2**63 for seed in itertools.count(self._query.seed))
+        tried = list[Pick]()
+        for name, seconds in itertools.chain(
+            self._first_round(selector, tried), self._later(tried)
+        ):
+            self._query.lap("choose")
+            yield name, self((name, min(seconds, self._left()), next(seeds), None))
+            if not self._left():
                 return
-            turns, scale, seed = self._backed(picks, True), _GROWTH * scale, (seed + 1) % 2**63
+
+    def _first_round(self, selector: Selector, tried: list[Pick]) -> Iterator[Pick]:
+        """Yield the selector's picks as the earlier ones fail, and add them to ``tried``."""
+        query, runs = self._query, selector.runs_for(self._query.problem)
+        alone = runs.single and self._is_complete(runs.single) and self._suits(runs.single)
+        length = self._left() if alone or self._left() < 2 * runs.horizon else runs.horizon
+        end, owed = perf_counter() + length, _STAND_INS_SHARE * length  # To complete planners.
+        for name, seconds in runs.picks(
+            lambda: selector.features_of(query.problem),
+            lambda: selector.probed(query.problem, query.validator, query.budget.spent),
+            lambda: end - perf_counter(),
+            self._suits,
+        ):
+            if self._is_complete(name):
+                owed -= seconds
+            elif (seconds := min(seconds, end - perf_counter() - max(owed, 0.0))) <= 0:
+                break
+            tried.append(Pick(name, min(seconds, runs.horizon)))
+            yield Pick(name, seconds)
+        if owed > 0 or not tried:
+            yield Pick(STAND_IN, max(end - perf_counter(), owed))
+
+    def _later(self, tried: Sequence[Pick]) -> Iterator[Pick]:
+        """Yield ever longer rounds. The last one shares out all the time that is left."""
+        turns, scale = self._backed(self.merged(tried), True), 1.0
+        while True:
+            scale *= _GROWTH
+            last = self._left() < _GROWTH * scale * sum(pick.seconds for pick in turns)
+            for (name, seconds), share in zip(turns, _shares_of_the_rest(turns), strict=True):
+                yield Pick(name, share * self._left() if last else scale * seconds)
+
+    def by_iterations(self, picks: Sequence[Pick]) -> Iterator[tuple[str, Result]]:
+        """Share out the iterations in place of the time, so that no clock decides the path."""
+        turns, iterations = self._backed(picks), self._query.budget.iterations
+        for (name, _), share in zip(turns, _shares_of_the_rest(turns), strict=True):
+            result = self((name, self._left(), self._query.seed, round(share * iterations)))
+            iterations = max(iterations - result.stats.iterations, 0)
+            yield name, result
+            if not self._left():
+                return
 
     def side_by_side(self, picks: Sequence[Pick], workers: int) -> Iterator[tuple[str, Result]]:
         """Give each planner a forked process and all the time. Spare workers take other seeds."""

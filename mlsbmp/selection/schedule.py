@@ -1,32 +1,29 @@
-"""The greedy choice of planners and their slices of time (Streeter and Golovin 2008).
+"""Choosing the next planner and its slice of time, from the recorded runs of similar problems.
 
-It works on recorded runs. A row is one seed of one training problem: a weight that says how like
-the query it is, and for each planner the bin of time in which that solved it. Each step adds the
-slice that solves the most new weight per second, so planners that fail alike are not both picked.
+Each training problem has a weight, which says how like the query it is, and for each planner a
+distribution of the time to a path. The next slice is the one with the least expected loss if the
+best single planner gets all the time after it. That is one step of policy improvement by rollout
+(Bertsekas), so by the model it is never worse than one planner. It finds both the restarts that cut
+a heavy tail and the pairs of planners that fail on different problems.
 """
 
-import numpy as np
+import math
 
-from mlsbmp.native.kernels import (
-    FLOAT,
-    INDEX_ROW,
-    INDEX_ROWS,
-    OUT_ROW,
-    OUT_ROWS,
-    ROW,
-    kernel,
-    routine,
-)
-from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_integers
+import numpy as np
+from scipy.special import ndtr
+
+from mlsbmp.native.kernels import FLOAT, OUT_ROW, OUT_ROWS, ROW, ROWS, kernel, load, routine
 from mlsbmp.protocols import Array
 
 EDGES = 1e-4 * 2 ** (np.arange(112) / 4)
 """The longest time in each bin, in seconds. One more bin holds the runs that found no path."""
 MOST_PLANNERS = 128
+SWITCH = 1e-4
+"""About the seconds that it takes to choose a planner and to start it."""
 
-_BINS = len(EDGES)
-_MOST_STEPS, _LEAST_GAIN = 6, 0.01
-_DISCOUNT = 0.2  # A path at the very end of the time is worth so much less than one at once.
+_FAILED = 4.0  # Having no path at the end is as bad as waiting so many more times as long.
+_BEYOND = 4.0  # Runs without a path are taken to need so many times the time that they had.
+_MOST_PROBLEMS = 96  # One choice looks at no more than these.
 
 
 def bins_of(seconds: np.ndarray) -> np.ndarray:
@@ -35,71 +32,122 @@ def bins_of(seconds: np.ndarray) -> np.ndarray:
 
 
 @routine
-def _best_step(
-    bins: Array,
-    rows: Array,
-    weights: Ptr,
-    edges: Array,
-    given: Ptr,
-    left: float,
-    seconds: float,
-    by_rate: bool,
-) -> tuple[int, int]:
-    """Return the planner to give more time, and up to which bin; or -1 if none would gain."""
-    gains, best, planner, last = stack_doubles(_BINS + 1), 0.0, -1, 0
-    for p in range(bins.shape[1]):
-        for k in range(_BINS + 1):
-            gains[k] = 0.0
-        for i in range(len(rows)):
-            gains[bins[rows[i], p]] += weights[i]
-        gain, had = 0.0, edges[given[p]] if given[p] >= 0 else 0.0
-        for k in range(given[p] + 1, _BINS):
-            if edges[k] - had > left:
-                break
-            gain += gains[k] * (1.0 if by_rate else 1 - _DISCOUNT * edges[k] / seconds)
-            score = gain / (edges[k] - had) if by_rate else gain
-            if gain >= _LEAST_GAIN and score > best:
-                best, planner, last = score, p, k
-    return planner, last
+def _at(values: Array, place: float) -> float:
+    """Interpolate between values, of which the first is for place 0."""
+    low = min(int(place), len(values) - 2)
+    return values[low] + (place - low) * (values[low + 1] - values[low])
 
 
-@kernel(INDEX_ROWS, INDEX_ROW, ROW, ROW, FLOAT, OUT_ROWS, OUT_ROW)
-def choose(
-    bins: Array, rows: Array, weights: Array, edges: Array, seconds: float, out: Array, todo: Array
-) -> float:
-    """Write each planner's seconds and its place in the order; return the weight that they solve.
+@kernel(ROWS, ROWS, ROW, ROW, FLOAT, OUT_ROWS, OUT_ROWS, OUT_ROW)
+def add_losses(
+    unsolved: Array,
+    waited: Array,
+    weights: Array,
+    after: Array,
+    penalty: float,
+    then: Array,
+    rest: Array,
+    first: Array,
+) -> None:
+    """Add up the expected losses of running one planner for a slice, and another after it.
 
-    Short slices can crowd out a long one that solves more. So the greedy steps are also tried after
-    the planner that does best in all of the time, in three quarters, and in half of it. Of two
-    attempts that solve about as much, the one that does so sooner is preferred. ``todo`` is scratch
-    space, for each row's weight that is still unsolved.
+    Args:
+        unsolved: (problems * planners, times) chances of having no path by each time.
+        waited: The same shape: the expected seconds until a path, or until that time.
+        weights: (problems,) which add up to 1.
+        after: (slices,) the time that is left after each slice, as a place among the times.
+        penalty: The loss of ending without a path.
+        then: (planners * planners, slices) the loss after the slice, by first and second planner.
+        rest: (planners, slices) scratch space.
+        first: (planners * slices,) the loss within the slice.
     """
-    given, places, most = stack_integers(MOST_PLANNERS), stack_integers(MOST_PLANNERS), -1.0
-    share = 0.0
-    for attempt in range(4):
-        left, solved, worth, spent = seconds, 0.0, 0.0, 0.0
-        for p in range(bins.shape[1]):
-            given[p], places[p] = -1, _MOST_STEPS
-        for i in range(len(rows)):
-            todo[i] = weights[i]
-        for step in range(_MOST_STEPS):
-            forced = attempt > 0 and step == 0
-            allowed = left * (5 - attempt) / 4 if forced else left
-            p, k = _best_step(bins, rows, data(todo), edges, given, allowed, seconds, not forced)
-            if p < 0:
-                break
-            had = edges[given[p]] if given[p] >= 0 else 0.0
-            given[p], places[p] = k, min(places[p], step)
-            for i in range(len(rows)):
-                if bins[rows[i], p] <= k:
-                    at = spent + max(edges[bins[rows[i], p]] - had, 0.0)
-                    worth += todo[i] * (1 - _DISCOUNT * at / seconds)
-                    solved, todo[i] = solved + todo[i], 0.0
-            left, spent = left - (edges[k] - had), spent + edges[k] - had
-        if worth > most + _LEAST_GAIN / 2:
-            most, share = worth, solved
-            for p in range(bins.shape[1]):
-                out[0, p], out[1, p] = edges[given[p]] if given[p] >= 0 else 0.0, places[p]
-        if most > 1 - _LEAST_GAIN:
-            break
-    return share
+    planners, slices, weight = len(rest), len(after), 0.0
+    for problem in range(len(weights)):
+        weight += weights[problem]
+        if weight * _MOST_PROBLEMS < 1:  # Systematic resampling: it passes its weight on.
+            continue
+        row = problem * planners
+        for q in range(planners):
+            for s in range(slices):
+                rest[q, s] = _at(waited[row + q], after[s])
+                rest[q, s] += penalty * _at(unsolved[row + q], after[s]) + SWITCH
+        for p in range(planners):
+            for s in range(slices):
+                first[p * slices + s] += weight * waited[row + p, s]
+            for q in range(planners):
+                for s in range(slices):
+                    then[p * planners + q, s] += weight * unsolved[row + p, s] * rest[q, s]
+        weight = 0.0
+
+
+class Runtimes:
+    """The distribution of each planner's time on each training problem.
+
+    A few seeds say little about a distribution, so each recorded time is spread by a log-normal
+    kernel. For each planner there is also one imagined problem that only it solves. Those have
+    little weight at first, and make the others get a turn once a query is unlike all recorded ones.
+
+    Args:
+        bins: (runs, planners) the bin of each time.
+        spans: (problems + 1,) where each problem's runs begin.
+        limit: The runs' time limit, or 0 if it is not known.
+
+    Attributes:
+        times: (times,) the seconds at which the distributions are known, from 0 up.
+    """
+
+    def __init__(self, bins: np.ndarray, spans: np.ndarray, limit: float) -> None:
+        solved, count = bins < len(EDGES), bins.shape[1]
+        longest = max(EDGES[bins[solved].max(initial=0)], 0.0 if solved.all() else limit)
+        self.times = np.append(0.0, EDGES[::2][EDGES[::2] <= 1.5 * _BEYOND * longest])
+        centres = np.log(np.append(EDGES * 2**-0.125, _BEYOND * longest))
+        self._unsolved = np.ones((len(spans) - 1 + count, count, len(self.times)))
+        for planner, column in enumerate(bins.T):
+            widths = np.append(np.full(len(EDGES), _width(centres[column], spans)), 0.5)
+            later = ndtr((centres[:, None] - np.log(self.times[1:])) / widths[:, None])
+            sums = np.add.reduceat(later[column], spans[:-1])
+            self._unsolved[:-count, planner, 1:] = sums / np.diff(spans)[:, None]
+            self._unsolved[planner - count, planner] = np.linspace(1, 0, len(self.times))
+        means = (self._unsolved[..., 1:] + self._unsolved[..., :-1]) / 2
+        self._waited = np.zeros_like(self._unsolved)
+        self._waited[..., 1:] = np.cumsum(means * np.diff(self.times), axis=2)
+        self._places = np.arange(len(self.times), dtype=float)
+        load(add_losses)
+
+    @property
+    def horizon(self) -> float:
+        """The longest time that the recorded runs say anything about."""
+        return float(self.times[-1])
+
+    def unsolved(self, seconds: float) -> Array:
+        """Return the (problems, planners) chances of having no path after some seconds."""
+        return self._unsolved[..., np.searchsorted(self.times, seconds, "right") - 1]
+
+    def best_slice(self, weights: Array, left: float, barred: Array) -> tuple[int, float]:
+        """Return a planner and its seconds, which are ``left`` if it should have them all.
+
+        Args:
+            weights: (problems,) which add up to 1.
+            left: The seconds in which a path is wanted.
+            barred: (planners,) infinite for one that must not be chosen, and else 0.
+        """
+        seconds, count = min(left, self.horizon), len(barred)
+        slices = max(int(np.searchsorted(self.times, 0.9 * seconds)), 1)
+        after = np.interp(seconds - self.times[:slices], self.times, self._places)
+        then, first = np.zeros((count * count, slices)), np.zeros(count * slices)
+        tables = (table.reshape(-1, len(self.times)) for table in (self._unsolved, self._waited))
+        penalty, scratch = _FAILED * seconds, np.empty((count, slices))
+        add_losses(*tables, weights, after, penalty, then, scratch, first)
+        losses = (then.reshape(count, count, slices) + barred[:, None]).min(axis=1)
+        losses += first.reshape(count, slices) + SWITCH
+        losses[:, 0] = then[:count, 0]  # After a slice of no time, each planner has all of it.
+        planner, place = divmod(int((losses + barred[:, None]).argmin()), slices)
+        return planner, float(self.times[place]) if place else left
+
+
+def _width(logs: Array, spans: np.ndarray) -> float:
+    """Return a kernel's width in log seconds, from how much a problem's seeds differ."""
+    means = np.add.reduceat(logs, spans[:-1]) / np.diff(spans)
+    squares = np.square(logs - means.repeat(np.diff(spans))).sum()
+    repeats = len(logs) - len(means)
+    return min(max(0.7 * math.sqrt(squares / repeats), 0.2), 0.7) if repeats else 0.5

@@ -93,7 +93,9 @@ def inverted(selector: Selector) -> Selector:
         ranks = bins.argsort(axis=1, kind="stable").argsort(axis=1)
         swapped = np.take_along_axis(np.sort(bins)[:, ::-1], ranks, 1)
         arrays[f"{kind}.bins"] = swapped.clip(0, len(EDGES))
-    return Selector(arrays, selector.details, "")
+    policies = selector.details.get("policies", {})
+    choosing = {kind: {**policy, "single": None} for kind, policy in policies.items()}
+    return Selector(arrays, selector.details | {"policies": choosing}, "")
 
 
 def bad_models(role: str, problem: Problem) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The selector, the ensemble, planners' parameters, and the trajectory optimiser."""
 
-import itertools
 import math
 import pickle
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
 
@@ -16,13 +15,16 @@ from mlsbmp import Experiment, InputError, ModelError, Problem, Scene, demo, pla
 from mlsbmp.bench.suites.ensemble import without_features
 from mlsbmp.cli.main import main
 from mlsbmp.experiments.generated import mixed_problems
-from mlsbmp.native.kernels import load
+from mlsbmp.experiments.stored_runs import StoredProblem
 from mlsbmp.registry import PLANNERS
 from mlsbmp.selection.ensemble import STAND_IN
 from mlsbmp.selection.forest import Forest, arrays_of
-from mlsbmp.selection.schedule import EDGES, bins_of, choose
+from mlsbmp.selection.recorded_runs import RecordedRuns
 from mlsbmp.selection.selector import Selector
 from mlsbmp.testing import inverted
+from mlsbmp.training.recipes.ensemble.examples import TimedProblem
+from mlsbmp.training.recipes.ensemble.forests import fitted
+from mlsbmp.training.recipes.ensemble.replay import replayed
 from mlsbmp.training.recorded import folds
 from reference import Reference
 from unruly import door, good
@@ -31,37 +33,52 @@ from walls import BOX, assert_valid, walled
 
 def test_the_compiled_trees_are_scikit_learns():
     x = np.random.default_rng(0).normal(size=(400, 5))
-    fitted = ExtraTreesRegressor(7, random_state=0).fit(x[:200], np.sin(x[:200]).sum(axis=1))
-    forest = Forest(arrays := arrays_of(fitted, "f"), "f", 5)
-    assert np.array_equal([forest.leaves(row) for row in x], fitted.apply(x) + arrays["f.roots"])
+    trees = ExtraTreesRegressor(7, random_state=0).fit(x[:200], np.sin(x[:200]).sum(axis=1))
+    forest = Forest(arrays := arrays_of(trees, "f"), "f", 5)
+    assert np.array_equal([forest.leaves(row) for row in x], trees.apply(x) + arrays["f.roots"])
 
 
-def slices(seconds, limit):
-    load(choose)
-    out, rows = np.empty((2, seconds.shape[1])), np.arange(len(seconds))
-    weights = np.full(len(rows), 1 / len(rows))
-    share = choose(bins_of(seconds).astype(int), rows, weights, EDGES, limit, out, weights.copy())
-    return out[0], share
+def schedule(seconds, limit, seeds=1):
+    """Return the picks for (runs, planners) recorded seconds, of problems that all look alike."""
+    stored = StoredProblem("p", "s", "other", 1.0, None, None)
+    problems = [
+        TimedProblem(stored, limit, rows) for rows in np.split(seconds, len(seconds) // seeds)
+    ]
+    runs = RecordedRuns(
+        fitted("other", problems, False, 0), "other", [*"abc"][: seconds.shape[1]], 0, limit
+    )
+    picks = []
+    for pick in runs.picks(lambda: np.empty(0), None, lambda: limit - sum(p[1] for p in picks)):
+        picks.append(pick)
+    return picks, np.mean([replayed(runs, p, limit).clip(max=5 * limit) for p in problems])
 
 
 def test_the_choice_is_of_planners_that_fail_on_different_problems():
     seconds = np.full((10, 3), np.inf)
     seconds[:6, 0], seconds[:5, 1], seconds[6:9, 2] = 0.004, 0.004, 0.004
-    given, share = slices(seconds, 0.01)
-    assert ((given > 0).tolist(), share) == ([True, False, True], pytest.approx(0.9))
+    assert [pick.planner for pick in schedule(seconds, 0.1)[0][:2]] == ["a", "c"]
+
+
+def test_a_heavy_tail_is_cut_by_restarts():
+    seconds = np.tile([[0.002], [np.inf]], (20, 1))
+    picks, mean = schedule(seconds, 1.0, seeds=4)
+    assert all(0.002 < pick.seconds < 0.02 for pick in picks[:5])
+    assert mean < 0.02
+
+
+def test_a_planner_that_needs_its_time_is_not_interrupted():
+    seconds = np.tile([0.7, np.inf], (20, 1))
+    assert schedule(seconds, 1.0, seeds=2)[0] == [("a", 1.0)]
 
 
 @given(st.integers(0, 10**6))
-def test_the_choice_fits_the_budget_and_is_near_the_best(seed):
+@settings(max_examples=15)
+def test_the_choice_fits_the_budget_and_is_about_as_good_as_the_best_planner(seed):
     rng = np.random.default_rng(seed)
-    seconds = np.where(rng.random((12, 3)) < 0.6, rng.choice(EDGES[10:34], (12, 3)), np.inf)
-    given, share = slices(seconds, limit := rng.uniform(0.002, 0.03))
-    assert given.sum() <= limit
-    assert share == pytest.approx((seconds <= given).any(axis=1).mean())
-    assert share >= 0.8 * (seconds <= limit).mean(axis=0).max() - 0.01  # Sooner counts for more.
-    every = np.array(list(itertools.product(*(np.append(0, times) for times in seconds.T))))
-    best = (seconds <= every[every.sum(axis=1) <= limit, None]).any(axis=2).mean(axis=1).max()
-    assert share >= 0.5 * best
+    seconds = np.where(rng.random((60, 3)) < 0.7, rng.lognormal(-4, 1, (60, 3)), np.inf)
+    picks, mean = schedule(np.where(seconds <= 0.2, seconds, np.inf), 0.2)
+    assert sum(pick.seconds for pick in picks) == pytest.approx(0.2)
+    assert mean <= np.where(seconds <= 0.2, seconds, 1.0).mean(axis=0).min()
 
 
 def test_no_scene_is_on_both_sides_of_a_split():

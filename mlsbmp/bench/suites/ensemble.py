@@ -33,7 +33,10 @@ def without_features(selector: Selector) -> Selector:
         leaf = {"nodes": [[-1] * 3], "cuts": [0.0], "roots": [0], "firsts": [0, count]}
         arrays |= {f"{kind}.{key}": np.array(value) for key, value in leaf.items()}
         arrays[f"{kind}.members"] = np.arange(count)
-    return Selector(arrays, selector.details, "")
+    known = selector.details.get("policies", {})
+    limits = {kind: known.get(kind, {}).get("limit", 0.0) for kind in selector.runs_by_kind}
+    policies = {kind: {"width": 0, "limit": limit} for kind, limit in limits.items()}
+    return Selector(arrays, selector.details | {"policies": policies}, "")
 
 
 @suite()

@@ -1,4 +1,4 @@
-"""Features of any geometric problem, from about 200 checks of single states.
+"""Features of any geometric problem, from about 300 checks of single states.
 
 A few checks look along the line from start to goal and all over the space. Then a short run grows a
 tree from each end, as RRT does, but tests only a few states of each motion, so it finds no path. It
@@ -26,7 +26,7 @@ _ON_LINE, _FROM_ROOT, _EXTENSIONS = 16, 8, 16
 _REACHES = 0.004 * 2.0 ** np.arange(7)  # Where an extension is tested, until a state is invalid.
 
 
-class Probe(NamedTuple):
+class ProbedFeatures(NamedTuple):
     """The ``WIDTH`` features of a problem, and the seconds that it took to find them."""
 
     features: Array
@@ -37,15 +37,15 @@ class _OutOfTime(Exception):
     pass
 
 
-def can_probe(problem: Problem) -> bool:
-    """Say whether straight motions toward uniform states mean something in a problem."""
-    return not problem.kinodynamic and problem.constraint is None
-
-
 def probe(
     problem: Problem, validator: Any = None, should_stop: Callable[[], bool] = never
-) -> Probe | None:
-    """Return the features of a problem that ``can_probe``; or None, if it is told to stop first."""
+) -> ProbedFeatures | None:
+    """Return a problem's features; or None, if it is told to stop first.
+
+    It is also None under dynamics or a constraint, where no motion leads to a uniform state.
+    """
+    if problem.kinodynamic or problem.constraint is not None:
+        return None
     began, space, checks = perf_counter(), problem.space, list[float]()
     state_fault = (validator or problem.query_validator()).state_fault
 
@@ -69,7 +69,7 @@ def probe(
     sides = sum(views[0]) - sum(views[1]), sum(tight)  # A search with one tree minds the order.
     speed = math.log(sorted(checks)[len(checks) // 2] + 1e-9)
     features = np.array([*line, free_share, *tight, *loose, *sides, *between, speed])
-    return Probe(features, perf_counter() - began)
+    return ProbedFeatures(features, perf_counter() - began)
 
 
 def _targets(space: Space) -> Array:

@@ -1,0 +1,159 @@
+"""What a selector knows of one kind of problem, and the choices that it makes from that."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
+from mlsbmp.protocols import Array
+from mlsbmp.selection.forest import Forest
+from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, Runtimes
+
+_MOST_SLICES = 12
+_ANY, _IMAGINED = 0.1, 0.01  # The weight that all training problems share; and the imagined ones.
+
+
+@kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, OUT_ROW)
+def weigh(leaves: Array, firsts: Array, members: Array, out: Array) -> None:
+    """Share out a weight of 1 evenly among the leaves, and then among each leaf's problems."""
+    for leaf in leaves:
+        count = len(leaves) * (firsts[leaf + 1] - firsts[leaf])
+        for at in range(firsts[leaf], firsts[leaf + 1]):
+            out[members[at]] += 1 / count
+
+
+class Pick(NamedTuple):
+    """A planner to run, by its name in the selector's pool, and for how many seconds."""
+
+    planner: str
+    seconds: float
+
+
+class _Neighbours:
+    """A forest, with the training problems in each of its leaves."""
+
+    def __init__(self, arrays: Mapping, name: str, width: int | None, count: int) -> None:
+        self._forest, self._count = Forest(arrays, name, width), count
+        parts = (arrays[f"{name}.{key}"].astype(np.int64) for key in ("firsts", "members"))
+        self._firsts, self._members = parts
+        if not (  # The kernel checks no bounds.
+            _ascends(self._firsts, self._forest.size, len(self._members), 0)
+            and self._members.ndim == 1
+            and 0 <= self._members.min() <= self._members.max() < count
+        ):
+            raise ValueError(f"the runs of {name} do not fit its trees")
+        load(weigh)
+
+    def weights(self, x: Array) -> Array:
+        """Return how like some features each training problem is."""
+        weights = np.zeros(self._count)
+        weigh(self._forest.leaves(x), self._firsts, self._members, weights)
+        return weights
+
+
+def _ascends(starts: np.ndarray, count: int, total: int, least: int) -> bool:
+    fits = starts.shape == (count + 1,) and starts[0] == 0 and starts[-1] == total
+    return bool(fits and (np.diff(starts) >= least).all())
+
+
+class RecordedRuns:
+    """The training runs for one kind of problem, and the forests that find those like a query.
+
+    Args:
+        arrays: The selector's.
+        kind: The kind of problem.
+        planners: The names of the planners that have solved some.
+        width: How many features a query has before it is probed, if that is known.
+        limit: The runs' time limit, if that is known.
+        single: The planner to use on every query, if choosing does not pay.
+        probe_after: The seconds without a path after which a query is probed; None for never.
+        check_speed: The last of the probe's features, as it typically was in training.
+    """
+
+    def __init__(
+        self,
+        arrays: Mapping[str, np.ndarray],
+        kind: str,
+        planners: list[str],
+        width: int | None = None,
+        limit: float = 0.0,
+        single: str | None = None,
+        probe_after: float | None = None,
+        check_speed: float = 0.0,
+    ) -> None:
+        self.planners, self.width, self.single = planners, width, single
+        self.probe_after = None if probe_after is None else max(float(probe_after), 0.0)
+        self.check_speed = float(check_speed)
+        self._spans, self._bins = (arrays[f"{kind}.{k}"].astype(int) for k in ("spans", "bins"))
+        if not (
+            _ascends(self._spans, count := len(self._spans) - 1, len(self._bins), 1)
+            and self._bins.shape[1:] == (len(planners),)
+            and 0 <= self._bins.min() <= self._bins.max() <= len(EDGES)
+            and len(planners) <= MOST_PLANNERS
+            and single in (None, *planners)
+        ):
+            raise ValueError(f"the runs of {kind} do not fit its planners")
+        self._alike = _Neighbours(arrays, kind, width, count)
+        if probe_after is not None:
+            self._probed_alike = _Neighbours(arrays, f"{kind}.probed", None, count)
+        self._runtimes = Runtimes(self._bins, self._spans, min(float(limit), EDGES[-1]))
+        self.horizon = self._runtimes.horizon
+        imagined = np.full(len(planners), _IMAGINED / len(planners))
+        self._least_weights = np.append(np.full(count, _ANY / count), imagined)
+
+    def _weights(self, x: Array, probed: Array | None) -> Array:
+        if probed is None:
+            return self._alike.weights(x)
+        return self._probed_alike.weights(np.concatenate([x, probed]))
+
+    def _prior(self, x: Array, probed: Array | None = None) -> Array:
+        weights = self._least_weights.copy()
+        weights[: -len(self.planners)] += (1 - _ANY - _IMAGINED) * self._weights(x, probed)
+        return weights
+
+    def chances(self, x: Array, probed: Array | None, seconds: float) -> Array:
+        """Return the share of the similar problems that each planner has solved in time."""
+        counts, in_time = np.diff(self._spans), np.searchsorted(EDGES, seconds, "right")
+        return (self._weights(x, probed) / counts).repeat(counts) @ (self._bins < in_time)
+
+    def picks(
+        self,
+        features: Callable[[], Array],
+        probe: Callable[[], Array | None],
+        left: Callable[[], float],
+        suits: Callable[[str], Any] = bool,
+    ) -> Iterator[Pick]:
+        """Yield what to run. Asking for a further pick says that the last one found no path.
+
+        That makes the problems on which it would have failed weigh more, so the choice changes.
+
+        Args:
+            features: Returns the query's features.
+            probe: Returns those from probing it, or None if it cannot be probed.
+            left: Returns the seconds that are left.
+            suits: Says by its name whether a planner can plan for the query.
+        """
+        if self.single is not None and suits(self.single):
+            yield Pick(self.single, left())
+            return
+        x, runtimes, barred = features(), self._runtimes, np.zeros(len(self.planners))
+        prior, unsolved, wait = self._prior(x), 1.0, self.probe_after
+        for turn in range(_MOST_SLICES + len(self.planners)):
+            if wait == 0:
+                prior, wait = self._prior(x, probe()), None
+            if (seconds := left()) <= 0 or barred.all():
+                return
+            weights = prior * unsolved
+            weights /= weights.sum()
+            if wait and 2 * wait < seconds:  # The planner that most often makes probing needless.
+                planner, seconds = (weights @ runtimes.unsolved(wait) + barred).argmin(), wait
+            else:
+                planner, best = runtimes.best_slice(weights, seconds, barred)
+                seconds = best if turn < _MOST_SLICES else seconds
+            if not suits(name := self.planners[planner]):
+                barred[planner] = np.inf
+                continue
+            yield Pick(name, seconds)
+            unsolved = unsolved * (runtimes.unsolved(seconds)[:, planner] + 1e-3)
+            wait = 0 if seconds == wait else None
