@@ -167,6 +167,8 @@ PLANNERS = ClassTable(
             for sort, prefix in (("ompl", ""), ("attached", "Attached"))
             for name in _STOCK_PLANNERS.split()
         },
+        "ompl:script": "planners.geometric.configured:ScriptsPlanner",
+        "attached:script": "planners.geometric.configured:AttachedScriptsPlanner",
     },
 )
 MODELS = ClassTable(

@@ -19,7 +19,7 @@ class Scripts:
         self._home, self._names = home, dict[Path, dict[str, Any]]()
 
     def __reduce__(self) -> tuple:
-        return Scripts, (self._home,)  # A cluster's worker runs the scripts itself.
+        return Scripts, (self._home.absolute(),)  # A cluster's worker runs the scripts itself.
 
     def file(self, reference: str) -> Path:
         """Return the script that a ``FILE.py:NAME`` reference names."""
@@ -32,7 +32,7 @@ class Scripts:
         file, name = self.file(reference), reference.rpartition(":")[2]
         if file not in self._names:
             sys.path.insert(0, str(file.resolve().parent))  # As when Python runs it.
-            with _blaming(file):
+            with blaming(file):
                 self._names[file] = runpy.run_path(str(file))
         if name not in (names := self._names[file]):
             raise InputError(f"{file}: {unknown('name', name, [n for n in names if n[0] != '_'])}")
@@ -41,12 +41,12 @@ class Scripts:
     def made(self, reference: str) -> Any:
         """Return the referenced object; if it is callable, call it and return the result."""
         found = self[reference]
-        with _blaming(reference):
+        with blaming(reference):
             return found() if callable(found) else found
 
 
 @contextlib.contextmanager
-def _blaming(code: object) -> Iterator[None]:
+def blaming(code: object) -> Iterator[None]:
     """Turn an exception from a user's code into an ``InputError`` that names its file and line."""
     try:
         yield

@@ -6,7 +6,6 @@ from time import perf_counter
 from typing import Any
 
 from ompl import base as ob
-from ompl import geometric as og
 
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.time_limit import TimeLimit
@@ -63,7 +62,7 @@ class BareRun:
         self._validator = UserValidator(OmplSpace(si, sets_up=False), accepted=validator.accepted)
         self._motions: _RememberedMotions | None = None
         # KPIECE keeps the valid part of a motion, which a validator in Python cannot report.
-        if isinstance(setup.getPlanner(), og.RRT | og.RRTConnect):
+        if not hasattr(setup.getPlanner(), "setMinValidPathFraction"):
             self._motions = _RememberedMotions(si, Layout(si, False).read)
             si.setMotionValidator(self._motions)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ompl import base as ob
 
+from mlsbmp.bridge.projections import keep_projection
 from mlsbmp.bridge.spaces import CARS, AmbientSpace, Motions, box_space, turning_radius
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
@@ -24,6 +25,7 @@ def to_ompl(space: Space) -> Any:
     if not has_ompl_form(space):
         raise InputError(f"OMPL has no space like a {type(space).__name__}")
     if isinstance(space, Motions):
+        keep_projection(space.ompl_space)  # A new setup in it would replace the script's.
         return space.ompl_space
     if not isinstance(space, PoseSpace):
         return box_space(space.bounds)

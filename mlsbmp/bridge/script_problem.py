@@ -11,12 +11,13 @@ from ompl import geometric as og
 
 from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import shallow_copy
-from mlsbmp.bridge.ends import all_starts, endpoints_of, minimises_length
+from mlsbmp.bridge.ends import all_starts, can_sample, endpoints_of, minimises_length
 from mlsbmp.bridge.goal_states import listed_states, valid_states
+from mlsbmp.bridge.projections import keep_projection
 from mlsbmp.bridge.spaces import AmbientSpace, OmplSpace
 from mlsbmp.bridge.stock import validated_setup
 from mlsbmp.bridge.user_checker import checker_function, world_revision
-from mlsbmp.bridge.user_validator import UserValidator
+from mlsbmp.bridge.user_validator import UserValidator, steps_through
 from mlsbmp.bridge.validity import geometry_checker
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import ask_python
@@ -44,12 +45,13 @@ class ScriptProblem(Problem):
     Attributes:
         states: The script's own space, which reads and writes its states.
         objective: The script's, or None.
+        ompl_goal: The script's ``Goal``.
     """
 
     kernels = (ask_python,)
     validates_bounds = True
     objective: Any = None
-    _goal: Any = None  # OMPL's.
+    ompl_goal: Any = None
 
     def __init__(
         self, si: Any, constraint: Any = None, interceptor: Any = None, sets_up: bool = True
@@ -57,6 +59,7 @@ class ScriptProblem(Problem):
         self._si, self._interceptor = si, interceptor
         checker, suffices = geometry_checker(si)
         if sets_up and not si.isSetup():
+            keep_projection(si.getStateSpace())
             si.setup()
         wrapped = isinstance(si.getStateSpace(), ob.ConstrainedStateSpace)
         self.states = states = (AmbientSpace if wrapped else OmplSpace)(si, sets_up)
@@ -77,7 +80,7 @@ class ScriptProblem(Problem):
 
     def between(self, starts: list[list[float]], goals: list[list[float]], definition: Any) -> Self:
         """Take the query of a ``ProblemDefinition``, with the states of its ends that are known."""
-        self._starts, self._goals, self._goal = starts, goals, definition.getGoal()
+        self._starts, self._goals, self.ompl_goal = starts, goals, definition.getGoal()
         self.objective, self._modelled = definition.getOptimizationObjective(), None
         self.minimises_length = minimises_length(definition)
         if self.objective is not None and self.minimises_length:
@@ -98,7 +101,7 @@ class ScriptProblem(Problem):
 
     def _valid_goals(self, validator: Validator, should_stop: Callable[[], bool]) -> list:
         return valid_states(
-            self._goal, self.states, lambda state: not validator.state_fault(state), should_stop
+            self.ompl_goal, self.states, lambda state: not validator.state_fault(state), should_stop
         )
 
     @property
@@ -169,7 +172,7 @@ class ScriptProblem(Problem):
         starts = [start for start, fault in zip(self._starts, faults, strict=True) if not fault]
         goals = [goal for goal in self._goals if not validator.state_fault(np.array(goal))]
         if goals := goals or self._valid_goals(validator, should_stop):
-            return endpoints_of(self.space, self.states, starts, goals, self._goal)
+            return endpoints_of(self.space, self.states, starts, goals, self.ompl_goal)
         status = Status.TIMEOUT if should_stop() else Status.INVALID_GOAL
         return Refusal(
             status, "goal: the validity checker rejects each of its states that was found"
@@ -183,7 +186,7 @@ class ScriptProblem(Problem):
         def nearest(states: list[list[float]], to: Array) -> Array:
             return min(np.array(states), key=lambda state: math.dist(state, to))
 
-        arrives = self._goal.isSatisfied(self.states.to_state(path[-1]))
+        arrives = self.ompl_goal.isSatisfied(self.states.to_state(path[-1]))
         last = path[-1] if arrives else nearest(self._goals or [self.goal.tolist()], path[-1])
         return nearest(self._starts, path[0]), last
 
@@ -202,7 +205,7 @@ class ScriptProblem(Problem):
     def simple_setup(self, margin: float = 0.0) -> Any:
         ends = np.array([*self._starts, self.goal])
         setup = validated_setup(self.space, ends, self.validator(margin), len(self._starts))
-        setup.setGoal(self._goal)
+        setup.setGoal(self.ompl_goal)
         if self.objective is not None:
             setup.setOptimizationObjective(self.objective)
         return setup
@@ -224,6 +227,7 @@ class SetupProblem(ScriptProblem):
     """What ``Problem.from_ompl`` returns."""
 
     solution_class = _ObjectiveSolution
+    _remake: Callable[[], Problem] | None = None
 
     def __init__(self, given: Any) -> None:
         self._make = given if callable(given) else None
@@ -240,6 +244,9 @@ class SetupProblem(ScriptProblem):
         if not definition.getStartStateCount() or definition.getGoal() is None:
             raise InputError("the setup needs its start and its goal; call setStartAndGoalStates")
         super().__init__(si)
+        keep_projection(
+            self.states.ompl_space
+        )  # Now, so that no query finds another than the first.
         try:
             starts = all_starts(definition, self.states)
         except RuntimeError as error:
@@ -263,18 +270,43 @@ class SetupProblem(ScriptProblem):
     def checker(self) -> Callable[[Any], Any]:
         return checker_function(self._setup)
 
+    @property
+    def planner(self) -> Any:
+        """The planner that the script has set, or None."""
+        allocate = self._setup.getPlannerAllocator()
+        return self._setup.getPlanner() or (allocate and allocate(self._si))
+
+    def query_numbers(self) -> list:
+        """Return the numbers that say how finely it checks, and where its paths may end."""
+        space, goal = self.states.ompl_space, self.ompl_goal
+        fineness = space.getLongestValidSegmentFraction(), space.getValidSegmentCountFactor()
+        return [fineness, self._starts, self._given_goals, getattr(goal, "getThreshold", int)()]
+
     def definition(self) -> Any:
-        space = self.states.description(), self.states.weights, self.states.resolution
-        checks = self.checker(), self._si.getMotionValidator()
-        goal = self._given_goals or self._goal, getattr(self._goal, "getThreshold", int)()
-        code = self._make or checks, None if self.minimises_length else self.objective
-        return space, type(self.states.ompl_space), self._starts, goal, code
+        states, goal = self.with_margin(0.0).states, self.ompl_goal
+        space = states.description(), states.weights, states.resolution, type(states.ompl_space)
+        objective = None if self.minimises_length else self.objective
+        # The goal and the objective are called, so that an experiment sees what that changes.
+        state = states.to_state(self.start)
+        if objective is not None:
+            objective.motionCost(state, state)
+        if not goal.isSatisfied(state) and can_sample(goal) and not self._given_goals:
+            goal.sampleGoal(state)
+        motions = None if steps_through(self._si) else self._si.getMotionValidator()
+        code = self.checker(), motions, None if self._given_goals else goal, objective, self._make
+        return space, self.query_numbers(), self.good_enough, code
+
+    def remade_by(self, remake: Callable[[], Problem], maker: Any = None) -> Self:
+        """Return a copy that another process gets by a call, and that has a maker to be told by."""
+        return shallow_copy(self, _remake=remake, _make=self._make or maker)
 
     def __reduce__(self) -> tuple:
+        if self._remake is not None:
+            return self._remake, ()
         if self._make is None:
             raise InputError(
-                "OMPL's objects cannot be sent to another process; "
-                "give from_ompl a function that returns the setup"
+                "OMPL's objects cannot be sent to another process; in place of the setup, give "
+                "a function that returns the setup"
             )
         return SetupProblem, (self._make,)
 

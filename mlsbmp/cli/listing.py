@@ -21,7 +21,7 @@ def list_planners(
     for key, planner in registry.PLANNERS.items():
         if not key.startswith("attached:"):
             print(f"{key:25} {_summary(planner)}")
-    print(f"{'attached:NAME':25} Any of those of OMPL's as attach runs it, on lazy checks.")
+    print(f"{'attached:NAME':25} Any of the ompl: planners as attach runs it, on lazy checks.")
     print("\nTo train:", ", ".join(registry.RECIPES))
     print("Models:", ", ".join(registry.MODELS))
 

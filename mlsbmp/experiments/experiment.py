@@ -6,7 +6,6 @@ import itertools
 import json
 import math
 import random
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
@@ -15,12 +14,15 @@ from typing import Any
 from mlsbmp._support.files import FilePath, as_path
 from mlsbmp._support.parallel.place import Place
 from mlsbmp._support.progress import track
-from mlsbmp._support.values import instance, is_list, non_negative, whole
-from mlsbmp.errors import InputError, located, shown
+from mlsbmp._support.values import is_list, non_negative, whole
+from mlsbmp.errors import InputError, located
 from mlsbmp.experiments import store
+from mlsbmp.experiments.black_boxes import identity
 from mlsbmp.experiments.facts import facts_of, with_user_features
-from mlsbmp.experiments.identity import described, fingerprint
+from mlsbmp.experiments.identity import described
+from mlsbmp.experiments.names import named
 from mlsbmp.experiments.outcome import Measured, Outcome
+from mlsbmp.experiments.problem_entries import as_problem
 from mlsbmp.experiments.results import Results
 from mlsbmp.experiments.tuning import record
 from mlsbmp.experiments.tuning.stage import Tuning
@@ -28,8 +30,7 @@ from mlsbmp.planners.core.choice import Entry
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.user_features import checked_function
 
-MOST_RUNS, LONGEST_NAME = 10**8, 200
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+MOST_RUNS = 10**8
 
 
 class Experiment:
@@ -37,7 +38,8 @@ class Experiment:
 
     Args:
         problems: A mapping from names, or a list. Those whose names agree up to the last slash
-            form a group, as ``cage/1`` and ``cage/2`` do.
+            form a group, as ``cage/1`` and ``cage/2`` do. In place of a ``Problem`` there may be
+            a ``SimpleSetup`` of OMPL's, or a function that returns one.
         planners: A mapping from names, or a list. A planner is a name from ``mlsbmp list``, a
             ``Planner``, a function ``(problem, time_limit, seed)``, or a subclass of
             ``ompl.base.Planner``; or a mapping that has one of those under ``planner``, beside
@@ -67,16 +69,17 @@ class Experiment:
         tuning_trials: int = 20,
         tuning_share: float = 0.3,
     ) -> None:
-        self.problems, self.planners = _named(problems, "problem"), dict[str, Entry | Measured]()
+        self.problems, self.planners = named(problems, "problem"), dict[str, Entry | Measured]()
         asked = {}
-        for name, given in _named(planners, "planner").items():
+        for name, given in named(planners, "planner").items():
             if isinstance(given, Mapping) and "tune" in given:
                 asked[name] = (given := dict(given)).pop("tune")
             with located(f"planner {name!r}"):
                 self.planners[name] = given if isinstance(given, Measured) else Entry.of(given)
         if not all(isinstance(entry, Measured) for entry in self.planners.values()):
             for name, problem in self.problems.items():
-                instance(problem, Problem, f"problem {name!r}")
+                with located(f"problem {name!r}"):
+                    self.problems[name] = as_problem(problem)
         if isinstance(seeds, bool):
             raise InputError(f"seeds must be how many, or a list; got {seeds}")
         self.seeds: Any = range(whole(seeds, "seeds")) if isinstance(seeds, Integral) else seeds
@@ -138,7 +141,7 @@ class Experiment:
     def _job(self) -> Any:
         from mlsbmp.experiments.trials import Trials
 
-        return Trials(list(self.problems.values()), self.planners, self._hang_after, self._memory)
+        return Trials(self.problems, self.planners, self._hang_after, self._memory)
 
     def _changed(self, **attributes: Any) -> "Experiment":
         vars(other := copy.copy(self)).update(attributes)
@@ -207,7 +210,8 @@ class Experiment:
             problems = []
             for name, problem in track([*self.problems.items()], "Looking at the problems"):
                 facts = functools.partial(facts_of, name, problem)
-                problems.append(number := kept.number("problem", name, fingerprint(problem), facts))
+                definition = identity(problem, kept.definition("problem", name))
+                problems.append(number := kept.number("problem", name, definition, facts))
                 if self._features:
                     with located(f"problem {name!r}"):
                         known = with_user_features(kept.features(number), self._features, problem)
@@ -232,43 +236,3 @@ def _each(given: Any, check: Any, what: str) -> list:
     if not (checked := list(dict.fromkeys(check(value, what) for value in values))):
         raise InputError(f"there must be at least one of {what}")
     return checked
-
-
-def _named(given: Any, what: str) -> dict[str, Any]:
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    else:
-        items = given if is_list(given) else [given]
-        pairs = [_with_name(item, what, k) for k, item in enumerate(items)]
-    named: dict[str, Any] = {}
-    for name, item in pairs:
-        name = str(name) if isinstance(name, Integral) else name
-        if not (isinstance(name, str) and name.strip()) or _CONTROLS.search(name):
-            raise InputError(f"a {what}'s name must be a line of text, got {shown(name)}")
-        if len(name) > LONGEST_NAME:
-            raise InputError(f"{shown(name)} is longer than the limit of {LONGEST_NAME}")
-        if name in named:
-            raise InputError(f"two {what}s are named {name!r}; give each a name of its own")
-        named[name] = item
-    if not named:
-        raise InputError(f"there must be at least one {what}")
-    return named
-
-
-def _with_name(item: Any, what: str, place: int) -> tuple[Any, Any]:
-    if what == "problem":
-        return place, item
-    options = dict(item) if isinstance(item, Mapping) else {"planner": item}
-    if "name" in options:
-        return options.pop("name"), options
-    planner, settings = options.get("planner", place), options.get("parameters")
-    words = [str(planner if isinstance(planner, str) else _name_of(planner, place))]
-    if isinstance(settings, Mapping):
-        words += [f"{key}={value}" for key, value in settings.items()]
-    return " ".join(words), item
-
-
-def _name_of(planner: Any, place: int) -> Any:
-    return (
-        planner.name if hasattr(planner, "registered_as") else getattr(planner, "__name__", place)
-    )

@@ -1,12 +1,14 @@
 """Telling whether a problem or a planner is still the one that earlier results were made with."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
 import inspect
+import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,22 +21,97 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
-_DEEPEST = 12
+_DEEPEST, _MOST_ITEMS = 12, 256
 # Fields that count only where they are set. Stored results have fingerprints from before them.
 _OPTIONAL = ("constraint", "axes")
+
+
+class Inventory:
+    """The variables that ``described`` comes upon, each by its place, such as ``/0/calls``.
+
+    Args:
+        left_out: The places that are not to be described.
+
+    Attributes:
+        values: A stamp of what each place holds. That of a container leaves out its items.
+        gauges: For each container, a function that returns its present size.
+    """
+
+    def __init__(self, left_out: Iterable[str] = ()) -> None:
+        self.left_out, self.values = frozenset(left_out), dict[str, str]()
+        self.gauges: list[Callable[[], int]] = []
+        self._most_items = math.inf
+
+    @classmethod
+    def of(cls, value: Any) -> "Inventory":
+        """Take that of a value. Of a large container it has only the size."""
+        (inventory := cls())._most_items = _MOST_ITEMS
+        described(value, inventory=inventory)
+        return inventory
+
+    def enters(self, value: Any, at: str) -> bool:
+        """Take note of a value, and say whether it is to be described."""
+        if at in self.left_out:
+            return False
+        if isinstance(value, functools._lru_cache_wrapper):
+            self.gauges.append(lambda: value.cache_info().misses)
+        if not isinstance(value, Mapping | list | tuple | set | collections.deque):
+            return True
+        self.gauges.append(value.__len__)
+        is_small = len(value) <= self._most_items
+        is_record = is_small and isinstance(value, Mapping) and all(map(_is_name, value))
+        self.values[at] = "record" if is_record else f"{len(value)} items"
+        return is_small
+
+    def changed_in(self, later: "Inventory") -> list[str]:
+        """Return the outermost places that hold something else in a later inventory."""
+        changed = {at for at, _ in self.values.items() ^ later.values.items()}
+        return sorted(at for at in changed if changed.isdisjoint(_places_around(at)))
+
+
+def _is_name(key: Any) -> bool:
+    return isinstance(key, str) and key.isidentifier()
+
+
+def _places_around(at: str) -> Iterator[str]:
+    return (at[:end] for end, letter in enumerate(at) if letter == "/")
 
 
 def fingerprint(value: Any) -> str:
     return digest(described(value))
 
 
-def described(value: Any, within: tuple[int, ...] = ()) -> Any:
+def described(
+    value: Any, within: tuple[int, ...] = (), inventory: Inventory | None = None, at: str = ""
+) -> Any:
     """Return values that JSON can hold. Code and arrays come as a name and a fingerprint.
 
     The user's code counts with its source, its attributes and the globals that it names. Installed
     code counts by its name, and its objects by their public attributes: the rest are caches.
+
+    Args:
+        value: Anything.
+        within: The ids of the objects that it is a part of.
+        inventory: Takes note of its variables, and leaves some out.
+        at: Its place in that.
     """
-    inner = functools.partial(described, within=(*within, id(value)))
+    if inventory is None:
+        return _described(value, within, None, at)
+    count = len(inventory.values)
+    if not inventory.enters(value, at):
+        return None
+    description = _described(value, within, inventory, at)
+    if len(inventory.values) == count:  # It has no parts.
+        inventory.values[at] = repr(description)
+    return description
+
+
+def _described(value: Any, within: tuple[int, ...], inventory: Inventory | None, at: str) -> Any:
+    inside, left_out = (*within, id(value)), inventory.left_out if inventory else ()
+
+    def inner(part: Any, step: object = None) -> Any:
+        return described(part, inside, inventory, at if step is None else f"{at}/{step}")
+
     match value:
         case None | bool() | str():
             return value
@@ -57,20 +134,21 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
             shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]
             return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)), *sorted(forbidden))
-        case Problem() if not _is_told_by_fields(type(value)):
+        case Problem() if not is_told_by_fields(type(value)):
             return _stamp(type(value).__name__, inner(value.definition()))
         case MobileRobot() | bytes() | range() | complex():
             return repr(value)
         case ModuleType():
             return value.__name__
-        case _ if id(value) in within or len(within) > _DEEPEST:
+        case _ if id(value) in within or len(within) > _DEEPEST + 4 * bool(inventory):
             return type(value).__name__
         case Mapping():
-            return {str(key): inner(value[key]) for key in sorted(value, key=str)}
+            keys = (key for key in sorted(value, key=str) if f"{at}/{key}" not in left_out)
+            return {str(key): inner(value[key], str(key)) for key in keys}
         case list() | tuple():
-            return [inner(item) for item in value]
+            return [inner(item, place) for place, item in enumerate(value)]
         case set() | frozenset():
-            return sorted(map(inner, value), key=repr)
+            return sorted((described(item, inside) for item in value), key=repr)
         case functools.partial():
             return inner((value.func, value.args, value.keywords))
         case staticmethod() | classmethod():
@@ -85,10 +163,29 @@ def described(value: Any, within: tuple[int, ...] = ()) -> Any:
             return _stamp(value.__qualname__, inner(members))
         case _ if inspect.ismethod(value):
             return inner((value.__self__, value.__name__))
-    return _stamp(type(value).__name__, inner(type(value)), inner(_state(value)))
+    state = (inventory and _geometry_in(value)) or _state(value)
+    return _stamp(type(value).__name__, inner(type(value), "__class__"), inner(state))
 
 
-def _is_told_by_fields(kind: Any) -> bool:
+def _geometry_in(value: Any) -> Any:
+    """Return what FCL and MuJoCo show of the objects in which a checker keeps its scene."""
+    match type(value).__module__.partition(".")[0], type(value).__name__:
+        case "fcl", "CollisionObject":
+            return [int(value.getNodeType()), value.getTranslation(), value.getRotation()]
+        case "fcl", "DynamicAABBTreeCollisionManager":
+            return value.getObjects()
+        case "mujoco", "MjModel":
+            return [
+                value.geom_type,
+                value.geom_size,
+                value.geom_pos,
+                value.geom_quat,
+                value.body_pos,
+            ]
+    return None
+
+
+def is_told_by_fields(kind: Any) -> bool:
     """Say whether a class of problems is an installed dataclass with no definition of its own."""
     plain = kind.definition is Problem.definition and dataclasses.is_dataclass(kind)
     return plain and _is_installed(kind)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from mlsbmp._support import yaml_file
-from mlsbmp._support.scripts import Scripts
+from mlsbmp._support.scripts import Scripts, blaming
 from mlsbmp._support.values import whole
 from mlsbmp._support.yaml_file import Message, typed
 from mlsbmp.dynamics.catalogue import NAMED
 from mlsbmp.dynamics.dynobench import named_or_read
-from mlsbmp.errors import InputError
+from mlsbmp.errors import InputError, located, shown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.movingai import read_scenarios
@@ -137,11 +137,52 @@ class ProblemReader:
 
     def _from_script(self, entry: Message) -> Named:
         yaml_file.only(entry, "name source")
-        made = self._scripts.made(yaml_file.text(entry["source"], "source"))
-        if isinstance(made, Problem):
-            made = {"": made}
-        elif isinstance(made, list | tuple | Iterator):
-            made = dict(enumerate(made))
-        if not (isinstance(made, Mapping) and made):
+        source = _Source(self._scripts, yaml_file.text(entry["source"], "source"))
+        for name in source.members:
+            with located(f"{source.reference}{f', {name}' * bool(name)}"):
+                problem = source.problem(name)
+            yield name, problem
+
+
+def as_problem(given: Any) -> Problem:
+    """Take a ``Problem``, a ``SimpleSetup`` of OMPL's, or a function that returns such a setup."""
+    if isinstance(given, Problem):
+        return given
+    if callable(given) or hasattr(given, "getProblemDefinition"):
+        return Problem.from_ompl(given)
+    raise InputError(
+        f"must be an mlsbmp.Problem, a SimpleSetup or a function that makes one; got {shown(given)}"
+    )
+
+
+class _Source:
+    """The problems that ``FILE.py:NAME`` stands for.
+
+    Those of OMPL's reach a cluster's worker as this reference, and it runs the script itself.
+    """
+
+    def __init__(self, scripts: Scripts, reference: str) -> None:
+        self._scripts, self.reference = scripts, reference
+
+    def __reduce__(self) -> tuple:
+        return _Source, (self._scripts, self.reference)
+
+    @functools.cached_property
+    def members(self) -> dict[str, Any]:
+        """What the script gives, by name. A single one has the empty name."""
+        made = self._scripts.made(self.reference)
+        if isinstance(made, list | tuple | Iterator):
+            with blaming(self.reference):
+                made = dict(enumerate(made))
+        if not (members := made if isinstance(made, Mapping) else {"": made}):
             raise InputError("source must give a problem, or a list or a mapping of some")
-        yield from ((str(name), problem) for name, problem in made.items())
+        return {str(name): member for name, member in members.items()}
+
+    def problem(self, name: str) -> Problem:
+        with blaming("its function"):
+            problem: Any = as_problem(self.members[name])
+        if hasattr(problem, "remade_by"):
+            found = self._scripts[self.reference]
+            maker = found if callable(found) and not name else None
+            return problem.remade_by(functools.partial(self.problem, name), maker)
+        return problem

@@ -140,6 +140,11 @@ class Store:
             self._connection.execute("BEGIN")
             yield
 
+    def definition(self, what: str, name: str) -> str | None:
+        """Return what is stored as the definition of a ``problem`` or ``planner``, if anything."""
+        found = self._connection.execute(f"SELECT definition FROM {what}s WHERE name = ?", (name,))
+        return next(found, (None,))[0]
+
     def number(self, what: str, name: str, definition: str, rest: Callable[[], tuple]) -> int:
         """Return the id of a ``problem`` or ``planner``, which is added if it is new.
 

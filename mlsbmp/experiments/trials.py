@@ -1,7 +1,7 @@
 """An experiment's runs, as the job that workers do."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from mlsbmp._support.parallel.job import Failure, Job
 from mlsbmp._support.seeds import global_seeds
 from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError, located
+from mlsbmp.experiments.black_boxes import behaviour, is_black_box, memory_of
 from mlsbmp.experiments.machine import this_machine
 from mlsbmp.experiments.outcome import LATE, UNSUITED, Measured, Outcome
 from mlsbmp.maps.map import Map
@@ -24,8 +25,13 @@ from mlsbmp.problem.base import Problem
 from mlsbmp.robots.robot import Robot
 
 _UNCHANGING = (Network, Problem, Robot, Map)
-_WARM_UP = 0.005
+_WARM_UP, _OTHER_SEED = 0.005, 0x5BD1E995
 _LONGEST_MESSAGE = 500
+_ANOTHER = (
+    "a worker makes another problem of it; its function has to make the same one at each call, so "
+    "seed its random numbers, bind a loop's variables with functools.partial, and give the workers "
+    "the same files"
+)
 
 
 class Trial(NamedTuple):
@@ -48,18 +54,35 @@ class Trials(Job):
 
     def __init__(
         self,
-        problems: Sequence[Any],
+        problems: Mapping[str, Any],
         planners: dict[str, Entry | Measured],
         hang_after: float,
         megabytes: float | None,
     ) -> None:
-        self._problems, self._names, self._planners = problems, [*planners], [*planners.values()]
+        self._problem_names, self._problems = [*problems], [*problems.values()]
+        self._names, self._planners = [*planners], [*planners.values()]
         self._hang_after, self.megabytes = hang_after, megabytes
         self._warm: set[tuple] = set()
+        self._memories: dict[int, Callable[[], int]] = {}  # Those of the problems' checkers.
+        self._expected: dict[int, str] = {}  # Once it has been sent: how the black boxes behaved.
+
+    def __getstate__(self) -> dict[str, Any]:
+        expected = {k: behaviour(p) for k, p in enumerate(self._problems) if is_black_box(p)}
+        return vars(self) | {"_expected": expected}
+
+    def parts(self) -> dict[str, Any]:
+        problems = zip(self._problem_names, self._problems, strict=True)
+        planners = zip(self._names, self._planners, strict=True)
+        return {f"problem {name!r}": problem for name, problem in problems} | {
+            f"planner {name!r}": planner for name, planner in planners
+        }
 
     def prepare(self) -> None:
         """Refuse what would fail in every run, and compile and fit what the workers need."""
         this_machine()
+        for place, expected in self._expected.items():
+            if behaviour(self._problems[place]) != expected:
+                raise InputError(f"problem {self._problem_names[place]!r}: {_ANOTHER}")
         samples = [p for family, p in {_family(p): p for p in self._problems}.items() if family]
         for problem in samples:
             load(*problem.kernels)
@@ -80,15 +103,20 @@ class Trials(Job):
         reason = isinstance(planner, Entry) and planner.planner_for(problem).unsuited(problem)
         if reason:
             return Outcome(UNSUITED, 0.0, reason), this_machine()
+        memory = self._memories.get(task.problem) or memory_of(problem)
+        self._memories[task.problem], held = memory, memory()
         # A fresh process is slow at first. A user's code is not called more than it has to be.
         if (key := (task.planner, _family(problem))) not in self._warm:
             self._warm.add(key)
             if isinstance(planner, Measured) or not planner.is_foreign:
                 brief = task._replace(time_limit=min(task.time_limit, _WARM_UP))
+                if is_black_box(problem):  # Or its checker might remember the answers for the run.
+                    brief = brief._replace(seed=task.seed ^ _OTHER_SEED)
                 self._run(problem, planner, brief)
         before, outcome = first_use.count, self._run(problem, planner, task)
         if first_use.count != before:
             outcome = self._run(problem, planner, task)
+        self.needs_new_process = memory() != held  # A checker's cache would help the next planner.
         return outcome, this_machine()
 
     def _run(self, problem: Any, planner: Entry | Measured, task: Trial) -> Outcome:

@@ -1,5 +1,7 @@
 """The public contract checks, over every registered planner and our components."""
 
+import re
+
 import pytest
 
 from mlsbmp import demo, registry, shipped_model
@@ -20,7 +22,9 @@ SUITED = {
 }
 
 
-@pytest.mark.parametrize("name", [n for n in registry.PLANNERS if not n.startswith("attached:")])
+@pytest.mark.parametrize(
+    "name", [n for n in registry.PLANNERS if not re.search("attached:|:script", n)]
+)
 def test_planners(name):
     assert check_planner(name) == SUITED.get(name, PATHS)
 

@@ -7,6 +7,7 @@ a worker, it runs that worker's batch again elsewhere.
 
 import collections
 import contextlib
+import functools
 import io
 import itertools
 import os
@@ -16,7 +17,7 @@ import threading
 import types
 import uuid
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from time import monotonic
 from typing import Any
@@ -30,8 +31,12 @@ from mlsbmp.errors import Error, InputError
 
 _BATCH_SECONDS, _LARGEST_BATCH = 0.5, 512
 _CONNECT_SECONDS, _JOBS_KEPT = 10, 2
+_MAKE_IT_THERE = (
+    "make what cannot be pickled, such as OMPL's and FCL's objects, inside a function, and give "
+    "that function; bind its arguments with functools.partial"
+)
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _jobs: dict[str, tuple[Job, list[Pool]]] = {}  # On a Dask worker: each job with its idle pools.
 
 
@@ -78,68 +83,125 @@ def _fill(kind: type, members: dict[str, Any]) -> None:
         setattr(kind, name, member)
 
 
-def packed(job: Job) -> bytes:
-    """Return a job as bytes, together with the folders from which the user's scripts import."""
+def _packed(item: Any) -> bytes:
+    """Return an object as bytes, together with the folders from which the user's scripts import."""
     installed = sys.prefix, sys.base_prefix
     folders = [os.path.abspath(folder) for folder in sys.path if not folder.startswith(installed)]
+    _Pickler(content := io.BytesIO()).dump(item)
+    return zlib.compress(pickle.dumps((folders, content.getvalue())), 1)
+
+
+def _packed_job(job: Job) -> bytes:
+    """Return a job as bytes, or name the part of it that cannot be pickled."""
     try:
-        _Pickler(content := io.BytesIO()).dump(job)
-        return zlib.compress(pickle.dumps((folders, content.getvalue())), 1)
+        return _packed(job)
     except Exception as error:
-        cure = "make what cannot be pickled inside a function, and give that function"
-        raise InputError(f"the work cannot be sent to a cluster: {error}; {cure}") from error
+        cause, name = error, "the work"
+    for part_name, part in job.parts().items():
+        try:
+            _packed(part)
+        except Exception as error:
+            cause, name = error, part_name
+            break
+    cure = "" if isinstance(cause, Error) else f"; {_MAKE_IT_THERE}"
+    raise InputError(f"{name} cannot be sent to a cluster: {cause}{cure}") from cause
 
 
-def _unpacked(job: bytes) -> Job:
-    folders, content = pickle.loads(zlib.decompress(job))
+def _unpacked(packed: bytes, name: str = "the work") -> Any:
+    folders, content = pickle.loads(zlib.decompress(packed))
     sys.path += [folder for folder in folders if folder not in sys.path]
     try:
         return pickle.loads(content)
-    except Exception as error:
-        raise InputError(
-            f"the cluster's workers cannot load the work: {error!r}; they need the same "
-            "installation, and to see the modules that your script imports"
+    except (Exception, SystemExit) as error:
+        cause = error if isinstance(error, Error) else repr(error)
+        raise _NotLoadedError(
+            f"the cluster's workers cannot load {name}: {cause}; they need the same installation, "
+            "and to see the modules and the files that your code reads"
         ) from error
 
 
-def run(client: Any, job: bytes, tasks: Iterable[Any]) -> Generator[tuple[Any, Any], None, None]:
-    """Yield each task of a packed job with its result, once each, as they finish."""
-    from distributed import KilledWorker, as_completed
+class _NotLoadedError(InputError):
+    pass
 
-    token = uuid.uuid4().hex
-    # Submitted, not scattered: Dask cannot remake scattered data once its worker is lost.
-    shared = client.submit(bytes, job, key=f"mlsbmp-job-{token}")
-    fresh = iter(tasks)
-    returned = collections.deque[Any]()  # The tasks that a batch had no time for.
-    running = as_completed(loop=client.loop)
-    size, counted, threads = 1, -1.0, 1
+
+def _unpack_each(parts: dict[str, bytes]) -> None:
+    for name, part in parts.items():
+        _unpacked(part, name)
+
+
+@contextlib.contextmanager
+def running(scheduler: Any, job: Job) -> Iterator[Callable[[Iterable[Any]], Generator]]:
+    """Yield a function that runs some tasks, once the workers have shown that they can.
+
+    Each worker that is there loads and prepares the job. If there is none, the first to join does.
+    """
+    packed, token = _packed_job(job), uuid.uuid4().hex
+    with connected(scheduler) as client:
+        # Submitted, not scattered: Dask cannot remake scattered data once its worker is lost.
+        shared = client.submit(bytes, packed, key=f"mlsbmp-job-{token}")
+        try:
+            with _failures_reported():
+                _try_out(client, job, token, shared)
+            yield functools.partial(_run, client, token, shared)
+        finally:
+            with contextlib.suppress(Exception):
+                if client.status == "running":
+                    client.run(_forget, token, on_error="ignore")
+
+
+def _try_out(client: Any, job: Job, token: str, shared: Any) -> None:
+    places = [{"workers": [at], "allow_other_workers": True} for at in client.nthreads()] or [{}]
+    tries = [client.submit(_prepare, token, shared, pure=False, **place) for place in places]
+    for place, attempt in zip(places, tries, strict=True):
+        try:
+            attempt.result()
+        except _NotLoadedError:
+            parts = {name: _packed(part) for name, part in job.parts().items()}
+            client.submit(_unpack_each, parts, pure=False, **place).result()
+            raise
+
+
+@contextlib.contextmanager
+def _failures_reported() -> Iterator[None]:
+    from distributed import KilledWorker
+
     try:
-        while True:
-            if monotonic() > counted + 1:
-                counted, threads = monotonic(), sum(client.nthreads().values()) or 1
-            while running.count() < 2 * threads:
-                batch = [returned.popleft() for _ in range(min(size, len(returned)))]
-                if not (batch := batch + list(itertools.islice(fresh, size - len(batch)))):
-                    break
-                running.add(client.submit(_run_batch, token, shared, batch, pure=False))
-            if running.is_empty():
-                return
-            done, left, seconds = next(running).result()
-            returned.extend(left)
-            size = max(int(min(_BATCH_SECONDS * len(done) / seconds, 2 * size, _LARGEST_BATCH)), 1)
-            yield from done
+        yield
     except (KilledWorker, CancelledError, OSError) as error:
         reason = str(error).splitlines()[0] if str(error) else repr(error)
         raise Error(f"the cluster failed: {reason}; the same command resumes") from error
-    finally:
-        running.clear()
-        with contextlib.suppress(Exception):
-            if client.status == "running":
-                client.run(_forget, token, on_error="ignore")
 
 
-def _run_batch(token: str, job: bytes, tasks: list[Any]) -> tuple[list, list, float]:
-    """Return the results, the tasks that there was no time for, and the seconds taken."""
+def _run(
+    client: Any, token: str, shared: Any, tasks: Iterable[Any]
+) -> Generator[tuple[Any, Any], None, None]:
+    """Yield each task with its result, once each, as they finish."""
+    from distributed import as_completed
+
+    fresh = iter(tasks)
+    returned = collections.deque[Any]()  # The tasks that a batch had no time for.
+    batches = as_completed(loop=client.loop)
+    size, counted, threads = 1, -1.0, 1
+    with _failures_reported(), contextlib.ExitStack() as stack:
+        stack.callback(batches.clear)
+        while True:
+            if monotonic() > counted + 1:
+                counted, threads = monotonic(), sum(client.nthreads().values()) or 1
+            while batches.count() < 2 * threads:
+                batch = [returned.popleft() for _ in range(min(size, len(returned)))]
+                if not (batch := batch + list(itertools.islice(fresh, size - len(batch)))):
+                    break
+                batches.add(client.submit(_run_batch, token, shared, batch, pure=False))
+            if batches.is_empty():
+                return
+            done, left, seconds = next(batches).result()
+            returned.extend(left)
+            size = max(int(min(_BATCH_SECONDS * len(done) / seconds, 2 * size, _LARGEST_BATCH)), 1)
+            yield from done
+
+
+def _prepare(token: str, job: bytes) -> None:
+    """Load and prepare a job on this Dask worker, unless that has been done."""
     with _lock:
         if token not in _jobs:
             # A client that was killed leaves its job here.
@@ -148,6 +210,12 @@ def _run_batch(token: str, job: bytes, tasks: list[Any]) -> tuple[list, list, fl
             threadpool_limits(1)
             (prepared := _unpacked(job)).prepare()
             _jobs[token] = prepared, []
+
+
+def _run_batch(token: str, job: bytes, tasks: list[Any]) -> tuple[list, list, float]:
+    """Return the results, the tasks that there was no time for, and the seconds taken."""
+    with _lock:
+        _prepare(token, job)
         prepared, idle = _jobs[token]
         pool = idle.pop() if idle else Pool(prepared, 1, cores())
     began, done = monotonic(), list[Any]()

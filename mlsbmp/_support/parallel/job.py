@@ -10,9 +10,15 @@ class Job:
 
     Attributes:
         megabytes: How much a task's process may grow; None is a fair share of the free memory.
+        needs_new_process: Set by a task that has left something which the next must not inherit.
     """
 
     megabytes: float | None = math.inf
+    needs_new_process = False
+
+    def parts(self) -> dict[str, Any]:
+        """Return the user's objects in it, by the words with which an error is to name each."""
+        return {}
 
     def prepare(self) -> None:
         """Compile and load, once on each machine, what forked workers should inherit."""

@@ -46,8 +46,5 @@ class Place:
                 return
             from mlsbmp._support.parallel import cluster
 
-            packed = cluster.packed(job)
-            client = stack.enter_context(cluster.connected(self.scheduler))
-            yield lambda tasks: stack.enter_context(
-                contextlib.closing(cluster.run(client, packed, tasks))
-            )
+            run = stack.enter_context(cluster.running(self.scheduler, job))
+            yield lambda tasks: stack.enter_context(contextlib.closing(run(tasks)))

@@ -42,6 +42,7 @@ class Worker:
     def __init__(self, job: Job, megabytes: float) -> None:
         self._job, self._megabytes = job, megabytes
         self._deadline: Any = memoryview(mmap.mmap(-1, 8)).cast("d")  # Shared with the child.
+        self._is_used_up = mmap.mmap(-1, 1)  # So is this.
         self.pipe, childs_end = Pipe()
         _parents_ends.add(self.pipe)
         sys.stdout.flush()
@@ -72,7 +73,8 @@ class Worker:
         if isinstance(result, Failure):  # Whatever state that left behind goes with the process.
             self.end()
             return (self._job.failed(self.task, result),)
-        if self._growth() > self._megabytes / 4:  # A leak must not be charged to a later task.
+        # A leak must not be charged to a later task.
+        if self._is_used_up[0] or self._growth() > self._megabytes / 4:
             self.end()
         return (result,)
 
@@ -124,7 +126,9 @@ class Worker:
             first_use.around = self._untimed
             while True:
                 self.task = pipe.recv()
-                pipe.send_bytes(_attempt(self._job, self.task))
+                result = _attempt(self._job, self.task)
+                self._is_used_up[0] = self._job.needs_new_process
+                pipe.send_bytes(result)
         finally:
             os._exit(1)
 

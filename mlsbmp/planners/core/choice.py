@@ -26,19 +26,31 @@ def is_default(choice: Any) -> bool:
     return choice is None or (isinstance(choice, str) and choice == DEFAULT)
 
 
+def by_name(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a planner's options, with a name and parameters in place of an object of OMPL's."""
+    planner, given = options.get("planner"), options.get("parameters") or {}
+    if isinstance(planner, type) or not hasattr(planner, "getPlannerInputStates"):
+        return dict(options)
+    name, settings = registry.declared("planners.geometric.configured:name_and_parameters")(planner)
+    parameters = {**settings, **given} if isinstance(given, Mapping) else given
+    return {**options, "planner": name, "parameters": parameters}
+
+
 def choose(
     choice: Any, components: Mapping[str, Any], parameters: Any, problem: Problem | None = None
 ) -> Planner:
     """Return a planner with its components and parameters.
 
     Args:
-        choice: A name, a ``Planner`` or its class, a function, or a subclass of OMPL's ``Planner``.
+        choice: A name, a ``Planner`` or its class, a function, or one of OMPL's or its class.
         components: By their roles.
         parameters: A mapping, or None.
         problem: Chooses the planner by default.
     """
     if problem and is_default(choice):
         choice = _wanted_by(components) or problem.default_planner(components)
+    if not isinstance(choice, str):
+        choice, parameters = by_name({"planner": choice, "parameters": parameters}).values()
     if isinstance(choice, Planner):
         planner = choice
     elif _is_foreign(choice):
@@ -113,7 +125,7 @@ class Entry:
     @classmethod
     def of(cls, given: Any) -> "Entry":
         """Take a planner, or a mapping that has one under ``planner`` beside its options."""
-        options = dict(given) if isinstance(given, Mapping) else {"planner": given}
+        options = by_name(given if isinstance(given, Mapping) else {"planner": given})
         if "planner" not in options:
             raise InputError(f"has no key 'planner': {shown(given)}")
         planner = options.pop("planner")

@@ -20,6 +20,7 @@ from mlsbmp.bridge.attach.entry import attach
 from mlsbmp.bridge.attach.injection import INJECTIONS, has_informed_samples
 from mlsbmp.bridge.attach.stepping_aside import may_run_alone
 from mlsbmp.bridge.bare_run import BareRun
+from mlsbmp.bridge.ends import can_sample, lists_states
 from mlsbmp.bridge.poses import has_ompl_form, to_ompl
 from mlsbmp.bridge.spaces import Layout
 from mlsbmp.bridge.stock import PLANNERS, seeded, silenced, stock_setup
@@ -36,19 +37,24 @@ from mlsbmp.planners.core.tree_search import TreeSearch
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 
+KERNELS = (*tree_search.KERNELS, ask_python)
 _SHARE, _MAY_BE_ZERO = re.compile("bias|fraction|threshold|score"), re.compile("bias|prune|range")
 # PRMstar refuses its setter, and ordered samples that are not informed crash OMPL.
 _UNUSABLE = re.compile(r"PRMstar |\w+ ordered_sampling|SORRTstar (focus_search|informed_sampling)")
+# The others get some states of a script's goal region: they hang or fail on the region itself.
+_TAKE_ANY_GOAL = (og.RRT, og.RRTstar, og.KPIECE1)
+_TAKE_SAMPLED_GOALS = (*_TAKE_ANY_GOAL, og.RRTConnect, og.BKPIECE1, og.LBKPIECE1)
 
 
 class _StockPlanner(Planner):
     """Each time that the stock planner asks whether to stop counts as an iteration."""
 
     reports_checks = True
-    kernels = (*tree_search.KERNELS, ask_python)
+    kernels = KERNELS
     ompl_class: ClassVar[type]
     setters: ClassVar[dict[str, str]]
     """The method of OMPL's that sets each parameter."""
+    _projection: Any = None  # In place of the space's.
 
     @property
     def complete(self) -> bool:  # type: ignore[override]
@@ -163,7 +169,24 @@ class _StockPlanner(Planner):
         else:
             ends, starts = endpoints.states, endpoints.start_count
         given = query.budget.target, settings, query.problem, starts
-        return stock_setup(name, query.space, ends, query.validator, *given)
+        setup = stock_setup(name, query.space, ends, query.validator, *given)
+        if isinstance(query.validator, UserValidator):
+            self._follow_script(setup, query)
+        return setup
+
+    def _follow_script(self, setup: Any, query: Query) -> None:
+        """Give the planner what it would have in the script: its projection, and the whole goal."""
+        planner, states = setup.getPlanner(), setup.getStateSpace()
+        if hasattr(planner, "setProjectionEvaluator"):
+            projection = self._projection or planner.getProjectionEvaluator()
+            if type(projection) is ob.RealVectorRandomLinearProjectionEvaluator:
+                projection = type(projection)(states, projection.getDimension())  # For this seed.
+            planner.setProjectionEvaluator(projection)
+            planner.setup()
+        goal = query.problem.ompl_goal
+        takers = _TAKE_SAMPLED_GOALS if can_sample(goal) else _TAKE_ANY_GOAL
+        if not lists_states(goal) and self.ompl_class in takers:
+            setup.setGoal(goal)
 
     def _short(self, setup: Any, query: Query, path: Array) -> Array:
         """Return OMPL's simplification; or ours, which takes a moment, if the time is up."""
@@ -193,8 +216,9 @@ class _AttachedPlanner(_StockPlanner):
 
 def _path_in(setup: Any, query: Query) -> Array:
     path = Layout(setup.getSpaceInformation()).from_path(setup.getSolutionPath())
-    # OMPL is content with a rounding error from a goal.
-    path[-1] = min(query.goals, key=lambda goal: query.space.distance(path[-1], goal))
+    if not ((contains := query.endpoints.contains) and contains(path[-1])):
+        # OMPL is content with a rounding error from a goal.
+        path[-1] = min(query.goals, key=lambda goal: query.space.distance(path[-1], goal))
     return path
 
 

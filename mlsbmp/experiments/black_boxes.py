@@ -1,0 +1,89 @@
+"""Recognising a problem whose checker is a user's code, which may change as it is called.
+
+Such a problem is told by its code and data, and by its checker's answers to fixed questions, which
+also reach a scene that lies in a library or a file. What the questions themselves change, such as a
+counter, a cache or a last pose, is the checker's working state and does not count.
+"""
+
+import itertools
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlsbmp._support.seeds import global_seeds
+from mlsbmp.experiments.identity import Inventory, described, fingerprint, is_told_by_fields
+from mlsbmp.models.file import digest
+from mlsbmp.problem.base import Problem
+from mlsbmp.protocols import Array
+
+_STATES, _BORDERS, _HALVINGS, _MOTIONS, _UNSEEN = 128, 12, 8, 4, 8
+
+
+def is_black_box(problem: Any) -> bool:
+    """Say whether a problem's checks are made by a user's code."""
+    is_open = not isinstance(problem, Problem) or is_told_by_fields(type(problem))
+    return not is_open and problem.is_black_box and not problem.kinodynamic
+
+
+def identity(problem: Any, stored: str | None = None) -> str:
+    """Return the text by which a folder knows a problem: the ``stored`` one, if that still fits."""
+    if not is_black_box(problem):
+        return fingerprint(problem)
+
+    def text(answers: str, state: list[str]) -> str:
+        rest = described(problem, inventory=Inventory(state))
+        return json.dumps({"digest": digest(answers, rest), "state": state})
+
+    is_alike = stored is not None and stored.startswith('{"digest"')
+    if is_alike and stored == text(behaviour(problem), json.loads(stored or "")["state"]):
+        return stored or ""
+    before = Inventory.of(problem)
+    answers = behaviour(problem, _UNSEEN)
+    return text(answers, before.changed_in(Inventory.of(problem)))
+
+
+def behaviour(problem: Problem, unseen: int = 0) -> str:
+    """Return a fingerprint of a black box's query, and of its answers about some fixed states.
+
+    Args:
+        problem: The black box.
+        unseen: How many random states to ask about as well, which no cache can hold yet.
+    """
+    problem = problem.with_margin(0.0)
+    space, validator = problem.space, problem.query_validator()
+    states = [problem.start, *space.sample(_STATES, np.random.default_rng(0))]
+    with global_seeds(0):  # For a checker that draws random numbers.
+        answers = [_passes(validator.state_fault, state) for state in states]
+        free = list(itertools.compress(states, answers))
+        blocked = [state for state, passes in zip(states, answers, strict=True) if not passes]
+        # Closing in on the obstacles' borders shows a move that is too small for the states above.
+        for inside, outside in itertools.islice(zip(blocked, free, strict=False), _BORDERS):
+            for _ in range(_HALVINGS):
+                middle = space.clipped((inside + outside)[None] / 2)[0]
+                answers.append(_passes(validator.state_fault, middle))
+                inside, outside = (inside, middle) if answers[-1] else (middle, outside)
+        if getattr(validator, "resolution", None) is None:  # A motion is more than its states.
+            motions = itertools.islice(itertools.pairwise(free), _MOTIONS)
+            answers += [_passes(validator.fault, np.array(motion)) for motion in motions]
+        for state in space.sample(unseen, np.random.default_rng()):
+            _passes(validator.state_fault, state)
+        for state in (*blocked[:1], problem.start):  # So that any record of the last call is alike.
+            _passes(problem.query_validator().state_fault, state)
+    query = getattr(problem, "query_numbers", list)()
+    distances = [f"{space.distance(problem.start, state):.6g}" for state in states[1:4]]
+    return digest(answers, distances, described([problem.start, space.bounds, query]))
+
+
+def _passes(fault: Callable[[Array], Any], asked: Array) -> bool:
+    try:
+        return not fault(asked)
+    except Exception:  # It will fail in the runs too, and those say why.
+        return False
+
+
+def memory_of(problem: Any) -> Callable[[], int]:
+    """Return a function that says how much a problem's code holds in lists, caches and the like."""
+    gauges = Inventory.of(problem).gauges if is_black_box(problem) else []
+    return lambda: sum(gauge() for gauge in gauges)
