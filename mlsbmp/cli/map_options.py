@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from mlsbmp._support.option_text import words
 from mlsbmp._support.values import FARTHEST, numbers
 from mlsbmp.cli import options
-from mlsbmp.cli.options import Group, words
+from mlsbmp.cli.options import Group
 from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.errors import InputError, located
 from mlsbmp.maps import ros

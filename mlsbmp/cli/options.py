@@ -3,14 +3,12 @@
 import dataclasses
 import functools
 import inspect
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from mlsbmp._support.yaml_file import typed
 from mlsbmp.errors import InputError
 
 VehicleModel = Annotated[
@@ -68,27 +66,6 @@ def grouped(function: Callable[..., int]) -> Callable[..., int]:
         return function(**given)
 
     return with_signature(command, parameters)
-
-
-def words(text: str) -> list[str]:
-    """Return the items of a list, however it is typed."""
-    return re.findall(r"[^\s,;()\[\]]+", text)
-
-
-def split_pairs(values: list[str] | None, separator: str, form: str) -> list[tuple[str, str]]:
-    """Split each value of a repeatable option in two. ``form`` shows how it is to be typed."""
-    pairs = []
-    for value in values or ():
-        first, _, second = (part.strip() for part in value.partition(separator))
-        if not (first and second):
-            raise InputError(f"expected {form}, got {value!r}")
-        pairs.append((first, second))
-    return pairs
-
-
-def read_parameters(values: list[str] | None, option: str = "--parameter") -> dict[str, Any]:
-    """Return the ``NAME=VALUE`` pairs of a repeatable option, with their values as YAML's."""
-    return typed(dict(split_pairs(values, "=", f"{option} NAME=VALUE")))
 
 
 def refuse_mixture(map_file: Path | None, for_arm: bool, for_map: bool) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from typer import Option
 
 from mlsbmp import api, registry
+from mlsbmp._support.option_text import read_parameters
 from mlsbmp._support.scripts import Scripts
 from mlsbmp.cli import map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
@@ -103,7 +104,7 @@ def plan(
         components["roadmap"] = _roadmap_in(roadmap, problem)
     if suboptimality is not None:
         components["suboptimality"] = suboptimality
-    settings: dict[str, Any] = {"parameters": options.read_parameters(parameter), **components}
+    settings: dict[str, Any] = {"parameters": read_parameters(parameter), **components}
     settings |= {"iterations": iterations, "target_cost": target_cost, "simplify": simplify}
     settings |= {"margin": margin, "keep_tree": bool(plot)}
     result = api.plan(problem, choice, time_limit, seed, **settings)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import mlsbmp
+from mlsbmp._support.option_text import read_parameters
 from mlsbmp._support.scripts import Scripts
 from mlsbmp.cli import map_options, options
 from mlsbmp.errors import InputError, located
@@ -106,7 +107,7 @@ def train(
         scenes=scenes,
         planners=planner,
         trade=trade,
-        options=options.read_parameters(option, "--option"),
+        options=read_parameters(option, "--option"),
         pretrained=pretrained and mlsbmp.load_model(pretrained),
         workers=workers,
         scheduler=scheduler,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from mlsbmp import api, demo
+from mlsbmp._support.option_text import words
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions
 from mlsbmp.errors import InputError
@@ -42,7 +43,7 @@ def view(
         problem = aim.problem(cell, start, goal)
         shown = api.plan(problem, margin=margin, seed=seed)
     else:
-        state = start and options.words(start)
+        state = start and words(start)
         robot, scene, at = cell.without_request(cell.robot().using(aim.group), state)
         problem = ArmProblem(robot, scene, at, at)
     viewer.view(problem, shown, margin=margin, host=host, port=port)

@@ -71,7 +71,7 @@ def behaviour(problem: Problem, unseen: int = 0) -> str:
             _passes(validator.state_fault, state)
         for state in (*blocked[:1], problem.start):  # So that any record of the last call is alike.
             _passes(problem.query_validator().state_fault, state)
-    query = getattr(problem, "query_numbers", list)()
+    query: list = getattr(problem, "query_numbers", list)()
     distances = [f"{space.distance(problem.start, state):.6g}" for state in states[1:4]]
     return digest(answers, distances, described([problem.start, space.bounds, query]))
 

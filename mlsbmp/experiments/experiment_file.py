@@ -13,7 +13,15 @@ from mlsbmp.experiments.problem_entries import ProblemReader
 from mlsbmp.models.model import load_model
 from mlsbmp.planners.core.components import ROLES
 
-_SETTINGS = ("seeds", "time_limit", "iterations", "hang_after", "memory")
+_SETTINGS = (
+    "seeds",
+    "time_limit",
+    "iterations",
+    "hang_after",
+    "memory",
+    "tuning_trials",
+    "tuning_share",
+)
 # The roles whose value is a model's file, or FILE.py:NAME. The others are plain values.
 _COMPONENTS = [r for r in ROLES if r not in ("confidence", "fallback", "suboptimality", "roadmap")]
 
@@ -21,7 +29,7 @@ _COMPONENTS = [r for r in ROLES if r not in ("confidence", "fallback", "suboptim
 def read_arguments(path: Path) -> dict[str, Any]:
     """Return the arguments of ``Experiment``."""
     message, scripts = yaml_file.read_message(path), Scripts(path.parent)
-    yaml_file.only(message, " ".join(("problems", "planners", *_SETTINGS)))
+    yaml_file.only(message, " ".join(("problems", "planners", "features", *_SETTINGS)))
     planners = []
     for place, entry in enumerate(_entries(message, "planners", "planner")):
         with located(f"entry {place + 1} of planners"):
@@ -33,6 +41,9 @@ def read_arguments(path: Path) -> dict[str, Any]:
                 if problems.setdefault(name, problem) is not problem:
                     raise InputError(f"two problems are named {name!r}; give each its own name")
     settings = {key: typed(message[key]) for key in _SETTINGS if message.get(key) is not None}
+    if message.get("features") is not None:
+        with located("features"):
+            settings["features"] = scripts[yaml_file.text(message["features"], "it")]
     return {"problems": problems, "planners": planners, **settings}
 
 

@@ -1,7 +1,9 @@
 """The problems of an experiment's file. Their keys are the options of ``mlsbmp plan``."""
 
+import contextlib
 import functools
 import glob
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -15,15 +17,16 @@ from mlsbmp._support.yaml_file import Message, typed
 from mlsbmp.dynamics.catalogue import NAMED
 from mlsbmp.dynamics.dynobench import named_or_read
 from mlsbmp.errors import InputError, located, shown
+from mlsbmp.experiments.arm_entries import ARM_KEYS, ArmReader
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.movingai import read_scenarios
 from mlsbmp.problem.base import TOLERANCE, Problem
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.problem.vehicle import VehicleProblem
-from mlsbmp.robots.robot import Robot
 
 Named = Iterator[tuple[str, Problem]]
+_ARM_FILES = ("robot", "srdf", "packages", "limits", "scene", "request", "cloud", "mesh")
 _ON_MAPS = "radius footprint car turning_radius"
 
 
@@ -36,7 +39,7 @@ class ProblemReader:
 
     def __init__(self, home: Path, scripts: Scripts) -> None:
         self._home, self._scripts = home, scripts
-        self._map, self._robots = functools.cache(Map.load), dict[str, Robot]()
+        self._map, self._arm_reader = functools.cache(Map.load), ArmReader()
 
     def read(self, entry: Message, place: int) -> Named:
         """Yield an entry's problems by name. If there are several, its name is their group's."""
@@ -66,31 +69,40 @@ class ProblemReader:
         return {name: self._home / file for name, file in zip(names, found, strict=True)}
 
     def _arms(self, entry: Message) -> Named:
-        yaml_file.only(entry, "name robot srdf group packages exempt scene request")
-        scenes, requests = self._files(entry, "scene"), self._files(entry, "request")
-        robot = self._robot(entry)
-        if len(scenes) != len(requests) and "" not in (*scenes, *requests):
-            raise InputError(f"{len(scenes)} scenes cannot be paired with {len(requests)} requests")
-        for one, other in zip(scenes, requests, strict=False):
-            if one and other and re.findall(r"\d+", one) != re.findall(r"\d+", other):
-                pairing = f"the scene {one!r} would go with the request {other!r}"
-                raise InputError(f"{pairing}, whose number differs")
-        names = [*(requests if "" in scenes else scenes)]
-        pairs = ([*files.values()] * (len(names) // len(files)) for files in (scenes, requests))
-        for name, scene, request in zip(names, *pairs, strict=True):
-            yield name, Problem.from_moveit(robot, scene, request)
+        yaml_file.only(entry, " ".join((*_ARM_FILES, *ARM_KEYS)))
+        for name, files in self._arm_files(entry):
+            with located(name) if name else contextlib.nullcontext():
+                problem = self._arm_reader.problem(entry, files)
+            yield name, problem
 
-    def _robot(self, entry: Message) -> Robot:
-        key = repr([entry.get(name) for name in ("robot", "srdf", "group", "packages", "exempt")])
-        if key not in self._robots:
-            folders = yaml_file.part(entry, "packages")
-            urdf = self._file(entry, "robot")
-            srdf = self._file(entry, "srdf") if entry.get("srdf") else None
-            group = yaml_file.text(entry["group"], "group") if entry.get("group") else None
-            packages = {name: self._file(folders, name) for name in folders}
-            exempt = yaml_file.items(entry, "exempt")
-            self._robots[key] = Robot.from_urdf(urdf, srdf, group, packages=packages, exempt=exempt)
-        return self._robots[key]
+    def _arm_files(self, entry: Message) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each of an entry's problems by name, with its files by their keys."""
+        fixed: dict[str, Any] = {}
+        matches: dict[str, dict[str, Path]] = {}
+        for key in filter(entry.__contains__, _ARM_FILES):
+            if key == "packages":
+                folders = yaml_file.part(entry, key)
+                fixed[key] = {name: self._file(folders, name) for name in folders}
+            elif key in ("mesh", "cloud") and isinstance(entry[key], list):
+                fixed[key] = [self._file({key: file}, key) for file in entry[key] if file]
+            elif key in ("robot", "srdf", "limits") or "" in (found := self._files(entry, key)):
+                fixed[key] = self._file(entry, key)
+            else:
+                matches[key] = found
+        if not matches:
+            yield "", fixed
+            return
+        for (key, ones), (other_key, others) in itertools.pairwise(matches.items()):
+            if len(ones) != len(others):
+                counts = f"{len(ones)} {key}s cannot be paired with {len(others)} {other_key}s"
+                raise InputError(counts)
+            for one, other in zip(ones, others, strict=True):
+                if re.findall(r"\d+", one) != re.findall(r"\d+", other):
+                    pairing = f"the {key} {one!r} would go with the {other_key} {other!r}"
+                    raise InputError(f"{pairing}, whose number differs")
+        rows = zip(*(files.values() for files in matches.values()), strict=True)
+        for name, row in zip(next(iter(matches.values())), rows, strict=True):
+            yield name, fixed | dict(zip(matches, row, strict=True))
 
     def _on_map(self, entry: Message) -> Named:
         ends = "scen queries" if "scen" in entry else "start goal"

@@ -141,7 +141,7 @@ class _StockPlanner(Planner):
         now = perf_counter()
         # Lazy checks finish a first path after a condition has held, but not after a time limit.
         if timed := lazy and budget.iterations == budget.ENDLESS and budget.deadline is not None:
-            attached.seconds = max(budget.deadline - now, 0.0)  # type: ignore[operator]
+            attached.seconds = max(budget.deadline - now, 0.0)
             og.SimpleSetup.solve(setup, ob.plannerNonTerminatingCondition())
         else:
             setup.solve(ob.PlannerTerminationCondition(should_stop))
