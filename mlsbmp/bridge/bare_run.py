@@ -35,11 +35,12 @@ class _RememberedMotions(ob.MotionValidator):
         super().__init__(si)
         self._check, self._read = si.getMotionValidator().checkMotion, read
         self.passed, self.recalls = list[tuple](), set[tuple]()
-        self.deadline = math.inf
+        self.deadline, self.calls = math.inf, 0
 
     def checkMotion(self, a: Any, b: Any) -> bool:
         if self.recalls and (*self._read(a), *self._read(b)) in self.recalls:
             return True
+        self.calls += 1
         if perf_counter() > self.deadline or not self._check(a, b):
             return False
         self.passed.append((*self._read(a), *self._read(b)))
@@ -61,15 +62,18 @@ class BareRun:
         setup.setStateValidityChecker(self._checker.is_valid)
         self._validator = UserValidator(OmplSpace(si, sets_up=False), accepted=validator.accepted)
         self._motions: _RememberedMotions | None = None
+        self._counts_motions = validator.resolution is None  # The script has a validator for them.
         # KPIECE keeps the valid part of a motion, which a validator in Python cannot report.
-        if not hasattr(setup.getPlanner(), "setMinValidPathFraction"):
+        if self._counts_motions or not hasattr(setup.getPlanner(), "setMinValidPathFraction"):
             self._motions = _RememberedMotions(si, Layout(si, False).read)
             si.setMotionValidator(self._motions)
 
     @property
     def checks(self) -> int:
-        """How often the checker has been called."""
-        return self._checker.calls
+        """How often the script's checker and motion validator have been called."""
+        return self._checker.calls + (
+            self._motions.calls if self._motions and self._counts_motions else 0
+        )
 
     def solve(self, should_stop: Callable[[], bool], limit: TimeLimit) -> None:
         """Search until there is a path, a condition holds, or the graph has to be freed."""

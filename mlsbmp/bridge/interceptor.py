@@ -39,6 +39,7 @@ class CheckerInterceptor:
         layout: Reads states for that; None between queries.
         slow_answers: Spares a slow checker the questions that it had in the last run of a planner.
         checks: How often the user's checker has been called.
+        motion_checks: How often a motion validator of the user's has been.
         seconds: The time of those calls that went through ``timed``.
         is_quick: Whether the checker has proved too quick for lazy checks to pay.
         direct_until: Until when questions go straight to it, and nobody hears of its answers.
@@ -52,7 +53,7 @@ class CheckerInterceptor:
         self.observer: Callable[[list[float], bool], None] | None = None
         self.layout: Layout | None = None
         self.slow_answers: SlowAnswers | None = None
-        self.checks = self._timed_checks = 0
+        self.checks = self.motion_checks = self._timed_checks = 0
         self.seconds, self.is_quick = 0.0, False
         self.direct_until = self.direct_if_quick_until = 0.0
         self._rejected: list[float] | None = None
@@ -107,6 +108,11 @@ class CheckerInterceptor:
         if self.observer and self.layout:
             self.observer(self.layout.read(state), valid)
         return valid
+
+    @property
+    def all_checks(self) -> int:
+        """The calls of the user's checker and motion validator."""
+        return self.checks + self.motion_checks
 
     @property
     def seconds_a_check(self) -> float:
@@ -227,13 +233,20 @@ class _Validator(ob.MotionValidator):
     def __init__(self, si: Any, interceptor: CheckerInterceptor, original: Any) -> None:
         super().__init__(si)
         self.interceptor, self.original = weakref.ref(interceptor), original
+        self._is_ompls = _is_ompls(original)
 
     def checkMotion(self, a: Any, b: Any) -> bool:
         if (interceptor := self.interceptor()) is None:
             return bool(self.original.checkMotion(a, b))
+        test = self.original.checkMotion if self._is_ompls else self._counted
         if interceptor.listener is None:
-            return interceptor.ask(self.original.checkMotion, a, b)
-        return interceptor.listener.motion_valid(a, b, self.original.checkMotion)
+            return interceptor.ask(test, a, b)
+        return interceptor.listener.motion_valid(a, b, test)
+
+    def _counted(self, a: Any, b: Any) -> Any:
+        if interceptor := self.interceptor():
+            interceptor.motion_checks += 1
+        return self.original.checkMotion(a, b)
 
 
 class _Sampler(ob.ValidStateSampler):

@@ -224,13 +224,17 @@ class _ObjectiveSolution(Solution):
 
 
 class SetupProblem(ScriptProblem):
-    """What ``Problem.from_ompl`` returns."""
+    """What ``Problem.from_ompl`` returns.
+
+    Attributes:
+        maker: The function that has made its setup, or None.
+    """
 
     solution_class = _ObjectiveSolution
     _remake: Callable[[], Problem] | None = None
 
     def __init__(self, given: Any) -> None:
-        self._make = given if callable(given) else None
+        self.maker = given if callable(given) else None
         # It is kept, since a setup that is collected can take its checker with it.
         self._setup = setup = _made(given) if callable(given) else given
         if not isinstance(setup, og.SimpleSetup):
@@ -293,22 +297,22 @@ class SetupProblem(ScriptProblem):
         if not goal.isSatisfied(state) and can_sample(goal) and not self._given_goals:
             goal.sampleGoal(state)
         motions = None if steps_through(self._si) else self._si.getMotionValidator()
-        code = self.checker(), motions, None if self._given_goals else goal, objective, self._make
+        code = self.checker(), motions, None if self._given_goals else goal, objective
         return space, self.query_numbers(), self.good_enough, code
 
     def remade_by(self, remake: Callable[[], Problem], maker: Any = None) -> Self:
-        """Return a copy that another process gets by a call, and that has a maker to be told by."""
-        return shallow_copy(self, _remake=remake, _make=self._make or maker)
+        """Return a copy that another process gets by a call. It may also learn of its ``maker``."""
+        return shallow_copy(self, _remake=remake, maker=self.maker or maker)
 
     def __reduce__(self) -> tuple:
         if self._remake is not None:
             return self._remake, ()
-        if self._make is None:
+        if self.maker is None:
             raise InputError(
                 "OMPL's objects cannot be sent to another process; in place of the setup, give "
                 "a function that returns the setup"
             )
-        return SetupProblem, (self._make,)
+        return SetupProblem, (self.maker,)
 
     def __repr__(self) -> str:
         return f"Problem.from_ompl(start={self._starts[0]}, goal={self._goals[0]})"

@@ -32,16 +32,20 @@ def identity(problem: Any, stored: str | None = None) -> str:
     if not is_black_box(problem):
         return fingerprint(problem)
 
+    subject = [problem]
+    if Inventory.of(problem).meets_library:  # The code that has built its scene may show more.
+        subject.append(getattr(problem, "maker", None))
+
     def text(answers: str, state: list[str]) -> str:
-        rest = described(problem, inventory=Inventory(state))
+        rest = described(subject, inventory=Inventory(state))
         return json.dumps({"digest": digest(answers, rest), "state": state})
 
     is_alike = stored is not None and stored.startswith('{"digest"')
     if is_alike and stored == text(behaviour(problem), json.loads(stored or "")["state"]):
         return stored or ""
-    before = Inventory.of(problem)
+    before = Inventory.of(subject)
     answers = behaviour(problem, _UNSEEN)
-    return text(answers, before.changed_in(Inventory.of(problem)))
+    return text(answers, before.changed_in(Inventory.of(subject)))
 
 
 def behaviour(problem: Problem, unseen: int = 0) -> str:

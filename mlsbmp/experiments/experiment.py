@@ -11,6 +11,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from mlsbmp import registry
 from mlsbmp._support.files import FilePath, as_path
 from mlsbmp._support.parallel.place import Place
 from mlsbmp._support.progress import track
@@ -206,7 +207,10 @@ class Experiment:
     def _enter(self, kept: store.Store) -> tuple[list[int], list[int]]:
         """Return the ids of the problems and of the planners."""
         with kept.at_once():
-            planners = [_enter_planner(kept, name, entry) for name, entry in self.planners.items()]
+            planners = [
+                _enter_planner(kept, name, entry, self.problems)
+                for name, entry in self.planners.items()
+            ]
             problems = []
             for name, problem in track([*self.problems.items()], "Looking at the problems"):
                 facts = functools.partial(facts_of, name, problem)
@@ -219,8 +223,11 @@ class Experiment:
         return problems, planners
 
 
-def _enter_planner(kept: store.Store, name: str, planner: Entry | Measured) -> int:
+def _enter_planner(kept: store.Store, name: str, planner: Entry | Measured, problems: dict) -> int:
     options = planner.options if isinstance(planner, Entry) else {"planner": planner.run}
+    if str(options["planner"]).endswith(":script"):  # It is whatever the scripts have set.
+        settings = registry.PLANNERS[options["planner"]]().settings_in(problems.values())
+        options = {**options, "scripts": settings}
     portable = isinstance(planner, Entry) and planner.portable
     return kept.number("planner", name, json.dumps(described(options)), lambda: (portable,))
 

@@ -35,12 +35,13 @@ class Inventory:
     Attributes:
         values: A stamp of what each place holds. That of a container leaves out its items.
         gauges: For each container, a function that returns its present size.
+        meets_library: Whether it has come upon a library that may hide a scene, as FCL does.
     """
 
     def __init__(self, left_out: Iterable[str] = ()) -> None:
         self.left_out, self.values = frozenset(left_out), dict[str, str]()
         self.gauges: list[Callable[[], int]] = []
-        self._most_items = math.inf
+        self._most_items, self.meets_library = math.inf, False
 
     @classmethod
     def of(cls, value: Any) -> "Inventory":
@@ -53,6 +54,8 @@ class Inventory:
         """Take note of a value, and say whether it is to be described."""
         if at in self.left_out:
             return False
+        is_module = isinstance(value, ModuleType)
+        self.meets_library |= _is_library(value.__name__ if is_module else type(value).__module__)
         if isinstance(value, functools._lru_cache_wrapper):
             self.gauges.append(lambda: value.cache_info().misses)
         if not isinstance(value, Mapping | list | tuple | set | collections.deque):
@@ -67,6 +70,12 @@ class Inventory:
         """Return the outermost places that hold something else in a later inventory."""
         changed = {at for at, _ in self.values.items() ^ later.values.items()}
         return sorted(at for at in changed if changed.isdisjoint(_places_around(at)))
+
+
+@functools.cache
+def _is_library(module: str) -> bool:
+    plain = ("mlsbmp", "ompl", "numpy", "nanobind", *sys.stdlib_module_names)
+    return module.partition(".")[0] not in plain and _is_installed_module(module)
 
 
 def _is_name(key: Any) -> bool:

@@ -130,6 +130,14 @@ def test_the_scripts_own_planner_keeps_its_settings(sort):
     assert plan(problem, f"{sort}:script").path.tolist() == same.path.tolist()
 
 
+def test_another_setting_of_the_scripts_planner_is_refused(tmp_path):
+    (setup := script()).setPlanner(planner := og.RRT(setup.getSpaceInformation()))
+    (experiment := Experiment(setup, "ompl:script")).run(tmp_path, 1, export=False)
+    planner.setGoalBias(0.5)
+    with pytest.raises(InputError, match="another planner named 'ompl:script'"):
+        experiment.run(tmp_path, 1)
+
+
 @pytest.mark.parametrize("planner", ["ompl:KPIECE1", "attached:BKPIECE1", og.KPIECE1])
 def test_kpiece_uses_the_scripts_projection(planner):
     class OntoPlane(ob.ProjectionEvaluator):

@@ -1,6 +1,7 @@
 """A stock planner that a script has made and configured, as the one of ours that equals it."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,12 @@ class ScriptsPlanner(Planner):
         name = self.name.replace("script", name.partition(":")[2])
         projection = getattr(given, "getProjectionEvaluator", lambda: None)()
         return registry.PLANNERS[name](**settings, _projection=projection)
+
+    def settings_in(self, problems: Iterable[Any]) -> list[str]:
+        """Return the different planners that some scripts have set, in words."""
+        return sorted(
+            {repr(name_and_parameters(p.planner)) for p in problems if not self.unsuited(p)}
+        )
 
     def unsuited(self, problem: Problem) -> str | None:
         try:

@@ -54,6 +54,6 @@ class OmplClassPlanner(FunctionPlanner):
             if path is not None and len(path) and np.isfinite(path).all():
                 run.prove(path)
             query.exact_checks += run.checks
-        elif attached and is_script:
-            query.exact_checks += attached.stats.exact_checks
+        elif attached and attached.interceptor and is_script:
+            query.exact_checks += attached.interceptor.all_checks
         return path

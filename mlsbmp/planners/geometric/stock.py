@@ -67,6 +67,13 @@ class _StockPlanner(Planner):
         space, kind = problem.space, self.ompl_class
         if not has_ompl_form(space):
             return f"{self.name} cannot plan in a {type(space).__name__}; use rrt-connect"
+        objective = getattr(problem, "objective", None)
+        if (
+            issubclass(kind, og.PRM)
+            and objective
+            and not type(objective).__module__.startswith("ompl.")
+        ):
+            return f"{self.name} hangs on an objective written in Python; use RRTstar"
         if space.flat:
             return None
         states = to_ompl(space)
@@ -158,7 +165,7 @@ class _StockPlanner(Planner):
             ):
                 query.offer(short, replaces=True)
         if attached.interceptor and isinstance(query.validator, UserValidator):
-            query.exact_checks += attached.interceptor.checks  # Our validator saw none of these.
+            query.exact_checks += attached.interceptor.all_checks  # Our validator saw none of them.
 
     def _setup(self, query: Query, line: Array) -> Any:
         name, endpoints = self.ompl_class.__name__, query.endpoints

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from ompl import base as ob
+from ompl import geometric as og
 
 from mlsbmp import Problem, plan, registry
 from mlsbmp.bridge.spaces import OmplSpace
@@ -31,6 +33,20 @@ def test_the_checks_are_the_calls_of_the_checker(sort, name, simplify):
     result = plan(problem, f"{sort}:{name}", 60, simplify=simplify, target_cost=99)
     assert result.stats.exact_checks == len(asked)
     assert OmplSpace(setup.getSpaceInformation()).to_path(result.path).check()
+
+
+@pytest.mark.parametrize("planner", ["ompl:KPIECE1", "attached:RRT", og.RRTConnect])
+def test_a_motion_validators_calls_count_too(planner):
+    class Short(ob.MotionValidator):
+        def checkMotion(self, a, b):
+            asked.append(None)
+            return abs(a[0] - b[0]) < 0.2
+
+    si = (setup := script(asked := [])).getSpaceInformation()
+    si.setMotionValidator(Short(si))
+    problem = Problem.from_ompl(setup)
+    asked.clear()
+    assert plan(problem, planner, 60).stats.exact_checks == len(asked)
 
 
 @pytest.mark.parametrize("planner", ["ompl:RRTConnect", "attached:RRTConnect"])
