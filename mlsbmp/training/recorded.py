@@ -29,7 +29,8 @@ def chosen(results: Results, names: Any) -> dict[str, dict[str, Any]]:
     for name in names:
         if name not in planners:
             raise unknown("planner", name, planners)
-    return {name: planners[name] for name in names}
+    # With ompl:script, the folder also keeps what the scripts had set, which is no option.
+    return {name: {k: v for k, v in planners[name].items() if k != "scripts"} for name in names}
 
 
 def longest_budget(results: Results, names: Sequence[str]) -> tuple[float, int | None]:
