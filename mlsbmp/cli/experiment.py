@@ -1,4 +1,4 @@
-"""``mlsbmp bench run`` and ``mlsbmp bench report``, for a user's experiment."""
+"""``mlsbmp bench run``, ``import`` and ``report``, for a user's experiment."""
 
 import json
 from pathlib import Path
@@ -23,6 +23,15 @@ def run(
     """Run an experiment. If it is interrupted, the same command resumes."""
     out = out or Path(f"{experiment.stem}.results")
     _print(Experiment.load(experiment).run(out, workers, scheduler), as_json)
+
+
+def import_logs(
+    logs: Annotated[list[Path], Argument(help="Benchmark logs, or folders of .log files.")],
+    out: Annotated[Path, Option(help="A new folder, or one of earlier results to add to.")],
+    as_json: options.Json = False,
+) -> None:
+    """Make results of OMPL's or MoveIt's benchmark logs, and write their report."""
+    _print(Results.from_ompl_logs(logs, out), as_json)
 
 
 def report(

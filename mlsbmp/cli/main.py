@@ -52,6 +52,7 @@ _SUITES = {
 }
 _BENCH = {
     "run": ("cli.experiment:run", "Run or resume an experiment of yours."),
+    "import": ("cli.experiment:import_logs", "Make results of OMPL's or MoveIt's benchmark logs."),
     "report": ("cli.experiment:report", "Print an experiment's table, and write its report."),
     **{n: (f"bench.suites.{n.replace('-', '_')}:command", line) for n, line in _SUITES.items()},
 }

@@ -11,8 +11,10 @@ from mlsbmp.protocols import Array
 from mlsbmp.result import Improvement, Result, Stats, Status
 
 INVALID, LATE, UNSUITED = str(Status.INVALID_PATH), "late", "unsuited"
+APPROXIMATE, UNKNOWN = "approximate", "unknown"  # Only a run from a log ends so.
 BROKEN = (INVALID, "error", "crashed", "hung", "memory")
-STATUSES = (*(str(status) for status in Status if status != INVALID), LATE, UNSUITED, *BROKEN)
+IMPORTED = "log_of"
+"""The fact that only the machine of an imported run has: the library that wrote the log."""
 COUNTS = (
     *("iterations", "exact_checks", "proxy_checks", "repairs", "fallbacks", "vertices"),
     "learned_samples",
@@ -24,10 +26,10 @@ class Outcome:
     """A run's record.
 
     Attributes:
-        status: One of ``STATUSES``.
+        status: A ``Status``, or one of the further words above.
         seconds: The whole call, with the proof.
-        cost: Infinite unless it is solved.
-        extra: Further numbers that a built-in suite measures.
+        cost: Infinite unless it is solved, and if it comes from a log that does not tell it.
+        extra: Further numbers that a built-in suite measures, or that a log has.
         cpu_seconds: The processor's time over ``seconds``, in all threads; None if not measured.
         uncounted: Those of ``COUNTS`` that were not recorded. ``stats`` has 0 for them.
     """
@@ -93,6 +95,11 @@ class Run:
 
 def budget_name(seconds: float, iterations: int | None) -> str:
     return f"{seconds:g} s" + (f" or {iterations:,} iterations" if iterations else "")
+
+
+def finite(value: float) -> float | None:
+    """Return a number as tables and JSON hold it: None for infinity and NaN."""
+    return float(value) if math.isfinite(value) else None
 
 
 def group_of(problem: str) -> str:

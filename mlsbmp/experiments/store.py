@@ -131,7 +131,7 @@ class Store:
     """Adds problems, planners and runs to the database of a folder."""
 
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
-        self._connection, self._folder, self._machines = connection, folder, dict[str, int]()
+        self._connection, self.folder, self._machines = connection, folder, dict[str, int]()
 
     @contextlib.contextmanager
     def at_once(self) -> Iterator[None]:
@@ -157,7 +157,7 @@ class Store:
         if found and run(f"SELECT 1 FROM runs WHERE {what} = ?", found[:1]).fetchone():
             change = f" (it was {found[1]})" * (what == "planner")
             raise InputError(
-                f"{self._folder}: holds runs of another {what} named {name!r}{change}; "
+                f"{self.folder}: holds runs of another {what} named {name!r}{change}; "
                 "use a new folder, or else give yours a new name"
             )
         row = found and found[0], name, definition, *rest()
@@ -178,11 +178,41 @@ class Store:
         query = f"SELECT 1 FROM runs WHERE ({_KEY}) = ({_marks(key)})"
         return self._connection.execute(query, key).fetchone() is not None
 
-    def add(self, key: Key, outcome: Outcome, machine: str) -> None:
-        """Store a run, with the facts of its machine as JSON."""
+    def redefine_problem(self, name: str, definition: str, facts: tuple) -> None:
+        """Replace what is kept of a problem, if it is there. Its runs stay."""
+        columns, row = "definition, scene, kind, direct, expected, features", (definition, *facts)
+        query = f"UPDATE problems SET ({columns}) = ({_marks(row)}) WHERE name = ?"
+        self._connection.execute(query, (*row, name))
+
+    def add_logged(
+        self,
+        key: tuple[int, int, float, int],
+        seed: int | None,
+        origin: str,
+        outcome: Outcome,
+        machine: str,
+        finished: float,
+    ) -> None:
+        """Store a run from a log, unless it is stored. ``origin`` is its fingerprint.
+
+        If it has no seed, or another run has that, it gets the next one after the highest.
+        """
+        run = self._connection.execute
+        if not run("INSERT OR IGNORE INTO imported VALUES (?)", (origin,)).rowcount:
+            return
+        its_runs = "runs WHERE (problem, planner, time_limit, iteration_limit) = (?, ?, ?, ?)"
+        holder = run(f"SELECT seconds FROM {its_runs} AND seed = ?", (*key, seed)).fetchone()
+        if holder == (outcome.seconds,):  # The log was exported from this folder.
+            return
+        if seed is None or holder:
+            (seed,) = run(f"SELECT ifnull(max(seed) + 1, 0) FROM {its_runs}", key).fetchone()
+        self.add((*key, seed), outcome, machine, finished)
+
+    def add(self, key: Key, outcome: Outcome, machine: str, finished: float | None = None) -> None:
+        """Store a run, with the facts of its machine as JSON. By default it has just finished."""
         stats, controls = outcome.stats, outcome.controls
         row = (
-            *(*key, self._machine(machine), time()),
+            *(*key, self._machine(machine), time() if finished is None else finished),
             outcome.first_seconds if outcome.solved else None,
             *(outcome.status, outcome.seconds, outcome.message),
             outcome.cost if outcome.solved else None,

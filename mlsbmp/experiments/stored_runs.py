@@ -10,7 +10,7 @@ import numpy as np
 from mlsbmp._support.files import FilePath, as_path
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import store
-from mlsbmp.experiments.outcome import COUNTS, Outcome, Run
+from mlsbmp.experiments.outcome import COUNTS, IMPORTED, Outcome, Run
 from mlsbmp.result import Improvement, Stats
 
 
@@ -71,6 +71,17 @@ class StoredRuns:
         return {name: json.loads(definition) for name, definition in rows}
 
     @property
+    def definitions(self) -> dict[str, str]:
+        """Each problem's fingerprint, by which a name keeps its meaning."""
+        return dict(self._rows("SELECT name, definition FROM problems"))
+
+    @property
+    def imported(self) -> int:
+        """How many of the runs come from logs, so that their paths were not verified here."""
+        machines = f"SELECT id FROM machines WHERE json_type(facts, '$.{IMPORTED}') NOT NULL"
+        return next(self._rows(f"SELECT count(*) FROM runs WHERE machine IN ({machines})"))[0]
+
+    @property
     def portable(self) -> set[str]:
         """The planners that their options describe in full."""
         return {name for (name,) in self._rows("SELECT name FROM planners WHERE portable")}
@@ -88,7 +99,7 @@ class StoredRuns:
 
     @property
     def extras(self) -> list[str]:
-        """The names of the further numbers that a built-in suite has measured."""
+        """The names of the further numbers that a built-in suite has measured, or a log had."""
         return [key for (key,) in self._rows("SELECT DISTINCT key FROM runs, json_each(extra)")]
 
     @property
@@ -100,7 +111,7 @@ class StoredRuns:
     def time_range(self, budget: tuple[float, int | None]) -> tuple[float, float]:
         """Return times, in seconds, between which the solved runs of a budget had their paths."""
         query = """SELECT min(first_seconds), max(seconds) FROM runs
-            WHERE cost NOT NULL AND time_limit = ? AND iteration_limit = ?"""
+            WHERE first_seconds NOT NULL AND time_limit = ? AND iteration_limit = ?"""
         soonest, latest = next(self._rows(query, budget[0], budget[1] or 0))
         return max(soonest or budget[0] / 100, 1e-6), max(latest or budget[0], 1e-6)
 

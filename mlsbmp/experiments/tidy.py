@@ -1,11 +1,10 @@
 """Results as tidy tables: a row for each run, and a row for each better path."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
 from mlsbmp._support import files
-from mlsbmp.experiments.outcome import COUNTS, Run, group_of
+from mlsbmp.experiments.outcome import COUNTS, Run, finite, group_of
 from mlsbmp.experiments.stored_runs import StoredRuns
 
 _Rows = tuple[list[str], Iterator[list[Any]]]
@@ -24,7 +23,7 @@ def run_rows(results: StoredRuns) -> _Rows:
 
     def row(run: Run) -> list[Any]:
         outcome, machine = run.outcome, machines.get(run.machine, {})
-        found = (x if math.isfinite(x) else None for x in (outcome.first_seconds, outcome.cost))
+        found = map(finite, (outcome.first_seconds, outcome.cost))
         return [
             *(*_key(run), group_of(run.problem), outcome.status, outcome.solved, outcome.seconds),
             *(*found, *map(outcome.count, COUNTS), outcome.cpu_seconds),
@@ -39,7 +38,7 @@ def run_rows(results: StoredRuns) -> _Rows:
 def progress_rows(results: StoredRuns) -> _Rows:
     """Return the names of the columns, and a row for each better path of each run."""
     steps = ((run, step) for run in results.runs() for step in run.outcome.curve)
-    rows = ([*_key(run), step.seconds, step.iterations, step.cost] for run, step in steps)
+    rows = ([*_key(run), step.seconds, step.iterations, finite(step.cost)] for run, step in steps)
     return [*_KEY, "seconds", "iterations", "cost"], rows
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mlsbmp import Experiment, Stats
+from mlsbmp import Experiment, Results, Stats
 from mlsbmp.experiments.outcome import Measured, Outcome
 from mlsbmp.experiments.summary import Summary
 from mlsbmp.result import Improvement
@@ -94,6 +94,21 @@ def test_ompls_own_tool_loads_the_logs(results, tmp_path):
     assert sorted(limits) == [(30, 2), (30, 4)]
 
 
+def test_our_logs_come_back_as_the_same_results(results, tmp_path):
+    back = Results.from_ompl_logs(results.folder / "ompl", tmp_path, export=False)
+    assert (back.planners, back.portable) == (results.planners, results.portable)
+    key = ["problem", "planner", "seed"]
+    ours, theirs = (r.frame().set_index(key).sort_index() for r in (results, back))
+    pd.testing.assert_frame_equal(
+        ours.drop(columns="message"), theirs[ours.columns.drop("message")]
+    )
+    figures = [sorted(r.summary(), key=lambda row: row["planner"]) for r in (results, back)]
+    assert [row["success_interval"] for row in figures[0]] == [
+        row["success_interval"] for row in figures[1]
+    ]
+    assert len(back.frame(progress=True)) == len(results.frame(progress=True))
+
+
 def test_names_stay_text_in_the_terminal(results, capsys):
     results.show()
     printed = capsys.readouterr().out
@@ -115,6 +130,7 @@ def test_the_report_in_a_browser(results):
         page.on("pageerror", seen.append)
         page.goto(address := (results.folder / "report.html").as_uri())
         assert page.locator(".summary .planner").all_text_contents() == NAMES
+        assert page.locator(".pairs .planner").all_text_contents() == NAMES
         assert page.title().startswith("<i>results")
         assert page.locator("script, img[src=x]").count() == 0
         assert "<img src=x" in page.inner_text("body")
@@ -141,8 +157,8 @@ def test_the_statistics_agree_with_scipys(tmp_path):
     results = Experiment(range(60), [Measured(run)], 4, 0.1).run(tmp_path, 1, export=False)
     solved, (row,) = first < np.inf, results.summary()
     ratios = np.where(solved, costs / np.where(solved, costs, 9).min(axis=1, keepdims=True), np.nan)
+    assert row["success"] == solved.mean()
     for key, statistic, values in [
-        ("success", np.mean, solved),
         ("median_first_seconds", np.median, first),
         ("mean_cost_ratio", np.nanmean, ratios),
     ]:

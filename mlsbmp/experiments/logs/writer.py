@@ -16,18 +16,27 @@ from datetime import UTC, datetime
 from typing import IO, Any
 
 from mlsbmp._support import files
-from mlsbmp.experiments.outcome import COUNTS, INVALID, LATE, UNSUITED, Run, group_of
+from mlsbmp.experiments.outcome import (
+    APPROXIMATE,
+    COUNTS,
+    INVALID,
+    LATE,
+    UNKNOWN,
+    UNSUITED,
+    Run,
+    group_of,
+)
 from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.models.file import digest
 
 # OMPL's statuses in its order, which Planner Arena relies on; then ours that it has no word for.
-_STATUSES = {
-    "unknown": "Unknown status",
+STATUS_WORDS = {
+    UNKNOWN: "Unknown status",
     "invalid_start": "Invalid start",
     "invalid_goal": "Invalid goal",
     UNSUITED: "Unrecognized goal type",
     "timeout": "Timeout",
-    "approximate": "Approximate solution",
+    APPROXIMATE: "Approximate solution",
     "solved": "Exact solution",
     "crashed": "Crash",
     "error": "Abort",
@@ -37,7 +46,7 @@ _STATUSES = {
     "hung": "Hung",
     "memory": "Out of memory",
 }
-_CODES = {status: code for code, status in enumerate(_STATUSES)}
+_CODES = {status: code for code, status in enumerate(STATUS_WORDS)}
 _PROPERTIES = (
     *("problem INTEGER", "seed INTEGER", "status ENUM"),
     *("solved BOOLEAN", "correct solution BOOLEAN"),
@@ -119,7 +128,7 @@ def _write_one(results: StoredRuns, name: str, limit: float, runs: Iterable[Run]
         log = stack.enter_context(draft.open("w", encoding="utf-8"))
         _lines(
             log,
-            f"OMPL version {machines[0]['ompl']}",
+            f"OMPL version {machines[0].get('ompl') or '0.0.0'}",
             *(f"Experiment {name}", "0 experiment properties"),
             f"Running on {machines[0]['host'] or 'unknown'}",
             f"Starting at {datetime.fromtimestamp(results.period[0], UTC):%Y-%m-%d %H:%M:%S}",
@@ -127,7 +136,8 @@ def _write_one(results: StoredRuns, name: str, limit: float, runs: Iterable[Run]
             *(f"{seed} is the random seed", f"{limit} seconds per run", "nan MB per run"),
             f"{max(section.count for section in sections.values())} runs per planner",
             *(f"{total} seconds spent to collect the data", "1 enum type"),
-            *("|".join(["status", *_STATUSES.values()]), f"{len(sections)} planners"),
+            *("|".join(["status", *STATUS_WORDS.values()]), f"{len(sections)} planners"),
         )
+        planners = results.planners
         for planner, section in sections.items():
-            section.copy(planner, results.planners[planner], log)
+            section.copy(planner, planners[planner], log)
