@@ -16,8 +16,8 @@ NOTE = (
 PAIRED_HEADINGS = ("success, points", "time ratio", "cost ratio", "wins")
 PAIRED_NOTE = (
     "Ratios are geometric means over the same problems and seeds, and below 1 is better. A failure "
-    "counts as the time limit; costs count where both have a path. A planner wins a problem or a "
-    "group if it is sooner than every other by over 5% and beyond the noise."
+    "counts as twice the time limit; costs count where both have a path. A planner wins a problem "
+    "or a group if it is sooner than every other by over 5% and beyond the noise."
 )
 IMPORTED_NOTE = "come from logs. Their paths were not verified here: they count as the logs say."
 

@@ -1,7 +1,6 @@
 """Planners against each other: in pairs, on each problem, and against an oracle.
 
-A run's time is that to its first path. A failure counts as the time limit, and so does a path that
-came later than that.
+A run's time is that to its first path. A failure counts as twice the time limit.
 """
 
 import math
@@ -13,15 +12,16 @@ from scipy import special
 
 from mlsbmp.experiments.intervals import TAIL, mean_interval, share_interval, units_of
 from mlsbmp.experiments.outcome import finite, group_of
+from mlsbmp.experiments.scores import oracle, penalised
 from mlsbmp.experiments.summary import PlannerRuns, Summary
 from mlsbmp.protocols import Array
 
 _LEAST_LEAD = math.log(1.05)  # Less than this is a tie, however sure.
-_MOST_FOLDS, _SHORTEST = 10, 1e-6
+_SHORTEST = 1e-6
 
 
 def _times(summary: Summary, column: PlannerRuns) -> Array:
-    return np.maximum(np.minimum(column.first, summary.budget[0]), _SHORTEST)
+    return np.maximum(penalised(column.first, summary.budget[0]), _SHORTEST)
 
 
 def _figure(key: str, values: Any) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class Contest:
         self._logs = self._means(lambda column: np.log(_times(summary, column)))
         self.best = self._planners[self._seconds.sum(axis=0).argmin()] if self._runs.size else None
 
-    def _sums(self, values_of: Any) -> Array:
+    def _sums(self, values_of: Any) -> np.ndarray:
         """Return the sum of a value of the runs, for each problem and planner."""
         columns, count = self._summary.columns.values(), self._summary.problems
         return np.array([np.bincount(c.problems, values_of(c), count) for c in columns]).T
@@ -145,27 +145,19 @@ class Contest:
 
     def _oracle(self) -> dict[str, Any]:
         """Return the mean times of the best planner and of one that is chosen for each problem."""
-        rows = self._runs.min(axis=1, initial=_MOST_FOLDS) > 1
-        if held_out := bool(rows.any()):
-            oracle = self._held_out_times(rows)
-        else:
-            rows, oracle = ~rows, self._seconds.min(axis=1, initial=math.inf)
-        best = self._seconds[rows, self._planners.index(self.best)] if self.best else oracle
-        means = {"best_seconds": best, "oracle_seconds": oracle}
-        row = {key: finite(mean_interval(values)[0]) for key, values in means.items()}
-        return row | _figure("gap_seconds", mean_interval(best - oracle)) | {"held_out": held_out}
-
-    def _held_out_times(self, rows: np.ndarray) -> Array:
-        """Return the mean time on some problems, if each seed gets the best planner on the rest."""
-        summary, folds = self._summary, int(min(self._runs[rows].min(), _MOST_FOLDS))
-        sums, counts = np.zeros((2, rows.sum(), folds, len(self._planners)))
-        for k, column in enumerate(summary.columns.values()):
-            rank = np.arange(len(column.first)) - np.searchsorted(column.problems, column.problems)
-            cells = column.problems * folds + rank % folds
-            for table, values in ((sums, _times(summary, column)), (counts, None)):
-                totals = np.bincount(cells, values, summary.problems * folds).reshape(-1, folds)
-                table[:, :, k] = totals[self.problems[rows]]
-        others = (sums.sum(1, keepdims=True) - sums) / (counts.sum(1, keepdims=True) - counts)
-        chosen = others.argmin(axis=2, keepdims=True)
-        total, runs = (np.take_along_axis(table, chosen, 2).sum((1, 2)) for table in (sums, counts))
-        return total / runs
+        columns = self._summary.columns.values()
+        times = np.concatenate([_times(self._summary, column) for column in columns])
+        offsets = np.cumsum([0, *(len(column.first) for column in columns)])[:-1]
+        starts = np.array([np.searchsorted(c.problems, self.problems) for c in columns]).T + offsets
+        seeds = self._runs.min(axis=1).astype(int)
+        held_out = bool((seeds > 1).any())
+        best, chosen = [], []
+        for first, count in zip(starts, seeds, strict=True):
+            if count > 1 or not held_out:
+                table = times[first + np.arange(count)[:, None]]
+                best.append(table[:, self._planners.index(self.best or "")].mean())
+                chosen.append(oracle(table))
+        means = {"best_seconds": best, "oracle_seconds": chosen}
+        row = {key: finite(mean_interval(np.array(values))[0]) for key, values in means.items()}
+        gap = mean_interval(np.subtract(best, chosen))
+        return row | _figure("gap_seconds", gap) | {"held_out": held_out}

@@ -13,7 +13,7 @@ from mlsbmp.experiments.identity import fingerprint
 from mlsbmp.planners.core.choice import by_name
 
 LONGEST_NAME = 200
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def named(given: Any, what: str) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def named(given: Any, what: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, item in pairs:
         name = str(name) if isinstance(name, Integral) else name
-        if not (isinstance(name, str) and name.strip()) or _CONTROLS.search(name):
+        if not (isinstance(name, str) and name.strip()) or CONTROLS.search(name):
             raise InputError(f"a {what}'s name must be a line of text, got {shown(name)}")
         if len(name) > LONGEST_NAME:
             raise InputError(f"{shown(name)} is longer than the limit of {LONGEST_NAME}")

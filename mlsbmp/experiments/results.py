@@ -87,9 +87,9 @@ class Results(StoredRuns):
         Returns:
             The numbers of ``pairs`` and ``problems``, and three figures. ``success_difference`` is
             the planner's share of solved runs less the baseline's. ``time_ratio`` is the geometric
-            mean of its time to a path over the baseline's, where a failure counts as the time
-            limit. ``cost_ratio`` is that of the costs, where both have a path. Each has its 95%
-            interval beside it, as in ``time_ratio_interval``. What the runs do not tell is None.
+            mean of its time to a path over the baseline's, where a failure counts as twice the
+            time limit. ``cost_ratio`` is that of the costs, where both have a path. Each has its
+            95% interval beside it, as in ``time_ratio_interval``. What is not known is None.
         """
         for name in (planner, baseline):
             if name not in [*self.planners]:
@@ -105,7 +105,7 @@ class Results(StoredRuns):
         Returns:
             ``problems`` and ``groups`` map each name to its winner, or to None for a tie or a lead
             within the noise. ``wins`` counts each planner's problems. ``best`` is the planner with
-            the least mean time, ``best_seconds``; a failure counts as the time limit. An oracle
+            the least mean time, ``best_seconds``, with failures as in ``compare``. An oracle
             that chooses a planner for each problem takes ``oracle_seconds``, which is less by
             ``gap_seconds``, within ``gap_seconds_interval``. ``held_out`` says whether there were
             seeds enough for it to choose on others than it is scored on.

@@ -61,7 +61,7 @@ def test_pairs_agree_with_scipy(tmp_path):
     assert (row["pairs"], row["problems"]) == (36, 12)
     assert row["success_difference"] == pytest.approx(np.mean(a < 1) - np.mean(b < 1))
     both = np.ma.array(np.log(costs["a"] / costs["b"])[:, 1:], mask=(a >= 1) | (b >= 1))
-    times = np.log(np.minimum(a, 1) / np.minimum(b, 1))
+    times = np.log(np.where(a < 1, a, 2) / np.where(b < 1, b, 2))
     for key, logs in ("time_ratio", times.mean(1)), ("cost_ratio", both.mean(1).compressed()):
         wanted = np.exp([logs.mean(), *stats.ttest_1samp(logs, 0).confidence_interval()])
         assert [row[key], *row[f"{key}_interval"]] == pytest.approx(wanted)

@@ -20,13 +20,13 @@ from mlsbmp.experiments.identity import fingerprint
 from mlsbmp.experiments.logs.planners import exported_options, logged_options
 from mlsbmp.experiments.logs.runs import outcomes
 from mlsbmp.experiments.logs.syntax import Log, LoggedPlanner, read_logs
+from mlsbmp.experiments.names import CONTROLS, LONGEST_NAME
 from mlsbmp.experiments.outcome import IMPORTED, Outcome, group_of
 from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.models.file import digest
 from mlsbmp.problem.base import Problem
 
 _FROM_LOG = "log "  # How the definition of a problem begins that we know only from a log.
-_LONGEST_NAME = 180  # It leaves room for a fingerprint within an experiment's limit.
 
 
 class _LogPlan(NamedTuple):
@@ -79,7 +79,7 @@ def _checked_plan(log: Log) -> _LogPlan:
     listed = re.findall(r"^problem \d+: (.+)", log.setup, re.MULTILINE)
     if listed and all({"problem", "seed"} <= {*p.runs.columns} for p in log.planners):
         planners = [(planner.name, *exported_options(planner)) for planner in log.planners]
-        plan = _LogPlan(log, [(_line(name, 200), _FROM_LOG) for name in listed], planners, True)
+        plan = _LogPlan(log, [(_line(name), _FROM_LOG) for name in listed], planners, True)
     else:
         values = " ".join(f"{key}={value}" for key, value in log.parameters.items())
         name = _line(f"{log.experiment}/{values.replace('/', '_')}" if values else log.experiment)
@@ -104,10 +104,10 @@ def _runs(plan: _LogPlan, planner: LoggedPlanner) -> Iterator[tuple[int, int | N
         yield int(problem), int(seed), outcome
 
 
-def _line(text: str, longest: int = _LONGEST_NAME) -> str:
+def _line(text: str) -> str:
     """Return a text as a name: one that prints, and is not too long."""
-    name = re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
-    return name if len(name) <= longest else f"{name[: longest - 8]} #{digest(name)[:6]}"
+    name = CONTROLS.sub(" ", text)
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 8]} #{digest(name)[:6]}"
 
 
 def _name_problems(plans: list[_LogPlan], stored: dict[str, str]) -> None:
@@ -119,7 +119,7 @@ def _name_problems(plans: list[_LogPlan], stored: dict[str, str]) -> None:
             if holder == mark or _FROM_LOG in (holder, mark):  # One of them does not tell its ends.
                 plan.problems[k] = name, holder
             else:
-                plan.problems[k] = f"{name} #{digest(mark)[:6]}", mark
+                plan.problems[k] = _line(f"{name} #{digest(mark)[:6]}"), mark
 
 
 def _name_planners(plans: list[_LogPlan], stored: dict[str, Any]) -> None:
@@ -143,9 +143,9 @@ def _name_planners(plans: list[_LogPlan], stored: dict[str, Any]) -> None:
                 planner, settings = options["planner"], options.get("parameters", {})
                 telling = [key for key in settings if portable or not is_common(planner, key)]
                 name = " ".join([planner, *(f"{key}={settings[key]}" for key in telling)])
-            name = _line(name, 200 if plan.ours else _LONGEST_NAME)
+            name = _line(name)
             if taken.setdefault(name, definition) != definition:
-                name = f"{name} #{digest(definition)[:6]}"
+                name = _line(f"{name} #{digest(definition)[:6]}")
             plan.planners[k] = name, options, portable
 
 
@@ -183,7 +183,9 @@ def _add_runs(kept: store.Store, plan: _LogPlan, problems: list[int]) -> None:
     budget = log.time_limit, int(limit[1]) if limit else 0
     for place, (name, options, portable) in enumerate(plan.planners):
         planner, section = log.planners[place], (log.experiment, log.host, log.started, place)
-        number = kept.number("planner", name, json.dumps(options), lambda p=portable: (p,))
+        number = kept.number(
+            "planner", name, json.dumps(options), functools.partial(tuple, [portable])
+        )
         for k, (problem, seed, outcome) in enumerate(_runs(plan, planner)):
             key = problems[problem], number, *budget
             if seed is None:
