@@ -34,7 +34,7 @@ def _cost(value: float | None) -> str:
 
 
 def _times(value: float | None) -> str:
-    return "none" if value is None else f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+    return "none" if value is None else f"{value:,.0f}" if 99.9 < value < 1e9 else f"{value:#.3g}"
 
 
 def _percent(share: float) -> str:

@@ -13,7 +13,6 @@ from mlsbmp.experiments.summary import PlannerRuns, Summary
 
 _Numbered = list[tuple[int, PlannerRuns]]
 _DASHES = {"solid": "-", "dashed": "--", "dotted": ":"}
-_MOST_BANDS = 6
 
 
 def style(number: int) -> tuple[str, str]:
@@ -35,10 +34,10 @@ def pictures(summary: Summary, numbers: dict[str, int]) -> Iterator[tuple[str, s
         yield title, caption, f"data:image/svg+xml;base64,{encoded}"
 
 
-def _line(axes: Any, times: np.ndarray, rows: np.ndarray, number: int, banded: bool) -> None:
+def _line(axes: Any, times: np.ndarray, rows: np.ndarray, number: int, count: int) -> None:
     colour, dash = style(number)
     axes.plot(times, rows[0], _DASHES[dash], color=colour, drawstyle="steps-post")
-    opacity = 0.14 if banded else 0.06
+    opacity = min(0.14, 0.5 / count)  # Many bands must not hide the lines.
     axes.fill_between(times, *rows[1:], step="post", color=colour, alpha=opacity, lw=0)
     axes.set(xscale="log", xlabel="ms", xlim=times[[0, -1]])
     axes.xaxis.set_major_formatter("{x:,g}")
@@ -46,7 +45,7 @@ def _line(axes: Any, times: np.ndarray, rows: np.ndarray, number: int, banded: b
 
 def _success(axes: Any, times: np.ndarray, columns: _Numbered) -> None:
     for number, column in columns:
-        _line(axes, times, column.estimates[:, 3:], number, len(columns) <= _MOST_BANDS)
+        _line(axes, times, column.estimates[:, 3:], number, len(columns))
     axes.set(ylim=(0, 1.02), ylabel="solved")
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
 
@@ -57,7 +56,7 @@ def _costs(axes: Any, times: np.ndarray, columns: _Numbered) -> None:
         rows = np.array([column.cost_quantile(share) for share in (0.5, 0.25, 0.75)])
         top = max(top, rows[0, np.isfinite(rows[0])].max(initial=1.0))
         rows = np.where(np.isfinite(rows), rows, np.nan)
-        _line(axes, times, rows, number, len(columns) <= _MOST_BANDS)
+        _line(axes, times, rows, number, len(columns))
     axes.set(ylim=(1 - 0.03 * (top - 1), top + 0.15 * (top - 1)), ylabel="cost over the best")
     axes.ticklabel_format(axis="y", useOffset=False)
 

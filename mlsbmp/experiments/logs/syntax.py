@@ -106,7 +106,9 @@ def number_in(text: str) -> float | None:
 def read_logs(path: files.FilePath) -> list[Log]:
     """Return the logs in a file: one, unless several were joined."""
     lines = _LogLines(files.read(path, MOST_MEGABYTES))
-    logs = [_log(lines)]
+    if not lines.peek():
+        raise InputError("is empty, or cut short; save the benchmark again, or leave it out")
+    logs = []
     while lines.peek():
         logs.append(_log(lines))
     return logs
