@@ -31,7 +31,9 @@ def _own_cache(tmp_path_factory):
     """Fit every robot afresh, and leave the user's cache alone."""
     ou.setLogLevel(ou.LOG_ERROR)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLSBMP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        home = tmp_path_factory.getbasetemp()
+        home = home.parent if "PYTEST_XDIST_WORKER" in os.environ else home  # The workers share it.
+        patch.setenv("MLSBMP_CACHE", str(home / "cache"))
         yield
 
 

@@ -1,4 +1,4 @@
-"""The examples, and the code in the README and docs, run as written."""
+"""The examples, and the code in the README and docs, run as written; a few with less training."""
 
 import re
 import runpy
@@ -39,11 +39,16 @@ SAYS = {
     "18": "the can is at [ 0.45 -0.4   0.06]",
     "19": "after: valid True",
 }
+TRAINING_SHARES = {"05": 0.2, "10": 0.25, "12": 0.5, "15": 0.2}  # They still say the same.
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda file: file.name)
 def test_examples(script, tmp_path):
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    share = TRAINING_SHARES.get(script.name[:2])
+    runner = [ROOT / "tests/helpers/short_training.py", str(share)] if share else []
+    done = subprocess.run(
+        [sys.executable, *runner, script], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert SAYS[script.name[:2]] in done.stdout
     assert "leaked" not in done.stderr

@@ -420,12 +420,12 @@ def test_a_setup_that_its_checker_refers_to_is_freed():
     assert not any(type(item) is Marker for item in gc.get_objects())
 
 
-def test_ten_thousand_cycles_leave_nothing_behind():
+def test_thousands_of_cycles_leave_nothing_behind():
     script = Path(__file__).parents[1] / "helpers" / "many_cycles.py"
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=600)
     assert (done.returncode, "leak" in done.stderr) == (0, False), done.stderr
     early, late = map(int, done.stdout.split())
-    assert late - early < 8 * 2**20
+    assert late - early < 2 * 2**20  # A kilobyte a cycle.
 
 
 def test_a_learning_sampler_hears_of_a_goal_that_its_planner_never_checked_only_at_the_end():

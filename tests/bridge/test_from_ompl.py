@@ -93,7 +93,7 @@ def test_a_motion_that_is_too_fast_for_space_time_is_no_solution():
     (setup := og.SimpleSetup(space_time())).setStateValidityChecker(lambda state: True)
     states = OmplSpace(setup.getSpaceInformation())
     setup.setStartAndGoalStates(states.to_state([-3, 0, 0]), states.to_state([3, 0, 1]))
-    assert not plan(Problem.from_ompl(setup), iterations=200)
+    assert not plan(Problem.from_ompl(setup), time_limit=0.3)
 
 
 def test_the_script_is_left_as_it_was():

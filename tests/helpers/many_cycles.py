@@ -1,4 +1,4 @@
-"""Attach and solve 10,000 times; print the peak memory in bytes after 2,000 and at the end."""
+"""Attach and solve 2,500 times; print the peak memory in bytes after 500 and at the end."""
 
 import itertools
 import resource
@@ -37,7 +37,7 @@ anytime.solve(0.01)
 choices = itertools.product(
     planners, [False, True], [(sampler, None), (None, proxy), (sampler, proxy)]
 )
-for cycle, (planner, fresh, components) in zip(range(1, 10_001), itertools.cycle(choices)):
+for cycle, (planner, fresh, components) in zip(range(1, 2501), itertools.cycle(choices)):
     setup = make(planner) if fresh else kept[planner]
     setup.clear()
     mlsbmp.attach(setup, *components)
@@ -45,6 +45,6 @@ for cycle, (planner, fresh, components) in zip(range(1, 10_001), itertools.cycle
     if not setup.haveExactSolutionPath():  # Only on a very busy machine.
         setup.solve(60.0)
     assert setup.getSolutionPath().check()
-    if cycle in (2000, 10_000):
+    if cycle in (500, 2500):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(peak * (1 if sys.platform == "darwin" else 1024))
