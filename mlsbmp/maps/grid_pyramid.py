@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsbmp.maps.field import PortalField, spread
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.raster import CLEAR, Bits, Planes, capsule_hit, is_blocked
+from mlsbmp.maps.taut import taut_length
 from mlsbmp.native.kernels import FLOAT, INT, kernel, load
 from mlsbmp.native.structs import Ptr
 from mlsbmp.protocols import Array
@@ -135,17 +135,23 @@ class GridPyramid:
 
     @functools.cached_property
     def length(self) -> float:
-        """The length of the ``fine`` route in the map's units, or NaN if there is none.
+        """The length of the best route, pulled taut, in the map's units; NaN if there is none.
 
-        It is within a few percent of a disc's shortest path.
+        It is mostly within half a percent of a disc's shortest path.
         """
-        if math.isnan((route := self.fine).start[0]):
+        if math.isnan(self.fine.start[0]):
             return math.nan
-        load(spread)
-        graph = route.level.grid.portals
-        forth, back = PortalField.at(graph, route.start), PortalField.at(graph, route.goal)
-        length = back.toward(forth, 1.0, 0.0).length * self._map.resolution
-        return length if 0 < length < math.inf else math.nan
+        world, radius = self._map, self._robot.half_width / self._map.resolution
+        length = min(
+            taut_length(
+                route.level.grid.portals, world.grid.planes, route.start, route.goal, radius
+            )
+            for route in (
+                self.fine,
+                *self.snug[-1:],
+            )  # A door that is closed on one may be a shortcut.
+        )
+        return length * world.resolution if 0 < length < math.inf else math.nan
 
     def prepare(self) -> None:
         """On a large map, derive the grids now, as doing so later would break a time limit."""

@@ -10,7 +10,7 @@ import numpy as np
 from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import FARTHEST, instance, non_negative, numbers
 from mlsbmp.errors import InputError, ModelError
-from mlsbmp.maps import field, portals
+from mlsbmp.maps import portals, taut
 from mlsbmp.maps.grid_pyramid import GridPyramid, nearest_in_sight
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -38,7 +38,7 @@ class MapProblem(Problem):
     goal: Array
 
     validates_bounds, is_black_box = True, False
-    expectation_kernels = (field.spread,)
+    expectation_kernels = taut.KERNELS
 
     def __post_init__(self) -> None:
         robot, world = instance(self.robot, MobileRobot, "robot"), instance(self.scene, Map, "map")
