@@ -118,7 +118,7 @@ class SoFar(NamedTuple):
         costs: Their (k,) costs.
         now: The seconds that have passed.
         direct: The distance from start to goal, were there no obstacles.
-        expected: On a ``Map``, the length of a rough route between them; elsewhere NaN.
+        expected: On a ``Map``, an estimate of the shortest path's length; elsewhere NaN.
     """
 
     times: Array
@@ -130,7 +130,11 @@ class SoFar(NamedTuple):
 
 @runtime_checkable
 class Stop(Protocol):
-    """A guess at when more planning no longer pays. It is asked only once there is a path."""
+    """A guess at when more planning no longer pays. It is asked only once there is a path.
+
+    Two optional attributes make asking cheaper. ``not_before`` is the seconds until which it is not
+    asked. With ``uses_expected = False`` no route is searched for, and ``SoFar.expected`` is NaN.
+    """
 
     def should_stop(self, so_far: SoFar) -> bool:
         """Say whether the last of the paths will do."""

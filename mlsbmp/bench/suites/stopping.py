@@ -1,16 +1,15 @@
-"""Learned stopping on unseen scenes, beside the best fixed time and the hindsight oracle.
+"""Learned stopping on unseen scenes, live, beside the best fixed time and a hindsight oracle.
 
-All three are read off the same recorded curves, and the rule is charged the time that its answers
-take. The fixed time is the best for the very problems that it is tested on. The rule also runs
-live, with the same seeds; that figure has the noise of a second timing, and the time that returning
-takes. Problems without a path by the time limit are the same to all three, and are left out.
+Whole curves of the test queries are recorded first. They give the fixed time that is best for those
+very queries, and the gap between it and the oracle; both are charged the return of the path. Then
+the rule and the fixed time really run, in turns and with the same seed, and pay for the whole call.
+A query counts if it has a path in all three runs.
 """
 
 import itertools
 import math
-import time
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 import numpy as np
 from typer import Option
@@ -20,11 +19,15 @@ from mlsbmp.bench.command import MoreData, QueriesEach, suite
 from mlsbmp.bench.runner import Figures, SuiteRunner
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.generated import mixed_problems
-from mlsbmp.training.recipes.stopping.curves import compared, curves_of
+from mlsbmp.experiments.outcome import Outcome
+from mlsbmp.protocols import Array
+from mlsbmp.selection.stopper import Stopper
+from mlsbmp.training.recipes.stopping.curves import Curve, FixedTimes, curves_of
 from mlsbmp.training.train import train
 
 PLANNERS = ("informed-rrtstar", "neural-rrtstar", "ompl:RRTstar", "ompl:BITstar", "ompl:AORRTC")
 _TRADES = [0.1, 1.0]
+_RESAMPLES = 10_000
 
 
 @suite(time_limit=0.5)
@@ -53,32 +56,46 @@ def command(
         label = f"{name}, trade {worth:g}"
         for part, results in recorded.items():
             curves = curves_of(results, name, (limit, None))
+            fixed = Stopper.fixed(FixedTimes(curves, worth).best, {"trade": worth})
+            stops = {f"{label}, rule": rule, f"{label}, fixed": fixed}
+            planners = {key: {**plain[name], "stop": stop} for key, stop in stops.items()}
             problems = {curve.problem: sets[part][curve.problem] for curve in curves}
-            # With time to spare, so that no first path is missed by a hair. _row cuts it off.
-            live = Experiment(problems, {label: {**plain[name], "stop": rule}}, [seed], 2 * limit)
-            rows[f"{part}, {label}"] = _row(curves, runner.outcomes(live, part)[label], rule, limit)
+            live = runner.results(Experiment(problems, planners, [seed], limit), f"{part}-live")
+            runs = [{run.problem: run.outcome for run in live.runs(key)} for key in stops]
+            rows[f"{part}, {label}"] = _row(curves, *runs, rule, fixed.not_before)
     return {"variants": dict(sorted(rows.items(), key=lambda row: row[0].split(",")[0]))}
 
 
-def _row(curves: Sequence[Any], live: Sequence[Any], rule: Any, limit: float) -> Figures:
-    pairs = [(curve, run) for curve, run in zip(curves, live, strict=True) if run.solved]
-    began = time.perf_counter()
-    at = np.array([curve.stopped_by(rule) for curve in curves])
-    asking = (time.perf_counter() - began) / len(curves)
-    excess = [curve.excess(when) for curve, when in zip(curves, at, strict=True)]
-    figures = compared(curves, at + asking, excess, rule.trade)
-    seconds, excess = [], []
-    for curve, run in pairs:
-        steps = [s for k, s in enumerate(run.stats.progress) if not k or s.seconds <= limit]
-        seconds.append(max(min(run.seconds, limit), steps[0].seconds))
-        excess.append(math.log(steps[-1].cost / curve.costs[-1]))
-    again = compared([curve for curve, _ in pairs], seconds, excess, rule.trade)
+def _row(
+    curves: Sequence[Curve],
+    ruled: Mapping[str, Outcome],
+    timed: Mapping[str, Outcome],
+    rule: Stopper,
+    fixed_seconds: float,
+) -> Figures:
+    """Compare the live runs of a rule with those of a fixed time. Utilities are in percent."""
+    curves = [c for c in curves if ruled[c.problem].solved and timed[c.problem].solved]
+    trade, pairs = rule.trade, [(ruled[c.problem], timed[c.problem]) for c in curves]
+    gains = np.array(
+        [math.log(b.cost / a.cost) + trade * (b.seconds - a.seconds) for a, b in pairs]
+    )
+    gap = float(np.mean([c.oracle(trade) - c.utility(fixed_seconds, trade) for c in curves]))
     return {
-        "runs": len(curves),
-        "best_fixed_ms": 1e3 * figures["best_fixed_seconds"],
-        **{f"{key}_utility": value for key, value in figures["utility"].items()},
-        "gap_closed": figures["gap_closed"],
-        "live": again["gap_closed"],
-        "mean_ms": 1e3 * figures["mean_seconds"],
-        "time_saved_at_equal_cost": figures["time_saved_at_equal_cost"],
+        "queries": len(curves),
+        "rule": "learned" if rule.fixed_seconds is None else "fixed time",
+        "best_fixed_ms": 1e3 * fixed_seconds,
+        "fixed_mean_ms": 1e3 * np.mean([run.seconds for _, run in pairs]),
+        "rule_mean_ms": 1e3 * np.mean([run.seconds for run, _ in pairs]),
+        "gain_percent": 100 * gains.mean(),
+        "interval": (100 * _interval(gains, [curve.scene for curve in curves])).tolist(),
+        "gap_percent": 100 * gap,
+        "gap_closed": gains.mean() / gap if gap > 0 else None,
     }
+
+
+def _interval(values: Array, scenes: Sequence[str]) -> Array:
+    """Return the 95% interval of a mean, by a bootstrap that draws whole scenes."""
+    units = np.unique(scenes, return_inverse=True)[1]
+    sums, counts = np.bincount(units, values), np.bincount(units)
+    drawn = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
+    return np.percentile(sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1), [2.5, 97.5])

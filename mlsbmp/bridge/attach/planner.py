@@ -114,6 +114,8 @@ class Attached(PythonPlanner):
             self.stats = Stats(perf_counter() - began)
             return status
         definition, budget = self.getProblemDefinition(), Budget.until(until)
+        if self.within:  # A stopping rule has to see the times that the result will record.
+            budget.began = self.within.budget.began
         if self.seconds is not None:
             budget.restart(self.seconds)
         try:

@@ -38,18 +38,18 @@ class TerminationCondition:
         problem: Problem | None,
     ) -> None:
         self._stop, self._progress, self._began, self._direct = stop, progress, began, direct
-        self._problem = problem
-        self._times, self._costs = list[float](), list[float]()
-        self._due, self.stopped = 0.0, False
+        self._problem = problem if getattr(stop, "uses_expected", True) else None
+        self._times = self._costs = np.empty(0)
+        self._due, self.stopped = getattr(stop, "not_before", 0.0), False
 
     def __call__(self) -> bool:
         if self.stopped or not self._progress or (now := perf_counter() - self._began) < self._due:
             return self.stopped
-        for step in self._progress[len(self._times) :]:
-            self._times.append(step.seconds)
-            self._costs.append(step.cost)
-        times, costs, self._due = np.array(self._times), np.array(self._costs), next_question(now)
+        if new := self._progress[len(self._times) :]:
+            self._times = np.concatenate([self._times, [step.seconds for step in new]])
+            self._costs = np.concatenate([self._costs, [step.cost for step in new]])
+        self._due = next_question(now)
         expected = self._problem.expected_cost if self._problem else math.nan
-        so_far = SoFar(times, costs, now, self._direct, expected)
+        so_far = SoFar(self._times, self._costs, now, self._direct, expected)
         self.stopped = bool(self._stop.should_stop(so_far) == 1)  # NaN, though true, goes on.
         return self.stopped

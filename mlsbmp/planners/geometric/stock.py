@@ -155,8 +155,7 @@ class _StockPlanner(Planner):
         query.lap("search")
         stats = attached.stats
         query.absorb(replace(stats, iterations=stats.iterations * timed, exact_checks=0))
-        for step in stats.progress:
-            query.progress.append(step._replace(seconds=now - budget.began + step.seconds))
+        query.progress += stats.progress
         # It is offered at once, as the time may run out on the proof of a simplified one.
         if setup.haveExactSolutionPath() and not query.offer(path := _path_in(setup, query)):
             attached.graph.clear()  # Now, since simplifying may take all the time that is left.

@@ -1,24 +1,35 @@
-"""Recorded cost curves, and what stopping them at some time would have been worth."""
+"""Recorded cost curves, and what a live run that stopped them at some time would have paid."""
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.experiments.results import Results
 from mlsbmp.planners.core.stopping import next_question
 from mlsbmp.protocols import Array, SoFar, Stop
 from mlsbmp.selection.stopper import curve_features
 
 _FIXED_TIMES = 200
+# A run without a rule cannot record these. They are typical seconds for one question, and for the
+# route behind the expected cost on a map of up to a million cells.
+_ASKING, _ROUTING = 2e-5, 7e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The better paths of a run that went on until ``end``, before any shortening."""
+    """The better paths of a run that searched until ``end``, before any shortening.
+
+    Attributes:
+        finishing: The seconds of its shortening and its proof.
+        clearing: The rest of its return, for each second of search. Freeing a graph takes longer
+            the longer it has grown.
+        surviving: Says how much of an ``excess`` is left once the path has been shortened.
+    """
 
     problem: str
     scene: str
@@ -27,6 +38,9 @@ class Curve:
     end: float
     direct: float
     expected: float
+    finishing: float = 0.0
+    clearing: float = 0.0
+    surviving: Callable[[Array], Array] | None = None
 
     @functools.cached_property
     def questions(self) -> Array:
@@ -42,58 +56,77 @@ class Curve:
             yield SoFar(self.times[:known], self.costs[:known], now, self.direct, self.expected)
 
     @functools.cached_property
-    def features(self) -> list[list[float]]:
-        return [curve_features(view) for view in self._views()]
+    def features(self) -> Array:
+        """A row for each of the ``questions`` but the last."""
+        return np.array([curve_features(view) for view in self._views()])
 
     def stopped_by(self, rule: Stop) -> float:
-        """Return the seconds after which a rule would have ended the run."""
+        """Return the seconds after which a rule would have ended the search."""
         return next((view.now for view in self._views() if rule.should_stop(view)), self.end)
 
     def excess(self, at: Any) -> Array:
         """Return log(cost / final cost) at some times. Before any path, the first one counts."""
         known = np.maximum(np.searchsorted(self.times, at, "right") - 1, 0)
-        return np.log(self.costs[known] / self.costs[-1])
+        excess = np.log(self.costs[known] / self.costs[-1])
+        return self.surviving(excess) if self.surviving else excess
 
     def seconds(self, at: Any) -> Array:
-        """Return how long the run takes if stopped at some times: at least until it has a path."""
-        return np.clip(at, self.times[0], self.end)
+        """Return how long the whole call takes if it stops at some times, or at its first path."""
+        return np.clip(at, self.times[0], self.end) * (1 + self.clearing) + self.finishing
+
+    def seconds_with_rule(self, uses_expected: bool) -> Array:
+        """Return how long it takes if a rule stops it at each of the ``questions``."""
+        asking = _ASKING * np.arange(1, len(self.questions) + 1)
+        return self.seconds(self.questions) + asking + _ROUTING * uses_expected
 
     def utility(self, at: Any, trade: float) -> Array:
         """Return what stopping at some times is worth, if a second costs ``trade``."""
         return -self.excess(at) - trade * self.seconds(at)
+
+    def oracle(self, trade: float) -> float:
+        """Return the utility of stopping at the time that is best in hindsight."""
+        return float(self.utility(self.times, trade).max())
+
+
+def improvements(outcome: Outcome) -> tuple[Array, Array] | None:
+    """Return the times and the falling costs of a solved run's paths, if those costs are known."""
+    steps = np.array(outcome.stats.progress).reshape(-1, 4)
+    steps = steps[np.isfinite(steps[:, 3])]
+    if not (outcome.solved and len(steps) and steps[:, 3].min() > 0):
+        return None
+    return steps[:, 0].copy(), np.minimum.accumulate(steps[:, 3])
 
 
 def curves_of(results: Results, planner: str, budget: tuple) -> list[Curve]:
     """Return the curves of a planner's solved runs at one budget."""
     known, curves = {problem.name: problem for problem in results.problems()}, []
     for run in results.runs(planner, budget):
-        steps, problem = np.array(run.outcome.stats.progress), known[run.problem]
-        if run.outcome.solved and len(steps) and steps[-1, 3] > 0:
-            end = max(min(run.outcome.seconds, run.time_limit), steps[-1, 0])
-            times, costs = steps[:, 0].copy(), steps[:, 3].copy()
-            direct, expected = problem.direct or 0.0, problem.expected or math.nan
-            curves.append(Curve(run.problem, problem.scene, times, costs, end, direct, expected))
+        if not (steps := improvements(run.outcome)):
+            continue
+        problem, stages = known[run.problem], run.outcome.stats.stages
+        finishing = stages.get("shortcut", 0.0) + stages.get("proof", 0.0)
+        rest = run.outcome.seconds - finishing
+        end = max(min(rest, run.time_limit), steps[0][-1])
+        guides = problem.direct or 0.0, problem.expected or math.nan
+        returning = finishing, max(rest / end - 1, 0.0) if end else 0.0
+        curves.append(Curve(run.problem, problem.scene, *steps, end, *guides, *returning))
     return curves
 
 
-def fixed_times(curves: Sequence[Curve]) -> Array:
-    soonest, latest = min(c.times[0] for c in curves), max(c.end for c in curves)
-    return np.geomspace(soonest, latest, _FIXED_TIMES)
+class FixedTimes:
+    """What each of many fixed stopping times comes to on some curves.
 
+    Attributes:
+        best: The seconds that have the highest mean utility.
+    """
 
-def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -> dict[str, Any]:
-    """Hold a rule's mean time and excess cost against the best fixed time for these very curves."""
-    times, seconds, excess = fixed_times(curves), np.mean(seconds), np.mean(excess)
-    spent, lost = np.mean([[c.seconds(times), c.excess(times)] for c in curves], axis=0)
-    best = (lost + trade * spent).argmin()
-    fixed, learned = -lost[best] - trade * spent[best], -excess - trade * seconds
-    oracle = np.mean([c.utility(c.times, trade).max() for c in curves])
-    needed = spent[min(np.sum(lost > excess), len(spent) - 1)]  # By a fixed time, for that cost.
-    utility = {"best_fixed_time": float(fixed), "learned": float(learned), "oracle": float(oracle)}
-    return {
-        "best_fixed_seconds": float(times[best]),
-        "utility": utility,
-        "gap_closed": float((learned - fixed) / (oracle - fixed)) if oracle > fixed else None,
-        "mean_seconds": float(seconds),
-        "time_saved_at_equal_cost": float(1 - seconds / needed),
-    }
+    def __init__(self, curves: Sequence[Curve], trade: float) -> None:
+        soonest, latest = min(c.times[0] for c in curves), max(c.end for c in curves)
+        times = np.geomspace(max(soonest, 1e-6), max(latest, 1e-6), _FIXED_TIMES)
+        pairs = ([curve.seconds(times), curve.excess(times)] for curve in curves)
+        self._spent, self._lost = np.mean([*pairs], axis=0)
+        self.best = float(times[(self._lost + trade * self._spent).argmin()])
+
+    def seconds_for(self, excess: float) -> float:
+        """Return the mean seconds that a fixed time takes to come down to a mean excess."""
+        return float(self._spent[min(np.sum(self._lost > excess), _FIXED_TIMES - 1)])

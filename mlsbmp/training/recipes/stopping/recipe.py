@@ -1,12 +1,7 @@
-"""The recipe for ``stopping``: a ``Stopper``, fitted to recorded cost curves by policy iteration.
-
-What going on is worth depends on when the rule will stop later. So trees are fitted, several times
-over, to whether going on gained under the last rule; each case weighs as much as it gained or lost.
-The rule that labels a curve was fitted without that curve's scene: else it would have foresight,
-and going on would look too good.
-"""
+"""The recipe for ``stopping``: a learned rule, or the best fixed time if that does as well."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,15 +9,20 @@ import numpy as np
 from mlsbmp._support.values import non_negative
 from mlsbmp.errors import InputError
 from mlsbmp.experiments.results import Results
+from mlsbmp.experiments.scores import mean_by_scene
 from mlsbmp.protocols import Array
-from mlsbmp.selection.forest import arrays_of
-from mlsbmp.selection.stopper import UNEXPECTED, Stopper
+from mlsbmp.selection.stopper import FROM_CURVE, WIDTHS, WITH_EXPECTED, Stopper
 from mlsbmp.training import recorded
 from mlsbmp.training.recipe import Recipe, TrainingRun
-from mlsbmp.training.recipes.stopping.curves import Curve, compared, curves_of
+from mlsbmp.training.recipes.stopping.curves import Curve, FixedTimes, curves_of
+from mlsbmp.training.recipes.stopping.policy import answers, fitted_weights
+from mlsbmp.training.recipes.stopping.shortening import Shortening
 
-_ROUNDS, _FOLDS, _TREES, _LEAF = 4, 4, 32, 50
-_MOST_CURVES = 5000
+_FOLDS, _MOST_CURVES = 4, 5000
+_UNKNOWN_SHORTENING = (
+    "not allowed for, so the rule may wait too long; add shorter time limits to the experiment, "
+    "whose runs show how much of the progress is left after shortening"
+)
 
 
 class StopperRecipe(Recipe):
@@ -45,75 +45,95 @@ class StopperRecipe(Recipe):
         if len(curves) > _MOST_CURVES:
             kept = np.random.default_rng(self.seed).permutation(len(curves))[:_MOST_CURVES]
             curves = [curves[k] for k in kept]
-        gains, stops = _iterated(curves, trade, self.seed)
-        forest = _forest(curves, gains, self.seed, also_unexpected=True)
-        values = np.concatenate([tree.tree_.value.ravel() for tree in forest.estimators_])
-        at = [curve.questions[stop.argmax()] for curve, stop in zip(curves, stops, strict=True)]
-        excess = list(map(Curve.excess, curves, at))
-        report = {"curves": len(curves), "held_out": compared(curves, at, excess, trade)}
-        arrays = arrays_of(forest, "gain") | {"gain.values": values}
-        return Stopper(arrays, {"trade": trade, "planner": name, "report": report})
+        report: dict[str, Any] = {"curves": len(curves)}
+        if surviving := (shortening := Shortening(results, name)).surviving():
+            curves = [replace(curve, surviving=surviving) for curve in curves]
+        if shortening.happens:
+            report["shortening"] = "allowed for" if surviving else _UNKNOWN_SHORTENING
+
+        paid = _held_out(curves, trade, self.seed)
+        kinds = [min(paid, key=lambda kind: np.mean(paid[kind] @ [trade, 1.0]))]
+        report["held_out"] = figures = compared(curves, *paid[kinds[0]].T, trade)
+        details = {"trade": trade, "planner": name, "report": report}
+        fixed = f"the best fixed time, {1e3 * figures['best_fixed_seconds']:.3g} ms"
+        if figures["gain_interval"][0] <= 0:
+            report["verdict"] = (
+                f"on held-out scenes, a learned rule was not clearly better than {fixed}, so it "
+                "always stops at that time"
+            )
+            return Stopper.fixed(figures["best_fixed_seconds"], details)
+        report["verdict"] = f"on held-out scenes, the learned rule was clearly better than {fixed}"
+        # A rule from our maps may be attached to a user's checker, which has no expected cost.
+        kinds = sorted({FROM_CURVE, *kinds})
+        return Stopper({kind: _weights(curves, trade, kind) for kind in kinds}, details)
 
 
-def _iterated(curves: list[Curve], trade: float, seed: int) -> tuple[list[Array], list[np.ndarray]]:
-    """Return, for each curve's questions, what going on gains and whether the last rule stops."""
-    utilities = [curve.utility(curve.questions, trade) for curve in curves]
-    stops = [np.append(np.maximum.accumulate(u[::-1])[::-1][1:] <= u[:-1], True) for u in utilities]
+def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -> dict[str, Any]:
+    """Hold what a rule paid on each curve against the best fixed time for these very curves."""
+    times, learned = FixedTimes(curves, trade), -np.array(excess) - trade * np.array(seconds)
+    fixed = np.array([curve.utility(times.best, trade) for curve in curves])
+    oracle = np.mean([curve.oracle(trade) for curve in curves])
+    gain, *interval = mean_by_scene(learned - fixed, [curve.scene for curve in curves])
+    utility = {"best_fixed_time": fixed.mean(), "learned": learned.mean(), "oracle": oracle}
+    gap = float(oracle - fixed.mean())
+    return {
+        "best_fixed_seconds": times.best,
+        "utility": {key: float(value) for key, value in utility.items()},
+        "gain": gain,
+        "gain_interval": interval,
+        "gap_closed": gain / gap if gap > 0 else None,
+        "mean_seconds": float(np.mean(seconds)),
+        "time_saved_at_equal_cost": float(
+            1 - np.mean(seconds) / times.seconds_for(np.mean(excess))
+        ),
+    }
+
+
+def _held_out(curves: list[Curve], trade: float, seed: int) -> dict[str, Array]:
+    """Return, for each kind of weights, each curve's seconds and excess under others' scenes' rule.
+
+    A curve without an expected cost is stopped by the weights that need none.
+    """
     groups = [curve.scene for curve in curves], [curve.problem for curve in curves]
-    gains = list(map(_gains, utilities, stops))  # Those of hindsight.
-    for turn in range(_ROUNDS):
-        for learn, test in recorded.folds(*groups, _FOLDS, seed):
-            forest = _forest([curves[k] for k in learn], [gains[k] for k in learn], seed)
-            said = forest.predict([row for k in test for row in curves[k].features]) <= 0
-            ends = np.cumsum([len(curves[k].features) for k in test])[:-1]
-            for k, answers in zip(test, np.split(said, ends), strict=True):
-                stops[k] = np.append(answers, True)
-        kept = 0.5 if turn else 0.0  # Else the rule swings between stopping early and late.
-        pairs = zip(gains, map(_gains, utilities, stops), strict=True)
-        gains = [kept * old + (1 - kept) * new for old, new in pairs]
-    return gains, stops
+    folds, paid = [*recorded.folds(*groups, _FOLDS, seed)], np.empty((len(curves), 2))
+    by_kind = {}
+    for kind in WIDTHS:
+        if sum(_suits(curve, kind) for curve in curves) < recorded.LEAST:
+            continue
+        for learn, test in folds:
+            if any(_suits(curves[k], kind) for k in learn):
+                weights = _weights([curves[k] for k in learn], trade, kind)
+                for k in (k for k in test if _suits(curves[k], kind)):
+                    curve, at = curves[k], answers(curves[k], weights).argmax()
+                    seconds = curve.seconds_with_rule(kind == WITH_EXPECTED)[at]
+                    paid[k] = seconds, curve.excess(curve.questions[at])
+        by_kind[kind] = paid.copy()
+    return by_kind
+
+
+def _suits(curve: Curve, kind: str) -> bool:
+    return kind == FROM_CURVE or curve.expected > 0
+
+
+def _weights(curves: Sequence[Curve], trade: float, kind: str) -> Array:
+    return fitted_weights([curve for curve in curves if _suits(curve, kind)], trade, WIDTHS[kind])
 
 
 def _curves(results: Results, names: Any) -> tuple[str, list[Curve]]:
     """Return the one planner that has gone on improving its paths, with their curves."""
     found = {}
     for name, options in recorded.chosen(results, names).items():
-        if not {"stop", "target_cost"} & {*options} and options["planner"] != "default":
+        if not {"stop", "target_cost"} & {*options} and options.get("planner") != "default":
             curves = curves_of(results, name, recorded.longest_budget(results, [name]))
-            if len(curves := [curve for curve in curves if curve.features]) >= recorded.LEAST:
+            curves = [curve for curve in curves if curve.end > curve.times[0]]
+            if len(curves) >= recorded.LEAST and any(len(curve.times) > 1 for curve in curves):
                 found[name] = curves
     if len(found) > 1:
         raise InputError(f"a rule is for one planner; name one of: {', '.join(found)}")
     if not found:
         raise InputError(
             f"{results.folder}: stopping needs {recorded.LEAST} solved runs of an optimal planner, "
-            "such as rrtstar, that was named, and had neither a stop nor a target_cost"
+            "such as rrtstar, that was named, improved its paths, and had neither a stop nor a "
+            "target_cost"
         )
     return found.popitem()
-
-
-def _gains(utility: Array, stops: np.ndarray) -> Array:
-    """Return, for each question but the last, what going on until the next stop adds."""
-    places = np.flatnonzero(stops)
-    return utility[places[np.searchsorted(places, np.arange(1, len(utility)))]] - utility[:-1]
-
-
-def _forest(
-    curves: Sequence[Curve], gains: Sequence[Array], seed: int, also_unexpected: bool = False
-) -> Any:
-    """Return trees that say whether going on gains.
-
-    With ``also_unexpected`` they also learn each case without its expected cost, since a rule that
-    was trained on our maps may be attached to a user's checker, where there is none.
-    """
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    x, y = np.array([row for curve in curves for row in curve.features]), np.concatenate(gains)
-    leaf = max(min(_LEAF, len(x) // 20), len(x) // 800, 1)
-    if also_unexpected:
-        blind = x[known := x[:, -2] != UNEXPECTED[0]]
-        blind[:, -2:] = UNEXPECTED
-        x, y = np.vstack([x, blind]), np.append(y, y[known])
-    settings = {"min_samples_leaf": leaf, "max_features": 0.6, "random_state": seed % 2**32}
-    forest = ExtraTreesRegressor(_TREES, **settings)
-    return forest.fit(x, np.sign(y), np.abs(y) + 1e-9)
