@@ -61,8 +61,8 @@ def command(
             planners = {key: {**plain[name], "stop": stop} for key, stop in stops.items()}
             problems = {curve.problem: sets[part][curve.problem] for curve in curves}
             live = runner.results(Experiment(problems, planners, [seed], limit), f"{part}-live")
-            runs = [{run.problem: run.outcome for run in live.runs(key)} for key in stops]
-            rows[f"{part}, {label}"] = _row(curves, *runs, rule, fixed.not_before)
+            ruled, timed = ({run.problem: run.outcome for run in live.runs(key)} for key in stops)
+            rows[f"{part}, {label}"] = _row(curves, ruled, timed, rule, fixed.not_before)
     return {"variants": dict(sorted(rows.items(), key=lambda row: row[0].split(",")[0]))}
 
 

@@ -29,7 +29,7 @@ def fitted_weights(curves: Sequence[Curve], trade: float, width: int) -> Array:
     utilities = [-c.excess(c.questions) - trade * c.seconds_with_rule(False) for c in curves]
     in_hindsight = [np.maximum.accumulate(u[::-1])[::-1] <= u for u in utilities]
     gains = np.concatenate([*map(_gains, utilities, in_hindsight)])
-    model = LogisticRegression(C=len(curves) / _PENALTY, solver="newton-cholesky", warm_start=True)
+    model = LogisticRegression(C=len(curves) / _PENALTY, solver="newton-cholesky")
     for turn in range(_ROUNDS):
         stakes = np.append(np.abs(gains) / np.abs(gains).sum(), [1e-6, 1e-6])
         model.fit(x, np.append(gains > 0, [True, False]), stakes)

@@ -52,8 +52,9 @@ class StopperRecipe(Recipe):
             report["shortening"] = "allowed for" if surviving else _UNKNOWN_SHORTENING
 
         paid = _held_out(curves, trade, self.seed)
-        kinds = [min(paid, key=lambda kind: np.mean(paid[kind] @ [trade, 1.0]))]
-        report["held_out"] = figures = compared(curves, *paid[kinds[0]].T, trade)
+        best = min(paid, key=lambda kind: np.mean(paid[kind] @ [trade, 1.0]))
+        seconds, excess = paid[best].T
+        report["held_out"] = figures = compared(curves, seconds, excess, trade)
         details = {"trade": trade, "planner": name, "report": report}
         fixed = f"the best fixed time, {1e3 * figures['best_fixed_seconds']:.3g} ms"
         if figures["gain_interval"][0] <= 0:
@@ -64,7 +65,7 @@ class StopperRecipe(Recipe):
             return Stopper.fixed(figures["best_fixed_seconds"], details)
         report["verdict"] = f"on held-out scenes, the learned rule was clearly better than {fixed}"
         # A rule from our maps may be attached to a user's checker, which has no expected cost.
-        kinds = sorted({FROM_CURVE, *kinds})
+        kinds = sorted({FROM_CURVE, best})
         return Stopper({kind: _weights(curves, trade, kind) for kind in kinds}, details)
 
 
@@ -90,7 +91,7 @@ def compared(curves: Sequence[Curve], seconds: Any, excess: Any, trade: float) -
 
 
 def _held_out(curves: list[Curve], trade: float, seed: int) -> dict[str, Array]:
-    """Return, for each kind of weights, each curve's seconds and excess under others' scenes' rule.
+    """Return, for each kind of weights, each curve's seconds and excess when it is held out.
 
     A curve without an expected cost is stopped by the weights that need none.
     """
