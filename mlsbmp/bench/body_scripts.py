@@ -5,7 +5,7 @@ Lengths are in metres. Each scene is 10 m long, and a query leads from one end o
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from trimesh import creation
 
 from mlsbmp.bench.scripts import CountingChecker, ScriptQuery
+from mlsbmp.bridge.spaces import OmplSpace
 from mlsbmp.protocols import Array
 
 _CUBE, _SQUARE = np.array([[-5.0, 5.0]] * 3), np.array([[-5.0, 5.0]] * 2)
@@ -88,29 +89,37 @@ class RandomScene:
     seed: tuple[int, ...]
 
     def __call__(self) -> tuple[Array, Array]:
-        rng = np.random.default_rng([*self.seed, *self.family.encode()])
-        return _ell(), FAMILIES[self.family](rng)
+        size, obstacles = FAMILIES[self.family]
+        return size * _ell(), obstacles(np.random.default_rng([*self.seed, *self.family.encode()]))
 
 
-def _random_wall(rng: np.random.Generator, x: float = 0.0, least: float = 1.8) -> Array:
-    sides = rng.uniform(least, least + 1.4, 2)
-    low = rng.uniform(-4.5, 4.5 - sides)
-    (left, bottom), (right, top) = low, low + sides
-    return _wall(rng.uniform(0.2, 0.8), (left, right), (bottom, top)) + np.array([x, 0, 0])
+def _walls(
+    rng: np.random.Generator, places: Sequence[float], sides: tuple[float, float], thickness: float
+) -> Array:
+    """Return walls at some values of x, each with a window whose sides are in a range."""
+    walls = []
+    for x in places:
+        window = rng.uniform(*sides, 2)
+        (left, bottom), (right, top) = (low := rng.uniform(-4.5, 4.5 - window)), low + window
+        walls.append(_wall(thickness, (left, right), (bottom, top)) + np.array([x, 0, 0]))
+    return np.vstack(walls)
 
 
 def _shelves(rng: np.random.Generator) -> Array:
     """Return boards at both ends of the scene, so that a body starts and ends between two."""
-    heights = np.arange(-6, 6, rng.uniform(1.1, 2.2))
+    heights = np.arange(-6, 6, rng.uniform(1.0, 1.8))
     return _boxes(*([(x, -_FAR, z), (x + 5, _FAR, z + 0.2)] for x in (-7, 2) for z in heights))
 
 
-FAMILIES: dict[str, Callable[[np.random.Generator], Array]] = {
-    "rocks": lambda rng: _rocks(rng, rng.integers(40, 160)),
-    "window": _random_wall,
-    "two-walls": lambda rng: np.vstack([_random_wall(rng, x, 2.4) for x in (-1.5, 1.5)]),
-    "shelves": _shelves,
+FAMILIES: dict[str, tuple[float, Callable[[np.random.Generator], Array]]] = {
+    "rocks": (1.0, lambda rng: _rocks(rng, int(rng.integers(60, 180)))),
+    "window": (1.0, lambda rng: _walls(rng, [0], (1.8, 3.0), 0.4)),
+    "shelves": (1.0, _shelves),
+    "tunnel": (1.0, lambda rng: _walls(rng, [0], (2.0, 2.8), 4.0)),
+    "rooms": (0.2, lambda rng: _walls(rng, [-2, 0, 2], (1.8, 3.0), 0.2)),
+    "hole": (0.2, lambda rng: _walls(rng, [0], (0.7, 1.2), 0.2)),
 }
+"""The size of the L, as a share of 2 m, and what draws the obstacles."""
 
 
 @functools.cache
@@ -199,27 +208,34 @@ SCENES: dict[str, tuple[Callable[[], CountingChecker], Array]] = {
 """Each scene's checker and bounds. Those with three rows of bounds are in SE3."""
 
 
-def _queries(new_checker: Any, bounds: Array, rng: np.random.Generator) -> Iterator[ScriptQuery]:
-    """Yield random queries from one end of a scene to the other, which no direct motion solves."""
-    while True:
-        ends = rng.uniform(bounds[:, 0], bounds[:, 1], (2, len(bounds)))
-        ends[:, 0] = rng.uniform(*_ENDS, 2) * (-1, 1)
-        if len(bounds) == 3:
-            ends = np.hstack([ends, Rotation.from_quat(rng.normal(size=(2, 4))).as_quat()])
-        if (query := ScriptQuery(new_checker, bounds, ends)).needs_a_detour():
-            yield query
+def _ends(bounds: Array, rng: np.random.Generator) -> Array:
+    """Return a random start and goal, at opposite ends of a scene."""
+    ends = rng.uniform(bounds[:, 0], bounds[:, 1], (2, len(bounds)))
+    ends[:, 0] = rng.uniform(*_ENDS, 2) * (-1, 1)
+    if len(bounds) == 3:
+        ends = np.hstack([ends, Rotation.from_quat(rng.normal(size=(2, 4))).as_quat()])
+    return ends
 
 
 def body_queries(scene: str, count: int, seed: int = 0) -> dict[str, ScriptQuery]:
-    """Return random queries across one of the ``SCENES``."""
-    queries = _queries(*SCENES[scene], np.random.default_rng([seed, *scene.encode()]))
-    return {f"{scene}/{k}": next(queries) for k in range(count)}
+    """Return random queries across one of the ``SCENES``, which no direct motion solves."""
+    (new_checker, bounds), rng = SCENES[scene], np.random.default_rng([seed, *scene.encode()])
+    drawn = (ScriptQuery(new_checker, bounds, _ends(bounds, rng)) for _ in itertools.count())
+    usable = filter(ScriptQuery.needs_a_detour, drawn)
+    return {f"{scene}/{k}": next(usable) for k in range(count)}
 
 
 def random_body_queries(count: int, seed: int) -> dict[str, ScriptQuery]:
-    """Return ``count`` queries for each of the ``FAMILIES``, each in a scene of its own."""
-    found, rng = {}, np.random.default_rng(seed)
+    """Return ``count`` such queries for each of the ``FAMILIES``, each in a scene of its own."""
+    found, rng = dict[str, ScriptQuery](), np.random.default_rng(seed)
     for k, family in itertools.product(range(count), FAMILIES):
         new_checker = functools.partial(FclBody, RandomScene(family, (seed, k)))
-        found[f"{family}/{seed}-{k}"] = next(_queries(new_checker, _CUBE, rng))
+        setup, checker = ScriptQuery(new_checker, _CUBE, _ends(_CUBE, rng)).script(None)
+        to_state = OmplSpace(setup.getSpaceInformation()).to_state
+        while (name := f"{family}/{seed}-{k}") not in found:
+            # Each end is drawn on its own, since two are seldom free at once between shelves.
+            drawn = ((_ends(_CUBE, rng)[end] for _ in itertools.count()) for end in (0, 1))
+            ends = [next(q for q in states if checker.is_valid(to_state(q))) for states in drawn]
+            if (query := ScriptQuery(new_checker, _CUBE, np.array(ends))).needs_a_detour():
+                found[name] = query
     return found

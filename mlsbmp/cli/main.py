@@ -47,6 +47,8 @@ _SUITES = {
     "lattice": "Learned heuristics on a car's lattice.",
     "loha": "LoHA* beside weighted A*.",
     "ensemble": "Choosing planners for each query.",
+    "selection": "Choosing planners within one kind of problem.",
+    "tuning": "Stock RRTConnect, tuned for a family of problems.",
     "stopping": "Learning when to stop.",
     "harness": "The cost of the experiment tool itself.",
 }

@@ -14,9 +14,11 @@ import numpy as np
 
 from mlsbmp._support.seeds import global_seeds
 from mlsbmp.experiments.identity import Inventory, described, fingerprint, is_told_by_fields
+from mlsbmp.geometry.space import Space
 from mlsbmp.models.file import digest
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
+from mlsbmp.verify.validator import Validator
 
 _STATES, _BORDERS, _HALVINGS, _MOTIONS, _UNSEEN = 128, 12, 8, 4, 8
 
@@ -57,27 +59,43 @@ def behaviour(problem: Problem, unseen: int = 0) -> str:
     """
     problem = problem.with_margin(0.0)
     space, validator = problem.space, problem.query_validator()
-    states = [problem.start, *space.sample(_STATES, np.random.default_rng(0))]
     with global_seeds(0):  # For a checker that draws random numbers.
-        answers = [_passes(validator.state_fault, state) for state in states]
-        free = list(itertools.compress(states, answers))
-        blocked = [state for state, passes in zip(states, answers, strict=True) if not passes]
-        # Closing in on the obstacles' borders shows a move that is too small for the states above.
-        for inside, outside in itertools.islice(zip(blocked, free, strict=False), _BORDERS):
-            for _ in range(_HALVINGS):
-                middle = space.clipped((inside + outside)[None] / 2)[0]
-                answers.append(_passes(validator.state_fault, middle))
-                inside, outside = (inside, middle) if answers[-1] else (middle, outside)
-        if getattr(validator, "resolution", None) is None:  # A motion is more than its states.
-            motions = itertools.islice(itertools.pairwise(free), _MOTIONS)
-            answers += [_passes(validator.fault, np.array(motion)) for motion in motions]
+        answers, blocked = _answers(space, validator)
+        answers.append(_passes(validator.state_fault, problem.start))
         for state in space.sample(unseen, np.random.default_rng()):
             _passes(validator.state_fault, state)
         for state in (*blocked[:1], problem.start):  # So that any record of the last call is alike.
             _passes(problem.query_validator().state_fault, state)
     query: list = getattr(problem, "query_numbers", list)()
-    distances = [f"{space.distance(problem.start, state):.6g}" for state in states[1:4]]
+    others = space.sample(3, np.random.default_rng(0))
+    distances = [f"{space.distance(problem.start, state):.6g}" for state in others]
     return digest(answers, distances, described([problem.start, space.bounds, query]))
+
+
+def obstacles(problem: Problem) -> str:
+    """Return a fingerprint of a black box's answers, which all queries in its scene share."""
+    problem = problem.with_margin(0.0)
+    with global_seeds(0):
+        answers, _ = _answers(problem.space, problem.query_validator())
+    return digest(answers, problem.space.description())
+
+
+def _answers(space: Space, validator: Validator) -> tuple[list[bool], list[Array]]:
+    """Ask about some fixed states. Return the answers, and the states that are blocked."""
+    states = space.sample(_STATES, np.random.default_rng(0))
+    answers = [_passes(validator.state_fault, state) for state in states]
+    free = list(itertools.compress(states, answers))
+    blocked = [state for state, passes in zip(states, answers, strict=True) if not passes]
+    # Closing in on the obstacles' borders shows a move that is too small for the states above.
+    for inside, outside in itertools.islice(zip(blocked, free, strict=False), _BORDERS):
+        for _ in range(_HALVINGS):
+            middle = space.clipped((inside + outside)[None] / 2)[0]
+            answers.append(_passes(validator.state_fault, middle))
+            inside, outside = (inside, middle) if answers[-1] else (middle, outside)
+    if getattr(validator, "resolution", None) is None:  # A motion is more than its states.
+        motions = itertools.islice(itertools.pairwise(free), _MOTIONS)
+        answers += [_passes(validator.fault, np.array(motion)) for motion in motions]
+    return answers, blocked
 
 
 def _passes(fault: Callable[[Array], Any], asked: Array) -> bool:

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.experiments.black_boxes import obstacles
 from mlsbmp.experiments.identity import fingerprint
-from mlsbmp.models.file import digest
 from mlsbmp.native.kernels import load
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.probing import probe
 from mlsbmp.problem.user_features import user_features
 
-_SCENE_STATES = 256
 _LONGEST = 10.0  # Seconds. With a checker so slow, a problem is not probed to the end.
 
 
@@ -35,12 +34,7 @@ def scene_of(name: str, problem: Problem) -> str:
     """
     if problem.scene is not None:
         return fingerprint(problem.scene)
-    with contextlib.suppress(Exception):  # A checker that fails does so in the runs, which say why.
-        validator, is_late = _prepared(problem).query_validator(), _deadline()
-        states = problem.space.sample(_SCENE_STATES, np.random.default_rng(0))
-        answers = [not validator.state_fault(state) for state in states if not is_late()]
-        return digest(problem.space.description(), answers)
-    return name
+    return name if problem.kinodynamic else obstacles(_prepared(problem))
 
 
 def with_user_features(stored: str, function: Callable[[Problem], Any], problem: Problem) -> str:
@@ -56,8 +50,8 @@ def _features(problem: Problem) -> dict[str, tuple[list[float], float]]:
     _prepared(problem).features()  # Any work of first use is not paid for again.
     fresh, began = problem.for_trial(0.0), perf_counter()
     features = {"problem": (np.ravel(fresh.features()).tolist(), perf_counter() - began)}
-    with contextlib.suppress(Exception):
-        if probed := probe(problem, should_stop=_deadline()):
+    with contextlib.suppress(Exception):  # A checker that fails does so in the runs, which say why.
+        if probed := probe(problem, should_stop=lambda: perf_counter() > began + _LONGEST):
             features["probe"] = probed.features.tolist(), probed.seconds
     return features
 
@@ -66,8 +60,3 @@ def _prepared(problem: Problem) -> Problem:
     load(*problem.kernels)
     problem.prepare()
     return problem
-
-
-def _deadline() -> Callable[[], bool]:
-    end = perf_counter() + _LONGEST
-    return lambda: perf_counter() > end

@@ -36,20 +36,21 @@ _QUERIES = 3  # On each map.
 _TRIES, _TIME_LIMIT = 200, 0.05
 
 
-def _first_path(planner: str, **options: Any) -> dict[str, Any]:
+def first_path(planner: str, **options: Any) -> dict[str, Any]:
+    """Return a planner's entry in an experiment, for runs that end with their first path."""
     return {"planner": planner, "target_cost": math.inf, "simplify": False, **options}
 
 
 POOL = {
-    "clearance-rrt": _first_path("clearance-rrt"),
-    "clearance-rrt, short steps": _first_path("clearance-rrt", parameters={"step": 0.03}),
-    "rrt-connect": _first_path("rrt-connect"),
-    "rrt-connect, short and wide": _first_path(
+    "clearance-rrt": first_path("clearance-rrt"),
+    "clearance-rrt, short steps": first_path("clearance-rrt", parameters={"step": 0.03}),
+    "rrt-connect": first_path("rrt-connect"),
+    "rrt-connect, short and wide": first_path(
         "rrt-connect", parameters={"step": 0.02, "local_share": 0.3}
     ),
-    "chomp": _first_path("chomp", fallback=False),
-    **{name: _first_path(name) for name in ("astar", "rrtstar", "neural-rrtstar")},
-    **{name: _first_path(name) for name in ("learned-informed-rrtstar", "ompl:RRTConnect")},
+    "chomp": first_path("chomp", fallback=False),
+    **{name: first_path(name) for name in ("astar", "rrtstar", "neural-rrtstar")},
+    **{name: first_path(name) for name in ("learned-informed-rrtstar", "ompl:RRTConnect")},
 }
 """The shipped selector's planners."""
 

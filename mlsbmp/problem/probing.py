@@ -1,4 +1,4 @@
-"""Features of any geometric problem, from about 300 checks of single states.
+"""Features of any geometric problem, from about 150 checks of single states.
 
 A few checks look along the line from start to goal and all over the space. Then a short run grows a
 tree from each end, as RRT does, but tests only a few states of each motion, so it finds no path. It
@@ -19,15 +19,15 @@ from mlsbmp.geometry.space import Space
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array, never
 
-WIDTH = 24
-"""How many features there are. The last is the logarithm of the seconds that a check takes."""
-
-_ON_LINE, _FROM_ROOT, _EXTENSIONS = 16, 8, 16
-_REACHES = 0.004 * 2.0 ** np.arange(7)  # Where an extension is tested, until a state is invalid.
+_ON_LINE, _FROM_ROOT, _EXTENSIONS = 12, 6, 8
+_REACHES = 0.005 * 3.0 ** np.arange(5)  # Where an extension is tested, until a state is invalid.
 
 
 class ProbedFeatures(NamedTuple):
-    """The ``WIDTH`` features of a problem, and the seconds that it took to find them."""
+    """A problem's features, and the seconds that it took to find them.
+
+    The last feature is the logarithm of the seconds that one check takes.
+    """
 
     features: Array
     seconds: float
@@ -62,7 +62,7 @@ def probe(
         line = _along_line(space, *ends, is_free)
         free_share = sum(map(is_free, targets)) / len(targets)
         trees, views = zip(*(_grown(space, end, targets, is_free) for end in ends), strict=True)
-        between = _between(space, *trees, is_free)
+        between = _between(space, trees[0], trees[1], is_free)
     except _OutOfTime:
         return None
     tight, loose = sorted(views, key=sum)
@@ -96,7 +96,7 @@ def _grown(
     extent, nodes, steps = space.extent or 1.0, [root], list[int]()
     points = space.embedded(targets)
     for k, target in enumerate(targets):
-        if k >= _FROM_ROOT and k % 4 == 0:  # Four at a time, which saves calls of numpy.
+        if k in range(_FROM_ROOT, len(targets), 4):  # Four at a time, which saves calls of numpy.
             nearest = _gaps(points, space.embedded(np.array(nodes))).argmin(axis=1)
         origin = root if k < _FROM_ROOT else nodes[nearest[k]]
         shares = np.minimum(_REACHES * extent / (space.distance(origin, target) or 1.0), 1.0)
@@ -106,7 +106,8 @@ def _grown(
     first, later = steps[:_FROM_ROOT], steps[_FROM_ROOT:]
     farthest = max(space.distance(root, node) for node in nodes) / extent
     view = [sum(first) / _FROM_ROOT, max(first), sum(later) / _EXTENSIONS]
-    view += [7 * (len(nodes) - 1) / len(steps), 7 * later.count(len(_REACHES)) / _EXTENSIONS]
+    most = len(_REACHES)  # The shares get the scale of the steps, since the views are added up.
+    view += [most * (len(nodes) - 1) / len(steps), most * later.count(most) / _EXTENSIONS]
     return np.array(nodes), [*view, math.log2(1 + farthest / _REACHES[0])]
 
 
@@ -122,4 +123,4 @@ def _between(space: Space, one: Array, other: Array, is_free: Callable) -> list[
     links = [(one[row], other[gaps[row].argmin()]) for row in rows]
     blocked = [sum(_blocked(space, *link, 6, is_free)) / 6 for link in links]
     gap, direct = space.distance(*links[0]), space.distance(one[0], other[0])
-    return [gap / (space.extent or 1.0), gap / (direct or 1.0), min(blocked), np.mean(blocked)]
+    return [gap / (space.extent or 1.0), gap / (direct or 1.0), min(blocked), sum(blocked) / 4]

@@ -11,7 +11,8 @@ from mlsbmp.selection.forest import Forest
 from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, Runtimes
 
 _MOST_SLICES = 12
-_ANY, _IMAGINED = 0.1, 0.01  # The weight that all training problems share; and the imagined ones.
+_SURPRISE = 1e-3  # No failure is taken to be less likely.
+_ANY, _IMAGINED = 0.1, 0.001  # The weight that all training problems share; and the imagined ones.
 
 
 @kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, OUT_ROW)
@@ -138,7 +139,8 @@ class RecordedRuns:
             yield Pick(self.single, left())
             return
         x, runtimes, barred = features(), self._runtimes, np.zeros(len(self.planners))
-        prior, unsolved, wait = self._prior(x), 1.0, self.probe_after
+        prior, wait = self._prior(x), self.probe_after
+        unsolved = np.ones(len(prior))  # Each problem's chance of all the failures so far.
         for turn in range(_MOST_SLICES + len(self.planners)):
             if wait == 0:
                 prior, wait = self._prior(x, probe()), None
@@ -147,7 +149,7 @@ class RecordedRuns:
             weights = prior * unsolved
             weights /= weights.sum()
             if wait and 2 * wait < seconds:  # The planner that most often makes probing needless.
-                planner, seconds = (weights @ runtimes.unsolved(wait) + barred).argmin(), wait
+                planner, seconds = int((weights @ runtimes.unsolved(wait) + barred).argmin()), wait
             else:
                 planner, best = runtimes.best_slice(weights, seconds, barred)
                 seconds = best if turn < _MOST_SLICES else seconds
@@ -155,5 +157,5 @@ class RecordedRuns:
                 barred[planner] = np.inf
                 continue
             yield Pick(name, seconds)
-            unsolved = unsolved * (runtimes.unsolved(seconds)[:, planner] + 1e-3)
+            unsolved *= runtimes.unsolved(seconds)[:, planner] + _SURPRISE
             wait = 0 if seconds == wait else None

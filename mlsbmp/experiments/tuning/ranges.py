@@ -78,7 +78,8 @@ def _usual(name: str, allowed: Parameter, extent: float) -> Range | None:
     if allowed.choices or allowed.kind is bool:
         return Range(choices=allowed.choices or (False, True))
     if allowed.kind is float and name in _LENGTHS and allowed.most > 1:
-        return Range(*(float(f"{share * extent:.3g}") for share in _LENGTHS[name]))
+        low, high = (float(f"{share * extent:.3g}") for share in _LENGTHS[name])
+        return Range(low, high)
     if allowed.kind is float and 0 <= allowed.least < allowed.most <= 1:
         least = float(allowed.least and max(allowed.least, min(_LEAST_STEP, allowed.most / 10)))
         return Range(least, max(min(float(allowed.most), _MOST_SHARE), least))
@@ -98,4 +99,5 @@ def _given(name: str, given: Any, allowed: Parameter | None) -> Range:
     whole = (
         allowed.kind is int if allowed and known else all(isinstance(v, Integral) for v in values)
     )
-    return Range(*map(int if whole else float, values))
+    low, high = map(int if whole else float, values)
+    return Range(low, high)

@@ -15,7 +15,6 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.experiments import generated, scores
 from mlsbmp.experiments.results import Results
-from mlsbmp.protocols import Array
 from mlsbmp.selection.recorded_runs import RecordedRuns
 from mlsbmp.selection.schedule import MOST_PLANNERS
 from mlsbmp.selection.selector import Selector
@@ -146,7 +145,7 @@ def _shares_solved(held_out: dict[int, RecordedRuns], problems: list[TimedProble
     """Return the shares that are solved within the time limit, and within a tenth of it."""
     longest, rows = max(p.limit for p in problems), {}
     for limit in (longest, longest / 10):
-        missed: list[Array] = [1.0 * (p.seconds > limit) for p in problems]
+        missed = [(p.seconds > limit).astype(float) for p in problems]
         ours = [np.mean(replayed(held_out[k], p, limit) <= limit) for k, p in enumerate(problems)]
         rows[f"solved within {limit:g} s"] = {
             "best_single": 1 - float(np.mean([m.mean(axis=0) for m in missed], axis=0).min()),
