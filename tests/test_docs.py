@@ -46,8 +46,9 @@ TRAINING_SHARES = {"05": 0.2, "10": 0.25, "12": 0.5, "15": 0.2}  # They still sa
 def test_examples(script, tmp_path):
     share = TRAINING_SHARES.get(script.name[:2])
     runner = [ROOT / "tests/helpers/short_training.py", str(share)] if share else []
+    arguments = ["8"] if script.name.startswith("13") else []  # Fewer problems.
     done = subprocess.run(
-        [sys.executable, *runner, script], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, *runner, script, *arguments], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     assert SAYS[script.name[:2]] in done.stdout

@@ -12,6 +12,7 @@ from mlsbmp.experiments import cells, plots
 from mlsbmp.experiments.comparison import against_best
 from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.experiments.summary import Summary
+from mlsbmp.experiments.tuning import record
 
 FILE = "report.html"
 
@@ -27,6 +28,7 @@ def write(results: StoredRuns, summaries: Sequence[Summary]) -> None:
         period=[f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}" for at in results.period],
         planners={name: json.dumps(planners[name], ensure_ascii=False) for name in planners},
         numbers={name: k for k, name in enumerate(planners)},
+        tuning=record.described(results.folder),
         imported=results.imported,
         machines=machines,
         facts=list(dict.fromkeys(fact for machine in machines for fact in machine)),

@@ -12,6 +12,7 @@ from mlsbmp.experiments.logs import writer
 from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.experiments.summary import Summary
 from mlsbmp.experiments.terminal import print_summaries
+from mlsbmp.experiments.tuning import record
 
 _Budget = tuple[float, int | None]
 
@@ -113,8 +114,10 @@ class Results(StoredRuns):
         return Contest(self._summary(budget)).figures()
 
     def show(self) -> None:
-        """Print the summary as a table."""
+        """Print the summary as a table, and what any tuning has found."""
         print_summaries(self._summaries(), self.imported)
+        for line in record.described(self.folder):
+            print(line)
 
     def export(self) -> None:
         """Write ``runs.csv``, ``progress.csv``, OMPL's logs and ``report.html`` into the folder."""

@@ -107,6 +107,8 @@ class Selector(Network):
     def runs_for(self, problem: Problem) -> RecordedRuns:
         """Return the training runs for a problem's kind, or raise a ``ModelError``."""
         if (kind := instance(problem, Problem, "problem").kind) not in self.runs_by_kind:
+            if (from_logs := self.runs_by_kind.get(Problem.kind)) and from_logs.width == 0:
+                return from_logs  # A log does not say what kind of problem it was.
             known = " and ".join(KINDS.get(other, other) for other in self.runs_by_kind)
             raise ModelError(
                 f"the selector knows {known}, but no "
@@ -117,7 +119,7 @@ class Selector(Network):
 
     def features_of(self, problem: Problem) -> Array:
         """Return what it sees of a problem without probing it: its features, and the user's."""
-        if (width := self.runs_by_kind[problem.kind].width) == 0:  # It has learned from logs alone.
+        if (width := self.runs_for(problem).width) == 0:  # It has learned from logs alone.
             return np.empty(0)
         x = problem.features()
         if problem.kind in self.details.get("with_user_features", ()):
@@ -146,7 +148,7 @@ class Selector(Network):
             should_stop: True once the time is up.
             timed: Whether the speed of the checks may count. If not, no clock decides the result.
         """
-        runs = self.runs_by_kind[problem.kind]
+        runs = self.runs_for(problem)
         if runs.probe_after is None or not (
             found := probing.probe(problem, validator, should_stop)
         ):

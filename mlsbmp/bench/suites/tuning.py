@@ -18,7 +18,7 @@ from mlsbmp.experiments import scores
 from mlsbmp.experiments.experiment import Experiment
 from mlsbmp.experiments.generated import first_path
 from mlsbmp.experiments.outcome import group_of
-from mlsbmp.experiments.tuning.stage import variant_name
+from mlsbmp.experiments.tuning.record import variant_name
 from mlsbmp.problem.base import Problem
 
 _STOCK = "stock"

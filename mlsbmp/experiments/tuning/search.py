@@ -48,6 +48,9 @@ class ParameterSearch:
         problems: Those to tune on.
         limit: The seconds of a run.
         run: Makes runs on those problems.
+
+    Attributes:
+        for_cost: Whether it is the cost that is minimised; None until the first runs have shown it.
     """
 
     def __init__(
@@ -56,8 +59,9 @@ class ParameterSearch:
         self._name, self._entry, self._limit, self._run = name, entry, limit, run
         self._worst = np.array([[_NO_PATH * (p.space.extent or 1.0)] for p in problems])
         self._seeds = math.ceil(_FEWEST_RUNS / len(problems))
-        stops = {"target_cost", "stop"} & entry.options.keys()
-        self.for_cost = entry.planner_for(problems[0]).optimal and not stops
+        planner, stops = entry.planner_for(problems[0]), {"target_cost", "stop"} & {*entry.options}
+        improves = planner.optimal or "stop" in planner.roles
+        self.for_cost: bool | None = True if improves and not stops else None
 
     def variants(self, ranges: Mapping[str, Range], trials: int) -> list[dict[str, Any]]:
         """Return the best parameters, and then any that are better on some of the problems."""
@@ -103,6 +107,9 @@ class ParameterSearch:
         """Run some settings, and return their (problems, seeds) times or costs."""
         entries = {label: with_parameters(self._entry, tried[label]) for label in tried}
         found, losses = self._run(entries, [_FIRST_SEED + seed for seed in seeds]), {}
+        if self.for_cost is None:  # A user's planner may go on improving without saying so.
+            ended = [o.seconds for outcomes in found.values() for o in outcomes if o.solved]
+            self.for_cost = bool(ended) and min(ended) > 0.9 * self._limit and len(ended) > 2
         for label, outcomes in found.items():
             if self.for_cost:
                 costs = np.reshape([o.cost for o in outcomes], (-1, len(seeds)))

@@ -20,11 +20,6 @@ from mlsbmp.problem.base import Problem
 MOST_TRIALS = 10_000
 
 
-def variant_name(planner: str, place: int) -> str:
-    """Return the name of a planner with its best parameters, at place 0, or with further ones."""
-    return f"{planner} tuned" + f" {place + 1}" * bool(place)
-
-
 @dataclass(frozen=True)
 class Tuning:
     """What an experiment is asked to tune.
@@ -60,7 +55,9 @@ class Tuning:
         for name in asked:
             with located(f"planner {name!r}"):
                 ranges[name] = ranges_of(asked[name], planners[name], problems.values())
-                if taken := {variant_name(name, k) for k in range(MOST_VARIANTS)} & {*planners}:
+                if taken := {record.variant_name(name, k) for k in range(MOST_VARIANTS)} & {
+                    *planners
+                }:
                     raise InputError(f"tuning it needs the name {min(taken)!r}; rename that one")
                 require_optuna()
         return cls(asked, ranges, trials, share) if asked else None
@@ -111,5 +108,5 @@ class Tuning:
                     "trials; use a new folder, or else give yours a new name"
                 )
             for place, values in enumerate(kept["planners"][name]["variants"]):
-                variants[variant_name(name, place)] = with_parameters(planners[name], values)
+                variants[record.variant_name(name, place)] = with_parameters(planners[name], values)
         return {name: problems[name] for name in problems if name not in used}, variants
