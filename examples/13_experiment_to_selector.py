@@ -4,6 +4,7 @@ A ladder is carried across yards of two sorts. An argument sets how many there a
 Tuning needs Optuna: pip install ".[tune]".
 """
 
+import functools
 import math
 import sys
 
@@ -11,6 +12,8 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 from ompl import util as ou
+
+import mlsbmp
 
 ou.setLogLevel(ou.LOG_ERROR)
 RUNGS = np.linspace(-1.0, 1.0, 9)[:, None]  # Metres from the ladder's middle.

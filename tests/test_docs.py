@@ -31,7 +31,7 @@ SAYS = {
     "10": "rogue: solved",
     "11": "snake: solved",
     "12": "own system: solved",
-    "13": "ensemble: solved by",
+    "13": "wide/1001: solved by",
     "14": "learned-astar: solved",
     "15": "learned: solved",
     "16": "stroll: solved",
