@@ -64,6 +64,13 @@ def test_a_rule_that_never_stops_leaves_the_budget_in_charge(planner, answer):
     assert plan(walled(), planner, 0.05, stop=rule).status in ("solved", "timeout")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_aorrtc_returns_the_cost_that_the_rule_was_content_with(seed):
+    rule = Rule(lambda so_far: True)
+    result = plan(walled(), "ompl:AORRTC", 100, seed, stop=rule, simplify=False)
+    assert result.cost == pytest.approx(rule.asked[0].costs[-1])
+
+
 def test_a_rule_may_spare_itself_the_early_questions_and_the_route():
     rule = Rule(lambda so_far: True)
     rule.not_before, rule.uses_expected = 0.02, False
@@ -110,15 +117,15 @@ def test_a_rule_stops_a_vehicles_planner():
 @pytest.mark.parametrize("planner", [og.RRTstar, og.BITstar, og.AORRTC, mlsbmp.planners.RRTstar])
 def test_attached_to_a_users_script_also_after_clearing(planner):
     script = Script(planner=planner)
-    attached = attach(script.setup, stop=(rule := Rule(lambda so_far: len(so_far.costs) > 1)))
+    attached = attach(script.setup, stop=(rule := Rule(lambda so_far: len(rule.asked) > 1)))
     for _ in range(2):
         script.setup.clear()
         rule.asked.clear()
         script.setup.solve(100.0)
-        script.assert_valid()
         last = rule.asked[-1]
-        assert (len(last.costs) > 1, attached.stats.seconds < 50) == (True, True)
+        assert (len(rule.asked) == 2, attached.stats.seconds < 50) == (True, True)
         assert script.setup.getSolutionPath().length() <= last.costs[-1] + 1e-9
+        script.assert_valid()  # This simplifies, which can lengthen a path.
         assert (last.direct, math.isnan(last.expected)) == (
             pytest.approx(math.hypot(0.6, 0.3)),
             True,

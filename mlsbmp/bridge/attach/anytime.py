@@ -12,6 +12,8 @@ from mlsbmp.result import Improvement
 ANYTIME = (og.RRTstar, og.BITstar, og.AORRTC)
 """With their subclasses, the planners whose cost can be read from a termination condition."""
 
+_POLLS_TO_SIMPLIFY = 8  # By then OMPL's simplifier has made its first change.
+
 
 class Follower:
     """A termination condition that records each better path, and asks a rule about them.
@@ -38,20 +40,36 @@ class Follower:
         self._query.progress.clear()
         vars(self._query).pop("stop_rule", None)  # It remembers the paths too.
         self._best, self._polls, self.content = math.inf, 0, False
+        self._newest, self._found_at = math.inf, 0
 
     def __call__(self) -> bool:
         self._polls += 1
-        self.look()
+        self.look(running=True)
         if self._query.budget.spent() or self.is_short_enough:
             return True
         self.content = bool((rule := self._query.stop_rule) and rule())
         return self.content
 
-    def look(self) -> None:
+    def look(self, running: bool = False) -> None:
+        """Record the planner's cost, if it has fallen."""
         # Until its first path, AORRTC still has the cost of its last query.
         stale = isinstance(self._planner, og.AORRTC) and not self._definition.hasExactSolution()
         cost = math.inf if stale else self._planner.bestCost().value()
         self.is_short_enough = cost < math.inf and cost <= self.short_enough
-        if cost < self._best:
+        if cost < self._best and not (running and self._is_simplifying(cost)):
             self._best, seconds = cost, perf_counter() - self._query.budget.began
             self._query.progress.append(Improvement(seconds, self._polls, 0, cost))
+
+    def _is_simplifying(self, cost: float) -> bool:
+        """Say whether AORRTC is still at work on its newest path.
+
+        It simplifies each path in place, even once it has been told to stop. So the cost from
+        before that is not what stopping would return.
+        """
+        if not isinstance(self._planner, og.AORRTC):
+            return False
+        if cost != self._newest:
+            self._newest, self._found_at = cost, self._polls
+        if self._polls < self._found_at + _POLLS_TO_SIMPLIFY:
+            return True
+        return self._definition.getSolutionPath().length() < cost * (1 - 1e-9)
