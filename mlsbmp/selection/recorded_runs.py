@@ -8,9 +8,10 @@ import numpy as np
 from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
 from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import Forest
-from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, Runtimes
+from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, SWITCH, Runtimes
 
-_MOST_SLICES = 12
+_GROWTH = 0.25  # A slice has at least this share of all earlier ones, so there are few.
+_MOST_SPENT = 8  # If planners give up early, their slices add up to at most so many limits.
 _SURPRISE = 1e-3  # No failure is taken to be less likely.
 _ANY, _IMAGINED = 0.1, 0.001  # The weight that all training problems share; and the imagined ones.
 
@@ -141,21 +142,22 @@ class RecordedRuns:
         x, runtimes, barred = features(), self._runtimes, np.zeros(len(self.planners))
         prior, wait = self._prior(x), self.probe_after
         unsolved = np.ones(len(prior))  # Each problem's chance of all the failures so far.
-        for turn in range(_MOST_SLICES + len(self.planners)):
+        spent, most = 0.0, _MOST_SPENT * min(left(), self.horizon)
+        while spent < most and not barred.all():
             if wait == 0:
                 prior, wait = self._prior(x, probe()), None
-            if (seconds := left()) <= 0 or barred.all():
+            if (seconds := left()) <= (SWITCH if spent else 0.0):
                 return
             weights = prior * unsolved
             weights /= weights.sum()
             if wait and 2 * wait < seconds:  # The planner that most often makes probing needless.
                 planner, seconds = int((weights @ runtimes.unsolved(wait) + barred).argmin()), wait
             else:
-                planner, best = runtimes.best_slice(weights, seconds, barred)
-                seconds = best if turn < _MOST_SLICES else seconds
+                planner, seconds = runtimes.best_slice(weights, seconds, _GROWTH * spent, barred)
             if not suits(name := self.planners[planner]):
                 barred[planner] = np.inf
                 continue
             yield Pick(name, seconds)
+            spent += seconds
             unsolved *= runtimes.unsolved(seconds)[:, planner] + _SURPRISE
             wait = 0 if seconds == wait else None

@@ -23,6 +23,7 @@ SWITCH = 1e-4
 
 _FAILED = 4.0  # Having no path at the end is as bad as waiting so many more times as long.
 _BEYOND = 4.0  # Runs without a path are taken to need so many times the time that they had.
+_LEAST_GAIN = 0.02  # A planner is interrupted only if that saves this share of the loss.
 _MOST_PROBLEMS = 96  # One choice looks at no more than these.
 
 
@@ -123,12 +124,15 @@ class Runtimes:
         """Return the (problems, planners) chances of having no path after some seconds."""
         return self._unsolved[..., np.searchsorted(self.times, seconds, "right") - 1]
 
-    def best_slice(self, weights: Array, left: float, barred: Array) -> tuple[int, float]:
+    def best_slice(
+        self, weights: Array, left: float, least: float, barred: Array
+    ) -> tuple[int, float]:
         """Return a planner and its seconds, which are ``left`` if it should have them all.
 
         Args:
             weights: (problems,) which add up to 1.
             left: The seconds in which a path is wanted.
+            least: No slice is shorter.
             barred: (planners,) infinite for one that must not be chosen, and else 0.
         """
         seconds, count = min(left, self.horizon), len(barred)
@@ -140,6 +144,8 @@ class Runtimes:
         add_losses(*tables, weights, after, penalty, then, scratch, first)
         losses = (then.reshape(count, count, slices) + barred[:, None]).min(axis=1)
         losses += first.reshape(count, slices) + SWITCH
+        losses *= 1 + _LEAST_GAIN
+        losses[:, self.times[:slices] < least] = np.inf
         losses[:, 0] = then[:count, 0]  # After a slice of no time, each planner has all of it.
         planner, place = divmod(int((losses + barred[:, None]).argmin()), slices)
         return planner, float(self.times[place]) if place else left

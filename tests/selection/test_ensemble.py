@@ -66,6 +66,15 @@ def test_a_heavy_tail_is_cut_by_restarts():
     assert mean < 0.02
 
 
+def test_a_planner_that_is_only_ever_quick_never_gets_a_long_slice():
+    rng = np.random.default_rng(0)
+    quick = np.where(rng.random(200) < 0.2, rng.lognormal(-7, 1, 200), np.inf)
+    steady = rng.lognormal(-2.5, 0.8, 200)
+    picks, _ = schedule(np.column_stack([quick, np.where(steady < 0.3, steady, np.inf)]), 0.3)
+    assert sum(pick.seconds for pick in picks if pick.planner == "a") < 0.03
+    assert len(picks) < 8
+
+
 def test_a_planner_that_needs_its_time_is_not_interrupted():
     seconds = np.tile([0.7, np.inf], (20, 1))
     assert schedule(seconds, 1.0, seeds=2)[0] == [("a", 1.0)]

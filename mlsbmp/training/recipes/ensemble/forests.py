@@ -11,7 +11,7 @@ from mlsbmp.training.recipes.ensemble.examples import TimedProblem
 
 _TREES, _LEAF = 48, 6
 _FAILED = 3.0  # A failure counts as so many time limits, in what the trees are fitted to.
-_HARDNESS = 0.5  # How much it counts that a problem is hard for all planners alike.
+_HARDNESS = 0.1  # How much it counts that a problem is hard for all planners alike.
 
 
 def fitted(
