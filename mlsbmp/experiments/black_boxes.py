@@ -21,6 +21,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.verify.validator import Validator
 
 _STATES, _BORDERS, _HALVINGS, _MOTIONS, _UNSEEN = 128, 12, 8, 4, 8
+_ON_OBSTACLES = 256
 
 
 def is_black_box(problem: Any) -> bool:
@@ -75,9 +76,18 @@ def behaviour(problem: Problem, unseen: int = 0) -> str:
 def obstacles(problem: Problem) -> str:
     """Return a fingerprint of a black box's answers, which all queries in its scene share."""
     problem = problem.with_margin(0.0)
+    space, validator, rng = problem.space, problem.query_validator(), np.random.default_rng(1)
     with global_seeds(0):
-        answers, _ = _answers(problem.space, problem.query_validator())
-    return digest(answers, problem.space.description())
+        answers, blocked = _answers(space, validator)
+        # Uniform states miss a door in a thin wall. Steps between blocked ones stay in the wall.
+        for state in space.sample(_ON_OBSTACLES, rng):
+            if len(blocked) >= 3:
+                a, b, c = (blocked[k] for k in rng.integers(len(blocked), size=3))
+                stepped = space.clipped((a + rng.uniform(-1, 1) * (b - c))[None])[0]
+                state = stepped if np.isfinite(stepped).all() else state
+            answers.append(_passes(validator.state_fault, state))
+            blocked += [] if answers[-1] else [state]
+    return digest(answers, space.description())
 
 
 def _answers(space: Space, validator: Validator) -> tuple[list[bool], list[Array]]:

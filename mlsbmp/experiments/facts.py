@@ -40,7 +40,7 @@ def scene_of(name: str, problem: Problem) -> str:
 def with_user_features(stored: str, function: Callable[[Problem], Any], problem: Problem) -> str:
     """Return a problem's stored features, with a user's in place of any earlier ones."""
     known, began = json.loads(stored), perf_counter()
-    numbers = user_features(function, problem).tolist()
+    numbers = user_features(function, problem)
     known = known if isinstance(known, dict) else {"problem": [known, 0.0]}
     return json.dumps(known | {"user": [numbers, perf_counter() - began]})
 

@@ -24,7 +24,7 @@ class StoredProblem(NamedTuple):
         direct: The distance from start to goal, were there no obstacles.
         expected: An estimate of the least cost, by which stopping rules scale theirs.
         features: The numbers from which a selector predicts each planner's time.
-        user_features: Those from the experiment's ``features``, if it had that.
+        user_features: By name, those from the experiment's ``features``, if it had that.
         feature_seconds: How long both took to find.
         probe: The features from probing it, if that could be done.
         probe_seconds: How long that took.
@@ -36,7 +36,7 @@ class StoredProblem(NamedTuple):
     direct: float | None
     expected: float | None
     features: list[float] | None
-    user_features: list[float] | None = None
+    user_features: dict[str, float] | None = None
     feature_seconds: float = 0.0
     probe: list[float] | None = None
     probe_seconds: float = 0.0

@@ -8,7 +8,6 @@ import numpy as np
 from mlsbmp._support.values import reals
 from mlsbmp.errors import InputError, shown
 from mlsbmp.problem.base import Problem
-from mlsbmp.protocols import Array
 
 MOST = 1000
 _LARGEST = 1e30  # The trees compare in single precision.
@@ -21,12 +20,15 @@ def checked_function(given: Any) -> Callable[[Problem], Any] | None:
     return given
 
 
-def user_features(function: Callable[[Problem], Any], problem: Problem) -> Array:
-    """Call a function that returns a number, several, or a mapping from names to numbers."""
+def user_features(function: Callable[[Problem], Any], problem: Problem) -> dict[str, float]:
+    """Call a function that returns a number, several, or a mapping from names to numbers.
+
+    Returns:
+        The numbers in the order of their names. Those without names go by their places.
+    """
     found = function(problem)
-    if isinstance(found, Mapping):
-        found = [found[key] for key in sorted(found, key=str)]
-    x = np.ravel(reals(found, "the features"))
-    if not (0 < len(x) <= MOST and (np.abs(x) < _LARGEST).all()):
+    names = sorted(found, key=str) if isinstance(found, Mapping) else None
+    x = np.ravel(reals(found if names is None else [found[key] for key in names], "the features"))
+    if not (0 < len(x) <= MOST and (np.abs(x) < _LARGEST).all() and len(x) == len(names or x)):
         raise InputError(f"the features must be 1 to {MOST:,} finite numbers, got {shown(found)}")
-    return x
+    return dict(zip(map(str, names or range(len(x))), x.tolist(), strict=True))

@@ -122,13 +122,15 @@ class Selector(Network):
         if (width := self.runs_for(problem).width) == 0:  # It has learned from logs alone.
             return np.empty(0)
         x = problem.features()
-        if problem.kind in self.details.get("with_user_features", ()):
+        if names := self.details.get("user_features", {}).get(problem.kind):
             if self.features is None:
                 raise ModelError(
                     "the selector has learned from features of yours, whose code its file does "
                     "not hold: give selector.using(features=...)"
                 )
-            x = np.concatenate([x, user_features(self.features, problem)])
+            if [*(found := user_features(self.features, problem))] != names:
+                raise ModelError(f"the selector has learned your features {names}, not {[*found]}")
+            x = np.concatenate([x, [*found.values()]])
         if width not in (None, len(x)):
             raise ModelError(f"the selector has learned from {width} features, and got {len(x)}")
         return x

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from ompl import geometric as og
 
 import mlsbmp
 from mlsbmp import Experiment, InputError, Problem, Results
@@ -76,6 +77,12 @@ def test_the_report_says_what_was_found(results, capsys):
     for text in capsys.readouterr().out, (results.folder / "report.html").read_text():
         assert "Tuning took 4 problems, in scenes on which no tuned planner is tested" in text
         assert f"over tuned, for time: height={height}" in text
+
+
+def test_trials_that_all_raise_end_the_experiment(tmp_path):
+    planners = {"p": {"planner": lambda *_, k=0: 1 / 0, "tune": {"k": [1, 9]}}}
+    with pytest.raises(InputError, match=r"every run of tuning ended as error: .*division"):
+        Experiment(walls(), planners, tuning_trials=1).run(tmp_path)
 
 
 def searched(seconds_of, problems, planner="ompl:RRTConnect"):
@@ -151,6 +158,7 @@ def test_what_tune_means(planner, asked, expected):
         ("ompl:RRT", {"range": [2, 1]}, "low below its high"),
         ("ompl:RRT", {"range": 2}, r"needs \[low, high\]"),
         ("ompl:RRT", {"goal_bias": [0, 2]}, "from 0 to 1"),
+        (og.RRT, True, "tune 'ompl:RRT'"),
         ("ompl:RRT", 3, "tune must be"),
     ],
 )

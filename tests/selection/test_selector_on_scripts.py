@@ -118,9 +118,12 @@ def test_a_users_features_are_added_to_finished_results_and_asked_for(tmp_path):
     with pytest.raises(ModelError, match=r"using\(features="):
         plan(problem(True, 0.5), selector=selector)
     assert selector.using(features=colour).choose(problem(1, 0.5), 1.0)[0].planner == "short"
-    assert selector.using(features=lambda _: 0).choose(problem(1, 0.5), 1.0)[0].planner == "long"
-    with pytest.raises(ModelError, match="learned from 3 features, and got 4"):
-        selector.using(features=lambda _: [0, 1]).choose(problem(1, 0.5), 1.0)
+    assert (
+        selector.using(features=lambda _: {"red": 0}).choose(problem(1, 0.5), 1.0)[0].planner
+        == "long"
+    )
+    with pytest.raises(ModelError, match=r"features \['red'\], not \['blue'\]"):
+        selector.using(features=lambda _: {"blue": 0}).choose(problem(1, 0.5), 1.0)
 
 
 @pytest.mark.parametrize("features", [3, lambda _: "tall", lambda _: [math.nan], lambda _: []])
@@ -141,6 +144,15 @@ def test_queries_behind_the_same_black_box_share_a_scene():
         scene_of("", problem(False, top, y)) for top, y in ((0.5, 0.1), (0.5, 0.3), (0.7, 0.1))
     ]
     assert scenes[0] == scenes[1] != scenes[2]
+
+
+def test_thin_walls_with_their_doors_elsewhere_are_different_scenes():
+    def wall(door):
+        setup = make_setup(False, 0)
+        setup.setStateValidityChecker(lambda s: abs(s[0] - 0.5) > 0.01 or abs(s[1] - door) < 0.03)
+        return Problem.from_ompl(setup)
+
+    assert len({scene_of("", wall(door)) for door in np.linspace(0.1, 0.9, 20).tolist()}) >= 18
 
 
 def test_the_oracle_has_no_luck():

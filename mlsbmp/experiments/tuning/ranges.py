@@ -46,6 +46,8 @@ def ranges_of(asked: Any, entry: Entry, problems: Iterable[Problem]) -> dict[str
     """Read True, names of parameters, or a mapping from names to [low, high] or to choices."""
     if is_default(planner := entry.options["planner"]):
         raise InputError("the default planner differs between problems; name the one to tune")
+    if isinstance(planner, type) and planner.__module__.startswith("ompl."):
+        raise InputError(f"OMPL's classes take no parameters; tune 'ompl:{planner.__name__}'")
     declared = {} if entry.is_foreign else choose(planner, {}, None).parameters
     extent = float(np.median([problem.space.extent for problem in problems])) or 1.0
     usual = {key: found for key in declared if (found := _usual(key, declared[key], extent))}

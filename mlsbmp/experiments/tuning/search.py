@@ -6,14 +6,14 @@ given, run again with new seeds, and only those runs decide among them.
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.errors import InputError
 from mlsbmp.experiments import scores
-from mlsbmp.experiments.outcome import Outcome
+from mlsbmp.experiments.outcome import UNSUITED, Outcome
 from mlsbmp.experiments.tuning.ranges import Range, with_parameters
 from mlsbmp.planners.core.choice import Entry
 from mlsbmp.problem.base import Problem
@@ -58,6 +58,7 @@ class ParameterSearch:
     ) -> None:
         self._name, self._entry, self._limit, self._run = name, entry, limit, run
         self._worst = np.array([[_NO_PATH * (p.space.extent or 1.0)] for p in problems])
+        self._works = False
         self._seeds = math.ceil(_FEWEST_RUNS / len(problems))
         planner, stops = entry.planner_for(problems[0]), {"target_cost", "stop"} & {*entry.options}
         improves = planner.optimal or "stop" in planner.roles
@@ -107,6 +108,7 @@ class ParameterSearch:
         """Run some settings, and return their (problems, seeds) times or costs."""
         entries = {label: with_parameters(self._entry, tried[label]) for label in tried}
         found, losses = self._run(entries, [_FIRST_SEED + seed for seed in seeds]), {}
+        self._require_working(outcome for outcomes in found.values() for outcome in outcomes)
         if self.for_cost is None:  # A user's planner may go on improving without saying so.
             ended = [o.seconds for outcomes in found.values() for o in outcomes if o.solved]
             self.for_cost = bool(ended) and min(ended) > 0.9 * self._limit and len(ended) > 2
@@ -118,6 +120,14 @@ class ParameterSearch:
                 seconds = [o.seconds if o.solved else math.inf for o in outcomes]
                 losses[label] = scores.penalised(np.reshape(seconds, (-1, len(seeds))), self._limit)
         return losses
+
+    def _require_working(self, outcomes: Iterable[Outcome]) -> None:
+        """Refuse to go on if the first trials have all failed for a fault, and not for time."""
+        for outcome in outcomes:
+            self._works = self._works or outcome.status not in ("error", "crashed", UNSUITED)
+        if not self._works:
+            failure = f"every run of tuning ended as {outcome.status}: {outcome.message}"
+            raise InputError(f"planner {self._name!r}: {failure}")
 
 
 def _score(losses: Array) -> float:

@@ -27,5 +27,9 @@ def set_aside(scenes: Mapping[str, str], share: float) -> tuple[list[str], str]:
         units[scene].append(name)
     order = sorted(units.values(), key=lambda names: (group_of(names[0]), digest(names[0])))
     count = min(max(round(share * len(order)), 1), len(order) - 1)
-    places = ((2 * k + 1) * len(order) // (2 * count) for k in range(count))
-    return [name for place in places for name in order[place]], by
+    places = {(2 * k + 1) * len(order) // (2 * count) for k in range(count)}
+    names = [name for place in sorted(places) for name in order[place]]
+    others = sorted((unit for k, unit in enumerate(order) if k not in places), key=len)
+    for unit in others[:-1]:  # Scenes differ in size, so those may have too few problems.
+        names += unit if len(names) + len(unit) <= share * len(scenes) else []
+    return names, by

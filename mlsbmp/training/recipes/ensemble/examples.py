@@ -33,7 +33,7 @@ class TimedProblem:
 
     @property
     def features(self) -> list[float]:
-        return [*(self.stored.features or ()), *(self.stored.user_features or ())]
+        return [*(self.stored.features or ()), *(self.stored.user_features or {}).values()]
 
 
 def by_kind(results: Results, pool: dict[str, Any]) -> dict[str, list[TimedProblem]]:
@@ -70,12 +70,15 @@ def _seconds(outcome: Outcome, options: dict[str, Any]) -> float:
 
 
 def _require_same_features(problems: list[TimedProblem]) -> None:
-    first = problems[0]
-    for other in problems:
-        if len(other.features) != len(first.features):
-            counts = (f"{p.stored.name!r} has {len(p.features)}" for p in (first, other))
+    def layout(stored: StoredProblem) -> str:
+        return f"{len(stored.features or ())}, and yours {[*(stored.user_features or ())]}"
+
+    first = problems[0].stored
+    for other in (problem.stored for problem in problems):
+        if layout(other) != layout(first):
+            counts = (f"{stored.name!r} has {layout(stored)}" for stored in (first, other))
             raise InputError(
-                f"problems of one kind need the same features, but {' and '.join(counts)}; run the "
-                "experiment again with the same features= for all its problems, give every "
-                "imported log its problem, or give each class of problems a kind of its own"
+                f"problems of one kind need the same features, but {', while '.join(counts)}; "
+                "run the experiment again with the same features= for all its problems, give "
+                "every imported log its problem, or give each class of problems a kind of its own"
             )

@@ -52,7 +52,7 @@ def _selector(results: Results, names: Any, seed: int) -> Selector:
     pool = {name: ran[name] for name in singles if "selector" not in ran[name]}
     if not 2 <= len(pool) <= MOST_PLANNERS:
         raise InputError(f"a selector needs 2 to {MOST_PLANNERS} planners, and has {len(pool)}")
-    kinds, policies, report, with_user_features = {}, {}, dict[str, Any](), []
+    kinds, policies, report, user_features = {}, {}, dict[str, Any](), {}
     arrays: dict[str, np.ndarray] = {}
     for kind, problems in by_kind(results, pool).items():
         useful: Any = np.isfinite(seconds := np.vstack([p.seconds for p in problems])).any(axis=0)
@@ -63,14 +63,14 @@ def _selector(results: Results, names: Any, seed: int) -> Selector:
         kinds[kind] = list(itertools.compress(pool, useful))
         policies[kind], report[kind] = _policy(kind, kinds[kind], problems, seed)
         arrays |= fitted(kind, problems, "probe_after" in policies[kind], seed)
-        with_user_features += [kind] if problems[0].stored.user_features else []
+        user_features[kind] = [*(problems[0].stored.user_features or ())]
     if not kinds:
         needed = f"{recorded.LEAST} runs of every planner on the same problems of one kind"
         raise InputError(f"{results.folder}: a selector needs {needed}, and some of them solved")
     used, portable = set().union(*kinds.values()), results.portable
     planners = {name: pool[name] if name in portable else None for name in pool if name in used}
     details = {"planners": planners, "kinds": kinds, "policies": policies, "report": report}
-    return Selector(arrays, details | {"with_user_features": with_user_features}, "")
+    return Selector(arrays, details | {"user_features": user_features}, "")
 
 
 def _policy(
