@@ -32,7 +32,7 @@ class _Kind(NamedTuple):
     """A time limit; a number of scenes; and the planners that each pool adds to the last one."""
 
     limit: float
-    count: int
+    scenes: int
     pools: dict[str, list[str]]
 
 
@@ -66,7 +66,7 @@ def command(
 
 
 def _halves(name: str, data: Path | None, share: float, seed: int) -> selection_sets.Halves:
-    count = math.ceil(share * _KINDS[name].count)
+    count = math.ceil(share * _KINDS[name].scenes)
     if name != "arms":
         return getattr(selection_sets, name)(count, seed)
     if data is None:
