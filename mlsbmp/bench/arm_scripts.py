@@ -3,16 +3,15 @@
 import functools
 import itertools
 from collections.abc import Callable, Mapping
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from mlsbmp._support import extras
 from mlsbmp.bench.scripts import ARM_STEP, CountingChecker, ScriptQuery
 from mlsbmp.bench.work_cell import WorkCell
-from mlsbmp.errors import Error
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive
 from mlsbmp.geometry.solids import CYLINDER
 from mlsbmp.problem.base import Problem
@@ -37,7 +36,7 @@ class MujocoArm:
     """Tests states by MuJoCo's kinematics and contacts. To it, a mesh is its convex hull."""
 
     def __init__(self, robot: Robot, scene: Scene) -> None:
-        self._mujoco, self.calls = imported_mujoco(), 0
+        self._mujoco, self.calls = extras.imported("mujoco"), 0
         self._model = _mujoco_model(robot, scene)
         self._data = self._mujoco.MjData(self._model)
         frames = [robot.arm.frames[int(self._model.joint(k).name)] for k in range(self._model.njnt)]
@@ -54,19 +53,10 @@ class MujocoArm:
         return not self._data.ncon
 
 
-def imported_mujoco() -> ModuleType:
-    try:
-        import mujoco
-    except ImportError as error:
-        cure = "run pip install mujoco, or choose other parts with --part"
-        raise Error(f"the MuJoCo checker needs the package mujoco; {cure}") from error
-    return mujoco
-
-
 @functools.lru_cache(8)  # A script and its judge share the model, which no check changes.
 def _mujoco_model(robot: Robot, scene: Scene) -> Any:
     """Return a model in which the same pairs of bodies can touch as in ``FclChecker``."""
-    mujoco, skeleton, arm = imported_mujoco(), robot.skeleton, robot.arm
+    mujoco, skeleton, arm = extras.imported("mujoco"), robot.skeleton, robot.arm
     spec = mujoco.MjSpec()
     spec.compiler.boundmass = spec.compiler.boundinertia = 1e-3  # A joint's frame has no geometry.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_FILTERPARENT
@@ -106,7 +96,7 @@ def _hull(mesh: Mesh) -> Array:
 
 
 def _add_geometry(spec: Any, parent: Any, body: Body) -> None:
-    kinds, shape = imported_mujoco().mjtGeom, body.shape
+    kinds, shape = extras.imported("mujoco").mjtGeom, body.shape
     geom = parent.add_geom(**_placement(body.pose))
     if not isinstance(shape, Primitive):
         geom.type, geom.meshname = kinds.mjGEOM_MESH, str(len(spec.meshes))

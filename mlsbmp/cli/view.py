@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from mlsbmp import api, demo
+from mlsbmp._support import extras
 from mlsbmp._support.option_text import words
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions
@@ -29,7 +30,7 @@ def view(
     port: Annotated[int, Option(min=1, max=65535, help="The first port to try.")] = viewer.PORT,
 ) -> int:
     """Show an arm, its scene, its proxy and a path in the browser; without options, the demo's."""
-    viewer.require_viser()
+    extras.imported("viser")
     shown: Any = None
     if not (cell or aim or start or goal):
         cell = CellOptions(demo.URDF, demo.SRDF, demo.SCENE, demo.REQUEST)

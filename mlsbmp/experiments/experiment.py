@@ -11,7 +11,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from mlsbmp import registry
 from mlsbmp._support.files import FilePath, as_path
 from mlsbmp._support.parallel.place import Place
 from mlsbmp._support.progress import track
@@ -22,7 +21,7 @@ from mlsbmp.experiments.black_boxes import identity
 from mlsbmp.experiments.facts import facts_of, with_user_features
 from mlsbmp.experiments.identity import described
 from mlsbmp.experiments.names import named
-from mlsbmp.experiments.outcome import Measured, Outcome
+from mlsbmp.experiments.outcome import Measured, Outcome, longest
 from mlsbmp.experiments.problem_entries import as_problem
 from mlsbmp.experiments.results import Results
 from mlsbmp.experiments.tuning import record
@@ -76,7 +75,9 @@ class Experiment:
             if isinstance(given, Mapping) and "tune" in given:
                 asked[name] = (given := dict(given)).pop("tune")
             with located(f"planner {name!r}"):
-                self.planners[name] = given if isinstance(given, Measured) else Entry.of(given)
+                self.planners[name] = (
+                    given if isinstance(given, Measured) else Entry.of(given, "tune")
+                )
         if not all(isinstance(entry, Measured) for entry in self.planners.values()):
             for name, problem in self.problems.items():
                 with located(f"problem {name!r}"):
@@ -150,7 +151,7 @@ class Experiment:
 
     def _tuned(self, tuning: Tuning, folder: Path, place: Place) -> "Experiment":
         """Return the experiment with the tuned planners, and without the problems of tuning."""
-        budget = max(self.budgets, key=lambda pair: (pair[0], pair[1] or math.inf))
+        budget = longest(self.budgets)
 
         def make_runs(problems: dict, planners: dict, seeds: list) -> dict[str, list[Outcome]]:
             part = self._changed(problems=problems, planners=planners, seeds=seeds)
@@ -225,9 +226,8 @@ class Experiment:
 
 def _enter_planner(kept: store.Store, name: str, planner: Entry | Measured, problems: dict) -> int:
     options = planner.options if isinstance(planner, Entry) else {"planner": planner.run}
-    if str(options["planner"]).endswith(":script"):  # It is whatever the scripts have set.
-        settings = registry.PLANNERS[options["planner"]]().settings_in(problems.values())
-        options = {**options, "scripts": settings}
+    if isinstance(planner, Entry) and (taken := planner.settings_from(problems.values())):
+        options = {**options, store.FROM_PROBLEMS: taken}
     portable = isinstance(planner, Entry) and planner.portable
     return kept.number("planner", name, json.dumps(described(options)), lambda: (portable,))
 

@@ -46,10 +46,20 @@ def _lower_end(shares: Array, runs: np.ndarray) -> float:
     return float(top * special.betaincinv(mean * size, (1 - mean) * size, TAIL))
 
 
-def mean_interval(values: Array) -> tuple[float, float, float]:
-    """Return the mean of independent values with Student's interval. What is not known is NaN."""
-    if len(values) < 2:
-        return float(values[0]) if len(values) else math.nan, math.nan, math.nan
-    mean, error = float(values.mean()), values.std(ddof=1) / math.sqrt(len(values))
-    half = float(error * special.stdtrit(len(values) - 1, 1 - TAIL))
+def mean_interval(
+    values: Array, units: np.ndarray | None = None, tail: float = TAIL
+) -> tuple[float, float, float]:
+    """Return a mean with Student's interval. What is not known is NaN.
+
+    Args:
+        values: What to take the mean of.
+        units: The number of each one's independent unit; by default they are all independent.
+        tail: The chance that the true mean is beyond one given end.
+    """
+    mean = float(np.mean(values)) if len(values) else math.nan
+    errors = values - mean if units is None else np.bincount(units, values - mean)
+    if (count := len(errors)) < 2:
+        return mean, math.nan, math.nan
+    error = math.sqrt(errors @ errors * count / (count - 1)) / len(values)
+    half = float(error * special.stdtrit(count - 1, 1 - tail))
     return mean, mean - half, mean + half

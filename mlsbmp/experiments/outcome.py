@@ -1,7 +1,7 @@
 """What one run came to."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -116,3 +116,8 @@ class Measured:
     """
 
     run: Callable[[Any, float, int], Outcome]
+
+
+def longest(budgets: Iterable[tuple[float, int | None]]) -> tuple[float, int | None]:
+    """Return the longest of some limits on seconds and iterations. One on seconds alone wins."""
+    return max(budgets, key=lambda budget: (budget[1] is None, budget))

@@ -1,6 +1,5 @@
 """``Results``: an experiment's runs, with their statistics, tables and report."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ from mlsbmp.errors import InputError, shown, unknown
 from mlsbmp.experiments import tidy
 from mlsbmp.experiments.comparison import Contest, paired
 from mlsbmp.experiments.logs import writer
+from mlsbmp.experiments.outcome import longest
 from mlsbmp.experiments.stored_runs import StoredRuns
 from mlsbmp.experiments.summary import Summary
 from mlsbmp.experiments.terminal import print_summaries
@@ -129,17 +129,12 @@ class Results(StoredRuns):
 
     def _summary(self, budget: _Budget | None, *planners: str) -> Summary:
         """Return the summary of a budget, or else of the longest one, that has some planners."""
-        found = [s for s in self._summaries() if all(name in s.columns for name in planners)]
-        chosen = [summary for summary in found if budget in (None, summary.budget)]
-        if not chosen:
+        found = {s.budget: s for s in self._summaries() if s.columns.keys() >= {*planners}}
+        if not found or budget not in (None, *found):
             whose = f" of both {' and '.join(planners)}" * bool(planners)
-            where = (
-                f"at {shown(budget)}, only at {[s.budget for s in found]}"
-                if found
-                else "at any budget"
-            )
+            where = f"at {shown(budget)}, only at {[*found]}" if found else "at any budget"
             raise InputError(f"{self.folder}: has no runs{whose} {where}")
-        return max(chosen, key=lambda summary: (summary.budget[0], summary.budget[1] or math.inf))
+        return found[budget or longest(found)]
 
     def _summaries(self) -> list[Summary]:
         if self._summarised[0] != (count := len(self)):

@@ -1,11 +1,10 @@
 """Scoring planners on recorded runs, as tuning and the selector do."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
+from mlsbmp.experiments.intervals import mean_interval
 from mlsbmp.protocols import Array
 
 
@@ -25,15 +24,11 @@ def oracle(losses: Array) -> float:
     return float(np.mean((losses * best).sum(axis=1) / best.sum(axis=1)))
 
 
-def mean_by_scene(values: Array, scenes: Sequence[str], level: float = 0.9) -> tuple[float, ...]:
-    """Return the mean of problems' values, and the ends of Student's interval for it.
+def mean_by_scene(values: Array, scenes: Sequence[str]) -> tuple[float, float, float]:
+    """Return the mean of problems' values, and the ends of its 90% interval.
 
     Problems of one scene are not independent, so the scenes are the units. If there are fewer than
     five, the problems are.
     """
     units = np.unique(scenes, return_inverse=True)[1]
-    units = units if units.max() >= 4 else np.arange(len(units))
-    mean, count = float(np.mean(values)), units.max() + 1
-    squares = np.square(np.bincount(units, values - mean)).sum() * count / max(count - 1, 1)
-    half = float(stdtrit(max(count - 1, 1), (1 + level) / 2)) * math.sqrt(squares) / len(units)
-    return mean, mean - half, mean + half
+    return mean_interval(values, units if units.max() >= 4 else None, tail=0.05)

@@ -20,6 +20,8 @@ from mlsbmp.experiments.outcome import COUNTS, Outcome
 
 FILE, FORMAT_VERSION = "runs.sqlite", 2
 APPLICATION_ID = int.from_bytes(b"mlsb")
+FROM_PROBLEMS = "scripts"
+"""The key in a planner's definition for what it has taken from the problems, which is no option."""
 
 Key = tuple[int, int, float, int, int]
 """The numbers of a problem and a planner, the time limit, the iteration limit or 0, the seed."""

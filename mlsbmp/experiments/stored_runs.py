@@ -68,7 +68,10 @@ class StoredRuns:
     def planners(self) -> dict[str, Any]:
         """Each planner's options, in which code and models stand as fingerprints."""
         rows = self._rows("SELECT name, definition FROM planners ORDER BY id")
-        return {name: json.loads(definition) for name, definition in rows}
+        planners = {name: json.loads(definition) for name, definition in rows}
+        for options in planners.values():
+            options.pop(store.FROM_PROBLEMS, None)
+        return planners
 
     @property
     def definitions(self) -> dict[str, str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support import extras
 from mlsbmp.errors import Error, InputError
 from mlsbmp.protocols import Array
 from mlsbmp.timing.limits import Limits
@@ -59,10 +60,8 @@ def _speeds(spline: Callable, grid: Array, rates: Array, used: Array | None) -> 
 
     ``used`` is the share of a further limit that a progress of one would take up at each.
     """
-    try:
-        import toppra
-    except ImportError as error:
-        raise Error('timing a path needs toppra: pip install "mlsbmp[timing]"') from error
+    extras.imported("toppra")
+    import toppra
 
     class Path(toppra.interpolator.AbstractGeometricPath):
         dof, path_interval = rates.shape[1], np.array([0.0, 1.0])

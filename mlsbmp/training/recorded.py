@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.errors import InputError, shown, unknown
+from mlsbmp.experiments.outcome import longest
 from mlsbmp.experiments.results import Results
 
 LEAST = 10
@@ -29,16 +30,14 @@ def chosen(results: Results, names: Any) -> dict[str, dict[str, Any]]:
     for name in names:
         if name not in planners:
             raise unknown("planner", name, planners)
-    # With ompl:script, the folder also keeps what the scripts had set, which is no option.
-    return {name: {k: v for k, v in planners[name].items() if k != "scripts"} for name in names}
+    return {name: planners[name] for name in names}
 
 
-def longest_budget(results: Results, names: Sequence[str]) -> tuple[float, int | None]:
-    """Return the longest time limit, with its iterations, at which all named planners have run."""
-    for budget in sorted(results.budgets, key=lambda pair: (pair[1] is not None, -pair[0])):
-        if all(next(results.runs(name, budget), None) for name in names):
-            return budget
-    raise InputError(f"{results.folder}: has no budget at which all of {', '.join(names)} have run")
+def longest_budget(results: Results, name: str) -> tuple[float, int | None]:
+    """Return the longest time limit, with its iterations, at which a planner has run."""
+    if not (budgets := [pair for pair in results.budgets if next(results.runs(name, pair), None)]):
+        raise InputError(f"{results.folder}: has no runs of {name}")
+    return longest(budgets)
 
 
 def folds(scenes: Sequence[str], problems: Sequence[str], count: int, seed: int) -> Iterator[tuple]:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support import extras
 from mlsbmp._support.values import whole
-from mlsbmp.errors import Error, InputError
+from mlsbmp.errors import InputError
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.verify.matching import margin_for
 from mlsbmp.viz.arm_nodes import ArmNodes
@@ -24,18 +25,9 @@ _FRAME, _PAUSE = 1 / 30, 0.7  # Seconds: between pictures, and before the motion
 _LOOPBACK = re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
-def require_viser() -> Any:
-    """Return the module ``viser``, or say how to install it."""
-    try:
-        import viser
-    except ImportError as error:
-        raise Error('the viewer needs viser: pip install "mlsbmp[view]"') from error
-    return viser
-
-
 def _serve(host: str, port: int) -> Any:
     """Start viser, but so that no other web page can connect to it or ask for a public tunnel."""
-    viser = require_viser()
+    viser = extras.imported("viser")
     import socket
     from unittest import mock
 

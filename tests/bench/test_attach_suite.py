@@ -47,7 +47,7 @@ def test_the_parts_share_their_runs_and_plot_an_experience(data, tmp_path, capsy
 def test_a_missing_mujoco_is_named_before_anything_runs(data, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     assert main(["bench", "attach", *data]) == 2
-    assert "pip install mujoco" in capsys.readouterr().err
+    assert 'pip install ".[mujoco]"' in capsys.readouterr().err
 
 
 def test_mujoco_and_fcl_agree_on_the_demo_arm():

@@ -25,6 +25,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from mlsbmp._support import extras
 from mlsbmp._support.parallel.job import Job
 from mlsbmp._support.parallel.pool import Pool, cores
 from mlsbmp.errors import Error, InputError
@@ -43,13 +44,7 @@ _jobs: dict[str, tuple[Job, list[Pool]]] = {}  # On a Dask worker: each job with
 @contextlib.contextmanager
 def connected(scheduler: Any) -> Iterator[Any]:
     """Yield a client, given an address, a scheduler file, a cluster, or a client."""
-    try:
-        from distributed import Client
-    except ImportError as error:
-        command = 'pip install ".[cluster]"'
-        raise InputError(
-            f"a scheduler needs Dask; in the project's folder, run {command}"
-        ) from error
+    Client = extras.imported("distributed").Client
     if isinstance(scheduler, Client):
         yield scheduler
         return

@@ -13,8 +13,9 @@ import numpy as np
 from typer import Option
 
 import mlsbmp
+from mlsbmp._support import extras
 from mlsbmp.bench import script_runs
-from mlsbmp.bench.arm_scripts import FclArm, MujocoArm, arm_queries, cell_queries, imported_mujoco
+from mlsbmp.bench.arm_scripts import FclArm, MujocoArm, arm_queries, cell_queries
 from mlsbmp.bench.body_scripts import body_queries
 from mlsbmp.bench.command import chosen, suite
 from mlsbmp.bench.mbm_problems import read_problems, read_robot
@@ -259,7 +260,7 @@ def command(
         if "experience" not in parts:
             raise InputError("--plot draws the part experience; add --part experience")
     if "mujoco" in parts:
-        imported_mujoco()
+        extras.imported("mujoco")
     if data is None and {*parts} != {"bodies"}:
         raise InputError("the arms need --data; only --part bodies runs without it")
     folder = data or Path()

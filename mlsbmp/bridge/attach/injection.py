@@ -3,6 +3,7 @@
 Each way runs the user's own planner object on the user's own space, so nothing has to be copied.
 """
 
+import math
 from enum import Enum
 from typing import Any
 
@@ -114,12 +115,18 @@ def needs_both_ways(planner: Any) -> bool:
     return isinstance(space, ob.ConstrainedStateSpace) or not space.hasSymmetricInterpolate()
 
 
-def cannot_improve(planner: Any) -> bool:
-    """AORRTC's search for a second path crashes for a Dubins car, and hangs under a constraint."""
+def longest_to_improve(planner: Any) -> float:
+    """Return the length of a path from which on a planner must not search for a better one.
+
+    AORRTC's second search crashes for a Dubins car, and hangs under a constraint. It also crashes
+    at a distance of 256 or more, counting the cost as a further coordinate: it rounds the radius of
+    its search for neighbours to single precision, and may then find none.
+    """
     if not isinstance(planner, og.AORRTC):
-        return False
+        return math.inf
     space = planner.getSpaceInformation().getStateSpace()
-    return isinstance(space, ob.ConstrainedStateSpace) or not space.hasSymmetricDistance()
+    fails = isinstance(space, ob.ConstrainedStateSpace) or not space.hasSymmetricDistance()
+    return 0.0 if fails else 256 / math.sqrt(2)
 
 
 def needs_valid_goal(planner: Any) -> bool:

@@ -15,7 +15,7 @@ from mlsbmp.bridge.attach.goal_stand_ins import OrderedSamplersGoal, ValidFirstG
 from mlsbmp.bridge.attach.guard import Guard
 from mlsbmp.bridge.attach.injection import (
     Injection,
-    cannot_improve,
+    longest_to_improve,
     needs_both_ways,
     needs_valid_goal,
     orders_samples,
@@ -82,7 +82,8 @@ class StockRun:
         self._in_motion = self._in_proxy = False
         self._halt: Any = None
         self._polled_at = perf_counter()
-        self._two_way, self._first_path_only = needs_both_ways(planner), cannot_improve(planner)
+        self._two_way, self._longest = needs_both_ways(planner), longest_to_improve(planner)
+        self._rough_cost = 0.0
         # Toward a state in R^n, all informed samples are good enough until no shorter path exists.
         self._may_get_stuck = orders_samples(planner) and not (
             space.flat and lists_states(self._goal)
@@ -186,7 +187,7 @@ class StockRun:
             self.stopped
             or self.is_unpaid
             or self.is_out_of_time
-            or (self._first_path_only and self._definition.hasExactSolution())
+            or (self._longest < math.inf and self._has_a_path_too_long())
             or self.polls + self.questions > self._allowance
             or self._guard.call(self._should_stop)
             or self._guard.tripped
@@ -194,6 +195,18 @@ class StockRun:
         if not self.stopped:
             self._cutoff.begin_iteration()
         return self.stopped
+
+    def _has_a_path_too_long(self) -> bool:
+        """Go by the simplified path. AORRTC changes its cost once it has that one."""
+        if not self._definition.hasExactSolution():
+            return False
+        path, cost = self._definition.getSolutionPath(), self._planner.bestCost().value()
+        self._rough_cost = self._rough_cost or cost
+        if self._longest and cost == self._rough_cost and path.getStateCount() > 2:
+            return False
+        if cost < self._longest:
+            self._longest = math.inf  # Later paths are shorter still.
+        return cost >= self._longest
 
     def _poll(self) -> bool:
         self._injector.before_poll()

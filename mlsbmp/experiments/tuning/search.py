@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support import extras
 from mlsbmp.errors import InputError
 from mlsbmp.experiments import scores
 from mlsbmp.experiments.outcome import UNSUITED, Outcome
@@ -28,15 +29,6 @@ _AT_ONCE, _FEWEST_RUNS = 4, 24  # The trials that run together; and the runs of 
 _BEST_FINALISTS, _OTHER_FINALISTS, _FINAL_ROUNDS = 3, 2, 3
 _LEAST_GAIN = 0.05  # Of a further variant, in the mean logarithm.
 _NO_PATH = 10.0  # It counts as a path of so many times the space's extent.
-
-
-def require_optuna() -> Any:
-    try:
-        import optuna
-    except ImportError as error:
-        cure = 'run pip install ".[tune]" in the folder of mlsbmp'
-        raise InputError(f"tuning needs optuna; {cure}") from error
-    return optuna
 
 
 class ParameterSearch:
@@ -83,7 +75,7 @@ class ParameterSearch:
 
     def _trials(self, ranges: Mapping[str, Range], count: int) -> tuple[dict, dict[str, Array]]:
         """Return each trial's parameters and its losses, by its label."""
-        optuna = require_optuna()
+        optuna = extras.imported("optuna")
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(n_startup_trials=2 * _AT_ONCE, seed=0)

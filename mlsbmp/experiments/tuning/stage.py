@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from mlsbmp._support import extras
 from mlsbmp._support.values import non_negative, whole
 from mlsbmp.errors import InputError, located
 from mlsbmp.experiments.facts import scene_of
@@ -12,7 +13,7 @@ from mlsbmp.experiments.identity import fingerprint
 from mlsbmp.experiments.outcome import Outcome
 from mlsbmp.experiments.tuning import record
 from mlsbmp.experiments.tuning.ranges import Range, ranges_of, with_parameters
-from mlsbmp.experiments.tuning.search import MOST_VARIANTS, ParameterSearch, require_optuna
+from mlsbmp.experiments.tuning.search import MOST_VARIANTS, ParameterSearch
 from mlsbmp.experiments.tuning.split import set_aside
 from mlsbmp.planners.core.choice import Entry
 from mlsbmp.problem.base import Problem
@@ -55,11 +56,10 @@ class Tuning:
         for name in asked:
             with located(f"planner {name!r}"):
                 ranges[name] = ranges_of(asked[name], planners[name], problems.values())
-                if taken := {record.variant_name(name, k) for k in range(MOST_VARIANTS)} & {
-                    *planners
-                }:
+                variants = {record.variant_name(name, k) for k in range(MOST_VARIANTS)}
+                if taken := variants & planners.keys():
                     raise InputError(f"tuning it needs the name {min(taken)!r}; rename that one")
-                require_optuna()
+                extras.imported("optuna")
         return cls(asked, ranges, trials, share) if asked else None
 
     def run(

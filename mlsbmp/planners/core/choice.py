@@ -1,7 +1,7 @@
 """From whatever names a planner in ``plan`` or an experiment, to a ``Planner``."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -123,8 +123,11 @@ class Entry:
     _chosen: dict[str, Planner] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, given: Any) -> "Entry":
-        """Take a planner, or a mapping that has one under ``planner`` beside its options."""
+    def of(cls, given: Any, *taken: str) -> "Entry":
+        """Take a planner, or a mapping that has one under ``planner`` beside its options.
+
+        A message about an unknown option also lists the keys that the caller has ``taken`` out.
+        """
         options = by_name(given if isinstance(given, Mapping) else {"planner": given})
         if "planner" not in options:
             raise InputError(f"has no key 'planner': {shown(given)}")
@@ -137,9 +140,8 @@ class Entry:
         allowed = ("margin", "parameters") if _is_foreign(planner) else _OPTIONS
         for key, value in options.items():
             if key not in allowed:
-                raise InputError(
-                    f"{unknown('option', key, allowed)}; its own go under 'parameters'"
-                )
+                refusal = unknown("option", key, (*allowed, *taken))
+                raise InputError(f"{refusal}; its own go under 'parameters'")
             if key in ("simplify", "fallback") and not isinstance(value, bool):
                 raise InputError(f"{key} must be true or false, got {shown(value)}")
         if not isinstance(parameters := options.get("parameters", {}), Mapping):
@@ -172,6 +174,12 @@ class Entry:
         return (
             planner if is_default(options["planner"]) else known.setdefault(problem.kind, planner)
         )
+
+    def settings_from(self, problems: Iterable[Problem]) -> list[str]:
+        """Return what its planner takes from some problems; see ``Planner.settings_from``."""
+        if is_default(choice := self.options["planner"]) or self.is_foreign:
+            return []
+        return choose(choice, {}, self.options.get("parameters")).settings_from(problems)
 
     def asking(self, seconds: float, seed: int, iterations: int | None, **changes: Any) -> Request:
         """Return its request for one run."""

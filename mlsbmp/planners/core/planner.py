@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 from mlsbmp._support.values import shallow_copy
@@ -101,6 +101,14 @@ class Planner(ABC):
         if self.optimal and not problem.minimises_length:
             return f"{self.name} minimises length; for another objective, use OMPL's RRTstar"
         return None
+
+    @classmethod
+    def settings_from(cls, problems: Iterable[Problem]) -> list[str]:
+        """Return in words any settings that it takes from some problems, and not from its fields.
+
+        A folder of results then refuses to mix its runs with those under other such settings.
+        """
+        return []
 
     def component(self, role: str) -> Any:
         """Return its component in a role, or None."""

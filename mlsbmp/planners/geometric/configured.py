@@ -60,11 +60,10 @@ class ScriptsPlanner(Planner):
         projection = getattr(given, "getProjectionEvaluator", lambda: None)()
         return registry.PLANNERS[name](**settings, _projection=projection)
 
-    def settings_in(self, problems: Iterable[Any]) -> list[str]:
-        """Return the different planners that some scripts have set, in words."""
-        return sorted(
-            {repr(name_and_parameters(p.planner)) for p in problems if not self.unsuited(p)}
-        )
+    @classmethod
+    def settings_from(cls, problems: Iterable[Any]) -> list[str]:
+        suited = (problem for problem in problems if not cls().unsuited(problem))
+        return sorted({repr(name_and_parameters(problem.planner)) for problem in suited})
 
     def unsuited(self, problem: Problem) -> str | None:
         try:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsbmp.errors import InputError
-from mlsbmp.experiments.outcome import Outcome, Run
+from mlsbmp.experiments.outcome import Outcome, Run, longest
 from mlsbmp.experiments.results import Results
 from mlsbmp.experiments.stored_runs import StoredProblem
 from mlsbmp.protocols import Array
@@ -41,7 +41,7 @@ def by_kind(results: Results, pool: dict[str, Any]) -> dict[str, list[TimedProbl
     known, kinds = {p.name: p for p in results.problems()}, dict[str, list[TimedProblem]]()
     seeds = max(_MOST_RUNS // max(len(known), 1), _FEWEST_SEEDS)
     for name, runs in itertools.groupby(results.runs(), lambda run: run.problem):
-        if (kind := known[name].kind) and (found := _longest(runs, pool)):
+        if (kind := known[name].kind) and (found := _longest_runs(runs, pool)):
             limit, rows = found
             timed = TimedProblem(known[name], limit, np.array(rows[:seeds]))
             kinds.setdefault(kind, []).append(timed)
@@ -50,17 +50,20 @@ def by_kind(results: Results, pool: dict[str, Any]) -> dict[str, list[TimedProbl
     return kinds
 
 
-def _longest(runs: Iterator[Run], pool: dict[str, Any]) -> tuple[float, list[list[float]]] | None:
+def _longest_runs(
+    runs: Iterator[Run], pool: dict[str, Any]
+) -> tuple[float, list[list[float]]] | None:
     """Return a time limit, and a row of seconds for each seed that every planner has had."""
     budgets = dict[tuple, dict[int, dict[str, float]]]()
     for run in (run for run in runs if run.planner in pool):
         row = budgets.setdefault(run.budget, {}).setdefault(run.seed, {})
         row[run.planner] = _seconds(run.outcome, pool[run.planner])
-    for budget in sorted(budgets, key=lambda pair: (pair[1] is not None, -pair[0])):
-        whole = (row for row in budgets[budget].values() if len(row) == len(pool))
-        if rows := [[row[name] for name in pool] for row in whole]:
-            return budget[0], rows
-    return None
+    whole = {
+        budget: rows
+        for budget, seeds in budgets.items()
+        if (rows := [[row[n] for n in pool] for row in seeds.values() if len(row) == len(pool)])
+    }
+    return ((budget := longest(whole))[0], whole[budget]) if whole else None
 
 
 def _seconds(outcome: Outcome, options: dict[str, Any]) -> float:

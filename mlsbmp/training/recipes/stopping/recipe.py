@@ -125,7 +125,7 @@ def _curves(results: Results, names: Any) -> tuple[str, list[Curve]]:
     found = {}
     for name, options in recorded.chosen(results, names).items():
         if not {"stop", "target_cost"} & {*options} and options.get("planner") != "default":
-            curves = curves_of(results, name, recorded.longest_budget(results, [name]))
+            curves = curves_of(results, name, recorded.longest_budget(results, name))
             curves = [curve for curve in curves if curve.end > curve.times[0]]
             if len(curves) >= recorded.LEAST and any(len(curve.times) > 1 for curve in curves):
                 found[name] = curves
