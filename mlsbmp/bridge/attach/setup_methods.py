@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from ompl import base as ob
 from ompl import geometric as og
 
 from mlsbmp.bridge.attach.lazy_answers import LazyStates
@@ -65,6 +66,9 @@ class _AttachedSetup:
         attached.time_checker(self.getProblemDefinition())
         seconds = arguments[0] if arguments else keywords.get("time")
         attached.seconds = max(0.0, float(seconds)) if isinstance(seconds, Real) else None
+        if attached.seconds is not None and self._before.solve is og.SimpleSetup.solve:
+            # Our planner keeps the time itself, so OMPL need not start a thread to watch it.
+            arguments, keywords = (ob.plannerNonTerminatingCondition(), *arguments[1:]), {}
         try:
             return solved_by(
                 attached,
