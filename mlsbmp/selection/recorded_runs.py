@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsbmp.native.kernels import INDEX_ROW, OUT_ROW, kernel, load
+from mlsbmp.native.kernels import FLOAT, INDEX_ROW, OUT_ROW, kernel, load
 from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import Forest
 from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, SWITCH, Runtimes
@@ -16,13 +16,13 @@ _SURPRISE = 1e-3  # No failure is taken to be less likely.
 _ANY, _IMAGINED = 0.1, 0.001  # The weight that all training problems share; and the imagined ones.
 
 
-@kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, OUT_ROW)
-def weigh(leaves: Array, firsts: Array, members: Array, out: Array) -> None:
-    """Share out a weight of 1 evenly among the leaves, and then among each leaf's problems."""
+@kernel(INDEX_ROW, INDEX_ROW, INDEX_ROW, FLOAT, OUT_ROW)
+def weigh(leaves: Array, firsts: Array, members: Array, total: float, out: Array) -> None:
+    """Share out a total weight evenly among the leaves, and then among each leaf's problems."""
     for leaf in leaves:
         count = len(leaves) * (firsts[leaf + 1] - firsts[leaf])
         for at in range(firsts[leaf], firsts[leaf + 1]):
-            out[members[at]] += 1 / count
+            out[members[at]] += total / count
 
 
 class Pick(NamedTuple):
@@ -36,7 +36,7 @@ class _Neighbours:
     """A forest, with the training problems in each of its leaves."""
 
     def __init__(self, arrays: Mapping, name: str, width: int | None, count: int) -> None:
-        self._forest, self._count = Forest(arrays, name, width), count
+        self._forest = Forest(arrays, name, width)
         parts = (arrays[f"{name}.{key}"].astype(np.int64) for key in ("firsts", "members"))
         self._firsts, self._members = parts
         if not (  # The kernel checks no bounds.
@@ -47,10 +47,9 @@ class _Neighbours:
             raise ValueError(f"the runs of {name} do not fit its trees")
         load(weigh)
 
-    def weights(self, x: Array) -> Array:
-        """Return how like some features each training problem is."""
-        weights = np.zeros(self._count)
-        weigh(self._forest.leaves(x), self._firsts, self._members, weights)
+    def add_weights(self, x: Array, total: float, weights: Array) -> Array:
+        """Share out a total among the training problems, by how like some features each one is."""
+        weigh(self._forest.leaves(x), self._firsts, self._members, total, weights)
         return weights
 
 
@@ -104,20 +103,19 @@ class RecordedRuns:
         imagined = np.full(len(planners), _IMAGINED / len(planners))
         self._least_weights = np.append(np.full(count, _ANY / count), imagined)
 
-    def _weights(self, x: Array, probed: Array | None) -> Array:
+    def _weights(self, x: Array, probed: Array | None, total: float, least: Array) -> Array:
         if probed is None:
-            return self._alike.weights(x)
-        return self._probed_alike.weights(np.concatenate([x, probed]))
+            return self._alike.add_weights(x, total, least)
+        return self._probed_alike.add_weights(np.concatenate([x, probed]), total, least)
 
     def _prior(self, x: Array, probed: Array | None = None) -> Array:
-        weights = self._least_weights.copy()
-        weights[: -len(self.planners)] += (1 - _ANY - _IMAGINED) * self._weights(x, probed)
-        return weights
+        return self._weights(x, probed, 1 - _ANY - _IMAGINED, self._least_weights.copy())
 
     def chances(self, x: Array, probed: Array | None, seconds: float) -> Array:
         """Return the share of the similar problems that each planner has solved in time."""
         counts, in_time = np.diff(self._spans), np.searchsorted(EDGES, seconds, "right")
-        return (self._weights(x, probed) / counts).repeat(counts) @ (self._bins < in_time)
+        weights = self._weights(x, probed, 1.0, np.zeros(len(counts)))
+        return (weights / counts).repeat(counts) @ (self._bins < in_time)
 
     def picks(
         self,
@@ -140,24 +138,23 @@ class RecordedRuns:
             yield Pick(self.single, left())
             return
         x, runtimes, barred = features(), self._runtimes, np.zeros(len(self.planners))
-        prior, wait = self._prior(x), self.probe_after
-        unsolved = np.ones(len(prior))  # Each problem's chance of all the failures so far.
+        prior, wait, suited = self._prior(x), self.probe_after, len(self.planners)
+        unsolved: Any = 1.0  # Each problem's chance of all the failures so far.
         spent, most = 0.0, _MOST_SPENT * min(left(), self.horizon)
-        while spent < most and not barred.all():
+        while spent < most and suited:
             if wait == 0:
                 prior, wait = self._prior(x, probe()), None
             if (seconds := left()) <= (SWITCH if spent else 0.0):
                 return
-            weights = prior * unsolved
-            weights /= weights.sum()
+            weights = prior * unsolved if spent else prior
             if wait and 2 * wait < seconds:  # The planner that most often makes probing needless.
                 planner, seconds = int((weights @ runtimes.unsolved(wait) + barred).argmin()), wait
             else:
                 planner, seconds = runtimes.best_slice(weights, seconds, _GROWTH * spent, barred)
             if not suits(name := self.planners[planner]):
-                barred[planner] = np.inf
+                barred[planner], suited = np.inf, suited - 1
                 continue
             yield Pick(name, seconds)
             spent += seconds
-            unsolved *= runtimes.unsolved(seconds)[:, planner] + _SURPRISE
+            unsolved *= runtimes.unsolved(seconds)[:, planner].astype(float) + _SURPRISE
             wait = 0 if seconds == wait else None

@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from mlsbmp.native.kernels import FLOAT, OUT_ROW, OUT_ROWS, ROW, ROWS, kernel, load, routine
+from mlsbmp.native.kernels import FLOAT, OUT_ROW, OUT_ROWS, ROW, SINGLES, kernel, load, routine
 from mlsbmp.protocols import Array
 
 EDGES = 1e-4 * 2 ** (np.arange(112) / 4)
@@ -33,52 +33,75 @@ def bins_of(seconds: np.ndarray) -> np.ndarray:
 
 
 @routine
-def _at(values: Array, place: float) -> float:
-    """Interpolate between values, of which the first is for place 0."""
-    low = min(int(place), len(values) - 2)
-    return values[low] + (place - low) * (values[low + 1] - values[low])
-
-
-@kernel(ROWS, ROWS, ROW, ROW, FLOAT, OUT_ROWS, OUT_ROWS, OUT_ROW)
-def add_losses(
-    unsolved: Array,
-    waited: Array,
-    weights: Array,
-    after: Array,
-    penalty: float,
-    then: Array,
-    rest: Array,
-    first: Array,
+def _add_losses(
+    table: Array, after: Array, weight: float, penalty: float, rest: Array, sums: Array
 ) -> None:
-    """Add up the expected losses of running one planner for a slice, and another after it.
+    """Add one problem's losses, by the slice and its planner, and then by the planner after it.
 
     Args:
-        unsolved: (problems * planners, times) chances of having no path by each time.
-        waited: The same shape: the expected seconds until a path, or until that time.
-        weights: (problems,) which add up to 1.
+        table: The problem's (times, 2 * planners) part of ``Runtimes``' table.
         after: (slices,) the time that is left after each slice, as a place among the times.
+        weight: The problem's.
         penalty: The loss of ending without a path.
-        then: (planners * planners, slices) the loss after the slice, by first and second planner.
-        rest: (planners, slices) scratch space.
-        first: (planners * slices,) the loss within the slice.
+        rest: (planners,) scratch space.
+        sums: (slices * planners, planners).
     """
-    planners, slices, weight = len(rest), len(after), 0.0
+    count = len(rest)
+    for s in range(len(after)):
+        low = min(int(after[s]), len(table) - 2)
+        for q in range(count):
+            below = table[low, count + q] + penalty * table[low, q]
+            above = table[low + 1, count + q] + penalty * table[low + 1, q]
+            rest[q] = below + (after[s] - low) * (above - below) + SWITCH
+        for p in range(count):
+            unsolved, waited = weight * table[s, p], weight * table[s, count + p]
+            for q in range(count):
+                sums[s * count + p, q] += waited + unsolved * rest[q]
+
+
+@kernel(SINGLES, ROW, ROW, ROW, FLOAT, FLOAT, OUT_ROW, OUT_ROW, OUT_ROWS)
+def least_loss(
+    table: Array,
+    times: Array,
+    weights: Array,
+    barred: Array,
+    seconds: float,
+    least: float,
+    after: Array,
+    rest: Array,
+    sums: Array,
+) -> tuple[int, int]:
+    """Return a planner, and its slice as a place among the times; or 0 for all of the seconds.
+
+    The last three arrays are zeros, to work in. See ``Runtimes.best_slice`` for the others.
+    """
+    count, slices, low = len(barred), 1, len(times) - 2
+    while times[slices] < 0.9 * seconds:
+        slices += 1
+    for s in range(slices):
+        while times[low] > seconds - times[s]:
+            low -= 1
+        after[s] = low + (seconds - times[s] - times[low]) / (times[low + 1] - times[low])
+    total, weight = 0.0, 0.0
     for problem in range(len(weights)):
-        weight += weights[problem]
-        if weight * _MOST_PROBLEMS < 1:  # Systematic resampling: it passes its weight on.
-            continue
-        row = problem * planners
-        for q in range(planners):
-            for s in range(slices):
-                rest[q, s] = _at(waited[row + q], after[s])
-                rest[q, s] += penalty * _at(unsolved[row + q], after[s]) + SWITCH
-        for p in range(planners):
-            for s in range(slices):
-                first[p * slices + s] += weight * waited[row + p, s]
-            for q in range(planners):
-                for s in range(slices):
-                    then[p * planners + q, s] += weight * unsolved[row + p, s] * rest[q, s]
-        weight = 0.0
+        total += weights[problem]
+    for problem in range(len(weights)):
+        weight += weights[problem] / total
+        if weight * _MOST_PROBLEMS >= 1:  # Systematic resampling: a light one passes its weight on.
+            rows = table[problem * len(times) : (problem + 1) * len(times)]
+            _add_losses(rows, after[:slices], weight, _FAILED * seconds, rest, sums)
+            weight = 0.0
+    best, planner, place = math.inf, 0, 0
+    for q in range(count):  # After a slice of no time, a planner has all of it.
+        if sums[0, q] + barred[q] < best:
+            best, planner = sums[0, q], q
+    for s in range(1, slices):
+        for p in range(count if times[s] >= least else 0):
+            for q in range(count):
+                loss = (sums[s * count + p, q] + SWITCH) * (1 + _LEAST_GAIN) + barred[p] + barred[q]
+                if loss < best:
+                    best, planner, place = loss, p, s
+    return planner, place
 
 
 class Runtimes:
@@ -102,18 +125,18 @@ class Runtimes:
         longest = max(EDGES[bins[solved].max(initial=0)], 0.0 if solved.all() else limit)
         self.times = np.append(0.0, EDGES[::2][EDGES[::2] <= 1.5 * _BEYOND * longest])
         centres = np.log(np.append(EDGES * 2**-0.125, _BEYOND * longest))
-        self._unsolved = np.ones((len(spans) - 1 + count, count, len(self.times)))
+        unsolved = np.ones((len(spans) - 1 + count, count, len(self.times)))
         for planner, column in enumerate(bins.T):
             widths = np.append(np.full(len(EDGES), _width(centres[column], spans)), 0.5)
             later = ndtr((centres[:, None] - np.log(self.times[1:])) / widths[:, None])
             sums = np.add.reduceat(later[column], spans[:-1])
-            self._unsolved[:-count, planner, 1:] = sums / np.diff(spans)[:, None]
-            self._unsolved[planner - count, planner] = np.linspace(1, 0, len(self.times))
-        means = (self._unsolved[..., 1:] + self._unsolved[..., :-1]) / 2
-        self._waited = np.zeros_like(self._unsolved)
-        self._waited[..., 1:] = np.cumsum(means * np.diff(self.times), axis=2)
-        self._places = np.arange(len(self.times), dtype=float)
-        load(add_losses)
+            unsolved[:-count, planner, 1:] = sums / np.diff(spans)[:, None]
+            unsolved[planner - count, planner] = np.linspace(1, 0, len(self.times))
+        steps = (unsolved[..., 1:] + unsolved[..., :-1]) / 2 * np.diff(self.times)
+        waited = np.insert(steps.cumsum(axis=2), 0, 0.0, axis=2)
+        # By problem and time: each planner's chance of no path yet, and then its expected wait.
+        self._table = np.ascontiguousarray(np.hstack([unsolved, waited]).swapaxes(1, 2), np.float32)
+        load(least_loss)
 
     @property
     def horizon(self) -> float:
@@ -122,7 +145,8 @@ class Runtimes:
 
     def unsolved(self, seconds: float) -> Array:
         """Return the (problems, planners) chances of having no path after some seconds."""
-        return self._unsolved[..., np.searchsorted(self.times, seconds, "right") - 1]
+        place = self.times.searchsorted(seconds, "right") - 1
+        return self._table[:, place, : self._table.shape[2] // 2]
 
     def best_slice(
         self, weights: Array, left: float, least: float, barred: Array
@@ -130,25 +154,16 @@ class Runtimes:
         """Return a planner and its seconds, which are ``left`` if it should have them all.
 
         Args:
-            weights: (problems,) which add up to 1.
+            weights: (problems,) how like the query each one is.
             left: The seconds in which a path is wanted.
             least: No slice is shorter.
             barred: (planners,) infinite for one that must not be chosen, and else 0.
         """
-        seconds, count = min(left, self.horizon), len(barred)
-        slices = max(int(np.searchsorted(self.times, 0.9 * seconds)), 1)
-        after = np.interp(seconds - self.times[:slices], self.times, self._places)
-        then, first = np.zeros((count * count, slices)), np.zeros(count * slices)
-        tables = (table.reshape(-1, len(self.times)) for table in (self._unsolved, self._waited))
-        penalty, scratch = _FAILED * seconds, np.empty((count, slices))
-        add_losses(*tables, weights, after, penalty, then, scratch, first)
-        losses = (then.reshape(count, count, slices) + barred[:, None]).min(axis=1)
-        losses += first.reshape(count, slices) + SWITCH
-        losses *= 1 + _LEAST_GAIN
-        losses[:, self.times[:slices] < least] = np.inf
-        losses[:, 0] = then[:count, 0]  # After a slice of no time, each planner has all of it.
-        planner, place = divmod(int((losses + barred[:, None]).argmin()), slices)
-        return planner, float(self.times[place]) if place else left
+        count, times, seconds = len(barred), self.times, min(left, self.horizon)
+        given = self._table.reshape(-1, 2 * count), times, weights, barred, seconds, least
+        scratch = np.zeros(len(times)), np.zeros(count), np.zeros((len(times) * count, count))
+        planner, place = least_loss(*given, *scratch)
+        return planner, float(times[place]) if place else left
 
 
 def _width(logs: Array, spans: np.ndarray) -> float:

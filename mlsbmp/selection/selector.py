@@ -27,7 +27,7 @@ from mlsbmp.problem.user_features import checked_function, user_features
 from mlsbmp.protocols import Array, never
 from mlsbmp.selection.forest import descend
 from mlsbmp.selection.recorded_runs import Pick, RecordedRuns, weigh
-from mlsbmp.selection.schedule import add_losses
+from mlsbmp.selection.schedule import least_loss
 
 WIDTHS = {"arm": 17, "map": 22, "heading": 22, "vehicle": 9}
 """How many features each of our kinds of problem has."""
@@ -38,7 +38,7 @@ KINDS = {
     "vehicle": "vehicles with dynamics",
     "other": "scripts and problems of other kinds",
 }
-KERNELS = (descend, look_around, add_losses, weigh)
+KERNELS = (descend, look_around, least_loss, weigh)
 
 
 class Selector(Network):
