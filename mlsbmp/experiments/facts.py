@@ -12,7 +12,7 @@ from mlsbmp.experiments.black_boxes import obstacles
 from mlsbmp.experiments.identity import fingerprint
 from mlsbmp.native.kernels import load
 from mlsbmp.problem.base import Problem
-from mlsbmp.problem.probing import probe
+from mlsbmp.problem.probing import PROBES, probe
 from mlsbmp.problem.user_features import user_features
 
 _LONGEST = 10.0  # Seconds. With a checker so slow, a problem is not probed to the end.
@@ -51,8 +51,9 @@ def _features(problem: Problem) -> dict[str, tuple[list[float], float]]:
     fresh, began = problem.for_trial(0.0), perf_counter()
     features = {"problem": (np.ravel(fresh.features()).tolist(), perf_counter() - began)}
     with contextlib.suppress(Exception):  # A checker that fails does so in the runs, which say why.
-        if probed := probe(problem, should_stop=lambda: perf_counter() > began + _LONGEST):
-            features["probe"] = probed.features.tolist(), probed.seconds
+        for length in PROBES:
+            if probed := probe(problem, length, None, lambda: perf_counter() > began + _LONGEST):
+                features[length] = probed
     return features
 
 

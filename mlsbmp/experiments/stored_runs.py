@@ -11,6 +11,7 @@ from mlsbmp._support.files import FilePath, as_path
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.experiments import store
 from mlsbmp.experiments.outcome import COUNTS, IMPORTED, Outcome, Run
+from mlsbmp.problem.probing import PROBES, ProbedFeatures
 from mlsbmp.result import Improvement, Stats
 
 
@@ -26,8 +27,7 @@ class StoredProblem(NamedTuple):
         features: The numbers from which a selector predicts each planner's time.
         user_features: By name, those from the experiment's ``features``, if it had that.
         feature_seconds: How long both took to find.
-        probe: The features from probing it, if that could be done.
-        probe_seconds: How long that took.
+        probes: What the short probe and the long one have found, if they could be made.
     """
 
     name: str
@@ -36,10 +36,9 @@ class StoredProblem(NamedTuple):
     direct: float | None
     expected: float | None
     features: list[float] | None
-    user_features: dict[str, float] | None = None
-    feature_seconds: float = 0.0
-    probe: list[float] | None = None
-    probe_seconds: float = 0.0
+    user_features: dict[str, float] | None
+    feature_seconds: float
+    probes: dict[str, ProbedFeatures]
 
 
 class StoredRuns:
@@ -130,8 +129,9 @@ class StoredRuns:
         for *facts, features in self._rows(query):
             if not isinstance(known := json.loads(features), dict):  # Format 1 has a bare list.
                 known = {"problem": (known, 0.0)}
-            plain, user, probe = (known.get(k, (None, 0.0)) for k in ("problem", "user", "probe"))
-            yield StoredProblem._make([*facts, plain[0], user[0], plain[1] + user[1], *probe])
+            plain, user = (known.get(key, (None, 0.0)) for key in ("problem", "user"))
+            probes = {key: ProbedFeatures(*known[key]) for key in PROBES if key in known}
+            yield StoredProblem._make([*facts, plain[0], user[0], plain[1] + user[1], probes])
 
     def runs(
         self,

@@ -1,9 +1,10 @@
-"""Features of any geometric problem, from about 150 checks of single states.
+"""Features of any geometric problem, from checks of single states.
 
-A few checks look along the line from start to goal and all over the space. Then a short run grows a
-tree from each end, as RRT does, but tests only a few states of each motion, so it finds no path. It
-shows how tight the ends are and how far a search gets from them. Lengths are shares of the space's
-extent, and the same problem always gets the same checks.
+The short probe makes about 60, along the line from start to goal and all over the space. They show
+how much is blocked, and how thick the obstacles are. The long probe makes about 120 more in a run
+that grows a tree from each end, as RRT does, but tests only a few states of each motion, so it
+finds no path. It shows how tight the ends are and how far a search gets from them. Lengths are
+shares of the space's extent, and the same problem always gets the same checks.
 
 Results store these numbers, so a change to them is a new format of the results and of the model.
 """
@@ -19,17 +20,20 @@ from mlsbmp.geometry.space import Space
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array, never
 
-_ON_LINE, _FROM_ROOT, _EXTENSIONS = 12, 6, 8
+PROBES = SHORT, LONG = "short", "long"
+
+_ON_LINE, _UNIFORM, _IN_OBSTACLES, _FROM_ROOT, _EXTENSIONS = 12, 32, 8, 6, 8
 _REACHES = 0.005 * 3.0 ** np.arange(5)  # Where an extension is tested, until a state is invalid.
+_DEPTHS = np.array([0.05, 0.12])  # Where the way out of an obstacle is tested.
 
 
 class ProbedFeatures(NamedTuple):
     """A problem's features, and the seconds that it took to find them.
 
-    The last feature is the logarithm of the seconds that one check takes.
+    The last feature of the long probe is the logarithm of the seconds that one check takes.
     """
 
-    features: Array
+    features: list[float]
     seconds: float
 
 
@@ -38,9 +42,9 @@ class _OutOfTime(Exception):
 
 
 def probe(
-    problem: Problem, validator: Any = None, should_stop: Callable[[], bool] = never
+    problem: Problem, length: str, validator: Any = None, should_stop: Callable[[], bool] = never
 ) -> ProbedFeatures | None:
-    """Return a problem's features; or None, if it is told to stop first.
+    """Return the features from one of the ``PROBES``; or None, if it is told to stop first.
 
     It is also None under dynamics or a constraint, where no motion leads to a uniform state.
     """
@@ -57,23 +61,37 @@ def probe(
         checks.append(perf_counter() - before)
         return not fault
 
-    ends, targets = (problem.start, problem.goal), _targets(space)
+    ends, targets = (problem.start, problem.goal), space.sample(_UNIFORM, np.random.default_rng(0))
     try:
-        line = _along_line(space, *ends, is_free)
-        free_share = sum(map(is_free, targets)) / len(targets)
-        trees, views = zip(*(_grown(space, end, targets, is_free) for end in ends), strict=True)
-        between = _between(space, trees[0], trees[1], is_free)
+        features = [*_along_line(space, *ends, is_free), *_all_over(space, targets, is_free)]
+        if length == LONG:
+            features += _searched(space, ends, targets[: _FROM_ROOT + _EXTENSIONS], is_free)
+            features.append(math.log(sorted(checks)[len(checks) // 2] + 1e-9))
     except _OutOfTime:
         return None
+    return ProbedFeatures([*map(float, features)], perf_counter() - began)
+
+
+def _toward(space: Space, origin: Array, target: Array, reaches: Array) -> Array:
+    """Return the states at some shares of the space's extent on the way to a target."""
+    shares = reaches * ((space.extent or 1.0) / (space.distance(origin, target) or 1.0))
+    return space.interpolate(origin, target, np.minimum(shares, 1.0))
+
+
+def _all_over(space: Space, states: Array, is_free: Callable) -> list[float]:
+    """Return the blocked share of some states, and of those at a few steps from blocked ones."""
+    blocked = [state for state in states if not is_free(state)]
+    pairs = zip(blocked[:_IN_OBSTACLES], states[::-1], strict=False)
+    deep = [not is_free(q) for pair in pairs for q in _toward(space, *pair, _DEPTHS)]
+    return [len(blocked) / len(states), sum(deep) / max(len(deep), 1)]
+
+
+def _searched(space: Space, ends: tuple, targets: Array, is_free: Callable) -> list[float]:
+    """Return what a tree from each end shows, with the tighter end first."""
+    trees, views = zip(*(_grown(space, end, targets, is_free) for end in ends), strict=True)
     tight, loose = sorted(views, key=sum)
     sides = sum(views[0]) - sum(views[1]), sum(tight)  # A search with one tree minds the order.
-    speed = math.log(sorted(checks)[len(checks) // 2] + 1e-9)
-    features = np.array([*line, free_share, *tight, *loose, *sides, *between, speed])
-    return ProbedFeatures(features, perf_counter() - began)
-
-
-def _targets(space: Space) -> Array:
-    return space.sample(_FROM_ROOT + _EXTENSIONS, np.random.default_rng(0))
+    return [*tight, *loose, *sides, *_between(space, trees[0], trees[1], is_free)]
 
 
 def _blocked(space: Space, a: Array, b: Array, count: int, is_free: Callable) -> list[bool]:
@@ -99,8 +117,7 @@ def _grown(
         if k in range(_FROM_ROOT, len(targets), 4):  # Four at a time, which saves calls of numpy.
             nearest = _gaps(points, space.embedded(np.array(nodes))).argmin(axis=1)
         origin = root if k < _FROM_ROOT else nodes[nearest[k]]
-        shares = np.minimum(_REACHES * extent / (space.distance(origin, target) or 1.0), 1.0)
-        states = space.interpolate(origin, target, shares)
+        states = _toward(space, origin, target, _REACHES)
         steps.append(next((n for n, q in enumerate(states) if not is_free(q)), len(states)))
         nodes += [states[steps[-1] - 1]] if steps[-1] else []
     first, later = steps[:_FROM_ROOT], steps[_FROM_ROOT:]

@@ -1,6 +1,6 @@
 """Decision trees as plain arrays: fitted by scikit-learn, stored without pickles, run compiled."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,9 @@ def descend(nodes: Array, cuts: Array, roots: Array, x: Array, out: Array) -> No
         out[0, tree] = node
 
 
-def arrays_of(estimator: Any, name: str) -> dict[str, np.ndarray]:
-    """Return a fitted forest's trees as arrays, in which the nodes of all are numbered as one."""
-    trees = [member.tree_ for member in estimator.estimators_]
+def arrays_of(fitted: Iterable[Any], name: str) -> dict[str, np.ndarray]:
+    """Return scikit-learn's trees as arrays, in which the nodes of all are numbered as one."""
+    trees = [member.tree_ for member in fitted]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     rooted = zip(trees, roots, strict=True)
     links = [(t.feature, root + t.children_left, root + t.children_right) for t, root in rooted]

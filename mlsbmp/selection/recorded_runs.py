@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlsbmp.native.kernels import FLOAT, INDEX_ROW, OUT_ROW, kernel, load
+from mlsbmp.problem.probing import PROBES
 from mlsbmp.protocols import Array
 from mlsbmp.selection.forest import Forest
 from mlsbmp.selection.schedule import EDGES, MOST_PLANNERS, SWITCH, Runtimes
@@ -68,8 +69,9 @@ class RecordedRuns:
         width: How many features a query has before it is probed, if that is known.
         limit: The runs' time limit, if that is known.
         single: The planner to use on every query, if choosing does not pay.
-        probe_after: The seconds without a path after which a query is probed; None for never.
-        check_speed: The last of the probe's features, as it typically was in training.
+        probe: The one of ``probing.PROBES`` that a query gets, if any.
+        probe_after: The seconds without a path after which it does.
+        check_speed: The last of the long probe's features, as it typically was in training.
     """
 
     def __init__(
@@ -80,11 +82,12 @@ class RecordedRuns:
         width: int | None = None,
         limit: float = 0.0,
         single: str | None = None,
-        probe_after: float | None = None,
+        probe: str | None = None,
+        probe_after: float = 0.0,
         check_speed: float = 0.0,
     ) -> None:
         self.planners, self.width, self.single = planners, width, single
-        self.probe_after = None if probe_after is None else max(float(probe_after), 0.0)
+        self.probe, self.probe_after = probe, max(float(probe_after), 0.0) if probe else None
         self.check_speed = float(check_speed)
         self._spans, self._bins = (arrays[f"{kind}.{k}"].astype(int) for k in ("spans", "bins"))
         if not (
@@ -93,11 +96,12 @@ class RecordedRuns:
             and 0 <= self._bins.min() <= self._bins.max() <= len(EDGES)
             and len(planners) <= MOST_PLANNERS
             and single in (None, *planners)
+            and probe in (None, *PROBES)
         ):
             raise ValueError(f"the runs of {kind} do not fit its planners")
         self._alike = _Neighbours(arrays, kind, width, count)
-        if probe_after is not None:
-            self._probed_alike = _Neighbours(arrays, f"{kind}.probed", None, count)
+        if probe:
+            self._probed_alike = _Neighbours(arrays, f"{kind}.{probe}", None, count)
         self._runtimes = Runtimes(self._bins, self._spans, min(float(limit), EDGES[-1]))
         self.horizon = self._runtimes.horizon
         imagined = np.full(len(planners), _IMAGINED / len(planners))

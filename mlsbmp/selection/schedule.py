@@ -143,7 +143,7 @@ class Runtimes:
         """The longest time that the recorded runs say anything about."""
         return float(self.times[-1])
 
-    def unsolved(self, seconds: float) -> Array:
+    def unsolved(self, seconds: float) -> np.ndarray:
         """Return the (problems, planners) chances of having no path after some seconds."""
         place = self.times.searchsorted(seconds, "right") - 1
         return self._table[:, place, : self._table.shape[2] // 2]

@@ -20,9 +20,9 @@ import numpy as np
 from mlsbmp._support.values import instance, non_negative
 from mlsbmp.errors import InputError, ModelError, unknown
 from mlsbmp.models.network import Network
-from mlsbmp.problem import probing
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.features import look_around
+from mlsbmp.problem.probing import LONG, probe
 from mlsbmp.problem.user_features import checked_function, user_features
 from mlsbmp.protocols import Array, never
 from mlsbmp.selection.forest import descend
@@ -151,11 +151,11 @@ class Selector(Network):
             timed: Whether the speed of the checks may count. If not, no clock decides the result.
         """
         runs = self.runs_for(problem)
-        if runs.probe_after is None or not (
-            found := probing.probe(problem, validator, should_stop)
-        ):
+        if not (runs.probe and (found := probe(problem, runs.probe, validator, should_stop))):
             return None
-        return found.features if timed else np.append(found.features[:-1], runs.check_speed)
+        if runs.probe == LONG and not timed:
+            return np.array([*found.features[:-1], runs.check_speed])
+        return np.array(found.features)
 
     def chances(self, problem: Problem, time_limit: float) -> dict[str, float]:
         """Return each planner's chance of solving a problem in time.

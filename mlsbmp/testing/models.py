@@ -138,7 +138,10 @@ def bad_models(role: str, problem: Problem) -> dict[str, Any]:
         case "latent" if getattr(robot, "name", None):
             return _spoiled(MODELS["l2rrt"].shipped(robot.name))
         case "selector":
-            return {"inverted": inverted(Selector.shipped())}
+            shipped = Selector.shipped()
+            cuts = {k: math.nan * x for k, x in shipped.arrays.items() if k.endswith(".cuts")}
+            unsure = Selector(shipped.arrays | cuts, shipped.details, "")
+            return {"inverted": inverted(shipped), "NaN": unsure}
     return {}
 
 

@@ -80,7 +80,9 @@ def test_aorrtc_goes_on_after_its_first_path_for_a_dubins_car():
 def test_aorrtc_goes_on_after_a_first_path_of_hundreds_of_units():
     blocked = np.zeros((40, 40), bool)
     blocked[:30, 20] = True
-    problem = Problem.on_map(Map.from_array(occupied=blocked, resolution=10.0), (50, 200), (350, 200))
+    problem = Problem.on_map(
+        Map.from_array(occupied=blocked, resolution=10.0), (50, 200), (350, 200)
+    )
     result = mlsbmp.plan(problem, "ompl:AORRTC", math.inf, iterations=5_000)
     assert len(result.stats.progress) > 1
     assert_valid(result, problem)

@@ -21,7 +21,7 @@ from mlsbmp.selection.ensemble import STAND_IN
 from mlsbmp.selection.forest import Forest, arrays_of
 from mlsbmp.selection.recorded_runs import RecordedRuns
 from mlsbmp.selection.selector import Selector
-from mlsbmp.testing import inverted
+from mlsbmp.testing import bad_models
 from mlsbmp.training.recipes.ensemble.examples import TimedProblem
 from mlsbmp.training.recipes.ensemble.forests import fitted
 from mlsbmp.training.recipes.ensemble.replay import replayed
@@ -34,18 +34,18 @@ from walls import BOX, assert_valid, walled
 def test_the_compiled_trees_are_scikit_learns():
     x = np.random.default_rng(0).normal(size=(400, 5))
     trees = ExtraTreesRegressor(7, random_state=0).fit(x[:200], np.sin(x[:200]).sum(axis=1))
-    forest = Forest(arrays := arrays_of(trees, "f"), "f", 5)
+    forest = Forest(arrays := arrays_of(trees.estimators_, "f"), "f", 5)
     assert np.array_equal([forest.leaves(row) for row in x], trees.apply(x) + arrays["f.roots"])
 
 
 def schedule(seconds, limit, seeds=1):
     """Return the picks for (runs, planners) recorded seconds, of problems that all look alike."""
-    stored = StoredProblem("p", "s", "other", 1.0, None, None)
+    stored = StoredProblem("p", "s", "other", 1.0, None, None, None, 0.0, {})
     problems = [
         TimedProblem(stored, limit, rows) for rows in np.split(seconds, len(seconds) // seeds)
     ]
     runs = RecordedRuns(
-        fitted("other", problems, False, 0), "other", [*"abc"][: seconds.shape[1]], 0, limit
+        fitted("other", problems, (), 0), "other", [*"abc"][: seconds.shape[1]], 0, limit
     )
     picks = []
     for pick in runs.picks(lambda: np.empty(0), None, lambda: limit - sum(p[1] for p in picks)):
@@ -146,9 +146,10 @@ def test_useless_picks_cost_only_time(cube, tree_urdf, results, options):
     )
 
 
-@pytest.mark.parametrize("change", [lambda arrays: arrays, inverted, without_features])
-def test_the_shipped_selector_and_its_worst_forms_solve_every_kind(shelf, change):
-    selector = change(Selector.shipped())
+@pytest.mark.parametrize("form", ["shipped", "inverted", "NaN", "blind"])
+def test_the_shipped_selector_and_its_worst_forms_solve_every_kind(shelf, form):
+    forms = {"shipped": Selector.shipped(), "blind": without_features(Selector.shipped())}
+    selector = (forms | bad_models("selector", shelf))[form]
     result = plan(shelf, "ensemble", 60, selector=selector, margin=0.002)
     assert not Reference(demo.URDF, shelf.robot, shelf.scene).path_touches(result.path)
     assert (result.solved, mlsbmp.check(shelf.robot, shelf.scene, result.path, 0.002)) == (

@@ -132,11 +132,22 @@ def test_bad_features_are_refused(features, tmp_path):
         Experiment([problem(True, 0.5)], POOL, features=features).run(tmp_path)
 
 
-def test_a_probe_is_few_checks_and_the_same_each_time():
-    first = probe(query := problem(True, 0.5, calls=(calls := [])))
-    assert len(calls) < 200
-    assert probe(query).features[:-1].tolist() == first.features[:-1].tolist()
-    assert probe(query, should_stop=lambda: True) is None
+@pytest.mark.parametrize(("length", "most"), [("short", 64), ("long", 240)])
+def test_a_probe_is_few_checks_and_the_same_each_time(length, most):
+    first = probe(query := problem(True, 0.5, calls=(calls := [])), length)
+    assert len(calls) < most
+    assert probe(query, length).features[:-1] == first.features[:-1]
+    assert probe(query, length, should_stop=lambda: True) is None
+
+
+def test_the_short_probe_tells_how_much_is_blocked_and_how_thickly():
+    def probed(is_valid):
+        (setup := make_setup(False, 0)).setStateValidityChecker(is_valid)
+        return probe(Problem.from_ompl(setup), "short").features[-2:]
+
+    stripes, slab = probed(lambda s: (s[0] + 0.05) % 0.1 > 0.03), probed(lambda s: s[1] < 0.7)
+    assert (stripes[0], slab[0]) == pytest.approx((0.3, 0.3), abs=0.17)
+    assert stripes[1] < slab[1]
 
 
 def test_queries_behind_the_same_black_box_share_a_scene():

@@ -122,7 +122,7 @@ def _row(
     weights = np.array([np.bincount(draw, minlength=count)[units] for draw in draws])
     (single, oracle, selected), resampled = columns.mean(axis=0).tolist(), (weights @ columns).T
     (policy,) = selector.details["policies"].values()
-    probes = "never" if "probe_after" not in policy else f"{1e3 * policy['probe_after']:.1f} ms"
+    probes = f"{policy.get('probe', 'none')}, after {1e3 * policy.get('probe_after', 0):.1f} ms"
 
     def interval(values: Array) -> list[float]:
         return np.quantile(values, (0.025, 0.975)).tolist()
@@ -136,5 +136,5 @@ def _row(
         "gap_closed": (single - selected) / (single - oracle) if oracle < single else None,
         "oracle_saves": interval(1 - resampled[1] / resampled[0]),
         "selector_saves": interval(1 - resampled[2] / resampled[0]),
-        "probes_after": "falls back" if "single" in policy else probes,
+        "probe": "falls back" if "single" in policy else probes,
     }

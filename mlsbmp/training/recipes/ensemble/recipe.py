@@ -6,7 +6,7 @@ So is whether to choose at all: unless that is clearly sooner, the best single p
 
 import itertools
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from mlsbmp.errors import InputError
 from mlsbmp.experiments import generated, scores
 from mlsbmp.experiments.results import Results
+from mlsbmp.problem.probing import LONG, SHORT
 from mlsbmp.selection.recorded_runs import RecordedRuns
 from mlsbmp.selection.schedule import MOST_PLANNERS
 from mlsbmp.selection.selector import Selector
@@ -25,7 +26,7 @@ from mlsbmp.training.recipes.ensemble.forests import fitted
 from mlsbmp.training.recipes.ensemble.replay import replayed
 
 _FOLDS = 5
-_WAITS = (0, 1, 4)  # When to probe a query, in multiples of the time that probing takes.
+_WAITS = (SHORT, 0), (LONG, 0), (LONG, 2)  # A probe, and when: in multiples of its own time.
 
 
 class SelectorRecipe(Recipe):
@@ -62,7 +63,7 @@ def _selector(results: Results, names: Any, seed: int) -> Selector:
         problems = [replace(p, seconds=p.seconds[:, useful]) for p in problems]
         kinds[kind] = list(itertools.compress(pool, useful))
         policies[kind], report[kind] = _policy(kind, kinds[kind], problems, seed)
-        arrays |= fitted(kind, problems, "probe_after" in policies[kind], seed)
+        arrays |= fitted(kind, problems, _probes_of([policies[kind]]), seed)
         user_features[kind] = [*(problems[0].stored.user_features or ())]
     if not kinds:
         needed = f"{recorded.LEAST} runs of every planner on the same problems of one kind"
@@ -106,17 +107,21 @@ def _policy(
         return policy | {"single": names[best]}, report
     share = gain / singles[:, best].mean()
     report["verdict"] = f"on held-out scenes, choosing saved {share:.0%} of the best planner's time"
+    report["probe"] = candidates[chosen].get("probe")
     report["probes_after_seconds"] = candidates[chosen].get("probe_after")
     return candidates[chosen], report
 
 
-def _ways_to_probe(problems: Sequence[TimedProblem]) -> list[dict[str, float]]:
-    probes = [p.stored.probe for p in problems if p.stored.probe]
-    if len(probes) < len(problems):
-        return []
-    seconds = float(np.median([p.stored.probe_seconds for p in problems]))
-    speed = float(np.median([probe[-1] for probe in probes]))
-    return [{"probe_after": wait * seconds, "check_speed": speed} for wait in _WAITS]
+def _ways_to_probe(problems: Sequence[TimedProblem]) -> Iterator[dict[str, Any]]:
+    for probe, wait in _WAITS:
+        if all(probe in p.stored.probes for p in problems):
+            features, seconds = zip(*(p.stored.probes[probe] for p in problems), strict=True)
+            way = {"probe": probe, "probe_after": wait * float(np.median(seconds))}
+            yield way | {"check_speed": float(np.median(features, axis=0)[-1])}
+
+
+def _probes_of(policies: Sequence[dict[str, Any]]) -> set[str]:
+    return {policy["probe"] for policy in policies if "probe" in policy}
 
 
 def _held_out(
@@ -126,7 +131,7 @@ def _held_out(
     models = [dict[int, RecordedRuns]() for _ in candidates]
     groups = [p.stored.scene for p in problems], [p.stored.name for p in problems]
     for learn, test in recorded.folds(*groups, _FOLDS, seed):
-        arrays = fitted(kind, [problems[k] for k in learn], len(candidates) > 1, seed)
+        arrays = fitted(kind, [problems[k] for k in learn], _probes_of(candidates), seed)
         for by_problem, settings in zip(models, candidates, strict=True):
             by_problem |= dict.fromkeys(test, RecordedRuns(arrays, kind, names, **settings))
     return models

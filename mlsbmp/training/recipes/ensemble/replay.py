@@ -23,8 +23,9 @@ def replayed(runs: RecordedRuns, problem: TimedProblem, limit: float) -> Array:
 
     def probe() -> Array:
         nonlocal now
-        now += stored.probe_seconds
-        return np.array(stored.probe)
+        features, seconds = stored.probes[runs.probe or ""]
+        now += seconds
+        return np.array(features)
 
     picks = runs.picks(lambda: np.array(problem.features), probe, lambda: limit - now)
     for name, seconds in picks:
