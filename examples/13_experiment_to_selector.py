@@ -19,16 +19,16 @@ ou.setLogLevel(ou.LOG_ERROR)
 RUNGS = np.linspace(-1.0, 1.0, 9)[:, None]  # Metres from the ladder's middle.
 
 
-def make_setup(side, gap, radius, seed):
-    """Your script: a square yard with a post of some radius about every `gap` metres."""
-    rng, ticks = np.random.default_rng(seed), np.arange(2 + gap / 2, side - 1.9 - gap / 2, gap)
+def make_setup(side, gap, seed):
+    """Your script: a square yard with a post about every `gap` metres."""
+    rng, ticks = np.random.default_rng(seed), np.arange(2.5, side - 2.4, gap)
     posts = np.array([(x, y) for x in ticks for y in np.arange(-1, side + 1, gap)])
-    posts += rng.uniform(-1, 1, posts.shape) * (gap / 2 - radius)
+    posts += rng.uniform(-0.25, 0.25, posts.shape) * gap
 
     def is_valid(state):
         along = (math.cos(state.getYaw()), math.sin(state.getYaw()))
         rungs = (state.getX(), state.getY()) + RUNGS * along
-        return bool(np.square(rungs[:, None] - posts).sum(axis=2).min() > radius**2)
+        return bool(np.square(rungs[:, None] - posts).sum(axis=2).min() > (0.25 * gap) ** 2)
 
     space, bounds = ob.SE2StateSpace(), ob.RealVectorBounds(2)
     bounds.setLow(0.0)
@@ -48,7 +48,7 @@ def make_setup(side, gap, radius, seed):
 
 def yards(seeds):
     """Name each function that makes a setup. The part before the slash is its group."""
-    sorts = {"cramped": (7.0, 0.9, 0.27), "wide": (100.0, 20.0, 6.0)}
+    sorts = {"cramped": (7.0, 1.0), "wide": (20.0, 3.0)}
     return {
         f"{sort}/{seed}": functools.partial(make_setup, *sorts[sort], seed)
         for seed in seeds
