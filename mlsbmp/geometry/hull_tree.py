@@ -2,39 +2,39 @@
 
 Every piece encloses its children, so a query that clears a piece clears all below it. The
 triangles' corners are stored in tree order: a small piece is just a run of them, and only large
-pieces store hull vertices of their own.
+pieces store vertices of their own: those of their hulls, or in a very large mesh those of a box.
 """
+
+from typing import Any
 
 import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
-from mlsbmp._support.progress import track
 from mlsbmp.geometry import interior
+from mlsbmp.geometry.oriented_boxes import oriented_boxes
 from mlsbmp.geometry.solids import DEEPEST, HULL, Piece
-from mlsbmp.geometry.splitting import split
+from mlsbmp.geometry.splitting import boxes_of, split
 from mlsbmp.native.lanes import WIDTH
 from mlsbmp.protocols import Array
 
 _RUN = 32  # Pieces of up to this many triangles use their corners as they are.
-_MANY = 4000  # Computing more hulls than this takes seconds, so it gets a progress bar.
+_MOST_FOR_HULLS = 50_000  # Triangles. The hulls of more would take many seconds.
 _COARSE = 32  # Vertices of the cheap outermost hull.
 
 
 def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
     """Return the arrays behind a ``Mesh``. Points are relative to the middle of its box."""
-    low, high = vertices[faces].min(axis=(0, 1)), vertices[faces].max(axis=(0, 1))
-    middle = (low + high) / 2
-    mesh = trimesh.Trimesh(vertices - middle, faces, process=False)
-    mesh.merge_vertices()
-    part = trimesh.graph.connected_component_labels(mesh.edges, len(mesh.vertices))
-    seeds = mesh.vertices[np.unique(part, return_index=True)[1]]
-    weights = interior.weights(np.asarray(mesh.vertices), np.asarray(mesh.faces))
-    convex = len(seeds) == 1 and weights.any() and _is_convex(mesh)
+    used = vertices[np.bincount(faces.ravel(), minlength=len(vertices)) > 0]
+    low, high = used.min(axis=0), used.max(axis=0)
+    vertices, faces = _merged(vertices - (middle := (low + high) / 2), faces)
+    part = interior.components(faces[:, :2].ravel(), faces[:, 1:].ravel(), len(vertices))
+    seeds = vertices[np.unique(part, return_index=True)[1]]
+    weights, triangles = interior.weights(vertices, faces), vertices[faces]
+    convex = len(seeds) == 1 and weights.any() and _is_convex(vertices, triangles)
 
-    order, levels = split(mesh.triangles, 1 if convex else DEEPEST)
-    triangles = mesh.triangles[order]
-    pieces, points = _pieces(triangles, weights[order], levels)
+    order, levels = split(triangles, 1 if convex else DEEPEST)
+    pieces, points = _pieces(triangles := triangles[order], weights[order], levels)
     hull = points[pieces["start"][HULL] :][: pieces["count"][HULL]]
     pieces[0] = pieces[HULL]
     if len(hull) > _COARSE and (coarse := _coarse_hull(hull)) is not None:
@@ -43,9 +43,10 @@ def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
         outer["child"], outer["children"] = HULL, 1
         points = np.concatenate([points, coarse[0]])
 
-    padded = np.concatenate([points, np.zeros((WIDTH, 3))])  # Points are read 16 at a time.
+    padded = np.zeros((3, len(points) + WIDTH), np.float32)  # Points are read 16 at a time.
+    padded[:, : len(points)] = points.T
     return {
-        "points": np.ascontiguousarray(padded.T, dtype=np.float32),
+        "points": padded,
         "triangle_count": np.array([len(triangles)]),
         "pieces": pieces.view(np.uint8),
         "seeds": np.array(seeds, dtype=np.float32),
@@ -64,15 +65,25 @@ def enclosing_sphere(centres: Array, radii: Array) -> Array:
     return np.append(centre, np.max(np.linalg.norm(centres - centre, axis=1) + radii))
 
 
-def _is_convex(mesh: trimesh.Trimesh) -> bool:
+def _merged(vertices: Array, faces: np.ndarray) -> tuple[Array, np.ndarray]:
+    """Return a mesh without unused vertices, and with those that agree to 8 decimals as one."""
+    mesh = trimesh.Trimesh(vertices, faces, process=False)
+    mesh.merge_vertices()
+    return np.asarray(mesh.vertices), np.asarray(mesh.faces)
+
+
+def _is_convex(vertices: Array, triangles: Array) -> bool:
     """Say whether every face lies on the convex hull, to within a micrometre."""
+    if len(triangles) > _MOST_FOR_HULLS:
+        return False
     try:
-        hull = ConvexHull(mesh.vertices)
+        hull = ConvexHull(vertices)
     except QhullError:
         return False
-    if abs(hull.area - mesh.area) > 1e-3 * hull.area or len(hull.equations) > 10_000:
+    area = trimesh.triangles.area(triangles).sum()
+    if abs(hull.area - area) > 1e-3 * hull.area or len(hull.equations) > 10_000:
         return False
-    planes, centres = hull.equations, mesh.triangles_center
+    planes, centres = hull.equations, triangles.mean(axis=1)
     chunks = (centres[i : i + 256] for i in range(0, len(centres), 256))
     return all((c @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() > -1e-6 for c in chunks)
 
@@ -91,18 +102,42 @@ def _pieces(
         pieces["children"] = 2 * (sizes > 1)
         pieces["child"] = HULL + 1 + np.cumsum(pieces["children"]) - pieces["children"]
 
-    spare = np.concatenate([corners, corners[:1]])  # reduceat cannot take the end as an index.
-    extremes, firsts = (np.minimum, np.maximum), [3 * level.ravel() for level in levels]
-    bounds = [np.concatenate([e.reduceat(spare, at)[::2] for at in firsts]) for e in extremes]
-    pieces["centre"] = (bounds[0] + bounds[1]) / 2
-    pieces["radius"] = np.linalg.norm(bounds[1] - bounds[0], axis=1) / 2
+    lows, highs = _bounds(triangles, levels, pieces)
+    pieces["centre"], pieces["radius"] = (
+        (lows + highs) / 2,
+        np.linalg.norm(highs - lows, axis=1) / 2,
+    )
 
-    points, total = [corners], len(corners)
+    large = np.flatnonzero((sizes > _RUN) | (np.arange(len(runs)) == 0))
+    outlines: Any = (
+        _hulls(corners, runs, pieces, large)
+        if len(triangles) <= _MOST_FOR_HULLS
+        else oriented_boxes(triangles, runs[large], lows[large], highs[large])
+    )
+    counts = np.array([*map(len, outlines)])
+    pieces["start"][large], pieces["count"][large] = len(corners) + counts.cumsum() - counts, counts
+    return everything, np.concatenate([corners, *outlines])
+
+
+def _bounds(triangles: Array, levels: list[np.ndarray], pieces: np.ndarray) -> tuple[Array, Array]:
+    """Return the lowest and the highest corner of each piece, from those of its children."""
+    lows, highs = boxes_of(triangles)
+    if len(levels) == 1:
+        return lows.min(axis=0)[None], highs.max(axis=0)[None]
+    firsts = pieces["start"] // 3
+    lows, highs = lows[firsts], highs[firsts]
+    for level in np.split(np.arange(len(pieces)), np.cumsum([*map(len, levels)]))[::-1]:
+        inner = level[pieces["children"][level] > 0]
+        child = pieces["child"][inner] - HULL
+        lows[inner] = np.minimum(lows[child], lows[child + 1])
+        highs[inner] = np.maximum(highs[child], highs[child + 1])
+    return lows, highs
+
+
+def _hulls(corners: Array, runs: np.ndarray, pieces: np.ndarray, chosen: np.ndarray) -> list[Array]:
+    """Return the hull vertices of some pieces, each from those of its children if they have any."""
     hulls: dict[int, Array] = {}
-    large = np.flatnonzero((sizes > _RUN) | (np.arange(len(runs)) == 0))[::-1].tolist()
-    if len(large) > _MANY:
-        large = track(large, f"Preparing {len(triangles):,} triangles")
-    for i in large:
+    for i in chosen[::-1].tolist():
         below = [hulls.get(pieces["child"][i] - HULL + k) for k in range(pieces["children"][i])]
         known = [hull for hull in below if hull is not None]
         cloud = np.concatenate(known) if len(known) == 2 else corners[slice(*3 * runs[i])]
@@ -110,10 +145,7 @@ def _pieces(
             hulls[i] = cloud[ConvexHull(cloud).vertices]
         except QhullError:  # Flat.
             hulls[i] = np.unique(cloud, axis=0)
-        pieces["start"][i], pieces["count"][i] = total, len(hulls[i])
-        points.append(hulls[i])
-        total += len(hulls[i])
-    return everything, np.concatenate(points)
+    return [*hulls.values()][::-1]
 
 
 def _coarse_hull(points: Array) -> tuple[Array, float] | None:

@@ -89,13 +89,13 @@ def _welded(vertices: Array, faces: np.ndarray) -> np.ndarray:
     gap = _SEAM * min(np.ptp(vertices, axis=0).max(), 1.0)
     near = KDTree(vertices[rim]).query(vertices[rim], _COPIES, distance_upper_bound=gap)[1]
     rows, columns = np.nonzero(near < len(rim))
-    groups = _components(rows, near[rows, columns], len(rim))
+    groups = components(rows, near[rows, columns], len(rim))
     index = np.arange(len(vertices))
     index[rim] = rim[np.unique(groups, return_index=True)[1]][groups]
     return index[faces]
 
 
-def _components(rows: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
+def components(rows: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
     """Label the connected components of a graph of ``count`` nodes, given its edges' two ends."""
     graph = coo_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
@@ -118,7 +118,7 @@ def _patches(count: int, owners: np.ndarray, directions: np.ndarray) -> tuple[np
     opposed = count * (directions[::2] == directions[1::2])
     rows = np.concatenate([first, first + count])
     columns = np.concatenate([second + opposed, second + count - opposed])
-    front, back = _components(rows, columns, 2 * count).reshape(2, count)
+    front, back = components(rows, columns, 2 * count).reshape(2, count)
     _, leaders, patches = np.unique(np.minimum(front, back), return_index=True, return_inverse=True)
     sides = np.sign(back - front)
     return patches, sides * sides[leaders][patches]

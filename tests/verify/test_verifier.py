@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import mlsbmp
 from mlsbmp import Scene, check
+from mlsbmp.cli.main import main
 from mlsbmp.geometry.mesh_sizes import MAX_TRIANGLES
 from mlsbmp.geometry.solids import DEEPEST
 from mlsbmp.geometry.splitting import split
@@ -106,6 +107,23 @@ def test_a_meshs_tree_has_each_triangle_as_a_leaf_and_stays_shallow(count, kind)
     assert sorted(order) == sorted(runs[runs[:, 1] - runs[:, 0] == 1, 0]) == [*range(count)]
     assert len(runs) == 2 * count - 1
     assert len(levels) + np.log2(MAX_TRIANGLES / count) < DEEPEST
+
+
+def test_a_tree_of_boxes_gives_the_verdicts_of_a_tree_of_hulls(cube, monkeypatch):
+    ring, rng = trimesh.creation.torus(0.5, 0.2, 48, 24), np.random.default_rng(0)
+    placed = ("ring", ring, (0, 0, 0), (0.3, 0.1, 0.3, 0.9))
+    of_hulls = Scene().add_mesh(*placed)
+    monkeypatch.setattr("mlsbmp.geometry.hull_tree._MOST_FOR_HULLS", 0)
+    of_boxes = Scene().add_mesh(*placed)
+    paths = rng.uniform(-0.8, 0.8, (300, 1, 2)) + rng.uniform(-0.1, 0.1, (300, 2, 2))
+    verdicts = [[not check(cube, scene, path) for path in paths] for scene in (of_hulls, of_boxes)]
+    assert verdicts[0] == verdicts[1]
+    assert 0.2 < np.mean(verdicts) < 0.9
+
+
+def test_the_benchmark_of_meshes(capsys):
+    assert main(["bench", "meshes", "--triangles", "800"]) == 0
+    assert "800 triangles" in capsys.readouterr().out
 
 
 def test_a_meshs_tree_parts_boards_and_does_not_span_the_gap():
