@@ -55,6 +55,7 @@ from .robots.orientation import Upright as Upright
 from .robots.pose_goal import PoseGoal as PoseGoal
 from .robots.pose_goal import Straight as Straight
 from .robots.robot import Robot as Robot
+from .scenes.mujoco.world import read_mujoco as read_mujoco
 from .scenes.scene import Scene as Scene
 from .timing.timed import time_path as time_path
 from .timing.trajectory import Trajectory as Trajectory

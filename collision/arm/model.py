@@ -82,7 +82,11 @@ class ArmModel(Struct):
         if (known := _models.get(robot)) is None or len(known) > _MOST_MARGINS:
             known = _models[robot] = {}
         if (model := known.get(margin)) is None:
-            model = known[margin] = _assemble(robot, margin)
+            if margin or robot.template is robot:  # What a margin means depends on the held values.
+                model = _assemble(robot, margin)
+            else:
+                (model := cls.of(robot.template).copy()).arm = ctypes.pointer(robot.arm)
+            known[margin] = model
         return model
 
 

@@ -58,7 +58,7 @@ class ArmProxy:
 
     def from_obstacles(self, states: Array) -> Array:
         """Return the same for contiguous states, without the robot's clearance from itself."""
-        field, model = self._field(), ArmModel.from_buffer_copy(self._model)
+        field, model = self._field(), self._model.copy()
         model.rule_count, model.net_count, field.model = 0, 0, ctypes.pointer(model)
         if len(out := np.empty(len(states))):
             measure(field, states, out)

@@ -11,6 +11,7 @@ _EXTRAS = {
     "optuna": ("tune", "tuning needs optuna"),
     "toppra": ("timing", "timing a path needs toppra"),
     "viser": ("view", "the viewer needs viser"),
+    "xacro": ("xacro", "this needs the package xacro"),
 }
 
 

@@ -5,6 +5,7 @@ the value in that error's message.
 """
 
 import math
+import re
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, TypeVar
@@ -135,3 +136,9 @@ def shallow_copy(item: T, **changes: Any) -> T:
     copied = object.__new__(type(item))
     vars(copied).update(vars(item), **changes)
     return copied
+
+
+def is_name(value: Any) -> bool:
+    """Say whether a value is text that is meant as a name, and not as numbers."""
+    first = value.lstrip()[:1] if isinstance(value, str) else ""
+    return (first.isalpha() or first == "_") and not re.match(r"(?i)\s*(nan|inf)\b", value)

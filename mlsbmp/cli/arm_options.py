@@ -28,13 +28,20 @@ _LINE = "X,Y,Z[,link]"
 class CellOptions(Group, CellFiles):
     """The options that describe an arm and its obstacles."""
 
-    urdf: Annotated[Path | None, Option("--robot", help="The robot's URDF file.")] = None
+    urdf: Annotated[
+        Path | None,
+        Option("--robot", help="A URDF, xacro or MJCF file; or a MoveIt configuration."),
+    ] = None
     srdf: Annotated[Path | None, Option(help="The SRDF file, for groups and exempt pairs.")] = None
     scene: Annotated[Path | None, Option(help="A MoveIt PlanningScene, as YAML.")] = None
     request: Annotated[Path | None, Option(help="A MoveIt MotionPlanRequest, as YAML.")] = None
     packages: Annotated[
         list[str] | None,
-        Option("--package", metavar="NAME=FOLDER", help="Where package://NAME is. Repeatable."),
+        Option("--package", metavar="NAME=FOLDER", help="Where a package is. Repeatable."),
+    ] = None
+    mappings: Annotated[
+        list[str] | None,
+        Option("--mapping", metavar="NAME=VALUE", help="An argument for xacro. Repeatable."),
     ] = None
     exempt: Annotated[
         list[str] | None, Option(metavar="LINK,LINK", help="Two links that may touch. Repeatable.")
@@ -60,6 +67,7 @@ class CellOptions(Group, CellFiles):
     limits: Annotated[
         Path | None, Option(help="MoveIt's joint_limits.yaml. It binds paths and their timing.")
     ] = None
+    keyframe: Annotated[str | None, Option(help="Where all of an MJCF file's bodies are.")] = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ class GoalOptions(Group, ArmGoal):
     """The options that give an arm a pose as its goal, and straight moves at its ends."""
 
     group: Annotated[str | None, Option(help="The SRDF group; by default the request's.")] = None
+    joints: Annotated[str | None, Option(metavar="A,B,...", help="Or the joints to plan.")] = None
+    tip: Annotated[str | None, Option(help="Or plan the chain to this link.")] = None
     link: Annotated[str | None, Option(help="The link that --pose and the lines are for.")] = None
     pose: Annotated[
         list[str] | None,

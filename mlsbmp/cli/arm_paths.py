@@ -44,9 +44,7 @@ def open_in(cell: CellOptions, file: Path) -> PathInCell:
     else:
         names, waypoints, held = read_path(file)
         path = waypoints
-    robot = cell.robot()
-    with located(f"{file}: joint_names"):
-        robot = robot.using(joints=names)
+    robot = (described := cell.read(names, source=f"{file}: joint_names")).robot
     with located(f"{file}: held"):
         robot.using(held=held)
     mismatch = None
@@ -55,7 +53,7 @@ def open_in(cell: CellOptions, file: Path) -> PathInCell:
         if difference := held_elsewhere(problem.robot, held):
             mismatch = f"the path was planned with {difference} as in the request"
     else:
-        robot, scene, start = cell.without_request(robot, waypoints[0], held)
+        robot, scene, start = cell.without_request(described, waypoints[0], held)
         if robot.joint_names != names:
             raise InputError(f"--hold names a joint that {file} moves")
         problem = ArmProblem(robot, scene, start, waypoints[-1])

@@ -34,6 +34,8 @@ _SUITES = {
     "terms": "A user's sampler beside ours, and beside none.",
     "stroll": "Edge checks on lazy roadmaps.",
     "upright": "Carrying a can upright.",
+    "mujoco": "Arms from MJCF files, among objects that move.",
+    "meshes": "How soon a large mesh is ready.",
     "attach": "Stock scripts, before and after attach(setup).",
     "cell": "A ClearanceNet attached to a stock script.",
     "density": "The density sampler in narrow passages.",

@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from mlsbmp import api, demo
 from mlsbmp._support import extras
-from mlsbmp._support.option_text import words
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions
 from mlsbmp.errors import InputError
 from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.arm_query import state_of
 from mlsbmp.viz import viewer
 
 
@@ -44,8 +44,7 @@ def view(
         problem = aim.problem(cell, start, goal)
         shown = api.plan(problem, margin=margin, seed=seed)
     else:
-        state = start and words(start)
-        robot, scene, at = cell.without_request(cell.robot().using(aim.group), state)
+        robot, scene, at = cell.without_request(aim.read(cell), state_of(start))
         problem = ArmProblem(robot, scene, at, at)
     viewer.view(problem, shown, margin=margin, host=host, port=port)
     return 0

@@ -13,7 +13,7 @@ URDF, SRDF, SCENE, REQUEST, OFFICE, YARD = (
     Path(__file__).with_name(name)
     for name in ("arm.urdf", "arm.srdf", "shelf.yaml", "request.yaml", "office.yaml", "yard.yaml")
 )
-LIMITS = URDF.with_name("joint_limits.yaml")
+LIMITS, MJCF = URDF.with_name("joint_limits.yaml"), URDF.with_name("cell.xml")
 
 
 def shelf_problem() -> ArmProblem:

@@ -9,13 +9,25 @@ from mlsbmp._support.option_text import words
 from mlsbmp._support.values import number
 from mlsbmp._support.yaml_file import Message, typed
 from mlsbmp.errors import InputError, shown
-from mlsbmp.problem.arm_query import ArmGoal, CellFiles
+from mlsbmp.problem.arm_query import ArmGoal, CellFiles, Described
 from mlsbmp.problem.base import Problem
-from mlsbmp.robots.robot import Robot
 
-_ROWS = ("position_tolerance", "orientation_tolerance", "retreat", "approach")
+_ROWS = ("joints", "position_tolerance", "orientation_tolerance", "retreat", "approach")
 _LENGTHS = ("point_radius", "padding")
-ARM_KEYS = ("name", "group", "exempt", "hold", "start", "goal", "link", "pose", *_ROWS, *_LENGTHS)
+_NAMES = ("group", "tip", "link")
+ARM_KEYS = (
+    "name",
+    "mappings",
+    "keyframe",
+    "exempt",
+    "hold",
+    "start",
+    "goal",
+    "pose",
+    *_NAMES,
+    *_ROWS,
+    *_LENGTHS,
+)
 """Those that name no files."""
 _OPTION = re.compile(r"(?<!\S)--([a-z][a-z-]*)\b")
 
@@ -24,11 +36,11 @@ class ArmReader:
     """Makes the problems of entries. Each robot is read once."""
 
     def __init__(self) -> None:
-        self._robots: dict[str, Robot] = {}
+        self._robots: dict[str, Described] = {}
 
     def problem(self, entry: Message, files: dict[str, Any]) -> Problem:
         """Return the problem that an entry makes with some of its files, given by their keys."""
-        cell, names = _cell(entry, files), [key for key in ("group", "link") if key in entry]
+        cell, names = _cell(entry, files), [key for key in _NAMES if key in entry]
         aim = ArmGoal(
             pose=_rows(entry, "pose"),
             **{key: yaml_file.text(entry[key], key) for key in names},
@@ -37,9 +49,10 @@ class ArmReader:
         start, goal = (_row(entry.get(key), key) for key in ("start", "goal"))
         try:
             cell.check()
-            key = repr((cell.urdf, cell.srdf, cell.packages, cell.exempt, cell.limits, aim.group))
+            read_by = cell.urdf, cell.srdf, cell.packages, cell.mappings, cell.exempt, cell.limits
+            key = repr((read_by, cell.keyframe, aim.group, aim.joints, aim.tip))
             if key not in self._robots:
-                self._robots[key] = cell.robot().using(aim.group)
+                self._robots[key] = aim.read(cell)
             return aim.problem(cell, start, goal, self._robots[key])
         except InputError as error:
             in_keys = _OPTION.sub(lambda option: option[1].replace("-", "_"), str(error))
@@ -50,6 +63,7 @@ def _cell(entry: Message, files: dict[str, Any]) -> CellFiles:
     given: dict[str, Any] = {key: files.get(key) for key in ("srdf", "scene", "request", "limits")}
     given |= {key: _listed(files[key]) for key in ("mesh", "cloud") if key in files}
     given |= {key: number(typed(entry[key]), key) for key in _LENGTHS if key in entry}
+    given |= {key: yaml_file.text(entry[key], key) for key in ["keyframe"] if key in entry}
     hold = []
     for item in _listed(entry.get("hold", [])):
         is_values = isinstance(item, Mapping)
@@ -59,6 +73,7 @@ def _cell(entry: Message, files: dict[str, Any]) -> CellFiles:
     return CellFiles(
         files["robot"],
         packages=[f"{name}={folder}" for name, folder in files.get("packages", {}).items()],
+        mappings=[f"{k}={v or ''}" for k, v in yaml_file.part(entry, "mappings").items()],
         exempt=[_row(pair, "a pair of exempt") or "" for pair in yaml_file.items(entry, "exempt")],
         hold=hold,
         **given,

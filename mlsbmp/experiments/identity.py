@@ -140,7 +140,7 @@ def _described(value: Any, within: tuple[int, ...], inventory: Inventory | None,
                 parts.append(dict(value.ranges))
             return _stamp(value.name, *parts)
         case Scene():
-            shapes = [(b.name, b.shape.fingerprint, b.pose.tobytes()) for b in value.bodies]
+            shapes = [(b.name, b.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]
             return _stamp("Scene", shapes, *sorted(map(sorted, value.allowed)), *sorted(forbidden))
         case Problem() if not is_told_by_fields(type(value)):

@@ -20,6 +20,7 @@ from mlsbmp.models.file import digest
 from mlsbmp.native.structs import F32, table, view
 from mlsbmp.protocols import Array
 
+_TREE_FORMAT = "hull-tree-5"
 _ONE_PIECE = table(Piece, [Piece()])
 _ORIGIN, _IDENTITY = table(F32, [0, 0, 0]), np.eye(4)
 
@@ -113,6 +114,19 @@ class Mesh:
         return cls(hull_tree.build(points, indices), digest(points, indices))
 
     @classmethod
+    def hull_of(cls, points: Array) -> "Mesh":
+        """Return the convex hull of (n, 3) points. It is cached on disk."""
+
+        def make() -> Mapping[str, np.ndarray]:
+            from scipy.spatial import ConvexHull
+
+            # Joggling gives flat sets a hull too. It changes the faces, but not their corners.
+            return cls.from_arrays(points, ConvexHull(points, qhull_options="QJ").simplices).arrays
+
+        fingerprint = digest("hull", points)
+        return cls(cached(_TREE_FORMAT, fingerprint, make), fingerprint)
+
+    @classmethod
     def load(cls, path: files.FilePath, scale: Any = (1.0, 1.0, 1.0)) -> "Mesh":
         """Read an STL, OBJ, DAE, PLY, GLB or glTF file, and scale it by a factor along each axis.
 
@@ -135,7 +149,7 @@ class Mesh:
                 with readable_as(suffix[1:].upper()):
                     buffers = gltf_file.buffers(content, Path(path).parent)
             fingerprint = digest(content, suffix, factors, *buffers)
-            return cls(cached("hull-tree-4", fingerprint, make), fingerprint)
+            return cls(cached(_TREE_FORMAT, fingerprint, make), fingerprint)
 
     def triangles(self) -> Array:
         """Return the (n, 3, 3) triangles."""
@@ -174,6 +188,11 @@ class Body:
     handle: Array = field(default_factory=lambda: _IDENTITY)
     subframes: Mapping[str, Array] = field(default_factory=dict)
 
+    @property
+    def fingerprint(self) -> str:
+        """What tells its geometry from another's, apart from the pose."""
+        return self.shape.fingerprint
+
     def frames(self) -> dict[str, Array]:
         """Return the object's frame under its name, and each subframe as ``name/subframe``."""
         placed = self.pose @ self.handle
@@ -209,4 +228,21 @@ class Body:
             radius = shape.rounding + math.hypot(*shape.half[shape.kind == CYLINDER :])
         solid.pose = tuple(pose.ravel().tolist())
         solid.centre, solid.radius = tuple((pose[:, :3] @ centre + pose[:, 3]).tolist()), radius
+        return solid
+
+
+@dataclass(frozen=True, eq=False)
+class PaddedBody(Body):
+    """A body that counts as ``padding`` metres larger all round. Pictures leave that out."""
+
+    padding: float = 0.0
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.shape.fingerprint} + {self.padding!r}"
+
+    def solid(self, frame: int = 0) -> Solid:
+        solid = super().solid(frame)
+        solid.rounding += self.padding
+        solid.radius += self.padding
         return solid

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp._support.values import is_name
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import poses
 from mlsbmp.goals import inverse
@@ -28,7 +29,7 @@ def is_goal_set(goal: Any) -> bool:
     """Say whether a goal is more than one state."""
     if isinstance(goal, list | tuple):
         goal_types = Conditions | Mapping | list | tuple
-        return any(isinstance(item, goal_types) or np.ndim(item) for item in goal)
+        return any(isinstance(item, goal_types) or is_name(item) or np.ndim(item) for item in goal)
     return isinstance(goal, Conditions) or np.ndim(goal) == 2
 
 

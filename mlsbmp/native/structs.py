@@ -11,7 +11,7 @@ assigned to a pointer field. Like numba's own arrays, pointers have no bounds ch
 import ctypes
 import functools
 import operator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -82,6 +82,12 @@ else:
 
 class Struct(Structure):
     """A structure that can be passed to a kernel, which receives its address."""
+
+    def copy(self) -> Self:
+        """Return one with the same fields, which keeps alive what they point to."""
+        other = type(self).from_buffer_copy(self)
+        other.original = self
+        return other
 
 
 @typeof_impl.register(Struct)

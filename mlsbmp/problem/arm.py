@@ -26,7 +26,7 @@ from mlsbmp.scenes.moveit_request import VelocityScaling
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.verify import constrained, verifier
 from mlsbmp.verify.constraints import constraint_of
-from mlsbmp.verify.validator import Validator
+from mlsbmp.verify.validator import Fault, Validator
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +125,19 @@ class ArmProblem(Problem):
         if self.robot.wide and isinstance(found, Endpoints):
             found.alternatives = WideJoints(self, validator, np.add).searches
         return found
+
+    def _refusal(self, end: str, fault: Fault) -> Refusal:
+        """A robot that touches itself where it stands is more likely described wrongly."""
+        refusal, robot, skeleton = super()._refusal(end, fault), self.robot, self.robot.model
+        links = fault.bodies or ()
+        touches_itself = links and skeleton.frame_of.keys() >= {*links} and "touch" in fault.reason
+        if end != "start" or not touches_itself:
+            return refusal
+        cure = f"if they may touch, give exempt=[{links}]"
+        drivers = skeleton.drivers(*(skeleton.frame_of[link] for link in links))
+        if unset := [f"{j} = {robot.held[j]:g}" for j in sorted(drivers & robot.held_by_default)]:
+            cure = f"if {', '.join(unset)} is wrong, give held=; {cure}"
+        return refusal._replace(message=f"{refusal.message}; {cure}")
 
     @property
     def _waypoints_owner(self) -> Robot:

@@ -5,7 +5,7 @@ Each kind's module is imported when it is first made, so a script loads only the
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from mlsbmp.problem.solution import Solution
 from mlsbmp.protocols import Array, never
 from mlsbmp.result import Result
 from mlsbmp.verify.matching import waypoints_for
-from mlsbmp.verify.validator import Bounded, Validator
+from mlsbmp.verify.validator import Bounded, Fault, Validator
 
 if TYPE_CHECKING:
     from mlsbmp import Map, Robot, Scene, Straight, System, Vehicle
@@ -36,9 +36,9 @@ _ROUNDING = 1e-6  # Ends that went through single precision, as a share of their
 class Problem(ABC):
     """Get from ``start`` to ``goal`` in a space, by motions that a validator accepts.
 
-    Make one with ``for_arm``, ``from_moveit``, ``on_map``, ``for_vehicle``, ``for_system``,
-    ``from_dynobench`` or ``from_ompl``. For a kind of your own, write a subclass that defines
-    ``validator``; every other method has a default.
+    Make one with ``for_arm``, ``from_moveit``, ``from_mujoco``, ``on_map``, ``for_vehicle``,
+    ``for_system``, ``from_dynobench`` or ``from_ompl``. For a kind of your own, write a subclass
+    that defines ``validator``; every other method has a default.
 
     Args:
         space: A ``Space``, or the (d, 2) bounds of a box.
@@ -105,7 +105,8 @@ class Problem(ABC):
         Args:
             robot: The arm.
             scene: Its obstacles.
-            start: d numbers in the order of ``robot.joint_names``, or a mapping by joint.
+            start: d numbers in the order of ``robot.joint_names``, a mapping by joint, or the name
+                of a posture in the SRDF.
             goal: Such a state, a ``PoseGoal``, or a list of those, of which any will do.
             constraint: What has to hold along the whole path: an ``Upright``, an ``Orientation``, a
                 list of those, a function that tests a state, or a ``Constraint``, ours or OMPL's.
@@ -141,6 +142,36 @@ class Problem(ABC):
         robot, obstacles, start, goal, limits, scaling = query
         lines = {"retreat": retreat, "approach": approach}
         return Problem.for_arm(robot, obstacles, start, goal, limits, **lines).scaled(scaling)
+
+    @staticmethod
+    def from_mujoco(
+        model: Any,
+        data: Any = None,
+        joints: Iterable[str] | None = None,
+        *,
+        goal: Any,
+        constraint: Any = None,
+        retreat: "Straight | None" = None,
+        approach: "Straight | None" = None,
+        **options: Any,
+    ) -> "ArmProblem":
+        """Make a problem that starts where a MuJoCo simulation is. The rest of it is the scene.
+
+        Args:
+            model: An ``MjModel``, or an MJCF file.
+            data: The ``MjData``.
+            joints: The names of the joints to plan; by default those with an actuator.
+            goal: As in ``for_arm``. A ``PoseGoal`` names a body or a site, and is in the world's
+                frame. A name is that of a keyframe.
+            constraint: As in ``for_arm``.
+            retreat: Likewise.
+            approach: Likewise.
+            **options: The others of ``mlsbmp.read_mujoco``, such as ``tip`` and ``carrying``.
+        """
+        from mlsbmp.scenes.mujoco.world import read_mujoco
+
+        cell = read_mujoco(model, data, joints, **options)
+        return Problem.for_arm(*cell, goal, constraint, retreat=retreat, approach=approach)
 
     @staticmethod
     def on_map(
@@ -296,8 +327,11 @@ class Problem(ABC):
         """
         for end, state in (("start", self.start), ("goal", self.goal)):
             if fault := validator.state_fault(state):
-                return Refusal.of_end(end, fault)
+                return self._refusal(end, fault)
         return Endpoints(self.space, np.array((self.start, self.goal)))
+
+    def _refusal(self, end: str, fault: Fault) -> Refusal:
+        return Refusal.of_end(end, fault)
 
     def whole_path(self, given: Any) -> tuple[Array, dict[str, Any]]:
         """Return waypoints or a ``Result`` from elsewhere as a path between the exact ends.

@@ -68,7 +68,7 @@ class ReachProblem(ArmProblem):
     ) -> Endpoints | Refusal:
         """Make the retreat, and find goal states from which the approach can be made."""
         if fault := validator.state_fault(self.start):
-            return Refusal.of_end("start", fault)
+            return self._refusal("start", fault)
         retreat, approach = self.lines
         head = retreat.follow(self.start, validator.fault) if retreat else self.start[None]
         if isinstance(head, str):

@@ -39,15 +39,27 @@ class Choice(NamedTuple):
         return joints
 
     def changed(
-        self, skeleton: Skeleton, srdf: Srdf, group: Any, joints: Any, held: Any, limits: Any
+        self,
+        skeleton: Skeleton,
+        srdf: Srdf,
+        group: Any,
+        joints: Any,
+        tip: Any,
+        held: Any,
+        limits: Any,
     ) -> "Choice":
         """Check the arguments of ``Robot.using``, and return this choice as they change it."""
         independent = skeleton.limits
         if not isinstance(held := {} if held is None else held, Mapping):
             raise InputError(f"held must map joint names to values, got {shown(held)}")
-        if group is not None:
-            if joints is not None:
-                raise InputError("give a group or joints, not both")
+        if sum(given is not None for given in (group, joints, tip)) > 1:
+            raise InputError("give only one of a group, joints and a tip")
+        if tip is not None:
+            chain = skeleton.urdf.joints_to(one_of(tip, skeleton.frame_of, "link"))
+            moving = {joint.driver for joint in chain} - srdf.passive - held.keys()
+            if not (joints := [name for name in independent if name in moving]):
+                raise InputError(f"no joint that can be planned moves the tip {tip!r}")
+        elif group is not None:
             members = srdf.group_joints(group, skeleton.urdf)
             if not (joints := [name for name in independent if name in members]):
                 raise InputError(f"{srdf.source}: group {group!r} has no joint that moves")

@@ -8,11 +8,13 @@ is a real collision) or was never seen to touch (unsafe).
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsbmp._support.values import one_of
+from mlsbmp.errors import InputError, shown
 from mlsbmp.geometry.space import Space
 from mlsbmp.models.cache import cached
 from mlsbmp.robots.sampling import pair_distances
@@ -36,6 +38,16 @@ class Exemptions(NamedTuple):
     pairs: frozenset[LinkPair]
     by_user: frozenset[LinkPair] = frozenset()
     forbidden: frozenset[LinkPair] = frozenset()
+
+
+def link_pairs(given: Any, links: Sequence[str]) -> frozenset[LinkPair]:
+    """Return a user's ``exempt``, checked."""
+    pairs = set()
+    for pair in given if np.iterable(given) else [] if given is None else [given]:
+        if isinstance(pair, str) or not np.iterable(pair) or len(pair := [*pair]) != 2:
+            raise InputError(f"exempt must hold pairs of link names, got {shown(pair)}")
+        pairs.add(frozenset(one_of(link, links, "link") for link in pair))
+    return frozenset(pairs)
 
 
 def find_exemptions(skeleton: Skeleton) -> frozenset[LinkPair]:

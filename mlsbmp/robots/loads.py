@@ -46,7 +46,7 @@ class Load:
     def fingerprint(self) -> str:
         """A digest of its link, its shapes and their poses in that link, to five decimals."""
         places = np.array([self.pose @ body.pose for body in self.bodies]).round(5) + 0.0  # No -0.
-        return digest(self.link, [body.shape.fingerprint for body in self.bodies], places)
+        return digest(self.link, [body.fingerprint for body in self.bodies], places)
 
 
 def loads_of(

@@ -1,6 +1,7 @@
-"""Finding the mesh file that a URDF names, without ever taking it from the wrong ROS package."""
+"""Finding the packages and meshes that a robot's file names, without ever taking a wrong one."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ _PACKAGE_SCHEMES = ("package", "model")  # The second is Gazebo's.
 _MANIFEST = "package.xml"
 
 
-class MeshFinder:
+class PackageFinder:
     """Resolves the file names in one URDF.
 
     Args:
@@ -24,7 +25,9 @@ class MeshFinder:
         uris: All mesh file names in the URDF, which tell what packages it draws on.
     """
 
-    def __init__(self, urdf: FilePath, packages: Mapping[str, FilePath], uris: Iterable[str]):
+    def __init__(
+        self, urdf: FilePath, packages: Mapping[str, FilePath], uris: Iterable[str] = ()
+    ) -> None:
         folder = Path(urdf).absolute().parent
         # The parents of "here/../robot" would include "here".
         self._folder = folder.resolve() if ".." in folder.parts else folder
@@ -35,6 +38,15 @@ class MeshFinder:
         self._named = {name.split("/")[0] for scheme, name in parts if scheme in _PACKAGE_SCHEMES}
         self._name_of = functools.cache(_name_of)
         self._crawl = functools.cache(_packages_below)
+
+    def folder(self, package: str) -> Path:
+        """Return the folder of a package."""
+        if package in self._given:
+            return Path(self._given[package]).absolute()
+        by_folder = (folder for folder in self._above if folder.name == package)
+        if found := next(itertools.chain(self._folders_of(package), by_folder), None):
+            return found
+        raise InputError(f"the package {package!r} is not found; {_advice(package)}")
 
     def find(self, uri: str) -> Path:
         """Return the file for a path, or for a ``file://``, ``package://`` or ``model://`` URI."""
@@ -52,8 +64,7 @@ class MeshFinder:
                 advice = f"looked for {given / name}"
             else:
                 folders = self._candidates(package)
-                advice = f"give the folder of {package!r} with packages= or "
-                advice += f"--package {package}=FOLDER"
+                advice = _advice(package)
         else:
             raise InputError(f"mesh {uri!r}: only paths, file:// and package:// are supported")
         for folder in folders:
@@ -87,6 +98,8 @@ class MeshFinder:
             yield from (root / "share" / package for root in _search_path("AMENT_PREFIX_PATH"))
             if self._home is not None:  # The other packages of its workspace.
                 yield from sorted(file.parent for file in self._home.parent.glob(f"*/{_MANIFEST}"))
+                for folder in self._home.parents:
+                    yield from self._crawl(folder) if folder.name == "src" else ()
 
         return (folder for folder in places() if self._name_of(folder) == package)
 
@@ -101,6 +114,10 @@ class MeshFinder:
             if folder is None or self._folder.resolve().is_relative_to(folder.resolve()):
                 return False
         return True
+
+
+def _advice(package: str) -> str:
+    return f"give the folder of {package!r} with packages= or --package {package}=FOLDER"
 
 
 def _split(uri: str) -> tuple[str, str]:

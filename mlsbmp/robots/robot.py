@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath, as_path
-from mlsbmp._support.values import LARGEST, names, numbers, one_of
-from mlsbmp.errors import InputError, located, shown, unknown
+from mlsbmp._support.files import FilePath
+from mlsbmp._support.values import LARGEST, is_name, number, numbers, one_of, shallow_copy
+from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 from mlsbmp.robots.choice import Choice
-from mlsbmp.robots.exemptions import Exemptions, doubtful_exemptions, find_exemptions
+from mlsbmp.robots.description import description_of
+from mlsbmp.robots.exemptions import Exemptions, doubtful_exemptions, find_exemptions, link_pairs
 from mlsbmp.robots.identity import Identity
 from mlsbmp.robots.joint_limits import HUGE_RATE, MotionLimits
 from mlsbmp.robots.loads import Load, loads_of, with_loads
@@ -100,6 +101,7 @@ class Robot:
             lambda choice: Robot(skeleton, srdf, exemptions, choice, origin, loads)
         )
         self._exempting: dict[Exemptions, Robot] = {}
+        self._template: Robot | None = None
 
     def _wraps(self, name: str) -> bool:
         """Say whether a joint is continuous and unlimited, and its whole turn changes no pose."""
@@ -115,26 +117,32 @@ class Robot:
         group: str | None = None,
         *,
         joints: Sequence[str] | None = None,
+        tip: str | None = None,
         held: Mapping[str, float] | None = None,
         limits: FilePath | Mapping[str, Any] | None = None,
         packages: Mapping[str, FilePath] | None = None,
+        mappings: Mapping[str, Any] | None = None,
         exempt: Iterable[tuple[str, str]] = (),
     ) -> "Robot":
         """Read a robot from its URDF and, optionally, its SRDF and joint limits.
 
         Args:
-            urdf: The URDF file. Only its <collision> geometry is read.
-            srdf: The SRDF file. Without one, the link pairs that may touch are worked out by
-                sampling.
+            urdf: The URDF as a file, a xacro file or text; only its <collision> geometry is read.
+                Or the folder of a MoveIt configuration, which also has the SRDF and the limits.
+            srdf: The SRDF, in any of those three forms. Without one, the link pairs that may touch
+                are worked out by sampling.
             group: The SRDF group to plan for. By default all joints that are neither mimic nor
                 passive joints are planned.
             joints: The names of the joints to plan for, in the order of a state, instead of a
                 group.
+            tip: Instead of either, a link. The joints from the root to it are planned.
             held: Values for joints that are not planned, by name; by default 0, or the limit
                 nearest to 0.
             limits: MoveIt's ``joint_limits.yaml``; or a mapping from joint names to ``(lower,
                 upper)``, or to entries of that file. The tighter of these and the URDF's holds.
-            packages: The folder of each ``package://`` name that is not found by itself.
+            packages: The folder of each package that is not found by itself.
+            mappings: The values of xacro's arguments, by name. With this, xacro also expands a
+                text, or a file whose name does not end in ``.xacro``.
             exempt: More pairs of link names that may touch.
 
         Returns:
@@ -146,13 +154,14 @@ class Robot:
         Warns:
             GeometryWarning: If links have a <visual> but no <collision>.
         """
-        tree = read_urdf(urdf, _folders(packages))
-        skeleton = Skeleton(tree)
+        files = description_of(urdf, srdf, packages, mappings)
+        skeleton = Skeleton(tree := read_urdf(files.urdf))
         if not skeleton.limits:
-            raise InputError(f"{urdf}: has no joint that moves")
-        semantics = Srdf() if srdf is None else read_srdf(srdf, tree)
-        extra = _link_pairs(exempt, tree.links)
-        choice = Choice().changed(skeleton, semantics, group, joints, held, limits)
+            raise InputError(f"{files.urdf}: has no joint that moves")
+        semantics = Srdf() if files.srdf is None else read_srdf(files.srdf, tree)
+        extra = link_pairs(exempt, tree.links)
+        choice = Choice().changed(skeleton, semantics, group, joints, tip, held, files.limits)
+        choice = choice.changed(skeleton, semantics, None, None, None, None, limits)
         if (pairs := semantics.exempt) is None:
             pairs = find_exemptions(skeleton) - semantics.enabled
             pairs -= doubtful_exemptions(skeleton, pairs, choice.limits.ranges(skeleton))
@@ -184,6 +193,7 @@ class Robot:
         group: str | None = None,
         *,
         joints: Sequence[str] | None = None,
+        tip: str | None = None,
         held: Mapping[str, float] | None = None,
         limits: FilePath | Mapping[str, Any] | None = None,
     ) -> "Robot":
@@ -193,7 +203,8 @@ class Robot:
 
         Args:
             group: The SRDF group to plan for.
-            joints: The names of the joints to plan for, instead of a group. With neither, the
+            joints: The names of the joints to plan for, instead of a group.
+            tip: Instead of either, the link to plan the chain to. With none of the three, the
                 planned joints stay, except for those that ``held`` names.
             held: Values for joints that are not planned, by name.
             limits: Further limits, as ``from_urdf`` takes them. They can only tighten.
@@ -204,12 +215,44 @@ class Robot:
         Raises:
             InputError: If a name is unknown, or a joint is held outside its limits.
         """
-        choice = self._choice.changed(self.skeleton, self.srdf, group, joints, held, limits)
+        choice = self._choice.changed(self.skeleton, self.srdf, group, joints, tip, held, limits)
         robot = self if choice == self._choice else self._variant(choice)
         if robot.ranges == self.ranges or self.srdf.exempt is not None:
             return robot
         guessed = self.origin.exempt - self.exempt_by_user
         return robot.exempting(frozenset(), doubtful_exemptions(self.model, guessed, robot.ranges))
+
+    def holding(self, values: Mapping[str, float]) -> "Robot":
+        """Return this robot with other values for some of its held joints, in microseconds.
+
+        Unlike ``using``, it takes any finite value, as a simulator or an encoder reports it.
+
+        Args:
+            values: By the names of joints that are held already.
+        """
+        for name, value in values.items():
+            if name not in self.held or not math.isfinite(value):
+                number(value, one_of(name, self.held, "held joint"))
+        if not values:
+            return self
+        held, given = {**self.held, **values}, {**dict(self._choice.held), **values}
+        other = shallow_copy(
+            self, held=MappingProxyType(held), _exempting={}, _template=self.template
+        )
+        other.held_by_default = self.held_by_default.difference(values)
+        other._choice = self._choice._replace(held=tuple(sorted(given.items())))
+        other.arm = self.skeleton.holding(self.arm, held)
+        if self.loads:
+            vars(other).pop("lasting_contact", None)
+        return other
+
+    @property
+    def template(self) -> "Robot":
+        """The robot that ``holding`` has made this one from, or else this one.
+
+        Whatever does not depend on the held values is worked out once, for that robot.
+        """
+        return self._template or self
 
     def carrying(
         self, shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None = None
@@ -264,6 +307,8 @@ class Robot:
         forbidden = (self._exemptions.forbidden | of_loads) - pairs
         if (changed := Exemptions(exempt, self.exempt_by_user, forbidden)) == self._exemptions:
             return self
+        if self._template:
+            return self._template.exempting(pairs, revoked).holding(dict(self._choice.held))
         if (robot := self._exempting.get(changed)) is None:
             robot = self._changed(changed, tuple(self.loads.values()))
             self._exempting = {changed: robot}
@@ -332,13 +377,16 @@ class Robot:
         """Return a user's joint values as a (d,) array. They are not held to the limits.
 
         Args:
-            values: d numbers in the order of ``joint_names``, or a mapping from each planned
-                joint's name to its value.
+            values: d numbers in the order of ``joint_names``, a mapping from each planned
+                joint's name to its value, or the name of a ``posture``.
             what: Names the values in an error's message.
 
         Raises:
             InputError: If a value is missing, extra or not finite.
         """
+        if is_name(values):
+            with located(what):
+                values = self._planned_part(values)
         if isinstance(values, Mapping):
             for name in values.keys() - self._planned:
                 raise InputError(f"{what}: {unknown('planned joint', name, self._planned)}")
@@ -346,6 +394,15 @@ class Robot:
                 raise InputError(f"{what} lacks the joints {missing}")
             values = [values[name] for name in self._planned]
         return numbers(values, (len(self._planned),), what)
+
+    def _planned_part(self, name: str) -> dict[str, float]:
+        """Return a posture's planned joints, if its others are held where it has them."""
+        values = self.posture(name)
+        for joint in self.held.keys() & values.keys():
+            if abs(self.held[joint] - values[joint]) > ROUNDING:
+                where = f"at {values[joint]:g}, but it is held at {self.held[joint]:g}"
+                raise InputError(f"{name!r} has {joint!r} {where}; plan it, or give it in held=")
+        return {joint: value for joint, value in values.items() if joint not in self.held}
 
     def nearest_turn(self, state: Array, near: Array) -> Array:
         """Return a state with whole turns added to its continuous joints, to be nearest another.
@@ -387,6 +444,8 @@ class Robot:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest of the kinematics, the geometry and the exemptions, but not of the group."""
+        if self._template:
+            return self._template.fingerprint
         return digest(self.skeleton.fingerprint, self.body_pairs)
 
     @property
@@ -423,21 +482,3 @@ class Robot:
 
     def __repr__(self) -> str:
         return f"Robot({self.name!r}, joint_names={self.joint_names})"
-
-
-def _folders(packages: Any) -> dict[str, FilePath]:
-    """Return ``from_urdf``'s ``packages``, checked."""
-    if not isinstance(packages := {} if packages is None else packages, Mapping):
-        raise InputError(f"packages must map names to folders, got {shown(packages)}")
-    with located("packages"):
-        return {name: as_path(packages[name]) for name in names(packages, "its keys")}
-
-
-def _link_pairs(given: Any, links: Sequence[str]) -> frozenset[LinkPair]:
-    """Return ``from_urdf``'s ``exempt``, checked."""
-    pairs = set()
-    for pair in given if np.iterable(given) else [] if given is None else [given]:
-        if isinstance(pair, str) or not np.iterable(pair) or len(pair := [*pair]) != 2:
-            raise InputError(f"exempt must hold pairs of link names, got {shown(pair)}")
-        pairs.add(frozenset(one_of(link, links, "link") for link in pair))
-    return frozenset(pairs)

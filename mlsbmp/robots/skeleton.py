@@ -58,13 +58,14 @@ class Skeleton:
                 frame, pose = len(self.parents) - 1, turn.T
             self.frame_of[joint.child], inside[joint.child] = frame, pose
         self.inside = inside
+        self._depth = max(len(self.between(f, 0)) for f in range(len(self.parents)))
         self.bodies = [replace(body, pose=inside[body.name] @ body.pose) for body in urdf.bodies]
         self.body_frames = [self.frame_of[body.name] for body in self.bodies]
         self.fingerprint = digest(
             self.parents,
             np.array(self._origins).round(9) + 0.0,
             [(j.name, j.kind, j.limits, j.driver, j.multiplier, j.offset) for j in self.joints],
-            [(b.name, self.frame_of[b.name], b.shape.fingerprint) for b in self.bodies],
+            [(b.name, self.frame_of[b.name], b.fingerprint) for b in self.bodies],
             np.array([body.pose for body in self.bodies]).round(9) + 0.0,
         )
         self._measure()
@@ -171,23 +172,16 @@ class Skeleton:
             held: The value of each other independent joint.
             pairs: The pairs of bodies to check against each other.
         """
-        frames, held_beyond = [JointFrame()], 0.0
+        frames = [JointFrame()]
         for f, joint in enumerate(self.joints, start=1):
             frame = JointFrame(tuple(self._origins[f][:3].T.ravel()), self.parents[f])
             frame.sliding, frame.length = joint.kind == "prismatic", self._length(f)
             if joint.driver in planned:
                 frame.variable, frame.long = planned.index(joint.driver), self._long[f]
                 frame.multiplier, frame.offset = joint.multiplier, joint.offset
-            else:
-                frame.offset = joint.multiplier * held[joint.driver] + joint.offset
-                if frame.sliding:  # It may be a long slide, or be held past its limits.
-                    beyond = max(abs(frame.offset) - self._travels[f], 0.0)
-                    frame.length += beyond
-                    held_beyond += beyond
             frames.append(frame)
-        depth = max(len(self.between(f, 0)) for f in range(len(frames)))
         moves = [not self.drivers(f, 0).isdisjoint(planned) for f in self.body_frames]
-        return Arm(
+        arm = Arm(
             frames=table(JointFrame, frames),
             frame_count=len(frames),
             solids=self.solids,
@@ -197,11 +191,25 @@ class Skeleton:
             pair_count=len(pairs),
             dimension=len(planned),
             size=self.size,
-            # Each joint adds an error of under 5e-7 rad, on a lever of at most the robot's size.
-            slack=1e-6 * (depth + 1) * (self.size + held_beyond),
             long_count=sum(frame.long for frame in frames),
             anchor=tuple(self.anchor),
         )
+        return self.holding(arm, held)
+
+    def holding(self, arm: Arm, held: Mapping[str, float]) -> Arm:
+        """Return a copy of the result of ``arm``, with a value for each of its held joints."""
+        other, held_beyond = arm.copy(), 0.0
+        other.frames = frames = table(JointFrame, arm.frames[: arm.frame_count])
+        for f, joint in enumerate(self.joints, start=1):
+            if (value := held.get(joint.driver)) is not None:
+                (frame := frames[f]).offset = joint.multiplier * value + joint.offset
+                if frame.sliding:  # It may be a long slide, or be held past its limits.
+                    beyond = max(abs(frame.offset) - self._travels[f], 0.0)
+                    frame.length = self._length(f) + beyond
+                    held_beyond += beyond
+        # Each joint adds an error of under 5e-7 rad, on a lever of at most the robot's size.
+        other.slack = 1e-6 * (self._depth + 1) * (self.size + held_beyond)
+        return other
 
 
 def finite_bounds(limits: Array) -> Array:

@@ -12,11 +12,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import number, one_of
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.robots.urdf import Urdf
-from mlsbmp.robots.xml_file import attribute, read_robot, refuse_misspelt
+from mlsbmp.robots.xml_file import Document, attribute, read_robot, refuse_misspelt
 
 LinkPair = frozenset[str]
 
@@ -72,11 +71,14 @@ class Srdf:
     def group_joints(self, group: str, urdf: Urdf) -> set[str]:
         """Return the names of a group's joints, fixed and mimic joints among them."""
         if not self.source:
-            raise InputError(f"group {group!r} needs an SRDF; without one, name the joints")
+            raise InputError(
+                f"group {group!r} needs an SRDF; without one, name the joints or a tip"
+            )
         joints = dict.fromkeys(joint.name for joint in urdf.joints)
-        above = {urdf.root: list[str]()}  # The joints from the root to each link.
-        for joint in urdf.joints:
-            above[joint.child] = [*above[joint.parent], joint.name]
+        links = dict.fromkeys(urdf.links)
+
+        def above(element: Element, key: str) -> list[str]:
+            return [joint.name for joint in urdf.joints_to(known(element, key, "link", links))]
 
         def known(element: Element, key: str, kind: str, names: Collection[str]) -> str:
             if (name := _name(element, key, names, urdf)) not in names:
@@ -95,10 +97,9 @@ class Srdf:
                     elif item.tag == "joint" and attribute(item, "name") not in self.virtual_names:
                         found.add(known(item, "name", "joint", joints))
                     elif item.tag == "link":
-                        found.update(above[known(item, "name", "link", above)][-1:])
+                        found.update(above(item, "name")[-1:])
                     elif item.tag == "chain":
-                        ends = (known(item, k, "link", above) for k in ("base_link", "tip_link"))
-                        found.update(_chain(*(above[link] for link in ends)))
+                        found.update(_chain(above(item, "base_link"), above(item, "tip_link")))
         return found - self.passive
 
 
@@ -117,10 +118,10 @@ def _name(element: Element, key: str, known: Collection[str], urdf: Urdf) -> str
     return given if given in known else given.removeprefix(f"{urdf.name}/")
 
 
-def read_srdf(path: FilePath, urdf: Urdf) -> Srdf:
+def read_srdf(document: Document, urdf: Urdf) -> Srdf:
     """Read an SRDF. What it says of links and joints that the URDF lacks is void, as in MoveIt."""
-    with located(path):
-        robot = read_robot(path)
+    with located(document):
+        robot = read_robot(document)
         if robot.find("link") is not None:
             raise InputError("is a URDF, where an SRDF is expected")
         refuse_misspelt(robot, _TAGS, ())
@@ -141,7 +142,7 @@ def read_srdf(path: FilePath, urdf: Urdf) -> Srdf:
         for group in robot.findall("group"):
             groups.setdefault(attribute(group, "name"), group)  # MoveIt keeps the first.
         return Srdf(
-            source=str(path),
+            source=str(document),
             groups=groups,
             exempt=(by_default - enabled) | disabled if disabled or ignored else None,
             enabled=enabled,

@@ -7,19 +7,17 @@ it cannot read a mesh or a shape. The tests compare the two readers.
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mlsbmp._support.files import FilePath
 from mlsbmp.errors import GeometryWarning, InputError, located, unknown
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
 from mlsbmp.robots import xml_file
-from mlsbmp.robots.packages import MeshFinder
+from mlsbmp.robots.packages import PackageFinder
 from mlsbmp.robots.urdf_joints import Joint, read_joints
-from mlsbmp.robots.xml_file import attribute, by_name, origin_of, refuse_misspelt, triple
+from mlsbmp.robots.xml_file import Document, attribute, by_name, origin_of, refuse_misspelt, triple
 
 MAX_MOVING_JOINTS = 128
 MAX_BODIES = 1000
@@ -43,6 +41,14 @@ class Urdf:
     def links(self) -> list[str]:
         return [self.root, *(joint.child for joint in self.joints)]
 
+    def joints_to(self, link: str) -> list[Joint]:
+        """Return the joints from the root to a link."""
+        chain = list[Joint]()
+        for joint in reversed(self.joints):
+            if joint.child == link:
+                chain, link = [joint, *chain], joint.parent
+        return chain
+
     def link_poses(self, values: Mapping[str, float | Array]) -> dict[str, Array]:
         """Return each link's pose in the root's frame, for values of the independent joints."""
         found = {self.root: np.eye(4)}
@@ -54,14 +60,14 @@ class Urdf:
         return found
 
 
-def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
+def read_urdf(document: Document) -> Urdf:
     """Read kinematics and collision geometry. Visual geometry is never opened.
 
     Warns:
         GeometryWarning: If links have a <visual> but no <collision>.
     """
-    with located(path):
-        robot = xml_file.read_robot(path)
+    with located(document):
+        robot = xml_file.read_robot(document)
         refuse_misspelt(robot, ("link", "joint"), ())
         links = by_name(robot, "link")
         if len(robot.findall("link/collision/geometry/*")) > MAX_BODIES:
@@ -71,7 +77,7 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
         if sum(joint.kind != "fixed" for joint in tree) > MAX_MOVING_JOINTS:
             raise InputError(f"has more than the limit of {MAX_MOVING_JOINTS} moving joints")
         uris = [mesh.get("filename", "") for mesh in robot.iterfind("link/*/geometry/mesh")]
-        finder, bodies = MeshFinder(path, packages, uris), list[Body]()
+        finder, bodies = PackageFinder(document.file, document.packages, uris), list[Body]()
         for name, link in links.items():
             with located(f"link {name!r}"):
                 bodies += _bodies(link, finder)
@@ -81,12 +87,13 @@ def read_urdf(path: FilePath, packages: Mapping[str, FilePath]) -> Urdf:
     visual_only = tuple(name for name in visual if links[name].find("collision") is None)
     if visual_only:
         warnings.warn(
-            f"{path}: these links have a <visual> but no <collision>, so nothing is checked "
+            f"{document}: these links have a <visual> but no <collision>, so nothing is checked "
             f"against them: {', '.join(visual_only)}",
             GeometryWarning,
             stacklevel=3,  # The caller of Robot.from_urdf.
         )
-    return Urdf(robot.get("name", Path(path).stem), root, tuple(tree), tuple(bodies), visual_only)
+    name = robot.get("name", document.file.stem)
+    return Urdf(name, root, tuple(tree), tuple(bodies), visual_only)
 
 
 def _refuse_misplaced(robot: Element) -> None:
@@ -120,7 +127,7 @@ def _tree(links: list[str], joints: list[Joint]) -> tuple[str, list[Joint]]:
     return root, ordered
 
 
-def _bodies(link: Element, finder: MeshFinder) -> Iterator[Body]:
+def _bodies(link: Element, finder: PackageFinder) -> Iterator[Body]:
     """Yield a link's collision shapes, at their poses in its frame."""
     refuse_misspelt(link, ("collision",), ())
     # Pinocchio's way to say that a cylinder has round ends, from before URDF had capsules.
@@ -136,7 +143,7 @@ def _bodies(link: Element, finder: MeshFinder) -> Iterator[Body]:
             yield Body(attribute(link, "name"), _shape(kind, shape, finder), origin_of(collision))
 
 
-def _shape(kind: str, shape: Element, finder: MeshFinder) -> Shape:
+def _shape(kind: str, shape: Element, finder: PackageFinder) -> Shape:
     match kind:
         case "box":
             return Primitive.box(triple(shape, "size"), allow_zero=True)

@@ -1,7 +1,8 @@
 """What the URDF and SRDF readers share."""
 
 import re
-import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -19,24 +20,57 @@ _PARTS_OF_A_ROBOT = (
     *("robot", "link", "joint", "collision"),
     *("group", "virtual_joint", "passive_joint", "disable_collisions", "enable_collisions"),
 )
+_MACROS = re.compile(rb"xacro:\w|xmlns:\w+=.[^ ]*xacro|\$[{(]")
 
 
-def _expand(path: files.FilePath) -> str:
-    """Return the advice to expand a xacro file, with the command.
+@dataclass(frozen=True)
+class Document:
+    """A URDF or an SRDF as a user gives it.
 
-    We do not run xacro: it evaluates the file's Python expressions, and needs a ROS workspace.
+    Attributes:
+        source: The file, or its text.
+        packages: The folders of any packages that are not found by themselves.
+        mappings: The arguments for xacro, which runs the Python expressions in a document. So it
+            gets only files that are named .xacro, unless this is given.
     """
-    file = Path(path)
-    plain = file.with_suffix("") if Path(file.stem).suffix else file.with_suffix(".urdf")
-    plain = plain if file.suffix.lower() == ".xacro" else file.with_stem(f"{file.stem}_expanded")
-    return f"expand it first with: {shlex.join(['xacro', str(file), '-o', str(plain)])}"
+
+    source: files.FilePath
+    packages: Mapping[str, Path] = field(default_factory=dict)
+    mappings: Mapping[str, str] | None = None
+
+    @property
+    def text(self) -> str | None:
+        """What was given in place of a file's name, if anything."""
+        source = self.source
+        return source if isinstance(source, str) and "<" in source and ">" in source else None
+
+    @property
+    def file(self) -> Path:
+        """Where it lies. A text counts as a file in the working folder."""
+        return Path("robot") if self.text else files.as_path(self.source)
+
+    def __str__(self) -> str:
+        return "the given text" if self.text else str(self.source)
+
+    def content(self) -> bytes:
+        """Return its XML, with any macros expanded."""
+        if text := self.text:  # Its declaration may name the encoding of the file that it was in.
+            content = re.sub(r"<\?xml\s[^>]*>", "", text).encode(errors="replace")
+        else:
+            content = files.read(self.source, MAX_MEGABYTES)
+        is_xacro = self.mappings is not None or self.file.suffix.lower() == ".xacro"
+        if is_xacro and _MACROS.search(content):
+            from mlsbmp.robots.xacro_file import expanded
+
+            content = expanded(content, self.file, self.packages, self.mappings or {})
+        if len(content) > MAX_MEGABYTES * 2**20:
+            raise InputError(f"is larger than the limit of {MAX_MEGABYTES} MB")
+        return content
 
 
-def read_robot(path: files.FilePath) -> Element:
-    """Return a file's <robot> element. Tags keep their prefixes, unless <robot> has the same."""
-    content = files.read(path, MAX_MEGABYTES)
-    if Path(path).suffix.lower() == ".xacro" and re.search(rb"<xacro:|\$[{(]", content):
-        raise InputError(f"is a xacro file; {_expand(path)}")
+def read_robot(document: Document) -> Element:
+    """Return the <robot> element. Tags keep their prefixes, unless <robot> has the same."""
+    content = document.content()
     if content.count(b"<") > MAX_TAGS:
         raise InputError(f"has more than the limit of {MAX_TAGS:,} tags")
     roots = loose_xml.parse(content)
@@ -51,7 +85,8 @@ def read_robot(path: files.FilePath) -> Element:
     prefix = robot.tag.removesuffix("robot")
     for element in elements:
         if element.tag.rpartition(":")[0] in macro_prefixes:
-            raise InputError(f"holds <{element.tag}>; {_expand(path)}")
+            cure = "to have xacro expand it, give mappings={}, or a file whose name ends in .xacro"
+            raise InputError(f"holds <{element.tag}>; {cure}")
         element.tag = element.tag.removeprefix(prefix)
     for root in roots:  # urdfdom would pass over these, and part of the robot would be missing.
         if root is not robot and root.tag in _PARTS_OF_A_ROBOT:

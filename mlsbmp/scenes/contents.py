@@ -21,6 +21,7 @@ class Contents:
         forbidden: The pairs of names that may not touch, whatever else allows them to.
         taken: Obstacles that a robot has picked up, and that contacts may still refer to.
         prepared: A weak reference to the ``Obstacles`` made from it, which a query's parts share.
+        contact_tables: What its contacts mean for each robot, which moving its shapes leaves alone.
     """
 
     bodies: tuple[Body, ...]
@@ -30,6 +31,7 @@ class Contents:
     forbidden: Contacts
     taken: tuple[str, ...]
     prepared: Any = field(default=None, repr=False)
+    contact_tables: dict[Any, Any] = field(default_factory=dict, repr=False)
 
 
 def names_in(*contacts: Iterable[frozenset[str]]) -> set[str]:

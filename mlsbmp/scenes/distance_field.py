@@ -18,31 +18,36 @@ from mlsbmp.robots.robot import Robot
 
 _CELLS_A_SPAN = 56  # The finest cells that fit in the robot's span.
 _SPARE = 1.15  # A field covers so many times the robot's reach, so that the shape can move.
+_SMALL = 28  # A shape that reaches no more cells from its middle is covered whole.
 _KEPT = 3  # Fields for each shape.
 _ROUGHER = 1.6  # A field serves if its cells are within this factor of the wanted size.
 
 
 class DistanceField(NamedTuple):
-    """The ``NearestGrid``s of a shape, the (2, 3) corners that they cover, and the finest pitch."""
+    """The ``NearestGrid``s of a shape, the (2, 3) corners that they cover, and the finest pitch.
+
+    One that covers the whole shape serves wherever that is moved.
+    """
 
     box: Array
     pitch: float
     grids: Ptr
+    is_whole: bool
 
 
 _served = weakref.WeakKeyDictionary[Body, tuple[object, DistanceField]]()  # With the skeleton.
 
 
-def _reach_of(robot: Robot | None) -> tuple[Array, Array, float]:
-    """Return the centre and half sides of a box that a robot stays in, and a size for the cells."""
+def _reach_of(robot: Robot | None) -> tuple[Array, Array]:
+    """Return the centre and half sides of a box that a robot stays in."""
     if robot is None:  # Enough for an arm of a metre and a half, on a pedestal or not.
-        return np.array([0.0, 0.0, 0.5]), np.array([1.5, 1.5, 2.0]), 0.02
+        return np.array([0.0, 0.0, 0.5]), np.array([1.5, 1.5, 2.0])
     skeleton = robot.skeleton
     frames = robot.arm.frames[1 : robot.arm.frame_count]
     shoulders = np.array([frame.origin[9:] for frame in frames if not frame.parent])
     shoulders += skeleton.anchor
     low, high = shoulders.min(axis=0), shoulders.max(axis=0)
-    return (low + high) / 2, (high - low) / 2 + skeleton.span, robot.model.span / _CELLS_A_SPAN
+    return (low + high) / 2, (high - low) / 2 + skeleton.span
 
 
 def distance_field_of(body: Body, robot: Robot | None) -> DistanceField:
@@ -54,21 +59,26 @@ def distance_field_of(body: Body, robot: Robot | None) -> DistanceField:
         return known[1]
     shape = body.shape
     assert not isinstance(shape, Primitive)
-    centre, half, pitch = _reach_of(robot)
+    pitch = robot.model.span / _CELLS_A_SPAN if robot else 0.02
+    fields = [f for f in shape.distance_fields if pitch / _ROUGHER <= f.pitch <= pitch * _ROUGHER]
+    if whole := next((field for field in fields if field.is_whole), None):
+        return whole
+    centre, half = _reach_of(robot)
     centre = (centre - body.pose[:3, 3]) @ body.pose[:3, :3] - shape.middle
     ways = np.array([[-1.0], [1.0]]) * (half @ np.abs(body.pose[:3, :3]))
     wanted = np.clip(centre + ways, -shape.half, shape.half)
-    for field in shape.distance_fields:
-        covers = (field.box[0] <= wanted[0]).all() and (field.box[1] >= wanted[1]).all()
-        if covers and pitch / _ROUGHER <= field.pitch <= pitch * _ROUGHER:
+    for field in fields:
+        if (field.box[0] <= wanted[0]).all() and (field.box[1] >= wanted[1]).all():
             break
     else:
         box = np.clip(centre + ways * (_SPARE if robot else 1.0), -shape.half, shape.half)
+        if is_whole := bool(shape.half.max() <= _SMALL * pitch):
+            box = np.array([-shape.half, shape.half])
         if isinstance(shape, Cloud):
             leaves = shape.leaves
         else:
             leaves = in_blocks(points_on(shape.triangles() - shape.middle, pitch / 2.5, box))
-        field = DistanceField(box, pitch, grids_of(leaves, box, pitch))
+        field = DistanceField(box, pitch, grids_of(leaves, box, pitch), is_whole)
         shape.distance_fields[:] = [field, *shape.distance_fields[: _KEPT - 1]]
     if robot:
         _served[body] = robot.skeleton, field

@@ -81,6 +81,17 @@ class Obstacles(Struct):
 
     def _apply_contacts(self, contents: Contents) -> None:
         """Change the robot's exemptions, and note which of its solids may touch each obstacle."""
+        if (known := contents.contact_tables.get(key := self.robot.template)) is None:
+            contents.contact_tables.clear()
+            known = contents.contact_tables[key] = self._contact_table(contents)
+        allowed, table, rows = known
+        self.robot = self.robot.exempting(allowed, contents.forbidden)
+        self.allowed, boxes = structs.view(U8, table), self.boxes
+        for i, row in rows.items():
+            boxes[i].row = row
+
+    def _contact_table(self, contents: Contents) -> tuple[frozenset, np.ndarray, dict[int, int]]:
+        """Return the links that may touch, ``allowed``, and each obstacle's row in that."""
         links, partners = {*self.robot.skeleton.frame_of}, defaultdict[str, set[str]](set)
         known = links | {body.name for body in self.bodies} | {*contents.taken}
         for name in sorted(names_in(contents.allowed, contents.forbidden) - known):
@@ -89,11 +100,9 @@ class Obstacles(Struct):
             for name in pair:
                 partners[name] |= pair - {name} if len(pair) > 1 else links
         exempt = {frozenset((a, b)) for a in links & {*partners} for b in partners[a] & links}
-        allowed = frozenset(exempt - contents.forbidden)
-        self.robot = self.robot.exempting(allowed, contents.forbidden)
         skeleton, base = self.robot.skeleton, self.robot.model
         anything = {name for pair in contents.allowed if len(pair) == 1 for name in pair} & links
-        table, starts = [False], dict[frozenset[str], int]()
+        table, starts, rows = [False], dict[frozenset[str], int](), {}
         for i, body in enumerate(self.bodies):
             names = frozenset(partners.get(body.name, set()) | anything)
             names -= names_in(pair for pair in contents.forbidden if body.name in pair)
@@ -102,8 +111,9 @@ class Obstacles(Struct):
                 table += [part.name in names for part in skeleton.bodies]
                 barred = {base.frame_of[b.name] for b in base.bodies if b.name not in names}
                 table += [frame not in barred for frame in range(len(base.parents))]
-            self.boxes[i].row = starts.get(names, 0)
-        self.allowed = structs.view(U8, np.array(table, np.uint8))
+            if names:
+                rows[i] = starts[names]
+        return frozenset(exempt - contents.forbidden), np.array(table, np.uint8), rows
 
     def with_distance_fields(self) -> "Obstacles":
         """Give the meshes and clouds their distance fields, and return these obstacles."""

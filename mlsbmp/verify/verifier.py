@@ -11,7 +11,7 @@ from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
 from mlsbmp.native.kernels import ROWS, kernel, load
 from mlsbmp.native.structs import F64, Ptr, data, table, view
 from mlsbmp.protocols import Array, never
-from mlsbmp.robots.kinematics import Arm, JointFrame
+from mlsbmp.robots.kinematics import JointFrame
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.scenes.obstacles import Obstacles, arrange
@@ -73,7 +73,7 @@ class Verifier:
             world.pair_margins = view(F64, spacing_of(self.robot, self.margin).margins)
             world.has_pair_margins = 1
         if (nominal := self.robot.arm).long_count:
-            arm = Arm.from_buffer_copy(nominal)
+            arm = nominal.copy()
             arm.frames = table(JointFrame, nominal.frames[: nominal.frame_count])
             world.arm, world.nominal = ctypes.pointer(arm), ctypes.pointer(nominal)
             world.tube = view(F64, np.zeros((2, arm.dimension)))

@@ -64,13 +64,3 @@ def test_too_many_rows(name, row, count, read, tmp_path, monkeypatch):
     (tmp_path / name).write_text(row * count)
     with pytest.raises(InputError, match="more than the limit"):
         read(tmp_path / name)
-
-
-@pytest.mark.parametrize(
-    "text", ['<robot><xacro:include filename="a"/></robot>', '<robot name="${a}"/>']
-)
-def test_xacro_is_refused_with_its_command(text, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my arm.urdf.xacro").write_text(text)
-    with pytest.raises(InputError, match=r"xacro 'my arm\.urdf\.xacro' -o 'my arm\.urdf'"):
-        Robot.from_urdf("my arm.urdf.xacro")

@@ -10,6 +10,7 @@ from mlsbmp import GeometryWarning, InputError, Problem, Robot, Scene
 from mlsbmp.cli.main import main
 from mlsbmp.geometry.shapes import Primitive
 from mlsbmp.robots.urdf import read_urdf
+from mlsbmp.robots.xml_file import Document
 
 BAR = '<box size="0.4 0.1 0.1"/>'
 
@@ -82,7 +83,7 @@ def test_names_are_kept_as_written(load, name, written, encoding):
         (arm().replace('0.5 0 0"', "0.5 0 0"), "not well-formed"),
         (arm() + '<link name="tool"/>', "<link> outside its <robot>"),
         (arm(within=f"<visual><collision><geometry>{BAR}</geometry></collision></visual>"), "in a"),
-        (arm(before='<xacro:include filename="tool.xacro"/>'), "expand it first"),
+        (arm(before='<xacro:include filename="tool.xacro"/>'), "give mappings={}"),
         (arm().replace("<geometry>", '<origin xyz="1 0 0"/><geometry>'), "they differ"),
         (arm().replace("<origin", '<origin rpy="1 0 0" quat_xyzw="0 0 0 1"'), "both rpy and quat"),
         ('<!DOCTYPE a [<!ENTITY tool SYSTEM "tool.xml">]>' + arm(before="&tool;"), "entity"),
@@ -117,13 +118,13 @@ CAPSULE = 'capsule radius="0.1" length="0.4"'
     ids=["urdf", "drake", "pinocchio"],
 )
 def test_capsules(tmp_path, text):
-    (body,) = read_urdf(write(tmp_path / "arm.urdf", text), {}).bodies
+    (body,) = read_urdf(Document(write(tmp_path / "arm.urdf", text))).bodies
     assert body.shape == Primitive.capsule(0.1, 0.4)
 
 
 def test_all_shapes_of_one_geometry_count(tmp_path):
     file = write(tmp_path / "arm.urdf", arm(BAR + '<sphere radius="1"/>'))
-    assert len(read_urdf(file, {}).bodies) == 2
+    assert len(read_urdf(Document(file)).bodies) == 2
 
 
 @pytest.mark.parametrize(
@@ -191,7 +192,7 @@ def workspace(tmp_path, monkeypatch):
 
 def side_found(folder, uri="package://tool/meshes/part.stl", within=""):
     file = write(folder / "urdf/arm.urdf", arm(f'<mesh filename="{uri}"/>', within=within))
-    return 2 * read_urdf(file, {}).bodies[0].shape.half[0]
+    return 2 * read_urdf(Document(file)).bodies[0].shape.half[0]
 
 
 def test_a_package_is_known_by_its_manifest_and_not_by_its_folder(workspace):

@@ -1,0 +1,1 @@
+"""A robot and its scene, from a model that MuJoCo has compiled."""
