@@ -27,6 +27,8 @@ class QueryProxy(NamedTuple):
         patience: The samples that the first search on the proxy may draw.
         advantage: The samples that the proxy gets for each that the exact fallback gets.
         relax: Makes the proxy accept more (n, d) ends.
+        slider: If it can, returns a kernel that moves a state within some (d, 2) bounds a step
+            toward another, along the obstacles; see ``sliding_search``.
     """
 
     motion_check: MotionCheck
@@ -35,6 +37,7 @@ class QueryProxy(NamedTuple):
     patience: int
     advantage: float
     relax: Callable[[Array], None]
+    slider: Callable[[Array], MotionCheck] | None = None
 
 
 def central_differences(function: Callable[[Array], Array], q: Array, step: float) -> Array:

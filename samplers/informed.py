@@ -19,11 +19,13 @@ class InformedSet:
 
     def __init__(self, space: Space, ends: Array) -> None:
         self._space, self._straight = space, space.straight if len(ends) == 2 else 0
-        self._foci = ends[:, : self._straight]
+        self._scales = space.weights[: self._straight] if space.is_weighted else np.ones(1)
+        self._foci = ends[:, : self._straight] * self._scales
 
     def holds(self, q: Array, cost: float) -> np.ndarray:
         """Return which of (n, d) states lie in the set that ``sample`` draws from."""
-        return np.linalg.norm(q[:, None, : self._straight] - self._foci, axis=2).sum(axis=1) < cost
+        points = q[:, None, : self._straight] * self._scales
+        return np.linalg.norm(points - self._foci, axis=2).sum(axis=1) < cost
 
     def sample(self, n: int, cost: float, rng: np.random.Generator) -> Array:
         """Return (n, d) states."""
@@ -31,7 +33,10 @@ class InformedSet:
         if not (k and cost < math.inf):
             return space.sample(n, rng)
         # Points are columns here: numpy is slow along a short last axis.
-        (a, b), (low, high) = self._foci[:, :, None], space.bounds[:k].T[:, :, None]
+        (a, b), (low, high) = (
+            self._foci[:, :, None],
+            (space.bounds[:k].T * self._scales)[:, :, None],
+        )
         apart = math.dist(*self._foci)
         width = math.sqrt(max(cost * cost - apart * apart, 0.0)) / 2
         ball = math.pi ** (k / 2) / math.gamma(k / 2 + 1)
@@ -51,5 +56,7 @@ class InformedSet:
             parts.append(points.compress(inside, axis=1)[:, :missing])
             missing -= parts[-1].shape[1]
         states = space.sample(n, rng) if missing or k < space.dimension else np.empty((n, k))
-        states[: n - missing, :k] = np.concatenate([np.empty((k, 0)), *parts], axis=1).T
+        states[: n - missing, :k] = (
+            np.concatenate([np.empty((k, 0)), *parts], axis=1).T / self._scales
+        )
         return states

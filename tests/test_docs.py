@@ -39,6 +39,7 @@ SAYS = {
     "18": "the can is at [ 0.45 -0.4   0.06]",
     "19": "after: valid True",
     "20": "the cube is at x, y = [0.4 0.3]",
+    "21": "proven free of 4 obstacles",
 }
 TRAINING_SHARES = {"05": 0.2, "10": 0.25, "12": 0.5, "15": 0.2}  # They still say the same.
 

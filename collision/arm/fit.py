@@ -21,7 +21,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots import sampling
 from mlsbmp.robots.kinematics import JOINT, PLACED
 from mlsbmp.robots.robot import Robot
-from mlsbmp.robots.skeleton import Skeleton
+from mlsbmp.robots.skeleton import Skeleton, placed_from
 
 _STATES = 16_000
 # As shares of the robot's span: how far spheres stick out, and what counts as a near miss.
@@ -77,7 +77,7 @@ class _Fit:
         self.spheres, self.owners = np.empty((0, 4)), np.empty(0, dtype=int)
         self.rows: dict[str, list] = defaultdict(list)
         self.bodies = {
-            k: body if solid.frame else skeleton.anchored(body)
+            k: body if solid.frame else placed_from(skeleton.anchor, body)
             for k, (body, solid) in enumerate(zip(skeleton.bodies, skeleton.solids, strict=True))
             if solid.frame or self._is_worth_spheres(solid)
         }

@@ -15,6 +15,7 @@ from mlsbmp.models.file import digest
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Struct, table
 from mlsbmp.robots.kinematics import Arm
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.skeleton import placed_from
 from mlsbmp.robots.spacing import spacing_of
 
 _STRIDE = 0.05  # Between the states of an edge. This and the next two are shares of the span.
@@ -82,10 +83,11 @@ class ArmModel(Struct):
         if (known := _models.get(robot)) is None or len(known) > _MOST_MARGINS:
             known = _models[robot] = {}
         if (model := known.get(margin)) is None:
-            if margin or robot.template is robot:  # What a margin means depends on the held values.
+            # What a margin between links means depends on the held values.
+            if robot.template is robot or (margin and robot.moving_pairs):
                 model = _assemble(robot, margin)
             else:
-                (model := cls.of(robot.template).copy()).arm = ctypes.pointer(robot.arm)
+                (model := cls.of(robot.template, margin).copy()).arm = ctypes.pointer(robot.arm)
             known[margin] = model
         return model
 
@@ -104,7 +106,7 @@ def _fitted(robot: Robot) -> Mapping[str, np.ndarray]:
 
     known = _fits.setdefault(robot.skeleton, {})
     if robot.fingerprint not in known:
-        known[robot.fingerprint] = cached("arm-proxy-2", robot.fingerprint, fit)
+        known[robot.fingerprint] = cached("arm-proxy-3", robot.fingerprint, fit)
     return known[robot.fingerprint]
 
 
@@ -148,7 +150,8 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
             add_rule(first, second, margin)
     for index in range(len(base.bodies), len(names)):
         body = skeleton.bodies[index]
-        for group in _load_spheres(body if frames[index] else skeleton.anchored(body), base.span):
+        placed = body if frames[index] else placed_from(skeleton.anchor, body)
+        for group in _load_spheres(placed, base.span):
             load = Cluster(frames[index], len(spheres), len(group) - 1, sphere(group[-1]), index)
             for kind, other in groups:
                 pair = frozenset((kind, names[index]))
@@ -205,6 +208,6 @@ def _load_spheres(body: Body, span: float) -> list[list[list[float]]]:
         return fit_load(body.shape, span)
 
     # They belong to the shape, so that they serve for every way to hold it.
-    found = cached("load-proxy-2", digest(body.shape.fingerprint, span), fit)
+    found = cached("load-proxy-3", digest(body.shape.fingerprint, span), fit)
     spheres = np.column_stack([poses.apply(body.pose, found["rows"][:, :3]), found["rows"][:, 3]])
     return [group.tolist() for group in np.split(spheres, found["ends"][:-1])]

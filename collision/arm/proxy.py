@@ -49,6 +49,11 @@ class ArmProxy:
         self._obstacles = obstacles.with_distance_fields()
         self._model = ArmModel.of(self._obstacles.robot, self.margin)
 
+    @property
+    def obstacles(self) -> Obstacles:
+        """The scene as it was taken, with its distance fields."""
+        return self._obstacles
+
     def clearance(self, q: Any) -> Array:
         """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
         states = numbers(q, (None, len(self.robot.bounds)), "the states")

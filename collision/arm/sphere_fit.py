@@ -18,11 +18,12 @@ from mlsbmp.protocols import Array
 _VOXELS = 40_000
 _CENTRES, _TARGETS = 1500, 1200
 _MOST_SPHERES = 32
+_MOST_TRIES, _LOOSER = 12, 1.3
 _LEFT_OVER = 0.02  # The share of the surface that the greedy choice may leave uncovered.
 
 
 def fit_spheres(triangles: Array, overshoot: float) -> Array:
-    """Return (k, 4) centres and radii that cover triangles, sticking out by about ``overshoot``."""
+    """Return (k, 4) centres and radii that cover triangles, sticking out ``overshoot`` or more."""
     rng = np.random.default_rng(0)
     surface, centres, depths = _surface_and_centres(triangles, rng)
     directions = trimesh.creation.icosphere(2).vertices
@@ -31,11 +32,15 @@ def fit_spheres(triangles: Array, overshoot: float) -> Array:
     targets = np.concatenate([rng.permutation(surface)[:_TARGETS], extremes])
     excess = (cdist(centres, targets) - depths[:, None]).astype(np.float32)
 
-    chosen: list[int] = []
-    covers, bare = (excess <= overshoot).astype(np.float32), np.ones(len(targets), np.float32)
-    while len(chosen) < _MOST_SPHERES and bare.mean() > _LEFT_OVER:
-        chosen.append(int(np.argmax(covers @ bare)))
-        bare *= 1 - covers[chosen[-1]]
+    for _ in range(_MOST_TRIES):  # A cover that runs out of spheres would leave some very large.
+        chosen: list[int] = []
+        covers, bare = (excess <= overshoot).astype(np.float32), np.ones(len(targets), np.float32)
+        while len(chosen) < _MOST_SPHERES and bare.mean() > _LEFT_OVER:
+            chosen.append(int(np.argmax(covers @ bare)))
+            bare *= 1 - covers[chosen[-1]]
+        if bare.mean() <= _LEFT_OVER:
+            break
+        overshoot *= _LOOSER
     for _ in range(12):
         owner = excess[chosen].argmin(axis=0)
         chosen = [int(excess[:, owner == k].max(axis=1).argmin()) for k in np.unique(owner)]
@@ -52,7 +57,8 @@ def _surface_and_centres(triangles: Array, rng: np.random.Generator) -> tuple[Ar
     """Return points of the outer surface, and candidate centres with their depths."""
     corners = triangles.reshape(-1, 3)
     sides = np.ptp(corners, axis=0)
-    pitch = (np.prod(np.maximum(sides, 0.03 * sides.max() + 1e-6)) / _VOXELS) ** (1 / 3)
+    thinnest = 0.03 * sides.max() + min(1e-6, sides.max() / 100 or 1.0)
+    pitch = (np.prod(np.maximum(sides, thinnest)) / _VOXELS) ** (1 / 3)
     mesh = trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)
     count = int(np.clip(12 * mesh.area / pitch**2, 1000, 300_000))
     points = np.concatenate([trimesh.sample.sample_surface(mesh, count, seed=0)[0], corners])

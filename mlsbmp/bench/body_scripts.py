@@ -25,7 +25,7 @@ _FAR = 8.0  # Walls reach this far, so that no body gets around them.
 _ENDS = 3.0, 5.0  # How far along x a start and a goal are from the middle.
 
 
-def _boxes(*corners: Sequence[Sequence[float]]) -> Array:
+def box_triangles(*corners: Sequence[Sequence[float]]) -> Array:
     """Return the (n, 3, 3) triangles of boxes, each given by its lowest and its highest corner."""
     return np.concatenate([creation.box(bounds=box).triangles for box in corners])
 
@@ -34,13 +34,15 @@ def _wall(thickness: float, ys: tuple[float, float], zs: tuple[float, float]) ->
     """Return a wall across x = 0, with an opening over a range of y and of z."""
     x, (left, right), (low, high) = thickness / 2, ys, zs
     sides = [(-x, -_FAR, -_FAR), (x, left, _FAR)], [(-x, right, -_FAR), (x, _FAR, _FAR)]
-    return _boxes(
+    return box_triangles(
         *sides, [(-x, left, -_FAR), (x, right, low)], [(-x, left, high), (x, right, _FAR)]
     )
 
 
 def _ell() -> Array:
-    return _boxes([(-0.6, -0.6, -0.2), (1.4, -0.2, 0.2)], [(-0.6, -0.2, -0.2), (-0.2, 1.4, 0.2)])
+    return box_triangles(
+        [(-0.6, -0.6, -0.2), (1.4, -0.2, 0.2)], [(-0.6, -0.2, -0.2), (-0.2, 1.4, 0.2)]
+    )
 
 
 def _rocks(rng: np.random.Generator, count: int) -> Array:
@@ -69,7 +71,9 @@ def _piano() -> tuple[Array, Array]:
     feet = (-0.8, -0.6), (-0.8, 0.5), (0.7, -0.3)
     legs = ([(x, y, -0.5), (x + 0.1, y + 0.1, 0.0)] for x, y in feet)
     slabs = ([(-_FAR, -_FAR, z), (_FAR, _FAR, z + 0.2)] for z in (-0.2, 2.6))
-    return _boxes(*case, *legs), np.vstack([_boxes(*slabs), _wall(0.2, (0.5, 1.85), (0.0, 2.4))])
+    return box_triangles(*case, *legs), np.vstack(
+        [box_triangles(*slabs), _wall(0.2, (0.5, 1.85), (0.0, 2.4))]
+    )
 
 
 def _thin_wall() -> tuple[Array, Array]:
@@ -78,7 +82,7 @@ def _thin_wall() -> tuple[Array, Array]:
     The free states of the two sides lie near each other, which misleads a model of neighbours, and
     checks that are coarser than OMPL's default step over the sheet.
     """
-    return _boxes([(-0.4, -0.1, -0.1), (0.4, 0.1, 0.1)]), _wall(0.02, (1.0, 2.0), (1.0, 2.0))
+    return box_triangles([(-0.4, -0.1, -0.1), (0.4, 0.1, 0.1)]), _wall(0.02, (1.0, 2.0), (1.0, 2.0))
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,9 @@ def _walls(
 def _shelves(rng: np.random.Generator) -> Array:
     """Return boards at both ends of the scene, so that a body starts and ends between two."""
     heights = np.arange(-6, 6, rng.uniform(1.0, 1.8))
-    return _boxes(*([(x, -_FAR, z), (x + 5, _FAR, z + 0.2)] for x in (-7, 2) for z in heights))
+    return box_triangles(
+        *([(x, -_FAR, z), (x + 5, _FAR, z + 0.2)] for x in (-7, 2) for z in heights)
+    )
 
 
 FAMILIES: dict[str, tuple[float, Callable[[np.random.Generator], Array]]] = {

@@ -1,4 +1,4 @@
-"""Between our planar spaces and OMPL's."""
+"""Between our spaces of poses and OMPL's."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from ompl import base as ob
 from mlsbmp.bridge.projections import keep_projection
 from mlsbmp.bridge.spaces import CARS, AmbientSpace, Motions, box_space, turning_radius
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.se3 import SE3Space
 from mlsbmp.geometry.space import Space
 from mlsbmp.maps.poses import PoseSpace
 
@@ -17,7 +18,7 @@ def has_ompl_form(space: Space) -> bool:
     """Say whether ``to_ompl`` can stand for a space."""
     if isinstance(space, AmbientSpace):  # Its states and charts belong to the script's own setup.
         return False
-    return isinstance(space, PoseSpace | Motions) or space.flat
+    return isinstance(space, PoseSpace | SE3Space | Motions) or space.flat
 
 
 def to_ompl(space: Space) -> Any:
@@ -27,6 +28,10 @@ def to_ompl(space: Space) -> Any:
     if isinstance(space, Motions):
         keep_projection(space.ompl_space)  # A new setup in it would replace the script's.
         return space.ompl_space
+    if isinstance(space, SE3Space):
+        (states := ob.SE3StateSpace()).setBounds(box_space(space.bounds[:3]).getBounds())
+        states.setSubspaceWeight(1, space.weights[3])
+        return states
     if not isinstance(space, PoseSpace):
         return box_space(space.bounds)
     states = _CARS[space.car](space.radius) if space.car else ob.SE2StateSpace()

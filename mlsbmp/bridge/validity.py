@@ -17,7 +17,7 @@ from mlsbmp.bridge.spaces import Layout, space_information
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.problem.arm import ArmProblem
-from mlsbmp.protocols import Array, shortcut_of
+from mlsbmp.protocols import Array, never, shortcut_of
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
@@ -32,6 +32,10 @@ class GeometryChecker(ob.StateValidityChecker):
 
     constraint: Any = None
 
+    def __init__(self, si: Any) -> None:
+        super().__init__(si)
+        self._of_thread = threading.local()  # A verifier serves one thread.
+
     def as_problem(self, start: Array, goal: Array) -> Any:
         """Return a query as a problem with its robot and its obstacles."""
         raise NotImplementedError
@@ -41,9 +45,17 @@ class GeometryChecker(ob.StateValidityChecker):
         """A value that differs whenever the checker's answers may."""
         raise NotImplementedError
 
+    def read(self, state: Any) -> list[float]:
+        """Return the numbers of one of OMPL's states."""
+        raise NotImplementedError
+
     def accepts(self, *states: Any) -> bool:
         """Say whether a state, or the motion through several, is proven free."""
-        raise NotImplementedError
+        # Read before the verifier is made, so that an edit in between brings yet another.
+        revision, kept = self.world_revision, self._of_thread
+        if revision != getattr(kept, "revision", None):
+            kept.verifier, kept.revision = self.validator(never), revision
+        return kept.verifier.fault(np.array([*map(self.read, states)])) is None
 
     def validator(self, should_stop: Callable[[], bool]) -> Validator:
         """Return what proves paths among the obstacles as they are now."""
@@ -99,7 +111,6 @@ class ValidityChecker(GeometryChecker):
             )
         self.constraint = constraint
         self._last_problem: tuple[object, Any] = None, None
-        self._of_thread = threading.local()  # A verifier serves one thread.
         self.install_validator(si)
 
     @property
@@ -119,13 +130,8 @@ class ValidityChecker(GeometryChecker):
         scene = self.scene
         return self.robot, scene, scene.revision, self.margin, self.constraint
 
-    def accepts(self, *states: Any) -> bool:
-        # Read before the verifier is made, so that an edit in between brings yet another.
-        revision, kept = self.world_revision, self._of_thread
-        if revision != getattr(kept, "revision", None):
-            kept.verifier, kept.revision = self.validator(lambda: False), revision
-        d = len(self.robot.bounds)
-        return kept.verifier.fault(np.array([state[0:d] for state in states])) is None
+    def read(self, state: Any) -> list[float]:
+        return state[0 : len(self.robot.bounds)]
 
     def validator(self, should_stop: Callable[[], bool]) -> Validator:
         validator = Verifier(self.robot, self.scene, self.margin, should_stop)

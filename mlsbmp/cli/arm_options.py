@@ -77,6 +77,10 @@ class GoalOptions(Group, ArmGoal):
     group: Annotated[str | None, Option(help="The SRDF group; by default the request's.")] = None
     joints: Annotated[str | None, Option(metavar="A,B,...", help="Or the joints to plan.")] = None
     tip: Annotated[str | None, Option(help="Or plan the chain to this link.")] = None
+    joint_weights: Annotated[
+        str | None,
+        Option(metavar="RULE|W,...|JOINT=W,...", help="In a path's length: equal, speed or reach."),
+    ] = None
     link: Annotated[str | None, Option(help="The link that --pose and the lines are for.")] = None
     pose: Annotated[
         list[str] | None,

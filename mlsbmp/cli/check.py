@@ -12,10 +12,12 @@ from mlsbmp._support.path_file import read_controls, read_path
 from mlsbmp._support.rounding import rounding_error
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions
+from mlsbmp.cli.body_options import BodyOptions
 from mlsbmp.cli.map_options import ShapeOptions, VehicleOptions
 from mlsbmp.errors import InputError
 from mlsbmp.maps.map import Map
 from mlsbmp.protocols import Array
+from mlsbmp.robots.rigid_body import with_unit_quaternions
 from mlsbmp.verify.check import check as check_path
 from mlsbmp.verify.validator import Fault
 
@@ -25,6 +27,7 @@ _DRIFT = 1e-3  # The rounding of stored controls adds up along a trajectory, but
 @options.grouped
 def check(
     cell: CellOptions,
+    free: BodyOptions,
     shape: ShapeOptions,
     vehicle: VehicleOptions,
     file: Annotated[
@@ -42,7 +45,11 @@ def check(
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
     options.refuse_mixture(map_file, bool(cell), bool(shape) or (start, goal) != (None, None))
-    if vehicle or start or goal:
+    if free:
+        free.refuse(cell, vehicle)
+        problem, waypoints = free.with_path(cell, source)
+        fault = problem.validator(margin).fault(with_unit_quaternions(waypoints))
+    elif vehicle or start or goal:
         if cell or shape:
             raise InputError(map_options.VEHICLE_USAGE)
         driven = vehicle.problem(map_file, start, goal)
@@ -65,7 +72,7 @@ def check(
         opened = arm_paths.open_in(cell, source)
         fault, waypoints = arm_paths.fault_of(opened, margin), opened.waypoints
     else:
-        raise InputError("give --robot and --scene, --map, or --problem")
+        raise InputError("give --robot and --scene, --body, --map, or --problem")
 
     if as_json:
         print(json.dumps({"valid": fault is None, "fault": fault and asdict(fault)}))

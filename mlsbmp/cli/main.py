@@ -35,6 +35,7 @@ _SUITES = {
     "stroll": "Edge checks on lazy roadmaps.",
     "upright": "Carrying a can upright.",
     "mujoco": "Arms from MJCF files, among objects that move.",
+    "bodies": "Rigid bodies in offices, mazes and walls with holes.",
     "meshes": "How soon a large mesh is ready.",
     "attach": "Stock scripts, before and after attach(setup).",
     "cell": "A ClearanceNet attached to a stock script.",

@@ -26,7 +26,9 @@ VEHICLE_USAGE = "a vehicle takes --problem; or --model with --map, --start and -
 MapFile = Annotated[Path | None, Option("--map", help="A ROS .yaml, a MovingAI .map or an image.")]
 End = Annotated[
     str | None,
-    Option(metavar="X,Y[,...]", help="In the map's units, and radians; or an arm's joints."),
+    Option(
+        metavar="X,Y[,...]", help="In the map's units, and radians; an arm's joints; or a pose."
+    ),
 ]
 
 

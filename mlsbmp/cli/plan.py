@@ -13,6 +13,7 @@ from mlsbmp._support.option_text import read_parameters
 from mlsbmp._support.scripts import Scripts
 from mlsbmp.cli import map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
+from mlsbmp.cli.body_options import BodyOptions
 from mlsbmp.cli.map_options import ScenarioOptions, ShapeOptions, VehicleOptions
 from mlsbmp.errors import InputError
 from mlsbmp.models.model import load_model
@@ -27,6 +28,7 @@ def plan(
     cell: CellOptions,
     aim: GoalOptions,
     timing: TimingOptions,
+    free: BodyOptions,
     shape: ShapeOptions,
     scenario: ScenarioOptions,
     vehicle: VehicleOptions,
@@ -63,13 +65,16 @@ def plan(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
-    """Plan a verified path: for an arm, for a robot on a map, or for a vehicle with dynamics."""
-    choice, inputs = planner, [*cell.files, *scenario.files, *vehicle.files, *(weights or ())]
+    """Plan a verified path: for an arm, a rigid body, a robot on a map, or a vehicle."""
+    choice, inputs = planner, [*cell.files, *free.files, *scenario.files, *vehicle.files]
+    inputs += weights or []
     if planner and ".py:" in planner:
         choice = (scripts := Scripts())[planner]
         inputs.append(scripts.file(planner))
     elif not is_default(planner):  # A wrong name is refused before any file is read.
         _ = registry.PLANNERS[planner]
+    if free:
+        free.refuse(cell, aim, timing, shape, scenario, vehicle, map_file)
     for_arm, has_ends = any((cell, aim, timing)), (start, goal) != (None, None)
     options.refuse_mixture(map_file, for_arm, any((shape, scenario, has_ends and not for_arm)))
     inputs += map_options.map_files(map_file) if map_file else []
@@ -80,7 +85,9 @@ def plan(
         picture_format(plot)
 
     problem: Any
-    if vehicle:
+    if free:
+        problem = free.problem(cell, start, goal)
+    elif vehicle:
         if for_arm or shape or scenario:
             raise InputError(map_options.VEHICLE_USAGE)
         problem = vehicle.problem(map_file, start, goal)
@@ -93,7 +100,7 @@ def plan(
     else:
         raise InputError(
             "give --robot, --scene and --request, or in its place --start, --link and --pose; "
-            "--map, --start and --goal; or --problem"
+            "--map, --start and --goal; --body; or --problem"
         )
     components = _components(weights or [])
     # Of a policy, lazy-prm can use the roadmap.

@@ -9,6 +9,7 @@ from mlsbmp import api, demo
 from mlsbmp._support import extras
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions
+from mlsbmp.cli.body_options import BodyOptions
 from mlsbmp.errors import InputError
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.arm_query import state_of
@@ -19,6 +20,7 @@ from mlsbmp.viz import viewer
 def view(
     cell: CellOptions,
     aim: GoalOptions,
+    free: BodyOptions,
     file: Annotated[
         Path | None, Argument(metavar="PATH", help="A path or a trajectory; else it plans one.")
     ] = None,
@@ -29,14 +31,21 @@ def view(
     host: Annotated[str, Option(help="The address to serve the page at.")] = viewer.HOST,
     port: Annotated[int, Option(min=1, max=65535, help="The first port to try.")] = viewer.PORT,
 ) -> int:
-    """Show an arm, its scene, its proxy and a path in the browser; without options, the demo's."""
+    """Show an arm or a body, its scene, its proxy and a path in the browser; by default a demo."""
     extras.imported("viser")
     shown: Any = None
-    if not (cell or aim or start or goal):
+    problem: Any
+    if not (cell or aim or free or start or goal):
         cell = CellOptions(demo.URDF, demo.SRDF, demo.SCENE, demo.REQUEST)
-    if file:
-        if aim or start or goal:
-            raise InputError("give a path to show, or a goal to plan for, not both")
+    if file and (aim or start or goal):
+        raise InputError("give a path to show, or a goal to plan for, not both")
+    if free:
+        free.refuse(cell, aim)
+        problem, shown = (
+            free.with_path(cell, file) if file else (free.problem(cell, start, goal), None)
+        )
+        shown = shown if file else api.plan(problem, margin=margin, seed=seed)
+    elif file:
         problem, shown, mismatch = arm_paths.open_in(cell, file)
         if mismatch:
             raise InputError(f"{file}: {mismatch}")

@@ -12,7 +12,14 @@ from mlsbmp.errors import InputError, shown
 from mlsbmp.problem.arm_query import ArmGoal, CellFiles, Described
 from mlsbmp.problem.base import Problem
 
-_ROWS = ("joints", "position_tolerance", "orientation_tolerance", "retreat", "approach")
+_ROWS = (
+    "joints",
+    "joint_weights",
+    "position_tolerance",
+    "orientation_tolerance",
+    "retreat",
+    "approach",
+)
 _LENGTHS = ("point_radius", "padding")
 _NAMES = ("group", "tip", "link")
 ARM_KEYS = (
@@ -50,7 +57,7 @@ class ArmReader:
         try:
             cell.check()
             read_by = cell.urdf, cell.srdf, cell.packages, cell.mappings, cell.exempt, cell.limits
-            key = repr((read_by, cell.keyframe, aim.group, aim.joints, aim.tip))
+            key = repr((read_by, cell.keyframe, aim.group, aim.joints, aim.tip, aim.joint_weights))
             if key not in self._robots:
                 self._robots[key] = aim.read(cell)
             return aim.problem(cell, start, goal, self._robots[key])

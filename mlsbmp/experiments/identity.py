@@ -18,6 +18,7 @@ from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import digest
 from mlsbmp.problem.base import Problem
+from mlsbmp.robots.rigid_body import RigidBody
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
@@ -138,7 +139,11 @@ def _described(value: Any, within: tuple[int, ...], inventory: Inventory | None,
             parts: list = [value.fingerprint, value.joint_names, dict(value.held)]
             if value.ranges != value.skeleton.limits:  # The fingerprint has the URDF's <limit>s.
                 parts.append(dict(value.ranges))
+            if value.is_weighted:
+                parts.append(value.weights.tolist())
             return _stamp(value.name, *parts)
+        case RigidBody():
+            return _stamp("RigidBody", value.fingerprint)
         case Scene():
             shapes = [(b.name, b.fingerprint, b.pose.tobytes()) for b in value.bodies]
             forbidden = [("not", *sorted(pair)) for pair in value.contents.forbidden]

@@ -22,6 +22,7 @@ from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.maps.movingai import read_scenarios
 from mlsbmp.problem.base import TOLERANCE, Problem
+from mlsbmp.problem.body_query import body_problem, scene_of
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.problem.vehicle import VehicleProblem
 
@@ -44,7 +45,7 @@ class ProblemReader:
     def read(self, entry: Message, place: int) -> Named:
         """Yield an entry's problems by name. If there are several, its name is their group's."""
         kinds = {"robot": self._arms, "map": self._on_map, "problem": self._vehicles}
-        kinds["source"] = self._from_script
+        kinds |= {"body": self._bodies, "source": self._from_script}
         if not (keys := [key for key in kinds if key in entry]):
             got = ", ".join(map(str, entry))
             raise InputError(f"needs one of the keys {', '.join(kinds)}; got {got}")
@@ -103,6 +104,22 @@ class ProblemReader:
         rows = zip(*(files.values() for files in matches.values()), strict=True)
         for name, row in zip(next(iter(matches.values())), rows, strict=True):
             yield name, fixed | dict(zip(matches, row, strict=True))
+
+    def _bodies(self, entry: Message) -> Named:
+        """Yield one problem; or if ``mesh`` is a pattern, one for each file that it matches."""
+        yaml_file.only(entry, "name body mesh start goal bounds")
+
+        def listed(key: str) -> list[Path]:
+            given = entry[key] if isinstance(entry.get(key), list) else [entry.get(key)]
+            return [self._file({key: file}, key) for file in given]
+
+        body, query = scene_of(listed("body")), [entry.get(k) for k in ("start", "goal", "bounds")]
+        if isinstance(entry.get("mesh"), list):
+            scenes = {"": listed("mesh")}
+        else:
+            scenes = {name: [file] for name, file in self._files(entry, "mesh").items()}
+        for name, files in scenes.items():
+            yield name, body_problem(body, scene_of(files), *query)
 
     def _on_map(self, entry: Message) -> Named:
         ends = "scen queries" if "scen" in entry else "start goal"

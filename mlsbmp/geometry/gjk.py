@@ -113,6 +113,7 @@ def piece_gap(
     simplex = stack_doubles(9)
     padding = a.rounding + piece_a.padding + b.rounding + piece_b.padding
     unit, bound, upper, count = fetch(direction), -math.inf, math.inf, 0
+    precision = min(1e-7, 1e-5 * a.radius)
     for _ in range(_MOST_STEPS):
         back = (-unit[0], -unit[1], -unit[2])
         near = transform(poses, support(a, piece_a, vectors.unrotate(poses, back)))
@@ -125,11 +126,11 @@ def piece_gap(
         if gap > bound:
             bound = gap
             put(direction, unit)
-        if bound > enough or upper - bound < 1e-7:
+        if bound > enough or upper - bound < precision:
             break
         nearest, count = _reduce(simplex, count, point)
         length = math.sqrt(dot(nearest, nearest))
-        if not (length > 1e-9 and hopeless <= length - padding < upper):
+        if not (length > 0.01 * precision and hopeless <= length - padding < upper):
             break
         upper = length - padding
         unit = advance((0.0, 0.0, 0.0), nearest, 1.0 / length)

@@ -5,6 +5,7 @@ triangles' corners are stored in tree order: a small piece is just a run of them
 pieces store vertices of their own: those of their hulls, or in a very large mesh those of a box.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
 from mlsbmp.geometry import interior
+from mlsbmp.geometry.equal_rows import first_equal
 from mlsbmp.geometry.oriented_boxes import oriented_boxes
 from mlsbmp.geometry.solids import DEEPEST, HULL, Piece
 from mlsbmp.geometry.splitting import boxes_of, split
@@ -25,13 +27,15 @@ _COARSE = 32  # Vertices of the cheap outermost hull.
 
 def build(vertices: Array, faces: np.ndarray) -> dict[str, np.ndarray]:
     """Return the arrays behind a ``Mesh``. Points are relative to the middle of its box."""
-    used = vertices[np.bincount(faces.ravel(), minlength=len(vertices)) > 0]
-    low, high = used.min(axis=0), used.max(axis=0)
-    vertices, faces = _merged(vertices - (middle := (low + high) / 2), faces)
+    if not (used := np.bincount(faces.ravel(), minlength=len(vertices)) > 0).all():
+        vertices, faces = vertices[used], (used.cumsum() - 1)[faces]
+    low, high = np.transpose([(column.min(), column.max()) for column in vertices.T])
+    unit = min(100 * float((high - low).max()), 1.0) or 1.0  # Tolerances shrink with a tiny mesh.
+    vertices, faces = _merged(vertices - (middle := (low + high) / 2), faces, unit)
     part = interior.components(faces[:, :2].ravel(), faces[:, 1:].ravel(), len(vertices))
     seeds = vertices[np.unique(part, return_index=True)[1]]
     weights, triangles = interior.weights(vertices, faces), vertices[faces]
-    convex = len(seeds) == 1 and weights.any() and _is_convex(vertices, triangles)
+    convex = len(seeds) == 1 and weights.any() and _is_convex(vertices, triangles, unit)
 
     order, levels = split(triangles, 1 if convex else DEEPEST)
     pieces, points = _pieces(triangles := triangles[order], weights[order], levels)
@@ -65,15 +69,15 @@ def enclosing_sphere(centres: Array, radii: Array) -> Array:
     return np.append(centre, np.max(np.linalg.norm(centres - centre, axis=1) + radii))
 
 
-def _merged(vertices: Array, faces: np.ndarray) -> tuple[Array, np.ndarray]:
-    """Return a mesh without unused vertices, and with those that agree to 8 decimals as one."""
-    mesh = trimesh.Trimesh(vertices, faces, process=False)
-    mesh.merge_vertices()
-    return np.asarray(mesh.vertices), np.asarray(mesh.faces)
+def _merged(vertices: Array, faces: np.ndarray, unit: float) -> tuple[Array, np.ndarray]:
+    """Return a mesh in which the vertices that agree to 1e-8 units are one."""
+    firsts = first_equal(np.rint(vertices * 10.0 ** (8 - round(math.log10(unit)))).astype(np.int64))
+    kept = firsts == np.arange(len(firsts))
+    return vertices[kept], (kept.cumsum() - 1)[firsts][faces]
 
 
-def _is_convex(vertices: Array, triangles: Array) -> bool:
-    """Say whether every face lies on the convex hull, to within a micrometre."""
+def _is_convex(vertices: Array, triangles: Array, unit: float) -> bool:
+    """Say whether every face lies on the convex hull, to within 1e-6 units."""
     if len(triangles) > _MOST_FOR_HULLS:
         return False
     try:
@@ -85,7 +89,8 @@ def _is_convex(vertices: Array, triangles: Array) -> bool:
         return False
     planes, centres = hull.equations, triangles.mean(axis=1)
     chunks = (centres[i : i + 256] for i in range(0, len(centres), 256))
-    return all((c @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() > -1e-6 for c in chunks)
+    depths = ((chunk @ planes[:, :3].T + planes[:, 3]).max(axis=1).min() for chunk in chunks)
+    return all(depth > -1e-6 * unit for depth in depths)
 
 
 def _pieces(

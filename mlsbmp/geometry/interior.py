@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from mlsbmp.errors import InputError
+from mlsbmp.geometry.equal_rows import first_equal
 from mlsbmp.geometry.solids import MODULUS
 from mlsbmp.protocols import Array
 
@@ -43,17 +44,18 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
     sweep = np.lexsort(vertices.T)
     vertices, faces = vertices[sweep], np.argsort(sweep)[faces]
     corners, result = np.sort(faces, axis=1)[:, ::-1], np.zeros(len(faces), dtype=np.int64)
-    distinct = np.unique(corners, axis=0, return_index=True)[1]
+    distinct = np.flatnonzero(first_equal(corners) == np.arange(len(corners)))
+    distinct = distinct[np.argsort(corners[distinct, 0], kind="stable")]
     distinct = distinct[np.diff(corners[distinct], axis=1).all(axis=1)]
     if not len(distinct):
         return result
     faces = faces[distinct]
 
-    tails, heads = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-    keys = np.maximum(tails, heads) * len(vertices) + np.minimum(tails, heads)
-    keys, edges, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    order = np.argsort(edges, kind="stable")  # Brings the faces at each edge together.
-    edges, owners, directions = edges[order], order // 3, np.sign(heads - tails)[order]
+    keys, directions = _edges(faces, len(vertices))
+    order = np.argsort(keys, kind="stable")  # Brings the faces at each edge together.
+    is_new = np.diff(keys := keys[order], prepend=-1) > 0
+    keys, counts = keys[is_new], np.bincount(edges := is_new.cumsum() - 1)
+    owners, directions = order // 3, directions[order]
     paired = counts[edges] == 2
     patches, turns = _patches(len(faces), owners[paired], directions[paired])
 
@@ -76,14 +78,22 @@ def weights(vertices: Array, faces: np.ndarray) -> np.ndarray:
     return result
 
 
+def _edges(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a number for each side of each face, alike for either direction; and the sign."""
+    tails, heads = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    keys = np.maximum(tails, heads)
+    keys *= count
+    keys += np.minimum(tails, heads)
+    return keys, np.where(heads > tails, np.int8(1), np.int8(-1))
+
+
 def _welded(vertices: Array, faces: np.ndarray) -> np.ndarray:
     """Return the faces, with the vertices of open edges merged where they differ only by rounding.
 
     CAD programs mesh each face of a solid by itself, so the two sides of a seam can differ in their
     last digits.
     """
-    ends = np.sort([faces.ravel(), np.roll(faces, -1, axis=1).ravel()], axis=0)
-    keys, counts = np.unique(ends[0] * len(vertices) + ends[1], return_counts=True)
+    keys, counts = np.unique(_edges(faces, len(vertices))[0], return_counts=True)
     if not len(rim := np.unique(np.divmod(keys[counts == 1], len(vertices)))):
         return faces
     gap = _SEAM * min(np.ptp(vertices, axis=0).max(), 1.0)

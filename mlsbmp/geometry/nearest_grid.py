@@ -229,13 +229,6 @@ def _spread(grid: Ptr, keys: Array, rows: Array) -> None:
 KERNELS = (_seed, _thin, _spread)
 
 
-def in_blocks(points: Array) -> np.ndarray:
-    """Return (n, 3) points in the layout of ``Cloud.leaves``."""
-    padded = np.pad(points, [(0, -len(points) % WIDTH), (0, 0)], constant_values=np.nan)
-    blocks = padded.reshape(-1, WIDTH, 3).transpose(0, 2, 1)
-    return np.ascontiguousarray(blocks, np.float32).reshape(-1, 3 * WIDTH)
-
-
 def grids_of(leaves: np.ndarray, box: Array, pitch: float) -> Ptr:
     """Return ``GRIDS`` grids for the points in ``leaves`` that lie in a box.
 

@@ -8,6 +8,9 @@ from mlsbmp._support.values import numbers
 from mlsbmp.errors import InputError
 from mlsbmp.protocols import Array
 
+UNIT_TOLERANCE = 0.02
+"""How far from 1 a quaternion's length may be: room for values typed with two decimals."""
+
 
 def _skew(v: Array) -> Array:
     return np.array([[0.0, -v[2], v[1]], [v[2], 0.0, -v[0]], [-v[1], v[0], 0.0]])
@@ -39,7 +42,7 @@ def from_quaternion(position: Any, orientation: Any) -> Array:
     """Return the pose at a position, with an orientation in ROS's order: x, y, z, w."""
     quaternion = numbers(orientation, (4,), "orientation")
     norm = np.linalg.norm(quaternion)
-    if abs(norm - 1) > 0.02:  # Room for values typed with two decimals.
+    if abs(norm - 1) > UNIT_TOLERANCE:
         raise InputError(f"orientation {quaternion.tolist()} is not a unit quaternion (x, y, z, w)")
     k, pose = _skew(quaternion[:3] / norm), np.eye(4)
     pose[:3, :3] += 2 * (quaternion[3] / norm * k + k @ k)

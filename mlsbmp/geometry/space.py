@@ -28,17 +28,21 @@ class Space:
         angles: The columns that wrap around.
         rotations: The first column of each quaternion.
         weights: (d,) factors by which the columns count toward distance.
-        flat: Whether motions are straight lines of Euclidean length.
+        flat: Whether motions are straight lines, and their length is Euclidean.
+        is_weighted: Whether a flat space's lengths are taken after multiplying by ``weights``.
         compiled: For a space that is not flat, a kernel that measures, interpolates and embeds its
             states, and that kernel's first argument; None if there is no such kernel.
         is_product: Whether it is not flat, but a product of R^n, SO2 and SO3, as SE3 is.
+        parts: The columns at which a state divides into parts that shortening also straightens one
+            at a time, such as a position and a rotation; with 0 and d. By default there are none.
     """
 
     angles: tuple[int, ...] = ()
     rotations: tuple[int, ...] = ()
     flat = True
     compiled: tuple[Any, Any] | None = None
-    is_product = False
+    is_product = is_weighted = False
+    parts: tuple[int, ...] = ()
 
     def __init__(self, bounds: Array) -> None:
         self.bounds, self.dimension, self.weights = bounds, len(bounds), np.ones(len(bounds))
@@ -107,7 +111,8 @@ class Space:
     @functools.cached_property
     def extent(self) -> float:
         """The longest distance in the space."""
-        return math.hypot(*(high - low for low, high in self.bounds.tolist()))
+        bounds = self.bounds * self.weights[:, None] if self.is_weighted else self.bounds
+        return math.hypot(*(high - low for low, high in bounds.tolist()))
 
     @functools.cached_property
     def spacing(self) -> float:
@@ -154,11 +159,14 @@ class Space:
 
     def distance(self, a: Array, b: Array) -> float:
         """Return the length of the motion from one (d,) state to another."""
-        return math.dist(a, b)
+        return (
+            math.dist(a * self.weights, b * self.weights) if self.is_weighted else math.dist(a, b)
+        )
 
     def length(self, path: Array) -> float:
         """Return the length of (n, d) waypoints."""
-        return sum(itertools.starmap(math.dist, itertools.pairwise(path.tolist())), 0.0)
+        rows = (path * self.weights if self.is_weighted else path).tolist()
+        return sum(itertools.starmap(math.dist, itertools.pairwise(rows)), 0.0)
 
     def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
         """Return the (n, d) states at some fractions of the motion from a to b."""

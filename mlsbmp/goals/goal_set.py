@@ -119,8 +119,20 @@ class GoalSet:
         moves, periodic = inverse.MOVES, inverse.PERIODIC
         roles = [moves * (name in drivers) + periodic * (name not in uneven) for name in names]
         limits = table(F64, bounds.ravel().tolist())
-        counts = len(parts), len(goal.parts)
-        return inverse.Target(table(inverse.Part, parts), *counts, limits, table(I64, roles))
+        counts, per_joint = (len(parts), len(goal.parts)), (table(I64, roles), self._drive(goal))
+        return inverse.Target(table(inverse.Part, parts), *counts, limits, *per_joint)
+
+    def _drive(self, goal: Conditions) -> Any:
+        """Return how far each slide of a base goes to a goal, if the arm stays as at the start."""
+        robot, skeleton = self.robot, self.robot.skeleton
+        drive = dict.fromkeys(robot.joint_names, 0.0)
+        if skeleton.base_axes and (regions := [p for p in goal.parts if isinstance(p, Region)]):
+            links = robot.link_poses(self._start)
+            way = np.mean([r.body.pose[:3, 3] - links[r.link][:3, 3] for r in regions], axis=0)
+            for joint, axis in zip(skeleton.joints, skeleton.base_axes, strict=False):
+                if joint.name in drive:
+                    drive[joint.name] = float(axis @ way)
+        return table(F64, [*drive.values()])
 
     def _part(self, part: Region | Orientation | Upright) -> inverse.Part:
         if not isinstance(part, Region):

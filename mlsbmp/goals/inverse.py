@@ -48,6 +48,7 @@ class Target(Struct):
         ("goal_count", I64),  # The first so many parts are the goal's, the rest the path's.
         ("bounds", POINTER(F64)),
         ("roles", POINTER(I64)),  # For each joint: whether it ``MOVES`` a part; is ``PERIODIC``.
+        ("drive", POINTER(F64)),  # What to add to the start for a base to bring the link near.
     )
 
 
@@ -229,7 +230,7 @@ def _seed(inverse: Ptr, target: Ptr, turn: int, state: Ptr) -> None:
     spread, restless = min(turn / _NEARBY, 1.0), turn > 4 * _EXACT and turn % 4 == 0
     for k in range(inverse.dimension):
         low, high = target.bounds[2 * k], target.bounds[2 * k + 1]
-        state[k] = min(max(inverse.states[k], low), high)
+        state[k] = min(max(inverse.states[k] + target.drive[k], low), high)
         if target.roles[k] & MOVES or restless:
             state[k] += spread * (low + uniform(inverse.random) * (high - low) - state[k])
 

@@ -55,7 +55,7 @@ class LazySPSearch:
         self._roadmap = roadmap = roadmap.copy()  # Another thread's query may make it denser.
         first = len(roadmap.nodes)
         self.nodes = np.concatenate([roadmap.nodes, ends])
-        self._points = self.nodes if space.flat else space.embedded(self.nodes)
+        self._points = _points_of(self.nodes, space)
         joins = Joins.of(roadmap, space, self._points, starts)
         self.edges = np.concatenate([roadmap.edges, joins.edges], dtype=np.int32)
         self._known = np.zeros(len(self.nodes), np.uint8), np.zeros(2 * len(self.edges), np.uint8)
@@ -147,7 +147,7 @@ class LazySPSearch:
     def _add(self, states: Array, edges: np.ndarray, should_stop: Callable[[], bool]) -> None:
         space, first, count = self._space, len(self.nodes), len(states)
         self.nodes = np.concatenate([self.nodes, states])
-        self._points = self.nodes if space.flat else space.embedded(self.nodes)
+        self._points = _points_of(self.nodes, space)
         added = edges_to(self._points, first, neighbour_count(space), should_stop)
         if len(edges):
             added = np.unique(np.concatenate([added, edges]), axis=0)
@@ -160,6 +160,10 @@ class LazySPSearch:
         """Leave the roadmap as dense as it has become, unless that is past its limit."""
         if self.growth > _FIRST_GROWTH and len(self.nodes) <= MAX_NODES:
             vars(self._shared).update(nodes=self.nodes, edges=self.edges)
+
+
+def _points_of(nodes: Array, space: Space) -> Array:
+    return nodes if space.flat and not space.is_weighted else space.embedded(nodes)
 
 
 def _selector(given: Any) -> loop.SelectorState:

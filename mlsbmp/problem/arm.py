@@ -56,16 +56,17 @@ class ArmProblem(Problem):
         return self
 
     def __post_init__(self) -> None:
-        robot = self._checked()
-        start, goal = robot.state(self.start, "the start"), robot.state(self.goal, "the goal")
-        goal = nearest_goal(robot, goal, start, self.constraint)
+        robot, start = self._checked()
+        goal = nearest_goal(robot, robot.state(self.goal, "the goal"), start, self.constraint)
         self._set_ends(start, goal, self.space_for([start, goal]))
 
-    def _checked(self) -> Robot:
-        robot = instance(self.robot, Robot, "robot")
+    def _checked(self) -> tuple[Robot, Array]:
+        """Check the fields but for the goal, and return the robot and the start."""
+        start = instance(self.robot, Robot, "robot").state(self.start, "the start")
+        vars(self)["robot"] = robot = self.robot.near(start)
         vars(self)["constraint"] = constraint_of(self.constraint, len(robot.bounds), robot)
         vars(self)["scene"] = instance(self.scene, Scene, "scene").copy()
-        return robot
+        return robot, start
 
     def space_for(self, states: list[Array], turning: float = 1.0, sliding: float = 1.0) -> Space:
         """Return where to search between some states, with the windows so many times as wide."""
@@ -123,7 +124,7 @@ class ArmProblem(Problem):
     ) -> Endpoints | Refusal:
         found = super().endpoints(validator, seed, more_later, should_stop)
         if self.robot.wide and isinstance(found, Endpoints):
-            found.alternatives = WideJoints(self, validator, np.add).searches
+            found.alternatives = WideJoints(self, validator, np.add, more_later).searches
         return found
 
     def _refusal(self, end: str, fault: Fault) -> Refusal:

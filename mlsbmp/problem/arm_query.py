@@ -163,6 +163,7 @@ class ArmGoal:
     group: str | None = None
     joints: str | None = None
     tip: str | None = None
+    joint_weights: str | None = None
     link: str | None = None
     pose: list[str] | None = None
     position_tolerance: str | None = None
@@ -175,7 +176,12 @@ class ArmGoal:
         if self.group and (self.joints or self.tip):
             raise InputError("give only one of --group, --joints and --tip")
         described = cell.read(words(self.joints) if self.joints else None, self.tip)
-        return described._replace(robot=described.robot.using(self.group))
+        return described._replace(robot=described.robot.using(self.group, weights=self._weights()))
+
+    def _weights(self) -> Any:
+        if (given := self.joint_weights) and "=" in given:
+            return read_parameters(given.split(","), "--joint-weights")
+        return state_of(given)
 
     def problem(
         self, cell: CellFiles, start: str | None, goal: str | None, read: Described | None = None

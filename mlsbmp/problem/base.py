@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import FARTHEST, instance, numbers, shallow_copy
+from mlsbmp._support.values import FARTHEST, instance, numbers, one_of, shallow_copy
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.problem.endpoints import Endpoints, Refusal
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mlsbmp import Map, Robot, Scene, Straight, System, Vehicle
     from mlsbmp.maps.boxes import Boxes
     from mlsbmp.problem.arm import ArmProblem
+    from mlsbmp.problem.body import BodyProblem
     from mlsbmp.problem.on_map import MapProblem
     from mlsbmp.problem.vehicle import VehicleProblem
 
@@ -36,9 +37,9 @@ _ROUNDING = 1e-6  # Ends that went through single precision, as a share of their
 class Problem(ABC):
     """Get from ``start`` to ``goal`` in a space, by motions that a validator accepts.
 
-    Make one with ``for_arm``, ``from_moveit``, ``from_mujoco``, ``on_map``, ``for_vehicle``,
-    ``for_system``, ``from_dynobench`` or ``from_ompl``. For a kind of your own, write a subclass
-    that defines ``validator``; every other method has a default.
+    Make one with ``for_arm``, ``from_moveit``, ``from_mujoco``, ``for_body``, ``on_map``,
+    ``for_vehicle``, ``for_system``, ``from_dynobench`` or ``from_ompl``. For a kind of your own,
+    write a subclass that defines ``validator``; every other method has a default.
 
     Args:
         space: A ``Space``, or the (d, 2) bounds of a box.
@@ -170,8 +171,28 @@ class Problem(ABC):
         """
         from mlsbmp.scenes.mujoco.world import read_mujoco
 
+        for name in options:
+            one_of(name, read_mujoco.__kwdefaults__ or (), "option")
         cell = read_mujoco(model, data, joints, **options)
         return Problem.for_arm(*cell, goal, constraint, retreat=retreat, approach=approach)
+
+    @staticmethod
+    def for_body(body: Any, scene: "Scene", start: Any, goal: Any, bounds: Any) -> "BodyProblem":
+        """Make a problem for a rigid body that moves freely, on a copy of the scene.
+
+        Lengths may be in any unit. Between two waypoints the body's origin moves along a straight
+        line, while the body turns the short way round, as in OMPL's ``SE3StateSpace``.
+
+        Args:
+            body: A ``Scene`` in the body's own frame.
+            scene: The obstacles.
+            start: The pose of that frame: x, y, z, qx, qy, qz, qw.
+            goal: Likewise.
+            bounds: The lowest and the highest x, y and z of the body's origin, as three pairs.
+        """
+        from mlsbmp.problem.body import BodyProblem
+
+        return BodyProblem(body, scene, start, goal, bounds)
 
     @staticmethod
     def on_map(

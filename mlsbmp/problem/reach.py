@@ -40,8 +40,7 @@ class ReachProblem(ArmProblem):
     lines: tuple[Line | None, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        robot, fields = self._checked(), vars(self)
-        start = robot.state(self.start, "the start")
+        (robot, start), fields = self._checked(), vars(self)
         fields["goals"] = goals = GoalSet(robot, fields.pop("goal"), start, self.constraint)
         moves = {"retreat": self.retreat, "approach": self.approach}.items()
         fields["lines"] = tuple(
@@ -86,7 +85,7 @@ class ReachProblem(ArmProblem):
         if more_later and source.endless:
             found.more_goals = source.more
         if self.robot.wide:
-            found.alternatives = WideJoints(self, validator, source.turned).searches
+            found.alternatives = WideJoints(self, validator, source.turned, more_later).searches
         return found
 
     def whole_path(self, given: Any) -> tuple[Array, dict[str, Any]]:

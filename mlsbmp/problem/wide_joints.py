@@ -3,6 +3,8 @@
 Such a joint is searched in a window around its start and goal, and a continuous one toward the turn
 of its goal that lies nearest. That may be too little, so searches there alternate with searches
 that also have the long way round, or wider windows. Each round is twice as long as the last.
+
+In each new window, a robot that drives first tries briefly to get there with its arm kept still.
 """
 
 import itertools
@@ -15,10 +17,12 @@ from mlsbmp._support.values import shallow_copy
 from mlsbmp.geometry.space import Space
 from mlsbmp.problem.endpoints import Alternative, Endpoints
 from mlsbmp.protocols import Array
+from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.verify.validator import Validator
 
 _GROWTH, _GROWTHS = 4.0, 4  # Of a sliding joint's window; and how often in the first round.
 _MOST_GOALS = 256  # That lie the long way round.
+_STILL = 0.05  # The share of a round for a search with the arm kept still.
 
 
 class WideJoints(NamedTuple):
@@ -28,14 +32,17 @@ class WideJoints(NamedTuple):
         problem: An ``ArmProblem`` whose robot has ``wide`` joints.
         validator: The query's.
         turned: Takes one of the goals and (d,) whole turns, and returns the goal with those added.
+        takes_first: Whether the planner stops at its first path, and so wants no better one.
     """
 
     problem: Any
     validator: Validator
     turned: Callable[[Array, Array], Array]
+    takes_first: bool
 
     def searches(self, first: Endpoints) -> Iterator[Alternative]:
-        """Yield the first search, and then round after round."""
+        """Yield the first searches, and then round after round."""
+        yield from self._with_still_arm(first)
         yield Alternative(shallow_copy(first), 0.5, 1)
         others = self._long_ways(first.states)
         for index in itertools.count():
@@ -48,10 +55,23 @@ class WideJoints(NamedTuple):
                 if not (spaces and np.array_equal(space.bounds, spaces[-1].bounds)):
                     spaces.append(space)
             for space in spaces:
+                if not index and space is not spaces[0]:
+                    yield from self._with_still_arm(shallow_copy(first, space=space))
                 wider = shallow_copy(first, space=space, states=ends)
                 yield Alternative(wider, 0.5 / len(spaces), length)
             yield Alternative(shallow_copy(first), 0.5, 2 * length)
             others = others[-1:] + others[:-1]
+
+    def _with_still_arm(self, ends: Endpoints) -> Iterator[Alternative]:
+        """Yield a search, if any, in which the joints above a base stay between their ends."""
+        robot, bounds = self.problem.robot, ends.space.bounds.copy()
+        arm = [name not in robot.skeleton.base_joints for name in robot.joint_names]
+        if self.takes_first and 0 < sum(arm) < len(arm) - 1:
+            start, *goals = ends.states
+            goal = min(goals, key=lambda goal: abs((goal - start) * robot.weights)[arm].sum())
+            bounds[arm] = np.sort(states := np.array([start, goal]), axis=0).T[arm]
+            still = {"space": JointSpace(robot, bounds), "states": states, "more_goals": None}
+            yield Alternative(shallow_copy(ends, **still), _STILL, 1)
 
     def _long_ways(self, ends: Array) -> list[Array]:
         """Return the valid goals that lie the long way round, with the most promising one last.

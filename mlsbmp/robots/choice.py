@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from mlsbmp._support.values import names, number, one_of
 from mlsbmp.errors import InputError, located, shown
+from mlsbmp.robots.base_joints import with_parts
 from mlsbmp.robots.joint_limits import GivenLimits
+from mlsbmp.robots.joint_weights import Weighting
 from mlsbmp.robots.skeleton import Skeleton
 from mlsbmp.robots.srdf import Srdf
 from mlsbmp.robots.urdf_joints import ROUNDING
@@ -20,20 +22,26 @@ class Choice(NamedTuple):
     The models fitted to a robot do not depend on them.
 
     Attributes:
-        joints: The planned joints; None for all that are independent and not passive.
+        joints: The planned joints; None for all that are independent, and not passive or virtual.
         held: The names and values of held joints. Those left out get their default.
         limits: The limits that hold besides the URDF's.
         group: The SRDF group that the joints came from.
+        weighting: How much the joints count toward distances.
+        centres: The names and values of planned slides of the base, as ``Robot.near`` sets them.
     """
 
     joints: tuple[str, ...] | None = None
     held: tuple[tuple[str, float], ...] = ()
     limits: GivenLimits = GivenLimits()
     group: str | None = None
+    weighting: Weighting = Weighting()
+    centres: tuple[tuple[str, float], ...] = ()
 
     def planned(self, skeleton: Skeleton, srdf: Srdf) -> tuple[str, ...]:
         """Return the names of the planned joints."""
-        joints = self.joints or tuple(name for name in skeleton.limits if name not in srdf.passive)
+        active = [name for name in skeleton.limits if name not in srdf.passive]
+        virtual = {part.name for part in srdf.base}
+        joints = self.joints or (*([name for name in active if name not in virtual] or active),)
         if not joints:
             raise InputError(f"{srdf.source}: every joint is passive; name those to plan")
         return joints
@@ -47,6 +55,7 @@ class Choice(NamedTuple):
         tip: Any,
         held: Any,
         limits: Any,
+        weights: Any = None,
     ) -> "Choice":
         """Check the arguments of ``Robot.using``, and return this choice as they change it."""
         independent = skeleton.limits
@@ -67,7 +76,7 @@ class Choice(NamedTuple):
             group, before = self.group, self.planned(skeleton, srdf)
             if not held.keys().isdisjoint(before):
                 joints = [name for name in before if name not in held]
-        joints = self.joints if joints is None else _joint_names(joints, independent)
+        joints = self.joints if joints is None else _joint_names(joints, skeleton)
         if joints == self.joints:
             group = group or self.group
         planned = joints or self.planned(skeleton, srdf)
@@ -86,12 +95,31 @@ class Choice(NamedTuple):
         for joint in skeleton.joints:
             if joint.name in planned:
                 joint.require_soft_range()
-        given = self.limits if limits is None else self.limits.adding(limits, skeleton, joints)
-        return Choice(joints, tuple(sorted(values.items())), given, group)
+                if joint.part_of and joint.kind == "prismatic":
+                    srdf.require_holonomic(joint.part_of)
+        given, weighting = self.limits, self.weighting
+        if limits is not None:
+            given = given.adding(limits, skeleton, joints, srdf.base)
+        if weights is not None:
+            weighting = weighting.changed(weights, planned, independent)
+        return Choice(joints, tuple(sorted(values.items())), given, group, weighting)
 
 
-def _joint_names(given: Any, independent: Mapping[str, Any]) -> tuple[str, ...]:
-    joints = [one_of(name, independent, "independent joint") for name in names(given, "joints")]
+def asks_for_base(skeleton: Skeleton, srdf: Srdf, group: Any, joints: Any, held: Any) -> bool:
+    """Say whether arguments of ``Robot.using`` plan or hold a virtual joint that it lacks."""
+    if not srdf.base or srdf.base[0].name in skeleton.limits:
+        return False
+    named = [*held] if isinstance(held, Mapping) else []
+    if group is not None:
+        named += srdf.group_joints(group, skeleton.urdf)
+    elif joints is not None:
+        named += with_parts(joints, srdf.base)
+    return any(part.name in named for part in srdf.base)
+
+
+def _joint_names(given: Any, skeleton: Skeleton) -> tuple[str, ...]:
+    listed = with_parts(names(given, "joints"), skeleton.joints)
+    joints = [one_of(name, skeleton.limits, "independent joint") for name in listed]
     if not 0 < len(set(joints)) == len(joints):
         raise InputError(f"joints must name at least one joint, each once; got {joints}")
     return tuple(joints)

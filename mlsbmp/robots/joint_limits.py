@@ -61,36 +61,47 @@ class GivenLimits:
     joints: tuple[JointLimit, ...] = ()
     scales: tuple[float, ...] = (1.0, 1.0)
 
-    def adding(self, source: Any, skeleton: Skeleton, planned: Sequence[str] | None) -> Self:
+    def adding(
+        self, source: Any, skeleton: Skeleton, planned: Sequence[str] | None, base: Sequence[Joint]
+    ) -> Self:
         """Return these limits with those of a ``joint_limits.yaml``, or of a mapping by joint.
 
-        ``planned`` is None while no joints have been chosen.
+        ``planned`` is None while no joints have been chosen. The limits of a virtual joint's parts,
+        the ``base``, are kept also while the skeleton lacks those.
         """
+        joints = {joint.name: joint for joint in (*base, *skeleton.joints)}
         if isinstance(source, str | os.PathLike):
             with located(source):
-                return self._with_file(read_message(source), skeleton, planned)
+                return self._with_file(read_message(source), skeleton, joints, planned)
         if not isinstance(source, Mapping):
             wanted = "a joint_limits.yaml or a mapping by joint"
             raise InputError(f"limits must be {wanted}, got {shown(source)}")
         with located("limits"):
             if "joint_limits" in source:
-                return self._with_file(source, skeleton, planned)
-            moving = [joint.name for joint in skeleton.joints]
-            for name in source.keys() - moving:
-                raise unknown("moving joint", name, moving)
-            return self._with_entries(source, skeleton, self.scales)
+                return self._with_file(source, skeleton, joints, planned)
+            for name in source.keys() - joints.keys():
+                raise unknown("moving joint", name, joints)
+            return self._with_entries(source, skeleton, joints, self.scales)
 
-    def _with_file(self, message: Message, skeleton: Skeleton, planned: Sequence | None) -> Self:
+    def _with_file(
+        self,
+        message: Message,
+        skeleton: Skeleton,
+        joints: dict[str, Joint],
+        planned: Sequence | None,
+    ) -> Self:
         only(message, " ".join(["joint_limits", *_SCALES]))
         if not (isinstance(entries := message.get("joint_limits"), Mapping) and entries):
             raise InputError("has no 'joint_limits' that is a mapping by joint")
-        _refuse_misspelt(entries, skeleton, planned)
+        _refuse_misspelt(entries, skeleton, joints, planned)
         defaults = zip(_SCALES, self.scales, strict=True)
         scales = tuple(number(message.get(key, default), key) for key, default in defaults)
-        return self._with_entries(entries, skeleton, scales)
+        return self._with_entries(entries, skeleton, joints, scales)
 
-    def _with_entries(self, entries: Message, skeleton: Skeleton, scales: tuple) -> Self:
-        added = [_read(j, entries[j.name]) for j in skeleton.joints if j.name in entries]
+    def _with_entries(
+        self, entries: Message, skeleton: Skeleton, joints: dict[str, Joint], scales: tuple
+    ) -> Self:
+        added = [_read(j, entries[j.name]) for j in joints.values() if j.name in entries]
         joined = type(self)(tuple(dict.fromkeys([*self.joints, *added])), scales)
         joined.ranges(skeleton)  # Any conflict is reported here, with the name of its source.
         return joined
@@ -99,7 +110,8 @@ class GivenLimits:
         """Return each independent joint's range, within these limits and the URDF's."""
         ranges, joints = dict(skeleton.ranges), {joint.name: joint for joint in skeleton.joints}
         for name, positions, _ in self.joints:
-            joint = joints[name]
+            if (joint := joints.get(name)) is None:
+                continue
             lower, upper = joint.narrowing(before := ranges[joint.driver], positions)
             if lower > upper + 1e-9:
                 stated, former = ("{:g} to {:g}".format(*ends) for ends in (positions, before))
@@ -116,7 +128,7 @@ class GivenLimits:
         """
         joints = {joint.name: joint for joint in skeleton.joints}
         stated = [(joint.name, joint.rates()) for joint in skeleton.joints]
-        stated += [(limit.joint, limit.rates) for limit in self.joints]
+        stated += [(limit.joint, limit.rates) for limit in self.joints if limit.joint in joints]
         tightest = np.full((len(RATES), len(planned)), np.inf)
         for name, rates in stated:
             if (joint := joints[name]).driver in planned and joint.multiplier:
@@ -128,13 +140,20 @@ class GivenLimits:
         return tightest
 
 
-def _refuse_misspelt(entries: Message, skeleton: Skeleton, planned: Sequence[str] | None) -> None:
+def _refuse_misspelt(
+    entries: Message, skeleton: Skeleton, joints: dict[str, Joint], planned: Sequence[str] | None
+) -> None:
     """Refuse an entry for an unknown joint if it may be the misspelling of a joint without one.
 
     Other unknown joints are usual in these files, and are passed over.
     """
-    strangers = sorted(entries.keys() - {joint.name for joint in skeleton.urdf.joints}, key=str)
-    missing = [name for name in planned or skeleton.limits if name not in entries]
+    for name in entries.keys() & {joint.part_of for joint in skeleton.joints}:
+        parts = ", ".join(part.name for part in skeleton.joints if part.part_of == name)
+        raise InputError(f"{name!r} has several variables; give the limits of each: {parts}")
+    known = joints.keys() | {joint.name for joint in skeleton.urdf.joints}
+    strangers = sorted(entries.keys() - known, key=str)
+    needed = (name for name in planned or skeleton.limits if not joints[name].part_of)
+    missing = [name for name in needed if name not in entries]
     for name in strangers if missing else ():
         # With no joints chosen, those that are missing may well be of another group.
         resembles_one = get_close_matches(str(name), missing, 1, 0.8)

@@ -19,6 +19,10 @@ class JointSpace(Space):
     def __init__(self, robot: Robot, bounds: Array) -> None:
         super().__init__(np.clip(bounds, robot.accepted[:, :1], robot.accepted[:, 1:]))
         self._robot = robot
+        if robot.is_weighted:
+            self.weights, self.is_weighted = robot.weights, True
+        if robot.is_weighted or robot.arm.long_count:  # A long drive would hide the arm's detours.
+            self.parts = tuple(range(len(bounds) + 1))
 
     @classmethod
     def around(cls, robot: Robot, states: Sequence[Array], turning: float, sliding: float) -> Self:

@@ -29,6 +29,7 @@ class JointFrame(Struct):
         ("variable", I64),  # The joint's value is multiplier * state[variable] + offset.
         ("multiplier", F64),  # 0 for a joint that is held.
         ("offset", F64),
+        ("centre", F64),  # How much of a slide's value is part of the arm's ``anchor`` instead.
         ("length", F64),  # The farthest that its origin gets from its parent's.
         ("long", I64),  # Whether it slides so far that ``length`` leaves its travel out.
     )
@@ -104,7 +105,7 @@ def _joint_value(frame: Ptr, value: float) -> float:
     """
     value = frame.multiplier * value + frame.offset
     if frame.sliding or abs(value) < 4.0:
-        return value
+        return value - frame.centre
     return value - 2 * math.pi * int(value / (2 * math.pi))
 
 
@@ -172,8 +173,8 @@ def cover_travel(arm: Ptr, nominal: Ptr, a: Ptr, b: Ptr, widths: Ptr) -> None:
     for f in range(1, arm.frame_count):
         frame = nominal.frames + f
         if frame.long:
-            k, gear = frame.variable, frame.multiplier
-            travel = max(abs(gear * a[k] + frame.offset), abs(gear * b[k] + frame.offset))
+            k, gear, offset = frame.variable, frame.multiplier, frame.offset - frame.centre
+            travel = max(abs(gear * a[k] + offset), abs(gear * b[k] + offset))
             travel += abs(gear) * widths[k]
             arm.frames[f].length = frame.length + travel
             total += travel

@@ -25,6 +25,7 @@ class Link(Struct):
         ("frames", POINTER(I64)),  # From the root outward.
         ("count", I64),
         ("pose", F64 * 12),
+        ("anchor", F64 * 3),  # The skeleton's. In double precision, no slide needs a centre.
     )
 
     @classmethod
@@ -39,7 +40,8 @@ class Link(Struct):
         """Return the point of a robot that has a 4x4 pose in one of its numbered frames."""
         load(*KERNELS)
         frames = robot.skeleton.between(frame, 0)[::-1]
-        return cls(ctypes.pointer(robot.arm), table(I64, frames), len(frames), (*pose[:3].flat,))
+        placed = (*pose[:3].flat,), (*robot.skeleton.anchor,)
+        return cls(ctypes.pointer(robot.arm), table(I64, frames), len(frames), *placed)
 
     def at(self, state: Array) -> Array:
         """Return the link's 4x4 pose in the frame of the root link, at a (d,) state."""
@@ -73,7 +75,7 @@ def locate(link: Ptr, state: Ptr, pose: Ptr, rates: Ptr) -> None:
     for k in range(12):
         pose[k] = k % 5 == 0
     for k in range(3 if link.count else 0):  # The first frame is placed from the anchor.
-        pose[4 * k + 3] = arm.anchor[k]
+        pose[4 * k + 3] = link.anchor[k]
     for k in range(6 * arm.dimension):
         rates[k] = 0.0
     for i in range(link.count):

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import LARGEST, is_name, number, numbers, one_of, shallow_copy
+from mlsbmp._support.values import LARGEST, is_name, names, number, numbers, one_of, shallow_copy
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
-from mlsbmp.robots.choice import Choice
+from mlsbmp.robots.choice import Choice, asks_for_base
 from mlsbmp.robots.description import description_of
 from mlsbmp.robots.exemptions import Exemptions, doubtful_exemptions, find_exemptions, link_pairs
 from mlsbmp.robots.identity import Identity
@@ -29,7 +29,7 @@ from mlsbmp.robots.urdf_joints import ROUNDING, UNLIMITED, Range
 
 
 class Robot:
-    """A robot with a fixed base: its kinematics, collision geometry, limits and planned joints.
+    """An arm, perhaps on a mobile base: its kinematics, geometry, limits and planned joints.
 
     Make one with ``Robot.from_urdf``. It is immutable and can be shared between threads; ``using``,
     ``carrying`` and ``without`` return changed copies. A *state* is the d values of the planned
@@ -38,7 +38,7 @@ class Robot:
     Attributes:
         name: The robot's name in the URDF.
         bounds: The (d, 2) lower and upper limits of the planned joints; -pi to pi for a joint that
-            has none.
+            has none, even a slide. ``ranges`` has the true limits.
         accepted: The (d, 2) range of valid values: the limits, with room for rounding.
         wide: The indices in a state of the joints that have no limits, or very wide ones.
         continuous: The indices of those wide joints for which a whole turn changes nothing.
@@ -95,7 +95,7 @@ class Robot:
         # Proofs follow a pair's first body as seen from the second; the smaller has less to sweep.
         radii = [solid.radius for solid in skeleton.solids]
         self.moving_pairs = [(a, b) if radii[a] < radii[b] else (b, a) for a, b in moving]
-        self.arm = skeleton.arm(self._planned, self.held, self.moving_pairs)
+        self.arm = skeleton.arm(self._planned, dict(choice.centres) | values, self.moving_pairs)
         # An equal choice returns the same robot, and with it all that is cached on that robot.
         self._variant = functools.lru_cache(maxsize=64)(
             lambda choice: Robot(skeleton, srdf, exemptions, choice, origin, loads)
@@ -120,6 +120,7 @@ class Robot:
         tip: str | None = None,
         held: Mapping[str, float] | None = None,
         limits: FilePath | Mapping[str, Any] | None = None,
+        weights: Any = None,
         packages: Mapping[str, FilePath] | None = None,
         mappings: Mapping[str, Any] | None = None,
         exempt: Iterable[tuple[str, str]] = (),
@@ -140,6 +141,10 @@ class Robot:
                 nearest to 0.
             limits: MoveIt's ``joint_limits.yaml``; or a mapping from joint names to ``(lower,
                 upper)``, or to entries of that file. The tighter of these and the URDF's holds.
+            weights: How much each joint counts toward a path's length: numbers for the planned
+                joints, a mapping for some, or one of the rules "equal", "speed" and "reach". By
+                default they are equal; with a planned base, by speed if all joints have a limit on
+                that, and else by reach.
             packages: The folder of each package that is not found by itself.
             mappings: The values of xacro's arguments, by name. With this, xacro also expands a
                 text, or a file whose name does not end in ``.xacro``.
@@ -156,12 +161,17 @@ class Robot:
         """
         files = description_of(urdf, srdf, packages, mappings)
         skeleton = Skeleton(tree := read_urdf(files.urdf))
+        semantics = Srdf() if files.srdf is None else read_srdf(files.srdf, tree)
+        joints = None if joints is None else names(joints, "joints")
+        if asks_for_base(skeleton, semantics, group, joints, held) or (
+            semantics.base and not skeleton.limits
+        ):
+            skeleton = skeleton.on_base(semantics.base)
         if not skeleton.limits:
             raise InputError(f"{files.urdf}: has no joint that moves")
-        semantics = Srdf() if files.srdf is None else read_srdf(files.srdf, tree)
         extra = link_pairs(exempt, tree.links)
         choice = Choice().changed(skeleton, semantics, group, joints, tip, held, files.limits)
-        choice = choice.changed(skeleton, semantics, None, None, None, None, limits)
+        choice = choice.changed(skeleton, semantics, None, None, None, None, limits, weights)
         if (pairs := semantics.exempt) is None:
             pairs = find_exemptions(skeleton) - semantics.enabled
             pairs -= doubtful_exemptions(skeleton, pairs, choice.limits.ranges(skeleton))
@@ -188,6 +198,18 @@ class Robot:
         rates.flags.writeable = False
         return MotionLimits(*rates)
 
+    @functools.cached_property
+    def weights(self) -> Array:
+        """The (d,) factors by which the planned joints count toward a path's length."""
+        given = self.joint_names, self.motion_limits.velocity, self.model, self.srdf
+        (weights := self._choice.weighting.of(*given)).flags.writeable = False
+        return weights
+
+    @functools.cached_property
+    def is_weighted(self) -> bool:
+        """Whether any of the ``weights`` is not 1."""
+        return bool((self.weights != 1).any())
+
     def using(
         self,
         group: str | None = None,
@@ -196,10 +218,12 @@ class Robot:
         tip: str | None = None,
         held: Mapping[str, float] | None = None,
         limits: FilePath | Mapping[str, Any] | None = None,
+        weights: Any = None,
     ) -> "Robot":
-        """Return this robot with other planned joints or held values, or with further limits.
+        """Return this robot with other planned joints, held values or weights, or further limits.
 
-        No file but ``limits`` is read again, and no model is fitted anew.
+        No file but ``limits`` is read again. No model is fitted anew, unless this is the first
+        time that the SRDF's virtual joint is planned or held.
 
         Args:
             group: The SRDF group to plan for.
@@ -208,6 +232,7 @@ class Robot:
                 planned joints stay, except for those that ``held`` names.
             held: Values for joints that are not planned, by name.
             limits: Further limits, as ``from_urdf`` takes them. They can only tighten.
+            weights: As ``from_urdf`` takes them.
 
         Returns:
             The changed robot.
@@ -215,12 +240,25 @@ class Robot:
         Raises:
             InputError: If a name is unknown, or a joint is held outside its limits.
         """
-        choice = self._choice.changed(self.skeleton, self.srdf, group, joints, tip, held, limits)
+        joints = None if joints is None else names(joints, "joints")
+        if asks_for_base(self.skeleton, self.srdf, group, joints, held):
+            changes = {"tip": tip, "held": held, "limits": limits, "weights": weights}
+            return self._on_base.using(group, joints=joints, **changes)
+        given = group, joints, tip, held, limits, weights
+        choice = self._choice.changed(self.skeleton, self.srdf, *given)
         robot = self if choice == self._choice else self._variant(choice)
         if robot.ranges == self.ranges or self.srdf.exempt is not None:
             return robot
         guessed = self.origin.exempt - self.exempt_by_user
         return robot.exempting(frozenset(), doubtful_exemptions(self.model, guessed, robot.ranges))
+
+    @functools.cached_property
+    def _on_base(self) -> "Robot":
+        """This robot under its virtual joint, which is held at zero."""
+        origin, loads = self._origin and self._origin._on_base, tuple(self.loads.values())
+        skeleton = self.model.on_base(self.srdf.base)
+        skeleton = with_loads(skeleton, loads) if loads else skeleton
+        return Robot(skeleton, self.srdf, self._exemptions, self._choice, origin, loads)
 
     def holding(self, values: Mapping[str, float]) -> "Robot":
         """Return this robot with other values for some of its held joints, in microseconds.
@@ -233,22 +271,36 @@ class Robot:
         for name, value in values.items():
             if name not in self.held or not math.isfinite(value):
                 number(value, one_of(name, self.held, "held joint"))
-        if not values:
+        return self._placed(values, self._choice.centres) if values else self
+
+    def near(self, state: Array) -> "Robot":
+        """Return this robot for checks near a (d,) state, which may have a base far from zero.
+
+        It means the same, but single precision then counts from that place.
+        """
+        if not self.skeleton.base_axes:
             return self
+        centres = self.skeleton.centres(dict(zip(self._planned, state.tolist(), strict=True)))
+        same = centres == dict(self._choice.centres)
+        return self if same else self._placed({}, (*centres.items(),))
+
+    def _placed(self, values: Mapping[str, float], centres: tuple) -> "Robot":
+        """Return a quick copy, with other values for some held joints and other centres."""
         held, given = {**self.held, **values}, {**dict(self._choice.held), **values}
         other = shallow_copy(
             self, held=MappingProxyType(held), _exempting={}, _template=self.template
         )
         other.held_by_default = self.held_by_default.difference(values)
-        other._choice = self._choice._replace(held=tuple(sorted(given.items())))
-        other.arm = self.skeleton.holding(self.arm, held)
+        other._choice = self._choice._replace(held=tuple(sorted(given.items())), centres=centres)
+        other.arm = self.skeleton.holding(self.arm, dict(centres) | held)
         if self.loads:
             vars(other).pop("lasting_contact", None)
+        vars(other).pop("_on_base", None)
         return other
 
     @property
     def template(self) -> "Robot":
-        """The robot that ``holding`` has made this one from, or else this one.
+        """The robot that ``holding`` or ``near`` has made this one from, or else this one.
 
         Whatever does not depend on the held values is worked out once, for that robot.
         """
@@ -308,7 +360,8 @@ class Robot:
         if (changed := Exemptions(exempt, self.exempt_by_user, forbidden)) == self._exemptions:
             return self
         if self._template:
-            return self._template.exempting(pairs, revoked).holding(dict(self._choice.held))
+            exempted = self._template.exempting(pairs, revoked)
+            return exempted._placed(dict(self._choice.held), self._choice.centres)
         if (robot := self._exempting.get(changed)) is None:
             robot = self._changed(changed, tuple(self.loads.values()))
             self._exempting = {changed: robot}
@@ -359,7 +412,7 @@ class Robot:
             InputError: If there is no such state, or several that disagree.
         """
         states = self.srdf.postures_named(name, self.skeleton.urdf)
-        with located(f"{self.srdf.source}: group_state {name!r}"):
+        with located(f"{self.srdf.source}: {self.srdf.posture_word} {name!r}"):
             if group is not None:
                 one_of(group, states, "group")
             if (group := group or self._choice.group) in states:

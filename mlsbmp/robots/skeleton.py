@@ -1,8 +1,10 @@
 """A URDF reduced to rigid frames, and its tables for compiled code."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +22,9 @@ BodyPair = tuple[int, int]
 
 WIDE = 25.0
 """A joint with a range of more radians or metres than this is searched only around a query's ends.
-A slide that travels farther is *long*, and its travel does not count toward the robot's size."""
+A slide that travels farther, or is a base's, is *long*: its travel adds nothing to the size."""
+
+_CENTRES_APART = 8.0  # Metres. A base counts its position from the nearest multiple of this.
 
 
 class Skeleton:
@@ -39,6 +43,9 @@ class Skeleton:
             single precision serves a base that is far from the root. Otherwise it is zero.
         span: The farthest that any moving body gets from the first joint, in metres.
         size: The farthest that any moving body gets from the anchor, in metres.
+        roams: Whether it has a long slide, which may take it anywhere.
+        base_axes: The directions of the first joints, as far as they are long slides that move the
+            whole robot as one, in the root's frame.
         fingerprint: A digest of the kinematics and the geometry.
     """
 
@@ -73,8 +80,14 @@ class Skeleton:
     def _measure(self) -> None:
         """Choose the anchor, place the first frames and the solids from it, and find the sizes."""
         travels = [0.0, *map(self._travel, self.joints)]
-        self._long = [travel > WIDE for travel in travels]
-        self._travels = [0.0 if travel > WIDE else travel for travel in travels]
+        drives = [False, *(j.kind == "prismatic" and bool(j.part_of) for j in self.joints)]
+        self._long = [
+            travel > WIDE or of_base for travel, of_base in zip(travels, drives, strict=True)
+        ]
+        self.roams = any(self._long)
+        self._travels = [
+            0.0 if long else travel for travel, long in zip(travels, self._long, strict=True)
+        ]
         solids = [body.solid(f) for body, f in zip(self.bodies, self.body_frames, strict=True)]
         moving = [solid for solid in solids if solid.frame] or solids
 
@@ -90,12 +103,19 @@ class Skeleton:
             origin[:3, 3] -= self.anchor
         for k, body in enumerate(self.bodies):
             if not self.body_frames[k]:
-                solids[k] = solid = self.anchored(body).solid()
+                solids[k] = solid = placed_from(self.anchor, body).solid()
                 # Its sphere is in single precision, and may be larger than the slack allows for.
                 solid.radius += 1e-6 * (math.hypot(*solid.centre) + solid.radius)
         self.solids = table(Solid, solids)
-        self.size = max(max(sum(chain(solid)) for solid in moving), 1e-3)
+        self.size = max(sum(chain(solid)) for solid in moving) or 1e-3
         self.span = span or self.size
+        self.base_axes: list[Array] = []
+        turn = np.eye(3)
+        for f, joint in enumerate(self.joints, start=1):
+            carries_all = f <= min(self.body_frames) and self.parents[1:].count(f - 1) == 1
+            if not (self._long[f] and carries_all and joint.driver == joint.name):
+                break
+            self.base_axes.append((turn := turn @ self._origins[f][:3, :3])[:, 2])
 
     def _travel(self, joint: Joint) -> float:
         """Return the farthest that a joint slides from its origin."""
@@ -108,11 +128,23 @@ class Skeleton:
         """Return the farthest that a frame gets from its parent, without a long slide."""
         return math.hypot(*self._origins[frame][:3, 3]) + self._travels[frame]
 
-    def anchored(self, body: Body) -> Body:
-        """Return a body that is given in the root's frame, as placed from the anchor."""
-        pose = body.pose.copy()
-        pose[:3, 3] -= self.anchor
-        return replace(body, pose=pose)
+    def on_base(self, base: Sequence[Joint]) -> "Skeleton":
+        """Return it under the parts of its virtual joint. It is the same skeleton each time."""
+        if "_on_base" not in (kept := vars(self)):
+            kept["_on_base"] = Skeleton(self.urdf.on_base(base))
+        return kept["_on_base"]
+
+    @functools.cached_property
+    def base_joints(self) -> frozenset[str]:
+        """The parts of planar and floating joints; with ``base_axes``, all up to the first body."""
+        first = max(min(self.body_frames), len(self.base_axes)) if self.base_axes else 0
+        return frozenset(j.name for k, j in enumerate(self.joints) if j.part_of or k < first)
+
+    def centres(self, values: Mapping[str, float]) -> dict[str, float]:
+        """Return round values for those slides of the base that some values put far from zero."""
+        names = (joint.name for joint in self.joints[: len(self.base_axes)])
+        steps = {name: round(values.get(name, 0.0) / _CENTRES_APART) for name in names}
+        return {name: step * _CENTRES_APART for name, step in steps.items() if step}
 
     def __reduce__(self) -> tuple:
         return Skeleton, (self.urdf,)
@@ -163,13 +195,14 @@ class Skeleton:
         return finite_bounds(np.array([self.limits[name] for name in joints]))
 
     def arm(
-        self, planned: Sequence[str], held: Mapping[str, float], pairs: Sequence[BodyPair]
+        self, planned: Sequence[str], values: Mapping[str, float], pairs: Sequence[BodyPair]
     ) -> Arm:
         """Return the robot for compiled code.
 
         Args:
             planned: The names of the planned joints.
-            held: The value of each other independent joint.
+            values: The value of each other independent joint. A planned slide of the base may have
+                one too, near which single precision then serves best.
             pairs: The pairs of bodies to check against each other.
         """
         frames = [JointFrame()]
@@ -192,24 +225,35 @@ class Skeleton:
             dimension=len(planned),
             size=self.size,
             long_count=sum(frame.long for frame in frames),
-            anchor=tuple(self.anchor),
         )
-        return self.holding(arm, held)
+        return self.holding(arm, values)
 
-    def holding(self, arm: Arm, held: Mapping[str, float]) -> Arm:
-        """Return a copy of the result of ``arm``, with a value for each of its held joints."""
-        other, held_beyond = arm.copy(), 0.0
+    def holding(self, arm: Arm, values: Mapping[str, float]) -> Arm:
+        """Return a copy of the result of ``arm``, with other ``values``."""
+        other, held_beyond, anchor = arm.copy(), 0.0, self.anchor
         other.frames = frames = table(JointFrame, arm.frames[: arm.frame_count])
+        centres = self.centres(values) if self.base_axes else {}
+        for f, axis in enumerate(self.base_axes, start=1):
+            frames[f].centre = centre = centres.get(self.joints[f - 1].name, 0.0)
+            anchor = anchor + centre * axis
+        other.anchor = (*anchor.tolist(),)
         for f, joint in enumerate(self.joints, start=1):
-            if (value := held.get(joint.driver)) is not None:
+            if (value := values.get(joint.driver)) is not None and not frames[f].multiplier:
                 (frame := frames[f]).offset = joint.multiplier * value + joint.offset
                 if frame.sliding:  # It may be a long slide, or be held past its limits.
-                    beyond = max(abs(frame.offset) - self._travels[f], 0.0)
+                    beyond = max(abs(frame.offset - frame.centre) - self._travels[f], 0.0)
                     frame.length = self._length(f) + beyond
                     held_beyond += beyond
         # Each joint adds an error of under 5e-7 rad, on a lever of at most the robot's size.
         other.slack = 1e-6 * (self._depth + 1) * (self.size + held_beyond)
         return other
+
+
+def placed_from(anchor: Any, body: Body) -> Body:
+    """Return a body that is given in the root's frame, as placed from a point of that frame."""
+    pose = body.pose.copy()
+    pose[:3, 3] -= anchor
+    return replace(body, pose=pose)
 
 
 def finite_bounds(limits: Array) -> Array:

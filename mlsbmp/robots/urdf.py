@@ -5,8 +5,8 @@ it cannot read a mesh or a shape. The tests compare the two readers.
 """
 
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -15,6 +15,7 @@ from mlsbmp.errors import GeometryWarning, InputError, located, unknown
 from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
 from mlsbmp.robots import xml_file
+from mlsbmp.robots.base_joints import parts_of
 from mlsbmp.robots.packages import PackageFinder
 from mlsbmp.robots.urdf_joints import Joint, read_joints
 from mlsbmp.robots.xml_file import Document, attribute, by_name, origin_of, refuse_misspelt, triple
@@ -40,6 +41,10 @@ class Urdf:
     @property
     def links(self) -> list[str]:
         return [self.root, *(joint.child for joint in self.joints)]
+
+    def on_base(self, base: Sequence[Joint]) -> "Urdf":
+        """Return it under the parts of a virtual joint, whose first parent becomes the root."""
+        return replace(self, root=base[0].parent, joints=(*base, *self.joints))
 
     def joints_to(self, link: str) -> list[Joint]:
         """Return the joints from the root to a link."""
@@ -74,6 +79,7 @@ def read_urdf(document: Document) -> Urdf:
             raise InputError(f"has more than the limit of {MAX_BODIES} <collision> shapes")
         _refuse_misplaced(robot)
         root, tree = _tree(list(links), read_joints(robot))
+        tree = _with_parts(tree, links)
         if sum(joint.kind != "fixed" for joint in tree) > MAX_MOVING_JOINTS:
             raise InputError(f"has more than the limit of {MAX_MOVING_JOINTS} moving joints")
         uris = [mesh.get("filename", "") for mesh in robot.iterfind("link/*/geometry/mesh")]
@@ -101,6 +107,15 @@ def _refuse_misplaced(robot: Element) -> None:
     for place in ("collision", "joint/collision", "link/*/collision"):
         if robot.find(f"{place}/geometry") is not None:
             raise InputError(f"has a <collision> at robot/{place}; it belongs directly in a <link>")
+
+
+def _with_parts(joints: list[Joint], links: Collection[str]) -> list[Joint]:
+    """Return the joints with each planar or floating one in parts, whose names must be new."""
+    parts, taken = [part for j in joints for part in parts_of(j)], {j.name for j in joints}
+    for part in parts:
+        if part.part_of and (part.name in taken or part.name in links):
+            raise InputError(f"{part.name!r} is taken, and is a variable of {part.part_of!r}")
+    return parts
 
 
 def _tree(links: list[str], joints: list[Joint]) -> tuple[str, list[Joint]]:

@@ -14,7 +14,8 @@ from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
 from mlsbmp.robots.xml_file import attribute, by_name, child, origin_of, refuse_misspelt, triple
 
-JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
+JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "planar", "floating")
+_BASES = JOINT_TYPES[-2:]
 RATES = ("velocity", "acceleration", "jerk")
 HUGE_POSITION = 9999.0
 """A position limit this far out, in radians or metres, is a way to write "none"."""
@@ -36,6 +37,7 @@ class Joint:
         soft_limits: The lower and upper limit of its <safety_controller>.
         written_rates: The names and texts of its limits on motion. They are read when a path is
             timed or judged, so a URDF that has placeholders there can still be planned for.
+        part_of: The name of the planar or floating joint that it is one variable of, if any.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Joint:
     offset: float = 0.0
     soft_limits: Range = UNLIMITED
     written_rates: tuple[tuple[str, str], ...] = ()
+    part_of: str | None = None
 
     def motion(self, value: float | Array) -> Array:
         """Return the (..., 4, 4) transforms by which a moving joint at some values moves."""
@@ -121,7 +124,14 @@ def _joint(element: Element, version: tuple[int, ...]) -> Joint:
         joint = Joint(name, kind, parent, link, origin_of(element), np.eye(3)[0], (0.0, 0.0), name)
         if kind == "fixed":
             return joint
-        if (given := element.find("axis")) is not None:
+        if kind == "planar" and element.find("axis") is None:
+            raise InputError(
+                "it has no <axis>, which URDF takes for a plane across x, and MoveIt for one "
+                'across z; for a base on a floor, add <axis xyz="0 0 1"/>'
+            )
+        if kind == "floating":
+            joint = replace(joint, axis=np.eye(3)[2])
+        elif (given := element.find("axis")) is not None:
             axis = triple(given, "xyz")
             if np.linalg.norm(axis) < 1e-9:
                 raise InputError("its <axis> has no direction")
@@ -132,6 +142,8 @@ def _joint(element: Element, version: tuple[int, ...]) -> Joint:
         joint = replace(joint, limits=limits, soft_limits=soft_limits, written_rates=rates)
         if (mimic := element.find("mimic")) is not None:
             refuse_misspelt(mimic, (), ("multiplier", "offset"))
+            if kind in _BASES:
+                raise InputError(f"a {kind} joint cannot mimic another")
             if (driver := attribute(mimic, "joint")) == name:
                 raise InputError("it mimics itself")
             multiplier = number(mimic.get("multiplier", 1), "<mimic multiplier>")
@@ -146,6 +158,12 @@ def _limits(joint: Element, kind: str, version: tuple[int, ...]) -> Range:
     # URDF ignores any limits written for a continuous joint, and mimic joints often have none.
     if kind == "continuous" or (joint.find("limit") is None and joint.find("mimic") is not None):
         return UNLIMITED
+    if kind in _BASES:  # They need no <limit>, and exporters fill in zeros.
+        given = {} if (element := joint.find("limit")) is None else element.attrib
+        if not numbers(
+            [given.get(e, 0) for e in ("lower", "upper")], (2,), "<limit>", math.inf
+        ).any():
+            return UNLIMITED
     limit, ends = child(joint, "limit"), ("lower", "upper")
     refuse_misspelt(limit, (), ends)
     # Before version 1.2 a missing end is 0. From then on it has to be there.
@@ -187,6 +205,8 @@ def _resolve_mimics(joints: list[Joint]) -> list[Joint]:
             with located(f"joint {joint.name!r}: <mimic>"):
                 if (driver := named.get(joint.driver)) is None:
                     raise unknown("joint", joint.driver, named)
+                if driver.kind in _BASES and driver.name != joint.name:
+                    raise InputError(f"{driver.name!r} is {driver.kind}, so it has no single value")
                 if driver.driver == driver.name:
                     break
                 if driver.name in seen:

@@ -67,6 +67,7 @@ def read_query(
     with located(request_file):
         request = moveit_request.open_request(request_file)
         robot = moveit_request.with_planned_joints(request, robot)
+        robot = moveit_request.within_workspace(request, robot)
         start_message = part(request, "start_state")
         with located("start_state"):
             virtual = VirtualJoint.of(robot).completed_by(start_message, robot)

@@ -39,7 +39,7 @@ def constrained_joint(item: Message, robot: Robot) -> Joint:
         if joint.name == name:
             return joint
     if name.rpartition("/")[0] == robot.srdf.virtual_joint:
-        raise InputError(f"{name!r} is a variable of the virtual joint, which is never planned")
+        raise InputError(f"{name!r} is a variable of the virtual joint, which is not planned")
     raise unknown("joint", name, robot.skeleton.limits)
 
 

@@ -4,8 +4,10 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import number
+from mlsbmp._support.values import number, numbers
 from mlsbmp._support.yaml_file import Message, items, only, part, parts, read_message, text
 from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
@@ -26,6 +28,7 @@ _KINDS = ("joint_constraints", *_ON_LINKS, "visibility_constraints")
 _CARTESIAN_PLANNERS = ("LIN", "CIRC", "POLYLINE")  # Pilz's. Each prescribes the shape of the path.
 _PAST_SOFT_LIMITS = 0.01  # How far a goal may lie past a soft limit, as a share of the range.
 _MOST_CHOICES = 1000
+_CORNERS = ("min_corner", "max_corner")
 
 
 class VelocityScaling(NamedTuple):
@@ -103,6 +106,20 @@ def with_planned_joints(request: Message, robot: Robot) -> Robot:
                 moving = {*skeleton.limits} if frame is None else skeleton.drivers(frame, 0)
                 needed |= moving - robot.srdf.passive
     return robot.using(joints=[name for name in skeleton.limits if name in needed])
+
+
+def within_workspace(request: Message, robot: Robot) -> Robot:
+    """Return the robot with any planned base held to the request's ``workspace_parameters``."""
+    slides = [j.name for j in robot.skeleton.joints if j.part_of and j.kind == "prismatic"]
+    if not (slides := [name for name in slides if name in robot.joint_names]):
+        return robot
+    with located("workspace_parameters"):
+        only(volume := part(request, "workspace_parameters"), "header min_corner max_corner")
+        corners = [numbers(fields.vector(volume.get(key) or {}), (3,), key) for key in _CORNERS]
+        if not np.any(corners):
+            return robot
+        ranges = dict(zip("xyz", np.transpose(corners).tolist(), strict=True))
+        return robot.using(limits={name: ranges[name[-1]] for name in slides})
 
 
 def read_scaling(request: Message) -> VelocityScaling:

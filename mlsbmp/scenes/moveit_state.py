@@ -1,6 +1,7 @@
 """MoveIt's RobotState message: the joints' values, and where the virtual joint puts the base."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from mlsbmp._support.yaml_file import Message, items, only, part, parts, text
 from mlsbmp.errors import InputError, located, unknown
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
+from mlsbmp.robots.base_joints import values_from_moveit
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes import moveit_fields as fields
 from mlsbmp.scenes.moveit_frames import Frames
@@ -39,14 +41,17 @@ class VirtualJoint:
 
     @classmethod
     def of(cls, robot: Robot) -> "VirtualJoint":
-        """Return the virtual joint of a robot's SRDF."""
+        """Return the virtual joint of a robot's SRDF, unless it is among the robot's own joints."""
         srdf, kind = robot.srdf, robot.srdf.virtual_joint_type or "fixed"
+        if srdf.virtual_joint in _bases_of(robot):
+            return cls(None, "fixed", fields.frame_name(srdf.world))
         return cls(srdf.virtual_joint, kind, fields.frame_name(srdf.world))
 
     def completed_by(self, state: Message, robot: Robot) -> "VirtualJoint":
         """Return the virtual joint that a RobotState names, if the robot has no SRDF."""
         joints = part(state, "multi_dof_joint_state")
-        if robot.srdf.source or self.name or not (names := items(joints, "joint_names")):
+        names = [name for name in items(joints, "joint_names") if str(name) not in _bases_of(robot)]
+        if robot.srdf.source or self.name or not names:
             return self
         parent = fields.header_frame(joints) or self.parent
         return VirtualJoint(text(names[0], "a joint's name"), "floating", parent)
@@ -85,6 +90,23 @@ class VirtualJoint:
         else:
             given = [*position, *orientation]
         return dict(zip(self.variables, map(float, given), strict=True))
+
+
+def _bases_of(robot: Robot) -> dict[str, VirtualJoint]:
+    """Return the robot's own planar and floating joints, which MoveIt states like virtual ones."""
+    counts = Counter(joint.part_of for joint in robot.skeleton.joints if joint.part_of)
+    kinds = {name: "planar" if count == 3 else "floating" for name, count in counts.items()}
+    return {name: VirtualJoint(name, kind, "") for name, kind in kinds.items()}
+
+
+def _with_angles(given: dict[str, float], robot: Robot) -> dict[str, float]:
+    """Return joint values with the quaternion of each floating joint replaced by its angles."""
+    for name, base in _bases_of(robot).items():
+        if any(key in given for key in base.variables[3:]):
+            turn = [given.pop(key, float(key.endswith("w"))) for key in base.variables[3:]]
+            with located(f"joint {name!r}"):
+                given |= [*values_from_moveit(name, [0, 0, 0, *turn]).items()][3:]
+    return given
 
 
 def _is_identity(pose: Array) -> bool:
@@ -130,9 +152,9 @@ class RobotState:
         """Return this state with a message's values, which apply whatever its ``is_diff`` says."""
         only(message, "joint_state multi_dof_joint_state attached_collision_objects is_diff")
         with located("multi_dof_joint_state"):
-            placed = self._multi_dof_values(part(message, "multi_dof_joint_state"), frames)
+            placed = self._multi_dof_values(part(message, "multi_dof_joint_state"), robot, frames)
         with located("joint_state"):
-            given = _joint_values(part(message, "joint_state"))
+            given = _with_angles(_joint_values(part(message, "joint_state")) | placed, robot)
             self._refuse_misspelt(given, robot)
 
         driver_of = {joint.name: joint.driver for joint in robot.skeleton.joints}
@@ -144,24 +166,27 @@ class RobotState:
             elif name in driver_of:
                 mimics[name] = value
         variables = {name: given[name] for name in self.virtual.variables if name in given}
-        base = {**self.base, **variables, **placed}
+        base = {**self.base, **variables}
         self.virtual.pose(base)  # A bad quaternion is refused here, where its file is known.
         return replace(self, joints=joints, base=base, mimics=mimics)
 
-    def _multi_dof_values(self, message: Message, frames: Frames) -> dict[str, float]:
+    def _multi_dof_values(self, message: Message, robot: Robot, frames: Frames) -> dict[str, float]:
         only(message, "header joint_names transforms twist wrench")
-        names, transforms = items(message, "joint_names"), parts(message, "transforms")
-        if len(names) != len(transforms) or len(names) > 1:
+        names = [text(name, "a joint's name") for name in items(message, "joint_names")]
+        transforms, bases = parts(message, "transforms"), _bases_of(robot)
+        values: dict[str, float] = {}
+        if len(names) != len(transforms) or sum(name not in bases for name in names) > 1:
             raise InputError("must have at most one joint name, with one transform")
-        if not names:
-            return {}
-        if self.virtual.name not in (None, text(names[0], "a joint's name")):
-            raise unknown("virtual joint", names[0], [str(self.virtual.name)])
         # From another frame, MoveIt multiplies by its inverse on the right, which nobody means.
-        if not _is_identity(frames.pose_of(frame := fields.header_frame(message))):
+        if names and not _is_identity(frames.pose_of(frame := fields.header_frame(message))):
             planning = f"the planning frame {frames.planning!r}"
             raise InputError(f"is given in the frame {frame!r}; give it in {planning}")
-        return self.virtual.values(transforms[0])
+        for name, transform in zip(names, transforms, strict=True):
+            known = [*filter(None, [self.virtual.name]), *bases]
+            if known and name not in known:
+                raise unknown("virtual joint", name, known)
+            values |= bases.get(name, self.virtual).values(transform)
+        return values
 
     def _refuse_misspelt(self, given: Mapping[str, float], robot: Robot) -> None:
         """Refuse a name that the robot lacks, wherever skipping it could misplace the robot.

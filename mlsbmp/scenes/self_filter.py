@@ -9,6 +9,7 @@ from mlsbmp.native.structs import Ptr, data, stack_doubles, stack_lanes
 from mlsbmp.protocols import Array, never
 from mlsbmp.robots.kinematics import PLACED, Arm, place_states, relative_pose
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.skeleton import placed_from
 
 
 @kernel(Arm, ROW, Solid, FLOAT, Clock)
@@ -26,5 +27,6 @@ def erase_robot(cloud: Body, robot: Robot, state: Array, padding: float) -> None
     The cloud is changed in place, so it must not be in a scene yet.
     """
     load(_erase)
-    solid = robot.skeleton.anchored(cloud).solid()
+    robot = robot.near(state)
+    solid = placed_from(robot.arm.anchor[:], cloud).solid()
     _erase(robot.arm, state, solid, padding, Clock.asking(never))

@@ -220,6 +220,8 @@ class _Turns(Job):
             lambda: end - perf_counter(),
             self._suits,
         ):
+            if seconds <= 0:  # Choosing has taken the rest of the time.
+                break
             if self._is_complete(name):
                 owed -= seconds
             elif (seconds := min(seconds, end - perf_counter() - max(owed, 0.0))) <= 0:
@@ -227,7 +229,7 @@ class _Turns(Job):
             tried.append(Pick(name, min(seconds, runs.horizon)))
             yield Pick(name, seconds)
         if owed > 0 or not tried:
-            yield Pick(STAND_IN, max(end - perf_counter(), owed))
+            yield Pick(STAND_IN, max(end - perf_counter(), owed, 0.0))
 
     def _later(self, tried: Sequence[Pick]) -> Iterator[Pick]:
         """Yield ever longer rounds. The last one shares out all the time that is left."""

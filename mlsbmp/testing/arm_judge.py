@@ -25,7 +25,7 @@ STEP = 0.01
 _IDENTITY = np.eye(4)
 
 
-def _fcl_objects(body: Body) -> list[Any]:
+def fcl_objects(body: Body) -> list[Any]:
     """Return a body as FCL's objects: one, or a ball for each point of a cloud."""
     shape, pose = body.shape, body.pose
     if isinstance(shape, Cloud):
@@ -75,7 +75,7 @@ class _FclRobot:
                 term[2, :, 0], term[2, :, 1] = origin[:, 1], -origin[:, 0]
         self._terms, self._factors = terms.reshape(-1, 4, 16), np.ones((len(frames), 1, 4))
 
-        self.names = {_fcl_objects(body)[0]: body.name for body in skeleton.bodies}
+        self.names = {fcl_objects(body)[0]: body.name for body in skeleton.bodies}
         self.objects = list(self.names)
         self.moving = [item for i, item in enumerate(self.objects) if arm.moves[i]]
         pairs = np.reshape(arm.pairs[: 2 * arm.pair_count], (-1, 2))
@@ -120,7 +120,7 @@ class FclChecker:
         self._links = fcl.DynamicAABBTreeCollisionManager()
         self._world = fcl.DynamicAABBTreeCollisionManager()
         self._links.registerObjects(self._robot.moving)
-        named = {item: body.name for body in scene.bodies for item in _fcl_objects(body)}
+        named = {item: body.name for body in scene.bodies for item in fcl_objects(body)}
         self._obstacles, self._names = list(named), named | self._robot.names
         self._world.registerObjects(self._obstacles)
         self._links.setup()
@@ -163,6 +163,13 @@ def states_along(path: Array, step: float = STEP) -> Iterator[Array]:
         yield from np.linspace(a, b, math.ceil(math.dist(a, b) / step) + 1)
 
 
+def may_touch(scene: Scene, a: str, b: str) -> bool:
+    """Say whether a scene allows a contact between two named things."""
+    pair, contents = frozenset((a, b)), scene.contents
+    allowed = contents.allowed & {pair, frozenset([a]), frozenset([b])}
+    return bool(allowed) and pair not in contents.forbidden
+
+
 def arm_fault(problem: ArmProblem, result: Result) -> str | None:
     """Return what is wrong with a result's path for an arm, or None."""
     path, (low, high) = result.path, problem.robot.accepted.T
@@ -172,11 +179,9 @@ def arm_fault(problem: ArmProblem, result: Result) -> str | None:
         return "the path does not lead from the start to the goal"
     if problem.constraint is not None and not all(map(problem.constraint, path)):
         return "a waypoint breaks the constraint"
-    checker, scene = FclChecker(problem.robot, problem.scene), problem.scene.contents
+    checker = FclChecker(problem.robot, problem.scene)
     for state in itertools.filterfalse(checker.is_free, states_along(np.vstack([path[:1], path]))):
         for a, b in checker.contacts():
-            pair = frozenset((a, b))
-            allowed = scene.allowed & {pair, frozenset([a]), frozenset([b])}
-            if pair in scene.forbidden or not allowed:
+            if not may_touch(problem.scene, a, b):
                 return f"FCL finds {a} touching {b} at {state.round(4).tolist()}"
     return None

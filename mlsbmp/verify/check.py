@@ -7,11 +7,13 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.robots.rigid_body import RigidBody, with_unit_quaternions
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.timing.curves import trajectory_fault
 from mlsbmp.timing.speeds import speed_fault
 from mlsbmp.timing.trajectory import Trajectory
+from mlsbmp.verify.body_verifier import BodyVerifier, body_of
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import constraint_of
 from mlsbmp.verify.map_verifier import MapVerifier
@@ -21,7 +23,7 @@ from mlsbmp.verify.verifier import Verifier
 
 
 def check(
-    robot: Robot | MobileRobot,
+    robot: Robot | MobileRobot | RigidBody | Scene,
     scene: Scene | Map,
     path: Any,
     margin: float | None = None,
@@ -30,11 +32,12 @@ def check(
     """Prove a path or a trajectory from any source valid, or return its first fault.
 
     Whole motions are proven on the true geometry, not samples along them. Waypoints are joined as
-    the robot moves: by straight lines in joint space, or by a car's shortest curves.
+    the robot moves: by straight lines in joint space, by a rigid body's line and shortest turn, or
+    by a car's shortest curves.
 
     Args:
-        robot: An arm, or a robot on a map.
-        scene: The arm's obstacles, or the map.
+        robot: An arm, a robot on a map, or a rigid body: a ``Scene`` in its own frame.
+        scene: The obstacles, or the map.
         path: (n, d) waypoints in the order of ``robot.joint_names``, a ``Result``, or an arm's
             ``Trajectory``. The last two are matched by their joints' names. A trajectory is proven
             as each kind of controller would interpolate it. If it is free, its velocities,
@@ -56,12 +59,17 @@ def check(
     margin = margin_for(path, margin)
     if isinstance(robot, Robot):
         return _arm_fault(robot, instance(scene, Scene, "scene"), path, margin, constraint)
-    if not isinstance(robot, MobileRobot):
-        raise InputError(f"robot must be an mlsbmp.Robot or MobileRobot, got {shown(robot)}")
+    if not isinstance(robot, MobileRobot | RigidBody | Scene):
+        kinds = "an mlsbmp.Robot or MobileRobot, or a body's Scene"
+        raise InputError(f"robot must be {kinds}, got {shown(robot)}")
     if constraint is not None:
         raise InputError("a constraint is for an arm")
     if isinstance(path, Trajectory):
-        raise InputError("a Trajectory is for an arm; on a map give waypoints, or a Result")
+        raise InputError("a Trajectory is for an arm; give waypoints, or a Result")
+    if not isinstance(robot, MobileRobot):
+        body, obstacles = body_of(robot), instance(scene, Scene, "scene")
+        states = with_unit_quaternions(waypoints_for(body, path))
+        return BodyVerifier(body, obstacles, None, margin).fault(states)
     world = instance(scene, Map, "the map")
     space = robot.space(world.bounds)
     waypoints = space.wrapped(waypoints_for(robot, path))
@@ -71,9 +79,10 @@ def check(
 def _arm_fault(
     robot: Robot, scene: Scene, path: Any, margin: float, constraint: Any
 ) -> Fault | None:
-    dimension = len(robot.bounds)
+    trajectory = path.ordered(robot.joint_names) if isinstance(path, Trajectory) else None
+    waypoints = waypoints_for(robot, path) if trajectory is None else trajectory.positions
+    robot, dimension = robot.near(waypoints[0]), len(robot.bounds)
     validator, kept = Verifier(robot, scene, margin), constraint_of(constraint, dimension, robot)
-    if isinstance(path, Trajectory):
-        trajectory = path.ordered(robot.joint_names)
+    if trajectory is not None:
         return trajectory_fault(validator, kept, trajectory) or speed_fault(robot, trajectory)
-    return under(validator, kept, dimension).fault(waypoints_for(robot, path))
+    return under(validator, kept, dimension).fault(waypoints)

@@ -32,7 +32,7 @@ def held_elsewhere(robot: "Robot", held: Mapping[str, float]) -> str | None:
 
 def waypoints_for(robot: Any, path: Any) -> Array:
     """Return the checked (n, d) waypoints of a ``Result`` or of rows, in the robot's order."""
-    is_arm = hasattr(robot, "skeleton")
+    is_arm = hasattr(robot, "held")
     if isinstance(path, Result):
         if not path:
             raise InputError(f"the result holds no path: {path.message}")

@@ -36,7 +36,7 @@ _INTERVALS = WIDTH - 1
 # As shares of the robot's size: the sag and the stride that intervals are first cut to, and the
 # sag below which it is worth looking inside a mesh's hull. They affect the speed alone.
 _SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 4e-3
-_MOST_HALVINGS, _STACK = 48, 2 * DEEPEST
+_MOST_HALVINGS, _STACK = 48, 6 * DEEPEST
 
 
 class ArmWorld(Struct):
@@ -145,37 +145,40 @@ def _height_above_plane(
 
 @routine
 def _near_triangles(a: Ptr, b: Ptr, placed: Ptr, wanted: float, undecided: int) -> int:
-    """Return the intervals in which a's hull comes near a triangle of the concave mesh ``b``.
+    """Return the intervals in which a piece of ``a`` comes near a triangle of the mesh ``b``.
 
-    One walk down b's tree serves them all, as each plane that it finds is tried on every one.
+    One walk down their trees serves them all, as each plane that it finds is tried on every one.
     """
     stack, poses = structs.stack_integers(_STACK), stack_doubles(12 * WIDTH)
     direction, posed, near = stack_doubles(3), 0, 0
-    stack[0], stack[1], size = HULL, undecided, 2
+    stack[0], stack[1], stack[2], size = 0, HULL, undecided, 3
     while size:
-        size -= 2
-        piece, left = b.pieces + stack[size], stack[size + 1] & ~near
+        size -= 3
+        i, j, left = stack[size], stack[size + 1], stack[size + 2] & ~near
+        piece_a, piece = a.pieces + i, b.pieces + j
         while left:
             k = first_bit(left)
-            for i in range(k, k + 2):
-                if not posed >> i & 1:
-                    relative_pose(placed, i, a, b, poses + 12 * i)
-                    posed |= 1 << i
-            ends, piece_a = poses + 12 * k, a.pieces + 0
-            way = minus((ends[3], ends[7], ends[11] + 1e-9), fetch(piece.centre))
+            for at in range(k, k + 2):
+                if not posed >> at & 1:
+                    relative_pose(placed, at, a, b, poses + 12 * at)
+                    posed |= 1 << at
+            ends = poses + 12 * k
+            way = minus(transform(ends, fetch(piece_a.centre)), fetch(piece.centre))
+            way = way[0], way[1], way[2] + 1e-9
             put(direction, advance((0.0, 0.0, 0.0), way, 1 / math.sqrt(dot(way, way))))
             gap = piece_gap(a, piece_a, b, piece, ends, 2, 4 * wanted, wanted, direction)
-            if not (gap > wanted or piece.children) and piece_a.children == 1:
-                piece_a = a.pieces + HULL
-                gap = piece_gap(a, piece_a, b, piece, ends, 2, 4 * wanted, wanted, direction)
             if gap > wanted:
                 if left >> k > 1:
                     above = _height_above_plane(a, piece_a, b, piece, direction, placed) > wanted
                     left &= ~(above & above >> 1)
-            elif piece.children:
-                stack[size], stack[size + 1] = piece.child, left
-                stack[size + 2], stack[size + 3] = piece.child + 1, left
-                size += 4
+            elif piece.children or piece_a.children:
+                opens_a = not piece.children or (
+                    piece_a.children == 2 and piece_a.radius > 2 * piece.radius
+                )
+                opened = piece_a if opens_a else piece
+                for child in range(opened.child, opened.child + opened.children):
+                    stack[size], stack[size + 1] = (child, j) if opens_a else (i, child)
+                    stack[size + 2], size = left, size + 3
                 break
             else:
                 near |= 1 << k

@@ -65,6 +65,7 @@ class Verifier:
         load(*KERNELS)
         self.obstacles, self._clock = Obstacles.of(scene, robot), Clock.asking(should_stop)
         self.robot, self.margin = self.obstacles.robot, non_negative(margin, "margin")
+        self._accepted = robot.accepted
         parts = map(ctypes.pointer, (self.robot.arm, self.obstacles, self._clock))
         self._world = world = ArmWorld(*parts, self.margin)
         if placing:
@@ -90,10 +91,10 @@ class Verifier:
 
     def fault(self, path: Array) -> Fault | None:
         """Return what is wrong with a contiguous (n, d) path; None means that it is proven."""
-        robot = self.robot
-        if path.shape[1:] != robot.bounds.shape[:1] or not len(path):
-            raise InputError(f"a path must be n x {len(robot.bounds)}, got the shape {path.shape}")
-        failed = _first_failure(self.motion_check, self._clock, robot.accepted, path)
+        robot, accepted = self.robot, self._accepted
+        if path.shape[1:] != accepted.shape[:1] or not len(path):
+            raise InputError(f"a path must be n x {len(accepted)}, got the shape {path.shape}")
+        failed = _first_failure(self.motion_check, self._clock, accepted, path)
         if failed == _PAST_LIMITS:
             return self.limit_fault(path)
         if robot.lasting_contact:
@@ -125,14 +126,17 @@ class Verifier:
 
     def limit_fault(self, path: Array) -> Fault | None:
         """Return the first of (n, d) waypoints that is outside the joint limits, as a fault."""
-        lower, upper = self.robot.accepted.T
+        lower, upper = self._accepted.T
         if not len(outside := np.argwhere(~((lower <= path) & (path <= upper)))):
             return None
         row, joint = outside[0].tolist()
-        name = self.robot.joint_names[joint]
-        limits = "{:g} to {:g}".format(*self.robot.ranges[name])
-        reason = f"{name} = {path[row, joint]:.7g} is outside its limits, {limits}"
+        name, (low, high) = self._limits_of(joint)
+        reason = f"{name} = {path[row, joint]:.7g} is outside its limits, {low:g} to {high:g}"
         return Fault(reason, None, max(row - 1, 0), min(row, 1))
+
+    def _limits_of(self, column: int) -> tuple[str, tuple[float, float]]:
+        name = self.robot.joint_names[column]
+        return name, self.robot.ranges[name]
 
     def _last_contact(self, edge: int) -> Fault:
         world = self._world

@@ -1,5 +1,6 @@
 """What a viewer shows of a path: its states in time, and where it first touches something."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +10,9 @@ from scipy.spatial import KDTree
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
+from mlsbmp.geometry.space import Space
 from mlsbmp.geometry.surface import points_on
-from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.result import Result, Status
 from mlsbmp.timing.trajectory import Trajectory
@@ -22,28 +24,55 @@ _HALVINGS = 24
 
 
 @dataclass(frozen=True)
+class PacedPath:
+    """Waypoints that get a second for each radian, and move between them as their space does."""
+
+    space: Space
+    positions: Array
+    times: Array
+
+    @classmethod
+    def of(cls, space: Space, path: Array) -> "PacedPath":
+        radian = space.weights[space.rotations[0]] / 2 if space.rotations else 1.0
+        lengths = [space.distance(a, b) / radian + 1e-9 for a, b in itertools.pairwise(path)]
+        return cls(space, space.wrapped(path), np.cumsum([0.0, *lengths]))
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    def at(self, seconds: Any) -> Array:
+        """Return the state at a time, or one for each of several."""
+        if np.ndim(seconds):
+            return np.array([*map(self.at, seconds)])
+        edge, fraction = divmod(np.interp(seconds, self.times, range(len(self.times))), 1)
+        first, last = self.positions[int(edge) :][:2][[0, -1]]
+        return self.space.interpolate(first, last, fraction)[0]
+
+
+@dataclass(frozen=True)
 class JudgedMotion:
     """A motion, the verdict on it in words, and when and how it first fails, if it does."""
 
-    motion: Trajectory
+    motion: Trajectory | PacedPath
     verdict: str
     fault: Fault | None = None
     failing_at: float = 0.0
 
     @classmethod
-    def of(cls, problem: ArmProblem, path: Any, margin: float) -> "JudgedMotion":
-        """Check what ``view`` was given. An untimed path gets a second for each radian."""
+    def of(cls, problem: Problem, path: Any, margin: float) -> "JudgedMotion":
+        """Check what ``view`` was given."""
         verdict, robot = "", problem.robot
         if isinstance(path, Result) and not path:
             at_goal = path.status is Status.INVALID_GOAL
             state = path.nearest if path.nearest is not None else problem.goal if at_goal else None
             verdict, path = f"{path.status}: {path.message}", None if state is None else [state]
+        motion: Trajectory | PacedPath
         if isinstance(path, Trajectory):
             motion = path.ordered(robot.joint_names)
         else:
             path = waypoints_for(robot, [problem.start] if path is None else path)
-            lengths = np.linalg.norm(np.diff(path, axis=0), axis=1)
-            motion = Trajectory(robot.joint_names, np.cumsum([0, *lengths + 1e-9]), path)
+            motion = PacedPath.of(problem.space, path)
         if not (fault := check(robot, problem.scene, path, margin, problem.constraint)):
             proven = "proven free" if len(motion.times) > 1 else "this state is free"
             return cls(motion, verdict or proven)
@@ -52,7 +81,7 @@ class JudgedMotion:
 
 
 def _earliest(
-    problem: ArmProblem, motion: Trajectory, fault: Fault, margin: float
+    problem: Problem, motion: Trajectory | PacedPath, fault: Fault, margin: float
 ) -> tuple[Fault, float]:
     """Return the first contact, and its time, by bisection: a proof reports any on its edge."""
     begin, end = motion.times[[fault.edge, min(fault.edge + 1, len(motion.times) - 1)]].tolist()
@@ -67,9 +96,7 @@ def _earliest(
     return fault, failing
 
 
-def contact_point(
-    problem: ArmProblem, state: Array, names: tuple[str, str], margin: float
-) -> Array:
+def contact_point(problem: Problem, state: Array, names: tuple[str, str], margin: float) -> Array:
     """Return a point of the first of two bodies that is about the nearest to the second."""
     links, span = problem.robot.link_poses(state), problem.robot.skeleton.span
     placed = [replace(b, pose=links[b.name] @ b.pose) for b in problem.robot.skeleton.urdf.bodies]

@@ -1,4 +1,4 @@
-"""``view``: an arm's problem and a path in the browser, by viser."""
+"""``view``: an arm's or a body's problem and a path in the browser, by viser."""
 
 import contextlib
 import functools
@@ -15,9 +15,10 @@ from mlsbmp._support import extras
 from mlsbmp._support.values import whole
 from mlsbmp.errors import InputError
 from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.problem.body import BodyProblem
 from mlsbmp.verify.matching import margin_for
-from mlsbmp.viz.arm_nodes import ArmNodes
 from mlsbmp.viz.contact import JudgedMotion, contact_point
+from mlsbmp.viz.nodes import ArmNodes, BodyNodes
 
 HOST, PORT = "127.0.0.1", 8080
 
@@ -56,24 +57,30 @@ class Viewer:
     """A page that is served at ``url`` until ``close``, or the end of a ``with`` block."""
 
     def __init__(
-        self, problem: ArmProblem, judged: JudgedMotion, margin: float, host: str, port: int
+        self, problem: Any, judged: JudgedMotion, margin: float, host: str, port: int
     ) -> None:
         self._server = server = _serve(host, port)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{server.get_port()}"
         self.verdict, self._judged = judged.verdict, judged
         motion, fault, span = judged.motion, judged.fault, problem.robot.skeleton.span
-        self._nodes = nodes = ArmNodes(server.scene, problem, (fault and fault.bodies) or ())
-        if motion.duration > motion.times[0]:
-            nodes.trace(motion.at(np.linspace(motion.times[0], motion.duration, 300)))
+        draw = ArmNodes if isinstance(problem, ArmProblem) else BodyNodes
+        self._nodes = nodes = draw(server.scene, problem, (fault and fault.bodies) or ())
         links = problem.robot.link_poses(motion.positions[-1])
         middle = np.mean([pose[:3, 3] for pose in links.values()], axis=0)
+        distance, height = nodes.distance * span, 0.45
+        if motion.duration > motion.times[0]:
+            nodes.trace(states := motion.at(np.linspace(motion.times[0], motion.duration, 300)))
+            places = nodes.travel(states[::13])
+            if not fault and (far := math.hypot(*np.ptp(places, axis=0))) > span:
+                middle, height = (places.min(axis=0) + places.max(axis=0)) / 2, 0.9
+                distance = 0.55 * far + 2 * span
         if fault and fault.bodies:
             middle = contact_point(problem, motion.at(judged.failing_at), fault.bodies, margin)
             server.scene.add_icosphere("/contact", 0.015 * span, (255, 220, 0), position=middle)
         server.initial_camera.look_at = middle
         behind = math.atan2(-middle[1], -middle[0]) + 0.95  # Over the robot's shoulder.
-        away = np.array([math.cos(behind), math.sin(behind), 0.45])
-        server.initial_camera.position = middle + 1.05 * span * away
+        away = np.array([math.cos(behind), math.sin(behind), height])
+        server.initial_camera.position = middle + distance * away
         self._add_controls(server.gui)
         self._closed = threading.Event()
         self._player = threading.Thread(target=self._play, daemon=True)
@@ -128,7 +135,7 @@ class Viewer:
 
 
 def view(
-    problem: ArmProblem,
+    problem: ArmProblem | BodyProblem,
     path: Any = None,
     *,
     margin: float | None = None,
@@ -139,7 +146,7 @@ def view(
     """Show a problem in the browser, until Ctrl-C; or without ``block``, until it is closed.
 
     Args:
-        problem: A problem for an arm.
+        problem: A problem for an arm or a rigid body.
         path: A ``Result``, a ``Trajectory`` or (n, d) waypoints. It is checked, and if it fails,
             the robot rests at the first contact. Of a failed result it shows the state at fault.
         margin: The clearance to check the path for, in metres; by default the result's.
@@ -150,8 +157,10 @@ def view(
     Returns:
         The viewer. It has the page's ``url``, the ``verdict`` on the path, and ``close``.
     """
-    if not isinstance(problem, ArmProblem):
-        raise InputError("the viewer shows an arm's problem; draw others with plan --plot")
+    if not isinstance(problem, ArmProblem | BodyProblem):
+        raise InputError(
+            "the viewer shows an arm's or a body's problem; draw others with plan --plot"
+        )
     margin = margin_for(path, margin)
     viewer = Viewer(problem, JudgedMotion.of(problem, path, margin), margin, host, port)
     if block:

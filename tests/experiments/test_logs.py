@@ -13,7 +13,6 @@ import mlsbmp
 from mlsbmp import InputError, Results
 from mlsbmp.bridge.stock import PLANNERS, box_setup, seeded
 from mlsbmp.experiments.logs import syntax
-from mlsbmp.experiments.stored_runs import StoredProblem
 from walls import walled
 
 LOG = """\
@@ -144,7 +143,9 @@ def test_what_the_columns_mean(imported):
     curve = [(step.seconds, step.cost) for step in next(results.runs()).outcome.curve]
     assert curve == [(0.2, 9), (0.4, 8), (1, 7), (1.25, 6)]
     assert results.frame().exact_checks.isna().all()
-    assert [*results.problems()] == [StoredProblem("door", "door", "other", None, None, None)]
+    (problem,) = results.problems()
+    assert (problem.name, problem.scene, problem.kind) == ("door", "door", "other")
+    assert problem.direct is problem.features is None
 
 
 def test_another_objective_is_not_mixed_with_lengths(imported):

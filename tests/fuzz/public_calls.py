@@ -288,6 +288,9 @@ CALLS = {
         Robot.from_urdf, urdf=demo.URDF, srdf=demo.SRDF, group="arm", exempt=[["hand", "base"]]
     ),
     "Robot.using": lambda: call(cube().using, joints=["y"], held={"x": 0.5}),
+    "Robot.using with weights": lambda: call(
+        cube().using, weights=[1.0, 0.5], then=lambda robot: robot.weights
+    ),
     "Robot.carrying": lambda: call(
         cube().carrying,
         shapes=Scene().add_sphere("tool", 0.125),
@@ -338,6 +341,15 @@ CALLS = {
         state=START,
     ),
     "Problem": lambda: call(Problem.for_arm, robot=cube(), scene=post(), **QUERY),
+    "Problem.for_body": lambda: call(
+        Problem.for_body,
+        body=Scene().add_box("die", (0.125, 0.125, 0.125)),
+        scene=post(),
+        start=[-0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0],
+        goal=[0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0],
+        bounds=[[-1.0, 1.0]] * 3,
+        then=lambda problem: mlsbmp.plan(problem, iterations=200),
+    ),
     "Problem.for_arm": lambda: call(
         Problem.for_arm,
         robot=cube(),

@@ -121,6 +121,7 @@ def main():
         "shipped": {
             file.stem: hashlib.sha256(file.read_bytes()).hexdigest()
             for file in sorted(RELEASE.glob("mlsbmp/models/weights/*.safetensors"))
+            if not (STORED / file.name).exists()
         },
     }
     (STORED / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

@@ -32,7 +32,7 @@ def edited(tmp_path, tree_urdf):
         ('radius="0.04"', 'radius="-0.04"', "link 'slider'.*positive"),
         ('size="0.3 0.2 0.1"', 'size="0.3 0.2"', "link 'base'.*3 values"),
         ('size="0.3 0.2 0.1"', 'size="0,3 0,2 0,1"', "link 'base'.*numeric"),
-        ('type="continuous"', 'type="floating"', "joint 'turn'.*unknown joint type"),
+        ('type="continuous"', 'type="spherical"', "joint 'turn'.*unknown joint type"),
         ('mimic joint="swing"', 'mimic joint="swang"', "joint 'follow'.*unknown joint 'swang'"),
         ('lower="-2" upper="2"', 'lower="2" upper="-2"', "joint 'lift'.*above"),
         ('<child link="left"/>', '<child link="lift"/>', "joint 'lift'.*unknown link"),

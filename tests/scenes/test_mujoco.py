@@ -193,6 +193,28 @@ def test_a_tendon_whose_range_the_limits_keep_is_no_obstacle():
     assert read_mujoco(*simulation(more=TENDON.format("-2 2")), ARM).robot.joint_names == ARM
 
 
+@pytest.mark.parametrize(
+    ("height", "stop", "free"), [(0.2, 0.1, True), (0.19, 0.1, False), (0.2, 0.2, False)]
+)
+def test_a_link_that_is_always_flush_with_its_base_may_touch_it(height, stop, free):
+    model = mujoco.MjModel.from_xml_string(f"""<mujoco><worldbody><body name="base">
+      <geom type="box" size=".1 .1 .1"/><geom type="box" size=".01 .01 {stop}" pos="-.3 0 0"/>
+      <body name="turret" pos="0 0 {height}"><joint name="pan"/>
+        <geom type="box" size=".2 .05 .1" pos=".15 0 0"/></body></body></worldbody></mujoco>""")
+    robot, scene, _ = read_mujoco(model, joints=["pan"])
+    assert (mlsbmp.check(robot, scene, [[np.pi]]) is None) == free
+
+
+def test_options_and_keyframes_are_named_as_the_user_has_them(cell):
+    problem = Problem.from_mujoco(*cell, tip="grip", goal="home", weights="reach")
+    assert problem.robot.is_weighted
+    assert not [link for link in problem.robot.link_poses("home") if link.endswith(" frame")]
+    with pytest.raises(InputError, match="unknown option 'tipp'; choose from: tip"):
+        Problem.from_mujoco(*cell, tipp="grip", goal="home")
+    with pytest.raises(InputError, match="unknown keyframe 'hom'; choose from: home"):
+        Problem.from_mujoco(*cell, tip="grip", goal="hom")
+
+
 def test_bad_arguments(cell, tmp_path):
     model, data = cell
     (file := tmp_path / "bad.xml").write_text("<mujoco><worldbody><gem/></worldbody></mujoco>")

@@ -162,6 +162,12 @@ def test_the_shipped_selector_and_its_worst_forms_solve_every_kind(shelf, form):
         assert mlsbmp.check(problem.robot, problem.map, result.path, 0.5) is None
 
 
+def test_a_time_limit_may_end_while_the_selector_chooses(shelf):
+    limits = [0.0, *np.geomspace(1e-6, 1e-3, 30)]
+    statuses = {plan(shelf, "ensemble", limit).status.value for limit in limits}
+    assert {"timeout"} <= statuses <= {"timeout", "solved"}
+
+
 def test_the_ensembles_statuses_and_seeds():
     assert plan(walled(0), "ensemble").status == "no_path"
     assert plan(walled(2), "ensemble", margin=1.5).status == "no_path"

@@ -68,6 +68,8 @@ class _Simulation:
         spec.add_mesh(name="rock", uservert=0.04 * size * rng.normal(size=60))
         for k in range(count):
             (body := spec.worldbody.add_body()).add_freejoint(name=f"moving {k}")
+            body.mass, body.inertia, body.explicitinertial = 1.0, [1.0] * 3, True
+            body.ipos = [0.0] * 3  # The file may derive no inertia from geoms.
             kind = getattr(mujoco.mjtGeom, f"mjGEOM_{_KINDS[k % len(_KINDS)]}")
             geom = body.add_geom(type=kind, size=size * rng.uniform(0.03, 0.08, 3))
             geom.contype = geom.conaffinity = 1

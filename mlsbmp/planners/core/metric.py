@@ -10,6 +10,7 @@ from mlsbmp.geometry.space import BLEND, DISTANCE, EMBED, Space
 from mlsbmp.native.calls import call_kernel, call_python
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, reserve, view
+from mlsbmp.protocols import Array
 
 
 class Metric(Struct):
@@ -25,6 +26,8 @@ class Metric(Struct):
         ("straight", I64),  # How many first coordinates of a curved space bound its distance.
         ("rotations", I64),  # A bit for the first column of each quaternion.
         ("message", POINTER(F64)),  # The question, a number and two states; then the answer.
+        ("weighted", I64),  # If set, it is R^d with a factor on each column:
+        ("weights", POINTER(F64)),  # Those d factors, and then room for an embedding.
     )
 
     ask: Any
@@ -49,6 +52,10 @@ class Metric(Struct):
 
         self.curved, self.compiled, self.ask, self.message = 1, 0, ask, view(F64, message)
 
+    def weigh(self, weights: Array) -> None:
+        """Stand for R^d in which the columns count by some (d,) factors."""
+        self.weighted, self.weights = 1, view(F64, np.tile(weights, 2))
+
     def answer_with(self, kernel: Any, subject: Struct, width: int) -> None:
         """Stand for a space that a loaded kernel answers for."""
         self.curved, self.compiled, self.ask = 1, 1, lambda: subject  # That keeps it alive.
@@ -56,8 +63,8 @@ class Metric(Struct):
         self.message = reserve(F64, 2 + 2 * self.dimension + width)
 
     def straighten(self) -> None:
-        """Stand for R^d again, and let go of the curved space."""
-        self.curved, self.rotations, self.ask = 0, 0, _nothing
+        """Stand for plain R^d again, and let go of any curved space."""
+        self.curved, self.weighted, self.rotations, self.ask = 0, 0, 0, _nothing
 
 
 def _nothing() -> None:  # ctypes keeps the old object alive if it is given None.
@@ -89,16 +96,17 @@ def distance(metric: Ptr, a: Ptr, b: Ptr) -> float:
     """Return the length of the motion from a to b, which may differ from that of the way back."""
     if metric.curved:
         return _ask(metric, DISTANCE, a, b, 0.0)[0]
-    total = 0.0
-    for k in range(metric.dimension):
-        total += (a[k] - b[k]) * (a[k] - b[k])
-    return math.sqrt(total)
+    return least_distance(metric, a, b)
 
 
 @inline
 def least_distance(metric: Ptr, a: Ptr, b: Ptr) -> float:
     """Return a cheap lower bound of ``distance``, which is exact unless the space is curved."""
     total = 0.0
+    if metric.weighted:
+        for k in range(metric.dimension):
+            total += ((a[k] - b[k]) * metric.weights[k]) ** 2
+        return math.sqrt(total)
     for k in range(metric.straight if metric.curved else metric.dimension):
         total += (a[k] - b[k]) * (a[k] - b[k])
     return math.sqrt(total)
@@ -117,4 +125,9 @@ def blend(metric: Ptr, a: Ptr, b: Ptr, t: float, out: Ptr) -> None:
 @inline
 def embedded(metric: Ptr, state: Ptr) -> Ptr:
     """Return the point by which a state's neighbours are found. It lasts until the next call."""
+    if metric.weighted:
+        point = metric.weights + metric.dimension
+        for k in range(metric.dimension):
+            point[k] = state[k] * metric.weights[k]
+        return point
     return _ask(metric, EMBED, state, state, 0.0) if metric.curved else state

@@ -13,6 +13,7 @@ from mlsbmp.protocols import Array
 _ROUNDS = 3
 # The least gain, as a share of the path's length, that is worth checking a move or a cut for.
 _MOVE_GAIN, _CUT_GAIN = 0.003, 0.006
+_STRAYING, _HALVINGS = 0.001, 3  # Of a part of the state, as such a share; and the tries to end it.
 _LOOK = 16  # Waypoints farther ahead than this are tried ever more sparsely.
 
 
@@ -58,7 +59,7 @@ def _straighten(metric: Ptr, corner: Ptr, least: float, check: Ptr, clock: Ptr) 
     blend(metric, before, after, first / (first + second + 1e-300), to)
     blend(metric, corner, to, 0.5, to)
     _move(metric, corner, to, 1, least, check, clock)
-    for k in range(-1 if metric.curved else d - 1, -1, -1):
+    for k in range(-1 if metric.curved or metric.weighted else d - 1, -1, -1):
         # The best value shares the joint's travel between the edges as the other joints do.
         first, second = distance(metric, before, corner) ** 2, distance(metric, corner, after) ** 2
         first = math.sqrt(max(first - (corner[k] - before[k]) ** 2, 0.0))
@@ -93,6 +94,56 @@ def _cut_corner(workspace: Ptr, i: int, least: float, check: Ptr, clock: Ptr) ->
     return False
 
 
+@routine
+def _even_out(
+    metric: Ptr, path: Ptr, edges: int, first: int, end: int, least: float, check: Ptr, clock: Ptr
+) -> None:
+    """Let one part of the state, the columns ``first`` to ``end``, go straight along some edges.
+
+    This is the partial shortcut of Geraerts and Overmars (2007). The part keeps pace with the rest.
+    It has to stray by ``least``; how much length that saves, beside a long drive, does not matter.
+    """
+    d = metric.dimension
+    new, state, marks = stack_doubles((edges + 1) * d), stack_doubles(d), stack_doubles(edges + 1)
+    copy(path, (edges + 1) * d, new)
+    marks[0], strays = 0.0, 0.0
+    for i in range(edges):
+        copy(path + (i + 1) * d, d, state)
+        copy(path + (i * d + first), end - first, state + first)
+        marks[i + 1] = marks[i] + distance(metric, path + i * d, state) + 1e-300
+    for i in range(1, edges):
+        blend(metric, path, path + edges * d, marks[i] / marks[edges], state)
+        copy(state + first, end - first, new + (i * d + first))
+        strays = max(strays, distance(metric, path + i * d, new + i * d))
+    for _ in range(_HALVINGS if edges == 2 else 1):
+        saved, free = 0.0, 0
+        for i in range(edges if strays > least else 0):
+            saved += distance(metric, path + i * d, path + (i + 1) * d)
+            saved -= distance(metric, new + i * d, new + (i + 1) * d)
+        if saved <= 0:
+            return
+        while free < edges and motion_free(check, clock, new + free * d, new + (free + 1) * d):
+            free += 1
+        if free == edges:
+            copy(new + d, (edges - 1) * d, path + d)
+            return
+        blend(metric, path + d, new + d, 0.5, new + d)
+        strays /= 2
+
+
+@routine
+def _even_out_parts(workspace: Ptr, least: float, check: Ptr, clock: Ptr) -> None:
+    """Try that for each part, along the whole path and then along ever shorter stretches."""
+    metric, count = workspace.metric, workspace.length - 1
+    for part in range(workspace.part_count - 1, -1, -1):
+        first, end, edges = workspace.parts[part], workspace.parts[part + 1], min(count, _LOOK)
+        while edges > 1:
+            for at in range(0, count - edges + edges // 2, edges // 2):
+                stretch = workspace.path + min(at, count - edges) * metric.dimension
+                _even_out(metric, stretch, edges, first, end, least, check, clock)
+            edges = (edges + 1) // 2
+
+
 @kernel(Workspace, MotionCheck, Clock, ROWS)
 def shorten(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array) -> None:
     """Shortcut a free path's waypoints, and leave the result in the workspace."""
@@ -110,4 +161,5 @@ def shorten(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array) -> None:
             i += 1 + int(_cut_corner(workspace, i, _CUT_GAIN * total, check, clock))
         for i in range(1, workspace.length - 1):
             _straighten(metric, path + i * d, _MOVE_GAIN * total, check, clock)
+        _even_out_parts(workspace, _STRAYING * total, check, clock)
         _skip_waypoints(workspace, check, clock)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsbmp.geometry.space import Space
 from mlsbmp.native.random import Random
-from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
+from mlsbmp.native.structs import F64, I64, POINTER, Struct, table, view
 from mlsbmp.planners.core.metric import Metric
 from mlsbmp.planners.core.tree import CAPACITY, Tree
 from mlsbmp.protocols import Array
@@ -34,10 +34,13 @@ class Workspace(Struct):
         ("textbook", I64),  # If set, the trees take turns, and connect by ordinary steps.
         ("stride", F64),  # How many times the usual step one toward a uniform sample may be.
         ("thrift", F64),  # How many times the usual gain a shortcut has to promise.
+        ("parts", POINTER(I64)),  # The space's, if ``part_count`` is not zero.
+        ("part_count", I64),
         ("supply", ctypes.py_object),  # Writes one to the start of ``path``.
         ("path", POINTER(F64)),
         ("length", I64),
     )
+    part_count: int
     waypoints: Array
     shape: tuple[int, int]
 
@@ -56,6 +59,10 @@ class Workspace(Struct):
         workspace.thrift = workspace.stride = 1.0
         if not space.flat:
             workspace.metric.follow(space, width)
+        elif space.is_weighted:
+            workspace.metric.weigh(space.weights)
+        if space.parts:
+            workspace.parts, workspace.part_count = table(I64, space.parts), len(space.parts) - 1
         return workspace
 
     def draw_from(self, source: Callable[[], Array], share: float) -> None:
@@ -74,7 +81,8 @@ class Workspace(Struct):
             self.supply, self.supplied = lambda: None, 0.0
         if self.supplies_local:
             self.supply_local, self.supplies_local = lambda: False, 0
-        if self.metric.curved:
+        if self.part_count or self.metric.curved or self.metric.weighted:
+            self.part_count = 0
             self.metric.straighten()
         _idle[self.shape].append(self)
 

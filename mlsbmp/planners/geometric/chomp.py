@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp.collision.query_proxy import ProxyScorer, QueryProxy
+from mlsbmp.collision.query_proxy import ProxyScorer, QueryProxy, query_proxy_of
 from mlsbmp.native.calls import ask_python
 from mlsbmp.planners.core import tree_search
 from mlsbmp.planners.core.parameters import parameter
@@ -19,7 +19,7 @@ from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
 from mlsbmp.planners.core.tree_search import TreeSearch
-from mlsbmp.planners.geometric.clearance_rrt import proxy_for
+from mlsbmp.planners.geometric.clearance_rrt import search_on
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 
@@ -57,7 +57,7 @@ class ChompPlanner(Planner):
 
     def solve(self, query: Query) -> None:
         space, trees = query.space, TreeSearch(query)
-        proxy = proxy_for(trees, self.proxy)
+        search_on(trees, proxy := query_proxy_of(self.proxy, query.space, query.endpoints.states))
         scorer = ProxyScorer(self.proxy, space, query.endpoints.states)
         knots, bend, samples = np.linspace(0, 1, self.waypoints), 0.0, _FIRST_SAMPLES
         line = space.interpolate(query.start, query.goal, knots)

@@ -14,38 +14,49 @@ from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
-from mlsbmp.planners.core.tree_search import TreeSearch
+from mlsbmp.planners.core.tree_search import STEP, TreeSearch
 from mlsbmp.planners.geometric.rrt_connect import RRTConnectPlanner
+from mlsbmp.planners.geometric.sliding_search import SlidingSearch, connect_sliding
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Proxy
 
 
 class ClearanceRRTPlanner(RRTConnectPlanner):
-    """Plans on a learned collision proxy, then proves and repairs the path. The default for arms.
+    """Plans on a learned collision proxy, then proves and repairs the path. The default in 3-D.
 
-    It has the fields of ``rrt-connect``, and one more.
+    It has the fields of ``rrt-connect``, and two more.
 
     Attributes:
-        proxy: By default one that is fitted to an arm. Without any, it is ``rrt-connect``.
+        proxy: By default one that is fitted to the robot. Without any, it is ``rrt-connect``.
+        slides: Whether blocked extensions slide along the obstacles, if the proxy can propose such
+            steps. That of a rigid body can.
     """
 
     name = "clearance-rrt"
     needs = "proxy"
 
     proxy: Proxy | None = None
+    slides: bool = True
 
     def prepare_for(self, problem: Problem) -> None:
         super().prepare_for(problem)
         if self.proxy is not None:
             load(ask_python)
+        if self.slides and problem.space.rotations:
+            load(connect_sliding)
 
     def solve(self, query: Query) -> None:
         if self.proxy is None:
             query.fallbacks += 1
             super().solve(query)
             return
-        trees = self._trees(query)
-        proxy = proxy_for(trees, self.proxy)
+        proxy = query_proxy_of(self.proxy, query.space, query.endpoints.states)
+        if self.slides and proxy.slider:
+            settings = self.step or STEP, self.local_share
+            trees: TreeSearch = SlidingSearch(query, proxy.slider(query.space.bounds), *settings)
+        else:
+            trees = self._trees(query)
+        search_on(trees, proxy)
         samples = proxy.patience
         while not (_proxy_attempt(trees, proxy, samples) or query.done):
             query.fallbacks += 1
@@ -55,13 +66,10 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
         query.proxy_checks += proxy.motion_check.calls
 
 
-def proxy_for(trees: TreeSearch, proxy: Proxy) -> QueryProxy:
-    """Return a proxy as a search is to use it, relaxed around the query's endpoints."""
-    query = trees.query
-    query_proxy = query_proxy_of(proxy, query.space, query.endpoints.states)
-    trees.proxy_check, trees.relax = query_proxy.motion_check, query_proxy.relax
-    query.lap("prepare")
-    return query_proxy
+def search_on(trees: TreeSearch, proxy: QueryProxy) -> None:
+    """Tell a search which motion check is a proxy's, and how to relax that around new goals."""
+    trees.proxy_check, trees.relax = proxy.motion_check, proxy.relax
+    trees.query.lap("prepare")
 
 
 def _proxy_attempt(trees: TreeSearch, proxy: QueryProxy, samples: int) -> bool:

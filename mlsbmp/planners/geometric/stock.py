@@ -167,15 +167,17 @@ class _StockPlanner(Planner):
             query.exact_checks += attached.interceptor.all_checks  # Our validator saw none of them.
 
     def _setup(self, query: Query, line: Array) -> Any:
-        name, endpoints = self.ompl_class.__name__, query.endpoints
+        name, endpoints, space = self.ompl_class.__name__, query.endpoints, query.space
         values = ((setter, getattr(self, key)) for key, setter in self.setters.items())
         settings = [(setter, value) for setter, value in values if value is not None]
         if name.startswith("PRM"):  # It hangs on several goals.
             ends, starts = line, 1
         else:
             ends, starts = endpoints.states, endpoints.start_count
-        given = query.budget.target, settings, query.problem, starts
-        setup = stock_setup(name, query.space, ends, query.validator, *given)
+        # OMPL's lengths have no weights, so one this short is surely short enough.
+        target = query.budget.target / (space.weights.max() if space.is_weighted else 1.0)
+        given = target, settings, query.problem, starts
+        setup = stock_setup(name, space, ends, query.validator, *given)
         if isinstance(query.validator, UserValidator):
             self._follow_script(setup, query)
         return setup

@@ -89,14 +89,17 @@ class RobotTree:
         model = self._model
         parent = self.links.get(model.body_parentid[body], WORLD)
         origin = pose_of(model.body_pos[body], model.body_quat[body])
-        for joint, anchor, rest in self._motions(body):
+        motions = [*self._motions(body)]
+        for joint, anchor, rest in motions:
             if rest is None:  # It places the body in the world by itself.
                 origin, rest = np.eye(4), 0.0
-            child = self.new_name(f"{joint.name} frame")
+            is_body = joint is motions[-1][0] and not anchor.any()
+            child = self.links[body] if is_body else self.new_name(f"{joint.name} frame")
             origin = origin @ _shift(anchor) @ joint.motion(-rest)
             self.joints.append(replace(joint, parent=parent, child=child, origin=origin))
             parent, origin = child, _shift(-anchor)
-        self.fix(self.links[body], parent, origin)
+        if parent != self.links[body]:
+            self.fix(self.links[body], parent, origin)
 
     def _motions(self, body: int) -> Iterator[tuple[Joint, Array, float | None]]:
         """Yield a body's joints, each with its anchor and its value when the body is as drawn."""

@@ -24,6 +24,7 @@ from mlsbmp.robots.srdf import Srdf
 from mlsbmp.robots.urdf import MAX_BODIES, MAX_MOVING_JOINTS, Urdf
 from mlsbmp.scenes.moving import MovingScene
 from mlsbmp.scenes.mujoco import geoms
+from mlsbmp.scenes.mujoco.bearings import bearings
 from mlsbmp.scenes.mujoco.planned import PlannedJoints, ancestry, name_of
 from mlsbmp.scenes.mujoco.tree import WORLD, RobotTree, pose_of
 from mlsbmp.scenes.scene import Scene
@@ -59,6 +60,7 @@ def read_mujoco(
     carrying: Mapping[str, str] | None = None,
     exempt: Iterable[tuple[str, str]] = (),
     limits: Any = None,
+    weights: Any = None,
 ) -> Simulated:
     """Return the robot, the scene and the state of a MuJoCo simulation, in the world's frame.
 
@@ -75,6 +77,7 @@ def read_mujoco(
         carrying: The robot's body that holds each grasped body, by that one's name.
         exempt: Pairs of links or obstacles that may touch, although MuJoCo collides them.
         limits: Further limits, as ``Robot.from_urdf`` takes them. MJCF has none on speeds.
+        weights: The joints' weights in a path's length, as ``Robot.from_urdf`` takes them.
 
     Raises:
         InputError: If a name is unknown; or for a height field, a flex, or a closed loop or a ball
@@ -96,7 +99,7 @@ def read_mujoco(
         _worlds[key] = world
         if len(_worlds) > _MOST_WORLDS:
             del _worlds[next(iter(_worlds))]
-        return world.at(data, limits, {} if carrying is None else carrying)
+        return world.at(data, limits, weights, {} if carrying is None else carrying)
 
 
 def _compiled(file: FilePath) -> Any:
@@ -185,7 +188,8 @@ class _World:
             bodies.append(replace(body, pose=pose @ body.pose))
         name = model.names.partition(b"\0")[0].decode(errors="replace")
         skeleton = Skeleton(Urdf(name, WORLD, tuple(tree.joints), tuple(bodies)))
-        spared = np.argwhere(~geoms.collides(model, parts, parts)).tolist()
+        tested = geoms.collides(model, parts, parts)
+        spared = np.argwhere(~tested).tolist() + bearings(model, self._data, parts, links, tested)
         pairs = frozenset(
             frozenset((links[a], links[b])) for a, b in spared if links[a] != links[b]
         )
@@ -195,7 +199,7 @@ class _World:
             postures.append(state := Element("group_state", name=name_of(model, "key", key)))
             for joint, value in zip(joints, model.key_qpos[key, self._addresses], strict=True):
                 SubElement(state, "joint", name=joint, value=repr(float(value)))
-        srdf = Srdf("the model's keyframes", exempt=pairs, postures=tuple(postures))
+        srdf = Srdf("the model", exempt=pairs, postures=(*postures,), posture_word="keyframe")
         return Robot(skeleton, srdf, Exemptions(pairs), Choice(joints))
 
     def _obstacle(self, geom: int, name: str) -> Body:
@@ -216,11 +220,12 @@ class _World:
         if not np.isfinite(ours.xpos.sum() + ours.xquat.sum()):
             raise InputError("data has positions that are not finite")
 
-    def at(self, data: Any, limits: Any, carrying: Any) -> Simulated:
+    def at(self, data: Any, limits: Any, weights: Any, carrying: Any) -> Simulated:
         """Return the robot and the scene as they stand in some data."""
         self._place(data)
         placed, robot = self._data, self._robot
-        robot = robot if limits is None else robot.using(limits=limits)
+        if limits is not None or weights is not None:
+            robot = robot.using(limits=limits, weights=weights)
         robot = robot.holding(self._tree.held_in(placed))
         turns = placed.geom_xmat.take(self._obstacles, 0).reshape(-1, 3, 3)
         scene = self._scene.at(placed.geom_xpos.take(self._obstacles, 0), turns)
