@@ -19,6 +19,7 @@ from mlsbmp.bench.command import Queries, suite
 from mlsbmp.bench.runner import Figures, SuiteRunner
 from mlsbmp.bench.scripts import ARM_STEP, timed_solve
 from mlsbmp.bridge.stock import box_setup, seeded
+from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
@@ -112,7 +113,7 @@ class _Simulation:
 
     def _next_query(self) -> tuple[Array, Array, MujocoJudge]:
         """Move the objects and the arm, so that a goal is free and the way there is not."""
-        while True:
+        for _ in range(_DRAWS):
             self._move()
             judge = MujocoJudge(self._model, self._data, self._joints)
             for ends in self._states(2 * _DRAWS).reshape(_DRAWS, 2, -1):
@@ -120,6 +121,7 @@ class _Simulation:
                     for name, value in zip(self._joints, ends[0], strict=True):
                         self._data.joint(name).qpos = value
                     return ends[0], ends[1], judge
+        raise InputError("found no two free states of this arm with an obstacle between them")
 
     def timings(self, count: int, runner: SuiteRunner) -> Figures:
         """Return median milliseconds. Each of our two timings follows a query, so is as warm."""
