@@ -32,22 +32,25 @@ class MovingScene:
     def __init__(self, scene: Scene, allowed: Iterable[frozenset[str]]) -> None:
         self._first = contents = replace(scene.contents, allowed=frozenset(allowed))
         self._bodies, self._rows = [*contents.bodies], [*contents.rows]
-        self._solids = b"".join(contents.rows)
-        self._inner = np.reshape([body.pose for body in contents.bodies], (-1, 4, 4))
-        self._last = np.full((len(self._bodies), 4, 4), np.nan)
+        self._solids = bytearray(b"".join(contents.rows))
+        self._placed = np.frombuffer(self._solids, _PLACED)
+        # For each shape, as columns: the body's pose, the solid's pose and the solid's centre.
+        self._inner = inner = np.zeros((len(self._bodies), 4, 9))
+        inner[:, :, :4] = np.reshape([body.pose for body in contents.bodies], (-1, 4, 4))
+        inner[:, :3, 4:8], inner[:, :3, 8] = self._placed["pose"], self._placed["centre"]
+        inner[:, 3, 7:] = 1.0
+        self._frames = np.tile(np.eye(4), (len(inner), 1, 1))
 
     def at(self, positions: Array, rotations: Array) -> Scene:
         """Return the scene with the frames at (n, 3) positions and (n, 3, 3) rotations."""
-        frames = np.zeros_like(self._last)
-        frames[:, :3, :3], frames[:, :3, 3], frames[:, 3, 3] = rotations, positions, 1.0
-        moved, self._last = (frames != self._last).any(axis=(1, 2)).nonzero()[0], frames
-        placed = np.frombuffer(rows := bytearray(self._solids), _PLACED)
-        placed["pose"] = rotations @ placed["pose"]
-        placed["pose"][:, :, 3] += positions
-        placed["centre"] = (rotations @ placed["centre"][:, :, None])[:, :, 0] + positions
-        poses, size, content = frames @ self._inner, _PLACED.itemsize, bytes(rows)
-        for k in moved.tolist():
-            self._bodies[k] = shallow_copy(self._bodies[k], pose=poses[k])
-            self._rows[k] = content[k * size : (k + 1) * size]
+        frames, placed = self._frames, self._placed
+        frames[:, :3, :3], frames[:, :3, 3] = rotations, positions
+        outer = frames @ self._inner
+        placed["pose"], placed["centre"] = outer[:, :3, 4:8], outer[:, :3, 8]
+        size, content = _PLACED.itemsize, bytes(self._solids)
+        for k, before in enumerate(self._rows):
+            if (row := content[k * size : (k + 1) * size]) != before:
+                self._bodies[k] = shallow_copy(self._bodies[k], pose=outer[k, :, :4].copy())
+                self._rows[k] = row
         first = self._first
         return Scene.of(replace(first, bodies=(*self._bodies,), rows=(*self._rows,), prepared=None))

@@ -144,17 +144,24 @@ class _World:
         spared = {(self._obstacle_names[a], links[b]) for a, b in np.argwhere(~touches).tolist()}
         known = [*self._robot.skeleton.frame_of, *scene.names]
         self._scene = MovingScene(scene, link_pairs(exempt, known) | {*map(frozenset, spared)})
-        self._rows = {"body": np.array([*tree.links]), "site": tree.sites, "geom": parts}
+        self._watch({"body": np.array([*tree.links]), "site": tree.sites, "geom": parts})
         self._read = self._settings(data)
 
-    def _settings(self, data: Any) -> list[Any]:
-        model, options = self._model, self._model.opt
-        arrays = [data.eq_active, *(getattr(model, name) for name in _SETTINGS)]
-        for kind, rows in self._rows.items():
-            arrays += (getattr(model, f"{kind}_{part}").take(rows, 0) for part in ("pos", "quat"))
-        arrays.append(model.eq_data[:, :5][model.eq_type == int(self._mujoco.mjtEq.mjEQ_JOINT)])
-        flags = options.disableflags, options.enableflags, options.o_margin
-        return [flags, *(array.tobytes() for array in arrays)]
+    def _watch(self, of_robot: dict[str, np.ndarray]) -> None:
+        """Keep views of what ``_settings`` reads, given the robot's rows for each kind of thing."""
+        model = self._model
+        self._options = model.opt
+        self._whole = [view for name in _SETTINGS if (view := getattr(model, name)).size]
+        fields = itertools.product(of_robot.items(), ("pos", "quat"))
+        some = [(getattr(model, f"{kind}_{part}"), rows) for (kind, rows), part in fields]
+        coupling = model.eq_type == int(self._mujoco.mjtEq.mjEQ_JOINT)
+        some.append((model.eq_data[:, :5], coupling.nonzero()[0]))
+        self._some = [(view, rows) for view, rows in some if len(rows)]
+
+    def _settings(self, data: Any) -> tuple:
+        arrays = [data.eq_active, *self._whole, *(view.take(rows, 0) for view, rows in self._some)]
+        options = self._options
+        return options.disableflags, options.enableflags, options.o_margin, b"".join(arrays)
 
     def describes(self, data: Any) -> bool:
         """Say whether the model and the active equalities are still as they were read."""
