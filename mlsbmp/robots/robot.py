@@ -286,6 +286,7 @@ class Robot:
 
     def _placed(self, values: Mapping[str, float], centres: tuple) -> "Robot":
         """Return a quick copy, with other values for some held joints and other centres."""
+        _ = self.is_weighted  # Otherwise each copy would work out the limits and weights again.
         held, given = {**self.held, **values}, {**dict(self._choice.held), **values}
         other = shallow_copy(
             self, held=MappingProxyType(held), _exempting={}, _template=self.template

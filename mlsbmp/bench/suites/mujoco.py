@@ -4,6 +4,7 @@ The verdicts are on each file as it is, and again with the objects of the querie
 bodies of every type of geom are added around the arm, and moved before each query.
 """
 
+import contextlib
 import functools
 from pathlib import Path
 from time import perf_counter
@@ -19,7 +20,6 @@ from mlsbmp.bench.command import Queries, suite
 from mlsbmp.bench.runner import Figures, SuiteRunner
 from mlsbmp.bench.scripts import ARM_STEP, timed_solve
 from mlsbmp.bridge.stock import box_setup, seeded
-from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
@@ -28,6 +28,7 @@ from mlsbmp.testing.mujoco_judge import MujocoJudge
 
 _NEAR = 1e-4  # Metres from a contact, within which the verdicts may differ.
 _KINDS, _OBJECTS = ("BOX", "SPHERE", "CYLINDER", "CAPSULE", "ELLIPSOID", "MESH"), 12
+_WARMING = 0.1  # The time limit of a query that only warms the caches.
 _DRAWS = 200  # Pairs of ends, after which the objects are moved again.
 
 
@@ -52,10 +53,14 @@ def command(
         plain, cell = _Simulation(file, joints, 0, rng), _Simulation(file, joints, _OBJECTS, rng)
         verdicts[label] = plain.verdicts(states)
         verdicts[f"{label}, with objects"] = cell.verdicts(states)
-        if verdicts[label]["blocked"] < 1:
+        with contextlib.suppress(_NoQueryError):
             timings[label] = cell.timings(queries, runner)
     figures = {"verdicts": {"variants": verdicts}}
     return figures | ({"queries": {"variants": timings}} if timings else {})
+
+
+class _NoQueryError(Exception):
+    """An arm touches itself nearly everywhere, so that no query for it has been found."""
 
 
 class _Simulation:
@@ -78,8 +83,9 @@ class _Simulation:
         self._model = model = spec.compile() if count else mujoco.MjModel.from_xml_path(file)
         self._data = mujoco.MjData(model)
         self._objects = [self._data.joint(f"moving {k}").qpos for k in range(count)]
-        places = robot.batch_link_poses(self._states(1000))
-        self._places = np.vstack([p[:, :3, 3] for p in places.values() if p.ndim == 3][-3:])
+        poses = robot.batch_link_poses(self._states(1000)).values()
+        places = [pose[:, :3, 3] for pose in poses if pose.ndim == 3]
+        self._places = np.vstack(sorted(places, key=lambda place: place.var(axis=0).sum())[-3:])
         self._move()
 
     def _states(self, count: int) -> Array:
@@ -121,7 +127,7 @@ class _Simulation:
                     for name, value in zip(self._joints, ends[0], strict=True):
                         self._data.joint(name).qpos = value
                     return ends[0], ends[1], judge
-        raise InputError("found no two free states of this arm with an obstacle between them")
+        raise _NoQueryError
 
     def timings(self, count: int, runner: SuiteRunner) -> Figures:
         """Return median milliseconds. Each of our two timings follows a query, so is as warm."""
@@ -130,14 +136,14 @@ class _Simulation:
         earlier = self._problem(self._next_query()[1])
         for seed in range(runner.seed, runner.seed + count):
             start, goal, judge = self._next_query()
-            plan(earlier)
+            plan(earlier, time_limit=_WARMING)
             began = perf_counter()
             result = plan(problem := self._problem(goal), seed=seed)
             following = perf_counter() - began
-            plan(earlier)
+            plan(earlier, time_limit=_WARMING)
             began = perf_counter()
-            plan(earlier := problem, seed=seed)
-            ready = perf_counter() - began
+            ready = perf_counter() - began if result and plan(problem, seed=seed) else following
+            earlier = problem
             stock = self._stock(start, goal, judge, seed, runner.time_limit)
             rows.append([ready, following, *stock[:2]])
             solved, stock_solved = solved + result.solved, stock_solved + stock[2]
