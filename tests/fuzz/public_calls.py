@@ -234,6 +234,9 @@ CALLS = {
     "move_straight": lambda: call(
         mlsbmp.move_straight, robot=cube(), scene=post(), start=START, move=MOVE
     ),
+    "read_mujoco": lambda: call(
+        mlsbmp.read_mujoco, model=CUBE.with_suffix(".xml"), joints=["x", "y"]
+    ),
     "time_path": lambda: call(
         mlsbmp.time_path,
         problem=past_the_post(),
