@@ -9,7 +9,6 @@ _EXTRAS = {
     "distributed": ("cluster", "a scheduler needs Dask"),
     "mujoco": ("mujoco", "this needs the package mujoco"),
     "optuna": ("tune", "tuning needs optuna"),
-    "toppra": ("timing", "timing a path needs toppra"),
     "viser": ("view", "the viewer needs viser"),
     "xacro": ("xacro", "this needs the package xacro"),
 }

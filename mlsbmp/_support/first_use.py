@@ -9,11 +9,13 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from time import perf_counter
 
 import platformdirs
 
 count = 0
 """How often this process has begun first-use work."""
+_seconds = 0.0
 
 around: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
 """The context that first-use work runs in. A worker process sets one that lifts its deadline."""
@@ -35,7 +37,15 @@ def warn_unwritable(folder: Path) -> None:
 @contextlib.contextmanager
 def working() -> Iterator[None]:
     """Mark a block as first-use work."""
-    global count
-    count += 1
-    with around():
-        yield
+    global count, _seconds
+    count, began = count + 1, clock()
+    try:
+        with around():
+            yield
+    finally:
+        _seconds += clock() - began  # Any such work inside the block has been taken off already.
+
+
+def clock() -> float:
+    """Return seconds from some moment, without those that first-use work has taken."""
+    return perf_counter() - _seconds

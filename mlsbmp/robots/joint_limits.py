@@ -42,11 +42,13 @@ class JointLimit(NamedTuple):
         joint: The joint's name.
         positions: Its lower and upper limit.
         rates: Its greatest velocity, acceleration and jerk; 0 where none is stated.
+        effort: Its greatest torque or force; 0 if none is stated.
     """
 
     joint: str
     positions: Range
     rates: tuple[float, ...]
+    effort: float
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class GivenLimits:
     def ranges(self, skeleton: Skeleton) -> dict[str, Range]:
         """Return each independent joint's range, within these limits and the URDF's."""
         ranges, joints = dict(skeleton.ranges), {joint.name: joint for joint in skeleton.joints}
-        for name, positions, _ in self.joints:
+        for name, positions, *_ in self.joints:
             if (joint := joints.get(name)) is None:
                 continue
             lower, upper = joint.narrowing(before := ranges[joint.driver], positions)
@@ -138,6 +140,16 @@ class GivenLimits:
                         most = rate / abs(joint.multiplier) if rate < HUGE_RATE else HUGE_RATE
                         column[k] = min(column[k], most)
         return tightest
+
+    def efforts(self, skeleton: Skeleton, planned: Sequence[str]) -> Array:
+        """Return the (d,) tightest limits on the planned joints' efforts; inf for none."""
+        stated = [(j.name, j.rates(("effort",))[0]) for j in skeleton.joints if j.name in planned]
+        stated += [(limit.joint, limit.effort) for limit in self.joints]
+        tightest = dict.fromkeys(planned, np.inf)
+        for name, effort in stated:
+            if name in tightest and 0 < effort < HUGE_RATE:
+                tightest[name] = min(tightest[name], effort)
+        return np.array([*tightest.values()])
 
 
 def _refuse_misspelt(
@@ -172,7 +184,10 @@ def _read(joint: Joint, entry: Any) -> JointLimit:
         only(entry, _KEYS)
         velocity, acceleration, jerk = (_rate(entry, kind) for kind in RATES)
         acceleration = min(filter(None, (acceleration, _rate(entry, "deceleration"))), default=0.0)
-        return JointLimit(joint.name, _positions(joint, entry), (velocity, acceleration, jerk))
+        rates = velocity, acceleration, jerk
+        # As in a URDF, an effort of 0 means that none is known.
+        effort = _rate(entry, "effort") if typed(entry.get("max_effort")) else 0.0
+        return JointLimit(joint.name, _positions(joint, entry), rates, effort)
 
 
 def _positions(joint: Joint, entry: Message) -> Range:

@@ -47,6 +47,11 @@ class Link(Struct):
         """Return the link's 4x4 pose in the frame of the root link, at a (d,) state."""
         return self.placing()(state)[0]
 
+    def along(self, states: Array) -> Array:
+        """Return the upper three rows of that pose at each of (n, d) states, as (n, 12)."""
+        _poses(self, states, found := np.empty((len(states), 12)))
+        return found
+
     def placing(self) -> Callable[[Array], tuple[Array, Array]]:
         """Return a function from a (d,) state to the link's 4x4 pose and (d, 6) Jacobian.
 
@@ -163,6 +168,14 @@ def _pose(link: Ptr, state: Array, pose: Array, rates: Array) -> None:
     locate(link, data(state), data(pose), data(rates))
 
 
+@kernel(Link, ROWS, OUT_ROWS)
+def _poses(link: Ptr, states: Array, found: Array) -> None:
+    d = states.shape[1]
+    rates = stack_doubles(6 * d)
+    for i in range(len(states)):
+        locate(link, data(states) + i * d, data(found) + 12 * i, rates)
+
+
 @kernel(Link, ROWS, ROWS, OUT_ROW)
 def _reach(link: Ptr, wanted: Array, bounds: Array, state: Array) -> bool:
     d, target = link.arm.dimension, data(wanted)
@@ -191,4 +204,4 @@ def _reach(link: Ptr, wanted: Array, bounds: Array, state: Array) -> bool:
     return False
 
 
-KERNELS = (_pose, _reach)
+KERNELS = (_pose, _poses, _reach)

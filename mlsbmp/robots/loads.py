@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsbmp._support.values import is_list, names, one_of
+from mlsbmp._support.values import is_list, names, non_negative, one_of
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.cloud import Cloud
 from mlsbmp.geometry.shapes import Body
@@ -29,6 +29,7 @@ class Load:
         bodies: Its shapes, with their poses in its frame.
         touch_links: The other links that it may touch. None stands for those that no planned joint
             moves against it.
+        mass: In kilograms, spread evenly over its shapes.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Load:
     pose: Array
     bodies: tuple[Body, ...]
     touch_links: tuple[str, ...] | None
+    mass: float = 0.0
 
     @property
     def may_touch(self) -> tuple[str, ...]:
@@ -50,9 +52,13 @@ class Load:
 
 
 def loads_of(
-    shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None, skeleton: Skeleton
+    shapes: Iterable[Body],
+    link: str,
+    touch_links: Iterable[str] | None,
+    skeleton: Skeleton,
+    mass: float,
 ) -> list[Load]:
-    """Return a load for each name among some shapes."""
+    """Return a load for each name among some shapes. They share the mass equally."""
     touches = None if touch_links is None else tuple(names(touch_links, "touch_links"))
     bodies = defaultdict(list)
     for name in (link, *(touches or ())):
@@ -67,11 +73,11 @@ def loads_of(
         bodies[body.name].append(body)
     if not 0 < sum(map(len, bodies.values())) <= MAX_BODIES:
         raise InputError(f"what is carried must have from 1 to {MAX_BODIES} shapes")
-    loads = []
+    loads, each = [], non_negative(mass, "mass") / len(bodies)
     for name, parts in bodies.items():
         inverse = np.linalg.inv(pose := parts[0].pose @ parts[0].handle)
         inner = tuple(replace(body, pose=inverse @ body.pose) for body in parts)
-        loads.append(Load(name, link, pose, inner, touches))
+        loads.append(Load(name, link, pose, inner, touches, each))
     return loads
 
 

@@ -1,18 +1,20 @@
-"""Goals and straight moves, given by where a link has to be."""
+"""Goals and Cartesian moves, given by where a link has to be."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from mlsbmp._support.values import number, numbers, one_of
-from mlsbmp.errors import InputError
+from mlsbmp._support.values import is_list, number, numbers, one_of
+from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body, Primitive
 from mlsbmp.geometry.solids import BOX
+from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import Orientation, Upright
 
+MAX_POSES = 100_000
 FINEST = 1e-5
 """The least tolerance in metres, since the joints' frames are stored in single precision."""
 
@@ -147,10 +149,62 @@ class Straight:
     tolerance: float = 0.001
 
     def __post_init__(self) -> None:
-        if not isinstance(self.link, str):
-            raise InputError(f"a straight move begins with the name of a link, got {self.link!r}")
-        by, tolerance = numbers(self.by, (3,), "by"), number(self.tolerance, "tolerance")
-        vars(self).update(by=tuple(by.tolist()), tolerance=tolerance)
+        _check_move(self)
+        vars(self)["by"] = tuple(numbers(self.by, (3,), "by").tolist())
         one_of(self.frame, ("root", "link"), "frame")
-        if tolerance < 10 * FINEST:
-            raise InputError(f"tolerance must be at least {10 * FINEST:g} m, got {tolerance:g}")
+
+    offset: ClassVar = (0.0, 0.0, 0.0)
+
+    def targets(self, pose: Array, backward: bool = False) -> list[Array]:
+        """Return the 4x4 poses that the link goes to from one; or, ``backward``, comes from."""
+        by, target = np.array(self.by) * (-1 if backward else 1), pose.copy()
+        target[:3, 3] += pose[:3, :3] @ by if self.frame == "link" else by
+        return [target]
+
+
+@dataclass(frozen=True)
+class Through:
+    """A Cartesian move of a link through some poses, from wherever it is.
+
+    From each pose to the next, the link moves along a line and turns evenly the short way round.
+
+    Attributes:
+        link: The name of the link, or of a load.
+        poses: In the frame of the root link. Each is x, y, z, qx, qy, qz, qw, or a 4x4 matrix.
+        offset: The point that is brought to those positions, such as a tool's tip: x, y, z in the
+            link's frame.
+        tolerance: How far that point may stray, in metres; at least 1e-4. The link's orientation
+            strays by at most this divided by the robot's span, in radians.
+    """
+
+    link: str
+    poses: Any
+    _: KW_ONLY
+    offset: Any = (0.0, 0.0, 0.0)
+    tolerance: float = 0.001
+
+    def __post_init__(self) -> None:
+        _check_move(self)
+        if not (is_list(self.poses) and 0 < len(given := [*self.poses]) <= MAX_POSES):
+            raise InputError(f"poses must be a list of 1 to {MAX_POSES:,} poses")
+        rows = []
+        for k, pose in enumerate(given):
+            with located(f"pose {k}"):
+                if np.shape(np.array(pose, object)) == (4, 4):
+                    pose = *(pose := poses.checked(pose))[:3, 3], *poses.quaternion_of(pose)
+                rows.append(row := (*numbers(pose, (7,), "it").tolist(),))
+                poses.from_quaternion(row[:3], row[3:])
+        offset = (*numbers(self.offset, (3,), "offset").tolist(),)
+        vars(self).update(poses=(*rows,), offset=offset)
+
+    def targets(self, pose: Array, backward: bool = False) -> list[Array]:
+        """Return the poses as 4x4 matrices."""
+        return [poses.from_quaternion(row[:3], row[3:]) for row in self.poses]
+
+
+def _check_move(move: Straight | Through) -> None:
+    if not isinstance(move.link, str):
+        raise InputError(f"a Cartesian move begins with the name of a link, got {move.link!r}")
+    vars(move)["tolerance"] = tolerance = number(move.tolerance, "tolerance")
+    if tolerance < 10 * FINEST:
+        raise InputError(f"tolerance must be at least {10 * FINEST:g} m, got {tolerance:g}")

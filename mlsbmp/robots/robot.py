@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -19,6 +20,7 @@ from mlsbmp.robots.choice import Choice, asks_for_base
 from mlsbmp.robots.description import description_of
 from mlsbmp.robots.exemptions import Exemptions, doubtful_exemptions, find_exemptions, link_pairs
 from mlsbmp.robots.identity import Identity
+from mlsbmp.robots.inertia import GRAVITY
 from mlsbmp.robots.joint_limits import HUGE_RATE, MotionLimits
 from mlsbmp.robots.loads import Load, loads_of, with_loads
 from mlsbmp.robots.sampling import pair_distances
@@ -124,6 +126,7 @@ class Robot:
         packages: Mapping[str, FilePath] | None = None,
         mappings: Mapping[str, Any] | None = None,
         exempt: Iterable[tuple[str, str]] = (),
+        gravity: Any = GRAVITY,
     ) -> "Robot":
         """Read a robot from its URDF and, optionally, its SRDF and joint limits.
 
@@ -149,6 +152,7 @@ class Robot:
             mappings: The values of xacro's arguments, by name. With this, xacro also expands a
                 text, or a file whose name does not end in ``.xacro``.
             exempt: More pairs of link names that may touch.
+            gravity: In the root link's frame, in m/s². Give it for an arm on a wall or a ceiling.
 
         Returns:
             The robot.
@@ -160,7 +164,8 @@ class Robot:
             GeometryWarning: If links have a <visual> but no <collision>.
         """
         files = description_of(urdf, srdf, packages, mappings)
-        skeleton = Skeleton(tree := read_urdf(files.urdf))
+        down = (*numbers(gravity, (3,), "gravity").tolist(),)
+        skeleton = Skeleton(tree := replace(read_urdf(files.urdf), gravity=down))
         semantics = Srdf() if files.srdf is None else read_srdf(files.srdf, tree)
         joints = None if joints is None else names(joints, "joints")
         if asks_for_base(skeleton, semantics, group, joints, held) or (
@@ -197,6 +202,12 @@ class Robot:
         rates[rates >= HUGE_RATE] = np.inf
         rates.flags.writeable = False
         return MotionLimits(*rates)
+
+    @functools.cached_property
+    def effort_limits(self) -> Array:
+        """The planned joints' (d,) limits on torque or force; inf for none."""
+        (efforts := self.given_limits.efforts(self.skeleton, self._planned)).flags.writeable = False
+        return efforts
 
     @functools.cached_property
     def weights(self) -> Array:
@@ -308,7 +319,12 @@ class Robot:
         return self._template or self
 
     def carrying(
-        self, shapes: Iterable[Body], link: str, touch_links: Iterable[str] | None = None
+        self,
+        shapes: Iterable[Body],
+        link: str,
+        touch_links: Iterable[str] | None = None,
+        *,
+        mass: float = 0.0,
     ) -> "Robot":
         """Return this robot with loads fixed to a link. No model is fitted anew.
 
@@ -317,6 +333,7 @@ class Robot:
             link: The name of the link that carries them.
             touch_links: The other links that the loads may touch. By default those that no planned
                 joint moves relative to them, such as the fingers of a gripper that is held.
+            mass: Of all these loads together, in kilograms. It counts toward the joints' torques.
 
         Returns:
             The loaded robot.
@@ -324,7 +341,7 @@ class Robot:
         Raises:
             InputError: If a link is unknown, a load's name is taken, or a shape is a point cloud.
         """
-        added = loads_of(shapes, link, touch_links, self.skeleton)
+        added = loads_of(shapes, link, touch_links, self.skeleton, mass)
         touches = {frozenset((load.name, other)) for load in added for other in load.may_touch}
         exemptions = self._exemptions._replace(pairs=self.exempt | touches)
         return self._changed(exemptions, (*self.loads.values(), *added))

@@ -7,13 +7,17 @@ margin never gives any pair less.
 """
 
 import weakref
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsbmp.native.structs import F64, view
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.sampling import pair_distances
 from mlsbmp.robots.skeleton import BodyPair, Skeleton
+
+COMFORT = 0.01
+"""The clearance in metres that an arm keeps by default, wherever it can."""
 
 _STATES = 128
 # A pair has room for a margin if it is sometimes so many margins apart, or usually so many. Both
@@ -40,10 +44,12 @@ class Spacing(NamedTuple):
     Attributes:
         gaps: For each of ``Robot.moving_pairs``, how far apart it was seen to be.
         margins: For each of those pairs, the margin in metres that it has to keep.
+        table: Those margins, for compiled code.
     """
 
     gaps: list[Gap]
     margins: np.ndarray
+    table: Any
 
 
 _by_robot: weakref.WeakKeyDictionary[Robot, dict[float, Spacing]] = weakref.WeakKeyDictionary()
@@ -54,11 +60,12 @@ def spacing_of(robot: Robot, margin: float) -> Spacing:
     """Return the margin that each pair of a robot's bodies keeps, given a positive ``margin``."""
     known = _by_robot.setdefault(robot, {})
     if (spacing := known.get(margin)) is None:
-        gaps = _gaps(robot, margin)
-        margins = [min(margin, _room(gap, robot.model.span)) for gap in gaps]
+        # All small margins share one measurement, so a proven clearance holds as a margin too.
+        gaps = _gaps(robot, max(margin, COMFORT))
+        margins = np.array([min(margin, _room(gap, robot.model.span)) for gap in gaps])
         if len(known) >= _MOST_MARGINS:
             known.clear()
-        spacing = known[margin] = Spacing(gaps, np.array(margins))
+        spacing = known[margin] = Spacing(gaps, margins, view(F64, margins))
     return spacing
 
 

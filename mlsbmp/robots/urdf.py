@@ -16,6 +16,7 @@ from mlsbmp.geometry.shapes import Body, Mesh, Primitive, Shape
 from mlsbmp.protocols import Array
 from mlsbmp.robots import xml_file
 from mlsbmp.robots.base_joints import parts_of
+from mlsbmp.robots.inertia import GRAVITY, read_inertial
 from mlsbmp.robots.packages import PackageFinder
 from mlsbmp.robots.urdf_joints import Joint, read_joints
 from mlsbmp.robots.xml_file import Document, attribute, by_name, origin_of, refuse_misspelt, triple
@@ -30,6 +31,8 @@ class Urdf:
 
     Attributes:
         visual_only_links: The links that have a <visual> but no <collision>.
+        inertias: Links, each with its pseudo-inertia or the reason why that cannot be read.
+        gravity: In the root's frame, in m/s².
     """
 
     name: str
@@ -37,6 +40,8 @@ class Urdf:
     joints: tuple[Joint, ...]
     bodies: tuple[Body, ...]
     visual_only_links: tuple[str, ...] = ()
+    inertias: tuple[tuple[str, Array | str], ...] = ()
+    gravity: tuple[float, ...] = GRAVITY
 
     @property
     def links(self) -> list[str]:
@@ -66,7 +71,7 @@ class Urdf:
 
 
 def read_urdf(document: Document) -> Urdf:
-    """Read kinematics and collision geometry. Visual geometry is never opened.
+    """Read kinematics, masses and collision geometry. Visual geometry is never opened.
 
     Warns:
         GeometryWarning: If links have a <visual> but no <collision>.
@@ -99,7 +104,9 @@ def read_urdf(document: Document) -> Urdf:
             stacklevel=3,  # The caller of Robot.from_urdf.
         )
     name = robot.get("name", document.file.stem)
-    return Urdf(name, root, tuple(tree), tuple(bodies), visual_only)
+    inertials = ((key, link.find("inertial")) for key, link in links.items())
+    inertias = tuple((key, read_inertial(found)) for key, found in inertials if found is not None)
+    return Urdf(name, root, tuple(tree), tuple(bodies), visual_only, inertias)
 
 
 def _refuse_misplaced(robot: Element) -> None:

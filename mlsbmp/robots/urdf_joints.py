@@ -38,6 +38,7 @@ class Joint:
         written_rates: The names and texts of its limits on motion. They are read when a path is
             timed or judged, so a URDF that has placeholders there can still be planned for.
         part_of: The name of the planar or floating joint that it is one variable of, if any.
+        rotor: The inertia that its motor adds, as seen at the joint. A URDF has no word for it.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Joint:
     soft_limits: Range = UNLIMITED
     written_rates: tuple[tuple[str, str], ...] = ()
     part_of: str | None = None
+    rotor: float = 0.0
 
     def motion(self, value: float | Array) -> Array:
         """Return the (..., 4, 4) transforms by which a moving joint at some values moves."""
@@ -79,18 +81,19 @@ class Joint:
                 "them, or hold the joint"
             )
 
-    def rates(self) -> tuple[float, ...]:
-        """Return the joint's limits on velocity, acceleration and jerk.
+    def rates(self, kinds: tuple[str, ...] = RATES) -> tuple[float, ...]:
+        """Return the joint's limits of some kinds: velocity, acceleration, jerk or effort.
 
         A limit that is not stated is 0, which is also what exporters write for none.
         """
         least: dict[str, float] = {}
         with located(f"the URDF's joint {self.name!r}"):
             for name, text in self.written_rates:
-                kind = name.replace("deceleration", "acceleration")
+                if (kind := name.replace("deceleration", "acceleration")) not in kinds:
+                    continue
                 if size := abs(float(numbers(text.strip() or 0, (), f"<limit {name}>", math.inf))):
                     least[kind] = min(least.get(kind, size), size)
-        return tuple(least.get(kind, 0.0) for kind in RATES)
+        return tuple(least.get(kind, 0.0) for kind in kinds)
 
 
 def without_huge(limits: Range) -> Range:
@@ -189,7 +192,7 @@ def _soft_limits(joint: Element, kind: str) -> Range:
 def _written_rates(joint: Element) -> tuple[tuple[str, str], ...]:
     if (limit := joint.find("limit")) is None:
         return ()
-    names = (*RATES, "deceleration")
+    names = (*RATES, "deceleration", "effort")
     refuse_misspelt(limit, (), names)
     # A prefix may precede the name, as in Drake's drake:acceleration.
     written = ((re.split("[:}]", key)[-1], text) for key, text in limit.items())

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlsbmp._support.values import one_of
-from mlsbmp._support.yaml_file import Message, items, only, part, text
+from mlsbmp._support.values import non_negative, one_of
+from mlsbmp._support.yaml_file import Message, items, only, part, text, typed
 from mlsbmp.errors import InputError, located
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
@@ -88,17 +88,19 @@ def _attached(
     name, link = text(item["id"], "its id"), text(message.get("link_name"), "link_name")
     one_of(link, links, "link")
     touch_links = [text(other, "a touch link") for other in items(message, "touch_links")]
+    mass = non_negative(typed(message.get("weight")) or 0.0, "weight")
     if name in robot.loads:
         if load is None or operation_of(item) == "append":
             carried = _carried(robot, name, links)
             load = _joined(carried, load) if load else carried
             touch_links += robot.loads[name].touch_links or ()
+            mass = mass or robot.loads[name].mass
         robot = robot.without(name)
     if load is None:
         raise InputError("has no primitives and no meshes, and no obstacle has its id")
     # Links that the URDF lacks are usual here, and skipping one allows nothing more.
     touch_links = [other for other in touch_links if other in robot.skeleton.frame_of]
-    return robot.carrying(load.bodies(name, links[link]), link, touch_links or None)
+    return robot.carrying(load.bodies(name, links[link]), link, touch_links or None, mass=mass)
 
 
 def _detached(

@@ -309,6 +309,8 @@ class Scene:
         link: str,
         state: Any,
         touch_links: Iterable[str] | None = None,
+        *,
+        mass: float = 0.0,
     ) -> Robot:
         """Pick up an obstacle: take it out of the scene, and fix it to a link where it is.
 
@@ -318,6 +320,7 @@ class Scene:
             link: The link that carries it.
             state: The robot's joint values at the grasp.
             touch_links: The other links that the load may touch, as in ``Robot.carrying``.
+            mass: The load's, in kilograms. It counts toward the joints' torques.
 
         Returns:
             The robot with the load. The given robot is unchanged.
@@ -328,7 +331,7 @@ class Scene:
             indices = self._indices(name)
             bodies = (self._bodies[i] for i in indices)
             carried = [replace(body, pose=link_from_root @ body.pose) for body in bodies]
-            loaded = robot.carrying(carried, link, touch_links)
+            loaded = robot.carrying(carried, link, touch_links, mass=mass)
             self._delete(indices)
             self._note_taken([name])
         return loaded

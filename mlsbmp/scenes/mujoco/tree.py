@@ -10,6 +10,7 @@ import numpy as np
 from mlsbmp._support import extras
 from mlsbmp.geometry import poses
 from mlsbmp.protocols import Array
+from mlsbmp.robots.inertia import pseudo_inertia
 from mlsbmp.robots.urdf_joints import UNLIMITED, Joint
 from mlsbmp.scenes.mujoco.planned import (
     PlannedJoints,
@@ -120,6 +121,9 @@ class RobotTree:
             kind = "revolute" if model.jnt_limited[joint] else "continuous"
             kind = "prismatic" if model.jnt_type[joint] == int(kinds.mjJNT_SLIDE) else kind
             made = Joint(name, kind, "", "", np.eye(4), model.jnt_axis[joint].copy(), limits, name)
+            effort = (("effort", repr(_effort(model, joint))),)
+            rotor = float(model.dof_armature[model.jnt_dofadr[joint]])
+            made = replace(made, written_rates=effort, rotor=rotor)
             if mimic := self._planned.mimics.get(joint):
                 driver = name_of(model, "joint", mimic.driver)
                 made = replace(
@@ -128,6 +132,15 @@ class RobotTree:
             elif joint not in self._planned.indices:
                 self._scalars[name] = address
             yield made, anchor, float(model.qpos0[address])
+
+    def inertias(self) -> tuple[tuple[str, Array], ...]:
+        """Return each link with its pseudo-inertia."""
+        model, found = self._model, []
+        for body, link in self.links.items():
+            centre = pose_of(model.body_ipos[body], model.body_iquat[body])
+            tensor = np.diag(model.body_inertia[body])
+            found.append((link, pseudo_inertia(model.body_mass[body], tensor, centre)))
+        return tuple(found)
 
     def held_in(self, data: Any) -> dict[str, float]:
         """Return the values of the held joints in an ``MjData`` whose kinematics are up to date."""
@@ -139,6 +152,25 @@ class RobotTree:
             held.update(zip(_parts(name, "prismatic"), data.xpos[body].tolist(), strict=True))
             held.update(zip(_parts(name, "continuous"), _angles(data.xquat[body]), strict=True))
         return held
+
+
+def _effort(model: Any, joint: int) -> float:
+    """Return the torque or force that a joint's actuators have in both directions; 0 if unknown."""
+    mujoco, total = extras.imported("mujoco"), np.zeros(2)
+    drives = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)
+    for k in np.flatnonzero(drives & (model.actuator_trnid[:, 0] == joint)):
+        forces = np.array(UNLIMITED)
+        # A plain motor has a fixed gain, no bias and no state. Each of those is numbered 0.
+        kinds = model.actuator_gaintype[k], model.actuator_biastype[k], model.actuator_dyntype[k]
+        if model.actuator_ctrllimited[k] and not any(kinds):
+            forces = np.sort(model.actuator_ctrlrange[k] * model.actuator_gainprm[k, 0])
+        if model.actuator_forcelimited[k]:
+            forces = forces.clip(*model.actuator_forcerange[k])
+        total += np.sort(forces * gear) if (gear := model.actuator_gear[k, 0]) else 0.0
+    total = total if total.any() else np.array(UNLIMITED)
+    if model.jnt_actfrclimited[joint]:
+        total = total.clip(*model.jnt_actfrcrange[joint])
+    return float(np.abs(total).min())
 
 
 def _parts(name: str, kind: str) -> list[str]:

@@ -36,7 +36,8 @@ _MOST_WORLDS = 4
 _SETTINGS = (
     *("geom_type", "geom_dataid", "geom_size", "geom_contype", "geom_conaffinity", "geom_margin"),
     *("geom_gap", "pair_margin", "pair_gap", "jnt_pos", "jnt_axis", "jnt_limited", "jnt_range"),
-    *("qpos0", "tendon_limited", "tendon_range", "key_qpos"),
+    *("qpos0", "tendon_limited", "tendon_range", "key_qpos", "dof_armature", "jnt_actfrcrange"),
+    *("actuator_forcerange", "actuator_ctrlrange", "actuator_gear"),
 )
 _worlds: dict[tuple, "_World"] = {}
 _lock = threading.Lock()
@@ -152,8 +153,10 @@ class _World:
         model = self._model
         self._options = model.opt
         self._whole = [view for name in _SETTINGS if (view := getattr(model, name)).size]
+        self._whole.append(model.opt.gravity)
         fields = itertools.product(of_robot.items(), ("pos", "quat"))
         some = [(getattr(model, f"{kind}_{part}"), rows) for (kind, rows), part in fields]
+        some += [(model.body_mass, of_robot["body"]), (model.body_inertia, of_robot["body"])]
         coupling = model.eq_type == int(self._mujoco.mjtEq.mjEQ_JOINT)
         some.append((model.eq_data[:, :5], coupling.nonzero()[0]))
         self._some = [(view, rows) for view, rows in some if len(rows)]
@@ -194,7 +197,10 @@ class _World:
             pose = pose_of(model.geom_pos[geom], model.geom_quat[geom])
             bodies.append(replace(body, pose=pose @ body.pose))
         name = model.names.partition(b"\0")[0].decode(errors="replace")
-        skeleton = Skeleton(Urdf(name, WORLD, tuple(tree.joints), tuple(bodies)))
+        masses = {"inertias": tree.inertias(), "gravity": (*model.opt.gravity.tolist(),)}
+        if model.opt.disableflags & int(self._mujoco.mjtDisableBit.mjDSBL_GRAVITY):
+            masses["gravity"] = 0.0, 0.0, 0.0
+        skeleton = Skeleton(Urdf(name, WORLD, tuple(tree.joints), tuple(bodies), (), **masses))
         tested = geoms.collides(model, parts, parts)
         spared = np.argwhere(~tested).tolist() + bearings(model, self._data, parts, links, tested)
         pairs = frozenset(
@@ -241,12 +247,12 @@ class _World:
             lower, upper = np.transpose([robot.ranges[name] for name in robot.joint_names])
             within, room = state.clip(lower, upper), _SOFT_LIMIT * np.ptp(robot.bounds, axis=1)
             state = np.where(abs(state - within) <= room, within, state)
-        for name, link in self._loads(carrying).items():
-            robot = scene.attach(name, robot, link, state)
+        for name, (link, mass) in self._loads(carrying).items():
+            robot = scene.attach(name, robot, link, state, mass=mass)
         return Simulated(robot, scene, state)
 
-    def _loads(self, carrying: Any) -> dict[str, str]:
-        """Return the link for each obstacle that is part of a grasped or welded body."""
+    def _loads(self, carrying: Any) -> dict[str, tuple[str, float]]:
+        """Return the link and the mass for each obstacle that is part of a held body."""
         model, links = self._model, self._tree.links
         if not isinstance(carrying, Mapping):
             raise InputError(f"carrying must map bodies to those that hold them: {shown(carrying)}")
@@ -256,6 +262,10 @@ class _World:
         others = {name_of(model, "body", k): k for k in range(1, model.nbody) if k not in links}
         with located("carrying"):
             held |= {others[one_of(body, others, "body")]: link for body, link in carrying.items()}
-        obstacles = zip(self._obstacle_names, model.geom_bodyid[self._obstacles], strict=True)
-        pairs = itertools.product(obstacles, held.items())
-        return {name: link for (name, b), (body, link) in pairs if body in ancestry(model, b)}
+        obstacles = dict(zip(self._obstacle_names, model.geom_bodyid[self._obstacles], strict=True))
+        loads: dict[str, tuple[str, float]] = {}
+        for body, link in held.items():
+            parts = [name for name, part in obstacles.items() if body in ancestry(model, part)]
+            mass = sum(model.body_mass[k] for k in others.values() if body in ancestry(model, k))
+            loads |= dict.fromkeys(parts, (link, float(mass) / max(len(parts), 1)))
+        return loads
