@@ -22,6 +22,10 @@ class Status(StrEnum):
     INVALID_GOAL = "invalid_goal"
     INVALID_PATH = "invalid"
     """A planner from outside the package returned a path that failed verification."""
+    TOO_HEAVY = "too_heavy"
+    """A joint cannot hold the robot and its load."""
+    TOO_FAST = "too_fast"
+    """A robot that is moving cannot stop in time."""
 
 
 class Improvement(NamedTuple):
@@ -78,7 +82,11 @@ class Result:
         stats: Times and counts.
         joint_names: The path's columns.
         held: The values of the other joints, for which the path was proven.
-        margin: The clearance that an arm's path keeps, and its timed trajectory will.
+        margin: The clearance that had to be kept, and that a timed trajectory will keep too.
+        comfort: The clearance that an arm's path was to keep wherever it could.
+        clearance: The clearance that the whole path, or the trajectory, is proven to keep. It is
+            measured up to ``comfort``, to within a sixth.
+        trajectory: From ``plan_motion``, the ``Trajectory``. ``path`` then has its positions.
         reached: Which goal of a set the path ends at; 0 for a single pose.
         lines: The first and last waypoint of each straight move, and its ``Straight``.
         loads: A fingerprint of each thing that the robot carried, by its name.
@@ -110,6 +118,9 @@ class Result:
     lines: list[tuple[int, int, Any]] = field(default_factory=list)
     loads: dict[str, str] = field(default_factory=dict)
     nearest: Array | None = field(default=None, repr=False)
+    comfort: float = 0.0
+    clearance: float = 0.0
+    trajectory: Any = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:
@@ -129,6 +140,8 @@ class Result:
         content |= {} if self.route is None else {"route": self.route.tolist()}
         content |= {} if self.reached is None else {"reached": self.reached}
         content |= {"lines": [[*line[:2]] for line in self.lines]} if self.lines else {}
+        content |= {"clearance": self.clearance} if self.clearance else {}
+        content |= {"duration": self.trajectory.duration} if self.trajectory else {}
         content |= {"loads": self.loads} if self.loads else {}
         content |= {} if self.nearest is None else {"nearest": self.nearest.tolist()}
         return content | {"cost": self.cost if self.solved else None, "stats": asdict(self.stats)}

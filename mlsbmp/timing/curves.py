@@ -1,10 +1,4 @@
-"""Proving curves in joint space free.
-
-A Bezier curve lies in the hull of its control points, and so in a tube around its chord. A curve is
-halved until that tube is thin, and then the verifier proves the tube.
-"""
-
-from dataclasses import replace
+"""The curves that controllers draw through a trajectory's points, and their proof."""
 
 import numpy as np
 
@@ -12,20 +6,9 @@ from mlsbmp.protocols import Array
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.constraints import Constraint
+from mlsbmp.verify.tubes import CurveProver
 from mlsbmp.verify.validator import Fault
 from mlsbmp.verify.verifier import Verifier
-
-THIN = 4e-5
-"""The half width in each joint below which a tube is proven: 0.1 mm at a large arm's hand."""
-_MOST_PIECES = 1_000_000
-
-
-def _widths(controls: Array) -> Array:
-    """Return the (n, d) half widths of tubes around (n, k, d) control points."""
-    offsets = controls - controls[:, :1]
-    chords = offsets[:, -1:]
-    along = (offsets * chords).sum(axis=2) / ((chords**2).sum(axis=2) + 1e-300)
-    return np.abs(offsets - along.clip(0, 1)[..., None] * chords).max(axis=1)
 
 
 def halves(controls: Array) -> Array:
@@ -38,33 +21,9 @@ def halves(controls: Array) -> Array:
     return np.stack([np.stack(first, axis=1), np.stack(second, axis=1)], axis=1)
 
 
-def curve_fault(
-    validator: Verifier, constraint: Constraint | None, controls: Array, thin: float = THIN
-) -> Fault | None:
-    """Return the first fault of consecutive Bezier curves, given (n, k, d) control points."""
-    begins, spans = np.arange(len(controls), dtype=float), np.ones(len(controls))
-    while (thick := (widths := _widths(controls)).max(axis=1) > thin).any():
-        if len(controls) > _MOST_PIECES:
-            return Fault("it swings too wildly to be proven", None, int(begins[thick][0]))
-        places = np.repeat(np.arange(len(controls)), 1 + thick)
-        parts, split = halves(controls[thick]).reshape(-1, *controls.shape[1:]), thick[places]
-        controls, begins, spans = controls[places], begins[places], spans[places]
-        controls[split], spans[split] = parts, spans[split] / 2
-        begins[split] += spans[split] * (np.arange(len(parts)) % 2)
-    path = np.concatenate([controls[:, 0], controls[-1:, -1]])
-    fault = validator.limit_fault(controls.reshape(-1, path.shape[1]))
-    if fault:
-        fault = replace(fault, edge=(fault.edge + round(fault.fraction)) // controls.shape[1])
-    fault = fault or validator.tube_fault(path, widths)
-    for k in range(fault.edge if fault else len(widths)) if constraint else ():
-        if constraint and (broken := constraint.tube_fault(path[k], path[k + 1], widths[k])):
-            fault = replace(broken, edge=k)
-            break
-    if fault is None:
-        return None
-    edge = int(begins[fault.edge])
-    fraction = float(begins[fault.edge] - edge + fault.fraction * spans[fault.edge])
-    return replace(fault, edge=edge, fraction=fraction)
+def in_a_row(controls: Array) -> Array:
+    """Return the (n, k, d) control points of joined curves as rows, with each joint once."""
+    return np.concatenate([controls[:, :-1].reshape(-1, controls.shape[2]), controls[-1, -1:]])
 
 
 def interpolations(trajectory: Trajectory) -> list[Array]:
@@ -95,8 +54,10 @@ def trajectory_fault(
 
     Its columns must be in the order of the robot's joints.
     """
-    positions = trajectory.positions
-    fault = under(validator, constraint, positions.shape[1]).fault(positions)
-    for controls in interpolations(trajectory):
-        fault = fault or curve_fault(validator, constraint, controls)
+    positions, curves = trajectory.positions, interpolations(trajectory)
+    lines = under(validator, constraint, positions.shape[1])
+    fault = validator.limit_fault(positions) or lines.fault(positions[: 1 if curves else None])
+    for controls in curves:
+        prover = CurveProver(validator, constraint)
+        fault = fault or prover.fault(in_a_row(controls), controls.shape[1] - 1)
     return fault

@@ -1,212 +1,153 @@
-"""Finding the quickest trajectory along a path that can be proven free.
+"""Finding the quickest trajectory along a course that can be proven free.
 
 Candidates that cut the corners less and less are tried in order of duration.
 """
 
-import functools
 import heapq
 import itertools
-import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mlsbmp.errors import Error
-from mlsbmp.goals.lines import Line
+from mlsbmp.native.kernels import load
 from mlsbmp.protocols import Array
-from mlsbmp.timing import schedule
-from mlsbmp.timing.corners import Corners, distances_to
-from mlsbmp.timing.curves import THIN, curve_fault, trajectory_fault
+from mlsbmp.timing import corners, grid, schedule, splines
+from mlsbmp.timing.course import Course
 from mlsbmp.timing.limits import Limits
-from mlsbmp.timing.link_speeds import LinkSpeeds
-from mlsbmp.timing.trajectory import Trajectory
-from mlsbmp.verify.constraints import Constraint
+from mlsbmp.timing.section import TooTightError, time_section
+from mlsbmp.verify import tubes
 from mlsbmp.verify.validator import Fault
-from mlsbmp.verify.verifier import Verifier
+
+KERNELS = (*corners.KERNELS, *grid.KERNELS, *schedule.KERNELS, *splines.KERNELS, *tubes.KERNELS)
 
 _SHRINK, _TRIES = 0.6, 9
-_SMALLEST = 1e-3  # A bend of a smaller radius is no quicker than a stop.
-_SLOWER, _FINER = 1.3, 8
-_SPARE = 1.002  # Covers what a link's speed can rise by between the instants that are tested.
+_FLOWING = 1.1  # A motion may take so much longer, if that saves its stops.
+_SMALLEST = 1e-3  # A bend of a smaller reach is no quicker than a stop.
 
 
-class _Draft(NamedTuple):
-    """A candidate trajectory.
+class Draft(NamedTuple):
+    """A motion within the limits, as a uniform cubic B-spline.
 
     Attributes:
-        trajectory: The trajectory.
-        places: For each control point, its position along the path, counted in waypoints.
-        windows: For each control point, the width in periods of the moving average that smoothed
-            it.
-        missed: The corners that the trajectory does not pass within their tolerance.
+        controls: Its (m, d) control points.
+        places: For each of them, its position along the path, counted in waypoints.
+        windows: The width in periods of the moving average, by the rest that it is used from.
+        reaches: For each waypoint, how far the path bends before and after it.
+        missed: The corners that it does not pass within the course's tolerance.
     """
-
-    trajectory: Trajectory
-    places: Array
-    windows: Array
-    missed: list[int]
-
-
-class _Section(NamedTuple):
-    """The control points from one rest to the next. The other fields are as in ``_Draft``."""
 
     controls: Array
     places: Array
-    windows: Array
-    missed: np.ndarray
-
-
-def _spline(controls: Array, period: float) -> Any:
-    from scipy.interpolate import BSpline  # Kept off the start-up.
-
-    return BSpline(np.arange(-3, len(controls) + 1) * period, controls, 3)
-
-
-def _driven(controls: Array) -> tuple[Array, Array]:
-    """Return ``_FINER`` states a period: on a spline, and on the chords between its knots."""
-    knots = np.arange(len(controls) - 2)
-    fine = np.linspace(0, knots[-1], _FINER * knots[-1] + 1)
-    curve = _spline(controls, 1.0)(fine)
-    return curve, np.column_stack([np.interp(fine, knots, joint) for joint in curve[::_FINER].T])
-
-
-def _missed(
-    path: Array, tolerance: float, controls: Array, places: Array, window: int
-) -> np.ndarray:
-    """Return the corners of a path that a spline, or its chords, do not pass near to in turn."""
-    missed = set[int]()
-    for states in _driven(controls) if tolerance < math.inf else ():
-        reached = 0
-        for k in range(1, len(path) - 1):
-            # Only the states around a corner count, since a path may come by the same place again.
-            first, last = np.searchsorted(places, [k - 0.75, k + 0.75])
-            first, last = max(_FINER * (first - window - 2), reached), _FINER * (last + window)
-            near = np.flatnonzero(distances_to(path[k], states[first:last]) <= tolerance)
-            if len(near):
-                reached = first + near[0]
-            else:
-                missed.add(k)
-    return np.array(sorted(missed), int)
-
-
-def _excess(links: LinkSpeeds, controls: Array, period: float) -> float:
-    """Return the greatest share of a link's limit on a spline, and on the chords of its knots."""
-    count, curve = len(controls) - 3, _spline(controls, period)
-    fine = np.linspace(0, count * period, _FINER * count + 1)
-    knots = curve(fine[::_FINER])
-    chords = np.diff(knots, axis=0) / period
-    cases = (curve(fine), curve(fine, 1)), (knots[:-1], chords), (knots[1:], chords)
-    return _SPARE * max(links.used(*case).max() for case in cases)
+    windows: dict[int, int]
+    reaches: Array
+    missed: list[int]
 
 
 class Timer:
-    """Times a valid path, given as its ``corners``, with a point every ``period`` seconds."""
+    """Times one course within some limits."""
 
-    def __init__(
-        self,
-        validator: Verifier,
-        constraint: Constraint | None,
-        corners: Corners,
-        limits: Limits,
-        period: float,
-    ) -> None:
-        self._validator, self._constraint, self._corners = validator, constraint, corners
-        self._path, self._limits, self._period = corners.path, limits, period
-        self._section = functools.cache(self._time_section)
-        self._faults: dict[bytes, Fault | None] = {}
+    def __init__(self, course: Course, limits: Limits) -> None:
+        load(*KERNELS)
+        self._course, self._limits = course, limits
+        self._reaches = corners.reaches_of(course.path, course.tolerances)
+        self._sections: dict[tuple, Draft] = {}
+        self._faults: dict[bytes, list[Fault]] = {}
 
-    def quickest(self) -> Trajectory:
-        """Return a proven trajectory that passes each corner within the tolerance."""
-        widest = enumerate(self._corners.radii())
-        radii = np.array([radius and self._free_radius(k, radius) for k, radius in widest])
-        drafts = self._rounding_less(radii), self._averaging_less(radii)
-        for draft in heapq.merge(*drafts, key=lambda draft: draft.trajectory.duration):
-            if not draft.missed and not (fault := self._fault(draft)):
-                return draft.trajectory
-        assert fault  # The last candidate stays on the proven edges, except for rounding.
-        raise Error(f"the path is too tight to time: {fault.reason}; plan with a margin")
+    def widest(self) -> Draft:
+        """Return the motion with each corner cut as far as its tolerance allows, not yet proven."""
+        return self.draft(self.halting(self._reaches))
 
-    def _free_radius(self, corner: int, radius: float) -> float:
-        """Return the greatest radius tried, up to ``radius``, at which a corner's bend is free."""
-        for _ in range(_TRIES):
-            bend = schedule.bends(self._path[corner - 1 : corner + 2], np.array([radius]))
-            if not curve_fault(self._validator, self._constraint, bend, 4 * THIN):
-                return radius
-            radius *= _SHRINK
+    def quickest(self) -> Draft:
+        """Return a proven motion, which passes each corner within the tolerance."""
+        reaches = self._reaches.copy()
+        for corner in np.flatnonzero(reaches[:, 0]).tolist():
+            reaches[corner] *= self._free_share(corner)
+        reaches = self.halting(reaches)
+        drafts = self._rounding_less(reaches), self._averaging_less(reaches)
+        for draft in heapq.merge(*drafts, key=lambda draft: len(draft.controls)):
+            if not draft.missed and not (faults := self._faults_of(draft)):
+                return draft
+        # The last candidate stays on the proven edges, except for rounding.
+        raise TooTightError(
+            f"the path is too tight to time: {faults[0].reason}; plan with a margin"
+        )
+
+    def halting(self, reaches: Array) -> Array:
+        """Return some (n, 2) bends; without those at the corners of lines if stops are far quicker.
+
+        A low limit on jerk, or a long period, makes it slow to take a corner within a tolerance.
+        """
+        if not reaches[halts := self._course.line_corners()].any():
+            return reaches
+        (stopping := reaches.copy())[halts] = 0.0
+        with_stops, without = (len(self.draft(x).controls) for x in (stopping, reaches))
+        return stopping if _FLOWING * with_stops < without else reaches
+
+    def _free_share(self, corner: int) -> float:
+        """Return the greatest share of a corner's reach, of those tried, whose bend is free."""
+        provers = self._course.provers_at(corner)
+        for share in (_SHRINK**k for k in range(_TRIES)):
+            bend = corners.bend_at(self._course.path, corner, share * self._reaches[corner])
+            if any(prover.bend_is_free(bend) for prover in provers):
+                return share
         return 0.0
 
-    def _fault(self, draft: _Draft) -> Fault | None:
-        trajectory = draft.trajectory
-        if (key := trajectory.positions.tobytes()) not in self._faults:
-            self._faults[key] = trajectory_fault(self._validator, self._constraint, trajectory)
+    def _faults_of(self, draft: Draft) -> list[Fault]:
+        if (key := draft.controls.tobytes()) not in self._faults:
+            self._faults[key] = [*self._course.faults(draft.controls, draft.places)]
         return self._faults[key]
 
-    def _rounding_less(self, radii: Array) -> Iterator[_Draft]:
-        """Yield candidates with ever sharper corners, until the robot stops at every one.
+    def _failing(self, draft: Draft) -> Array:
+        """Return the places of the corners that a draft misses, or else those of its faults."""
+        if draft.missed:
+            return np.array(draft.missed, float)
+        return draft.places[[fault.edge + 1 for fault in self._faults_of(draft)]]
 
-        Each sharpens the corners that the last one missed, or else the corner nearest to its fault.
-        """
-        radii = radii.copy()
+    def _rounding_less(self, reaches: Array) -> Iterator[Draft]:
+        """Yield candidates with ever sharper corners where the last one failed, down to stops."""
+        reaches = reaches.copy()
         while True:
-            yield (draft := self._draft(radii, {}))
-            if draft.missed:
-                radii[draft.missed] *= _SHRINK * (radii[draft.missed] > _SMALLEST)
-            elif (fault := self._fault(draft)) and len(rounded := np.flatnonzero(radii)):
-                k = rounded[np.abs(rounded - draft.places[fault.edge + 1]).argmin()]
-                radii[k] *= _SHRINK**2 * (radii[k] > _SMALLEST)
-            else:
+            yield (draft := self.draft(reaches))
+            if not len(rounded := np.flatnonzero(reaches[:, 0])):
                 return
+            nearest = np.searchsorted((rounded[1:] + rounded[:-1]) / 2, self._failing(draft))
+            some = np.unique(rounded[nearest])
+            factor = _SHRINK if draft.missed else _SHRINK**2
+            reaches[some] *= factor * (reaches[some].min(axis=1, keepdims=True) > _SMALLEST)
 
-    def _averaging_less(self, radii: Array) -> Iterator[_Draft]:
+    def _averaging_less(self, reaches: Array) -> Iterator[Draft]:
         """Yield candidates with ever narrower moving averages where the last one failed.
 
         The average that keeps a jerk limit cuts corners. A narrower one cuts less, but is slower.
         """
         widest: dict[int, int] = {}
         while True:
-            yield (draft := self._draft(radii, widest))
-            if draft.missed:
-                at = int(np.searchsorted(draft.places, draft.missed[0]))
-            elif fault := self._fault(draft):
-                at = fault.edge + 1
-            else:
-                return
-            if draft.windows[at] == 1:
-                return
-            rests = np.flatnonzero(radii[:-1] == 0)
-            first = rests[np.searchsorted(rests, draft.places[at], "right") - 1]
-            widest[first] = int(schedule.NARROWER * draft.windows[at])
+            yield (draft := self.draft(reaches, widest))
+            rests = np.array([*draft.windows])
+            for first in rests[np.searchsorted(rests, self._failing(draft), "right") - 1].tolist():
+                if draft.windows[first] == 1:
+                    return
+                widest[first] = int(schedule.NARROWER * draft.windows[first])
 
-    def _draft(self, radii: Array, widest: dict[int, int]) -> _Draft:
-        sections = [_Section(self._path[[0, 0, 0]], np.zeros(3), np.ones(3), np.empty(0, int))]
-        for a, b in itertools.pairwise(np.flatnonzero(radii == 0).tolist()):
-            sections.append(self._section(a, widest.get(a), *radii[a + 1 : b]))
-        controls, places, windows, missed = map(np.concatenate, zip(*sections, strict=True))
-        self._limits.require(controls, self._period)
-        points = schedule.spline_through(controls, self._period)
-        times = np.array([round(k * self._period, 9) for k in range(len(controls) - 2)])
-        trajectory = Trajectory(self._validator.robot.joint_names, times, *points)
-        return _Draft(trajectory, places, windows, missed.tolist())
+    def draft(self, reaches: Array, widest: dict[int, int] | None = None) -> Draft:
+        """Return the motion with some (n, 2) bends and limits on its windows, not yet proven."""
+        parts = [Draft(self._course.path[[0, 0, 0]], np.zeros(3), {0: 1}, reaches, [])]
+        for a, b in itertools.pairwise(np.flatnonzero(reaches[:, 0] == 0).tolist()):
+            key = a, widest.get(a, 0) if widest else 0, reaches[a : b + 1].tobytes()
+            if key not in self._sections:
+                self._sections[key] = self._section(a, reaches[a : b + 1], key[1])
+            parts.append(self._sections[key])
+        controls, places, windows, _, missed = zip(*parts, strict=True)
+        joined = {first: width for some in windows for first, width in some.items()}
+        lost = [*itertools.chain(*missed)]
+        return Draft(np.concatenate(controls), np.concatenate(places), joined, reaches.copy(), lost)
 
-    def _time_section(self, first: int, widest: int | None, *inner: float) -> _Section:
-        """Time the path from the rest at waypoint ``first``, given its corners' radii."""
-        path = self._path[first : first + len(inner) + 2]
-        limits, period, moves = self._limits, self._period, self._corners.moves
-        line = Line(self._validator.robot, moves[first]) if first in moves else None
-        slower = 1.0
-        while True:  # The quicker it is, the more its samples' averages cut across a line's bends.
-            sampled = schedule.samples(path, np.array(inner), limits, period, slower, widest)
-            states, places, window = sampled
-            # A control point that comes three times brings the spline to rest on it.
-            rows = [0, 0, *range(len(states)), -1, -1]
-            controls, places = states[rows], places[rows]
-            if limits.links and (excess := _excess(limits.links, controls, period)) > 1:
-                slower *= _SPARE * excess
-            elif line and not all(map(line.keeps, _driven(controls))):
-                slower *= _SLOWER
-            else:
-                break
-        missed = _missed(path, self._corners.tolerance, controls, places, window)
-        windows = np.full(len(rows) - 3, window)
-        return _Section(controls[3:], first + places[3:], windows, first + missed)
+    def _section(self, first: int, reaches: Array, widest: int) -> Draft:
+        """Time the course from one rest to the next, but for the three points of the first rest."""
+        course = self._course
+        controls, places, window = time_section(course, first, reaches, self._limits, widest)
+        path = course.path[first : first + len(reaches)]
+        missed = splines.missed_corners(path, course.passing, controls, places, window)
+        lost = [first + k for k in missed]
+        return Draft(controls[3:], first + places[3:], {first: window}, reaches, lost)

@@ -1,191 +1,186 @@
-"""When to be where on a path with rounded corners: TOPP-RA (Pham and Pham 2018), then sampled.
+"""When to be where on a path: its quickest timing, sampled, and smoothed for the limits on jerk.
 
 The samples become the control points of a uniform cubic B-spline. Its velocity, acceleration and
 jerk are averages of their differences, so they are within the limits at every instant.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from mlsbmp._support import extras
-from mlsbmp.errors import Error, InputError
+from mlsbmp.errors import InputError
+from mlsbmp.native.kernels import FLOAT, INT, OUT_ROWS, ROW, ROWS, inline, kernel, routine
+from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.protocols import Array
-from mlsbmp.timing.limits import Limits
+from mlsbmp.timing.grid import PathGrid, value
+from mlsbmp.timing.reachability import quickest
 
-MAX_POINTS = 200_000
+MAX_POINTS = 1_000_000
 NARROWER = 0.8
 
-_GRID, _ON_A_BEND = 200, 8  # Intervals on a whole path, and the fewest on one corner.
-_INSET = 1e-3  # The curvature jumps between pieces, so each has grid points just inside its ends.
 
+class Schedule(NamedTuple):
+    """A motion from rest to rest.
 
-def bends(path: Array, radii: Array) -> Array:
-    """Return the (n - 2, 3, d) parabolas that leave each corner's edges at some distance."""
-    ways = np.diff(path, axis=0)
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-    corners, reach = path[1:-1], radii[:, None]
-    return np.stack([corners - reach * ways[:-1], corners, corners + reach * ways[1:]], axis=1)
-
-
-def _pieces(path: Array, radii: Array) -> tuple[Array, Array, Array]:
-    """Return a rounded path as (m, 3, d) parabolas, their lengths, and their places on the path.
-
-    A place is a waypoint's index for a bend, and half way between two for a straight piece.
+    Attributes:
+        controls: The (m, d) control points. Each end comes three times, which makes it a rest.
+        places: For each of them, its position along the path, counted in waypoints.
+        window: The width in periods of the moving average that has smoothed them.
     """
-    curved = bends(path, radii)
-    begins, ends = np.vstack([path[:1], curved[:, 2]]), np.vstack([curved[:, 0], path[-1:]])
-    pieces = np.empty((2 * len(path) - 3, 3, path.shape[1]))
-    pieces[::2], pieces[1::2] = np.stack([begins, (begins + ends) / 2, ends], axis=1), curved
-    lengths = np.linalg.norm(np.diff(pieces, axis=1), axis=2).sum(axis=1)
-    kept = lengths > 1e-9 * lengths.sum()
-    return pieces[kept], lengths[kept], np.flatnonzero(kept) / 2 + 0.5
+
+    controls: Array
+    places: Array
+    window: int
 
 
-def _spline(pieces: Array, knots: Array, straight: np.ndarray) -> Any:
-    """Return (m, 3, d) parabolas, some of which are straight, as one function of the progress."""
-    from scipy.interpolate import PPoly  # Kept off the start-up.
+def schedule_of(
+    path: Array,
+    grid: PathGrid,
+    rates: Array,
+    torques: tuple[Array, Array],
+    period: float,
+    slower: float = 1.0,
+    widest: int = 0,
+) -> Schedule:
+    """Time a path.
 
-    begins, corners, ends = pieces.transpose(1, 0, 2)
-    widths, bend = np.diff(knots)[:, None], begins - 2 * corners + ends
-    # Between the bends of a dense path lie slivers, on which rounding would pass for a sharp turn.
-    bend[straight] = 0
-    return PPoly(np.array([bend / widths**2, (ends - begins - bend) / widths, begins]), knots)
-
-
-def _speeds(spline: Callable, grid: Array, rates: Array, used: Array | None) -> Array:
-    """Return the fastest progress at each grid point, from rest to rest.
-
-    ``used`` is the share of a further limit that a progress of one would take up at each.
+    Args:
+        path: The (n, d) waypoints.
+        grid: Their intervals.
+        rates: The joints' (3, d) greatest velocities, accelerations and jerks.
+        torques: The terms and the efforts that ``quickest`` takes; or no terms.
+        period: The seconds between two control points.
+        slower: The factor by which to stretch the quickest timing.
+        widest: The most periods that the moving average may span; 0 for any number.
     """
-    extras.imported("toppra")
-    import toppra
-
-    class Path(toppra.interpolator.AbstractGeometricPath):
-        dof, path_interval = rates.shape[1], np.array([0.0, 1.0])
-
-        def __call__(self, at: Array, order: int = 0) -> Array:
-            return spline(at, order)
-
-    class Velocities(toppra.constraint.JointVelocityConstraint):
-        def compute_constraint_params(self, path: Path, gridpoints: Array) -> tuple:
-            *rest, squares = super().compute_constraint_params(path, gridpoints)
-            if used is not None:
-                squares[:, 1] = np.minimum(squares[:, 1], 1 / (used**2 + 1e-300))
-            return *rest, squares
-
-    limits = [Velocities(rates[0]), toppra.constraint.JointAccelerationConstraint(rates[1])]
-    solver = toppra.algorithm.TOPPRA(limits, Path(), gridpoints=grid, solver_wrapper="seidel")
-    speeds = solver.compute_parameterization(0, 0)[1]
-    if speeds is None or not (speeds[:-1] + speeds[1:] > 0).all():
-        raise Error(f"TOPP-RA could not time the path: {solver.problem_data.return_code}")
-    return speeds
+    allowed, d = rates.copy(), path.shape[1]
+    window, count = _time(grid, path, allowed, *torques, period, widest)
+    count, excess = count * slower, 1.0
+    while excess >= 1 - 1e-7:  # Between its grid points the solver can be a little too fast.
+        if not count * excess + window <= MAX_POINTS:
+            cure = "give a longer period"
+            raise InputError(f"the trajectory would have more than {MAX_POINTS:,} points; {cure}")
+        count = max(math.ceil(count * excess), int(count) + 1)
+        samples = np.empty((count + 1, d + 1))
+        excess = _sample(grid, path, allowed, period, samples)
+    rows = np.empty((count + window + 4, d + 1))
+    window = _smooth(samples, rates, period, window, rows)
+    rows = rows[: count + window + 4]
+    return Schedule(rows[:, :d].copy(), rows[:, d], window)
 
 
-def _quickest(spline: Any, grid: Array, travel: Array, rates: Array, used: Array | None) -> Array:
-    """Return the fastest progress per second at each grid point, as ``_speeds`` finds it.
-
-    ``travel`` is the (d,) distance that each joint covers, by which the problem is scaled.
-    """
-    # The solver's tolerances are absolute, so it gets a path that takes about a unit of time.
-    size = math.hypot(*travel)
-    unit = max(*travel / rates[0], *np.sqrt(travel / rates[1]), 0 if used is None else used.mean())
-    scaled = type(spline)(spline.c / size, spline.x)
-    rest = None if used is None else used / unit
-    return _speeds(scaled, grid, rates * [[unit], [unit**2]] / size, rest) / unit
+@routine
+def _alone(travel: Ptr, rates: Ptr, d: int, seconds: float, pushes: Ptr) -> float:
+    """Write the accelerations that a window allows, and return a straight move's time with them."""
+    longest = 0.0
+    for k in range(d):
+        pushes[k] = min(rates[d + k], rates[2 * d + k] * seconds / 2)
+        speed = min(rates[k], math.sqrt(travel[k] * pushes[k])) + 1e-300
+        longest = max(longest, travel[k] / speed + speed / pushes[k])
+    return longest + seconds
 
 
-def _spans(grid: Array, speeds: Array) -> Array:
-    """Return the seconds that each interval of the grid takes."""
-    return 2 * np.diff(grid) / (speeds[:-1] + speeds[1:])
-
-
-def _smoothable(
-    quickest: Callable[[Array], Array], grid: Array, window: int, rates: Array, period: float
-) -> tuple[int, Array, Array]:
-    """Return a moving average's window in periods, the rates that it allows, and their speeds.
+@kernel(PathGrid, ROWS, OUT_ROWS, ROWS, ROW, FLOAT, INT)
+def _time(
+    grid: Ptr, path: Array, rates: Array, torques: Array, efforts: Array, period: float, window: int
+) -> tuple[int, float]:
+    """Choose a window, lower the accelerations to suit it, and return it and the periods taken.
 
     An acceleration may swing from one limit to the other within the window. A longer one allows
     more, and adds its own length. The best is sought from the given one downward.
     """
-    best = None
+    d, limits, seconds = path.shape[1], data(rates), 0.0
+    travel, pushes, count = stack_doubles(d), stack_doubles(d), d if len(torques) else 0
+    for k in range(d):
+        travel[k] = 0.0
+        for i in range(1, len(path)):
+            travel[k] += abs(path[i, k] - path[i - 1, k])
+        # For a lone move, (2 travel / jerk) ** (1 / 3) is the best.
+        lone = 2 * (2 * travel[k] / rates[2, k]) ** (1 / 3)
+        seconds = max(seconds, min(2 * rates[1, k] / rates[2, k], lone))
+    window = window or max(math.ceil(min(seconds / period, MAX_POINTS) - 1e-9), 1)
+    best, least, solved, before = window, math.inf, 0, math.inf
     while window:
-        allowed = np.array([rates[0], np.minimum(rates[1], rates[2] * window * period / 2)])
-        speeds = quickest(allowed)
-        total = _spans(grid, speeds).sum() + window * period
-        if best and total >= best[0]:
+        alone = _alone(travel, limits, d, window * period, pushes)
+        if not alone < before:
             break
-        best, window = (total, window, allowed, speeds), int(NARROWER * window)
-    assert best
-    return best[1:]
+        total = quickest(grid, pushes, data(torques), data(efforts), count) + window * period
+        solved, before = window, alone
+        if not total < least:
+            break
+        best, least, window = window, total, int(NARROWER * window)
+    _alone(travel, limits, d, best * period, pushes)
+    if solved != best:
+        quickest(grid, pushes, data(torques), data(efforts), count)
+    for k in range(d):
+        rates[1, k] = pushes[k]
+    return best, least / period - best
 
 
-def samples(
-    path: Array, radii: Array, limits: Limits, period: float, slower: float, widest: int | None
-) -> tuple[Array, Array, int]:
-    """Return (m, d) states a period apart from rest to rest, the waypoint of each, and the window.
+@inline
+def _change(rows: Array, i: int, k: int) -> float:
+    """Return the second difference of samples that rest before their first and after their last."""
+    last = len(rows) - 1
+    if not 0 <= i <= last:
+        return 0.0
+    return (rows[min(i + 1, last), k] - rows[i, k]) - (rows[i, k] - rows[max(i - 1, 0), k])
 
-    Args:
-        path: (n, d) waypoints, no two in a row alike.
-        radii: For each corner, how far from it the path begins to bend.
-        limits: The limits to keep. The speeds of links are kept only roughly.
-        period: The seconds between two states.
-        slower: The factor by which to stretch the quickest timing.
-        widest: The most periods that a jerk limit's moving average may span.
+
+@kernel(PathGrid, ROWS, ROWS, FLOAT, OUT_ROWS)
+def _sample(grid: Ptr, path: Array, rates: Array, period: float, rows: Array) -> float:
+    """Write states and places at even times. Return by what factor they are too fast."""
+    d, last, at, began = grid.dimension, len(rows) - 1, 0, 0.0
+    total = grid.intervals[grid.count - 1].seconds
+    for i in range(last + 1):
+        while at < grid.count - 1 and grid.intervals[at].seconds < total * i / last:
+            at, began = at + 1, grid.intervals[at].seconds
+        interval, since = grid.intervals + at, total * i / last - began
+        first, then = math.sqrt(interval.rates[0]), math.sqrt(interval.rates[1])
+        push = (then * then - first * first) / (2 * (interval.ends[1] - interval.ends[0]))
+        where = min(interval.ends[0] + since * (first + since * push / 2), interval.ends[1])
+        for k in range(d):
+            rows[i, k] = value(grid.pieces + 3 * d * interval.piece, d, k, where)
+        rows[i, d] = interval.place
+    for k in range(d):
+        rows[0, k], rows[last, k] = path[0, k], path[-1, k]
+    excess = 0.0
+    for k in range(d):
+        step = change = 0.0
+        for i in range(last + 1):
+            step = max(step, abs(rows[i, k] - rows[max(i - 1, 0), k]))
+            change = max(change, abs(_change(rows, i, k)))
+        excess = max(excess, step / rates[0, k], math.sqrt(change / rates[1, k]))
+    return excess / period
+
+
+@inline
+def _keeps_jerks(samples: Array, rates: Array, period: float, window: int) -> bool:
+    for k in range(rates.shape[1]):
+        most = rates[2, k] * period**3 * window
+        for i in range(len(samples) + window):
+            if abs(_change(samples, i, k) - _change(samples, i - window, k)) > most:
+                return False
+    return True
+
+
+@kernel(ROWS, ROWS, FLOAT, INT, OUT_ROWS)
+def _smooth(samples: Array, rates: Array, period: float, widest: int, rows: Array) -> int:
+    """Write a moving average, which spreads out each change of acceleration. Return its window.
+
+    The widest one is sure to keep the jerks. Half of it does, unless an acceleration swings over.
     """
-    pieces, lengths, waypoints = _pieces(path, radii)
-    knots = np.cumsum([0.0, *lengths]) / lengths.sum()
-    knots[-1] = 1.0
-    spline = _spline(pieces, knots, straight := waypoints % 1 > 0)
-    counts = np.maximum(_GRID * np.diff(knots), np.where(straight, 1, _ON_A_BEND))
-    shares = (np.linspace(_INSET, 1 - _INSET, int(count) + 1) for count in counts)
-    inner = [a + (b - a) * share for a, b, share in zip(knots, knots[1:], shares, strict=False)]
-    grid = np.unique(np.concatenate([[0.0, 1.0], *inner]))
-    used = limits.links.used(spline(grid), spline(grid, 1)) if limits.links else None
-    travel = np.abs(np.diff(path, axis=0)).sum(axis=0)
-    _, pushes, jerks = limits.rates  # For a lone move, (2 travel / jerk) ** (1 / 3) is the best.
-    seconds = min((2 * pushes / jerks).max(), 2 * np.cbrt(2 * travel / jerks).max())
-    widest = widest or max(math.ceil(seconds / period), 1)
-    window, rates, speeds = _smoothable(
-        lambda most: _quickest(spline, grid, travel, most, used), grid, widest, limits.rates, period
-    )
-    times = np.cumsum([0.0, *(spans := _spans(grid, speeds))])
-
-    count = math.ceil(slower * times[-1] / period)
-    while True:  # Between its grid points the solver can be a little too fast.
-        if count + window > MAX_POINTS:
-            cure = "give a longer period"
-            raise InputError(f"the trajectory would have more than {MAX_POINTS:,} points; {cure}")
-        when = np.linspace(0, times[-1], count + 1)
-        k = (np.searchsorted(times, when, "right") - 1).clip(0, len(spans) - 1)
-        since = when - times[k]
-        at = grid[k] + since * (speeds[k] + since * np.diff(speeds)[k] / (2 * spans[k]))
-        states = spline(at.clip(0, 1))
-        states[[0, -1]] = path[[0, -1]]
-        steps = np.diff(np.pad(states, [(1, 1), (0, 0)], "edge"), axis=0) / period
-        changes = np.abs(np.diff(steps, axis=0)) / period
-        excess = max((np.abs(steps) / rates[0]).max(), math.sqrt((changes / rates[1]).max()))
-        if excess < 1 - 1e-7:
-            break
-        count = max(math.ceil(count * excess), count + 1)
-    places = waypoints[(np.searchsorted(knots, at, "right") - 1).clip(0, len(pieces) - 1)]
-    return _averaged(states, window), _averaged(places[:, None], window)[:, 0], window
+    window, last = (widest + 1) // 2, len(samples) - 1
+    while window < widest and not _keeps_jerks(samples, rates, period, window):
+        window = min(window + 1 + window // 16, widest)
+    for k in range(samples.shape[1]):
+        mean, lost = samples[0, k], 0.0
+        for i in range(-2, last + window + 2):
+            step = samples[min(max(i, 0), last), k] - samples[min(max(i - window, 0), last), k]
+            step = step / window - lost  # Kahan's sum, so that it ends where the samples do.
+            mean, lost = mean + step, (mean + step - mean) - step
+            rows[i + 2, k] = samples[last, k] if i >= last + window - 1 else mean
+    return window
 
 
-def _averaged(rows: Array, window: int) -> Array:
-    """Return a moving average of rows, which spreads out each change of acceleration."""
-    if window == 1:
-        return rows
-    padded = np.pad(rows, [(window - 1, window - 1), (0, 0)], "edge")
-    smooth = np.lib.stride_tricks.sliding_window_view(padded, window, axis=0).mean(axis=2)
-    smooth[[0, -1]] = rows[[0, -1]]
-    return smooth
-
-
-def spline_through(controls: Array, period: float) -> tuple[Array, Array, Array]:
-    """Return positions, velocities and accelerations at the knots of a uniform cubic B-spline."""
-    back, ahead = controls[:-2] - controls[1:-1], controls[2:] - controls[1:-1]
-    bend = back + ahead
-    return controls[1:-1] + bend / 6, (ahead - back) / (2 * period), bend / period**2
+KERNELS = (_time, _sample, _smooth)

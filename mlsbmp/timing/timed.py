@@ -1,27 +1,28 @@
 """``time_path``: round a path's corners as far as is proven free, time it, and prove the result."""
 
+import functools
 import math
-import os
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import non_negative, number
+from mlsbmp._support.values import non_negative
 from mlsbmp.errors import InputError
+from mlsbmp.goals.lines import Line
 from mlsbmp.problem.arm import ArmProblem
-from mlsbmp.protocols import Array
 from mlsbmp.result import Result
 from mlsbmp.robots.urdf_joints import ROUNDING
-from mlsbmp.timing.corners import APART, Corners
+from mlsbmp.timing.corners import APART
+from mlsbmp.timing.course import Course, floors_below
 from mlsbmp.timing.limits import limits_of
-from mlsbmp.timing.link_speeds import LinkSpeeds
 from mlsbmp.timing.proven import Timer
+from mlsbmp.timing.splines import trajectory_of
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.constrained import under
 from mlsbmp.verify.matching import margin_for, waypoints_for
+from mlsbmp.verify.tubes import CurveProver
 from mlsbmp.verify.validator import Validator
 from mlsbmp.verify.verifier import Verifier
 
@@ -39,9 +40,11 @@ def time_path(
     *,
     velocity: Any = None,
     acceleration: Any = None,
+    jerk: Any = None,
     velocity_scale: float | None = None,
     acceleration_scale: float | None = None,
     link_speed: Mapping[str, float] | None = None,
+    torque: bool = True,
     period: float = 0.01,
     margin: float | None = None,
     path_tolerance: float | None = None,
@@ -49,7 +52,7 @@ def time_path(
     """Turn an arm's path into a trajectory from rest to rest that is within the limits and free.
 
     The corners are rounded as far as can be proven free, the path is timed with TOPP-RA, and the
-    result is proven again. It needs the extra ``mlsbmp[timing]``.
+    result is proven again. A result of ``plan`` keeps at least three quarters of its clearance.
 
     Args:
         problem: The arm's problem, which gives the robot, the scene and any constraint.
@@ -59,12 +62,14 @@ def time_path(
         velocity: A further limit on velocity in rad/s or m/s: one for all joints, or one for each.
         acceleration: A further limit on acceleration in rad/s² or m/s²: one for all joints, or one
             for each. Every joint needs one, from here, from ``limits`` or from the robot.
+        jerk: A further limit on jerk in rad/s³ or m/s³: one for all joints, or one for each.
         velocity_scale: The share of the velocity limits to use. By default it is the MoveIt
             request's, or else the ``joint_limits.yaml``'s, or else 1.
         acceleration_scale: The share of the acceleration limits to use, with a default as for
             ``velocity_scale``.
         link_speed: The greatest speeds of some links' origins in m/s, by name. A MoveIt request's
             limit holds too.
+        torque: Whether to keep the limits on effort, if the robot has those and masses.
         period: The seconds between the trajectory's points.
         margin: The clearance in metres to keep from obstacles; by default the result's.
         path_tolerance: How near to come to each waypoint, as a distance in joint space. By default
@@ -74,39 +79,41 @@ def time_path(
         The trajectory, with positions, velocities and accelerations.
 
     Raises:
-        InputError: If the path is not valid, or a joint lacks a velocity or acceleration limit.
-        Error: If the path grazes an obstacle too closely to be timed, or toppra is not installed.
+        InputError: If the path is not valid, a joint lacks a velocity or acceleration limit, or one
+            is too weak to hold the robot on the way.
+        Error: If the path grazes an obstacle too closely to be timed.
     """
     if not isinstance(problem, ArmProblem):
         raise InputError(f"only the path of an arm's problem is timed, got {problem!r}")
     robot, planned = problem.robot, isinstance(path, Result)
+    comfort, moves = (path.comfort, path.lines) if isinstance(path, Result) else (0.0, [])
     if isinstance(path, Trajectory):
         path = path.ordered(robot.joint_names).positions
-    waypoints, lines = waypoints_for(robot, path), path.lines if isinstance(path, Result) else []
+    waypoints = waypoints_for(robot, path)
     if planned and np.abs(waypoints[0] - problem.start).max() > ROUNDING:
         raise InputError("the result is of a problem with another start")
-    tolerance = _tolerance(path_tolerance, planned)
-    if not isinstance(limits, str | os.PathLike | Mapping | None):
-        cure = "give numbers as velocity= and acceleration="
-        raise InputError(f"limits is a joint_limits.yaml, or its entries by joint; {cure}")
-    if not (period := round(number(period, "period"), 9)) >= 1e-4:
-        raise InputError(f"period must be at least 0.0001 s, got {period:g}")
-    asked = zip((velocity_scale, acceleration_scale), problem.scaling.scales, strict=True)
-    scales = [requested if given is None else given for given, requested in asked]
-    bounds = limits_of(robot, limits, (velocity, acceleration), scales)
-    bounds = replace(bounds, links=LinkSpeeds.of(robot, link_speed, problem.scaling.link_speed))
-    validator = Verifier(robot, problem.scene, margin_for(path, margin))
-    valid = under(validator, problem.constraint, len(robot.bounds))
+    passing = _tolerance(path_tolerance, planned)
+    rates = {"velocity": velocity, "acceleration": acceleration, "jerk": jerk, "period": period}
+    rates |= {"velocity_scale": velocity_scale, "acceleration_scale": acceleration_scale}
+    bounds = limits_of(
+        robot, problem.scaling, limits, **rates, link_speed=link_speed, torque=torque
+    )
+    verifier = Verifier(robot, problem.scene, margin_for(path, margin))
+    verifier.begin_at(waypoints[0], comfort)
+    valid = under(verifier, problem.constraint, len(robot.bounds))
     if fault := valid.fault(waypoints):
         raise InputError(f"the path is not valid: from waypoint {fault.edge}, {fault.reason}")
-    if (past := (waypoints.clip(*bounds.ranges.T) != waypoints).any(axis=0)).any():
-        name = robot.joint_names[past.argmax()]
-        cure = "give those to Robot.from_urdf as well, so that the planner keeps them"
-        raise InputError(f"the path takes {name} past the position limits in limits=; {cure}")
-    versions = _versions(waypoints, lines, tolerance, valid)
-    timers = (Timer(validator, problem.constraint, corners, bounds, period) for corners in versions)
-    closest, *smoother = (timer.quickest() for timer in timers)
-    return next((other for other in smoother if other.duration < _GAIN * closest.duration), closest)
+    bounds.require_ranges(waypoints, robot.joint_names)
+    if verifier.measures and (measured := verifier.measured(waypoints)):
+        verifier.measures = False
+        verifier.require(floors_below(measured, verifier.floors, comfort))
+    lines = [(a, b, Line(robot, move)) for a, b, move in moves]
+    prover = CurveProver(verifier, problem.constraint)
+    course = functools.partial(Course.stopping_at, lines, waypoints, prover, passing=passing)
+    drafts = (Timer(version, bounds).quickest() for version in _versions(course, passing, valid))
+    closest, *smoother = (draft.controls for draft in drafts)
+    controls = next((other for other in smoother if len(other) < _GAIN * len(closest)), closest)
+    return trajectory_of(controls, robot.joint_names, bounds.rates, bounds.period)
 
 
 def _tolerance(given: Any, planned: bool) -> float:
@@ -116,13 +123,13 @@ def _tolerance(given: Any, planned: bool) -> float:
 
 
 def _versions(
-    waypoints: Array, lines: list, tolerance: float, valid: Validator
-) -> Iterator[Corners]:
-    """Yield a path's corners without the noise of rounding; then without coarser noise, if any."""
-    closest = Corners.of(waypoints, lines, min(_ROUNDING_NOISE, max(tolerance, APART)), tolerance)
-    if valid.fault(closest.path):  # An obstacle is nearer than that noise.
-        closest = Corners.of(waypoints, lines, APART, tolerance)
+    course: Callable[[float], Course], passing: float, valid: Validator
+) -> Iterator[Course]:
+    """Yield a course without the noise of rounding; then without coarser noise, if it has any."""
+    closest, whole = course(min(_ROUNDING_NOISE, max(passing, APART))), course(APART)
+    if len(closest.path) < len(whole.path) and valid.fault(closest.path):
+        closest = whole  # An obstacle is nearer than that noise.
     yield closest
-    smoother = Corners.of(waypoints, lines, min(_COARSE_NOISE, tolerance / 10), tolerance)
+    smoother = course(min(_COARSE_NOISE, passing / 10))
     if len(smoother.path) < len(closest.path) and not valid.fault(smoother.path):
         yield smoother

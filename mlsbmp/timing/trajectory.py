@@ -119,6 +119,30 @@ class Trajectory:
             return interpolate.make_interp_spline(self.times, self.positions, 1)(when)
         return interpolate.CubicHermiteSpline(self.times, self.positions, self.velocities)(when)
 
+    def state_at(self, seconds: float) -> tuple[Array, Array, Array]:
+        """Return the (d,) positions, velocities and accelerations at one time, as ``at`` has them.
+
+        Raises:
+            InputError: If the trajectory has no velocities.
+        """
+        q, v, a, times = self.positions, self.velocities, self.accelerations, self.times
+        if v is None:
+            raise InputError("the trajectory has no velocities")
+        when = min(max(number(seconds, "seconds"), times[0]), times[-1])
+        if when == times[k := int(np.searchsorted(times, when, "right")) - 1] and a is not None:
+            return q[k].copy(), v[k].copy(), a[k].copy()
+        if len(times) == 1:
+            return q[0].copy(), v[0].copy(), np.zeros(q.shape[1])
+        k = min(k, len(times) - 2)
+        span, t = times[k + 1] - times[k], when - times[k]
+        mean = (q[k + 1] - q[k]) / span
+        push, jerk = (
+            (6 * mean - 4 * v[k] - 2 * v[k + 1]) / span,
+            (v[k] + v[k + 1] - 2 * mean) * 6 / span**2,
+        )
+        position = q[k] + t * (v[k] + t * (push / 2 + t * jerk / 6))
+        return position, v[k] + t * (push + t * jerk / 2), push + t * jerk
+
     def ordered(self, joint_names: list[str]) -> "Trajectory":
         """Return the trajectory with its columns in another order.
 

@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from mlsbmp._support.values import instance
+from mlsbmp._support.values import flag, instance
 from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.result import Result
 from mlsbmp.robots.rigid_body import RigidBody, with_unit_quaternions
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.timing.curves import trajectory_fault
 from mlsbmp.timing.speeds import speed_fault
+from mlsbmp.timing.torques import Torques
 from mlsbmp.timing.trajectory import Trajectory
 from mlsbmp.verify.body_verifier import BodyVerifier, body_of
 from mlsbmp.verify.constrained import under
@@ -28,6 +30,8 @@ def check(
     path: Any,
     margin: float | None = None,
     constraint: Any = None,
+    *,
+    torque: bool = True,
 ) -> Fault | None:
     """Prove a path or a trajectory from any source valid, or return its first fault.
 
@@ -45,6 +49,7 @@ def check(
         margin: The clearance to keep, in metres or the map's units; by default that which a result
             was planned with, and otherwise 0.
         constraint: For an arm, what has to hold along the path, as in ``Problem.for_arm``.
+        torque: Whether a trajectory is held to ``robot.effort_limits``, if the robot has masses.
 
     Returns:
         None if the path is valid; otherwise a ``Fault`` that says what is wrong, and where.
@@ -56,9 +61,10 @@ def check(
     if isinstance(robot, Vehicle):
         cure = "problem.replay(controls)"
         raise InputError(f"a vehicle's trajectory is checked by its controls: {cure}")
-    margin = margin_for(path, margin)
+    margin, torque = margin_for(path, margin), flag(torque, "torque")
     if isinstance(robot, Robot):
-        return _arm_fault(robot, instance(scene, Scene, "scene"), path, margin, constraint)
+        given = path, margin, constraint, torque
+        return _arm_fault(robot, instance(scene, Scene, "scene"), *given)
     if not isinstance(robot, MobileRobot | RigidBody | Scene):
         kinds = "an mlsbmp.Robot or MobileRobot, or a body's Scene"
         raise InputError(f"robot must be {kinds}, got {shown(robot)}")
@@ -77,12 +83,16 @@ def check(
 
 
 def _arm_fault(
-    robot: Robot, scene: Scene, path: Any, margin: float, constraint: Any
+    robot: Robot, scene: Scene, path: Any, margin: float, constraint: Any, torque: bool
 ) -> Fault | None:
     trajectory = path.ordered(robot.joint_names) if isinstance(path, Trajectory) else None
     waypoints = waypoints_for(robot, path) if trajectory is None else trajectory.positions
     robot, dimension = robot.near(waypoints[0]), len(robot.bounds)
     validator, kept = Verifier(robot, scene, margin), constraint_of(constraint, dimension, robot)
     if trajectory is not None:
-        return trajectory_fault(validator, kept, trajectory) or speed_fault(robot, trajectory)
+        fault = trajectory_fault(validator, kept, trajectory) or speed_fault(robot, trajectory)
+        torques = Torques.of(robot, robot.effort_limits) if torque and not fault else None
+        return torques.fault(trajectory) if torques else fault
+    if isinstance(path, Result) and margin == path.margin:
+        validator.begin_at(waypoints[0], path.comfort)
     return under(validator, kept, dimension).fault(waypoints)

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from mlsbmp.native.calls import STATE, MotionCheck, ask_python, call_kernel, let_python_move
 from mlsbmp.native.kernels import kernel, load
@@ -83,3 +84,8 @@ def under(
     if constraint is None:
         return validator
     return Constrained(validator, constraint, dimension, should_stop)
+
+
+def verifier_in(validator: Any) -> Any:
+    """Return the validator that ``under`` was given."""
+    return validator.validator if isinstance(validator, Constrained) else validator

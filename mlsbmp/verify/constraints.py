@@ -39,6 +39,8 @@ class Constraint:
     """
 
     robot: Robot | None = None
+    is_proven = False
+    """Whether ``tube_fault`` covers all states of a tube."""
 
     def __init__(self, test: Any, resolution: float | None = None) -> None:
         self.test = test
@@ -159,7 +161,7 @@ class Orientations(Constraint):
     """``Upright`` and ``Orientation`` limits on a robot. They are proven along whole motions."""
 
     robot: Robot
-    projects = True
+    projects = is_proven = True
 
     def __init__(self, robot: Robot, limits: Sequence[Upright | Orientation]) -> None:
         load(*proof.KERNELS, run_check)
@@ -168,9 +170,14 @@ class Orientations(Constraint):
         self._rows, self._bounds = table(proof.Limit, rows), table(F64, robot.accepted.ravel())
         self._measured = self._compiled()
 
+    @property
+    def compiled_limits(self) -> Any:
+        """The limits as a table for compiled code."""
+        return self._rows
+
     def _compiled(self) -> proof.OrientationLimits:
-        dimension = len(self.robot.bounds)
-        return proof.OrientationLimits(self._rows, len(self._rows), dimension, self._bounds)
+        rows, dimension = self.compiled_limits, len(self.robot.bounds)
+        return proof.OrientationLimits(rows, len(rows), dimension, self._bounds)
 
     def check_dimension(self, d: int) -> None:
         if d != len(self.robot.bounds):

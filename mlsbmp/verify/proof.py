@@ -13,6 +13,9 @@ time, and each pair of bodies is cleared by the cheapest test that suffices:
 A point cloud has a separate test in place of the last two. A *tube* widens the motion to all
 states that are within some amount of it in each joint, which covers a curve beside it.
 
+In a *zone* around each of two states the margin may be lower, as a path has to leave a start and
+reach a goal that are nearer to an obstacle.
+
 Surfaces that never meet cannot change sides, so containment is tested at single states only.
 """
 
@@ -24,7 +27,7 @@ from mlsbmp.geometry.gjk import piece_gap, support
 from mlsbmp.geometry.solids import BOX, CLOUD, DEEPEST, HULL, MESH
 from mlsbmp.geometry.vectors import advance, dot, fetch, minus, put, rotate, transform, unrotate
 from mlsbmp.native import lanes, structs
-from mlsbmp.native.calls import STATE, Clock, spend
+from mlsbmp.native.calls import STATE, Clock, motion_free, spend
 from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.lanes import WIDTH, Lanes, absolute, first_bit, following, minimum, ramp, root
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles, stack_lanes
@@ -37,6 +40,9 @@ _INTERVALS = WIDTH - 1
 # sag below which it is worth looking inside a mesh's hull. They affect the speed alone.
 _SAG, _STRIDE, _FINE_SAG = 4e-3, 0.15, 4e-3
 _MOST_HALVINGS, _STACK = 48, 6 * DEEPEST
+RUNG = 0.5**0.25 + 1e-9
+"""The factor by which a margin is lowered until it holds. Four such steps halve it."""
+_FINEST = 5e-5  # As a share of the robot's size. A smaller clearance is reported as none.
 
 
 class ArmWorld(Struct):
@@ -46,8 +52,12 @@ class ArmWorld(Struct):
         ("arm", POINTER(Arm)),
         ("obstacles", POINTER(Obstacles)),
         ("clock", POINTER(Clock)),
-        ("margin", F64),
-        ("pair_margins", POINTER(F64)),  # For each pair of the arm; see ``robots.spacing``.
+        ("margins", F64 * 3),  # In general, and in each of two zones if it is less there.
+        ("floors", F64 * 3),  # How far measuring a clearance may lower each of those.
+        ("zones", POINTER(F64)),  # The two states that the zones lie around.
+        ("radius", F64),  # Of the zones, in joint space.
+        ("binding", I64),  # Which of the margins is being proven.
+        ("pair_margins", POINTER(F64)),  # The most for each pair; see ``robots.spacing``.
         ("has_pair_margins", I64),
         ("resting", I64),  # Whether solids that no planned joint moves must not touch obstacles.
         ("nominal", POINTER(Arm)),  # If there are long slides, ``arm`` is a copy of this one.
@@ -245,7 +255,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
     arm, obstacles, step = world.arm, world.obstacles, world.step
     placed, sweeps = stack_lanes(PLACED * arm.frame_count), stack_lanes(4 * arm.solid_count)
     place_between(arm, world.a, world.b, world.start, step, ramp(), placed)
-    intervals = (1 << _INTERVALS) - 1 if step else 1
+    intervals, usual = (1 << _INTERVALS) - 1 if step else 1, world.margins[world.binding]
     for i in range(arm.solid_count - 1, -1, -1):  # The tip is the likeliest to hit.
         solid = arm.solids + i
         at = transform(placed + PLACED * solid.frame, fetch(solid.centre))
@@ -257,7 +267,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
         sweeps[4 * i + 3] = radius
         if not arm.moves[i] and (step or not world.resting):
             continue
-        margin = world.margin * arm.moves[i]
+        margin = usual * arm.moves[i]
         radius += margin
         low, high = span(centre, radius)
         for block in range(0, obstacles.count, WIDTH):
@@ -273,12 +283,30 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
     for p in range(arm.pair_count):
         i, j = arm.pairs[2 * p] + 0, arm.pairs[2 * p + 1] + 0
         offset = minus(fetch(sweeps + 4 * i), fetch(sweeps + 4 * j))
-        margin = world.pair_margins[p] if world.has_pair_margins else 0.0
+        margin = min(world.pair_margins[p], usual) if world.has_pair_margins else 0.0
         reach = sweeps[4 * i + 3] + sweeps[4 * j + 3] + margin
         bits = (dot(offset, offset) <= reach * reach) & intervals
         if bits and not _pair_free(world, placed, i, j, margin, bits):
             return False
     return True
+
+
+@inline
+def _in_zone(world: Ptr, zone: int, a: Ptr, b: Ptr) -> tuple[float, float]:
+    """Return the fractions of a motion at which it enters and leaves a zone with a lower margin."""
+    if not world.margins[1 + zone] < world.margins[0]:
+        return math.inf, math.inf
+    d, square, along, away = world.arm.dimension, 0.0, 0.0, 0.0
+    for k in range(d):
+        way, offset = b[k] - a[k], world.zones[zone * d + k] - a[k]
+        square += way * way
+        along += way * offset
+        away += offset * offset
+    outside = away - world.radius * world.radius
+    left = along * along - square * outside
+    if left <= 0:
+        return 0.0 if outside <= 0 else math.inf, math.inf
+    return (along - math.sqrt(left)) / square, (along + math.sqrt(left)) / square
 
 
 @kernel(ArmWorld, STATE, STATE)
@@ -292,12 +320,45 @@ def prove_motion(world: Ptr, a: Ptr, b: Ptr) -> bool:
         speed, accelerations[i] = motion_bounds(arm, a, b, arm.solids + i, 0)
         by_sag = math.sqrt(accelerations[i] / (8 * _SAG * arm.size))
         intervals = max(intervals, by_sag, speed / (_STRIDE * arm.size))
-    stretches = int(intervals / _INTERVALS) + 1
-    world.a, world.b = a, b
-    world.step = 1.0 / (stretches * _INTERVALS) if intervals else 0.0
-    for stretch in range(stretches):
-        world.start = stretch / stretches
-        spend(world.clock, 2 + world.obstacles.count // 64)
-        if world.clock.stopped or not _stretch_free(world, accelerations):
-            return False
+    world.a, world.b, first = a, b, 0.0
+    zones = _in_zone(world, 0, a, b), _in_zone(world, 1, a, b)
+    while first < 1.0:
+        world.binding, last = 0, 1.0
+        for zone in range(2):
+            enters, leaves = zones[zone]
+            if first < leaves:
+                last = min(last, enters if first < enters else leaves)
+                if first >= enters and world.margins[1 + zone] < world.margins[world.binding]:
+                    world.binding = 1 + zone
+        stretches = int(intervals * (last - first) / _INTERVALS) + 1
+        world.step = (last - first) / (stretches * _INTERVALS) if intervals else 0.0
+        for stretch in range(stretches):
+            world.start = first + (last - first) * stretch / stretches
+            spend(world.clock, 2 + world.obstacles.count // 64)
+            if world.clock.stopped or not _stretch_free(world, accelerations):
+                return False
+        first = last
     return True
+
+
+@inline
+def lower_margin(world: Ptr) -> bool:
+    """Lower the margin that has just failed by a step, unless it is at its floor."""
+    margin, floor = world.margins[world.binding], world.floors[world.binding]
+    lower = margin * RUNG if margin > _FINEST * world.arm.size else 0.0
+    world.margins[world.binding] = max(lower, floor) if margin > floor else margin
+    return margin > floor and not world.clock.stopped
+
+
+@routine
+def clear_state(world: Ptr, check: Ptr, state: Ptr) -> bool:
+    """Lower the margin until a state keeps it, and say whether it does, at or above the floor."""
+    if motion_free(check, world.clock, state, state):
+        return True
+    margins, floors, before = world.margins, world.floors, fetch(world.margins)
+    put(margins, fetch(floors))  # A contact would fail at every step, so look for one first.
+    is_free = motion_free(check, world.clock, state, state)
+    put(margins, before)
+    while is_free and not motion_free(check, world.clock, state, state):
+        is_free = lower_margin(world)
+    return is_free

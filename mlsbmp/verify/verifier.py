@@ -2,24 +2,51 @@
 
 import ctypes
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from mlsbmp._support.values import non_negative
 from mlsbmp.errors import InputError
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
-from mlsbmp.native.kernels import ROWS, kernel, load
-from mlsbmp.native.structs import F64, Ptr, data, table, view
+from mlsbmp.native.kernels import INT, OUT_ROW, ROWS, inline, kernel, load
+from mlsbmp.native.structs import F64, Ptr, data, stack_doubles, table, view
 from mlsbmp.protocols import Array, never
 from mlsbmp.robots.kinematics import JointFrame
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.verify.proof import ArmWorld, prove_motion
+from mlsbmp.verify.proof import ArmWorld, clear_state, lower_margin, prove_motion
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
+Margins = tuple[float, float, float]
+"""Metres to keep in general, near a path's start, and near its goal."""
+
 _VALID, _PAST_LIMITS = -1, -2
+_ZONE = 15.0  # Its radius in radians, for a margin that is as large as the robot's span.
+
+
+class Clearances(NamedTuple):
+    """The proven clearance of a valid path.
+
+    Attributes:
+        margins: What it keeps in general, near its start, and near its goal.
+        ends: What the start itself has, and the goal.
+    """
+
+    margins: Margins
+    ends: tuple[float, float]
+
+
+@inline
+def _within(limits: Array, path: Array) -> bool:
+    states, d = data(path), len(limits)
+    for i in range(len(path) * d):
+        limit = data(limits) + 2 * (i % d)
+        if not limit[0] <= states[i] <= limit[1]:
+            return False
+    return True
 
 
 # It does not take the world, whose type numba would need 2 µs to recognise in each call.
@@ -27,17 +54,49 @@ _VALID, _PAST_LIMITS = -1, -2
 def _first_failure(check: Ptr, clock: Ptr, limits: Array, path: Array) -> int:
     """Return the first waypoint that is not proven to be reached."""
     states, d = data(path), len(limits)
-    for i in range(len(path) * d):
-        limit = data(limits) + 2 * (i % d)
-        if not limit[0] <= states[i] <= limit[1]:
-            return _PAST_LIMITS
+    if not _within(limits, path):
+        return _PAST_LIMITS
     for i in range(len(path)):
         if not motion_free(check, clock, states + max(i - 1, 0) * d, states + i * d):
             return i
     return _VALID
 
 
-KERNELS = (arrange, prove_motion, _first_failure, run_check)
+@kernel(ArmWorld, MotionCheck, ROWS, ROWS, INT, OUT_ROW)
+def _measure(world: Ptr, check: Ptr, limits: Array, path: Array, count: int, found: Array) -> int:
+    """Do the same while lowering the margins. Write the ends' margins, and the last tight place."""
+    states, d, usual = data(path), len(limits), world.margins[0]
+    tight, found[2], found[3] = stack_doubles(d), 0.0, 0.0
+    if not _within(limits, path):
+        return _PAST_LIMITS
+    for end in range(2):
+        state = states + end * (len(path) - 1) * d
+        world.margins[1 + end] = below = usual * (1 - 1e-12)  # Only a lower margin makes a zone.
+        is_free = clear_state(world, check, state)
+        found[end] = world.margins[1 + end] = max(
+            usual if world.margins[1 + end] == below else world.margins[1 + end],
+            world.floors[1 + end],
+        )
+        if not (is_free or end):
+            return 0
+    for i in range(1, count):
+        a, b = states + (i - 1) * d, states + i * d
+        while not motion_free(check, world.clock, a, b):
+            binding, fraction = world.binding, world.fraction
+            found[2], found[3], before = i - 1, fraction, world.margins[binding]
+            for k in range(d):
+                tight[k] = a[k] + fraction * (b[k] - a[k])
+            if not clear_state(world, check, tight):  # That is far quicker than the motion.
+                world.fraction = fraction
+                return i
+            world.binding, world.fraction = binding, fraction
+            if world.margins[binding] == before and not lower_margin(world):
+                motion_free(check, world.clock, a, b)  # So that the contact is this motion's.
+                return i
+    return _VALID
+
+
+KERNELS = (arrange, prove_motion, _first_failure, _measure, run_check)
 
 
 class Verifier:
@@ -53,6 +112,12 @@ class Verifier:
             obstacles alone, and links that no planned joint moves must not touch them either.
     """
 
+    floors = wanted = (0.0, 0.0, 0.0)
+    measures, _spaced_for = False, 0.0
+    tightest = 0, 0.0
+    """The edge, and the fraction of it, at which the last measurement last failed."""
+    _last: tuple[bytes, Clearances | None] = b"", None
+
     def __init__(
         self,
         robot: Robot,
@@ -67,18 +132,86 @@ class Verifier:
         self.robot, self.margin = self.obstacles.robot, non_negative(margin, "margin")
         self._accepted = robot.accepted
         parts = map(ctypes.pointer, (self.robot.arm, self.obstacles, self._clock))
-        self._world = world = ArmWorld(*parts, self.margin)
+        self.world = world = ArmWorld(*parts)
         if placing:
             world.resting = 1
-        elif self.margin and self.robot.moving_pairs:
-            world.pair_margins = view(F64, spacing_of(self.robot, self.margin).margins)
-            world.has_pair_margins = 1
+        if self.margin:
+            self.require((self.margin,) * 3)
         if (nominal := self.robot.arm).long_count:
             arm = nominal.copy()
             arm.frames = table(JointFrame, nominal.frames[: nominal.frame_count])
             world.arm, world.nominal = ctypes.pointer(arm), ctypes.pointer(nominal)
             world.tube = view(F64, np.zeros((2, arm.dimension)))
-        self.motion_check = MotionCheck.of(prove_motion, self._world, cost=4)
+        self.motion_check = MotionCheck.of(prove_motion, world, cost=4)
+
+    def require(self, floors: Margins, wanted: Margins | None = None) -> None:
+        """Prove other margins from now on: in general, and in the two zones.
+
+        Args:
+            floors: What has to hold.
+            wanted: What measuring begins with, and lowers toward the floors.
+        """
+        self.floors, self.wanted, self._last = floors, wanted or floors, (b"", None)
+        robot, world, most = self.robot, self.world, self.wanted[0]
+        if most > self._spaced_for and robot.moving_pairs and not world.resting:
+            self._spaced_for, world.has_pair_margins = most, 1
+            world.pair_margins = spacing_of(robot if self.margin else robot.template, most).table
+        self.restore(measuring=False)
+
+    def restore(self, measuring: bool = True) -> None:
+        """Set the margins to what is ``wanted``, or else to the ``floors``."""
+        self.world.floors = self.floors
+        self.world.margins = self.wanted if measuring else self.floors
+
+    def begin_at(self, start: Array, comfort: float = 0.0) -> None:
+        """Let paths leave a (d,) start that is free but within the margin.
+
+        With a ``comfort`` in metres, ``fault`` also measures each path's clearance up to that.
+        """
+        if not (most := max(comfort, margin := self.margin)):
+            return
+        self._zones = np.array((start, start))
+        self.world.zones = view(F64, self._zones)
+        self.world.radius = _ZONE * most / self.robot.model.span
+        self.require((margin, 0.0, margin), (margin,) * 3)
+        near = self._measure(self._zones[:1])[1][1] if margin else 0.0
+        self.require((margin, near, margin), (most, near if near < margin else most, most))
+        self.measures = comfort > margin
+
+    def end_at(self, goal: Array) -> tuple[float, float]:
+        """Prove curves to a (d,) goal from now on. Return the clearances of both ends."""
+        if not (most := self.wanted[0]):
+            return 0.0, 0.0
+        self._zones[1], found, self.measures = goal, np.empty(4), False
+        self.restore()
+        _measure(self.world, self.motion_check, self._accepted, self._zones, 0, found)
+        start, end, *_ = found.tolist()
+        self.require(self.floors, (most, start, end))
+        return start, end
+
+    def measured(self, path: Array) -> Clearances | None:
+        """Return a path's clearance, up to the comfort; None if it is invalid."""
+        if self._last[0] != path.tobytes():
+            self._measure(path)
+        return self._last[1]
+
+    def _measure(self, path: Array) -> tuple[int, Margins]:
+        """Return the first waypoint that is not reached, and the margins that hold up to there."""
+        self._zones[1], found = path[-1], np.empty(4)
+        self.restore()
+        failed = _measure(self.world, self.motion_check, self._accepted, path, len(path), found)
+        start, goal, edge, fraction = found.tolist()
+        margins = (*self.world.margins,)
+        self.restore(measuring=False)
+        outcome = Clearances(margins, (start, goal))
+        self.tightest = int(edge), fraction
+        self._last = path.tobytes(), outcome if failed == _VALID else None
+        return failed, margins
+
+    @property
+    def clearance(self) -> float:
+        """The least of the margins, as measuring has left them."""
+        return min(self.world.margins)
 
     @property
     def checks(self) -> int:
@@ -94,7 +227,11 @@ class Verifier:
         robot, accepted = self.robot, self._accepted
         if path.shape[1:] != accepted.shape[:1] or not len(path):
             raise InputError(f"a path must be n x {len(accepted)}, got the shape {path.shape}")
-        failed = _first_failure(self.motion_check, self._clock, accepted, path)
+        if self.measures and len(path) > 1:
+            is_known = self._last[1] and self._last[0] == path.tobytes()
+            failed = _VALID if is_known else self._measure(path)[0]
+        else:
+            failed = _first_failure(self.motion_check, self._clock, accepted, path)
         if failed == _PAST_LIMITS:
             return self.limit_fault(path)
         if robot.lasting_contact:
@@ -103,26 +240,7 @@ class Verifier:
             return None
         if self._clock.stopped:
             return OUT_OF_TIME
-        return self._last_contact(max(failed - 1, 0))
-
-    def tube_fault(self, path: Array, widths: Array) -> Fault | None:
-        """Return what is wrong with any state near a path; None means that all are proven.
-
-        Args:
-            path: Contiguous (n, d) waypoints.
-            widths: For each edge, how far the states may lie from it in each joint: (n - 1, d).
-        """
-        world, tube = self._world, np.zeros((2, path.shape[1]))
-        world.tube = view(F64, tube)
-        fault = self.fault(path[:1])
-        try:
-            world.widened = 1
-            for edge, tube[1] in enumerate(() if fault else widths):
-                if not run_check(self.motion_check, path[edge], path[edge + 1]):
-                    return self._last_contact(edge)
-        finally:
-            world.widened, tube[1] = 0, 0.0
-        return fault
+        return self.last_contact(max(failed - 1, 0))
 
     def limit_fault(self, path: Array) -> Fault | None:
         """Return the first of (n, d) waypoints that is outside the joint limits, as a fault."""
@@ -138,8 +256,9 @@ class Verifier:
         name = self.robot.joint_names[column]
         return name, self.robot.ranges[name]
 
-    def _last_contact(self, edge: int) -> Fault:
-        world = self._world
+    def last_contact(self, edge: int) -> Fault:
+        """Return the fault that the last failed proof has found, as one of some edge."""
+        world = self.world
         return self._contact(world.first, world.second, world.required, edge, world.fraction)
 
     def _contact(

@@ -45,7 +45,7 @@ def test_a_line_takes_the_time_of_its_trapezoid(cube, length, speed, push):
     length, speed, push = 10**length, 10**speed, 10**push
     problem = Problem.for_arm(cube, Scene(), [0, 0], [length, 0])
     trajectory = time_path(problem, [[0, 0], [length, 0]], velocity=speed, acceleration=push)
-    speed = min(speed, limits_of(cube, None, (speed, 1), (1, 1)).rates[0, 0])
+    speed = min(speed, cube.motion_limits.velocity[0])
     least = (
         length / speed + speed / push if length > speed**2 / push else 2 * (length / push) ** 0.5
     )
@@ -110,7 +110,7 @@ joint_limits:
 
 def test_the_tightest_limits_hold(shelf, tmp_path):
     (file := tmp_path / "joint_limits.yaml").write_text(LIMITS, "utf-8-sig", newline="\r\n")
-    rates = limits_of(Robot.from_urdf(demo.URDF), file, (None, 3), (None, None)).rates
+    rates = limits_of(Robot.from_urdf(demo.URDF), shelf.scaling, file, acceleration=3).rates
     assert rates[:2].tolist() == [[0.5, *[1] * 6, 0.05], [3, 2, *[3] * 5, 0.5]]
     trajectory = time_path(shelf, mlsbmp.plan(shelf), file, acceleration=3)
     assert 2 < abs(np.diff(trajectory.accelerations[:, 0]) / 0.01).max() <= 20

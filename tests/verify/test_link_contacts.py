@@ -10,6 +10,7 @@ import mlsbmp
 from arms import box, fixed, jib, joint, limit, solve
 from mlsbmp import Problem, Robot, Scene, demo
 from mlsbmp.collision import ArmProxy
+from mlsbmp.verify.tubes import CurveProver
 from mlsbmp.verify.verifier import Verifier
 from reference import Reference
 
@@ -84,11 +85,12 @@ def test_a_margin_holds_for_a_load(tmp_path):
     assert mlsbmp.check(robot, Scene(), SWEEP, 0.02).bodies == ("table", "crate")
 
 
-def test_a_margin_holds_in_a_tube(tmp_path):
-    validator = Verifier(jib(tmp_path, more=table(0.06)), Scene(), 0.05)
-    path = np.array(SWEEP, float)
-    assert validator.tube_fault(path, np.array([[0, 0.005]])) is None
-    assert "within the margin" in validator.tube_fault(path, np.array([[0, 0.015]])).reason
+def test_a_margin_holds_on_a_curve(tmp_path):
+    validator = Verifier(jib(tmp_path, more=table(0.01)), Scene(), 0.05)
+    prover = CurveProver(validator, None)
+    slight, deep = (np.array([[-1, 0.06], [0, low], [1, 0.06]]) for low in (0.04, 0.0))
+    assert prover.fault(slight, 2) is None
+    assert "within the margin" in prover.fault(deep, 2).reason
 
 
 def test_a_pair_that_is_always_close_does_not_forbid_a_margin(tmp_path):
@@ -106,7 +108,7 @@ def test_a_pair_that_is_always_close_keeps_a_fifth_of_its_greatest_gap(tmp_path,
 
 def test_a_pair_that_can_part_keeps_the_margin_wherever_it_is_close(tmp_path):
     result = solve(jib(tmp_path, more=table(0.002, "4 4 0.1")), *SWEEP, margin=0.05)
-    assert result.message == "start: bar is within the margin of 0.05 m of table"
+    assert result.message == "goal: bar is within the margin of 0.05 m of table"
 
 
 def test_the_proxy_knows_the_margin_between_links_that_never_touch(tmp_path):
