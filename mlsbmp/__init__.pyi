@@ -45,7 +45,14 @@ from .planners.core.parameters import parameter as parameter
 from .planners.core.planner import Planner as Planner
 from .planners.core.query import Query as Query
 from .planners.geometric.straight import move_straight as move_straight
+from .planners.motion.entry import plan_motion as plan_motion
+from .planners.motion.moving import plan_stop as plan_stop
+from .planners.motion.sequence import plan_sequence as plan_sequence
+from .planners.motion.steps import Grasp as Grasp
+from .planners.motion.steps import Move as Move
+from .planners.motion.steps import Release as Release
 from .problem.base import Problem as Problem
+from .problem.inverse_kinematics import inverse_kinematics as inverse_kinematics
 from .registry import register as register
 from .result import Result as Result
 from .result import Stats as Stats
@@ -54,6 +61,7 @@ from .robots.orientation import Orientation as Orientation
 from .robots.orientation import Upright as Upright
 from .robots.pose_goal import PoseGoal as PoseGoal
 from .robots.pose_goal import Straight as Straight
+from .robots.pose_goal import Through as Through
 from .robots.robot import Robot as Robot
 from .scenes.mujoco.world import read_mujoco as read_mujoco
 from .scenes.scene import Scene as Scene

@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mlsbmp._support.values import instance
+from mlsbmp._support.values import instance, non_negative
 from mlsbmp.collision.online.experience import Experience
 from mlsbmp.models.model import Model
 from mlsbmp.planners.core.choice import Entry, choose, is_default
 from mlsbmp.planners.core.components import ROLES
+from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.request import Request
 from mlsbmp.planners.core.solving import solve
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import CostToGo, EdgeSelector, Proxy, Sampler, Steering, Stop
 from mlsbmp.result import Result
+
+_REQUESTED = "time_limit", "seed", "iterations", "target_cost", "simplify", "margin", "keep_tree"
 
 
 def plan(
@@ -40,6 +43,7 @@ def plan(
     confidence: float | None = None,
     fallback: bool | None = None,
     margin: float = 0.0,
+    clearance: float | None = None,
     keep_tree: bool = False,
     parameters: Mapping[str, Any] | None = None,
 ) -> Result:
@@ -81,15 +85,33 @@ def plan(
             sampling, when all else fails.
         margin: The clearance to keep from obstacles, and between an arm's links: in metres, or the
             map's units.
+        clearance: For an arm, the metres to keep wherever the ends and the passage allow. By
+            default 0.01; but 0 for a path that is not shortened, or is an optimal planner's.
         keep_tree: Whether the result holds the tree of our optimal planners, or of ``l2rrt``.
         parameters: The planner's own, such as ``{"range": 0.5}``; see ``mlsbmp list NAME``.
     """
-    arguments = locals()
-    if isinstance(planner, Mapping):
+    return solve(*task_of(locals()))
+
+
+def task_of(
+    arguments: Mapping[str, Any], prefers_room: bool = False
+) -> tuple[Any, Planner, Request]:
+    """Check all the arguments of ``plan``, given by name, and return what ``solve`` takes.
+
+    With ``prefers_room``, the clearance has its usual default whatever the planner.
+    """
+    if isinstance(planner := arguments["planner"], Mapping):
         options = Entry.of({key: value for key, value in planner.items() if key != "name"}).options
-        return plan(**{**arguments, **options})
+        return task_of({**arguments, **options}, prefers_room)
     components = {role: arguments[role] for role in ROLES if arguments[role] is not None}
-    limits = time_limit, seed, iterations, target_cost
-    request = Request(*limits, simplify, margin, keep_tree, converges=is_default(planner))
-    chosen = choose(planner, components, parameters, instance(problem, Problem, "problem"))
-    return solve(problem, chosen, request)
+    request = Request(*[arguments[name] for name in _REQUESTED])
+    request.converges = is_default(planner)
+    problem = instance(arguments["problem"], Problem, "problem")
+    chosen = choose(planner, components, arguments["parameters"], problem)
+    if (clearance := arguments["clearance"]) is not None:
+        clearance = non_negative(clearance, "clearance")
+    shortens = not chosen.keeps_roadmap if request.simplify is None else request.simplify
+    prefers_room |= shortens and chosen.uses_endpoints and not chosen.optimal
+    if prefers_room or clearance is not None:
+        problem, request.finish = problem.with_comfort(clearance), problem.finisher()
+    return problem, chosen, request

@@ -36,7 +36,7 @@ from mlsbmp.scenes.obstacles import (
 RELAXED_OBSTACLES = 8
 """How many obstacles can each have a row of relaxations. Further ones share the last row."""
 
-_MEASURE, _FIRST_HIT, _RELAX = range(3)
+MEASURE, _FIRST_HIT, _RELAX = range(3)
 _MOST_BATCHES = 256
 
 
@@ -58,7 +58,7 @@ class ClearanceField(Struct):
 
 
 @inline
-def _row(field: Ptr, obstacle: int) -> Ptr:
+def relaxations(field: Ptr, obstacle: int) -> Ptr:
     """Return by how much each sphere is shrunk, as an obstacle sees it."""
     model = field.model
     start = model.rule_count + model.net_count + field.rows[obstacle] * model.sphere_count
@@ -88,7 +88,7 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
                     ready = True
                     for s in range(cluster.count):
                         put(centres + 3 * s, transform(frame, fetch(spheres[s].centre)))
-                relaxed = _row(field, j) + cluster.first
+                relaxed = relaxations(field, j) + cluster.first
                 for s in range(cluster.count):
                     centre, size = fetch(centres + 3 * s), spheres[s].radius - relaxed[s]
                     if not within(box, centre, reach + size):
@@ -98,7 +98,7 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
                         if not field.rows[j]:
                             field.rows_used = min(field.rows_used + 1, RELAXED_OBSTACLES)
                             field.rows[j] = field.rows_used
-                            relaxed = _row(field, j) + cluster.first
+                            relaxed = relaxations(field, j) + cluster.first
                         relaxed[s] += max(model.room - smallest(gap), 0.0)
                         continue
                     best = minimum(best, gap)
@@ -109,7 +109,7 @@ def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
 
 
 @routine
-def _from_itself(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
+def from_itself(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
     """Return the lesser of ``best`` and the clearance between the robot's own frames."""
     model = field.model
     for r in range(model.rule_count + model.net_count):
@@ -166,7 +166,7 @@ def score_motion(field: Ptr, a: Ptr, b: Ptr) -> bool:
         place_between(model.arm, a, b, start, 1 / WIDTH, ramp(), placed)
         if _from_obstacles(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
             return False
-        if _from_itself(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
+        if from_itself(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
             return False
     return True
 
@@ -176,10 +176,10 @@ def measure(field: Ptr, states: Array, out: Array) -> None:
     """Write the clearance of each state. If ``out`` is empty, relax the field to clear them."""
     model = field.model
     placed, d = stack_lanes(PLACED * model.arm.frame_count), model.arm.dimension
-    mode, cap = (_MEASURE, model.span) if len(out) else (_RELAX, model.room)
+    mode, cap = (MEASURE, model.span) if len(out) else (_RELAX, model.room)
     for first in range(0, len(states), WIDTH):
         count = min(WIDTH, len(states) - first)
         place_states(model.arm, data(states) + first * d, count, placed)
-        best = _from_obstacles(field, placed, _from_itself(field, placed, splat(cap), mode), mode)
+        best = _from_obstacles(field, placed, from_itself(field, placed, splat(cap), mode), mode)
         for i in range(min(count, len(out))):
             data(out)[first + i] = lane(best, i)

@@ -100,8 +100,14 @@ class ArmProxy:
             check, self.gradient, 0.006 * self._model.span, _PATIENCE, _ADVANTAGE, relax
         )
 
-    def _field(self) -> ClearanceField:
-        model, obstacles = self._model, self._obstacles
+    def relaxed_field(self, ends: Array, model: ArmModel, margin: float) -> ClearanceField:
+        """Return a model among these obstacles, with a margin, such that (n, d) ends are clear."""
+        (field := self._field(model)).margin = margin
+        measure(field, ends, _NOWHERE)
+        return field
+
+    def _field(self, model: ArmModel | None = None) -> ClearanceField:
+        model, obstacles = model or self._model, self._obstacles
         for_itself = model.rule_count + model.net_count
         relaxations = for_itself + (RELAXED_OBSTACLES + 1) * model.sphere_count
         relaxed, rows = array_type(F32, relaxations)(), array_type(I32, obstacles.count)()

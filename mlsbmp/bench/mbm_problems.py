@@ -30,10 +30,10 @@ def read_robot(data: Path, name: str) -> Robot:
     return Robot.from_urdf(urdf, urdf.with_suffix(".srdf"))
 
 
-def read_problems(
+def problem_files(
     data: Path, name: str, scenarios: Sequence[str] = (), limit: int | None = None
-) -> dict[str, Problem]:
-    """Return one robot's problems by ``scenario/number``: the first ``limit`` of each scenario."""
+) -> dict[str, tuple[Path, Path]]:
+    """Return a robot's scenes and requests by ``scenario/number``: the first ``limit`` of each."""
     if name not in robots_in(data):
         raise unknown("robot", name, robots_in(data))
     home = data / "mbm" / name
@@ -41,14 +41,20 @@ def read_problems(
     for scenario in scenarios:
         if scenario not in folders:
             raise unknown("scenario", scenario, folders)
-    files = {s: sorted(folders[s].glob("scene*.yaml"))[:limit] for s in scenarios or folders}
-    scenes = [(scenario, scene) for scenario in files for scene in files[scenario]]
-    if not scenes:
+    files = {}
+    for scenario in scenarios or folders:
+        for scene in sorted(folders[scenario].glob("scene*.yaml"))[:limit]:
+            request = scene.with_name(scene.name.replace("scene", "request", 1))
+            files[f"{scenario}/{scene.stem.removeprefix('scene')}"] = scene, request
+    if not files:
         raise InputError(f"{home / 'problems'}: holds no scene*.yaml files")
-    robot = read_robot(data, name)
-    problems: dict[str, Problem] = {}
-    for scenario, scene in track(scenes, f"Reading the problems for {name}"):
-        request = scene.with_name(scene.name.replace("scene", "request", 1))
-        key = f"{scenario}/{scene.stem.removeprefix('scene')}"
-        problems[key] = Problem.from_moveit(robot, scene, request)
-    return problems
+    return files
+
+
+def read_problems(
+    data: Path, name: str, scenarios: Sequence[str] = (), limit: int | None = None
+) -> dict[str, Problem]:
+    """Return the problems of those files."""
+    files, robot = problem_files(data, name, scenarios, limit), read_robot(data, name)
+    pairs = track([*files.items()], f"Reading the problems for {name}")
+    return {key: Problem.from_moveit(robot, *pair) for key, pair in pairs}

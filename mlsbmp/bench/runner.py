@@ -41,7 +41,8 @@ def numbered(problems: Iterable[Any], group: str = "") -> dict[str, Case]:
 
 
 def timed_plan(case: Case, limit: float, seed: int, **options: Any) -> Outcome:
-    """Time the whole call of ``plan``, with any of its options."""
+    """Time a call of ``plan``, with any options. Like the baselines, it prefers no clearance."""
+    options = {"clearance": 0.0} | options
     began = perf_counter()
     result = plan(case.problem, time_limit=limit, seed=seed + case.number, **options)
     return Outcome.of(result, perf_counter() - began)

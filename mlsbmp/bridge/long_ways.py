@@ -19,8 +19,8 @@ from mlsbmp.protocols import Array
 
 _TRIAL_ITERATIONS = 4000
 _MOST_WAYS = 31  # With the short one, as many goals as our planners take.
-POSE_STATES, POSE_ATTEMPTS = 16, 512
-"""How many states inverse kinematics is to find for a setup, and in how many attempts."""
+POSE_STATES = 16
+"""How many states inverse kinematics is to find for a setup."""
 
 
 def long_ways(problem: ArmProblem, goals: Iterable[Array]) -> list[Array]:
@@ -35,8 +35,7 @@ def space_with_long_ways(problem: ArmProblem, margin: float) -> Space | None:
         return None
     validator, start = problem.validator(margin, lambda: False), problem.start
     if isinstance(problem, ReachProblem):
-        source = GoalSource(problem.goals, start, validator, None, 0, lambda: False)
-        goals = source.first(POSE_STATES, POSE_ATTEMPTS)
+        goals = GoalSource(problem.goals, start, validator).first(POSE_STATES, at_once=True)
     else:
         goals = [] if validator.state_fault(problem.goal) else [problem.goal]
     if validator.state_fault(start) or not long_ways(problem, goals):

@@ -9,7 +9,7 @@ import numpy as np
 from ompl import base as ob
 from ompl import geometric as og
 
-from mlsbmp.bridge.long_ways import POSE_ATTEMPTS, POSE_STATES, long_ways
+from mlsbmp.bridge.long_ways import POSE_STATES, long_ways
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.bridge.stock import GeometricSetup
 from mlsbmp.bridge.validity import ValidityChecker
@@ -37,14 +37,12 @@ class PoseGoals(ob.GoalSampleableRegion):
         self._revision, self._drawn = checker.world_revision, 0
         self._all_ways = all_ways
         source = self._source(checker.validator(lambda: False))
-        if not (found := source.first(POSE_STATES, POSE_ATTEMPTS)):
+        if not (found := source.first(POSE_STATES, at_once=True)):
             raise InputError(f"goal: {source.failure()[0]}")
         self._states = _nearest_first(problem, found, all_ways)
 
     def _source(self, validator: Any) -> GoalSource:
-        return GoalSource(
-            self._problem.goals, self._problem.start, validator, None, 0, lambda: False
-        )
+        return GoalSource(self._problem.goals, self._problem.start, validator)
 
     def _samples(self) -> Array:
         if (revision := self._checker.world_revision) != self._revision:
@@ -52,7 +50,8 @@ class PoseGoals(ob.GoalSampleableRegion):
             known = np.unique([*self._states, *problem.goals.states.values()], axis=0)
             valid = [state for state in known if validator.state_fault(state) is None]
             posed = max(len(valid) - len(problem.goals.states), 0)
-            found = self._source(validator).more(POSE_STATES - posed, POSE_ATTEMPTS)
+            found = self._source(validator).first(POSE_STATES - posed, at_once=True, insists=False)
+            found = [state for state in found if not (known == state).all(axis=1).any()]
             valid += list(_nearest_first(problem, found, self._all_ways)) if found else []
             # With no valid one, the old ones make a planner report an invalid goal.
             self._states = _nearest_first(problem, valid, False) if valid else self._states

@@ -11,15 +11,9 @@ from mlsbmp._support.option_text import read_parameters
 from mlsbmp._support.values import number
 from mlsbmp.cli.options import Group
 from mlsbmp.errors import InputError
-from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.arm_query import ArmGoal, CellFiles
-from mlsbmp.result import Result
-from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import PADDING, POINT_RADIUS
-from mlsbmp.timing.limits import limits_of
-from mlsbmp.timing.link_speeds import LinkSpeeds
-from mlsbmp.timing.timed import time_path
-from mlsbmp.timing.trajectory import Trajectory, check_suffix
+from mlsbmp.timing.trajectory import check_suffix
 
 _LINE = "X,Y,Z[,link]"
 
@@ -104,28 +98,30 @@ class TimingOptions(Group):
     """The options that make a trajectory of an arm's path."""
 
     trajectory: Annotated[
-        Path | None, Option(help="Time the path, and write that to this .json or .csv file.")
+        Path | None, Option(help="Plan a quick timed motion, and write it to this .json or .csv.")
     ] = None
     velocity: Annotated[float | None, Option(help="A further limit for all joints, in rad/s.")] = (
         None
     )
     acceleration: Annotated[float | None, Option(help="A limit for all joints, in rad/s^2.")] = None
+    jerk: Annotated[float | None, Option(help="A further limit for all joints, in rad/s^3.")] = None
     velocity_scale: Annotated[float | None, Option(help="The share of speed limits to use.")] = None
     acceleration_scale: Annotated[float | None, Option(help="That of acceleration limits.")] = None
     link_speed: Annotated[
         list[str] | None,
         Option(metavar="LINK=M/S", help="A limit on the speed of a link's origin. Repeatable."),
     ] = None
+    torque: Annotated[
+        bool | None, Option(help="Keep the limits on effort; by default if the robot has masses.")
+    ] = None
+    refine: Annotated[float | None, Option(help="Seconds to look for a quicker motion.")] = None
     period: Annotated[float | None, Option(help="Seconds between points; by default 0.01.")] = None
 
-    def check(self, robot: Robot) -> None:
-        """Refuse before planning what could not be timed."""
+    def check(self) -> None:
+        """Refuse before planning what could not be written."""
         if not self.trajectory:
             raise InputError("the options for speeds and the period are for a --trajectory")
         check_suffix(self.trajectory)
-        scales = self.velocity_scale, self.acceleration_scale
-        limits_of(robot, None, (self.velocity, self.acceleration), scales)
-        LinkSpeeds(robot, self._speeds())
 
     def _speeds(self) -> dict[str, float]:
         least: dict[str, float] = {}
@@ -134,8 +130,9 @@ class TimingOptions(Group):
                 least[link] = min(least.get(link, np.inf), number(speed, f"the speed of {link}"))
         return least
 
-    def timed(self, problem: ArmProblem, result: Result) -> Trajectory:
-        """Return a solved result's trajectory."""
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those of ``plan_motion``."""
         given: dict[str, Any] = self.given | {"link_speed": self._speeds()}
         del given["trajectory"]
-        return time_path(problem, result, **given)
+        return given

@@ -67,7 +67,7 @@ def open_in(cell: CellOptions, file: Path) -> PathInCell:
     return PathInCell(problem, path, mismatch)
 
 
-def fault_of(given: PathInCell, margin: float) -> Fault | None:
+def fault_of(given: PathInCell, margin: float, torque: bool = True) -> Fault | None:
     """Return what keeps a path from solving its problem, if anything."""
     problem, waypoints = given.problem, given.waypoints
     if given.mismatch:
@@ -77,4 +77,6 @@ def fault_of(given: PathInCell, margin: float) -> Fault | None:
     if not problem.reaches(waypoints[-1]):
         last = max(len(waypoints) - 2, 0)
         return Fault("the path does not end at the request's goal", None, last, 1.0)
-    return check(problem.robot, problem.scene, given.path, margin, problem.constraint)
+    return check(
+        problem.robot, problem.scene, given.path, margin, problem.constraint, torque=torque
+    )

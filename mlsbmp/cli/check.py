@@ -36,12 +36,13 @@ def check(
     ] = None,
     path: Annotated[Path | None, Option(help="PATH, given as an option.")] = None,
     margin: options.Margin = 0.0,
+    torque: Annotated[bool, Option(help="Hold a trajectory to the limits on effort.")] = True,
     map_file: map_options.MapFile = None,
     start: map_options.End = None,
     goal: map_options.End = None,
     as_json: options.Json = False,
 ) -> int:
-    """Prove a path free, and a trajectory within the speed limits; or say where it fails."""
+    """Prove a path free, and a trajectory within the limits; or say where it fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
     options.refuse_mixture(map_file, bool(cell), bool(shape) or (start, goal) != (None, None))
@@ -70,7 +71,7 @@ def check(
         fault = check_path(mobile, Map.load(map_file), waypoints[:, columns], margin)
     elif cell.urdf:
         opened = arm_paths.open_in(cell, source)
-        fault, waypoints = arm_paths.fault_of(opened, margin), opened.waypoints
+        fault, waypoints = arm_paths.fault_of(opened, margin, torque), opened.waypoints
     else:
         raise InputError("give --robot and --scene, --body, --map, or --problem")
 

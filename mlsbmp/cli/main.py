@@ -34,6 +34,8 @@ _SUITES = {
     "terms": "A user's sampler beside ours, and beside none.",
     "stroll": "Edge checks on lazy roadmaps.",
     "upright": "Carrying a can upright.",
+    "motion": "Quick motions, beside an earlier release.",
+    "poses": "How near the goal states are that pose goals end in.",
     "mujoco": "Arms from MJCF files, among objects that move.",
     "bodies": "Rigid bodies in offices, mazes and walls with holes.",
     "meshes": "How soon a large mesh is ready.",

@@ -1,5 +1,6 @@
 """``mlsbmp plan``."""
 
+import functools
 import json
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.models.model import load_model
 from mlsbmp.planners.core.choice import choose, is_default
 from mlsbmp.planners.core.components import ROLES
+from mlsbmp.planners.motion.entry import plan_motion
 from mlsbmp.problem.base import Problem
 from mlsbmp.result import Result
 
@@ -62,6 +64,10 @@ def plan(
         bool | None, Option(help="Shorten the path; by default unless there is a --roadmap.")
     ] = None,
     margin: options.Margin = 0.0,
+    clearance: Annotated[
+        float | None,
+        Option(help="For an arm: metres to keep where there is room; by default 0.01."),
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
@@ -96,7 +102,7 @@ def plan(
     elif cell.urdf and (cell.request or aim.pose or goal):
         problem = aim.problem(cell, start, goal)
         if timing:
-            timing.check(problem.robot)
+            timing.check()
     else:
         raise InputError(
             "give --robot, --scene and --request, or in its place --start, --link and --pose; "
@@ -114,12 +120,12 @@ def plan(
     settings: dict[str, Any] = {"parameters": read_parameters(parameter), **components}
     settings |= {"iterations": iterations, "target_cost": target_cost, "simplify": simplify}
     settings |= {"margin": margin, "keep_tree": bool(plot)}
-    result = api.plan(problem, choice, time_limit, seed, **settings)
+    planning: Any = functools.partial(plan_motion, **timing.arguments) if timing else api.plan
+    result = planning(problem, choice, time_limit, seed, clearance=clearance, **settings)
     if roadmap and not components["roadmap"].is_empty:
         components["roadmap"].save(roadmap)
-    timed = None
-    if result and timing.trajectory:
-        (timed := timing.timed(problem, result)).save(timing.trajectory)
+    if (timed := result.trajectory) and timing.trajectory:
+        timed.save(timing.trajectory)
     if result and out:
         result.save(out)
     if plot:
@@ -129,7 +135,7 @@ def plan(
         problem.save_picture(result, plot, sampler)
 
     if as_json:
-        print(json.dumps(result.to_dict() | ({"duration": timed.duration} if timed else {})))
+        print(json.dumps(result.to_dict()))
     else:
         _report(problem, result, out, listed=not (out or timed))
         if timed:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import is_name
+from mlsbmp._support.values import is_name, shallow_copy
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import poses
 from mlsbmp.goals import inverse
@@ -93,6 +93,15 @@ class GoalSet:
         with located("the goal"):
             targets = [self._target(self.goals[k], bounds) for k in self.posed]
         self.targets = table(inverse.Target, targets)
+
+    def only(self, index: int) -> "GoalSet":
+        """Return it with one of its goals, which keeps its index. Call ``bound`` first."""
+        if index in self.states:
+            return shallow_copy(self, states={index: self.states[index]}, posed=[])
+        targets = table(inverse.Target, [self.targets[self.posed.index(index)]])
+        one = shallow_copy(self, states={}, posed=[index], targets=targets, _whole=self)
+        vars(one).pop("_whole_targets", None)
+        return one
 
     @functools.cached_property
     def _whole_targets(self) -> Any:

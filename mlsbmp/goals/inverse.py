@@ -4,12 +4,14 @@ Some attempts aim at the middle of each tolerance. The others only correct what 
 random share of it, so that an arm of few joints, or one among obstacles, can use the whole
 tolerance. Where the goal and a constraint on the whole path cannot both be at their middles, the
 constraint gives way first.
+
+A solution can then be made cheaper, by steps toward the start that keep the goal.
 """
 
 import math
 
 from mlsbmp.geometry.solids import CYLINDER, Solid
-from mlsbmp.geometry.vectors import Vector, advance, copy, dot, fetch, untransform
+from mlsbmp.geometry.vectors import Vector, advance, copy, dot, fetch, put, untransform
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.kernels import INT, ROW, inline, kernel, routine
 from mlsbmp.native.random import Random, uniform
@@ -18,14 +20,18 @@ from mlsbmp.protocols import Array
 from mlsbmp.robots.links import column, descend, locate
 from mlsbmp.robots.orientation import UNLIMITED
 from mlsbmp.verify.orientation_proof import Limit, angles_at, room_at
+from mlsbmp.verify.proof import ArmWorld, clear_state
 
 MOST_FOUND = 256
 MOVES, PERIODIC = 1, 2
 
 _MOST_STEPS, _ARRIVED = 64, 1e-6
-_EXACT, _NEARBY = 16, 12  # So many first attempts aim at the middle, and begin near the start.
+_EXACT, _NEARBY = 16, 4  # So many first attempts aim at the middle, and begin near the start.
 _NEARLY_ALL = 0.998  # The greatest share of a tolerance that is used.
 _LEVER = 0.2  # An angle counts as the arc at this share of the robot's size.
+_WIDE, _OF_WIDE = 0.1, 0.9  # A tolerance above this angle is used, to this share, to get nearer.
+_CHEAPENINGS, _HOPELESS = 12, 2.0  # A state so many times as far as the nearest is left as it is.
+_ROUND = 2 * math.pi - 0.05
 _SAME = 0.1  # States nearer than this in every joint are one.
 _SLACK = 2e-7  # The error of single precision for each joint, as a share of the robot's size.
 
@@ -67,6 +73,15 @@ class Inverse(Struct):
         ("target", I64),  # The target of the last state found.
         ("missed", I64),  # The target of the nearest miss.
         ("least", F64),  # The squared error of that miss.
+        ("weights", POINTER(F64)),  # Of the joints, in a state's distance from the start.
+        ("power", F64),  # Of the norm that this distance is.
+        ("world", POINTER(ArmWorld)),  # For clearances. It has no zones.
+        ("room", POINTER(MotionCheck)),  # That world's.
+        ("comfort", F64),
+        ("cheapest", F64),  # The least distance so far; or 0 if states are not to be made cheaper.
+        ("in_sight", I64),  # Whether a state has to be one straight move from the start.
+        ("cost", F64),  # The distance of the last state found.
+        ("clearance", F64),  # Its clearance, up to the comfort.
     )
 
 
@@ -154,7 +169,10 @@ def _errors(target: Ptr, state: Ptr, d: int, shares: Ptr, errors: Ptr, rows: Ptr
         part = target.parts + i
         share = shares[int(i >= target.goal_count)] * _usable(part, 2 * _ARRIVED)
         limit, region, most = part.limit, part.region, part.limit.tolerances
+        wide = max(share, shares[2] * (i < target.goal_count))
         if part.placed:
+            narrowest = min(region.half[0], region.half[1], region.half[2]) + region.rounding
+            share = wide if narrowest > _WIDE * _LEVER * limit.link.arm.size else share
             locate(limit.link, state, pose, rates)
             off = _outside(region, untransform(region.pose, column(pose, 3)), share)
             for j in range(3):
@@ -168,15 +186,16 @@ def _errors(target: Ptr, state: Ptr, d: int, shares: Ptr, errors: Ptr, rows: Ptr
         for k in range(3 * d):
             slopes[k] *= lever
         if part.ball and most[0] < UNLIMITED:
-            turn, radius = fetch(angles), share * most[0]
+            turn, radius = fetch(angles), (wide if most[0] > _WIDE else share) * most[0]
             left = lever * max(1.0 - radius / (math.sqrt(dot(turn, turn)) + 1e-300), 0.0)
             off = advance((0.0, 0.0, 0.0), turn, left)
             count += _inward(off, slopes, d, lever * radius, errors + count, rows + count * d)
             continue
         for j in range(3):
-            if most[j] < UNLIMITED and abs(angles[j]) >= share * most[j]:
+            used = (wide if most[j] > _WIDE else share) * most[j]
+            if most[j] < UNLIMITED and abs(angles[j]) >= used:
                 copy(slopes + j * d, rows + count * d, d)
-                errors[count] = lever * (angles[j] - math.copysign(share * most[j], angles[j]))
+                errors[count] = lever * (angles[j] - math.copysign(used, angles[j]))
                 count += 1
     return count
 
@@ -185,7 +204,8 @@ def _errors(target: Ptr, state: Ptr, d: int, shares: Ptr, errors: Ptr, rows: Ptr
 def _approach(target: Ptr, state: Ptr, d: int, shares: Ptr) -> float:
     """Move a state toward a target until it is there or stuck, and return its squared error.
 
-    ``shares`` holds the share of the goal's tolerances to use, and that of the path constraint's.
+    ``shares`` holds the share to use of the goal's tolerances, of the path constraint's, and of
+    those of the goal that are wide.
     """
     errors, rows = stack_doubles(3 * target.count), stack_doubles(3 * target.count * d)
     earlier = total = math.inf
@@ -200,6 +220,15 @@ def _approach(target: Ptr, state: Ptr, d: int, shares: Ptr) -> float:
                 break
             earlier = total
         descend(rows, errors, count, target.bounds, d, state)
+        for k in range(d if shares[2] == 0 else 0):  # At one of its limits, a joint may go round.
+            low, high = target.bounds[2 * k], target.bounds[2 * k + 1]
+            if target.roles[k] & PERIODIC and high - low > _ROUND and not low < state[k] < high:
+                state[k] = min(
+                    max(
+                        state[k] + math.copysign(2 * math.pi, low + high - 2 * state[k]), low + 1e-9
+                    ),
+                    high - 1e-9,
+                )
     return total
 
 
@@ -210,8 +239,8 @@ def _attempt(target: Ptr, state: Ptr, d: int, share: float, yields: bool) -> flo
     If that fails, allow the path constraint nearly all of its tolerances. If that fails too and the
     goal ``yields``, allow the goal nearly all of its tolerances too.
     """
-    shares, other = stack_doubles(2), stack_doubles(d)
-    shares[0] = shares[1] = share
+    shares, other = stack_doubles(3), stack_doubles(d)
+    shares[0], shares[1], shares[2] = share, share, 0.0
     error, shares[1] = _approach(target, state, d, shares), _NEARLY_ALL
     if target.goal_count < target.count and not _holds(target, state, d):
         error = _approach(target, state, d, shares)
@@ -233,6 +262,10 @@ def _seed(inverse: Ptr, target: Ptr, turn: int, state: Ptr) -> None:
         state[k] = min(max(inverse.states[k] + target.drive[k], low), high)
         if target.roles[k] & MOVES or restless:
             state[k] += spread * (low + uniform(inverse.random) * (high - low) - state[k])
+    distance = _distance(inverse, state)
+    if 0 < inverse.cheapest < distance:  # A cheaper state is likelier to be found from nearer by.
+        for k in range(inverse.dimension):
+            state[k] += (1 - inverse.cheapest / distance) * (inverse.states[k] - state[k])
 
 
 @inline
@@ -257,6 +290,83 @@ def _is_known(inverse: Ptr, state: Ptr) -> bool:
     return False
 
 
+@routine
+def _distance(inverse: Ptr, state: Ptr) -> float:
+    total = 0.0
+    for k in range(inverse.dimension):
+        total += abs((state[k] - inverse.states[k]) * inverse.weights[k]) ** inverse.power
+    return total ** (1 / inverse.power)
+
+
+@inline
+def _is_valid(inverse: Ptr, state: Ptr, check: Ptr, clock: Ptr) -> bool:
+    if inverse.in_sight and _distance(inverse, state) > _HOPELESS * inverse.cheapest:
+        return False
+    is_free = motion_free(check, clock, state, state)
+    return is_free and (not inverse.in_sight or motion_free(check, clock, inverse.states, state))
+
+
+@routine
+def _toward_start(inverse: Ptr, target: Ptr, state: Ptr, shares: Ptr, way: Ptr) -> None:
+    """Write the steepest way to the start among those that keep a target, to first order."""
+    d, cost, square = inverse.dimension, inverse.cost, 1e-300
+    errors, rows = stack_doubles(3 * target.count), stack_doubles(3 * target.count * d)
+    for k in range(d):
+        off = (inverse.states[k] - state[k]) * inverse.weights[k] / cost
+        way[k] = off * abs(off) ** (inverse.power - 2) * inverse.weights[k]
+        square += way[k] ** 2
+    count, moved = _errors(target, state, d, shares, errors, rows), stack_doubles(d)
+    for k in range(d):  # A small step, which is all but undamped.
+        moved[k] = state[k] + 1e-3 * way[k] / math.sqrt(square)
+    for i in range(count):
+        errors[i] = 0.0
+        for k in range(d):
+            errors[i] += rows[i * d + k] * (moved[k] - state[k])
+    descend(rows, errors, count, target.bounds, d, moved)
+    for k in range(d):
+        way[k] = (moved[k] - state[k]) * 1e3 * cost / math.sqrt(square)
+
+
+@routine
+def _cheapen(inverse: Ptr, target: Ptr, state: Ptr, share: float, check: Ptr, clock: Ptr) -> None:
+    """Move a valid state nearer to the start, within a target, without losing any clearance."""
+    d, world = inverse.dimension, inverse.world
+    shares, way, other, step = stack_doubles(3), stack_doubles(d), stack_doubles(d), 1.0
+    shares[0], shares[1], shares[2], is_new = share, max(share, _OF_WIDE), _OF_WIDE, True
+    for _ in range(_CHEAPENINGS if 1e-6 < inverse.cost < _HOPELESS * inverse.cheapest else 0):
+        if is_new:
+            _toward_start(inverse, target, state, shares, way)
+        square = 0.0
+        for k in range(d):
+            square += (step * way[k]) ** 2
+        if square < 0.02**2:
+            break
+        for k in range(d):
+            other[k] = state[k] + step * way[k] / max(math.sqrt(square / 0.5), 1.0)
+            other[k] = min(max(other[k], target.bounds[2 * k]), target.bounds[2 * k + 1])
+        _approach(target, other, d, shares)
+        cost = _distance(inverse, other)
+        is_new = cost < inverse.cost and _holds(target, other, d)
+        is_new = is_new and _is_valid(inverse, other, check, clock)
+        if is_new and inverse.comfort:
+            is_new = motion_free(inverse.room, world.clock, other, other)
+        if is_new:
+            copy(other, state, d)
+            inverse.cost = cost
+        else:
+            step *= 0.35 / max(math.sqrt(square / 0.5), 1.0)
+    inverse.cheapest = min(inverse.cheapest, inverse.cost)
+
+
+@inline
+def _measure(inverse: Ptr, state: Ptr) -> None:
+    world, inverse.cost = inverse.world, _distance(inverse, state)
+    if inverse.comfort:
+        put(world.margins, (inverse.comfort, inverse.comfort, inverse.comfort))
+        clear_state(world, inverse.room, state)
+        inverse.clearance = world.margins[0]
+
+
 @kernel(Inverse, MotionCheck, Clock, INT)
 def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
     """Find a new valid state and return True, unless the count of attempts reaches ``last``."""
@@ -267,8 +377,9 @@ def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
         target, inverse.attempts = inverse.targets + index, inverse.attempts + 1
         spend(clock, 20)
         _seed(inverse, target, turn, state)
-        share = 0.0 if turn < _EXACT or turn % 3 == 0 else uniform(inverse.random) ** 0.5
-        error = _attempt(target, state, d, _NEARLY_ALL * share, turn >= _EXACT and not share)
+        is_exact = turn < _EXACT or turn % 3 == 0 or 0 < inverse.cheapest < math.inf
+        share = 0.0 if is_exact else uniform(inverse.random) ** 0.5
+        error = _attempt(target, state, d, _NEARLY_ALL * share, turn >= _EXACT and turn % 3 == 0)
         copy(state, wound, d)
         _unwind(inverse, target, state)
         if turn >= 4 * _EXACT and _is_known(inverse, state):  # Only the long way may be free.
@@ -277,7 +388,11 @@ def find_state(inverse: Ptr, check: Ptr, clock: Ptr, last: int) -> bool:
         if _holds(target, state, d):
             if _is_known(inverse, state):
                 continue
-            if motion_free(check, clock, state, state):
+            if _is_valid(inverse, state, check, clock):
+                _measure(inverse, state)
+                _cheapen(inverse, target, state, _NEARLY_ALL * share, check, clock)
+                if _is_known(inverse, state):
+                    continue
                 inverse.found, inverse.target = inverse.found + 1, index
                 return True
             inverse.blocked += not clock.stopped

@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import instance, non_negative
+from mlsbmp._support.values import instance, non_negative, shallow_copy
+from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.goals.goal_set import nearest_goal
 from mlsbmp.problem.base import Problem
@@ -20,7 +21,7 @@ from mlsbmp.result import Result
 from mlsbmp.robots import sampling
 from mlsbmp.robots.joint_space import JointSpace
 from mlsbmp.robots.robot import Robot
-from mlsbmp.robots.spacing import spacing_of
+from mlsbmp.robots.spacing import COMFORT, spacing_of
 from mlsbmp.robots.urdf_joints import ROUNDING
 from mlsbmp.scenes.moveit_request import VelocityScaling
 from mlsbmp.scenes.scene import Scene
@@ -46,6 +47,10 @@ class ArmProblem(Problem):
     constraint: Any = None
     scaling: VelocityScaling = field(default_factory=VelocityScaling, init=False, repr=False)
 
+    goal_preference: ClassVar[Any] = None
+    """How the present query ranks goal states, if not by their distance: a ``Preference``."""
+    heading: ClassVar[Array | None] = None
+    """In a sequence, the last edge of a Cartesian move that has led to the start."""
     kind = "arm"
     validates_bounds, is_black_box = True, False
     kernels = (*verifier.KERNELS, *sampling.KERNELS)
@@ -54,6 +59,25 @@ class ArmProblem(Problem):
         """Set the velocity scaling, and return the problem."""
         vars(self)["scaling"] = scaling
         return self
+
+    def starting_at(self, start: Array) -> "ArmProblem":
+        """Return the same problem from another (d,) start."""
+        if getattr(self, "retreat", None):
+            raise InputError("a retreat begins at rest; give it no start_velocity")
+        return self._remade(self.robot, start)
+
+    def within(self, ranges: Array) -> "ArmProblem":
+        """Return the same problem for a robot that keeps (d, 2) ranges of accepted values too."""
+        if ranges is self.robot.accepted or np.array_equal(ranges, self.robot.accepted):
+            return self
+        limits = dict(
+            zip(self.robot.joint_names, ranges + np.array([1, -1]) * ROUNDING, strict=True)
+        )
+        return self._remade(self.robot.using(limits=limits), self.start)
+
+    def _remade(self, robot: Robot, start: Array) -> "ArmProblem":
+        kind, (_, scene, _, *rest), _ = self.__reduce__()
+        return kind(robot, scene, start, *rest).scaled(self.scaling).with_margin(self.margin)
 
     def __post_init__(self) -> None:
         robot, start = self._checked()
@@ -98,6 +122,18 @@ class ArmProblem(Problem):
         proofs = verifier.Verifier(self.robot, self.scene, margin, should_stop)
         return constrained.under(proofs, self.constraint, len(self.start), should_stop)
 
+    def query_validator(self, should_stop: Callable[[], bool] = never) -> Validator:
+        validator = super().query_validator(should_stop)
+        if isinstance(proofs := constrained.verifier_in(validator), verifier.Verifier):
+            proofs.begin_at(self.start, self.comfort)
+        return validator
+
+    def with_comfort(self, clearance: float | None) -> Self:
+        return shallow_copy(self, comfort=COMFORT if clearance is None else clearance)
+
+    def finisher(self) -> Any:
+        return declared("planners.motion.finishing:FINISHER")
+
     @property
     def family(self) -> tuple:
         return self.kind, self.robot.fingerprint
@@ -115,8 +151,8 @@ class ArmProblem(Problem):
 
     def prepare(self) -> None:
         _ = self.robot.lasting_contact
-        if self.margin:
-            spacing_of(self.robot, self.margin)
+        if most := max(self.margin, self.comfort):
+            spacing_of(self.robot if self.margin else self.robot.template, most)
         constrained.prepare(self.constraint)
 
     def endpoints(
@@ -151,6 +187,13 @@ class ArmProblem(Problem):
         robot = self.robot
         loads = {name: load.fingerprint for name, load in robot.loads.items()}
         return {"joint_names": list(robot.joint_names), "held": dict(robot.held), "loads": loads}
+
+    def clearance_of(self, path: Array, validator: Validator) -> float:
+        if not isinstance(proofs := constrained.verifier_in(validator), verifier.Verifier):
+            return self.margin
+        return min(
+            found.margins if proofs.measures and (found := proofs.measured(path)) else proofs.floors
+        )
 
     def describe(self, result: Result) -> str:
         return f"{super().describe(result)}, proven free of {len(self.scene)} obstacles"

@@ -201,7 +201,7 @@ class ArmGoal:
         if bool(cell.request) == bool(self.pose or goal) or (cell.request and start):
             raise InputError("give either a --request, or a --start with a --pose or a --goal")
         read = read or self.read(cell)
-        lines = {key: self._line(key) for key in ("retreat", "approach")}
+        lines: dict[str, Any] = {key: self._line(key) for key in ("retreat", "approach")}
         if cell.request:
             return cell.with_request(read.robot, **lines)
         if not start and read.state is None:

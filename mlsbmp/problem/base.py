@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import FARTHEST, instance, numbers, one_of, shallow_copy
+from mlsbmp._support.values import FARTHEST, flag, instance, numbers, one_of, shallow_copy
 from mlsbmp.errors import InputError
 from mlsbmp.geometry.space import Space
 from mlsbmp.problem.endpoints import Endpoints, Refusal
@@ -22,7 +22,7 @@ from mlsbmp.verify.matching import waypoints_for
 from mlsbmp.verify.validator import Bounded, Fault, Validator
 
 if TYPE_CHECKING:
-    from mlsbmp import Map, Robot, Scene, Straight, System, Vehicle
+    from mlsbmp import Map, Robot, Scene, Straight, System, Through, Vehicle
     from mlsbmp.maps.boxes import Boxes
     from mlsbmp.problem.arm import ArmProblem
     from mlsbmp.problem.body import BodyProblem
@@ -54,6 +54,7 @@ class Problem(ABC):
         scene: The obstacles, if the problem has a description of them; otherwise None.
         constraint: What the validator holds whole paths to, besides being free; or None.
         margin: The clearance that the present query was asked to keep.
+        comfort: The clearance that it was asked to keep wherever it can.
     """
 
     space: Space
@@ -61,7 +62,7 @@ class Problem(ABC):
     goal: Array
     robot: Any
     scene: Any
-    margin = 0.0
+    margin = comfort = 0.0
     constraint: Any = None
 
     kind: ClassVar[str] = "other"
@@ -98,8 +99,9 @@ class Problem(ABC):
         goal: Any,
         constraint: Any = None,
         *,
-        retreat: "Straight | None" = None,
+        retreat: "Straight | Through | None" = None,
         approach: "Straight | None" = None,
+        ranked: bool = False,
     ) -> "ArmProblem":
         """Make a problem for an arm, on a copy of the scene.
 
@@ -111,15 +113,22 @@ class Problem(ABC):
             goal: Such a state, a ``PoseGoal``, or a list of those, of which any will do.
             constraint: What has to hold along the whole path: an ``Upright``, an ``Orientation``, a
                 list of those, a function that tests a state, or a ``Constraint``, ours or OMPL's.
-            retreat: A straight move that the path begins with.
+            retreat: A Cartesian move that the path begins with.
             approach: A straight move that the path ends with.
+            ranked: Whether a list of goals is in order of preference. Otherwise the one with the
+                cheapest path is sought.
         """
         from mlsbmp.goals.goal_set import is_goal_set
         from mlsbmp.problem.arm import ArmProblem
         from mlsbmp.problem.reach import ReachProblem
 
-        if retreat is not None or approach is not None or is_goal_set(goal):
-            return ReachProblem(robot, scene, start, goal, constraint, retreat, approach)
+        if (
+            flag(ranked, "ranked")
+            or retreat is not None
+            or approach is not None
+            or is_goal_set(goal)
+        ):
+            return ReachProblem(robot, scene, start, goal, constraint, retreat, approach, ranked)
         return ArmProblem(robot, scene, start, goal, constraint)
 
     @staticmethod
@@ -141,7 +150,7 @@ class Problem(ABC):
 
         query = read_query(instance(robot, Robot, "robot"), scene, request)
         robot, obstacles, start, goal, limits, scaling = query
-        lines = {"retreat": retreat, "approach": approach}
+        lines: dict[str, Any] = {"retreat": retreat, "approach": approach}
         return Problem.for_arm(robot, obstacles, start, goal, limits, **lines).scaled(scaling)
 
     @staticmethod
@@ -320,6 +329,16 @@ class Problem(ABC):
         """Return it for a query that has to keep at least some clearance."""
         return shallow_copy(self, margin=margin) if margin > self.margin else self
 
+    def with_comfort(self, clearance: float | None) -> Self:
+        """Return it for a query that prefers some clearance, or by default the usual one."""
+        if clearance:
+            raise InputError("clearance is for an arm's problem; give a margin instead")
+        return self
+
+    def finisher(self) -> Any:
+        """Return what ``plan`` improves a first path with, if anything: see ``Request.finish``."""
+        return None
+
     def prepare(self) -> None:
         """Do the work that only the first query needs, before its clock starts."""
         return
@@ -389,6 +408,10 @@ class Problem(ABC):
     def result_fields(self) -> dict[str, Any]:
         """Return the fields that every ``Result`` for it has, whether solved or not."""
         return {"joint_names": self.joint_names}
+
+    def clearance_of(self, path: Array, validator: Validator) -> float:
+        """Return the clearance that a query's validator has proven of its solution."""
+        return self.margin
 
     def describe(self, result: Result) -> str:
         """Return a few words on a solved result, for the command line."""

@@ -53,11 +53,14 @@ class Endpoints:
         start_count: How many of the states are starts.
         more_goals: If goals can be sampled, takes how many are wanted and how many attempts to
             make, and returns further valid ones.
+        held_back: If some goals are supplied only later, takes a distance from the start and a
+            count, and returns the nearest goals within both.
         contains: If the goal is a region, says whether a (d,) state lies in it.
-        alternatives: If this space or these goals may not be enough, yields searches without end.
+        alternatives: If this space or these goals may not be enough, yields further searches.
     """
 
     more_goals: Callable[[int, int], list[Array]] | None = None
+    held_back: Callable[[float, int], list[Array]] | None = None
     contains: Callable[[Array], bool] | None = None
     alternatives: Callable[["Endpoints"], Iterator[Alternative]] | None = None
 

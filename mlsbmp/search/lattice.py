@@ -29,7 +29,7 @@ class Step(NamedTuple):
     swept: Sequence[tuple[int, int]]
 
 
-class Move(Struct):
+class LatticeMove(Struct):
     """A ``Step`` for compiled code. Its cells are ``swept[first:last]`` of the lattice."""
 
     _fields_ = (*((name, I32) for name in ("dx", "dy", "layer", "first", "last")), ("cost", F64))
@@ -51,7 +51,7 @@ class Lattice(Struct):
     _fields_ = (
         ("count", I64),
         ("layers", POINTER(LatticeLayer)),
-        ("moves", POINTER(Move)),
+        ("moves", POINTER(LatticeMove)),
         ("swept", POINTER(I32)),
         ("most_moves", I64),
         ("longer", F64),
@@ -75,14 +75,16 @@ class Lattice(Struct):
             offsets: Where each layer's states lie, from their cell's centre. By default they lie on
                 it.
         """
-        layers, moves, swept = list[LatticeLayer](), list[Move](), list[int]()
+        layers, moves, swept = list[LatticeLayer](), list[LatticeMove](), list[int]()
         for layer_steps, offset in zip(steps, offsets or [(0, 0)] * len(steps), strict=True):
             layers.append(LatticeLayer(len(moves), len(moves) + len(layer_steps), *offset))
             for step in layer_steps:
                 first = len(swept)
                 swept += [along for cell in step.swept for along in cell]
-                moves.append(Move(step.dx, step.dy, step.layer, first, len(swept), step.cost))
-        tables = table(LatticeLayer, layers), table(Move, moves), table(I32, swept or [0])
+                moves.append(
+                    LatticeMove(step.dx, step.dy, step.layer, first, len(swept), step.cost)
+                )
+        tables = table(LatticeLayer, layers), table(LatticeMove, moves), table(I32, swept or [0])
         slack = max(abs(layer.x) for layer in layers)
         return cls(len(layers), *tables, max(map(len, steps)), *bound, slack)
 

@@ -31,7 +31,7 @@ def _hands(robot: Robot) -> list[Link]:
 
 def fault_at_an_end(problem: Problem) -> str | None:
     """Say why a problem cannot be learned from, if its start or goal is not valid."""
-    result = plan(problem, "rrt-connect", iterations=0)
+    result = plan(problem, "rrt-connect", iterations=0, clearance=0)
     return result.message if result.status in (Status.INVALID_START, Status.INVALID_GOAL) else None
 
 

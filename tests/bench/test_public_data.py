@@ -98,3 +98,15 @@ def test_the_map_benchmarks_find_no_contact(data, command, capsys):
         == 0
         < sum(r.get("reached", r.get("solved")) for r in rows)
     )
+
+
+def test_the_suites_for_motions_and_poses(data, capsys):
+    small = ["--limit", "1", "--seeds", "2", "--waypoints", "300"]
+    assert main(["bench", "motion", "--data", str(data), *small, "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["to pose"]["variants"]["plan_motion"]["solved"] == 1
+    overloaded = {k: row["overloaded"] for k, row in figures["with 3 kg"]["variants"].items()}
+    assert overloaded["default"] == 0 < overloaded["torque=False"]
+    assert main(["bench", "poses", "--data", str(data), "--queries", "5", "--json"]) == 0
+    rows = json.loads(capsys.readouterr().out)["variants"].values()
+    assert [row["mean_ratio"] < 1.15 for row in rows] == [True] * 4

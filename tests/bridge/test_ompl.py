@@ -56,7 +56,7 @@ def test_our_geometry_gives_the_same_path_as_plan(shelf):
     setup = bridge.simple_setup(shelf)
     setup.setPlanner(ClearanceRRT(setup.getSpaceInformation(), seed=3))
     setup.solve(30.0)
-    assert solution(setup).tolist() == mlsbmp.plan(shelf, seed=3).path.tolist()
+    assert solution(setup).tolist() == mlsbmp.plan(shelf, seed=3, clearance=0).path.tolist()
     setup.simplifySolution()
     assert not Reference(demo.URDF, shelf.robot, shelf.scene).path_touches(solution(setup))
 

@@ -314,7 +314,7 @@ def test_on_dask_a_crash_is_recorded_and_a_lost_worker_loses_nothing(shelf, clus
     statuses = [run.outcome.status for run in results.runs("killer")]
     assert statuses == ["timeout"] * 5 + ["crashed"] + ["timeout"] * 54
     for run in results.runs("clearance-rrt"):
-        assert run.outcome.cost == plan(shelf, seed=run.seed).cost
+        assert run.outcome.cost == plan(shelf, seed=run.seed, clearance=0).cost
 
     (tmp_path / "beside.py").write_text("STEP = 0.5")
     (tmp_path / "own.py").write_text(SUBCLASS)

@@ -116,6 +116,10 @@ def to_goal(goal, constraint=None, **lines):
     return planned(Problem.for_arm(cube(), post(), START, goal, constraint, **lines))
 
 
+def in_sequence(*steps):
+    return mlsbmp.plan_sequence(cube(), post(), START, steps, 0.5, acceleration=2.0)
+
+
 def kept(constraint):
     return to_goal(GOAL, constraint)
 
@@ -244,6 +248,54 @@ CALLS = {
         velocity=[1.0, 1.0],
         acceleration=2.0,
         period=0.125,
+    ),
+    "plan_motion": lambda: call(
+        mlsbmp.plan_motion,
+        problem=past_the_post(),
+        start_velocity=[0.25, 0.0],
+        acceleration=2.0,
+        jerk=32.0,
+        period=0.125,
+        clearance=0.03125,
+        torque=True,
+        spared=("refine",),
+    ),
+    "plan_stop": lambda: call(
+        mlsbmp.plan_stop,
+        problem=past_the_post(),
+        trajectory=mlsbmp.time_path(past_the_post(), AROUND, acceleration=2.0),
+        at=0.5,
+        acceleration=2.0,
+    ),
+    "plan_sequence": lambda: call(
+        mlsbmp.plan_sequence,
+        robot=cube(),
+        scene=post(),
+        start=START,
+        steps=[mlsbmp.Move(GOAL)],
+        acceleration=2.0,
+        margin=0.0625,
+    ),
+    "Move": lambda: call(mlsbmp.Move, goal=GOAL, then=in_sequence),
+    "Grasp": lambda: call(mlsbmp.Grasp, name="post", link="cube", then=in_sequence),
+    "Release": lambda: call(
+        mlsbmp.Release,
+        name="post",
+        then=lambda step: in_sequence(mlsbmp.Grasp("post", "cube"), step),
+    ),
+    "Through": lambda: call(
+        mlsbmp.Through,
+        link="cube",
+        poses=[[-0.5, 0.25, 0.0, *UPRIGHT]],
+        then=lambda move: in_sequence(mlsbmp.Move(move)),
+    ),
+    "inverse_kinematics": lambda: call(
+        mlsbmp.inverse_kinematics,
+        robot=cube(),
+        scene=post(),
+        goal=mlsbmp.PoseGoal("cube", (0.5, 0.0, 0.0)),
+        near=START,
+        count=2,
     ),
     "Problem.from_ompl": lambda: call(Problem.from_ompl, setup=script()),
     "Space.within": lambda: call(mlsbmp.Space.within, bounds=[[-1.0, 1.0]] * 2),

@@ -188,7 +188,9 @@ def test_a_robot_far_from_the_origin_reaches_a_pose_and_is_erased_from_a_cloud(m
     scene = Scene().add_cloud("cloud", points, robot=mobile_arm, state=start)
     problem = Problem.for_arm(mobile_arm, scene, start, PoseGoal("hand", np.add(hand, (4, 0, 0))))
     result = mlsbmp.plan(problem)
-    assert result.path[-1] == pytest.approx(start + 4 * np.eye(10)[0], abs=0.2)
+    driven = start + 4 * np.eye(10)[0]
+    assert result.path[-1] == pytest.approx(driven, abs=0.5)
+    assert problem.space.distance(start, result.path[-1]) < problem.space.distance(start, driven)
     assert len(result.path) > 2 and judge(problem, result) is None
 
 

@@ -45,7 +45,10 @@ class ShelfQueries:
         """Return a query whose target is a little above the best cost of some shortened paths."""
         while True:
             problem = Problem.for_arm(self.robot, self.scene, *self.draw(rng))
-            best = min(plan(problem, seed=k, iterations=10**5).cost for k in range(_REFERENCES))
+            best = min(
+                plan(problem, seed=k, iterations=10**5, clearance=0).cost
+                for k in range(_REFERENCES)
+            )
             if best < np.inf:
                 return Case(problem, number, _ALLOWANCE * best)
 

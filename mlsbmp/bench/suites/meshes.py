@@ -60,7 +60,7 @@ def _faces(corners: Array) -> np.ndarray:
 def _ours(robot: Robot, corners: Array) -> float:
     began, upright = perf_counter(), np.zeros(len(robot.bounds))
     scene = Scene().add_mesh("ring", (corners, _faces(corners)))
-    api.plan(Problem.for_arm(robot, scene, upright, upright + 0.1))
+    api.plan(Problem.for_arm(robot, scene, upright, upright + 0.1), clearance=0)
     return perf_counter() - began
 
 

@@ -131,7 +131,7 @@ class _Simulation:
 
     def timings(self, count: int, runner: SuiteRunner) -> Figures:
         """Return median milliseconds. Each of our two timings follows a query, so is as warm."""
-        plan = functools.partial(api.plan, time_limit=runner.time_limit)
+        plan = functools.partial(api.plan, time_limit=runner.time_limit, clearance=0)
         rows, solved, touching, stock_solved = [], 0, 0, 0
         earlier = self._problem(self._next_query()[1])
         for seed in range(runner.seed, runner.seed + count):

@@ -134,7 +134,7 @@ def _demonstrations(problems: Iterable[ArmProblem], seed: int) -> list[Array]:
     rng, more = np.random.default_rng(seed), []
     for problem in problems:
         more += [problem, *(varied(problem, rng) for _ in range(_VARIATIONS))]
-    results = (plan(problem, None, math.inf, iterations=20_000) for problem in more)
+    results = (plan(problem, None, math.inf, iterations=20_000, clearance=0) for problem in more)
     return [result.path for result in results if result]
 
 

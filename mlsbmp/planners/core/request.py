@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from mlsbmp._support.values import flag, non_negative, whole
 
@@ -15,6 +16,8 @@ class Request:
             another reason to stop. The default planner does.
         detailed: Whether a car's path gets the waypoints that a user needs to follow it.
         mixing: The seed and the uniform share of the sampler, if they are not the planner's.
+        finish: Improves the solution once the planner has returned. Its ``prepare_for(problem)`` is
+            called before the clock starts, and then it is called with the query and the planner.
     """
 
     time_limit: float = 5.0
@@ -27,6 +30,7 @@ class Request:
     converges: bool = False
     detailed: bool = True
     mixing: tuple[int, float | None] | None = None
+    finish: Any = None
 
     def __post_init__(self) -> None:
         self.seed = whole(self.seed, "seed")

@@ -49,6 +49,8 @@ def _started(
     problem: Problem, planner: Planner, request: Request
 ) -> tuple[Problem, Planner, Request, Budget]:
     problem = prepared(problem, planner, request.margin)
+    if request.finish:
+        request.finish.prepare_for(problem)
     budget, first_uses = Budget.lasting(request.time_limit, request.iterations), first_use.count
     planner = planner.bind(problem)
     if first_use.count != first_uses:
@@ -137,6 +139,8 @@ def run(
             raise InputError(f"{planner.name}'s solve must give its paths to query.offer")
         if query.mixture:
             query.mixture.report()
+    if query.solution and request.finish and not query.refusal:
+        request.finish(query, planner)
     refusal = query.refusal or _shortfall(query, planner, request)
     return result_of(query, refusal), None if refusal else query.solution
 
@@ -172,7 +176,9 @@ def result_of(query: Query, refusal: Refusal | None = None) -> Result:
     else:
         fields = problem.result_fields() | query.solution.fields()
         message = f"solved{query.remark}"
-        result = Result(Status.SOLVED, message, stats=stats, margin=problem.margin, **fields)
+        kept = {"margin": problem.margin, "comfort": problem.comfort}
+        kept["clearance"] = problem.clearance_of(fields["path"], query.validator)
+        result = Result(Status.SOLVED, message, stats=stats, **(kept | fields))
     if query.keeps_tree:
         return replace(result, tree=query.tree, guidance=query.guidance, route=query.route)
     return result if query.route is None else replace(result, route=query.route)

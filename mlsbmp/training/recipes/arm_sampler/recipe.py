@@ -61,7 +61,9 @@ class ArmRecipe(WeightsRecipe):
             raise InputError(f"{self.name} takes at most {_MOST_JOINTS} joints in a chain")
         load(*kernels.KERNELS)
         untrained = self._model(self.initial_weights(np.random.default_rng(0)), {})
-        plan(first, iterations=1, sampler=untrained)  # Compiles what forked workers will need.
+        plan(
+            first, iterations=1, sampler=untrained, clearance=0
+        )  # Compiles what forked workers will need.
 
     def _varying(self, source: Any) -> Callable[[np.random.Generator], ArmProblem]:
         entries = list(source.values()) if isinstance(source, Mapping) else source
@@ -100,7 +102,9 @@ class ArmRecipe(WeightsRecipe):
                 problem = self._draw(rng) if last is None else varied(last, rng, anew=0.2)
                 samples = _SAMPLES * (1 + attempt // (2 * _PATHS))
                 seed = int(rng.integers(2**62))
-                result = plan(problem, None, math.inf, seed, iterations=samples, sampler=sampler)
+                result = plan(
+                    problem, None, math.inf, seed, iterations=samples, clearance=0, sampler=sampler
+                )
                 # A straight line teaches nothing, unless there is nothing else.
                 if result and result.cost and (len(result.path) > 2 or attempt > _TRIES // 2):
                     found.append(examples(problem, result.path, rng))

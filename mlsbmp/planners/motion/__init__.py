@@ -1,0 +1,1 @@
+"""Finishing an arm's path: comfortable clearances, quick motions, stops and sequences."""
