@@ -11,6 +11,7 @@ from mlsbmp._support.values import is_name, shallow_copy
 from mlsbmp.errors import InputError, located
 from mlsbmp.geometry import poses
 from mlsbmp.goals import inverse
+from mlsbmp.goals.targets import MOVES, PERIODIC, Part, Target, holds
 from mlsbmp.native.kernels import load
 from mlsbmp.native.structs import F64, I64, table
 from mlsbmp.protocols import Array
@@ -92,13 +93,13 @@ class GoalSet:
         load(*inverse.KERNELS)
         with located("the goal"):
             targets = [self._target(self.goals[k], bounds) for k in self.posed]
-        self.targets = table(inverse.Target, targets)
+        self.targets = table(Target, targets)
 
     def only(self, index: int) -> "GoalSet":
         """Return it with one of its goals, which keeps its index. Call ``bound`` first."""
         if index in self.states:
             return shallow_copy(self, states={index: self.states[index]}, posed=[])
-        targets = table(inverse.Target, [self.targets[self.posed.index(index)]])
+        targets = table(Target, [self.targets[self.posed.index(index)]])
         one = shallow_copy(self, states={}, posed=[index], targets=targets, _whole=self)
         vars(one).pop("_whole_targets", None)
         return one
@@ -110,7 +111,7 @@ class GoalSet:
             return self.targets
         return [self._target(self.goals[k], self.robot.accepted) for k in self.posed]
 
-    def _target(self, goal: Conditions, bounds: Array) -> inverse.Target:
+    def _target(self, goal: Conditions, bounds: Array) -> Target:
         robot, names, bounds = self.robot, self.robot.joint_names, bounds.copy()
         parts = [self._part(part) for part in (*goal.parts, *self._along)]
         skeleton, drivers = robot.skeleton, set(goal.joints)
@@ -125,11 +126,11 @@ class GoalSet:
                 raise InputError(f"the range of {name!r}, {ends}, is outside its limits")
             bounds[k].sort()
         uneven = {j.driver for j in skeleton.joints if j.kind == "prismatic" or j.multiplier % 1}
-        moves, periodic = inverse.MOVES, inverse.PERIODIC
+        moves, periodic = MOVES, PERIODIC
         roles = [moves * (name in drivers) + periodic * (name not in uneven) for name in names]
         limits = table(F64, bounds.ravel().tolist())
         counts, per_joint = (len(parts), len(goal.parts)), (table(I64, roles), self._drive(goal))
-        return inverse.Target(table(inverse.Part, parts), *counts, limits, *per_joint)
+        return Target(table(Part, parts), *counts, limits, *per_joint)
 
     def _drive(self, goal: Conditions) -> Any:
         """Return how far each slide of a base goes to a goal, if the arm stays as at the start."""
@@ -143,12 +144,12 @@ class GoalSet:
                     drive[joint.name] = float(axis @ way)
         return table(F64, [*drive.values()])
 
-    def _part(self, part: Region | Orientation | Upright) -> inverse.Part:
+    def _part(self, part: Region | Orientation | Upright) -> Part:
         if not isinstance(part, Region):
-            return inverse.Part(limit_row(self.robot, part), ball=isinstance(part, Turn))
+            return Part(limit_row(self.robot, part), ball=isinstance(part, Turn))
         point = poses.from_quaternion(part.offset, (0, 0, 0, 1))
         link = Link.named(self.robot, part.link, point)
-        return inverse.Part(Limit(link), 1, part.body.solid())
+        return Part(Limit(link), 1, part.body.solid())
 
     def reached_by(self, state: Array, tolerance: float = ROUNDING) -> int | None:
         """Return the index of a goal that a state reaches, or None.
@@ -161,7 +162,7 @@ class GoalSet:
                 return k
         for k, target in zip(self.posed, self._whole_targets, strict=True):
             near = turn(self._middle(self.goals[k]), self._start) if self.robot.wide else state
-            if inverse.holds(target, np.ascontiguousarray(turn(state, near))):
+            if holds(target, np.ascontiguousarray(turn(state, near))):
                 return k
         return None
 

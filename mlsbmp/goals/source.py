@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlsbmp.errors import InputError
 from mlsbmp.goals.goal_set import GoalSet
 from mlsbmp.goals.inverse import MOST_FOUND, Inverse, find_state
 from mlsbmp.goals.lines import Line
@@ -176,7 +177,12 @@ class GoalSource:
 
     def tail(self, state: Array) -> tuple[int, Array]:
         """Return the index of the goal that a supplied state leads to, and the waypoints to it."""
-        return self._tails[state.tobytes()]
+        if (known := self._tails.get(state.tobytes())) is not None:
+            return known
+        # A user's planner may have solved the inverse kinematics itself.
+        if self._approach or (index := self._goals.reached_by(state)) is None:
+            raise InputError("the path does not end at one of the query's goal states")
+        return index, state[None]
 
     def turned(self, state: Array, turns: Array) -> Array:
         """Return a supplied state with (d,) whole turns added, and record it as supplied too."""

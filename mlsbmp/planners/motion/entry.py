@@ -112,6 +112,10 @@ def quickest(
     preference = Preference(weights / weights.min(), 8.0, None, search.too_heavy)
     problem = shallow_copy(problem, goal_preference=preference)
     task = api.task_of(_PLANNING | planning | {"problem": problem}, prefers_room=True)
+    if not task[1].uses_endpoints and any(getattr(problem, "lines", ())):
+        raise InputError(
+            f"{task[1].name} cannot find the routes of a motion with a retreat or an approach"
+        )
     task[2].finish = search
     result = solve(*task)
     if result.status is Status.INVALID_GOAL and search.is_about_weight(result.message):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsbmp.goals.lines import Line
-from mlsbmp.planners.motion.finishing import comfort_of
+from mlsbmp.planners.motion.room import comfort_of
 from mlsbmp.planners.motion.routes import Ends
 from mlsbmp.planners.motion.shaping import Shape
 from mlsbmp.problem.arm import ArmProblem

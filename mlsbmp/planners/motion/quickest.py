@@ -22,8 +22,8 @@ from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.request import Request
 from mlsbmp.planners.core.solving import run
-from mlsbmp.planners.motion.finishing import free_part, make_room
 from mlsbmp.planners.motion.motion import COMFORTABLE, Motion
+from mlsbmp.planners.motion.room import free_part, make_room
 from mlsbmp.planners.motion.routes import Ends
 from mlsbmp.planners.motion.shaping import Shape, Shaper, levels_for, lone_seconds
 from mlsbmp.problem.arm import ArmProblem

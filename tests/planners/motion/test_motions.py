@@ -219,3 +219,17 @@ def test_an_approach_from_its_own_beginning_does_not_back_up(cube):
 def test_a_goal_that_is_the_start(cube):
     problem = Problem.for_arm(cube, Scene(), [0, 0], [0, 0])
     assert mlsbmp.plan_motion(problem, link_speed={"cube": 1}, **LIMITS).trajectory.duration == 0
+
+
+def test_a_planner_that_finds_its_own_goal_state(cube):
+    class Around(mlsbmp.Planner):
+        def solve(self, query):
+            query.offer([query.start, [-0.9, 0.251], [0.9, 0.251], [0.9003, 0.0]])
+
+    scene, goal = Scene().add_box("post", (0.2, 0.4, 1)), PoseGoal("cube", (0.9, 0, 0))
+    problem = Problem.for_arm(cube, scene, [-0.9, 0], goal)
+    assert mlsbmp.plan(problem, Around()).clearance == 0.01
+    assert problem.reaches(mlsbmp.plan_motion(problem, Around(), **LIMITS).path[-1])
+    lined = Problem.for_arm(cube, scene, [-0.9, 0], goal, approach=Straight("cube", (0.1, 0, 0)))
+    with pytest.raises(InputError, match="with a retreat or an approach"):
+        mlsbmp.plan_motion(lined, "ensemble", **LIMITS)
