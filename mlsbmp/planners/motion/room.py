@@ -49,7 +49,8 @@ def make_room(query: Query) -> None:
     verifier = verifier_in(query.validator)
     if not (isinstance(verifier, Verifier) and verifier.measures):
         return
-    roomiest = _Roomiest(query, verifier)
+    if (roomiest := _Roomiest(query, verifier)).comfort < 0:  # Its proof has run out of time.
+        return
     for wanted in levels_for(query.problem):
         if roomiest.comfort < 1 and len(path := free_part(query)) > 1 and not query.budget.spent():
             _shape_for(query, path, wanted, roomiest)
@@ -63,8 +64,9 @@ def make_room(query: Query) -> None:
 def _search_for(query: Query, wanted: float, verifier: Verifier, roomiest: "_Roomiest") -> None:
     """Replace the tight edges by searches on exact checks, for where the proxy is too coarse."""
     found, path = verifier.measured(query.solution.fields()["path"]), free_part(query)
-    assert found
-    if (margin := min(wanted, *found.ends)) <= max(min(found.margins), query.problem.margin):
+    if not found or (margin := min(wanted, *found.ends)) <= max(
+        min(found.margins), query.problem.margin
+    ):
         return
     problem = shallow_copy(query.problem, margin=margin, comfort=0.0, start=path[0])
     validator, ends = problem.query_validator(query.budget.spent), path[[0, -1]]
