@@ -16,6 +16,7 @@ from . import selection as selection
 from . import testing as testing
 from . import viz as viz
 from .api import plan as plan
+from .batches import plan_many as plan_many
 from .bridge.attach.entry import attach as attach
 from .collision.online.experience import Experience as Experience
 from .dynamics.system import System as System

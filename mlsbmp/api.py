@@ -1,5 +1,6 @@
 """``plan``."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -91,6 +92,10 @@ def plan(
         parameters: The planner's own, such as ``{"range": 0.5}``; see ``mlsbmp list NAME``.
     """
     return solve(*task_of(locals()))
+
+
+DEFAULTS = {name: x.default for name, x in list(inspect.signature(plan).parameters.items())[1:]}
+"""The options of ``plan``."""
 
 
 def task_of(

@@ -12,8 +12,8 @@ LAYERS = {
     "basics": "errors protocols result registry _support native models",
     "world": "geometry robots scenes maps dynamics",
     "problems": "verify goals timing problem",
-    "core": "api pieces bridge planners.core samplers.mixture samplers.extension samplers.informed "
-    "collision.query_proxy collision.online heuristics.focus",
+    "core": "api batches pieces bridge planners.core samplers.mixture samplers.extension "
+    "samplers.informed collision.query_proxy collision.online heuristics.focus",
     "methods": "planners samplers collision local_planners heuristics search lazy latent selection",
     "tools": "experiments viz demo training",
     "recipes": "training.recipes testing",

@@ -249,6 +249,9 @@ CALLS = {
         acceleration=2.0,
         period=0.125,
     ),
+    "plan_many": lambda: call(
+        mlsbmp.plan_many, problems=[past_the_post()], seed=1, spared=("workers", "scheduler")
+    ),
     "plan_motion": lambda: call(
         mlsbmp.plan_motion,
         problem=past_the_post(),

@@ -1,6 +1,5 @@
 """``plan_motion``."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,7 +23,6 @@ from mlsbmp.timing.course import Course, knots_at
 from mlsbmp.timing.limits import Limits, limits_of, timing_options
 from mlsbmp.timing.splines import trajectory_of
 
-_PLANNING = {name: given.default for name, given in inspect.signature(api.plan).parameters.items()}
 _USUAL_MOVE = 1.5  # In radians. Goal states are compared by the joints' times for such a move.
 
 
@@ -71,7 +69,7 @@ def plan_motion(
     began = first_use.clock()
     bounds, brake = limits_of(problem.robot, problem.scaling, limits, **timing), None
     if start_velocity is not None or start_acceleration is not None:
-        asked = api.task_of(_PLANNING | planning | {"problem": problem}, prefers_room=True)
+        asked = api.task_of(api.DEFAULTS | planning | {"problem": problem}, prefers_room=True)
         rates = start_velocity, start_acceleration
         found = Brake.of(asked[0].with_margin(asked[2].margin), *rates, bounds)
         if isinstance(found, Refusal):
@@ -94,7 +92,7 @@ def plan_motion(
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the options that are limits, and those that are ``plan``'s."""
-    timing = timing_options(options, _PLANNING)
+    timing = timing_options(options, api.DEFAULTS)
     return timing, {name: value for name, value in options.items() if name not in timing}
 
 
@@ -111,7 +109,7 @@ def quickest(
     search = Quickest(limits, refine, hurried)
     preference = Preference(weights / weights.min(), 8.0, None, search.too_heavy)
     problem = shallow_copy(problem, goal_preference=preference)
-    task = api.task_of(_PLANNING | planning | {"problem": problem}, prefers_room=True)
+    task = api.task_of(api.DEFAULTS | planning | {"problem": problem}, prefers_room=True)
     if not task[1].uses_endpoints and any(getattr(problem, "lines", ())):
         raise InputError(
             f"{task[1].name} cannot find the routes of a motion with a retreat or an approach"

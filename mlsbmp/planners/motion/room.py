@@ -112,6 +112,7 @@ class _Roomiest:
 
     def offer(self, path: Array, exactly: bool = False) -> tuple[float, Array | None]:
         """Return a path's comfort, or -1 if invalid; and its tightest state if not on a line."""
+        self._query.lap("repair")
         kept = without_noise(path, -1.0 if exactly else _STRAIGHT)
         kept = np.vstack([kept[: max(len(kept) - 1, 1)], path[-1]])
         whole, before, _ = self._query.endpoints.extended(kept)
