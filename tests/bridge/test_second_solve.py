@@ -156,6 +156,14 @@ def test_a_first_failure_is_not_remembered(name, dead_end):
     script.solve_until_found()
 
 
+@pytest.mark.parametrize("name", ["og.RRT", "og.RRTConnect", "og.PRM"])
+def test_a_lazy_path_that_is_rejected_as_the_time_ends_is_no_solution(name):
+    for polls in range(1, 80, 3):
+        script = script_for(name, "lazy")
+        script.edit_world([((0.03, 0.0), (0.03, 2.0))])
+        assert script.solve(polls) != ob.PlannerStatus.EXACT_SOLUTION
+
+
 @pytest.mark.parametrize("name", ["og.RRT", "og.RRTstar", "og.KPIECE1", "og.PRM"])
 def test_an_approximate_path_does_not_go_through_a_new_obstacle(name):
     script, cage = script_for(name), [((0.5, 0.0), (0.05, 2.0))]

@@ -206,7 +206,8 @@ class Turns:
         """Leave in the problem only what has been verified."""
         definition, space, best = self._definition, self._space, self.best
         if best is None and exact and not definition.hasExactSolution():
-            if self._planners_path_holds():
+            # The path that the status speaks of may have been rejected and dropped since.
+            if (definition.hasSolution() or not status) and self._planners_path_holds():
                 return status
             definition.clearSolutionPaths()  # AORRTC's approximate path can be the goal alone.
             return ob.PlannerStatus(ob.PlannerStatus.TIMEOUT)
