@@ -174,6 +174,7 @@ PLANNERS = ClassTable(
 MODELS = ClassTable(
     "model",
     {
+        "arm-guide": "samplers.guide.model:ArmGuide",
         "arm-sampler": "samplers.arm.network:ArmPathNet",
         "clearance-net": "collision.clearance_net:ClearanceNet",
         "cost-to-go": "heuristics.roadmap_cost:CostToGoNet",
@@ -197,6 +198,7 @@ MODELS = ClassTable(
 RECIPES = ClassTable(
     "recipe",
     {
+        "arm-guide": "training.recipes.arm_guide.recipe:GuideRecipe",
         "arm-sampler": "training.recipes.arm_sampler.recipe:ArmRecipe",
         "clearance-net": "training.recipes.clearance_net.recipe:ClearanceRecipe",
         "cost-to-go": "training.recipes.cost_to_go.recipe:CostToGoRecipe",

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import answer, whole
-from mlsbmp.errors import ModelError
+from mlsbmp._support.values import answer, generator, numbers, whole
+from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
-from mlsbmp.native.calls import python_check
+from mlsbmp.native.calls import MotionCheck, python_check, run_check
+from mlsbmp.native.kernels import load
 from mlsbmp.native.random import Random
 from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
 from mlsbmp.protocols import Array, shortcut_of
@@ -35,6 +36,7 @@ class GuidedExtension(Struct):
         ("proposal", I64),
         ("waypoints", POINTER(F64)),
         ("count", I64),  # Of the waypoints; 0 if the proposal is unusable.
+        ("work", I64),  # The kernel may add how many plain samples would take as long as it does.
         ("random", Random),
     )
 
@@ -44,20 +46,50 @@ class GuidedExtension(Struct):
     @classmethod
     def of(cls, sampler: Any, space: Space, seed: int) -> "GuidedExtension":
         """Return the extension for one query: the sampler's compiled one, or its Python method."""
-        extension = cls(parts=whole(getattr(sampler, "parts", 1), "the sampler's parts"))
+        extension = cls.empty(space.dimension)
+        extension.parts = whole(getattr(sampler, "parts", 1), "the sampler's parts")
         if not 0 < extension.parts <= MOST_PARTS:
             raise ModelError(f"a sampler has 1 to {MOST_PARTS} parts, got {extension.parts}")
-        extension.table = np.empty((MOST_WAYPOINTS, space.dimension))
-        extension.waypoints, extension.random.state = view(F64, extension.table), seed
         address = ctypes.addressof(extension)  # A reference would make a cycle.
         if compiled := shortcut_of(sampler, "compiled_extension", "extend_toward"):
             check = compiled(address)
         else:
             asker = _Asker(sampler, space, cls.from_address(address), extension.table, seed)
             check = python_check(asker.propose, space.dimension)
-        extension.function, extension.subject = check.function, check.subject
-        extension.owner = check
+        return extension.answered_by(check)
+
+    @classmethod
+    def empty(cls, dimension: int) -> "GuidedExtension":
+        """Return one that has memory for its waypoints, and no kernel yet."""
+        extension, table = cls(), np.empty((MOST_WAYPOINTS, dimension))
+        extension.table, extension.waypoints = table, view(F64, table)
         return extension
+
+    def answered_by(self, kernel: MotionCheck) -> "GuidedExtension":
+        """Give it its kernel, and return it."""
+        self.function, self.subject, self.owner = kernel.function, kernel.subject, kernel
+        return self
+
+
+def compiled_proposals(
+    sampler: Any, space: Space, state: Any, target: Any, part: int, rng: np.random.Generator
+) -> list[Array | None]:
+    """Return the (k, d) waypoints of each proposal of a sampler's ``compiled_extension``.
+
+    The other arguments are those of ``extend_toward``. None stands for one that is no numbers.
+    """
+    shape = (space.dimension,)
+    state, target = numbers(state, shape, "the state"), numbers(target, shape, "the target")
+    if whole(part, "part") >= sampler.parts:
+        raise InputError(f"part must be below {sampler.parts}, got {part}")
+    request = GuidedExtension.empty(space.dimension)
+    request.part, request.random.state = part, int(generator(rng).integers(2**63))
+    propose, ways = sampler.compiled_extension(ctypes.addressof(request)), list[Array | None]()
+    load(run_check)
+    while request.proposal < MOST_PROPOSALS and run_check(propose, state, target):
+        ways.append(request.table[: request.count].copy() if request.count else None)
+        request.proposal += 1
+    return ways
 
 
 class _Asker:

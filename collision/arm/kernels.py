@@ -2,10 +2,9 @@
 
 import math
 
-from mlsbmp.collision.arm import CLUSTER
 from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.pair_net import net_clearance
-from mlsbmp.geometry.vectors import dot, fetch, minus, put, transform, untransform
+from mlsbmp.geometry.vectors import Vector, dot, fetch, minus, part_within, transform, untransform
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import OUT_ROW, ROWS, inline, kernel, routine
 from mlsbmp.native.lanes import (
@@ -54,6 +53,8 @@ class ClearanceField(Struct):
         ("relaxed", POINTER(F32)),  # Per rule, per net, then rows of one per sphere. Row 0 is zero.
         ("rows", POINTER(I32)),  # Per obstacle: its row of ``relaxed``.
         ("rows_used", I64),
+        ("ends", POINTER(F64)),  # Motions are scored closely within ``radius`` of these two states,
+        ("radius", F64),  # where anything has been relaxed.
     )
 
 
@@ -65,46 +66,54 @@ def relaxations(field: Ptr, obstacle: int) -> Ptr:
     return field.relaxed + start
 
 
+@inline
+def may_reach(box: Ptr, middle: Vector, radius: Lanes) -> bool:
+    """Say whether any of sixteen spheres may reach an obstacle."""
+    if not within(box, middle, radius):
+        return False
+    return not box.has_grids or roughly_within(box, middle, radius) != 0
+
+
 @routine
-def _from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
+def from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
     """Return the lesser of ``best`` and the clearance from the obstacles."""
-    model, obstacles, centres = field.model, field.obstacles, stack_lanes(3 * CLUSTER)
+    model, obstacles = field.model, field.obstacles
     reach = maximum(best, 0.0) + field.margin
-    for c in range(model.cluster_count):
-        cluster = model.clusters + c
-        frame, spheres = placed + PLACED * cluster.frame, model.spheres + cluster.first
-        middle, radius = transform(frame, fetch(cluster.bound.centre)), reach + cluster.bound.radius
-        (low, high), ready = span(middle, radius), False
+    for g in range(model.group_count):
+        group = model.groups + g
+        frame = placed + PLACED * group.frame
+        middle, radius = transform(frame, fetch(group.bound.centre)), reach + group.bound.radius
+        low, high = span(middle, radius)
         for block in range(0, obstacles.count, WIDTH):
             near = overlapping(obstacles, block, low, high)
             while near:
                 j = block + first_bit(near)
                 box, near = obstacles.boxes + j, near & (near - 1)
-                if not within(box, middle, radius) or passes(obstacles, j, cluster.column):
+                if not may_reach(box, middle, radius) or passes(obstacles, j, group.column):
                     continue
-                if box.has_grids and not roughly_within(box, middle, radius):
-                    continue
-                if not ready:
-                    ready = True
-                    for s in range(cluster.count):
-                        put(centres + 3 * s, transform(frame, fetch(spheres[s].centre)))
-                relaxed = relaxations(field, j) + cluster.first
-                for s in range(cluster.count):
-                    centre, size = fetch(centres + 3 * s), spheres[s].radius - relaxed[s]
-                    if not within(box, centre, reach + size):
+                for c in range(group.first, group.first + group.count):
+                    cluster = model.clusters + c
+                    centre = transform(frame, fetch(cluster.bound.centre))
+                    if not may_reach(box, centre, reach + cluster.bound.radius):
                         continue
-                    gap = signed_distance(box, centre, reach + size) - size - field.margin
-                    if mode == _RELAX:
-                        if not field.rows[j]:
-                            field.rows_used = min(field.rows_used + 1, RELAXED_OBSTACLES)
-                            field.rows[j] = field.rows_used
-                            relaxed = relaxations(field, j) + cluster.first
-                        relaxed[s] += max(model.room - smallest(gap), 0.0)
-                        continue
-                    best = minimum(best, gap)
-                    if mode == _FIRST_HIT and best < 0.0:
-                        return best
-                    reach = maximum(best, 0.0) + field.margin
+                    relaxed = relaxations(field, j)
+                    for s in range(cluster.first, cluster.first + cluster.count):
+                        centre = transform(frame, fetch(model.spheres[s].centre))
+                        size = model.spheres[s].radius - relaxed[s]
+                        if not within(box, centre, reach + size):
+                            continue
+                        gap = signed_distance(box, centre, reach + size) - size - field.margin
+                        if mode == _RELAX:
+                            if not field.rows[j]:
+                                field.rows_used = min(field.rows_used + 1, RELAXED_OBSTACLES)
+                                field.rows[j] = field.rows_used
+                                relaxed = relaxations(field, j)
+                            relaxed[s] += max(model.room - smallest(gap), 0.0)
+                            continue
+                        best = minimum(best, gap)
+                        if mode == _FIRST_HIT and best < 0.0:
+                            return best
+                        reach = maximum(best, 0.0) + field.margin
     return best
 
 
@@ -156,18 +165,26 @@ def _rule_gap(model: Ptr, rule: Ptr, placed: Ptr, gap: Lanes) -> Lanes:
 @kernel(ClearanceField, STATE, STATE)
 def score_motion(field: Ptr, a: Ptr, b: Ptr) -> bool:
     """Say whether states along a motion are clear. Each batch spans the whole motion."""
-    model = field.model
+    model, d = field.model, field.model.arm.dimension
     placed, strides = stack_lanes(PLACED * model.arm.frame_count), 0.0
-    for k in range(model.arm.dimension):
+    for k in range(d):
         strides += ((b[k] - a[k]) * model.levers[k]) ** 2
     batches = int(min(math.sqrt(strides) / WIDTH + 1, _MOST_BATCHES))
     for batch in range(batches):
         start = (batches - batch) / (batches * WIDTH)
         place_between(model.arm, a, b, start, 1 / WIDTH, ramp(), placed)
-        if _from_obstacles(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
+        if from_obstacles(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
             return False
         if from_itself(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
             return False
+    for end in range(2 if field.radius and field.rows_used else 0):
+        first, last = part_within(field.ends + end * d, field.radius, a, b, d)
+        first, last = max(first, 0.0), min(last, 1.0)
+        if first < last:
+            step = (last - first) / (WIDTH + 1)
+            place_between(model.arm, a, b, first + step, step, ramp(), placed)
+            if from_obstacles(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
+                return False
     return True
 
 
@@ -180,6 +197,6 @@ def measure(field: Ptr, states: Array, out: Array) -> None:
     for first in range(0, len(states), WIDTH):
         count = min(WIDTH, len(states) - first)
         place_states(model.arm, data(states) + first * d, count, placed)
-        best = _from_obstacles(field, placed, from_itself(field, placed, splat(cap), mode), mode)
+        best = from_obstacles(field, placed, from_itself(field, placed, splat(cap), mode), mode)
         for i in range(min(count, len(out))):
             data(out)[first + i] = lane(best, i)

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import weakref
 from collections.abc import Mapping
-from itertools import combinations, product
+from itertools import combinations, groupby, product
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Sphere(Struct):
 
 
 class Cluster(Struct):
-    """Neighbouring spheres of one frame."""
+    """Neighbouring spheres of one frame; or, as a *group*, all clusters of a link or a load."""
 
     _fields_ = (
         *((name, I32) for name in ("frame", "first", "count")),
@@ -65,6 +65,8 @@ class ArmModel(Struct):
         ("sphere_count", I64),
         ("clusters", POINTER(Cluster)),
         ("cluster_count", I64),
+        ("groups", POINTER(Cluster)),
+        ("group_count", I64),
         ("rules", POINTER(PairRule)),
         ("rule_count", I64),
         ("couples", POINTER(I32)),
@@ -87,8 +89,16 @@ class ArmModel(Struct):
             if robot.template is robot or (margin and robot.moving_pairs):
                 model = _assemble(robot, margin)
             else:
-                (model := cls.of(robot.template, margin).copy()).arm = ctypes.pointer(robot.arm)
+                model = cls.preferring(robot, margin)
             known[margin] = model
+        return model
+
+    @classmethod
+    def preferring(cls, robot: Robot, clearance: float) -> "ArmModel":
+        """Return a model for a clearance that need not be kept, whatever the held values are."""
+        model = cls.of(robot.template, clearance)
+        if robot.template is not robot:
+            (model := model.copy()).arm = ctypes.pointer(robot.arm)
         return model
 
 
@@ -141,8 +151,8 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
     spaced = _spaced(robot, margin, kinds)
     for rule in rules:
         rule.margin = margin * spaced.get(frozenset((rule.a, rule.b)), False)
-    for net in nets:
-        net.margin = margin * (frozenset((net.a, net.b)) in spaced)
+    for net in nets:  # A net tells how far the joints are from a contact, however snug the links.
+        net.margin = margin
     # Links that come within the margin without ever touching have no rule from the fit.
     ruled = {frozenset((fitted.a, fitted.b)) for fitted in (*rules, *nets)}
     for (a, first), (b, second) in combinations(groups if spaced else (), 2):
@@ -168,6 +178,8 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
         sphere_count=len(spheres),
         clusters=table(Cluster, clusters),
         cluster_count=len(clusters),
+        groups=table(Cluster, around := _grouped(clusters, spheres)),
+        group_count=len(around),
         rules=table(PairRule, rules),
         rule_count=len(rules),
         couples=table(I32, [index for couple in couples for index in couple]),
@@ -179,6 +191,20 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
         room=_ROOM * base.span,
         span=base.span,
     )
+
+
+def _grouped(clusters: list[Cluster], spheres: list[list[float]]) -> list[Cluster]:
+    """Return a group for each run of clusters that belong to one link or load."""
+    groups, first = [], 0
+    for (frame, column), run in groupby(clusters, lambda cluster: (cluster.frame, cluster.column)):
+        members = [spheres[cluster.first : cluster.first + cluster.count] for cluster in run]
+        rows = np.concatenate(members)
+        centres, radii = rows[:, :3], rows[:, 3:]
+        middle = ((centres - radii).min(axis=0) + (centres + radii).max(axis=0)) / 2
+        radius = (np.linalg.norm(centres - middle, axis=1) + radii[:, 0]).max()
+        groups.append(Cluster(frame, first, len(members), Sphere(tuple(middle), radius), column))
+        first += len(members)
+    return groups
 
 
 def _spaced(robot: Robot, margin: float, kinds: list) -> dict[frozenset, bool]:

@@ -4,21 +4,14 @@ A sphere that reaches into its margin by a depth r costs r cubed. The second der
 and Newton's, which leave out the curvature of the distance itself.
 """
 
-from mlsbmp.collision.arm.kernels import MEASURE, from_itself, relaxations
+from mlsbmp.collision.arm.kernels import MEASURE, from_itself, may_reach, relaxations
 from mlsbmp.geometry.vectors import Vector, copy, cross, dot, fetch, minus, transform
 from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.lanes import WIDTH, Lanes, first_bit, maximum, splat
 from mlsbmp.native.structs import Ptr, stack_doubles, stack_lanes
 from mlsbmp.robots.kinematics import PLACED, place_states
 from mlsbmp.robots.links import column
-from mlsbmp.scenes.obstacles import (
-    overlapping,
-    passes,
-    roughly_within,
-    signed_distance,
-    span,
-    within,
-)
+from mlsbmp.scenes.obstacles import overlapping, passes, signed_distance, span, within
 
 _STEP = 2e-3  # Of finite differences: in radians, or as a share of the robot's span.
 
@@ -37,7 +30,7 @@ def _add(depth: Lanes, row: Ptr, d: int, sums: Ptr) -> None:
 
 
 @inline
-def _row_of(arm: Ptr, placed: Ptr, frame: int, point: Vector, normal: Vector, row: Ptr) -> None:
+def rates_along(arm: Ptr, placed: Ptr, frame: int, point: Vector, normal: Vector, row: Ptr) -> None:
     """Write how fast each joint moves a point of a frame along a normal."""
     for k in range(arm.dimension):
         row[k] = splat(0.0)
@@ -54,37 +47,40 @@ def _row_of(arm: Ptr, placed: Ptr, frame: int, point: Vector, normal: Vector, ro
 def _near_obstacles(field: Ptr, placed: Ptr, more: Lanes, relaxed: Lanes, sums: Ptr) -> None:
     model, obstacles, reach = field.model, field.obstacles, more + field.margin
     row, step = stack_lanes(model.arm.dimension), _STEP * model.span
-    for c in range(model.cluster_count):
-        cluster = model.clusters + c
-        frame, spheres = placed + PLACED * cluster.frame, model.spheres + cluster.first
-        middle, radius = transform(frame, fetch(cluster.bound.centre)), reach + cluster.bound.radius
+    for g in range(model.group_count):
+        group = model.groups + g
+        frame = placed + PLACED * group.frame
+        middle, radius = transform(frame, fetch(group.bound.centre)), reach + group.bound.radius
         low, high = span(middle, radius)
         for block in range(0, obstacles.count, WIDTH):
             near = overlapping(obstacles, block, low, high)
             while near:
                 j = block + first_bit(near)
                 box, near = obstacles.boxes + j, near & (near - 1)
-                if not within(box, middle, radius) or passes(obstacles, j, cluster.column):
+                if not may_reach(box, middle, radius) or passes(obstacles, j, group.column):
                     continue
-                if box.has_grids and not roughly_within(box, middle, radius):
-                    continue
-                shrunk = relaxations(field, j) + cluster.first
-                for s in range(cluster.count):
-                    x, y, z = centre = transform(frame, fetch(spheres[s].centre))
-                    size = reach + spheres[s].radius - relaxed * shrunk[s]
-                    if not within(box, centre, size):
+                shrunk = relaxations(field, j)
+                for c in range(group.first, group.first + group.count):
+                    cluster = model.clusters + c
+                    centre = transform(frame, fetch(cluster.bound.centre))
+                    if not may_reach(box, centre, reach + cluster.bound.radius):
                         continue
-                    far = size + 2 * step
-                    gap = signed_distance(box, centre, far)
-                    if not gap < size:
-                        continue
-                    normal = (
-                        (signed_distance(box, (x + step, y, z), far) - gap) * (1 / step),
-                        (signed_distance(box, (x, y + step, z), far) - gap) * (1 / step),
-                        (signed_distance(box, (x, y, z + step), far) - gap) * (1 / step),
-                    )
-                    _row_of(model.arm, placed, cluster.frame + 0, centre, normal, row)
-                    _add(maximum(size - gap, 0.0), row, model.arm.dimension, sums)
+                    for s in range(cluster.first, cluster.first + cluster.count):
+                        x, y, z = centre = transform(frame, fetch(model.spheres[s].centre))
+                        size = reach + model.spheres[s].radius - relaxed * shrunk[s]
+                        if not within(box, centre, size):
+                            continue
+                        far = size + 2 * step
+                        gap = signed_distance(box, centre, far)
+                        if not gap < size:
+                            continue
+                        normal = (
+                            (signed_distance(box, (x + step, y, z), far) - gap) * (1 / step),
+                            (signed_distance(box, (x, y + step, z), far) - gap) * (1 / step),
+                            (signed_distance(box, (x, y, z + step), far) - gap) * (1 / step),
+                        )
+                        rates_along(model.arm, placed, group.frame + 0, centre, normal, row)
+                        _add(maximum(size - gap, 0.0), row, model.arm.dimension, sums)
 
 
 @routine

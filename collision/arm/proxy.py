@@ -58,12 +58,12 @@ class ArmProxy:
         """Return (n,) clearances of (n, d) states: negative in contact, and at most the span."""
         states = numbers(q, (None, len(self.robot.bounds)), "the states")
         out = np.empty(len(states))
-        measure(self._field(), states, out)
+        measure(self.field(), states, out)
         return out
 
     def from_obstacles(self, states: Array) -> Array:
         """Return the same for contiguous states, without the robot's clearance from itself."""
-        field, model = self._field(), self._model.copy()
+        field, model = self.field(), self._model.copy()
         model.rule_count, model.net_count, field.model = 0, 0, ctypes.pointer(model)
         if len(out := np.empty(len(states))):
             measure(field, states, out)
@@ -89,7 +89,7 @@ class ArmProxy:
 
     def for_query(self, ends: Array) -> QueryProxy:
         """Return it in compiled form for one query, relaxed so that its (n, d) ends are clear."""
-        field = self._field()
+        field = self.field()
 
         def relax(states: Array) -> None:
             measure(field, states, _NOWHERE)
@@ -102,11 +102,12 @@ class ArmProxy:
 
     def relaxed_field(self, ends: Array, model: ArmModel, margin: float) -> ClearanceField:
         """Return a model among these obstacles, with a margin, such that (n, d) ends are clear."""
-        (field := self._field(model)).margin = margin
+        (field := self.field(model)).margin = margin
         measure(field, ends, _NOWHERE)
         return field
 
-    def _field(self, model: ArmModel | None = None) -> ClearanceField:
+    def field(self, model: ArmModel | None = None) -> ClearanceField:
+        """Return its model, or another one, among these obstacles. Nothing is relaxed yet."""
         model, obstacles = model or self._model, self._obstacles
         for_itself = model.rule_count + model.net_count
         relaxations = for_itself + (RELAXED_OBSTACLES + 1) * model.sphere_count

@@ -11,10 +11,10 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from mlsbmp.collision.arm import CLUSTER
 from mlsbmp.geometry.hull_tree import enclosing_sphere
 from mlsbmp.protocols import Array
 
+_CLUSTER = 8  # The most spheres in a cluster.
 _VOXELS = 40_000
 _CENTRES, _TARGETS = 1500, 1200
 _MOST_SPHERES = 32
@@ -87,7 +87,7 @@ def _surface_and_centres(triangles: Array, rng: np.random.Generator) -> tuple[Ar
 
 def clustered(spheres: Array) -> list[Array]:
     """Split spheres into small groups of neighbours."""
-    if len(spheres) <= CLUSTER:
+    if len(spheres) <= _CLUSTER:
         return [spheres]
     centres = spheres[:, :3] - spheres[:, :3].mean(axis=0)
     ordered = spheres[np.argsort(centres @ np.linalg.svd(centres)[2][0])]

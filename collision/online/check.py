@@ -236,7 +236,7 @@ class LazyCheck:
         self._recall()  # Another query may have added to it meanwhile.
         for outcome, doubt in _DOUBTS.items():
             kernels.absorb(lazy, outcome, _CONTRADICTS * unit, doubt * unit)
-        experience.add([lazy.known[2 + outcome].added for outcome in (BLOCKED, FREE)], path)
+        experience.add(path, [lazy.known[2 + outcome].added for outcome in (BLOCKED, FREE)])
 
 
 _BLOCKS = MOST_PROBES // WIDTH

@@ -13,6 +13,7 @@ from mlsbmp.geometry.space import Space
 from mlsbmp.models.file import ModelFile
 from mlsbmp.models.model import Model
 from mlsbmp.native.lanes import WIDTH
+from mlsbmp.native.structs import F64, I64, POINTER, Struct, reserve, view
 from mlsbmp.protocols import Array, Proxy
 from mlsbmp.registry import MODELS
 
@@ -20,6 +21,26 @@ MOST_CAPACITY = 1 << 20
 _LAYOUT, _HEAD = "outcomes-1", "head_start."
 _STATES_PER_PATH, _MOST_WAYPOINTS = 32, 64
 _MOST_MISSES = 3
+
+
+class PathTable(Struct):
+    """The last paths for compiled code. Each has room for ``most`` waypoints."""
+
+    _fields_ = (("states", POINTER(F64)), ("lengths", POINTER(I64)), ("most", I64), ("count", I64))
+
+    @classmethod
+    def empty(cls, paths: int, dimension: int) -> "PathTable":
+        rows = np.empty((paths, _MOST_WAYPOINTS, dimension))
+        table = cls(view(F64, rows), reserve(I64, paths), _MOST_WAYPOINTS)
+        table.rows, table.added = rows, 0
+        return table
+
+    def add(self, path: Array) -> None:
+        """Keep (n, d) waypoints, if need be in place of the oldest."""
+        if len(self.rows) and len(path) <= _MOST_WAYPOINTS:
+            at, self.added = self.added % len(self.rows), self.added + 1
+            self.rows[at, : len(path)], self.lengths[at] = path, len(path)
+            self.count = max(self.count, at + 1)
 
 
 class Experience(Model):
@@ -42,6 +63,7 @@ class Experience(Model):
     """
 
     name = role = "experience"
+    _table: PathTable | None = None
 
     def __init__(self, head_start: Proxy | None = None, *, capacity: int = 8192) -> None:
         if head_start is not None and not callable(getattr(head_start, "clearance", None)):
@@ -59,6 +81,9 @@ class Experience(Model):
     def __len__(self) -> int:
         """Return how many states it knows."""
         return int((self._blocks[:, :, -1:] < 1e29).sum())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_table": None}
 
     def __bool__(self) -> bool:
         return True
@@ -86,10 +111,22 @@ class Experience(Model):
             raise ModelError("the experience was made for a space with other distances")
         return zip(self._blocks, self._added, strict=True)
 
-    def add(self, added: list[int], path: Array | None) -> None:
-        """Count a query, whose states have been written to the ``outcomes``, and keep its path."""
-        self._added, self.queries = added, self.queries + 1
+    def path_table(self, space: Space) -> PathTable:
+        """Return its paths for compiled code, in a space that has been checked."""
+        if self._table is None:
+            if self.space is None:
+                self.outcomes(space, space.dimension)
+            self._table = PathTable.empty(self.capacity // _STATES_PER_PATH, space.dimension)
+            for path in self.paths:
+                self._table.add(path)
+        return self._table
+
+    def add(self, path: Array | None, added: list[int] | None = None) -> None:
+        """Count a query and keep its path. ``added`` counts what it wrote to the ``outcomes``."""
+        self._added, self.queries = added or self._added, self.queries + 1
         if path is not None and 2 < len(path) <= _MOST_WAYPOINTS:
+            if self._table is not None:
+                self._table.add(path)
             self.paths.append(path.copy())
             del self.paths[: max(len(self.paths) - self.capacity // _STATES_PER_PATH, 0)]
 

@@ -1,7 +1,7 @@
 """Calls that leave a kernel: to a motion check chosen at run time, and back to Python.
 
-Kernels hold the GIL. An exception in a callback, KeyboardInterrupt included, unwinds them and
-reaches the Python caller as itself.
+A callback takes the GIL, if its kernel has released it. An exception in it, KeyboardInterrupt
+included, unwinds the kernels and reaches the Python caller as itself.
 """
 
 import ctypes
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import as_numba_type, intrinsic
 
 from mlsbmp.native import bounds
 from mlsbmp.native.kernels import ROW, inline, kernel, load
@@ -66,6 +66,10 @@ class Clock(Struct):
         """Return a clock that polls ``should_stop``."""
         return cls(should_stop, _MICROSECONDS_BETWEEN_POLLS)
 
+    def restart(self, should_stop: Callable[[], bool]) -> None:
+        """Poll another function from now on, as a new clock would."""
+        self.should_stop, self.credit, self.stopped = should_stop, _MICROSECONDS_BETWEEN_POLLS, 0
+
 
 @intrinsic
 def call_python(context: Any, function: Any) -> Any:
@@ -73,11 +77,14 @@ def call_python(context: Any, function: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         python = context.get_python_api(builder)
+        gil = python.gil_ensure()
         result = python.call_function_objargs(builder.bitcast(args[0], python.pyobj), [])
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            python.gil_release(gil)
             context.call_conv.return_exc(builder)
         truth = python.object_istrue(result)
         python.decref(result)
+        python.gil_release(gil)
         with cgutils.if_unlikely(builder, cgutils.is_neg_int(builder, truth)):
             context.call_conv.return_exc(builder)
         return cgutils.is_not_null(builder, truth)
@@ -85,22 +92,46 @@ def call_python(context: Any, function: Any) -> Any:
     return types.boolean(types.voidptr), lower
 
 
+def _call(context: Any, builder: Any, address: Any, result: Any, kinds: Any, values: Any) -> Any:
+    callee = builder.bitcast(
+        address, context.call_conv.get_function_type(result, kinds).as_pointer()
+    )
+    status, value = context.call_conv.call_function(builder, callee, result, kinds, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return value
+
+
 @intrinsic
 def call_kernel(context: Any, function: Any, subject: Any, a: Any, b: Any) -> Any:
     """Call a kernel ``(subject, a, b) -> bool`` by its address."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        arguments, values = (STATE, STATE, STATE), (bounds.pointer_to(builder, args[1]), *args[2:])
-        kind = context.call_conv.get_function_type(types.boolean, arguments)
-        callee = builder.bitcast(args[0], kind.as_pointer())
-        status, result = context.call_conv.call_function(
-            builder, callee, types.boolean, arguments, values
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return result
+        values = bounds.pointer_to(builder, args[1]), *args[2:]
+        return _call(context, builder, args[0], types.boolean, (STATE, STATE, STATE), values)
 
     return types.boolean(types.voidptr, types.voidptr, STATE, STATE), lower
+
+
+def by_address(callee: Any) -> Any:
+    """Return a function for compiled code that takes a kernel's address and a tuple of arguments.
+
+    A plain call would compile the kernel into its caller once more. The kernel's annotation has to
+    be the type that it returns.
+    """
+    kinds = callee.declared
+    result = as_numba_type(callee.py_func.__annotations__["return"] or type(None))
+
+    @intrinsic
+    def call(context: Any, address: Any, arguments: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            given = zip(cgutils.unpack_tuple(builder, args[1]), arguments, kinds, strict=True)
+            values = [context.cast(builder, *conversion) for conversion in given]
+            return _call(context, builder, args[0], result, kinds, values)
+
+        return result(types.voidptr, arguments), lower
+
+    return call
 
 
 @inline

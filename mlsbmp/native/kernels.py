@@ -1,17 +1,20 @@
 """The decorators that compile functions, and the call that loads them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import typeof, types
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic, register_jitable
+from numba.np.arrayobj import populate_array
 
 from mlsbmp._support import first_use
 from mlsbmp._support.progress import track
 from mlsbmp.native import kernel_cache
-from mlsbmp.native.bounds import CHECKED
+from mlsbmp.native.bounds import CHECKED, address_of
 from mlsbmp.native.structs import Pointer
 
 INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
@@ -21,6 +24,8 @@ ROW = types.Array(types.float64, 1, "C", readonly=True)
 INDEX_ROW, OUT_INDEX_ROWS = types.int64[::1], types.int64[:, ::1]
 SINGLES = types.float32[:, ::1]
 OUT_ROW, OUT_ROWS = types.float64[::1], types.float64[:, ::1]
+
+_Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
 # Kernels never allocate, so they need no reference counting.
 _OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -45,21 +50,48 @@ def routine(function: Callable[..., Any]) -> Any:
     return _Function(function, targetoptions=options)
 
 
-def kernel(*arguments: Any) -> Callable[[Any], Any]:
+def shared(function: _Callable) -> _Callable:
+    """Let compiled code call a function that Python calls too, as it is."""
+    return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+def kernel(*arguments: Any, releases_gil: bool = False) -> Callable[[Any], Any]:
     """Declare a compiled function that Python calls. ``load`` it before the first call.
+
+    It then also has an ``address``; and ``unchecked``, which spares a call the microseconds that
+    numba needs to recognise each structure, and has to be given exactly the declared types.
 
     Args:
         *arguments: The type of each argument: a ``Struct`` class, or a numba type such as ``ROWS``
             (a read-only 2-D array of doubles) or ``OUT_ROW`` (a writable 1-D one).
+        releases_gil: Whether other threads run meanwhile. It must then write only to memory that
+            belongs to one query.
     """
 
     def declare(function: Any) -> Any:
-        dispatcher = _Function(function, targetoptions={**_OPTIONS, "forceinline": False})
+        options = {**_OPTIONS, "forceinline": False, "nogil": releases_gil}
+        dispatcher = _Function(function, targetoptions=options)
         dispatcher.declared = tuple(Pointer(a) if isinstance(a, type) else a for a in arguments)
         dispatcher.address = 0
         return dispatcher
 
     return declare
+
+
+@intrinsic
+def rows_at(context: Any, first: Any, rows: Any, columns: Any) -> Any:
+    """Return an array over the doubles at a pointer. It is 1-D if ``columns`` is None."""
+    kind = OUT_ROW if columns == types.none else OUT_ROWS
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, shape = context.make_array(kind)(context, builder), args[1 : 1 + kind.ndim]
+        size = cgutils.intp_t(8)
+        strides = [builder.mul(shape[1], size), size] if kind.ndim == 2 else [size]
+        start = builder.bitcast(address_of(builder, args[0]), array.data.type)
+        populate_array(array, start, shape, strides, size, meminfo=None)
+        return array._getvalue()
+
+    return kind(first, INT, INT if kind.ndim == 2 else types.none), lower
 
 
 def load(*kernels: Any) -> None:
@@ -78,4 +110,5 @@ def load(*kernels: Any) -> None:
         for entry in missing:
             entry.disable_compile()
             compiled = entry.overloads[entry.declared]
+            entry.unchecked = compiled.entry_point
             entry.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)

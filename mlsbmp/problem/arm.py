@@ -147,7 +147,20 @@ class ArmProblem(Problem):
         return "clearance-rrt"
 
     def default_component(self, role: str) -> Any:
+        if role == "guide" and self.constraint is None:
+            return declared("samplers.guide.model:ArmGuide").shipped()
+        if role == "recall":
+            return declared("planners.arm.recall")
         return declared("collision.arm.proxy:FITTED_PROXY") if role == "proxy" else None
+
+    def one_call(self) -> Any:
+        """Return what plans for it in one call of compiled code, unless it needs more than that."""
+        is_plain = type(self).endpoints is ArmProblem.endpoints and self.constraint is None
+        return (
+            declared("planners.arm.one_call")
+            if is_plain and not self.robot.arm.long_count
+            else None
+        )
 
     def prepare(self) -> None:
         _ = self.robot.lasting_contact

@@ -20,7 +20,7 @@ class Contents:
         allowed: The pairs of names that may touch. A name that stands alone may touch anything.
         forbidden: The pairs of names that may not touch, whatever else allows them to.
         taken: Obstacles that a robot has picked up, and that contacts may still refer to.
-        prepared: A weak reference to the ``Obstacles`` made from it, which a query's parts share.
+        prepared: The ``Obstacles`` that were last made from it, which queries share.
         contact_tables: What its contacts mean for each robot, which moving its shapes leaves alone.
     """
 
@@ -32,6 +32,13 @@ class Contents:
     taken: tuple[str, ...]
     prepared: Any = field(default=None, repr=False)
     contact_tables: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def unprepared(self) -> "Contents":
+        """Return a copy for ``prepared`` to refer to. A cycle would keep large clouds in memory."""
+        contacts = self.allowed, self.forbidden, self.taken
+        return Contents(
+            self.bodies, self.rows, self.irregular, *contacts, None, self.contact_tables
+        )
 
 
 def names_in(*contacts: Iterable[frozenset[str]]) -> set[str]:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-import weakref
 from collections import defaultdict
 
 import numpy as np
@@ -59,24 +58,24 @@ class Obstacles(Struct):
     def of(cls, scene: Scene, robot: Robot) -> "Obstacles":
         """Return the scene as it is now, for a robot. The kernel ``arrange`` must be loaded.
 
-        The result is shared for as long as it is in use and the scene is not edited.
+        The result is kept and shared until the scene is edited, or asked for by another robot.
         """
         contents = scene.contents
-        if (last := contents.prepared) and (obstacles := last()) and obstacles.asked_for is robot:
+        if (obstacles := contents.prepared) and obstacles.asked_for is robot:
             return obstacles
         count = len(contents.rows)
         solids = array_type(Solid, count).from_buffer_copy(b"".join(contents.rows))
         bounds = array_type(F32x16, 6 * -(-count // WIDTH))()
         obstacles = cls(count, solids, array_type(Box, count)(), bounds)
-        obstacles.contents, obstacles.bodies = contents, contents.bodies
+        obstacles.contents, obstacles.bodies = contents.unprepared(), contents.bodies
         obstacles.robot = obstacles.asked_for = robot
         obstacles.anchor = robot.arm.anchor
-        arrange(obstacles)
+        arrange.unchecked(obstacles)
         if contents.irregular:
             obstacles._fields_lock = threading.Lock()
         if contents.allowed or contents.forbidden:
             obstacles._apply_contacts(contents)
-        contents.prepared = weakref.ref(obstacles)
+        contents.prepared = obstacles
         return obstacles
 
     def _apply_contacts(self, contents: Contents) -> None:
@@ -229,3 +228,26 @@ def signed_distance(box: Ptr, point: Vector, reach: Lanes) -> Lanes:
     inside = minimum(maximum(maximum(x, y), z), 0.0)
     gap = lanes.root(dot(outside, outside)) + inside - box.rounding
     return maximum(gap, _field_distance(box, point, reach)) if box.has_grids else gap
+
+
+def _probe() -> np.ndarray:
+    k = np.arange(WIDTH - 1)
+    z, turn = 1 - 2 * k / (WIDTH - 2), k * np.pi * (3 - 5**0.5)
+    ring = (1 - z**2) ** 0.5
+    return np.pad([ring * np.cos(turn), ring * np.sin(turn), z], [(0, 0), (1, 0)])
+
+
+PROBE = _probe()
+"""The (3, 16) points at which a model senses distances: the origin, and the unit sphere."""
+
+
+@routine
+def nearest_gap(obstacles: Ptr, points: Vector, gap: Lanes) -> Lanes:
+    """Return the lesser of a positive ``gap`` and the points' distances from the obstacles."""
+    low, high = span(points, gap)
+    for block in range(0, obstacles.count, WIDTH):
+        near = overlapping(obstacles, block, low, high)
+        while near:
+            box, near = obstacles.boxes + (block + lanes.first_bit(near)), near & (near - 1)
+            gap = minimum(gap, signed_distance(box, points, gap))
+    return gap

@@ -12,9 +12,9 @@ from mlsbmp.goals.lines import Line
 from mlsbmp.protocols import Array
 from mlsbmp.timing.corners import without_noise
 from mlsbmp.timing.splines import bezier_points
+from mlsbmp.verify.clearance import Clearances, Margins
 from mlsbmp.verify.tubes import CurveProver
 from mlsbmp.verify.validator import Fault
-from mlsbmp.verify.verifier import Clearances, Margins
 
 _KEPT, _ROOM = 0.78, 2e-4  # The share of a clearance that rounding keeps, less so many metres.
 

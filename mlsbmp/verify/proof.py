@@ -25,7 +25,17 @@ from mlsbmp.geometry.cloud_distance import cloud_clear
 from mlsbmp.geometry.distance import aim, nested, solid_gap
 from mlsbmp.geometry.gjk import piece_gap, support
 from mlsbmp.geometry.solids import BOX, CLOUD, DEEPEST, HULL, MESH
-from mlsbmp.geometry.vectors import advance, dot, fetch, minus, put, rotate, transform, unrotate
+from mlsbmp.geometry.vectors import (
+    advance,
+    dot,
+    fetch,
+    minus,
+    part_within,
+    put,
+    rotate,
+    transform,
+    unrotate,
+)
 from mlsbmp.native import lanes, structs
 from mlsbmp.native.calls import STATE, Clock, motion_free, spend
 from mlsbmp.native.kernels import inline, kernel, routine
@@ -215,13 +225,17 @@ def _pair_free(
 
     acceleration = motion_bounds(arm, world.a, world.b, a, b.frame + 0)[1]
     wanted = need + acceleration * world.step * world.step / 8
-    if second >= arm.solid_count and b.kind == MESH and b.pieces[HULL].children:
-        undecided = _near_triangles(a, b, placed, wanted, undecided)
-        spend(world.clock, 16)
-        if not undecided:
-            return True
-        relative_pose(placed, first_bit(undecided), a, b, poses)
+    # An obstacle's hull usually holds the robot, while those of two links are usually apart.
+    is_concave = b.kind == MESH and b.pieces[HULL].children != 0
+    opens = is_concave and second >= arm.solid_count
     while True:
+        if opens:
+            undecided = _near_triangles(a, b, placed, wanted, undecided)
+            opens = is_concave = False
+            spend(world.clock, 16)
+            if not undecided:
+                return True
+            relative_pose(placed, first_bit(undecided), a, b, poses)
         k, gap = first_bit(undecided), -math.inf
         relative_pose(placed, k + 1, a, b, poses + 12)
         if b.kind == CLOUD and _clear(world, a, b, poses, 2, wanted, True, direction):
@@ -235,6 +249,9 @@ def _pair_free(
                     above = _height_above_plane(a, piece_a, b, piece_b, direction, placed) > wanted
                     undecided &= ~(above & above >> 1)
                 break
+        if not gap > wanted and is_concave:
+            opens = True
+            continue
         if not gap > wanted:
             # Most blocked motions are blocked at a placed state, which is the quickest to test.
             start = world.start + k * world.step
@@ -296,17 +313,8 @@ def _in_zone(world: Ptr, zone: int, a: Ptr, b: Ptr) -> tuple[float, float]:
     """Return the fractions of a motion at which it enters and leaves a zone with a lower margin."""
     if not world.margins[1 + zone] < world.margins[0]:
         return math.inf, math.inf
-    d, square, along, away = world.arm.dimension, 0.0, 0.0, 0.0
-    for k in range(d):
-        way, offset = b[k] - a[k], world.zones[zone * d + k] - a[k]
-        square += way * way
-        along += way * offset
-        away += offset * offset
-    outside = away - world.radius * world.radius
-    left = along * along - square * outside
-    if left <= 0:
-        return 0.0 if outside <= 0 else math.inf, math.inf
-    return (along - math.sqrt(left)) / square, (along + math.sqrt(left)) / square
+    d = world.arm.dimension
+    return part_within(world.zones + zone * d, world.radius, a, b, d)
 
 
 @kernel(ArmWorld, STATE, STATE)

@@ -2,101 +2,34 @@
 
 import ctypes
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from mlsbmp._support.values import non_negative
 from mlsbmp.errors import InputError
-from mlsbmp.native.calls import Clock, MotionCheck, motion_free, run_check
-from mlsbmp.native.kernels import INT, OUT_ROW, ROWS, inline, kernel, load
-from mlsbmp.native.structs import F64, Ptr, data, stack_doubles, table, view
+from mlsbmp.native.calls import Clock, MotionCheck, run_check
+from mlsbmp.native.kernels import load
+from mlsbmp.native.structs import F64, table, view
 from mlsbmp.protocols import Array, never
 from mlsbmp.robots.kinematics import JointFrame
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import spacing_of
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 from mlsbmp.scenes.scene import Scene
-from mlsbmp.verify.proof import ArmWorld, clear_state, lower_margin, prove_motion
+from mlsbmp.verify.clearance import (
+    PAST_LIMITS,
+    VALID,
+    Clearances,
+    Margins,
+    first_failure,
+    measure_path,
+)
+from mlsbmp.verify.proof import ArmWorld, prove_motion
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
-Margins = tuple[float, float, float]
-"""Metres to keep in general, near a path's start, and near its goal."""
-
-_VALID, _PAST_LIMITS = -1, -2
 _ZONE = 15.0  # Its radius in radians, for a margin that is as large as the robot's span.
 
-
-class Clearances(NamedTuple):
-    """The proven clearance of a valid path.
-
-    Attributes:
-        margins: What it keeps in general, near its start, and near its goal.
-        ends: What the start itself has, and the goal.
-    """
-
-    margins: Margins
-    ends: tuple[float, float]
-
-
-@inline
-def _within(limits: Array, path: Array) -> bool:
-    states, d = data(path), len(limits)
-    for i in range(len(path) * d):
-        limit = data(limits) + 2 * (i % d)
-        if not limit[0] <= states[i] <= limit[1]:
-            return False
-    return True
-
-
-# It does not take the world, whose type numba would need 2 µs to recognise in each call.
-@kernel(MotionCheck, Clock, ROWS, ROWS)
-def _first_failure(check: Ptr, clock: Ptr, limits: Array, path: Array) -> int:
-    """Return the first waypoint that is not proven to be reached."""
-    states, d = data(path), len(limits)
-    if not _within(limits, path):
-        return _PAST_LIMITS
-    for i in range(len(path)):
-        if not motion_free(check, clock, states + max(i - 1, 0) * d, states + i * d):
-            return i
-    return _VALID
-
-
-@kernel(ArmWorld, MotionCheck, ROWS, ROWS, INT, OUT_ROW)
-def _measure(world: Ptr, check: Ptr, limits: Array, path: Array, count: int, found: Array) -> int:
-    """Do the same while lowering the margins. Write the ends' margins, and the last tight place."""
-    states, d, usual = data(path), len(limits), world.margins[0]
-    tight, found[2], found[3] = stack_doubles(d), 0.0, 0.0
-    if not _within(limits, path):
-        return _PAST_LIMITS
-    for end in range(2):
-        state = states + end * (len(path) - 1) * d
-        world.margins[1 + end] = below = usual * (1 - 1e-12)  # Only a lower margin makes a zone.
-        is_free = clear_state(world, check, state)
-        found[end] = world.margins[1 + end] = max(
-            usual if world.margins[1 + end] == below else world.margins[1 + end],
-            world.floors[1 + end],
-        )
-        if not (is_free or end):
-            return 0
-    for i in range(1, count):
-        a, b = states + (i - 1) * d, states + i * d
-        while not motion_free(check, world.clock, a, b):
-            binding, fraction = world.binding, world.fraction
-            found[2], found[3], before = i - 1, fraction, world.margins[binding]
-            for k in range(d):
-                tight[k] = a[k] + fraction * (b[k] - a[k])
-            if not clear_state(world, check, tight):  # That is far quicker than the motion.
-                world.fraction = fraction
-                return i
-            world.binding, world.fraction = binding, fraction
-            if world.margins[binding] == before and not lower_margin(world):
-                motion_free(check, world.clock, a, b)  # So that the contact is this motion's.
-                return i
-    return _VALID
-
-
-KERNELS = (arrange, prove_motion, _first_failure, _measure, run_check)
+KERNELS = (arrange, prove_motion, first_failure, measure_path, run_check)
 
 
 class Verifier:
@@ -182,9 +115,9 @@ class Verifier:
         """Prove curves to a (d,) goal from now on. Return the clearances of both ends."""
         if not (most := self.wanted[0]):
             return 0.0, 0.0
-        self._zones[1], found, self.measures = goal, np.empty(4), False
+        self._zones[1], found, self.measures = goal, np.full(4, -1.0), False
         self.restore()
-        _measure(self.world, self.motion_check, self._accepted, self._zones, 0, found)
+        measure_path(self.world, self.motion_check, self._accepted, self._zones, 0, found)
         start, end, *_ = found.tolist()
         self.require(self.floors, (most, start, end))
         return start, end
@@ -197,15 +130,15 @@ class Verifier:
 
     def _measure(self, path: Array) -> tuple[int, Margins]:
         """Return the first waypoint that is not reached, and the margins that hold up to there."""
-        self._zones[1], found = path[-1], np.empty(4)
+        self._zones[1], found = path[-1], np.full(4, -1.0)
         self.restore()
-        failed = _measure(self.world, self.motion_check, self._accepted, path, len(path), found)
+        failed = measure_path(self.world, self.motion_check, self._accepted, path, len(path), found)
         start, goal, edge, fraction = found.tolist()
         margins = (*self.world.margins,)
         self.restore(measuring=False)
         outcome = Clearances(margins, (start, goal))
         self.tightest = int(edge), fraction
-        self._last = path.tobytes(), outcome if failed == _VALID else None
+        self._last = path.tobytes(), outcome if failed == VALID else None
         return failed, margins
 
     @property
@@ -229,14 +162,14 @@ class Verifier:
             raise InputError(f"a path must be n x {len(accepted)}, got the shape {path.shape}")
         if self.measures and len(path) > 1:
             is_known = self._last[1] and self._last[0] == path.tobytes()
-            failed = _VALID if is_known else self._measure(path)[0]
+            failed = VALID if is_known else self._measure(path)[0]
         else:
-            failed = _first_failure(self.motion_check, self._clock, accepted, path)
-        if failed == _PAST_LIMITS:
+            failed = first_failure(self.motion_check, self._clock, accepted, path)
+        if failed == PAST_LIMITS:
             return self.limit_fault(path)
         if robot.lasting_contact:
             return self._contact(*robot.lasting_contact)
-        if failed == _VALID:
+        if failed == VALID:
             return None
         if self._clock.stopped:
             return OUT_OF_TIME

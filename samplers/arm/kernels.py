@@ -8,14 +8,14 @@ from mlsbmp.geometry.vectors import fetch, minus, put, rotate, transform, unrota
 from mlsbmp.native import structs
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import INT, OUT_ROWS, ROWS, SINGLES, inline, kernel, routine
-from mlsbmp.native.lanes import WIDTH, first_bit, lane, minimum, splat
+from mlsbmp.native.lanes import WIDTH, lane, minimum, splat
 from mlsbmp.native.perceptron import WIDEST, Perceptron, forward
 from mlsbmp.native.random import Random, normal, uniform
 from mlsbmp.native.structs import F64, I64, POINTER, F32x16, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.robots.kinematics import JOINT, PLACED, Arm, place_between
 from mlsbmp.samplers.extension import GuidedExtension
-from mlsbmp.scenes.obstacles import Obstacles, overlapping, signed_distance, span
+from mlsbmp.scenes.obstacles import Obstacles, nearest_gap
 
 AHEAD = (0.08, 0.24, 0.55, 1.15)
 """How far along a path the predicted waypoints are, in a ``SceneModel``'s units."""
@@ -85,13 +85,7 @@ def describe(model: Ptr, limb: Ptr, state: Ptr, target: Ptr, out: Ptr) -> None:
         probe = limb.probes + i
         x, y, z = transform(placed + PLACED * probe.frame, fetch(probe.centre))
         dx, dy, dz = rotate(base, fetch(probe.offsets))
-        points, gap = (x + dx, y + dy, z + dz), splat(probe.radius)
-        low, high = span(points, gap)
-        for block in range(0, obstacles.count, WIDTH):
-            near = overlapping(obstacles, block, low, high)
-            while near:
-                box, near = obstacles.boxes + (block + first_bit(near)), near & (near - 1)
-                gap = minimum(gap, signed_distance(box, points, gap))
+        gap = nearest_gap(obstacles, (x + dx, y + dy, z + dz), splat(probe.radius))
         nearness = minimum((probe.radius - gap) * (2 / probe.radius), 3.0)
         structs.store_lanes(out + WIDTH * i, nearness)
     out, far = out + WIDTH * limb.probe_count, 1e-12

@@ -12,8 +12,6 @@ import ctypes
 import functools
 from typing import Any
 
-import numpy as np
-
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
 from mlsbmp.models.network import Network
@@ -21,25 +19,16 @@ from mlsbmp.native.kernels import load
 from mlsbmp.native.lanes import WIDTH
 from mlsbmp.native.perceptron import Perceptron
 from mlsbmp.native.structs import F64, I64, F32x16, table
-from mlsbmp.protocols import Array
 from mlsbmp.robots.identity import Identity
 from mlsbmp.robots.limbs import Limb, limbs_of
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import DistanceProbe, LimbNet, SceneModel
 from mlsbmp.samplers.arm.sampler import ArmSampler
-from mlsbmp.scenes.obstacles import arrange
+from mlsbmp.scenes.obstacles import PROBE, arrange
 
 _UNITS_PER_EXTENT = 13
 _NEAR, _FAR = 0.1, 0.24  # The radii of distance probes, as shares of the span.
-
-
-def _ball() -> Array:
-    """Return (3, 16) points: the origin, and fifteen spread over the unit sphere."""
-    k = np.arange(WIDTH - 1)
-    z, turn = 1 - 2 * k / (WIDTH - 2), k * np.pi * (3 - 5**0.5)
-    ring = (1 - z**2) ** 0.5
-    return np.pad([ring * np.cos(turn), ring * np.sin(turn), z], [(0, 0), (1, 0)])
 
 
 def _probes(limb: Limb, span: float) -> list[DistanceProbe]:
@@ -49,7 +38,7 @@ def _probes(limb: Limb, span: float) -> list[DistanceProbe]:
     spots = [(*spot, _NEAR * span) for spot in (*outer, tip)]
     spots += [(*outer[k], _FAR * span) for k in (-1, 1 % len(outer))]
     return [
-        DistanceProbe(tuple(F32x16(*row) for row in radius * _ball()), tuple(at), radius, frame)
+        DistanceProbe(tuple(F32x16(*row) for row in radius * PROBE), tuple(at), radius, frame)
         for frame, at, radius in spots
     ]
 

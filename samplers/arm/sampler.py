@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import generator, instance, numbers, shallow_copy, whole
+from mlsbmp._support.values import generator, instance, shallow_copy, whole
 from mlsbmp.errors import InputError, ModelError
 from mlsbmp.geometry.space import Space
-from mlsbmp.native.calls import MotionCheck, run_check
+from mlsbmp.native.calls import MotionCheck
 from mlsbmp.native.kernels import load
 from mlsbmp.native.random import Random
-from mlsbmp.native.structs import F64, F32x16, array_type, view
+from mlsbmp.native.structs import F32x16, array_type
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MOST_CHUNKS, WAYPOINTS, ArmExtension, SceneModel
-from mlsbmp.samplers.extension import MOST_PROPOSALS, GuidedExtension
+from mlsbmp.samplers.extension import GuidedExtension, compiled_proposals
 from mlsbmp.scenes.obstacles import Obstacles, arrange
 
 
@@ -53,7 +53,7 @@ class ArmSampler:
         if isinstance(model, type) or not hasattr(model, "compiled_for"):
             raise InputError(f"model must be an mlsbmp.ArmPathNet, got a {type(model).__name__}")
         self._without_scene = model.compiled_for(problem.robot)
-        load(arrange, run_check, *kernels.KERNELS)
+        load(arrange, *kernels.KERNELS)
 
     @property
     def parts(self) -> int:
@@ -100,19 +100,9 @@ class ArmSampler:
 
     def extend_toward(self, state: Any, target: Any, part: int, rng: np.random.Generator) -> Array:
         """Return (k, 4, d) ways for one limb to go on from a (d,) state, ever more scattered."""
-        shape = self.problem.start.shape
-        state, target = numbers(state, shape, "the state"), numbers(target, shape, "the target")
-        if whole(part, "part") >= self.parts:
-            raise InputError(f"part must be below {self.parts}, got {part}")
-        ways, request = np.empty((MOST_PROPOSALS, WAYPOINTS, *shape)), GuidedExtension(part=part)
-        request.random.state = int(generator(rng).integers(2**63))
-        propose = self.compiled_extension(ctypes.addressof(request))
-        for request.proposal, way in enumerate(ways):
-            request.waypoints = view(F64, way)
-            if not run_check(propose, state, target):
-                return ways[:0]
-            way *= 1 if request.count else np.nan
-        return ways
+        ways = compiled_proposals(self, self.problem.space, state, target, part, rng)
+        shape = WAYPOINTS, len(self.problem.start)
+        return np.reshape([np.full(shape, np.nan) if w is None else w for w in ways], (-1, *shape))
 
     def compiled_extension(self, request: int) -> MotionCheck:
         """Return ``extend_toward`` as a kernel that answers a ``GuidedExtension``'s address."""

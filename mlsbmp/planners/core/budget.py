@@ -1,7 +1,7 @@
 """When a query has to end."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from time import perf_counter
 from typing import Any
 
@@ -51,9 +51,9 @@ class Budget:
         budget.restart(seconds)
         return budget
 
-    def restart(self, seconds: float) -> None:
-        """Allow some seconds from now."""
-        deadline, self.seconds = perf_counter() + seconds, seconds
+    def restart(self, seconds: float, spent: float = 0.0) -> None:
+        """Allow some seconds from now, less those that are ``spent``."""
+        deadline, self.seconds = perf_counter() + seconds - spent, seconds
         self.deadline = deadline
         self._should_stop, self._stopped_at = lambda: perf_counter() >= deadline, math.inf
 
@@ -92,6 +92,11 @@ class Laps:
 
     def __init__(self, began: float, stages: Iterable[str] = ()) -> None:
         self.stages, self._last = dict.fromkeys(stages, 0.0), began
+
+    def include(self, stages: Mapping[str, float]) -> None:
+        """Say how the first of the time that is not yet counted has been spent."""
+        for stage, seconds in stages.items():
+            self.stages[stage], self._last = self.stages[stage] + seconds, self._last + seconds
 
     def __call__(self, stage: str) -> None:
         now = perf_counter()

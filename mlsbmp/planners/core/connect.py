@@ -171,8 +171,12 @@ def joined(workspace: Ptr, side: int, node: int, step: float, check: Ptr, clock:
 
 @inline
 def side_for(trees: Ptr, turn: int) -> int:
-    """Return which tree grows in a turn: 0 for the starts', 1 for the goals'."""
-    return int((trees[1].count <= trees[0].count) != (turn % _TURNS == 0))
+    """Return which tree grows in a turn: 0 for the starts', 1 for the goals'.
+
+    It is mostly the one that samples have added less to, as that one is stuck.
+    """
+    starts, goals = trees[0].count - trees[0].proposed, trees[1].count - trees[1].proposed
+    return int((goals <= starts) != (turn % _TURNS == 0))
 
 
 @routine
@@ -202,7 +206,7 @@ def add_goals(workspace: Ptr, goals: Array) -> None:
         add_node(tree, metric, data(goals) + i * metric.dimension, -1)
 
 
-@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT)
+@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT, releases_gil=True)
 def connect(
     workspace: Ptr,
     check: Ptr,

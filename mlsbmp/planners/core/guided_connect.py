@@ -4,7 +4,7 @@ from mlsbmp.native.calls import Clock, MotionCheck, call_kernel, motion_free, sp
 from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_integers
-from mlsbmp.planners.core.connect import joined, plant, seldom_used, take_turn
+from mlsbmp.planners.core.connect import joined, seldom_used, side_for, take_turn
 from mlsbmp.planners.core.metric import distance
 from mlsbmp.planners.core.tree import CAPACITY, add_node
 from mlsbmp.planners.core.workspace import Workspace
@@ -13,13 +13,13 @@ from mlsbmp.samplers.extension import MOST_PROPOSALS, GuidedExtension
 
 OVERRUN = 16
 """More than the samples by which a search can exceed what it was allowed."""
+_APART = 0x5851F42D4C957F2D
 _ASKING = 8  # Asking the sampler counts as so many samples, which take about as long.
 _ENOUGH = 3  # Proposals are tried until so many waypoints of one are free.
-_MOST_STRETCHES = 8  # In a row, before the uniform turns.
-_FROM_ROOT, _FROM_ROOT_LATER = 0.25, 0.05
+_MOST_STRETCHES = 3  # In a row, before the uniform turns.
+_FROM_ROOT = 0.25  # The share of the runs that begin at the first root.
 _FROM_FAR, _RIVALS = 0.7, 4
-_LARGER_TREE = 0.1
-_UNIFORM_TURNS = 48  # After each run of stretches.
+_UNIFORM_TURNS = 40  # After each run of stretches.
 
 
 @routine
@@ -44,7 +44,10 @@ def _stretch(
     state, best, most = tree.states + node * d, node, 0
     for proposal in range(MOST_PROPOSALS if workspace.samples < workspace.last else 0):
         extension.proposal = proposal
-        if not call_kernel(extension.function, extension.subject, state, aim):
+        extension.work = 0
+        has_more = call_kernel(extension.function, extension.subject, state, aim)
+        workspace.samples = min(workspace.samples + extension.work, workspace.last)
+        if not has_more:
             break
         if not proposal:
             workspace.samples += _ASKING
@@ -62,7 +65,7 @@ def _stretch(
             if not motion_free(check, clock, first, last):
                 break
             at, count = add_node(tree, metric, extension.waypoints + count * d, at), count + 1
-            workspace.samples += 1
+            workspace.samples, tree.proposed = workspace.samples + 1, tree.proposed + 1
             if workspace.samples >= workspace.last + OVERRUN - 2:
                 break
         if count > most:
@@ -72,31 +75,44 @@ def _stretch(
     return best
 
 
-@kernel(Workspace, MotionCheck, Clock, ROWS, FLOAT, ROWS, INT, INT, INT, GuidedExtension)
+@kernel(
+    Workspace, MotionCheck, Clock, ROWS, FLOAT, Workspace, INT, INT, GuidedExtension,
+    releases_gil=True,
+)  # fmt: skip
 def connect_guided(
     workspace: Ptr,
     check: Ptr,
     clock: Ptr,
     bounds: Array,
     step: float,
-    ends: Array,
-    starts: int,
+    plain: Ptr,
     done: int,
     samples: int,
     extension: Ptr,
 ) -> bool:
-    """Search between the ends as ``connect`` does, but mostly along proposed extensions."""
+    """Search as ``connect`` does, but mostly along proposed extensions.
+
+    Unless some samples are ``done``, it begins with a copy of the trees of a ``plain`` search.
+    """
     trees, metric, random = workspace.trees, workspace.metric, extension.random
     stuck, turn = stack_integers(extension.parts), done
     workspace.last = workspace.samples + samples
-    if not done:
-        plant(workspace, ends, starts)
+    if not done:  # It draws other random numbers than the plain search, and leaves those alone.
+        workspace.random.state = plain.random.state ^ _APART
+        random.state = plain.random.state ^ (_APART >> 1)
+        workspace.local_share, workspace.textbook = plain.local_share, 0
+    for side in range(0 if done else 2):
+        trees[side].count, grown = 0, plain.trees + side
+        for i in range(grown.count):
+            add_node(
+                trees + side, metric, grown.states + i * metric.dimension, grown.parents[i] + 0
+            )
     while workspace.samples < workspace.last and not clock.stopped:
         if max(trees[0].count, trees[1].count) == CAPACITY:
             break
-        side = int((trees[1].count <= trees[0].count) != (uniform(random) < _LARGER_TREE))
+        side = side_for(trees, 1)
         other, node = trees + (1 - side), 0
-        if uniform(random) >= (_FROM_ROOT_LATER if done else _FROM_ROOT):
+        if uniform(random) >= _FROM_ROOT:
             node = _origin(trees + side, metric, random)
         # The model does best when aimed at the other end. Once that has failed, variety helps.
         aim = other.states + int(uniform(random) * other.count * (done > 0)) * metric.dimension

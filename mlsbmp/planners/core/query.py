@@ -66,6 +66,8 @@ class Query:
     refusal: Refusal | None = None
     last_fault: Fault | None = None
     remark = ""
+    first_path: Array | None = None
+    """A path from the planner's ``solve_at_once``, which may need repair."""
 
     def __init__(
         self,

@@ -2,9 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlsbmp._support.values import flag, non_negative, whole
+from mlsbmp.protocols import Array
+from mlsbmp.result import Stats
+
+
+class FirstTry(NamedTuple):
+    """What a planner's ``solve_at_once`` leaves for its ``solve`` to go on from.
+
+    Attributes:
+        path: (n, d) waypoints that may need repair or lack clearance; n is 0 if it found none.
+        stats: What it has spent.
+    """
+
+    path: Array
+    stats: Stats
 
 
 @dataclass(slots=True)

@@ -144,7 +144,7 @@ def _even_out_parts(workspace: Ptr, least: float, check: Ptr, clock: Ptr) -> Non
             edges = (edges + 1) // 2
 
 
-@kernel(Workspace, MotionCheck, Clock, ROWS)
+@kernel(Workspace, MotionCheck, Clock, ROWS, releases_gil=True)
 def shorten(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array) -> None:
     """Shortcut a free path's waypoints, and leave the result in the workspace."""
     metric, path, total = workspace.metric, workspace.path, 0.0

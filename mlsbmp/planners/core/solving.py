@@ -14,11 +14,11 @@ from mlsbmp.planners.core.attempts import attempts
 from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import KERNELS, Query
-from mlsbmp.planners.core.request import Request
+from mlsbmp.planners.core.request import FirstTry, Request
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
 from mlsbmp.problem.solution import Solution
-from mlsbmp.protocols import never
+from mlsbmp.protocols import never, shortcut_of
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.samplers.mixture import Mixture, learns
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
@@ -26,7 +26,14 @@ from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 def solve(problem: Problem, planner: Planner, request: Request) -> Result:
     """Prepare, and then plan. The clock runs from the binding of the planner's components."""
-    return run(*_started(problem, planner, request))[0]
+    at_once = shortcut_of(planner, "solve_at_once", "solve")
+    if isinstance(tried := at_once and at_once(problem, request), Result):
+        return tried
+    problem, planner, request, budget = _started(problem, planner, request)
+    if tried:
+        budget.began -= tried.stats.seconds
+        budget.restart(request.time_limit, spent=tried.stats.seconds)
+    return run(problem, planner, request, budget, tried=tried)[0]
 
 
 def delegate(query: Query, planner: Planner, request: Request) -> Result:
@@ -89,6 +96,7 @@ def run(
     request: Request,
     budget: Budget,
     endpoints: Endpoints | None = None,
+    tried: FirstTry | None = None,
 ) -> tuple[Result, Solution | None]:
     """Run a planner that has been prepared and bound, between given endpoints or the problem's."""
     sampler, stop = planner.component("sampler"), planner.component("stop")
@@ -133,6 +141,10 @@ def run(
     else:
         queries = [new_query(found, budget, request.seed)]
     for query in queries:
+        if tried:
+            query.absorb(tried.stats)
+            query.lap.include(tried.stats.stages)
+            query.first_path, tried = tried.path if len(tried.path) else None, None
         with query:
             returned = planner.solve(query)
         if isinstance(returned, Iterable) and not (query.solution or query.last_fault):

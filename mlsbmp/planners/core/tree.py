@@ -30,6 +30,7 @@ class Tree(Struct):
     _fields_ = (
         ("width", I64),
         ("count", I64),
+        ("proposed", I64),  # How many of the nodes a sampler's extensions have added.
         ("states", POINTER(F64)),
         ("parents", POINTER(I32)),  # -1 for a root.
         ("uses", POINTER(I64)),  # How many samples were drawn around each node.
@@ -42,6 +43,7 @@ class Tree(Struct):
         """Reserve memory, which the system only provides as nodes are added."""
         return cls(
             width,
+            0,
             0,
             view(F64, np.empty(capacity * dimension)),
             view(I32, np.empty(capacity, np.int32)),
@@ -58,6 +60,7 @@ def add_node(tree: Ptr, metric: Ptr, state: Ptr, parent: int) -> int:
     copy(state, d, tree.states + i * d)
     if i == 0:
         copy(point, tree.width, tree.origin)
+        tree.proposed = 0
     for k in range(tree.width):
         block = tree.blocks + (i // WIDTH * tree.width + k)
         if i % WIDTH == 0:

@@ -29,12 +29,11 @@ LOCAL_SHARE = 0.85
 _FIRST_SAMPLES = 8192  # Of a search on exact checks.
 _ROUNDABOUT = 1.2  # Times the straight line.
 _SECOND_SAMPLES = 384
-_FIRST_BURST = 1000  # The samples of the guided search's first turn, and of the plain one's next.
+_FIRST_BURST = 3000  # The samples of the guided search's first turn, and of the plain one's next.
 # Its later turns against the plain one's, as its samples take longer: far longer on exact checks,
 # since they are short motions beside obstacles, which have to be proven to their end.
 _LATER_SHARE, _EXACT_SHARE = 0.7, 0.25
 _BEFORE_MORE_GOALS, _SAMPLES_AN_ATTEMPT = 96, 16  # An attempt at a goal takes as long as those.
-_APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 
 
 class TreeSearch:
@@ -174,16 +173,14 @@ class TreeSearch:
             trees = self._guided_trees
             self._sample_goals(burst, plain, *[trees] if trees and guided else [])
             if trees is None:
-                trees = self._guided_trees = query.new_workspace(query.seed ^ _APART)
-                trees.local_share, trees.textbook = plain.local_share, False
-                seed = query.seed ^ (_APART >> 1)
-                self._extension = GuidedExtension.of(mixture.sampler, query.space, seed)
+                trees = self._guided_trees = query.new_workspace(query.seed)
+                self._extension = GuidedExtension.of(mixture.sampler, query.space, query.seed)
             burst = max(_FIRST_BURST, done // 2)
             allowed = int(burst * (share if guided or later else 1))
             if (allowed := min(allowed, query.samples_left // 2 - OVERRUN)) <= 0:
                 continue
             trees.learned = trees.replaced = 0
-            task = endpoints.states, endpoints.start_count, guided, allowed, self._extension
+            task = plain, guided, allowed, self._extension
             path = self._run(connect_guided, trees, check, *task)
             guided += trees.samples
             query.learned_samples += trees.learned

@@ -9,27 +9,34 @@ We depart from the paper by growing two trees, and by relaxing the proxy around 
 before the search, where the paper lowers one threshold after a failure.
 """
 
+from typing import Any
+
 from mlsbmp.collision.query_proxy import QueryProxy, query_proxy_of
 from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
-from mlsbmp.planners.core.tree_search import STEP, TreeSearch
+from mlsbmp.planners.core.request import FirstTry, Request
+from mlsbmp.planners.core.solving import prepared
+from mlsbmp.planners.core.tree_search import LOCAL_SHARE, STEP, TreeSearch
 from mlsbmp.planners.geometric.rrt_connect import RRTConnectPlanner
 from mlsbmp.planners.geometric.sliding_search import SlidingSearch, connect_sliding
 from mlsbmp.problem.base import Problem
-from mlsbmp.protocols import Proxy
+from mlsbmp.protocols import Proxy, shortcut_of
+from mlsbmp.result import Result
 
 
 class ClearanceRRTPlanner(RRTConnectPlanner):
     """Plans on a learned collision proxy, then proves and repairs the path. The default in 3-D.
 
-    It has the fields of ``rrt-connect``, and two more.
+    It has the fields of ``rrt-connect``, and three more.
 
     Attributes:
         proxy: By default one that is fitted to the robot. Without any, it is ``rrt-connect``.
         slides: Whether blocked extensions slide along the obstacles, if the proxy can propose such
             steps. That of a rigid body can.
+        guided: Whether an arm's search follows the shipped ``arm-guide`` once it has stalled,
+            unless it is given a sampler or a proxy.
     """
 
     name = "clearance-rrt"
@@ -37,13 +44,47 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
 
     proxy: Proxy | None = None
     slides: bool = True
+    guided: bool = True
 
     def prepare_for(self, problem: Problem) -> None:
+        if solver := self._one_call(problem):
+            load(*solver.KERNELS)
+        if self.experience is not None and (recall := problem.default_component("recall")):
+            recall.prepare_for(problem)
         super().prepare_for(problem)
         if self.proxy is not None:
             load(ask_python)
         if self.slides and problem.space.rotations:
             load(connect_sliding)
+
+    def defaults_for(self, problem: Problem) -> dict[str, Any]:
+        defaults = super().defaults_for(problem)
+        if self.guided and self.sampler is None and self.proxy is None:
+            defaults["sampler"] = problem.default_component("guide")
+        return defaults
+
+    def solve_at_once(self, problem: Problem, request: Request) -> Result | FirstTry | None:
+        """Plan in one call of compiled code, if the problem has that and nothing is replaced."""
+        solver = self._one_call(problem)
+        if solver is None or request.simplify is False or request.keep_tree:
+            return None
+        guide = self.sampler or (problem.default_component("guide") if self.guided else None)
+        return solver.solve(
+            problem,
+            request,
+            guide,
+            self.experience,
+            lambda: prepared(problem, self, request.margin),
+        )
+
+    def _one_call(self, problem: Problem) -> Any:
+        replaced = self.proxy, self.manifold, self.step
+        if any(part is not None for part in replaced) or self.local_share != LOCAL_SHARE:
+            return None
+        if self.sampler is not None and not shortcut_of(self.sampler, "compiled_guide", "bind"):
+            return None
+        solver = shortcut_of(problem, "one_call", "validator")
+        return solver and solver()
 
     def solve(self, query: Query) -> None:
         if self.proxy is None:
@@ -57,13 +98,24 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
         else:
             trees = self._trees(query)
         search_on(trees, proxy)
-        samples = proxy.patience
-        while not (_proxy_attempt(trees, proxy, samples) or query.done):
-            query.fallbacks += 1
-            if trees.exact_attempt(int(samples / proxy.advantage)):
-                break
-            samples = min(2 * samples, 2**40)
+        first, experience = query.first_path, self.experience
+        recall = query.problem.default_component("recall") if experience is not None else None
+        if not (recall and first is None and recall.offer_recalled(query, experience)):
+            if first is None or verified(trees, proxy, first) is None:
+                _search(trees, proxy)
+        if recall and query.solution:
+            recall.remember(query, experience)
         query.proxy_checks += proxy.motion_check.calls
+
+
+def _search(trees: TreeSearch, proxy: QueryProxy) -> None:
+    """Search on the proxy and on exact checks in turn, until the query is solved or done."""
+    query, samples = trees.query, proxy.patience
+    while not (_proxy_attempt(trees, proxy, samples) or query.done):
+        query.fallbacks += 1
+        if trees.exact_attempt(int(samples / proxy.advantage)):
+            break
+        samples = min(2 * samples, 2**40)
 
 
 def search_on(trees: TreeSearch, proxy: QueryProxy) -> None:

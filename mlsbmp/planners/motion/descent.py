@@ -10,7 +10,7 @@ import math
 from mlsbmp.collision.arm.kernels import ClearanceField
 from mlsbmp.collision.arm.penalty import penalties
 from mlsbmp.geometry.vectors import copy
-from mlsbmp.native.kernels import INT, OUT_ROWS, ROWS, inline, kernel, routine
+from mlsbmp.native.kernels import INT, inline, kernel, routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane
 from mlsbmp.native.structs import (
     F64,
@@ -18,36 +18,46 @@ from mlsbmp.native.structs import (
     POINTER,
     Ptr,
     Struct,
-    data,
     floats,
     stack_doubles,
     stack_lanes,
 )
-from mlsbmp.protocols import Array
 from mlsbmp.robots.orientation import UNLIMITED
 from mlsbmp.verify.orientation_proof import Limit, angles_at
 
 _EVENING = 0.02  # The weight of the 2-norm, which keeps the joints that have time from wandering.
 _AT_LIMITS = 100.0
 _FREE_TILT, _TILTING = 0.4, 0.05  # The share of an angle's tolerance that is free, and the weight.
-_LONGEST_STEP, _CONVERGED = 0.5, 1e-3
+_LONGEST_STEP = 0.5
+_RELAXED = 0.5  # Within this distance of an end, in joint space, spheres at fault there shrink.
 
 
 class CurveCost(Struct):
-    """What a curve is shaped for."""
+    """A curve, and what it is shaped for."""
 
     _fields_ = (
         ("field", POINTER(ClearanceField)),
         ("bounds", POINTER(F64)),
+        ("is_timed", I64),  # If so, p is 8 and the curve is a quadratic B-spline; else a polyline.
+        ("rates", POINTER(F64)),  # The joints' top speeds and accelerations; or else their weights.
+        ("limits", POINTER(Limit)),  # On the orientations of links.
+        ("limit_count", I64),
+        ("least_edges", I64),
+        ("density", F64),  # Samples in each of the proxy's strides.
+        ("converged", F64),  # The share of the cost that a step has to promise.
+        ("room", POINTER(F64)),  # For 3 d + 3 times the most control points.
+        ("points", POINTER(F64)),
+        ("edges", I64),
+        (
+            "samples",
+            POINTER(F64),
+        ),  # Each is a place, counted in points, and a further margin there.
+        ("sample_count", I64),  # A multiple of sixteen.
         (
             "paces",
             POINTER(F64),
         ),  # For each joint, the weight of a difference; then of a second one.
-        ("is_timed", I64),  # If so, p is 8 and the curve is a quadratic B-spline; else a polyline.
         ("weight", F64),  # Of the proxy's cost at one sample.
-        ("relaxed", F64),  # How far from the ends, in joint space, the field's relaxation reaches.
-        ("limits", POINTER(Limit)),  # On the orientations of links.
-        ("limit_count", I64),
         ("nearness", F64),  # The proxy's part of the last cost.
     )
 
@@ -113,38 +123,46 @@ def _add_sample(
     sums: Ptr, d: int, weight: float, first: int, shares: Ptr, slopes: Ptr, band: Ptr
 ) -> None:
     """Add the derivatives in one lane of the proxy's sums to three control points."""
+    square, at = stack_doubles(d * d), sums + WIDTH * (1 + d)
+    for k in range(d):
+        for j in range(k + 1):
+            square[k * d + j] = square[j * d + k] = at[0]
+            at += WIDTH
     for a in range(3):
-        for k in range(d if shares[a] else 0):
-            row, share = (first + a) * d + k, weight * shares[a]
-            slopes[row] += share * sums[WIDTH * (1 + k)]
-            for j in range(d):
-                at = 1 + d + (k * (k + 1) // 2 + j if j <= k else j * (j + 1) // 2 + k)
-                term, columns = share * sums[WIDTH * at], _band(band, d, row) + (first * d + j)
-                for b in range(a + (j <= k)):
-                    columns[b * d] += term * shares[b]
+        row, share = (first + a) * d, weight * shares[a]
+        for k in range(d if share else 0):
+            slopes[row + k] += share * sums[WIDTH * (1 + k)]
+        for b in range(a + 1):
+            both = share * shares[b]
+            for k in range(d if both else 0):
+                columns, terms = _band(band, d, row + k) + (first + b) * d, square + k * d
+                for j in range(d if b < a else k + 1):
+                    columns[j] += both * terms[j]
 
 
 @routine
-def _nearness(curve: Ptr, points: Ptr, edges: int, samples: Array, slopes: Ptr, band: Ptr) -> float:
+def _nearness(curve: Ptr, points: Ptr, edges: int, slopes: Ptr, band: Ptr) -> float:
     """Return the proxy's cost at the samples, and add its derivatives."""
     d, total = curve.field.model.arm.dimension, 0.0
-    states, shares = stack_doubles(WIDTH * d), stack_doubles(3)
+    states, shares, samples = stack_doubles(WIDTH * d), stack_doubles(3), curve.samples
     given, sums = stack_lanes(2), stack_lanes(1 + d + d * (d + 1) // 2)
-    for batch in range(0, len(samples), WIDTH):
+    for batch in range(0, curve.sample_count, WIDTH):
         for i in range(WIDTH):
-            middle, (a, b, c) = _basis(curve, samples[batch + i, 0], edges)
+            middle, (a, b, c) = _basis(curve, samples[2 * (batch + i)], edges)
             here, from_start, from_goal = points + middle * d, 0.0, 0.0
             for k in range(d):
                 states[i * d + k] = value = a * here[k - d] + b * here[k] + c * here[d + k]
                 from_start += (value - points[k]) ** 2
                 from_goal += (value - points[edges * d + k]) ** 2
-            floats(given)[i] = samples[batch + i, 1]
-            floats(given + 1)[i] = max(1 - min(from_start, from_goal) / curve.relaxed**2, 0.0)
+            floats(given)[i] = samples[2 * (batch + i) + 1]
+            floats(given + 1)[i] = max(1 - min(from_start, from_goal) / _RELAXED**2, 0.0)
         penalties(curve.field, states, given[0], given[1], sums)
         near = sums[0] > 0.0
         while near:
             i, near = first_bit(near), near & (near - 1)
-            middle, (shares[0], shares[1], shares[2]) = _basis(curve, samples[batch + i, 0], edges)
+            middle, (shares[0], shares[1], shares[2]) = _basis(
+                curve, samples[2 * (batch + i)], edges
+            )
             total += curve.weight * lane(sums[0], i)
             _add_sample(floats(sums) + i, d, curve.weight, middle - 1, shares, slopes, band)
     return total
@@ -186,7 +204,7 @@ def _tilts(curve: Ptr, points: Ptr, edges: int, slopes: Ptr, band: Ptr) -> float
 
 
 @routine
-def _cost(curve: Ptr, points: Ptr, edges: int, samples: Array, slopes: Ptr, band: Ptr) -> float:
+def _cost(curve: Ptr, points: Ptr, edges: int, slopes: Ptr, band: Ptr) -> float:
     """Return the whole cost, and write its derivatives."""
     d, total = curve.field.model.arm.dimension, 0.0
     for k in range((edges + 1) * d * 3 * d):
@@ -196,17 +214,20 @@ def _cost(curve: Ptr, points: Ptr, edges: int, samples: Array, slopes: Ptr, band
         past = points[row] - min(max(points[row], curve.bounds[2 * k]), curve.bounds[2 * k + 1])
         total, slopes[row] = total + _AT_LIMITS * past * past, 2 * _AT_LIMITS * past
         _band(band, d, row)[row] = 2 * _AT_LIMITS if past else 0.0
-    curve.nearness = _nearness(curve, points, edges, samples, slopes, band)
+    curve.nearness = _nearness(curve, points, edges, slopes, band)
     if curve.limit_count:
         total += _tilts(curve, points, edges, slopes, band)
     return total + curve.nearness + _effort(curve, points, edges, d, slopes, band)
 
 
 @routine
-def _solve(band: Ptr, slopes: Ptr, d: int, end: int, damping: float, step: Ptr) -> None:
-    """Write Newton's step for the rows from d to ``end``, by Cholesky's method, within the band."""
+def _solve(band: Ptr, slopes: Ptr, d: int, end: int, reach: int, damping: float, step: Ptr) -> None:
+    """Write Newton's step for the rows from d to ``end``, by Cholesky's method.
+
+    A point is coupled to the ``reach`` columns before its own.
+    """
     for row in range(d, end):
-        ours, first = _band(band, d, row), max(row - row % d - 2 * d, d)
+        ours, first = _band(band, d, row), max(row - row % d - reach, d)
         ours[row] += damping
         step[row] = -slopes[row]
         for j in range(first, row + 1):
@@ -218,39 +239,31 @@ def _solve(band: Ptr, slopes: Ptr, d: int, end: int, damping: float, step: Ptr) 
     for row in range(end - 1, d - 1, -1):
         ours = _band(band, d, row)
         step[row] *= ours[row]
-        for j in range(max(row - row % d - 2 * d, d), row):
+        for j in range(max(row - row % d - reach, d), row):
             step[j] -= ours[j] * step[row]
 
 
-@kernel(CurveCost, OUT_ROWS, ROWS, INT, OUT_ROWS)
-def descend(curve: Ptr, points: Array, samples: Array, rounds: int, room: Array) -> float:
-    """Move the inner control points, and return their cost.
-
-    Args:
-        curve: What to shape them for.
-        points: (n, d) control points.
-        samples: A multiple of sixteen rows: a place, counted in points, and a further margin there.
-        rounds: How often the cost may be worked out.
-        room: Memory of the shape (3 d + 3, n d).
-    """
-    (n, d), size = points.shape, points.size
-    kept, slopes = data(points), data(room)
+@kernel(CurveCost, INT, releases_gil=True)
+def descend(curve: Ptr, rounds: int) -> float:
+    """Move the inner control points, working out their cost at most so often. Return that cost."""
+    d, edges, kept, slopes = curve.field.model.arm.dimension, curve.edges, curve.points, curve.room
+    size, reach = (edges + 1) * d, 2 * d if curve.is_timed or curve.limit_count else d
     step, trial, band = slopes + size, slopes + 2 * size, slopes + 3 * size
-    cost, damping = _cost(curve, kept, n - 1, samples, slopes, band), 1e-3
+    cost, damping = _cost(curve, kept, edges, slopes, band), 1e-3
     nearness = curve.nearness
     while rounds > 0:
-        _solve(band, slopes, d, size - d, damping, step)
+        _solve(band, slopes, d, size - d, reach, damping, step)
         longest, promise = 1e-30, 0.0
         for k in range(d, size - d):
             longest, promise = max(longest, abs(step[k])), promise - step[k] * slopes[k]
         share, found = min(1.0, _LONGEST_STEP / longest), math.inf
-        if not promise > _CONVERGED * cost:
+        if not promise > curve.converged * cost:
             break
         while rounds > 0 and not found < cost:
             copy(kept, trial, size)
             for k in range(d, size - d):
                 trial[k] += share * step[k]
-            found, rounds = _cost(curve, trial, n - 1, samples, slopes, band), rounds - 1
+            found, rounds = _cost(curve, trial, edges, slopes, band), rounds - 1
             damping *= 0.5 if found < cost else 4.0
             share *= 0.3
         if found < cost:

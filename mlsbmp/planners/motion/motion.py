@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsbmp.goals.lines import Line
-from mlsbmp.planners.motion.room import comfort_of
 from mlsbmp.planners.motion.routes import Ends
 from mlsbmp.planners.motion.shaping import Shape
 from mlsbmp.problem.arm import ArmProblem
@@ -16,6 +15,7 @@ from mlsbmp.timing.limits import Limits
 from mlsbmp.timing.proven import Draft, Timer
 from mlsbmp.timing.section import TooTightError
 from mlsbmp.timing.torques import OverloadError
+from mlsbmp.verify.clearance import comfort_of
 
 COMFORTABLE = 0.8
 """The share of the clearance that is wanted with which a motion is not made slower for more."""
@@ -58,7 +58,7 @@ class Motion:
         self.is_proven = not next(self.course.faults(self.draft.controls, self.draft.places), None)
         if self.is_proven:
             margins = (*self.ends.verifier.world.margins,)
-            self.comfort = comfort_of(margins, self.ends.clearances, wanted) if wanted else 1.0
+            self.comfort = comfort_of(margins, self.ends.clearances, wanted)
             self.clearance = min(margins)
         return self.is_proven
 

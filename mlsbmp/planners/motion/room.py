@@ -1,7 +1,4 @@
-"""Giving a query's path more clearance, wherever its ends and the passage allow it.
-
-A path's *comfort* says from 0 to 1 how much it has of the clearance that is wanted.
-"""
+"""Giving a query's path more clearance, wherever its ends and the passage allow it."""
 
 import numpy as np
 
@@ -14,13 +11,16 @@ from mlsbmp.planners.motion.shaping import Shaper, levels_for, place_on, states_
 from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.protocols import Array
 from mlsbmp.timing.corners import without_noise
+from mlsbmp.verify.clearance import comfort_of
 from mlsbmp.verify.constrained import verifier_in
 from mlsbmp.verify.proof import RUNG
-from mlsbmp.verify.verifier import Margins, Verifier
+from mlsbmp.verify.verifier import Verifier
+
+ENOUGH_COMFORT = 0.65
+"""Below this, tight edges are searched anew on exact checks."""
 
 _PUSHES, _IN_VAIN = 7, 2  # The most times that a path is shaped; and in a row without a gain.
-_ROOMY = 0.65  # Below this comfort, exact searches are made for these shares of the clearance.
-_SURE_SHARES, _SAMPLES = (RUNG**2, RUNG**4), 1000
+_SURE_SHARES, _SAMPLES = (RUNG**2, RUNG**4), 1000  # Of the clearance, for those searches.
 _KEPT_EDGES = 1, 2, 4
 _STRAIGHT = 5e-4  # Waypoints that are so near to the line between two others are left out.
 
@@ -36,14 +36,6 @@ def free_part(query: Query) -> Array:
     return path[first : last + 1]
 
 
-def comfort_of(margins: Margins, ends: tuple[float, float], wanted: float) -> float:
-    """Return from 0 to 1 how well some margins do, beside what is wanted and the ends allow."""
-    # A path that leaves a tight place needs some way to gain room.
-    usual = margins[0] / (wanted if min(ends) >= wanted else max(min(ends), wanted * RUNG**4))
-    near_ends = (kept / end if end else 1.0 for kept, end in zip(margins[1:], ends, strict=True))
-    return min(usual, *near_ends, 1.0)
-
-
 def make_room(query: Query) -> None:
     """Replace a solution by one with more clearance, as far as it lacks some and that is found."""
     verifier = verifier_in(query.validator)
@@ -56,7 +48,7 @@ def make_room(query: Query) -> None:
             _shape_for(query, path, wanted, roomiest)
             query.lap("repair")
     for share in _SURE_SHARES:
-        if roomiest.comfort < _ROOMY and not query.budget.spent():
+        if roomiest.comfort < ENOUGH_COMFORT and not query.budget.spent():
             _search_for(query, share * query.problem.comfort, verifier, roomiest)
             query.lap("repair")
 

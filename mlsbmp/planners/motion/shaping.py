@@ -4,7 +4,6 @@ If the proxy is wrong, a shaped route fails its proof, and the route that it was
 """
 
 import ctypes
-import math
 
 import numpy as np
 
@@ -12,29 +11,32 @@ from mlsbmp.collision.arm.kernels import ClearanceField
 from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.proxy import FITTED_PROXY, ArmProxy
 from mlsbmp.native.kernels import load
-from mlsbmp.native.lanes import WIDTH
 from mlsbmp.native.structs import F64, view
+from mlsbmp.planners.motion.control_polygon import (
+    MOST_EDGES,
+    MOST_SAMPLES,
+    from_rest_to_rest,
+    lay_out,
+    push_away,
+)
 from mlsbmp.planners.motion.descent import CurveCost, descend
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 from mlsbmp.robots.spacing import COMFORT
 from mlsbmp.timing import corners
 
-_SOFT = 0.008  # Beyond the clearance that is wanted, as a share of the robot's span.
-_WEIGHT = 0.6  # Of a centimetre of depth all along a curve, against its duration or length.
-_DENSITY, _MOST_SAMPLES = 1.5, 1024  # Samples in each of the proxy's strides.
-_EDGES, _MOST_EDGES = 8, 48
+KERNELS = (descend, lay_out, push_away)
+
+SOFT = 0.008  # Beyond the clearance that is wanted, as a share of the robot's span.
+_EDGES, _DENSITY, _CONVERGED = 8, 1.5, 1e-3
 _ROUNDS, _MORE_ROUNDS = 32, 8
 _INSET = 0.01  # From the joints' limits.
 _LOWER = 3.0  # The factor between two clearances that are aimed at.
-_RELAXED = 0.5  # Within this distance of an end, in joint space, spheres at fault there shrink.
-_PUSH = 0.003  # The least further room at a tight place, as a share of the span.
 
 
 def lone_seconds(travels: Array, rates: Array) -> Array:
     """Return the seconds that joints need to travel from rest to rest, given (2, d) limits."""
-    speeds = np.minimum(rates[0], np.sqrt(travels * rates[1])) + 1e-300
-    return travels / speeds + speeds / rates[1]
+    return from_rest_to_rest(travels, rates[0], rates[1])
 
 
 def place_on(path: Array, state: Array) -> float:
@@ -70,19 +72,14 @@ class Shaper:
             self.bounds += np.minimum(np.ptp(bounds, axis=1, keepdims=True) / 100, _INSET) * (1, -1)
         robot = problem.robot
         self._proxy = ArmProxy(robot, problem.scene)
-        self._model = ArmModel.of(self._proxy.obstacles.robot.template, wanted)
-        if robot.template is not robot:
-            self._model = self._model.copy()
-            self._model.arm = ctypes.pointer(robot.arm)
+        self._model = ArmModel.preferring(self._proxy.obstacles.robot, wanted)
         self.orientations = getattr(problem.constraint, "compiled_limits", None)
-        self.span = self._model.span
         self.wanted = wanted
-        self.levers = np.array(self._model.levers[: len(bounds)])
 
     @staticmethod
     def prepare_for(problem: ArmProblem) -> None:
         """Compile, and fit the robot, unless that has been done."""
-        load(descend, *corners.KERNELS)
+        load(*KERNELS, *corners.KERNELS)
         FITTED_PROXY.prepare_for(problem)
         for wanted in levels_for(problem):
             ArmModel.of(problem.robot.template, wanted)
@@ -90,7 +87,7 @@ class Shaper:
     def shaped(self, route: Array) -> "Shape":
         """Return a curve between the ends of (n, d) waypoints, beginning with their shape."""
         field = self._proxy.relaxed_field(route[[0, -1]], self._model, self.wanted)
-        field.margin += _SOFT * self.span
+        field.margin += SOFT * self._model.span
         return Shape(self, field, route)
 
 
@@ -104,43 +101,31 @@ class Shape:
     """
 
     def __init__(self, shaper: Shaper, field: ClearanceField, route: Array) -> None:
-        edges, d, rates = route[1:] - route[:-1], route.shape[1], shaper.rates
-        strides = np.sqrt(np.square(edges * shaper.levers).sum(axis=1)).sum()
-        samples = min(WIDTH * math.ceil(_DENSITY * strides / WIDTH + 1e-9), _MOST_SAMPLES)
-        count = min(max(_EDGES, samples // 10), _MOST_EDGES)
-        if rates is None:
-            lengths = np.sqrt(np.square(edges * shaper.weights).sum(axis=1))
-            paces = np.array([shaper.weights, np.zeros(d)]) * (count**0.5 / (lengths.sum() + 1e-9))
-        else:
-            lengths = np.abs(edges / rates[0]).max(axis=1)
-            travels = (np.abs(edges).sum(axis=0) + np.abs(route[-1] - route[0])) / 2
-            each = (lone_seconds(travels, rates).max() + 1e-9) / count
-            paces = 1 / (rates[:2] * [[each], [each**2]] * count**0.5)
-        marks = np.concatenate([[0.0], lengths.cumsum()])
-        places = np.interp(np.arange(count + 1) * (marks[-1] / count), marks, np.arange(len(route)))
-        self.points = states_at(route, places)
-        self.points[0], self.points[-1] = route[0], route[-1]
-        self._samples = np.zeros((samples, 2))
-        self._samples[:, 0] = (np.arange(samples) + 0.5) * (count / samples)
-        weight, self._push = _WEIGHT / (samples * (0.01 * shaper.span) ** 3), _PUSH * shaper.span
-        tables = ctypes.pointer(field), view(F64, shaper.bounds), view(F64, paces)
-        self._curve = CurveCost(*tables, rates is not None, weight, _RELAXED)
+        is_timed = shaper.rates is not None
+        rates = shaper.weights if shaper.rates is None else shaper.rates[:2]
+        self._curve = curve = new_curve(field, shaper.bounds, rates, is_timed)
         if shaper.orientations:
-            self._curve.limits, self._curve.limit_count = (
-                shaper.orientations,
-                len(shaper.orientations),
-            )
-        self._room = np.empty((3 * d + 3, self.points.size))
+            curve.limits, curve.limit_count = shaper.orientations, len(shaper.orientations)
+        lay_out(curve, np.ascontiguousarray(route))
+        self.points = curve.waypoints[: curve.edges + 1]
         self._descend(_ROUNDS)
 
     def _descend(self, rounds: int) -> None:
-        self.cost = descend(self._curve, self.points, self._samples, rounds, self._room)
-        self.nearness = self._curve.nearness
+        self.cost, self.nearness = descend(self._curve, rounds), self._curve.nearness
 
     def push_away(self, state: Array, depth: float) -> None:
         """Ask for some more metres of room where it passes a (d,) state, and shape it again."""
-        (places, more), place = self._samples.T, place_on(self.points, state)
-        apart = (places - place) * (len(places) / (len(self.points) - 1))
-        more += (depth + self._push) * np.exp(-np.square(apart / 3))
-        places[np.abs(apart).argmin()] = place
+        push_away(self._curve, place_on(self.points, state), depth)
         self._descend(_MORE_ROUNDS)
+
+
+def new_curve(field: ClearanceField, bounds: Array, rates: Array, is_timed: bool) -> CurveCost:
+    """Return a curve with its memory. Its control points are the first of its ``waypoints``."""
+    d = len(bounds)
+    curve = CurveCost(ctypes.pointer(field), view(F64, bounds), is_timed, view(F64, rates.copy()))
+    curve.least_edges, curve.density, curve.converged = _EDGES, _DENSITY, _CONVERGED
+    curve.waypoints = np.empty((MOST_EDGES + 1, d))
+    curve.points, curve.paces = view(F64, curve.waypoints), view(F64, np.empty(2 * d))
+    curve.samples = view(F64, np.empty(2 * MOST_SAMPLES))
+    curve.room = view(F64, np.empty((3 * d + 3) * curve.waypoints.size))
+    return curve

@@ -1,42 +1,31 @@
 """The recipe for ``arm-sampler``. From the second round on, the model helps solve the problems."""
 
-import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mlsbmp._support.values import numbers
 from mlsbmp.api import plan
-from mlsbmp.collision.arm.proxy import ArmProxy
-from mlsbmp.errors import InputError, located, shown
+from mlsbmp.errors import InputError
 from mlsbmp.experiments.hard_arms import HardProblems
 from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import perceptron
 from mlsbmp.native.kernels import load
-from mlsbmp.problem.arm import ArmProblem
-from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
 from mlsbmp.samplers.arm.network import ArmPathNet, outputs_for, without_scene
+from mlsbmp.training.arm_source import ArmSource
 from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.arm_sampler.examples import examples
-from mlsbmp.training.variations import fault_at_an_end, varied
-from mlsbmp.verify.check import check
+from mlsbmp.training.variations import varied
 
 _WIDTHS = (192, 128)
 _MOST_JOINTS = 24  # In a limb, for which the outputs still fit a compiled network.
 _PATHS, _TRIES = 8, 48  # For each scene.
 _SAMPLES, _HARD = 24_000, 500  # When a problem is given up, and when it counts as hard.
-_GRAZE = 0.025  # As a share of the span.
-_AS_GIVEN = 0.25  # The share of scenes that are a user's own path, if there are any.
-_SOURCES = (
-    "arm problems, each alone or paired with its path or result; a Robot, for generated problems; "
-    "or an object with draw(rng) that returns one"
-)
 
 
 class ArmRecipe(WeightsRecipe):
@@ -46,15 +35,11 @@ class ArmRecipe(WeightsRecipe):
     rounds, steps, scenes, batch, rate = 4, 20_000, 1600, 512, 3e-3
 
     def prepare(self) -> None:
-        self._paths: list[tuple[ArmProblem, Array]] = []
-        self._share = _AS_GIVEN
         self._latest_weights: Arrays | None = None
         self._latest: Any = None
         source = HardProblems(self.source) if isinstance(self.source, Robot) else self.source
-        self._draw = getattr(source, "draw", None) or self._varying(source)
-        first = self._draw(np.random.default_rng(0))
-        if not isinstance(first, ArmProblem):
-            raise InputError(f"draw must return an arm problem, got {shown(first)}")
+        self._source = ArmSource(source, self.name)
+        first = self._source.first
         self._robot, compiled = first.robot, without_scene(first.robot)
         self._limbs = [[limb.inputs, limb.count] for limb in compiled.limbs[: compiled.limb_count]]
         if max(joints for _, joints in self._limbs) > _MOST_JOINTS:
@@ -63,25 +48,7 @@ class ArmRecipe(WeightsRecipe):
         untrained = self._model(self.initial_weights(np.random.default_rng(0)), {})
         plan(
             first, iterations=1, sampler=untrained, clearance=0
-        )  # Compiles what forked workers will need.
-
-    def _varying(self, source: Any) -> Callable[[np.random.Generator], ArmProblem]:
-        entries = list(source.values()) if isinstance(source, Mapping) else source
-        entries = entries if isinstance(entries, list | tuple) else [entries]
-        pairs = [entry if isinstance(entry, list | tuple) else (entry, None) for entry in entries]
-        if not pairs or not all(len(p) == 2 and isinstance(p[0], ArmProblem) for p in pairs):
-            raise InputError(f"{self.name} learns from {_SOURCES}; got {shown(source)}")
-        for k, (problem, path) in enumerate(pairs):
-            with located(f"problem {k}"):
-                if problem.robot.signature != pairs[0][0].robot.signature:
-                    raise InputError("is for another robot, or other joints, than the first")
-                if fault := fault_at_an_end(problem):
-                    raise InputError(fault)
-                if path is not None and getattr(path, "solved", True):
-                    self._paths.append((problem, _fitting(problem, path)))
-        if self._paths and not any(len(problem.scene) for problem, _ in pairs):
-            self._share = 1.0  # The obstacles are in a checker that we cannot ask.
-        return lambda rng: varied(pairs[rng.integers(len(pairs))][0], rng, sways=True)
+        )  # Forked workers need not compile.
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         weights: Arrays = {}
@@ -96,10 +63,10 @@ class ArmRecipe(WeightsRecipe):
         sampler = self._latest
         found, last = list[Arrays](), None
         for attempt in range(_TRIES):
-            if self._paths and rng.random() < self._share:
-                found.append(examples(*self._paths[rng.integers(len(self._paths))], rng))
+            if solved := self._source.given_path(rng):
+                found.append(examples(*solved, rng))
             else:
-                problem = self._draw(rng) if last is None else varied(last, rng, anew=0.2)
+                problem = self._source.draw(rng) if last is None else varied(last, rng, anew=0.2)
                 samples = _SAMPLES * (1 + attempt // (2 * _PATHS))
                 seed = int(rng.integers(2**62))
                 result = plan(
@@ -135,21 +102,6 @@ class ArmRecipe(WeightsRecipe):
     def _model(self, weights: Arrays, report: dict) -> ArmPathNet:
         details = {"robot": self._robot.identity._asdict(), "limbs": self._limbs, "report": report}
         return ArmPathNet(weights, details)
-
-
-def _fitting(problem: ArmProblem, given: Any) -> Array:
-    """Return a user's path or result as (n, d) states, or refuse one that is no solution."""
-    path = numbers(getattr(given, "path", given), (None, len(problem.start)), "its path")
-    begins = len(path) >= 2 and np.allclose(path[0], problem.start, atol=1e-3)
-    if not (begins and problem.reaches(path[-1], 1e-3)):
-        raise InputError("its path does not lead from its start to its goal")
-    # Another planner's edges may graze an obstacle, which is repaired. Deeper contact is refused.
-    states = np.concatenate([problem.space.along(a, b) for a, b in itertools.pairwise(path)])
-    deepest = ArmProxy(problem.robot, problem.scene).from_obstacles(states).min()
-    fault = check(problem.robot, problem.scene, path)
-    if fault and deepest < -_GRAZE * problem.robot.skeleton.span:
-        raise InputError(f"its path is not free: {fault.reason}")
-    return path
 
 
 def _modes(weights: Mapping[str, Any], inputs: Any, limb: int, n: int) -> tuple[Any, Any, Any]:

@@ -1,0 +1,1 @@
+"""An arm's query from its ends to a proven path, in one call of compiled code."""

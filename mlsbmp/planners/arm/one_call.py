@@ -1,0 +1,158 @@
+"""Preparing a robot once for ``run_stages``, and making a ``Result`` of what that leaves."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from mlsbmp._support import first_use
+from mlsbmp.collision.arm.kernels import score_motion
+from mlsbmp.collision.arm.model import ArmModel
+from mlsbmp.collision.arm.proxy import ArmProxy
+from mlsbmp.collision.online.experience import Experience, PathTable
+from mlsbmp.geometry.space import Space
+from mlsbmp.native.structs import F64, I32, reserve, view
+from mlsbmp.planners.arm.stages import CALLED, MOST_WAYPOINTS, ROOMY, UNRELAXED, Stages, run_stages
+from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.query import STAGES
+from mlsbmp.planners.core.request import FirstTry, Request
+from mlsbmp.planners.core.tree_search import LOCAL_SHARE
+from mlsbmp.planners.core.workspace import Workspace
+from mlsbmp.planners.motion.room import ENOUGH_COMFORT
+from mlsbmp.planners.motion.shaping import SOFT, new_curve
+from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.result import Result, Stats, Status
+from mlsbmp.robots.robot import Robot
+from mlsbmp.samplers.extension import GuidedExtension
+from mlsbmp.scenes.obstacles import Obstacles
+from mlsbmp.scenes.scene import Scene
+from mlsbmp.verify.verifier import Verifier
+
+KERNELS = (run_stages, *CALLED)
+
+_NO_PATHS = PathTable()
+_STICKING_OUT = 0.0015  # So much less than the clearance will do for spheres: a share of the span.
+_ZONE = 0.25  # Within so many radians of an end, motions are scored more closely.
+_THRIFT = 3.5  # A shortcut has to promise so many times the usual gain.
+_EDGES, _DENSITY, _CONVERGED = 6, 1.0, 0.03  # A path is shaped more coarsely than a trajectory.
+
+
+class _Prepared:
+    """The memory for one query at a time, of one robot in any scene."""
+
+    def __init__(
+        self, robot: Robot, margin: float, wanted: float, guide: Any, space: Space
+    ) -> None:
+        d, self.obstacles = space.dimension, -1
+        self.ends, self.path = np.zeros((2, d)), np.empty((MOST_WAYPOINTS, d))
+        self.stages = stages = Stages(*(called.address for called in CALLED), d)
+        stages.ends, stages.path, stages.wanted = view(F64, self.ends), view(F64, self.path), wanted
+        self.clock, self.checked = stages.clock, None
+
+        verifier = Verifier(robot, Scene(), margin)
+        verifier.begin_at(robot.bounds[:, 0], wanted)
+        verifier.require((margin,) * 3, (wanted,) * 3)
+        verifier.world.zones, verifier.world.clock = (
+            view(F64, self.ends),
+            ctypes.pointer(self.clock),
+        )
+        stages.world, stages.proof = map(ctypes.pointer, (verifier.world, verifier.motion_check))
+
+        tight = roomy = ArmModel.of(robot, margin)
+        if wanted > margin:
+            (roomy := ArmModel.preferring(robot, wanted).copy()).room /= 2
+        proxy, span = ArmProxy(robot, Scene(), margin), tight.span
+        stages.fields = tuple(proxy.field(model.copy()) for model in (roomy, tight, tight))
+        stages.fields[ROOMY].ends, stages.fields[ROOMY].radius = view(F64, self.ends), _ZONE
+        lower = wanted - _STICKING_OUT * span, wanted / 2, margin
+        stages.margins = tuple(max(value, margin) for value in lower)
+        stages.proxy.function, stages.soft = score_motion.address, SOFT * span
+        curve = new_curve(stages.fields[ROOMY], robot.accepted.copy(), robot.weights, False)
+        curve.least_edges, curve.density, curve.converged = _EDGES, _DENSITY, _CONVERGED
+
+        trees, guided = Workspace.borrow(space, 0), Workspace.borrow(space, 0)
+        trees.local_share, trees.textbook, trees.thrift = LOCAL_SHARE, False, _THRIFT
+        extension = GuidedExtension.empty(d)
+        if guide:
+            extension.answered_by(guide.compiled_guide(robot, stages.fields[UNRELAXED], extension))
+        parts = map(ctypes.pointer, (curve, trees, guided, extension))
+        stages.curve, stages.trees, stages.guided_trees, stages.extension = parts
+
+    def make_room(self, obstacles: int) -> None:
+        for field in self.stages.fields:
+            field.rows = reserve(I32, obstacles)
+        self.obstacles = obstacles
+
+    def paths_of(self, experience: Experience, space: Space) -> PathTable:
+        """Return the paths of an experience, or refuse one of another robot."""
+        if experience.space is None or experience.space is not self.checked:
+            experience.check_space(space)
+            self.checked = experience.space
+        return experience.path_table(space)
+
+
+@functools.lru_cache(maxsize=8)
+def _idle(robot: Robot, margin: float, wanted: float, guide: Any) -> list[_Prepared]:
+    return []
+
+
+def solve(
+    problem: ArmProblem,
+    request: Request,
+    guide: Any,
+    experience: Experience | None,
+    prepare: Callable[[], object],
+) -> Result | FirstTry | None:
+    """Return a solved result, or else what has been found and spent; None if nothing was tried.
+
+    Args:
+        problem: One whose goal is a state, and that has no constraint.
+        request: Its budget, seed and margin.
+        guide: A model with ``compiled_guide``, or None.
+        experience: Has paths to reuse, and gets this one if it is solved.
+        prepare: Does the work of first use, which includes loading ``KERNELS``.
+    """
+    if not run_stages.address:
+        prepare()
+    began, margin = first_use.clock(), max(problem.margin, request.margin)
+    space, wanted = problem.space, max(margin, problem.comfort)
+    obstacles = Obstacles.of(problem.scene, problem.robot).with_distance_fields()
+    robot = obstacles.robot
+    idle = _idle(*(key := (robot if margin else robot.template, margin, wanted, guide)))
+    try:
+        prepared = idle.pop()
+    except IndexError:
+        prepare()
+        prepared, began = _Prepared(*key, space), first_use.clock()
+    if robot.lasting_contact:
+        return None
+    if obstacles.count > prepared.obstacles:
+        prepared.make_room(obstacles.count)
+    paths = _NO_PATHS if experience is None else prepared.paths_of(experience, space)
+    stages, ends, deadline = prepared.stages, prepared.ends, perf_counter() + request.time_limit
+    samples = Budget.ENDLESS if request.iterations is None else request.iterations
+    ends[0], ends[1] = problem.start, problem.goal
+    prepared.clock.restart(lambda: perf_counter() >= deadline)
+    limits = problem.robot.accepted, space.bounds, space.extent
+    run_stages.unchecked(stages, robot.arm, obstacles, paths, *limits, request.seed, samples)
+
+    path, comfort = prepared.path[: stages.length].copy(), stages.comfort
+    cost, clearance, counts, laps = (
+        stages.cost,
+        stages.clearance,
+        stages.counts[:],
+        stages.seconds[:],
+    )
+    idle.append(prepared)
+    if (is_solved := comfort >= ENOUGH_COMFORT) and experience is not None:
+        experience.add(path)
+    seconds = first_use.clock() - began
+    laps[0] += seconds - sum(laps)
+    stats = Stats(seconds, *counts, dict(zip(STAGES, laps, strict=True)))  # type: ignore[call-arg]
+    if not is_solved:
+        return FirstTry(path, stats)
+    kept = problem.result_fields() | {"margin": margin, "comfort": problem.comfort}
+    return Result(Status.SOLVED, "solved", path, cost, stats, clearance=clearance, **kept)

@@ -1,0 +1,264 @@
+"""The kernel that takes an arm's query through all its stages, by calling the kernel of each.
+
+It searches and shortens on a proxy that keeps the wanted clearance, so most paths have that
+clearance when they are first proven. Only the others are shaped by Newton's method. A search that
+stalls follows the guide, and asks for ever less room.
+"""
+
+import ctypes
+
+from mlsbmp.collision.arm.kernels import ClearanceField, measure
+from mlsbmp.collision.online.experience import PathTable
+from mlsbmp.geometry.vectors import copy, fetch, put
+from mlsbmp.native.calls import Clock, MotionCheck, by_address
+from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine, rows_at
+from mlsbmp.native.stopwatch import seconds_now
+from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, address
+from mlsbmp.planners.arm.recall import HOPELESS, NEAR, similar_path
+from mlsbmp.planners.core.connect import connect
+from mlsbmp.planners.core.guided_connect import OVERRUN, connect_guided
+from mlsbmp.planners.core.metric import distance
+from mlsbmp.planners.core.shortcut import shorten
+from mlsbmp.planners.core.tree_search import STEP
+from mlsbmp.planners.core.workspace import Workspace
+from mlsbmp.planners.motion.control_polygon import lay_out, push_away
+from mlsbmp.planners.motion.descent import CurveCost, descend
+from mlsbmp.protocols import Array
+from mlsbmp.robots.kinematics import Arm
+from mlsbmp.samplers.extension import GuidedExtension
+from mlsbmp.scenes.obstacles import Obstacles
+from mlsbmp.verify.clearance import VALID, comfort_of, measure_path, sought
+from mlsbmp.verify.proof import ArmWorld
+
+_SEARCHING = measure, connect, connect_guided, similar_path, shorten
+_FINISHING = lay_out, descend, push_away, measure_path
+CALLED = _SEARCHING + _FINISHING
+_relax, _connect, _connect_guided, _similar_path, _shorten = map(by_address, _SEARCHING)
+_lay_out, _descend, _push_away, _measure_path = map(by_address, _FINISHING)
+
+MOST_WAYPOINTS = 256
+ROOMY, TIGHT, UNRELAXED = range(3)
+_PREPARE, _SEARCH, _SHORTCUT, _REPAIR, _PROOF = range(5)
+
+_PATIENCE = 20  # The samples before a search counts as stalled.
+# The samples at each of the three margins: when following the guide, and when not.
+_BURSTS = (120, 200, 6000), (120, 200, 3000)
+_ROUNDABOUT = 2.5  # A path so many times as long as the straight line is shaped in any case.
+_ROUNDS, _MORE_ROUNDS = 16, 6  # Of Newton's method: at first, and after each push.
+_PUSHES, _PUSH = 10, 0.6  # The most; and the room that each asks for, as a share of the clearance.
+_RECALLED, _RECALLED_PUSHES = 2, 3
+
+
+class Stages(Struct):
+    """What the stages need for one robot, margin and clearance; and the outcome of a query."""
+
+    _fields_ = (
+        *((called.__name__, ctypes.c_void_p) for called in CALLED),
+        ("d", I64),  # The number of joints.
+        ("world", POINTER(ArmWorld)),
+        ("proof", POINTER(MotionCheck)),
+        ("clock", Clock),
+        ("fields", ClearanceField * 3),  # For the clearance; for the margin; and for the guide.
+        ("proxy", MotionCheck),  # On one of those.
+        ("margins", F64 * 3),  # Of the proxy, from the first search to the last.
+        ("wanted", F64),
+        ("soft", F64),  # The further margin for shaping.
+        ("curve", POINTER(CurveCost)),
+        ("trees", POINTER(Workspace)),
+        ("guided_trees", POINTER(Workspace)),
+        ("extension", POINTER(GuidedExtension)),  # It has no parts if there is no guide.
+        ("ends", POINTER(F64)),
+        ("found", F64 * 4),  # As ``measure_path`` leaves it.
+        ("path", POINTER(F64)),
+        ("length", I64),  # 0 if no path was found.
+        ("comfort", F64),  # Negative if the path is not proven.
+        ("clearance", F64),
+        ("cost", F64),
+        ("counts", I64 * 6),  # The fields of ``Stats`` from ``iterations`` on.
+        ("seconds", F64 * 5),  # In each of ``query.STAGES``.
+        ("lap", F64),
+    )
+
+
+@routine
+def _lap(stages: Ptr, stage: int) -> None:
+    now = seconds_now()
+    stages.seconds[stage], stages.lap = stages.seconds[stage] + now - stages.lap, now
+
+
+@routine
+def _length(metric: Ptr, path: Ptr, count: int) -> float:
+    total = 0.0
+    for i in range(1, count):
+        total += distance(metric, path + (i - 1) * metric.dimension, path + i * metric.dimension)
+    return total
+
+
+@routine
+def _use_field(stages: Ptr, which: int, margin: float) -> None:
+    """Put a field among the query's obstacles, and search on it, with the ends clear."""
+    field, obstacles = stages.fields + which, stages.world.obstacles
+    model, field.obstacles, field.margin = field.model, obstacles, margin
+    for i in range(model.rule_count + model.net_count + (field.rows_used + 1) * model.sphere_count):
+        field.relaxed[i] = 0.0
+    for i in range(obstacles.count):
+        field.rows[i] = 0
+    model.arm, field.rows_used = stages.world.arm, 0
+    if which != UNRELAXED:
+        stages.proxy.subject = address(field)
+        _relax(
+            stages.measure,
+            (field, rows_at(stages.ends, 2, stages.d), rows_at(stages.found, 0, None)),
+        )
+
+
+@routine
+def _offer(stages: Ptr, limits: Array, path: Ptr, count: int, settles: bool) -> bool:
+    """Prove a path, and keep it unless the last one was better. Say if it has all its clearance.
+
+    Finding out how much less it has takes many times as long, and is done only if it ``settles``.
+    """
+    world, comfort, ends = stages.world, -1.0, (stages.found[0], stages.found[1])
+    world.margins[0], floors = stages.wanted, fetch(world.floors)
+    if not settles:
+        put(world.floors, (max(sought(ends, stages.wanted), floors[0]), ends[0], ends[1]))
+    task = world, stages.proof, limits, rows_at(path, count, stages.d), count
+    if _measure_path(stages.measure_path, (*task, rows_at(stages.found, 4, None))) == VALID:
+        comfort = comfort_of(fetch(world.margins), ends, stages.wanted)
+    put(world.floors, floors)
+    if comfort >= stages.comfort:
+        copy(path, stages.path, count * stages.d)
+        stages.length, stages.cost = count, _length(stages.trees.metric, path, count)
+        stages.comfort = comfort
+        stages.clearance = min(world.margins[0], world.margins[1], world.margins[2])
+    _lap(stages, _PROOF)
+    return comfort >= 1
+
+
+@routine
+def _shape(stages: Ptr, limits: Array, count: int, is_recalled: bool) -> bool:
+    """Shape the path in the trees' memory until it has all its clearance. Say if it got that."""
+    curve, pushes = stages.curve, _RECALLED_PUSHES if is_recalled else _PUSHES
+    _use_field(stages, ROOMY, stages.wanted)
+    stages.fields[ROOMY].margin += stages.soft
+    _lay_out(stages.lay_out, (curve, rows_at(stages.trees.path, count, stages.d)))
+    for push in range(pushes):
+        if push:
+            place = stages.found[2] + stages.found[3]
+            _push_away(stages.push_away, (curve, place, _PUSH * stages.wanted))
+        _descend(stages.descend, (curve, _MORE_ROUNDS if push else _ROUNDS))
+        stages.counts[3] += 1
+        _lap(stages, _REPAIR)
+        if stages.clock.stopped or (is_recalled and curve.nearness > HOPELESS):
+            break
+        if _offer(stages, limits, curve.points, curve.edges + 1, push == _PUSHES - 1):
+            return True
+    return False
+
+
+@routine
+def _search_on(stages: Ptr, bounds: Array, step: float, samples: int, is_guided: bool) -> bool:
+    """Go on from a stalled search with at most so many samples, at ever lower margins."""
+    plain, trees = stages.trees, stages.guided_trees if is_guided else stages.trees
+    task = trees, stages.proxy, stages.clock, bounds, step
+    for level in range(3):
+        done = trees.samples
+        burst = min(_BURSTS[0][level] if is_guided else _BURSTS[1][level], samples - done)
+        if burst <= 0 or stages.clock.stopped:
+            break
+        _use_field(stages, TIGHT if level == 2 else ROOMY, stages.margins[level])
+        if not is_guided:
+            if _connect(stages.connect, (*task, rows_at(stages.ends, 2, stages.d), 1, done, burst)):
+                return True
+        elif _connect_guided(stages.connect_guided, (*task, plain, done, burst, stages.extension)):
+            plain.length = trees.length
+            copy(trees.path, plain.path, trees.length * stages.d)
+            return True
+    return False
+
+
+@routine
+def _solve(
+    stages: Ptr, paths: Ptr, limits: Array, bounds: Array, extent: float, samples: int
+) -> None:
+    trees, ends, step = stages.trees, rows_at(stages.ends, 2, stages.d), STEP * extent
+    stages.world.margins[0], stages.found[0] = stages.wanted, -1.0
+    task = stages.world, stages.proof, limits, ends, 0, rows_at(stages.found, 4, None)
+    if _measure_path(stages.measure_path, task) != VALID:
+        return
+    _use_field(stages, ROOMY, stages.margins[0])
+    _lap(stages, _PREPARE)
+
+    search, gap = (trees, stages.proxy, stages.clock), -1.0
+    is_found = _connect(
+        stages.connect, (*search, bounds, step, ends, 1, 0, min(_PATIENCE, samples))
+    )
+    for _ in range(0 if is_found else _RECALLED):
+        out = rows_at(trees.path, paths.most, stages.d)
+        count, gap = _similar_path(
+            stages.similar_path, (paths, trees.metric, ends, gap, NEAR * extent, out)
+        )
+        if count and _shape(stages, limits, count, True):
+            return
+        stages.length = 0
+    if not is_found and stages.extension.parts:
+        _use_field(stages, UNRELAXED, stages.margins[2])
+        is_found = _search_on(stages, bounds, step, samples // 3 - OVERRUN, True)
+    # Whatever the guide has done, the plain search goes on just as it would without one.
+    left = (samples - stages.guided_trees.samples) // 2
+    is_found = is_found or _search_on(stages, bounds, step, left, False)
+    _lap(stages, _SEARCH)
+    if is_found and trees.length > 2:
+        _shorten(stages.shorten, (*search, rows_at(trees.path, trees.length, stages.d)))
+        _lap(stages, _SHORTCUT)
+    if not is_found or trees.length > MOST_WAYPOINTS:
+        return
+
+    direct, count = _length(trees.metric, stages.ends, 2), trees.length
+    is_short = _length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
+    if is_short and _offer(stages, limits, trees.path, count, False):
+        return
+    if not _shape(stages, limits, count, False):
+        _offer(stages, limits, trees.path, count, True)
+
+
+@kernel(Stages, Arm, Obstacles, PathTable, ROWS, ROWS, FLOAT, INT, INT, releases_gil=True)
+def run_stages(
+    stages: Ptr,
+    arm: Ptr,
+    obstacles: Ptr,
+    paths: Ptr,
+    limits: Array,
+    bounds: Array,
+    extent: float,
+    seed: int,
+    samples: int,
+) -> None:
+    """Plan between the ends with at most so many samples, and leave the outcome in ``stages``.
+
+    Args:
+        stages: Prepared for the robot.
+        arm: That robot, with the values at which it holds its other joints now.
+        obstacles: The scene.
+        paths: Those of earlier queries.
+        limits: The (d, 2) values that a path may have.
+        bounds: Those within which to search.
+        extent: Their diagonal.
+        seed: Of the searches.
+        samples: The most that they draw together.
+    """
+    trees, guided, proxy, counts = stages.trees, stages.guided_trees, stages.proxy, stages.counts
+    stages.lap, stages.length, stages.comfort = seconds_now(), 0, -1.0
+    trees.samples = guided.samples = guided.learned = guided.replaced = 0
+    proxy.calls = stages.proof.calls = counts[3] = 0
+    for stage in range(5):
+        stages.seconds[stage] = 0.0
+    stages.world.arm, stages.world.obstacles, trees.random.state = arm, obstacles, seed
+    proxy.cost = 1 + obstacles.count // 64
+    _solve(stages, paths, limits, bounds, extent, samples)
+    counts[0], counts[1], counts[2] = (
+        trees.samples + guided.samples,
+        stages.proof.calls,
+        proxy.calls,
+    )
+    counts[4], counts[5] = guided.replaced, guided.learned

@@ -1,0 +1,1 @@
+"""The shipped guide for any arm: ``arm-guide``."""
