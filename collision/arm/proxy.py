@@ -131,8 +131,8 @@ class FittedProxy:
     def prepare_for(self, problem: Any) -> None:
         """Fit the robot, and index any meshes and clouds."""
         arm = problem.modelled
-        load(*KERNELS)
         ArmModel.of(arm.robot, arm.margin)
+        load(*KERNELS)
         if arm.scene.contents.irregular:
             Obstacles.of(arm.scene, arm.robot).with_distance_fields()
 

@@ -22,7 +22,8 @@ from numba.core.extending import _Intrinsic
 from mlsbmp.native.structs import Pointer
 
 # The compiler's extensions are registered with numba, so no kernel refers to them by name.
-_SOURCES = [Path(__file__).with_name(f"{n}.py") for n in ("bounds", "kernels", "lanes", "structs")]
+_MODULES = "bounds", "compiler", "kernels", "lanes", "structs"
+_SOURCES = [Path(__file__).with_name(f"{name}.py") for name in _MODULES]
 _EXTENSIONS = hashlib.sha256(b"".join(file.read_bytes() for file in _SOURCES)).hexdigest()
 _LIBRARIES = ("builtins", "ctypes", "llvmlite", "math", "numba", "numpy", "operator")
 _CTYPE = ctypes.Structure.__mro__[1]  # The base of all ctypes types.

@@ -1,6 +1,8 @@
 """The decorators that compile functions, and the call that loads them."""
 
-from collections.abc import Callable
+import contextlib
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +17,7 @@ from mlsbmp._support import first_use
 from mlsbmp._support.progress import track
 from mlsbmp.native import kernel_cache
 from mlsbmp.native.bounds import CHECKED, address_of
+from mlsbmp.native.compiler import KernelCompiler, RoutineCompiler
 from mlsbmp.native.structs import Pointer
 
 INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
@@ -27,6 +30,8 @@ OUT_ROW, OUT_ROWS = types.float64[::1], types.float64[:, ::1]
 
 _Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
+_helpers: Any = None
+
 # Kernels never allocate, so they need no reference counting.
 _OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _OPTIONS["boundscheck"] = CHECKED
@@ -38,16 +43,26 @@ class _Function(CPUDispatcher):
         return super().get_call_template([types.unliteral(a) for a in args], keywords)
 
 
+class _Routine(_Function):
+    def __init__(self, function: Callable[..., Any], inlined: bool) -> None:
+        options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": inlined}
+        super().__init__(function, targetoptions=options, pipeline_class=RoutineCompiler)
+
+    def add_overload(self, compiled: Any) -> None:
+        self.overloads[tuple(compiled.signature.args)] = compiled
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"only compiled code can call {self.py_func.__name__}")
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a helper into each kernel that calls it."""
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
-    return _Function(function, targetoptions=options)
+    return _Routine(function, inlined=True)
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled code calls."""
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": False}
-    return _Function(function, targetoptions=options)
+    return _Routine(function, inlined=False)
 
 
 def shared(function: _Callable) -> _Callable:
@@ -70,7 +85,7 @@ def kernel(*arguments: Any, releases_gil: bool = False) -> Callable[[Any], Any]:
 
     def declare(function: Any) -> Any:
         options = {**_OPTIONS, "forceinline": False, "nogil": releases_gil}
-        dispatcher = _Function(function, targetoptions=options)
+        dispatcher = _Function(function, targetoptions=options, pipeline_class=KernelCompiler)
         dispatcher.declared = tuple(Pointer(a) if isinstance(a, type) else a for a in arguments)
         dispatcher.address = 0
         return dispatcher
@@ -98,17 +113,65 @@ def load(*kernels: Any) -> None:
     """Make kernels callable: from the cache, or by compiling them under a progress bar."""
     if not (missing := [k for k in kernels if not k.address]):
         return
-    missing = [*dict.fromkeys(missing)]
     typeof(np.empty(0))  # It imports numpy.ma, which would otherwise hold up the first query.
-    with first_use.working(), global_compiler_lock:
-        for entry in missing:
-            if not entry.overloads and (cached := kernel_cache.read(entry)):
-                entry.add_overload(cached)
-        for entry in track([k for k in missing if not k.overloads], "Compiling (first use only)"):
-            entry.compile(entry.declared)
-            kernel_cache.write(entry)
+    with compiling(*missing):
+        waiting = [entry for entry in dict.fromkeys(missing) if not entry.overloads]
+        for _ in track(range(len(waiting)), "Compiling (first use only)"):
+            if entry := next((k for k in waiting if _helpers.claim(k)), None):
+                build(entry)
+            else:
+                _helpers.wait_for(entry := waiting[-1])
+                _read(entry)
+                build(entry)
+            waiting.remove(entry)
         for entry in missing:
             entry.disable_compile()
             compiled = entry.overloads[entry.declared]
             entry.unchecked = compiled.entry_point
             entry.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+@contextlib.contextmanager
+def compiling(*kernels: Any) -> Iterator[None]:
+    """Let other cores compile kernels that a block of first-use work is going to ``load``."""
+    global _helpers
+    with first_use.working(), global_compiler_lock:
+        for entry in kernels:
+            _read(entry)
+        if _helpers or not (missing := [k for k in dict.fromkeys(kernels) if not k.overloads]):
+            yield
+            return
+        from mlsbmp.native.helpers import Helpers  # A warm start does without it.
+
+        with contextlib.closing(Helpers(missing)) as _helpers:
+            try:
+                yield
+            finally:
+                _helpers = None
+
+
+def is_compiled(*kernels: Any) -> bool:
+    """Say whether loading some kernels would take only a moment."""
+    with compiling():
+        for entry in kernels:
+            _read(entry)
+    return all(entry.overloads for entry in kernels)
+
+
+def _read(entry: Any) -> None:
+    if not entry.overloads and (cached := kernel_cache.read(entry)):
+        entry.add_overload(cached)
+
+
+def build(entry: Any) -> None:
+    """Compile a kernel and store it in the cache, unless it has been compiled or read."""
+    if entry.overloads:
+        return
+    collects = gc.isenabled()
+    gc.disable()  # The collector would go through all of numba's objects again and again.
+    try:
+        entry.compile(entry.declared)
+    finally:
+        if collects:
+            gc.enable()
+    kernel_cache.write(entry)

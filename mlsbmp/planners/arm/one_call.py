@@ -14,8 +14,17 @@ from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.collision.online.experience import Experience, PathTable
 from mlsbmp.geometry.space import Space
+from mlsbmp.native.kernels import is_compiled, load
 from mlsbmp.native.structs import F64, I32, reserve, view
-from mlsbmp.planners.arm.stages import CALLED, MOST_WAYPOINTS, ROOMY, UNRELAXED, Stages, run_stages
+from mlsbmp.planners.arm.stages import (
+    MOST_WAYPOINTS,
+    ROOMY,
+    SEARCHING,
+    SHAPING,
+    UNRELAXED,
+    Stages,
+    run_stages,
+)
 from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.query import STAGES
 from mlsbmp.planners.core.request import FirstTry, Request
@@ -27,11 +36,12 @@ from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.extension import GuidedExtension
+from mlsbmp.samplers.guide.walk import walk
 from mlsbmp.scenes.obstacles import Obstacles
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.verify.verifier import Verifier
 
-KERNELS = (run_stages, *CALLED)
+KERNELS = (*SEARCHING, score_motion, run_stages, walk)
 
 _NO_PATHS = PathTable()
 _STICKING_OUT = 0.0015  # So much less than the clearance will do for spheres: a share of the span.
@@ -48,7 +58,9 @@ class _Prepared:
     ) -> None:
         d, self.obstacles = space.dimension, -1
         self.ends, self.path = np.zeros((2, d)), np.empty((MOST_WAYPOINTS, d))
-        self.stages = stages = Stages(*(called.address for called in CALLED), d)
+        self.stages = stages = Stages(*(called.address for called in SEARCHING), d=d)
+        if is_compiled(*SHAPING):
+            self.load_shaping()
         stages.ends, stages.path, stages.wanted = view(F64, self.ends), view(F64, self.path), wanted
         self.clock, self.checked = stages.clock, None
 
@@ -81,6 +93,12 @@ class _Prepared:
         parts = map(ctypes.pointer, (curve, trees, guided, extension))
         stages.curve, stages.trees, stages.guided_trees, stages.extension = parts
 
+    def load_shaping(self) -> None:
+        load(*SHAPING)
+        for called in SHAPING:
+            setattr(self.stages, called.__name__, called.address)
+        self.stages.can_shape = 1
+
     def make_room(self, obstacles: int) -> None:
         for field in self.stages.fields:
             field.rows = reserve(I32, obstacles)
@@ -91,6 +109,8 @@ class _Prepared:
         if experience.space is None or experience.space is not self.checked:
             experience.check_space(space)
             self.checked = experience.space
+        if not self.stages.can_shape:
+            self.load_shaping()
         return experience.path_table(space)
 
 
@@ -138,6 +158,10 @@ def solve(
     prepared.clock.restart(lambda: perf_counter() >= deadline)
     limits = problem.robot.accepted, space.bounds, space.extent
     run_stages.unchecked(stages, robot.arm, obstacles, paths, *limits, request.seed, samples)
+    if stages.has_to_shape and not stages.can_shape:
+        prepared.load_shaping()
+        idle.append(prepared)
+        return solve(problem, request, guide, experience, prepare)
 
     path, comfort = prepared.path[: stages.length].copy(), stages.comfort
     cost, clearance, counts, laps = (

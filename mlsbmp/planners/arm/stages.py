@@ -30,11 +30,11 @@ from mlsbmp.scenes.obstacles import Obstacles
 from mlsbmp.verify.clearance import VALID, comfort_of, measure_path, sought
 from mlsbmp.verify.proof import ArmWorld
 
-_SEARCHING = measure, connect, connect_guided, similar_path, shorten
-_FINISHING = lay_out, descend, push_away, measure_path
-CALLED = _SEARCHING + _FINISHING
-_relax, _connect, _connect_guided, _similar_path, _shorten = map(by_address, _SEARCHING)
-_lay_out, _descend, _push_away, _measure_path = map(by_address, _FINISHING)
+SEARCHING = measure, connect, connect_guided, shorten, measure_path
+SHAPING = lay_out, descend, push_away, similar_path
+"""Most queries do without these, so first use need not compile them."""
+_relax, _connect, _connect_guided, _shorten, _measure_path = map(by_address, SEARCHING)
+_lay_out, _descend, _push_away, _similar_path = map(by_address, SHAPING)
 
 MOST_WAYPOINTS = 256
 ROOMY, TIGHT, UNRELAXED = range(3)
@@ -53,7 +53,9 @@ class Stages(Struct):
     """What the stages need for one robot, margin and clearance; and the outcome of a query."""
 
     _fields_ = (
-        *((called.__name__, ctypes.c_void_p) for called in CALLED),
+        *((called.__name__, ctypes.c_void_p) for called in SEARCHING + SHAPING),
+        ("can_shape", I64),
+        ("has_to_shape", I64),  # If it cannot, the query ends here, and has to be run again.
         ("d", I64),  # The number of joints.
         ("world", POINTER(ArmWorld)),
         ("proof", POINTER(MotionCheck)),
@@ -193,7 +195,7 @@ def _solve(
     is_found = _connect(
         stages.connect, (*search, bounds, step, ends, 1, 0, min(_PATIENCE, samples))
     )
-    for _ in range(0 if is_found else _RECALLED):
+    for _ in range(_RECALLED if paths.count and not is_found else 0):
         out = rows_at(trees.path, paths.most, stages.d)
         count, gap = _similar_path(
             stages.similar_path, (paths, trees.metric, ends, gap, NEAR * extent, out)
@@ -218,7 +220,8 @@ def _solve(
     is_short = _length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
     if is_short and _offer(stages, limits, trees.path, count, False):
         return
-    if not _shape(stages, limits, count, False):
+    stages.has_to_shape = 1
+    if stages.can_shape and not _shape(stages, limits, count, False):
         _offer(stages, limits, trees.path, count, True)
 
 
@@ -250,7 +253,7 @@ def run_stages(
     trees, guided, proxy, counts = stages.trees, stages.guided_trees, stages.proxy, stages.counts
     stages.lap, stages.length, stages.comfort = seconds_now(), 0, -1.0
     trees.samples = guided.samples = guided.learned = guided.replaced = 0
-    proxy.calls = stages.proof.calls = counts[3] = 0
+    proxy.calls = stages.proof.calls = counts[3] = stages.has_to_shape = 0
     for stage in range(5):
         stages.seconds[stage] = 0.0
     stages.world.arm, stages.world.obstacles, trees.random.state = arm, obstacles, seed

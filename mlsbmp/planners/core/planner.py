@@ -119,6 +119,10 @@ class Planner(ABC):
         """Whether it adds to a roadmap that outlives the query."""
         return "roadmap" in self.roles and isinstance(self.component("roadmap"), Model)
 
+    def kernels_for(self, problem: Problem) -> tuple:
+        """Return further compiled code that ``prepare_for`` loads, for other cores to begin on."""
+        return ()
+
     def prepare_for(self, problem: Problem) -> None:
         """Compile and fit before the clock starts. The problem's ends may mean nothing here."""
         for _, component in self._components(problem):

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsbmp._support import first_use
 from mlsbmp.errors import InputError
-from mlsbmp.native.kernels import load
+from mlsbmp.native.kernels import compiling, load
 from mlsbmp.planners.core.attempts import attempts
 from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.planner import Planner
@@ -70,13 +70,22 @@ def prepared(problem: Problem, planner: Planner, margin: float) -> Problem:
     if reason := planner.unsuited(problem):
         raise InputError(reason)
     problem = problem.with_margin(margin)
-    # All at once, so that first use shows one progress bar.
-    load(*problem.kernels, *planner.kernels, *(() if problem.kinodynamic else KERNELS))
+    needed = *problem.kernels, *planner.kernels, *(() if problem.kinodynamic else KERNELS)
+    if all(kernel.address for kernel in (*needed, *planner.kernels_for(problem))):
+        _prepare(problem, planner)
+    else:
+        with compiling(*needed, *planner.kernels_for(problem)):
+            _prepare(problem, planner)
+    return problem
+
+
+def _prepare(problem: Problem, planner: Planner) -> None:
+    load(*problem.kernels)
     problem.prepare()
     if planner.component("stop") is not None:
         load(*problem.modelled.expectation_kernels)
-    planner.prepare_for(problem)
-    return problem
+    planner.prepare_for(problem)  # While it fits a model, other cores compile the rest.
+    load(*planner.kernels, *(() if problem.kinodynamic else KERNELS))
 
 
 def check_observer(problem: Problem, planner: Planner) -> None:

@@ -46,12 +46,15 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
     slides: bool = True
     guided: bool = True
 
+    def kernels_for(self, problem: Problem) -> tuple:
+        solver = self._one_call(problem)
+        return solver.KERNELS if solver else ()
+
     def prepare_for(self, problem: Problem) -> None:
-        if solver := self._one_call(problem):
-            load(*solver.KERNELS)
         if self.experience is not None and (recall := problem.default_component("recall")):
             recall.prepare_for(problem)
         super().prepare_for(problem)
+        load(*self.kernels_for(problem))
         if self.proxy is not None:
             load(ask_python)
         if self.slides and problem.space.rotations:
