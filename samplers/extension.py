@@ -15,6 +15,8 @@ from mlsbmp.native.structs import F64, I64, POINTER, Struct, view
 from mlsbmp.protocols import Array, shortcut_of
 
 MOST_PROPOSALS, MOST_WAYPOINTS, MOST_PARTS = 20, 64, 64
+PATIENCE = 20
+"""The plain samples after which an arm's search follows the shipped guide."""
 
 
 def proposes(sampler: object) -> bool:

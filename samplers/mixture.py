@@ -24,6 +24,11 @@ def uniform_share_of(sampler: object, value: object) -> float:
     return share
 
 
+def patience_of(sampler: object) -> int:
+    """Return how many plain samples a search draws before it asks a ``GuidedSampler``."""
+    return whole(getattr(sampler, "patience", _PATIENCE), "the sampler's patience")
+
+
 class Mixture:
     """A sampler's states, one at a time.
 
@@ -40,9 +45,8 @@ class Mixture:
     ) -> None:
         check_sampler(sampler, space, is_bound=False)
         self.sampler: Sampler = getattr(sampler, "for_space", lambda space: sampler)(space)
-        self._space, self._seed = space, seed
-        patience = getattr(sampler, "patience", _PATIENCE) if proposes(sampler) else 0
-        self.patience = whole(patience, "the sampler's patience")
+        self.space, self._seed = space, seed
+        self.patience = patience_of(sampler) if proposes(sampler) else 0
         self.learned_share = 1 - uniform_share_of(sampler, uniform_share)
         self.drawn = self.replaced = 0
         self._waiting: list[tuple[Array, bool]] = []
@@ -78,7 +82,7 @@ class Mixture:
         """Return the sampler's next state, or the uniform one that stands in for it."""
         if self.patience:
             self.patience -= 1
-            return self._space.sample(1, self.rng)[0]
+            return self.space.sample(1, self.rng)[0]
         if not self._waiting:
             self._refill()
         state, good = self._waiting.pop()
@@ -89,7 +93,7 @@ class Mixture:
     def take(self, n: int) -> tuple[Array, np.ndarray]:
         """Return some of the sampler's states, at most n, and which are good. None is counted."""
         self.report()
-        space = self._space
+        space = self.space
         given = answer(self.sampler.sample(n, self.rng), "the sampler's sample")
         if given.ndim != 2 or given.shape[1] != space.dimension:
             shapes = f"{(n, space.dimension)}, got {given.shape}"
@@ -107,7 +111,7 @@ class Mixture:
         return states[good]
 
     def _refill(self) -> None:
-        (states, good), space = self.take(_BATCH), self._space
+        (states, good), space = self.take(_BATCH), self.space
         if len(self._seen) > _REMEMBERED:
             self._seen.clear()
         for i, key in enumerate(map(bytes, states)):

@@ -27,6 +27,8 @@ class PathTable(Struct):
     """The last paths for compiled code. Each has room for ``most`` waypoints."""
 
     _fields_ = (("states", POINTER(F64)), ("lengths", POINTER(I64)), ("most", I64), ("count", I64))
+    count: int
+    added: int
 
     @classmethod
     def empty(cls, paths: int, dimension: int) -> "PathTable":

@@ -23,6 +23,7 @@ Weights = Annotated[Path | None, Option(help="A model in place of the shipped on
 ModelFile = Annotated[Path | None, Option(help="Use this model; if it is missing, train it.")]
 Models = Annotated[Path, Option(help="Use the models here; train those that are missing.")]
 Effort = Annotated[float, Option(help="Times the usual steps of training.")]
+Release = Annotated[Path | None, Option(help="A checkout of the release to compare with.")]
 _Out = Annotated[Path | None, Option(help="Keep the runs and a report here, and resume from it.")]
 
 MODELS = Path("bench-models")

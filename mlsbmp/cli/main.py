@@ -29,6 +29,7 @@ _COMMANDS = {
 }
 _SUITES = {
     "mbm": "MotionBenchMaker's arm problems.",
+    "guide": "Default arm queries beside a release, and what the guide adds.",
     "reach": "Pose goals, held objects, meshes and point clouds.",
     "tails": "The slowest arm queries, with the arm sampler.",
     "terms": "A user's sampler beside ours, and beside none.",

@@ -43,7 +43,7 @@ def train(
         list[str] | None, Option(metavar="NAME=VALUE", help="One of the recipe's. Repeatable.")
     ] = None,
     pretrained: Annotated[
-        Path | None, Option(help="For neural-astar: a model to go on from.")
+        Path | None, Option(help="For neural-astar and arm-guide: a model to go on from.")
     ] = None,
     results: Annotated[
         Path | None, Option(help="For ensemble and stopping: an experiment's folder.")

@@ -43,6 +43,7 @@ def train(
     - ``clearance-net``: A ``SimpleSetup``, a ``SpaceInformation`` or a ``Cell``.
     - ``cost-to-go``: Any of those three, or problems in one scene.
     - ``arm-sampler``: Arm problems, each alone or with its path; a ``Robot``, for generated ones.
+    - ``arm-guide``: Any of those, to fine-tune on; None, to train a new model on generated robots.
     - ``stroll``: Problems, ``SimpleSetup`` objects or a ``Cell``; None, for generated problems.
     - ``neural-rrtstar``, ``map-cost-to-go``: Maps to fine-tune on; None, to train a new model.
     - ``learned-astar``, ``loha``: Maps; None, for generated ones.
@@ -66,9 +67,10 @@ def train(
         planners: For ``ensemble``, those of the results' planners to choose among. For
             ``stopping``, the one to stop.
         trade: For ``stopping``, the share of the cost that a second is worth.
-        options: Values for the recipe's ``options``. Of ours, ``neural-astar``, ``learned-astar``
-            and ``stroll`` have some.
-        pretrained: For ``neural-astar``, a model to go on from, whose variant is the default.
+        options: Values for the recipe's ``options``. Of ours, ``neural-astar``, ``learned-astar``,
+            ``stroll`` and ``arm-guide`` have some.
+        pretrained: For ``neural-astar`` and ``arm-guide``, a model to go on from. For the first,
+            its variant is then the default.
         workers: Processes that generate scenes; by default one a core. 1 forks nothing.
         scheduler: A Dask scheduler whose workers generate them instead. They are sent the source.
         device: Where torch learns, such as ``cuda``.

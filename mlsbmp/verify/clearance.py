@@ -81,7 +81,8 @@ def measure_path(
     tight, found[2], found[3] = stack_doubles(d), 0.0, 0.0
     if not _within(limits, path):
         return PAST_LIMITS
-    world.margins[1], world.margins[2] = found[0], found[1]
+    for end in range(2):
+        world.margins[1 + end] = usual if found[0] < 0 else found[end]
     for end in range(2 if found[0] < 0 else 0):
         state = states + end * (len(path) - 1) * d
         world.margins[1 + end] = usual * (1 - 1e-12)  # Only a lower margin makes a zone.
@@ -89,7 +90,8 @@ def measure_path(
         if is_free:
             world.margins[1 + end] = usual
         else:
-            world.margins[1 + end] = max(usual * _TIGHT, world.floors[1 + end] * (1 - 1e-12))
+            if usual > world.floors[0]:  # A hard margin is lowered only as far as it has to be.
+                world.margins[1 + end] = max(usual * _TIGHT, world.floors[1 + end])
             is_free = clear_state(world, check, state)
         found[end] = world.margins[1 + end] = max(world.margins[1 + end], world.floors[1 + end])
         if not (is_free or (end and count)):

@@ -23,7 +23,7 @@ from mlsbmp.native.perceptron import Perceptron
 from mlsbmp.native.structs import F64, view
 from mlsbmp.protocols import Array
 from mlsbmp.robots.robot import Robot
-from mlsbmp.samplers.extension import GuidedExtension, compiled_proposals
+from mlsbmp.samplers.extension import PATIENCE, GuidedExtension, compiled_proposals
 from mlsbmp.samplers.guide.control_points import guided_limbs
 from mlsbmp.samplers.guide.sensing import BALL, INPUTS, Surroundings
 from mlsbmp.samplers.guide.walk import OUTPUTS, GuideQuery, walk
@@ -76,7 +76,7 @@ class ArmGuide(Network):
 class GuideSampler:
     """An ``ArmGuide`` in one query. It is a ``GuidedSampler``, with a part for each limb."""
 
-    patience = 64
+    patience = PATIENCE
     uniform_share = 0.5
     in_path_order = True
 

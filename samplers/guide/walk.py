@@ -156,7 +156,7 @@ def _vary(
 
 @kernel(GuideQuery, STATE, STATE)
 def walk(query: Ptr, state: Ptr, target: Ptr) -> bool:
-    """Write a limb's next steps from a state, as one proposal. Say whether it had anywhere to go."""
+    """Write a limb's next steps from a state, as one proposal. Say whether it could go on."""
     request, field, whole = query.request, query.field, query.around.field
     limb, arm = query.limbs + request.part, whole.model.arm
     if request.proposal or request.part >= query.limb_count:

@@ -110,3 +110,16 @@ def test_the_suites_for_motions_and_poses(data, capsys):
     assert main(["bench", "poses", "--data", str(data), "--queries", "5", "--json"]) == 0
     rows = json.loads(capsys.readouterr().out)["variants"].values()
     assert [row["mean_ratio"] < 1.15 for row in rows] == [True] * 4
+
+
+def test_the_suite_for_the_guide(data, capsys):
+    small = ["--robot", "ur5", "--limit", "1", "--seeds", "1", "--json"]
+    parts = [
+        word for part in ("release", "model", "experience", "wrong") for word in ("--part", part)
+    ]
+    assert main(["bench", "guide", "--data", str(data), *small, *parts]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    default = figures["release: ur5"]["variants"]["default"]
+    assert (default["solved"], default["collide"]) == (7, 0)
+    assert figures["wrong: wrong models"]["variants"]["NaN"]["solved"] == 7
+    assert figures["experience: ur5, cage"]["variants"]["20 problems"]["solved"] == 1

@@ -153,9 +153,10 @@ def test_the_compiled_model_reads_its_outputs_as_training_lays_them_out(hard, mo
 
 
 def test_it_needs_fewer_samples_in_scenes_that_it_has_not_seen(hard, model):
+    alone = {"simplify": False, "parameters": {"guided": False}}
     problems = [varied(hard, np.random.default_rng([77, k]), anew=0) for k in range(20)]
     plain, learned, ignorant = (
-        [plan(problem, iterations=30_000, simplify=False, sampler=sampler) for problem in problems]
+        [plan(problem, iterations=30_000, sampler=sampler, **alone) for problem in problems]
         for sampler in (None, model, scaled(model, 0))
     )
     samples = [
@@ -211,7 +212,7 @@ def test_an_easy_query_never_asks_the_model(shelf, model):
     result = plan(easy, sampler=model)
     assert result.stats.learned_samples == 0
     assert len(result.path) > 2
-    assert result.path.tolist() == plan(easy).path.tolist()
+    assert result.path.tolist() == plan(easy, parameters={"guided": False}).path.tolist()
 
 
 @pytest.mark.parametrize("factor", [0, -1, 1e6, math.nan])
@@ -219,7 +220,8 @@ def test_an_easy_query_never_asks_the_model(shelf, model):
 def test_a_wrong_model_solves_all_with_three_times_the_samples(cages, model, planner, factor):
     wrong = scaled(model, factor)
     for problem in cages:
-        needed = plan(problem, planner, 60, simplify=False).stats.iterations
+        plain = {"guided": False} if planner == "clearance-rrt" else {}
+        needed = plan(problem, planner, 60, simplify=False, parameters=plain).stats.iterations
         result = plan(
             problem, planner, 60, iterations=3 * needed + 1, simplify=False, sampler=wrong
         )

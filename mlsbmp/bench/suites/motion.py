@@ -3,10 +3,6 @@
 An earlier release, given as a checkout, runs the same problems with ``plan`` and ``time_path``.
 """
 
-import json
-import os
-import subprocess
-import sys
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
@@ -22,10 +18,10 @@ from mlsbmp._support import files
 from mlsbmp._support.progress import track
 from mlsbmp.bench import motion_worker
 from mlsbmp.bench.arm_scripts import MujocoArm
-from mlsbmp.bench.command import Data, chosen, suite
+from mlsbmp.bench.command import Data, Release, chosen, suite
 from mlsbmp.bench.mbm_problems import problem_files, read_problems
+from mlsbmp.bench.releases import run_worker
 from mlsbmp.bench.runner import Figures, SuiteRunner
-from mlsbmp.errors import Error
 from mlsbmp.geometry import poses
 from mlsbmp.planners.motion.entry import plan_motion
 from mlsbmp.problem.base import Problem
@@ -52,9 +48,7 @@ _PARTS = "durations", "lengths", "load", "replan"
 def command(
     runner: SuiteRunner,
     data: Data,
-    release: Annotated[
-        Path | None, Option(help="A checkout of the release to compare with.")
-    ] = None,
+    release: Release = None,
     limit: Annotated[int | None, Option(min=1, help="Problems of each scenario.")] = None,
     seeds: Annotated[int, Option(min=1, help="Seeds for each problem.")] = 12,
     waypoints: Annotated[int, Option(min=30, help="Of the longest path that is timed.")] = 100_000,
@@ -96,22 +90,9 @@ def command(
     return figures
 
 
-def _run_with(checkout: Path | None, job: dict[str, Any]) -> list[dict[str, Any]]:
-    path = {"PYTHONPATH": str(checkout.resolve())} if checkout else {}
-    arguments, text = [sys.executable, "-P", motion_worker.__file__], json.dumps(job, default=str)
-    done = subprocess.run(
-        arguments, input=text, text=True, capture_output=True, env=os.environ | path
-    )
-    if done.returncode:
-        raise Error(
-            f"{checkout or 'the worker'} has failed: {done.stderr.strip().splitlines()[-1]}"
-        )
-    return json.loads(done.stdout)
-
-
 def _durations(problems: list[Any], job: dict[str, Any], release: Path | None) -> Figures:
-    runs = {"plan_motion": _run_with(None, job)} | (
-        {"release": _run_with(release, job)} if release else {}
+    runs = {"plan_motion": run_worker(motion_worker, None, job)} | (
+        {"release": run_worker(motion_worker, release, job)} if release else {}
     )
     figures: Figures = {}
     for goal in ("joints", "pose"):

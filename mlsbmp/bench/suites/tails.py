@@ -32,7 +32,7 @@ from mlsbmp.testing.arm_judge import FclChecker
 from mlsbmp.testing.models import scaled
 
 ROBOTS = ("panda", "ur5", "baxter")
-PLAIN, LEARNED = "clearance-rrt", "with the sampler"
+PLAIN, LEARNED = "no model", "with the sampler"
 _PARTS = ("families", "public", "others", "wrong")  # Methods of ``TailsSuite``.
 _BAXTERS_ARM = ("s0", "s1", "e0", "e1", "w0", "w1", "w2")
 _OPENINGS = {"ur5": 0.85}  # Its gripper is slim, so at full size the families are not hard.
@@ -52,6 +52,9 @@ def baxter_in(data: Path) -> Robot:
 
 def _sampling(model: ArmPathNet) -> Variant:
     return functools.partial(timed_plan, sampler=model)
+
+
+_unguided = functools.partial(timed_plan, parameters={"guided": False})
 
 
 def _held_out(
@@ -143,7 +146,7 @@ class TailsSuite:
 
     def families(self) -> Figures:
         """Return a table for each family of generated problems."""
-        variants: dict[str, Variant] = {PLAIN: timed_plan, LEARNED: _sampling(self.general)}
+        variants: dict[str, Variant] = {PLAIN: _unguided, LEARNED: _sampling(self.general)}
         variants["with a model that knows nothing"] = _sampling(scaled(self.general, 0))
         tables = {n: self._table(n, self._family(n), variants, self.seeds) for n in FAMILIES}
         tables[[*tables][-1]]["training"] = self.general.report
@@ -153,7 +156,7 @@ class TailsSuite:
         """Return tables for MotionBenchMaker's cages, and for all of its problems."""
         if not self._public:
             return {}
-        variants: dict[str, Variant] = {PLAIN: timed_plan}
+        variants: dict[str, Variant] = {PLAIN: _unguided}
         variants["trained on generated problems"] = _sampling(self.general)
         variants["trained on the other cages"] = functools.partial(_held_out, self.for_cages)
         cage = self._table("cage only", self._scenario("cage"), variants, 8 * self.seeds)
@@ -176,7 +179,7 @@ class TailsSuite:
         """Give wrong models thrice the plain planner's 75th percentile, on what it solved in it."""
         problems = [*self._family("cubbies"), *self._family("windows")]
         briefly = self.runner.time_limit / 10
-        first = self._run("budget", problems, {PLAIN: timed_plan}, 1, limit=briefly)[PLAIN]
+        first = self._run("budget", problems, {PLAIN: _unguided}, 1, limit=briefly)[PLAIN]
         budget = float(np.percentile([run.seconds for run in first], 75))
         every = zip(numbered(problems, f"{self.name}/wrong").items(), first, strict=True)
         cases = dict(named for named, run in every if run.solved and run.seconds <= budget)

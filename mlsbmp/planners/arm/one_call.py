@@ -4,7 +4,7 @@ import ctypes
 import functools
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.collision.online.experience import Experience, PathTable
 from mlsbmp.geometry.space import Space
+from mlsbmp.native.calls import RUNNING
 from mlsbmp.native.kernels import is_compiled, load
 from mlsbmp.native.structs import F64, I32, reserve, view
 from mlsbmp.planners.arm.stages import (
@@ -26,6 +27,7 @@ from mlsbmp.planners.arm.stages import (
     run_stages,
 )
 from mlsbmp.planners.core.budget import Budget
+from mlsbmp.planners.core.components import bound
 from mlsbmp.planners.core.query import STAGES
 from mlsbmp.planners.core.request import FirstTry, Request
 from mlsbmp.planners.core.tree_search import LOCAL_SHARE
@@ -35,8 +37,9 @@ from mlsbmp.planners.motion.shaping import SOFT, new_curve
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
-from mlsbmp.samplers.extension import GuidedExtension
+from mlsbmp.samplers.extension import PATIENCE, GuidedExtension, proposes
 from mlsbmp.samplers.guide.walk import walk
+from mlsbmp.samplers.mixture import Mixture
 from mlsbmp.scenes.obstacles import Obstacles
 from mlsbmp.scenes.scene import Scene
 from mlsbmp.verify.verifier import Verifier
@@ -46,12 +49,28 @@ KERNELS = (*SEARCHING, score_motion, run_stages, walk)
 _NO_PATHS = PathTable()
 _STICKING_OUT = 0.0015  # So much less than the clearance will do for spheres: a share of the span.
 _ZONE = 0.25  # Within so many radians of an end, motions are scored more closely.
-_THRIFT = 3.5  # A shortcut has to promise so many times the usual gain.
+_THRIFT = 3.0  # A shortcut has to promise so many times the usual gain.
 _EDGES, _DENSITY, _CONVERGED = 6, 1.0, 0.03  # A path is shaped more coarsely than a trajectory.
+
+
+class Components(NamedTuple):
+    """What guides a query. Each may be None.
+
+    Attributes:
+        guide: A model with ``compiled_guide``.
+        sampler: Any other sampler, which has yet to be bound.
+        experience: Has paths to reuse, and gets this query's if it is solved.
+    """
+
+    guide: Any
+    sampler: Any
+    experience: Experience | None
 
 
 class _Prepared:
     """The memory for one query at a time, of one robot in any scene."""
+
+    checked: Space | None = None  # The space of the last experience that was found to fit.
 
     def __init__(
         self, robot: Robot, margin: float, wanted: float, guide: Any, space: Space
@@ -62,7 +81,7 @@ class _Prepared:
         if is_compiled(*SHAPING):
             self.load_shaping()
         stages.ends, stages.path, stages.wanted = view(F64, self.ends), view(F64, self.path), wanted
-        self.clock, self.checked = stages.clock, None
+        self.clock = stages.clock
 
         verifier = Verifier(robot, Scene(), margin)
         verifier.begin_at(robot.bounds[:, 0], wanted)
@@ -92,12 +111,44 @@ class _Prepared:
             extension.answered_by(guide.compiled_guide(robot, stages.fields[UNRELAXED], extension))
         parts = map(ctypes.pointer, (curve, trees, guided, extension))
         stages.curve, stages.trees, stages.guided_trees, stages.extension = parts
+        self._trees, self._extension, stages.patience = (trees, guided), extension, PATIENCE
 
     def load_shaping(self) -> None:
         load(*SHAPING)
         for called in SHAPING:
             setattr(self.stages, called.__name__, called.address)
         self.stages.can_shape = 1
+
+    def run(self, task: tuple, seconds: float) -> list[int]:
+        """Run the stages, with the other arguments of ``run_stages``. Return their counts."""
+        stages, deadline = self.stages, perf_counter() + seconds
+        self.clock.restart(lambda: perf_counter() >= deadline)
+        run_stages.unchecked(stages, *task)
+        if stages.has_to_shape and not stages.can_shape:
+            self.load_shaping()
+            return self.run(task, seconds)
+        return stages.counts[:]
+
+    def run_with(self, mixture: Mixture, task: tuple, seconds: float) -> list[int]:
+        """Do so with a sampler. One that proposes extensions takes the guide's place."""
+        stages, sampler = self.stages, mixture.sampler
+        if not stages.can_shape:  # A second run would not get the same samples.
+            self.load_shaping()
+        if proposes(sampler):
+            stages.extension = ctypes.pointer(GuidedExtension.of(sampler, mixture.space, task[-2]))
+            stages.patience = max(mixture.patience, 1)
+        else:
+            for trees in self._trees:
+                trees.draw_from(mixture.learned, mixture.learned_share)
+        outer = RUNNING.set(Budget.lasting(seconds).spent)
+        try:
+            *counts, replaced, learned = self.run(task, seconds)
+        finally:
+            RUNNING.reset(outer)
+        stages.extension, stages.patience = ctypes.pointer(self._extension), PATIENCE
+        for trees in self._trees:
+            trees.draw_uniformly()
+        return [*counts, replaced + mixture.replaced, learned + mixture.drawn]
 
     def make_room(self, obstacles: int) -> None:
         for field in self.stages.fields:
@@ -120,22 +171,18 @@ def _idle(robot: Robot, margin: float, wanted: float, guide: Any) -> list[_Prepa
 
 
 def solve(
-    problem: ArmProblem,
-    request: Request,
-    guide: Any,
-    experience: Experience | None,
-    prepare: Callable[[], object],
+    problem: ArmProblem, request: Request, parts: Components, prepare: Callable[[], object]
 ) -> Result | FirstTry | None:
     """Return a solved result, or else what has been found and spent; None if nothing was tried.
 
     Args:
         problem: One whose goal is a state, and that has no constraint.
         request: Its budget, seed and margin.
-        guide: A model with ``compiled_guide``, or None.
-        experience: Has paths to reuse, and gets this one if it is solved.
+        parts: What guides the search.
         prepare: Does the work of first use, which includes loading ``KERNELS``.
     """
-    if not run_stages.address:
+    guide, sampler, experience = parts
+    if sampler is not None or not run_stages.address:
         prepare()
     began, margin = first_use.clock(), max(problem.margin, request.margin)
     space, wanted = problem.space, max(margin, problem.comfort)
@@ -152,24 +199,19 @@ def solve(
     if obstacles.count > prepared.obstacles:
         prepared.make_room(obstacles.count)
     paths = _NO_PATHS if experience is None else prepared.paths_of(experience, space)
-    stages, ends, deadline = prepared.stages, prepared.ends, perf_counter() + request.time_limit
+    stages, ends = prepared.stages, prepared.ends
+    ends[0], ends[1], stages.simplifies = problem.start, problem.goal, request.simplify is not False
     samples = Budget.ENDLESS if request.iterations is None else request.iterations
-    ends[0], ends[1] = problem.start, problem.goal
-    prepared.clock.restart(lambda: perf_counter() >= deadline)
     limits = problem.robot.accepted, space.bounds, space.extent
-    run_stages.unchecked(stages, robot.arm, obstacles, paths, *limits, request.seed, samples)
-    if stages.has_to_shape and not stages.can_shape:
-        prepared.load_shaping()
-        idle.append(prepared)
-        return solve(problem, request, guide, experience, prepare)
+    task = robot.arm, obstacles, paths, *limits, request.seed, samples
+    if sampler is None:
+        counts = prepared.run(task, request.time_limit)
+    else:
+        sampler = bound("sampler", sampler, problem.with_margin(margin))
+        counts = prepared.run_with(Mixture(sampler, space, request.seed), task, request.time_limit)
 
-    path, comfort = prepared.path[: stages.length].copy(), stages.comfort
-    cost, clearance, counts, laps = (
-        stages.cost,
-        stages.clearance,
-        stages.counts[:],
-        stages.seconds[:],
-    )
+    path, comfort, laps = prepared.path[: stages.length].copy(), stages.comfort, stages.seconds[:]
+    cost, clearance = stages.cost, stages.clearance
     idle.append(prepared)
     if (is_solved := comfort >= ENOUGH_COMFORT) and experience is not None:
         experience.add(path)
@@ -177,6 +219,7 @@ def solve(
     laps[0] += seconds - sum(laps)
     stats = Stats(seconds, *counts, dict(zip(STAGES, laps, strict=True)))  # type: ignore[call-arg]
     if not is_solved:
-        return FirstTry(path, stats)
-    kept = problem.result_fields() | {"margin": margin, "comfort": problem.comfort}
+        return FirstTry(path, stats, {} if sampler is None else {"sampler": sampler})
+    kept = problem.result_fields()
+    kept["margin"], kept["comfort"] = margin, problem.comfort
     return Result(Status.SOLVED, "solved", path, cost, stats, clearance=clearance, **kept)

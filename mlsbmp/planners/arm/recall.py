@@ -5,6 +5,7 @@ where Lightning searches anew between the parts that are still free.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from mlsbmp.planners.core.metric import Metric, copy, distance
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.motion.room import free_part
 from mlsbmp.planners.motion.shaping import Shaper
-from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
 
 NEAR = 0.2
@@ -65,8 +65,8 @@ def similar_path(
     return count, below
 
 
-def offer_recalled(query: Query, experience: Experience) -> bool:
-    """Offer the earlier path that is most like one to any of the goals. Say whether it is valid."""
+def offer_recalled(query: Query, experience: Experience) -> None:
+    """Offer the earlier path that is most like one to any of the goals, if there is such a path."""
     space, trees, best = query.space, query.workspace, None
     table, below = experience.path_table(space), NEAR * space.extent
     for goal in query.goals if table.count else ():
@@ -75,11 +75,12 @@ def offer_recalled(query: Query, experience: Experience) -> bool:
         if count:
             best, below = trees.waypoints[:count].copy(), gap
     if best is None:
-        return False
-    problem = query.problem
+        return
+    problem = query.problem.modelled
     shape = Shaper(problem, space.bounds, max(problem.comfort, problem.margin)).shaped(best)
     query.lap("repair")
-    return shape.nearness < HOPELESS and not query.offer(shape.points)
+    if shape.nearness < HOPELESS:
+        query.offer(shape.points)
 
 
 def remember(query: Query, experience: Experience) -> None:
@@ -88,7 +89,7 @@ def remember(query: Query, experience: Experience) -> None:
     experience.add(free_part(query))
 
 
-def prepare_for(problem: ArmProblem) -> None:
+def prepare_for(problem: Any) -> None:
     """Do the work of first use."""
     load(similar_path)
-    Shaper.prepare_for(problem)
+    Shaper.prepare_for(problem.modelled)

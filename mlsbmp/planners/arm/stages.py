@@ -40,7 +40,6 @@ MOST_WAYPOINTS = 256
 ROOMY, TIGHT, UNRELAXED = range(3)
 _PREPARE, _SEARCH, _SHORTCUT, _REPAIR, _PROOF = range(5)
 
-_PATIENCE = 20  # The samples before a search counts as stalled.
 # The samples at each of the three margins: when following the guide, and when not.
 _BURSTS = (120, 200, 6000), (120, 200, 3000)
 _ROUNDABOUT = 2.5  # A path so many times as long as the straight line is shaped in any case.
@@ -69,6 +68,8 @@ class Stages(Struct):
         ("trees", POINTER(Workspace)),
         ("guided_trees", POINTER(Workspace)),
         ("extension", POINTER(GuidedExtension)),  # It has no parts if there is no guide.
+        ("patience", I64),  # The samples before a search counts as stalled.
+        ("simplifies", I64),
         ("ends", POINTER(F64)),
         ("found", F64 * 4),  # As ``measure_path`` leaves it.
         ("path", POINTER(F64)),
@@ -192,9 +193,8 @@ def _solve(
     _lap(stages, _PREPARE)
 
     search, gap = (trees, stages.proxy, stages.clock), -1.0
-    is_found = _connect(
-        stages.connect, (*search, bounds, step, ends, 1, 0, min(_PATIENCE, samples))
-    )
+    patience = min(stages.patience, samples)
+    is_found = _connect(stages.connect, (*search, bounds, step, ends, 1, 0, patience))
     for _ in range(_RECALLED if paths.count and not is_found else 0):
         out = rows_at(trees.path, paths.most, stages.d)
         count, gap = _similar_path(
@@ -210,7 +210,7 @@ def _solve(
     left = (samples - stages.guided_trees.samples) // 2
     is_found = is_found or _search_on(stages, bounds, step, left, False)
     _lap(stages, _SEARCH)
-    if is_found and trees.length > 2:
+    if is_found and stages.simplifies and trees.length > 2:
         _shorten(stages.shorten, (*search, rows_at(trees.path, trees.length, stages.d)))
         _lap(stages, _SHORTCUT)
     if not is_found or trees.length > MOST_WAYPOINTS:
@@ -218,7 +218,7 @@ def _solve(
 
     direct, count = _length(trees.metric, stages.ends, 2), trees.length
     is_short = _length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
-    if is_short and _offer(stages, limits, trees.path, count, False):
+    if (is_short or not stages.simplifies) and _offer(stages, limits, trees.path, count, False):
         return
     stages.has_to_shape = 1
     if stages.can_shape and not _shape(stages, limits, count, False):

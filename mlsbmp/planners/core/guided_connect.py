@@ -37,7 +37,14 @@ def _origin(tree: Ptr, metric: Ptr, random: Ptr) -> int:
 
 @routine
 def _stretch(
-    workspace: Ptr, extension: Ptr, side: int, node: int, aim: Ptr, check: Ptr, clock: Ptr
+    workspace: Ptr,
+    extension: Ptr,
+    side: int,
+    node: int,
+    aim: Ptr,
+    bounds: Ptr,
+    check: Ptr,
+    clock: Ptr,
 ) -> int:
     """Follow the proposals from a node. Return the farthest node that this adds, or that one."""
     tree, metric, d = workspace.trees + side, workspace.metric, workspace.metric.dimension
@@ -59,6 +66,8 @@ def _stretch(
         at, count = node, 0
         while count < extension.count and tree.count < CAPACITY:
             first, last = tree.states + at * d, extension.waypoints + count * d
+            for k in range(d):
+                last[k] = min(max(last[k], bounds[2 * k]), bounds[2 * k + 1])
             if side and check.directed:
                 first, last = last, first
             workspace.learned += 1
@@ -95,7 +104,7 @@ def connect_guided(
     Unless some samples are ``done``, it begins with a copy of the trees of a ``plain`` search.
     """
     trees, metric, random = workspace.trees, workspace.metric, extension.random
-    stuck, turn = stack_integers(extension.parts), done
+    stuck, turn, limits = stack_integers(extension.parts), done, data(bounds)
     workspace.last = workspace.samples + samples
     if not done:  # It draws other random numbers than the plain search, and leaves those alone.
         workspace.random.state = plain.random.state ^ _APART
@@ -123,7 +132,7 @@ def connect_guided(
             for k in range(extension.parts):
                 if not stuck[k]:
                     extension.part = k
-                    reached = _stretch(workspace, extension, side, node, aim, check, clock)
+                    reached = _stretch(workspace, extension, side, node, aim, limits, check, clock)
                     stuck[k], node = reached == node, reached
             if node == before:
                 break
@@ -131,6 +140,6 @@ def connect_guided(
                 return True
         for _ in range(min(_UNIFORM_TURNS, workspace.last - workspace.samples)):
             turn += 1
-            if take_turn(workspace, check, clock, data(bounds), step, turn):
+            if take_turn(workspace, check, clock, limits, step, turn):
                 return True
     return False

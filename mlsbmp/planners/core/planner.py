@@ -142,13 +142,10 @@ class Planner(ABC):
                 raise InputError(f"{self.name} has to keep its argument {role} as self.{role}")
         parts = ((name, getattr(self, name, None)) for name in self._binding)
         found = [(name, part) for name, part in parts if part is not None]
-        return found + [pair for pair in self.defaults_for(problem).items() if pair[1] is not None]
-
-    def defaults_for(self, problem: Problem) -> dict[str, Any]:
-        """Return by role the problem's components, or None, for those that it was not given."""
         if self.needs and getattr(self, self.needs) is None:
-            return {self.needs: problem.default_component(self.needs)}
-        return {}
+            default = problem.default_component(self.needs)
+            found += [] if default is None else [(self.needs, default)]
+        return found
 
     def using(
         self, components: Mapping[str, Any], parameters: Mapping[str, Any] | None = None

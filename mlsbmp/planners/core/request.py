@@ -15,10 +15,12 @@ class FirstTry(NamedTuple):
     Attributes:
         path: (n, d) waypoints that may need repair or lack clearance; n is 0 if it found none.
         stats: What it has spent.
+        components: Those that it has bound to the problem, by role.
     """
 
     path: Array
     stats: Stats
+    components: dict[str, Any]
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from mlsbmp._support import first_use
+from mlsbmp._support.values import shallow_copy
 from mlsbmp.errors import InputError
 from mlsbmp.native.kernels import compiling, load
 from mlsbmp.planners.core.attempts import attempts
@@ -29,8 +30,11 @@ def solve(problem: Problem, planner: Planner, request: Request) -> Result:
     at_once = shortcut_of(planner, "solve_at_once", "solve")
     if isinstance(tried := at_once and at_once(problem, request), Result):
         return tried
+    if tried:
+        planner = shallow_copy(planner, **dict.fromkeys(tried.components))
     problem, planner, request, budget = _started(problem, planner, request)
     if tried:
+        vars(planner).update(tried.components)
         budget.began -= tried.stats.seconds
         budget.restart(request.time_limit, spent=tried.stats.seconds)
     return run(problem, planner, request, budget, tried=tried)[0]

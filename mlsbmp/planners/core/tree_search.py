@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from mlsbmp.planners.core.workspace import Workspace
 from mlsbmp.problem.endpoints import Endpoints
 from mlsbmp.protocols import Array
 from mlsbmp.samplers.extension import GuidedExtension, proposes
+from mlsbmp.samplers.mixture import patience_of
 
 KERNELS = (connect, shorten, add_goals)
 GUIDED_KERNELS = (connect_guided, ask_python)
@@ -48,11 +50,13 @@ class TreeSearch:
 
     Attributes:
         proxy_check: The motion check that is a proxy's, if one is.
+        guide: The ``GuidedSampler`` that a stalled search follows, if any.
         relax: Makes that proxy accept (n, d) new goals.
         bends: Whether a path may be repaired by moving its waypoints freely.
     """
 
     bends = True
+    guide: Any = None
     proxy_check: MotionCheck | None = None
     relax: Callable[[Array], None] | None = None
     _guided_trees: Workspace | None = None  # They are planted once the plain search has stalled.
@@ -72,7 +76,8 @@ class TreeSearch:
         sampled = space.flat or space.is_product  # By the kernel.
         workspace.local_share, workspace.textbook = local_share * sampled, textbook
         self._samples_goals = query.endpoints.more_goals is not None
-        self._is_guided = bool(mixture and space.flat and self._follows(mixture.sampler))
+        if mixture and space.flat and self._follows(mixture.sampler):
+            self.guide = mixture.sampler
         if not sampled:
             rng, share = np.random.default_rng([query.seed, 1]), mixture and mixture.learned_share
             workspace.draw_from(
@@ -83,7 +88,7 @@ class TreeSearch:
                 ),
                 share=1.0,
             )
-        elif mixture and not self._is_guided:
+        elif mixture and self.guide is None:
             workspace.draw_from(mixture.learned, mixture.learned_share)
 
     def _follows(self, sampler: object) -> bool:
@@ -107,7 +112,7 @@ class TreeSearch:
     def search(self, check: MotionCheck, samples: int) -> Array | None:
         """Return a path between the query's ends that a check accepts."""
         samples = min(samples, self.query.samples_left)
-        path = (self._in_turns if self._is_guided else self._in_bursts)(check, samples)
+        path = (self._in_bursts if self.guide is None else self._in_turns)(check, samples)
         self.query.lap("search")
         return path
 
@@ -161,9 +166,8 @@ class TreeSearch:
         """Run the plain search just as it would run alone, and in its pauses a guided one."""
         query, plain, done, guided = self.query, self._workspace, 0, 0
         endpoints, mixture = query.endpoints, query.mixture
-        assert mixture is not None
         later = self._guided_trees is not None  # It has had its head start in an earlier search.
-        burst = _FIRST_BURST if later else max(mixture.patience, 1)
+        burst = _FIRST_BURST if later else max(patience_of(self.guide), 1)
         share = _LATER_SHARE if check is self.proxy_check else _EXACT_SHARE
         while True:
             burst = min(burst, samples - done, query.samples_left)
@@ -174,7 +178,9 @@ class TreeSearch:
             self._sample_goals(burst, plain, *[trees] if trees and guided else [])
             if trees is None:
                 trees = self._guided_trees = query.new_workspace(query.seed)
-                self._extension = GuidedExtension.of(mixture.sampler, query.space, query.seed)
+                self._extension = GuidedExtension.of(self.guide, query.space, query.seed)
+                if mixture and plain.supplied:
+                    trees.draw_from(mixture.learned, mixture.learned_share)
             burst = max(_FIRST_BURST, done // 2)
             allowed = int(burst * (share if guided or later else 1))
             if (allowed := min(allowed, query.samples_left // 2 - OVERRUN)) <= 0:
@@ -195,7 +201,7 @@ class TreeSearch:
         if self.query.simplify and check.compiled and len(path) > 2 and not self._was_guided:
             cost = space.length(path)
             if cost > _ROUNDABOUT * space.distance(path[0], path[-1]):
-                self._is_guided = self._samples_goals = False  # The first search needed neither.
+                self.guide, self._samples_goals = None, False  # The first search needed neither.
                 other = self.search(check, _SECOND_SAMPLES)
                 if other is not None and space.length(other := self.shortened(check, other)) < cost:
                     return other

@@ -70,6 +70,10 @@ class Workspace(Struct):
         sample = self.waypoints[0]
         self.supply, self.supplied = lambda: np.copyto(sample, source()), share
 
+    def draw_uniformly(self) -> None:
+        """Undo that, and let go of the function."""
+        self.supply, self.supplied = lambda: None, 0.0
+
     def draw_locally_by(self, write: Callable[[Array], bool], share: float) -> None:
         """Leave the samples around nodes to a function, which says whether it has written one."""
         sample = self.waypoints[0]
@@ -78,7 +82,7 @@ class Workspace(Struct):
     def give_back(self) -> None:
         """Leave it for a later query, without keeping a user's objects alive."""
         if self.supplied:
-            self.supply, self.supplied = lambda: None, 0.0
+            self.draw_uniformly()
         if self.supplies_local:
             self.supply_local, self.supplies_local = lambda: False, 0
         if self.part_count or self.metric.curved or self.metric.weighted:

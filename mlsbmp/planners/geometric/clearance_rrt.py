@@ -9,7 +9,7 @@ We depart from the paper by growing two trees, and by relaxing the proxy around 
 before the search, where the paper lowers one threshold after a failure.
 """
 
-from typing import Any
+from typing import Any, Self
 
 from mlsbmp.collision.query_proxy import QueryProxy, query_proxy_of
 from mlsbmp.native.calls import ask_python
@@ -18,12 +18,13 @@ from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
 from mlsbmp.planners.core.request import FirstTry, Request
 from mlsbmp.planners.core.solving import prepared
-from mlsbmp.planners.core.tree_search import LOCAL_SHARE, STEP, TreeSearch
+from mlsbmp.planners.core.tree_search import GUIDED_KERNELS, LOCAL_SHARE, STEP, TreeSearch
 from mlsbmp.planners.geometric.rrt_connect import RRTConnectPlanner
 from mlsbmp.planners.geometric.sliding_search import SlidingSearch, connect_sliding
 from mlsbmp.problem.base import Problem
 from mlsbmp.protocols import Proxy, shortcut_of
 from mlsbmp.result import Result
+from mlsbmp.samplers.mixture import learns
 
 
 class ClearanceRRTPlanner(RRTConnectPlanner):
@@ -35,8 +36,8 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
         proxy: By default one that is fitted to the robot. Without any, it is ``rrt-connect``.
         slides: Whether blocked extensions slide along the obstacles, if the proxy can propose such
             steps. That of a rigid body can.
-        guided: Whether an arm's search follows the shipped ``arm-guide`` once it has stalled,
-            unless it is given a sampler or a proxy.
+        guided: Whether an arm's search follows the shipped ``arm-guide`` once it has stalled.
+            A ``GuidedSampler`` takes its place, and with a given proxy there is none.
     """
 
     name = "clearance-rrt"
@@ -45,49 +46,52 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
     proxy: Proxy | None = None
     slides: bool = True
     guided: bool = True
+    _guide = None  # The shipped one, once it is bound.
 
     def kernels_for(self, problem: Problem) -> tuple:
         solver = self._one_call(problem)
         return solver.KERNELS if solver else ()
 
     def prepare_for(self, problem: Problem) -> None:
+        super().prepare_for(problem)
+        if guide := self._shipped_guide(problem):
+            guide.prepare_for(problem)
+            load(*GUIDED_KERNELS)
         if self.experience is not None and (recall := problem.default_component("recall")):
             recall.prepare_for(problem)
-        super().prepare_for(problem)
         load(*self.kernels_for(problem))
         if self.proxy is not None:
             load(ask_python)
         if self.slides and problem.space.rotations:
             load(connect_sliding)
 
-    def defaults_for(self, problem: Problem) -> dict[str, Any]:
-        defaults = super().defaults_for(problem)
-        if self.guided and self.sampler is None and self.proxy is None:
-            defaults["sampler"] = problem.default_component("guide")
-        return defaults
+    def bind(self, problem: Problem) -> Self:
+        ready = super().bind(problem)
+        ready._guide = (guide := self._shipped_guide(problem)) and guide.bind(problem)
+        return ready
 
-    def solve_at_once(self, problem: Problem, request: Request) -> Result | FirstTry | None:
-        """Plan in one call of compiled code, if the problem has that and nothing is replaced."""
-        solver = self._one_call(problem)
-        if solver is None or request.simplify is False or request.keep_tree:
-            return None
-        guide = self.sampler or (problem.default_component("guide") if self.guided else None)
-        return solver.solve(
-            problem,
-            request,
-            guide,
-            self.experience,
-            lambda: prepared(problem, self, request.margin),
-        )
+    def _shipped_guide(self, problem: Problem) -> Any:
+        return problem.default_component("guide") if self.guided and self.proxy is None else None
 
     def _one_call(self, problem: Problem) -> Any:
-        replaced = self.proxy, self.manifold, self.step
-        if any(part is not None for part in replaced) or self.local_share != LOCAL_SHARE:
-            return None
-        if self.sampler is not None and not shortcut_of(self.sampler, "compiled_guide", "bind"):
+        if not (self.proxy is self.manifold is self.step is None):
             return None
         solver = shortcut_of(problem, "one_call", "validator")
-        return solver and solver()
+        return solver() if solver and self.local_share == LOCAL_SHARE else None
+
+    def solve_at_once(self, problem: Problem, request: Request) -> Result | FirstTry | None:
+        """Plan in one call of compiled code, if the problem can be, and the search is as usual."""
+        guide, sampler, solver = self._shipped_guide(problem), self.sampler, self._one_call(problem)
+        if solver is None or request.mixing or (sampler is not None and learns(sampler)):
+            return None
+        if request.finish not in (None, problem.finisher()):
+            return None
+        if sampler is not None and shortcut_of(sampler, "compiled_guide", "bind"):
+            guide, sampler = sampler, None
+        parts = solver.Components(guide, sampler, self.experience)
+        return solver.solve(
+            problem, request, parts, lambda: prepared(problem, self, request.margin)
+        )
 
     def solve(self, query: Query) -> None:
         if self.proxy is None:
@@ -100,12 +104,17 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
             trees: TreeSearch = SlidingSearch(query, proxy.slider(query.space.bounds), *settings)
         else:
             trees = self._trees(query)
+            if trees.guide is None and query.space.flat and query.problem.constraint is None:
+                trees.guide = self._guide
         search_on(trees, proxy)
         first, experience = query.first_path, self.experience
         recall = query.problem.default_component("recall") if experience is not None else None
-        if not (recall and first is None and recall.offer_recalled(query, experience)):
-            if first is None or verified(trees, proxy, first) is None:
-                _search(trees, proxy)
+        if first is not None:
+            verified(trees, proxy, first)
+        elif recall:
+            recall.offer_recalled(query, experience)
+        if not query.solution:
+            _search(trees, proxy)
         if recall and query.solution:
             recall.remember(query, experience)
         query.proxy_checks += proxy.motion_check.calls

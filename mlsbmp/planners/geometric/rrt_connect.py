@@ -45,8 +45,7 @@ class RRTConnectPlanner(Planner):
         super().prepare_for(problem)
         if self.lazy and problem.is_black_box:
             load(*lazy_search.KERNELS)
-        if self.sampler is not None or self.defaults_for(problem).get("sampler"):
-            # Which search a sampler gets is known only once it is bound.
+        if self.sampler is not None:  # Which search it gets is known only once it is bound.
             load(*tree_search.GUIDED_KERNELS)
         if problem.constraint is not None:
             from mlsbmp.local_planners.constrained.search import KERNELS

@@ -15,7 +15,6 @@ from mlsbmp.protocols import Array
 MOST_EDGES, MOST_SAMPLES = 48, 1024
 
 _SAMPLES_AN_EDGE = 10
-_WEIGHT = 0.6  # Of a centimetre of depth all along a curve, against its duration or length.
 _PUSH = 0.003  # The least further room at a tight place, as a share of the span.
 
 
@@ -52,7 +51,7 @@ def lay_out(curve: Ptr, route: Array) -> None:
     samples = min(WIDTH * (int(curve.density * strides / WIDTH) + 1), MOST_SAMPLES)
     edges = min(max(curve.least_edges, samples // _SAMPLES_AN_EDGE), MOST_EDGES)
     curve.edges, curve.sample_count = edges, samples
-    curve.weight = _WEIGHT / (samples * (0.01 * model.span) ** 3)
+    curve.weight = curve.depth_weight / (samples * (0.01 * model.span) ** 3)
     for i in range(samples):
         curve.samples[2 * i], curve.samples[2 * i + 1] = (i + 0.5) * edges / samples, 0.0
 

@@ -42,6 +42,7 @@ class CurveCost(Struct):
         ("rates", POINTER(F64)),  # The joints' top speeds and accelerations; or else their weights.
         ("limits", POINTER(Limit)),  # On the orientations of links.
         ("limit_count", I64),
+        ("depth_weight", F64),  # Of a centimetre of depth all along it, against its own cost.
         ("least_edges", I64),
         ("density", F64),  # Samples in each of the proxy's strides.
         ("converged", F64),  # The share of the cost that a step has to promise.

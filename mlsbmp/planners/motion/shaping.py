@@ -28,6 +28,7 @@ from mlsbmp.timing import corners
 KERNELS = (descend, lay_out, push_away)
 
 SOFT = 0.008  # Beyond the clearance that is wanted, as a share of the robot's span.
+_WEIGHT = 0.6
 _EDGES, _DENSITY, _CONVERGED = 8, 1.5, 1e-3
 _ROUNDS, _MORE_ROUNDS = 32, 8
 _INSET = 0.01  # From the joints' limits.
@@ -123,6 +124,7 @@ def new_curve(field: ClearanceField, bounds: Array, rates: Array, is_timed: bool
     """Return a curve with its memory. Its control points are the first of its ``waypoints``."""
     d = len(bounds)
     curve = CurveCost(ctypes.pointer(field), view(F64, bounds), is_timed, view(F64, rates.copy()))
+    curve.depth_weight = _WEIGHT
     curve.least_edges, curve.density, curve.converged = _EDGES, _DENSITY, _CONVERGED
     curve.waypoints = np.empty((MOST_EDGES + 1, d))
     curve.points, curve.paces = view(F64, curve.waypoints), view(F64, np.empty(2 * d))

@@ -174,7 +174,9 @@ class Forwards:
 
 def test_our_proxy_behind_a_wrapper_plans_as_it_does_bare(shelf):
     proxy = mlsbmp.collision.ArmProxy(shelf.robot, shelf.scene)
-    assert plan(shelf, proxy=Forwards(proxy)).path.tolist() == plan(shelf).path.tolist()
+    assert (
+        plan(shelf, proxy=Forwards(proxy)).path.tolist() == plan(shelf, proxy=proxy).path.tolist()
+    )
 
 
 def test_a_wrapper_that_changes_the_clearance_is_asked(shelf):

@@ -98,7 +98,7 @@ def test_paths_in_clutter_satisfy_fcl(tree, tree_urdf, seed):
 
 
 def test_shortening_comes_near_the_known_optimum(cube):
-    problem, shortest = wall(cube, 0.4), 2 * math.hypot(0.4, 0.55) + 0.2
+    problem, shortest = wall(cube, 0.4), 2 * math.hypot(0.39, 0.56) + 0.22  # With 1 cm to spare.
     costs = [plan(problem, seed=seed).cost for seed in range(10)]
     assert shortest < min(costs) <= np.mean(costs) < 1.07 * shortest
     assert np.mean([plan(problem, seed=s, simplify=False).cost for s in range(10)]) > 1.2 * shortest

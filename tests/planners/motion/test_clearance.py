@@ -83,7 +83,9 @@ def test_a_start_within_the_margin_may_leave_it_but_a_goal_may_not(cube):
 @pytest.mark.parametrize("weight", [0.0, -1.0, np.nan])
 def test_wrong_gradients_lose_no_solution(shelf, monkeypatch, weight):
     monkeypatch.setattr(shaping, "_WEIGHT", weight)
-    assert mlsbmp.check(shelf.robot, shelf.scene, mlsbmp.plan(shelf)) is None
+    shaped = mlsbmp.plan(shelf, clearance=0.2 + np.nan_to_num(weight, nan=1) / 100)  # A new curve.
+    assert shaped.stats.repairs
+    assert mlsbmp.check(shelf.robot, shelf.scene, shaped) is None
     trajectory = mlsbmp.plan_motion(shelf, limits=demo.LIMITS).trajectory
     assert mlsbmp.check(shelf.robot, shelf.scene, trajectory) is None
 

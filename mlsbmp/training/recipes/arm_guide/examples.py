@@ -12,7 +12,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.samplers.guide.control_points import POINTS, GuidedLimb, guided_limbs
 from mlsbmp.samplers.guide.sensing import BALL, INPUTS, Surroundings, sense_all
 from mlsbmp.samplers.guide.walk import ROW
-from mlsbmp.training.expert_paths import centred, states_along
+from mlsbmp.training.recipes.expert_paths import centred, states_along
 
 ROWS = 16
 _AHEAD, _NOISE = 0.13, 0.022  # As shares of the limb's length.

@@ -26,7 +26,7 @@ _Z = np.array([0.0, 0.0, 1.0])
 
 
 def _walls(low: Array, high: Array, thickness: float, sides: str) -> list:
-    """Return the walls of a box: for each of x, y and z the low one, or in capitals the high one."""
+    """Return the walls of a box: x, y and z name the low ones, and capitals the high ones."""
     boxes = []
     for side in sides:
         axis, a, b = "xyz".index(side.lower()), low - thickness, high + thickness
@@ -132,7 +132,7 @@ class FurnishedProblems:
             joints = limb.joints[: limb.count]
             goal[joints] = states[rng.integers(len(states)), joints]
         placed = sampling.placed_frames(robot.arm, goal[None])[0]
-        limb = self._limbs[rng.integers(len(self._limbs))]
+        limb = self._limbs[int(rng.integers(len(self._limbs)))]
         if (scene := self._furnished(limb, placed, rng)) is None:
             return None
         states = np.vstack([goal, self._states[rng.integers(len(self._states), size=31)]])

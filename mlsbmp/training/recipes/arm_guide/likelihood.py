@@ -1,4 +1,4 @@
-"""How likely the guide finds a way of the joints, in torch. ``samplers.guide.walk`` does the same."""
+"""The guide's loss, in torch. Its joint velocities are those of ``samplers.guide.walk``."""
 
 from collections.abc import Mapping
 from typing import Any

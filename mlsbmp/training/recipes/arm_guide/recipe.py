@@ -11,22 +11,22 @@ from mlsbmp.errors import InputError
 from mlsbmp.models.file import Arrays
 from mlsbmp.models.network import kind_of
 from mlsbmp.native.kernels import load
+from mlsbmp.planners.arm.stages import SHAPING
 from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.guide.control_points import guided_limbs
 from mlsbmp.samplers.guide.model import ArmGuide
 from mlsbmp.samplers.guide.sensing import INPUTS, sense_all
 from mlsbmp.samplers.guide.walk import OUTPUTS
-from mlsbmp.training.arm_source import ArmSource
 from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.arm_guide.examples import examples
 from mlsbmp.training.recipes.arm_guide.furniture import FurnishedProblems
 from mlsbmp.training.recipes.arm_guide.robots import random_robot
+from mlsbmp.training.recipes.arm_source import ArmSource
 
 _WIDTHS = (128, 128)
 _PATHS, _TRIES = 8, 400  # For each scene.
-_SAMPLES, _HARD = 12_000, 300  # When a problem is given up, and when it is always learned from.
-_CLEARANCE = 0.01
+_SAMPLES, _HARD = 12_000, 200  # When a problem is given up, and when it is always learned from.
 
 
 class GuideRecipe(WeightsRecipe):
@@ -57,10 +57,10 @@ class GuideRecipe(WeightsRecipe):
         if not limbs:
             raise InputError(f"{self.name} needs a robot whose joints move some geometry")
         self._joints = max(limb.count for limb in limbs)
-        load(sense_all)
+        load(sense_all, *SHAPING)
         untrained = ArmGuide(self.initial_weights(np.random.default_rng(0)), {})
         for source in self._sources:  # So that forked workers need not compile or fit.
-            plan(source.first, iterations=1, sampler=untrained, clearance=_CLEARANCE)
+            plan(source.first, iterations=1, sampler=untrained)
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         if self.pretrained:
@@ -70,7 +70,7 @@ class GuideRecipe(WeightsRecipe):
     def scene(self, rng: np.random.Generator, weights: Arrays | None) -> Arrays:
         """Return the examples of several paths of one robot. Most were hard to find."""
         guide = ArmGuide(weights, {}) if weights else self.pretrained
-        settings = {"sampler": guide, "parameters": {"guided": False}, "clearance": _CLEARANCE}
+        settings: dict[str, Any] = {"sampler": guide, "parameters": {"guided": False}}
         source, found = self._sources[rng.integers(len(self._sources))], list[Arrays]()
         for attempt in range(_TRIES):
             if solved := source.given_path(rng):

@@ -25,8 +25,9 @@ class _Builder:
         """Add a link, and return its name. An axis of "lift" is a vertical slide."""
         child, (low, high) = f"link{len(self.shapes)}", limits
         self.ancestors[child], self.shapes[child] = [parent, *self.ancestors[parent]], []
+        kind = "revolute" if axis in _AXES else "prismatic"
         self.text.append(
-            f'<joint name="joint{len(self.text)}" type="{"revolute" if axis in _AXES else "prismatic"}">'
+            f'<joint name="joint{len(self.text)}" type="{kind}">'
             f'<parent link="{parent}"/><child link="{child}"/>{_origin(at, rpy)}'
             f'<axis xyz="{_AXES.get(axis, "0 0 1")}"/>'
             f'<limit lower="{low}" upper="{high}" effort="100" velocity="1"/></joint>'

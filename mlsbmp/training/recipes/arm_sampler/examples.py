@@ -9,7 +9,7 @@ from mlsbmp.protocols import Array
 from mlsbmp.samplers.arm.kernels import AHEAD, describe_all
 from mlsbmp.samplers.arm.network import without_scene
 from mlsbmp.samplers.arm.sampler import in_scene
-from mlsbmp.training.expert_paths import ROOMY, centred, lengths_along, states_along
+from mlsbmp.training.recipes.expert_paths import ROOMY, centred, lengths_along, states_along
 
 ROWS = 24
 _NOISE = 0.07  # In the unit of length of the guided extension.

@@ -16,10 +16,10 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
 from mlsbmp.samplers.arm.network import ArmPathNet, outputs_for, without_scene
-from mlsbmp.training.arm_source import ArmSource
 from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.arm_sampler.examples import examples
+from mlsbmp.training.recipes.arm_source import ArmSource
 from mlsbmp.training.variations import varied
 
 _WIDTHS = (192, 128)
