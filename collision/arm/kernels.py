@@ -4,7 +4,7 @@ import math
 
 from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.pair_net import net_clearance
-from mlsbmp.geometry.vectors import Vector, dot, fetch, minus, part_within, transform, untransform
+from mlsbmp.geometry.vectors import Vector, dot, fetch, minus, transform, untransform
 from mlsbmp.native.calls import STATE
 from mlsbmp.native.kernels import OUT_ROW, ROWS, inline, kernel, routine
 from mlsbmp.native.lanes import (
@@ -53,8 +53,6 @@ class ClearanceField(Struct):
         ("relaxed", POINTER(F32)),  # Per rule, per net, then rows of one per sphere. Row 0 is zero.
         ("rows", POINTER(I32)),  # Per obstacle: its row of ``relaxed``.
         ("rows_used", I64),
-        ("ends", POINTER(F64)),  # Motions are scored closely within ``radius`` of these two states,
-        ("radius", F64),  # where anything has been relaxed.
     )
 
 
@@ -177,14 +175,6 @@ def score_motion(field: Ptr, a: Ptr, b: Ptr) -> bool:
             return False
         if from_itself(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
             return False
-    for end in range(2 if field.radius and field.rows_used else 0):
-        first, last = part_within(field.ends + end * d, field.radius, a, b, d)
-        first, last = max(first, 0.0), min(last, 1.0)
-        if first < last:
-            step = (last - first) / (WIDTH + 1)
-            place_between(model.arm, a, b, first + step, step, ramp(), placed)
-            if from_obstacles(field, placed, splat(0.0), _FIRST_HIT) < 0.0:
-                return False
     return True
 
 

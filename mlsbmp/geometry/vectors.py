@@ -3,7 +3,6 @@
 A pose is a pointer to the twelve numbers in the top three rows of its matrix.
 """
 
-import math
 from typing import Any, TypeAlias
 
 from mlsbmp.native.kernels import inline
@@ -87,19 +86,3 @@ def transform(pose: Ptr, v: Vector) -> Vector:
 def untransform(pose: Ptr, v: Vector) -> Vector:
     """Apply the inverse of a pose to a point."""
     return unrotate(pose, (v[0] - pose[3], v[1] - pose[7], v[2] - pose[11]))
-
-
-@inline
-def part_within(centre: Ptr, radius: float, a: Ptr, b: Ptr, d: int) -> tuple[float, float]:
-    """Return the fractions at which the line from a to b enters and leaves a ball in R^d."""
-    square, along, away = 0.0, 0.0, 0.0
-    for k in range(d):
-        way, offset = b[k] - a[k], centre[k] - a[k]
-        square += way * way
-        along += way * offset
-        away += offset * offset
-    outside = away - radius * radius
-    left = along * along - square * outside
-    if left <= 0:
-        return 0.0 if outside <= 0 else math.inf, math.inf
-    return (along - math.sqrt(left)) / square, (along + math.sqrt(left)) / square

@@ -1,7 +1,6 @@
 """The decorators that compile functions, and the call that loads them."""
 
 import contextlib
-import gc
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from numba.extending import intrinsic, register_jitable
 from numba.np.arrayobj import populate_array
 
 from mlsbmp._support import first_use
+from mlsbmp._support.garbage import uncollected
 from mlsbmp._support.progress import track
 from mlsbmp.native import kernel_cache
 from mlsbmp.native.bounds import CHECKED, address_of
@@ -167,11 +167,6 @@ def build(entry: Any) -> None:
     """Compile a kernel and store it in the cache, unless it has been compiled or read."""
     if entry.overloads:
         return
-    collects = gc.isenabled()
-    gc.disable()  # The collector would go through all of numba's objects again and again.
-    try:
+    with uncollected():
         entry.compile(entry.declared)
-    finally:
-        if collects:
-            gc.enable()
     kernel_cache.write(entry)

@@ -30,7 +30,6 @@ from mlsbmp.geometry.vectors import (
     dot,
     fetch,
     minus,
-    part_within,
     put,
     rotate,
     transform,
@@ -313,8 +312,17 @@ def _in_zone(world: Ptr, zone: int, a: Ptr, b: Ptr) -> tuple[float, float]:
     """Return the fractions of a motion at which it enters and leaves a zone with a lower margin."""
     if not world.margins[1 + zone] < world.margins[0]:
         return math.inf, math.inf
-    d = world.arm.dimension
-    return part_within(world.zones + zone * d, world.radius, a, b, d)
+    d, square, along, away = world.arm.dimension, 0.0, 0.0, 0.0
+    for k in range(d):
+        way, offset = b[k] - a[k], world.zones[zone * d + k] - a[k]
+        square += way * way
+        along += way * offset
+        away += offset * offset
+    outside = away - world.radius * world.radius
+    left = along * along - square * outside
+    if left <= 0:
+        return 0.0 if outside <= 0 else math.inf, math.inf
+    return (along - math.sqrt(left)) / square, (along + math.sqrt(left)) / square
 
 
 @kernel(ArmWorld, STATE, STATE)

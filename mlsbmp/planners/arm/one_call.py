@@ -48,8 +48,7 @@ KERNELS = (*SEARCHING, score_motion, run_stages, walk)
 
 _NO_PATHS = PathTable()
 _STICKING_OUT = 0.0015  # So much less than the clearance will do for spheres: a share of the span.
-_ZONE = 0.25  # Within so many radians of an end, motions are scored more closely.
-_THRIFT = 3.0  # A shortcut has to promise so many times the usual gain.
+_THRIFT = 3.3  # A shortcut has to promise so many times the usual gain.
 _EDGES, _DENSITY, _CONVERGED = 6, 1.0, 0.03  # A path is shaped more coarsely than a trajectory.
 
 
@@ -82,6 +81,7 @@ class _Prepared:
             self.load_shaping()
         stages.ends, stages.path, stages.wanted = view(F64, self.ends), view(F64, self.path), wanted
         self.clock = stages.clock
+        stages.bent = view(F64, np.empty((MOST_WAYPOINTS + 1, d)))
 
         verifier = Verifier(robot, Scene(), margin)
         verifier.begin_at(robot.bounds[:, 0], wanted)
@@ -94,10 +94,9 @@ class _Prepared:
 
         tight = roomy = ArmModel.of(robot, margin)
         if wanted > margin:
-            (roomy := ArmModel.preferring(robot, wanted).copy()).room /= 2
+            roomy = ArmModel.preferring(robot, wanted)
         proxy, span = ArmProxy(robot, Scene(), margin), tight.span
         stages.fields = tuple(proxy.field(model.copy()) for model in (roomy, tight, tight))
-        stages.fields[ROOMY].ends, stages.fields[ROOMY].radius = view(F64, self.ends), _ZONE
         lower = wanted - _STICKING_OUT * span, wanted / 2, margin
         stages.margins = tuple(max(value, margin) for value in lower)
         stages.proxy.function, stages.soft = score_motion.address, SOFT * span

@@ -18,7 +18,7 @@ from mlsbmp.planners.motion.room import free_part
 from mlsbmp.planners.motion.shaping import Shaper
 from mlsbmp.protocols import Array
 
-NEAR = 0.2
+NEAR = 0.12
 """How far both ends together may be from those of a path, as a share of the space's extent."""
 HOPELESS = 0.3
 """A shaped path for which the proxy's cost is higher than this is not worth a proof."""

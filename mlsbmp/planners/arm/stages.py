@@ -1,7 +1,8 @@
 """The kernel that takes an arm's query through all its stages, by calling the kernel of each.
 
 It searches and shortens on a proxy that keeps the wanted clearance, so most paths have that
-clearance when they are first proven. Only the others are shaped by Newton's method. A search that
+clearance when they are first proven. The others are nudged, and if that fails shaped by Newton's
+method. A search that
 stalls follows the guide, and asks for ever less room.
 """
 
@@ -14,6 +15,7 @@ from mlsbmp.native.calls import Clock, MotionCheck, by_address
 from mlsbmp.native.kernels import FLOAT, INT, ROWS, kernel, routine, rows_at
 from mlsbmp.native.stopwatch import seconds_now
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, address
+from mlsbmp.planners.arm.nudge import nudge
 from mlsbmp.planners.arm.recall import HOPELESS, NEAR, similar_path
 from mlsbmp.planners.core.connect import connect
 from mlsbmp.planners.core.guided_connect import OVERRUN, connect_guided
@@ -31,20 +33,24 @@ from mlsbmp.verify.clearance import VALID, comfort_of, measure_path, sought
 from mlsbmp.verify.proof import ArmWorld
 
 SEARCHING = measure, connect, connect_guided, shorten, measure_path
-SHAPING = lay_out, descend, push_away, similar_path
+SHAPING = lay_out, descend, push_away, similar_path, nudge
 """Most queries do without these, so first use need not compile them."""
 _relax, _connect, _connect_guided, _shorten, _measure_path = map(by_address, SEARCHING)
-_lay_out, _descend, _push_away, _similar_path = map(by_address, SHAPING)
+_lay_out, _descend, _push_away, _similar_path, _nudge = map(by_address, SHAPING)
 
 MOST_WAYPOINTS = 256
 ROOMY, TIGHT, UNRELAXED = range(3)
 _PREPARE, _SEARCH, _SHORTCUT, _REPAIR, _PROOF = range(5)
 
 # The samples at each of the three margins: when following the guide, and when not.
-_BURSTS = (120, 200, 6000), (120, 200, 3000)
+_BURSTS = (70, 200, 6000), (70, 200, 3000)
 _ROUNDABOUT = 2.5  # A path so many times as long as the straight line is shaped in any case.
 _ROUNDS, _MORE_ROUNDS = 16, 6  # Of Newton's method: at first, and after each push.
 _PUSHES, _PUSH = 10, 0.6  # The most; and the room that each asks for, as a share of the clearance.
+_NUDGES = 8
+# The room that the first nudge adds, as a share of the robot's size. Later ones add ever less, since a
+# narrow passage has another side.
+_SPARE, _LESS = 0.001, 0.7
 _RECALLED, _RECALLED_PUSHES = 2, 3
 
 
@@ -72,6 +78,7 @@ class Stages(Struct):
         ("simplifies", I64),
         ("ends", POINTER(F64)),
         ("found", F64 * 4),  # As ``measure_path`` leaves it.
+        ("bent", POINTER(F64)),  # Room for a path that is nudged.
         ("path", POINTER(F64)),
         ("length", I64),  # 0 if no path was found.
         ("comfort", F64),  # Negative if the path is not proven.
@@ -116,26 +123,65 @@ def _use_field(stages: Ptr, which: int, margin: float) -> None:
 
 
 @routine
-def _offer(stages: Ptr, limits: Array, path: Ptr, count: int, settles: bool) -> bool:
-    """Prove a path, and keep it unless the last one was better. Say if it has all its clearance.
+def _holds(stages: Ptr, limits: Array, path: Ptr, count: int, settles: bool) -> float:
+    """Prove some waypoints, and return their comfort; or -1 if they fail.
 
-    Finding out how much less it has takes many times as long, and is done only if it ``settles``.
+    Finding out by how much they lack room takes many times as long. Unless it ``settles`` for less,
+    that counts as a failure.
     """
     world, comfort, ends = stages.world, -1.0, (stages.found[0], stages.found[1])
-    world.margins[0], floors = stages.wanted, fetch(world.floors)
+    world.margins[0], world.first, floors = stages.wanted, -1, fetch(world.floors)
     if not settles:
         put(world.floors, (max(sought(ends, stages.wanted), floors[0]), ends[0], ends[1]))
     task = world, stages.proof, limits, rows_at(path, count, stages.d), count
     if _measure_path(stages.measure_path, (*task, rows_at(stages.found, 4, None))) == VALID:
         comfort = comfort_of(fetch(world.margins), ends, stages.wanted)
     put(world.floors, floors)
-    if comfort >= stages.comfort:
-        copy(path, stages.path, count * stages.d)
-        stages.length, stages.cost = count, _length(stages.trees.metric, path, count)
-        stages.comfort = comfort
-        stages.clearance = min(world.margins[0], world.margins[1], world.margins[2])
     _lap(stages, _PROOF)
+    return comfort
+
+
+@routine
+def _keep(stages: Ptr, path: Ptr, count: int, comfort: float) -> None:
+    """Make the path that has just been put to the proof the outcome."""
+    copy(path, stages.path, count * stages.d)
+    stages.length, stages.cost = count, _length(stages.trees.metric, path, count)
+    margins, stages.comfort = stages.world.margins, comfort
+    stages.clearance = min(margins[0], margins[1], margins[2])
+
+
+@routine
+def _offer(stages: Ptr, limits: Array, path: Ptr, count: int, settles: bool) -> bool:
+    """Prove a path, and keep it unless the last one was better. Say if it has all its clearance."""
+    comfort = _holds(stages, limits, path, count, settles)
+    if comfort >= stages.comfort:
+        _keep(stages, path, count, comfort)
     return comfort >= 1
+
+
+@routine
+def _bend(stages: Ptr, limits: Array, path: Ptr, count: int, most: int) -> bool:
+    """Nudge a copy of a path that has just failed its proof, until it has all its clearance."""
+    d, bent, found = stages.d, stages.bent, stages.found
+    copy(path, bent, count * d)
+    place, edge = found[2] + found[3], int(found[2])
+    spare = _SPARE * stages.world.arm.size
+    for _ in range(min(most, MOST_WAYPOINTS - count)):
+        if stages.world.first < 0:  # It is past a limit, and touches nothing.
+            break
+        task = stages.world, limits, rows_at(bent, count + 1, d), edge, found[3], spare
+        count = _nudge(stages.nudge, task)
+        _lap(stages, _REPAIR)
+        if not count or stages.clock.stopped:
+            break
+        stages.counts[3] += 1
+        edge = max(edge - 1, 0)  # The edges before that one stay as they were proven.
+        if _holds(stages, limits, bent + edge * d, count - edge, False) >= 1:
+            _keep(stages, bent, count, 1.0)
+            return True
+        edge, spare = edge + int(found[2]), spare * _LESS
+    found[2], found[3] = place, 0.0
+    return False
 
 
 @routine
@@ -155,6 +201,9 @@ def _shape(stages: Ptr, limits: Array, count: int, is_recalled: bool) -> bool:
         if stages.clock.stopped or (is_recalled and curve.nearness > HOPELESS):
             break
         if _offer(stages, limits, curve.points, curve.edges + 1, push == _PUSHES - 1):
+            return True
+        nudges = 0 if push == _PUSHES - 1 else _NUDGES // 2 if push else _NUDGES
+        if _bend(stages, limits, curve.points, curve.edges + 1, nudges):
             return True
     return False
 
@@ -218,8 +267,11 @@ def _solve(
 
     direct, count = _length(trees.metric, stages.ends, 2), trees.length
     is_short = _length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
-    if (is_short or not stages.simplifies) and _offer(stages, limits, trees.path, count, False):
-        return
+    if is_short or not stages.simplifies:
+        if _offer(stages, limits, trees.path, count, False):
+            return
+        if stages.can_shape and _bend(stages, limits, trees.path, count, _NUDGES):
+            return
     stages.has_to_shape = 1
     if stages.can_shape and not _shape(stages, limits, count, False):
         _offer(stages, limits, trees.path, count, True)
