@@ -56,7 +56,8 @@ def test_our_geometry_gives_the_same_path_as_plan(shelf):
     setup = bridge.simple_setup(shelf)
     setup.setPlanner(ClearanceRRT(setup.getSpaceInformation(), seed=3))
     setup.solve(30.0)
-    assert solution(setup).tolist() == mlsbmp.plan(shelf, seed=3, clearance=0).path.tolist()
+    stepwise = mlsbmp.plan(shelf, seed=3, clearance=0, parameters={"step": 1 / 13})
+    assert solution(setup).tolist() == stepwise.path.tolist()
     setup.simplifySolution()
     assert not Reference(demo.URDF, shelf.robot, shelf.scene).path_touches(solution(setup))
 

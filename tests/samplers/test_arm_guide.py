@@ -116,7 +116,8 @@ def test_the_compiled_joint_velocity_is_that_of_training():
 def test_each_of_two_generated_arms_is_a_part_that_moves_alone(guide):
     robot, rng = random_robot(8), np.random.default_rng(0)
     problem = FurnishedProblems(robot).draw(rng)
-    assert len(guided_limbs(robot)) == (bound := guide.bind(problem)).parts == 2
+    bound = guide.bind(problem)
+    assert len(guided_limbs(robot)) == bound.parts == 2
     plan(problem, iterations=1)
     moved = [
         (bound.extend_toward(problem.start, problem.goal, part, rng) != problem.start).any(axis=0)

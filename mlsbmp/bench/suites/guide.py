@@ -199,8 +199,8 @@ class GuideSuite:
         plain = [(p, r) for p in problems if (r := api.plan(p, **_UNGUIDED))]
         rows = {}
         for name, model in models.items():
-            limits = [{"iterations": 3 * r.stats.iterations, "sampler": model} for _, r in plain]
-            runs = [api.plan(p, None, 15, **x) for (p, _), x in zip(plain, limits, strict=True)]
+            limits = ((p, 3 * r.stats.iterations) for p, r in plain)
+            runs = [api.plan(p, None, 15, iterations=n, sampler=model) for p, n in limits]
             seconds = [sum(r.stats.seconds for r in row) for row in (runs, [r for _, r in plain])]
             rows[name] = {"solved": sum(map(bool, runs)), "times_as_long": seconds[0] / seconds[1]}
         return {"wrong models": {"variants": rows, "solved without a guide": len(plain)}}

@@ -27,7 +27,7 @@ from mlsbmp.planners.arm.stages import (
     run_stages,
 )
 from mlsbmp.planners.core.budget import Budget
-from mlsbmp.planners.core.components import bound
+from mlsbmp.planners.core.components import bound, check_component
 from mlsbmp.planners.core.query import STAGES
 from mlsbmp.planners.core.request import FirstTry, Request
 from mlsbmp.planners.core.tree_search import LOCAL_SHARE
@@ -37,6 +37,7 @@ from mlsbmp.planners.motion.shaping import SOFT, new_curve
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
+from mlsbmp.robots.spacing import COMFORT
 from mlsbmp.samplers.extension import PATIENCE, GuidedExtension, proposes
 from mlsbmp.samplers.guide.walk import walk
 from mlsbmp.samplers.mixture import Mixture
@@ -47,12 +48,13 @@ from mlsbmp.verify.verifier import Verifier
 KERNELS = (*SEARCHING, score_motion, run_stages, walk)
 
 _NO_PATHS = PathTable()
+_MOST_CLEARANCE = 3 * COMFORT
 _STICKING_OUT = 0.0015  # So much less than the clearance will do for spheres: a share of the span.
 _THRIFT = 3.3  # A shortcut has to promise so many times the usual gain.
 _EDGES, _DENSITY, _CONVERGED = 6, 1.0, 0.03  # A path is shaped more coarsely than a trajectory.
 
 
-class Components(NamedTuple):
+class SearchAids(NamedTuple):
     """What guides a query. Each may be None.
 
     Attributes:
@@ -100,7 +102,9 @@ class _Prepared:
         lower = wanted - _STICKING_OUT * span, wanted / 2, margin
         stages.margins = tuple(max(value, margin) for value in lower)
         stages.proxy.function, stages.soft = score_motion.address, SOFT * span
-        curve = new_curve(stages.fields[ROOMY], robot.accepted.copy(), robot.weights, False)
+        curve = new_curve(
+            stages.fields[ROOMY], self.clock, robot.accepted.copy(), robot.weights, False
+        )
         curve.least_edges, curve.density, curve.converged = _EDGES, _DENSITY, _CONVERGED
 
         trees, guided = Workspace.borrow(space, 0), Workspace.borrow(space, 0)
@@ -118,7 +122,7 @@ class _Prepared:
             setattr(self.stages, called.__name__, called.address)
         self.stages.can_shape = 1
 
-    def run(self, task: tuple, seconds: float) -> list[int]:
+    def run(self, task: tuple, seconds: float) -> list[Any]:
         """Run the stages, with the other arguments of ``run_stages``. Return their counts."""
         stages, deadline = self.stages, perf_counter() + seconds
         self.clock.restart(lambda: perf_counter() >= deadline)
@@ -128,7 +132,7 @@ class _Prepared:
             return self.run(task, seconds)
         return stages.counts[:]
 
-    def run_with(self, mixture: Mixture, task: tuple, seconds: float) -> list[int]:
+    def run_with(self, mixture: Mixture, task: tuple, seconds: float) -> list[Any]:
         """Do so with a sampler. One that proposes extensions takes the guide's place."""
         stages, sampler = self.stages, mixture.sampler
         if not stages.can_shape:  # A second run would not get the same samples.
@@ -156,8 +160,8 @@ class _Prepared:
 
     def paths_of(self, experience: Experience, space: Space) -> PathTable:
         """Return the paths of an experience, or refuse one of another robot."""
-        if experience.space is None or experience.space is not self.checked:
-            experience.check_space(space)
+        if self.checked is None or getattr(experience, "space", None) is not self.checked:
+            check_component("experience", experience, space)
             self.checked = experience.space
         if not self.stages.can_shape:
             self.load_shaping()
@@ -170,7 +174,7 @@ def _idle(robot: Robot, margin: float, wanted: float, guide: Any) -> list[_Prepa
 
 
 def solve(
-    problem: ArmProblem, request: Request, parts: Components, prepare: Callable[[], object]
+    problem: ArmProblem, request: Request, parts: SearchAids, prepare: Callable[[], object]
 ) -> Result | FirstTry | None:
     """Return a solved result, or else what has been found and spent; None if nothing was tried.
 
@@ -184,7 +188,9 @@ def solve(
     if sampler is not None or not run_stages.address:
         prepare()
     began, margin = first_use.clock(), max(problem.margin, request.margin)
-    space, wanted = problem.space, max(margin, problem.comfort)
+    # A clearance that may be far out of reach is sought once a path has the usual one.
+    is_modest = problem.comfort <= max(_MOST_CLEARANCE, margin)
+    space, wanted = problem.space, max(margin, problem.comfort if is_modest else COMFORT)
     obstacles = Obstacles.of(problem.scene, problem.robot).with_distance_fields()
     robot = obstacles.robot
     idle = _idle(*(key := (robot if margin else robot.template, margin, wanted, guide)))
@@ -212,11 +218,11 @@ def solve(
     path, comfort, laps = prepared.path[: stages.length].copy(), stages.comfort, stages.seconds[:]
     cost, clearance = stages.cost, stages.clearance
     idle.append(prepared)
-    if (is_solved := comfort >= ENOUGH_COMFORT) and experience is not None:
+    if (is_solved := is_modest and comfort >= ENOUGH_COMFORT) and experience is not None:
         experience.add(path)
     seconds = first_use.clock() - began
     laps[0] += seconds - sum(laps)
-    stats = Stats(seconds, *counts, dict(zip(STAGES, laps, strict=True)))  # type: ignore[call-arg]
+    stats = Stats(*[seconds, *counts, dict(zip(STAGES, laps, strict=True))])
     if not is_solved:
         return FirstTry(path, stats, {} if sampler is None else {"sampler": sampler})
     kept = problem.result_fields()

@@ -77,7 +77,8 @@ def offer_recalled(query: Query, experience: Experience) -> None:
     if best is None:
         return
     problem = query.problem.modelled
-    shape = Shaper(problem, space.bounds, max(problem.comfort, problem.margin)).shaped(best)
+    wanted = max(problem.comfort, problem.margin)
+    shape = Shaper(problem, space.bounds, wanted, query.budget.spent).shaped(best)
     query.lap("repair")
     if shape.nearness < HOPELESS:
         query.offer(shape.points)

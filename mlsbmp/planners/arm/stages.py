@@ -48,8 +48,8 @@ _ROUNDABOUT = 2.5  # A path so many times as long as the straight line is shaped
 _ROUNDS, _MORE_ROUNDS = 16, 6  # Of Newton's method: at first, and after each push.
 _PUSHES, _PUSH = 10, 0.6  # The most; and the room that each asks for, as a share of the clearance.
 _NUDGES = 8
-# The room that the first nudge adds, as a share of the robot's size. Later ones add ever less, since a
-# narrow passage has another side.
+# The room that the first nudge adds, as a share of the robot's size. Later ones add ever less,
+# since a narrow passage has another side.
 _SPARE, _LESS = 0.001, 0.7
 _RECALLED, _RECALLED_PUSHES = 2, 3
 

@@ -88,7 +88,7 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
             return None
         if sampler is not None and shortcut_of(sampler, "compiled_guide", "bind"):
             guide, sampler = sampler, None
-        parts = solver.Components(guide, sampler, self.experience)
+        parts = solver.SearchAids(guide, sampler, self.experience)
         return solver.solve(
             problem, request, parts, lambda: prepared(problem, self, request.margin)
         )

@@ -10,6 +10,7 @@ import math
 from mlsbmp.collision.arm.kernels import ClearanceField
 from mlsbmp.collision.arm.penalty import penalties
 from mlsbmp.geometry.vectors import copy
+from mlsbmp.native.calls import Clock, spend
 from mlsbmp.native.kernels import INT, inline, kernel, routine
 from mlsbmp.native.lanes import WIDTH, first_bit, lane
 from mlsbmp.native.structs import (
@@ -37,6 +38,7 @@ class CurveCost(Struct):
 
     _fields_ = (
         ("field", POINTER(ClearanceField)),
+        ("clock", POINTER(Clock)),
         ("bounds", POINTER(F64)),
         ("is_timed", I64),  # If so, p is 8 and the curve is a quadratic B-spline; else a polyline.
         ("rates", POINTER(F64)),  # The joints' top speeds and accelerations; or else their weights.
@@ -157,6 +159,9 @@ def _nearness(curve: Ptr, points: Ptr, edges: int, slopes: Ptr, band: Ptr) -> fl
                 from_goal += (value - points[edges * d + k]) ** 2
             floats(given)[i] = samples[2 * (batch + i) + 1]
             floats(given + 1)[i] = max(1 - min(from_start, from_goal) / _RELAXED**2, 0.0)
+        spend(curve.clock, 8 + curve.field.model.rule_count)
+        if curve.clock.stopped:
+            return math.inf
         penalties(curve.field, states, given[0], given[1], sums)
         near = sums[0] > 0.0
         while near:
@@ -252,7 +257,7 @@ def descend(curve: Ptr, rounds: int) -> float:
     step, trial, band = slopes + size, slopes + 2 * size, slopes + 3 * size
     cost, damping = _cost(curve, kept, edges, slopes, band), 1e-3
     nearness = curve.nearness
-    while rounds > 0:
+    while rounds > 0 and not curve.clock.stopped:
         _solve(band, slopes, d, size - d, reach, damping, step)
         longest, promise = 1e-30, 0.0
         for k in range(d, size - d):

@@ -94,7 +94,8 @@ class Quickest:
         goals, levels = self._goals(path[-1]), levels_for(query.problem)
         if not self._goes_straight(goals[0]):
             for wanted in levels:
-                self._shaper = Shaper(query.problem, query.space.bounds, wanted, self._limits.rates)
+                given = query.problem, query.space.bounds, wanted, query.budget.overdue
+                self._shaper = Shaper(*given, self._limits.rates)
                 routes = self._ways(planner, path, goals)
                 self._choose(routes, self._routes, _ENOUGH * self._periods(goals[0]))
                 if self._is_comfortable():

@@ -73,7 +73,8 @@ def _search_for(query: Query, wanted: float, verifier: Verifier, roomiest: "_Roo
 
 
 def _shape_for(query: Query, path: Array, wanted: float, roomiest: "_Roomiest") -> None:
-    shape, in_vain = Shaper(query.problem, query.space.bounds, wanted).shaped(path), 0
+    shaper = Shaper(query.problem, query.space.bounds, wanted, query.budget.spent)
+    shape, in_vain = shaper.shaped(path), 0
     shaped, first, tights = shape.points.copy(), roomiest.comfort, []
     for _ in range(_PUSHES):
         before = roomiest.comfort

@@ -4,12 +4,14 @@ If the proxy is wrong, a shaped route fails its proof, and the route that it was
 """
 
 import ctypes
+from collections.abc import Callable
 
 import numpy as np
 
 from mlsbmp.collision.arm.kernels import ClearanceField
 from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.proxy import FITTED_PROXY, ArmProxy
+from mlsbmp.native.calls import Clock
 from mlsbmp.native.kernels import load
 from mlsbmp.native.structs import F64, view
 from mlsbmp.planners.motion.control_polygon import (
@@ -66,8 +68,14 @@ class Shaper:
     """Shapes routes for some clearance: for a short duration, given (2, d) rates, or for length."""
 
     def __init__(
-        self, problem: ArmProblem, bounds: Array, wanted: float, rates: Array | None = None
+        self,
+        problem: ArmProblem,
+        bounds: Array,
+        wanted: float,
+        should_stop: Callable[[], bool],
+        rates: Array | None = None,
     ) -> None:
+        self.clock = Clock.asking(should_stop)
         self.rates, self.weights, self.bounds = rates, problem.robot.weights, bounds.copy()
         if rates is not None:  # A joint that ran along its limit could not brake at every moment.
             self.bounds += np.minimum(np.ptp(bounds, axis=1, keepdims=True) / 100, _INSET) * (1, -1)
@@ -104,7 +112,7 @@ class Shape:
     def __init__(self, shaper: Shaper, field: ClearanceField, route: Array) -> None:
         is_timed = shaper.rates is not None
         rates = shaper.weights if shaper.rates is None else shaper.rates[:2]
-        self._curve = curve = new_curve(field, shaper.bounds, rates, is_timed)
+        self._curve = curve = new_curve(field, shaper.clock, shaper.bounds, rates, is_timed)
         if shaper.orientations:
             curve.limits, curve.limit_count = shaper.orientations, len(shaper.orientations)
         lay_out(curve, np.ascontiguousarray(route))
@@ -120,10 +128,13 @@ class Shape:
         self._descend(_MORE_ROUNDS)
 
 
-def new_curve(field: ClearanceField, bounds: Array, rates: Array, is_timed: bool) -> CurveCost:
+def new_curve(
+    field: ClearanceField, clock: Clock, bounds: Array, rates: Array, is_timed: bool
+) -> CurveCost:
     """Return a curve with its memory. Its control points are the first of its ``waypoints``."""
     d = len(bounds)
-    curve = CurveCost(ctypes.pointer(field), view(F64, bounds), is_timed, view(F64, rates.copy()))
+    parts = ctypes.pointer(field), ctypes.pointer(clock)
+    curve = CurveCost(*parts, view(F64, bounds), is_timed, view(F64, rates.copy()))
     curve.depth_weight = _WEIGHT
     curve.least_edges, curve.density, curve.converged = _EDGES, _DENSITY, _CONVERGED
     curve.waypoints = np.empty((MOST_EDGES + 1, d))

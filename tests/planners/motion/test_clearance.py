@@ -136,3 +136,16 @@ def test_inverse_kinematics(shelf):
     for state in states:
         assert reference.link_poses(state)["hand"] == pytest.approx(pose, abs=1e-3)
     assert mlsbmp.inverse_kinematics(robot, Scene(), PoseGoal("hand", (3, 0, 0))).shape == (0, 7)
+
+
+def test_shaping_stops_when_it_is_told_to(shelf):
+    route, problem = np.array([shelf.start, shelf.goal]), shelf.with_comfort(0.2)
+    shaping.Shaper.prepare_for(problem)
+    polls = []
+    shapers = (
+        shaping.Shaper(problem, shelf.space.bounds, 0.2, stops)
+        for stops in (lambda: polls.append(0), lambda: True)
+    )
+    finished, stopped = (shaper.shaped(route) for shaper in shapers)
+    assert len(polls) > 2
+    assert finished.cost < stopped.cost
