@@ -6,6 +6,7 @@ from typing import Any
 
 from mlsbmp import api
 from mlsbmp._support import first_use
+from mlsbmp._support.garbage import uncollected
 from mlsbmp._support.parallel.job import Failure, Job
 from mlsbmp._support.parallel.place import Place
 from mlsbmp._support.parallel.pool import cores
@@ -60,7 +61,7 @@ def plan_many(
             break
         results += job(range(done, done + 1))
     if len(results) < len(given):
-        with place.running(job) as results_of:
+        with place.running(job) as results_of, uncollected():
             tasks = _tasks(len(results), len(given), workers or cores())
             found = {task.start: _checked(task, outcome) for task, outcome in results_of(tasks)}
         results += [result for first in sorted(found) for result in found[first]]

@@ -6,6 +6,7 @@ compiled code. ``multiprocessing`` would refuse to start a process inside a Dask
 
 import contextlib
 import ctypes
+import gc
 import math
 import mmap
 import operator
@@ -123,6 +124,8 @@ class Worker:
     def _serve(self, pipe: Connection) -> NoReturn:
         try:
             _detach()
+            gc.freeze()  # Going through the parent's objects would copy their pages.
+            gc.enable()
             first_use.around = self._untimed
             while True:
                 self.task = pipe.recv()
