@@ -222,7 +222,8 @@ def solve(
         experience.add(path)
     seconds = first_use.clock() - began
     laps[0] += seconds - sum(laps)
-    stats = Stats(*[seconds, *counts, dict(zip(STAGES, laps, strict=True))])
+    counts.append(dict(zip(STAGES, laps, strict=True)))
+    stats = Stats(seconds, *counts)
     if not is_solved:
         return FirstTry(path, stats, {} if sampler is None else {"sampler": sampler})
     kept = problem.result_fields()
