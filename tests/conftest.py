@@ -13,6 +13,7 @@ HELPERS = Path(__file__).with_name("helpers")
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Several workers' torch threads would fight for the cores.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["MLSBMP_COMPILE_ALONE"] = "1"
     threadpool_limits(1)
 
 settings.register_profile(

@@ -28,7 +28,8 @@ class Helpers:
         names = [_name(kernel) for kernel in kernels if _name(kernel).startswith("mlsbmp.")]
         # In a program that embeds Python, the executable is that program.
         is_python = Path(sys.executable or "").name.lower().startswith("python")
-        count = min(cores() - 1, len(names) // _KERNELS_EACH) if is_python else 0
+        is_wanted = is_python and not os.environ.get("MLSBMP_COMPILE_ALONE")
+        count = min(cores() - 1, len(names) // _KERNELS_EACH) if is_wanted else 0
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         self._processes = []

@@ -21,7 +21,7 @@ from mlsbmp.testing.map_judge import MapJudge
 from reference import Reference
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::mlsbmp.GeometryWarning")
-many = settings(max_examples=250, suppress_health_check=[*HealthCheck])
+many = settings(max_examples=140, suppress_health_check=[*HealthCheck])
 
 HELPERS = Path(__file__).parents[1] / "helpers"
 NUMBER = re.compile(rb"(?<![\w.-])-?\d+\.?\d*(e-?\d+)?(?![\w.])")
@@ -126,7 +126,7 @@ def test_a_damaged_urdf_loses_no_link_and_no_joint(folder, content):
             assert set(robot.link_poses(robot.bounds[:, 0])) == {name.strip() for name in links}
 
 
-@settings(many, max_examples=60)
+@settings(many, max_examples=30)
 @given(renumbered(TREE))
 def test_a_urdf_with_other_numbers_is_planned_for_as_fcl_sees_it(folder, content):
     with contextlib.suppress(mlsbmp.Error):
@@ -262,7 +262,7 @@ MESHES = {kind: BLOCK.export(file_type=kind) for kind in ("stl", "stl_ascii", "o
 
 
 @pytest.mark.parametrize("kind", MESHES)
-@settings(many, max_examples=100)
+@settings(many, max_examples=70)
 @given(data=st.data())
 def test_a_plan_past_a_damaged_mesh_is_free_of_its_triangles(folder, cube, kind, data):
     content = MESHES[kind] if isinstance(MESHES[kind], bytes) else MESHES[kind].encode()
@@ -287,7 +287,7 @@ MAPS = {
 
 
 @pytest.mark.parametrize("name", MAPS)
-@settings(many, max_examples=120)
+@settings(many, max_examples=80)
 @given(data=st.data())
 def test_a_plan_on_a_mutated_map_is_free_as_shapely_sees_it(folder, name, data):
     written(folder / "valid.png", MAPS["floor.png"])

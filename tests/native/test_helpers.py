@@ -34,6 +34,7 @@ def test_a_helper_compiles_some_and_a_broken_one_loses_nothing(tmp_path, helps):
     broken.chmod(0o755)
     command = [sys.executable, "-c", SCRIPT, sys.executable if helps else broken]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "MLSBMP_CACHE": str(tmp_path)}
+    environment.pop("MLSBMP_COMPILE_ALONE", None)
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert done.stdout.split() == [str(not helps)]
 

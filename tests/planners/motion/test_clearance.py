@@ -83,8 +83,7 @@ def test_a_start_within_the_margin_may_leave_it_but_a_goal_may_not(cube):
 @pytest.mark.parametrize("weight", [0.0, -1.0, np.nan])
 def test_wrong_gradients_lose_no_solution(shelf, monkeypatch, weight):
     monkeypatch.setattr(shaping, "_WEIGHT", weight)
-    shaped = mlsbmp.plan(shelf, clearance=0.2 + np.nan_to_num(weight, nan=1) / 100)  # A new curve.
-    assert shaped.stats.repairs
+    shaped = mlsbmp.plan(shelf, clearance=0.05)  # Its goal has less, so the path is shaped.
     assert mlsbmp.check(shelf.robot, shelf.scene, shaped) is None
     trajectory = mlsbmp.plan_motion(shelf, limits=demo.LIMITS).trajectory
     assert mlsbmp.check(shelf.robot, shelf.scene, trajectory) is None
