@@ -45,7 +45,7 @@ class Helpers:
 
     def wait_for(self, kernel: Any) -> None:
         """Return once a helper is done with a kernel that it has claimed."""
-        claim = Path(self._folder.name, _name(kernel).replace(":", "."))
+        claim = _claim_of(self._folder.name, _name(kernel))
         while not (claim / "done").exists() and any(p.poll() is None for p in self._processes):
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
@@ -60,9 +60,14 @@ def _name(kernel: Any) -> str:
     return f"{kernel.py_func.__module__}:{kernel.py_func.__name__}"
 
 
+def _claim_of(folder: str, name: str) -> Path:
+    """Return the folder whose maker compiles a kernel."""
+    return Path(folder, name.replace(":", "."))
+
+
 def _claim(folder: str, name: str) -> bool:
     try:
-        Path(folder, name.replace(":", ".")).mkdir()
+        _claim_of(folder, name).mkdir()
     except FileExistsError:
         return False
     return True
@@ -72,7 +77,7 @@ def _help(folder: str, names: list[str], build: Callable[[Any], None]) -> None:
     for name in names:
         if _claim(folder, name):
             build(pkgutil.resolve_name(name))
-            Path(folder, name.replace(":", "."), "done").touch()
+            (_claim_of(folder, name) / "done").touch()
 
 
 if __name__ == "__main__":

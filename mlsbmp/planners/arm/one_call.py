@@ -117,6 +117,9 @@ class _Prepared:
         self._trees, self._extension, stages.patience = (trees, guided), extension, PATIENCE
 
     def load_shaping(self) -> None:
+        """Let the stages call the kernels of ``SHAPING``, unless they can already."""
+        if self.stages.can_shape:
+            return
         load(*SHAPING)
         for called in SHAPING:
             setattr(self.stages, called.__name__, called.address)
@@ -132,13 +135,13 @@ class _Prepared:
             return self.run(task, seconds)
         return stages.counts[:]
 
-    def run_with(self, mixture: Mixture, task: tuple, seconds: float) -> list[Any]:
+    def run_with(self, mixture: Mixture, task: tuple, request: Request) -> list[Any]:
         """Do so with a sampler. One that proposes extensions takes the guide's place."""
-        stages, sampler = self.stages, mixture.sampler
-        if not stages.can_shape:  # A second run would not get the same samples.
-            self.load_shaping()
+        stages, sampler, seconds = self.stages, mixture.sampler, request.time_limit
+        self.load_shaping()  # A second run would not get the same samples.
         if proposes(sampler):
-            stages.extension = ctypes.pointer(GuidedExtension.of(sampler, mixture.space, task[-2]))
+            extension = GuidedExtension.of(sampler, mixture.space, request.seed)
+            stages.extension = ctypes.pointer(extension)
             stages.patience = max(mixture.patience, 1)
         else:
             for trees in self._trees:
@@ -163,8 +166,7 @@ class _Prepared:
         if self.checked is None or getattr(experience, "space", None) is not self.checked:
             check_component("experience", experience, space)
             self.checked = experience.space
-        if not self.stages.can_shape:
-            self.load_shaping()
+        self.load_shaping()
         return experience.path_table(space)
 
 
@@ -213,7 +215,7 @@ def solve(
         counts = prepared.run(task, request.time_limit)
     else:
         sampler = bound("sampler", sampler, problem.with_margin(margin))
-        counts = prepared.run_with(Mixture(sampler, space, request.seed), task, request.time_limit)
+        counts = prepared.run_with(Mixture(sampler, space, request.seed), task, request)
 
     path, comfort, laps = prepared.path[: stages.length].copy(), stages.comfort, stages.seconds[:]
     cost, clearance = stages.cost, stages.clearance

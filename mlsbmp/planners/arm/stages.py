@@ -2,8 +2,7 @@
 
 It searches and shortens on a proxy that keeps the wanted clearance, so most paths have that
 clearance when they are first proven. The others are nudged, and if that fails shaped by Newton's
-method. A search that
-stalls follows the guide, and asks for ever less room.
+method. A search that stalls follows the guide, and asks for ever less room.
 """
 
 import ctypes
@@ -19,7 +18,7 @@ from mlsbmp.planners.arm.nudge import nudge
 from mlsbmp.planners.arm.recall import HOPELESS, NEAR, similar_path
 from mlsbmp.planners.core.connect import connect
 from mlsbmp.planners.core.guided_connect import OVERRUN, connect_guided
-from mlsbmp.planners.core.metric import distance
+from mlsbmp.planners.core.metric import path_length
 from mlsbmp.planners.core.shortcut import shorten
 from mlsbmp.planners.core.tree_search import STEP
 from mlsbmp.planners.core.workspace import Workspace
@@ -97,14 +96,6 @@ def _lap(stages: Ptr, stage: int) -> None:
 
 
 @routine
-def _length(metric: Ptr, path: Ptr, count: int) -> float:
-    total = 0.0
-    for i in range(1, count):
-        total += distance(metric, path + (i - 1) * metric.dimension, path + i * metric.dimension)
-    return total
-
-
-@routine
 def _use_field(stages: Ptr, which: int, margin: float) -> None:
     """Put a field among the query's obstacles, and search on it, with the ends clear."""
     field, obstacles = stages.fields + which, stages.world.obstacles
@@ -145,7 +136,7 @@ def _holds(stages: Ptr, limits: Array, path: Ptr, count: int, settles: bool) -> 
 def _keep(stages: Ptr, path: Ptr, count: int, comfort: float) -> None:
     """Make the path that has just been put to the proof the outcome."""
     copy(path, stages.path, count * stages.d)
-    stages.length, stages.cost = count, _length(stages.trees.metric, path, count)
+    stages.length, stages.cost = count, path_length(stages.trees.metric, path, count)
     margins, stages.comfort = stages.world.margins, comfort
     stages.clearance = min(margins[0], margins[1], margins[2])
 
@@ -265,8 +256,8 @@ def _solve(
     if not is_found or trees.length > MOST_WAYPOINTS:
         return
 
-    direct, count = _length(trees.metric, stages.ends, 2), trees.length
-    is_short = _length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
+    direct, count = path_length(trees.metric, stages.ends, 2), trees.length
+    is_short = path_length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
     if is_short or not stages.simplifies:
         if _offer(stages, limits, trees.path, count, False):
             return

@@ -13,7 +13,7 @@ from mlsbmp.samplers.extension import MOST_PROPOSALS, GuidedExtension
 
 OVERRUN = 16
 """More than the samples by which a search can exceed what it was allowed."""
-_APART = 0x5851F42D4C957F2D
+_APART = 0x5851F42D4C957F2D  # Keeps the random numbers of the two searches apart.
 _ASKING = 8  # Asking the sampler counts as so many samples, which take about as long.
 _ENOUGH = 3  # Proposals are tried until so many waypoints of one are free.
 _MOST_STRETCHES = 3  # In a row, before the uniform turns.

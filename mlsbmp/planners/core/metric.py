@@ -131,3 +131,12 @@ def embedded(metric: Ptr, state: Ptr) -> Ptr:
             point[k] = state[k] * metric.weights[k]
         return point
     return _ask(metric, EMBED, state, state, 0.0) if metric.curved else state
+
+
+@routine
+def path_length(metric: Ptr, path: Ptr, count: int) -> float:
+    """Return the length of so many consecutive waypoints."""
+    d, total = metric.dimension, 0.0
+    for i in range(1, count):
+        total += distance(metric, path + (i - 1) * d, path + i * d)
+    return total

@@ -6,7 +6,7 @@ from mlsbmp.native.calls import Clock, MotionCheck, motion_free
 from mlsbmp.native.kernels import ROWS, kernel, routine
 from mlsbmp.native.random import uniform
 from mlsbmp.native.structs import Ptr, data, stack_doubles
-from mlsbmp.planners.core.metric import blend, copy, distance
+from mlsbmp.planners.core.metric import blend, copy, distance, path_length
 from mlsbmp.planners.core.workspace import MOST_WAYPOINTS, Workspace
 from mlsbmp.protocols import Array
 
@@ -147,14 +147,12 @@ def _even_out_parts(workspace: Ptr, least: float, check: Ptr, clock: Ptr) -> Non
 @kernel(Workspace, MotionCheck, Clock, ROWS, releases_gil=True)
 def shorten(workspace: Ptr, check: Ptr, clock: Ptr, waypoints: Array) -> None:
     """Shortcut a free path's waypoints, and leave the result in the workspace."""
-    metric, path, total = workspace.metric, workspace.path, 0.0
+    metric, path = workspace.metric, workspace.path
     d = metric.dimension
     workspace.length = len(waypoints)
     copy(data(waypoints), waypoints.size, path)
     _skip_waypoints(workspace, check, clock)
-    for i in range(1, workspace.length):
-        total += distance(metric, path + (i - 1) * d, path + i * d)
-    total *= workspace.thrift
+    total = path_length(metric, path, workspace.length) * workspace.thrift
     for turn in range(_ROUNDS):
         i = 1
         while turn and i < workspace.length - 1:

@@ -75,10 +75,11 @@ def prepared(problem: Problem, planner: Planner, margin: float) -> Problem:
         raise InputError(reason)
     problem = problem.with_margin(margin)
     needed = *problem.kernels, *planner.kernels, *(() if problem.kinodynamic else KERNELS)
-    if all(kernel.address for kernel in (*needed, *planner.kernels_for(problem))):
+    needed += planner.kernels_for(problem)
+    if all(kernel.address for kernel in needed):
         _prepare(problem, planner)
     else:
-        with compiling(*needed, *planner.kernels_for(problem)):
+        with compiling(*needed):
             _prepare(problem, planner)
     return problem
 

@@ -9,8 +9,10 @@ import numpy as np
 from mlsbmp._support.values import numbers
 from mlsbmp.collision.arm.proxy import ArmProxy
 from mlsbmp.errors import InputError, located, shown
+from mlsbmp.models.file import Arrays
 from mlsbmp.problem.arm import ArmProblem
 from mlsbmp.protocols import Array
+from mlsbmp.training.gradient_recipe import FruitlessError
 from mlsbmp.training.variations import fault_at_an_end, varied
 from mlsbmp.verify.check import check
 
@@ -65,6 +67,14 @@ class ArmSource:
         if self._paths and not any(len(problem.scene) for problem, _ in pairs):
             self._share = 1.0  # The obstacles are in a checker that we cannot ask.
         return lambda rng: varied(pairs[rng.integers(len(pairs))][0], rng, sways=True)
+
+
+def as_scene(found: list[Arrays], paths: int, tries: int) -> Arrays:
+    """Join the examples of so many paths. If the tries gave fewer paths, those are repeated."""
+    if not found:
+        raise FruitlessError(f"none of {tries} problems could be solved: nothing to learn")
+    found = (found * paths)[:paths]
+    return {name: np.concatenate([rows[name] for rows in found]) for name in found[0]}
 
 
 def _fitting(problem: ArmProblem, given: Any) -> Array:

@@ -17,12 +17,12 @@ from mlsbmp.samplers.guide.control_points import guided_limbs
 from mlsbmp.samplers.guide.model import ArmGuide
 from mlsbmp.samplers.guide.sensing import INPUTS, sense_all
 from mlsbmp.samplers.guide.walk import OUTPUTS
-from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.arm_guide.examples import examples
 from mlsbmp.training.recipes.arm_guide.furniture import FurnishedProblems
 from mlsbmp.training.recipes.arm_guide.robots import random_robot
-from mlsbmp.training.recipes.arm_source import ArmSource
+from mlsbmp.training.recipes.arm_source import ArmSource, as_scene
 
 _WIDTHS = (128, 128)
 _PATHS, _TRIES = 8, 400  # For each scene.
@@ -83,10 +83,7 @@ class GuideRecipe(WeightsRecipe):
                     found.append(examples(problem, result.path, self._joints, rng))
             if len(found) == _PATHS:
                 break
-        if not found:
-            raise FruitlessError(f"none of {_TRIES} problems could be solved: nothing to learn")
-        found = (found * _PATHS)[:_PATHS]
-        return {name: np.concatenate([rows[name] for rows in found]) for name in found[0]}
+        return as_scene(found, _PATHS, _TRIES)
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         from mlsbmp.training.recipes.arm_guide.likelihood import surprise

@@ -16,10 +16,10 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.samplers.arm import kernels
 from mlsbmp.samplers.arm.kernels import MODES, WAYPOINTS
 from mlsbmp.samplers.arm.network import ArmPathNet, outputs_for, without_scene
-from mlsbmp.training.gradient_recipe import FruitlessError, WeightsRecipe
+from mlsbmp.training.gradient_recipe import WeightsRecipe
 from mlsbmp.training.layers import perceptron_weights
 from mlsbmp.training.recipes.arm_sampler.examples import examples
-from mlsbmp.training.recipes.arm_source import ArmSource
+from mlsbmp.training.recipes.arm_source import ArmSource, as_scene
 from mlsbmp.training.variations import varied
 
 _WIDTHS = (192, 128)
@@ -79,10 +79,7 @@ class ArmRecipe(WeightsRecipe):
                 last = problem if rng.random() < (0.85 if hard and result else 0.5) else None
             if len(found) == _PATHS:
                 break
-        if not found:
-            raise FruitlessError(f"none of {_TRIES} problems could be solved: nothing to learn")
-        found = (found * _PATHS)[:_PATHS]
-        return {name: np.concatenate([rows[name] for rows in found]) for name in found[0]}
+        return as_scene(found, _PATHS, _TRIES)
 
     def loss(self, weights: Mapping[str, Any], batch: Mapping[str, Any], progress: float) -> Any:
         return sum(_surprise(weights, batch, k).mean() for k in range(len(self._limbs)))
