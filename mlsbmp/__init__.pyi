@@ -45,6 +45,7 @@ from .planners.control.routes import shipped_model as shipped_model
 from .planners.core.parameters import parameter as parameter
 from .planners.core.planner import Planner as Planner
 from .planners.core.query import Query as Query
+from .planners.core.request import SearchAids as SearchAids
 from .planners.geometric.straight import move_straight as move_straight
 from .planners.motion.entry import plan_motion as plan_motion
 from .planners.motion.moving import plan_stop as plan_stop

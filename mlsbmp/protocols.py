@@ -18,18 +18,19 @@ def never() -> bool:
     return False
 
 
-def shortcut_of(component: Any, quick: str, plain: str) -> Any:
-    """Return a component's method that stands in for another, unless only that other is overridden.
+def shortcut_of(component: Any, quick: str, *plain: str) -> Any:
+    """Return a component's method that stands in for others, unless just those are overridden.
 
-    A subclass or a wrapper that changes the plain method then has its change used.
+    A subclass or a wrapper that changes a plain method then has its change used.
     """
     owner = getattr(method := getattr(component, quick, None), "__self__", None)
-    if owner is None or owner is not getattr(getattr(component, plain, None), "__self__", None):
-        return None
+    for name in plain:
+        if owner is None or owner is not getattr(getattr(component, name, None), "__self__", None):
+            return None
     for kind in type(owner).__mro__:
         if quick in vars(kind):
             return method
-        if plain in vars(kind):
+        if not vars(kind).keys().isdisjoint(plain):
             break
     return None
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 import numpy as np
 
 from mlsbmp._support.progress import track
-from mlsbmp.collision.arm.pair_net import fit_net
+from mlsbmp.collision.arm.pair_net import SIGHT, fit_net
 from mlsbmp.collision.arm.sphere_fit import around, clustered, fit_spheres
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Shape
@@ -112,7 +112,7 @@ class _Fit:
             if free.all():
                 return
             if free.any() and len(self.skeleton.drivers(a, b)) <= _NET_JOINTS:
-                self._add_net(a, b, free)
+                self._add_net(a, b, bodies, free)
                 return
         self.rows["rules"].append((a, b, len(self.rows["couples"]), len(couples)))
         self.rows["rule_bounds"].append([around(self.spheres[np.unique(s)]) for s in couples.T])
@@ -138,13 +138,18 @@ class _Fit:
             explains = explains[~explains[:, chosen[-1]]]
         return couples[np.sort(chosen)]
 
-    def _add_net(self, a: int, b: int, free: np.ndarray) -> None:
+    def _add_net(self, a: int, b: int, bodies: list[tuple[int, int]], free: np.ndarray) -> None:
+        span = self.skeleton.span
+
+        def distances(examples: np.ndarray) -> Array:
+            return sampling.pair_distances(self.arm, self.states[examples], bodies, SIGHT * span)
+
         slots = [PLACED * f + JOINT + k for f in self.skeleton.between(a, b) for k in range(2)]
         inputs = self.placed.reshape(_STATES, -1)[:, slots]
         first_slot, first_weight = len(self.rows["slots"]), len(self.rows["weights"])
         self.rows["nets"].append((a, b, first_slot, len(slots), first_weight))
         self.rows["slots"].extend(slots)
-        self.rows["weights"].extend(fit_net(inputs, free, lever=0.1 * self.skeleton.span))
+        self.rows["weights"].extend(fit_net(inputs, free, distances, span))
 
     def arrays(self) -> dict[str, np.ndarray]:
         whole = {"clusters": 3, "rules": 4, "couples": 2, "nets": 5, "slots": 1}

@@ -37,20 +37,24 @@ RELAXED_OBSTACLES = 8
 
 MEASURE, _FIRST_HIT, _RELAX = range(3)
 _MOST_BATCHES = 256
+_NET_ROOM = 0.1  # A network is relaxed as a whole, so it gets only this share of the usual room.
 
 
 class ClearanceField(Struct):
     """A robot's fitted model among obstacles.
 
     Spheres stick out, so they can block a start or goal that is truly free. *Relaxing* shrinks just
-    the spheres at fault, and only as the obstacles at fault see them.
+    the spheres at fault, and only as the obstacles or the spheres that they meet see them.
     """
 
     _fields_ = (
         ("model", POINTER(ArmModel)),
         ("obstacles", POINTER(Obstacles)),
         ("margin", F64),
-        ("relaxed", POINTER(F32)),  # Per rule, per net, then rows of one per sphere. Row 0 is zero.
+        (
+            "relaxed",
+            POINTER(F32),
+        ),  # Per net, per couple, then rows of one per sphere; row 0 is zero.
         ("rows", POINTER(I32)),  # Per obstacle: its row of ``relaxed``.
         ("rows_used", I64),
     )
@@ -60,7 +64,7 @@ class ClearanceField(Struct):
 def relaxations(field: Ptr, obstacle: int) -> Ptr:
     """Return by how much each sphere is shrunk, as an obstacle sees it."""
     model = field.model
-    start = model.rule_count + model.net_count + field.rows[obstacle] * model.sphere_count
+    start = model.net_count + model.couple_count + field.rows[obstacle] * model.sphere_count
     return field.relaxed + start
 
 
@@ -118,45 +122,60 @@ def from_obstacles(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
 @routine
 def from_itself(field: Ptr, placed: Ptr, best: Lanes, mode: int) -> Lanes:
     """Return the lesser of ``best`` and the clearance between the robot's own frames."""
-    model = field.model
-    for r in range(model.rule_count + model.net_count):
-        if r < model.rule_count:
-            rule = model.rules + r
-            gap = _rule_gap(model, rule, placed, maximum(best, 0.0) + rule.margin) - rule.margin
-        else:
-            net = model.nets + (r - model.rule_count)
-            weights, slots = model.weights + net.weights, model.slots + net.first
-            gap = net_clearance(weights, slots, net.count + 0, placed) - net.margin
-        gap += field.relaxed[r]
+    model, r = field.model, 0
+    while r < model.rule_count:
+        rule = model.rules + r
+        reach = (splat(model.room) if mode == _RELAX else maximum(best, 0.0)) + rule.margin
+        is_near = _may_meet(rule, placed, reach)
+        r += 1 if is_near else 1 + rule.heads
+        if is_near and not rule.heads:
+            best = minimum(best, _rule_gap(field, rule, placed, reach, mode))
+            if mode == _FIRST_HIT and best < 0.0:
+                return best
+    for n in range(model.net_count):
+        net = model.nets + n
+        gap = net_clearance(
+            model.weights + net.weights, model.slots + net.first, net.count + 0, placed
+        )
+        gap += field.relaxed[n] - net.margin
         if mode == _RELAX:
-            field.relaxed[r] += max(model.room - smallest(gap), 0.0)
-        else:
-            best = minimum(best, gap)
+            field.relaxed[n] += max(_NET_ROOM * model.room - smallest(gap), 0.0)
+        best = minimum(best, gap)
     return best
 
 
 @inline
-def _rule_gap(model: Ptr, rule: Ptr, placed: Ptr, gap: Lanes) -> Lanes:
-    """Return the lesser of a positive ``gap`` and the least between a rule's couples."""
+def _may_meet(rule: Ptr, placed: Ptr, gap: Lanes) -> bool:
+    """Say whether the spheres around a rule's two sides come within a gap, in any lane."""
+    a = transform(placed + PLACED * rule.a, fetch(rule.bound_a.centre))
+    offset = minus(a, transform(placed + PLACED * rule.b, fetch(rule.bound_b.centre)))
+    reach = gap + (rule.bound_a.radius + rule.bound_b.radius)
+    return (dot(offset, offset) < reach * reach) != 0
+
+
+@inline
+def _rule_gap(field: Ptr, rule: Ptr, placed: Ptr, reach: Lanes, mode: int) -> Lanes:
+    """Return the clearance of a rule's couples, wherever their gap is less than ``reach``."""
+    model, relaxed = field.model, field.relaxed + (field.model.net_count + rule.first)
     a, b = placed + PLACED * rule.a, placed + PLACED * rule.b
-    middle = transform(b, fetch(rule.bound_b.centre))
-    offset = minus(transform(a, fetch(rule.bound_a.centre)), middle)
-    around_b = gap + rule.bound_b.radius
-    reach = around_b + rule.bound_a.radius
-    if not dot(offset, offset) < reach * reach:
-        return splat(math.inf)
+    middle, around_b = transform(b, fetch(rule.bound_b.centre)), reach + rule.bound_b.radius
     middle, last, near, centre = untransform(a, middle), -1, 0, middle
     couples, least = model.couples + 2 * rule.first, splat(math.inf)
     for k in range(rule.count):  # Couples are sorted by their first sphere.
         first, second = model.spheres + couples[2 * k], model.spheres + couples[2 * k + 1]
         if couples[2 * k] != last:
-            offset, reach = minus(middle, fetch(first.centre)), around_b + first.radius
-            last, near = couples[2 * k] + 0, dot(offset, offset) < reach * reach
+            offset, limit = minus(middle, fetch(first.centre)), around_b + first.radius
+            last, near = couples[2 * k] + 0, dot(offset, offset) < limit * limit
             if near:
                 centre = untransform(b, transform(a, fetch(first.centre)))
         if near:
             offset = minus(centre, fetch(second.centre))
-            least = minimum(least, root(dot(offset, offset)) - (first.radius + second.radius))
+            gap = root(dot(offset, offset)) - (
+                first.radius + second.radius + rule.margin - relaxed[k]
+            )
+            if mode == _RELAX:
+                relaxed[k] += max(model.room - smallest(gap), 0.0)
+            least = minimum(least, gap)
     return least
 
 
@@ -187,6 +206,6 @@ def measure(field: Ptr, states: Array, out: Array) -> None:
     for first in range(0, len(states), WIDTH):
         count = min(WIDTH, len(states) - first)
         place_states(model.arm, data(states) + first * d, count, placed)
-        best = from_obstacles(field, placed, from_itself(field, placed, splat(cap), mode), mode)
+        best = from_itself(field, placed, from_obstacles(field, placed, splat(cap), mode), mode)
         for i in range(min(count, len(out))):
             data(out)[first + i] = lane(best, i)

@@ -8,52 +8,23 @@ from itertools import combinations, groupby, product
 
 import numpy as np
 
+from mlsbmp.collision.arm.pair_net import SIGHT
+from mlsbmp.collision.arm.pair_rules import gaps_between, margins_between, under_heads
+from mlsbmp.collision.arm.tables import Cluster, PairNet, PairRule, Sphere, sphere_around
 from mlsbmp.geometry import poses
 from mlsbmp.geometry.shapes import Body
 from mlsbmp.models.cache import cached
 from mlsbmp.models.file import digest
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Struct, table
+from mlsbmp.robots import sampling
 from mlsbmp.robots.kinematics import Arm
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.skeleton import placed_from
-from mlsbmp.robots.spacing import spacing_of
+from mlsbmp.robots.spacing import spacing_states
 
-_STRIDE = 0.05  # Between the states of an edge. This and the next two are shares of the span.
+_STRIDE = 0.05  # Between the states of an edge. This and the next are shares of the span.
 _ROOM = 0.002  # The room that a sphere is given at a start or goal that it would block.
-_SPARE = 0.02  # Spheres stick out: they tell a margin only if the usual gap is this much larger.
-_NEAR = 3.0  # Links that never come within so many margins of each other need no rule.
 _MOST_MARGINS = 16  # A robot's models are remembered for so many margins.
-
-
-class Sphere(Struct):
-    _fields_ = (("centre", F32 * 3), ("radius", F32))
-
-
-class Cluster(Struct):
-    """Neighbouring spheres of one frame; or, as a *group*, all clusters of a link or a load."""
-
-    _fields_ = (
-        *((name, I32) for name in ("frame", "first", "count")),
-        ("bound", Sphere),
-        ("column", I32),  # In the table of what may touch an obstacle.
-    )
-
-
-class PairRule(Struct):
-    """The couples of spheres that keep frames a and b apart, and each side's bounding sphere."""
-
-    _fields_ = (
-        *((name, I32) for name in ("a", "b", "first", "count")),
-        ("bound_a", Sphere),
-        ("bound_b", Sphere),
-        ("margin", F32),
-    )
-
-
-class PairNet(Struct):
-    """The network that keeps frames a and b apart: where its slots and its weights are."""
-
-    _fields_ = (*((name, I32) for name in ("a", "b", "first", "count", "weights")), ("margin", F32))
 
 
 class ArmModel(Struct):
@@ -70,6 +41,7 @@ class ArmModel(Struct):
         ("rules", POINTER(PairRule)),
         ("rule_count", I64),
         ("couples", POINTER(I32)),
+        ("couple_count", I64),
         ("nets", POINTER(PairNet)),
         ("net_count", I64),
         ("slots", POINTER(I32)),
@@ -116,7 +88,7 @@ def _fitted(robot: Robot) -> Mapping[str, np.ndarray]:
 
     known = _fits.setdefault(robot.skeleton, {})
     if robot.fingerprint not in known:
-        known[robot.fingerprint] = cached("arm-proxy-3", robot.fingerprint, fit)
+        known[robot.fingerprint] = cached("arm-proxy-4", robot.fingerprint, fit)
     return known[robot.fingerprint]
 
 
@@ -148,16 +120,22 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
         rules.append(PairRule(*ends, len(couples), count, first.bound, second.bound, margin))
         couples.extend(product(*(range(c.first, c.first + c.count) for c in (first, second))))
 
-    spaced = _spaced(robot, margin, kinds)
+    spaced = margins_between(robot, margin, kinds)
     for rule in rules:
-        rule.margin = margin * spaced.get(frozenset((rule.a, rule.b)), False)
-    for net in nets:  # A net tells how far the joints are from a contact, however snug the links.
-        net.margin = margin
+        rule.margin = spaced[frozenset((rule.a, rule.b))].of_spheres
+    for net in nets:
+        net.margin = min(spaced[frozenset((net.a, net.b))].of_net, SIGHT * base.span)
     # Links that come within the margin without ever touching have no rule from the fit.
     ruled = {frozenset((fitted.a, fitted.b)) for fitted in (*rules, *nets)}
-    for (a, first), (b, second) in combinations(groups if spaced else (), 2):
-        if spaced.get(pair := frozenset((a, b))) and pair not in ruled:
-            add_rule(first, second, margin)
+    placed_frames = functools.cache(
+        lambda: sampling.placed_frames(robot.arm, spacing_states(robot))
+    )
+    for (a, first), (b, second) in combinations(groups if margin else (), 2):
+        if (kept := spaced[pair := frozenset((a, b))]).of_spheres and pair not in ruled:
+            # Spheres that stick out could overlap at every state, and so block them all.
+            gaps = gaps_between(first, second, np.array(spheres), placed_frames())
+            if (room := np.quantile(gaps, kept.within)) > 0:
+                add_rule(first, second, min(margin, room))
     for index in range(len(base.bodies), len(names)):
         body = skeleton.bodies[index]
         placed = body if frames[index] else placed_from(skeleton.anchor, body)
@@ -166,9 +144,10 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
             for kind, other in groups:
                 pair = frozenset((kind, names[index]))
                 if pair in apart and moves(other.frame, load.frame):
-                    add_rule(other, load, margin * spaced.get(pair, False))
+                    add_rule(other, load, spaced[pair].of_spheres)
             spheres += group[:-1]
             groups.append((names[index], load))
+    rules = under_heads(robot, rules)
     # The tip comes first, as it is the likeliest to hit.
     clusters = [cluster for _, cluster in groups if moves(cluster.frame, 0)][::-1]
     levers = [skeleton.lever(joint) / (_STRIDE * base.span) for joint in robot.joint_names]
@@ -183,6 +162,7 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
         rules=table(PairRule, rules),
         rule_count=len(rules),
         couples=table(I32, [index for couple in couples for index in couple]),
+        couple_count=len(couples),
         nets=table(PairNet, nets),
         net_count=len(nets),
         slots=table(I32, fit["slots"].ravel().tolist()),
@@ -198,31 +178,11 @@ def _grouped(clusters: list[Cluster], spheres: list[list[float]]) -> list[Cluste
     groups, first = [], 0
     for (frame, column), run in groupby(clusters, lambda cluster: (cluster.frame, cluster.column)):
         members = [spheres[cluster.first : cluster.first + cluster.count] for cluster in run]
-        rows = np.concatenate(members)
-        centres, radii = rows[:, :3], rows[:, 3:]
-        middle = ((centres - radii).min(axis=0) + (centres + radii).max(axis=0)) / 2
-        radius = (np.linalg.norm(centres - middle, axis=1) + radii[:, 0]).max()
-        groups.append(Cluster(frame, first, len(members), Sphere(tuple(middle), radius), column))
+        groups.append(
+            Cluster(frame, first, len(members), sphere_around(np.concatenate(members)), column)
+        )
         first += len(members)
     return groups
-
-
-def _spaced(robot: Robot, margin: float, kinds: list) -> dict[frozenset, bool]:
-    """Return the pairs of frames or loads that come near a margin, and have to keep it.
-
-    Each maps to whether the two are usually so far apart that spheres can tell when they keep it.
-    """
-    if not margin:
-        return {}
-    spacing, near, kept_close = spacing_of(robot, margin), dict[frozenset, bool](), set()
-    for (a, b), gap, kept in zip(robot.moving_pairs, spacing.gaps, spacing.margins, strict=True):
-        pair = frozenset((kinds[a], kinds[b]))
-        if kept < margin:
-            kept_close.add(pair)
-        elif gap.least < _NEAR * margin:
-            roomy = gap.usual > min(_NEAR * margin, margin + _SPARE * robot.model.span)
-            near[pair] = near.get(pair, True) and roomy
-    return {pair: roomy for pair, roomy in near.items() if pair not in kept_close}
 
 
 def _load_spheres(body: Body, span: float) -> list[list[list[float]]]:

@@ -5,6 +5,8 @@ layer of ``HIDDEN`` rectified units. Its weights are, for each unit, one per inp
 the output weight; then the output's bias.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mlsbmp.native.kernels import inline
@@ -14,7 +16,14 @@ from mlsbmp.protocols import Array
 
 HIDDEN = 24
 
-_CAUTION = 8.0  # How much worse a missed contact is than a false alarm.
+SIGHT = 0.016
+"""The greatest distance that a network is taught, as a share of the robot's span."""
+
+_LEVELS = SIGHT * np.array([0, 1 / 8, 1 / 4, 1 / 2, 0.99])
+_WORTH = np.array([1, 0.5, 0.5, 0.25, 0.1])  # Of being right about each level.
+_CAUTION = np.array([8, 4, 3, 2, 2])  # How much worse it is to see too much room than too little.
+_BLUR, _GAIN = 0.0005, 2.0  # The share of the span for a logit; and the logits for an output of 1.
+_ROUNDS = 250
 _DECAY = 2e-7
 _EXAMPLES = 3000  # At most so many free states, and as many touching ones.
 
@@ -34,42 +43,44 @@ def net_clearance(weights: Ptr, slots: Ptr, count: int, placed: Ptr) -> Lanes:
     return total
 
 
-def fit_net(inputs: Array, free: np.ndarray, lever: float) -> Array:
-    """Return weights that tell free from touching (n, k) inputs.
+def fit_net(
+    inputs: Array, free: np.ndarray, distances: Callable[[np.ndarray], Array], span: float
+) -> Array:
+    """Return weights whose output is the distance in metres, as far as ``SIGHT``.
 
-    The output is scaled to rise by about ``lever`` metres a radian across the boundary.
+    Args:
+        inputs: (n, k) examples.
+        free: Whether the links are apart in each.
+        distances: Returns their distances in some examples, given by their indices.
+        span: The robot's.
     """
     from scipy.optimize import minimize
     from scipy.special import expit
     from threadpoolctl import threadpool_limits
 
-    picked = [np.flatnonzero(free == label)[:_EXAMPLES] for label in (False, True)]
-    shares = _CAUTION * (1 - free.mean()), free.mean()
-    counts = [len(indices) for indices in picked]
-    weight = np.repeat(np.divide(shares, counts), counts)
-    rows = np.concatenate(picked)
-    x = np.column_stack([inputs[rows], np.ones(len(rows))]).astype(np.float32)
-    sign = np.where(free[rows], 1.0, -1.0)
-
-    def forward(weights: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        units = weights[:-1].reshape(HIDDEN, -1).astype(np.float32)
-        hidden = np.maximum(x @ units[:, :-1].T, 0.0)
-        return units, hidden, hidden @ units[:, -1] + weights[-1]
+    touching, apart = (np.flatnonzero(free == label)[:_EXAMPLES] for label in (False, True))
+    counts = len(touching), len(apart)
+    weight = np.repeat(np.divide((1 - free.mean(), free.mean()), counts), counts)[:, None]
+    x = np.column_stack([inputs, np.ones(len(inputs))])[[*touching, *apart]].astype(np.float32)
+    # For each level, the network has to tell whether the distance is above it.
+    is_above = np.append(np.zeros(len(touching)), distances(apart))[:, None] > _LEVELS * span
+    sign, levels = np.where(is_above, 1, -1).astype(np.float32), _LEVELS / _BLUR
+    weight = (weight * np.where(is_above, 1.0, _CAUTION) * _WORTH).astype(np.float32)
 
     def loss(weights: Array) -> tuple[float, Array]:
-        units, hidden, output = forward(weights)
-        error = (-weight * sign * expit(-sign * output)).astype(np.float32)
+        units = weights[:-1].reshape(HIDDEN, -1).astype(np.float32)
+        hidden = np.maximum(x @ units[:, :-1].T, 0.0)
+        output = _GAIN * (hidden @ units[:, -1] + float(weights[-1]))
+        right = expit(sign * (output[:, None] - levels.astype(np.float32)).clip(-60, 60))
+        error = _GAIN * (weight * sign * (right - 1)).sum(axis=1)
         inner = (np.sign(hidden).T @ (error[:, None] * x)) * units[:, -1:]
         gradient = np.append(np.column_stack([inner, hidden.T @ error]), error.sum())
-        value = weight @ np.logaddexp(0.0, -sign * output) + _DECAY * weights @ weights
+        value = -np.sum(weight * np.log(right), dtype=float) + _DECAY * weights @ weights
         return value, gradient + 2 * _DECAY * weights
 
     start = np.random.default_rng(0).normal(0.0, 0.5, HIDDEN * (x.shape[1] + 1) + 1)
     with threadpool_limits(1):  # numpy's and scipy's thread pools would fight over the cores.
-        weights = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 250}).x
-    units, hidden, output = forward(weights)
-    near = np.argsort(np.abs(output))[:200]
-    slope = np.linalg.norm(((hidden[near] > 0) * units[:, -1]) @ units[:, :-2], axis=1).mean()
-    scale = lever / max(slope, 1.0)
+        weights = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ROUNDS}).x
+    units, scale = weights[:-1].reshape(HIDDEN, -1), _GAIN * _BLUR * span
     units[:, -1] *= scale
     return np.append(units, weights[-1] * scale)

@@ -109,7 +109,7 @@ class ArmProxy:
     def field(self, model: ArmModel | None = None) -> ClearanceField:
         """Return its model, or another one, among these obstacles. Nothing is relaxed yet."""
         model, obstacles = model or self._model, self._obstacles
-        for_itself = model.rule_count + model.net_count
+        for_itself = model.net_count + model.couple_count
         relaxations = for_itself + (RELAXED_OBSTACLES + 1) * model.sphere_count
         relaxed, rows = array_type(F32, relaxations)(), array_type(I32, obstacles.count)()
         pointers = ctypes.pointer(model), ctypes.pointer(obstacles)

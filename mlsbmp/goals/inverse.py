@@ -25,7 +25,7 @@ from mlsbmp.native.kernels import INT, inline, kernel, routine
 from mlsbmp.native.random import Random, uniform
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, stack_doubles
 from mlsbmp.robots.links import descend
-from mlsbmp.verify.proof import ArmWorld, clear_state
+from mlsbmp.verify.proof import ArmWorld, measure_motion
 
 MOST_FOUND = 256
 _EXACT, _NEARBY = 16, 4  # So many first attempts aim at the middle, and begin near the start.
@@ -170,7 +170,7 @@ def _measure(inverse: Ptr, state: Ptr) -> None:
     world, inverse.cost = inverse.world, _distance(inverse, state)
     if inverse.comfort:
         put(world.margins, (inverse.comfort, inverse.comfort, inverse.comfort))
-        clear_state(world, inverse.room, state)
+        measure_motion(world, inverse.room, state, state)
         inverse.clearance = world.margins[0]
 
 

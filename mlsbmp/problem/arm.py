@@ -150,17 +150,13 @@ class ArmProblem(Problem):
         if role == "guide" and self.constraint is None:
             return declared("samplers.guide.model:ArmGuide").shipped()
         if role == "recall":
-            return declared("planners.arm.recall")
+            return declared("planners.arm.recall:RECALL")
         return declared("collision.arm.proxy:FITTED_PROXY") if role == "proxy" else None
 
     def one_call(self) -> Any:
         """Return what plans for it in one call of compiled code, unless it needs more than that."""
-        is_plain = type(self).endpoints is ArmProblem.endpoints and self.constraint is None
-        return (
-            declared("planners.arm.one_call")
-            if is_plain and not self.robot.arm.long_count
-            else None
-        )
+        is_plain = self.constraint is None and not self.robot.arm.long_count
+        return declared("planners.arm.one_call") if is_plain else None
 
     def prepare(self) -> None:
         _ = self.robot.lasting_contact

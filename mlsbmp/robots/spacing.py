@@ -31,11 +31,15 @@ _MOST_MARGINS, _MOST_PAIRS = 16, 200_000  # The sizes of the two caches below.
 
 
 class Gap(NamedTuple):
-    """The least, median and greatest distance of two bodies in metres, up to a few margins."""
+    """The least, median and greatest distance of two bodies in metres, up to a few margins.
+
+    ``within`` is the share of the states at which they are nearer than the margin.
+    """
 
     least: float
     usual: float
     most: float
+    within: float
 
 
 class Spacing(NamedTuple):
@@ -76,22 +80,28 @@ def _room(gap: Gap, span: float) -> float:
     return max(gap.most / _SOMETIMES, gap.usual / _USUALLY)
 
 
+def spacing_states(robot: Robot) -> np.ndarray:
+    """Return the (n, d) random states at which gaps are measured."""
+    # Each joint draws separate random numbers, so a pair's gap depends only on its joints.
+    shares = np.random.default_rng(0).random((_STATES, len(robot.ranges)))
+    shares = shares[:, [list(robot.ranges).index(name) for name in robot.joint_names]]
+    return robot.bounds[:, 0] + shares * np.ptp(robot.bounds, axis=1)
+
+
 def _gaps(robot: Robot, margin: float) -> list[Gap]:
     """Measure each of a robot's ``moving_pairs`` at random states, as far as a margin needs it."""
     skeleton, known = robot.skeleton, _by_model.setdefault(robot.model, {})
     if len(known) > _MOST_PAIRS:
         known.clear()
-    # Each joint draws separate random numbers, so a pair's gap depends only on its joints.
-    shares = np.random.default_rng(0).random((_STATES, len(robot.ranges)))
-    shares = shares[:, [list(robot.ranges).index(name) for name in robot.joint_names]]
-    states = robot.bounds[:, 0] + shares * np.ptp(robot.bounds, axis=1)
+    states = spacing_states(robot)
     enough = max(_SOMETIMES * margin, min(_SNUG_MARGINS * margin, _SNUG_SPAN * robot.model.span))
     settings = {**robot.ranges, **robot.held}
 
     def measured(pair: BodyPair) -> Gap:
         # A little above the threshold, as distances are only right to within a tenth.
         distances = pair_distances(robot.arm, states, [pair], 1.2 * enough)
-        return Gap(*np.sort(distances)[[0, _STATES // 2, -1]].tolist())
+        least, usual, most = np.sort(distances)[[0, _STATES // 2, -1]].tolist()
+        return Gap(least, usual, most, float(np.mean(distances < margin)))
 
     def remembered(pair: BodyPair) -> Gap:
         if max(pair) >= len(robot.model.bodies):  # A load's index may mean another load next time.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free
 from mlsbmp.native.kernels import INT, OUT_ROW, ROWS, inline, kernel, shared
-from mlsbmp.native.structs import Ptr, data, stack_doubles
+from mlsbmp.native.structs import Ptr, data
 from mlsbmp.protocols import Array
-from mlsbmp.verify.proof import RUNG, ArmWorld, clear_state, lower_margin
+from mlsbmp.verify.proof import RUNG, ArmWorld, measure_motion
 
 Margins = tuple[float, float, float]
 """Metres to keep in general, near a path's start, and near its goal."""
@@ -78,7 +78,7 @@ def measure_path(
     not negative; and then the edge and the fraction of it at which a margin has last failed.
     """
     states, d, usual = data(path), len(limits), world.margins[0]
-    tight, found[2], found[3] = stack_doubles(d), 0.0, 0.0
+    found[2], found[3] = 0.0, 0.0
     if not _within(limits, path):
         return PAST_LIMITS
     for end in range(2):
@@ -92,24 +92,16 @@ def measure_path(
         else:
             if usual > world.floors[0]:  # A hard margin is lowered only as far as it has to be.
                 world.margins[1 + end] = max(usual * _TIGHT, world.floors[1 + end])
-            is_free = clear_state(world, check, state)
+            is_free = measure_motion(world, check, state, state)
         found[end] = world.margins[1 + end] = max(world.margins[1 + end], world.floors[1 + end])
         if not (is_free or (end and count)):
             return 0
     if count > 1:  # More room than this adds neither to the comfort nor to the clearance.
         world.margins[0] = max(sought((found[0], found[1]), usual), world.floors[0])
     for i in range(1, count):
-        a, b = states + (i - 1) * d, states + i * d
-        while not motion_free(check, world.clock, a, b):
-            binding, fraction = world.binding, world.fraction
-            found[2], found[3], before = i - 1, fraction, world.margins[binding]
-            for k in range(d):
-                tight[k] = a[k] + fraction * (b[k] - a[k])
-            if not clear_state(world, check, tight):  # That is far quicker than the motion.
-                world.fraction = fraction
-                return i
-            world.binding, world.fraction = binding, fraction
-            if world.margins[binding] == before and not lower_margin(world):
-                motion_free(check, world.clock, a, b)  # So that the contact is this motion's.
-                return i
+        is_free = measure_motion(world, check, states + (i - 1) * d, states + i * d)
+        if not is_free or world.tightest >= 0:
+            found[2], found[3] = i - 1, world.tightest if is_free else world.fraction
+        if not is_free:
+            return i
     return VALID

@@ -66,6 +66,8 @@ class ArmWorld(Struct):
         ("zones", POINTER(F64)),  # The two states that the zones lie around.
         ("radius", F64),  # Of the zones, in joint space.
         ("binding", I64),  # Which of the margins is being proven.
+        ("lowers", I64),  # Whether a margin that fails is lowered, as far as its floor.
+        ("tightest", F64),  # The fraction of the motion at which one last was.
         ("pair_margins", POINTER(F64)),  # The most for each pair; see ``robots.spacing``.
         ("has_pair_margins", I64),
         ("resting", I64),  # Whether solids that no planned joint moves must not touch obstacles.
@@ -266,6 +268,27 @@ def _pair_free(
 
 
 @routine
+def _pair_keeps(world: Ptr, placed: Ptr, first: int, second: int, most: float, bits: int) -> bool:
+    """Do so with the margin, or with ``most`` if that is less. Lower the margin if that may be."""
+    margin, floor = min(world.margins[world.binding], most), world.floors[world.binding]
+    # The fewest steps down that hold lie in between: ``above`` steps fail, and ``steps`` are tried.
+    above, steps, holding, finest = -1, 0, -1, _FINEST * world.arm.size
+    while holding != above + 1:
+        lower = margin * RUNG**steps
+        lower = max(lower if lower > finest * RUNG or not steps else 0.0, min(floor, margin))
+        if _pair_free(world, placed, first, second, lower, bits):
+            if steps:
+                world.margins[world.binding] = lower
+            holding = steps
+        elif not world.lowers or lower <= floor or world.clock.stopped:
+            return False
+        else:
+            above, world.tightest = steps, world.fraction
+        steps = 2 * steps + 2 if holding < 0 else (above + holding) // 2
+    return True
+
+
+@routine
 def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
     """Decide the fifteen intervals from ``world.start``, or one state if the step is zero."""
     arm, obstacles, step = world.arm, world.obstacles, world.step
@@ -283,8 +306,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
         sweeps[4 * i + 3] = radius
         if not arm.moves[i] and (step or not world.resting):
             continue
-        margin = usual * arm.moves[i]
-        radius += margin
+        radius += usual * arm.moves[i]
         low, high = span(centre, radius)
         for block in range(0, obstacles.count, WIDTH):
             near = overlapping(obstacles, block, low, high)
@@ -294,7 +316,9 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
                 bits = within(obstacles.boxes + j, centre, radius) & intervals
                 if not bits or passes(obstacles, j, i):
                     continue
-                if not _pair_free(world, placed, i, arm.solid_count + j, margin, bits):
+                if not _pair_keeps(
+                    world, placed, i, arm.solid_count + j, usual * arm.moves[i], bits
+                ):
                     return False
     for p in range(arm.pair_count):
         i, j = arm.pairs[2 * p] + 0, arm.pairs[2 * p + 1] + 0
@@ -302,7 +326,7 @@ def _stretch_free(world: Ptr, accelerations: Ptr) -> bool:
         margin = min(world.pair_margins[p], usual) if world.has_pair_margins else 0.0
         reach = sweeps[4 * i + 3] + sweeps[4 * j + 3] + margin
         bits = (dot(offset, offset) <= reach * reach) & intervals
-        if bits and not _pair_free(world, placed, i, j, margin, bits):
+        if bits and not _pair_keeps(world, placed, i, j, margin, bits):
             return False
     return True
 
@@ -367,14 +391,11 @@ def lower_margin(world: Ptr) -> bool:
 
 
 @routine
-def clear_state(world: Ptr, check: Ptr, state: Ptr) -> bool:
-    """Lower the margin until a state keeps it, and say whether it does, at or above the floor."""
-    if motion_free(check, world.clock, state, state):
-        return True
-    margins, floors, before = world.margins, world.floors, fetch(world.margins)
-    put(margins, fetch(floors))  # A contact would fail at every step, so look for one first.
-    is_free = motion_free(check, world.clock, state, state)
-    put(margins, before)
-    while is_free and not motion_free(check, world.clock, state, state):
-        is_free = lower_margin(world)
+def measure_motion(world: Ptr, check: Ptr, a: Ptr, b: Ptr) -> bool:
+    """Lower the margins until a motion keeps them, and say whether it does, above their floors."""
+    before, world.lowers, world.tightest = fetch(world.margins), 1, -1.0
+    is_free = motion_free(check, world.clock, a, b)
+    world.lowers = 0
+    if not is_free:
+        put(world.margins, before)
     return is_free

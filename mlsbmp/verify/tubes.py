@@ -17,7 +17,7 @@ from mlsbmp.native.kernels import INT, OUT_ROW, ROWS, inline, kernel, load, rout
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, data, stack_doubles, view
 from mlsbmp.protocols import Array
 from mlsbmp.verify.constraints import Constraint
-from mlsbmp.verify.proof import ArmWorld, clear_state, lower_margin
+from mlsbmp.verify.proof import ArmWorld, lower_margin, measure_motion
 from mlsbmp.verify.validator import Fault
 from mlsbmp.verify.verifier import Verifier
 
@@ -134,7 +134,7 @@ def prove_curves(tubes: Ptr, points: Ptr, count: int, degree: int) -> int:
                 for k in range(d):
                     tubes.widths[k] = 0.0
                 before = fetch(tubes.world.margins)
-                clear_state(tubes.world, tubes.check, state)
+                measure_motion(tubes.world, tubes.check, state, state)
                 if fetch(tubes.world.margins) != before:
                     copy(state, tubes.tight, d)
             run //= 2

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsbmp.collision.arm.model import ArmModel, Cluster, PairNet, PairRule
+from mlsbmp.collision.arm.model import ArmModel
+from mlsbmp.collision.arm.tables import Cluster, PairNet, PairRule
 from mlsbmp.geometry import poses
 from mlsbmp.native.structs import F64, I64, POINTER, Struct, table
 from mlsbmp.protocols import Array

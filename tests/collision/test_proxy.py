@@ -9,6 +9,7 @@ from mlsbmp.collision import ArmProxy
 from mlsbmp.collision.arm import fit
 from mlsbmp.collision.arm.model import ArmModel
 from mlsbmp.collision.arm.sphere_fit import fit_spheres
+from mlsbmp.robots.sampling import pair_distances
 from reference import Reference, clutter
 
 WRIST = """<robot name="wrist">
@@ -79,6 +80,57 @@ def test_a_network_tells_apart_links_that_pass_within_millimetres(tmp_path):
     assert ArmModel.of(robot).net_count == 1
     assert 0.1 < touches.mean() < 0.5
     assert (blocked == touches).mean() > 0.96
+
+
+def test_a_network_tells_the_distance_of_links_that_are_near(tmp_path):
+    (urdf := tmp_path / "wrist.urdf").write_text(WRIST)
+    robot = mlsbmp.Robot.from_urdf(urdf)
+    states = np.random.default_rng(0).uniform(*robot.bounds.T, (2000, 2))
+    true, told = (
+        pair_distances(robot.arm, states, robot.moving_pairs, 0.02),
+        ArmProxy(robot, Scene()).clearance(states),
+    )
+    # Wherever the blade passes the cheek, they are 3 mm apart.
+    assert np.median(true[true > 0]) == pytest.approx(0.003, rel=0.12)
+    assert np.median(told[true > 0]) == pytest.approx(0.003, abs=0.001)
+
+
+def link(name, size, at=(0, 0, 0)):
+    box = f'<geometry><box size="{size[0]} {size[1]} {size[2]}"/></geometry>'
+    origin = f'<origin xyz="{at[0]} {at[1]} {at[2]}"/>'
+    return f'<link name="{name}"><collision>{origin}{box}</collision></link>'
+
+
+def hinge(parent, child, at=(0, 0, 0), axis="0 0 1"):
+    ends = f'<parent link="{parent}"/><child link="{child}"/><axis xyz="{axis}"/>'
+    origin = f'<origin xyz="{at[0]} {at[1]} {at[2]}"/>'
+    return f'<joint name="{child}" type="continuous">{ends}{origin}</joint>'
+
+
+def test_a_margin_that_links_always_keep_blocks_nothing_although_their_spheres_overlap():
+    parts = link("table", (1.2, 1.2, 0.1)), '<link name="pin"/>', hinge("table", "pin")
+    parts += link("tray", (0.9, 0.9, 0.1), (0, 0, 0.128)), hinge("pin", "tray", (0.05, 0, 0))
+    robot = mlsbmp.Robot.from_urdf(f'<robot name="turntable">{"".join(parts)}</robot>')
+    states = np.random.default_rng(0).uniform(*robot.bounds.T, (200, 2))
+    assert mlsbmp.check(robot, Scene(), states, margin=0.01) is None
+    assert np.mean(ArmProxy(robot, Scene(), 0.01).clearance(states) > 0) > 0.95
+
+
+def test_one_test_for_all_the_fingers_of_a_hand_hides_no_contact_at_any_held_values():
+    parts = [link("base", (0.3, 0.3, 0.3)), '<link name="upper"/>', '<link name="hand"/>']
+    parts += hinge("base", "upper", (0.5, 0, 0)), hinge("upper", "hand", (0.4, 0, 0))
+    fingers = [f"finger{k}" for k in range(3)]
+    for k, name in enumerate(fingers):
+        parts += link(name, (0.06, 0.01, 0.01), (0.03, 0, 0)), hinge("hand", name, (0, 0, 0.04 * k))
+    text = f'<robot name="hand">{"".join(parts)}</robot>'
+    robot = mlsbmp.Robot.from_urdf(text, joints=["upper", "hand"], held=dict.fromkeys(fingers, 0))
+    assert ArmModel.of(robot).rules[0].heads == 3
+    rng = np.random.default_rng(0)
+    for angles in rng.uniform(-3, 3, (3, 3)):
+        held = robot.holding(dict(zip(fingers, angles, strict=True)))
+        states = rng.uniform(*robot.bounds.T, (2000, 2))
+        touches = pair_distances(held.arm, states, held.moving_pairs) == 0
+        assert np.mean(ArmProxy(held, Scene()).clearance(states[touches]) < 0) > 0.98
 
 
 def test_one_fit_on_disk_serves_every_group(shelf, monkeypatch):

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -29,12 +29,13 @@ from mlsbmp.planners.arm.stages import (
 from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.components import bound, check_component
 from mlsbmp.planners.core.query import STAGES
-from mlsbmp.planners.core.request import FirstTry, Request
+from mlsbmp.planners.core.request import FirstTry, Request, SearchAids
 from mlsbmp.planners.core.tree_search import LOCAL_SHARE
 from mlsbmp.planners.core.workspace import Workspace
 from mlsbmp.planners.motion.room import ENOUGH_COMFORT
 from mlsbmp.planners.motion.shaping import SOFT, new_curve
 from mlsbmp.problem.arm import ArmProblem
+from mlsbmp.protocols import shortcut_of
 from mlsbmp.result import Result, Stats, Status
 from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.spacing import COMFORT
@@ -52,20 +53,6 @@ _MOST_CLEARANCE = 3 * COMFORT
 _STICKING_OUT = 0.0015  # So much less than the clearance will do for spheres: a share of the span.
 _THRIFT = 3.3  # A shortcut has to promise so many times the usual gain.
 _EDGES, _DENSITY, _CONVERGED = 6, 1.0, 0.03  # A path is shaped more coarsely than a trajectory.
-
-
-class SearchAids(NamedTuple):
-    """What guides a query. Each may be None.
-
-    Attributes:
-        guide: A model with ``compiled_guide``.
-        sampler: Any other sampler, which has yet to be bound.
-        experience: Has paths to reuse, and gets this query's if it is solved.
-    """
-
-    guide: Any
-    sampler: Any
-    experience: Experience | None
 
 
 class _Prepared:
@@ -187,6 +174,8 @@ def solve(
         prepare: Does the work of first use, which includes loading ``KERNELS``.
     """
     guide, sampler, experience = parts
+    if sampler is not None and shortcut_of(sampler, "compiled_guide", "bind"):
+        guide, sampler = sampler, None
     if sampler is not None or not run_stages.address:
         prepare()
     began, margin = first_use.clock(), max(problem.margin, request.margin)

@@ -65,32 +65,36 @@ def similar_path(
     return count, below
 
 
-def offer_recalled(query: Query, experience: Experience) -> None:
-    """Offer the earlier path that is most like one to any of the goals, if there is such a path."""
-    space, trees, best = query.space, query.workspace, None
-    table, below = experience.path_table(space), NEAR * space.extent
-    for goal in query.goals if table.count else ():
-        ends = np.array([query.start, goal])
-        count, gap = similar_path(table, trees.metric, ends, -1.0, below, trees.waypoints)
-        if count:
-            best, below = trees.waypoints[:count].copy(), gap
-    if best is None:
-        return
-    problem = query.problem.modelled
-    wanted = max(problem.comfort, problem.margin)
-    shape = Shaper(problem, space.bounds, wanted, query.budget.spent).shaped(best)
-    query.lap("repair")
-    if shape.nearness < HOPELESS:
-        query.offer(shape.points)
+class PathRecall:
+    """Does so for a planner that takes its steps in Python."""
+
+    def offer_recalled(self, query: Query, experience: Experience) -> None:
+        """Offer the earlier path that is most like one to any of the goals, if there is one."""
+        space, trees, best = query.space, query.workspace, None
+        table, below = experience.path_table(space), NEAR * space.extent
+        for goal in query.goals if table.count else ():
+            ends = np.array([query.start, goal])
+            count, gap = similar_path(table, trees.metric, ends, -1.0, below, trees.waypoints)
+            if count:
+                best, below = trees.waypoints[:count].copy(), gap
+        if best is None:
+            return
+        problem = query.problem.modelled
+        wanted = max(problem.comfort, problem.margin)
+        shape = Shaper(problem, space.bounds, wanted, query.budget.spent).shaped(best)
+        query.lap("repair")
+        if shape.nearness < HOPELESS:
+            query.offer(shape.points)
+
+    def remember(self, query: Query, experience: Experience) -> None:
+        """Add a solved query's path, without any straight moves at its ends."""
+        experience.path_table(query.space)
+        experience.add(free_part(query))
+
+    def prepare_for(self, problem: Any) -> None:
+        """Do the work of first use."""
+        load(similar_path)
+        Shaper.prepare_for(problem.modelled)
 
 
-def remember(query: Query, experience: Experience) -> None:
-    """Add a solved query's path, without any straight moves at its ends."""
-    experience.path_table(query.space)
-    experience.add(free_part(query))
-
-
-def prepare_for(problem: Any) -> None:
-    """Do the work of first use."""
-    load(similar_path)
-    Shaper.prepare_for(problem.modelled)
+RECALL = PathRecall()

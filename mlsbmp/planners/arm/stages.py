@@ -2,10 +2,12 @@
 
 It searches and shortens on a proxy that keeps the wanted clearance, so most paths have that
 clearance when they are first proven. The others are nudged, and if that fails shaped by Newton's
-method. A search that stalls follows the guide, and asks for ever less room.
+method, or given up for another path. A search that stalls follows the guide, and asks for ever
+less room.
 """
 
 import ctypes
+import math
 
 from mlsbmp.collision.arm.kernels import ClearanceField, measure
 from mlsbmp.collision.online.experience import PathTable
@@ -43,10 +45,11 @@ _PREPARE, _SEARCH, _SHORTCUT, _REPAIR, _PROOF = range(5)
 
 # The samples at each of the three margins: when following the guide, and when not.
 _BURSTS = (70, 200, 6000), (70, 200, 3000)
-_ROUNDABOUT = 2.5  # A path so many times as long as the straight line is shaped in any case.
+# Another search costs less than many pushes, unless it takes more than so many samples.
+_ATTEMPTS, _QUICK, _FEW_PUSHES = 6, 1000, 2
 _ROUNDS, _MORE_ROUNDS = 16, 6  # Of Newton's method: at first, and after each push.
 _PUSHES, _PUSH = 10, 0.6  # The most; and the room that each asks for, as a share of the clearance.
-_NUDGES = 8
+_NUDGES = 5
 # The room that the first nudge adds, as a share of the robot's size. Later ones add ever less,
 # since a narrow passage has another side.
 _SPARE, _LESS = 0.001, 0.7
@@ -100,8 +103,9 @@ def _use_field(stages: Ptr, which: int, margin: float) -> None:
     """Put a field among the query's obstacles, and search on it, with the ends clear."""
     field, obstacles = stages.fields + which, stages.world.obstacles
     model, field.obstacles, field.margin = field.model, obstacles, margin
-    for i in range(model.rule_count + model.net_count + (field.rows_used + 1) * model.sphere_count):
-        field.relaxed[i] = 0.0
+    relaxed, for_itself = field.relaxed, model.net_count + model.couple_count
+    for i in range(for_itself + (field.rows_used + 1) * model.sphere_count):
+        relaxed[i] = 0.0
     for i in range(obstacles.count):
         field.rows[i] = 0
     model.arm, field.rows_used = stages.world.arm, 0
@@ -151,13 +155,13 @@ def _offer(stages: Ptr, limits: Array, path: Ptr, count: int, settles: bool) -> 
 
 
 @routine
-def _bend(stages: Ptr, limits: Array, path: Ptr, count: int, most: int) -> bool:
+def _bend(stages: Ptr, limits: Array, path: Ptr, count: int) -> bool:
     """Nudge a copy of a path that has just failed its proof, until it has all its clearance."""
     d, bent, found = stages.d, stages.bent, stages.found
     copy(path, bent, count * d)
     place, edge = found[2] + found[3], int(found[2])
     spare = _SPARE * stages.world.arm.size
-    for _ in range(min(most, MOST_WAYPOINTS - count)):
+    for _ in range(min(_NUDGES, MOST_WAYPOINTS - count)):
         if stages.world.first < 0:  # It is past a limit, and touches nothing.
             break
         task = stages.world, limits, rows_at(bent, count + 1, d), edge, found[3], spare
@@ -176,9 +180,9 @@ def _bend(stages: Ptr, limits: Array, path: Ptr, count: int, most: int) -> bool:
 
 
 @routine
-def _shape(stages: Ptr, limits: Array, count: int, is_recalled: bool) -> bool:
+def _shape(stages: Ptr, limits: Array, count: int, pushes: int, hopeless: float) -> bool:
     """Shape the path in the trees' memory until it has all its clearance. Say if it got that."""
-    curve, pushes = stages.curve, _RECALLED_PUSHES if is_recalled else _PUSHES
+    curve = stages.curve
     _use_field(stages, ROOMY, stages.wanted)
     stages.fields[ROOMY].margin += stages.soft
     _lay_out(stages.lay_out, (curve, rows_at(stages.trees.path, count, stages.d)))
@@ -189,12 +193,11 @@ def _shape(stages: Ptr, limits: Array, count: int, is_recalled: bool) -> bool:
         _descend(stages.descend, (curve, _MORE_ROUNDS if push else _ROUNDS))
         stages.counts[3] += 1
         _lap(stages, _REPAIR)
-        if stages.clock.stopped or (is_recalled and curve.nearness > HOPELESS):
+        if stages.clock.stopped or curve.nearness > hopeless:
             break
         if _offer(stages, limits, curve.points, curve.edges + 1, push == _PUSHES - 1):
             return True
-        nudges = 0 if push == _PUSHES - 1 else _NUDGES // 2 if push else _NUDGES
-        if _bend(stages, limits, curve.points, curve.edges + 1, nudges):
+        if push < _PUSHES - 1 and _bend(stages, limits, curve.points, curve.edges + 1):
             return True
     return False
 
@@ -221,51 +224,62 @@ def _search_on(stages: Ptr, bounds: Array, step: float, samples: int, is_guided:
 
 
 @routine
-def _solve(
-    stages: Ptr, paths: Ptr, limits: Array, bounds: Array, extent: float, samples: int
-) -> None:
-    trees, ends, step = stages.trees, rows_at(stages.ends, 2, stages.d), STEP * extent
-    stages.world.margins[0], stages.found[0] = stages.wanted, -1.0
-    task = stages.world, stages.proof, limits, ends, 0, rows_at(stages.found, 4, None)
-    if _measure_path(stages.measure_path, task) != VALID:
-        return
-    _use_field(stages, ROOMY, stages.margins[0])
-    _lap(stages, _PREPARE)
-
-    search, gap = (trees, stages.proxy, stages.clock), -1.0
-    patience = min(stages.patience, samples)
-    is_found = _connect(stages.connect, (*search, bounds, step, ends, 1, 0, patience))
-    for _ in range(_RECALLED if paths.count and not is_found else 0):
+def _recall(stages: Ptr, paths: Ptr, limits: Array, extent: float) -> bool:
+    """Shape the earlier paths that are most like this query. Say if one has all its clearance."""
+    trees, ends, gap = stages.trees, rows_at(stages.ends, 2, stages.d), -1.0
+    for _ in range(_RECALLED):
         out = rows_at(trees.path, paths.most, stages.d)
         count, gap = _similar_path(
             stages.similar_path, (paths, trees.metric, ends, gap, NEAR * extent, out)
         )
-        if count and _shape(stages, limits, count, True):
-            return
+        if count and _shape(stages, limits, count, _RECALLED_PUSHES, HOPELESS):
+            return True
         stages.length = 0
-    if not is_found and stages.extension.parts:
-        _use_field(stages, UNRELAXED, stages.margins[2])
-        is_found = _search_on(stages, bounds, step, samples // 3 - OVERRUN, True)
-    # Whatever the guide has done, the plain search goes on just as it would without one.
-    left = (samples - stages.guided_trees.samples) // 2
-    is_found = is_found or _search_on(stages, bounds, step, left, False)
-    _lap(stages, _SEARCH)
-    if is_found and stages.simplifies and trees.length > 2:
-        _shorten(stages.shorten, (*search, rows_at(trees.path, trees.length, stages.d)))
-        _lap(stages, _SHORTCUT)
-    if not is_found or trees.length > MOST_WAYPOINTS:
-        return
+    return False
 
-    direct, count = path_length(trees.metric, stages.ends, 2), trees.length
-    is_short = path_length(trees.metric, trees.path, count) <= _ROUNDABOUT * direct
-    if is_short or not stages.simplifies:
-        if _offer(stages, limits, trees.path, count, False):
+
+@routine
+def _solve(
+    stages: Ptr, paths: Ptr, limits: Array, bounds: Array, extent: float, samples: int
+) -> None:
+    trees, guided, ends = stages.trees, stages.guided_trees, rows_at(stages.ends, 2, stages.d)
+    search, step = (trees, stages.proxy, stages.clock), STEP * extent
+    stages.world.margins[0], stages.found[0] = stages.wanted, -1.0
+    task = stages.world, stages.proof, limits, ends, 0, rows_at(stages.found, 4, None)
+    if _measure_path(stages.measure_path, task) != VALID:
+        return
+    for attempt in range(_ATTEMPTS):
+        stages.counts[0] += trees.samples + guided.samples
+        trees.samples, guided.samples, left = 0, 0, samples - stages.counts[0]
+        _use_field(stages, ROOMY, stages.margins[0])
+        _lap(stages, _PREPARE)
+
+        patience = min(stages.patience, left)
+        is_found = _connect(stages.connect, (*search, bounds, step, ends, 1, 0, patience))
+        if paths.count and not (is_found or attempt) and _recall(stages, paths, limits, extent):
             return
-        if stages.can_shape and _bend(stages, limits, trees.path, count, _NUDGES):
+        if not is_found and stages.extension.parts:
+            _use_field(stages, UNRELAXED, stages.margins[2])
+            is_found = _search_on(stages, bounds, step, left // 3 - OVERRUN, True)
+        # Whatever the guide has done, the plain search goes on just as it would without one.
+        is_found = is_found or _search_on(stages, bounds, step, (left - guided.samples) // 2, False)
+        _lap(stages, _SEARCH)
+        if is_found and stages.simplifies and trees.length > 2:
+            _shorten(stages.shorten, (*search, rows_at(trees.path, trees.length, stages.d)))
+            _lap(stages, _SHORTCUT)
+
+        path, count = trees.path, trees.length
+        if not is_found or count > MOST_WAYPOINTS or _offer(stages, limits, path, count, False):
             return
-    stages.has_to_shape = 1
-    if stages.can_shape and not _shape(stages, limits, count, False):
-        _offer(stages, limits, trees.path, count, True)
+        stages.has_to_shape = 1
+        if not stages.can_shape or _bend(stages, limits, path, count):
+            return
+        is_last = attempt == _ATTEMPTS - 1 or trees.samples + guided.samples > _QUICK
+        if _shape(stages, limits, count, _PUSHES if is_last else _FEW_PUSHES, math.inf):
+            return
+        if is_last or stages.clock.stopped:
+            _offer(stages, limits, path, count, True)
+            return
 
 
 @kernel(Stages, Arm, Obstacles, PathTable, ROWS, ROWS, FLOAT, INT, INT, releases_gil=True)
@@ -296,15 +310,12 @@ def run_stages(
     trees, guided, proxy, counts = stages.trees, stages.guided_trees, stages.proxy, stages.counts
     stages.lap, stages.length, stages.comfort = seconds_now(), 0, -1.0
     trees.samples = guided.samples = guided.learned = guided.replaced = 0
-    proxy.calls = stages.proof.calls = counts[3] = stages.has_to_shape = 0
+    proxy.calls = stages.proof.calls = counts[0] = counts[3] = stages.has_to_shape = 0
     for stage in range(5):
         stages.seconds[stage] = 0.0
     stages.world.arm, stages.world.obstacles, trees.random.state = arm, obstacles, seed
     proxy.cost = 1 + obstacles.count // 64
     _solve(stages, paths, limits, bounds, extent, samples)
-    counts[0], counts[1], counts[2] = (
-        trees.samples + guided.samples,
-        stages.proof.calls,
-        proxy.calls,
-    )
+    counts[0] += trees.samples + guided.samples
+    counts[1], counts[2] = stages.proof.calls, proxy.calls
     counts[4], counts[5] = guided.replaced, guided.learned

@@ -12,6 +12,7 @@ from mlsbmp.errors import InputError
 from mlsbmp.models.model import Model
 from mlsbmp.planners.core.components import ROLES, bound, prepare_component
 from mlsbmp.planners.core.parameters import Parameter, checked
+from mlsbmp.planners.core.request import SearchAids
 from mlsbmp.problem.base import Problem
 
 if TYPE_CHECKING:
@@ -119,9 +120,13 @@ class Planner(ABC):
         """Whether it adds to a roadmap that outlives the query."""
         return "roadmap" in self.roles and isinstance(self.component("roadmap"), Model)
 
-    def kernels_for(self, problem: Problem) -> tuple:
-        """Return further compiled code that ``prepare_for`` loads, for other cores to begin on."""
-        return ()
+    def search_aids(self, problem: Problem) -> SearchAids | None:
+        """Return what guides a problem's own compiled search, if that is to be tried first.
+
+        An arm has such a search. ``solve`` is then called only if that leaves no proven path with
+        enough clearance, and finds what it did leave in ``query.first_path``.
+        """
+        return None
 
     def prepare_for(self, problem: Problem) -> None:
         """Compile and fit before the clock starts. The problem's ends may mean nothing here."""

@@ -67,7 +67,7 @@ class Query:
     last_fault: Fault | None = None
     remark = ""
     first_path: Array | None = None
-    """A path from the planner's ``solve_at_once``, which may need repair."""
+    """A path from the problem's own compiled search, which may need repair."""
 
     def __init__(
         self,

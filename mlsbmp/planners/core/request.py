@@ -9,8 +9,22 @@ from mlsbmp.protocols import Array
 from mlsbmp.result import Stats
 
 
+class SearchAids(NamedTuple):
+    """What guides a problem's own compiled search. Each may be None.
+
+    Attributes:
+        guide: An ``ArmGuide``, which the search follows once it has stalled.
+        sampler: Any sampler, as ``plan`` takes it. One that proposes extensions replaces the guide.
+        experience: Has paths to reuse, and gets this query's if it is solved.
+    """
+
+    guide: Any = None
+    sampler: Any = None
+    experience: Any = None
+
+
 class FirstTry(NamedTuple):
-    """What a planner's ``solve_at_once`` leaves for its ``solve`` to go on from.
+    """What a problem's own compiled search leaves for a planner's ``solve`` to go on from.
 
     Attributes:
         path: (n, d) waypoints that may need repair or lack clearance; n is 0 if it found none.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from mlsbmp.planners.core.attempts import attempts
 from mlsbmp.planners.core.budget import Budget
 from mlsbmp.planners.core.planner import Planner
 from mlsbmp.planners.core.query import KERNELS, Query
-from mlsbmp.planners.core.request import FirstTry, Request
+from mlsbmp.planners.core.request import FirstTry, Request, SearchAids
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
 from mlsbmp.problem.solution import Solution
@@ -27,8 +28,7 @@ from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 def solve(problem: Problem, planner: Planner, request: Request) -> Result:
     """Prepare, and then plan. The clock runs from the binding of the planner's components."""
-    at_once = shortcut_of(planner, "solve_at_once", "solve")
-    if isinstance(tried := at_once and at_once(problem, request), Result):
+    if isinstance(tried := _in_one_call(problem, planner, request), Result):
         return tried
     if tried:
         planner = shallow_copy(planner, **dict.fromkeys(tried.components))
@@ -38,6 +38,25 @@ def solve(problem: Problem, planner: Planner, request: Request) -> Result:
         budget.began -= tried.stats.seconds
         budget.restart(request.time_limit, spent=tried.stats.seconds)
     return run(problem, planner, request, budget, tried=tried)[0]
+
+
+def _one_call_for(problem: Problem, planner: Planner) -> tuple[Any, SearchAids] | None:
+    """Return the problem's own compiled search and what guides it, if the planner asks for that."""
+    aids_for = shortcut_of(planner, "search_aids", "solve")
+    solver_of = aids_for and shortcut_of(problem, "one_call", "validator", "endpoints")
+    solver, aids = (solver_of(), aids_for(problem)) if solver_of else (None, None)
+    return (solver, aids) if solver and aids else None
+
+
+def _in_one_call(problem: Problem, planner: Planner, request: Request) -> Result | FirstTry | None:
+    if request.mixing or not (found := _one_call_for(problem, planner)):
+        return None
+    solver, aids = found
+    if request.finish not in (None, problem.finisher()):
+        return None
+    if aids.sampler is not None and learns(aids.sampler):
+        return None
+    return solver.solve(problem, request, aids, lambda: prepared(problem, planner, request.margin))
 
 
 def delegate(query: Query, planner: Planner, request: Request) -> Result:
@@ -75,12 +94,13 @@ def prepared(problem: Problem, planner: Planner, margin: float) -> Problem:
         raise InputError(reason)
     problem = problem.with_margin(margin)
     needed = *problem.kernels, *planner.kernels, *(() if problem.kinodynamic else KERNELS)
-    needed += planner.kernels_for(problem)
+    needed += found[0].KERNELS if (found := _one_call_for(problem, planner)) else ()
     if all(kernel.address for kernel in needed):
         _prepare(problem, planner)
     else:
         with compiling(*needed):
             _prepare(problem, planner)
+            load(*needed)
     return problem
 
 

@@ -16,15 +16,12 @@ from mlsbmp.native.calls import ask_python
 from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.repair import verified
-from mlsbmp.planners.core.request import FirstTry, Request
-from mlsbmp.planners.core.solving import prepared
+from mlsbmp.planners.core.request import SearchAids
 from mlsbmp.planners.core.tree_search import GUIDED_KERNELS, LOCAL_SHARE, STEP, TreeSearch
 from mlsbmp.planners.geometric.rrt_connect import RRTConnectPlanner
 from mlsbmp.planners.geometric.sliding_search import SlidingSearch, connect_sliding
 from mlsbmp.problem.base import Problem
-from mlsbmp.protocols import Proxy, shortcut_of
-from mlsbmp.result import Result
-from mlsbmp.samplers.mixture import learns
+from mlsbmp.protocols import Proxy
 
 
 class ClearanceRRTPlanner(RRTConnectPlanner):
@@ -48,10 +45,6 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
     guided: bool = True
     _guide = None  # The shipped one, once it is bound.
 
-    def kernels_for(self, problem: Problem) -> tuple:
-        solver = self._one_call(problem)
-        return solver.KERNELS if solver else ()
-
     def prepare_for(self, problem: Problem) -> None:
         super().prepare_for(problem)
         if guide := self._shipped_guide(problem):
@@ -59,7 +52,6 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
             load(*GUIDED_KERNELS)
         if self.experience is not None and (recall := problem.default_component("recall")):
             recall.prepare_for(problem)
-        load(*self.kernels_for(problem))
         if self.proxy is not None:
             load(ask_python)
         if self.slides and problem.space.rotations:
@@ -73,25 +65,10 @@ class ClearanceRRTPlanner(RRTConnectPlanner):
     def _shipped_guide(self, problem: Problem) -> Any:
         return problem.default_component("guide") if self.guided and self.proxy is None else None
 
-    def _one_call(self, problem: Problem) -> Any:
-        if not (self.proxy is self.manifold is self.step is None):
-            return None
-        solver = shortcut_of(problem, "one_call", "validator")
-        return solver() if solver and self.local_share == LOCAL_SHARE else None
-
-    def solve_at_once(self, problem: Problem, request: Request) -> Result | FirstTry | None:
-        """Plan in one call of compiled code, if the problem can be, and the search is as usual."""
-        guide, sampler, solver = self._shipped_guide(problem), self.sampler, self._one_call(problem)
-        if solver is None or request.mixing or (sampler is not None and learns(sampler)):
-            return None
-        if request.finish not in (None, problem.finisher()):
-            return None
-        if sampler is not None and shortcut_of(sampler, "compiled_guide", "bind"):
-            guide, sampler = sampler, None
-        parts = solver.SearchAids(guide, sampler, self.experience)
-        return solver.solve(
-            problem, request, parts, lambda: prepared(problem, self, request.margin)
-        )
+    def search_aids(self, problem: Problem) -> SearchAids | None:
+        if self.proxy is self.manifold is self.step is None and self.local_share == LOCAL_SHARE:
+            return SearchAids(self._shipped_guide(problem), self.sampler, self.experience)
+        return None
 
     def solve(self, query: Query) -> None:
         if self.proxy is None:
