@@ -22,8 +22,10 @@ from mlsbmp.robots.robot import Robot
 from mlsbmp.robots.skeleton import placed_from
 from mlsbmp.robots.spacing import spacing_states
 
-_STRIDE = 0.05  # Between the states of an edge. This and the next are shares of the span.
+_STRIDE = 0.05  # Between the states of an edge. This and the next two are shares of the span.
 _ROOM = 0.002  # The room that a sphere is given at a start or goal that it would block.
+_NET_ERROR = 0.0015  # Added to a network's margin, as a shortened path finds where it errs.
+_NET_STRIDE = 0.125  # Radians. What a network tells apart is finer than its joints' levers suggest.
 _MOST_MARGINS = 16  # A robot's models are remembered for so many margins.
 
 
@@ -124,7 +126,8 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
     for rule in rules:
         rule.margin = spaced[frozenset((rule.a, rule.b))].of_spheres
     for net in nets:
-        net.margin = min(spaced[frozenset((net.a, net.b))].of_net, SIGHT * base.span)
+        wanted = spaced[frozenset((net.a, net.b))].of_net + min(margin, _NET_ERROR * base.span)
+        net.margin = min(wanted, SIGHT * base.span)
     # Links that come within the margin without ever touching have no rule from the fit.
     ruled = {frozenset((fitted.a, fitted.b)) for fitted in (*rules, *nets)}
     placed_frames = functools.cache(
@@ -150,7 +153,11 @@ def _assemble(robot: Robot, margin: float) -> ArmModel:
     rules = under_heads(robot, rules)
     # The tip comes first, as it is the likeliest to hit.
     clusters = [cluster for _, cluster in groups if moves(cluster.frame, 0)][::-1]
-    levers = [skeleton.lever(joint) / (_STRIDE * base.span) for joint in robot.joint_names]
+    in_nets = {joint for net in nets for joint in skeleton.drivers(net.a, net.b)}
+    levers = [
+        max(skeleton.lever(joint) / (_STRIDE * base.span), (joint in in_nets) / _NET_STRIDE)
+        for joint in robot.joint_names
+    ]
     return ArmModel(
         arm=ctypes.pointer(robot.arm),
         spheres=table(Sphere, [sphere(row) for row in spheres]),
