@@ -58,8 +58,9 @@ def plan(
             ``(problem, time_limit, seed)`` that returns waypoints; a subclass of
             ``ompl.base.Planner``; or a mapping of those with options, as in an ``Experiment``.
             An optimal planner uses its whole budget. The default is ``clearance-rrt`` for an arm,
-            ``neural-rrtstar`` on a map, ``rogue`` for a vehicle (``kino-rrt`` without a model),
-            and otherwise ``rrt-connect``. It stops once its cost has converged.
+            ``costmap-astar`` on a map (``neural-rrtstar`` with a sampler, or in cells without
+            costs), ``rogue`` for a vehicle (``kino-rrt`` without a model), and otherwise
+            ``rrt-connect``. It stops once its cost has converged.
         time_limit: In seconds. Compiling and fitting on first use come on top.
         seed: The same seed gives the same path, unless the time limit cuts in.
         iterations: The most samples to draw.
@@ -87,7 +88,8 @@ def plan(
         margin: The clearance to keep from obstacles, and between an arm's links: in metres, or the
             map's units.
         clearance: For an arm, the metres to keep wherever the ends and the passage allow. By
-            default 0.01; but 0 for a path that is not shortened, or is an optimal planner's.
+            default 0.01; but 0 for a path that is not shortened, or is an optimal planner's. On a
+            map, what ``costmap-astar`` prefers; by default 0.3 m, unless the costs say how much.
         keep_tree: Whether the result holds the tree of our optimal planners, or of ``l2rrt``.
         parameters: The planner's own, such as ``{"range": 0.5}``; see ``mlsbmp list NAME``.
     """

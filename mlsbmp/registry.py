@@ -151,6 +151,7 @@ PLANNERS = ClassTable(
         "informed-rrtstar": "planners.geometric.rrt_star:InformedRRTstarPlanner",
         "stroll": "planners.geometric.lazy:StrollPlanner",
         "lazy-prm": "planners.geometric.lazy:LazyPRMPlanner",
+        "costmap-astar": "planners.grid.costmap_astar:CostmapAStarPlanner",
         "astar": "planners.grid.astar:AStarPlanner",
         "neural-astar": "planners.grid.neural_astar:NeuralAStarPlanner",
         "learned-astar": "planners.grid.learned_astar:LearnedAStarPlanner",

@@ -78,7 +78,8 @@ class Result:
         message: That reason in words, with the bodies or the joint at fault.
         path: (n, d) waypoints, to be joined by straight lines or a car's curves; n is 0 unless
             solved.
-        cost: The path's length in joint space or on the map; infinite unless solved.
+        cost: The path's length in joint space or on the map, weighted by any costs that the map or
+            the problem has; infinite unless solved.
         stats: Times and counts.
         joint_names: The path's columns.
         held: The values of the other joints, for which the path was proven.
@@ -87,6 +88,7 @@ class Result:
         clearance: The clearance that the whole path, or the trajectory, is proven to keep. It is
             measured up to ``comfort``, to within a sixth.
         trajectory: From ``plan_motion``, the ``Trajectory``. ``path`` then has its positions.
+        gears: For a car on a map, each edge's gear: 1 forward, or -1 in reverse.
         reached: Which goal of a set the path ends at; 0 for a single pose.
         lines: The first and last waypoint of each straight move, and its ``Straight``.
         loads: A fingerprint of each thing that the robot carried, by its name.
@@ -121,6 +123,7 @@ class Result:
     comfort: float = 0.0
     clearance: float = 0.0
     trajectory: Any = field(default=None, repr=False)
+    gears: Array | None = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:
@@ -137,6 +140,7 @@ class Result:
         content |= {"held": self.held, "path": self.path.tolist()}
         if self.controls is not None:
             content |= {"controls": self.controls.tolist(), "dt": self.dt}
+        content |= {} if self.gears is None else {"gears": self.gears.tolist()}
         content |= {} if self.route is None else {"route": self.route.tolist()}
         content |= {} if self.reached is None else {"reached": self.reached}
         content |= {"lines": [[*line[:2]] for line in self.lines]} if self.lines else {}

@@ -11,13 +11,26 @@ from mlsbmp.native.kernels import inline, routine
 from mlsbmp.native.structs import F64, I64, Ptr, Struct
 
 PIECES = 5
+PRICED = 2
+"""In place of ``Words.reverses``, asks for the cheapest words under its prices."""
 _MOST_WORDS = 44
+_ON_PIECE = 1e-8  # A pose that is so near to a line or a turn is at its end.
 _TIE, _TINY = 1e-7, 1e-6
 _QUARTER = math.pi / 2
 
 
 class Word(Struct):
     _fields_ = (("steering", F64 * PIECES), ("lengths", F64 * PIECES))
+
+
+class Prices(Struct):
+    """What a car pays for besides length. Lengths are in turning radii."""
+
+    _fields_ = (
+        ("reversing", F64),  # The factor on a length in reverse.
+        ("gear_change", F64),
+        ("least_leg", F64),  # The shortest way to drive in one gear.
+    )
 
 
 class Words(Struct):
@@ -27,7 +40,8 @@ class Words(Struct):
         ("words", Word * (_MOST_WORDS + 1)),
         ("count", I64),
         ("length", F64),
-        ("reverses", I64),
+        ("reverses", I64),  # 0, 1, or ``PRICED``.
+        ("prices", Prices),
         ("mirror", F64),  # -1 swaps left and right.
         ("gear", F64),  # -1 swaps forward and backward.
         ("backwards", I64),  # Whether the pieces come in the opposite order.
@@ -67,10 +81,24 @@ def _same(a: Ptr, b: Ptr) -> bool:
 
 
 @routine
+def _price(prices: Ptr, sign: float, lengths: tuple[float, ...]) -> float:
+    """Return what a word costs, given its lengths times a sign; infinity if a leg is too short."""
+    total, leg = 0.0, 0.0
+    for k in range(PIECES):
+        length = sign * lengths[k]
+        if length * leg < 0:
+            total, leg = total + prices.gear_change if abs(leg) >= prices.least_leg else math.inf, 0.0
+        total, leg = total + (length if length > 0 else -length * prices.reversing), leg + length
+    return total if abs(leg) >= prices.least_leg else math.inf
+
+
+@routine
 def _offer(found: Ptr, turns: int, a: float, b: float, c: float, d: float, e: float) -> None:
     """Keep a word if none is shorter. ``turns`` has a decimal digit a piece: 1 L, 2 S, 3 R."""
     length = abs(a) + abs(b) + abs(c) + abs(d) + abs(e)
-    if not length <= found.length + _TIE:
+    if found.reverses == PRICED and length <= found.length:
+        length = _price(found.prices, found.gear, (a, b, c, d, e))
+    if not length <= found.length + _TIE or length == math.inf:
         return
     if length < found.length - _TIE:
         found.count, found.length = 0, length
@@ -132,6 +160,15 @@ def solve(found: Ptr, a: Ptr, b: Ptr, radius: float) -> None:
     x, y = dx * math.cos(a[2]) + dy * math.sin(a[2]), dy * math.cos(a[2]) - dx * math.sin(a[2])
     sin, cos = math.sin(phi), math.cos(phi)
     found.count, found.length = 0, math.inf
+    # Most edges of a planned path are one piece. Up to a quarter turn, no other word is as short.
+    turn = wrapped(phi)
+    is_line = abs(y) + abs(turn) < _ON_PIECE
+    side = math.copysign(1.0, x * turn)
+    is_arc = abs(turn) <= _QUARTER and abs(x - side * sin) + abs(y - side * (1 - cos)) < _ON_PIECE
+    if (is_line or is_arc) and (x > 0 or found.reverses == 1):
+        found.mirror, found.gear, found.backwards = side, 1.0, 0
+        _offer(found, 22222 if is_line else 12222, x if is_line else side * turn, 0.0, 0.0, 0.0, 0.0)
+        return
     for symmetry in range(8 if found.reverses else 2):
         found.mirror, found.gear = 1 - 2 * (symmetry & 1), 1 - (symmetry & 2)
         found.backwards, sign = symmetry >> 2, found.mirror * found.gear

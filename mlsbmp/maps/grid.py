@@ -11,6 +11,8 @@ from mlsbmp.native.structs import I64, view
 
 _COARSE_ENOUGH = 100  # A grid with no more cells on a side is not halved again.
 _KEPT = 0.8  # The share of the free space that a coarser grid has to keep.
+# Transposing 8 x 8 bits swaps single bits, then squares of 2 x 2, then those of 4 x 4.
+_SWAPS = np.array([(7, 0x00AA00AA00AA00AA), (14, 0x0000CCCC0000CCCC), (28, 0xF0F0F0F0)], np.uint64)
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
@@ -50,7 +52,35 @@ class Grid:
     @functools.cached_property
     def planes(self) -> Planes:
         """The bits by rows and by columns, which collision tests take."""
-        return Planes(self.bits, Grid.of(np.ascontiguousarray(self.blocked.T)).bits)
+        return Planes(self.bits, self._transposed.bits)
+
+    @functools.cached_property
+    def _transposed(self) -> "Grid":
+        down, across = len(self.words) // 8, -(-self.width // 8)
+        by_rows = self.words.view(np.uint8)[:, :across].reshape(down, 8, across)
+        blocks = np.ascontiguousarray(by_rows.transpose(2, 0, 1)).view("<u8")
+        for shift, mask in _SWAPS:
+            swapped = (blocks ^ (blocks >> shift)) & mask
+            blocks ^= swapped ^ (swapped << shift)
+        rows = _blocked_rows(self.height, self.width)
+        rows[:, :down] = blocks.view(np.uint8).transpose(0, 2, 1).reshape(-1, down)
+        return Grid(rows.view("<u8"), self.height, self.width)
+
+    def patched(self, x: int, y: int, blocked: np.ndarray) -> "Grid":
+        """Return a copy that has a block of booleans from column x and row y on."""
+        (height, width), words = blocked.shape, self.words.copy()
+        part = words.view(np.uint8)[y : y + height, x >> 3 : (x + width + 7) >> 3]
+        cells = np.unpackbits(part, axis=1, bitorder="little")
+        cells[:, x & 7 : (x & 7) + width] = blocked
+        part[:] = np.packbits(cells, axis=1, bitorder="little")
+        grid = Grid(words, self.width, self.height)
+        if "_transposed" in vars(self):
+            grid._transposed = self._transposed.patched(y, x, blocked.T)
+        return grid
+
+    def is_blocked(self, x: int, y: int) -> bool:
+        """Say whether one of its cells is blocked."""
+        return bool(int(self.words[y, x >> 6]) >> (x & 63) & 1)
 
     @functools.cached_property
     def portals(self) -> Portals:

@@ -165,6 +165,8 @@ class GridPyramid:
             if route.level.scale > 1 and route.is_direct:
                 return False
         centres, radius = self._robot.core(self._ends)
+        if self._map.inscribed:  # Those cells are closed to the origin alone.
+            centres, radius = self._ends, self._robot.inscribed
         graph = self._map.grid_for(radius, anywhere=True).portals
         return not graph.joins(*self._map.to_cells(centres))
 

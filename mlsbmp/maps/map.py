@@ -1,4 +1,4 @@
-"""An occupancy map and its frame."""
+"""A map's cells and its frame."""
 
 import functools
 import math
@@ -8,18 +8,22 @@ from typing import Any
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import FARTHEST, number, numbers, reals
+from mlsbmp._support.values import FARTHEST, flag, number, numbers, reals, shallow_copy
 from mlsbmp.errors import InputError, located, shown
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.images import Shading, read_image
+from mlsbmp.maps.masks import Masks, keepout_on, slowing_on
 from mlsbmp.maps.movingai import read_grid
-from mlsbmp.maps.occupancy import FREE, OCCUPIED, UNKNOWN, check_size
+from mlsbmp.maps.occupancy import FREE, INSCRIBED, LETHAL, SCALES, UNKNOWN, cells_from, check_size, in_words
 from mlsbmp.maps.ros import SUFFIXES, read_ros_map
+from mlsbmp.maps.shared_rows import SharedRows
 from mlsbmp.models.file import digest
 from mlsbmp.protocols import Array
 
 _FINEST = 1e-9  # The least size of a cell, as a share of the origin's distance from zero.
 _GRIDS_KEPT = 8
+_NO_MASKS = Masks()
+INSCRIBED_CELL = "an inscribed cell of the costmap"
 
 
 def _positions(given: Any, what: str) -> Array:
@@ -30,64 +34,104 @@ def _positions(given: Any, what: str) -> Array:
 
 
 class Map:
-    """An occupancy map of square cells, each of which is free or not.
+    """A map of square cells, each of which is an obstacle, or free at some cost.
 
-    Make one with ``Map.load`` or ``Map.from_array``. It never changes. Unknown cells, and all that
-    lies outside the map, count as obstacles.
+    Make one with ``Map.load`` or ``Map.from_array``. It never changes, but ``updated`` is quick.
+    Unknown cells, keep-out zones and all that lies outside the map count as obstacles.
 
     Attributes:
-        occupancy: The cells as an array ``[y, x]``, as in ROS: 0 is free, 1 to 100 occupied and -1
-            unknown.
         width: The number of cells along x.
         height: The number of cells along y.
         resolution: The side of a cell, in ``units``.
         origin: x, y and yaw of the outer corner of cell (0, 0).
         units: "m" if the map has a resolution, and otherwise "cells".
+        is_graded: Whether its own cells have costs, as those of a costmap do.
     """
 
+    inscribed: Grid | None = None
+    """The cells of a costmap that the robot's centre may not enter, if there are any."""
+
     def __init__(
-        self, occupancy: np.ndarray, resolution: Any = None, origin: Any = (0, 0, 0)
+        self,
+        cells: np.ndarray,
+        resolution: Any = None,
+        origin: Any = (0, 0, 0),
+        scale: str = "walls",
+        masks: Masks = _NO_MASKS,
     ) -> None:
-        if not (isinstance(occupancy, np.ndarray) and occupancy.dtype == np.int8):
+        if not (isinstance(cells, np.ndarray) and cells.dtype == np.int8):
             raise InputError("make a map with Map.load(path) or Map.from_array(occupied=array)")
-        self.height, self.width = occupancy.shape
+        self.height, self.width = cells.shape
         check_size(self.width, self.height)
         self.units = "cells" if resolution is None else "m"
         self.resolution = 1.0 if resolution is None else number(resolution, "resolution")
         self.origin = numbers(origin, (3,), "origin (x, y, yaw)", FARTHEST)
         if not self.resolution > _FINEST * max(np.abs(self.origin[:2]).max(), 1.0):
             raise InputError(f"resolution must be positive and not minute, got {resolution!r}")
-        self.occupancy = np.array(occupancy, order="C")
-        self.occupancy.flags.writeable = self.origin.flags.writeable = False
-        if self.occupancy.all():
-            raise InputError(
-                f"has no free cell: {np.mean(occupancy > FREE):.0%} are occupied and "
-                f"{np.mean(occupancy == UNKNOWN):.0%} unknown; is it inverted, or a threshold off?"
-            )
+        self.origin.flags.writeable = False
         cos, sin = math.cos(self.origin[2]), math.sin(self.origin[2])
         turn, self._corner = np.array([[cos, -sin], [sin, cos]]), self.origin[:2]
         self._inward, self._outward = turn / self.resolution, turn.T * self.resolution
-        self.grid = Grid.of(self.occupancy != FREE)
-        self._grids: dict[tuple[int, ...], Grid] = {(0,): self.grid}
+
+        self.cells, self._scale, self.masks = SharedRows(cells), scale, masks
+        self.cell_costs = SCALES[scale].costs
+        blocked, inscribed, self.is_graded = self._read(cells, np.s_[:, :])
+        if blocked.all():
+            if masks.keepout is not None:
+                raise InputError("has no free cell outside its keep-out zones; is the mask inverted?")
+            raise InputError(
+                f"has no free cell: {np.mean(self.occupancy > FREE):.0%} are occupied and "
+                f"{np.mean(self.occupancy == UNKNOWN):.0%} unknown; is it inverted, or a threshold off?"
+            )
+        self.grid = Grid.of(blocked)
+        if inscribed is not None and inscribed.any():
+            self.inscribed = Grid.of(inscribed)
+        self._grids: dict[tuple[int, ...], Grid] = {}
+        self.layers: dict[Any, Any] = {}  # The cost layers that queries have asked for.
+
+    def _read(self, cells: np.ndarray, place: Any) -> tuple[np.ndarray, np.ndarray | None, bool]:
+        """Return which of some cells are blocked and which inscribed, and whether any has a cost."""
+        if self._scale == "walls":
+            blocked, inscribed, is_graded = cells != FREE, None, False
+        else:
+            costs = self.cell_costs[cells.view(np.uint8)]
+            blocked, inscribed = costs >= LETHAL, costs == INSCRIBED
+            is_graded = bool(((costs > 0) & ~blocked).any())
+        if self.masks.keepout is not None:
+            blocked |= self.masks.keepout[place] == LETHAL
+        return blocked, inscribed, is_graded
 
     @classmethod
-    def load(cls, path: FilePath) -> "Map":
+    def load(
+        cls, path: FilePath, *, keepout: Any = None, speed: Any = None, as_costs: bool = False
+    ) -> "Map":
         """Read a map from a file.
 
         Args:
             path: A ROS map's ``.yaml``, which gives a map in metres; or a Moving AI ``.map`` or an
                 image, which give a map in cells. In an image, white is free and black is occupied.
+            keepout: A mask of keep-out zones, as ``with_masks`` takes it.
+            speed: Likewise, a mask of speed limits.
+            as_costs: Whether a ROS map is a costmap that Nav2 has published. The greys of a map of
+                ``mode: scale`` are costs in any case.
 
         Raises:
-            InputError: If the file cannot be read whole, is too large, or has no free cell.
+            InputError: If a file cannot be read whole, is too large, or has no free cell; or if a
+                mask does not overlap the map.
         """
         if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
             raise InputError("Map.load takes a file's path; for an array use Map.from_array")
-        suffix = Path(path).suffix.lower()
+        suffix, as_costs = Path(path).suffix.lower(), flag(as_costs, "as_costs")
         with located(path):
             if suffix in SUFFIXES:
-                return cls(*read_ros_map(path))
-            return cls(read_grid(path) if suffix == ".map" else read_image(path, Shading()))
+                cells, resolution, origin, mode = read_ros_map(path)
+                scale = "published" if as_costs else "scale" if mode == "scale" else "walls"
+                world = cls(cells, resolution, origin, scale)
+            elif as_costs:
+                raise InputError("as_costs is for a ROS .yaml file, whose mode is raw or scale")
+            else:
+                world = cls(read_grid(path) if suffix == ".map" else read_image(path, Shading()))
+        return world.with_masks(keepout=keepout, speed=speed)
 
     @classmethod
     def from_array(
@@ -96,8 +140,10 @@ class Map:
         occupied: Any = None,
         free: Any = None,
         occupancy: Any = None,
+        costmap: Any = None,
         resolution: float | None = None,
         origin: Any = (0, 0, 0),
+        as_costs: bool = False,
     ) -> "Map":
         """Make a map from a copy of one array ``[y, x]``, whose keyword says what it means.
 
@@ -105,33 +151,136 @@ class Map:
             occupied: True or 1 for a wall, false or 0 for free space.
             free: True or 1 for free space, false or 0 for a wall.
             occupancy: The values of a ROS OccupancyGrid, from -1 to 100. Only 0 is free.
+            costmap: Nav2's costs: 0 to 252 for free space, 253 where the robot's centre may not
+                be, 254 for an obstacle and 255 for unknown space.
             resolution: The side of a cell in metres. Without it the map's unit is the cell.
             origin: x, y and yaw of the outer corner of cell ``[0, 0]``. y grows with the row.
+            as_costs: Whether ``occupancy`` is a costmap that Nav2 has published. Then 1 to 98 are
+                costs, and 99 is where the robot's centre may not be.
 
         Raises:
             InputError: Unless exactly one 2-D array is given, with values in range and a free cell.
         """
-        given = {"occupied": occupied, "free": free, "occupancy": occupancy}
-        if len(names := [name for name, array in given.items() if array is not None]) != 1:
-            raise InputError("give exactly one of occupied=, free= and occupancy=")
-        with located(f"the array {(name := names[0])}"):
-            try:
-                array = np.asarray(given[name])
-            except ValueError as error:
-                raise InputError("has rows of different lengths") from error
-            if array.ndim != 2 or array.dtype.kind not in "biuf":
-                raise InputError(f"must be 2-D and numeric, got {array.shape} of {array.dtype}")
-            check_size(*array.shape[::-1])
-            least, most = (UNKNOWN, OCCUPIED) if name == "occupancy" else (0, 1)
-            in_range = least <= array.min() and array.max() <= most
-            if not in_range or ((values := array.astype(np.int8)) != array).any():
-                raise InputError(f"must hold only whole numbers from {least} to {most}")
-            if name != "occupancy":
-                values = (values if name == "occupied" else 1 - values) * np.int8(OCCUPIED)
-            return cls(values, resolution, origin)
+        given = {"occupied": occupied, "free": free, "occupancy": occupancy, "costmap": costmap}
+        name, cells = cells_from(given)
+        scale = "published" if flag(as_costs, "as_costs") else "walls"
+        with located(f"the array {name}"):
+            return cls(cells, resolution, origin, name if name == "costmap" else scale)
+
+    def with_masks(self, *, keepout: Any = None, speed: Any = None) -> "Map":
+        """Return the map under the masks of Nav2's filters. A mask that is not given stays.
+
+        Each is a ROS ``.yaml`` file, at any resolution and origin; or an array of the map's shape,
+        with the values of an OccupancyGrid or with booleans. A cell of the map gets the strictest
+        value of the mask's cells that overlap it.
+
+        Args:
+            keepout: No part of the robot may enter an occupied cell. A grey one is a cost.
+            speed: An occupancy p limits the speed to 100 - p percent.
+
+        Raises:
+            InputError: If a mask cannot be read, or does not overlap the map.
+        """
+        if keepout is None and speed is None:
+            return self
+        masks = Masks(
+            self.masks.keepout if keepout is None else keepout_on(self, keepout),
+            self.masks.slowing if speed is None else slowing_on(self, speed),
+        )
+        with located("the map"):
+            return Map(*self._arguments, self._scale, masks)
+
+    def updated(
+        self,
+        corner: Any,
+        *,
+        occupied: Any = None,
+        free: Any = None,
+        occupancy: Any = None,
+        costmap: Any = None,
+    ) -> "Map":
+        """Return the map with a block of its cells replaced, as by an OccupancyGridUpdate.
+
+        This map stays as it is. The new one keeps what the default planner has derived from the
+        other cells, and the masks.
+
+        Args:
+            corner: The column and the row of the block's cell ``[0, 0]``. See ``to_cells``.
+            occupied: The block ``[y, x]``, as in ``from_array``.
+            free: Likewise.
+            occupancy: Likewise. Its values mean what those of the map do.
+            costmap: Likewise, for a map that was made from a ``costmap``.
+
+        Raises:
+            InputError: If the block does not lie inside the map.
+        """
+        given = {"occupied": occupied, "free": free, "occupancy": occupancy, "costmap": costmap}
+        name, block = cells_from(given)
+        x, y = map(math.floor, numbers(corner, (2,), "the corner", FARTHEST).tolist())
+        right, top = x + block.shape[1], y + block.shape[0]
+        if min(x, y) < 0 or right > self.width or top > self.height:
+            spans = f"the columns {x} to {right - 1} and the rows {y} to {top - 1}"
+            raise InputError(f"the update has {spans}, which reach outside of {self!r}")
+        if name == "costmap" != self._scale:
+            raise InputError("the map was not made from a costmap; update it with occupancy=")
+        if self._scale == "costmap" != name:
+            block = SCALES["published"].costs[block.view(np.uint8)].view(np.int8)
+
+        blocked, inscribed, is_graded = self._read(block, np.s_[y:top, x:right])
+        other = shallow_copy(self, _grids={}, is_graded=self.is_graded or is_graded)
+        other.cells, other.grid = self.cells.patched(x, y, block), self.grid.patched(x, y, blocked)
+        if inscribed is not None and (self.inscribed or inscribed.any()):
+            before = self.inscribed or Grid.of(np.zeros((self.height, self.width), bool))
+            other.inscribed = before.patched(x, y, inscribed)
+        for derived in ("occupancy", "fingerprint"):
+            vars(other).pop(derived, None)
+        if "bounds" in vars(self) and not blocked.all():
+            (left, bottom), (far, high) = self._free_box
+            other._free_box = (min(left, x), min(bottom, y)), (max(far, right), max(high, top))
+            del other.bounds
+        other.layers = {k: kept.patched(other, x, y, right, top) for k, kept in [*self.layers.items()]}
+        return other
 
     def __reduce__(self) -> tuple:
-        return Map, (self.occupancy, self.resolution if self.units == "m" else None, self.origin)
+        is_plain = self._scale == "walls" and all(mask is None for mask in self.masks)
+        return Map, self._arguments + (() if is_plain else (self._scale, self.masks))
+
+    @property
+    def _arguments(self) -> tuple[np.ndarray, float | None, Array]:
+        return self.cells.array, self.resolution if self.units == "m" else None, self.origin
+
+    @functools.cached_property
+    def occupancy(self) -> np.ndarray:
+        """The cells ``[y, x]`` without the masks, as in ROS: 0 to 100, and -1 for unknown space."""
+        if self._scale != "costmap":
+            return self.cells.array
+        occupancy = SCALES["costmap"].occupancy[self.cells.array.view(np.uint8)]
+        occupancy.flags.writeable = False
+        return occupancy
+
+    @functools.cached_property
+    def has_mask_costs(self) -> bool:
+        """Whether its masks make some free cell dearer: by a grey zone, or by a speed limit."""
+        keepout, slowing = self.masks
+        is_grey = keepout is not None and ((keepout > 0) & (keepout < LETHAL)).any()
+        return bool(is_grey or (slowing is not None and slowing.any()))
+
+    def speed_limits(self, points: Any) -> Array:
+        """Return the share of its full speed that a robot may have at some (..., 2) points."""
+        x, y = np.moveaxis(self.to_cells(points), -1, 0)
+        limits, inside = np.ones(x.shape), (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        if self.masks.slowing is not None:
+            limits[inside] -= self.masks.slowing[y[inside].astype(int), x[inside].astype(int)] / 100
+        return limits
+
+    def obstacle_at(self, x: int, y: int) -> str | None:
+        """Name what keeps a robot's centre out of a cell, if anything does."""
+        value = int(self.cells.rows(y, y + 1).view(np.uint8)[0, x])
+        if self.masks.keepout is not None and self.masks.keepout[y, x] == LETHAL:
+            return "a keep-out zone"
+        if self.cell_costs[value] >= LETHAL:
+            return in_words(SCALES[self._scale].occupancy[value])
+        return INSCRIBED_CELL if self.cell_costs[value] == INSCRIBED else None
 
     def __repr__(self) -> str:
         scale = f" of {self.resolution:g} m" if self.units == "m" else ""
@@ -160,20 +309,28 @@ class Map:
         return np.dot(_positions(cells, "the cells"), self._outward) + self._corner
 
     @functools.cached_property
+    def _free_box(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        free = ~self.grid.words
+        columns = np.unpackbits(np.bitwise_or.reduce(free).view(np.uint8), bitorder="little")
+        # Updates may have left no cell free.
+        xs, ys = (np.flatnonzero(line).tolist() or [0] for line in (columns, free.any(axis=1)))
+        return (xs[0], ys[0]), (xs[-1] + 1, ys[-1] + 1)
+
+    @functools.cached_property
     def bounds(self) -> Array:
         """The (2, 2) least and greatest x, and y, of a box around the free cells."""
-        free = self.occupancy == FREE
-        xs, ys = (np.flatnonzero(free.any(axis))[[0, -1]] + [0, 1] for axis in (0, 1))
+        xs, ys = zip(*self._free_box, strict=True)
         corners = self.to_world([(x, y) for x in xs for y in ys])
         return np.column_stack([corners.min(axis=0), corners.max(axis=0)])
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest of the map's size, frame and resolution, and of which cells are free."""
-        return digest(self.width, self.resolution, self.origin, np.packbits(self.occupancy != FREE))
+        closed = (np.packbits(grid.blocked) for grid in (self.grid, self.inscribed) if grid)
+        return digest(self.width, self.resolution, self.origin, *closed)
 
     def grid_for(self, radius: float, *, anywhere: bool = False) -> Grid:
-        """Return the map's grid with the obstacles grown for a disc.
+        """Return the map's grid with the obstacles grown for a disc, and its inscribed cells.
 
         Args:
             radius: The disc's radius, in the map's units.
@@ -183,6 +340,9 @@ class Map:
         reaches = Grid.disc(min(radius / self.resolution, self.width, self.height), anywhere)
         if (grid := self._grids.get(reaches)) is None:
             if len(self._grids) >= _GRIDS_KEPT:
-                self._grids = {(0,): self.grid}
-            grid = self._grids[reaches] = self.grid.dilated(reaches)
+                self._grids = {}
+            grid = self.grid if reaches == (0,) else self.grid.dilated(reaches)
+            if self.inscribed:
+                grid = Grid(grid.words | self.inscribed.words, self.width, self.height)
+            self._grids[reaches] = grid
         return grid

@@ -1,6 +1,7 @@
 """The shape of a robot on a map, and how it steers."""
 
 import copy
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mlsbmp._support.values import non_negative, numbers
 from mlsbmp.errors import InputError, unknown
 from mlsbmp.geometry.space import Space
+from mlsbmp.maps.curves import Prices
 from mlsbmp.maps.poses import CARS, PoseSpace
 from mlsbmp.protocols import Array
 
@@ -24,6 +26,9 @@ class MobileRobot:
         car: "dubins" drives forward only, and "reeds-shepp" also reverses. By default the robot can
             move sideways and turn on the spot.
         turning_radius: The radius of a car's tightest turn, measured at the origin of its frame.
+        reverse_cost: How many times as much a car pays for a length in reverse; by default 2.1.
+        gear_change_cost: The length that it pays for a change of gear; by default its turning
+            radius.
 
     Attributes:
         joint_names: The names of a state's values: x and y, and yaw with a footprint or a car.
@@ -35,12 +40,17 @@ class MobileRobot:
             is given.
     """
 
+    reverse_cost, gear_change_cost = 2.1, None
+
     def __init__(
         self,
         radius: float = 0.0,
         footprint: Any = None,
         car: str | None = None,
         turning_radius: float | None = None,
+        *,
+        reverse_cost: float | None = None,
+        gear_change_cost: float | None = None,
     ) -> None:
         self.radius, self.car = non_negative(radius, "radius"), car
         if car is not None:
@@ -53,6 +63,13 @@ class MobileRobot:
         if self.turning_radius is not None and self.turning_radius < 1e-6:
             got = repr(turning_radius)
             raise InputError(f"turning_radius must be positive, and at least 1e-6; got {got}")
+        for name, cost in (("reverse_cost", reverse_cost), ("gear_change_cost", gear_change_cost)):
+            if cost is not None:
+                setattr(self, name, non_negative(cost, name))
+                if self.car != "reeds-shepp":
+                    raise InputError(f"{name} is for car='reeds-shepp', which reverses")
+        if self.reverse_cost < 1:
+            raise InputError(f"reverse_cost must be at least 1, got {reverse_cost!r}")
         self.footprint: Array | None = None
         self.pieces: list[Array] = [np.zeros((1, 2))]
         self._core, self._inscribed, self._half_width = np.zeros(2), 0.0, 0.0
@@ -84,6 +101,19 @@ class MobileRobot:
     def half_width(self) -> float:
         """Half the width of the narrowest door that the robot usually gets through."""
         return self._half_width + self.radius
+
+    @property
+    def inscribed(self) -> float:
+        """The radius of the largest disc around the origin of its frame that lies within it."""
+        if self.footprint is None:
+            return self.radius
+        return _inscribed_in(self.footprint.tobytes()) + self.radius
+
+    def prices(self, shortest_leg: float = 0.0) -> Prices:
+        """Return what a car pays for its gears, given the least length to drive in one."""
+        radius = self.turning_radius or 1.0
+        change = radius if self.gear_change_cost is None else self.gear_change_cost
+        return Prices(self.reverse_cost, change / radius, shortest_leg / radius)
 
     def core(self, states: Array) -> tuple[Array, float]:
         """Return a disc that lies within the robot: its (n, 2) centres, and its radius.
@@ -122,3 +152,11 @@ class MobileRobot:
         shape = "" if self.footprint is None else f", footprint={self.footprint.tolist()}"
         car = f", car={self.car!r}, turning_radius={self.turning_radius:g}" if self.car else ""
         return f"MobileRobot(radius={self.radius:g}{shape}{car})"
+
+
+@functools.lru_cache(maxsize=16)
+def _inscribed_in(corners: bytes) -> float:
+    import shapely
+
+    polygon, origin = shapely.Polygon(np.frombuffer(corners).reshape(-1, 2)), shapely.Point(0, 0)
+    return float(polygon.boundary.distance(origin)) if polygon.contains(origin) else 0.0

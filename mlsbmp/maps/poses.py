@@ -1,24 +1,25 @@
 """The space of poses x, y, yaw, with the motions of a car or of a robot that moves freely."""
 
 import functools
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 
 from mlsbmp.geometry.space import BLEND, DISTANCE, Space
+from mlsbmp.geometry.vectors import copy
 from mlsbmp.maps.curves import PIECES, Words, drive, solve, wrapped
 from mlsbmp.maps.rounded_poses import skip_loops
 from mlsbmp.native.calls import STATE
-from mlsbmp.native.kernels import INT, OUT_ROW, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
+from mlsbmp.native.kernels import OUT_ROW, OUT_ROWS, ROW, ROWS, inline, kernel, load, routine
 from mlsbmp.native.structs import F64, I64, Ptr, Struct, data, stack, stack_doubles
 from mlsbmp.protocols import Array
 
 CARS = ("dubins", "reeds-shepp")
 FREELY, DUBINS, REEDS_SHEPP = range(3)
 _ARC_STEP = 0.1  # Radians between the waypoints of a car's turn.
-_SHORTEST_PIECE = 1e-4  # In turning radii. A shorter piece gets no waypoint.
+SHORTEST_PIECE = 1e-4
+"""In turning radii. A shorter piece of a curve gets no waypoint."""
 
 
 class CarSteering(Struct):
@@ -84,14 +85,28 @@ def _interpolate(steering: Ptr, ends: Array, fractions: Array, out: Array) -> fl
     return _move(steering, data(ends), data(ends) + 3, -1.0, stack_doubles(3))
 
 
-@kernel(CarSteering, ROWS, INT, OUT_ROWS)
-def _pieces(steering: Ptr, path: Array, edge: int, out: Array) -> None:
-    """Write the steering and signed length of each piece of the curve along one edge of a path."""
-    found = stack_words(1)
-    found.reverses = steering.kind == REEDS_SHEPP
-    solve(found, data(path) + 3 * edge, data(path) + 3 * (edge + 1), steering.radius)
-    for k in range(PIECES):
-        out[k, 0], out[k, 1] = found.words[0].steering[k], found.words[0].lengths[k]
+@kernel(CarSteering, ROWS, OUT_ROWS)
+def _detail(steering: Ptr, path: Array, out: Array) -> int:
+    """Return how many waypoints ``PoseSpace.detailed`` gives, and write those that fit."""
+    found, pose, count = stack_words(1), stack_doubles(3), 0
+    found.reverses, word = steering.kind == REEDS_SHEPP, found.words + 0
+    for edge in range(len(path)):
+        begin, end, first = data(path) + 3 * max(edge - 1, 0), data(path) + 3 * edge, count
+        solve(found, begin, end, steering.radius)
+        copy(begin, pose, 3)
+        for k in range(PIECES * (found.count > 0)):
+            turn, length = word.steering[k], word.lengths[k]
+            steps = (1 + int(abs(length * turn) / _ARC_STEP)) * (abs(length) > SHORTEST_PIECE)
+            for step in range(1, steps + 1):
+                if count < len(out):
+                    drive(pose, turn, length * step / steps, steering.radius, data(out) + 3 * count)
+                    out[count, 2] = wrapped(out[count, 2])
+                count += 1
+            drive(pose, turn, length, steering.radius, pose)
+        count = max(count, first + 1)
+        if count <= len(out):
+            copy(end, data(out) + 3 * (count - 1), 3)
+    return count
 
 
 @kernel(CarSteering, ROWS, OUT_ROW)
@@ -101,7 +116,7 @@ def _distances(steering: Ptr, pairs: Array, out: Array) -> None:
         out[i] = _move(steering, data(pairs) + 6 * i, data(pairs) + (6 * i + 3), -1.0, spare)
 
 
-KERNELS = (answer, _interpolate, _pieces, _distances)
+KERNELS = (answer, _interpolate, _detail, _distances)
 
 
 class PoseSpace(Space):
@@ -138,7 +153,8 @@ class PoseSpace(Space):
         return out
 
     def length(self, path: Array) -> float:
-        return sum(itertools.starmap(self.distance, itertools.pairwise(path)), 0.0)
+        path = np.ascontiguousarray(path, float)
+        return sum(self.distances(path[:-1], self.edge_ends(path)).tolist(), 0.0)
 
     def interpolate(self, a: Array, b: Array, fractions: Any) -> Array:
         return self._between(self._edge(a, b), np.ravel(fractions))
@@ -169,15 +185,14 @@ class PoseSpace(Space):
         """Return a car's path with a waypoint at each change of steering, and along its turns."""
         if self.car is None:
             return path
-        rows, pieces = [path[:1]], np.empty((PIECES, 2))
-        for edge, (a, b) in enumerate(itertools.pairwise(path)):
-            _pieces(self.steering, path, edge, pieces)
-            lengths = np.abs(pieces[:, 1])
-            marks = [np.empty(0)]
-            for steering, length, end in zip(pieces[:, 0], lengths, lengths.cumsum(), strict=True):
-                if length > _SHORTEST_PIECE:
-                    count = 2 + int(length / _ARC_STEP * abs(steering))
-                    marks.append(np.linspace(end - length, end, count)[1:])
-            inner = np.concatenate(marks)[:-1] / max(lengths.sum(), _SHORTEST_PIECE)
-            rows += [self._between(np.array([a, b]), inner), b[None]]
-        return np.concatenate(rows)
+        path, out = np.ascontiguousarray(path, float), np.empty((4 * len(path) + 256, 3))
+        if (count := _detail(self.steering, path, out)) > len(out):
+            _detail(self.steering, path, out := np.empty((count, 3)))
+        return out[:count].copy()
+
+    def gears(self, path: Array) -> np.ndarray:
+        """Return for each edge of a car's ``detailed`` path: 1 if it is forward, -1 in reverse."""
+        if self.car == "dubins":
+            return np.ones(len(path) - 1, int)
+        steps, yaws = path[1:] - path[:-1], path[:-1, 2]
+        return np.where(steps[:, 0] * np.cos(yaws) + steps[:, 1] * np.sin(yaws) < 0, -1, 1)

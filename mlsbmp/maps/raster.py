@@ -6,7 +6,7 @@ Cells are closed squares, and all that is outside the grid is blocked. Lengths a
 import math
 
 from mlsbmp.native.kernels import inline, routine
-from mlsbmp.native.lanes import first_bit
+from mlsbmp.native.lanes import first_bit, leading_zeros
 from mlsbmp.native.structs import I64, POINTER, Ptr, Struct
 
 TOUCH = 1e-6
@@ -35,7 +35,7 @@ def is_blocked(bits: Ptr, x: int, y: int) -> bool:
 
 
 @inline
-def _first_blocked(bits: Ptr, row: int, low: int, high: int) -> int:
+def first_blocked(bits: Ptr, row: int, low: int, high: int) -> int:
     """Return the first blocked cell of a row from ``low`` to ``high``, or -1."""
     words, at = bits.words + row * bits.stride, low >> 6
     word = words[at] & (-1 << (low & 63))
@@ -44,6 +44,18 @@ def _first_blocked(bits: Ptr, row: int, low: int, high: int) -> int:
         word = words[at]
     found = at * 64 + first_bit(word)
     return found if found <= high else -1
+
+
+@inline
+def last_blocked(bits: Ptr, row: int, low: int, high: int) -> int:
+    """Return the last blocked cell of a row from ``low`` to ``high``, or -1."""
+    words, at = bits.words + row * bits.stride, high >> 6
+    word = words[at] & ~(-2 << (high & 63))
+    while word == 0 and at > low >> 6:
+        at -= 1
+        word = words[at]
+    found = at * 64 + 63 - leading_zeros(word)
+    return found if found >= low else -1
 
 
 @inline
@@ -88,7 +100,7 @@ def capsule_hit(planes: Ptr, ax: float, ay: float, bx: float, by: float, radius:
             low = bx - _bulge(r, y - by)
         if mirrored:
             low, high = -high, -low
-        found = _first_blocked(bits, row, max(int(low), 0), min(int(high), bits.width - 1))
+        found = first_blocked(bits, row, max(int(low), 0), min(int(high), bits.width - 1))
         if found >= 0:
             return found * bits.height + row if steep else row * bits.width + found
     return CLEAR
@@ -116,7 +128,7 @@ def polygon_hit(planes: Ptr, corners: Ptr, count: int, radius: float) -> int:
             if (a[1] < y) != (b[1] < y):
                 x = a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1])
                 low, high = min(low, x), max(high, x)
-        found = _first_blocked(planes.rows, row, int(low), int(high))
+        found = first_blocked(planes.rows, row, int(low), int(high))
         if found >= 0:
             return row * planes.rows.width + found
     return CLEAR

@@ -15,12 +15,12 @@ _REQUIRED = ("image", "resolution", "origin", "negate", "occupied_thresh", "free
 _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
-def read_ros_map(path: FilePath) -> tuple[np.ndarray, object, object]:
-    """Return the occupancy, bottom row first, and the resolution and origin as they are written."""
+def read_ros_map(path: FilePath) -> tuple[np.ndarray, object, object, str]:
+    """Return the occupancy, bottom row first; the resolution and origin as written; and the mode."""
     fields, image = read_fields(path)
     shading = _shading(fields)
     with located(f"its image {image}"):
-        return read_image(image, shading)[::-1], fields["resolution"], fields["origin"]
+        return read_image(image, shading)[::-1], fields["resolution"], fields["origin"], shading.mode
 
 
 def read_fields(path: FilePath) -> tuple[Message, Path]:

@@ -57,7 +57,7 @@ def _bit_at(x: float, y: float) -> int:
 
 
 @routine
-def _step_toward(free: int, bit: int, last: int) -> int:
+def step_toward(free: int, bit: int, last: int) -> int:
     """Return the next cell on a shortest way between two of a block's free cells."""
     around, reached = grown(1 << bit, free), 1 << last
     for _ in range(64):
@@ -87,7 +87,7 @@ def trace_route(field: Ptr, planes: Ptr, x: float, y: float, radius: float, poin
                 count = _put(points, count, left + (bit & 7) + 0.5, bottom + (bit >> 3) + 0.5)
                 if bit == last:
                     break
-                bit = _step_toward(area.cells, bit, last)
+                bit = step_toward(area.cells, bit, last)
         count, x, y = _put(points, count, to_x, to_y), to_x, to_y
         if index < 0:
             return count

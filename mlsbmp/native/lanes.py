@@ -174,6 +174,14 @@ def first_bit(context: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def leading_zeros(context: Any, bits: Any) -> Any:
+    """Return how many bits lie above the highest one that is set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctlz(
+        args[0], cgutils.false_bit
+    )
+
+
+@intrinsic
 def count_bits(context: Any, bits: Any) -> Any:
     """Return how many bits are set."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])

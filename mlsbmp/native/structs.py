@@ -276,6 +276,20 @@ def stack(ctype: Any) -> Any:
     return allocate
 
 
+def at_address(ctype: Any) -> Any:
+    """Return a function for compiled code that takes the address and the count of some elements."""
+
+    @intrinsic
+    def point(context: Any, address: Any, count: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            size = builder.mul(args[1], args[1].type(ctypes.sizeof(ctype)))
+            return bounds.pointer_to(builder, builder.inttoptr(args[0], cgutils.voidptr_t), size)
+
+        return Pointer(ctype)(types.int64, types.int64), lower
+
+    return point
+
+
 # Scratch on the stack, until the calling function returns. Never allocate inside a loop.
 stack_lanes = stack(F32x16)
 stack_doubles = stack(F64)

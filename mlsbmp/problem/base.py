@@ -55,6 +55,7 @@ class Problem(ABC):
         constraint: What the validator holds whole paths to, besides being free; or None.
         margin: The clearance that the present query was asked to keep.
         comfort: The clearance that it was asked to keep wherever it can.
+        motion_cost: A ``MotionCost``, if a path's cost is not its length; or None.
     """
 
     space: Space
@@ -64,6 +65,7 @@ class Problem(ABC):
     scene: Any
     margin = comfort = 0.0
     constraint: Any = None
+    motion_cost: Any = None
 
     kind: ClassVar[str] = "other"
     """Problems of one kind have the same features. Results and selectors store this name."""
@@ -213,15 +215,38 @@ class Problem(ABC):
         footprint: Any = None,
         car: str | None = None,
         turning_radius: float | None = None,
+        reverse_cost: float | None = None,
+        gear_change_cost: float | None = None,
+        inflation: Any = None,
+        tolerance: Any = 0.0,
+        previous: Any = None,
     ) -> "MapProblem":
-        """Make a problem in the map's frame and units. The options are those of ``MobileRobot``.
+        """Make a problem in the map's frame and units.
 
         A state is x, y; with a footprint or a car it is x, y, yaw.
+
+        Args:
+            map: The obstacles, and any costs.
+            start: A state.
+            goal: A state.
+            radius: This and the next five describe the robot, as in ``MobileRobot``.
+            footprint: The corners of a polygon.
+            car: "dubins" or "reeds-shepp".
+            turning_radius: A car's.
+            reverse_cost: The factor on a length in reverse.
+            gear_change_cost: The length that a change of gear counts as.
+            inflation: Nav2's ``inflation_radius`` and ``cost_scaling_factor``, such as (0.7, 3.0).
+            tolerance: If the goal is blocked or cut off, the path ends at the nearest place within
+                this distance. A pair also gives the radians by which the last heading may differ.
+            previous: An earlier ``Result`` or its waypoints. The default planner keeps to that
+                route unless another is clearly better.
         """
         from mlsbmp.maps.mobile_robot import MobileRobot
         from mlsbmp.problem.on_map import MapProblem
 
-        return MapProblem(MobileRobot(radius, footprint, car, turning_radius), map, start, goal)
+        gears = {"reverse_cost": reverse_cost, "gear_change_cost": gear_change_cost}
+        robot = MobileRobot(radius, footprint, car, turning_radius, **gears)
+        return MapProblem(robot, map, start, goal, inflation, tolerance, previous)
 
     @staticmethod
     def for_vehicle(
@@ -332,7 +357,7 @@ class Problem(ABC):
     def with_comfort(self, clearance: float | None) -> Self:
         """Return it for a query that prefers some clearance, or by default the usual one."""
         if clearance:
-            raise InputError("clearance is for an arm's problem; give a margin instead")
+            raise InputError("clearance is for an arm or a map; give a margin instead")
         return self
 
     def finisher(self) -> Any:
@@ -369,6 +394,13 @@ class Problem(ABC):
             if fault := validator.state_fault(state):
                 return self._refusal(end, fault)
         return Endpoints(self.space, np.array((self.start, self.goal)))
+
+    def reachable(self, endpoints: Endpoints, validator: Validator) -> Endpoints | Refusal:
+        """Return those endpoints or others that would do, unless it is certain that none is joined.
+
+        Like ``derive``, this may look at the whole scene.
+        """
+        return endpoints
 
     def _refusal(self, end: str, fault: Fault) -> Refusal:
         return Refusal.of_end(end, fault)
@@ -408,6 +440,10 @@ class Problem(ABC):
     def result_fields(self) -> dict[str, Any]:
         """Return the fields that every ``Result`` for it has, whether solved or not."""
         return {"joint_names": self.joint_names}
+
+    def path_fields(self, path: Array) -> dict[str, Any]:
+        """Return further fields of a solved ``Result``, which its path determines."""
+        return {}
 
     def clearance_of(self, path: Array, validator: Validator) -> float:
         """Return the clearance that a query's validator has proven of its solution."""

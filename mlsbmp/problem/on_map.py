@@ -1,27 +1,41 @@
 """A problem for a mobile robot on an occupancy map."""
 
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from mlsbmp._support.files import FilePath
-from mlsbmp._support.values import FARTHEST, instance, non_negative, numbers
-from mlsbmp.errors import InputError, ModelError
+from mlsbmp._support.values import FARTHEST, instance, non_negative, numbers, shallow_copy
+from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.maps import portals, taut
+from mlsbmp.maps.cost_layer import CostLayer, Inflation, Weighting
+from mlsbmp.maps.cost_tiles import TILE, fill
 from mlsbmp.maps.grid_pyramid import GridPyramid, nearest_in_sight
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.maps.ros_path import ros_path
+from mlsbmp.problem import map_cost
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.endpoints import Endpoints, Refusal
+from mlsbmp.problem.goal_tolerance import GoalTolerance
+from mlsbmp.problem.map_cost import MapCost
 from mlsbmp.protocols import Array, never
-from mlsbmp.registry import MODELS
+from mlsbmp.registry import MODELS, declared
 from mlsbmp.result import Result, Status
 from mlsbmp.verify.map_verifier import KERNELS, MapVerifier
-from mlsbmp.verify.validator import Validator
+from mlsbmp.verify.matching import waypoints_for
+from mlsbmp.verify.planar_model import PlanarCollisionModel
+from mlsbmp.verify.validator import OUT_OF_TIME, Validator
 
+_CLEARANCE = 0.3  # Metres.
+# Weights rise from a little farther out than the clearance, as a path gives up some room at a
+# corner; and from farther still by a share of what a footprint's corners swing out.
+_ROOM, _SWING = 4 / 3, 0.5
 _SHIPPED = {"sampler": "neural-rrtstar", "cost_to_go": "map-cost-to-go"}
 
 
@@ -29,13 +43,17 @@ _SHIPPED = {"sampler": "neural-rrtstar", "cost_to_go": "map-cost-to-go"}
 class MapProblem(Problem):
     """A problem on a map. Its ``space`` is a box around the free cells, with yaw in [-pi, pi).
 
-    A query's margin is made part of the robot's shape.
+    A query's margin is made part of the robot's shape. The last three fields take what the options
+    of ``Problem.on_map`` do.
     """
 
     robot: MobileRobot
     scene: Map
     start: Array
     goal: Array
+    inflation: Any = None
+    tolerance: Any = 0.0
+    previous: Any = None
 
     validates_bounds, is_black_box = True, False
     expectation_kernels = taut.KERNELS
@@ -53,6 +71,13 @@ class MapProblem(Problem):
         space = robot.space(world.bounds + np.array([-robot.reach, robot.reach]))
         start, goal = space.wrapped(ends)
         self._set_ends(start, goal, space)
+        checked = vars(self)
+        checked["tolerance"] = GoalTolerance.of(self.tolerance, not space.flat)
+        if not (self.inflation is None or isinstance(self.inflation, Inflation)):
+            checked["inflation"] = Inflation.of(self.inflation, robot.inscribed)
+        if self.previous is not None:
+            with located("previous"):
+                checked["previous"] = space.wrapped(waypoints_for(robot, self.previous))
 
     @property
     def map(self) -> Map:
@@ -103,6 +128,44 @@ class MapProblem(Problem):
     ) -> MapVerifier:
         return MapVerifier(self._robot_for(margin), self.scene, self.space, should_stop)
 
+    def query_validator(self, should_stop: Callable[[], bool] = never) -> Validator:
+        validator = self.validator(self.margin, should_stop)
+        if isinstance(validator, MapVerifier):
+            validator.begin_at(self.start, self.margin)
+        return validator
+
+    @property
+    def has_costs(self) -> bool:
+        """Whether a path's cost is weighted: by an inflation, the map's cells, or its masks."""
+        return bool(self.inflation or self.scene.is_graded or self.scene.has_mask_costs)
+
+    def layer(self, clearance: float = 0.0) -> CostLayer:
+        """Return the weights of the map's cells, with more for having less than some clearance."""
+        robot, room = self.robot, _ROOM * clearance
+        room += _SWING * max(robot.reach + robot.radius - robot.half_width, 0.0) * (room > 0)
+        sizes = robot.half_width, robot.reach + robot.radius
+        return CostLayer.of(self.scene, Weighting(*sizes, self.inflation, room))
+
+    def cost_with(self, clearance: float, model: PlanarCollisionModel | None = None) -> MapCost:
+        """Return the cost on that layer, which counts a car's gears. A validator has a model."""
+        model = model or self.query_validator().model  # type: ignore[attr-defined]
+        return MapCost(self.layer(clearance), model, self.robot.prices(), self.space.dimension)
+
+    @functools.cached_property
+    def motion_cost(self) -> MapCost | None:  # type: ignore[override]
+        return self.cost_with(0.0) if self.has_costs else None
+
+    @property
+    def preferred_clearance(self) -> float:
+        """What the default planner keeps from obstacles where there is room."""
+        if "comfort" in vars(self):
+            return self.comfort
+        is_said = self.inflation or self.scene.is_graded
+        return _CLEARANCE if self.scene.units == "m" and not is_said else 0.0
+
+    def with_comfort(self, clearance: float | None) -> Self:
+        return self if clearance is None else shallow_copy(self, comfort=clearance)
+
     def _robot_for(self, margin: float) -> MobileRobot:
         extra = non_negative(margin, "margin") - self.margin
         return self.robot.padded(extra) if extra > 0 else self.robot
@@ -113,11 +176,12 @@ class MapProblem(Problem):
 
     @property
     def kernels(self) -> tuple:  # type: ignore[override]
-        return *KERNELS[self.space.flat], *portals.KERNELS, nearest_in_sight
+        of_costs = (fill, *map_cost.KERNELS, *declared("search.costmap.route:KERNELS")) if self.has_costs else ()
+        return *KERNELS[self.space.flat], *portals.KERNELS, nearest_in_sight, *of_costs
 
     @property
     def expected_cost(self) -> float:
-        return self.grids.length
+        return math.nan if self.has_costs else self.grids.length
 
     def features(self) -> Array:
         from mlsbmp.problem.features import on_map
@@ -125,7 +189,9 @@ class MapProblem(Problem):
         return on_map(self)
 
     def default_planner(self, components: Mapping[str, Any]) -> str:
-        return "neural-rrtstar"
+        is_plain = self.scene.units == "cells" and not (self.has_costs or self.robot.car)
+        is_plain &= self.previous is None
+        return "neural-rrtstar" if components or is_plain else "costmap-astar"
 
     def default_component(self, role: str) -> Any:
         return MODELS[_SHIPPED[role]].shipped() if role in _SHIPPED else None
@@ -133,7 +199,8 @@ class MapProblem(Problem):
     def with_margin(self, margin: float) -> Self:
         if margin <= self.margin:
             return self
-        vars(padded := replace(self, robot=self._robot_for(margin)))["margin"] = margin
+        kept = {"comfort": self.comfort} if "comfort" in vars(self) else {}
+        vars(padded := replace(self, robot=self._robot_for(margin))).update(kept, margin=margin)
         return padded
 
     def derive(self) -> bool:
@@ -146,21 +213,70 @@ class MapProblem(Problem):
         if not any(map(padded.validator(margin).state_fault, (self.start, self.goal))):
             _ = padded.grids.is_cut_off(), padded.grids.snug, self.map.grid.planes
             padded.features()
+        if self.default_planner({}) == "costmap-astar":
+            for clearance in {padded.preferred_clearance, 0.0}:
+                padded.layer(clearance).weights(TILE)
         return replace(self)
 
     def endpoints(
         self, validator: Validator, seed: int, more_later: bool, should_stop: Callable[[], bool]
     ) -> Endpoints | Refusal:
-        found = super().endpoints(validator, seed, more_later, should_stop)
-        if isinstance(found, Refusal):
-            return found.with_margin(self.margin)
-        if self.grids.is_cut_off():
-            reason = "no free space wide enough for the robot joins the start to the goal"
-            return Refusal(Status.NO_PATH, reason)
-        return found
+        if fault := validator.state_fault(self.start):
+            return self._refusal("start", fault).with_margin(self.margin)
+        if not any(self.tolerance) and not (fault := validator.state_fault(self.goal)):
+            return Endpoints(self.space, np.array((self.start, self.goal)))
+        if not fault and (found := next(self._ends_near_goal(validator), None)):
+            return found
+        fault = fault or validator.state_fault(self.goal) or OUT_OF_TIME
+        return self._refusal("goal", fault).with_margin(self.margin)
+
+    def _ends_near_goal(self, validator: Validator) -> Iterator[Endpoints]:
+        """Yield the start with the valid goals at one place after another, the nearest first."""
+        joins = getattr(validator, "joins", lambda *state: True)
+        for states in self.tolerance.around(self.goal, self.scene.resolution):
+            goals = [q for q in states.tolist() if joins(*q[:2], q[-1], *q[:2], q[-1])]
+            if goals := [q for q in goals if not validator.state_fault(np.array(q))]:
+                yield Endpoints(self.space, self.space.wrapped(np.array([self.start, *goals])))
+
+    def reachable(self, endpoints: Endpoints, validator: Validator) -> Endpoints | Refusal:
+        if getattr(validator, "is_leaving", False):  # The start lies outside the free regions.
+            return endpoints
+        others = self._ends_near_goal(validator) if self.tolerance.distance else ()
+        for ends in itertools.chain([endpoints], others):
+            pair = ends.states[[0, -1]]
+            is_exact = pair[1].tolist() == self.goal.tolist()
+            if not (self.grids if is_exact else GridPyramid(self.robot, self.map, pair)).is_cut_off():
+                return ends
+        reason = "no free space wide enough for the robot joins the start to the goal"
+        zones = ", outside the keep-out zones" * (self.scene.masks.keepout is not None)
+        return Refusal(Status.NO_PATH, reason + zones)
+
+    def _ends_of(self, path: Array) -> tuple[Array, Array]:
+        is_near = any(self.tolerance) and self.tolerance.admits(self.goal, path[-1])
+        return self.start, path[-1] if is_near else self.goal
+
+    def path_fields(self, path: Array) -> dict[str, Any]:
+        return {"gears": self.space.gears(path)} if self.robot.car else {}  # type: ignore[attr-defined]
+
+    def ros_path(self, result: Result, frame: str = "map") -> dict[str, Any]:
+        """Return a solved result as a ``nav_msgs/Path``, in values that JSON can hold.
+
+        Its poses are at most a cell apart. Under a speed mask it has the further key
+        "speed_limits", with the percent of full speed at each pose; and for a car that reverses
+        "gears", with 1 or -1 for the way on from each.
+
+        Args:
+            result: One of this problem.
+            frame: The header's ``frame_id``.
+        """
+        path = waypoints_for(self.robot, instance(result, Result, "result"))
+        gears = result.gears if self.robot.car == "reeds-shepp" else None
+        return ros_path(self.map, self.space, path, gears, instance(frame, str, "frame"))
 
     def describe(self, result: Result) -> str:
-        return f"{super().describe(result)} {self.map.units}, proven free"
+        cost = f", cost {result.cost:.3f}" * self.has_costs
+        length = f"length {self.space.length(result.path):.3f} {self.map.units}"
+        return f"{len(result.path)} waypoints, {length}{cost}, proven free"
 
     def save_picture(self, result: Result, file: FilePath, sampler: Any = None) -> None:
         from mlsbmp.viz.map_picture import draw_plan
@@ -175,4 +291,10 @@ class MapProblem(Problem):
         return map_setup(self, self._robot_for(margin))
 
     def __reduce__(self) -> tuple:
-        return MapProblem, (self.robot, self.scene, self.start, self.goal)
+        return MapProblem, (self.robot, self.scene, self.start, self.goal, *self._options)
+
+    @property
+    def _options(self) -> tuple:
+        """The last three fields; or none, if all have their defaults."""
+        is_plain = self.inflation is None and self.previous is None and not any(self.tolerance)
+        return () if is_plain else (self.inflation, self.tolerance, self.previous)

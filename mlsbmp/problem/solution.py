@@ -27,7 +27,7 @@ class Solution:
         detailed: Whether a car's path gets the waypoints that a user needs to follow it.
 
     Attributes:
-        cost: The path's length; infinite until there is one.
+        cost: The path's length, or its problem's ``motion_cost``; infinite until there is one.
     """
 
     cost = math.inf
@@ -59,12 +59,12 @@ class Solution:
         if not math.isfinite(cost := space.length(path)):
             return self._offer_foreign(candidate, replaces)
         detailed = space.detailed(path) if self._detailed else path
-        if detailed is not path and not self._validator.fault(detailed):
+        if len(detailed) > len(path) and not self._validator.fault(detailed):
             path, cost = detailed, space.length(detailed)
         elif fault := self._validator.fault(path):
             edge = min(max(fault.edge - before, 0), max(len(candidate) - 2, 0))
             return fault if edge == fault.edge else replace(fault, edge=edge)
-        self._keep({"path": path, **fields}, cost, replaces)
+        self._keep_path({"path": path, **fields}, cost, replaces)
         return None
 
     def _offer_foreign(self, candidate: Any, replaces: bool) -> Fault | None:
@@ -79,8 +79,12 @@ class Solution:
             return Fault("the space has no motion between two of its waypoints")
         if fault := getattr(self._validator, "rounded_fault", self._validator.fault)(path):
             return fault
-        self._keep({"path": path, **fields}, cost, replaces)
+        self._keep_path({"path": path, **fields}, cost, replaces)
         return None
+
+    def _keep_path(self, fields: dict[str, Any], length: float, replaces: bool) -> None:
+        costs = self._problem and self._problem.motion_cost
+        self._keep(fields, costs.of_path(fields["path"]) if costs else length, replaces)
 
     def _keep(self, fields: dict[str, Any], cost: float, replaces: bool) -> None:
         if replaces or cost <= _AS_CHEAP * self.cost:

@@ -19,10 +19,11 @@ def entries(problem: MapProblem) -> tuple[Grid, Array | None]:
         The robot's grid, and the (2, 2) centres in cells; None for those if an end cannot be
         joined.
     """
-    world, verifier = problem.map, problem.validator()
+    world, verifier = problem.map, problem.query_validator()
     grid, found = world.grid_for(problem.robot.radius), []
+    reach = _REACH + 2 * problem.margin / world.resolution  # A start may lie within the margin.
     for end in (problem.start, problem.goal):
-        centres = grid.nearest_free(world.to_cells(end), _REACH)
+        centres = grid.nearest_free(world.to_cells(end), reach)
         joined = (c for c in centres if verifier.joins(*end, 0, *world.to_world(c), 0))
         found.append(next(joined, None))
     return grid, None if found[0] is None or found[1] is None else np.array(found)
@@ -38,13 +39,14 @@ def between_ends(problem: MapProblem, corners: Array) -> Array:
 def grid_path(
     problem: MapProblem, should_stop: Callable[[], bool] = lambda: False, expansions: int = 2**62
 ) -> tuple[Array | None, int]:
-    """Return the shortest 8-connected path through cell centres, and the cells expanded.
+    """Return the cheapest 8-connected path through cell centres, and the cells expanded.
 
     There may be none although the robot has a path: a disc can fit a door but no centre in it.
     """
     grid, centres = entries(problem)
     if centres is None:
         return None, 0
-    search = GridSearch(grid, centres[0]).run(centres[1], should_stop, expansions)
+    tiles = problem.motion_cost and problem.motion_cost.layer.tiles
+    search = GridSearch(grid, centres[0], tiles=tiles).run(centres[1], should_stop, expansions)
     corners = search.path_to(centres[1])
     return None if corners is None else between_ends(problem, corners), search.expansions

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mlsbmp.maps.cost_tiles import CostTiles, cell_at
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.raster import CLEAR, Planes, capsule_hit, is_blocked
 from mlsbmp.native.calls import Clock, spend
@@ -32,6 +33,7 @@ class GridSearch(Struct):
         grid: The blocked cells.
         start: The (2,) x and y, in cells.
         any_angle: Whether it is Lazy Theta* instead of A*.
+        tiles: For A*, the cells' weights. A step costs its length times the mean of two.
     """
 
     _fields_ = (
@@ -42,11 +44,13 @@ class GridSearch(Struct):
         ("heap", Heap),
         ("any_angle", I64),
         ("expansions", I64),
+        ("tiles", POINTER(CostTiles)),
+        ("has_weights", I64),
     )
 
     heap: Heap
 
-    def __init__(self, grid: Grid, start: Array, any_angle: bool = False) -> None:
+    def __init__(self, grid: Grid, start: Array, any_angle: bool = False, tiles: CostTiles | None = None) -> None:
         load(*KERNELS)
         count, self._width = grid.width * grid.height, grid.width
         self._states, self._shape = np.zeros(count, np.uint8), (grid.height, grid.width)
@@ -55,6 +59,8 @@ class GridSearch(Struct):
         heap = Heap.holding(16 * (grid.width + grid.height))
         states = view(U8, self._states)
         super().__init__(ctypes.pointer(planes), states, costs, parents, heap, any_angle)
+        if tiles is not None:
+            self.tiles, self.has_weights = ctypes.pointer(tiles), 1
         cell = self._cell(start)
         self._states[cell], self.costs[cell], self.parents[cell] = _OPEN, 0.0, cell
         self.heap.entries[0].key, self.heap.entries[0].item, self.heap.count = 0.0, cell, 1
@@ -136,6 +142,7 @@ def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
         y, x = divmod(cell, bits.width)
         parent = search.parents[cell] + 0 if search.any_angle else cell
         py, px = divmod(parent, bits.width) if search.any_angle else (y, x)
+        weight = cell_at(search.tiles, x, y).weight if search.has_weights else 1.0
         for move in range(9):
             dx, dy = move % 3 - 1, move // 3 - 1
             near = cell + dy * bits.width + dx
@@ -146,7 +153,10 @@ def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
                 cost = costs[parent] + math.sqrt((x + dx - px) ** 2 + (y + dy - py) ** 2)
                 estimate = math.sqrt(across * across + down * down)
             else:
-                cost = costs[cell] + (_DIAGONAL if dx and dy else 1.0)
+                step = _DIAGONAL if dx and dy else 1.0
+                if search.has_weights:
+                    step *= (weight + cell_at(search.tiles, x + dx, y + dy).weight) / 2
+                cost = costs[cell] + step
                 estimate = max(across, down) + (_DIAGONAL - 1) * min(across, down)
             if states[near] == _NEW or cost < costs[near] - 1e-9:
                 states[near], costs[near], search.parents[near] = _OPEN, cost, parent

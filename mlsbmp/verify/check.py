@@ -79,7 +79,10 @@ def check(
     world = instance(scene, Map, "the map")
     space = robot.space(world.bounds)
     waypoints = space.wrapped(waypoints_for(robot, path))
-    return MapVerifier(robot.padded(margin), world, space).rounded_fault(waypoints)
+    verifier = MapVerifier(robot.padded(margin), world, space)
+    if isinstance(path, Result) and margin == path.margin:
+        verifier.begin_at(waypoints[0], margin)
+    return verifier.rounded_fault(waypoints)
 
 
 def _arm_fault(

@@ -26,7 +26,17 @@ _FREE_MOVE = 2.0  # Given in place of a car's steering, for a robot that moves f
 def prove_disc(model: Ptr, a: Ptr, b: Ptr) -> bool:
     """Prove a disc's straight motion between two positions free on a map."""
     (ax, ay), (bx, by) = in_cells(model, a[0], a[1]), in_cells(model, b[0], b[1])
-    model.hit = capsule_hit(model.planes, ax, ay, bx, by, model.radius)
+    return line_free(model, ax, ay, bx, by, model.radius)
+
+
+@routine
+def line_free(model: Ptr, ax: float, ay: float, bx: float, by: float, radius: float) -> bool:
+    """Prove the straight motion of a disc of any radius on a map. All lengths are in cells."""
+    model.hit = capsule_hit(model.planes, ax, ay, bx, by, max(radius - model.relief, 0.0))
+    if model.relief and model.hit == CLEAR:
+        model.hit = capsule_hit(model.far_planes, ax, ay, bx, by, radius)
+    if model.has_inscribed and model.hit == CLEAR:
+        model.hit = capsule_hit(model.inscribed, ax, ay, bx, by, 0.0)
     return model.hit == CLEAR
 
 
@@ -52,6 +62,13 @@ def _wrap(points: Ptr, count: int, hull: Ptr) -> int:
 
 
 @routine
+def _cell_hit(planes: Ptr, corners: Ptr, count: int, radius: float) -> int:
+    if count == 2:
+        return capsule_hit(planes, corners[0], corners[1], corners[2], corners[3], radius)
+    return polygon_hit(planes, corners, count, radius)
+
+
+@routine
 def _hit(model: Ptr, corners: Ptr, count: int, radius: float) -> int:
     """Return a cell or box within a radius of a convex polygon or a segment, or ``CLEAR``."""
     for k in range(model.box_count):
@@ -59,9 +76,10 @@ def _hit(model: Ptr, corners: Ptr, count: int, radius: float) -> int:
             return k
     if model.box_count >= 0:
         return CLEAR
-    if count == 2:
-        return capsule_hit(model.planes, corners[0], corners[1], corners[2], corners[3], radius)
-    return polygon_hit(model.planes, corners, count, radius)
+    hit = _cell_hit(model.planes, corners, count, max(radius - model.relief, 0.0))
+    if model.relief and hit == CLEAR:
+        return _cell_hit(model.far_planes, corners, count, radius)
+    return hit
 
 
 @routine
@@ -85,6 +103,10 @@ def _span_free(model: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
     radius = model.radius + stray
     line = stack_doubles(4)
     line[0], line[1], line[2], line[3] = a[0], a[1], b[0], b[1]
+    if model.has_inscribed:
+        model.hit = _cell_hit(model.inscribed, line, 2, stray)
+        if model.hit != CLEAR:
+            return False
     model.hit = _hit(model, line, 2, radius + model.reach)
     if model.hit == CLEAR or model.reach == 0:
         return model.hit == CLEAR
@@ -116,7 +138,7 @@ def _pose_at(
 
 
 @routine
-def _piece_free(model: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
+def piece_free(model: Ptr, a: Ptr, b: Ptr, steering: float, length: float) -> bool:
     """Test one piece of a car's curve, or a free move, between poses in cells."""
     turn, arm = abs(b[2] - a[2]), model.reach
     if steering != _FREE_MOVE:
@@ -155,7 +177,7 @@ def prove_poses(model: Ptr, start: Ptr, end: Ptr) -> bool:
     (x, y), yaw = in_cells(model, start[0], start[1]), start[2] - model.yaw
     if model.steering.kind == FREELY:
         a[0], a[1], a[2], b[2] = x, y, yaw, yaw + turn_between(start, end)
-        return _piece_free(model, a, b, _FREE_MOVE, 0.0)
+        return piece_free(model, a, b, _FREE_MOVE, 0.0)
     found = stack_words(1)
     found.reverses = model.steering.kind == REEDS_SHEPP
     solve(found, start, end, model.steering.radius)
@@ -167,6 +189,6 @@ def prove_poses(model: Ptr, start: Ptr, end: Ptr) -> bool:
                 a[0], a[1], a[2] = b[0], b[1], b[2]
                 radius = model.steering.radius * model.scale
                 drive(a, word.steering[k], word.lengths[k], radius, b)
-                if not _piece_free(model, a, b, word.steering[k], word.lengths[k]):
+                if not piece_free(model, a, b, word.steering[k], word.lengths[k]):
                     return False
     return found.count > 0

@@ -8,7 +8,6 @@ import numpy as np
 from mlsbmp.maps.boxes import Boxes, PlanarBox
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
-from mlsbmp.maps.occupancy import in_words
 from mlsbmp.maps.poses import CarSteering
 from mlsbmp.maps.raster import OUTSIDE, Planes
 from mlsbmp.native.kernels import inline
@@ -38,6 +37,10 @@ class PlanarCollisionModel(Struct):
         ("pieces", I64),
         ("boxes", POINTER(PlanarBox)),
         ("box_count", I64),  # -1 on a map.
+        ("inscribed", POINTER(Planes)),  # The cells that the origin may not enter,
+        ("has_inscribed", I64),  # if there are any.
+        ("far_planes", POINTER(Planes)),  # The obstacles without those around a start,
+        ("relief", F64),  # which the robot may come nearer to by so much.
         ("hit", I64),  # The cell or box at which the last test failed.
     )
 
@@ -49,6 +52,13 @@ def in_cells(model: Ptr, x: float, y: float) -> tuple[float, float]:
     return x * model.cos + y * model.sin, y * model.cos - x * model.sin
 
 
+@inline
+def from_cells(model: Ptr, x: float, y: float) -> tuple[float, float]:
+    """Convert a position from cells to the world's frame."""
+    x, y = x / (model.scale * model.scale), y / (model.scale * model.scale)
+    return model.x + (x * model.cos - y * model.sin), model.y + (y * model.cos + x * model.sin)
+
+
 def planar_model_for(
     robot: MobileRobot, scene: Map | Boxes, turns: bool = True
 ) -> PlanarCollisionModel:
@@ -57,6 +67,8 @@ def planar_model_for(
         (x, y, yaw), scale = scene.origin.tolist(), 1 / scene.resolution
         frame = x, y, yaw, math.cos(yaw) * scale, math.sin(yaw) * scale, scale
         model = PlanarCollisionModel(ctypes.pointer(scene.grid.planes), *frame, box_count=-1)
+        if scene.inscribed:
+            model.inscribed, model.has_inscribed = ctypes.pointer(scene.inscribed.planes), 1
     else:
         model = PlanarCollisionModel(cos=1.0, scale=(scale := 1.0), box_count=len(scene))
         model.boxes = view(PlanarBox, np.column_stack([scene.centres, scene.sizes / 2]))
@@ -85,4 +97,4 @@ def contact(scene: Map | Boxes, hit: int) -> str:
     if isinstance(scene, Boxes):
         return "touches the box at ({:g}, {:g})".format(*scene.centres[hit])
     where = spot(scene, centre_of(scene, hit).round(6))
-    return f"touches {in_words(scene.occupancy.flat[hit])} at {where}"
+    return f"touches {scene.obstacle_at(hit % scene.width, hit // scene.width)} at {where}"

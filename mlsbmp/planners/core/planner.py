@@ -44,6 +44,9 @@ class Planner(ABC):
             it searches, so that a pose goal needs only a few solutions to begin with.
         uses_endpoints: False for one that hands the whole problem to other code. No starts and
             goals are then found or checked for it.
+        surveys: False for one that looks only at the part of a scene that it needs. The problem
+            then derives nothing from the whole, nor says beforehand that the goal is cut off.
+        keeps_clearance: Whether it keeps the problem's ``comfort`` by itself.
         reports_checks: Whether it tells a sampler that has ``observe`` of its checks by itself.
         kernels: The compiled code that it runs, which is loaded before the clock starts.
         roles: Those of its fields that are components. It is derived from the fields.
@@ -61,6 +64,8 @@ class Planner(ABC):
     follows_constraints: ClassVar[bool] = False
     takes_more_goals: ClassVar[bool] = False
     uses_endpoints: ClassVar[bool] = True
+    surveys: ClassVar[bool] = True
+    keeps_clearance: ClassVar[bool] = False
     reports_checks: ClassVar[bool] = False
     kernels: ClassVar[tuple] = ()
     roles: ClassVar[tuple[str, ...]] = ()
@@ -99,6 +104,8 @@ class Planner(ABC):
                 f"{self.name} cannot plan for a vehicle with dynamics; use kino-rrt or another "
                 "such planner from 'mlsbmp list', or OMPL's on bridge.simple_setup(problem)"
             )
+        if problem.comfort and not (self.keeps_clearance or problem.finisher()):
+            return f"{self.name} keeps no clearance here; give a margin, or use costmap-astar"
         if self.optimal and not problem.minimises_length:
             return f"{self.name} minimises length; for another objective, use OMPL's RRTstar"
         return None

@@ -207,7 +207,8 @@ class Query:
         """Shorten a path on any motion check, and count the time toward a stage."""
         if self.simplify and 2 < len(path) <= MOST_WAYPOINTS:
             shorten(self.workspace, check, self.clock, path)
-            path = self.workspace.take_path()
+            short, costs = self.workspace.take_path(), self.problem and self.problem.motion_cost
+            path = costs.improved(path, short) if costs else short
             self.lap(stage)
         return path
 

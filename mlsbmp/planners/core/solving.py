@@ -65,14 +65,22 @@ def delegate(query: Query, planner: Planner, request: Request) -> Result:
     The request's margin is the problem's already. A path has been proven by the same kind of
     validator as the query's, so it is not proven again.
     """
-    problem, planner, request, budget = _started(query.problem, planner, request)
+    result, solution = run_within(query, query.problem, planner, request)
+    if solution and solution.cost <= query.solution.cost:
+        query.solution = solution
+    return result
+
+
+def run_within(
+    query: Query, problem: Problem, planner: Planner, request: Request
+) -> tuple[Result, Solution | None]:
+    """Run a planner on any problem while a query lasts, and give the query its counts."""
+    problem, planner, request, budget = _started(problem, planner, request)
     if query.budget.deadline is None:  # Otherwise the request's limit can say when it ends.
         budget.or_when(query.budget.spent)
     result, solution = run(problem, planner, request, budget)
     query.absorb(result.stats)
-    if solution and solution.cost <= query.solution.cost:
-        query.solution = solution
-    return result
+    return result, solution
 
 
 def _started(
@@ -151,10 +159,13 @@ def run(
     else:
         more_later = planner.takes_more_goals
         found = endpoints or problem.endpoints(validator, request.seed, more_later, budget.spent)
+        if planner.surveys and not (endpoints or isinstance(found, Refusal)):
+            found = problem.reachable(found, validator)
     if isinstance(found, Refusal):
         stats = Stats(perf_counter() - budget.began, exact_checks=validator.checks)
         return unsolved(problem, found, stats), None
-    if planner.uses_endpoints and problem.derive() and budget.deadline is not None:
+    surveys = planner.uses_endpoints and planner.surveys
+    if surveys and problem.derive() and budget.deadline is not None:
         budget.restart(budget.seconds)
 
     def new_query(endpoints: Endpoints, budget: Budget, seed: int) -> Query:
@@ -221,6 +232,7 @@ def result_of(query: Query, refusal: Refusal | None = None) -> Result:
         result = unsolved(problem, refusal, stats)
     else:
         fields = problem.result_fields() | query.solution.fields()
+        fields |= problem.path_fields(fields["path"])
         message = f"solved{query.remark}"
         kept = {"margin": problem.margin, "comfort": problem.comfort}
         kept["clearance"] = problem.clearance_of(fields["path"], query.validator)

@@ -4,6 +4,7 @@
 orders and postpones them by a cost-to-go. Only the straight-line bound removes nodes for good.
 """
 
+import ctypes
 import math
 import sys
 from collections.abc import Iterator
@@ -131,7 +132,7 @@ class InformedRRTstarPlanner(RRTstarPlanner):
 
 
 class NeuralRRTstarPlanner(InformedRRTstarPlanner):
-    """RRT* that samples where a network expects the path. The default on maps."""
+    """RRT* that samples where a network expects the path. The default on plain maps in cells."""
 
     name = "neural-rrtstar"
     needs = "sampler"
@@ -154,6 +155,9 @@ def _optimise(
     star_tree.starts, star_tree.end_count = starts, len(ends)
     star_tree.step = max(planner.step * query.space.extent, 1e-9)
     star_tree.informed = informed = planner.informed
+    star_tree.has_costs = bool(costs := query.problem and query.problem.motion_cost)
+    if costs:
+        star_tree.costs = ctypes.pointer(costs.compiled(query.space.dimension))
     if stop_rule := query.stop_rule:  # The budget goes on, for the shortening and the proof.
         query.clock = Clock.asking(lambda: budget.spent() or stop_rule())
     star_tree.sight = math.inf if check.compiled else star_tree.step

@@ -14,6 +14,7 @@ from mlsbmp.planners.core.neighbours import clear, find_nodes
 from mlsbmp.planners.geometric.rrt_star_tree import (
     RRTStarTree,
     add,
+    edge_cost,
     is_full,
     nearest_end,
     rewire,
@@ -64,9 +65,9 @@ def _join(
         if costs[parent] >= limit:
             return -2
         if edges[parent] < 0:
-            edges[parent] = distance(metric, origin, state)
+            edges[parent] = edge_cost(rrt, metric, origin, state)
             costs[parent] = nodes[near[parent]].cost + edges[parent]
-            if metric.curved:
+            if metric.curved or rrt.has_costs:
                 continue
         if parent == first or motion_free(check, clock, origin, state):
             return add(rrt, metric, state, near[parent], edges[parent])
@@ -82,7 +83,7 @@ def _rewire_neighbours(
     for i in range(count):
         gain = nodes[near[i]].cost * (1 - 1e-12) - nodes[node].cost
         if gain > least_distance(metric, states + node * d, states + near[i] * d):
-            edge = distance(metric, states + node * d, states + near[i] * d)
+            edge = edge_cost(rrt, metric, states + node * d, states + near[i] * d)
             if edge < gain and motion_free(check, clock, states + node * d, states + near[i] * d):
                 spend(clock, rewire(rrt, metric, near[i], node, edge, check, clock) // 64)
 

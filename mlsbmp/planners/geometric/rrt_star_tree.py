@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 
-from mlsbmp.native.calls import motion_free
+from mlsbmp.native.calls import MotionCheck, call_kernel, motion_free
 from mlsbmp.native.kernels import FLOAT, INT, OUT_ROWS, inline, kernel, routine
-from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, data, reserve
+from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, data, reserve, stack_doubles
 from mlsbmp.planners.core.metric import Metric, copy, distance
 from mlsbmp.planners.core.neighbours import Index, clear, enlist
 from mlsbmp.planners.core.tree import Tree, add_node
@@ -13,6 +13,7 @@ from mlsbmp.protocols import Array
 
 _NUMBERS = 1 << 22  # About so many numbers are in the states of a full tree, to bound its memory.
 _UNTRIED, _IN_SIGHT, _HIDDEN = range(3)
+_DEAREST = 1e200  # What a cost counts as that is infinite, or NaN.
 
 
 class StarNode(Struct):
@@ -20,8 +21,9 @@ class StarNode(Struct):
 
     _fields_ = (
         ("cost", F64),
-        ("edge", F64),  # The length of the motion from its parent.
+        ("edge", F64),  # The cost of the motion from its parent.
         ("rest", F64),  # The length of the motion to its nearest goal.
+        ("finish", F64),  # The cost of that motion, once it is in sight.
         ("child", I32),
         ("sibling", I32),
         ("goal", I32),
@@ -43,6 +45,8 @@ class RRTStarTree(Struct):
         ("step", F64),  # The longest extension.
         ("sight", F64),  # From how far a goal is tried.
         ("informed", I64),
+        ("has_costs", I64),
+        ("costs", POINTER(MotionCheck)),  # As ``MotionCost.compiled`` returns it.
         ("best", F64),
         ("last", I64),  # The node before the goal on the best path, or -1.
         ("added", I64),  # How many nodes were added, pruned ones included.
@@ -71,6 +75,18 @@ _idle: dict[tuple[int, int], list[RRTStarTree]] = defaultdict(list)
 @inline
 def is_full(rrt: Ptr) -> bool:
     return rrt.tree.count == rrt.capacity or rrt.index.leaves == rrt.index.most_leaves
+
+
+@routine
+def edge_cost(rrt: Ptr, metric: Ptr, a: Ptr, b: Ptr) -> float:
+    """Return the cost of a motion, which is never less than its length."""
+    if not rrt.has_costs:
+        return distance(metric, a, b)
+    ends = stack_doubles(2 * metric.dimension)
+    copy(a, metric.dimension, ends)
+    copy(b, metric.dimension, ends + metric.dimension)
+    call_kernel(rrt.costs.function, rrt.costs.subject, ends, ends)
+    return max(ends[0], distance(metric, a, b)) if ends[0] < _DEAREST else _DEAREST
 
 
 @routine
@@ -115,10 +131,13 @@ def try_goal(rrt: Ptr, metric: Ptr, node: int, check: Ptr, clock: Ptr) -> None:
     if record.cost + record.rest >= rrt.best or record.rest > rrt.sight:
         return
     if record.sight == _UNTRIED:
-        free = motion_free(check, clock, rrt.tree.states + node * d, rrt.ends + record.goal * d)
-        record.sight = _IN_SIGHT if free else _HIDDEN
-    if record.sight == _IN_SIGHT:
-        rrt.best, rrt.last = record.cost + record.rest, node
+        state, goal = rrt.tree.states + node * d, rrt.ends + record.goal * d
+        record.sight, record.finish = _HIDDEN, record.rest
+        if motion_free(check, clock, state, goal):
+            record.sight = _IN_SIGHT
+            record.finish = edge_cost(rrt, metric, state, goal) if rrt.has_costs else record.rest
+    if record.sight == _IN_SIGHT and record.cost + record.finish < rrt.best:
+        rrt.best, rrt.last = record.cost + record.finish, node
 
 
 @routine
@@ -174,7 +193,7 @@ def prune(rrt: Ptr, metric: Ptr, bound: float) -> None:
         old = nodes + node
         if old.child >= 0:
             new = nodes + add_node(tree, metric, tree.states + node * d, tree.parents[node])
-            new.cost, new.edge, new.rest = old.cost, old.edge, old.rest
+            new.cost, new.edge, new.rest, new.finish = old.cost, old.edge, old.rest, old.finish
             new.goal, new.sight, new.child = old.goal, old.sight, -1
     clear(rrt.index)
     for node in range(kept):
