@@ -55,6 +55,7 @@ from .planners.motion.steps import Move as Move
 from .planners.motion.steps import Release as Release
 from .problem.base import Problem as Problem
 from .problem.inverse_kinematics import inverse_kinematics as inverse_kinematics
+from .problem.motion_cost import MotionCost as MotionCost
 from .registry import register as register
 from .result import Result as Result
 from .result import Stats as Stats

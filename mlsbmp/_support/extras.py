@@ -9,6 +9,7 @@ _EXTRAS = {
     "distributed": ("cluster", "a scheduler needs Dask"),
     "mujoco": ("mujoco", "this needs the package mujoco"),
     "optuna": ("tune", "tuning needs optuna"),
+    "pyastar2d": ("dev", "this suite compares with pyastar2d"),
     "viser": ("view", "the viewer needs viser"),
     "xacro": ("xacro", "this needs the package xacro"),
 }

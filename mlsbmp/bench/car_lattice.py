@@ -23,7 +23,10 @@ from mlsbmp.search.costmap.driving import Car, Stretch, judge
 _QUADRANT = 1, 2 + 1j, 1 + 1j, 1 + 2j
 DIRECTIONS = [way * 1j**turn for turn in range(4) for way in _QUADRANT]
 _TURN_PITCHES = 2.4  # The turning radius is about so many pitches.
-_REACH, _DETOUR = 4, 1.12  # The most pitches that a move covers; and its most length over its chord.
+_REACH, _DETOUR = (
+    4,
+    1.12,
+)  # The most pitches that a move covers; and its most length over its chord.
 
 
 class _Move(Struct):
@@ -80,7 +83,9 @@ class CarLattice:
     def pose(self, state: tuple) -> Array:
         """Return x, y and yaw in the map's frame."""
         place = self._map.to_world(np.multiply(state[:2], self.pitch) + 0.5)
-        return np.append(place, math.remainder(self._yaws[state[2]] + self._map.origin[2], math.tau))
+        return np.append(
+            place, math.remainder(self._yaws[state[2]] + self._map.origin[2], math.tau)
+        )
 
     def optimum(self, start: tuple, goal: tuple) -> float:
         """Return the least cost between two states, in the map's units; infinity if there is none."""

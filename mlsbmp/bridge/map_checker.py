@@ -8,6 +8,7 @@ import numpy as np
 
 from mlsbmp._support.values import instance
 from mlsbmp.bridge.map_tests import map_tests
+from mlsbmp.bridge.objective import objective_of
 from mlsbmp.bridge.poses import planar_space
 from mlsbmp.bridge.spaces import Motions, space_information
 from mlsbmp.bridge.stock import setup_in
@@ -112,4 +113,8 @@ def map_setup(problem: MapProblem, robot: MobileRobot) -> Any:
     """Return a ``SimpleSetup`` for a problem on a map, with a ``MapChecker`` for some robot."""
     setup = setup_in(problem.space, problem.start, problem.goal)
     setup.setStateValidityChecker(MapChecker(setup, problem.map, robot.radius, robot.footprint))
+    if problem.motion_cost:
+        setup.setOptimizationObjective(
+            objective_of(setup.getSpaceInformation(), problem.motion_cost)
+        )
     return setup

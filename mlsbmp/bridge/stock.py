@@ -13,6 +13,7 @@ from ompl import geometric as og
 from ompl import util as ou
 
 from mlsbmp.bridge.map_tests import map_tests
+from mlsbmp.bridge.objective import objective_of
 from mlsbmp.bridge.poses import to_ompl
 from mlsbmp.bridge.spaces import Layout, OmplSpace
 from mlsbmp.geometry.space import Space
@@ -147,6 +148,8 @@ def stock_setup(
     si = setup.getSpaceInformation()
     if problem and not problem.minimises_length:
         setup.setOptimizationObjective(problem.objective)
+    elif problem and problem.motion_cost and not name.startswith("PRM"):  # PRM would hang.
+        setup.setOptimizationObjective(objective_of(si, problem.motion_cost, target))
     elif target:
         objective = ob.PathLengthOptimizationObjective(si)
         objective.setCostThreshold(ob.Cost(math.nextafter(target, math.inf)))

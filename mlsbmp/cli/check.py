@@ -13,12 +13,11 @@ from mlsbmp._support.rounding import rounding_error
 from mlsbmp.cli import arm_paths, map_options, options
 from mlsbmp.cli.arm_options import CellOptions
 from mlsbmp.cli.body_options import BodyOptions
-from mlsbmp.cli.map_options import ShapeOptions, VehicleOptions
+from mlsbmp.cli.map_options import MaskOptions, ShapeOptions, VehicleOptions
 from mlsbmp.errors import InputError
-from mlsbmp.maps.map import Map
 from mlsbmp.protocols import Array
 from mlsbmp.robots.rigid_body import with_unit_quaternions
-from mlsbmp.verify.check import check as check_path
+from mlsbmp.verify.check import map_fault
 from mlsbmp.verify.validator import Fault
 
 _DRIFT = 1e-3  # The rounding of stored controls adds up along a trajectory, but to less than this.
@@ -29,6 +28,7 @@ def check(
     cell: CellOptions,
     free: BodyOptions,
     shape: ShapeOptions,
+    masks: MaskOptions,
     vehicle: VehicleOptions,
     file: Annotated[
         Path | None,
@@ -45,30 +45,26 @@ def check(
     """Prove a path free, and a trajectory within the limits; or say where it fails."""
     if (source := file or path) is None or (file and path):
         raise InputError("give one path file to check")
-    options.refuse_mixture(map_file, bool(cell), bool(shape) or (start, goal) != (None, None))
+    options.refuse_mixture(
+        map_file, bool(cell), bool(shape or masks) or (start, goal) != (None, None)
+    )
     if free:
-        free.refuse(cell, vehicle)
+        free.refuse(cell, masks, vehicle)
         problem, waypoints = free.with_path(cell, source)
         fault = problem.validator(margin).fault(with_unit_quaternions(waypoints))
     elif vehicle or start or goal:
         if cell or shape:
             raise InputError(map_options.VEHICLE_USAGE)
-        driven = vehicle.problem(map_file, start, goal)
+        driven = vehicle.problem(masks.map(map_file) if map_file else None, start, goal)
         names, waypoints, _ = read_path(source)
         if names != driven.robot.joint_names:
             raise InputError(f"{source}: has the columns {names}, not {driven.robot.joint_names}")
         states, fault = driven.replay(read_controls(source, driven.robot.dt), margin)
         fault = fault or _strays(waypoints, states)
     elif map_file:
-        names, waypoints, _ = read_path(source)
-        mobile = shape.robot()
-        if sorted(names) != mobile.joint_names:
-            raise InputError(
-                f"{source}: has the columns {names}, but that robot has {mobile.joint_names}; "
-                "give the --footprint and --car that it was planned for"
-            )
-        columns = [names.index(name) for name in mobile.joint_names]
-        fault = check_path(mobile, Map.load(map_file), waypoints[:, columns], margin)
+        waypoints = map_options.read_waypoints(source, mobile := shape.robot())
+        # As ``plan`` does, it lets a path leave a start that lies within the margin.
+        fault = map_fault(mobile, masks.map(map_file), waypoints, margin, len(waypoints) > 1)
     elif cell.urdf:
         opened = arm_paths.open_in(cell, source)
         fault, waypoints = arm_paths.fault_of(opened, margin, torque), opened.waypoints

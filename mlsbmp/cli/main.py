@@ -46,6 +46,7 @@ _SUITES = {
     "maps": "Optimal planners on MovingAI and ROS maps.",
     "car": "A Reeds-Shepp car on the ROS maps.",
     "cost-to-go": "A learned cost-to-go for an arm.",
+    "costmaps": "Discs, cars and replans on costmaps, against grid A* and a lattice.",
     "dynobench": "Dynobench's vehicle problems.",
     "roadmaps": "A vehicle's roadmaps, kept between queries.",
     "latent": "Planning in a learned latent space.",

@@ -10,12 +10,19 @@ import numpy as np
 from typer import Option
 
 from mlsbmp import api, registry
+from mlsbmp._support import files
 from mlsbmp._support.option_text import read_parameters
 from mlsbmp._support.scripts import Scripts
 from mlsbmp.cli import map_options, options
 from mlsbmp.cli.arm_options import CellOptions, GoalOptions, TimingOptions
 from mlsbmp.cli.body_options import BodyOptions
-from mlsbmp.cli.map_options import ScenarioOptions, ShapeOptions, VehicleOptions
+from mlsbmp.cli.map_options import (
+    MaskOptions,
+    RouteOptions,
+    ScenarioOptions,
+    ShapeOptions,
+    VehicleOptions,
+)
 from mlsbmp.errors import InputError
 from mlsbmp.models.model import load_model
 from mlsbmp.planners.core.choice import choose, is_default
@@ -32,6 +39,8 @@ def plan(
     timing: TimingOptions,
     free: BodyOptions,
     shape: ShapeOptions,
+    masks: MaskOptions,
+    route: RouteOptions,
     scenario: ScenarioOptions,
     vehicle: VehicleOptions,
     map_file: map_options.MapFile = None,
@@ -66,25 +75,26 @@ def plan(
     margin: options.Margin = 0.0,
     clearance: Annotated[
         float | None,
-        Option(help="For an arm: metres to keep where there is room; by default 0.01."),
+        Option(help="What to keep where there is room: 0.01 m for an arm, 0.3 m on a map."),
     ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
     """Plan a verified path: for an arm, a rigid body, a robot on a map, or a vehicle."""
     choice, inputs = planner, [*cell.files, *free.files, *scenario.files, *vehicle.files]
-    inputs += weights or []
+    inputs += [*masks.files, *(weights or [])]
     if planner and ".py:" in planner:
         choice = (scripts := Scripts())[planner]
         inputs.append(scripts.file(planner))
     elif not is_default(planner):  # A wrong name is refused before any file is read.
         _ = registry.PLANNERS[planner]
     if free:
-        free.refuse(cell, aim, timing, shape, scenario, vehicle, map_file)
+        free.refuse(cell, aim, timing, shape, masks, route, scenario, vehicle, map_file)
     for_arm, has_ends = any((cell, aim, timing)), (start, goal) != (None, None)
-    options.refuse_mixture(map_file, for_arm, any((shape, scenario, has_ends and not for_arm)))
+    on_map = shape, masks, route, scenario, has_ends and not for_arm
+    options.refuse_mixture(map_file, for_arm, any(on_map))
     inputs += map_options.map_files(map_file) if map_file else []
-    _refuse_overwriting(inputs, [out, plot, roadmap, timing.trajectory])
+    _refuse_overwriting(inputs, [out, plot, roadmap, timing.trajectory, route.ros_path])
     if plot:
         from mlsbmp.viz.saving import picture_format
 
@@ -94,11 +104,13 @@ def plan(
     if free:
         problem = free.problem(cell, start, goal)
     elif vehicle:
-        if for_arm or shape or scenario:
+        if for_arm or shape or route or scenario:
             raise InputError(map_options.VEHICLE_USAGE)
-        problem = vehicle.problem(map_file, start, goal)
+        problem = vehicle.problem(masks.map(map_file) if map_file else None, start, goal)
     elif map_file:
-        problem = scenario.problem(shape.robot(), map_file, start, goal)
+        problem = route.applied_to(
+            scenario.problem(shape.robot(), masks.map(map_file), start, goal)
+        )
     elif cell.urdf and (cell.request or aim.pose or goal):
         problem = aim.problem(cell, start, goal)
         if timing:
@@ -128,6 +140,8 @@ def plan(
         timed.save(timing.trajectory)
     if result and out:
         result.save(out)
+    if result and route.ros_path:
+        files.write(route.ros_path, json.dumps(problem.ros_path(result)).encode() + b"\n")
     if plot:
         chosen = choose(choice, components, None, problem)
         predicts = "sampler" in chosen.roles and not margin
@@ -137,11 +151,13 @@ def plan(
     if as_json:
         print(json.dumps(result.to_dict()))
     else:
-        _report(problem, result, out, listed=not (out or timed))
+        _report(problem, result, out, listed=not (out or timed or route.ros_path))
+        if result and route.ros_path:
+            print(f"wrote {route.ros_path}")
         if timed:
             what = f"{timed.duration:g} s in {len(timed.times)} points, proven free too"
             print(f"wrote {timing.trajectory}: {what}")
-    for file in filter(None, () if result else (out, timing.trajectory)):
+    for file in filter(None, () if result else (out, timing.trajectory, route.ros_path)):
         if file.exists():
             print(f"{file} is left as it was, and is not a path for this query", file=sys.stderr)
     return 0 if result else 1
@@ -155,10 +171,10 @@ def _refuse_overwriting(inputs: list[Path], outputs: list[Path | None]) -> None:
         taken.add(output.resolve())
 
 
-def _components(files: list[Path]) -> dict[str, Any]:
+def _components(models: list[Path]) -> dict[str, Any]:
     """Open models, each in the role that it declares."""
     components: dict[str, Any] = {}
-    for file in files:
+    for file in models:
         if (role := getattr(model := load_model(file), "role", None)) == "roadmap":
             raise InputError(f"{file}: is a roadmap; give it as --roadmap")
         if role not in ROLES:

@@ -134,7 +134,9 @@ def _described(value: Any, within: tuple[int, ...], inventory: Inventory | None,
         case np.ndarray():
             return _stamp("array", value if value.dtype.kind != "O" else value.shape)
         case Map():
-            return _stamp("Map", value.fingerprint)
+            masks = [mask for mask in value.masks if mask is not None]
+            costs = [value.cell_costs[value.cells.array.view(np.uint8)]] if value.is_graded else []
+            return _stamp("Map", value.fingerprint, *costs, *masks)
         case Robot():
             parts: list = [value.fingerprint, value.joint_names, dict(value.held)]
             if value.ranges != value.skeleton.limits:  # The fingerprint has the URDF's <limit>s.

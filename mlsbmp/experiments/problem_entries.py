@@ -28,7 +28,8 @@ from mlsbmp.problem.vehicle import VehicleProblem
 
 Named = Iterator[tuple[str, Problem]]
 _ARM_FILES = ("robot", "srdf", "packages", "limits", "scene", "request", "cloud", "mesh")
-_ON_MAPS = "radius footprint car turning_radius"
+_ON_MAPS = "radius footprint car turning_radius reverse_cost gear_change_cost"
+_OF_ROUTES = "inflation tolerance"
 
 
 def _state(given: Any) -> Any:
@@ -123,11 +124,12 @@ class ProblemReader:
 
     def _on_map(self, entry: Message) -> Named:
         ends = "scen queries" if "scen" in entry else "start goal"
-        robot_keys = "model tolerance" if "model" in entry else _ON_MAPS
-        yaml_file.only(entry, f"name map {ends} {robot_keys}")
+        robot_keys = "model tolerance" if "model" in entry else f"{_ON_MAPS} {_OF_ROUTES}"
+        yaml_file.only(entry, f"name map keepout speed {ends} {robot_keys}")
         if "scen" not in entry and not ("start" in entry and "goal" in entry):
             raise InputError("needs the keys start and goal, or scen")
-        world = self._map(self._file(entry, "map"))
+        masks = {key: self._file(entry, key) for key in ("keepout", "speed") if key in entry}
+        world = self._map(self._file(entry, "map"), **masks)
         if "scen" in entry:
             queries = self._scenarios(entry, world)
         else:
@@ -137,7 +139,9 @@ class ProblemReader:
             make: Any = functools.partial(VehicleProblem, self._vehicle(entry), tolerance=tolerance)
         else:
             robot = MobileRobot(**{key: entry[key] for key in _ON_MAPS.split() if key in entry})
-            make = functools.partial(MapProblem, robot)
+            make = functools.partial(
+                MapProblem, robot, **{key: entry[key] for key in _OF_ROUTES.split() if key in entry}
+            )
         yield from ((name, make(world, *query)) for name, query in queries.items())
 
     def _scenarios(self, entry: Message, world: Map) -> dict[str, tuple[Any, Any]]:

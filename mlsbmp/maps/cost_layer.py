@@ -70,9 +70,15 @@ class CostLayer:
     def __init__(self, world: Map, weighting: Weighting) -> None:
         load(fill)
         radius, reach, inflation, room = self._weighting = weighting
-        scale, self._shape = 1 / world.resolution, (world.height // TILE + 1, world.width // TILE + 1)
+        scale, self._shape = (
+            1 / world.resolution,
+            (world.height // TILE + 1, world.width // TILE + 1),
+        )
         inflated = math.ceil(inflation.radius * scale - 1e-9) if inflation else 0  # As in Nav2.
-        sight = max(inflated + 1, math.ceil(max((radius + room) * scale, min(reach * scale, _MOST_REACH))) + 2)
+        sight = max(
+            inflated + 1,
+            math.ceil(max((radius + room) * scale, min(reach * scale, _MOST_REACH))) + 2,
+        )
         if sight > MOST_SIGHT:
             raise InputError(
                 f"the inflation, the clearance or the robot reaches {sight:,} cells of the map, "
@@ -83,7 +89,10 @@ class CostLayer:
             beyond = np.sqrt(np.arange(inflated**2 + 1)) / scale - inflation.inscribed
             self._inflation[: len(beyond)] = MOST_COST * np.exp(-inflation.decay * beyond.clip(0))
         self._memory: tuple[mmap.mmap, ...] = ()
-        self._addresses, self._is_ready = self._new_tiles(self._shape), np.zeros(self._shape, np.uint8)
+        self._addresses, self._is_ready = (
+            self._new_tiles(self._shape),
+            np.zeros(self._shape, np.uint8),
+        )
         tiles = CostTiles(across=self._shape[1], fill=fill.address, sight=sight)
         tiles.radius, tiles.room = radius * scale, room * scale
         self._show(world, tiles)
@@ -124,7 +133,9 @@ class CostLayer:
 
         The two share the tiles that are out of sight of that box.
         """
-        if len(self._memory) > _MOST_PATCHES or sum(map(len, self._memory[1:])) > len(self._memory[0]):
+        if len(self._memory) > _MOST_PATCHES or sum(map(len, self._memory[1:])) > len(
+            self._memory[0]
+        ):
             return CostLayer(world, self._weighting)  # So that the old tiles do not pile up.
         sight, other = self.tiles.sight, shallow_copy(self)
         rows, columns = (

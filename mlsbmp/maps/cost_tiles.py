@@ -91,7 +91,9 @@ def _along_row(bits: Ptr, left: int, y: int, sight: int, out: Ptr) -> bool:
     end = min(left + TILE, bits.width)
     word = (bits.words[y * bits.stride + (left >> 6)] >> (left & 63)) & ((1 << (end - left)) - 1)
     before = last_blocked(bits, y, max(left - sight, 0), left - 1) if left else -1
-    after = first_blocked(bits, y, end, min(end + sight, bits.width) - 1) if end < bits.width else -1
+    after = (
+        first_blocked(bits, y, end, min(end + sight, bits.width) - 1) if end < bits.width else -1
+    )
     if not word and before < 0 and after < 0:
         return False
     first, last = before - left if before >= 0 else -_FAR, after - left if after >= 0 else _FAR
@@ -187,7 +189,9 @@ def fill(tiles: Ptr, index: int) -> None:
     costs, slowing = stack_lanes(2 * TILE), stack_lanes(2 * TILE)
     is_plain = not _distances(tiles, left, bottom, to_centres, to_sides)
     is_plain &= not _own_costs(tiles, left, bottom, costs, slowing)
-    is_plain &= min(left, bottom, bits.width - left - TILE, bits.height - bottom - TILE) >= tiles.sight
+    is_plain &= (
+        min(left, bottom, bits.width - left - TILE, bits.height - bottom - TILE) >= tiles.sight
+    )
     tiles.is_ready[index] = 1
     if is_plain and tiles.plain:
         tiles.addresses[index] = tiles.plain

@@ -87,7 +87,10 @@ def _price(prices: Ptr, sign: float, lengths: tuple[float, ...]) -> float:
     for k in range(PIECES):
         length = sign * lengths[k]
         if length * leg < 0:
-            total, leg = total + prices.gear_change if abs(leg) >= prices.least_leg else math.inf, 0.0
+            total, leg = (
+                total + prices.gear_change if abs(leg) >= prices.least_leg else math.inf,
+                0.0,
+            )
         total, leg = total + (length if length > 0 else -length * prices.reversing), leg + length
     return total if abs(leg) >= prices.least_leg else math.inf
 
@@ -167,7 +170,9 @@ def solve(found: Ptr, a: Ptr, b: Ptr, radius: float) -> None:
     is_arc = abs(turn) <= _QUARTER and abs(x - side * sin) + abs(y - side * (1 - cos)) < _ON_PIECE
     if (is_line or is_arc) and (x > 0 or found.reverses == 1):
         found.mirror, found.gear, found.backwards = side, 1.0, 0
-        _offer(found, 22222 if is_line else 12222, x if is_line else side * turn, 0.0, 0.0, 0.0, 0.0)
+        _offer(
+            found, 22222 if is_line else 12222, x if is_line else side * turn, 0.0, 0.0, 0.0, 0.0
+        )
         return
     for symmetry in range(8 if found.reverses else 2):
         found.mirror, found.gear = 1 - 2 * (symmetry & 1), 1 - (symmetry & 2)

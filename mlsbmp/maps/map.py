@@ -14,7 +14,16 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.images import Shading, read_image
 from mlsbmp.maps.masks import Masks, keepout_on, slowing_on
 from mlsbmp.maps.movingai import read_grid
-from mlsbmp.maps.occupancy import FREE, INSCRIBED, LETHAL, SCALES, UNKNOWN, cells_from, check_size, in_words
+from mlsbmp.maps.occupancy import (
+    FREE,
+    INSCRIBED,
+    LETHAL,
+    SCALES,
+    UNKNOWN,
+    cells_from,
+    check_size,
+    in_words,
+)
 from mlsbmp.maps.ros import SUFFIXES, read_ros_map
 from mlsbmp.maps.shared_rows import SharedRows
 from mlsbmp.models.file import digest
@@ -78,7 +87,9 @@ class Map:
         blocked, inscribed, self.is_graded = self._read(cells, np.s_[:, :])
         if blocked.all():
             if masks.keepout is not None:
-                raise InputError("has no free cell outside its keep-out zones; is the mask inverted?")
+                raise InputError(
+                    "has no free cell outside its keep-out zones; is the mask inverted?"
+                )
             raise InputError(
                 f"has no free cell: {np.mean(self.occupancy > FREE):.0%} are occupied and "
                 f"{np.mean(self.occupancy == UNKNOWN):.0%} unknown; is it inverted, or a threshold off?"
@@ -238,7 +249,9 @@ class Map:
             (left, bottom), (far, high) = self._free_box
             other._free_box = (min(left, x), min(bottom, y)), (max(far, right), max(high, top))
             del other.bounds
-        other.layers = {k: kept.patched(other, x, y, right, top) for k, kept in [*self.layers.items()]}
+        other.layers = {
+            k: kept.patched(other, x, y, right, top) for k, kept in [*self.layers.items()]
+        }
         return other
 
     def __reduce__(self) -> tuple:
@@ -268,7 +281,10 @@ class Map:
     def speed_limits(self, points: Any) -> Array:
         """Return the share of its full speed that a robot may have at some (..., 2) points."""
         x, y = np.moveaxis(self.to_cells(points), -1, 0)
-        limits, inside = np.ones(x.shape), (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        limits, inside = (
+            np.ones(x.shape),
+            (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height),
+        )
         if self.masks.slowing is not None:
             limits[inside] -= self.masks.slowing[y[inside].astype(int), x[inside].astype(int)] / 100
         return limits

@@ -104,7 +104,9 @@ def _resample(overlay: Ptr) -> bool:
             y = overlay.y + (column + 0.5) * v + (row + 0.5) * u
             left, right = math.floor(x - half), math.floor(x + half) + 1
             most = 0
-            for j in range(max(math.floor(y - half), 0), min(math.floor(y + half) + 1, overlay.rows)):
+            for j in range(
+                max(math.floor(y - half), 0), min(math.floor(y + half) + 1, overlay.rows)
+            ):
                 for i in range(max(left, 0), min(right, overlay.columns)):
                     most, overlaps = max(most, overlay.mask[j * overlay.columns + i] + 0), True
             overlay.out[row * overlay.width + column] = most

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,30 +72,19 @@ class MobileRobot:
             raise InputError(f"reverse_cost must be at least 1, got {reverse_cost!r}")
         self.footprint: Array | None = None
         self.pieces: list[Array] = [np.zeros((1, 2))]
-        self._core, self._inscribed, self._half_width = np.zeros(2), 0.0, 0.0
+        self._core, self._inscribed, self._half_width, self.reach = np.zeros(2), 0.0, 0.0, 0.0
         if footprint is not None:
             self._set_footprint(numbers(footprint, (None, 2), "the footprint"))
-        self.reach = max(float(np.linalg.norm(piece, axis=1).max()) for piece in self.pieces)
         self.joint_names = ["x", "y"] if footprint is None and car is None else ["x", "y", "yaw"]
 
     def _set_footprint(self, corners: Array) -> None:
-        import shapely  # Kept off the start-up of robots that have no footprint.
-
         if not 3 <= len(corners) <= MAX_CORNERS:
             raise InputError(f"the footprint needs 3 to {MAX_CORNERS} corners, got {len(corners)}")
-        if not (polygon := shapely.Polygon(corners)).is_valid:
-            rule = "the footprint's corners must go round an area in order, without crossing"
-            raise InputError(f"{rule}: {shapely.is_valid_reason(polygon)}")
-        parts = [polygon.convex_hull]
-        if not parts[0].equals(polygon):
-            parts = shapely.constrained_delaunay_triangles(polygon).geoms
-        self.footprint, self.pieces = corners, [np.array(p.exterior.coords[:-1]) for p in parts]
-        core = shapely.get_point(shapely.maximum_inscribed_circle(polygon), 0)
-        self._core, self._inscribed = np.array(core.coords[0]), core.distance(polygon.boundary)
-        box = np.array(shapely.oriented_envelope(polygon).exterior.coords)
-        self._half_width = float(np.linalg.norm(np.diff(box, axis=0), axis=1).min()) / 2
+        shape = _shape_of(corners.tobytes())
+        self.footprint, self.pieces, self.reach = corners, [*shape.pieces], shape.reach
+        self._core, self._inscribed, self._half_width = shape.core, shape.radius, shape.half_width
         if self.car:  # It cannot pass a door sideways.
-            self._half_width = float(np.ptp(corners[:, 1])) / 2
+            self._half_width = shape.half_side
 
     @property
     def half_width(self) -> float:
@@ -107,7 +96,7 @@ class MobileRobot:
         """The radius of the largest disc around the origin of its frame that lies within it."""
         if self.footprint is None:
             return self.radius
-        return _inscribed_in(self.footprint.tobytes()) + self.radius
+        return _shape_of(self.footprint.tobytes()).around_origin + self.radius
 
     def prices(self, shortest_leg: float = 0.0) -> Prices:
         """Return what a car pays for its gears, given the least length to drive in one."""
@@ -151,12 +140,54 @@ class MobileRobot:
     def __repr__(self) -> str:
         shape = "" if self.footprint is None else f", footprint={self.footprint.tolist()}"
         car = f", car={self.car!r}, turning_radius={self.turning_radius:g}" if self.car else ""
+        car += "".join(f", {k}={v:g}" for k, v in vars(self).items() if k.endswith("_cost"))
         return f"MobileRobot(radius={self.radius:g}{shape}{car})"
 
 
-@functools.lru_cache(maxsize=16)
-def _inscribed_in(corners: bytes) -> float:
-    import shapely
+class _Shape(NamedTuple):
+    """What is worked out from a footprint's corners.
 
-    polygon, origin = shapely.Polygon(np.frombuffer(corners).reshape(-1, 2)), shapely.Point(0, 0)
-    return float(polygon.boundary.distance(origin)) if polygon.contains(origin) else 0.0
+    Attributes:
+        pieces: Convex polygons that make it up.
+        reach: Its farthest distance from the origin.
+        core: The centre of the largest disc within it,
+        radius: and the radius of that.
+        around_origin: The radius of the largest one around the origin.
+        half_width: Half the shorter side of the smallest box around it.
+        half_side: Half its extent along y.
+    """
+
+    pieces: list[Array]
+    reach: float
+    core: Array
+    radius: float
+    around_origin: float
+    half_width: float
+    half_side: float
+
+
+@functools.lru_cache(maxsize=16)
+def _shape_of(given: bytes) -> _Shape:
+    import shapely  # Kept off the start-up of robots that have no footprint.
+
+    corners, origin = np.frombuffer(given).reshape(-1, 2), shapely.Point(0, 0)
+    if not (polygon := shapely.Polygon(corners)).is_valid:
+        rule = "the footprint's corners must go round an area in order, without crossing"
+        raise InputError(f"{rule}: {shapely.is_valid_reason(polygon)}")
+    parts = [polygon.convex_hull]
+    if not parts[0].equals(polygon):
+        parts = shapely.constrained_delaunay_triangles(polygon).geoms
+    pieces = [np.array(part.exterior.coords[:-1]) for part in parts]
+    core = shapely.get_point(shapely.maximum_inscribed_circle(polygon), 0)
+    box = np.array(shapely.oriented_envelope(polygon).exterior.coords)
+    for piece in pieces:
+        piece.flags.writeable = False  # All robots of this shape share it.
+    return _Shape(
+        pieces,
+        float(np.linalg.norm(corners, axis=1).max()),
+        np.array(core.coords[0]),
+        core.distance(polygon.boundary),
+        origin.distance(polygon.boundary) * polygon.contains(origin),
+        float(np.linalg.norm(np.diff(box, axis=0), axis=1).min()) / 2,
+        float(np.ptp(corners[:, 1])) / 2,
+    )

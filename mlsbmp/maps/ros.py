@@ -20,7 +20,12 @@ def read_ros_map(path: FilePath) -> tuple[np.ndarray, object, object, str]:
     fields, image = read_fields(path)
     shading = _shading(fields)
     with located(f"its image {image}"):
-        return read_image(image, shading)[::-1], fields["resolution"], fields["origin"], shading.mode
+        return (
+            read_image(image, shading)[::-1],
+            fields["resolution"],
+            fields["origin"],
+            shading.mode,
+        )
 
 
 def read_fields(path: FilePath) -> tuple[Message, Path]:

@@ -40,12 +40,14 @@ def _slack(a: Ptr, b: Ptr, radius: float) -> float:
 @routine
 def _find_end(a: Ptr, b: Ptr, radius: float, out: Ptr) -> None:
     """If b needs a loop, write the end of the shortest curve of two pieces that nearly hits it."""
-    dx, dy = (b[0] - a[0]) / radius, (b[1] - a[1]) / radius
-    x, left = dx * math.cos(a[2]) + dy * math.sin(a[2]), dy * math.cos(a[2]) - dx * math.sin(a[2])
-    found, end, slack = _stack_words(1), stack_doubles(3), _slack(a, b, radius)
+    found, end = _stack_words(1), stack_doubles(3)
     found.reverses = 0
     solve(found, a, b, radius)
     longest = found.length - _LOOP
+    if longest <= 0:
+        return
+    dx, dy, slack = (b[0] - a[0]) / radius, (b[1] - a[1]) / radius, _slack(a, b, radius)
+    x, left = dx * math.cos(a[2]) + dy * math.sin(a[2]), dy * math.cos(a[2]) - dx * math.sin(a[2])
     for form in range(6):
         side = 1.0 - 2 * (form & 1)  # A first turn to the right is one to the left, mirrored.
         y, turn = side * left, side * (b[2] - a[2])

@@ -45,4 +45,6 @@ class GoalTolerance(NamedTuple):
         rings = min(math.ceil(2 * self.distance / spacing), _RINGS)
         for ring in range(1, rings + 1):
             for offset in np.exp(2j * np.pi * np.arange(8 * ring) / (8 * ring)) * ring / rings:
-                yield states + (self.distance * np.array([offset.real, offset.imag, 0]))[: len(goal)]
+                yield (
+                    states + (self.distance * np.array([offset.real, offset.imag, 0]))[: len(goal)]
+                )

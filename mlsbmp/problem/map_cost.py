@@ -53,7 +53,10 @@ def _cost_of(costing: Ptr, states: Ptr, count: int) -> float:
             cost = piece_cost(costing.tiles, pose, steering, length, radius)[0]
             total += cost if length > 0 else cost * costing.prices.reversing
             if abs(length) > SHORTEST_PIECE:
-                total, gear = total + costing.prices.gear_change * radius * (gear * length < 0), length
+                total, gear = (
+                    total + costing.prices.gear_change * radius * (gear * length < 0),
+                    length,
+                )
             drive(pose, steering, length, radius, pose)
     return total / model.scale
 
@@ -87,7 +90,9 @@ class MapCost(MotionCost):
     ) -> None:
         load(*KERNELS)
         self.layer, self._model = layer, model
-        self._costing = _Costing(ctypes.pointer(layer.tiles), ctypes.pointer(model), prices, dimension)
+        self._costing = _Costing(
+            ctypes.pointer(layer.tiles), ctypes.pointer(model), prices, dimension
+        )
 
     def of_motion(self, a: Array, b: Array) -> float:
         return self.of_path(np.array([a, b], float))
@@ -102,6 +107,8 @@ class MapCost(MotionCost):
 
     def improved(self, path: Array, shortened: Array) -> Array:
         if path.shape[1] == 2:
-            with declared("search.costmap.route:RouteSearch").borrow(self.layer, self._model) as route:
+            with declared("search.costmap.route:RouteSearch").borrow(
+                self.layer, self._model
+            ) as route:
                 path = route.improved(path)
         return super().improved(path, shortened)

@@ -36,6 +36,7 @@ _CLEARANCE = 0.3  # Metres.
 # Weights rise from a little farther out than the clearance, as a path gives up some room at a
 # corner; and from farther still by a share of what a footprint's corners swing out.
 _ROOM, _SWING = 4 / 3, 0.5
+_OPTIONS = "inflation", "tolerance", "previous"
 _SHIPPED = {"sampler": "neural-rrtstar", "cost_to_go": "map-cost-to-go"}
 
 
@@ -132,6 +133,7 @@ class MapProblem(Problem):
         validator = self.validator(self.margin, should_stop)
         if isinstance(validator, MapVerifier):
             validator.begin_at(self.start, self.margin)
+            vars(self).setdefault("_model", validator.model)
         return validator
 
     @property
@@ -148,7 +150,8 @@ class MapProblem(Problem):
 
     def cost_with(self, clearance: float, model: PlanarCollisionModel | None = None) -> MapCost:
         """Return the cost on that layer, which counts a car's gears. A validator has a model."""
-        model = model or self.query_validator().model  # type: ignore[attr-defined]
+        if (model := model or vars(self).get("_model")) is None:
+            model = self.query_validator().model  # type: ignore[attr-defined]
         return MapCost(self.layer(clearance), model, self.robot.prices(), self.space.dimension)
 
     @functools.cached_property
@@ -176,7 +179,11 @@ class MapProblem(Problem):
 
     @property
     def kernels(self) -> tuple:  # type: ignore[override]
-        of_costs = (fill, *map_cost.KERNELS, *declared("search.costmap.route:KERNELS")) if self.has_costs else ()
+        of_costs = (
+            (fill, *map_cost.KERNELS, *declared("search.costmap.route:KERNELS"))
+            if self.has_costs
+            else ()
+        )
         return *KERNELS[self.space.flat], *portals.KERNELS, nearest_in_sight, *of_costs
 
     @property
@@ -187,6 +194,11 @@ class MapProblem(Problem):
         from mlsbmp.problem.features import on_map
 
         return on_map(self)
+
+    def definition(self) -> Any:
+        kind, values = super().definition()
+        left_out = "_model", "motion_cost", "grids", *(() if self._options else _OPTIONS)
+        return kind, {name: value for name, value in values.items() if name not in left_out}
 
     def default_planner(self, components: Mapping[str, Any]) -> str:
         is_plain = self.scene.units == "cells" and not (self.has_costs or self.robot.car)
@@ -245,7 +257,9 @@ class MapProblem(Problem):
         for ends in itertools.chain([endpoints], others):
             pair = ends.states[[0, -1]]
             is_exact = pair[1].tolist() == self.goal.tolist()
-            if not (self.grids if is_exact else GridPyramid(self.robot, self.map, pair)).is_cut_off():
+            if not (
+                self.grids if is_exact else GridPyramid(self.robot, self.map, pair)
+            ).is_cut_off():
                 return ends
         reason = "no free space wide enough for the robot joins the start to the goal"
         zones = ", outside the keep-out zones" * (self.scene.masks.keepout is not None)

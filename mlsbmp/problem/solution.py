@@ -60,7 +60,7 @@ class Solution:
             return self._offer_foreign(candidate, replaces)
         detailed = space.detailed(path) if self._detailed else path
         if len(detailed) > len(path) and not self._validator.fault(detailed):
-            path, cost = detailed, space.length(detailed)
+            path = detailed
         elif fault := self._validator.fault(path):
             edge = min(max(fault.edge - before, 0), max(len(candidate) - 2, 0))
             return fault if edge == fault.edge else replace(fault, edge=edge)

@@ -50,7 +50,9 @@ class GridSearch(Struct):
 
     heap: Heap
 
-    def __init__(self, grid: Grid, start: Array, any_angle: bool = False, tiles: CostTiles | None = None) -> None:
+    def __init__(
+        self, grid: Grid, start: Array, any_angle: bool = False, tiles: CostTiles | None = None
+    ) -> None:
         load(*KERNELS)
         count, self._width = grid.width * grid.height, grid.width
         self._states, self._shape = np.zeros(count, np.uint8), (grid.height, grid.width)

@@ -12,7 +12,7 @@ _NEW, _OPEN, CLOSED = range(3)
 FULL = -2
 ROUNDING = 1e-9
 _MOST_CROWD = 16  # A square's count stops here, which limits how often a state is put back.
-_GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # The multiplier of Fibonacci hashing.
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # The multiplier of Fibonacci hashing.
 
 
 class Node(Struct):
@@ -36,7 +36,7 @@ def slot_of(search: Ptr, state: int) -> int:
     if search.dense:
         return state
     mask = (1 << search.slot_bits) - 1
-    at = ((state * _GOLDEN) >> (64 - search.slot_bits)) & mask
+    at = ((state * GOLDEN) >> (64 - search.slot_bits)) & mask
     while search.slots[at] and search.nodes[search.slots[at] - 1].state != state:
         at = (at + 1) & mask
     return at

@@ -34,7 +34,8 @@ def outlines(
 
 
 def _misses_ends(problem: MapProblem, path: Array) -> bool:
-    return not np.allclose(path[[0, -1]], [problem.start, problem.goal], rtol=0, atol=1e-9)
+    has_start = np.allclose(path[0], problem.start, rtol=0, atol=1e-9)
+    return not (has_start and problem.tolerance.admits(problem.goal, path[-1]))
 
 
 class MapJudge:
@@ -42,7 +43,7 @@ class MapJudge:
 
     def __init__(self, world: Map) -> None:
         self._map = world
-        self._blocked = blocked = np.pad(world.occupancy != 0, 1, constant_values=True)
+        self._blocked = blocked = np.pad(world.grid.blocked, 1, constant_values=True)
         # A path that starts in free space meets a cell on the rim of an obstacle first.
         y, x = np.nonzero(blocked & ndimage.binary_dilation(~blocked, np.ones((3, 3), bool)))
         self._rim = shapely.STRtree(shapely.box(x - 1, y - 1, x, y))

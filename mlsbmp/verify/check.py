@@ -7,6 +7,7 @@ from mlsbmp.dynamics.vehicle import Vehicle
 from mlsbmp.errors import InputError, shown
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
+from mlsbmp.protocols import Array
 from mlsbmp.result import Result
 from mlsbmp.robots.rigid_body import RigidBody, with_unit_quaternions
 from mlsbmp.robots.robot import Robot
@@ -76,13 +77,20 @@ def check(
         body, obstacles = body_of(robot), instance(scene, Scene, "scene")
         states = with_unit_quaternions(waypoints_for(body, path))
         return BodyVerifier(body, obstacles, None, margin).fault(states)
-    world = instance(scene, Map, "the map")
+    may_leave = isinstance(path, Result) and margin == path.margin
+    world, waypoints = instance(scene, Map, "the map"), waypoints_for(robot, path)
+    return map_fault(robot, world, waypoints, margin, may_leave)
+
+
+def map_fault(
+    robot: MobileRobot, world: Map, waypoints: Array, margin: float, may_leave: bool
+) -> Fault | None:
+    """Return the fault of (n, d) waypoints, which ``may_leave`` a start that is within the margin."""
     space = robot.space(world.bounds)
-    waypoints = space.wrapped(waypoints_for(robot, path))
-    verifier = MapVerifier(robot.padded(margin), world, space)
-    if isinstance(path, Result) and margin == path.margin:
-        verifier.begin_at(waypoints[0], margin)
-    return verifier.rounded_fault(waypoints)
+    verifier, path = MapVerifier(robot.padded(margin), world, space), space.wrapped(waypoints)
+    if may_leave:
+        verifier.begin_at(path[0], margin)
+    return verifier.rounded_fault(path)
 
 
 def _arm_fault(

@@ -94,6 +94,24 @@ def disc_passes(model: Ptr, a: Ptr, b: Ptr, radius: float) -> bool:
     return _hit(model, line, 2, radius * model.scale) == CLEAR
 
 
+@inline
+def _capsule_around(model: Ptr, a: Ptr, b: Ptr, turns: tuple[float, ...], line: Ptr) -> float:
+    """Write the axis of a capsule that holds the footprint at two poses, and return its radius."""
+    ends, is_forward = stack_doubles(8), (b[0] - a[0]) * turns[0] + (b[1] - a[1]) * turns[1] >= 0
+    for k in range(4):  # The hindmost end of its middle line, then the foremost, then the others.
+        at_b, along = k & 1, model.front if (k == 1 or k == 2) == is_forward else model.back
+        pose = b if at_b else a
+        ends[2 * k] = pose[0] + along * turns[2 * at_b]
+        ends[2 * k + 1] = pose[1] + along * turns[2 * at_b + 1]
+    line[0], line[1], line[2], line[3] = ends[0], ends[1], ends[2], ends[3]
+    dx, dy, square = ends[2] - ends[0], ends[3] - ends[1], 0.0
+    for k in range(2, 4):
+        x, y = ends[2 * k] - ends[0], ends[2 * k + 1] - ends[1]
+        share = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
+        square = max(square, (x - share * dx) ** 2 + (y - share * dy) ** 2)
+    return model.side + math.sqrt(square)
+
+
 @routine
 def _span_free(model: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
     """Say whether each piece's convex hull over two poses, grown by ``stray``, is free.
@@ -113,6 +131,10 @@ def _span_free(model: Ptr, a: Ptr, b: Ptr, stray: float) -> bool:
     most = model.firsts[model.pieces]
     points, hull = stack_doubles(4 * most), stack_doubles(8 * most)
     turns = (math.cos(a[2]), math.sin(a[2]), math.cos(b[2]), math.sin(b[2]))
+    if model.front - model.back > model.side:
+        model.hit = _hit(model, line, 2, radius + _capsule_around(model, a, b, turns, line))
+        if model.hit == CLEAR:
+            return True
     for piece in range(model.pieces):
         count = 0
         for corner in range(model.firsts[piece], model.firsts[piece + 1]):
@@ -170,11 +192,13 @@ def prove_poses(model: Ptr, start: Ptr, end: Ptr) -> bool:
     a, b = stack_doubles(3), stack_doubles(3)
     b[0], b[1] = in_cells(model, end[0], end[1])
     b[2] = end[2] - model.yaw
-    if not (math.isfinite(start[2] + end[2]) and _span_free(model, b, b, 0.0)):
+    (x, y), yaw = in_cells(model, start[0], start[1]), start[2] - model.yaw
+    # Most long motions are blocked at their end, which is the quickest to test.
+    is_short = 0.01 < abs(b[0] - x) + abs(b[1] - y) < model.reach
+    if not (math.isfinite(start[2] + end[2]) and (is_short or _span_free(model, b, b, 0.0))):
         return False
     if start[0] == end[0] and start[1] == end[1] and start[2] == end[2]:
         return True
-    (x, y), yaw = in_cells(model, start[0], start[1]), start[2] - model.yaw
     if model.steering.kind == FREELY:
         a[0], a[1], a[2], b[2] = x, y, yaw, yaw + turn_between(start, end)
         return piece_free(model, a, b, _FREE_MOVE, 0.0)

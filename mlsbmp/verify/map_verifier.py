@@ -20,10 +20,14 @@ from mlsbmp.verify.map_proof import prove_disc, prove_poses
 from mlsbmp.verify.planar_model import centre_of, contact, planar_model_for, spot
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
-_HINTS = {"a wall": "; if the map is inverted, note that black, '@' and occupied=True are obstacles"}
+_HINTS = {
+    "a wall": "; if the map is inverted, note that black, '@' and occupied=True are obstacles"
+}
 _GREY = "; if the map is a costmap, read it with as_costs=True"
 _ROOMS = np.append(0.7 ** np.arange(10), 0.0)  # The shares of a margin that a start is tried with.
-_AROUND = 3.0  # Cells, by which the surroundings of such a start reach farther than the robot needs.
+_AROUND = (
+    3.0  # Cells, by which the surroundings of such a start reach farther than the robot needs.
+)
 _DEEP = 16.0  # And more, if it may be so deep in the inscribed cells of a costmap.
 _EASED = "inscribed", "far_planes", "relief"
 _LOOKS = np.linspace(0, 1, 513)
@@ -106,7 +110,10 @@ class MapVerifier:
         if not is_free:
             return
         around = robot.reach + robot.radius + margin + 2 * (robot.turning_radius or 0.0)
-        centre, reach = world.to_cells(start), around * model.scale + _AROUND + _DEEP * bool(world.inscribed)
+        centre, reach = (
+            world.to_cells(start),
+            around * model.scale + _AROUND + _DEEP * bool(world.inscribed),
+        )
         low = np.maximum(centre - reach, 0).astype(int)
         high = np.minimum(centre + reach + 1, (world.width, world.height)).astype(int)
         cleared = *low.tolist(), np.zeros((high - low)[::-1], bool)

@@ -1,6 +1,7 @@
 """A shape among obstacles in the plane, as compiled code sees it."""
 
 import ctypes
+import functools
 import math
 
 import numpy as np
@@ -31,6 +32,7 @@ class PlanarCollisionModel(Struct):
         ("scale", F64),
         ("radius", F64),
         ("reach", F64),
+        *((name, F64) for name in ("back", "front", "side")),  # A box around the footprint.
         ("steering", CarSteering),
         ("corners", POINTER(F64)),
         ("firsts", POINTER(I64)),  # The first corner of each convex piece, then their number.
@@ -74,10 +76,19 @@ def planar_model_for(
         model.boxes = view(PlanarBox, np.column_stack([scene.centres, scene.sizes / 2]))
     model.radius, model.reach = robot.radius * scale, robot.reach * scale
     if turns:
-        model.corners = table(F64, np.concatenate(robot.pieces).ravel() * scale)
-        model.firsts = table(I64, np.cumsum([0, *map(len, robot.pieces)]))
-        model.pieces = len(robot.pieces)
+        corners = tuple(piece.tobytes() for piece in robot.pieces)
+        model.corners, model.firsts, model.back, model.front, model.side = _outline(corners, scale)
+        model.pieces = len(corners)
     return model
+
+
+@functools.lru_cache(maxsize=32)
+def _outline(pieces: tuple[bytes, ...], scale: float) -> tuple:
+    """Return a model's ``corners``, ``firsts``, ``back``, ``front`` and ``side``."""
+    corners = np.frombuffer(b"".join(pieces)) * scale
+    firsts = np.cumsum([0, *(len(piece) // 16 for piece in pieces)])
+    box = corners[::2].min(), corners[::2].max(), np.abs(corners[1::2]).max()
+    return table(F64, corners), table(I64, firsts), *map(float, box)
 
 
 def spot(world: Map, point: Array) -> str:

@@ -17,7 +17,7 @@ from mlsbmp.viz.saving import GOAL, PATH, START, save
 
 Curves = Mapping[str, tuple[Sequence[Improvement], float]]
 
-_TREE = "#7fa8c9"
+_TREE, _REVERSE = "#7fa8c9", "#e08a00"
 _MOST_EDGES, _MOST_CURVES = 20_000, 3000
 _OUTLINES = 24
 
@@ -27,7 +27,7 @@ def draw_plan(
 ) -> None:
     """Draw a map with a result's path, and with its tree if it was planned with ``keep_tree``.
 
-    Beside it goes the cost against time, if an optimal planner found the path.
+    Beside it goes the cost against time, if an optimal planner has improved its path.
 
     Args:
         problem: One from ``Problem.on_map``.
@@ -35,7 +35,7 @@ def draw_plan(
         file: The picture to write. Its suffix chooses the format, such as PNG, SVG or PDF.
         prediction: Each cell's chance of lying on the path, from ``NeuralSampler.prediction``.
     """
-    progress = result.stats.progress
+    progress = result.stats.progress if len(result.stats.progress) > 1 else []
     wide, high = np.ptp(problem.map.bounds, axis=1)
     height = float(np.clip(1.3 + 7 * high / wide, 3.8, 9))
     figure = Figure(figsize=(13 if progress else 9, height), layout="constrained")
@@ -83,7 +83,9 @@ def _draw_costs(axes: Any, curves: Curves, units: str) -> None:
 
 def _draw_map(axes: Any, problem: MapProblem, result: Result, prediction: Array | None) -> None:
     world, space = problem.map, problem.space
-    draw_cells(axes, world, prediction, result.guidance)
+    draw_cells(
+        axes, world, prediction, result.guidance, problem.layer() if problem.has_costs else None
+    )
     if result.tree is not None:
         edges: Any = result.tree[:: len(result.tree) // _MOST_EDGES + 1, :, :2]
         if problem.robot.car:
@@ -91,6 +93,9 @@ def _draw_map(axes: Any, problem: MapProblem, result: Result, prediction: Array 
             edges = [space.interpolate(a, b, shares)[:, :2] for a, b in result.tree[:_MOST_CURVES]]
         axes.add_collection(LineCollection(edges, colors=_TREE, linewidths=0.4, label="tree"))
     axes.plot(*result.path[:, :2].T, color=PATH, linewidth=1.2, label="path")
+    if result.gears is not None and (result.gears < 0).any():
+        back = np.stack([result.path[:-1, :2], result.path[1:, :2]], axis=1)[result.gears < 0]
+        axes.add_collection(LineCollection(back, colors=_REVERSE, zorder=3, label="in reverse"))
     ends = np.array([problem.start, problem.goal])
     shapes = outlines(problem.robot, np.vstack([ends, _spaced(problem, result.path)]))
     axes.add_collection(PolyCollection(shapes, facecolors="none", edgecolors=PATH, linewidths=0.5))
@@ -98,7 +103,10 @@ def _draw_map(axes: Any, problem: MapProblem, result: Result, prediction: Array 
         axes.plot(*end[:2], "o", color=colour, label=label)
 
     frame_view(axes, world, np.vstack([world.bounds.T, ends[:, :2]]))
-    title = f"length {result.cost:.2f} {world.units}" if result else result.message
+    title = result.message
+    if result:
+        title = f"length {space.length(result.path):.2f} {world.units}"
+        title += f", cost {result.cost:.2f}" * problem.has_costs
     axes.set_title(title, fontsize="medium", wrap=True)
 
 

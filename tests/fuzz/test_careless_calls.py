@@ -128,7 +128,7 @@ def test_the_same_values_in_other_types_give_the_same_answer(name):
 
 def test_no_public_function_or_class_is_left_out():
     records = {"Fault", "Result", "Stats", "Status", "Map", "Robot", "Roadmap", "Manifold"}
-    records |= {"SearchAids"}
+    records |= {"SearchAids", "MotionCost"}
     interfaces = {"Model", "Network", "Planner", "Query", "Recipe", "Space", "Validator"}
     interfaces |= {"ModelFile", "TorchModel", "TorchRecipe"}
     public = {

@@ -198,7 +198,7 @@ class _StockPlanner(Planner):
 
     def _short(self, setup: Any, query: Query, path: Array) -> Array:
         """Return OMPL's simplification; or ours, which takes a moment, if the time is up."""
-        if query.budget.spent():
+        if query.budget.spent() or query.problem.motion_cost:  # OMPL's would go by the length.
             return query.shortened(path) if query.problem.minimises_length else path
         until = ob.PlannerTerminationCondition(query.budget.spent)
         if self.component("proxy") is not None or self._is_lazy(query):

@@ -13,6 +13,7 @@ import numpy as np
 
 from mlsbmp._support.values import shallow_copy
 from mlsbmp.maps.cost_tiles import fill
+from mlsbmp.native.kernels import load
 from mlsbmp.planners.core.query import Query
 from mlsbmp.planners.core.request import Request
 from mlsbmp.planners.core.solving import run_within
@@ -21,7 +22,6 @@ from mlsbmp.problem import map_cost
 from mlsbmp.problem.base import Problem
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
-from mlsbmp.native.kernels import load
 from mlsbmp.registry import PLANNERS
 from mlsbmp.result import Status
 from mlsbmp.search.costmap import car_path, route

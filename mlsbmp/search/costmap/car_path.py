@@ -37,7 +37,9 @@ from mlsbmp.search.costmap.hybrid import (
 from mlsbmp.search.costmap.route import RouteSearch
 from mlsbmp.verify.planar_model import from_cells, in_cells
 
-KK = [1, 1.5, 1.2, 1.2, 1.0, 4, 2, 2, 6, 60, 0.97, 1.5, 0.39, 200, 0, 0]
+_SPACING, _STEP = 1.1, math.pi / 8  # In turning radii: between stations, and along a short arc.
+_ALONG_ROUTE = 100  # The expansions before the regions are asked, besides two for each station.
+_FINER = 2  # How often the arcs are halved if they lead to no path.
 _MOST_STATIONS = 1 << 16
 _LONGEST_ARC = 1.5  # Radians. A car's shortest curve between the ends of such an arc is that arc.
 
@@ -51,14 +53,19 @@ class CarSearch(Struct):
         load(*KERNELS)
         super().__init__(path=reserve(Stretch, MOST_NODES))
         self._hybrid = hybrid = self.hybrid
-        hybrid.stations, hybrid.nodes = reserve(Station, _MOST_STATIONS), reserve(CarNode, MOST_NODES)
+        hybrid.stations, hybrid.nodes = (
+            reserve(Station, _MOST_STATIONS),
+            reserve(CarNode, MOST_NODES),
+        )
         hybrid.slots = view(NodeSlot, np.zeros(SLOTS * ctypes.sizeof(NodeSlot), np.uint8))
         hybrid.heaps = Heap.holding(2 * MOST_NODES), Heap.holding(2 * MOST_NODES)
         self._car = hybrid.car
         self._car.judge, self._car.shoot = judge.address, shoot.address
 
     @classmethod
-    def borrow(cls, route: RouteSearch, robot: MobileRobot, prices: Prices, far_back: float) -> Self:
+    def borrow(
+        cls, route: RouteSearch, robot: MobileRobot, prices: Prices, far_back: float
+    ) -> Self:
         """Return a search for a car, given the search that has found its disc's route.
 
         ``far_back`` is the longest way to reverse where there is room to turn, in the map's units.
@@ -68,7 +75,7 @@ class CarSearch(Struct):
         except IndexError:
             search = cls()
         hybrid, car = search._hybrid, search._car
-        hybrid.route, hybrid.expansions, hybrid.k = ctypes.pointer(route), 0, tuple(KK)
+        hybrid.route, hybrid.expansions = ctypes.pointer(route), 0
         car.prices, car.reverses, car.checks = prices, robot.car != "dubins", 0
         _set_up(hybrid, robot.inscribed, far_back)
         return search
@@ -90,10 +97,10 @@ class CarSearch(Struct):
         hybrid = self._hybrid
         if not _lay_stations(hybrid, ends):
             return None
-        hybrid.uses_regions, hybrid.most = 0, min(most, int(KK[13]) + 2 * hybrid.last)
+        hybrid.uses_regions, hybrid.most = 0, min(most, _ALONG_ROUTE + 2 * hybrid.last)
         is_found = meet(hybrid)
         hybrid.uses_regions, hybrid.most = 1, most
-        for finer in range(0 if is_found else 3):
+        for finer in range(0 if is_found else 1 + _FINER):
             hybrid.step /= 2 if finer else 1
             if is_found := meet(hybrid):
                 break
@@ -119,7 +126,7 @@ def _set_up(search: Ptr, inscribed: float, far_back: float) -> None:
     car.radius, car.far_back = model.steering.radius * model.scale, far_back * model.scale
     car.inner = min(inscribed * model.scale - model.relief, car.tiles.radius, car.tiles.sight - 1.0)
     car.outer, size = model.reach + model.radius, 1.5 * (model.reach + model.radius)
-    search.step = max(min(search.k[12] * car.radius, max(size, 0.1 * car.radius)), 2.0)
+    search.step = max(min(_STEP * car.radius, max(size, 0.1 * car.radius)), 2.0)
     forth = route.to_start
     forth.x, forth.y = route.entries[2], route.entries[3]
     regions.begin(forth, route.homes[0], route.entries[0], route.entries[1])
@@ -141,13 +148,18 @@ def _point_at(line: Ptr, at: int, length: float) -> tuple[float, float, float]:
 @kernel(HybridSearch, ROWS)
 def _lay_stations(search: Ptr, ends: Array) -> bool:
     """Put stations at equal distances along the route, unless they would be too many."""
-    line, model, stations, radius = search.route.line, search.car.model, search.stations, search.car.radius
+    line, model, stations, radius = (
+        search.route.line,
+        search.car.model,
+        search.stations,
+        search.car.radius,
+    )
     corners, total = line.corners, 0.0
     for k in range(line.count):
         before = corners + max(k - 1, 0)
         total += apart(corners[k].x - before.x, corners[k].y - before.y)
         corners[k].length = total
-    search.last, at = max(int(total / max(search.k[11] * radius, 6.0) + 0.5), 1), 0
+    search.last, at = max(int(total / max(_SPACING * radius, 6.0) + 0.5), 1), 0
     if search.last >= _MOST_STATIONS:
         return False
     spacing = total / search.last
@@ -159,6 +171,14 @@ def _lay_stations(search: Ptr, ends: Array) -> bool:
         ax, ay, _ = _point_at(line, at, (k - 0.35) * spacing)
         bx, by, _ = _point_at(line, at, (k + 0.35) * spacing)
         pose[2] = math.atan2(by - ay, bx - ax)
+    for side in range(2):
+        run = 0
+        for k in range(search.last + 1):
+            station = stations + (k if side else search.last - k)
+            turn = (
+                station.pose[2] - station[-1 if side else 1].pose[2] if 1 < k < search.last else 1.0
+            )
+            station.in_line[side] = run = run + 1 if abs(turn) < 1e-9 else 0
     for end in range(2):
         station = stations + end * search.last
         station.pose[0], station.pose[1] = in_cells(model, ends[end, 0], ends[end, 1])
@@ -256,7 +276,9 @@ def _edges(search: Ptr, out: Array) -> None:
     for k in range(len(out) // 2):
         node, row = search.nodes + (k + 2), data(out) + 6 * k
         parent = search.nodes + node.parent
-        is_forward = node.stretch.pose[0] == parent.pose[0] and node.stretch.pose[1] == parent.pose[1]
+        is_forward = (
+            node.stretch.pose[0] == parent.pose[0] and node.stretch.pose[1] == parent.pose[1]
+        )
         _put_pose(search.car.model, node.stretch.pose, row)
         _put_pose(search.car.model, node.pose if is_forward else parent.pose, row + 3)
 

@@ -27,16 +27,24 @@ from mlsbmp.search.costmap.driving import (
 )
 from mlsbmp.search.costmap.regions import call_settle, region_of, seat_of
 from mlsbmp.search.costmap.route import RouteSearch
+from mlsbmp.search.frontier import GOLDEN
 
 MOST_NODES = 1 << 18
 SLOTS = 2 * MOST_NODES
-_GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+_GREED = 1.2, 1.5  # The factor on the cost to go: along the route, and over the regions.
+_BOXES = 1.2  # So many boxes of poses lie along a short arc. Each keeps one node.
+_FIRST_SHOTS = 6  # The stations that an end shoots at.
+_SHOT_RANGE = 4.0  # In turning radii: a node that is farther from the route shoots at nothing.
+# Once there is a path, so many more nodes are expanded, if they promise at most this of its cost.
+_POLISHING, _WORTH = 20, 0.96
+_RETIRED = 9
 
 
 class Station(Struct):
     _fields_ = (
         ("pose", F64 * 3),
         ("cost", F64),  # Along the route, from the start.
+        ("in_line", I32 * 2),  # How many lie straight ahead of it, and how many behind.
         ("nodes", I32 * 2),  # The best one here of the search from each end, or -1.
     )
 
@@ -76,11 +84,7 @@ class HybridSearch(Struct):
         ("step", F64),  # The length of a short arc.
         ("best", F64),
         ("met", I64 * 2),  # The nodes at which the best path passes from one search to the other.
-        ("k", F64 * 16),
     )
-
-
-_RETIRED = 9
 
 
 @routine
@@ -133,21 +137,23 @@ def _estimate(search: Ptr, side: int, node: Ptr) -> float:
             return cost
     dx, dy = to_x - pose[0], to_y - pose[1]
     away = apart(dx, dy) + 1e-9
-    weight = (cost - rest) / passed if passed > 1 else cell_at(search.car.tiles, int(x), int(y)).weight
+    weight = (
+        (cost - rest) / passed if passed > 1 else cell_at(search.car.tiles, int(x), int(y)).weight
+    )
     astray = (1 - (1 - 2 * side) * (dx * math.cos(pose[2]) + dy * math.sin(pose[2])) / away) / 2
-    turning = search.k[0] * min(radius * math.pi, away * 1.5) * astray * astray
+    turning = min(radius * math.pi, away * 1.5) * astray * astray
     return rest + max(weight, 1.0) * (away + turning)
 
 
 @routine
 def _slot_for(search: Ptr, side: int, pose: Ptr, leg: float) -> Ptr:
     """Return the slot of the box that a pose lies in. It is empty unless it has this stamp."""
-    per_cell = search.k[1] / search.step
+    per_cell = _BOXES / search.step
     headings = int(2 * math.pi / min(search.step / search.car.radius, math.pi / 4) + 0.5)
     heading = math.floor(pose[2] / (2 * math.pi) * headings + 0.5) % headings
     key = (int(pose[0] * per_cell) << 20 | int(pose[1] * per_cell)) << 20 | heading
     key = key << 2 | side << 1 | int(leg < 0)
-    at = ((key * _GOLDEN) >> 40) & (SLOTS - 1)
+    at = ((key * GOLDEN) >> 40) & (SLOTS - 1)
     while search.slots[at].stamp == search.stamp and search.slots[at].key != key:
         at = (at + 1) & (SLOTS - 1)
     search.slots[at].key = key
@@ -183,13 +189,16 @@ def _add(search: Ptr, side: int, parent: int, stretch: Ptr, pose: Ptr, station: 
     if math.isnan(node.ahead):  # The route's disc does not fit there.
         node.ahead = origin.ahead if parent >= 0 else _rest(search, side, node.station + 0)
     if node.ahead < math.inf:
-        key = node.cost + search.k[2 + search.uses_regions] * node.ahead
-        push(search.heaps + side, key - search.k[4] * car.radius * node.is_station, index)
+        # A station goes first unless an arc promises to save a turning radius.
+        key = node.cost + _GREED[search.uses_regions] * node.ahead
+        push(search.heaps + side, key - car.radius * node.is_station, index)
     return index
 
 
 @routine
-def _shoot_ahead(search: Ptr, side: int, index: int, first: int, count: int, best_only: bool) -> bool:
+def _shoot_ahead(
+    search: Ptr, side: int, index: int, first: int, count: int, best_only: bool
+) -> bool:
     """Shoot at some of the stations ahead of a node. Say if a curve was about as cheap as the route."""
     node, car, stretches = search.nodes + index, search.car, stack_stretches(2)
     chosen, least, is_cheap = -1, search.best, False
@@ -197,7 +206,7 @@ def _shoot_ahead(search: Ptr, side: int, index: int, first: int, count: int, bes
         target = min(max(node.station + ahead * (1 - 2 * side), 0), search.last)
         pose, rest = search.stations[target].pose, _rest(search, side, target)
         copy(pose if side else node.pose, stretches.pose, 3)
-        stretches.is_rough = not (node.is_station and node.parent >= 0 and ahead == 1)
+        stretches.is_rough = not (node.is_station and node.parent >= 0 and count == 1)
         limit = least - node.cost - rest
         if call_shoot(car.shoot, (car, stretches, node.pose if side else pose, limit)):
             cost = stretches.cost + gear_cost(car, stretches.word, node.leg, side == 1)[0]
@@ -217,7 +226,12 @@ def _shoot_ahead(search: Ptr, side: int, index: int, first: int, count: int, bes
 @routine
 def _try_arcs(search: Ptr, side: int, index: int) -> None:
     """Add the poses that a short arc or line leads to from a node."""
-    node, car, stretch, pose = search.nodes + index, search.car, stack_stretches(1), stack_doubles(3)
+    node, car, stretch, pose = (
+        search.nodes + index,
+        search.car,
+        stack_stretches(1),
+        stack_doubles(3),
+    )
     stretch.is_rough = 1
     for k in range(PIECES):
         stretch.word.steering[k] = stretch.word.lengths[k] = 0.0
@@ -246,16 +260,18 @@ def _expand(search: Ptr, side: int, index: int) -> None:
     node, radius = search.nodes + index, search.car.radius
     node.turn += 1
     if not node.is_station:
-        if _nearest_station(search, node.pose, node.station + 0)[1] < search.k[5] * radius + 8:
-            _shoot_ahead(search, side, index, int(search.k[6]), int(search.k[7]), True)
+        if _nearest_station(search, node.pose, node.station + 0)[1] < _SHOT_RANGE * radius + 8:
+            _shoot_ahead(search, side, index, 2, 1, True)
     elif node.turn > 1:
         _shoot_ahead(search, side, index, 1, 4, False)
     else:
         if node.parent < 0:
-            _shoot_ahead(search, side, index, 1, int(search.k[8]), True)
-        elif not _shoot_ahead(search, side, index, 1, 1, True):
-            _shoot_ahead(search, side, index, 2, 2, True)
-        push(search.heaps + side, node.cost + search.k[2 + search.uses_regions] * node.ahead, index)
+            _shoot_ahead(search, side, index, 1, _FIRST_SHOTS, True)
+        else:
+            straight = max(search.stations[node.station].in_line[side], 1)
+            if not _shoot_ahead(search, side, index, straight, 1, True):
+                _shoot_ahead(search, side, index, 1 + int(straight == 1), 2, True)
+        push(search.heaps + side, node.cost + _GREED[search.uses_regions] * node.ahead, index)
         return
     _try_arcs(search, side, index)
 
@@ -270,15 +286,17 @@ def meet(search: Ptr) -> bool:
     for side in range(2):
         heaps[side].count, end = 0, side * search.last
         _add(search, side, -1, search.nodes.stretch, search.stations[end].pose, end)
-    side = 1
-    while idle < 2 and polishing < search.k[9] and search.count < MOST_NODES - 64:
+    # Each estimate leaves out the turn at the other end, but that end's first node has it.
+    route, side = search.stations[search.last].cost, 1
+    turns = max(search.nodes[1].ahead - route, 0.0), max(search.nodes[0].ahead - route, 0.0)
+    while idle < 2 and polishing < _POLISHING and search.count < MOST_NODES - 64:
         if search.expansions >= search.most or clock.stopped:
             break
         side, heap = 1 - side, heaps + (1 - side)
         index = pop(heap) if heap.count else -1
         while index >= 0:
             node = search.nodes + index
-            is_hopeful = node.cost + node.ahead < search.k[10] * search.best
+            is_hopeful = node.cost + node.ahead + turns[side] < _WORTH * search.best
             if node.turn != _RETIRED and is_hopeful:
                 break
             index = pop(heap) if heap.count else -1
@@ -286,7 +304,10 @@ def meet(search: Ptr) -> bool:
             break  # That end is shut in.
         idle = idle + 1 if index < 0 else 0
         if index >= 0:
-            search.expansions, polishing = search.expansions + 1, polishing + (search.best < math.inf)
+            search.expansions, polishing = (
+                search.expansions + 1,
+                polishing + (search.best < math.inf),
+            )
             spend(clock, 2)
             _expand(search, side, index)
     return search.best < math.inf

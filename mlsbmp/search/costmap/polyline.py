@@ -127,7 +127,10 @@ def _move_corners(line: Ptr, move: float, clock: Ptr) -> None:
     for at in range(line.count):
         a, b, c = corners + max(at - 1, 0), corners + at, corners + min(at + 1, last)
         first, second = apart(b.x - a.x, b.y - a.y) + 1e-9, apart(c.x - b.x, c.y - b.y) + 1e-9
-        x, y = (b.x - a.x) / first + (c.x - b.x) / second, (b.y - a.y) / first + (c.y - b.y) / second
+        x, y = (
+            (b.x - a.x) / first + (c.x - b.x) / second,
+            (b.y - a.y) / first + (c.y - b.y) / second,
+        )
         size = move / (apart(x, y) + 1e-9)
         b.left_x, b.left_y = -y * size, x * size
         for choice in range(3):

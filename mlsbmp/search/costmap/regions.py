@@ -4,8 +4,6 @@ A step leads from the seat of a region to that of a neighbour. Such steps zigzag
 smoothed as in ``maps.field``: as if the search dragged a point behind it on a rope.
 """
 
-import math
-
 from mlsbmp.maps.blocks import FIRST_COLUMN, SIDE
 from mlsbmp.maps.cost_tiles import REGIONS, TILE, CostTiles, block_in, cell_at, tile_at
 from mlsbmp.maps.field import apart
