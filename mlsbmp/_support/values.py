@@ -40,14 +40,20 @@ def reals(value: Any, what: str) -> Array:
 def numbers(value: Any, shape: tuple[int | None, ...], what: str, most: float = LARGEST) -> Array:
     """Return a finite copy of ``value`` with the given shape, in which None is any length."""
     array = reals(value, what)
-    sizes = zip(shape, array.shape, strict=False)
-    if array.ndim != len(shape) or any(wanted not in (None, length) for wanted, length in sizes):
+    if array.shape != shape and not _fits(array.shape, shape):
         wanted = " x ".join("n" if length is None else str(length) for length in shape)
         count = f"{wanted} values" if shape else "one value"
         raise InputError(f"{what} must have {count}, got {shown(value)}")
-    if not (np.abs(array) <= most).all():
+    # The sum of a few numbers is quicker to take than anything of numpy's, and keeps a NaN.
+    is_small = array.size <= 16 and sum(map(abs, array.ravel().tolist())) <= most
+    if not (is_small or (np.abs(array) <= most).all()):
         raise InputError(f"{what} must be finite and within {most:g}, got {shown(value)}")
     return array
+
+
+def _fits(sizes: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:
+    pairs = zip(shape, sizes, strict=False)
+    return len(sizes) == len(shape) and all(wanted in (None, size) for wanted, size in pairs)
 
 
 def answer(value: Any, what: str) -> Array:

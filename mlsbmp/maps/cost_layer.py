@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsbmp._support.values import numbers, shallow_copy
 from mlsbmp.errors import InputError
-from mlsbmp.maps.cost_tiles import TILE, CostTile, CostTiles, cell_at, fill
+from mlsbmp.maps.cost_tiles import TILE, CostTile, CostTiles, fill, weight_at
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.occupancy import MOST_COST
 from mlsbmp.native.kernels import INT, SINGLES, kernel, load
@@ -161,4 +161,4 @@ class CostLayer:
 def _copy_weights(tiles: Ptr, step: int, out: np.ndarray) -> None:
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
-            out[y, x] = cell_at(tiles, step * x, step * y).weight
+            out[y, x] = weight_at(tiles, step * x, step * y)

@@ -9,11 +9,23 @@ import ctypes
 import math
 
 from mlsbmp.maps.blocks import FULL, flooded
-from mlsbmp.maps.occupancy import INSCRIBED, MOST_COST
+from mlsbmp.maps.occupancy import LETHAL, MOST_COST
 from mlsbmp.maps.raster import TOUCH, Bits, first_blocked, last_blocked
 from mlsbmp.native.calls import by_address
 from mlsbmp.native.kernels import INT, inline, kernel, routine
-from mlsbmp.native.lanes import WIDTH, count_bits, first_bit, maximum, minimum, ramp, splat
+from mlsbmp.native.lanes import (
+    WIDTH,
+    Lanes,
+    count_bits,
+    first_bit,
+    maximum,
+    minimum,
+    ramp,
+    root,
+    smallest,
+    splat,
+    where,
+)
 from mlsbmp.native.structs import (
     F32,
     F64,
@@ -26,6 +38,7 @@ from mlsbmp.native.structs import (
     at_address,
     floats,
     stack_lanes,
+    store_lanes,
 )
 
 TILE, REGIONS = 32, 4
@@ -35,10 +48,6 @@ _WEIGHT_PER_COST = 2 / MOST_COST  # As in Nav2's 2-D planner.
 _CRAMPED = 2.0  # What touching an obstacle adds to the weight, if some room is preferred.
 _CENTRING = 0.008  # How much a region's seat prefers the middle of its block to a low weight.
 _FAR = 1e6
-
-
-class WeightedCell(Struct):
-    _fields_ = (("weight", F32), ("gap", F32))
 
 
 class BlockRegion(Struct):
@@ -57,7 +66,11 @@ class WeightedBlock(Struct):
 
 
 class CostTile(Struct):
-    _fields_ = (("blocks", WeightedBlock * 16), ("cells", WeightedCell * (TILE * TILE)))
+    _fields_ = (
+        ("blocks", WeightedBlock * 16),
+        ("weights", F32 * (TILE * TILE)),
+        ("gaps", F32 * (TILE * TILE)),
+    )
 
 
 class CostTiles(Struct):
@@ -155,13 +168,9 @@ def _own_costs(tiles: Ptr, left: int, bottom: int, costs: Ptr, slowing: Ptr) -> 
 
 
 @routine
-def _sum_up(block: Ptr, cells: Ptr, fits: int) -> None:
-    """Fill in a block, given its first cell and those in which the disc fits."""
-    weight, gap, is_even = cells[0].weight, cells[0].gap, fits == FULL
-    for bit in range(64):
-        cell = cells + ((bit >> 3) * TILE + (bit & 7))
-        gap, is_even = min(gap, cell.gap), is_even & (cell.weight == weight)
-    block.count, block.weight, block.gap = 0, weight * is_even, gap
+def _sum_up(block: Ptr, weights: Ptr, fits: int, is_even: bool) -> None:
+    """Fill in a block, given its first weight and the cells in which the disc fits."""
+    block.count, block.weight = 0, weights[0] * is_even
     while fits:
         part, region = flooded(fits), block.regions + min(block.count, REGIONS - 1)
         fits &= ~part
@@ -175,10 +184,30 @@ def _sum_up(block: Ptr, cells: Ptr, fits: int) -> None:
         part = 1 << 27 if is_even else part
         while part:
             bit, part = first_bit(part), part & (part - 1)
-            weight = cells[(bit >> 3) * TILE + (bit & 7)].weight
+            weight = weights[(bit >> 3) * TILE + (bit & 7)]
             score = weight * (1 + _CENTRING * (((bit & 7) - 3.4) ** 2 + ((bit >> 3) - 3.4) ** 2))
             if score < best:
                 best, region.seat, region.weight = score, bit, weight
+
+
+@inline
+def _room_at(tiles: Ptr, squares: Lanes, costs: Lanes) -> tuple[int, Lanes]:
+    """Return the cells in which the disc fits, and their gaps, given the squares of those.
+
+    A square is a multiple of a quarter, so single precision holds it exactly.
+    """
+    inscribed = (costs > MOST_COST) & (costs < LETHAL)
+    fits = squares > math.floor(4 * (tiles.radius + 2 * TOUCH) ** 2) / 4
+    return fits & ~inscribed, minimum(root(squares), where(inscribed, tiles.radius, math.inf))
+
+
+@inline
+def _weight(tiles: Ptr, costs: Lanes, gaps: Lanes) -> Lanes:
+    weights = 1 + _WEIGHT_PER_COST * costs
+    if not tiles.room:
+        return weights
+    cramped = maximum(minimum(1 - (gaps - tiles.radius) * (1 / tiles.room), 1.0), 0.0)
+    return weights + _CRAMPED * cramped * cramped
 
 
 @kernel(CostTiles, INT)
@@ -198,22 +227,29 @@ def fill(tiles: Ptr, index: int) -> None:
         return
     if is_plain:
         tiles.plain = tiles.addresses[index]
-    tile, radius, room = _tile_pointer(tiles.addresses[index], 1), tiles.radius, tiles.room
-    for number in range(16):
-        first, fits = (number >> 2) * 8 * TILE + (number & 3) * 8, 0
-        for bit in range(64):
-            at = first + (bit >> 3) * TILE + (bit & 7)
-            x, y, cost = left + (at & 31) + 0.5, bottom + (at >> 5) + 0.5, floats(costs)[at]
-            edge = max(min(x, y, bits.width - x, bits.height - y), 0.0)
-            gap = min(math.sqrt(float(floats(to_sides)[at])), edge)
-            gap = min(gap, radius) if cost == INSCRIBED else gap
-            fits |= int(gap > radius + 2 * TOUCH) << bit
-            cost = min(max(cost, tiles.inflation[int(floats(to_centres)[at])]), MOST_COST)
-            cramped = max(min(1 - (gap - radius) / room, 1.0), 0.0) if room else 0.0
-            weight = 1 + _WEIGHT_PER_COST * cost + _CRAMPED * cramped * cramped
-            tile.cells[at].weight = weight / (1 - 0.01 * floats(slowing)[at])
-            tile.cells[at].gap = gap
-        _sum_up(tile.blocks + number, tile.cells + first, fits)
+    tile, stack = _tile_pointer(tiles.addresses[index], 1), stack_lanes(1)
+    for part in range(8):  # Two blocks side by side.
+        half, first, fits, uneven, least = part & 1, 8 * (part >> 1), (0, 0), 0, splat(math.inf)
+        columns = ramp() + (left + half * WIDTH + 0.5)
+        to_edge = minimum(columns, bits.width - columns)
+        weights = tile.weights + (first * TILE + half * WIDTH)
+        for row in range(8):
+            k, y = 2 * (first + row) + half, bottom + first + row + 0.5
+            room = maximum(minimum(to_edge, min(y, bits.height - y)), 0.0)
+            fit, gap = _room_at(tiles, minimum(to_sides[k], room * room), costs[k])
+            for i in range(WIDTH):
+                floats(stack)[i] = tiles.inflation[int(floats(to_centres + k)[i])]
+            weight = _weight(tiles, minimum(maximum(costs[k], stack[0]), MOST_COST), gap)
+            weight = weight / (1 - 0.01 * slowing[k])
+            store_lanes(tile.weights + k * WIDTH, weight)
+            store_lanes(tile.gaps + k * WIDTH, gap)
+            corner = where(255, weights[0], weights[8])
+            uneven, least = uneven | (weight < corner) | (weight > corner), minimum(least, gap)
+            fits = fits[0] | (fit & 255) << 8 * row, fits[1] | (fit >> 8) << 8 * row
+        for side in range(2):
+            block, lanes = tile.blocks + (2 * part + side), 255 << 8 * side
+            block.gap, is_even = smallest(where(lanes, least, math.inf)), not uneven & lanes
+            _sum_up(block, weights + 8 * side, fits[side], is_even and fits[side] == FULL)
 
 
 _fill = by_address(fill)
@@ -235,6 +271,12 @@ def block_in(tile: Ptr, x: int, y: int) -> Ptr:
 
 
 @inline
-def cell_at(tiles: Ptr, x: int, y: int) -> Ptr:
-    """Return the weight and the gap of a cell."""
-    return tile_at(tiles, x, y).cells + ((y & 31) * TILE + (x & 31))
+def in_tile(x: int, y: int) -> int:
+    """Return the index of a cell among its tile's weights and gaps."""
+    return (y & 31) * TILE + (x & 31)
+
+
+@inline
+def weight_at(tiles: Ptr, x: int, y: int) -> float:
+    """Return a cell's weight."""
+    return tile_at(tiles, x, y).weights[in_tile(x, y)]

@@ -2,7 +2,7 @@
 
 import math
 
-from mlsbmp.maps.cost_tiles import TILE, block_in, tile_at
+from mlsbmp.maps.cost_tiles import TILE, block_in, in_tile, tile_at
 from mlsbmp.native.kernels import routine
 from mlsbmp.native.structs import Ptr
 
@@ -30,8 +30,7 @@ def line_cost(tiles: Ptr, ax: float, ay: float, bx: float, by: float) -> tuple[f
         block = block_in(tile, x, y)
         weight, gap, last = block.weight, block.gap, 7
         if not weight:
-            cell = tile.cells + ((y & 31) * TILE + (x & 31))
-            weight, gap, last = cell.weight, cell.gap, 0
+            weight, gap, last = tile.weights[in_tile(x, y)], tile.gaps[in_tile(x, y)], 0
         elif tiles.addresses[(y >> 5) * tiles.across + (x >> 5)] == tiles.plain:
             last = TILE - 1
         side_x, side_y = (x & ~last) + east * (last + 1), (y & ~last) + north * (last + 1)

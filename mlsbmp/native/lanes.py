@@ -89,6 +89,7 @@ def _choice(symbol: str) -> Callable[..., Any]:
 _binary([operator.add, operator.iadd], LANES, _arithmetic("fadd"))
 _binary([operator.sub, operator.isub], LANES, _arithmetic("fsub"))
 _binary([operator.mul, operator.imul], LANES, _arithmetic("fmul"))
+_binary([operator.truediv, operator.itruediv], LANES, _arithmetic("fdiv"))
 _binary([operator.lt], types.int64, _comparison("<"))
 _binary([operator.le], types.int64, _comparison("<="))
 _binary([operator.gt], types.int64, _comparison(">"))

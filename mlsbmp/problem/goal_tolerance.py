@@ -23,6 +23,8 @@ class GoalTolerance(NamedTuple):
     @classmethod
     def of(cls, given: Any, has_heading: bool) -> "GoalTolerance":
         """Check a distance, or a pair of a distance and an angle."""
+        if type(given) is float and given == 0:
+            return cls()
         pair = numbers(given, (2,), "tolerance (distance, yaw)") if is_list(given) else (given, 0.0)
         distance, yaw = (non_negative(value, "tolerance") for value in pair)
         if yaw and not has_heading:

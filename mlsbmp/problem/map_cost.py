@@ -100,7 +100,7 @@ class MapCost(MotionCost):
     def of_path(self, path: Array) -> float:
         if path.shape[1:] != (self._costing.dimension,):
             raise InputError(f"a path must be n x {self._costing.dimension}, got {path.shape}")
-        return _path_cost(self._costing, np.ascontiguousarray(path, float))
+        return _path_cost.unchecked(self._costing, np.ascontiguousarray(path, float))
 
     def compiled(self, dimension: int) -> MotionCheck:
         return MotionCheck.of(_motion_cost, self._costing, 1)

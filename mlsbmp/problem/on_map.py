@@ -40,6 +40,14 @@ _OPTIONS = "inflation", "tolerance", "previous"
 _SHIPPED = {"sampler": "neural-rrtstar", "cost_to_go": "map-cost-to-go"}
 
 
+@functools.cache
+def _kernels(is_flat: bool, has_costs: bool) -> tuple:
+    needed = *KERNELS[is_flat], *portals.KERNELS, nearest_in_sight
+    if has_costs:
+        needed += fill, *map_cost.KERNELS, *declared("search.costmap.route:KERNELS")
+    return needed
+
+
 @dataclass(frozen=True, eq=False)
 class MapProblem(Problem):
     """A problem on a map. Its ``space`` is a box around the free cells, with yaw in [-pi, pi).
@@ -61,16 +69,15 @@ class MapProblem(Problem):
 
     def __post_init__(self) -> None:
         robot, world = instance(self.robot, MobileRobot, "robot"), instance(self.scene, Map, "map")
-        names = robot.joint_names
-        ends = np.array(
-            [
-                numbers(state, (len(names),), f"the {what} ({', '.join(names)})", FARTHEST)
-                for what, state in (("start", self.start), ("goal", self.goal))
-            ]
-        )
+        shape, names = (len(robot.joint_names),), ", ".join(robot.joint_names)
+        start = numbers(self.start, shape, f"the start ({names})", FARTHEST)
+        goal = numbers(self.goal, shape, f"the goal ({names})", FARTHEST)
         # The origin of a footprint's frame need not lie inside it.
-        space = robot.space(world.bounds + np.array([-robot.reach, robot.reach]))
-        start, goal = space.wrapped(ends)
+        space = robot.space(world.bounds + (-robot.reach, robot.reach))
+        if not space.flat and not (
+            -math.pi <= start[2] < math.pi and -math.pi <= goal[2] < math.pi
+        ):
+            start, goal = space.wrapped(np.array([start, goal]))
         self._set_ends(start, goal, space)
         checked = vars(self)
         checked["tolerance"] = GoalTolerance.of(self.tolerance, not space.flat)
@@ -179,12 +186,7 @@ class MapProblem(Problem):
 
     @property
     def kernels(self) -> tuple:  # type: ignore[override]
-        of_costs = (
-            (fill, *map_cost.KERNELS, *declared("search.costmap.route:KERNELS"))
-            if self.has_costs
-            else ()
-        )
-        return *KERNELS[self.space.flat], *portals.KERNELS, nearest_in_sight, *of_costs
+        return _kernels(self.space.flat, self.has_costs)
 
     @property
     def expected_cost(self) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlsbmp.maps.cost_tiles import CostTiles, cell_at
+from mlsbmp.maps.cost_tiles import CostTiles, weight_at
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.raster import CLEAR, Planes, capsule_hit, is_blocked
 from mlsbmp.native.calls import Clock, spend
@@ -144,7 +144,7 @@ def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
         y, x = divmod(cell, bits.width)
         parent = search.parents[cell] + 0 if search.any_angle else cell
         py, px = divmod(parent, bits.width) if search.any_angle else (y, x)
-        weight = cell_at(search.tiles, x, y).weight if search.has_weights else 1.0
+        weight = weight_at(search.tiles, x, y) if search.has_weights else 1.0
         for move in range(9):
             dx, dy = move % 3 - 1, move // 3 - 1
             near = cell + dy * bits.width + dx
@@ -157,7 +157,7 @@ def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
             else:
                 step = _DIAGONAL if dx and dy else 1.0
                 if search.has_weights:
-                    step *= (weight + cell_at(search.tiles, x + dx, y + dy).weight) / 2
+                    step *= (weight + weight_at(search.tiles, x + dx, y + dy)) / 2
                 cost = costs[cell] + step
                 estimate = max(across, down) + (_DIAGONAL - 1) * min(across, down)
             if states[near] == _NEW or cost < costs[near] - 1e-9:

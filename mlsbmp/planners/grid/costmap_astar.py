@@ -56,8 +56,9 @@ class CostmapAStarPlanner(GridPlanner):
         layer, query.records_offers = problem.layer(problem.preferred_clearance), True
         with RouteSearch.borrow(layer, verifier.model, query.budget.spent) as search:
             query.lap("prepare")
+            rest = _rest_of_previous(problem, verifier, search)
             for path in _candidates(query, problem, search):
-                if not query.offer(_or_previous(query, problem, verifier, path)):
+                if not query.offer(_better_of(path, rest, problem, verifier)):
                     break
             if not (query.solution or query.done):
                 _fall_back(query, problem, verifier)
@@ -71,8 +72,6 @@ def _candidates(query: Query, problem: MapProblem, search: RouteSearch) -> list[
     ends = states if len(states) == 2 else states[[0, -1]]
     if ends[0].tolist() == ends[1].tolist():
         return [ends]
-    if problem.previous is not None:
-        search.keep_to(problem.previous)
     if not problem.space.flat:
         search.entry_radius = 0.0
     is_found, expansions = search.find(ends, query.samples_left * _REGIONS_A_SAMPLE)
@@ -124,18 +123,26 @@ def _turned(search: RouteSearch, ends: Array) -> list[Array]:
     return paths
 
 
-def _or_previous(query: Query, problem: MapProblem, verifier: MapVerifier, path: Array) -> Array:
-    """Return a path; or what is left of the previous one, if that is valid and about as good."""
-    if (old := problem.previous) is None or len(old) < 2 or old[-1].tolist() != path[-1].tolist():
-        return path
-    steps, offsets = np.diff(old[:, :2], axis=0), path[0, :2] - old[:-1, :2]
-    shares = ((offsets * steps).sum(axis=1) / ((steps * steps).sum(axis=1) + 1e-300)).clip(0, 1)
-    gaps = np.hypot(*(offsets - shares[:, None] * steps).T) + 1e-9 * (shares >= 1)
-    rest = np.vstack([path[0], old[gaps.argmin() + 1 :]])
+def _rest_of_previous(
+    problem: MapProblem, verifier: MapVerifier, search: RouteSearch
+) -> Array | None:
+    """Have a search keep to any previous route. Return what is left of that, if it is still valid."""
+    if (old := problem.previous) is None:
+        return None
+    rest = np.concatenate([problem.start[None], old[search.keep_to(old, problem.start) :]])
     if verifier.first_failure(rest) >= 0:
+        return None
+    if problem.robot.car and len(problem.space.detailed(rest[:2])) > 2:
+        return None  # The car is not quite on it, and would have to shuffle.
+    return rest
+
+
+def _better_of(
+    path: Array, rest: Array | None, problem: MapProblem, verifier: MapVerifier
+) -> Array:
+    """Return the rest of the previous path, unless a new one is clearly better."""
+    if rest is None or rest[-1].tolist() != path[-1].tolist():
         return path
-    if problem.robot.car and not np.array_equal(problem.space.detailed(rest)[1], rest[1]):
-        return path  # The car is not quite on it, and would have to shuffle.
     costs = problem.cost_with(problem.preferred_clearance, verifier.model)
     return rest if costs.of_path(rest) <= _AS_GOOD * costs.of_path(path) else path
 

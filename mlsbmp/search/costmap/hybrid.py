@@ -9,7 +9,7 @@ to a path, the search begins again with the cost over the regions, which also kn
 import math
 
 from mlsbmp.geometry.vectors import copy
-from mlsbmp.maps.cost_tiles import cell_at
+from mlsbmp.maps.cost_tiles import weight_at
 from mlsbmp.maps.curves import PIECES, drive
 from mlsbmp.maps.field import apart
 from mlsbmp.native.calls import spend
@@ -137,9 +137,7 @@ def _estimate(search: Ptr, side: int, node: Ptr) -> float:
             return cost
     dx, dy = to_x - pose[0], to_y - pose[1]
     away = apart(dx, dy) + 1e-9
-    weight = (
-        (cost - rest) / passed if passed > 1 else cell_at(search.car.tiles, int(x), int(y)).weight
-    )
+    weight = (cost - rest) / passed if passed > 1 else weight_at(search.car.tiles, int(x), int(y))
     astray = (1 - (1 - 2 * side) * (dx * math.cos(pose[2]) + dy * math.sin(pose[2])) / away) / 2
     turning = min(radius * math.pi, away * 1.5) * astray * astray
     return rest + max(weight, 1.0) * (away + turning)

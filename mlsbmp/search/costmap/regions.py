@@ -5,14 +5,14 @@ smoothed as in ``maps.field``: as if the search dragged a point behind it on a r
 """
 
 from mlsbmp.maps.blocks import FIRST_COLUMN, SIDE
-from mlsbmp.maps.cost_tiles import REGIONS, TILE, CostTiles, block_in, cell_at, tile_at
+from mlsbmp.maps.cost_tiles import REGIONS, TILE, CostTiles, block_in, in_tile, tile_at
 from mlsbmp.maps.field import apart
 from mlsbmp.native.calls import Clock, by_address, spend
 from mlsbmp.native.heap import Heap, pop, push
 from mlsbmp.native.kernels import INT, inline, kernel, routine
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, Ptr, Struct
 
-OFF_ROUTE = 0.1
+OFF_ROUTE = 0.07
 """The share by which a step costs more if there is a route to keep to, and it leaves that."""
 _LONGEST_ROPE, _HELD_ROPE, _PAY_OUT = 32.0, 5.0, 0.85  # In the open, beside obstacles, each step.
 _BLOCKED = 4.0  # The weight of the middle of a step, if the disc does not fit there.
@@ -131,9 +131,10 @@ def _expand(search: Ptr, number: int) -> None:
             to_x, to_y = column + (other.seat & 7), row + (other.seat >> 3)
             weight = (region.weight + other.weight) / 2
             if not (own.weight and block.weight):
-                middle = cell_at(tiles, (x + to_x) >> 1, (y + to_y) >> 1)
-                fits = middle.gap > tiles.radius
-                weight = (weight + (middle.weight if fits else max(middle.weight, _BLOCKED))) / 2
+                tile = tile_at(tiles, (x + to_x) >> 1, (y + to_y) >> 1)
+                at = in_tile((x + to_x) >> 1, (y + to_y) >> 1)
+                least = 0.0 if tile.gaps[at] > tiles.radius else _BLOCKED
+                weight = (weight + max(tile.weights[at], least)) / 2
             if search.keeps and marks[first].kept != stamp:
                 weight *= 1 + OFF_ROUTE
             cost = hauled + apart(to_x + 0.5 - end_x, to_y + 0.5 - end_y)

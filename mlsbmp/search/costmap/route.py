@@ -14,13 +14,20 @@ from mlsbmp.maps.field import apart
 from mlsbmp.maps.taut import step_toward
 from mlsbmp.native.calls import Clock, by_address
 from mlsbmp.native.heap import Heap
-from mlsbmp.native.kernels import OUT_ROWS, ROWS, inline, kernel, load, routine
+from mlsbmp.native.kernels import FLOAT, OUT_ROWS, ROWS, inline, kernel, load, routine
 from mlsbmp.native.lanes import first_bit
 from mlsbmp.native.structs import F64, I64, Ptr, Struct, reserve, view
 from mlsbmp.protocols import Array, never
 from mlsbmp.search.costmap import regions
 from mlsbmp.search.costmap.polyline import Corner, Polyline, extend, improve
-from mlsbmp.search.costmap.regions import RegionMark, RegionSearch, facing, place_of, region_of
+from mlsbmp.search.costmap.regions import (
+    OFF_ROUTE,
+    RegionMark,
+    RegionSearch,
+    facing,
+    place_of,
+    region_of,
+)
 from mlsbmp.verify.map_proof import line_free
 from mlsbmp.verify.planar_model import PlanarCollisionModel, from_cells, in_cells
 
@@ -91,9 +98,9 @@ class RouteSearch(Struct):
                 _idle.clear()
             _idle[self._sizes].append(self)
 
-    def keep_to(self, path: Array) -> None:
-        """Prefer the blocks along the (n, d) waypoints of an earlier path."""
-        _mark_kept(self, path)
+    def keep_to(self, path: Array, start: Array) -> int:
+        """Prefer the blocks along (n, d) waypoints. Return the first that is still ahead of a start."""
+        return _mark_kept(self, path, start[0], start[1])
 
     def find(self, ends: Array, most: int = 2**62) -> tuple[bool, int]:
         """Seek a route between (2, d) states, with at most so many expansions.
@@ -103,7 +110,7 @@ class RouteSearch(Struct):
         """
         back = self._parts[0]
         back.most = min(most, 2**62)
-        is_found, back.most = _find(self, ends), 2**62
+        is_found, back.most = _find.unchecked(self, ends), 2**62
         return is_found, back.expansions
 
     def tree(self, dimension: int) -> Array:
@@ -117,7 +124,7 @@ class RouteSearch(Struct):
 
     def points(self, ends: Array) -> Array:
         """Return the route's (n, 2) corners in the map's frame, between the exact ends."""
-        _corners_of(self, ends, out := np.empty((max(self._parts[2].count, 2), 2)))
+        _corners_of.unchecked(self, ends, out := np.empty((max(self._parts[2].count, 2), 2)))
         return out
 
 
@@ -185,7 +192,7 @@ def _find(search: Ptr, ends: Array) -> bool:
     number, goal = search.homes[0], search.homes[1]
     if min(number, goal) < 0:
         return False
-    back.x, back.y = entries[0], entries[1]
+    back.x, back.y, back.greed = entries[0], entries[1], GREED + OFF_ROUTE * back.keeps
     regions.begin(back, goal, entries[2], entries[3])
     if not regions.call_settle(search.settle, (back, search.clock, number)):
         return False
@@ -230,19 +237,27 @@ def _corners_of(search: Ptr, ends: Array, out: Array) -> None:
         out[0, axis], out[len(out) - 1, axis] = ends[0, axis], ends[len(ends) - 1, axis]
 
 
-@kernel(RouteSearch, ROWS)
-def _mark_kept(search: Ptr, path: Array) -> None:
+@kernel(RouteSearch, ROWS, FLOAT, FLOAT)
+def _mark_kept(search: Ptr, path: Array, start_x: float, start_y: float) -> int:
     back, model, bits = search.to_goal, search.line.model, search.line.tiles.bits
-    back.keeps = 1
+    back.keeps, ahead, least = 1, 0, math.inf
+    here_x, here_y = in_cells(model, start_x, start_y)
     for k in range(1, len(path)):
         ax, ay = in_cells(model, path[k - 1, 0], path[k - 1, 1])
         bx, by = in_cells(model, path[k, 0], path[k, 1])
+        dx, dy = bx - ax, by - ay
+        share = ((here_x - ax) * dx + (here_y - ay) * dy) / (dx * dx + dy * dy + 1e-300)
+        share = min(max(share, 0.0), 1.0)
+        gap = apart(ax + share * dx - here_x, ay + share * dy - here_y) + 1e-6 * (share > 1 - 1e-9)
+        if gap < least:
+            ahead, least = k, gap
         steps = int(min(apart(bx - ax, by - ay), bits.width + bits.height) / 4) + 1
         for step in range(4 * (steps + 1)):  # The four blocks around each point.
             x = ax + (bx - ax) * (step >> 2) / steps + 8 * (step & 1) - 4
             y = ay + (by - ay) * (step >> 2) / steps + 4 * (step & 2) - 4
             if 0 <= x < bits.width and 0 <= y < bits.height:
                 back.marks[(int(y) >> 3) * back.across + (int(x) >> 3)].kept = back.stamp
+    return ahead
 
 
 @kernel(RouteSearch, OUT_ROWS)
