@@ -18,19 +18,17 @@ from mlsbmp.native.kernels import INT, kernel, load
 from mlsbmp.native.structs import F32, F64, I64, POINTER, Ptr, Struct, stack_doubles, table, view
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array, never
-from mlsbmp.search.costmap.driving import Car, Stretch, judge
+from mlsbmp.search.costmap.driving import Car, CarStretch, call_judge, judge
 
 _QUADRANT = 1, 2 + 1j, 1 + 1j, 1 + 2j
 DIRECTIONS = [way * 1j**turn for turn in range(4) for way in _QUADRANT]
 _TURN_PITCHES = 2.4  # The turning radius is about so many pitches.
-_REACH, _DETOUR = (
-    4,
-    1.12,
-)  # The most pitches that a move covers; and its most length over its chord.
+_REACH = 4  # The most pitches that a move covers along x or y.
+_DETOUR = 1.12  # The most length of a move, over its chord.
 
 
 class _Move(Struct):
-    _fields_ = (*((name, I64) for name in ("before", "dx", "dy", "after")), ("stretch", Stretch))
+    _fields_ = (*((name, I64) for name in ("before", "dx", "dy", "after")), ("stretch", CarStretch))
 
 
 class _Lattice(Struct):
@@ -49,7 +47,7 @@ class CarLattice:
     """The lattice of a problem's car on its map. A state is x, y and heading, as indices."""
 
     def __init__(self, problem: MapProblem) -> None:
-        load(_search, _shape_moves)
+        load(judge, _search, _shape_moves)
         world, robot, self._model = problem.map, problem.robot, problem.validator().model
         radius, self._map = (robot.turning_radius or 0.0) / world.resolution, world
         self.pitch = max(round(radius / _TURN_PITCHES), 1)
@@ -59,6 +57,7 @@ class CarLattice:
         car.clock, car.radius = ctypes.pointer(Clock.asking(never)), radius
         car.prices, car.reverses = robot.prices(), robot.car != "dubins"
         car.inner = min(robot.inscribed / world.resolution, car.tiles[0].radius)
+        car.judge = judge.address
         car.outer = self._model.reach + self._model.radius
         moves = [_Move(*move) for move in self._moves(problem)]
         sizes = len(moves), self.pitch, *self.shape[::-1]
@@ -88,13 +87,16 @@ class CarLattice:
         )
 
     def optimum(self, start: tuple, goal: tuple) -> float:
-        """Return the least cost between two states, in the map's units; infinity if there is none."""
+        """Return the least cost between two states in the map's units, or infinity."""
         lattice, (rows, columns) = self._lattice, np.indices(self.shape)
         lattice.costs = view(F32, np.full((*self.shape, 32), np.inf, np.float32))
         ahead = self.pitch * np.hypot(columns - goal[0], rows - goal[1])
         lattice.ahead = view(F32, ahead.astype(np.float32))
         first, last = ((y * self.shape[1] + x) * 16 + heading for x, y, heading in (start, goal))
-        return _search(lattice, first, last) * self._map.resolution
+        if math.isnan(cost := _search(lattice, first, last)):  # Its heap was full.
+            lattice.heap = lattice.heap.doubled()
+            return self.optimum(start, goal)
+        return cost * self._map.resolution
 
 
 @kernel(_Lattice)
@@ -141,7 +143,8 @@ def _search(lattice: Ptr, first: int, last: int) -> float:
             move.stretch.pose[0] = (to_x if gear else x) * lattice.pitch + 0.5
             move.stretch.pose[1] = (to_y if gear else y) * lattice.pitch + 0.5
             factor = car.prices.reversing if gear else 1.0
-            if costs[after] > paid and judge(car, move.stretch, (costs[after] - paid) / factor):
+            limit = (costs[after] - paid) / factor
+            if limit > 0 and call_judge(car.judge, (car, move.stretch, limit)):
                 costs[after] = paid + factor * move.stretch.cost
                 push(heap, costs[after] + lattice.ahead[point], after)
-    return math.inf
+    return math.nan if heap.count else math.inf

@@ -1,5 +1,6 @@
 """Queries on costmaps, with weights and optima that are worked out by scipy."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,10 +17,8 @@ from mlsbmp.protocols import Array
 RADIUS, INFLATION = 0.22, (0.7, 3.0)
 """Nav2's defaults."""
 LEAST_APART = 3.0
-_SOURCES, _LARGE = (
-    4,
-    0.02,
-)  # Dijkstra runs from so many starts, in parts with this share of the space.
+_SOURCES = 4  # Dijkstra runs from so many starts.
+_LARGE = 0.02  # Ends lie in the connected parts that have this share of the free space.
 _BORDER = 100  # The cells that Nav2's benchmark keeps its ends from the border of its maps.
 
 
@@ -56,7 +55,7 @@ def weights_of(world: Map) -> np.ndarray:
 def cost_on(weights: np.ndarray, world: Map, path: Array) -> float:
     """Return a polyline's cost from samples a twentieth of a cell apart."""
     corners, total = world.to_cells(path), 0.0
-    for a, b in zip(corners[:-1], corners[1:], strict=True):
+    for a, b in itertools.pairwise(corners):
         count = int(20 * math.dist(a, b)) + 1
         x, y = (a + (np.arange(count)[:, None] + 0.5) / count * (b - a)).astype(int).T
         total += math.dist(a, b) * weights[y, x].clip(max=3).mean(dtype=float)
@@ -64,7 +63,7 @@ def cost_on(weights: np.ndarray, world: Map, path: Array) -> float:
 
 
 def _graph(weights: np.ndarray, cells: np.ndarray) -> sparse.csr_array:
-    """Return the moves between (n, 2) rows and columns, to eight neighbours and cutting no corner."""
+    """Return the moves to eight neighbours among (n, 2) rows and columns, cutting no corner."""
     numbers = np.full(np.add(weights.shape, 2), -1)
     (y, x), own, moves = cells.T + 1, weights[tuple(cells.T)], []
     numbers[y, x] = np.arange(len(cells))

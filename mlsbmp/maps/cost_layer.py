@@ -44,7 +44,7 @@ class Inflation(NamedTuple):
         return cls(radius, decay, inscribed)
 
 
-class Weighting(NamedTuple):
+class LayerSizes(NamedTuple):
     """What the weights of a layer are for. Lengths are in the map's units.
 
     Attributes:
@@ -67,13 +67,11 @@ class CostLayer:
         tiles: What compiled code reads, and fills.
     """
 
-    def __init__(self, world: Map, weighting: Weighting) -> None:
+    def __init__(self, world: Map, sizes: LayerSizes) -> None:
         load(fill)
-        radius, reach, inflation, room = self._weighting = weighting
-        scale, self._shape = (
-            1 / world.resolution,
-            (world.height // TILE + 1, world.width // TILE + 1),
-        )
+        radius, reach, inflation, room = self._sizes = sizes
+        scale = 1 / world.resolution
+        self._shape = world.height // TILE + 1, world.width // TILE + 1
         inflated = math.ceil(inflation.radius * scale - 1e-9) if inflation else 0  # As in Nav2.
         sight = max(
             inflated + 1,
@@ -89,21 +87,19 @@ class CostLayer:
             beyond = np.sqrt(np.arange(inflated**2 + 1)) / scale - inflation.inscribed
             self._inflation[: len(beyond)] = MOST_COST * np.exp(-inflation.decay * beyond.clip(0))
         self._memory: tuple[mmap.mmap, ...] = ()
-        self._addresses, self._is_ready = (
-            self._new_tiles(self._shape),
-            np.zeros(self._shape, np.uint8),
-        )
+        self._addresses = self._new_tiles(self._shape)
+        self._is_ready = np.zeros(self._shape, np.uint8)
         tiles = CostTiles(across=self._shape[1], fill=fill.address, sight=sight)
         tiles.radius, tiles.room = radius * scale, room * scale
         self._show(world, tiles)
 
     @staticmethod
-    def of(world: Map, weighting: Weighting) -> "CostLayer":
-        """Return the layer that a map keeps for some weighting."""
-        if (layer := world.layers.get(weighting)) is None:
+    def of(world: Map, sizes: LayerSizes) -> "CostLayer":
+        """Return the layer that a map keeps for some sizes."""
+        if (layer := world.layers.get(sizes)) is None:
             if len(world.layers) >= _LAYERS_KEPT:
                 world.layers = {}
-            layer = world.layers[weighting] = CostLayer(world, weighting)
+            layer = world.layers[sizes] = CostLayer(world, sizes)
         return layer
 
     def _new_tiles(self, shape: tuple[int, ...]) -> np.ndarray:
@@ -133,10 +129,9 @@ class CostLayer:
 
         The two share the tiles that are out of sight of that box.
         """
-        if len(self._memory) > _MOST_PATCHES or sum(map(len, self._memory[1:])) > len(
-            self._memory[0]
-        ):
-            return CostLayer(world, self._weighting)  # So that the old tiles do not pile up.
+        whole, *patches = map(len, self._memory)
+        if len(patches) >= _MOST_PATCHES or sum(patches) > whole:
+            return CostLayer(world, self._sizes)  # So that the old tiles do not pile up.
         sight, other = self.tiles.sight, shallow_copy(self)
         rows, columns = (
             slice(max(low - sight, 0) // TILE, (high + sight) // TILE + 1)

@@ -100,7 +100,7 @@ _tile_pointer, _bytes_pointer = at_address(CostTile), at_address(U8)
 
 @routine
 def _along_row(bits: Ptr, left: int, y: int, sight: int, out: Ptr) -> bool:
-    """Write how far each of a tile's columns is from a blocked cell of a row, if one is in sight."""
+    """Write how far each column of a tile is from a row's blocked cells, if one is in sight."""
     end = min(left + TILE, bits.width)
     word = (bits.words[y * bits.stride + (left >> 6)] >> (left & 63)) & ((1 << (end - left)) - 1)
     before = last_blocked(bits, y, max(left - sight, 0), left - 1) if left else -1

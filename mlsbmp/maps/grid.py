@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -139,12 +140,15 @@ class Grid:
         out[: len(reaches) - 1] = out[max(self.height - len(reaches) + 1, 0) :] = ~np.uint64(0)
         return Grid(out, self.width, self.height)
 
-    def nearest_free(self, point: np.ndarray, reach: float) -> np.ndarray:
-        """Return the (n, 2) centres of free cells within some cells of a point, nearest first."""
-        (x, y), far = np.floor(point).astype(int).tolist(), math.ceil(reach)
+    def nearest_free(self, point: np.ndarray, reach: float) -> Iterator[np.ndarray]:
+        """Yield the (2,) centres of free cells within some cells of a point, nearest first."""
+        x, y, far = math.floor(point[0]), math.floor(point[1]), math.ceil(reach)
+        if 0 <= x < self.width and 0 <= y < self.height and not self.is_blocked(x, y):
+            yield np.array([x + 0.5, y + 0.5])
         rows = slice(max(y - far, 0), max(min(y + far + 1, self.height), 0))
         columns = slice(max(x - far, 0), max(min(x + far + 1, self.width), 0))
         ys, xs = np.mgrid[rows, columns].reshape(2, -1)
         free = (self.words[ys, xs >> 6] >> (xs & 63).astype(np.uint64)) & _ONE == 0
+        free &= (xs != x) | (ys != y)
         centres = np.column_stack([xs[free], ys[free]]) + 0.5
-        return centres[np.argsort(np.linalg.norm(centres - point, axis=1), kind="stable")]
+        yield from centres[np.argsort(np.linalg.norm(centres - point, axis=1), kind="stable")]

@@ -52,7 +52,7 @@ def line_cost(tiles: Ptr, ax: float, ay: float, bx: float, by: float) -> tuple[f
 def piece_cost(
     tiles: Ptr, pose: Ptr, steering: float, length: float, radius: float
 ) -> tuple[float, float]:
-    """Do the same for a piece of a word, as ``curves.drive`` takes it. A turn goes by its chords."""
+    """Do the same for a piece of a curve, as ``curves.drive`` takes it. A turn goes by chords."""
     chords = int(abs(length * steering) / CHORD) + 1
     x, y, turn = pose[0], pose[1], steering * length / chords
     chord = radius * (2 * math.sin(length / chords / 2) if steering else length)

@@ -92,7 +92,8 @@ class Map:
                 )
             raise InputError(
                 f"has no free cell: {np.mean(self.occupancy > FREE):.0%} are occupied and "
-                f"{np.mean(self.occupancy == UNKNOWN):.0%} unknown; is it inverted, or a threshold off?"
+                f"{np.mean(self.occupancy == UNKNOWN):.0%} unknown; "
+                "is it inverted, or a threshold off?"
             )
         self.grid = Grid.of(blocked)
         if inscribed is not None and inscribed.any():
@@ -101,7 +102,7 @@ class Map:
         self.layers: dict[Any, Any] = {}  # The cost layers that queries have asked for.
 
     def _read(self, cells: np.ndarray, place: Any) -> tuple[np.ndarray, np.ndarray | None, bool]:
-        """Return which of some cells are blocked and which inscribed, and whether any has a cost."""
+        """Return which cells are blocked and which inscribed, and whether any has a cost."""
         if self._scale == "walls":
             blocked, inscribed, is_graded = cells != FREE, None, False
         else:
@@ -281,10 +282,8 @@ class Map:
     def speed_limits(self, points: Any) -> Array:
         """Return the share of its full speed that a robot may have at some (..., 2) points."""
         x, y = np.moveaxis(self.to_cells(points), -1, 0)
-        limits, inside = (
-            np.ones(x.shape),
-            (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height),
-        )
+        limits = np.ones(x.shape)
+        inside = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
         if self.masks.slowing is not None:
             limits[inside] -= self.masks.slowing[y[inside].astype(int), x[inside].astype(int)] / 100
         return limits

@@ -83,7 +83,7 @@ def _spans(origin: np.ndarray, resolution: float, shape: tuple[int, ...]) -> str
 
 
 class _Overlay(Struct):
-    """A mask and a map. The map's corner is at (x, y) of the mask, and its rows run along (u, v)."""
+    """A mask and a map, whose corner is at (x, y) of the mask and whose rows run along (u, v)."""
 
     _fields_ = (
         ("mask", POINTER(U8)),

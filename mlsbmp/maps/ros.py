@@ -16,7 +16,7 @@ _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 def read_ros_map(path: FilePath) -> tuple[np.ndarray, object, object, str]:
-    """Return the occupancy, bottom row first; the resolution and origin as written; and the mode."""
+    """Return the occupancy, bottom row first, the resolution and origin as written, and mode."""
     fields, image = read_fields(path)
     shading = _shading(fields)
     with located(f"its image {image}"):

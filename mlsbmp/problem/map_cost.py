@@ -53,10 +53,8 @@ def _cost_of(costing: Ptr, states: Ptr, count: int) -> float:
             cost = piece_cost(costing.tiles, pose, steering, length, radius)[0]
             total += cost if length > 0 else cost * costing.prices.reversing
             if abs(length) > SHORTEST_PIECE:
-                total, gear = (
-                    total + costing.prices.gear_change * radius * (gear * length < 0),
-                    length,
-                )
+                total += costing.prices.gear_change * radius * (gear * length < 0)
+                gear = length
             drive(pose, steering, length, radius, pose)
     return total / model.scale
 
@@ -107,8 +105,7 @@ class MapCost(MotionCost):
 
     def improved(self, path: Array, shortened: Array) -> Array:
         if path.shape[1] == 2:
-            with declared("search.costmap.route:RouteSearch").borrow(
-                self.layer, self._model
-            ) as route:
+            search = declared("search.costmap.route:RouteSearch")
+            with search.borrow(self.layer, self._model) as route:
                 path = route.improved(path)
         return super().improved(path, shortened)

@@ -22,7 +22,7 @@ class MotionCost(ABC):
         return sum(itertools.starmap(self.of_motion, itertools.pairwise(path)), 0.0)
 
     def compiled(self, dimension: int) -> MotionCheck:
-        """Return a kernel that is given both states in a row, and puts the cost in the first place."""
+        """Return a kernel that takes both states in one array, and writes the cost at index 0."""
 
         def answer(ends: Array) -> bool:
             ends[0] = self.of_motion(*ends.reshape(2, dimension).copy())

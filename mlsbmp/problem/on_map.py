@@ -13,8 +13,8 @@ from mlsbmp._support.files import FilePath
 from mlsbmp._support.values import FARTHEST, instance, non_negative, numbers, shallow_copy
 from mlsbmp.errors import InputError, ModelError, located
 from mlsbmp.maps import portals, taut
-from mlsbmp.maps.cost_layer import CostLayer, Inflation, Weighting
-from mlsbmp.maps.cost_tiles import TILE, fill
+from mlsbmp.maps.cost_layer import CostLayer, Inflation, LayerSizes
+from mlsbmp.maps.cost_tiles import TILE, CostTiles, fill
 from mlsbmp.maps.grid_pyramid import GridPyramid, nearest_in_sight
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -73,10 +73,8 @@ class MapProblem(Problem):
         start = numbers(self.start, shape, f"the start ({names})", FARTHEST)
         goal = numbers(self.goal, shape, f"the goal ({names})", FARTHEST)
         # The origin of a footprint's frame need not lie inside it.
-        space = robot.space(world.bounds + (-robot.reach, robot.reach))
-        if not space.flat and not (
-            -math.pi <= start[2] < math.pi and -math.pi <= goal[2] < math.pi
-        ):
+        space = robot.space(np.add(world.bounds, (-robot.reach, robot.reach)))
+        if not (space.flat or all(-math.pi <= end[2] < math.pi for end in (start, goal))):
             start, goal = space.wrapped(np.array([start, goal]))
         self._set_ends(start, goal, space)
         checked = vars(self)
@@ -153,7 +151,7 @@ class MapProblem(Problem):
         robot, room = self.robot, _ROOM * clearance
         room += _SWING * max(robot.reach + robot.radius - robot.half_width, 0.0) * (room > 0)
         sizes = robot.half_width, robot.reach + robot.radius
-        return CostLayer.of(self.scene, Weighting(*sizes, self.inflation, room))
+        return CostLayer.of(self.scene, LayerSizes(*sizes, self.inflation, room))
 
     def cost_with(self, clearance: float, model: PlanarCollisionModel | None = None) -> MapCost:
         """Return the cost on that layer, which counts a car's gears. A validator has a model."""
@@ -162,8 +160,13 @@ class MapProblem(Problem):
         return MapCost(self.layer(clearance), model, self.robot.prices(), self.space.dimension)
 
     @functools.cached_property
-    def motion_cost(self) -> MapCost | None:  # type: ignore[override]
+    def motion_cost(self) -> MapCost | None:
         return self.cost_with(0.0) if self.has_costs else None
+
+    @property
+    def tiles(self) -> CostTiles | None:
+        """The weights that ``motion_cost`` goes by, for compiled code; None without costs."""
+        return self.motion_cost.layer.tiles if self.motion_cost else None
 
     @property
     def preferred_clearance(self) -> float:
@@ -259,9 +262,8 @@ class MapProblem(Problem):
         for ends in itertools.chain([endpoints], others):
             pair = ends.states[[0, -1]]
             is_exact = pair[1].tolist() == self.goal.tolist()
-            if not (
-                self.grids if is_exact else GridPyramid(self.robot, self.map, pair)
-            ).is_cut_off():
+            grids = self.grids if is_exact else GridPyramid(self.robot, self.map, pair)
+            if not grids.is_cut_off():
                 return ends
         reason = "no free space wide enough for the robot joins the start to the goal"
         zones = ", outside the keep-out zones" * (self.scene.masks.keepout is not None)

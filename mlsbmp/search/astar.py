@@ -1,6 +1,7 @@
 """Plain A* on a map's cells for a point or a disc, and how a query's ends join those cells."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from mlsbmp.maps.grid import Grid
 from mlsbmp.problem.on_map import MapProblem
 from mlsbmp.protocols import Array
 from mlsbmp.search.best_first import GridSearch
+from mlsbmp.verify.map_verifier import MapVerifier
 
 _REACH = 2  # Cells, within which an end is joined to a cell's centre.
 
@@ -19,7 +21,7 @@ def entries(problem: MapProblem) -> tuple[Grid, Array | None]:
         The robot's grid, and the (2, 2) centres in cells; None for those if an end cannot be
         joined.
     """
-    world, verifier = problem.map, problem.query_validator()
+    world, verifier = problem.map, cast(MapVerifier, problem.query_validator())
     grid, found = world.grid_for(problem.robot.radius), []
     reach = _REACH + 2 * problem.margin / world.resolution  # A start may lie within the margin.
     for end in (problem.start, problem.goal):
@@ -46,7 +48,7 @@ def grid_path(
     grid, centres = entries(problem)
     if centres is None:
         return None, 0
-    tiles = problem.motion_cost and problem.motion_cost.layer.tiles
-    search = GridSearch(grid, centres[0], tiles=tiles).run(centres[1], should_stop, expansions)
+    search = GridSearch(grid, centres[0], tiles=problem.tiles)
+    search.run(centres[1], should_stop, expansions)
     corners = search.path_to(centres[1])
     return None if corners is None else between_ends(problem, corners), search.expansions

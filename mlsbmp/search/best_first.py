@@ -34,6 +34,9 @@ class GridSearch(Struct):
         start: The (2,) x and y, in cells.
         any_angle: Whether it is Lazy Theta* instead of A*.
         tiles: For A*, the cells' weights. A step costs its length times the mean of two.
+
+    Attributes:
+        enough: The search pauses once it has shown that no path to the goal costs less than this.
     """
 
     _fields_ = (
@@ -46,6 +49,7 @@ class GridSearch(Struct):
         ("expansions", I64),
         ("tiles", POINTER(CostTiles)),
         ("has_weights", I64),
+        ("enough", F64),
     )
 
     heap: Heap
@@ -61,6 +65,7 @@ class GridSearch(Struct):
         heap = Heap.holding(16 * (grid.width + grid.height))
         states = view(U8, self._states)
         super().__init__(ctypes.pointer(planes), states, costs, parents, heap, any_angle)
+        self.enough = math.inf
         if tiles is not None:
             self.tiles, self.has_weights = ctypes.pointer(tiles), 1
         cell = self._cell(start)
@@ -78,6 +83,11 @@ class GridSearch(Struct):
         while _search(self, clock, cell, expansions) == _NEEDS_ROOM:
             self.heap = self.heap.doubled()
         return self
+
+    @property
+    def has_enough(self) -> bool:
+        """Whether it has paused because of ``enough``."""
+        return bool(self.heap.count) and self.heap.entries[0].key >= _TIES * self.enough
 
     def distances(self) -> Array:
         """Return the cost ``[y, x]`` of each cell, infinite if it was not reached."""
@@ -129,6 +139,8 @@ def _search(search: Ptr, clock: Ptr, goal: int, expansions: int) -> int:
     bits, heap, states, costs = search.planes.rows, search.heap, search.states, search.costs
     goal_y, goal_x = divmod(goal, bits.width)
     while heap.count and search.expansions < expansions and not clock.stopped:
+        if heap.entries[0].key >= _TIES * search.enough:
+            break
         if heap.count + 8 > heap.capacity:
             return _NEEDS_ROOM
         cell = pop(heap)

@@ -18,12 +18,14 @@ from typing import Any
 
 import numpy as np
 
+from mlsbmp.maps.cost_tiles import CostTiles
 from mlsbmp.maps.grid import Grid
+from mlsbmp.maps.line_cost import line_cost
 from mlsbmp.maps.raster import Bits
 from mlsbmp.native import structs
 from mlsbmp.native.calls import Clock, MotionCheck, motion_free, spend
 from mlsbmp.native.heap import Heap
-from mlsbmp.native.kernels import INT, OUT_INDEX_ROWS, kernel, load, routine
+from mlsbmp.native.kernels import INT, OUT_INDEX_ROWS, inline, kernel, load, routine
 from mlsbmp.native.structs import F32, F64, I32, I64, POINTER, U8, Ptr, Struct
 from mlsbmp.protocols import Array
 from mlsbmp.search import frontier
@@ -78,6 +80,8 @@ class GuidedSearch(Struct):
         ("crowds", POINTER(U8)),  # The expansions in each square of 2 x 2 cells.
         ("check", POINTER(MotionCheck)),
         ("checked", I64),
+        ("tiles", POINTER(CostTiles)),
+        ("pitch", I64),  # The map's cells between the lattice's, or 0 if there are no weights.
         ("nodes", POINTER(Node)),
         ("slots", POINTER(I32)),  # A hash table of nodes, each plus 1.
         ("slot_bits", I64),
@@ -123,6 +127,17 @@ class GuidedSearch(Struct):
         guidance = np.fmin(np.maximum(costs, 0.0), 1e6).astype(np.float32, order="C")
         self.guidance = structs.view(F32, guidance)
         self.stride, self.shift = guidance.shape[1], shift
+        return self
+
+    def with_weights(self, tiles: CostTiles | None, pitch: int = 1) -> "GuidedSearch":
+        """Multiply each move's cost by the mean weight of a map's cells along its chord.
+
+        Args:
+            tiles: The weights, or None if there are none.
+            pitch: How many of the map's cells the lattice's are apart.
+        """
+        if tiles is not None:
+            self.tiles, self.pitch = ctypes.pointer(tiles), pitch
         return self
 
     def with_heuristic(self, heuristic: Any, subject: Struct) -> "GuidedSearch":
@@ -244,6 +259,18 @@ def restart(search: Ptr, first: int) -> None:
     search.focal.count, search.waiting.count, search.anchor.count = 0, 0, 0
 
 
+@inline
+def _cost_of(search: Ptr, move: Ptr, x: int, y: int) -> float:
+    """Return the true cost of a move from a cell."""
+    if not search.pitch:
+        return move.cost + 0.0
+    pitch = search.pitch
+    ax, ay = x * pitch + pitch // 2 + 0.5, y * pitch + pitch // 2 + 0.5
+    dx, dy = move.dx * pitch, move.dy * pitch
+    cost = line_cost(search.tiles, ax, ay, ax + dx, ay + dy)[0]
+    return move.cost * cost / math.sqrt(dx * dx + dy * dy)
+
+
 @routine
 def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
     """Expand states until the search ends, or until its tables need more room."""
@@ -278,7 +305,8 @@ def advance(search: Ptr, clock: Ptr, expansions: int) -> int:
             move = lattice.moves + k
             if is_open(lattice, bits, move, x, y):
                 after = frontier.node_of(search, x + move.dx, y + move.dy, move.layer)
-                g, cost = node.g + rate * move.cost, node.cost + move.cost
+                step = _cost_of(search, move, x, y)
+                g, cost = node.g + rate * step, node.cost + step
                 if search.checked:  # Only a move that would change something is worth its check.
                     if not frontier.improves(search, search.nodes + after, g, cost):
                         continue
@@ -311,7 +339,7 @@ def _walk(search: Ptr, out: Array) -> float:
         for k in range(lattice.layers[layer].first, lattice.layers[layer].last):
             move = lattice.moves + k
             if x + move.dx == to_x and y + move.dy == to_y and move.layer == to_layer:
-                cheapest = min(cheapest, move.cost)
+                cheapest = min(cheapest, _cost_of(search, move, x, y))
         to_x, to_y, to_layer, total = x, y, layer, total + cheapest
         index, count = search.nodes[index].parent + 0, count + 1
     return total

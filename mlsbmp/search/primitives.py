@@ -12,6 +12,7 @@ import weakref
 
 import numpy as np
 
+from mlsbmp.maps.cost_tiles import CostTiles
 from mlsbmp.maps.grid import Grid
 from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
@@ -128,13 +129,21 @@ def pitch_for(robot: MobileRobot, world: Map) -> int:
 class Primitives:
     """One robot's lattice on one map. Costs are in pitches, and a state is x, y and heading.
 
+    Args:
+        verifier: That of the robot and the map.
+        pitch: By default ``pitch_for`` chooses it.
+        tiles: Any weights of the map's cells, by which moves cost more.
+
     Attributes:
         pitch: The cells from one point to the next.
         valid: ``[y, x]``, with a bit for each heading at which the robot is free.
     """
 
-    def __init__(self, verifier: MapVerifier, pitch: int | None = None) -> None:
+    def __init__(
+        self, verifier: MapVerifier, pitch: int | None = None, tiles: CostTiles | None = None
+    ) -> None:
         load(*KERNELS)
+        self._tiles = tiles
         robot, world, self.space = verifier.robot, verifier.map, verifier.space
         self._verifier, self.pitch = verifier, pitch or pitch_for(robot, world)
         self.reverses, self._size = robot.car != "dubins", self.pitch * world.resolution
@@ -179,12 +188,13 @@ class Primitives:
         frame.backward, frame.owner = backward, self
         lattice = _lattice(self._costs, self.reverses, backward)
         ends = start.tolist(), None if goal is None else goal.tolist()
-        search = GuidedSearch(lattice, self.grid, *ends)
+        search = GuidedSearch(lattice, self.grid, *ends).with_weights(self._tiles, self.pitch)
         return search.checking(MotionCheck.of(_primitive_free, frame, 1))
 
     def relaxed(self, goal: np.ndarray) -> GuidedSearch:
         """Return Dijkstra from a point for the robot's inner disc. It has yet to be run."""
         search = GuidedSearch(cells(cuts_corners=True), self.grid, (*goal[:2].tolist(), 0))
+        search.with_weights(self._tiles, self.pitch)
         return search.checking(MotionCheck.of(_disc_move_free, self._frame, 0))
 
     def entry(self, end: Array, is_goal: bool, direction: float) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """A map as Neural A*'s encoder sees it: in squares of 2 ** shift cells a side."""
 
 import math
+import weakref
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from mlsbmp.native.kernels import load
 
 _SHARE, _SLACK = 0.02, 8.0  # A rough route may be longer than the best by this share, and cells.
 _SOFTNESS = 4.0  # The cells of detour that make a route e times fainter.
+_free_by_grid: weakref.WeakKeyDictionary[Grid, tuple[int, np.ndarray]] = weakref.WeakKeyDictionary()
 
 
 def shift_for(shape: tuple[int, ...], side: int) -> int:
@@ -51,5 +53,7 @@ def rough_routes(grid: Grid, ends: np.ndarray, shift: int) -> np.ndarray:
 
 def pictures_of(grid: Grid, ends: np.ndarray, shift: int, routed: bool) -> np.ndarray:
     """Return (n, 2, h, w) free shares and routes for (n, 2, 2) ends; or (1, 1, h, w) shares."""
-    free = free_shares(grid, shift)
+    if (kept := _free_by_grid.get(grid)) is None or kept[0] != shift:
+        kept = _free_by_grid[grid] = shift, free_shares(grid, shift)
+    free = kept[1]
     return np.array([(*free, rough_routes(grid, q, shift)) for q in ends] if routed else [free])

@@ -85,7 +85,7 @@ def check(
 def map_fault(
     robot: MobileRobot, world: Map, waypoints: Array, margin: float, may_leave: bool
 ) -> Fault | None:
-    """Return the fault of (n, d) waypoints, which ``may_leave`` a start that is within the margin."""
+    """Return the fault of (n, d) waypoints, which ``may_leave`` a start within the margin."""
     space = robot.space(world.bounds)
     verifier, path = MapVerifier(robot.padded(margin), world, space), space.wrapped(waypoints)
     if may_leave:

@@ -110,13 +110,11 @@ class MapVerifier:
         if not is_free:
             return
         around = robot.reach + robot.radius + margin + 2 * (robot.turning_radius or 0.0)
-        centre, reach = (
-            world.to_cells(start),
-            around * model.scale + _AROUND + _DEEP * bool(world.inscribed),
-        )
+        centre = world.to_cells(start)
+        reach = around * model.scale + _AROUND + _DEEP * bool(world.inscribed)
         low = np.maximum(centre - reach, 0).astype(int)
         high = np.minimum(centre + reach + 1, (world.width, world.height)).astype(int)
-        cleared = *low.tolist(), np.zeros((high - low)[::-1], bool)
+        cleared = int(low[0]), int(low[1]), np.zeros((high - low)[::-1], bool)
         if room < margin:
             model.far_planes = ctypes.pointer(world.grid.patched(*cleared).planes)
             model.relief = (margin - room / 2) * model.scale
@@ -155,7 +153,7 @@ class MapVerifier:
         return Fault(reason, None, failed - 1, float(_LOOKS[blocked or 0]))
 
     def first_failure(self, path: Array) -> int:
-        """Return the first of contiguous (n, d) waypoints that is not proven to be reached, or -1."""
+        """Return the first of contiguous (n, d) waypoints that no proven motion reaches, or -1."""
         return _first_failure(self.motion_check, self._clock, path)
 
     def rounded_fault(self, path: Array) -> Fault | None:
@@ -191,7 +189,8 @@ class MapVerifier:
             spans = f"x {left:.10g} to {right:.10g} and y {bottom:.10g} to {top:.10g}"
             return f"{place} is outside the map, which spans {spans} {world.units}"
         if what := world.obstacle_at(min(int(x), world.width - 1), min(int(y), world.height - 1)):
-            return f"{place} is in {what}{_GREY if what.endswith('occupied') else _HINTS.get(what, '')}"
+            hint = _GREY if what.endswith("occupied") else _HINTS.get(what, "")
+            return f"{place} is in {what}{hint}"
         on_border = world.units == "cells" and (x.is_integer() or y.is_integer())
         hint = "; a cell's centre is at x + 0.5, y + 0.5" if on_border else ""
         return f"at {place} the robot {contact(self.map, self.model.hit)}{hint}"

@@ -95,7 +95,7 @@ def _draw_map(axes: Any, problem: MapProblem, result: Result, prediction: Array 
     axes.plot(*result.path[:, :2].T, color=PATH, linewidth=1.2, label="path")
     if result.gears is not None and (result.gears < 0).any():
         back = np.stack([result.path[:-1, :2], result.path[1:, :2]], axis=1)[result.gears < 0]
-        axes.add_collection(LineCollection(back, colors=_REVERSE, zorder=3, label="in reverse"))
+        axes.add_collection(LineCollection([*back], colors=_REVERSE, zorder=3, label="in reverse"))
     ends = np.array([problem.start, problem.goal])
     shapes = outlines(problem.robot, np.vstack([ends, _spaced(problem, result.path)]))
     axes.add_collection(PolyCollection(shapes, facecolors="none", edgecolors=PATH, linewidths=0.5))

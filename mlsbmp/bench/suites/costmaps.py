@@ -91,9 +91,8 @@ class _SiteRuns:
         """Each query runs once, in turn, on a map that nothing has been planned on before."""
         astar_path, world, rows = extras.imported("pyastar2d").astar_path, self.site.load(), []
         for cells, ends, optimum in self.queries:
-            theirs = _timed(functools.partial(astar_path, self.weights, *map(tuple, cells), True))[
-                0
-            ]
+            search = functools.partial(astar_path, self.weights, *map(tuple, cells), True)
+            theirs, _ = _timed(search)
             ours, result = _planned(world, ends, **_DISC)
             cost = cost_on(self.weights, world, result.path) if result else math.inf
             rows.append((ours, theirs, cost / optimum, _touches(world, ends, result, **_DISC)))
@@ -119,7 +118,7 @@ class _SiteRuns:
                 {},
                 {"sampler": Problem.on_map(self.world, *ends).default_component("sampler")},
             ):
-                problem = Problem.on_map(self.world, *ends, RADIUS)
+                problem = Problem.on_map(self.world, ends[0], ends[1], RADIUS)
                 ms, result = _timed(functools.partial(plan, problem, **options))
                 rows.append((ms, result.cost, cost_on(is_near, self.world, result.path)))
         ours, shortest = np.reshape(rows, (-1, 2, 3))[1:].transpose(1, 2, 0)
@@ -145,9 +144,9 @@ class _SiteRuns:
             states = [(x, y, heading) for (y, x), heading in zip((a, b), headings, strict=True)]
             ends = np.array([lattice.pose(state) for state in states])
             is_far = parts[*a] == parts[*b] and math.dist(*ends[:, :2]) >= LEAST_APART
-            if is_far and not any(map(validator.state_fault, ends)):
-                if (optimum := lattice.optimum(*states)) < math.inf:
-                    yield ends, optimum
+            is_valid = is_far and not any(map(validator.state_fault, ends))
+            if is_valid and (optimum := lattice.optimum(*states)) < math.inf:
+                yield ends, optimum
 
     def car(self, kind: str) -> Figures:
         """The disc and the car each have a map of their own, on which they run each query once."""
@@ -159,10 +158,8 @@ class _SiteRuns:
             # The disc is wider than the car, and may not fit at its very ends.
             of_disc, passed = _planned(for_disc, ends[:, :2], **_DISC, tolerance=0.2)
             ms, result = _planned(for_car, ends, **options)
-            touches, of_disc = (
-                _touches(for_car, ends, result, **options),
-                of_disc if passed else math.nan,
-            )
+            touches = _touches(for_car, ends, result, **options)
+            of_disc = of_disc if passed else math.nan
             rows.append((ms, of_disc, result.cost / optimum, _longest_reverse(result), touches))
         ours, disc, ratios, reversing, touching = np.transpose(rows)
         return {
@@ -177,9 +174,10 @@ class _SiteRuns:
         }
 
     def replan(self) -> Figures:
-        """A pallet appears in the middle of the first path. Those that close the only way are left out."""
+        """A pallet appears halfway along the first path. One that leaves no way is not counted."""
         pallet = np.ones(np.ceil(np.divide(_PALLET, self.world.resolution)).astype(int), bool)
-        rows, limit = [], np.subtract((self.world.width, self.world.height), pallet.shape[::-1])
+        rows: list[tuple] = []
+        limit = np.subtract((self.world.width, self.world.height), pallet.shape[::-1])
         for _, ends, _ in self.queries:
             first, old = _planned(world := self.site.load(), ends, **_DISC)
             lengths = np.append(0, np.hypot(*np.diff(old.path, axis=0).T).cumsum())
@@ -204,9 +202,8 @@ class _SiteRuns:
 
 def _longest_reverse(result: Result) -> float:
     steps = np.hypot(*np.diff(result.path[:, :2], axis=0).T)
-    legs = itertools.groupby(
-        zip(result.gears if result else (), steps, strict=True), lambda e: e[0]
-    )
+    gears = () if result.gears is None else result.gears
+    legs = itertools.groupby(zip(gears, steps, strict=True), lambda edge: edge[0])
     return max((sum(step for _, step in leg) for gear, leg in legs if gear < 0), default=0.0)
 
 
@@ -219,10 +216,8 @@ def command(
     site: Annotated[list[str] | None, Option("--map", help="Only this map. Repeatable.")] = None,
 ) -> Figures:
     """Plan on costmaps: discs beside pyastar2d, cars beside an optimal lattice, and replans."""
-    sites, tables = (
-        sites_in(data),
-        {name: dict[str, Figures]() for name in chosen("part", part, _PARTS)},
-    )
+    sites = sites_in(data)
+    tables = {name: dict[str, Figures]() for name in chosen("part", part, _PARTS)}
     for name in track(chosen("map", site, sites), "Planning"):
         runs = _SiteRuns(sites[name], queries, runner.seed)
         for key, rows in tables.items():

@@ -29,7 +29,7 @@ from mlsbmp.training.recipes.neural_astar.recipe import PAPERS_MOVES, PUBLISHED
 from mlsbmp.training.recipes.neural_astar.report import planner_of
 
 _PARTS = ("mp", "tiled", "city", "variants", "terrain", "clock")
-_BOUND = 1.05  # The suboptimality of the bounded variants on the clock.
+_BOUND, _LOOSE_BOUND = 1.05, 1.1  # The suboptimality of the bounded variants on the clock.
 
 # Opt, Exp and Hmean: of Yonetani et al. (2021), and of the report that reproduced it.
 _PAPER = {
@@ -189,10 +189,11 @@ class GridSuite:
         options: dict[str, dict] = {"astar": {"planner": "astar"}, "neural-astar": ours}
         options["bounded"] = ours | {"suboptimality": _BOUND}
         options["random"] = options["bounded"] | {"heuristic": Noise()}
+        options["loose"] = ours | {"suboptimality": _LOOSE_BOUND}
         variants = {name: functools.partial(_run_plan, options[name]) for name in options}
         for family in (name for name in families_in(self.data) if name != ROS_DISC):
             cases = numbered(long_queries(self.data, family, count, self.runner.seed), family)
-            plain, learned, bounded, random = (
+            plain, learned, bounded, random, loose = (
                 np.array([(run.stats.iterations, run.cost, run.seconds) for run in runs]).T
                 for runs in self.runner.run(cases, variants, "clock", limit=10, seeds=[0]).values()
             )
@@ -206,9 +207,11 @@ class GridSuite:
                 "worst_cost": float((learned[1] / plain[1]).max()),
                 "bounded_times_sooner": float(np.median(plain[2] / bounded[2])),
                 "bounded_worst_cost": float((bounded[1] / plain[1]).max()),
+                "loose_times_sooner": float(np.median(plain[2] / loose[2])),
+                "loose_expansions": float(np.median(loose[0] / plain[0])),
                 "random_model_worst_cost": float((random[1] / plain[1]).max()),
             }
-        return {"variants": rows, "bound": _BOUND}
+        return {"variants": rows, "bound": _BOUND, "loose_bound": _LOOSE_BOUND}
 
 
 def _routes(model: GuidanceNet, maps: Sequence[scores.Queries]) -> float:

@@ -126,7 +126,7 @@ def _turned(search: RouteSearch, ends: Array) -> list[Array]:
 def _rest_of_previous(
     problem: MapProblem, verifier: MapVerifier, search: RouteSearch
 ) -> Array | None:
-    """Have a search keep to any previous route. Return what is left of that, if it is still valid."""
+    """Have a search keep to any previous route. Return the rest of that, if it is still valid."""
     if (old := problem.previous) is None:
         return None
     rest = np.concatenate([problem.start[None], old[search.keep_to(old, problem.start) :]])

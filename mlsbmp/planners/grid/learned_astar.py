@@ -57,7 +57,7 @@ class LearnedAStarPlanner(GridPlanner):
             TreeSearch(query).solve()
             return
         verifier = query.validator if problem is query.problem else problem.validator()
-        primitives = Primitives(verifier)
+        primitives = Primitives(verifier, tiles=problem.tiles)
         ends = primitives.entries(problem.start, problem.goal)
         query.lap("prepare")
         if ends is not None:

@@ -17,7 +17,7 @@ from mlsbmp.native.structs import I64, POINTER, Ptr, Struct, data, reserve, stac
 from mlsbmp.protocols import Array
 from mlsbmp.search.costmap import regions
 from mlsbmp.search.costmap.driving import (
-    Stretch,
+    CarStretch,
     call_shoot,
     copy_stretch,
     gear_cost,
@@ -47,11 +47,11 @@ _LONGEST_ARC = 1.5  # Radians. A car's shortest curve between the ends of such a
 class CarSearch(Struct):
     """The memory for one car's path at a time. Use ``borrow`` in a ``with``."""
 
-    _fields_ = (("hybrid", HybridSearch), ("path", POINTER(Stretch)), ("count", I64))
+    _fields_ = (("hybrid", HybridSearch), ("path", POINTER(CarStretch)), ("count", I64))
 
     def __init__(self) -> None:
         load(*KERNELS)
-        super().__init__(path=reserve(Stretch, MOST_NODES))
+        super().__init__(path=reserve(CarStretch, MOST_NODES))
         self._hybrid = hybrid = self.hybrid
         hybrid.stations, hybrid.nodes = (
             reserve(Station, _MOST_STATIONS),
@@ -93,7 +93,7 @@ class CarSearch(Struct):
         return self._hybrid.expansions, self._car.checks
 
     def path_between(self, ends: Array, most: int) -> Array | None:
-        """Return (n, 3) waypoints between (2, 3) poses, with at most so many expansions; or None."""
+        """Return (n, 3) waypoints between (2, 3) poses within so many expansions, or None."""
         hybrid = self._hybrid
         if not _lay_stations(hybrid, ends):
             return None

@@ -22,13 +22,13 @@ _LONG_REVERSE = 12.0  # What each cell adds that a leg goes on in reverse beyond
 _ROUNDABOUT = 1.25  # A forward word that is so many times the straight line may not be the best.
 
 
-class Stretch(Struct):
+class CarStretch(Struct):
     """A word from a pose. Its cost counts reversing, but not the changes of gear."""
 
     _fields_ = (("pose", F64 * 3), ("word", Word), ("cost", F64), ("is_rough", I64))
 
 
-stack_stretches = stack(Stretch)
+stack_stretches = stack(CarStretch)
 
 
 class Car(Struct):
@@ -50,7 +50,7 @@ class Car(Struct):
     )
 
 
-@kernel(Car, Stretch, FLOAT)
+@kernel(Car, CarStretch, FLOAT)
 def judge(car: Ptr, stretch: Ptr, limit: float) -> bool:
     """Write a stretch's cost, and say whether it is free and costs less than a limit."""
     word, poses, total, doubtful = stretch.word, stack_doubles(3 * PIECES + 3), 0.0, 0
@@ -108,7 +108,7 @@ def gear_cost(car: Ptr, word: Ptr, leg: float, backwards: bool) -> tuple[float, 
     return total, leg
 
 
-@kernel(Car, Stretch, STATE, FLOAT)
+@kernel(Car, CarStretch, STATE, FLOAT)
 def shoot(car: Ptr, out: Ptr, end: Ptr, limit: float) -> bool:
     """Find a free word from a stretch's pose to another pose, which costs less than a limit.
 

@@ -18,7 +18,7 @@ from mlsbmp.native.kernels import inline, kernel, routine
 from mlsbmp.native.structs import F64, I32, I64, POINTER, Ptr, Struct, stack_doubles
 from mlsbmp.search.costmap.driving import (
     Car,
-    Stretch,
+    CarStretch,
     call_judge,
     call_shoot,
     copy_stretch,
@@ -54,7 +54,7 @@ class CarNode(Struct):
 
     _fields_ = (
         ("pose", F64 * 3),
-        ("stretch", Stretch),  # Between it and its parent, in the direction of travel.
+        ("stretch", CarStretch),  # Between it and its parent, in the direction of travel.
         *((name, F64) for name in ("cost", "ahead", "leg")),  # ``leg`` as in ``gear_cost``.
         ("parent", I32),
         ("station", I32),  # The nearest.
@@ -89,7 +89,7 @@ class HybridSearch(Struct):
 
 @routine
 def _nearest_station(search: Ptr, pose: Ptr, guess: int) -> tuple[int, float]:
-    """Return the nearest station, or without the regions the nearest around a guess; and how far."""
+    """Return the nearest station and its distance. Without the regions, look around a guess."""
     first, last = max(guess - 2, 0), min(guess + 2, search.last)
     if search.uses_regions:
         first, last = 0, search.last
@@ -197,7 +197,7 @@ def _add(search: Ptr, side: int, parent: int, stretch: Ptr, pose: Ptr, station: 
 def _shoot_ahead(
     search: Ptr, side: int, index: int, first: int, count: int, best_only: bool
 ) -> bool:
-    """Shoot at some of the stations ahead of a node. Say if a curve was about as cheap as the route."""
+    """Try curves to some stations ahead of a node. Say if one is about as cheap as the route."""
     node, car, stretches = search.nodes + index, search.car, stack_stretches(2)
     chosen, least, is_cheap = -1, search.best, False
     for ahead in range(first, first + count):

@@ -99,7 +99,7 @@ class RouteSearch(Struct):
             _idle[self._sizes].append(self)
 
     def keep_to(self, path: Array, start: Array) -> int:
-        """Prefer the blocks along (n, d) waypoints. Return the first that is still ahead of a start."""
+        """Prefer the blocks along (n, d) waypoints. Return the first that is ahead of a start."""
         return _mark_kept(self, path, start[0], start[1])
 
     def find(self, ends: Array, most: int = 2**62) -> tuple[bool, int]:

@@ -119,7 +119,6 @@ def test_no_path_an_inverted_map_and_a_picture(planner, tmp_path):
     ("planner", "options", "words"),
     [
         ("neural-astar", {"suboptimality": 0.9}, "at least 1"),
-        ("neural-astar", {"suboptimality": 2, "parameters": {"beam": 4}}, "keeps no bound"),
         ("neural-astar", {"parameters": {"diagonal": "long"}}, "one of unit, euclidean"),
         ("neural-astar", {"heuristic": 3}, "guidance"),
         (
