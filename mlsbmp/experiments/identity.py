@@ -18,13 +18,14 @@ from mlsbmp.maps.map import Map
 from mlsbmp.maps.mobile_robot import MobileRobot
 from mlsbmp.models.file import digest
 from mlsbmp.problem.base import Problem
+from mlsbmp.problem.goal_tolerance import GoalTolerance
 from mlsbmp.robots.rigid_body import RigidBody
 from mlsbmp.robots.robot import Robot
 from mlsbmp.scenes.scene import Scene
 
 _DEEPEST, _MOST_ITEMS = 12, 256
 # Fields that count only where they are set. Stored results have fingerprints from before them.
-_OPTIONAL = ("constraint", "axes")
+_OPTIONAL = ("constraint", "axes", "inflation", "tolerance", "previous")
 
 
 class Inventory:
@@ -237,10 +238,12 @@ def _state(value: Any) -> Any:
         return state["arrays"], state.get("planners")
     if dataclasses.is_dataclass(value):
         state = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-        return {
-            key: item for key, item in state.items() if item is not None or key not in _OPTIONAL
-        }
+        return {key: item for key, item in state.items() if key not in _OPTIONAL or _is_set(item)}
     return {key: item for key, item in state.items() if key[0] != "_" or key == "__wrapped__"}
+
+
+def _is_set(item: Any) -> bool:
+    return item is not None and not (isinstance(item, GoalTolerance) and not any(item))
 
 
 def _parts_of_function(function: FunctionType) -> list:

@@ -36,7 +36,6 @@ _CLEARANCE = 0.3  # Metres.
 # Weights rise from a little farther out than the clearance, as a path gives up some room at a
 # corner; and from farther still by a share of what a footprint's corners swing out.
 _ROOM, _SWING = 4 / 3, 0.5
-_OPTIONS = "inflation", "tolerance", "previous"
 _SHIPPED = {"sampler": "neural-rrtstar", "cost_to_go": "map-cost-to-go"}
 
 
@@ -146,11 +145,14 @@ class MapProblem(Problem):
         """Whether a path's cost is weighted: by an inflation, the map's cells, or its masks."""
         return bool(self.inflation or self.scene.is_graded or self.scene.has_mask_costs)
 
-    def layer(self, clearance: float = 0.0) -> CostLayer:
-        """Return the weights of the map's cells, with more for having less than some clearance."""
+    def layer(self, clearance: float = 0.0, thinner: float = 0.0) -> CostLayer:
+        """Return the weights of the map's cells, with more for having less than some clearance.
+
+        Its routes are for a disc whose radius is ``thinner`` than the robot's half width.
+        """
         robot, room = self.robot, _ROOM * clearance
         room += _SWING * max(robot.reach + robot.radius - robot.half_width, 0.0) * (room > 0)
-        sizes = robot.half_width, robot.reach + robot.radius
+        sizes = max(robot.half_width - thinner, 0.0), robot.reach + robot.radius
         return CostLayer.of(self.scene, LayerSizes(*sizes, self.inflation, room))
 
     def cost_with(self, clearance: float, model: PlanarCollisionModel | None = None) -> MapCost:
@@ -199,11 +201,6 @@ class MapProblem(Problem):
         from mlsbmp.problem.features import on_map
 
         return on_map(self)
-
-    def definition(self) -> Any:
-        kind, values = super().definition()
-        left_out = "_model", "motion_cost", "grids", *(() if self._options else _OPTIONS)
-        return kind, {name: value for name, value in values.items() if name not in left_out}
 
     def default_planner(self, components: Mapping[str, Any]) -> str:
         is_plain = self.scene.units == "cells" and not (self.has_costs or self.robot.car)
@@ -309,10 +306,5 @@ class MapProblem(Problem):
         return map_setup(self, self._robot_for(margin))
 
     def __reduce__(self) -> tuple:
-        return MapProblem, (self.robot, self.scene, self.start, self.goal, *self._options)
-
-    @property
-    def _options(self) -> tuple:
-        """The last three fields; or none, if all have their defaults."""
-        is_plain = self.inflation is None and self.previous is None and not any(self.tolerance)
-        return () if is_plain else (self.inflation, self.tolerance, self.previous)
+        options = self.inflation, self.tolerance, self.previous
+        return MapProblem, (self.robot, self.scene, self.start, self.goal, *options)

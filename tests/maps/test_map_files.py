@@ -100,7 +100,7 @@ def test_the_modes_scale_and_raw(ros):
     raw = ros(picture, more="mode: raw")
     assert raw.occupancy.tolist() == [[0, 40, 100, -1, -1]]
     result = plan(Problem.on_map(raw, (10.75, 20.25), (10.25, 20.25)))
-    assert result.message == "start: (10.75, 20.25) m is in a cell that is 40% occupied"
+    assert result.message.startswith("start: (10.75, 20.25) m is in a cell that is 40% occupied; ")
 
 
 def test_the_origin_is_the_lower_left_corner_and_yaw_turns_about_it(ros):

@@ -18,7 +18,7 @@ SUITED = {
     "kino-rrt": ["vehicle", "system"],
     **{name: ["vehicle"] for name in ("kino-rrtstar", "rl-rrt", "prm-rl", "rogue")},
     **{name: ["map"] for name in ("astar", "neural-astar", "learned-astar", "loha")},
-    **{name: ["map"] for name in ("neural-rrtstar", "learned-informed-rrtstar")},
+    **{name: ["map"] for name in ("neural-rrtstar", "learned-informed-rrtstar", "costmap-astar")},
 }
 
 

@@ -31,6 +31,7 @@ from mlsbmp.verify.map_verifier import MapVerifier
 
 _REGIONS_A_SAMPLE = 32  # Expanding so many takes as long as a sample of RRT*, and counts as one.
 _AS_GOOD = 1.05  # What is left of the previous path is kept if it costs at most so many times more.
+_DETOUR = 1.3  # Room is not worth a path that is so many times as long.
 _FAR_BACK = 4.5  # Metres. A car that has room to turn reverses no farther at a stretch.
 _SHORTEST_LEG = 0.15  # In turning radii, but at least a cell.
 
@@ -64,6 +65,26 @@ class CostmapAStarPlanner(GridPlanner):
                 _fall_back(query, problem, verifier)
         if query.solution and query.budget.target and not query.done:
             _go_on(query, problem, "neural-rrtstar")
+        elif query.solution and not query.done and _may_miss_a_door(query, problem, verifier):
+            _go_on(query, problem, "neural-rrtstar", _DETOUR)
+
+
+def _may_miss_a_door(query: Query, problem: MapProblem, verifier: MapVerifier) -> bool:
+    """Say whether the path is a long way round a door that the robot may just fit through.
+
+    The search passes a door only if the robot fits at the centre of one of its cells. With costs
+    that is left so, as in Nav2.
+    """
+    ends, world = query.endpoints.states[[0, -1]], problem.map
+    shorter = query.solution.cost / _DETOUR
+    if problem.has_costs or math.dist(*ends[:, :2]) >= shorter or not problem.robot.half_width:
+        return False
+    layer = problem.layer(thinner=world.resolution / 2)
+    with RouteSearch.borrow(layer, verifier.model, query.budget.spent) as search:
+        search.entry_radius = 0.0
+        is_found = search.find(ends, query.samples_left * _REGIONS_A_SAMPLE, shorter)[0]
+    query.lap("search")
+    return is_found
 
 
 def _candidates(query: Query, problem: MapProblem, search: RouteSearch) -> list[Array]:
@@ -155,15 +176,15 @@ def _fall_back(query: Query, problem: MapProblem, verifier: MapVerifier) -> None
     _go_on(query, weighted, "astar" if problem.space.flat else "neural-rrtstar")
 
 
-def _go_on(query: Query, problem: Any, name: str) -> None:
-    """Run another planner with what is left of the budget, and offer its path."""
+def _go_on(query: Query, problem: Any, name: str, gain: float = 0.0) -> None:
+    """Run another planner with the rest of the budget. Offer its path if that has some gain."""
     budget = query.budget
     seconds = math.inf if budget.deadline is None else max(budget.deadline - perf_counter(), 0.0)
     iterations = None if budget.iterations == budget.ENDLESS else query.samples_left
-    target = budget.target if query.solution else None
+    target = budget.target if query.solution and budget.target else None
     request = Request(seconds, query.seed, iterations, target, query.simplify, converges=True)
     result = run_within(query, shallow_copy(problem, comfort=0.0), PLANNERS[name](), request)[0]
-    if result:
+    if result and gain * result.cost < query.solution.cost:
         query.offer(result.path)
-    elif result.status is Status.NO_PATH:
+    elif result.status is Status.NO_PATH and not query.solution:
         query.give_up(result.message)

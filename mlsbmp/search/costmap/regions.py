@@ -46,6 +46,7 @@ class RegionSearch(Struct):
         ("keeps", I64),  # Whether there is an old route.
         ("expansions", I64),
         ("most", I64),
+        ("dearest", F64),  # It gives up on routes that cost more than this.
     )
 
 
@@ -151,6 +152,8 @@ def settle(search: Ptr, clock: Ptr, target: int) -> bool:
     marks, stamp = search.marks, search.stamp
     while marks[target].stamp <= stamp:
         if not search.heap.count or search.expansions >= search.most or clock.stopped:
+            return False
+        if search.heap.entries[0].key > search.dearest:
             return False
         number = pop(search.heap)
         if marks[number].stamp == stamp:

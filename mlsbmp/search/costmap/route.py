@@ -74,6 +74,7 @@ class RouteSearch(Struct):
         line.model, search.entry_radius, line.count = ctypes.pointer(model), tiles.radius, 0
         back.expansions = forth.expansions = back.keeps = 0
         back.most = forth.most = 2**62
+        back.dearest, forth.dearest, search._scale = math.inf, math.inf, model.scale
         search.clock.restart(stop)
         return search
 
@@ -102,15 +103,15 @@ class RouteSearch(Struct):
         """Prefer the blocks along (n, d) waypoints. Return the first that is ahead of a start."""
         return _mark_kept(self, path, start[0], start[1])
 
-    def find(self, ends: Array, most: int = 2**62) -> tuple[bool, int]:
-        """Seek a route between (2, d) states, with at most so many expansions.
+    def find(self, ends: Array, most: int = 2**62, dearest: float = math.inf) -> tuple[bool, int]:
+        """Seek a route between (2, d) states, within some expansions and about some cost.
 
         Returns:
             Whether there is one, and the expansions.
         """
         back = self._parts[0]
-        back.most = min(most, 2**62)
-        is_found, back.most = _find.unchecked(self, ends), 2**62
+        back.most, back.dearest = min(most, 2**62), dearest * self._scale
+        is_found, back.most, back.dearest = _find.unchecked(self, ends), 2**62, math.inf
         return is_found, back.expansions
 
     def tree(self, dimension: int) -> Array:

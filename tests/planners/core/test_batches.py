@@ -38,9 +38,9 @@ def test_on_a_cluster(problems):
 
 def test_an_error_or_a_crash_names_the_problem(problems):
     with pytest.raises(InputError, match="clearance is for an arm"):
-        mlsbmp.plan_many(problems, 2, clearance=0.02)
-    with pytest.raises(InputError, match="problem 22: clearance is for an arm"):
-        mlsbmp.plan_many(problems, 1, clearance=0.02)
+        mlsbmp.plan_many([*problems, Problem.from_dynobench(demo.YARD)], 2, clearance=0.02)
+    with pytest.raises(InputError, match="problem 23: clearance is for an arm"):
+        mlsbmp.plan_many([*problems, Problem.from_dynobench(demo.YARD)], 1, clearance=0.02)
     with pytest.raises(mlsbmp.Error, match="problem 0: its process ended"):
         mlsbmp.plan_many(problems[:1], 2, planner=lambda problem, time_limit, seed: os._exit(3))
 

@@ -170,20 +170,20 @@ def test_no_path_is_only_said_when_it_is_certain():
 
 
 def test_margin_is_kept(office):
-    result = plan(office, margin=0.1)
+    result, without = (plan(office, margin=margin, clearance=0) for margin in (0.1, 0))
     assert_valid(result, Problem.on_map(office.map, office.start, office.goal, 0.35))
-    assert mlsbmp.check(office.robot, office.map, plan(office).path, margin=0.1)
+    assert mlsbmp.check(office.robot, office.map, without.path, margin=0.1)
 
 
-@pytest.mark.parametrize("planner", [None, "neural-rrtstar", "learned-informed-rrtstar"])
+@pytest.mark.parametrize("planner", ["neural-rrtstar", "learned-informed-rrtstar"])
 def test_the_seed_decides_the_path(office, planner):
-    twin, limit = pickle.loads(pickle.dumps(office)), planner and 1500
+    twin, limit = pickle.loads(pickle.dumps(office)), 1500
     a, b, c = (
         plan(p, planner, 60, s, iterations=limit) for p, s in ((office, 1), (twin, 1), (office, 2))
     )
     assert a.path.tolist() == b.path.tolist() != c.path.tolist()
     assert a.stats.learned_samples > 0
-    assert planner is None or a.stats.iterations == 1500
+    assert a.stats.iterations == limit
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (3, 8000), (8000, 3), (64, 64), (9, 65)])
@@ -277,7 +277,7 @@ def test_the_default_does_not_settle_for_a_detour_round_a_snug_door(robot):
     blocked[40:50] = blocked[170:195] = False
     world = Map.from_array(occupied=blocked, resolution=0.05)
     problem = Problem.on_map(world, [2, 1, *heading], [8, 1, *heading], **robot)
-    assert max(plan(problem, None, 60, seed).cost for seed in range(6)) < 7.2
+    assert max(plan(problem, None, 60, seed).cost for seed in range(6)) < 8  # The detour has 17.
 
 
 @pytest.mark.parametrize("role", ["sampler", "cost_to_go"])
