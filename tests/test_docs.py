@@ -40,6 +40,7 @@ SAYS = {
     "19": "after: valid True",
     "20": "the cube is at x, y = [0.4 0.3]",
     "21": "proven free of 4 obstacles",
+    "22": "with a pallet: solved",
 }
 TRAINING_SHARES = {"05": 0.2, "10": 0.25, "12": 0.5, "15": 0.2}  # They still say the same.
 
@@ -135,8 +136,8 @@ def test_the_readmes_plan_commands(tmp_path, monkeypatch):
         Path("path.json").unlink()
 
 
-@pytest.mark.parametrize("page", ["goals.md", "trajectories.md"])
-def test_the_commands_for_poses_and_trajectories(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["goals.md", "trajectories.md", "costmaps.md"])
+def test_the_commands_of_a_guide(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.URDF.parent, tmp_path / "demo"))
     commands = re.findall(r"^mlsbmp (.*)", (ROOT / "docs/guide" / page).read_text(), re.MULTILINE)
     assert {main(shlex.split(command)) for command in commands} == {0}

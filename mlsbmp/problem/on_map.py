@@ -237,9 +237,9 @@ class MapProblem(Problem):
     ) -> Endpoints | Refusal:
         if fault := validator.state_fault(self.start):
             return self._refusal("start", fault).with_margin(self.margin)
-        if not any(self.tolerance) and not (fault := validator.state_fault(self.goal)):
+        if not self.tolerance.yaw and not (fault := validator.state_fault(self.goal)):
             return Endpoints(self.space, np.array((self.start, self.goal)))
-        if not fault and (found := next(self._ends_near_goal(validator), None)):
+        if any(self.tolerance) and (found := next(self._ends_near_goal(validator), None)):
             return found
         fault = fault or validator.state_fault(self.goal) or OUT_OF_TIME
         return self._refusal("goal", fault).with_margin(self.margin)

@@ -155,8 +155,8 @@ class _SiteRuns:
         _planned(self.site.load(), queries[0][0], **options)  # For the work of first use.
         for_disc, for_car = self.site.load(), self.site.load()
         for ends, optimum in queries:
-            # The disc is wider than the car, and may not fit at its very ends.
-            of_disc, passed = _planned(for_disc, ends[:, :2], **_DISC, tolerance=0.2)
+            # The disc is wider than the car. It has no time where it does not fit at an end.
+            of_disc, passed = _planned(for_disc, ends[:, :2], **_DISC)
             ms, result = _planned(for_car, ends, **options)
             touches = _touches(for_car, ends, result, **options)
             of_disc = of_disc if passed else math.nan
