@@ -37,7 +37,7 @@ def draw_plan(
     """
     progress = result.stats.progress if len(result.stats.progress) > 1 else []
     wide, high = np.ptp(problem.map.bounds, axis=1)
-    height = float(np.clip(1.3 + 7 * high / wide, 3.8, 9))
+    height = float(np.clip(1.6 + 7 * high / wide, 3.8, 9))
     figure = Figure(figsize=(13 if progress else 9, height), layout="constrained")
     widths = [2.6, 1] if progress else [1]
     (panels,) = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)

@@ -72,7 +72,7 @@ def test_no_path_is_status_1_and_keeps_the_old_file(run, tmp_path):
         (["plan", *QUERY, "--plot", "path.doc"], "picture format"),
         (["plan", *QUERY, "--package", "arm"], "NAME=FOLDER"),
         (["plan", *QUERY, "--request", "mine.yaml", "--out", "mine.yaml"], "overwritten"),
-        (["plan", *QUERY, "--speed", "2"], "--speed"),
+        (["plan", *QUERY, "--pace", "2"], "--pace"),
         (["plan", *FILES], "--request"),
         (["check", demo.SCENE, *FILES], "shelf.yaml: is not valid JSON"),
         (["bench", "mbm"], "--data"),
