@@ -47,10 +47,11 @@ def test_inflation_is_nav2s(seed, radius, decay, inscribed):
     blocked[3, 5] = True
     world = Map.from_array(occupied=blocked, resolution=0.05)
     cells = ndimage.distance_transform_edt(~blocked)
-    costs = np.floor(252 * np.exp(-decay * (0.05 * cells - inscribed).clip(0)))
+    costs = 252 * np.exp(-decay * (0.05 * cells - inscribed).clip(0))
     costs[cells > math.ceil(radius / 0.05 - 1e-9)] = 0
     found = weights_of(world, inscribed, inflation=(radius, decay))
-    assert np.abs(found - (1 + 2 * costs / 252))[~blocked].max() < 1e-5
+    lost = (costs - np.rint((found - 1) * 252 / 2))[~blocked]  # Nav2 rounds down.
+    assert -1e-9 < lost.min() <= lost.max() < 1 + 1e-9
 
 
 @given(SEEDS)
