@@ -94,9 +94,9 @@ def test_asking_for_far_too_much_still_gives_the_usual_clearance(shelf):
     assert mlsbmp.plan_motion(shelf, clearance=0.3, limits=demo.LIMITS).clearance > 0.008
 
 
-def test_only_an_arm_has_a_clearance():
+def test_a_vehicle_has_no_clearance():
     with pytest.raises(InputError, match="give a margin instead"):
-        mlsbmp.plan(demo.office_problem(), clearance=0.1)
+        mlsbmp.plan(mlsbmp.Problem.from_dynobench(demo.YARD), clearance=0.1)
 
 
 @pytest.mark.parametrize("seed", range(12))
