@@ -51,10 +51,8 @@ class ClearanceField(Struct):
         ("model", POINTER(ArmModel)),
         ("obstacles", POINTER(Obstacles)),
         ("margin", F64),
-        (
-            "relaxed",
-            POINTER(F32),
-        ),  # Per net, per couple, then rows of one per sphere; row 0 is zero.
+        # Per net, per couple, then rows of one per sphere; row 0 is zero.
+        ("relaxed", POINTER(F32)),
         ("rows", POINTER(I32)),  # Per obstacle: its row of ``relaxed``.
         ("rows_used", I64),
     )

@@ -62,10 +62,8 @@ class PairMargin(NamedTuple):
 
 def margins_between(robot: Robot, margin: float, kinds: list) -> Mapping[frozenset, PairMargin]:
     """Return what a margin means for each pair of the ``kinds`` that the robot's bodies are of."""
-    spaced, members = (
-        defaultdict[frozenset, PairMargin](PairMargin),
-        defaultdict[frozenset, list](list),
-    )
+    spaced = defaultdict[frozenset, PairMargin](PairMargin)
+    members = defaultdict[frozenset, list](list)
     if not margin:
         return spaced
     spacing = spacing_of(robot, margin)

@@ -17,7 +17,7 @@ from mlsbmp.native.kernels import FLOAT, ROWS, kernel, load
 from mlsbmp.native.structs import Ptr, data, stack_doubles
 from mlsbmp.protocols import Array, never
 from mlsbmp.verify.map_proof import prove_disc, prove_poses
-from mlsbmp.verify.planar_model import centre_of, contact, planar_model_for, spot
+from mlsbmp.verify.planar_model import MOST_INSCRIBED, centre_of, contact, planar_model_for, spot
 from mlsbmp.verify.validator import OUT_OF_TIME, Fault
 
 _HINTS = {
@@ -25,10 +25,7 @@ _HINTS = {
 }
 _GREY = "; if the map is a costmap, read it with as_costs=True"
 _ROOMS = np.append(0.7 ** np.arange(10), 0.0)  # The shares of a margin that a start is tried with.
-_AROUND = (
-    3.0  # Cells, by which the surroundings of such a start reach farther than the robot needs.
-)
-_DEEP = 16.0  # And more, if it may be so deep in the inscribed cells of a costmap.
+_AROUND = 3.0  # Cells by which the surroundings of such a start exceed what the robot needs.
 _EASED = "inscribed", "far_planes", "relief"
 _LOOKS = np.linspace(0, 1, 513)
 
@@ -111,7 +108,7 @@ class MapVerifier:
             return
         around = robot.reach + robot.radius + margin + 2 * (robot.turning_radius or 0.0)
         centre = world.to_cells(start)
-        reach = around * model.scale + _AROUND + _DEEP * bool(world.inscribed)
+        reach = around * model.scale + _AROUND + MOST_INSCRIBED * bool(world.inscribed)
         low = np.maximum(centre - reach, 0).astype(int)
         high = np.minimum(centre + reach + 1, (world.width, world.height)).astype(int)
         cleared = int(low[0]), int(low[1]), np.zeros((high - low)[::-1], bool)

@@ -15,6 +15,9 @@ from mlsbmp.native.kernels import inline
 from mlsbmp.native.structs import F64, I64, POINTER, Ptr, Struct, table, view
 from mlsbmp.protocols import Array
 
+MOST_INSCRIBED = 16
+"""The cells that a start may have to go, to get out of a costmap's inscribed ones."""
+
 
 class PlanarCollisionModel(Struct):
     """A shape on a map or among boxes.

@@ -269,7 +269,7 @@ def _pair_free(
 
 @routine
 def _pair_keeps(world: Ptr, placed: Ptr, first: int, second: int, most: float, bits: int) -> bool:
-    """Do so with the margin, or with ``most`` if that is less. Lower the margin if that may be."""
+    """Prove a pair apart by the lesser of the margin and ``most``, lowering it if allowed."""
     margin, floor = min(world.margins[world.binding], most), world.floors[world.binding]
     # The fewest steps down that hold lie in between: ``above`` steps fail, and ``steps`` are tried.
     above, steps, holding, finest = -1, 0, -1, _FINEST * world.arm.size

@@ -66,7 +66,7 @@ def similar_path(
 
 
 class PathRecall:
-    """Does so for a planner that takes its steps in Python."""
+    """Reuses an ``Experience``'s paths for an arm's planner that takes its steps in Python."""
 
     def offer_recalled(self, query: Query, experience: Experience) -> None:
         """Offer the earlier path that is most like one to any of the goals, if there is one."""

@@ -34,7 +34,7 @@ from mlsbmp.search.costmap.hybrid import (
     Station,
     meet,
 )
-from mlsbmp.search.costmap.route import RouteSearch
+from mlsbmp.search.costmap.route import LAST_STAMP, RouteSearch
 from mlsbmp.verify.planar_model import from_cells, in_cells
 
 _SPACING, _STEP = 1.1, math.pi / 8  # In turning radii: between stations, and along a short arc.
@@ -53,10 +53,8 @@ class CarSearch(Struct):
         load(*KERNELS)
         super().__init__(path=reserve(CarStretch, MOST_NODES))
         self._hybrid = hybrid = self.hybrid
-        hybrid.stations, hybrid.nodes = (
-            reserve(Station, _MOST_STATIONS),
-            reserve(CarNode, MOST_NODES),
-        )
+        hybrid.stations = reserve(Station, _MOST_STATIONS)
+        hybrid.nodes = reserve(CarNode, MOST_NODES)
         hybrid.slots = view(NodeSlot, np.zeros(SLOTS * ctypes.sizeof(NodeSlot), np.uint8))
         hybrid.heaps = Heap.holding(2 * MOST_NODES), Heap.holding(2 * MOST_NODES)
         self._car = hybrid.car
@@ -84,7 +82,7 @@ class CarSearch(Struct):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._hybrid.stamp < 2**31 - 8:
+        if self._hybrid.stamp < LAST_STAMP:
             _idle.append(self)
 
     @property
@@ -148,12 +146,8 @@ def _point_at(line: Ptr, at: int, length: float) -> tuple[float, float, float]:
 @kernel(HybridSearch, ROWS)
 def _lay_stations(search: Ptr, ends: Array) -> bool:
     """Put stations at equal distances along the route, unless they would be too many."""
-    line, model, stations, radius = (
-        search.route.line,
-        search.car.model,
-        search.stations,
-        search.car.radius,
-    )
+    line, stations = search.route.line, search.stations
+    model, radius = search.car.model, search.car.radius
     corners, total = line.corners, 0.0
     for k in range(line.count):
         before = corners + max(k - 1, 0)

@@ -224,12 +224,8 @@ def _shoot_ahead(
 @routine
 def _try_arcs(search: Ptr, side: int, index: int) -> None:
     """Add the poses that a short arc or line leads to from a node."""
-    node, car, stretch, pose = (
-        search.nodes + index,
-        search.car,
-        stack_stretches(1),
-        stack_doubles(3),
-    )
+    node, car = search.nodes + index, search.car
+    stretch, pose = stack_stretches(1), stack_doubles(3)
     stretch.is_rough = 1
     for k in range(PIECES):
         stretch.word.steering[k] = stretch.word.lengths[k] = 0.0
@@ -302,10 +298,8 @@ def meet(search: Ptr) -> bool:
             break  # That end is shut in.
         idle = idle + 1 if index < 0 else 0
         if index >= 0:
-            search.expansions, polishing = (
-                search.expansions + 1,
-                polishing + (search.best < math.inf),
-            )
+            search.expansions += 1
+            polishing += search.best < math.inf
             spend(clock, 2)
             _expand(search, side, index)
     return search.best < math.inf

@@ -29,11 +29,11 @@ from mlsbmp.search.costmap.regions import (
     region_of,
 )
 from mlsbmp.verify.map_proof import line_free
-from mlsbmp.verify.planar_model import PlanarCollisionModel, from_cells, in_cells
+from mlsbmp.verify.planar_model import MOST_INSCRIBED, PlanarCollisionModel, from_cells, in_cells
 
 GREED = 1.02
-_INSCRIBED = 16  # Cells that an end may have to go, to get out of a costmap's inscribed ones.
-_LAST_STAMP = 2**31 - 8
+LAST_STAMP = 2**31 - 8
+"""A search whose stamps have come so near to overflowing is not used again."""
 _improve = by_address(improve)
 
 
@@ -94,7 +94,7 @@ class RouteSearch(Struct):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._parts[0].stamp < _LAST_STAMP:
+        if self._parts[0].stamp < LAST_STAMP:
             if self._sizes not in _idle and len(_idle) >= _SIZES_KEPT:
                 _idle.clear()
             _idle[self._sizes].append(self)
@@ -137,7 +137,8 @@ _SIZES_KEPT = 8
 def _entry(search: Ptr, x: float, y: float, out: Ptr) -> int:
     """Write the centre of a near cell of a region that an end can go to. Return that region."""
     model, radius, found, least = search.line.model, search.entry_radius, -1, math.inf
-    reach = search.line.tiles.radius - radius + 2 * model.relief + _INSCRIBED * model.has_inscribed
+    reach = search.line.tiles.radius - radius + 2 * model.relief
+    reach += MOST_INSCRIBED * model.has_inscribed
     for ring in range(3 + int(reach)):
         for row in range(int(y) - ring, int(y) + ring + 1):
             is_side = abs(row - int(y)) == ring
